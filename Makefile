@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-live lint soak bench failover
+
+demo: $(VENV)/local.installed
+	$(BIN)/agentfn chat "What is 37 * 41 + 6?"
+
+test: $(VENV)/dev.installed
+	$(BIN)/pytest
+
+test-live: $(VENV)/dev.installed $(VENV)/local.installed servers
+	$(BIN)/pytest -m live
+
+lint: $(VENV)/dev.installed $(VENV)/local.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/dev.installed
+	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/test_soak.py
+
+bench: $(VENV)/dev.installed
+	$(BIN)/python -m bench
+
+failover: $(VENV)/dev.installed servers
+	$(BIN)/python tests/failover.py
+
+.PHONY: servers
+servers:
+	sh scripts/install-servers.sh
+
+$(VENV)/%.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
