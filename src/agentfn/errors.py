@@ -1,0 +1,143 @@
+"""Every error that agentfn raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class AgentError(Exception):
+    """The base class. When it ends a turn, `messages` is the valid history so far."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.messages: list[dict[str, Any]] = []
+
+
+class ConfigError(AgentError, ValueError):
+    """A model, tool, template or file is set up wrongly."""
+
+
+class Aborted(AgentError):
+    """An `llm_function` was stopped before it had a value."""
+
+    reason: str = ""
+
+
+class OutputError(AgentError, ValueError):
+    """The model's last reply is not a value of the return type."""
+
+    reply: str = ""
+
+
+class ToolError(AgentError):
+    """Raised by a tool to give the model an error in exactly these words."""
+
+
+class StoreError(AgentError):
+    """The memory store cannot be opened, read or written."""
+
+
+class KeyBusyError(StoreError):
+    """Another turn holds the memory key."""
+
+
+class LeaseLostError(StoreError):
+    """Another process has taken over the memory key, so this turn may no longer write."""
+
+
+class ModelError(AgentError):
+    """A model call failed."""
+
+    retryable: bool = False
+    """Whether the same request may succeed later."""
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        status: int | None = None,
+        code: str | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after
+
+
+class BadRequestError(ModelError):
+    """The provider rejects the request as it stands."""
+
+
+class ContextOverflowError(BadRequestError):
+    """The request is longer than the model's context window."""
+
+
+class AuthenticationError(ModelError):
+    """The key is wrong, revoked or not allowed to use the model."""
+
+
+class QuotaError(ModelError):
+    """The account has no credit left."""
+
+
+class RateLimitError(ModelError):
+    """Too many requests; `retry_after` is the wait that the provider asked for."""
+
+    retryable = True
+
+
+class ServerError(ModelError):
+    """The provider failed on its side."""
+
+    retryable = True
+
+
+class ModelConnectionError(ModelError):
+    """The connection failed, or the reply broke off."""
+
+    retryable = True
+
+
+class ModelTimeoutError(ModelConnectionError):
+    """The connect, first-token or idle time-out ran out."""
+
+
+class RefusalError(ModelError):
+    """The model or a content filter declined to answer."""
+
+
+class TruncatedError(ModelError):
+    """The token limit cut the reply before it held anything usable."""
+
+
+class TooLargeError(ModelError):
+    """The reply is past one of the stated limits of size or nesting."""
+
+
+def error_to_data(error: BaseException) -> dict[str, Any]:
+    data: dict[str, Any] = {"type": type(error).__name__, "message": str(error)}
+    if isinstance(error, ModelError):
+        data |= {"status": error.status, "code": error.code, "retry_after": error.retry_after}
+    return data
+
+
+def error_from_data(data: dict[str, Any]) -> AgentError:
+    """Rebuild an error. A type from outside this module becomes a plain `AgentError`."""
+    kind = globals().get(data["type"])
+    if not (isinstance(kind, type) and issubclass(kind, AgentError)):
+        return AgentError(data["message"])
+    return kind(data["message"], **{key: data[key] for key in data.keys() - {"type", "message"}})
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that fixes it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error.name} is not installed. It comes with agentfn's '{extra}' extra: "
+            f'run pip install ".[{extra}]" in an agentfn checkout.',
+            name=error.name,
+        ) from None

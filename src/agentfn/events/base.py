@@ -1,0 +1,132 @@
+"""What all events have in common."""
+
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from enum import StrEnum, auto
+from functools import partial
+from typing import Any, ClassVar, get_origin
+
+import msgspec
+
+from agentfn.errors import error_from_data, error_to_data
+from agentfn.messages.deferred import Lazy
+from agentfn.messages.jsontext import to_data
+
+
+class ReActEventType(StrEnum):
+    REACT_START = auto()
+    REACT_ITERATION_START = auto()
+    LLM_CALL_START = auto()
+    LLM_CHUNK_ARRIVE = auto()
+    LLM_CALL_END = auto()
+    LLM_CALL_ERROR = auto()
+    TOOL_CALLS_BATCH_START = auto()
+    TOOL_CALL_START = auto()
+    TOOL_CALL_ARGUMENTS_DELTA = auto()
+    TOOL_CALL_END = auto()
+    TOOL_CALL_ERROR = auto()
+    TOOL_CALLS_BATCH_END = auto()
+    REACT_ITERATION_END = auto()
+    REACT_END = auto()
+    CUSTOM_EVENT = auto()
+    PARTIAL_OUTPUT = auto()
+    TOOL_APPROVAL_REQUEST = auto()
+
+
+class EventOrigin(msgspec.Struct, frozen=True, gc=False):
+    """Where in the tree of agent calls an event comes from."""
+
+    session_id: str = ""
+    agent_call_id: str = ""
+    event_seq: int = 0
+    parent_agent_call_id: str | None = None
+    fork_id: str | None = None
+    fork_depth: int = 0
+    fork_seq: int | None = None
+    selfref_instance_id: str | None = None
+    memory_key: str | None = None
+    source_memory_key: str | None = None
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+
+    @property
+    def is_root(self) -> bool:
+        """Whether the outermost agent sent the event, not a fork or a nested agent."""
+        return self.parent_agent_call_id is None
+
+    def as_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+class _Extra:
+    """The `extra` field: a dict that is made when it is read, and always holds the origin."""
+
+    def __get__(self, event: "ReActEvent | None", owner: type | None = None) -> dict[str, Any]:
+        if event is None:
+            return None  # type: ignore[return-value]  # the dataclass default
+        extra: dict[str, Any] = vars(event).setdefault("_extra", {})
+        extra["origin"] = event.origin.as_dict()
+        return extra
+
+    def __set__(self, event: "ReActEvent", extra: dict[str, Any] | None) -> None:
+        if extra is not None:
+            vars(event)["_extra"] = dict(extra)
+
+
+now = partial(datetime.now, UTC)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReActEvent:
+    event_type: ReActEventType
+    timestamp: datetime = field(default_factory=now)
+    trace_id: str = ""
+    func_name: str = ""
+    iteration: int = 0
+    origin: EventOrigin = EventOrigin()  # noqa: RUF009  # frozen
+    extra: _Extra = _Extra()
+
+    _derived: ClassVar[tuple[str, ...]] = ()
+    """Fields that `to_dict` leaves out."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as JSON-ready data."""
+        data = {}
+        for name in (f.name for f in fields(self) if f.name not in self._derived):
+            value = getattr(self, name)
+            data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
+        del data["extra"]["origin"]
+        return data
+
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "ReActEvent":
+        """The event that `to_dict` described. Fields that this version does not know are ignored."""
+        kind = _CLASSES[ReActEventType(data["event_type"])]
+        values: dict[str, Any] = {}
+        for f in (f for f in fields(kind) if f.name in data):
+            value = data[f.name]
+            if f.type is BaseException:
+                value = error_from_data(value)
+            elif f.type is not _Extra and get_origin(f.type) is not Lazy:
+                value = msgspec.convert(value, f.type)
+            values[f.name] = value
+        return kind._restore(values)
+
+    @classmethod
+    def _restore(cls, values: dict[str, Any]) -> "ReActEvent":
+        return cls(**values)
+
+    def __init_subclass__(cls) -> None:
+        if "event_type" in vars(cls):
+            _CLASSES.setdefault(vars(cls)["event_type"], cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        common = ReActEvent.__dataclass_fields__
+        own = (f"{f.name}={getattr(self, f.name)!r}" for f in fields(self) if f.name not in common)
+        return f"{type(self).__name__}({', '.join(own)})"
+
+
+_CLASSES: dict[ReActEventType, type[ReActEvent]] = {}

@@ -1,0 +1,102 @@
+"""What a turn yields, and filters over a stream of it."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal, TypeGuard, TypeVar
+
+from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
+from agentfn.messages.deferred import Deferred, Lazy
+from agentfn.messages.history import MessageList
+
+T = TypeVar("T")
+
+
+@dataclass
+class ResponseYield:
+    """A response, with the history so far. It unpacks as `(response, messages)`."""
+
+    response: Any
+    messages: Lazy[MessageList] = Lazy()
+    type: Literal["response"] = "response"
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.response, self.messages))
+
+
+@dataclass(init=False)
+class EventYield:
+    """An event, with the outermost agent's last consistent history. It unpacks as `("", messages)`."""
+
+    event: ReActEvent
+    origin: EventOrigin
+    messages: Lazy[MessageList] = Lazy()
+    type: Literal["event"] = "event"
+
+    # Written out because it runs for every chunk: it goes around the descriptor.
+    def __init__(
+        self,
+        event: ReActEvent,
+        origin: EventOrigin | None = None,
+        messages: MessageList | Deferred[MessageList] | None = None,
+        type: Literal["event"] = "event",
+    ) -> None:
+        self.event = event
+        self.origin = event.origin if origin is None else origin
+        self.type = type
+        self._messages = [] if messages is None else messages
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(("", self.messages))
+
+    def __repr__(self) -> str:
+        return f"EventYield({self.event!r})"
+
+    def respond(self, response: Any) -> ResponseYield:
+        """A response that shares this output's history."""
+        return ResponseYield(response, self._messages)
+
+
+ReactOutput = ResponseYield | EventYield
+
+
+def is_response_yield(output: object) -> TypeGuard[ResponseYield]:
+    return isinstance(output, ResponseYield)
+
+
+def is_event_yield(output: object) -> TypeGuard[EventYield]:
+    return isinstance(output, EventYield)
+
+
+def closing_stream(stream: AsyncIterable[T]) -> AbstractAsyncContextManager[AsyncIterable[T]]:
+    """`aclosing`, for streams that may have nothing to close."""
+    return aclosing(stream) if hasattr(stream, "aclose") else nullcontext(stream)  # type: ignore[type-var]
+
+
+async def responses_only(stream: AsyncIterable[Any]) -> AsyncGenerator[tuple[Any, MessageList], None]:
+    """The `(response, history)` pairs of a turn."""
+    async with closing_stream(stream):
+        async for output in stream:
+            if not isinstance(output, EventYield):
+                response, messages = output
+                yield response, messages
+
+
+def events_only(stream: AsyncIterable[Any], root_only: bool = False) -> AsyncGenerator[ReActEvent, None]:
+    """The events of a turn; with `root_only`, not those of forks and nested agents."""
+    return filter_events(stream, ReActEventType, root_only)
+
+
+async def filter_events(
+    stream: AsyncIterable[Any], event_types: Iterable[ReActEventType], root_only: bool = False
+) -> AsyncGenerator[ReActEvent, None]:
+    """The events of the given types."""
+    wanted = frozenset(event_types)
+    async with closing_stream(stream):
+        async for output in stream:
+            if (
+                isinstance(output, EventYield)
+                and output.event.event_type in wanted
+                and (output.origin.is_root or not root_only)
+            ):
+                yield output.event

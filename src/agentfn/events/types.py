@@ -1,0 +1,244 @@
+"""The events, in the order in which a turn sends them."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypedDict
+
+from agentfn.events.base import ReActEvent, ReActEventType
+from agentfn.messages.deferred import GrowingText, Lazy
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
+
+ToolCallArguments = dict[str, Any]
+ToolDefinitionList = list[dict[str, Any]]
+ToolResult = Any
+
+
+class ToolCallResult(TypedDict):
+    tool_name: str
+    tool_call_id: str
+    result: ToolResult
+    execution_time: float
+    success: bool
+    error: str | None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReactStartEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.REACT_START
+    user_task_prompt: str
+    initial_messages: Lazy[MessageList] = Lazy()
+    available_tools: Lazy[ToolDefinitionList] = Lazy()
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReactIterationStartEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.REACT_ITERATION_START
+    current_messages: Lazy[MessageList] = Lazy()
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LLMCallStartEvent(ReActEvent):
+    """One attempt at a model call. `messages` is the request, system prompt included."""
+
+    event_type: ReActEventType = ReActEventType.LLM_CALL_START
+    messages: Lazy[MessageList] = Lazy()
+    tools: Lazy[ToolDefinitionList] = Lazy()
+    llm_kwargs: dict[str, Any]
+    stream: bool
+    model_name: str = ""
+
+
+class _Accumulated(Lazy[str]):
+    def __get__(self, instance: Any, owner: type | None = None) -> str:
+        if hasattr(instance, self._slot) or instance is None:
+            return super().__get__(instance, owner)
+        return instance._text.read(instance._length)  # type: ignore[no-any-return]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LLMChunkArriveEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.LLM_CHUNK_ARRIVE
+    chunk: LLMStreamChunk
+    accumulated_content: Lazy[str] = _Accumulated()
+    chunk_index: int
+
+    _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
+
+    @property
+    def delta(self) -> str:
+        """The new text."""
+        return self.chunk.choices[0].delta.content or ""
+
+    @property
+    def reasoning_delta(self) -> str:
+        """The new reasoning text."""
+        delta = self.chunk.choices[0].delta
+        return delta.reasoning_content or delta.reasoning or ""
+
+    @classmethod
+    def _restore(cls, values: dict[str, Any]) -> ReActEvent:
+        return cls(**{"accumulated_content": str(values["chunk"]), **values})
+
+
+def chunk_event(chunk: LLMStreamChunk, index: int, text: GrowingText) -> LLMChunkArriveEvent:
+    """A chunk event at constant cost. The turn fills in the common fields, so `__init__` is skipped."""
+    event: Any = object.__new__(LLMChunkArriveEvent)
+    event.chunk = chunk
+    event.chunk_index = index
+    event._text = text
+    event._length = text.length
+    return event  # type: ignore[no-any-return]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallArgumentsDeltaEvent(ReActEvent):
+    """New text of one top-level argument: decoded for a string, JSON text for anything else."""
+
+    event_type: ReActEventType = ReActEventType.TOOL_CALL_ARGUMENTS_DELTA
+    tool_name: str
+    tool_call_id: str
+    argname: str
+    argcontent_delta: str
+
+
+def argument_event(tool_name: str, call_id: str, argname: str, delta: str) -> ToolCallArgumentsDeltaEvent:
+    """Skips `__init__`, as `chunk_event` does."""
+    event = object.__new__(ToolCallArgumentsDeltaEvent)
+    event.tool_name = tool_name
+    event.tool_call_id = call_id
+    event.argname = argname
+    event.argcontent_delta = delta
+    return event
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PartialOutputEvent(ReActEvent):
+    """An `llm_function`'s value so far, as JSON data that has not been validated."""
+
+    event_type: ReActEventType = ReActEventType.PARTIAL_OUTPUT
+    partial: Any
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LLMCallEndEvent(ReActEvent):
+    """`messages` is the request followed by the reply."""
+
+    event_type: ReActEventType = ReActEventType.LLM_CALL_END
+    response: LLMResponse
+    messages: Lazy[MessageList] = Lazy()
+    tool_calls: list[ToolCall]
+    execution_time: float
+    usage: LLMUsage | None = None
+    content: str = ""
+    reasoning_details: list[dict[str, Any]] | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LLMCallErrorEvent(ReActEvent):
+    """Closes a failed attempt. Its text is void; with `will_retry` a new attempt follows."""
+
+    event_type: ReActEventType = ReActEventType.LLM_CALL_ERROR
+    error: BaseException
+    error_message: str
+    error_type: str
+    messages: Lazy[MessageList] = Lazy()
+    llm_kwargs: dict[str, Any]
+    will_retry: bool = False
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallsBatchStartEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.TOOL_CALLS_BATCH_START
+    tool_calls: list[ToolCall]
+    batch_size: int
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallStartEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.TOOL_CALL_START
+    tool_name: str
+    tool_call_id: str
+    arguments: ToolCallArguments
+    tool_call: ToolCall
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolApprovalRequestEvent(ReActEvent):
+    """A call waits for its approver, which is handed an event like this one. `arguments` are validated."""
+
+    event_type: ReActEventType = ReActEventType.TOOL_APPROVAL_REQUEST
+    tool_name: str
+    tool_call_id: str
+    arguments: ToolCallArguments
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CustomEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.CUSTOM_EVENT
+    event_name: str
+    data: Any = None
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallErrorEvent(ReActEvent):
+    """Comes just before a `ToolCallEndEvent` with `success=False`."""
+
+    event_type: ReActEventType = ReActEventType.TOOL_CALL_ERROR
+    tool_name: str
+    tool_call_id: str
+    arguments: ToolCallArguments
+    error: BaseException
+    error_message: str
+    error_type: str
+    execution_time: float
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallEndEvent(ReActEvent):
+    """`result` is what the tool returned or, after a failure, the error text that the model gets."""
+
+    event_type: ReActEventType = ReActEventType.TOOL_CALL_END
+    tool_name: str
+    tool_call_id: str
+    arguments: ToolCallArguments
+    result: ToolResult
+    execution_time: float
+    success: bool
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ToolCallsBatchEndEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.TOOL_CALLS_BATCH_END
+    tool_results: list[ToolCallResult]
+    batch_size: int
+    total_execution_time: float
+    success_count: int
+    error_count: int
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReactIterationEndEvent(ReActEvent):
+    event_type: ReActEventType = ReActEventType.REACT_ITERATION_END
+    messages: Lazy[MessageList] = Lazy()
+    iteration_time: float
+    tool_calls_count: int
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReactEndEvent(ReActEvent):
+    """Always the turn's last event. `extra` may hold `aborted`, `abort_reason`, `limit` and `error`."""
+
+    event_type: ReActEventType = ReActEventType.REACT_END
+    final_response: str
+    final_messages: Lazy[MessageList] = Lazy()
+    total_iterations: int
+    total_execution_time: float
+    total_tool_calls: int
+    total_llm_calls: int
+    total_token_usage: LLMUsage | None = None
+
+
+STREAMED_EVENTS = frozenset({LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent, PartialOutputEvent})
+"""Pieces of a reply in progress. None is delivered after an abort."""

@@ -1,0 +1,1 @@
+"""Messages, replies and histories: data and pure rules."""

@@ -1,0 +1,148 @@
+"""Text and images, as parts of a message."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from agentfn.messages.jsontext import copy_data
+
+MAX_IMAGE_BYTES = 20 * 2**20
+
+Detail = Literal["auto", "low", "high"]
+Part = dict[str, Any]
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+def _image_part(url: str, detail: str) -> Part:
+    if detail not in ("auto", "low", "high"):
+        raise ValueError(f"detail must be 'auto', 'low' or 'high', not {detail!r}")
+    return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
+
+
+def _check_size(size: int, name: object) -> None:
+    if size > MAX_IMAGE_BYTES:
+        raise ValueError(f"{name} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
+
+
+@dataclass(frozen=True)
+class Text:
+    content: str
+
+    def __str__(self) -> str:
+        return self.content
+
+
+@dataclass(frozen=True, repr=False)
+class ImgUrl:
+    """An image at an http(s) or data URL."""
+
+    url: str
+    detail: Detail = "auto"
+
+    def __post_init__(self) -> None:
+        if not re.match(r"https?://|data:", self.url, re.IGNORECASE):
+            raise ValueError(f"ImgUrl takes an http(s) or data URL, not {self.url[:80]!r}; see ImgPath")
+        _check_size(len(self.url.partition(",")[2]) * 3 // 4 - 2, "the data URL")
+        self.part()
+
+    def part(self) -> Part:
+        return _image_part(self.url, self.detail)
+
+    def __repr__(self) -> str:
+        return f"ImgUrl({self.url if len(self.url) < 200 else self.url[:40] + '...'!r})"
+
+
+class ImgPath:
+    """An image file. It is read at once, so a later change to the file does not change the message."""
+
+    def __init__(self, path: str | os.PathLike[str], detail: Detail = "auto") -> None:
+        self.path = Path(path).expanduser()
+        self.detail = detail
+        if not self.path.is_file():
+            raise FileNotFoundError(f"there is no image file at {self.path}")
+        _check_size(self.path.stat().st_size, self.path)
+        data = self.path.read_bytes()
+        kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+        if kind is None:
+            raise ValueError(f"{self.path} is not a PNG, JPEG, GIF or WebP image")
+        self._url = f"data:{kind};base64,{base64.b64encode(data).decode()}"
+        self.part()
+
+    def part(self) -> Part:
+        return _image_part(self._url, self.detail)
+
+    def __repr__(self) -> str:
+        return f"ImgPath({str(self.path)!r})"
+
+
+Image = ImgUrl | ImgPath
+
+
+def _part(item: object) -> Part:
+    if isinstance(item, Image):
+        return item.part()
+    if isinstance(item, str | Text):
+        return {"type": "text", "text": str(item)}
+    raise TypeError(f"a message part is a str, Text, ImgUrl or ImgPath, not {type(item).__name__}")
+
+
+@dataclass(frozen=True)
+class UserChatMessage:
+    """A user's message, as OpenAI-style content parts."""
+
+    content: list[Part]
+
+    @classmethod
+    def text(cls, text: str) -> "UserChatMessage":
+        return cls([_part(text)])
+
+    @classmethod
+    def multimodal(cls, *parts: str | Text | Image) -> "UserChatMessage":
+        if not parts:
+            raise ValueError("a message needs at least one part")
+        return cls([_part(item) for item in parts])
+
+
+_SCALAR = str | int | float | None
+
+
+def without_images(value: Any, images: list[Part]) -> Any:
+    """The value with each image moved to `images`, and its number left in its place."""
+
+    def moved(part: Part) -> str:
+        images.append(copy_data(part))
+        return f"[image {len(images)}]"
+
+    if isinstance(value, _SCALAR):
+        return value
+    if isinstance(value, Text):
+        return value.content
+    if isinstance(value, Image):
+        return moved(value.part())
+    if isinstance(value, UserChatMessage):
+        return " ".join(part["text"] if part["type"] == "text" else moved(part) for part in value.content)
+    if isinstance(value, list | tuple):
+        return [without_images(item, images) for item in value]
+    if isinstance(value, dict):
+        return {key: without_images(item, images) for key, item in value.items()}
+    if is_dataclass(value) or hasattr(value, "model_dump"):
+        before = len(images)
+        fields = without_images(getattr(value, "__dict__", {}), images)
+        return fields if len(images) > before else value  # it knows best how to write itself
+    return value
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, be that a string, a list of parts or None."""
+    if isinstance(content, list):
+        return "\n".join(part.get("text") or "" for part in content if part.get("type") == "text")
+    return content or ""

@@ -1,0 +1,79 @@
+"""JSON as providers need it: no lone surrogates, no unbounded nesting."""
+
+import json
+from typing import Any, TypeVar
+
+import msgspec
+
+MAX_JSON_DEPTH = 100
+
+T = TypeVar("T")
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels")
+
+
+def well_formed(text: str) -> str:
+    """Join split surrogate pairs and replace lone halves, which providers reject, with U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def copy_data(value: T) -> T:
+    """Copy the dicts and lists in a value; everything else is shared."""
+    data: Any = value
+    if type(data) is dict:
+        data = {key: item if type(item) is str else copy_data(item) for key, item in data.items()}
+    elif type(data) is list:
+        data = [copy_data(item) for item in data]
+    return data  # type: ignore[no-any-return]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def to_data(value: Any) -> Any:
+    """Any value as JSON-ready data. What has no JSON form becomes its `str()`."""
+    try:
+        return msgspec.to_builtins(value, enc_hook=_plain, str_keys=True)
+    except (TypeError, ValueError, RecursionError):
+        return str(value)
+
+
+_encoder = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return _encoder.encode(value)
+    except UnicodeEncodeError:
+        return well_formed(json.dumps(to_data(value), ensure_ascii=False, separators=(",", ":"))).encode()
+
+
+def to_text(value: Any) -> str:
+    """A string as it is, anything else as JSON."""
+    return well_formed(value) if isinstance(value, str) else encode(to_data(value)).decode()
+
+
+def decode(text: str | bytes) -> Any:
+    """Parse JSON, allowing the raw line ends and half surrogates that models put in strings."""
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except ValueError:
+            value = json.loads(text if isinstance(text, str) else text.decode(errors="replace"), strict=False)
+    except RecursionError:
+        raise TooDeep from None
+    if len(text) <= 2 * MAX_JSON_DEPTH:  # too short to nest that deep
+        return value
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return value
+        level = [item for box in containers for item in (box.values() if isinstance(box, dict) else box)]
+    raise TooDeep

@@ -1,0 +1,205 @@
+"""The steps of a conversation, which are its whole state, and the history that they add up to."""
+
+from collections.abc import Container
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from agentfn.messages.content import Part, text_of
+from agentfn.messages.deferred import Deferred
+from agentfn.messages.history import (
+    CANCELLED,
+    INTERRUPTED,
+    Message,
+    MessageList,
+    copy_messages,
+    tool_message,
+)
+
+
+# Memory stores hold these steps as JSON: their tags and fields are a stored format.
+class TurnStarted(Struct, tag="turn", omit_defaults=True):
+    message: Message
+    template_params: dict[str, str] | None = None
+    run_id: str | None = None
+    """Set by a caller that may ask for the same turn twice."""
+
+
+class Replied(Struct, tag="reply", omit_defaults=True):
+    message: Message
+    faults: dict[str, str] = {}
+    """Why a call, by id, must not run."""
+
+
+class ToolStarted(Struct, tag="tool_started"):
+    call_id: str
+
+
+class ToolFinished(Struct, tag="tool_finished", omit_defaults=True):
+    call_id: str
+    content: str
+    images: list[Part] = []
+
+
+class Extended(Struct, tag="extended"):
+    """Messages that neither the model nor a tool wrote."""
+
+    messages: MessageList
+
+
+class CompactionQueued(Struct, tag="compaction_queued"):
+    """The model's own summary, which replaces the transcript before its next call in this turn."""
+
+    summary: str
+
+
+class Replaced(Struct, tag="replaced", omit_defaults=True):
+    """A new transcript: the caller's own, or with a `summary` a compaction of the turn under way."""
+
+    messages: MessageList
+    summary: str | None = None
+    turn: TurnStarted | None = None
+    calls_made: int = 0
+
+
+class TurnEnded(Struct, tag="ended"):
+    how: str
+    """'completed', 'aborted' or 'error'."""
+
+
+Step = TurnStarted | Replied | ToolStarted | ToolFinished | Extended | CompactionQueued | Replaced | TurnEnded
+
+
+class Transcript:
+    """What the steps so far add up to. Messages are never changed once they are in it."""
+
+    def __init__(self, messages: MessageList | None = None) -> None:
+        self.settled: MessageList = messages or []
+        """The history up to the results of the open batch."""
+        self.batch: list[dict[str, Any]] = []
+        """The latest reply's tool calls, until all of them have a result."""
+        self.faults: dict[str, str] = {}
+        self.started: dict[str, None] = {}
+        self.results: dict[str, ToolFinished] = {}
+        self.turn: TurnStarted | None = None
+        self.calls_made = 0
+        """Tool calls of this turn, before the open batch."""
+        self.summary: str | None = None
+        self.queued_summary: str | None = None
+        self.ended: str | None = None
+        self.snapshot = self.new_snapshot()
+        """A copy of the valid history as it stands, for handing out."""
+
+    def apply(self, *steps: Step) -> None:
+        for step in steps:
+            self._apply(step)
+        self.snapshot = self.new_snapshot()
+
+    def _apply(self, step: Step) -> None:
+        match step:
+            case ToolStarted():
+                self.started[step.call_id] = None
+            case ToolFinished():
+                self.results[step.call_id] = step
+                if len(self.results) == len(self.batch):
+                    self._settle()
+            case Replied():
+                self._settle()
+                self.settled.append(step.message)
+                self.batch, self.faults, self.ended = step.message.get("tool_calls", []), step.faults, None
+            case TurnStarted():
+                self._settle()
+                self.settled.append(step.message)
+                self.turn, self.calls_made, self.ended, self.queued_summary = step, 0, None, None
+            case Extended():
+                self._settle()
+                self.settled += step.messages
+                self.ended = None
+            case Replaced():
+                self._settle()
+                self.settled, self.summary, self.ended = list(step.messages), step.summary, None
+                self.turn, self.calls_made, self.queued_summary = step.turn, step.calls_made, None
+            case CompactionQueued():
+                self.queued_summary = step.summary
+            case TurnEnded():
+                self.ended = step.how
+                if step.how != "error":  # a failed turn can be resumed
+                    self._settle()
+
+    def history(self) -> MessageList:
+        """The valid history, sharing its messages with the transcript."""
+        return self.settled + _batch_messages(self.batch, self.started, self.results)
+
+    @property
+    def answer(self) -> str | None:
+        """The final text, if the model has had the last word."""
+        last = self.settled[-1] if self.settled else None
+        if last is None or last["role"] != "assistant" or last.get("tool_calls"):
+            return None
+        return text_of(last.get("content"))
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the last turn has more to do. One that was aborted has not."""
+        return bool(self.settled) and self.answer is None and self.ended != "aborted"
+
+    def _settle(self) -> None:
+        if self.batch:
+            self.settled += _batch_messages(self.batch, self.started, self.results)
+            self.calls_made += len(self.batch)
+            self.batch, self.started, self.results = [], {}, {}
+
+    def new_snapshot(self) -> Deferred[MessageList]:
+        # These only grow until they are swapped out, so their sizes pin this moment without a copy.
+        sizes = len(self.settled), len(self.started), len(self.results)
+        return Deferred(_history_at, sizes, self.settled, self.batch, self.started, self.results)
+
+
+def _history_at(
+    sizes: tuple[int, int, int],
+    settled: MessageList,
+    batch: list[dict[str, Any]],
+    started: dict[str, None],
+    results: dict[str, ToolFinished],
+) -> MessageList:
+    length, starts, finishes = sizes
+    tail = _batch_messages(batch, set(islice(started, starts)), dict(islice(results.items(), finishes)))
+    return copy_messages(settled[:length] + tail)
+
+
+def _batch_messages(
+    batch: list[dict[str, Any]], started: Container[str], results: dict[str, ToolFinished]
+) -> MessageList:
+    messages = []
+    images: list[Part] = []
+    for number, call in enumerate(batch, 1):
+        if result := results.get(call["id"]):
+            messages.append(tool_message(call["id"], result.content))
+            if result.images:
+                label = f"Images from tool call {number}, {call['function']['name']}:"
+                images += [{"type": "text", "text": label}, *result.images]
+        else:
+            messages.append(tool_message(call["id"], INTERRUPTED if call["id"] in started else CANCELLED))
+    # Providers take images only from the user, and only after all of a batch's results.
+    return [*messages, {"role": "user", "content": images}] if images else messages
+
+
+def steps_of(history: MessageList, turn: TurnStarted | None = None) -> list[Step]:
+    """Steps that lead to a given history. A last call without a result counts as under way."""
+    end = len(history)
+    while end and history[end - 1]["role"] == "tool":
+        end -= 1
+    calls = history[end - 1].get("tool_calls") if end else None
+    ids = [call.get("id") for call in calls or []]
+    if not ids or not all(ids) or len(set(ids)) < len(ids):
+        return [Replaced(history, turn=turn)]
+    results = {
+        m["tool_call_id"]: text_of(m.get("content")) for m in history[end:] if m.get("tool_call_id") in ids
+    }
+    return [
+        Replaced(history[: end - 1], turn=turn),
+        Replied(history[end - 1]),
+        *map(ToolStarted, ids),
+        *(ToolFinished(call_id, content) for call_id, content in results.items()),
+    ]

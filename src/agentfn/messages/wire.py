@@ -1,0 +1,151 @@
+"""Chunks, replies and usage, under the attribute names of the OpenAI SDK's objects."""
+
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, field
+
+
+def without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_none(item) for key, item in value.items() if item is not None}
+    return [without_none(item) for item in value] if isinstance(value, list) else value
+
+
+class Wire(msgspec.Struct, gc=False):
+    def model_dump(self, *, exclude_none: bool = False, **_: Any) -> dict[str, Any]:
+        data: dict[str, Any] = msgspec.to_builtins(self)
+        return without_none(data) if exclude_none else data
+
+
+class PromptTokensDetails(Wire):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class CompletionTokensDetails(Wire):
+    reasoning_tokens: int | None = None
+
+
+class LLMUsage(Wire):
+    """Token counts. `prompt_tokens` includes cached ones, `completion_tokens` reasoning ones."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    total_tokens: int = 0
+    prompt_tokens_details: PromptTokensDetails | None = None
+    completion_tokens_details: CompletionTokensDetails | None = None
+
+    def __add__(self, other: "LLMUsage") -> "LLMUsage":
+        return LLMUsage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.total_tokens + other.total_tokens,
+            _sum(self.prompt_tokens_details, other.prompt_tokens_details),
+            _sum(self.completion_tokens_details, other.completion_tokens_details),
+        )
+
+
+def _sum(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        known = second if first is None else first
+        return msgspec.structs.replace(known) if isinstance(known, Wire) else known
+    if isinstance(first, Wire):
+        return type(first)(*map(_sum, msgspec.structs.astuple(first), msgspec.structs.astuple(second)))
+    return first + second
+
+
+class Function(Wire):
+    name: str
+    arguments: str
+
+
+class ToolCall(Wire):
+    id: str
+    function: Function
+    type: str = "function"
+    extra_content: Any = None
+
+
+class FunctionDelta(Wire):
+    name: str | None = None
+    arguments: str | None = None
+
+
+class ToolCallDelta(Wire):
+    index: int | None = None
+    id: str | None = None
+    function: FunctionDelta = field(default_factory=FunctionDelta)
+    type: str | None = None
+    extra_content: Any = None
+
+
+class Delta(Wire):
+    content: str | None = None
+    role: str | None = None
+    refusal: str | None = None
+    tool_calls: list[ToolCallDelta] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
+
+
+class ChunkChoice(Wire):
+    delta: Delta = field(default_factory=Delta)
+    finish_reason: str | None = None
+    index: int = 0
+    logprobs: Any = None
+    usage: Any = UNSET  # read only to notice a server that reports it here
+    error: Any = UNSET
+
+
+class LLMStreamChunk(Wire):
+    """One piece of a streamed reply. `str()` is its text."""
+
+    choices: list[ChunkChoice] = []
+    usage: LLMUsage | None = None
+    id: str = ""
+    model: str = ""
+    created: int = 0
+    object: str = "chat.completion.chunk"
+    system_fingerprint: str | None = None
+    error: Any = UNSET  # read only to notice a failure in mid-stream
+
+    def __str__(self) -> str:
+        return (self.choices[0].delta.content or "") if self.choices else ""
+
+
+def chunk_of(finish_reason: str | None = None, usage: LLMUsage | None = None, **delta: Any) -> LLMStreamChunk:
+    return LLMStreamChunk([ChunkChoice(Delta(**delta), finish_reason)], usage)
+
+
+class AssistantMessage(Wire):
+    role: str = "assistant"
+    content: str | None = None
+    refusal: str | None = None
+    tool_calls: list[ToolCall] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
+
+
+class Choice(Wire):
+    message: AssistantMessage
+    finish_reason: str | None = None
+    index: int = 0
+    logprobs: Any = None
+
+
+class LLMResponse(Wire):
+    """A whole reply. `str()` is its text."""
+
+    choices: list[Choice]
+    usage: LLMUsage | None = None
+    id: str = ""
+    model: str = ""
+    created: int = 0
+    object: str = "chat.completion"
+    system_fingerprint: str | None = None
+
+    def __str__(self) -> str:
+        return self.choices[0].message.content or ""
