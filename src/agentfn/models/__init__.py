@@ -1,0 +1,1 @@
+"""Models: one file for each wire protocol, over one HTTP layer."""

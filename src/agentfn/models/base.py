@@ -1,0 +1,205 @@
+"""The interface of a model, and the rules for trying a call again."""
+
+import asyncio
+import random
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from agentfn.errors import AgentError, ConfigError, ModelError, RefusalError, TruncatedError
+from agentfn.events.outputs import closing_stream
+from agentfn.messages.history import MessageList, copy_messages, for_source
+from agentfn.messages.jsontext import copy_data, to_data
+from agentfn.messages.wire import LLMResponse, LLMStreamChunk, chunk_of
+from agentfn.models.assemble import Assembler
+from agentfn.models.chunks import ChatReader, has_news
+from agentfn.models.failures import provider_error
+
+MAX_RETRY_AFTER = 120.0
+MAX_BACKOFF = 30.0
+
+Definitions = list[dict[str, Any]]
+Batches = AsyncGenerator[list[LLMStreamChunk], None]
+
+
+@dataclass
+class ModelCall:
+    """One request, in OpenAI's chat form."""
+
+    messages: MessageList
+    tools: Definitions | None
+    fields: dict[str, Any]
+    stream: bool
+
+
+class LLM_Interface(ABC):
+    """A model. A subclass needs `model_name`, `chat` and `chat_stream`.
+
+    They may give this library's replies and chunks, the OpenAI SDK's, or dicts of the same shape.
+    """
+
+    model_name: str
+    context_window: int | None = None
+
+    def __init__(
+        self, api_key_pool: object = None, model_name: str | None = None, *_: Any, **__: Any
+    ) -> None:
+        if model_name is not None:
+            self.model_name = model_name
+
+    @abstractmethod
+    async def chat(
+        self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
+    ) -> Any: ...
+
+    @abstractmethod
+    def chat_stream(
+        self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
+    ) -> AsyncIterator[Any]: ...
+
+
+class Model(LLM_Interface):
+    """A model that makes single attempts, so that the caller can report each one."""
+
+    max_retries = 1
+    retry_delay = 1.0
+    _schema_mode = True
+    """Whether to ask the provider to enforce a JSON schema."""
+    _schema_with_tools = False
+    """Whether tools can still be called while a JSON schema is enforced."""
+
+    @abstractmethod
+    def _attempt(self, call: ModelCall) -> Batches:
+        """The reply's chunks, as many at a time as have arrived. One that is not streamed is one chunk."""
+
+    @property
+    def _source(self) -> str:
+        """Names this model in a history, beside the reasoning that only it may get back."""
+        return self.model_name
+
+    @property
+    def _chain(self) -> Sequence["Model"]:
+        """The models to try, in order."""
+        return (self,)
+
+    async def chat(
+        self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
+    ) -> LLMResponse:
+        """One reply, with retries."""
+        assembler = Assembler()
+        async for chunk in self._retried(messages, tools, kwargs, stream=False):
+            assembler.add(chunk)
+        reply = assembler.reply()
+        for call in reply.choices[0].message.tool_calls or ():
+            if call.id in assembler.faults:  # whoever runs it must see what is wrong with it
+                call.function.arguments = "".join(assembler.drafts[call.id].arguments)
+        return reply
+
+    def chat_stream(
+        self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
+    ) -> AsyncGenerator[LLMStreamChunk, None]:
+        """One reply in chunks. It is retried only until the first of them has been given."""
+        return self._retried(messages, tools, kwargs, stream=True)
+
+    async def _retried(
+        self, messages: MessageList, tools: Definitions | None, fields: dict[str, Any], stream: bool
+    ) -> AsyncGenerator[LLMStreamChunk, None]:
+        attempts = Attempts(self)
+        fields = {name: value for name, value in fields.items() if name != "stream"}
+        while True:
+            begun = False
+            call = ModelCall(for_source(messages, attempts.model._source), tools, fields, stream)
+            try:
+                async with aclosing(attempts.model._attempt(call)) as batches:
+                    async for batch in batches:
+                        for chunk in batch:
+                            begun = begun or has_news(chunk)
+                            yield chunk
+                return
+            except ModelError as error:
+                if begun or (delay := attempts.delay_after(error)) is None:
+                    raise
+            await asyncio.sleep(delay)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model_name!r})"
+
+
+class _UsersModel(Model):
+    """A user's own `chat` and `chat_stream`, which do their own retrying."""
+
+    def __init__(self, inner: LLM_Interface) -> None:
+        self._inner = inner
+        self.model_name = inner.model_name
+        self.context_window = getattr(inner, "context_window", None)
+
+    async def _attempt(self, call: ModelCall) -> Batches:
+        request = {"messages": copy_messages(call.messages), "tools": copy_data(call.tools), **call.fields}
+        reader = ChatReader()
+        try:
+            if not call.stream:
+                reply = await self._inner.chat(**request)
+                yield [reader.whole(to_data(reply))]
+                return
+            async with closing_stream(self._inner.chat_stream(**request)) as chunks:
+                async for chunk in chunks:
+                    yield [
+                        chunk_of(content=chunk) if isinstance(chunk, str) else reader.streamed(to_data(chunk))
+                    ]
+        except AgentError:
+            raise
+        except Exception as error:
+            if isinstance(status := getattr(error, "status_code", None), int):  # an SDK's HTTP error
+                raise provider_error(getattr(error, "body", None) or str(error), status) from error
+            raise ModelError(f"{self.model_name} raised {type(error).__name__}: {error}") from error
+
+
+def as_model(model: LLM_Interface) -> Model:
+    if isinstance(model, Model) and all(
+        getattr(getattr(model, name), "__func__", None) is getattr(Model, name)
+        for name in ("chat", "chat_stream")
+    ):
+        return model
+    if not (hasattr(model, "chat") and hasattr(model, "model_name")):
+        raise ConfigError(
+            "a model is a name such as 'openai/gpt-4o', or an LLM_Interface with a model_name, "
+            f"not {type(model).__name__}"
+        )
+    return _UsersModel(model)
+
+
+class Attempts:
+    """Decides, after each failure of one model call, which model to ask next and when."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, *self._later = model._chain
+        self._failures = 0
+
+    def delay_after(self, error: ModelError) -> float | None:
+        """Seconds to wait before the next attempt, or None to give up."""
+        self._failures += 1
+        asked = error.retry_after
+        if error.retryable and self._failures < self.model.max_retries and (asked or 0) <= MAX_RETRY_AFTER:
+            backoff = min(self.model.retry_delay * 2.0 ** min(self._failures - 1, 30), MAX_BACKOFF)
+            return backoff * random.uniform(0.75, 1.25) if asked is None else asked * random.uniform(1, 1.1)
+        if not self._later or isinstance(error, RefusalError | TruncatedError):
+            return None
+        self.model, self._failures = self._later.pop(0), 0
+        return 0.0
+
+
+class Switches:
+    """What `agentfn.testing` turns for the whole process."""
+
+    stand_in: Model | None = None
+    real_calls_blocked = False
+
+    @classmethod
+    def check_real_call(cls, model: LLM_Interface) -> None:
+        if cls.real_calls_blocked:
+            raise ConfigError(
+                f"real model calls are blocked, and {model.model_name} was called. "
+                "Use a ScriptedModel or a Recording from agentfn.testing."
+            )

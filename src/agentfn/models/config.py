@@ -1,0 +1,129 @@
+"""Models from a provider.json, or from a name."""
+
+import inspect
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from agentfn.errors import ConfigError
+from agentfn.models.anthropic_api import AnthropicCompatible
+from agentfn.models.base import LLM_Interface, Model, as_model
+from agentfn.models.chat_api import OpenAICompatible
+from agentfn.models.http_model import HTTPModel
+from agentfn.models.keys import APIKeyPool
+from agentfn.models.providers import PROVIDERS
+from agentfn.models.responses_api import OpenAIResponsesCompatible
+
+PROTOCOLS: dict[str, type[HTTPModel]] = {
+    kind._api: kind for kind in (OpenAICompatible, OpenAIResponsesCompatible, AnthropicCompatible)
+}
+
+
+def read_json_file(path: str | os.PathLike[str]) -> Any:
+    """A JSON file that a person wrote. An error names the file and the place."""
+    try:
+        return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise ValueError(f"{name!r} appears twice in one object")
+        found[name] = value
+    return found
+
+
+def load_models(path: str | os.PathLike[str]) -> dict[str, dict[str, HTTPModel]]:
+    """`{provider: {model_name: model}}` from a provider.json whose entries may use any protocol."""
+    return read_provider_file(path, OpenAICompatible)
+
+
+def read_provider_file(
+    path: str | os.PathLike[str], default: type[HTTPModel]
+) -> dict[str, dict[str, HTTPModel]]:
+    data = read_json_file(path)
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path} must hold an object: {{provider: [entry, ...]}}")
+    models: dict[str, dict[str, HTTPModel]] = {}
+    for provider, entries in data.items():
+        if not isinstance(entries, list):
+            raise ConfigError(f"{path}: {provider} must be a list of entries")
+        models[provider] = {}
+        for position, entry in enumerate(entries):
+            name = entry.get("model_name") if isinstance(entry, dict) else None
+            where = f"{path}: {provider}[{position}]" + (f" ({name})" if name else "")
+            try:
+                model = _from_entry(entry, provider, default)
+            except ConfigError as error:
+                raise ConfigError(f"{where}: {error}") from None
+            if name in models[provider]:
+                raise ConfigError(f"{where}: model_name is the same as in an earlier entry")
+            model.api_key_pool._where = f"{where}: api_keys"
+            models[provider][model.model_name] = model
+    _check_some_key([model for by_name in models.values() for model in by_name.values()])
+    return models
+
+
+def _from_entry(entry: Any, provider: str, default: type[HTTPModel]) -> HTTPModel:
+    if not isinstance(entry, dict):
+        raise ConfigError("an entry must be an object")
+    known = ["api", "api_keys", *list(inspect.signature(HTTPModel).parameters)[1:]]
+    for name in entry:
+        if name not in known:
+            raise ConfigError(f"there is no field {name!r}; the fields are {', '.join(known)}")
+    for name in ("model_name", "api_keys", "base_url"):
+        if name not in entry:
+            raise ConfigError(f"{name} is missing")
+    settings = dict(entry)
+    api, keys = settings.pop("api", default._api), settings.pop("api_keys")
+    if not isinstance(api, str) or api not in PROTOCOLS:
+        raise ConfigError(f"api must be one of {', '.join(PROTOCOLS)}, not {api!r}")
+    pool = APIKeyPool(keys if isinstance(keys, list | str) else [], provider)
+    return (default if api == default._api else PROTOCOLS[api])(pool, **settings)
+
+
+def _check_some_key(models: list[HTTPModel]) -> None:
+    """A shared file may list providers for which this user has no key, but not only those."""
+    failures = []
+    for model in models:
+        try:
+            if model.api_key_pool._busy:
+                return
+        except ConfigError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def resolve_model(model: LLM_Interface | str) -> Model:
+    return _named(model) if isinstance(model, str) else as_model(model)
+
+
+def _named(name: str) -> Model:
+    prefix, _, model_name = name.partition("/")
+    if prefix == "local":
+        from agentfn.models.local.model import shared_local_model
+
+        return shared_local_model(model_name or None)
+    if prefix not in PROVIDERS or not model_name:
+        raise ConfigError(
+            f"{name!r} is not a model name: write 'local' or 'provider/model', "
+            f"where the provider is one of {', '.join(PROVIDERS)}"
+        )
+    provider = PROVIDERS[prefix]
+    base_url = provider.base_url
+    if given := os.environ.get(provider.url_variable or "", "").strip():
+        if "://" not in given:  # a bare host, as OLLAMA_HOST may be
+            default = urlsplit(base_url)
+            port = f":{default.port}" if default.port and ":" not in given else ""
+            given = f"{default.scheme or 'https'}://{given}{port}"
+        base_url = given if urlsplit(given).path.strip("/") else given.rstrip("/") + provider.url_path
+    if not base_url:
+        raise ConfigError(f"{name}: no address; set the environment variable {provider.url_variable}")
+    pool = APIKeyPool([f"${{{provider.key_variable}}}" if provider.key_variable else ""], prefix)
+    return PROTOCOLS[provider.api](pool, model_name, base_url)

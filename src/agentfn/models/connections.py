@@ -1,0 +1,105 @@
+"""One HTTP session for each event loop, closed with it; proxies and certificates from the environment."""
+
+import asyncio
+import atexit
+import ipaddress
+import os
+import ssl
+import urllib.request
+from collections.abc import AsyncGenerator
+from functools import cache
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from agentfn.errors import ConfigError
+
+MAX_CONNECTIONS = 0  # no limit
+READ_BYTES = 2**16
+
+_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
+
+
+class _Connector(aiohttp.TCPConnector):
+    def __del__(self, _warnings: Any = None) -> None:
+        """A loop that is dropped without a shutdown takes its sockets along; the user can do nothing."""
+
+
+async def session() -> aiohttp.ClientSession:
+    loop = asyncio.get_running_loop()
+    if loop not in _sessions:
+        for other in [other for other in list(_sessions) if other.is_closed()]:
+            _abandon(other)
+        _watch_exit()
+        opened = aiohttp.ClientSession(
+            connector=_Connector(limit=MAX_CONNECTIONS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=READ_BYTES,
+        )
+        keeper = _close_with_loop(loop, opened)
+        _sessions[loop] = opened, keeper
+        await anext(keeper)
+    return _sessions[loop][0]
+
+
+async def _close_with_loop(
+    loop: asyncio.AbstractEventLoop, opened: aiohttp.ClientSession
+) -> AsyncGenerator[None, None]:
+    """Closing its async generators is the only notice of its end that a loop gives."""
+    try:
+        yield
+    finally:
+        if _sessions.pop(loop, None):
+            await opened.close()
+
+
+def _abandon(loop: asyncio.AbstractEventLoop) -> None:
+    if entry := _sessions.pop(loop, None):
+        entry[0].detach()
+
+
+@cache
+def _watch_exit() -> None:
+    @atexit.register
+    def abandon_all() -> None:
+        for loop in list(_sessions):
+            _abandon(loop)
+
+
+def route_to(url: URL) -> dict[str, Any]:
+    """The `proxy` and `ssl` options of a request to this address."""
+    route: dict[str, Any] = {}
+    if not _is_loopback(url.host or "") and not urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+        proxies = urllib.request.getproxies()
+        if proxy := proxies.get(url.scheme) or proxies.get("all"):
+            route["proxy"] = URL(proxy if "://" in proxy else f"http://{proxy}")
+            if route["proxy"].scheme not in ("http", "https"):
+                raise ConfigError(
+                    f"only HTTP proxies work, and the environment names a {route['proxy'].scheme} one"
+                )
+    if url.scheme == "https":
+        variables = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+        bundles = tuple(dict.fromkeys(filter(None, map(os.environ.get, variables))))
+        route["ssl"] = _tls_context(bundles) if bundles else True
+    return route
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+@cache
+def _tls_context(bundles: tuple[str, ...]) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    for bundle in bundles:
+        try:
+            context.load_verify_locations(bundle)
+        except OSError as error:
+            raise ConfigError(
+                f"the CA file {bundle}, named in the environment, cannot be used: {error}"
+            ) from None
+    return context

@@ -1,0 +1,116 @@
+"""A provider's failure, in any of its shapes, as a typed error."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from agentfn import errors
+from agentfn.errors import ModelError
+from agentfn.messages.jsontext import decode, to_text
+
+_MAX_MESSAGE = 2000
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length|(prompt|input) is too long"
+    r"|exceeds? (the )?(available |model's )?context|input token count .{0,40}exceeds|range of input length",
+    re.IGNORECASE,
+)
+_QUOTA = re.compile(r"insufficient_quota|billing_error|credit balance is too low|arrearage", re.IGNORECASE)
+_BAD_KEY = re.compile(r"invalid_api_key|API_KEY_INVALID")
+
+# For a failure inside a 200 reply, whose body gives a word in place of a status.
+_STATUS_BY_WORD = {
+    "rate_limit": 429,
+    "resource_exhausted": 429,
+    "authentication": 401,
+    "permission": 403,
+    "invalid": 400,
+    "not_found": 404,
+    "too_large": 413,
+}
+
+
+def provider_error(
+    body: Any, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> ModelError:
+    """The error that a reply stands for. `status` is None for a failure reported inside a 200 reply."""
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
+        with suppress(ValueError):
+            body = decode(body)
+    text = to_text(body)[:65536]
+    detail = _innermost(body)
+    labels = [str(detail[key]) for key in ("code", "type", "status") if detail.get(key) is not None]
+    meant = status or _status_meant(labels)
+
+    kind: type[ModelError]
+    if meant == 402 or _QUOTA.search(text):
+        kind = errors.QuotaError
+    elif meant == 429:
+        kind = errors.RateLimitError
+    elif _OVERFLOW.search(text):
+        kind = errors.ContextOverflowError
+    elif "content_filter" in labels:
+        kind = errors.RefusalError
+    elif meant in (401, 403) or _BAD_KEY.search(text):
+        kind = errors.AuthenticationError
+    elif meant in (408, 409) or meant >= 500:
+        kind = errors.ServerError
+    else:
+        kind = errors.BadRequestError
+    message = " ".join(_readable(detail or body).split())[:_MAX_MESSAGE] or "the provider gave no reason"
+    return kind(
+        f"HTTP {status}: {message}" if status else message,
+        status=status,
+        code=labels[0] if labels else None,
+        retry_after=_retry_after(headers or {}, text),
+    )
+
+
+def _innermost(body: Any) -> dict[str, Any]:
+    if isinstance(body, list) and body:
+        return _innermost(body[0])
+    if not isinstance(body, dict):
+        return {}
+    inner = next((body[key] for key in ("error", "message") if isinstance(body.get(key), dict)), None)
+    return _innermost(inner) or body
+
+
+def _status_meant(labels: list[str]) -> int:
+    for label in labels:
+        if re.fullmatch(r"[45]\d\d", label):
+            return int(label)
+    words = " ".join(labels).lower()
+    return next((status for word, status in _STATUS_BY_WORD.items() if word in words), 500)
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(_readable, value[:10]))
+    if isinstance(value, dict):
+        key = next((key for key in ("message", "detail", "msg", "error") if value.get(key)), None)
+        if key is None:
+            return to_text(value)
+        # Validation errors say where the fault is; gateways pass on the upstream server's own words.
+        metadata = value.get("metadata")
+        more = value.get("loc") or (metadata.get("raw") if isinstance(metadata, dict) else None)
+        return _readable(value[key]) + (f" ({to_text(more)})" if more else "")
+    text = to_text(value)[:65536]
+    if text.lstrip().startswith("<"):
+        return re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<[^<>]*>", " ", text)
+    return text
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    number = r"-?\d{1,12}(\.\d+)?"
+    if re.fullmatch(number, milliseconds := headers.get("retry-after-ms", "")):
+        return max(0.0, float(milliseconds) / 1000)
+    if re.fullmatch(number, given := headers.get("retry-after", "")):
+        return max(0.0, float(given))
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
+    found = re.search(rf'"retryDelay":"({number})s"', body)
+    return max(0.0, float(found[1])) if found else None

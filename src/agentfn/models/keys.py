@@ -1,0 +1,116 @@
+"""Sharing requests among API keys, and over time."""
+
+import asyncio
+import os
+import re
+import threading
+import time
+from collections.abc import Iterable
+from functools import cached_property
+
+from agentfn.errors import AuthenticationError, ConfigError, ModelError, QuotaError, RateLimitError
+
+REST_SECONDS = {RateLimitError: 10.0, QuotaError: 600.0, AuthenticationError: 600.0}
+"""How long a key is passed over after each kind of failure, unless the provider names a time."""
+
+
+class APIKeyPool:
+    """Hands out the least busy key that is not resting. A key may be `${ENV_VAR}`, read at first use."""
+
+    def __init__(self, api_keys: Iterable[str] | str, provider_id: str = "") -> None:
+        self.provider_id = provider_id
+        self._given = [api_keys] if isinstance(api_keys, str) else list(api_keys)
+        if not self._given or not all(isinstance(key, str) for key in self._given):
+            raise ConfigError("api_keys must be a list of one or more strings")
+        self._where = provider_id
+        self._lock = threading.Lock()
+        self._resting_until: dict[str, float] = {}
+
+    @cached_property
+    def _busy(self) -> dict[str, int]:
+        """Requests under way on each key. The key that was used longest ago comes first."""
+        keys = []
+        for given in self._given:
+            variable = re.fullmatch(r"\$\{(\w+)\}", given.strip())
+            key = (os.environ.get(variable[1], "") if variable else given).strip()
+            if variable and not key:
+                raise ConfigError(f"{self._where}: no API key; set the environment variable {variable[1]}")
+            if not (key.isascii() and key.isprintable()):
+                raise ConfigError(
+                    f"{self._where}: an API key holds a line break or a character outside ASCII"
+                )
+            keys.append(key)
+        return dict.fromkeys(keys, 0)
+
+    def _acquire(self, tried: Iterable[str] = ()) -> str | None:
+        """A key to use. A first try always gets one; later ones only a fresh key that is not resting."""
+        with self._lock:
+            busy = self._busy
+            key = (
+                self._least_resting(tried)
+                if tried or self._resting_until
+                else min(busy, key=busy.__getitem__)
+            )
+            if key is not None:
+                busy[key] = busy.pop(key) + 1
+            return key
+
+    def _least_resting(self, tried: Iterable[str]) -> str | None:
+        now = time.monotonic()
+        rest = {
+            key: max(self._resting_until.get(key, now) - now, 0) for key in self._busy if key not in tried
+        }
+        key = min(rest, key=lambda key: (rest[key], self._busy[key]), default=None)
+        return None if key is None or (tried and rest[key]) else key
+
+    def _shortest_rest(self) -> float:
+        return max(min(self._resting_until.get(key, 0) for key in self._busy) - time.monotonic(), 0)
+
+    def _release(self, key: str) -> None:
+        with self._lock:
+            self._busy[key] -= 1
+
+    def _rest(self, key: str, error: ModelError) -> bool:
+        """Rest a key if it is to blame for the error, and say whether it is."""
+        seconds = REST_SECONDS.get(type(error))
+        if seconds is not None:
+            asked = error.retry_after if isinstance(error, RateLimitError) else None
+            self._resting_until[key] = time.monotonic() + (seconds if asked is None else asked)
+        return seconds is not None
+
+    def __repr__(self) -> str:
+        return f"APIKeyPool(<{len(self._given)} keys>, {self.provider_id!r})"
+
+
+class TokenBucket:
+    """A limit on the rate of requests. Each caller books its moment on arrival, so none is overtaken."""
+
+    def __init__(self, capacity: float, refill_rate: float) -> None:
+        self._capacity = self._tokens = capacity
+        self._refill_rate = refill_rate
+        self._updated = time.monotonic()
+        self._bookings = 0
+        self._cancelled: set[int] = set()
+        self._lock = threading.Lock()
+
+    async def take(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._tokens = min(self._capacity, self._tokens + (now - self._updated) * self._refill_rate) - 1
+            self._updated = now
+            if self._tokens >= 0:  # nobody is waiting
+                self._cancelled.clear()
+            self._bookings += 1
+            booking, wait = self._bookings, -self._tokens / self._refill_rate
+        if wait > 0:
+            try:
+                await asyncio.sleep(wait)
+            except asyncio.CancelledError:
+                with self._lock:
+                    # Only the last moments are freed: an earlier one would let a newcomer overtake.
+                    self._cancelled.add(booking)
+                    while self._bookings in self._cancelled:
+                        self._cancelled.remove(self._bookings)
+                        self._bookings -= 1
+                        self._tokens += 1
+                raise

@@ -1,0 +1,152 @@
+"""llama.cpp's server in this process, spoken to like any other."""
+
+import asyncio
+import atexit
+import os
+import secrets
+import threading
+from concurrent.futures import Future
+from contextlib import aclosing
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from agentfn.errors import ConfigError, ModelError, needs_extra
+from agentfn.models.base import Batches, ModelCall, Switches
+from agentfn.models.chat_api import OpenAICompatible
+from agentfn.models.http_model import _check_number
+from agentfn.models.keys import APIKeyPool
+
+
+class LocalModel(OpenAICompatible):
+    """A model that needs no key. Nothing is downloaded or loaded before the first call.
+
+    Args:
+        source: A GGUF file, or a Hugging Face repository as "owner/name" or "owner/name:Q4_K_M".
+        threads: CPU threads; llama.cpp chooses by default.
+        verbose: Let llama.cpp write its log to stderr.
+        **settings: Those of `OpenAICompatible`, such as `api_params`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | None = None,
+        *,
+        context_window: int = 8192,
+        threads: int | None = None,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        _check_number("context_window", context_window, 1, whole=True, optional=False)
+        _check_number("threads", threads, 1, whole=True)
+        self._repository = self._file = None
+        if isinstance(source, os.PathLike) or str(source).lower().endswith(".gguf"):
+            self._file = Path(source or "").expanduser().absolute()
+        else:
+            self._repository = source
+        self._key, self._threads, self._verbose = secrets.token_urlsafe(32), threads, verbose
+        self._server: Any = None
+        self._lock = threading.Lock()
+        name = self._file.name if self._file else self._repository or "local"
+        settings = {"max_retries": 2, "context_window": context_window, **settings}
+        super().__init__(APIKeyPool(self._key, "local"), name, "http://127.0.0.1/v1", **settings)
+        del self.base_url  # the port is known only once the server is up
+
+    @cached_property
+    def base_url(self) -> str:  # type: ignore[override]
+        """The server's address, for any of the three protocols. Reading it starts the server."""
+        return f"{self.start()._server.listening_address}/v1"
+
+    @cached_property
+    def path(self) -> Path:
+        """The GGUF file. Reading it downloads the model if need be."""
+        if self._file is None:
+            Switches.check_real_call(self)
+            with needs_extra("local"):
+                from agentfn.models.local import hub
+            return hub.fetch(self._repository) if self._repository else hub.fetch_default()
+        if not self._file.is_file():
+            raise ConfigError(f"there is no model file at {self._file}")
+        return self._file
+
+    def start(self) -> Self:
+        """Download and load the model now, in this thread, and not at the first call."""
+        Switches.check_real_call(self)
+        with self._lock:
+            if self._server is None:
+                self._server = self._load()
+                atexit.register(self.close)  # this also keeps the server up for those who took its address
+        return self
+
+    def close(self) -> None:
+        """Stop the server and free its memory. A later call starts it again, at a new address."""
+        with self._lock:
+            atexit.unregister(self.close)
+            for name in ("base_url", "_endpoint"):
+                vars(self).pop(name, None)
+            self._server = None
+
+    @cached_property
+    def _source(self) -> str:
+        return f"local/{self.model_name}"
+
+    async def _attempt(self, call: ModelCall) -> Batches:
+        Switches.check_real_call(self)
+        if self._server is None:
+            await self._start_in_thread()
+        if call.fields.get("tool_choice") == "none":
+            # llama.cpp would still show the tools to the model, and pass its call on as text.
+            call = replace(call, tools=None)
+        async with aclosing(super()._attempt(call)) as batches:
+            async for batch in batches:
+                yield batch
+
+    async def _start_in_thread(self) -> None:
+        started: Future[object] = Future()
+        started.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                started.set_result(self.start())
+            except Exception as error:
+                started.set_exception(error)
+
+        # Not an executor's thread: after an abort, a long download would hold up the program's exit.
+        threading.Thread(target=run, daemon=True).start()
+        await asyncio.wrap_future(started)
+
+    def _load(self) -> Any:
+        path = self.path
+        with needs_extra("local"):
+            import xllamacpp
+
+        params = xllamacpp.CommonParams()
+        params.model.path = str(path)
+        params.model_alias = {self.model_name}
+        params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self._key]
+        params.ui = params.endpoint_slots = False
+        params.verbosity = 3 if self._verbose else -1
+        params.n_ctx, params.n_parallel, params.cache_ram_mib = self.context_window, 1, 1024
+        params.n_batch = params.n_ubatch = 64  # an abort or an exit is noticed only between batches
+        params.warmup = params.fit_params = False  # xllamacpp holds the GIL while it loads
+        params.enable_reasoning, params.default_template_kwargs = 0, {"enable_thinking": "false"}
+        if self._threads:
+            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = self._threads
+        if "smollm2" in path.name.lower():
+            params.chat_template = Path(__file__).with_name("smollm2.jinja").read_text()
+            params.sampling.temp = 0  # it is too small to write a tool call reliably at any other
+            params.n_predict = 1024  # and it can repeat itself until the context is full
+        try:
+            return xllamacpp.Server(params)
+        except RuntimeError:
+            raise ModelError(
+                f"llama.cpp cannot load {path}: it is damaged, of an unknown kind or too large for "
+                "the memory. LocalModel(..., verbose=True) shows the engine's log."
+            ) from None
+
+
+@cache
+def shared_local_model(source: str | None) -> LocalModel:
+    """One model for each name, so that agents that give the same name load it once."""
+    return LocalModel(source)

@@ -1,0 +1,63 @@
+"""Server-sent events, from bytes split anywhere."""
+
+from agentfn.errors import TooLargeError
+
+MAX_EVENT_BYTES = 16 * 2**20
+
+
+class ErrorData(bytes):
+    """The data of an `event: error`."""
+
+
+class SSEParser:
+    def __init__(self) -> None:
+        self._unfinished: list[bytes] = []
+        self._data: list[bytes] = []
+        self._held_bytes = 0
+        self._after_cr = False
+        self._is_error = False
+
+    def feed(self, received: bytes) -> list[bytes]:
+        """The data of each event that these bytes complete."""
+        if not (self._held_bytes or self._is_error) and received[:5] == b"data:" and received[-2:] == b"\n\n":
+            # The usual read: whole events of one line each.
+            whole = received[5:-2].split(b"\n\ndata:")
+            if received.count(b"\n") == 2 * len(whole) and b"\r" not in received:
+                self._after_cr = False
+                return whole
+        if self._after_cr and received.startswith(b"\n"):
+            received = received[1:]
+        self._after_cr = received.endswith(b"\r")
+        self._held_bytes += len(received)
+        lines = received.splitlines()  # on bytes, this splits at CR and LF alone
+        rest = lines.pop() if lines and received[-1] not in b"\r\n" else None
+        if self._unfinished and lines:
+            lines[0] = b"".join([*self._unfinished, lines[0]])
+            self._unfinished.clear()
+        if rest:
+            self._unfinished.append(rest)
+
+        events: list[bytes] = []
+        data = self._data
+        for line in lines:
+            if not line:
+                if data:
+                    event = data[0] if len(data) == 1 else b"\n".join(data)
+                    events.append(ErrorData(event) if self._is_error else event)
+                    data.clear()
+                self._is_error = False
+            elif line[:5] == b"data:":
+                data.append(line[5:])  # the space that may follow means nothing to JSON
+            elif line[:6] == b"event:":
+                self._is_error = line[6:].strip() == b"error"
+
+        if events or (lines and not data):
+            self._held_bytes = sum(map(len, data)) + len(data) + len(rest or b"")
+        elif self._held_bytes > MAX_EVENT_BYTES:
+            raise TooLargeError(f"a stream event is larger than the limit of {MAX_EVENT_BYTES >> 20} MiB")
+        return events
+
+    def finish(self) -> list[bytes]:
+        """A last event that no blank line closed."""
+        self._after_cr = False
+        return self.feed(b"\n\n")
