@@ -1,0 +1,1 @@
+"""The one loop: a turn, its model calls and its tool batches."""

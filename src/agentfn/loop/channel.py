@@ -1,0 +1,58 @@
+"""The buffer between a turn's task and whoever reads its events."""
+
+import asyncio
+from collections import deque
+
+from agentfn.events.base import ReActEvent
+
+BUFFERED_EVENTS = 256
+"""How far a step may run ahead of the consumer, give or take one read from the socket."""
+
+
+class Channel:
+    def __init__(self) -> None:
+        self.events: deque[ReActEvent] = deque()
+        self.closed = False
+        """Nobody will read any more."""
+        self._reader: asyncio.Future[None] | None = None
+        self._writers: list[asyncio.Future[None]] = []
+
+    def wake_reader(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader is not None and not reader.done():
+            reader.set_result(None)
+
+    def more(self) -> asyncio.Future[None]:
+        """For the reader, which has dealt with every event: done when there is news."""
+        self._reader = asyncio.get_running_loop().create_future()
+        if self._writers:
+            self._wake_writers()
+        return self._reader
+
+    async def taken(self) -> None:
+        """Wait until the reader has dealt with every event so far, and has asked for the next."""
+        if self._reader is None:
+            await asyncio.sleep(0)  # a reader that keeps up is done by then, which saves a round of the loop
+        if self._reader is None and not self.closed:
+            waiter = asyncio.get_running_loop().create_future()
+            self._writers.append(waiter)
+            await waiter
+
+    @property
+    def full(self) -> bool:
+        return len(self.events) >= BUFFERED_EVENTS
+
+    @property
+    def unattended(self) -> bool:
+        """The turn cannot go on until the reader comes back."""
+        return bool(self._writers) and not self.closed
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake_writers()
+
+    def _wake_writers(self) -> None:
+        for waiter in self._writers:
+            if not waiter.done():
+                waiter.set_result(None)
+        self._writers.clear()

@@ -1,0 +1,233 @@
+"""`FileToolset`: reading, searching and editing the files of one directory."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from agentfn.errors import ToolError
+from agentfn.messages.content import ImgPath
+from agentfn.tools import matcher
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.parameters import read_docstring
+from agentfn.tools.tool import Tool
+from agentfn.tools.workspace import TextFile, Workspace, count_lines, write_atomically
+
+REGEX_SECONDS = 5.0
+MAX_READ_CHARACTERS = 60_000
+_REMEMBERED_READS = 100_000
+
+_PRACTICES = {
+    "read_file": "Paths are relative to the workspace. Dot-files are off limits.",
+    "sed": "Read a file with read_file before you change it with sed or echo_into.",
+}
+_EDIT_LOCKS = [threading.Lock() for _ in range(64)]
+"""Picked by path, so that edits of one file take turns."""
+
+
+@contextmanager
+def _os_errors_explained() -> Iterator[None]:
+    """An OSError's own text has the host's paths in it."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"that path cannot be used: {error.strerror}.") from None
+
+
+class FileToolset:
+    """Tools for the files under `workspace`, which they never leave."""
+
+    def __init__(self, workspace: str | os.PathLike[str]) -> None:
+        self._workspace = Workspace(workspace)
+        self._seen: OrderedDict[Hashable, bytes] = OrderedDict()
+
+    @property
+    def toolset(self) -> list[Tool]:
+        """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
+        readers = (self._read_file, self._read_image, self._grep)
+        return [
+            Tool(name, read_docstring(method)[0], method, _PRACTICES.get(name), idempotent=method in readers)
+            for method in (*readers, self._sed, self._echo_into)
+            for name in [method.__name__.removeprefix("_")]
+        ]
+
+    @_os_errors_explained()
+    def _read_file(
+        self,
+        path: str,
+        start_line: int | None = None,
+        end_line: int | None = None,
+        event_emitter: ToolEventEmitter | None = None,
+    ) -> str:
+        """Read a text file. Each line comes after its number and " | ", which are not part of the file.
+
+        Args:
+            path: The file.
+            start_line: The first line to read, counting from 1.
+            end_line: The last line to read.
+        """
+        real = self._workspace.file(path)
+        file = TextFile(real, path)
+        shown = _numbered(file, _span(file, start_line, end_line)) if file.line_count else f"{path} is empty."
+        self._remember(real, file.data, event_emitter)
+        return shown
+
+    @_os_errors_explained()
+    def _read_image(self, path: str) -> ImgPath:
+        """Look at a PNG, JPEG, GIF or WebP image."""
+        real = self._workspace.file(path)
+        try:
+            return ImgPath(real)
+        except ValueError as error:
+            raise ToolError(f"{error}.".replace(str(real), path)) from None
+
+    def _grep(self, pattern: str, path_pattern: str) -> str:
+        """Find the lines that match a regular expression, as path:line: text.
+
+        Args:
+            pattern: A Python regular expression.
+            path_pattern: Which files to search: a glob such as "*.py", a directory, or "*" for all.
+        """
+        for root in (self._workspace.root, self._workspace.given):
+            path_pattern = "*" if path_pattern == str(root) else path_pattern.removeprefix(f"{root}{os.sep}")
+        return str(_match("grep", str(self._workspace.root), pattern, path_pattern))
+
+    @_os_errors_explained()
+    def _sed(
+        self,
+        path: str,
+        start_line: int,
+        end_line: int,
+        pattern_to_be_replaced: str,
+        new_string: str,
+        event_emitter: ToolEventEmitter | None = None,
+    ) -> str:
+        r"""Replace every match of a regular expression within some lines of a file.
+
+        Args:
+            path: The file.
+            start_line: The first line of the range, counting from 1.
+            end_line: The last line of the range.
+            pattern_to_be_replaced: A Python regular expression, so escape ( [ . * and the like.
+                It may span lines.
+            new_string: The new text. \1 and \g<name> insert a group; other backslashes stay as they are.
+        """
+        real = self._workspace.file(path)
+        with _lock_for(real):
+            file = self._as_last_seen(path, event_emitter)
+            span = _span(file, start_line, end_line)
+            before, old, after = file.around(span)
+            new, count = _match("substitute", old, pattern_to_be_replaced, new_string, file.usual_end)
+            if not count:
+                raise ToolError(
+                    "the pattern, read as a regular expression, matches nothing in these lines, "
+                    f"so nothing changed:\n{_numbered(file, span)}"
+                )
+            self._as_last_seen(path, event_emitter)  # matching may have taken seconds
+            self._write(real, (before + new + after).encode(), event_emitter)
+        growth = count_lines(new) - count_lines(old)
+        moved = f" The lines after the range moved by {growth:+}." if growth else ""
+        return f"Replaced {count} match(es) in {path}.{moved}"
+
+    @_os_errors_explained()
+    def _echo_into(self, path: str, content: str, event_emitter: ToolEventEmitter | None = None) -> str:
+        """Write a whole text file. A new one is created with its directories.
+
+        Args:
+            path: The file.
+            content: All of its text.
+        """
+        real = self._workspace.locate(path)
+        with _lock_for(real):
+            if real.exists():
+                data = self._as_last_seen(path, event_emitter).rewritten(content)
+            else:
+                data = content.encode()
+            self._write(real, data, event_emitter)
+        return f"Wrote {len(data)} bytes to {path}."
+
+    def _write(self, real: Path, data: bytes, emitter: ToolEventEmitter | None) -> None:
+        write_atomically(real, data)
+        self._remember(real, data, emitter)
+
+    def _remember(self, real: Path, data: bytes, emitter: ToolEventEmitter | None) -> None:
+        key = (_reader(emitter), real)
+        self._seen[key] = hashlib.sha256(data).digest()
+        self._seen.move_to_end(key)
+        if len(self._seen) > _REMEMBERED_READS:
+            self._seen.popitem(last=False)
+
+    def _as_last_seen(self, path: str, emitter: ToolEventEmitter | None) -> TextFile:
+        real = self._workspace.file(path)
+        seen = self._seen.get((_reader(emitter), real))
+        if seen is None:
+            raise ToolError(f"{path} has not been read. Read it with read_file before you change it.")
+        file = TextFile(real, path)
+        if hashlib.sha256(file.data).digest() != seen:
+            raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
+        return file
+
+
+def _reader(emitter: ToolEventEmitter | None) -> Hashable:
+    """The turn's memory key or fork: what one of them has read or written is news to the others."""
+    scope = getattr(getattr(emitter, "turn", None), "scope", None)
+    return scope and scope.key
+
+
+def _lock_for(real: Path) -> threading.Lock:
+    return _EDIT_LOCKS[hash(real) % len(_EDIT_LOCKS)]
+
+
+def _span(file: TextFile, start: int | None, end: int | None) -> slice:
+    count = file.line_count
+    start = 1 if start is None else start
+    if not 1 <= start <= count:
+        raise ToolError(f"there is no line {start}: the file has {count} line(s), counted from 1.")
+    if end is not None and end < start:
+        raise ToolError(f"end_line, {end}, comes before start_line, {start}.")
+    return slice(start - 1, min(end or count, count))
+
+
+def _numbered(file: TextFile, span: slice) -> str:
+    shown: list[str] = []
+    room = MAX_READ_CHARACTERS
+    for number, ended in enumerate(file.lines(span), span.start + 1):
+        line = ended.rstrip("\r\n")
+        if shown and len(line) > room:
+            shown.append(
+                f"[Cut short. The file has {file.line_count} lines; go on with start_line={number}.]"
+            )
+            break
+        cut = f" [... {len(line) - room} more characters]" if len(line) > room else ""
+        shown.append(f"{number} | {line[:room]}{cut}")
+        room -= len(shown[-1]) + 1
+    return "\n".join(shown)
+
+
+def _match(*request: str) -> Any:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", matcher.__file__, str(REGEX_SECONDS + 1)],
+            input=json.dumps(request).encode(),
+            capture_output=True,
+            timeout=REGEX_SECONDS,
+            check=True,
+        )
+    except subprocess.TimeoutExpired:
+        raise ToolError(
+            f"matching was stopped after {REGEX_SECONDS:g} s, and nothing changed. "
+            "Use a simpler regular expression, or fewer files or lines."
+        ) from None
+    except (subprocess.CalledProcessError, OSError):
+        raise ToolError("the process that does the matching failed, and nothing changed.") from None
+    answer = json.loads(done.stdout)
+    if "error" in answer:
+        raise ToolError(answer["error"])
+    return answer["value"]

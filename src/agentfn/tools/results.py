@@ -1,0 +1,50 @@
+"""What a tool returned, as the model gets it."""
+
+import tempfile
+from typing import Any
+
+from agentfn.messages.content import Image, Part, without_images
+from agentfn.messages.jsontext import to_text
+
+LONG_RESULT_TOKENS = 20_000
+KEPT_TOKENS = 4_000
+
+
+def estimate_tokens(text: str) -> int:
+    """Roughly: four ASCII characters to a token, and a token for each other character."""
+    plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
+    return plain // 4 + len(text) - plain
+
+
+def start_of(text: str, tokens: int) -> str:
+    """The start of a text, about `tokens` long."""
+    start = text[: tokens * 4]
+    return start[: len(start) * tokens // max(estimate_tokens(start), tokens, 1)]
+
+
+def split_result(result: Any) -> tuple[str, list[Part]]:
+    """The result's text and its images."""
+    images: list[Part] = []
+    try:
+        rest = without_images(result, images)
+    except RecursionError:  # it contains itself
+        return to_text(result), []
+    if images and isinstance(result, Image | list | tuple):
+        parts = result if isinstance(result, list | tuple) else [result]
+        texts = [part for part in parts if isinstance(part, str)]
+        groups = [
+            part if isinstance(part, list | tuple) else [part] for part in parts if not isinstance(part, str)
+        ]
+        if all(isinstance(item, Image) for group in groups for item in group):
+            rest = "\n".join(texts) or "The images follow."
+    return to_text(rest), images
+
+
+def spill_to_file(text: str) -> str:
+    """Save a long result to a file that only its owner can read, and give its start with the path."""
+    with tempfile.NamedTemporaryFile("wb", prefix="agentfn-result-", suffix=".txt", delete=False) as file:
+        file.write(text.encode())
+    return (
+        f"{start_of(text, KEPT_TOKENS)}\n\n"
+        f"[Cut short. The whole result, {len(text)} characters, is in the file {file.name} ]"
+    )

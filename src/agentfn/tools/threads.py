@@ -1,0 +1,42 @@
+"""Running a user's function, sync or async, without blocking the event loop."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+
+async def call_user_function(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if inspect.iscoroutinefunction(func):
+        return await func(*args, **kwargs)
+    result = await in_thread(lambda: func(*args, **kwargs))
+    return await result if inspect.isawaitable(result) else result
+
+
+async def in_thread(work: Callable[[], Any]) -> Any:
+    """Run `work` in a daemon thread. Unlike an executor's, it does not hold up the program's exit."""
+    loop = asyncio.get_running_loop()
+    # The outcome travels as a pair because a future refuses StopIteration as its exception.
+    outcome: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+
+    def settle(result: Any, error: BaseException | None) -> None:
+        if not outcome.done():
+            outcome.set_result((result, error))
+
+    def run() -> None:
+        result, error = None, None
+        try:
+            result = work()
+        except BaseException as raised:
+            error = raised
+        with suppress(RuntimeError):  # the loop has closed and nobody is waiting
+            loop.call_soon_threadsafe(settle, result, error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    result, error = await outcome
+    if error is not None:
+        raise error
+    return result

@@ -1,0 +1,190 @@
+"""`Tool`, the `@tool` decorator, and toolkits."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial, update_wrapper
+from typing import Any, TypeVar, overload
+
+from agentfn.errors import ConfigError
+from agentfn.messages.history import TOOL_NAME
+from agentfn.tools.parameters import EMITTER_PARAM, Parameters, read_docstring
+from agentfn.tools.schema import Schema, simplify
+from agentfn.tools.threads import call_user_function
+
+F = TypeVar("F", bound=Callable[..., Any])
+ApprovalRule = bool | Callable[[dict[str, Any]], Any]
+
+
+class Tool:
+    """Something that a model may call. Give it a function, or subclass it and override `run`.
+
+    Args:
+        best_practices: Guidance for the system prompt.
+        prompt_injection_builder: Gives more guidance; it may take a dict that names the tool.
+        too_long_to_file: Save a long result to a file, and give the model its start and the path.
+        timeout: Seconds after which the model gets an error in place of the result.
+        requires_approval: True, or a predicate on the dict of validated arguments.
+        idempotent: The tool may be run again when a resumed turn finds it under way.
+        parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        func: Callable[..., Any] | None = None,
+        best_practices: str | Iterable[str] | None = None,
+        prompt_injection_builder: Callable[..., str | None] | None = None,
+        too_long_to_file: bool = False,
+        timeout: float | None = None,
+        *,
+        requires_approval: ApprovalRule = False,
+        idempotent: bool = False,
+        parameters: Schema | None = None,
+    ) -> None:
+        if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
+            raise ConfigError(
+                f"{name!r} cannot be a tool's name: providers take 1 to 64 of A-Z, a-z, 0-9, _ and -. "
+                "Set one with @tool(name=...)."
+            )
+        if func is None and type(self).run is Tool.run:
+            raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
+        if timeout is not None and not timeout > 0:
+            raise ConfigError(f"the timeout of the tool {name} must be above zero, not {timeout!r}")
+        self.name = name
+        self.description = description
+        self.func = func
+        self.best_practices = (
+            [best_practices] if isinstance(best_practices, str) else list(best_practices or ())
+        )
+        self.prompt_injection_builder = prompt_injection_builder
+        self.too_long_to_file = too_long_to_file
+        self.timeout = timeout
+        self.requires_approval = requires_approval
+        self.idempotent = idempotent
+        self._given_schema = parameters
+
+    async def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        assert self.func is not None
+        if self._positional_only and not args:
+            args = tuple(kwargs.pop(name) for name in self._positional_only)
+        return await call_user_function(self.func, *args, **kwargs)
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """The tool as a provider is told of it."""
+        schema = self._parameters.schema if self._given_schema is None else simplify(self._given_schema)
+        parameters = {"type": "object", "properties": {}, **schema}
+        return {
+            "type": "function",
+            "function": {"name": self.name, "description": self.description, "parameters": parameters},
+        }
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._parameters.validate(arguments) if self._given_schema is None else arguments
+
+    def guidance(self) -> list[str]:
+        """This tool's lines in the system prompt."""
+        lines = [f"- {practice}" for practice in self.best_practices]
+        if builder := self.prompt_injection_builder:
+            about = ({"tool_name": self.name},) if inspect.signature(builder).parameters else ()
+            lines += filter(None, [builder(*about)])
+        return lines
+
+    @cached_property
+    def takes_emitter(self) -> bool:
+        return EMITTER_PARAM in inspect.signature(self._target).parameters
+
+    @property
+    def _target(self) -> Callable[..., Any]:
+        return self.func or self.run
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters(self._target)
+
+    @cached_property
+    def _positional_only(self) -> list[str]:
+        return [
+            p.name for p in inspect.signature(self._target).parameters.values() if p.kind is p.POSITIONAL_ONLY
+        ]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+@overload
+def tool(name: F, /) -> F: ...
+@overload
+def tool(
+    name: str | None = None,
+    description: str | None = None,
+    best_practices: str | Iterable[str] | None = None,
+    prompt_injection_builder: Callable[..., str | None] | None = None,
+    too_long_to_file: bool = False,
+    timeout: float | None = None,
+    *,
+    requires_approval: ApprovalRule = False,
+    idempotent: bool = False,
+) -> Callable[[F], F]: ...
+def tool(name: Any = None, description: str | None = None, *args: Any, **options: Any) -> Any:
+    """Mark a function as a tool, with the options of `Tool`. The function stays callable."""
+    if callable(name):
+        return tool()(name)
+
+    def mark(func: F) -> F:
+        if inspect.isroutine(func) and (hasattr(func, "_tool") or not inspect.isfunction(func)):
+            func = update_wrapper(partial(func), func)  # type: ignore[assignment]  # its own mark must stay
+        func._tool = _from_function(func, name, description, *args, **options)  # type: ignore[attr-defined]
+        return func
+
+    return mark
+
+
+def _from_function(
+    func: Callable[..., Any],
+    name: str | None = None,
+    description: str | None = None,
+    *args: Any,
+    **options: Any,
+) -> Tool:
+    named = func.func if isinstance(func, partial) and not hasattr(func, "__name__") else func
+    name = name or getattr(named, "__name__", type(named).__name__)
+    return Tool(name, read_docstring(func)[0] if description is None else description, func, *args, **options)
+
+
+def as_tool(entry: Any) -> Tool:
+    if isinstance(entry, Tool):
+        return entry
+    if isinstance(entry, list | tuple) or hasattr(entry, "toolset"):
+        raise TypeError("a toolkit is a flat list of tools: unpack a toolset, as in [*repl.toolset, other]")
+    if inspect.isclass(entry) or not callable(entry):
+        raise TypeError(f"a toolkit takes tools, functions, methods and agents, not {entry!r}")
+    if inspect.isasyncgenfunction(entry) or inspect.isgeneratorfunction(entry):
+        raise TypeError(f"{entry.__name__} is a generator, but a tool must return its result")
+    marked: Tool | None = getattr(entry, "_tool", None)
+    if marked is None and isinstance(entry, partial):
+        marked = getattr(entry.func, "_tool", None)
+    if marked is None:
+        return _from_function(entry)
+    if marked.func is entry:
+        return marked
+    # A bound method or a wrapper carries the mark of the function inside it.
+    rebound = copy.copy(marked)
+    rebound.func = entry
+    for name in ("definition", "takes_emitter", "_parameters", "_positional_only"):
+        vars(rebound).pop(name, None)
+    return rebound
+
+
+class Toolkit:
+    """An agent's tools by name, checked once."""
+
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self.by_name: dict[str, Tool] = {}
+        for item in tools:
+            if item.name in self.by_name:
+                raise ConfigError(f"two tools are named {item.name}; rename one with @tool(name=...)")
+            self.by_name[item.name] = item
+        self.definitions = [item.definition for item in self.by_name.values()]
