@@ -1,0 +1,1 @@
+"""Durable memory, compaction and forks. Each plugs into the loop."""

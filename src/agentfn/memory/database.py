@@ -1,0 +1,93 @@
+"""What a store needs of a SQL database, and its tables."""
+
+import asyncio
+import os
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from agentfn.errors import StoreError
+
+SCHEMA_VERSION = 1
+
+SCHEMA = (
+    "CREATE TABLE agentfn_schema (version INTEGER NOT NULL)",
+    f"INSERT INTO agentfn_schema VALUES ({SCHEMA_VERSION})",
+    # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
+    """CREATE TABLE agentfn_keys (
+        key TEXT PRIMARY KEY,
+        holder TEXT,
+        expires DOUBLE PRECISION NOT NULL DEFAULT 0,
+        first_step BIGINT NOT NULL DEFAULT 1,
+        last_step BIGINT NOT NULL DEFAULT 0,
+        last_experience BIGINT NOT NULL DEFAULT 0)""",
+    "CREATE TABLE agentfn_steps (key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number))",
+    """CREATE TABLE agentfn_experiences (
+        key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number))""",
+)
+
+T = TypeVar("T")
+Query = Callable[..., list[Sequence[Any]]]
+"""Runs a statement with `?` for each value, and gives its rows. `NOW` is the database's clock in seconds."""
+
+
+class Database(ABC):
+    """Runs transactions on threads of its own. Those for one key run in the order of their submission."""
+
+    location: str
+    """Names the database in errors, so it holds no password."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lane_count = lanes
+        self._lanes: dict[tuple[int, int], ThreadPoolExecutor] = {}
+        """By process too, because threads do not survive a fork."""
+        self._local = threading.local()
+
+    @abstractmethod
+    def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
+        """Run `work` in one transaction, on this thread's connection."""
+
+    def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
+        name = os.getpid(), hash(key) % self._lane_count
+        lane = self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
+        return lane.submit(self._transact, work, writes)
+
+    def scrub(self) -> None:  # noqa: B027
+        """Clear what has been deleted out of the database's log, where that is up to us."""
+
+    def _check_schema(self, query: Query) -> None:
+        versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
+        if len(versions) != 1 or not isinstance(versions[0], int):
+            raise StoreError(f"the memory store {self.location} is damaged: it has no single schema version")
+        if versions[0] != SCHEMA_VERSION:
+            raise StoreError(
+                f"the memory store {self.location} has schema version {versions[0]}, and this agentfn reads "
+                f"version {SCHEMA_VERSION}. It was written by a newer release: upgrade agentfn."
+            )
+        for table in ("keys", "steps", "experiences"):
+            query(f"SELECT key FROM agentfn_{table} LIMIT 1")
+
+
+class Closing:
+    """Holds a connection, and closes it when its thread ends or its database is dropped."""
+
+    def __init__(self, connection: Any, close: Callable[[], object]) -> None:
+        self.connection = connection
+        weakref.finalize(self, close)
+
+
+async def outcome(pending: Future[T]) -> T:
+    """Wait for a transaction. A cancellation ends the wait, never the transaction."""
+    loop = asyncio.get_running_loop()
+    done = loop.create_future()
+
+    def wake() -> None:
+        if not done.cancelled():
+            done.set_result(None)
+
+    pending.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(wake))
+    await done
+    return pending.result()

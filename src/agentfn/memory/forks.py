@@ -1,0 +1,152 @@
+"""Forks: the same agent, run beside its parent on a copy of the context."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from agentfn.errors import Aborted
+from agentfn.events.outputs import EventYield, ReactOutput
+from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
+from agentfn.loop.emitter import CallEmitter
+from agentfn.memory.lease import Scratch
+from agentfn.memory.store import Experience
+from agentfn.messages.history import MessageList, tool_message
+
+MAX_FORK_DEPTH = 3
+MAX_FORKS = 32
+"""In one outermost turn, at all depths together."""
+
+_FORKED = (
+    "You are now a fork, started by this call. Do only the task in the next message, and report the result."
+)
+
+Outputs = AsyncGenerator[ReactOutput, None]
+Respawn = Callable[[Any, dict[str, Any], MessageList, Scratch], Outputs]
+"""Starts the agent anew from a message, its other arguments, a history and a fork's memory."""
+
+
+@dataclass
+class _Fork:
+    handle: dict[str, Any]
+    task: asyncio.Task[None] | None = None
+    history: MessageList | None = None
+
+
+class Forks:
+    """The forks of one turn."""
+
+    def __init__(self, key: str, respawn: Respawn) -> None:
+        self._key = key
+        self._respawn = respawn
+        self._forks: dict[str, _Fork] = {}
+
+    def spawn(
+        self, caller: CallEmitter, message: Any, arguments: dict[str, Any], experiences: list[Experience]
+    ) -> dict[str, Any]:
+        turn = root = caller.turn
+        while root.outer is not None:
+            root = root.outer
+        if refused := [name for name in arguments if name.startswith("_")]:
+            raise ValueError(f"a fork takes no keyword that starts with an underscore: {', '.join(refused)}")
+        if turn.origin.fork_depth >= MAX_FORK_DEPTH:
+            raise ValueError(f"forks nest at most {MAX_FORK_DEPTH} deep; do this task yourself")
+        if root.forks_started >= MAX_FORKS:
+            raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
+
+        fork_id, depth = f"fork_{os.urandom(4).hex()}", turn.origin.fork_depth + 1
+        keys = {"source_memory_key": self._key, "memory_key": f"{self._key}::{fork_id}"}
+        history = turn.transcript.history()
+        # The calls that are under way are the parent's business, not interrupted ones.
+        for position in range(len(turn.transcript.settled), len(history)):
+            call_id = history[position].get("tool_call_id")
+            if call_id is not None and call_id not in turn.transcript.results:
+                text = (
+                    _FORKED if call_id == caller.tool_call_id else "This call is running outside this fork."
+                )
+                history[position] = tool_message(call_id, text)
+        outputs = self._respawn(message, arguments, history, Scratch(keys["memory_key"], experiences))
+
+        root.forks_started += 1
+        handle = {
+            "fork_id": fork_id,
+            "parent_fork_id": turn.origin.fork_id,
+            "depth": depth,
+            **keys,
+            "status": "running",
+        }
+        fork = self._forks[fork_id] = _Fork(handle)
+        ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
+        emitter = CallEmitter(
+            turn, caller.tool_name, caller.tool_call_id, fork_id=fork_id, fork_depth=depth, **keys, **ids
+        )
+        emitter.emit_sync("selfref_fork_start", handle | {"message": message})
+        fork.task = asyncio.create_task(_run(fork, emitter, outputs))
+        fork.task.add_done_callback(lambda _: _report(fork, emitter))
+        emitter.emit_sync("selfref_fork_spawned", handle)
+        return dict(handle)
+
+    async def gather(self, wanted: Any, include_history: bool) -> dict[str, dict[str, Any]]:
+        """Wait for the forks with these ids or handles, or for all."""
+        listed = self._forks if wanted is None else wanted if isinstance(wanted, list) else [wanted]
+        ids = [str(item.get("fork_id") if isinstance(item, dict) else item) for item in listed]
+        if unknown := [fork_id for fork_id in ids if fork_id not in self._forks]:
+            raise ValueError(f"this turn has started no fork {', '.join(unknown)}")
+        forks = [self._forks[fork_id] for fork_id in ids]
+        if forks:
+            await asyncio.wait([fork.task for fork in forks if fork.task])
+        return {
+            fork.handle["fork_id"]: fork.handle | ({"history": fork.history or []} if include_history else {})
+            for fork in forks
+        }
+
+    async def stop(self) -> None:
+        if running := [fork.task for fork in self._forks.values() if fork.task and fork.task.cancel()]:
+            await asyncio.wait(running)
+
+
+async def _run(fork: _Fork, emitter: CallEmitter, outputs: Outputs) -> None:
+    answer = await emitter.forward(_with_stream_events(fork, emitter, outputs))
+    fork.handle |= {"status": "completed", "response": answer, "result": answer, "error_message": None}
+
+
+def _report(fork: _Fork, emitter: CallEmitter) -> None:
+    assert fork.task is not None
+    if fork.task.cancelled() or fork.task.exception():
+        error = None if fork.task.cancelled() else fork.task.exception()
+        message = f"{type(error).__name__}: {error}" if error else "stopped, because its parent's turn ended"
+        fork.handle |= {"status": "error", "response": None, "result": None, "error_message": message}
+    emitter.emit_sync(
+        "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error", fork.handle
+    )
+
+
+async def _with_stream_events(fork: _Fork, emitter: CallEmitter, outputs: Outputs) -> Outputs:
+    """Pass a fork's outputs on, and tell its own text again as the `selfref_fork_stream_*` events."""
+    about = {name: value for name, value in fork.handle.items() if name != "status"}
+    streamed = False
+    emitter.emit_sync("selfref_fork_stream_open", about)
+    try:
+        async with aclosing(outputs):
+            async for output in outputs:
+                yield output
+                if (
+                    not isinstance(output, EventYield)
+                    or output.origin.agent_call_id != emitter.origin.agent_call_id
+                ):
+                    continue
+                event, text = output.event, ""
+                if isinstance(event, LLMChunkArriveEvent):
+                    text, streamed = event.delta, True
+                elif isinstance(event, LLMCallEndEvent) and not streamed:
+                    text = event.content
+                elif isinstance(event, ReactEndEvent):
+                    fork.history = event.final_messages
+                    if "limit" in event.extra and event.extra.get("aborted"):
+                        raise Aborted(f"the limit on {event.extra['limit']} is spent")
+                if text and not emitter.turn.stopping:
+                    emitter.emit_sync("selfref_fork_stream_delta", about | {"text": text})
+    finally:
+        emitter.emit_sync("selfref_fork_stream_close", about)

@@ -1,0 +1,155 @@
+"""One turn's hold on a memory key."""
+
+import asyncio
+import itertools
+import os
+import random
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import ContextVar
+
+from agentfn.errors import KeyBusyError, StoreError
+from agentfn.loop.turn import Turn
+from agentfn.memory.database import outcome
+from agentfn.memory.reference import SelfReference
+from agentfn.memory.store import Experience, checked_experience
+from agentfn.messages.steps import Step, TurnEnded
+
+_lines: dict[tuple[str, str], list["Lease"]] = {}
+"""This process's turns on each store and key, in order of arrival. Only the first asks the database."""
+_lines_lock = threading.Lock()
+_enclosing: ContextVar[tuple["Lease", ...]] = ContextVar("enclosing_leases", default=())
+
+
+class Lease:
+    def __init__(self, reference: SelfReference, key: str) -> None:
+        self.place = (f"{os.getpid()} {reference._store.database.location}", key)
+        self._store = reference._store
+        self._wait_timeout = reference._wait_timeout
+        self._key = key
+        self._holder = os.urandom(12).hex()
+        self._first_in_line: Future[None] = Future()
+        self._asked = self._granted = False
+        self._turn: Turn | None = None
+        self._ending: Future[None] | None = None
+
+    async def acquire(self, turn: Turn) -> list[Step]:
+        """Wait for the key, and give its steps."""
+        deadline = time.monotonic() + self._wait_timeout
+        with _lines_lock:
+            if any(lease in _enclosing.get() for lease in _lines.get(self.place, ())):
+                raise self._deadlock()
+            self._turn = turn
+            line = _lines.setdefault(self.place, [])
+            line.append(self)
+            if len(line) == 1:
+                self._first_in_line.set_result(None)
+        _enclosing.set((*_enclosing.get(), self))
+        while not self._first_in_line.done():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(self._time_left(deadline), 1)):
+                    await outcome(self._first_in_line)
+            ahead = line[0]._turn
+            if ahead is not turn and ahead and ahead.reader is turn.reader and ahead.channel.unattended:
+                raise self._deadlock()
+        self._asked = True
+        while (steps := await outcome(self._store.acquire(self._key, self._holder))) is None:
+            await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
+        self._granted = True
+        return steps
+
+    async def peek(self) -> list[Step]:
+        """The key's steps without the lease, if they can be had quickly."""
+        with suppress(TimeoutError, StoreError):
+            async with asyncio.timeout(1):
+                return await outcome(self._store.steps(self._key))
+        return []
+
+    async def release(self) -> None:
+        try:
+            if self._asked:  # even if the wait was cancelled: the database may have said yes meanwhile
+                released = self._store.release(self._key, self._holder)
+                with suppress(StoreError):  # every step is stored, and the lease will run out by itself
+                    if self._granted:
+                        await outcome(released)
+            if self._ending is not None:
+                self._ending.result()
+        finally:
+            with _lines_lock:
+                if self in (line := _lines.get(self.place, [])):
+                    line.remove(self)
+                    if not line:
+                        del _lines[self.place]
+                    elif not line[0]._first_in_line.done():
+                        line[0]._first_in_line.set_result(None)
+
+    async def append(self, step: Step) -> None:
+        appended = self._store.append(self._key, self._holder, step)
+        if isinstance(step, TurnEnded):  # `release` comes next, and one wait does for both
+            self._ending = appended
+        else:
+            await outcome(appended)
+
+    async def experiences(self) -> list[Experience]:
+        return await outcome(self._store.experiences(self._key))
+
+    async def remember(self, text: str) -> Experience:
+        return await outcome(self._store.remember(self._key, text, self._holder))
+
+    async def forget(self, experience_id: str) -> bool:
+        return await outcome(self._store.forget(self._key, experience_id, self._holder))
+
+    def _time_left(self, deadline: float) -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise KeyBusyError(
+                f"another turn held the memory key {self._key!r} for all of {self._wait_timeout:g} s"
+            )
+        return left
+
+    def _deadlock(self) -> KeyBusyError:
+        return KeyBusyError(
+            f"this turn was started from inside another on the memory key {self._key!r}, and would wait for "
+            "it forever. Give it a key of its own, or finish or close the other turn first."
+        )
+
+
+class Scratch:
+    """In place of a lease, for a fork: a copy of the experiences, and nothing stored."""
+
+    def __init__(self, key: str, experiences: list[Experience]) -> None:
+        self.place = ("fork", key)
+        self._experiences = experiences
+        self._numbers = itertools.count(
+            max((int(e["id"].removeprefix("exp_")) for e in experiences), default=0) + 1
+        )
+
+    async def acquire(self, turn: Turn) -> list[Step]:
+        return []
+
+    async def peek(self) -> list[Step]:
+        return []
+
+    async def release(self) -> None:
+        pass
+
+    async def append(self, step: Step) -> None:
+        pass
+
+    async def experiences(self) -> list[Experience]:
+        return list(self._experiences)
+
+    async def remember(self, text: str) -> Experience:
+        text, experience = checked_experience(text, self._experiences)
+        if experience is None:
+            experience = Experience(id=f"exp_{next(self._numbers)}", text=text)
+            self._experiences.append(experience)
+        return experience
+
+    async def forget(self, experience_id: str) -> bool:
+        before, self._experiences = (
+            self._experiences,
+            [e for e in self._experiences if e["id"] != experience_id],
+        )
+        return len(before) != len(self._experiences)

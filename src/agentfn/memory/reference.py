@@ -1,0 +1,117 @@
+"""`SelfReference`: a memory store, and what the host may do with it."""
+
+import os
+from functools import cache
+
+from agentfn.errors import ConfigError
+from agentfn.memory.store import Experience, Store, check_key
+from agentfn.messages.history import MessageList, adopt
+from agentfn.messages.steps import Extended, Replaced, Step, Transcript
+
+DEFAULT_PATH = ".agentfn/memory.db"
+
+
+def _default_location() -> str:
+    return os.environ.get("AGENTFN_MEMORY") or DEFAULT_PATH
+
+
+def replayed(steps: list[Step]) -> Transcript:
+    transcript = Transcript()
+    transcript.apply(*steps)
+    return transcript
+
+
+def steps_toward(stored: MessageList, wanted: MessageList) -> list[Step]:
+    """What makes `wanted` the transcript, writing only the new messages where it extends `stored`."""
+    if wanted[: len(stored)] != stored:
+        return [Replaced(wanted)]
+    return [Extended(wanted[len(stored) :])] if len(wanted) > len(stored) else []
+
+
+class SelfReference:
+    """Transcripts and experiences by key, kept across restarts.
+
+    Args:
+        store: A SQLite path, a `postgresql://` URL or ":memory:". The default is `$AGENTFN_MEMORY`,
+            else `.agentfn/memory.db`.
+        wait_timeout: Seconds that a turn waits for a key that another turn holds.
+        lease_seconds: How long the key of a dead process stays held.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        wait_timeout: float = 600,
+        lease_seconds: float = 8,
+    ) -> None:
+        if not (wait_timeout >= 0 and lease_seconds > 0):
+            raise ConfigError("wait_timeout must be at least 0, and lease_seconds above 0")
+        self._store = Store(_default_location() if store is None else os.fspath(store), lease_seconds)
+        self._wait_timeout = wait_timeout
+        self._instance_id = os.urandom(8).hex()
+
+    def list_history_keys(self) -> list[str]:
+        return [key for key, steps, _ in self._store.keys().result() if steps]
+
+    def has_history(self, key: str) -> bool:
+        return bool(self._store.steps(check_key(key)).result())
+
+    def snapshot_history(self, key: str) -> MessageList:
+        """A copy of the key's current transcript, which is empty for an unknown key."""
+        return replayed(self._store.steps(check_key(key)).result()).history()
+
+    def list_transcripts(self, key: str) -> list[MessageList]:
+        """Each transcript that the key has had, compacted and replaced ones too. The last is the current."""
+        runs: list[list[Step]] = []
+        for step in self._store.steps(check_key(key), earlier=True).result():
+            if isinstance(step, Replaced) or not runs:
+                runs.append([])
+            runs[-1].append(step)
+        return [replayed(steps).history() for steps in runs]
+
+    def replace_history(self, key: str, messages: MessageList) -> None:
+        """Make `messages` the key's transcript. It raises `KeyBusyError` while a turn runs on the key."""
+        wanted = adopt(messages)
+
+        def change(steps: list[Step]) -> list[Step]:
+            return steps_toward(replayed(steps).history(), wanted) if steps else [Replaced(wanted)]
+
+        self._store.rewrite(check_key(key), change).result()
+
+    bind_history = replace_history
+
+    def list_context_experiences(self, key: str) -> list[Experience]:
+        return self._store.experiences(check_key(key)).result()
+
+    def remember_experience(self, key: str, text: str) -> Experience:
+        """Store a lesson for the key's system prompt. A duplicate gives the existing one."""
+        return self._store.remember(check_key(key), text).result()
+
+    def forget_experience(self, key: str, experience_id: str) -> bool:
+        """Whether it existed."""
+        return self._store.forget(check_key(key), experience_id).result()
+
+    def delete(self, key: str) -> bool:
+        """Remove all of a key's transcripts and experiences, and say whether there were any."""
+        existed = self._store.delete(check_key(key)).result()
+        self._store.database.scrub()
+        return existed
+
+    def __repr__(self) -> str:
+        return f"SelfReference({self._store.database.location!r})"
+
+
+def default_reference() -> SelfReference:
+    """The store of agents that name none, by the environment and working directory of this moment."""
+    location = _default_location()
+    return _shared(
+        location
+        if location == ":memory:" or "://" in location
+        else os.path.abspath(os.path.expanduser(location))
+    )
+
+
+@cache
+def _shared(location: str) -> SelfReference:
+    return SelfReference(location)

@@ -1,0 +1,77 @@
+"""How large a transcript is, and which part of it can stay. Sizes are estimated tokens."""
+
+from agentfn.messages.content import text_of
+from agentfn.messages.history import Message, MessageList
+from agentfn.messages.jsontext import to_text
+from agentfn.tools.results import estimate_tokens, start_of
+
+IMAGE_TOKENS = 1000
+MESSAGE_TOKENS = 8
+
+_CUT_SHORT = "\n[Cut short to fit the context window.]"
+
+
+def size(messages: MessageList) -> int:
+    total = 0
+    for message in messages:
+        content = message.get("content")
+        total += MESSAGE_TOKENS + estimate_tokens(text_of(content))
+        if isinstance(content, list):
+            total += IMAGE_TOKENS * sum(part.get("type") != "text" for part in content)
+        for name in ("tool_calls", "reasoning_content"):
+            if name in message:
+                total += estimate_tokens(to_text(message[name]))
+    return total
+
+
+def latest_steps_start(messages: MessageList, tokens: int) -> int:
+    """Where the latest steps that fit begin. The very last always counts as fitting."""
+    start, total = len(messages), 0
+    for position in reversed(range(len(messages))):
+        total += size([messages[position]])
+        role, after_result = (
+            messages[position]["role"],
+            position > 0 and messages[position - 1]["role"] == "tool",
+        )
+        # A call stays with its results, and so does the user message that holds their images.
+        if role == "assistant" or (role == "user" and not (after_result and _has_images(messages[position]))):
+            if total > tokens and start < len(messages):
+                break
+            start = position
+    return start
+
+
+def _has_images(message: Message) -> bool:
+    return isinstance(message.get("content"), list)
+
+
+def shortened(messages: MessageList, tokens: int) -> MessageList:
+    """The messages with their longest tool results and arguments cut, so that all of those fit."""
+    texts = [text_of(m.get("content")) for m in messages if m["role"] == "tool"]
+    texts += [
+        to_text(call["function"].get("arguments")) for m in messages for call in m.get("tool_calls") or ()
+    ]
+    share, sizes = tokens, sorted(map(estimate_tokens, texts))
+    for position, own in enumerate(sizes):  # what a short one does not use goes to the longer ones
+        share = tokens // (len(sizes) - position)
+        if own > share:
+            break
+        tokens -= own
+
+    def cut(text: str) -> str | None:
+        too_long = estimate_tokens(text) > share + 2 * estimate_tokens(_CUT_SHORT)
+        return start_of(text, share) + _CUT_SHORT if too_long else None
+
+    def fitted(message: Message) -> Message:
+        if message["role"] == "tool":
+            text = cut(text_of(message.get("content")))
+            return message if text is None else {**message, "content": text}
+        calls = [
+            {**call, "function": {**call["function"], "arguments": to_text({"arguments": text})}}
+            if (text := cut(to_text(call["function"].get("arguments"))))
+            else call
+            for call in message.get("tool_calls") or ()
+        ]
+        return {**message, "tool_calls": calls} if calls else message
+
+    return [fitted(message) for message in messages]

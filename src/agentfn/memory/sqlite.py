@@ -1,0 +1,93 @@
+"""The store in a SQLite file."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agentfn.errors import StoreError
+from agentfn.memory.database import SCHEMA, Closing, Database, Query
+
+BUSY_SECONDS = 30
+CHECKED_BYTES = 64 * 2**20
+"""A file up to this size is checked whole when it is opened; damage in a larger one shows when it is read."""
+
+T = TypeVar("T")
+
+
+class SQLite(Database):
+    def __init__(self, path: Path | None) -> None:
+        super().__init__(lanes=1)
+        self._path = path
+        self.location = str(path or f":memory:{os.urandom(4).hex()}")
+
+    def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
+        try:
+            if not hasattr(self._local, "held"):
+                if not writes and self._path and not (self._path.exists() and self._path.stat().st_size):
+                    return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
+                self._local.held = self._open()
+            return _in_transaction(self._local.held.connection, work, writes)
+        except (sqlite3.Error, OSError) as error:
+            damaged = type(error) is sqlite3.DatabaseError or str(error).startswith("no such")
+            state = "is damaged, or is no memory store" if damaged else "cannot be used"
+            raise StoreError(f"the memory store {self.location} {state}: {error}") from error
+
+    def scrub(self) -> None:
+        if self._path is not None:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self._path, 1)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _open(self) -> Closing:
+        size = 0
+        if self._path is not None:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Not opened here if it exists: closing any descriptor would drop this process's SQLite locks.
+            if not self._path.exists():
+                self._path.touch(mode=0o600)
+            size = self._path.stat().st_size
+        target = self._path or ":memory:"
+        connection = sqlite3.connect(target, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        held = Closing(connection, connection.close)
+
+        def prepare(query: Query) -> None:
+            if not query("SELECT name FROM sqlite_master LIMIT 1"):
+                if self._path is not None:
+                    self._path.chmod(0o600)
+                for statement in SCHEMA:
+                    query(statement)
+            self._check_schema(query)
+            if size <= CHECKED_BYTES and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(report.split()))
+
+        empty = not connection.execute("SELECT name FROM sqlite_master LIMIT 1").fetchall()
+        _in_transaction(connection, prepare, writes=empty)
+        _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
+        return held
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # SQLite does not wait for this lock by itself
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _in_transaction(connection: sqlite3.Connection, work: Callable[[Query], T], writes: bool) -> T:
+    def query(statement: str, *values: Any) -> list[Any]:
+        statement = statement.replace("NOW", "((julianday('now') - 2440587.5) * 86400)")
+        return connection.execute(statement, values).fetchall()
+
+    connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+    with connection:
+        return work(query)

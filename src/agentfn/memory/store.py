@@ -1,0 +1,268 @@
+"""The store's operations, each one transaction, in SQL that both databases take."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar
+
+import msgspec
+
+from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
+from agentfn.memory.database import Database, Query
+from agentfn.memory.sqlite import SQLite
+from agentfn.messages.jsontext import encode, well_formed
+from agentfn.messages.steps import Extended, Replaced, Replied, Step, TurnStarted
+
+MAX_KEY_LENGTH = 512
+MAX_EXPERIENCE_LENGTH = 4000
+MAX_EXPERIENCES = 1000
+
+T = TypeVar("T")
+
+_decode_steps = msgspec.json.Decoder(list[Step]).decode
+_decode_text = msgspec.json.Decoder(str).decode
+
+
+class Experience(TypedDict):
+    id: str
+    text: str
+
+
+def check_key(key: object) -> str:
+    if not (
+        isinstance(key, str)
+        and 0 < len(key) <= MAX_KEY_LENGTH
+        and "\0" not in key
+        and well_formed(key) == key
+    ):
+        raise ConfigError(f"a memory key is text of 1 to {MAX_KEY_LENGTH} characters, not {key!r:.80}")
+    return key
+
+
+def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, Experience | None]:
+    """The text as it is stored, and the experience that already has it."""
+    if not (isinstance(text, str) and 0 < len(text.strip()) <= MAX_EXPERIENCE_LENGTH):
+        raise ValueError(f"an experience is text of 1 to {MAX_EXPERIENCE_LENGTH} characters")
+    text = well_formed(text.strip())
+    same = next((experience for experience in known if experience["text"] == text), None)
+    if same is None and len(known) >= MAX_EXPERIENCES:
+        raise ValueError(f"a key holds at most {MAX_EXPERIENCES} experiences; forget one first")
+    return text, same
+
+
+def open_database(location: str) -> Database:
+    if location.startswith(("postgresql://", "postgres://")):
+        from agentfn.memory.postgres import Postgres
+
+        return Postgres(location)
+    if "://" in location or not location:
+        scheme = location.partition("://")[0]
+        raise ConfigError(
+            f"a memory store is a SQLite path, a postgresql:// URL or ':memory:', not {scheme!r}"
+        )
+    return SQLite(None if location == ":memory:" else Path(location).expanduser().resolve())
+
+
+class Store:
+    """A `holder` names one lease. Writes that give one fail once another holder has the key."""
+
+    def __init__(self, location: str, lease_seconds: float) -> None:
+        self.database = open_database(location)
+        self._lease_seconds = lease_seconds
+        self._held: dict[str, str] = {}
+        self._failed: set[str] = set()
+        """Holders with a failed write. A later one would leave a gap in the steps."""
+        self._renewer: threading.Thread | None = None
+        self._lock = threading.Lock()
+
+    def keys(self) -> Future[list[Sequence[Any]]]:
+        """Each key, with its counts of steps and experiences."""
+        statement = """SELECT key, last_step, (SELECT count(*) FROM agentfn_experiences e WHERE e.key = k.key)
+            FROM agentfn_keys k"""
+        return self.database.submit("", lambda query: sorted(query(statement), key=tuple), writes=False)
+
+    def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
+        return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)
+
+    def experiences(self, key: str) -> Future[list[Experience]]:
+        return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
+
+    def acquire(self, key: str, holder: str) -> Future[list[Step] | None]:
+        """Take the lease and give the current steps, or None if the key is held."""
+
+        def work(query: Query) -> list[Step] | None:
+            if not self._take(query, key, holder):
+                return None
+            steps = self._steps(query, key)
+            self._keep_renewed(key, holder)
+            return steps
+
+        return self.database.submit(key, work)
+
+    def release(self, key: str, holder: str) -> Future[None]:
+        def work(query: Query) -> None:
+            query("UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder = ?", key, holder)
+
+        def forget(_: object = None) -> None:
+            self._held.pop(holder, None)
+            self._failed.discard(holder)
+
+        released = self.database.submit(key, work)
+        released.add_done_callback(forget)  # also if the database is away: the lease then runs out
+        return released
+
+    def append(self, key: str, holder: str, step: Step) -> Future[None]:
+        def work(query: Query) -> None:
+            if holder in self._failed:
+                raise StoreError(f"an earlier step on the memory key {key!r} could not be stored")
+            self._append(query, key, holder, step)
+
+        appended = self.database.submit(key, work)
+        appended.add_done_callback(lambda done: self._failed.add(holder) if done.exception() else None)
+        return appended
+
+    def rewrite(self, key: str, change: Callable[[list[Step]], list[Step]]) -> Future[None]:
+        """Append the steps that `change` makes of the current ones, if no turn holds the key."""
+
+        def work(query: Query, holder: str) -> None:
+            for step in change(self._steps(query, key)):
+                self._append(query, key, holder, step)
+
+        return self._between_turns(key, work)
+
+    def delete(self, key: str) -> Future[bool]:
+        def work(query: Query, _: str) -> bool:
+            counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
+            query("DELETE FROM agentfn_steps WHERE key = ?", key)
+            query("DELETE FROM agentfn_experiences WHERE key = ?", key)
+            return any(counts[0])
+
+        return self._between_turns(key, work)
+
+    def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
+        def work(query: Query) -> Experience:
+            self._lock_row(query, key, holder)
+            stored, same = checked_experience(text, self._experiences(query, key))
+            if same is not None:
+                return same
+            statement = """UPDATE agentfn_keys SET last_experience = last_experience + 1 WHERE key = ?
+                RETURNING last_experience"""
+            ((number,),) = query(statement, key)
+            query("INSERT INTO agentfn_experiences VALUES (?, ?, ?)", key, number, encode(stored).decode())
+            return Experience(id=f"exp_{number}", text=stored)
+
+        return self.database.submit(key, work)
+
+    def forget(self, key: str, experience_id: str, holder: str | None = None) -> Future[bool]:
+        def work(query: Query) -> bool:
+            if holder is not None:
+                self._lock_row(query, key, holder)
+            statement = (
+                "DELETE FROM agentfn_experiences WHERE key = ? AND 'exp_' || number = ? RETURNING number"
+            )
+            return str(experience_id).isprintable() and bool(query(statement, key, str(experience_id)))
+
+        return self.database.submit(key, work)
+
+    def _between_turns(self, key: str, work: Callable[[Query, str], T]) -> Future[T]:
+        def briefly_held(query: Query) -> T:
+            holder = os.urandom(12).hex()
+            if not self._take(query, key, holder):
+                raise KeyBusyError(
+                    f"a turn is running on the memory key {key!r}; try again when it has ended"
+                )
+            result = work(query, holder)
+            query("UPDATE agentfn_keys SET holder = NULL WHERE key = ?", key)
+            return result
+
+        return self.database.submit(key, briefly_held)
+
+    def _take(self, query: Query, key: str, holder: str) -> bool:
+        statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
+            ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
+            WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING key"""
+        return bool(query(statement, key, holder, self._lease_seconds))
+
+    def _lock_row(self, query: Query, key: str, holder: str | None) -> None:
+        statement = """INSERT INTO agentfn_keys (key) VALUES (?)
+            ON CONFLICT (key) DO UPDATE SET key = excluded.key RETURNING holder"""
+        ((current,),) = query(statement, key)
+        if holder is not None and holder != current:
+            raise _lease_lost(key)
+
+    def _append(self, query: Query, key: str, holder: str, step: Step) -> None:
+        first = "last_step + 1" if isinstance(step, Replaced) else "first_step"
+        statement = f"""UPDATE agentfn_keys SET last_step = last_step + 1, first_step = {first}
+            WHERE key = ? AND holder = ? RETURNING last_step"""
+        if not (rows := query(statement, key, holder)):
+            raise _lease_lost(key)
+        query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], encode(step).decode())
+
+    def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
+        first = "1" if earlier else "first_step"
+        statement = f"""SELECT json, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
+            WHERE key = ? AND number >= {first} ORDER BY number"""
+        rows = query(statement, key)
+        steps = self._decoded(_checked_steps, [text for text, _ in rows])
+        if rows and len(steps) != rows[0][1]:
+            raise self._damaged(f"steps of the key {key!r} are missing")
+        return steps
+
+    def _experiences(self, query: Query, key: str) -> list[Experience]:
+        rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)
+        return [
+            Experience(id=f"exp_{number}", text=self._decoded(_decode_text, text)) for number, text in rows
+        ]
+
+    def _decoded(self, decode: Callable[[Any], T], stored: object) -> T:
+        try:
+            return decode(stored)
+        except (ValueError, TypeError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, reason: object) -> StoreError:
+        return StoreError(f"the memory store {self.database.location} is damaged: {reason}")
+
+    def _keep_renewed(self, key: str, holder: str) -> None:
+        with self._lock:
+            if not (self._renewer and self._renewer.is_alive()):
+                self._held.clear()  # after a fork, these are the parent's
+                self._renewer = threading.Thread(target=self._renew, name="agentfn-leases", daemon=True)
+                self._renewer.start()
+            self._held[holder] = key
+
+    def _renew(self) -> None:
+        """On a thread, so that a blocked event loop does not cost a live turn its lease."""
+
+        def work(query: Query, key: str, holder: str) -> None:
+            statement = "UPDATE agentfn_keys SET expires = NOW + ? WHERE key = ? AND holder = ?"
+            query(statement, self._lease_seconds, key, holder)
+
+        while True:
+            time.sleep(self._lease_seconds / 4)
+            with self._lock:
+                if not (held := self._held.copy()):
+                    self._renewer = None
+                    return
+            try:
+                for holder, key in held.items():
+                    self.database.submit(key, partial(work, key=key, holder=holder))
+            except RuntimeError:  # the interpreter is exiting
+                return
+
+
+def _checked_steps(texts: list[str]) -> list[Step]:
+    steps: list[Step] = _decode_steps(f"[{','.join(texts)}]")
+    messages = [step.message for step in steps if isinstance(step, (TurnStarted, Replied))]
+    messages += [m for step in steps if isinstance(step, (Extended, Replaced)) for m in step.messages]
+    if not all("role" in message for message in messages):
+        raise ValueError("a message has no role")
+    return steps
+
+
+def _lease_lost(key: str) -> LeaseLostError:
+    return LeaseLostError(f"this turn has lost its lease on the memory key {key!r}, and may no longer write")

@@ -1,0 +1,99 @@
+"""One cell: filled in by the interpreter's thread, and read on the caller's event loop."""
+
+import asyncio
+import codecs
+import time
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from agentfn.repl.protocol import Finished, Message
+
+if TYPE_CHECKING:
+    from agentfn.repl.process import Process
+
+MAX_OUTPUT_BYTES = 2**20
+STREAMS = ("stdout", "stderr")
+
+Origin = Literal["used", "new", "replacement"]
+"""Whether a cell's interpreter holds the earlier variables, has just begun, or stands in for a lost one."""
+
+
+class Output:
+    """The start and the end of a stream, in bounded memory."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self.size = len(data)
+        self._kept = bytearray(data)
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        self._kept += data
+        if len(self._kept) > 2 * MAX_OUTPUT_BYTES:
+            del self._kept[MAX_OUTPUT_BYTES // 2 : -MAX_OUTPUT_BYTES // 2]
+
+    def text(self, limit: int = MAX_OUTPUT_BYTES) -> str:
+        kept = self._kept
+        if self.size > limit:
+            gap = f"\n[... {self.size - limit:,} bytes left out ...]\n".encode()
+            kept = kept[: limit // 2] + gap + kept[-limit // 2 :]
+        return kept.decode(errors="replace")
+
+
+class Printed(NamedTuple):
+    stream: str
+    text: str
+
+
+class Cell:
+    def __init__(self, code: str | None) -> None:
+        self.code = code
+        """None stands for a reset, which waits its turn like any cell."""
+        self.output = {stream: Output() for stream in STREAMS}
+        self.process: Process | None = None
+        self.origin: Origin = "used"
+        self.started: float | None = None
+        self.seconds = 0.0
+        self.outcome: Finished | None = None
+        self.interrupted = False
+        self.abandoned = False
+        """Nobody will read the outcome."""
+        self.lost_variables = False
+        self.news: deque[Printed | Message] = deque()
+        self.has_news = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in STREAMS}
+
+    def write(self, stream: str, data: bytes) -> None:
+        room = MAX_OUTPUT_BYTES - self.output[stream].size
+        self.output[stream].write(data)
+        if room >= 0:
+            text = self._decoders[stream].decode(data[:room])
+            if len(data) > room:
+                text += "\n[... further output is not streamed ...]\n"
+            if text:
+                self.tell(Printed(stream, text))
+
+    def finish(self, outcome: Finished) -> None:
+        self.seconds = 0.0 if self.started is None else time.perf_counter() - self.started
+        self.outcome = outcome
+        self.tell(outcome)
+
+    def tell(self, item: Printed | Message) -> None:
+        self.news.append(item)
+        self.wake()
+
+    def wake(self) -> None:
+        with suppress(RuntimeError):  # the caller's loop has closed
+            self._loop.call_soon_threadsafe(self.has_news.set)
+
+    def take(self) -> Printed | Message:
+        """The next piece of news, with adjacent output of one stream joined."""
+        first = self.news.popleft()
+        if not isinstance(first, Printed):
+            return first
+        pieces = [first.text]
+        while self.news and isinstance(item := self.news[0], Printed) and item.stream == first.stream:
+            pieces.append(item.text)
+            self.news.popleft()
+        return Printed(first.stream, "".join(pieces))

@@ -1,0 +1,25 @@
+"""The environment variables that the child gets."""
+
+import os
+import re
+from collections.abc import Mapping
+
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|WEBHOOK|CONN(ECTION)?_?STR|^AGENTFN_MEMORY$"
+    r"|(KEY|TOKEN|PASS|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADER|_PWD|_PAT)S?(?![A-Z])",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(
+    r"://[^/\s]+@|(?i:password|pwd|secret|token|key)=|PRIVATE KEY-----"
+    r"|^(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|Bearer )\S{12}"
+)
+_SETTINGS = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace", "MPLBACKEND": "Agg"}
+
+
+def child_environment(passed: Mapping[str, str]) -> dict[str, str]:
+    harmless = {
+        name: value
+        for name, value in os.environ.items()
+        if not (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+    }
+    return {**harmless, **_SETTINGS, **passed}

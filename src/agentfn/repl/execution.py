@@ -1,0 +1,174 @@
+"""Seeing a cell through on the caller's event loop: its events, its calls to the host and its time-outs."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any
+
+from agentfn.loop.batch import cancel_and_wait
+from agentfn.messages.jsontext import decode, encode, to_data
+from agentfn.repl.cell import Cell, Printed
+from agentfn.repl.interpreter import Interpreter
+from agentfn.repl.packs import Runtime
+from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started
+from agentfn.tools.emitter import ToolEventEmitter, finishes_within
+
+START_TIMEOUT = 60.0
+
+_input_requests: dict[str, Future[str]] = {}
+
+
+def submit_input(request_id: str, value: str) -> bool:
+    if not isinstance(value, str):
+        raise TypeError(f"input() gives a str, not {type(value).__name__}")
+    try:
+        _input_requests.pop(request_id).set_result(value)
+    except (KeyError, InvalidStateError):
+        return False
+    return True
+
+
+class Execution:
+    def __init__(
+        self,
+        cell: Cell,
+        interpreter: Interpreter,
+        runtime: Runtime,
+        emitter: ToolEventEmitter | None,
+        timeout: float,
+        input_timeout: float,
+    ) -> None:
+        self._cell = cell
+        self._interpreter = interpreter
+        self._runtime = runtime
+        self._has_audience = emitter is not None
+        self._emitter = emitter or ToolEventEmitter()
+        self._timeout = timeout
+        self._input_timeout = input_timeout
+        self._deadline: float | None = None
+        self._inputs = 0
+        self._asked_at = 0.0
+        self._timed_out = ""
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> Finished:
+        cell = self._cell
+        try:
+            while True:
+                match await self._next():
+                    case Printed(stream, text):
+                        await self._emitter.emit(f"kernel_{stream}", {"text": text})
+                    case Started():
+                        self._deadline = self._emitter._clock() + self._timeout
+                    case InputRequest(number, prompt):
+                        self._answer(number, self._ask(prompt))
+                    case PrimitiveCall(number, name, arguments):
+                        self._answer(number, self._call(name, arguments))
+                    case Finished() as outcome:
+                        return self._explained(outcome)
+        finally:
+            if cell.outcome is None:
+                cell.abandoned = True
+                self._interpreter.interrupt(cell)
+            await cancel_and_wait(self._tasks)
+
+    async def _next(self) -> object:
+        cell = self._cell
+        while True:
+            left = self._time_left()
+            if left is not None and left <= 0:
+                self._time_out(f"The cell timed out after {self._timeout:g} s.")
+            elif cell.news:
+                return cell.take()
+            else:
+                cell.has_news.clear()
+                timer = left and asyncio.get_running_loop().call_later(max(left, 0.005), cell.has_news.set)
+                try:
+                    await cell.has_news.wait()
+                finally:
+                    if timer:
+                        timer.cancel()
+
+    def _time_left(self) -> float | None:
+        """None while the clock does not run: in the queue, in `input()`, and once the cell is ending."""
+        cell = self._cell
+        if cell.process is None or cell.outcome is not None or self._timed_out or self._inputs:
+            return None
+        if self._deadline is None:
+            self._deadline = self._emitter._clock() + START_TIMEOUT
+        return self._deadline - self._emitter._clock()
+
+    def _time_out(self, why: str) -> None:
+        self._timed_out = self._timed_out or why
+        self._interpreter.interrupt(self._cell)
+        for task in self._tasks:
+            task.cancel()
+
+    def _explained(self, outcome: Finished) -> Finished:
+        if not self._cell.interrupted:
+            return outcome
+        seen = outcome.failure or Failure("", "")
+        fate = seen.message if self._cell.lost_variables else "It was interrupted; its variables are kept."
+        traceback = seen.traceback.removesuffix("KeyboardInterrupt").rstrip()
+        failure = Failure("TimeoutError", f"{self._timed_out} {fate}", seen.line, traceback)
+        return Finished(failure=failure, images=outcome.images)
+
+    def _answer(self, number: int, work: Coroutine[Any, Any, Any]) -> None:
+        """Work out a reply beside the cell's other news, since its threads may ask several things at once."""
+
+        async def reply() -> None:
+            try:
+                answer = {"value": encode(to_data(await work)).decode()}
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if task.cancelling():
+                    return
+                answer = _as_builtin(error)
+            assert self._cell.process is not None
+            self._cell.process.send({"id": number, **answer})
+
+        if self._timed_out:
+            work.close()
+            return
+        task = asyncio.create_task(reply())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # in case it was cancelled before it began
+
+    async def _call(self, name: str, arguments: str) -> Any:
+        args, kwargs = decode(arguments)
+        return await self._runtime.call(name, args, kwargs, self._emitter)
+
+    async def _ask(self, prompt: str) -> str:
+        if not self._has_audience:
+            raise EOFError("nobody can answer input(), because the cell was run without an event_emitter")
+        request_id = os.urandom(16).hex()
+        pending = _input_requests[request_id] = Future()
+        answer = asyncio.wrap_future(pending)
+        if not self._inputs:
+            self._asked_at = self._emitter._clock()
+        self._inputs += 1
+        try:
+            await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
+            if not await finishes_within(answer, self._input_timeout, self._emitter):
+                self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
+            return await answer
+        finally:
+            _input_requests.pop(request_id, None)
+            pending.cancel()
+            self._inputs -= 1
+            if not self._inputs and self._deadline is not None:
+                self._deadline += self._emitter._clock() - self._asked_at
+                self._cell.has_news.set()  # the clock runs again
+
+
+def _as_builtin(error: BaseException) -> dict[str, str]:
+    """The nearest exception that the worker knows and can make from a message."""
+    message = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+    for kind in type(error).__mro__:
+        if kind.__module__ == "builtins" and issubclass(kind, Exception) and kind is not Exception:
+            with suppress(TypeError):
+                kind(message)
+                return {"error": kind.__name__, "message": message}
+    return {"error": "RuntimeError", "message": message or type(error).__name__}

@@ -1,0 +1,152 @@
+"""One set of variables: a queue of cells, and a process that is replaced when it is lost."""
+
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+
+from agentfn.repl.cell import STREAMS, Cell, Origin, Output
+from agentfn.repl.process import Process
+from agentfn.repl.protocol import Failure, Finished, Message, Started
+
+INTERRUPT_GRACE = 2.0
+"""Seconds that an interrupted cell gets before its process group is killed."""
+
+
+class Interpreter:
+    """Safe from any thread. No method waits for the child.
+
+    `after_cell` is called, with no lock held, once the child has ended a cell or has itself ended.
+    """
+
+    def __init__(
+        self,
+        directory: str | None,
+        env: Mapping[str, str],
+        after_cell: Callable[[], None],
+        origin: Origin = "new",
+    ) -> None:
+        self.last_used = time.monotonic()
+        self._directory = directory
+        self._env = env
+        self._after_cell = after_cell
+        self._origin = origin
+        self._lock = threading.RLock()  # the garbage collector may call close() at any point
+        self._process: Process | None = None
+        self._running: Cell | None = None
+        self._queue: deque[Cell] = deque()
+        self._killer: threading.Timer | None = None
+        self._between_cells: dict[str, Output] = {}
+
+    @property
+    def idle(self) -> bool:
+        with self._lock:
+            return self._running is None
+
+    def submit(self, cell: Cell) -> None:
+        with self._lock:
+            self._queue.append(cell)
+            self._advance()
+
+    def interrupt(self, cell: Cell) -> None:
+        """Stop this cell and no other."""
+        with self._lock:
+            if cell in self._queue:
+                self._queue.remove(cell)
+            elif cell is self._running and not cell.interrupted:
+                cell.interrupted = True
+                if cell.started is not None:
+                    self._signal(signal.SIGINT)
+                self._killer = threading.Timer(INTERRUPT_GRACE, self._kill_if_running, (cell,))
+                self._killer.daemon = True
+                self._killer.start()
+
+    def close(self) -> Process | None:
+        """Fail the cells and kill the process, which is given for a caller that wants to wait."""
+        with self._lock:
+            process = self._process
+            while self._queue:
+                self._queue.popleft().finish(_failed("The REPL was closed before the cell could run."))
+            self._lose_process("was closed")
+            return process
+
+    def on_output(self, process: Process, stream: str, data: bytes) -> None:
+        with self._lock:
+            if process is not self._process:
+                return
+            if self._running is not None:
+                self._running.write(stream, data)
+            else:
+                self._between_cells.setdefault(stream, Output()).write(data)
+
+    def on_message(self, process: Process, message: Message) -> None:
+        with self._lock:
+            cell = self._running
+            if process is not self._process or cell is None:
+                return
+            if isinstance(message, Started):
+                cell.started = time.perf_counter()
+                if cell.interrupted:
+                    self._signal(signal.SIGINT)
+            if not isinstance(message, Finished):
+                cell.tell(message)
+                return
+            if not cell.abandoned:  # otherwise the next cell is the first to learn of it
+                self._origin = "used"
+            self._finish(cell, message)
+        self._after_cell()
+
+    def on_exit(self, process: Process, how: str) -> None:
+        with self._lock:
+            if process is self._process:
+                self._lose_process(how)
+        self._after_cell()
+
+    def _advance(self) -> None:
+        while self._running is None and self._queue:
+            cell = self._queue.popleft()
+            if cell.code is None:
+                self._lose_process("was reset")
+                self._origin = "new"
+                cell.finish(Finished())
+                continue
+            try:
+                self._process = self._process or Process(self, self._directory, self._env)
+            except OSError as error:
+                cell.finish(_failed(f"The interpreter could not start: {error}"))
+                continue
+            self._running, cell.process, cell.origin = cell, self._process, self._origin
+            for stream in STREAMS:
+                if earlier := self._between_cells.pop(stream, None):
+                    cell.write(stream, earlier.text().encode())
+            self._process.send({"code": cell.code})
+            cell.wake()  # its clock starts
+
+    def _finish(self, cell: Cell, outcome: Finished) -> None:
+        if self._killer is not None:
+            self._killer.cancel()
+        self._running = self._killer = None
+        self.last_used = time.monotonic()
+        cell.finish(outcome)
+        self._advance()
+
+    def _kill_if_running(self, cell: Cell) -> None:
+        with self._lock:
+            if cell is self._running:
+                self._lose_process("did not respond to the interrupt and was killed")
+
+    def _lose_process(self, how: str) -> None:
+        self._signal(signal.SIGKILL)
+        self._process, self._origin = None, "replacement"
+        if (cell := self._running) is not None:
+            cell.lost_variables = True
+            self._finish(cell, _failed(f"The interpreter {how}. All its variables are gone."))
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._process is not None:
+            self._process.signal_group(number)
+
+
+def _failed(message: str) -> Finished:
+    return Finished(failure=Failure("InterpreterError", message))

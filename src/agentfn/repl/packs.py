@@ -1,0 +1,148 @@
+"""Functions of the host that a cell calls as `runtime.<pack>.<name>(...)`."""
+
+import inspect
+import keyword
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from agentfn.errors import ConfigError
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.parameters import read_docstring
+from agentfn.tools.threads import call_user_function
+
+F = TypeVar("F", bound=Callable[..., Any])
+Guidance = str | Callable[[], str | None] | None
+
+_BUILT_IN = ("list_primitives", "list_primitive_specs", "get_primitive_spec", "list_backends")
+
+
+@dataclass(frozen=True)
+class PrimitiveContext:
+    """A handler's first argument."""
+
+    backend: Any
+    emitter: ToolEventEmitter
+    """That of the running cell. A sync handler uses its `emit_sync`."""
+
+    async def emit(self, event_name: str, data: Any = None) -> None:
+        await self.emitter.emit(event_name, data)
+
+
+class _Primitive:
+    def __init__(self, name: str, handler: Callable[..., Any], description: str | None) -> None:
+        signature = inspect.signature(handler)
+        declared = list(signature.parameters.values())
+        if not declared or declared[0].kind not in (
+            inspect.Parameter.POSITIONAL_ONLY,
+            inspect.Parameter.POSITIONAL_OR_KEYWORD,
+        ):
+            raise ConfigError(f"the handler of {name} must take the context as its first argument")
+        self.name = name
+        self.handler = handler
+        self.description = description
+        self.signature = signature.replace(parameters=declared[1:])
+
+    def spec(self) -> dict[str, Any]:
+        description, about = read_docstring(self.handler)
+        return {
+            "name": self.name,
+            # A default's address would change the system prompt with every restart.
+            "signature": re.sub(r" at 0x\w+", "", f"runtime.{self.name}{self.signature}"),
+            "description": self.description or description,
+            "parameters": [
+                {
+                    "name": p.name,
+                    "required": p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD),
+                    "description": about.get(p.name, ""),
+                }
+                for p in self.signature.parameters.values()
+            ],
+        }
+
+    def summary(self) -> str:
+        spec = self.spec()
+        return ": ".join(filter(None, (spec["signature"], " ".join(spec["description"].split()))))
+
+
+class PrimitivePack:
+    """Primitives that share a name and a backend. `PyRepl.pack` makes one."""
+
+    def __init__(self, name: str, backend: Any = None, guidance: Guidance = None) -> None:
+        _check_name(name, [name])
+        if name in _BUILT_IN:
+            raise ConfigError(f"a pack cannot be named {name}: runtime.{name}() is built in")
+        self.name = name
+        self.backend = backend
+        self.guidance = guidance
+        self._primitives: dict[str, _Primitive] = {}
+
+    def primitive(self, name: str, description: str | None = None) -> Callable[[F], F]:
+        """Add a handler `(ctx, ...)`, sync or async. The name may be dotted."""
+        if not isinstance(name, str):
+            raise TypeError('a primitive needs a name, as in @pack.primitive("lookup")')
+        _check_name(name, name.split("."))
+        full_name = f"{self.name}.{name}"
+
+        def add(handler: F) -> F:
+            if full_name in self._primitives:
+                raise ConfigError(f"there is already a primitive named {full_name}")
+            self._primitives[full_name] = _Primitive(full_name, handler, description)
+            return handler
+
+        return add
+
+    def _prompt_lines(self) -> list[str]:
+        guidance = self.guidance() if callable(self.guidance) else self.guidance
+        lines = [f"- {primitive.summary()}" for primitive in self._primitives.values()]
+        return [*lines, guidance] if guidance else lines
+
+
+def _check_name(name: str, parts: list[str]) -> None:
+    if not all(part.isidentifier() and part[0] != "_" and not keyword.iskeyword(part) for part in parts):
+        raise ConfigError(f"{name!r} cannot follow `runtime.`: use a Python name that does not start with _")
+
+
+class Runtime:
+    """The host's side of a cell's `runtime`."""
+
+    def __init__(self) -> None:
+        self.packs: dict[str, PrimitivePack] = {}
+
+    async def call(
+        self, name: str, args: list[Any], kwargs: dict[str, Any], emitter: ToolEventEmitter
+    ) -> Any:
+        if name in _BUILT_IN:
+            return getattr(self, name)(*args, **kwargs)
+        pack, primitive = self._find(name)
+        try:
+            primitive.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{error}; the signature is runtime.{name}{primitive.signature}") from None
+        context = PrimitiveContext(pack.backend, emitter)
+        return await call_user_function(primitive.handler, context, *args, **kwargs)
+
+    def list_primitives(self) -> list[str]:
+        return sorted(name for pack in self.packs.values() for name in pack._primitives)
+
+    def list_primitive_specs(self, format: str = "dict") -> list[dict[str, Any]] | str:
+        primitives = [self._find(name)[1] for name in self.list_primitives()]
+        if format == "dict":
+            return [primitive.spec() for primitive in primitives]
+        if format == "text":
+            return "\n".join(primitive.summary() for primitive in primitives)
+        raise ValueError(f"format is 'dict' or 'text', not {format!r}")
+
+    def get_primitive_spec(self, name: str) -> dict[str, Any]:
+        return self._find(name if name in self.list_primitives() else name.removeprefix("runtime."))[1].spec()
+
+    def list_backends(self) -> list[str]:
+        return sorted(self.packs)
+
+    def _find(self, name: str) -> tuple[PrimitivePack, _Primitive]:
+        pack = self.packs.get(name.partition(".")[0])
+        if pack is None or name not in pack._primitives:
+            known = ", ".join([*self.list_primitives(), *_BUILT_IN])
+            raise AttributeError(f"runtime has no primitive named {name!r}. It has: {known}")
+        return pack, pack._primitives[name]

@@ -1,0 +1,86 @@
+"""Which interpreter a cell runs in."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+from functools import partial
+
+from agentfn.loop.turn import Scope
+from agentfn.repl.cell import Cell
+from agentfn.repl.interpreter import Interpreter
+
+_REMEMBERED_EVICTIONS = 100_000
+
+
+class Pool:
+    """The shared interpreter, and one for each scope."""
+
+    def __init__(self, directory: str | None, env: Mapping[str, str], limit: int) -> None:
+        self._new = partial(Interpreter, directory, env, self._after_cell)
+        self._limit = limit
+        self._begin()
+
+    def _begin(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._shared = self._new()
+        self._scoped: dict[Hashable, Interpreter] = {}
+        self._evicted: OrderedDict[Hashable, None] = OrderedDict()
+
+    def submit(self, cell: Cell, scope: Scope | None) -> Interpreter:
+        self._disown_after_fork()
+        with self._lock:
+            interpreter = self._shared if scope is None else self._of(scope)
+            interpreter.submit(cell)
+            self._evict(len(self._scoped) - self._limit, sparing=interpreter)
+            return interpreter
+
+    def close(self, wait: bool) -> None:
+        self._disown_after_fork()
+        with self._lock:
+            interpreters = [self._shared, *self._scoped.values()]
+            self._shared, self._scoped = self._new(), {}
+            killed = [interpreter.close() for interpreter in interpreters]
+        for process in killed:
+            if wait and process is not None:
+                process.wait()
+
+    def _of(self, scope: Scope) -> Interpreter:
+        key = scope.key
+        if key not in self._scoped:
+            if key in self._evicted:
+                del self._evicted[key]
+                self._scoped[key] = self._new("replacement")
+            else:
+                self._scoped[key] = self._new()
+                if scope.on_end is not None:
+                    scope.on_end.append(partial(self._end, key))
+        return self._scoped[key]
+
+    def _end(self, key: Hashable) -> None:
+        with self._lock:
+            self._evicted.pop(key, None)
+            if interpreter := self._scoped.pop(key, None):
+                interpreter.close()
+
+    def _after_cell(self) -> None:
+        """Only idle ones count here, or in a burst each would lose its variables as its cell ends."""
+        with self._lock:
+            self._evict(sum(interpreter.idle for interpreter in self._scoped.values()) - self._limit)
+
+    def _evict(self, excess: int, sparing: Interpreter | None = None) -> None:
+        """Busy ones may exceed the limit: making a fork wait for its parent's would be a deadlock."""
+        if excess <= 0:
+            return
+        idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
+        for key in sorted(idle, key=lambda key: self._scoped[key].last_used)[:excess]:
+            self._end(key)
+            self._evicted[key] = None
+            if len(self._evicted) > _REMEMBERED_EVICTIONS:
+                self._evicted.popitem(last=False)
+
+    def _disown_after_fork(self) -> None:
+        """In a forked copy of the host, the interpreters are still the original's."""
+        if self._pid != os.getpid():
+            self._begin()

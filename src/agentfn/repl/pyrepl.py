@@ -1,0 +1,186 @@
+"""`PyRepl`: the public face of the REPL."""
+
+import os
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from agentfn.errors import ConfigError
+from agentfn.loop.emitter import CallEmitter
+from agentfn.messages.content import ImgUrl
+from agentfn.messages.steps import Transcript
+from agentfn.repl import execution, results, selfref
+from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
+from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
+from agentfn.repl.pool import Pool
+from agentfn.repl.protocol import Finished
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.tool import Tool
+
+MODEL_OUTPUT_BYTES = 20_000
+
+_PRACTICES = (
+    "Variables, imports and functions stay from cell to cell. Top-level await works.",
+    "You see what a cell prints and the value of its last expression. Long output is cut in the middle.",
+    "Open matplotlib figures come back as images.",
+)
+_PACKS_HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
+
+
+class PyRepl:
+    """Runs Python in a child process that keeps its variables. It is not a sandbox.
+
+    Args:
+        execution_timeout_seconds: For a cell that names no time-out of its own.
+        input_idle_timeout_seconds: How long `input()` waits for an answer.
+        working_directory: Where the child starts. By default, the host's at that time.
+        env: Variables for the child, on top of those of the host's that do not look secret.
+        max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
+    """
+
+    def __init__(
+        self,
+        execution_timeout_seconds: float = 600,
+        input_idle_timeout_seconds: float = 300,
+        working_directory: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        *,
+        max_interpreters: int = 32,
+    ) -> None:
+        if os.name != "posix":
+            raise ConfigError("PyRepl needs POSIX process groups: use Linux, macOS or WSL")
+        _check_positive(
+            execution_timeout_seconds=execution_timeout_seconds,
+            input_idle_timeout_seconds=input_idle_timeout_seconds,
+            max_interpreters=max_interpreters,
+        )
+        directory = None
+        if working_directory is not None:
+            directory = os.path.abspath(os.path.expanduser(working_directory))
+            if not os.path.isdir(directory):
+                raise ConfigError(f"working_directory must be a directory, and {directory} is not one")
+        for name, value in (env or {}).items():
+            if not (isinstance(name, str) and isinstance(value, str)) or "=" in name or "\0" in name + value:
+                raise ConfigError(f"env[{name!r}] cannot be an environment variable: give a name and a str")
+        self.execution_timeout_seconds = execution_timeout_seconds
+        self.input_idle_timeout_seconds = input_idle_timeout_seconds
+        self._pool = Pool(directory, dict(env or {}), max_interpreters)
+        self._runtime = Runtime()
+        weakref.finalize(self, self._pool.close, wait=False)
+        selfref.install(self)
+
+    @property
+    def toolset(self) -> list[Tool]:
+        """`execute_code` and `reset_repl`."""
+        return [
+            Tool(
+                "execute_code",
+                "Run Python code in a persistent interpreter, and get its output.",
+                self._execute_code,
+                _PRACTICES,
+                self._describe_packs,
+            ),
+            Tool(
+                "reset_repl", "Restart the Python interpreter, clearing all its variables.", self._reset_repl
+            ),
+        ]
+
+    async def execute(
+        self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
+    ) -> dict[str, Any]:
+        """Run a cell. An exception in it, a time-out or a crash is a result with `success` false."""
+        if not isinstance(code, str):
+            raise TypeError(f"code is a str, not {type(code).__name__}")
+        cell = Cell(code)
+        return results.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
+
+    async def reset(self) -> None:
+        """Clear the shared interpreter, after the cells that are waiting for it."""
+        await self._reset_repl()
+
+    def close(self) -> None:
+        """Kill every interpreter and its subprocesses. A later cell starts a new one."""
+        self._pool.close(wait=True)
+
+    @staticmethod
+    def submit_input(request_id: str, value: str) -> bool:
+        """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
+        return execution.submit_input(request_id, value)
+
+    def pack(self, name: str, backend: Any = None, guidance: Guidance = None) -> PrimitivePack:
+        """Begin a pack. `guidance`, text or a function asked once a turn, joins the system prompt."""
+        return PrimitivePack(name, backend, guidance)
+
+    def install_pack(self, pack: PrimitivePack) -> None:
+        """Offer a pack to every later cell, as `runtime.<name>`."""
+        if self._runtime.packs.setdefault(pack.name, pack) is not pack:
+            raise ConfigError(f"a pack named {pack.name} is already installed")
+
+    def get_runtime_backend(self, name: str) -> Any:
+        """A pack's backend. That of "selfref" is the REPL's `SelfReference`."""
+        if name not in self._runtime.packs:
+            raise ConfigError(f"no pack is named {name!r}. The packs are: {', '.join(self._runtime.packs)}")
+        backend = self._runtime.packs[name].backend
+        if name == "selfref" and backend is None:
+            from agentfn.memory.reference import default_reference
+
+            return default_reference()
+        return backend
+
+    def _use_memory(self, reference: Any) -> None:
+        self._runtime.packs["selfref"].backend = reference
+
+    def _describe_packs(self) -> str | None:
+        lines = [
+            line
+            for name, pack in self._runtime.packs.items()
+            if name != "selfref" or pack.backend is not None
+            for line in pack._prompt_lines()
+        ]
+        return "\n".join([_PACKS_HEADING, *lines]) if lines else None
+
+    async def _execute_code(
+        self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
+    ) -> str | tuple[str, list[ImgUrl]]:
+        """Run a cell for a model.
+
+        Args:
+            code: Python source.
+            timeout_seconds: Interrupt the cell after this long. Leave it out for the default.
+        """
+        cell = Cell(code)
+        outcome = await self._run(cell, timeout_seconds, event_emitter)
+        limit = MODEL_OUTPUT_BYTES
+        if isinstance(event_emitter, CallEmitter):
+            turn = event_emitter.turn
+            if cell.origin == "new" and _has_run_cells(turn.transcript):
+                cell.origin = "replacement"  # after a restart, a failover or a fork
+            if turn.settings.too_long_to_file:
+                limit = MAX_OUTPUT_BYTES
+        return results.for_model(cell, outcome, limit)
+
+    async def _reset_repl(self, event_emitter: ToolEventEmitter | None = None) -> str:
+        await self._run(Cell(None), None, event_emitter)
+        return "The interpreter was reset. All its variables are gone."
+
+    async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
+        timeout = self.execution_timeout_seconds if timeout is None else timeout
+        _check_positive(timeout_seconds=timeout)
+        interpreter = self._pool.submit(
+            cell, emitter.turn.scope if isinstance(emitter, CallEmitter) else None
+        )
+        return await execution.Execution(
+            cell, interpreter, self._runtime, emitter, timeout, self.input_idle_timeout_seconds
+        ).run()
+
+
+def _check_positive(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not (isinstance(number, int | float) and number > 0):
+            raise ConfigError(f"{name} must be a number above zero, not {number!r}")
+
+
+def _has_run_cells(transcript: Transcript) -> bool:
+    calls = [call for message in transcript.settled[:-1] for call in message.get("tool_calls") or ()]
+    calls += [call for call in transcript.batch if call["id"] in transcript.results]
+    return any(call["function"].get("name") == "execute_code" for call in calls)

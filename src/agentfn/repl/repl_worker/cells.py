@@ -1,0 +1,141 @@
+"""Running one cell, and describing how it ended."""
+
+import ast
+import linecache
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Coroutine
+from contextlib import suppress
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from .figures import Figures
+from .host import Host
+
+if TYPE_CHECKING:
+    import asyncio
+
+MAX_TEXT = 2**20
+
+_CO_COROUTINE = 0x80  # inspect has it, but is slow to import
+_NOT_THE_USERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep, "<frozen ")
+
+
+class CellRunner:
+    def __init__(self, host: Host, namespace: dict[str, Any]) -> None:
+        self._host = host
+        self._namespace = namespace
+        self._figures = Figures()
+        self._count = 0
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def run(self, source: str) -> dict[str, Any]:
+        self._count += 1
+        filename = f"<cell {self._count}>"
+        outcome: dict[str, Any] = {"type": "Finished"}
+        signal.signal(signal.SIGINT, self._interrupt)  # an earlier cell may have replaced it
+        try:
+            try:
+                self._host.start_listening()
+                value = self._evaluate(source.removeprefix("\ufeff"), filename)
+                outcome["value"] = None if value is None else _shortened(repr(value))
+                self._figures.capture(value)
+            finally:
+                self._host.stop_listening()
+        except BaseException as error:
+            outcome["failure"] = _describe(error, filename)
+        _flush_output()
+        if os.getpid() != self._host.pid:  # the cell called os.fork(), and this is the copy
+            os._exit(0)
+        return outcome | {"images": self._figures.take()}
+
+    def _interrupt(self, *_: object) -> None:
+        if self._host.listening:
+            self._host.stop_listening()
+            raise KeyboardInterrupt
+
+    def _evaluate(self, source: str, filename: str) -> Any:
+        def compiled(code: Any, mode: str, flags: int = 0) -> Any:
+            return compile(code, filename, mode, flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+        linecache.cache[filename] = (
+            len(source),
+            None,
+            [f"{line}\n" for line in source.split("\n")],
+            filename,
+        )
+        tree = compiled(source, "exec", ast.PyCF_ONLY_AST)
+        last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+        # Both are compiled first, so that a cell with a syntax error does nothing.
+        parts = [compiled(tree, "exec"), *([compiled(ast.Expression(last), "eval")] if last else [])]
+        if any(map(_awaits, parts)):
+            return self._await(self._evaluate_in_loop(parts))
+        return [eval(part, self._namespace) for part in parts][-1]  # outside a loop, so asyncio.run works
+
+    async def _evaluate_in_loop(self, parts: list[CodeType]) -> Any:
+        for part in parts:
+            result = eval(part, self._namespace)
+            value = await result if _awaits(part) else result
+        return value
+
+    def _await(self, cell: Coroutine[Any, Any, Any]) -> Any:
+        import asyncio
+
+        # One loop for all cells, since connections and tasks belong to the loop that made them.
+        loop = self._loop = self._loop or asyncio.new_event_loop()
+        task = loop.create_task(cell)
+        try:
+            return loop.run_until_complete(task)
+        except BaseException as error:
+            if task.cancel():  # it was interrupted while it waited
+                try:
+                    loop.run_until_complete(task)
+                except asyncio.CancelledError as cancelled:
+                    error.__traceback__ = cancelled.__traceback__
+            raise
+
+
+def _awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & _CO_COROUTINE)
+
+
+def _flush_output() -> None:
+    for descriptor, name in enumerate(("stdout", "stderr"), 1):
+        try:
+            getattr(sys, name).flush()
+        except Exception:  # the cell closed it
+            with suppress(OSError):
+                setattr(sys, name, os.fdopen(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT // 4]} [...] {text[-MAX_TEXT // 4 :]}"
+
+
+def _describe(error: BaseException, filename: str) -> dict[str, Any]:
+    failure: dict[str, Any] = {"error_type": type(error).__name__, "message": ""}
+    with suppress(BaseException):  # the cell made the exception, so any part may be unfit to report
+        failure["message"] = _shortened(str(error))
+    with suppress(BaseException):
+        report = _users_part(error)
+        lines = [frame.lineno for frame in report.stack if frame.filename == filename]
+        if isinstance(error, SyntaxError) and error.filename == filename:
+            lines.append(error.lineno)
+        failure["line"] = next((n for n in reversed(lines) if type(n) is int and 0 < n < 2**31), None)
+        failure["traceback"] = _shortened("".join(report.format()).rstrip())
+    return failure
+
+
+def _users_part(error: BaseException) -> traceback.TracebackException:
+    report = traceback.TracebackException.from_exception(error)
+    parts = [report]
+    for part in parts:  # grows while it is walked
+        part.stack[:] = [
+            frame
+            for frame in part.stack
+            if not frame.filename.startswith(_NOT_THE_USERS) and "-packages/" not in frame.filename
+        ]
+        parts += filter(None, (part.__cause__, part.__context__, *(part.exceptions or ())))
+    return report

@@ -1,0 +1,122 @@
+"""The worker's line to the host: one JSON object a line."""
+
+import builtins
+import itertools
+import json
+import os
+import signal
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+MAX_VALUE_BYTES = 16 * 2**20
+
+
+class Host:
+    """Threads do the reading and writing, so an interrupt never cuts a message in half."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.cells: SimpleQueue[str] = SimpleQueue()
+        self.pid = os.getpid()
+        self.listening = False
+        """The host answers only while a cell runs."""
+        self._descriptor = descriptor
+        self._outbox: SimpleQueue[bytes] = SimpleQueue()
+        self._writing = threading.Lock()
+        self._waiting: dict[int, SimpleQueue[dict[str, Any]]] = {}
+        self._numbers = itertools.count()
+        for work in (self._read, self._write):
+            threading.Thread(target=self._run_or_exit, args=(work,), daemon=True).start()
+
+    def send(self, message: dict[str, Any]) -> None:
+        self._outbox.put(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+    def input(self, prompt: object = "") -> Any:
+        return self._ask({"type": "InputRequest", "prompt": _within_limit(str(prompt))})
+
+    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arguments = _within_limit(json.dumps([args, kwargs], default=_plain))
+        return self._ask({"type": "PrimitiveCall", "name": name, "arguments": arguments})
+
+    def start_listening(self) -> None:
+        self.listening = True
+        # Not left to the writing thread, which may never run once the cell's C code holds the GIL.
+        with self._writing:
+            os.write(self._descriptor, b'{"type":"Started"}\n')
+
+    def stop_listening(self) -> None:
+        self.listening = False
+        for answer in list(self._waiting.values()):
+            answer.put({"error": "RuntimeError", "message": "the cell ended before the host had answered"})
+
+    def _ask(self, request: dict[str, Any]) -> Any:
+        number = next(self._numbers)
+        answer = self._waiting[number] = SimpleQueue()
+        try:
+            if not self.listening or os.getpid() != self.pid:
+                raise RuntimeError("runtime and input() work only while a cell runs, and in its own process")
+            self.send({**request, "id": number})
+            reply = answer.get()
+        finally:
+            del self._waiting[number]
+        if "error" in reply:
+            raise getattr(builtins, reply["error"])(reply["message"])
+        return json.loads(reply["value"])
+
+    def _run_or_exit(self, work: Callable[[], None]) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # it must wake the cell's thread
+        try:
+            work()
+        finally:
+            os._exit(1)
+
+    def _read(self) -> None:
+        with open(self._descriptor, "rb", closefd=False) as lines:
+            for message in map(json.loads, lines):
+                if "code" in message:
+                    self.cells.put(message["code"])
+                elif answer := self._waiting.get(message["id"]):
+                    answer.put(message)
+
+    def _write(self) -> None:
+        with open(self._descriptor, "wb", closefd=False) as lines:
+            while line := self._outbox.get():
+                with self._writing:
+                    lines.write(line)
+                    lines.flush()
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_VALUE_BYTES:
+        raise ValueError(f"at most {MAX_VALUE_BYTES >> 20} MiB can go to the host in one call")
+    return text
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, set | frozenset | type({}.keys()) | type({}.values())):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a primitive's arguments travel as JSON, which cannot hold a {type(value).__name__}")
+
+
+class Runtime:
+    """Calls into the host. `runtime.list_primitives()` names them."""
+
+    def __init__(self, host: Host, path: tuple[str, ...] = ()) -> None:
+        self._host = host
+        self._path = path
+
+    def __getattr__(self, name: str) -> "Runtime":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Runtime(self._host, (*self._path, name))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._host.call(".".join(self._path), args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<{'.'.join(('runtime', *self._path))}: see runtime.list_primitives()>"

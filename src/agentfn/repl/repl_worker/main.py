@@ -1,0 +1,65 @@
+"""The child splits in two: a worker that runs cells, and a keeper that ends the process group."""
+
+import builtins
+import os
+import select
+import signal
+import sys
+import threading
+from typing import NoReturn
+
+from .cells import CellRunner
+from .host import Host, Runtime
+
+
+def main() -> NoReturn:
+    sys.path.pop()  # where this package was found
+    control, lifeline = map(int, sys.argv[1:])
+    sys.argv = [""]
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    host_pid = os.getppid()
+    if worker_pid := os.fork():
+        os.close(control)
+        _keep(worker_pid, host_pid, lifeline)
+    os.close(lifeline)
+    os.set_inheritable(control, False)
+
+    host = Host(control)
+    namespace = vars(sys.modules["__main__"])
+    namespace["runtime"] = Runtime(host)
+    vars(builtins).update(input=host.input, exit=sys.exit, quit=sys.exit)  # site's exit() closes stdin
+    _add_working_directory()
+    runner = CellRunner(host, namespace)
+    while True:
+        host.send(runner.run(host.cells.get()))
+
+
+def _add_working_directory() -> None:
+    """Behind the standard library, parts of which are first imported while a cell runs."""
+    library = os.path.dirname(os.__file__)
+    last = max(n for n, entry in enumerate(sys.path) if entry == library or entry.endswith("lib-dynload"))
+    sys.path.insert(last + 1, "")
+
+
+def _keep(worker_pid: int, host_pid: int, lifeline: int) -> NoReturn:
+    """Kill the group when the worker or the host has gone.
+
+    A thread in the worker could not do this while a cell's C code holds the GIL.
+    """
+
+    def watch_host() -> None:
+        hangup = select.poll()
+        hangup.register(lifeline, select.POLLIN)
+        # A process that the host has forked keeps the lifeline open, hence the look at the parent.
+        while os.getppid() == host_pid and not hangup.poll(500):
+            pass
+        os.killpg(0, signal.SIGKILL)
+
+    try:
+        threading.Thread(target=watch_host).start()
+        status = os.waitpid(worker_pid, 0)[1]
+        os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))
+    finally:
+        os.killpg(0, signal.SIGKILL)
+    raise SystemExit

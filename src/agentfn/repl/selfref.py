@@ -1,0 +1,122 @@
+"""`runtime.selfref`: a cell's way to its own turn's memory and forks, and to no other."""
+
+from typing import TYPE_CHECKING, Any
+
+from agentfn.errors import ConfigError
+from agentfn.loop.emitter import CallEmitter
+from agentfn.repl.packs import PrimitiveContext
+
+if TYPE_CHECKING:
+    from agentfn.memory.session import SelfRefSession
+    from agentfn.repl.pyrepl import PyRepl
+
+GUIDE = """\
+remember() is for a lesson that will matter in later conversations: one sentence that stands alone. \
+It shows in your system prompt with its id; forget() one that turns out wrong.
+compact() is for a milestone. The transcript is replaced after this batch of tool calls, so put \
+everything that you still need in the summary. REPL variables stay.
+fork.spawn() is for tasks that do not depend on each other. A fork sees this conversation but has an empty \
+REPL of its own, so say in its message what to do and what to report. Spawn them all, then print \
+fork.gather_all(). A fork that you have not gathered is stopped when you give your answer."""
+
+
+def _session(ctx: PrimitiveContext) -> "SelfRefSession":
+    from agentfn.memory.session import session_of
+
+    session = session_of(ctx.emitter.turn) if isinstance(ctx.emitter, CallEmitter) else None
+    if session is None:
+        raise ConfigError(
+            "runtime.selfref works only in a turn with memory: give the agent a self_reference_key"
+        )
+    return session
+
+
+async def inspect(ctx: PrimitiveContext) -> dict[str, Any]:
+    """Your memory key, experiences, summary and messages."""
+    return await _session(ctx).inspect()
+
+
+async def remember(ctx: PrimitiveContext, text: str) -> Any:
+    """Keep a lesson for all later turns."""
+    return await _session(ctx).remember(text)
+
+
+async def forget(ctx: PrimitiveContext, experience_id: str) -> bool:
+    """Drop a lesson by its id."""
+    return await _session(ctx).forget(experience_id)
+
+
+async def compact(
+    ctx: PrimitiveContext,
+    goal: str,
+    instruction: str,
+    discoveries: list[str],
+    completed: list[str],
+    current_status: str,
+    likely_next_work: list[str],
+    relevant_files_directories: list[str],
+    *,
+    remember: list[str] | None = None,
+) -> dict[str, str]:
+    """Replace the transcript with this summary, after the current tool calls."""
+    session = _session(ctx)
+    sections = {
+        "Goal": _text("goal", goal),
+        "Instruction": _text("instruction", instruction),
+        "Discoveries": _bullets("discoveries", discoveries),
+        "Completed": _bullets("completed", completed),
+        "Current status": _text("current_status", current_status),
+        "Likely next work": _bullets("likely_next_work", likely_next_work),
+        "Relevant files and directories": _bullets("relevant_files_directories", relevant_files_directories),
+    }
+    for lesson in _texts("remember", remember or []):
+        await session.remember(lesson)
+    summary = "\n\n".join(f"## {heading}\n{text}" for heading, text in sections.items() if text)
+    await session.compact(summary)
+    return {"status": "queued", "summary": summary}
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be text, not {type(value).__name__}")
+    return value.strip()
+
+
+def _texts(name: str, value: Any) -> list[str]:
+    items = [value] if isinstance(value, str) else value
+    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+        raise TypeError(f"{name} must be a list of text")
+    return items
+
+
+def _bullets(name: str, value: Any) -> str:
+    return "\n".join(f"- {item}" for item in _texts(name, value))
+
+
+async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> dict[str, Any]:
+    """Start a copy of yourself on a task, and get its handle at once."""
+    session = _session(ctx)
+    assert isinstance(ctx.emitter, CallEmitter)
+    return await session._spawn(ctx.emitter, message, agent_kwargs)
+
+
+async def gather_all(
+    ctx: PrimitiveContext, fork_ids: Any = None, *, include_history: bool = False
+) -> dict[str, Any]:
+    """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
+    return await _session(ctx)._gather(fork_ids, include_history)
+
+
+async def guide(ctx: PrimitiveContext) -> str:
+    """How to use these well."""
+    return GUIDE
+
+
+def install(repl: "PyRepl") -> None:
+    pack = repl.pack("selfref")
+    for handler in (inspect, remember, forget, compact):
+        pack.primitive(f"context.{handler.__name__}")(handler)
+    pack.primitive("fork.spawn")(spawn)
+    pack.primitive("fork.gather_all")(gather_all)
+    pack.primitive("guide")(guide)
+    repl.install_pack(pack)
