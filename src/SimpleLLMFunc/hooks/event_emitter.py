@@ -1,0 +1,5 @@
+"""A tool's line to the event stream."""
+
+from agentfn import ToolEventEmitter
+
+__all__ = ["ToolEventEmitter"]

@@ -1,0 +1,5 @@
+"""The decorators."""
+
+from agentfn import llm_chat, llm_function
+
+__all__ = ["llm_chat", "llm_function"]

@@ -1,0 +1,5 @@
+"""Tools."""
+
+from agentfn import Tool, tool
+
+__all__ = ["Tool", "tool"]

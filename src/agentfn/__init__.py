@@ -1,0 +1,202 @@
+"""LLM agents as typed Python functions."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from agentfn.decorators.agent import with_event_observer
+from agentfn.decorators.chat import llm_chat
+from agentfn.decorators.function import llm_function
+from agentfn.errors import (
+    Aborted,
+    AgentError,
+    AuthenticationError,
+    BadRequestError,
+    ConfigError,
+    ContextOverflowError,
+    KeyBusyError,
+    LeaseLostError,
+    ModelConnectionError,
+    ModelError,
+    ModelTimeoutError,
+    OutputError,
+    QuotaError,
+    RateLimitError,
+    RefusalError,
+    ServerError,
+    StoreError,
+    TooLargeError,
+    ToolError,
+    TruncatedError,
+)
+from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
+from agentfn.events.outputs import (
+    EventYield,
+    ReactOutput,
+    ResponseYield,
+    events_only,
+    filter_events,
+    is_event_yield,
+    is_response_yield,
+    responses_only,
+)
+from agentfn.events.types import (
+    CustomEvent,
+    LLMCallEndEvent,
+    LLMCallErrorEvent,
+    LLMCallStartEvent,
+    LLMChunkArriveEvent,
+    PartialOutputEvent,
+    ReactEndEvent,
+    ReactIterationEndEvent,
+    ReactIterationStartEvent,
+    ReactStartEvent,
+    ToolApprovalRequestEvent,
+    ToolCallArgumentsDeltaEvent,
+    ToolCallEndEvent,
+    ToolCallErrorEvent,
+    ToolCallResult,
+    ToolCallsBatchEndEvent,
+    ToolCallsBatchStartEvent,
+    ToolCallStartEvent,
+)
+from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.limits import Limits
+from agentfn.messages.content import ImgPath, ImgUrl, Text, UserChatMessage
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
+from agentfn.models.anthropic_api import AnthropicCompatible
+from agentfn.models.base import LLM_Interface
+from agentfn.models.chat_api import OpenAICompatible
+from agentfn.models.config import load_models
+from agentfn.models.fallback import Fallback
+from agentfn.models.keys import APIKeyPool
+from agentfn.models.responses_api import OpenAIResponsesCompatible
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.tool import Tool, tool
+
+if TYPE_CHECKING:
+    from agentfn.integrations.mcp import MCPToolset
+    from agentfn.integrations.otel import instrument
+    from agentfn.memory.reference import SelfReference
+    from agentfn.memory.session import SelfRefSession
+    from agentfn.models.local import LocalModel
+    from agentfn.repl import PyRepl
+    from agentfn.tools.files import FileToolset
+    from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
+    from agentfn.ui.launcher import tui
+
+# Imported on first use, so that a program pays only for the parts that it has.
+_LAZY = {
+    "LocalModel": "agentfn.models.local",
+    "PyRepl": "agentfn.repl",
+    "FileToolset": "agentfn.tools.files",
+    "SelfReference": "agentfn.memory.reference",
+    "SelfRefSession": "agentfn.memory.session",
+    "tui": "agentfn.ui.launcher",
+    "ToolRenderSnapshot": "agentfn.ui.hooks",
+    "ToolEventRenderUpdate": "agentfn.ui.hooks",
+    "MCPToolset": "agentfn.integrations.mcp",
+    "instrument": "agentfn.integrations.otel",
+}
+
+if not TYPE_CHECKING:  # a type checker should still report a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'agentfn' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+
+__all__ = [
+    "ABORT_SIGNAL_PARAM",
+    "APIKeyPool",
+    "AbortSignal",
+    "Aborted",
+    "AgentError",
+    "AnthropicCompatible",
+    "AuthenticationError",
+    "BadRequestError",
+    "ConfigError",
+    "ContextOverflowError",
+    "CustomEvent",
+    "EventOrigin",
+    "EventYield",
+    "Fallback",
+    "FileToolset",
+    "ImgPath",
+    "ImgUrl",
+    "KeyBusyError",
+    "LLMCallEndEvent",
+    "LLMCallErrorEvent",
+    "LLMCallStartEvent",
+    "LLMChunkArriveEvent",
+    "LLMResponse",
+    "LLMStreamChunk",
+    "LLMUsage",
+    "LLM_Interface",
+    "LeaseLostError",
+    "Limits",
+    "LocalModel",
+    "MCPToolset",
+    "MessageList",
+    "ModelConnectionError",
+    "ModelError",
+    "ModelTimeoutError",
+    "OpenAICompatible",
+    "OpenAIResponsesCompatible",
+    "OutputError",
+    "PartialOutputEvent",
+    "PyRepl",
+    "QuotaError",
+    "RateLimitError",
+    "ReActEvent",
+    "ReActEventType",
+    "ReactEndEvent",
+    "ReactIterationEndEvent",
+    "ReactIterationStartEvent",
+    "ReactOutput",
+    "ReactStartEvent",
+    "RefusalError",
+    "ResponseYield",
+    "SelfRefSession",
+    "SelfReference",
+    "ServerError",
+    "StoreError",
+    "Text",
+    "TooLargeError",
+    "Tool",
+    "ToolApprovalRequestEvent",
+    "ToolCall",
+    "ToolCallArgumentsDeltaEvent",
+    "ToolCallEndEvent",
+    "ToolCallErrorEvent",
+    "ToolCallResult",
+    "ToolCallStartEvent",
+    "ToolCallsBatchEndEvent",
+    "ToolCallsBatchStartEvent",
+    "ToolError",
+    "ToolEventEmitter",
+    "ToolEventRenderUpdate",
+    "ToolRenderSnapshot",
+    "TruncatedError",
+    "UserChatMessage",
+    "events_only",
+    "filter_events",
+    "instrument",
+    "is_event_yield",
+    "is_response_yield",
+    "llm_chat",
+    "llm_function",
+    "load_models",
+    "responses_only",
+    "tool",
+    "tui",
+    "with_event_observer",
+]
+
+# So that `from agentfn import *` works without these extras.
+if find_spec("mcp") is None:
+    __all__.remove("MCPToolset")
+if find_spec("opentelemetry") is None:
+    __all__.remove("instrument")

@@ -1,0 +1,89 @@
+"""A chat agent's memory options, as plugins for its turns. Memory is imported only if it is used."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from agentfn.decorators.agent import CallOptions
+from agentfn.loop.plugin import Plugin
+from agentfn.loop.turn import Turn
+from agentfn.tools.tool import Toolkit
+
+if TYPE_CHECKING:
+    from agentfn.memory.forks import Respawn
+    from agentfn.memory.lease import Scratch
+    from agentfn.memory.reference import SelfReference
+
+_REPL_LOST = (
+    "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
+    "from before the interruption are gone.\n</resumed>"
+)
+
+
+def _repls_in(toolkit: Toolkit) -> list[Any]:
+    owners = (getattr(tool.func, "__self__", None) for tool in toolkit.by_name.values())
+    return [owner for owner in owners if hasattr(owner, "_use_memory")]
+
+
+class MemoryOptions:
+    def __init__(
+        self, reference: "SelfReference | None", key: str | None, auto_compact: bool | None, toolkit: Toolkit
+    ) -> None:
+        self._reference = reference
+        self._key = key
+        self._auto_compact = auto_compact
+        self._repls = _repls_in(toolkit)
+        if reference is not None or key is not None:
+            from agentfn.memory.reference import SelfReference
+            from agentfn.memory.store import check_key
+
+            if not isinstance(reference, SelfReference | None):
+                raise TypeError(f"self_reference must be a SelfReference, not {type(reference).__name__}")
+            if key is not None:
+                check_key(key)
+            self._bind_repls()
+
+    def key_for(self, agent_name: str, options: CallOptions) -> str | None:
+        """The call's memory key; None if memory is off."""
+        if options.self_reference_key is not None:
+            return options.self_reference_key
+        return self._key or (agent_name if self._reference else None)
+
+    def plugins(
+        self, key: str | None, history_given: bool, respawn: "Respawn", scratch: "Scratch | None"
+    ) -> list[Plugin]:
+        if key is None and not self._auto_compact:
+            return []
+        from agentfn.memory.compaction import Compactor
+
+        compactor = Compactor(automatic=self._auto_compact is not False)
+        if key is None:
+            return [compactor]
+        from agentfn.memory.lease import Lease
+        from agentfn.memory.session import SelfRefSession
+        from agentfn.memory.store import check_key
+
+        reference = self._bind_repls()
+        hold = scratch or Lease(reference, check_key(key))
+        return [SelfRefSession(reference, hold, respawn, history_given), compactor]
+
+    def _bind_repls(self) -> "SelfReference":
+        from agentfn.memory.reference import default_reference
+
+        reference = self._reference or default_reference()
+        for repl in self._repls:
+            repl._use_memory(reference)
+        return reference
+
+
+class Resumption(Plugin):
+    """Gives a resumed turn its stored template values, and tells the model what it has lost."""
+
+    def __init__(self, instructions: Callable[[Mapping[str, Any] | None], str] | None) -> None:
+        self._instructions = instructions
+
+    async def open(self, turn: Turn) -> None:
+        if turn.start is None:
+            if self._instructions and turn.transcript.turn:
+                turn.prompt.instructions = self._instructions(turn.transcript.turn.template_params)
+            if _repls_in(turn.settings.toolkit):
+                turn.prompt.notice = _REPL_LOST

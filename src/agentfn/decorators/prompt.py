@@ -1,0 +1,74 @@
+"""From a docstring and a call's arguments to the prompt and the user's message."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agentfn.errors import ConfigError
+from agentfn.loop.plugin import Prompt
+from agentfn.messages.content import Image, Part, UserChatMessage, without_images
+from agentfn.messages.jsontext import copy_data, to_text
+from agentfn.tools.tool import Toolkit
+
+_FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
+_PRINCIPLES = (
+    "<must_principles>\n"
+    "To use a tool, call it natively. Never write out a call, or make up its result, as text.\n"
+    "</must_principles>"
+)
+
+
+def template_values(template: str, params: Mapping[str, Any], owner: str) -> dict[str, str]:
+    """The values that a template uses, as text."""
+    names = dict.fromkeys(found[2] for found in _FIELD.finditer(template) if found[2])
+    if missing := [name for name in names if name not in params]:
+        raise ConfigError(
+            f"{owner} has the field {{{missing[0]}}}, and no value was given for {', '.join(missing)}. "
+            f"Write {{{{{missing[0]}}}}} to keep the braces."
+        )
+    return {name: str(params[name]) for name in names}
+
+
+def fill(template: str, params: Mapping[str, Any], owner: str) -> str:
+    """Fill `{name}` and turn `{{name}}` into `{name}`, in one pass. Other braces stay."""
+    values = template_values(template, params, owner)
+    return _FIELD.sub(lambda found: values[found[2]] if found[2] else f"{{{found[1]}}}", template)
+
+
+def system_prompt(instructions: str, toolkit: Toolkit) -> Prompt:
+    guidance = [
+        line
+        for name, tool in toolkit.by_name.items()
+        if (lines := tool.guidance())
+        for line in (f"{name}:", *lines)
+    ]
+    return Prompt(
+        tool_guidance="\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"])
+        if guidance
+        else "",
+        instructions=instructions,
+        principles=_PRINCIPLES if toolkit.by_name else "",
+    )
+
+
+def argument_lines(arguments: Mapping[str, Any]) -> tuple[str, list[Part]]:
+    """`name: value` lines, and the images that the values hold."""
+    images: list[Part] = []
+    lines = [f"{name}: {to_text(without_images(value, images))}" for name, value in arguments.items()]
+    return "\n".join(lines), images
+
+
+def user_content(arguments: Mapping[str, Any]) -> str | list[Part]:
+    """One argument as it is, several as lines."""
+    if len(arguments) != 1:
+        return with_images(*argument_lines(arguments))
+    (value,) = arguments.values()
+    if isinstance(value, UserChatMessage):
+        return copy_data(value.content)
+    images: list[Part] = []
+    text = to_text(without_images(value, images))
+    return images if isinstance(value, Image) else with_images(text, images)
+
+
+def with_images(text: str, images: list[Part]) -> str | list[Part]:
+    return [{"type": "text", "text": text}, *images] if images else text

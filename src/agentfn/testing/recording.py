@@ -1,0 +1,211 @@
+"""Real traffic, recorded once and replayed offline."""
+
+import asyncio
+import difflib
+import json
+import os
+import re
+import threading
+from collections import Counter
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from agentfn.errors import AgentError, ConfigError, ModelError, error_from_data, error_to_data
+from agentfn.messages.history import with_call_ids
+from agentfn.messages.jsontext import decode, encode
+from agentfn.messages.wire import LLMStreamChunk
+from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
+from agentfn.models.config import read_json_file, resolve_model
+
+FORMAT_VERSION = 1
+
+_UNRECORDED_FIELDS = ("extra_headers", "extra_query", "timeout")
+_SECRET_NAME = re.compile(r"(?i)api.?key|secret|password|authorization|token$")
+_NO_ID = re.compile("(?!)")
+
+
+class RecordingMismatch(AgentError, AssertionError):
+    """A request is not in the recording. The message is a diff against the nearest one that is."""
+
+
+class _Exchange(msgspec.Struct, omit_defaults=True):
+    request: dict[str, Any]
+    chunks: list[dict[str, Any]]
+    error: dict[str, Any] | None = None
+    unfinished: bool = False
+    """The turn was stopped before the reply ended."""
+
+
+class Recording(Model):
+    """Records `model`'s replies in a JSON file if there is none yet, and replays them if there is.
+
+    Args:
+        model: May be None for a replay, which never calls it.
+        mode: "record" starts the file anew, and "replay" fails without it. The default is
+            `$AGENTFN_RECORDING`, else "auto".
+    """
+
+    max_retries, retry_delay = 5, 0.0
+
+    def __init__(
+        self,
+        model: LLM_Interface | str | None,
+        path: str | os.PathLike[str],
+        mode: Literal["auto", "record", "replay"] | None = None,
+    ) -> None:
+        self.path = Path(path)
+        chosen = mode or os.environ.get("AGENTFN_RECORDING") or "auto"
+        if chosen not in ("auto", "record", "replay"):
+            raise ConfigError(f"a recording's mode is 'auto', 'record' or 'replay', not {chosen!r}")
+        self.replaying = chosen == "replay" or (chosen == "auto" and self.path.exists())
+        self._lock = threading.Lock()
+        self._file_begun = False
+        self._exchanges: dict[bytes, list[_Exchange]] = {}
+        self._replayed: Counter[bytes] = Counter()
+        if self.replaying:
+            self._about = self._load()
+        elif model is None:
+            raise ConfigError(f"{self.path} has yet to be recorded, and that needs a model")
+        else:
+            self._inner = inner = resolve_model(model)
+            # These shape the requests, so a replay must see them as they were.
+            self._about = _About(
+                inner.model_name, inner.context_window, inner._schema_mode, inner._schema_with_tools
+            )
+        self.model_name, self.context_window = self._about.name, self._about.context_window
+        self._schema_mode, self._schema_with_tools = self._about.schema_mode, self._about.schema_with_tools
+
+    def _attempt(self, call: ModelCall) -> Batches:
+        fields = {name: value for name, value in call.fields.items() if name not in _UNRECORDED_FIELDS}
+        request = {
+            "messages": with_call_ids(call.messages, _NO_ID),  # ids may be random; their order is not
+            "tools": call.tools,
+            "fields": _without_secrets(fields),
+            "stream": call.stream,
+        }
+        request = decode(encode(request))
+        return self._replay(request) if self.replaying else self._record(call, request)
+
+    async def _record(self, call: ModelCall, request: dict[str, Any]) -> Batches:
+        exchange = _Exchange(request, [], unfinished=True)
+        try:
+            async with aclosing(
+                self._inner._retried(call.messages, call.tools, call.fields, call.stream)
+            ) as chunks:
+                async for chunk in chunks:
+                    exchange.chunks.append(chunk.model_dump(exclude_none=True))
+                    yield [chunk]
+            exchange.unfinished = False
+        except ModelError as error:
+            exchange.unfinished, exchange.error = False, error_to_data(error)
+            raise _retryable_if_begun(error, exchange) from None
+        except Exception:
+            exchange.request = {}  # the set-up failed, not the model: there is nothing to replay
+            raise
+        finally:
+            if exchange.request:
+                self._save(exchange)
+
+    async def _replay(self, request: dict[str, Any]) -> Batches:
+        key = _key(request)
+        with self._lock:
+            recorded = self._exchanges.get(key)
+            if recorded is None:
+                raise RecordingMismatch(self._explain(request))
+            # Equal requests get their replies in the recorded order; then the last one repeats.
+            exchange = recorded[min(self._replayed[key], len(recorded) - 1)]
+            self._replayed[key] += 1
+        for chunk in exchange.chunks:
+            await asyncio.sleep(0)
+            yield [msgspec.convert(chunk, LLMStreamChunk)]
+        if exchange.error is not None:
+            raise _retryable_if_begun(error_from_data(exchange.error), exchange)
+        if exchange.unfinished:
+            await asyncio.sleep(5)  # the test stopped the turn here when it was recorded
+            raise RecordingMismatch(
+                f"{self.path} has only the start of this reply, because the turn was stopped"
+            )
+
+    def _explain(self, request: dict[str, Any]) -> str:
+        def lines(data: Any) -> list[str]:
+            return (
+                json.dumps(data, indent=1, sort_keys=True, ensure_ascii=False)
+                .replace("\\n", "\\n\n")
+                .splitlines()
+            )
+
+        sent = lines(request)
+        recorded = (lines(same[0].request) for same in self._exchanges.values())
+        nearest = min(recorded, key=lambda other: len(set(other) ^ set(sent)), default=[])
+        diff = "\n".join(difflib.unified_diff(nearest, sent, "recorded", "sent", lineterm=""))
+        return f"this request is not in {self.path}. Delete the file to record it again.\n{diff}"
+
+    def _load(self) -> "_About":
+        if not self.path.is_file():
+            raise ConfigError(f"there is no recording at {self.path}")
+        data = read_json_file(self.path)
+        version = data.get("agentfn_recording") if isinstance(data, dict) else None
+        if version != FORMAT_VERSION:
+            found = "is not a recording" if version is None else f"has format version {version}"
+            raise ConfigError(f"{self.path} {found}; this agentfn reads version {FORMAT_VERSION}")
+        try:
+            for exchange in msgspec.convert(data.get("exchanges"), list[_Exchange]):
+                msgspec.convert(exchange.chunks, list[LLMStreamChunk])
+                self._exchanges.setdefault(_key(exchange.request), []).append(exchange)
+            return msgspec.convert(data.get("model"), _About)
+        except msgspec.ValidationError as error:
+            raise ConfigError(f"the recording {self.path} is damaged: {error}") from None
+
+    def _save(self, exchange: _Exchange) -> None:
+        """Append in place, so that the file is whole after each exchange and a long one is not rewritten."""
+        request = json.dumps(exchange.request, indent=1, ensure_ascii=False)
+        rest = {name: value for name, value in msgspec.to_builtins(exchange).items() if name != "request"}
+        chunks = ",\n ".join(encode(chunk).decode() for chunk in rest.pop("chunks"))
+        notes = "".join(f', "{name}": {encode(value).decode()}' for name, value in rest.items())
+        text = f'{{"request": {request},\n"chunks": [\n {chunks}\n]{notes}}}'.encode()
+        end = b"\n]}\n"
+        with self._lock:
+            if not self._file_begun:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                head = b'{"agentfn_recording": %d,\n"model": %s,\n"exchanges": [\n' % (
+                    FORMAT_VERSION,
+                    encode(self._about),
+                )
+                self.path.write_bytes(head + text + end)
+                self._file_begun = True
+                return
+            with self.path.open("r+b") as file:
+                file.seek(-len(end), os.SEEK_END)
+                file.write(b",\n" + text + end)
+
+
+class _About(msgspec.Struct):
+    name: str
+    context_window: int | None
+    schema_mode: bool
+    schema_with_tools: bool
+
+
+def _retryable_if_begun(error: AgentError, exchange: _Exchange) -> AgentError:
+    """The recorded model has done its own retrying, except for a stream that broke off."""
+    if isinstance(error, ModelError) and not exchange.chunks:
+        error.retryable = False
+    return error
+
+
+def _key(request: dict[str, Any]) -> bytes:
+    return msgspec.json.encode(request, order="sorted")
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: "***" if isinstance(item, str) and _SECRET_NAME.search(name) else _without_secrets(item)
+        for name, item in value.items()
+    }

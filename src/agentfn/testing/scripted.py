@@ -1,0 +1,162 @@
+"""A model that says what the test tells it to."""
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agentfn.errors import BadRequestError
+from agentfn.messages.history import SYSTEM_ROLES, TOOL_NAME, MessageList, copy_messages
+from agentfn.messages.jsontext import copy_data, decode, to_text
+from agentfn.messages.wire import FunctionDelta, LLMStreamChunk, LLMUsage, ToolCallDelta, chunk_of
+from agentfn.models.base import Batches, Model, ModelCall
+from agentfn.tools.results import estimate_tokens
+
+
+class Call:
+    """A tool call: `Call("add", a=1, b=2)`. A second positional string is sent as the raw arguments."""
+
+    def __init__(self, name: str, raw_arguments: str | None = None, /, **arguments: Any) -> None:
+        self.name = name
+        self.arguments = to_text(arguments) if raw_arguments is None else raw_arguments
+
+    def __repr__(self) -> str:
+        return f"Call({self.name!r}, {self.arguments!r})"
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: Sequence[Call] = ()
+    reasoning: str = ""
+    delay: float = 0.0
+    """Seconds before the reply begins."""
+    chunk_delay: float = 0.0
+    """Seconds between the chunks of a streamed reply."""
+    error: Exception | None = None
+    """Raised in place of the reply's end, so after the text if it is streamed."""
+    usage: LLMUsage | None = None
+    """An estimate from the lengths, unless it is given."""
+    finish_reason: str | None = None
+
+
+Line = str | Call | list[Call] | Reply | Exception
+
+
+class ScriptedModel(Model):
+    """Gives one scripted reply to each request, and rejects a history that a real provider would.
+
+    A reply is text, a `Call`, a list of calls, a `Reply`, an exception to raise, or a function from the
+    request to one of those. A function in last place answers all remaining requests.
+    """
+
+    retry_delay = 0.0
+
+    def __init__(
+        self,
+        *replies: Line | Callable[[ModelCall], Line],
+        model_name: str = "scripted",
+        chunk_size: int = 4,
+        max_retries: int = 1,
+        context_window: int | None = None,
+    ) -> None:
+        self.model_name = model_name
+        self.max_retries = max_retries
+        self.context_window = context_window
+        self.requests: list[ModelCall] = []
+        """Each has `messages`, `tools`, `fields` and `stream`."""
+        self._script = deque(replies)
+        self._chunk_size = chunk_size
+        self._call_numbers = itertools.count(1)
+
+    async def _attempt(self, call: ModelCall) -> Batches:
+        request = ModelCall(
+            copy_messages(call.messages), copy_data(call.tools), copy_data(call.fields), call.stream
+        )
+        self.requests.append(request)
+        _check_history(request.messages)
+        reply = self._next_reply(request)
+        await asyncio.sleep(reply.delay)
+        for chunk in self._chunks(reply, self._chunk_size if call.stream else None):
+            yield [chunk]
+            await asyncio.sleep(reply.chunk_delay if call.stream else 0)
+        if reply.error is not None:
+            raise reply.error
+        prompt = estimate_tokens(to_text(request.messages))
+        completion = estimate_tokens(reply.text + "".join(c.arguments for c in reply.calls)) + 1
+        usage = reply.usage or LLMUsage(prompt, completion, prompt + completion)
+        yield [chunk_of(reply.finish_reason or ("tool_calls" if reply.calls else "stop"), usage)]
+
+    def _next_reply(self, request: ModelCall) -> Reply:
+        if not self._script:
+            raise AssertionError(
+                f"the script has no reply for request {len(self.requests)}: {request.messages[-1]}"
+            )
+        line = (
+            self._script[0]
+            if len(self._script) == 1 and callable(self._script[0])
+            else self._script.popleft()
+        )
+        match line(request) if callable(line) else line:
+            case Reply() as reply:
+                return reply
+            case str() as text:
+                return Reply(text)
+            case Call() as call:
+                return Reply(calls=[call])
+            case Exception() as error:
+                return Reply(error=error)
+            case [Call(), *_] as calls:
+                return Reply(calls=calls)
+            case other:
+                raise TypeError(
+                    f"a scripted reply is text, a Call, a list of them, a Reply or an error, not {other!r}"
+                )
+
+    def _chunks(self, reply: Reply, size: int | None) -> Iterator[LLMStreamChunk]:
+        def pieces(text: str) -> list[str]:
+            step = size or len(text) or 1
+            return [text[start : start + step] for start in range(0, len(text), step)]
+
+        yield from (chunk_of(reasoning=piece) for piece in pieces(reply.reasoning))
+        yield from (chunk_of(content=piece) for piece in pieces(reply.text))
+        for index, call in enumerate(reply.calls):
+            call_id = f"call_{next(self._call_numbers)}"
+            yield chunk_of(tool_calls=[ToolCallDelta(index, call_id, FunctionDelta(call.name), "function")])
+            for piece in pieces(call.arguments):
+                yield chunk_of(tool_calls=[ToolCallDelta(index, function=FunctionDelta(None, piece))])
+
+
+def _check_history(messages: MessageList) -> None:
+    def reject(position: int, why: str) -> BadRequestError:
+        return BadRequestError(f"HTTP 400: messages[{position}] {why}", status=400)
+
+    if not messages:
+        raise reject(0, "is missing")
+    unanswered: list[str] = []
+    for position, message in enumerate(messages):
+        role, calls = message.get("role"), message.get("tool_calls") or []
+        if role == "tool":
+            if message.get("tool_call_id") not in unanswered:
+                raise reject(position, "is a result without its call")
+            unanswered.remove(message["tool_call_id"])
+            continue
+        if unanswered:
+            raise reject(position, f"comes before the results of the calls {unanswered}")
+        if role not in ("user", "assistant", *SYSTEM_ROLES):
+            raise reject(position, f"has the unknown role {role!r}")
+        if message.get("content") in ((None, "", []) if role == "assistant" else (None,)) and not calls:
+            raise reject(position, "has nothing in it")
+        for call in calls:
+            try:
+                valid = TOOL_NAME.fullmatch(call["function"]["name"]) and call["id"] not in ("", *unanswered)
+                decode(call["function"]["arguments"] + "")
+            except (KeyError, TypeError, ValueError):
+                valid = False
+            if not valid:
+                raise reject(position, f"has a malformed call: {call}")
+            unanswered.append(call["id"])
+    if unanswered:
+        raise reject(len(messages), f"is missing: the calls {unanswered} have no result")
