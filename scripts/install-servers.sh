@@ -1,0 +1,18 @@
+#!/bin/sh
+# Installs the servers that the live tests start, unless they are there already.
+set -eu
+cd "$(dirname "$0")/.."
+
+if ! command -v initdb >/dev/null && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
+    [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y postgresql
+fi
+
+if ! command -v temporal >/dev/null && [ ! -x .tools/temporal/bin/temporal ]; then
+    installer=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "Put the temporal CLI on the PATH, or install micromamba so that it can come from conda-forge." >&2
+        exit 1
+    }
+    "$installer" create --yes --quiet --prefix "$PWD/.tools/temporal" --channel conda-forge temporalio-cli
+fi

@@ -1,0 +1,3 @@
+from agentfn.cli import main
+
+raise SystemExit(main())

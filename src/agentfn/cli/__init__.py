@@ -1,0 +1,52 @@
+"""The `agentfn` command. Each subcommand is a module whose `register` sets `run`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from agentfn.cli import chat, memory, worker
+from agentfn.cli.failures import INTERRUPTED, report
+
+COMMANDS = (chat, memory, worker)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report(f"{message} (see {self.prog} --help)")
+        self.exit(2)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="agentfn", description="LLM agents as typed Python functions.")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in COMMANDS:
+        command.register(subparsers)
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print("agentfn", version("agentfn"))
+        return 0
+    if "run" not in args:
+        parser.print_help()
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("AGENTFN_DEBUG"):
+            raise
+        report(error)
+        return 1
+    return status

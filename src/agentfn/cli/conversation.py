@@ -1,0 +1,140 @@
+"""The turns of `agentfn chat`, and what Ctrl+C does at each moment."""
+
+import json
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
+
+from agentfn.cli.failures import INTERRUPTED, report
+from agentfn.cli.person import Person
+from agentfn.decorators.chat import ChatAgent
+from agentfn.errors import AgentError, ConfigError, needs_extra
+from agentfn.events.base import ReActEvent
+from agentfn.events.outputs import EventYield, ReactOutput
+from agentfn.loop.abort import AbortSignal
+from agentfn.messages.history import MessageList
+from agentfn.messages.jsontext import encode
+from agentfn.models.local import LocalModel
+from agentfn.ui.console import EventPrinter
+from agentfn.ui.launcher import message_parameter
+
+
+class Conversation:
+    def __init__(self, agent: ChatAgent[..., Any], options: dict[str, Any], as_json: bool) -> None:
+        self._agent, self._options = agent, options
+        self._parameter = message_parameter(agent)
+        self._printer = None if as_json else EventPrinter()
+        self._person = Person(self._printer)
+        self._history: MessageList | None = None
+        _, call_options = self._bind("", {})  # an agent that cannot be called fails here, before any download
+        self._has_memory = agent._memory.key_for(agent.__name__, call_options) is not None
+
+    async def answer(self, question: str) -> int:
+        self._start_local_model()
+        return 0 if await self._turn(question) else INTERRUPTED
+
+    async def hold(self) -> int:
+        self._start_local_model()
+        if not sys.stdin.isatty():
+            return await self._answer_lines()
+        with suppress(ImportError):
+            import readline  # noqa: F401  # gives input() editing and recall
+        name = self._agent._settings.model.model_name
+        print(f"Talking to {name}. Ctrl+C stops an answer, Ctrl+D leaves.", file=sys.stderr)
+        while (message := _typed_message()) is not None:
+            try:
+                await self._turn(message)
+            except AgentError as error:
+                report(error)
+        return 0
+
+    async def in_tui(self, question: str | None) -> int:
+        with needs_extra("tui"):
+            from agentfn.ui.app import run_tui
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise ConfigError("--tui needs a terminal")
+        self._start_local_model()
+        await run_tui(
+            self._agent, call_options=self._options, first_message=question, use_history=not self._has_memory
+        )
+        return 0
+
+    async def _answer_lines(self) -> int:
+        while True:
+            with _on_ctrl_c(signal.default_int_handler):
+                line = sys.stdin.buffer.readline().decode("utf-8-sig", "replace")
+            if not line:
+                return 0
+            if line.strip() and not await self._turn(line.strip()):
+                return INTERRUPTED
+
+    def _start_local_model(self) -> None:
+        """Here, and not inside the first turn, a download has the screen and Ctrl+C to itself."""
+        if isinstance(model := self._agent._settings.model, LocalModel):
+            with _on_ctrl_c(signal.default_int_handler):
+                model.start()
+
+    def _bind(self, message: str, options: dict[str, Any]) -> Any:
+        arguments = {self._parameter: message, **options, **self._options}
+        if self._agent._history_param:
+            arguments[self._agent._history_param] = self._history
+        return self._agent._bind((), arguments)
+
+    async def _turn(self, message: str) -> bool:
+        """Whether the turn was left to finish."""
+        agent, stop = self._agent, AbortSignal()
+
+        def interrupt(*_: object) -> None:
+            if stop.is_aborted:  # the first one did not get through, so a tool must be blocking the loop
+                raise KeyboardInterrupt
+            stop.abort("Ctrl+C")
+
+        options = {"_abort_signal": stop, "_approve": agent._settings.approve or self._person.approve}
+        last: ReactOutput | None = None
+        try:
+            with _on_ctrl_c(interrupt):
+                # Below the return mode, because some modes yield no events.
+                async with aclosing(agent._outputs(agent._start(*self._bind(message, options)))) as outputs:
+                    async for last in outputs:
+                        if isinstance(last, EventYield):
+                            (self._printer.show if self._printer else _print_json)(last.event)
+                            self._person.notice(last.event)
+        finally:
+            if last is not None and not self._has_memory:
+                self._history = last.messages
+        return not stop.is_aborted
+
+
+def _print_json(event: ReActEvent) -> None:
+    # encode() writes NaN as null, and dumps() escapes every control code.
+    print(json.dumps(json.loads(encode(event.to_dict()))), flush=True)
+
+
+def _typed_message() -> str | None:
+    """The next message, or None once the person leaves."""
+    on_screen = sys.stdout.isatty()
+    while True:
+        try:
+            with _on_ctrl_c(signal.default_int_handler):
+                # input() writes its prompt to stdout, which may be going to a file.
+                print("\n" if on_screen else "\n> ", end="", file=sys.stderr, flush=True)
+                message = input("> " if on_screen else "").strip()
+        except KeyboardInterrupt:
+            print("\nCtrl+D leaves.", file=sys.stderr)
+        except EOFError:
+            print(file=sys.stderr)
+            return None
+        else:
+            if message:
+                return None if message in ("/exit", "/quit") else message
+
+
+@contextmanager
+def _on_ctrl_c(handler: Callable[..., object]) -> Iterator[None]:
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

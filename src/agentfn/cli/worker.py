@@ -1,0 +1,67 @@
+"""`agentfn worker`: serve agents' turns from Temporal."""
+
+import argparse
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from agentfn.cli.loading import load_agent
+from agentfn.errors import ConfigError
+
+_TUNING = {
+    "concurrency": (int, "N", "turns at once for each agent (default: 50)"),
+    "drain_seconds": (float, "S", "how long running turns get after SIGTERM (default: 25)"),
+    "keep_seconds": (float, "S", "how long an ended run's events are kept (default: 86400)"),
+}
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "worker",
+        help="serve agents to remote clients, through Temporal",
+        description="Run the turns that RemoteAgent starts. SIGTERM or Ctrl+C drains the worker.",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument("agents", nargs="+", metavar="FILE.py:NAME", help="an @llm_chat agent to serve")
+    parser.add_argument("--temporal", metavar="ADDRESS", help="host:port (default: $TEMPORAL_ADDRESS)")
+    parser.add_argument("--memory", metavar="URL", help="a postgresql:// URL (default: $AGENTFN_MEMORY)")
+    for name, (kind, metavar, text) in _TUNING.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
+
+
+def run(args: argparse.Namespace) -> int:
+    from agentfn.integrations.temporal import serve
+
+    temporal = _given(args.temporal, "--temporal", "TEMPORAL_ADDRESS")
+    memory = _given(args.memory, "--memory", "AGENTFN_MEMORY")
+    agents = [load_agent(spec) for spec in args.agents]
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    logging.getLogger("agentfn.worker").setLevel(logging.INFO)
+    tuning = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
+    asyncio.run(_until_signal(serve(*agents, temporal=temporal, memory=memory, **tuning)))
+    return 0
+
+
+def _given(value: str | None, option: str, variable: str) -> str:
+    if not (value := value or os.environ.get(variable)):
+        raise ConfigError(f"a worker needs {option} or ${variable}")
+    return value
+
+
+async def _until_signal(serving: Coroutine[Any, Any, None]) -> None:
+    task, loop = asyncio.create_task(serving), asyncio.get_running_loop()
+    signals = (signal.SIGTERM, signal.SIGINT)
+
+    def drain(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)  # a second one ends the process, which is a failover
+        loop.call_soon_threadsafe(task.cancel)
+
+    for number in signals:
+        signal.signal(number, drain)
+    with suppress(asyncio.CancelledError):
+        await task

@@ -1,0 +1,1 @@
+"""MCP, OpenTelemetry and Temporal. Each needs its extra."""

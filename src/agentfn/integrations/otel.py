@@ -1,0 +1,247 @@
+"""Turns, model calls and tool calls as OpenTelemetry spans, named by the GenAI conventions."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from agentfn.errors import needs_extra
+from agentfn.events.base import ReActEvent
+from agentfn.events.types import (
+    CustomEvent,
+    LLMCallEndEvent,
+    LLMCallErrorEvent,
+    LLMCallStartEvent,
+    ReactEndEvent,
+    ReactStartEvent,
+    ToolCallEndEvent,
+    ToolCallErrorEvent,
+    ToolCallStartEvent,
+)
+from agentfn.loop.plugin import Draft, Plugin
+from agentfn.loop.stream import standing_plugins
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import text_of
+from agentfn.messages.history import Message
+from agentfn.messages.jsontext import decode, to_text
+from agentfn.messages.wire import LLMUsage
+from agentfn.models.base import Model
+from agentfn.models.http_model import HTTPModel
+from agentfn.tools.results import split_result
+
+with needs_extra("otel"):
+    from opentelemetry import context, trace
+
+__all__ = ["instrument"]
+
+_PROVIDER_NAMES = {"gemini": "gcp.gemini", "azure": "azure.ai.openai", "mistral": "mistral_ai"}
+"""Where the conventions' name differs from ours."""
+
+_REQUEST_FIELDS = {
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    **{name: name for name in ("max_tokens", "temperature", "top_p", "top_k", "seed")},
+    **{name: name for name in ("frequency_penalty", "presence_penalty")},
+}
+
+
+def instrument(
+    tracer_provider: trace.TracerProvider | None = None, *, capture_content: bool = False
+) -> Callable[[], None]:
+    """Trace every turn that starts from now on. A second call replaces the first.
+
+    Args:
+        tracer_provider: In place of the application's global one.
+        capture_content: Also record messages, tool arguments, results and the text of errors.
+
+    Returns:
+        A function that switches tracing off.
+    """
+    _switch_off()
+    tracer = trace.get_tracer("agentfn", tracer_provider=tracer_provider)
+    standing_plugins.append(partial(_Spans, tracer, capture_content))
+    return _switch_off
+
+
+def _switch_off() -> None:
+    standing_plugins[:] = [make for make in standing_plugins if getattr(make, "func", None) is not _Spans]
+
+
+class _Spans(Plugin):
+    """One turn's spans.
+
+    Each is made current in the task whose work it covers: the turn's, or one tool call's. Those tasks
+    have contexts of their own that end with them, so nothing is detached and nothing reaches the caller.
+    """
+
+    def __init__(self, tracer: trace.Tracer, capture_content: bool) -> None:
+        self._tracer = tracer
+        self._capture_content = capture_content
+        self._began = time.time_ns()  # so that the span covers a wait for the memory key
+        self._context = context.get_current()
+        self._agent: trace.Span = trace.INVALID_SPAN
+        self._chat: trace.Span | None = None
+        self._tools: dict[str, trace.Span] = {}
+        self._provider: str | None = None
+
+    async def prepare(self, turn: Turn, draft: Draft) -> None:
+        self._provider = _provider_name(draft.model)
+
+    def observe(self, event: ReActEvent) -> None:
+        match event:
+            case ReactStartEvent():
+                self._start_agent(event)
+            case LLMCallStartEvent():
+                self._start_chat(event)
+            case LLMCallEndEvent() if self._chat:
+                self._record_reply(self._chat, event)
+                self._end_chat()
+            case LLMCallErrorEvent() if self._chat:
+                self._fail(self._chat, event.error_type, event.error_message)
+                self._end_chat()
+            case ToolCallStartEvent():
+                self._start_tool(event)
+            case ToolCallErrorEvent():
+                self._fail(self._tools[event.tool_call_id], event.error_type, event.error_message)
+            case ToolCallEndEvent():
+                span = self._tools.pop(event.tool_call_id)
+                self._content(span, "gen_ai.tool.call.result", lambda: split_result(event.result)[0])
+                span.end()
+            case CustomEvent(event_name="compaction_start" | "compaction_end", tool_call_id=None):
+                self._agent.add_event(f"agentfn.{event.event_name}", {"reason": event.data["reason"]})
+            case ReactEndEvent():
+                self._end_agent(event)
+
+    def _start(self, operation: str, subject: str, attributes: dict[str, Any], **options: Any) -> trace.Span:
+        attributes = _known({"gen_ai.operation.name": operation, **attributes})
+        span = self._tracer.start_span(
+            f"{operation} {subject}", self._context, attributes=attributes, **options
+        )
+        context.attach(trace.set_span_in_context(span, self._context))
+        return span
+
+    def _start_agent(self, event: ReactStartEvent) -> None:
+        attributes = {
+            "gen_ai.agent.name": event.func_name,
+            "gen_ai.conversation.id": event.origin.memory_key,
+            "agentfn.trace_id": event.trace_id,
+            "agentfn.fork_id": event.origin.fork_id,
+        }
+        self._agent = self._start("invoke_agent", event.func_name, attributes, start_time=self._began)
+        self._context = context.get_current()
+        asked = {"role": "user", "content": event.user_task_prompt}
+        self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
+
+    def _start_chat(self, event: LLMCallStartEvent) -> None:
+        model = {"gen_ai.provider.name": self._provider, "gen_ai.request.model": event.model_name}
+        self._agent.set_attributes(_known(model))
+        attributes = {
+            **model,
+            "gen_ai.request.stream": event.stream,
+            "gen_ai.conversation.id": event.origin.memory_key,
+            **{
+                f"gen_ai.request.{_REQUEST_FIELDS[name]}": value
+                for name, value in event.llm_kwargs.items()
+                if name in _REQUEST_FIELDS
+            },
+        }
+        self._chat = self._start("chat", event.model_name, attributes, kind=trace.SpanKind.CLIENT)
+        self._content(self._chat, "gen_ai.input.messages", lambda: [_message(m) for m in event.messages])
+
+    def _record_reply(self, span: trace.Span, event: LLMCallEndEvent) -> None:
+        reply, reason = event.response, event.response.choices[0].finish_reason
+        attributes = {
+            "gen_ai.response.id": reply.id or None,
+            "gen_ai.response.model": reply.model or None,
+            "gen_ai.response.finish_reasons": reason and [reason],
+        }
+        span.set_attributes(_known(attributes | _usage(event.usage)))
+        self._content(
+            span, "gen_ai.output.messages", lambda: _output(reply.choices[0].message.model_dump(), reason)
+        )
+
+    def _end_chat(self) -> None:
+        if self._chat is not None:
+            self._chat.end()
+            self._chat = None
+            context.attach(self._context)
+
+    def _start_tool(self, event: ToolCallStartEvent) -> None:
+        attributes = {
+            "gen_ai.tool.name": event.tool_name,
+            "gen_ai.tool.call.id": event.tool_call_id,
+            "gen_ai.tool.type": "function",
+        }
+        span = self._tools[event.tool_call_id] = self._start("execute_tool", event.tool_name, attributes)
+        self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
+
+    def _end_agent(self, event: ReactEndEvent) -> None:
+        extra = event.extra
+        ending = _known({"agentfn.aborted": extra.get("aborted"), "agentfn.limit": extra.get("limit")})
+        for span in filter(None, (self._chat, *self._tools.values())):  # stopped before their end events
+            span.set_attributes(ending)
+            span.end()
+        self._agent.set_attributes(ending | _known(_usage(event.total_token_usage)))
+        if "error" in extra:
+            self._fail(self._agent, extra["error_type"], extra["error"])
+        else:
+            answer = {"role": "assistant", "content": event.final_response}
+            reason = "aborted" if extra.get("aborted") else "stop"
+            self._content(self._agent, "gen_ai.output.messages", lambda: _output(answer, reason))
+        self._agent.end()
+
+    def _fail(self, span: trace.Span, kind: str, message: str) -> None:
+        span.set_attribute("error.type", kind)
+        # An error's text often quotes the arguments or the prompt.
+        span.set_status(trace.StatusCode.ERROR, message if self._capture_content else kind)
+
+    def _content(self, span: trace.Span, name: str, build: Callable[[], Any]) -> None:
+        if self._capture_content and span.is_recording():
+            span.set_attribute(name, to_text(build()))
+
+
+def _known(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _provider_name(model: Model) -> str:
+    if not isinstance(model, HTTPModel):
+        return type(getattr(model, "_inner", model)).__name__
+    name = model.api_key_pool.provider_id or ("anthropic" if model._api == "anthropic" else "openai")
+    return _PROVIDER_NAMES.get(name, name)
+
+
+def _usage(usage: LLMUsage | None) -> dict[str, Any]:
+    if usage is None:
+        return {}
+    prompt, completion = usage.prompt_tokens_details, usage.completion_tokens_details
+    return {
+        "gen_ai.usage.input_tokens": usage.prompt_tokens,
+        "gen_ai.usage.output_tokens": usage.completion_tokens,
+        "gen_ai.usage.cache_read.input_tokens": prompt and prompt.cached_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": prompt and prompt.cache_write_tokens,
+        "gen_ai.usage.reasoning.output_tokens": completion and completion.reasoning_tokens,
+    }
+
+
+def _output(message: Message, finish_reason: str | None) -> list[dict[str, Any]]:
+    return [_message(message) | {"finish_reason": finish_reason or "stop"}]
+
+
+def _message(message: Message) -> dict[str, Any]:
+    """A message in the conventions' form. Images are left out."""
+    text = text_of(message.get("content"))
+    parts: list[dict[str, Any]] = []
+    if reasoning := message.get("reasoning_content") or message.get("reasoning"):
+        parts.append({"type": "reasoning", "content": reasoning})
+    if message["role"] == "tool":
+        parts.append({"type": "tool_call_response", "id": message.get("tool_call_id"), "response": text})
+    elif text:
+        parts.append({"type": "text", "content": text})
+    for call in message.get("tool_calls") or ():
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        with suppress(ValueError):
+            arguments = decode(arguments)
+        parts.append({"type": "tool_call", "id": call["id"], "name": name, "arguments": arguments})
+    return {"role": message["role"], "parts": parts}

@@ -1,0 +1,140 @@
+"""A client's reading of one run: its events as they are stored, and the answers that it waits for."""
+
+import asyncio
+import copy
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+
+from agentfn.errors import StoreError, error_from_data
+from agentfn.events.outputs import EventYield, ReactOutput, ResponseYield
+from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
+from agentfn.integrations.temporal.journal import end_unattended, stored_outputs
+from agentfn.integrations.temporal.records import Reader
+from agentfn.integrations.temporal.runs import Runs, State, Verdict
+from agentfn.integrations.temporal.watch import Watch
+from agentfn.integrations.temporal.workflow import NoWorkflow, Temporal
+from agentfn.loop.abort import AbortSignal
+from agentfn.loop.turn import Approver
+from agentfn.messages.jsontext import copy_data
+from agentfn.messages.wire import LLMResponse
+from agentfn.tools.threads import call_user_function
+
+QUIET_SECONDS = 5
+"""After this long without news, Temporal is asked whether the run is still alive."""
+
+
+async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
+    await runs.abort(run_id, reason)
+    state = await runs.state(run_id)
+    if not (state.holder or state.finished):  # still queued, and there may be no worker to end it
+        await end_unattended(runs, run_id, state, None)
+
+
+class Following:
+    def __init__(
+        self,
+        runs: Runs,
+        watch: Watch,
+        temporal: Temporal,
+        run_id: str,
+        signal: AbortSignal | None,
+        approve: Approver | None,
+    ) -> None:
+        self.reply: LLMResponse | None = None
+        """The outermost agent's latest."""
+        self.final_text = ""
+        self.respond: Callable[[Following], object] = lambda ended: ended.final_text
+        self._runs, self._watch, self._temporal, self._run_id = runs, watch, temporal, run_id
+        self._signal, self._approve = signal or AbortSignal(), approve
+        self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
+        """Of the calls that have not ended."""
+        self._asking: dict[int, asyncio.Task[None]] = {}
+
+    async def outputs(self, state: State) -> AsyncGenerator[ReactOutput, None]:
+        """Every event from the first, then the response."""
+        reader, seq = Reader(), 0
+        aborting = asyncio.create_task(self._pass_abort_on())
+        try:
+            while True:
+                async with aclosing(
+                    stored_outputs(self._runs, self._run_id, reader, seq, state.last_seq)
+                ) as new:
+                    async for output in new:
+                        seq = output.origin.event_seq
+                        self._note(output)
+                        yield output
+                if state.finished:
+                    break
+                self._ask(state)
+                state = await self._news(state)
+        finally:
+            tasks = [aborting, *self._asking.values()]
+            unsent = self._signal.is_aborted and not (aborting.done() or state.finished)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            if unsent:  # the caller aborted and left at once
+                await abort_run(self._runs, self._run_id, self._signal.reason)
+        if state.error is not None:
+            error = error_from_data(state.error)
+            error.messages = reader.new_history().get()
+            raise error
+        yield ResponseYield(self.respond(self), reader.new_history())
+
+    async def _news(self, known: State) -> State:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(QUIET_SECONDS):
+                    return await self._watch.changed(self._run_id, known)
+            error = await self._temporal.why_ended(self._run_id)
+            if isinstance(error, NoWorkflow):  # the fault may be this client's settings, so the run is left
+                raise error
+            if error is not None:
+                await end_unattended(self._runs, self._run_id, known, error)
+
+    def _note(self, output: EventYield) -> None:
+        event, agent = output.event, output.origin.agent_call_id
+        if isinstance(event, ToolApprovalRequestEvent):
+            request = self._requests[agent, event.tool_call_id] = copy.copy(event)
+            request.arguments = copy_data(event.arguments)
+        elif isinstance(event, ToolCallEndEvent):
+            self._requests.pop((agent, event.tool_call_id), None)
+        elif isinstance(event, LLMCallEndEvent) and output.origin.is_root:
+            self.reply = event.response
+        elif isinstance(event, ReactEndEvent):
+            self.final_text = event.final_response
+
+    def _ask(self, state: State) -> None:
+        """Have the approver at work on just those calls that wait for a client."""
+        waiting = {
+            seq: request
+            for request in self._requests.values()
+            if state.verdicts.get(seq := request.origin.event_seq, True) is None
+        }
+        for seq in self._asking.keys() - waiting.keys():
+            self._asking[seq].cancel()
+        for seq in sorted(waiting.keys() - self._asking.keys()) if self._approve else ():
+            self._asking[seq] = asyncio.create_task(self._answer(waiting[seq]))
+
+    async def _answer(self, request: ToolApprovalRequestEvent) -> None:
+        assert self._approve is not None
+        seq, verdict = request.origin.event_seq, None
+        try:
+            verdict = await call_user_function(self._approve, request)
+        except Exception as error:
+            verdict = f"the approver failed with {type(error).__name__}."
+        answer: Verdict = verdict if isinstance(verdict, str) else verdict is True
+        await _persistently(lambda: self._runs.put_verdict(self._run_id, seq, answer))
+
+    async def _pass_abort_on(self) -> None:
+        await self._signal.wait()
+        await _persistently(lambda: abort_run(self._runs, self._run_id, self._signal.reason))
+
+
+async def _persistently(write: Callable[[], Awaitable[None]]) -> None:
+    """Nobody waits to hear of a failure. If the store stays away, the reading fails and ends this."""
+    while True:
+        with suppress(StoreError):
+            await write()
+            return
+        await asyncio.sleep(0.5)

@@ -1,0 +1,190 @@
+"""What a run's events have opened and not yet closed, so that its attempts read as one turn."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from agentfn.errors import ModelConnectionError, ToolError
+from agentfn.events import types as ev
+from agentfn.events.base import ReActEvent, now
+from agentfn.messages.deferred import Deferred
+from agentfn.messages.history import INTERRUPTED, MessageList
+from agentfn.messages.wire import LLMUsage
+
+E = TypeVar("E", bound=ReActEvent)
+History = Deferred[MessageList]
+
+
+def _beside(other: ReActEvent, kind: type[E], **fields: Any) -> E:
+    return kind(
+        trace_id=other.trace_id,
+        func_name=other.func_name,
+        iteration=other.iteration,
+        origin=other.origin,
+        **fields,
+    )
+
+
+def _age(event: ReActEvent) -> float:
+    return max((now() - event.timestamp).total_seconds(), 0)
+
+
+def _problem(error: BaseException) -> dict[str, Any]:
+    return {"error": error, "error_message": str(error), "error_type": type(error).__name__}
+
+
+@dataclass
+class AgentProgress:
+    """Of the outermost agent, a fork or a nested agent."""
+
+    start: ev.ReactStartEvent
+    iteration: ev.ReactIterationStartEvent | None = None
+    iteration_done: bool = False
+    """Only the event that says so is missing."""
+    model_call: ev.LLMCallStartEvent | None = None
+    batch: ev.ToolCallsBatchStartEvent | None = None
+    calls: dict[str, ev.ToolCallStartEvent] = field(default_factory=dict)
+    approvals: dict[str, int] = field(default_factory=dict)
+    """The `event_seq` of each open call's request."""
+    results: dict[str, ev.ToolCallResult] = field(default_factory=dict)
+    iterations: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+    usage: LLMUsage | None = None
+
+    @property
+    def seconds(self) -> float:
+        return _age(self.start)
+
+    def see(self, event: ReActEvent) -> None:
+        match event:
+            case ev.ReactIterationStartEvent():
+                self.iteration, self.iteration_done, self.results = event, False, {}
+                self.iterations += 1
+            case ev.LLMCallStartEvent():
+                self.model_call = event
+            case ev.LLMCallErrorEvent():
+                self.model_call = None
+            case ev.LLMCallEndEvent():
+                self.model_call, self.iteration_done = None, not event.tool_calls
+                self.model_calls += 1
+            case ev.ToolCallsBatchStartEvent():
+                self.batch = event
+            case ev.ToolCallStartEvent():
+                self.calls[event.tool_call_id] = event
+            case ev.ToolApprovalRequestEvent():
+                self.approvals[event.tool_call_id] = event.origin.event_seq
+            case ev.ToolCallEndEvent():
+                self.calls.pop(event.tool_call_id, None)
+                self.approvals.pop(event.tool_call_id, None)
+                self.tool_calls += 1
+                self.results[event.tool_call_id] = ev.ToolCallResult(
+                    tool_name=event.tool_name,
+                    tool_call_id=event.tool_call_id,
+                    result=event.result,
+                    execution_time=event.execution_time,
+                    success=event.success,
+                    error=None if event.success else str(event.result).removeprefix("Error: "),
+                )
+            case ev.ToolCallsBatchEndEvent():
+                self.batch, self.iteration_done = None, True
+            case ev.ReactIterationEndEvent():
+                self.iteration = None
+
+    def continued_by(self, event: ReActEvent, history: History) -> list[ReActEvent]:
+        """What to show for an event, given that a resumed turn announces again what was under way."""
+        match event:
+            case ev.ReactStartEvent():
+                return []
+            case ev.ReactIterationStartEvent() if self.iteration:
+                return []
+            case ev.ToolCallsBatchStartEvent() if self.batch:
+                return []
+            case ev.ToolCallStartEvent() if event.tool_call_id in self.calls:
+                return []
+            case ev.ToolApprovalRequestEvent() if event.tool_call_id in self.approvals:
+                return []
+            case ev.ToolCallsBatchEndEvent() if self.batch and self.batch.batch_size > event.batch_size:
+                return self.close_finished_work(history)  # the event knows only this attempt's calls
+            case ev.ReactIterationEndEvent() if not self.iteration:
+                return []
+            case ev.ReactEndEvent():
+                return [*self._close_calls(), event]
+        return [event]
+
+    def close_finished_work(self, history: History) -> list[ReActEvent]:
+        """The closing events of a batch or an iteration that a resumed turn will not enter again."""
+        closing: list[ReActEvent] = []
+        if (batch := self.batch) and len(self.results) == batch.batch_size:
+            results = [self.results[call.id] for call in batch.tool_calls]
+            successes = sum(result["success"] for result in results)
+            counts = {"success_count": successes, "error_count": len(results) - successes}
+            whole = {"tool_results": results, "batch_size": len(results), "total_execution_time": _age(batch)}
+            closing.append(_beside(batch, ev.ToolCallsBatchEndEvent, **whole, **counts))
+        if (began := self.iteration) and (closing or self.iteration_done):
+            totals = {"iteration_time": _age(began), "tool_calls_count": len(self.results)}
+            closing.append(_beside(began, ev.ReactIterationEndEvent, messages=history, **totals))
+        return closing
+
+    def close_model_call(self, will_retry: bool) -> list[ReActEvent]:
+        if (call := self.model_call) is None:
+            return []
+        problem = _problem(ModelConnectionError("the worker was lost during this model call"))
+        request = {"messages": call.messages, "llm_kwargs": call.llm_kwargs}
+        extra = {"failover": True}
+        return [_beside(call, ev.LLMCallErrorEvent, **problem, **request, will_retry=will_retry, extra=extra)]
+
+    def close(self, history: History, extra: dict[str, Any]) -> list[ReActEvent]:
+        """End a turn that nobody will go on with."""
+        end = _beside(
+            self.iteration or self.start,
+            ev.ReactEndEvent,
+            final_response="",
+            final_messages=history,
+            total_iterations=self.iterations,
+            total_execution_time=self.seconds,
+            total_tool_calls=self.tool_calls + len(self.calls),
+            total_llm_calls=self.model_calls,
+            total_token_usage=self.usage,
+            extra=extra,
+        )
+        return [*self.close_model_call(will_retry=False), *self._close_calls(), end]
+
+    def _close_calls(self) -> list[ReActEvent]:
+        closing: list[ReActEvent] = []
+        problem = _problem(ToolError(INTERRUPTED.removeprefix("Error: ")))
+        for call in self.calls.values():
+            about = {name: getattr(call, name) for name in ("tool_name", "tool_call_id", "arguments")}
+            about["execution_time"] = _age(call)
+            closing.append(_beside(call, ev.ToolCallErrorEvent, **about, **problem))
+            closing.append(_beside(call, ev.ToolCallEndEvent, **about, result=INTERRUPTED, success=False))
+        return closing
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.root: AgentProgress | None = None
+        self.agents: dict[str, AgentProgress] = {}
+        """Those that have not ended, by `agent_call_id`."""
+        self.model_calls = 0
+        """Of all agents, as `Limits` counts them."""
+
+    def see(self, event: ReActEvent) -> None:
+        origin = event.origin
+        if isinstance(event, ev.ReactStartEvent):
+            started = self.agents[origin.agent_call_id] = AgentProgress(event)
+            self.root = self.root or started
+        elif isinstance(event, ev.ReactEndEvent):
+            self.agents.pop(origin.agent_call_id, None)
+        elif agent := self.agents.get(origin.agent_call_id):
+            agent.see(event)
+            if isinstance(event, ev.LLMCallEndEvent):
+                self.model_calls += 1
+                spender: AgentProgress | None = agent
+                while spender and event.usage:
+                    spender.usage = (spender.usage or LLMUsage()) + event.usage
+                    spender = self.agents.get(spender.start.origin.parent_agent_call_id or "")
+
+    def close_nested(self) -> list[ReActEvent]:
+        """Forks and nested agents die with their worker. The innermost end first."""
+        nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
+        return [event for agent in nested for event in agent.close(Deferred(list), {"aborted": True})]

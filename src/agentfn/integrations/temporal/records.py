@@ -1,0 +1,91 @@
+"""Events as stored records. This is a stored format.
+
+A run's messages and tool definitions are numbered, and each is stored once, in the `new` of the first
+record that needs it. Lists of them are ranges of numbers, so a step does not cost the whole history.
+"""
+
+import copy
+from collections import defaultdict
+from dataclasses import fields
+from typing import Any, get_origin
+
+from agentfn.events.base import _CLASSES, ReActEvent
+from agentfn.events.outputs import EventYield
+from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.messages.deferred import Deferred, GrowingText, Lazy
+from agentfn.messages.history import MessageList
+from agentfn.messages.jsontext import copy_data, encode
+
+Ranges = list[list[int]]
+
+
+_LIST_FIELDS = {
+    event_type: [f.name for f in fields(kind) if get_origin(f.type) is Lazy and f.name not in kind._derived]
+    for event_type, kind in _CLASSES.items()
+}
+
+
+class Reader:
+    """Takes a run's records in order, from the first."""
+
+    def __init__(self) -> None:
+        self.items: list[dict[str, Any]] = []
+        self._history_ranges: Ranges = []
+        self.history = self.new_history()
+        self._texts: dict[str, GrowingText] = defaultdict(GrowingText)
+
+    def read(self, record: dict[str, Any]) -> EventYield:
+        self.items += record.get("new", ())
+        if "history" in record:
+            self._history_ranges = record["history"]
+            self.history = self.new_history()
+        event = ReActEvent.from_dict(record["event"])
+        for name in _LIST_FIELDS[event.event_type]:
+            setattr(event, name, self._list(getattr(event, name)))
+        if isinstance(event, LLMCallStartEvent):
+            self._texts.pop(event.origin.agent_call_id, None)
+        elif isinstance(event, LLMChunkArriveEvent):
+            text = self._texts[event.origin.agent_call_id]
+            text.add(event.delta)
+            event.accumulated_content = Deferred(text.read, text.length)
+        return EventYield(event, event.origin, self.history)
+
+    def new_history(self) -> Deferred[MessageList]:
+        """A copy that no event shares."""
+        return self._list(self._history_ranges)
+
+    def _list(self, ranges: Ranges) -> Deferred[MessageList]:
+        items = self.items
+        return Deferred(lambda: [copy_data(item) for first, end in ranges for item in items[first:end]])
+
+
+class Writer:
+    """Continues the records that `stored` has read."""
+
+    def __init__(self, stored: Reader) -> None:
+        self._numbers = {encode(item): number for number, item in enumerate(stored.items)}
+        self._count = len(stored.items)
+        self._history: Deferred[MessageList] | None = None
+
+    def write(self, event: ReActEvent, history: Deferred[MessageList]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        if history is not self._history:
+            self._history = history
+            record["history"] = self._ranges(history.get(), record)
+        event = copy.copy(event)
+        for name in _LIST_FIELDS[event.event_type]:
+            setattr(event, name, self._ranges(getattr(event, name), record))
+        return record | {"event": event.to_dict()}
+
+    def _ranges(self, items: list[dict[str, Any]], record: dict[str, Any]) -> Ranges:
+        ranges: Ranges = []
+        for item in items:
+            number = self._numbers.setdefault(encode(item), self._count)
+            if number == self._count:
+                self._count += 1
+                record.setdefault("new", []).append(copy_data(item))
+            if ranges and ranges[-1][1] == number:
+                ranges[-1][1] += 1
+            else:
+                ranges.append([number, number + 1])
+        return ranges

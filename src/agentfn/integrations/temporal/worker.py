@@ -1,0 +1,165 @@
+"""Serving agents: Temporal's worker, with one activity that makes an attempt at a run."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from agentfn.decorators.chat import ChatAgent
+from agentfn.errors import AgentError, ConfigError
+from agentfn.integrations.temporal.attempt import Attempt, HandOver
+from agentfn.integrations.temporal.journal import end_unattended
+from agentfn.integrations.temporal.runs import Runs, UnknownRun
+from agentfn.integrations.temporal.watch import Watch
+from agentfn.integrations.temporal.workflow import JOB_VERSION, NAME, Job, Temporal, TurnWorkflow, task_queue
+
+log = logging.getLogger("agentfn.worker")
+
+_POLLERS = PollerBehaviorSimpleMaximum(1)
+"""One, because each open poll of a frozen worker swallows a task until its time-out."""
+
+
+async def serve(
+    *agents: ChatAgent[..., Any],
+    temporal: str | Client,
+    memory: str,
+    concurrency: int = 50,
+    drain_seconds: float = 25,
+    keep_seconds: float = 86_400,
+) -> None:
+    """Run these agents' turns until cancelled, and then drain.
+
+    Args:
+        temporal: Temporal's address, or a connected client.
+        memory: The `postgresql://` URL of the store, in place of the agents' own.
+        concurrency: Turns at once, for each agent.
+        drain_seconds: The longest that running turns hold up the end. Those left go to other workers.
+        keep_seconds: How long an ended run and its events are kept.
+    """
+    names = [checked_agent(agent).__name__ for agent in agents]
+    if not names or len(set(names)) < len(names):
+        raise ConfigError(f"a worker needs agents with different names, not {names}")
+    if type(concurrency) is not int or concurrency < 1:
+        raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
+    if not (0 <= drain_seconds <= 86_400 and keep_seconds >= 1):
+        raise ConfigError(
+            "the time to drain must be 0 to 86400 seconds, and the time to keep runs at least 1"
+        )
+    service = _Service(Runs(memory), Temporal(temporal))
+    await service.runs.check()
+    client = await service.temporal.client()
+    workers = [
+        Worker(
+            client,
+            task_queue=task_queue(agent.__name__),
+            workflows=[TurnWorkflow],
+            activities=[service.activity_for(agent)],
+            max_concurrent_activities=concurrency,
+            max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
+            workflow_task_poller_behavior=_POLLERS,
+            activity_task_poller_behavior=_POLLERS,
+            max_heartbeat_throttle_interval=timedelta(milliseconds=200),
+            graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
+        )
+        for agent in agents
+    ]
+    async with AsyncExitStack() as stack:
+        for worker in workers:
+            await stack.enter_async_context(worker)
+        log.info("serving %s", ", ".join(names))
+        try:
+            await service.keep_pruned(names, keep_seconds)
+        finally:
+            log.info("draining")
+            service.leave_from = time.monotonic() + drain_seconds / 2
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
+
+
+def checked_agent(agent: object) -> ChatAgent[..., Any]:
+    if not isinstance(agent, ChatAgent):
+        raise TypeError(f"only an @llm_chat agent can run on a worker, not {agent!r}")
+    return agent
+
+
+class _Service:
+    def __init__(self, runs: Runs, temporal: Temporal) -> None:
+        self.runs, self.temporal = runs, temporal
+        self.leave_from = math.inf
+        """From then on, a turn is handed over before its next model call, when no tool is under way."""
+        self._watch = Watch(runs)
+
+    def activity_for(self, agent: ChatAgent[..., Any]) -> Callable[..., Any]:
+        @activity.defn(name=NAME)
+        async def turn(job: Job) -> None:
+            beating = asyncio.create_task(_heartbeat(job.heartbeat_timeout / 4))
+            try:
+                failure = await self._attempt(agent, job)
+            finally:
+                beating.cancel()
+            if failure is not None:
+                raise failure
+
+        return turn
+
+    async def _attempt(self, agent: ChatAgent[..., Any], job: Job) -> ApplicationError | None:
+        """What Temporal is told. It gets an error's type but not its text, which may quote the request."""
+        if job.version != JOB_VERSION:  # another worker may have been upgraded
+            return _failure(f"this worker is too old for a job of version {job.version}")
+        info = activity.info()
+        is_last = info.attempt >= job.max_attempts
+        attempt = Attempt(
+            self.runs,
+            self._watch,
+            job.run_id,
+            is_last,
+            lambda: not is_last and time.monotonic() > self.leave_from,
+        )
+        try:
+            ended_in = await attempt.run(agent, info.started_time.timestamp())
+        except UnknownRun:
+            return _failure(
+                "the worker's store does not hold the run; is it the client's?", non_retryable=True
+            )
+        except HandOver:
+            return _failure("the worker is draining", next_retry_delay=timedelta(milliseconds=1))
+        except Exception as error:
+            unexpected = not isinstance(error, AgentError)
+            log.warning("an attempt at run %r has failed: %r", job.run_id, error, exc_info=unexpected)
+            return _failure(type(error).__name__)
+        if ended_in is None:
+            return None
+        log.warning("run %r has ended in %s", job.run_id, ended_in)
+        return _failure(ended_in, non_retryable=True)
+
+    async def keep_pruned(self, agents: list[str], keep_seconds: float) -> None:
+        while True:
+            try:
+                await self.runs.prune(agents, keep_seconds)
+                # A minute at least, so that a run whose workflow is just being started is left alone.
+                for run_id in await self.runs.unfinished(agents, max(keep_seconds, 60)):
+                    state = await self.runs.state(run_id)
+                    if error := await self.temporal.why_ended(run_id):
+                        await end_unattended(self.runs, run_id, state, error)
+            except AgentError as error:
+                log.warning("pruning failed: %s", error)
+            await asyncio.sleep(min(keep_seconds / 2, 600))
+
+
+def _failure(message: str, **options: Any) -> ApplicationError:
+    # Benign only means that the SDK does not log it again, with a traceback.
+    return ApplicationError(message, category=ApplicationErrorCategory.BENIGN, **options)
+
+
+async def _heartbeat(every: float) -> None:
+    while True:
+        await asyncio.sleep(every)
+        activity.heartbeat()

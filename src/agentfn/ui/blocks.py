@@ -1,0 +1,107 @@
+"""What a conversation is drawn from: passages of text, reasoning and tool cards."""
+
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+
+from agentfn.messages.jsontext import to_text
+from agentfn.ui.flow import Flow, Frame, Line
+from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
+from agentfn.ui.text import printable
+
+FOLDED_LINES = 4
+KEPT_OUTPUT = 200_000
+"""Characters of a tool's live output, and of its result, that a card keeps."""
+
+
+def _behind(margin: str, style: str, lines: list[Line], first: str | None = None) -> list[Line]:
+    rest, lead = (Segment(text, Style.parse(style)) for text in (margin, first or margin))
+    return [[rest if number else lead, *line] for number, line in enumerate(lines)]
+
+
+class Block:
+    indent = 0
+    unfolded = False
+
+    def draw(self, frame: Frame, width: int) -> list[Line]:
+        raise NotImplementedError
+
+
+class Passage(Block):
+    def __init__(self, flow: Flow, mark: str = "") -> None:
+        self.flow = flow
+        self._mark = mark
+
+    def draw(self, frame: Frame, width: int) -> list[Line]:
+        lines = self.flow.lines(frame, width - len(self._mark))
+        return _behind(" " * len(self._mark), "bold cyan", lines, self._mark) if self._mark else lines
+
+
+class Reasoning(Block):
+    def __init__(self) -> None:
+        self.flow = Flow(style="dim italic")
+
+    def draw(self, frame: Frame, width: int) -> list[Line]:
+        heading = f"{'▾' if self.unfolded else '▸'} Reasoning ({self.flow.length:,} characters)"
+        body = self.flow.lines(frame, width - 2) if self.unfolded else []
+        return frame.draw(Text(heading, "dim"), width) + _behind("  ", "none", body)
+
+
+class ToolCard(Block):
+    def __init__(self, name: str, call_id: str) -> None:
+        self.name = name
+        self.call_id = call_id
+        self.status = "writing"
+        self._colour = "yellow"
+        self._arguments: dict[str, Any] = {}
+        self._shown_arguments: dict[str, Flow] = {}
+        self._output = Flow(keep=KEPT_OUTPUT)
+        self._result = Flow()
+        self._hook_state: dict[str, Any] = {}
+
+    def extend_argument(self, name: str, text: str) -> None:
+        if name not in self._shown_arguments:
+            self._shown_arguments[name] = Flow(f"{name}: ", "cyan")
+        self._shown_arguments[name].append(text)
+
+    def start(self, arguments: dict[str, Any]) -> None:
+        self.status, self._arguments, self._shown_arguments = "running", arguments, {}
+        for name, value in arguments.items():
+            self.extend_argument(name, to_text(value))
+
+    def snapshot(self) -> ToolRenderSnapshot:
+        return ToolRenderSnapshot(
+            self.name, self.call_id, self._arguments, self._output.text, self.status, self._hook_state
+        )
+
+    def update(self, change: ToolEventRenderUpdate) -> None:
+        if change.replace_output is not None:
+            self._output = Flow(str(change.replace_output), keep=KEPT_OUTPUT)
+        self._output.append(str(change.append_output or ""))
+        if change.status is not None:
+            self.status = str(change.status)
+
+    def finish(self, status: str, success: bool, result: str = "") -> None:
+        self.status, self._colour = status, "green" if success else "red"
+        cut = "\n… the rest is not shown" * (len(result) > KEPT_OUTPUT)
+        self._result = Flow(result[:KEPT_OUTPUT] + cut, "" if success else "red")
+
+    def draw(self, frame: Frame, width: int) -> list[Line]:
+        heading = Text.assemble(
+            ("▾ " if self.unfolded else "▸ ", self._colour),
+            (printable(self.name), "bold"),
+            (f"  {printable(self.status[:200])}", self._colour),
+        )
+        flows = [*self._shown_arguments.values(), self._output]
+        body = [line for flow in flows for line in self._part(flow, frame, width - 2)]
+        body += _behind("  ", self._colour, self._part(self._result, frame, width - 4), "→ ")
+        return frame.draw(heading, width) + _behind("│ ", self._colour, body)
+
+    def _part(self, flow: Flow, frame: Frame, width: int) -> list[Line]:
+        """Folded, a part shows its last lines: that is where text arrives, and where an error is named."""
+        lines = flow.lines(frame, width, None if self.unfolded else FOLDED_LINES + 2)
+        if self.unfolded or len(lines) <= FOLDED_LINES + 1:
+            return lines
+        return [[Segment("… Ctrl+O shows more", Style(dim=True))], *lines[-FOLDED_LINES:]]
