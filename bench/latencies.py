@@ -1,0 +1,75 @@
+"""Measurements of agentfn alone. They run in its process, and give wall seconds, one for each sample."""
+
+import asyncio
+from time import perf_counter
+
+import agentfn
+from bench.clients.agentfn import Client
+from bench.probes import Probes
+from bench.script import Script, WrongResult
+
+
+async def abort(probes: Probes, samples: int) -> list[float]:
+    return [await _abort_once(probes.client) for _ in range(samples)]
+
+
+async def _abort_once(client: Client) -> float:
+    signal, aborted_at, latency = agentfn.AbortSignal(), 0.0, None
+
+    def pull() -> None:
+        nonlocal aborted_at
+        aborted_at = perf_counter()
+        signal.abort()
+
+    # The server is silent for a second after the first chunk, so no chunk can be what wakes the turn.
+    async for output in client.agent(Script(chunks=2, gap_ms=1000).prompt(), [], _abort_signal=signal):
+        match getattr(output, "event", None):
+            case agentfn.LLMChunkArriveEvent(chunk_index=0):
+                asyncio.get_running_loop().call_later(0.002, pull)
+            case agentfn.ReactEndEvent(extra={"aborted": True}):
+                latency = perf_counter() - aborted_at
+    if latency is None:
+        raise WrongResult("the turn did not end as aborted")
+    return latency
+
+
+async def sqlite(probes: Probes, samples: int) -> list[float]:
+    """What each turn of one conversation takes on SQLite, less the same turn with its history passed in."""
+    memory = agentfn.SelfReference("memory.db")
+    stored = Client(probes.url, probes.tool, self_reference=memory, self_reference_key="bench")
+    script, history, added = Script(tool_steps=1), [], []
+    for _ in range(samples):
+        probes.arguments.clear()
+        began = perf_counter()
+        plain = await probes.client.agent.run(script.prompt(), history)
+        between = perf_counter()
+        kept = await stored.agent.run(script.prompt(), None)
+        added.append((perf_counter() - between) - (between - began))
+        script.check([plain.response, kept.response], probes.arguments)
+        history = plain.messages
+    if agentfn.SelfReference("memory.db").snapshot_history("bench") != history:
+        raise WrongResult("the stored history is not the conversation")
+    return added
+
+
+async def repl_start(probes: Probes, samples: int) -> list[float]:
+    return [(await _cells(1))[0] for _ in range(samples)]
+
+
+async def repl_cell(probes: Probes, samples: int) -> list[float]:
+    return (await _cells(samples + 1))[1:]
+
+
+async def _cells(count: int) -> list[float]:
+    """The times of a new REPL's first cells."""
+    repl, times = agentfn.PyRepl(), []
+    try:
+        for _ in range(count):
+            began = perf_counter()
+            result = await repl.execute("1+1")
+            times.append(perf_counter() - began)
+            if result["return_value"] != "2":
+                raise WrongResult(f"1+1 gave {result}")
+    finally:
+        repl.close()
+    return times
