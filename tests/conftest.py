@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from server import Server
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def server():
+    """A scripted model server. A request that a real provider would reject fails the test."""
+    running = Server()
+    yield running
+    running.close()
+    assert running.rejections == []
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from postgres import Postgres
+
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    from cluster import TemporalServer
+
+    with TemporalServer() as running:
+        yield running.address
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.live)])
+def store(request, tmp_path):
+    """The location of an empty memory store of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "memory.db")
+    return request.getfixturevalue("postgres").new_database()

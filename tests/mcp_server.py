@@ -1,0 +1,122 @@
+"""An MCP server built with the SDK. Its argument is stdio, or http or sse, which print their URL."""
+
+import asyncio
+import os
+import socket
+import sys
+from pathlib import Path
+
+import mcp_types as types
+import uvicorn
+from helpers import PNG
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from starlette.responses import Response
+
+PAGE = 3
+
+
+class PagedServer(MCPServer):
+    async def _handle_list_tools(self, ctx, params):
+        tools = (await super()._handle_list_tools(ctx, params)).tools
+        if os.environ.get("ENDLESS"):
+            return types.ListToolsResult(tools=[], next_cursor="more")
+        start = int((params and params.cursor) or 0)
+        cursor = str(start + PAGE) if start + PAGE < len(tools) else None
+        return types.ListToolsResult(tools=tools[start : start + PAGE], next_cursor=cursor)
+
+
+server = PagedServer("test", log_level="ERROR")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+@server.tool(name="files.read")
+def dotted() -> str:
+    return "dotted"
+
+
+@server.tool(name="files_read")
+def underscored() -> str:
+    return "underscored"
+
+
+@server.tool(name="x" * 100)
+def long() -> str:
+    return "long"
+
+
+@server.tool(structured_output=False)
+def picture(padding: int = 0):
+    return ["a pixel", Image(data=PNG + bytes(padding), format="png")]
+
+
+@server.tool()
+def mixed() -> types.CallToolResult:
+    note = types.TextResourceContents(uri="note://1", text="笔记")
+    return types.CallToolResult(
+        content=[
+            types.EmbeddedResource(resource=note),
+            types.ResourceLink(name="report", uri="note://2"),
+            types.AudioContent(data="AAAA", mime_type="audio/wav"),
+            types.ImageContent(data="AAAA", mime_type="image/svg+xml"),
+        ]
+    )
+
+
+@server.tool()
+def structured() -> types.CallToolResult:
+    return types.CallToolResult(content=[], structured_content={"n": 1})
+
+
+@server.tool()
+def fail() -> str:
+    raise ToolError("no such city")
+
+
+@server.tool()
+async def count(ctx: Context) -> str:
+    for step in (1, 2, 3):
+        await ctx.report_progress(step, 3, f"step {step}")
+    return "counted"
+
+
+@server.tool()
+async def hang(marker: str, ctx: Context) -> str:
+    try:
+        await ctx.report_progress(0)
+        await asyncio.Future()
+    finally:
+        Path(marker).touch()
+
+
+@server.tool()
+def die() -> str:
+    os._exit(1)
+
+
+@server.tool()
+def variable(name: str) -> str:
+    return str(os.getpid()) if name == "pid" else os.environ.get(name, "unset")
+
+
+def serve(app, path):
+    async def guarded(scope, receive, send):
+        allowed = scope["type"] != "http" or (b"authorization", b"Bearer token") in scope["headers"]
+        await (app if allowed else Response(status_code=401))(scope, receive, send)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}{path}", flush=True)
+    uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([listener])
+
+
+if sys.argv[1] == "stdio":
+    server.run()
+elif sys.argv[1] == "sse":
+    serve(server.sse_app(), "/sse")
+else:
+    serve(server.streamable_http_app(), "/mcp")

@@ -1,0 +1,41 @@
+"""The examples about the core run."""
+
+import json
+import subprocess
+import sys
+
+from example_programs import EXAMPLES, environment, run_example
+from server import call
+
+
+def test_wrappers(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server.script("Apple.", "Pear.")
+    run_example("wrappers.py", server)
+    printed = run_example("wrappers.py", server)
+    assert ("2 -> 4 messages" in printed, printed.splitlines()[-1]) == (True, "Pear.")
+    assert len(json.loads((tmp_path / "conversation.json").read_text())) == 4
+
+
+def test_typed_function(server):
+    server.script(
+        '{"name": "Eiffel Tower", "year_completed": 1889, "place": {"city": "Paris", "country": "France"}}'
+    )
+    assert "Place(city='Paris'" in run_example("typed_function.py", server)
+
+
+def test_coding_agent(server, tmp_path):
+    server.script(
+        call("execute_code", code="6 * 7"), call("echo_into", path="a.txt", content="x"), "It is 42."
+    )
+    command = [sys.executable, EXAMPLES / "coding_agent.py", "Go"]
+    done = subprocess.run(
+        command, input="y\nn\n", cwd=tmp_path, env=environment(server), capture_output=True, text=True
+    )
+    ran, refused = (message["content"] for message in server.sent["messages"] if message["role"] == "tool")
+    assert (done.stderr, "42" in ran, "refused" in refused, (tmp_path / "a.txt").exists()) == (
+        "",
+        True,
+        True,
+        False,
+    )

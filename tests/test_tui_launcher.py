@@ -1,0 +1,114 @@
+"""`@tui`, in real processes on a pseudo-terminal."""
+
+import os
+import pty
+import subprocess
+import sys
+import termios
+from contextlib import contextmanager, suppress
+
+import pytest
+from example_programs import EXAMPLES, environment
+from helpers import make_agent, run_python
+from server import call
+
+from agentfn import ConfigError, llm_chat, llm_function, tui
+from agentfn.testing import ScriptedModel
+
+
+@contextmanager
+def terminal(server, *arguments):
+    """Gives a function that waits for some text and then types. The program must quit cleanly."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+
+    def after(text, keys):
+        shown = b""
+        while text.encode() not in shown:
+            shown += os.read(ours, 65536)
+        os.write(ours, keys.encode())
+
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen([sys.executable, *arguments], env=environment(server), **streams) as program:
+        os.close(theirs)
+        try:
+            yield after
+            rest = b""
+            with suppress(OSError):  # the program has closed its side
+                while data := os.read(ours, 65536):
+                    rest += data
+            assert program.wait() == 0
+            assert b"Traceback" not in rest
+        finally:
+            program.kill()
+            os.close(ours)
+
+
+def test_the_example(server):
+    server.script(call("boil_egg", seconds=1), call("order_eggs", count=6), "Enjoy.")
+    with terminal(server, EXAMPLES / "tui_chat.py") as after:
+        after("Kitchen", "早饭\r")
+        after("y runs it", "y\r")
+        after("Enjoy.", "\x11")
+    contents = [m["content"] for m in server.sent["messages"] if m["role"] in ("user", "tool")]
+    assert contents == ["早饭", "The egg is ready.", "Ordered 6 eggs."]
+
+
+def test_the_launchers_arguments_supply_the_other_parameters_of_a_method(server):
+    program = """
+from SimpleLLMFunc import llm_chat, tui
+
+class Shop:
+    @tui
+    @llm_chat("openai/x")
+    async def help(self, history, message, city, tone):
+        "You are {name}."
+
+Shop().help("Oslo", tone="dry", _template_params={"name": "a guide"})
+"""
+    with terminal(server.script("Hello."), "-c", program) as after:
+        after("Enter sends", "hi\r")
+        after("Hello.", "\x11")
+    sent = [message["content"] for message in server.sent["messages"]]
+    assert sent == ["You are a guide.", "message: hi\ncity: Oslo\ntone: dry"]
+
+
+def test_mistakes_are_raised_before_the_screen_opens():
+    @tui()
+    @llm_chat(ScriptedModel())
+    async def guide(message, city):
+        """Guide."""
+
+    assert (guide.__name__, guide.__doc__) == ("guide", "Guide.")
+    with pytest.raises(TypeError, match="city"):
+        guide()
+    with pytest.raises(TypeError, match="more arguments"):
+        guide("Oslo", "extra")
+    with pytest.raises(ConfigError, match="no parameter left"):
+        guide(message="hi", city="Oslo")
+    with pytest.raises(ConfigError, match="needs a terminal"):
+        guide("Oslo")
+    with pytest.raises(TypeError, match="above @llm_chat"):
+        tui()(llm_function(ScriptedModel())(lambda message: None))
+
+
+async def test_the_launcher_refuses_to_block_a_running_loop():
+    with pytest.raises(RuntimeError, match="run_tui"):
+        tui(make_agent(ScriptedModel()))()
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "extra"),
+    [
+        ("textual", "agentfn.tui(agentfn.llm_chat('openai/x')(lambda message: None))()", "tui"),
+        ("mcp", "agentfn.MCPToolset", "mcp"),
+        ("opentelemetry", "agentfn.instrument()", "otel"),
+    ],
+)
+def test_a_missing_extra_is_needed_only_on_use_and_names_its_command(module, use, extra):
+    done = run_python(
+        f"import sys; sys.modules[{module!r}] = None\n"
+        f"import agentfn, SimpleLLMFunc.utils.tui; print('imported'); {use}"
+    )
+    assert done.stdout == "imported\n"
+    assert f'pip install ".[{extra}]"' in done.stderr
