@@ -1,7 +1,6 @@
 """`@llm_chat`: a function that holds a conversation."""
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
-from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
@@ -11,7 +10,7 @@ from agentfn.decorators.blocking import run_blocking
 from agentfn.decorators.memory import MemoryOptions, Resumption
 from agentfn.decorators.prompt import fill, template_values, user_content
 from agentfn.errors import ConfigError, ToolError
-from agentfn.events.outputs import ReactOutput, ResponseYield
+from agentfn.events.outputs import Outputs, ReactOutput, ResponseYield
 from agentfn.loop.limits import Limits
 from agentfn.loop.stream import stream_turn
 from agentfn.loop.turn import Approver, Settings, Turn
@@ -63,11 +62,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
 
     async def run(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """Run a turn to its end, and give the final text with the whole history."""
-        async with aclosing(self._outputs(self._start(*self._bind(args, kwargs)))) as outputs:
-            async for output in outputs:
-                last = output
-        assert isinstance(last, ResponseYield)
-        return last
+        return await modes.final(self._outputs(self._start(*self._bind(args, kwargs))))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """`run`, blocking. It also works where an event loop is running, as in a notebook."""
@@ -118,9 +113,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
         options: CallOptions,
         scratch: "Scratch | None" = None,
     ) -> Turn:
-        def respawn(
-            message: Any, given: dict[str, Any], history: MessageList, scratch: "Scratch"
-        ) -> modes.Outputs:
+        def respawn(message: Any, given: dict[str, Any], history: MessageList, scratch: "Scratch") -> Outputs:
             first, *others = [name for name in self._parameters if name != self._history_param] or ["message"]
             if unknown := given.keys() - {*others, *arguments}.difference([first]):
                 raise TypeError(f"a fork of {self.__name__} takes no {', '.join(sorted(unknown))}")
@@ -149,26 +142,18 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
     def _instructions(self, params: Mapping[str, Any] | None) -> str:
         return self._docstring if params is None else fill(self._docstring, params, self._template_owner)
 
-    def _outputs(
-        self, turn: Turn, respond: Callable[[Turn], Any] = lambda turn: turn.final_text
-    ) -> modes.Outputs:
+    def _outputs(self, turn: Turn, respond: Callable[[Turn], Any] = lambda turn: turn.final_text) -> Outputs:
         return self._observed(stream_turn(turn, respond))
 
     def _in_mode(self, turn: Turn) -> AsyncGenerator[Any, None]:
         if self._mode == "raw":
-            outputs = self._outputs(turn, _raw_message)
+            outputs = self._outputs(turn, lambda turn: modes.raw_message(turn.reply, turn.final_text))
         elif self._mode == "text" and self._events:
             outputs = self._outputs(turn)
         else:
             turn.text_is_final = True
             outputs = modes.native(self._outputs(turn), turn.settings.stream)
         return outputs if self._events else modes.pairs(outputs, as_text=self._mode == "text")
-
-
-def _raw_message(turn: Turn) -> dict[str, Any]:
-    if turn.reply is None or str(turn.reply) != turn.final_text:  # stopped in mid-reply
-        return {"role": "assistant", "content": turn.final_text}
-    return turn.reply.choices[0].message.model_dump(exclude_none=True)
 
 
 @overload

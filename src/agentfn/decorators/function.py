@@ -3,10 +3,10 @@
 import inspect
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
-from contextlib import aclosing
 from functools import cached_property
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
+from agentfn.decorators import modes
 from agentfn.decorators.agent import Agent, CallOptions, make_settings
 from agentfn.decorators.blocking import iterate_blocking, run_blocking
 from agentfn.decorators.mapping import map_in_order
@@ -14,7 +14,7 @@ from agentfn.decorators.output import ReturnType
 from agentfn.decorators.prompt import argument_lines, fill, with_images
 from agentfn.decorators.typed_answer import OutputMode, OutputRules, TypedAnswer
 from agentfn.errors import Aborted, ConfigError
-from agentfn.events.outputs import ReactOutput, ResponseYield
+from agentfn.events.outputs import Outputs
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM
 from agentfn.loop.limits import Limits
 from agentfn.loop.stream import stream_turn
@@ -31,7 +31,6 @@ Q = ParamSpec("Q")
 R = TypeVar("R")
 Out = TypeVar("Out")
 Mapped = TypeVar("Mapped")
-Outputs = AsyncGenerator[ReactOutput, None]
 
 SYSTEM_TEMPLATE = """\
 Act as the function described here. The user gives its arguments, and you give its result.
@@ -122,11 +121,7 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
 
     @staticmethod
     async def _value(outputs: Outputs) -> Any:
-        async with aclosing(outputs):
-            async for output in outputs:
-                last = output
-        assert isinstance(last, ResponseYield)
-        return last.response
+        return (await modes.final(outputs)).response
 
     async def _answer_as_tool(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> Any:
         turn, answer = self._start(arguments, CallOptions())

@@ -4,12 +4,25 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.events.outputs import EventYield, ReactOutput, ResponseYield
+from agentfn.events.outputs import EventYield, Outputs, ResponseYield
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.messages.history import MessageList
-from agentfn.messages.wire import chunk_of
+from agentfn.messages.wire import LLMResponse, chunk_of
 
-Outputs = AsyncGenerator[ReactOutput, None]
+
+async def final(outputs: Outputs) -> ResponseYield:
+    """Read a turn to its end, and give the response that closes it."""
+    async with aclosing(outputs):
+        async for output in outputs:
+            last = output
+    assert isinstance(last, ResponseYield)
+    return last
+
+
+def raw_message(reply: LLMResponse | None, final_text: str) -> dict[str, Any]:
+    if reply is None or str(reply) != final_text:  # stopped in mid-reply
+        return {"role": "assistant", "content": final_text}
+    return reply.choices[0].message.model_dump(exclude_none=True)
 
 
 async def native(outputs: Outputs, streamed: bool) -> Outputs:

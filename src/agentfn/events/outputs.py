@@ -58,6 +58,7 @@ class EventYield:
 
 
 ReactOutput = ResponseYield | EventYield
+Outputs = AsyncGenerator[ReactOutput, None]
 
 
 def is_response_yield(output: object) -> TypeGuard[ResponseYield]:

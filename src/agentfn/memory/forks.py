@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
 from agentfn.errors import Aborted
-from agentfn.events.outputs import EventYield, ReactOutput
+from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.emitter import CallEmitter
 from agentfn.memory.lease import Scratch
@@ -23,7 +23,6 @@ _FORKED = (
     "You are now a fork, started by this call. Do only the task in the next message, and report the result."
 )
 
-Outputs = AsyncGenerator[ReactOutput, None]
 Respawn = Callable[[Any, dict[str, Any], MessageList, Scratch], Outputs]
 """Starts the agent anew from a message, its other arguments, a history and a fork's memory."""
 

@@ -5,17 +5,17 @@ import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from temporalio.client import Client
 
 from agentfn.decorators import modes
 from agentfn.decorators.agent import CallOptions
 from agentfn.decorators.blocking import run_blocking
-from agentfn.decorators.chat import ChatAgent, _raw_message
+from agentfn.decorators.chat import ChatAgent
 from agentfn.decorators.memory import MemoryOptions
 from agentfn.errors import ConfigError, ModelConnectionError
-from agentfn.events.outputs import EventYield, ResponseYield
+from agentfn.events.outputs import EventYield, Outputs, ResponseYield
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
 from agentfn.integrations.temporal.following import Following, abort_run
 from agentfn.integrations.temporal.runs import OWN_KEY, Request, Runs, State
@@ -67,11 +67,7 @@ class RemoteAgent(Generic[Y]):
 
     async def run(self, /, *args: Any, _run_id: str | None = None, **kwargs: Any) -> ResponseYield:
         """Run a turn to its end, and give the final text with the whole history."""
-        async with aclosing(_outputs(*self._prepare(args, kwargs, _run_id))) as outputs:
-            async for output in outputs:
-                last = output
-        assert isinstance(last, ResponseYield)
-        return last
+        return await modes.final(_outputs(*self._prepare(args, kwargs, _run_id)))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """`run`, blocking."""
@@ -154,7 +150,7 @@ class RemoteAgent(Generic[Y]):
     def _in_mode(self, following: Following, opening: Opening, after: int) -> AsyncGenerator[Any, None]:
         agent, outputs = self._agent, _outputs(following, opening)
         if agent._mode == "raw":
-            following.respond = cast(Any, _raw_message)  # it reads only `reply` and `final_text`
+            following.respond = lambda ended: modes.raw_message(ended.reply, ended.final_text)
         if agent._mode == "raw" or (agent._mode == "text" and agent._events):
             outputs = _after(outputs, after)
         else:
@@ -171,13 +167,13 @@ def _checked(run_id: object) -> str:
     return run_id
 
 
-async def _outputs(following: Following, opening: Opening) -> modes.Outputs:
+async def _outputs(following: Following, opening: Opening) -> Outputs:
     async with aclosing(following.outputs(await opening())) as outputs:
         async for output in outputs:
             yield output
 
 
-async def _after(outputs: modes.Outputs, after: int) -> modes.Outputs:
+async def _after(outputs: Outputs, after: int) -> Outputs:
     seq = 0
     async with aclosing(outputs):
         async for output in outputs:
@@ -187,7 +183,7 @@ async def _after(outputs: modes.Outputs, after: int) -> modes.Outputs:
                 yield output
 
 
-async def _never_doubled(outputs: modes.Outputs) -> modes.Outputs:
+async def _never_doubled(outputs: Outputs) -> Outputs:
     """Where streamed text goes out as the response, a model call cannot be shown as retried."""
     has_text = False
     async with aclosing(outputs):
