@@ -20,7 +20,7 @@ from agentfn.models.base import LLM_Interface
 from agentfn.tools.emitter import ToolEventEmitter
 
 if TYPE_CHECKING:
-    from agentfn.memory.lease import Scratch
+    from agentfn.memory.lease import Lease, Scratch
     from agentfn.memory.reference import SelfReference
 
 P = ParamSpec("P")
@@ -111,7 +111,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
         history: MessageList | None,
         start: TurnStarted | None,
         options: CallOptions,
-        scratch: "Scratch | None" = None,
+        hold: "Lease | Scratch | None" = None,
     ) -> Turn:
         def respawn(message: Any, given: dict[str, Any], history: MessageList, scratch: "Scratch") -> Outputs:
             first, *others = [name for name in self._parameters if name != self._history_param] or ["message"]
@@ -124,7 +124,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
             return stream_turn(self._start(forked, inherited, scratch), lambda _: None)
 
         key = self._memory.key_for(self.__name__, options)
-        plugins = self._memory.plugins(key, history is not None, respawn, scratch)
+        plugins = self._memory.plugins(key, history is not None, respawn, hold)
         turn = self._turn(self._instructions(options.template_params), Transcript(history), start, options)
         turn.plugins += plugins
         if start is None and key is None:

@@ -10,7 +10,7 @@ from agentfn.tools.tool import Toolkit
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
-    from agentfn.memory.lease import Scratch
+    from agentfn.memory.lease import Lease, Scratch
     from agentfn.memory.reference import SelfReference
 
 _REPL_LOST = (
@@ -49,7 +49,7 @@ class MemoryOptions:
         return self._key or (agent_name if self._reference else None)
 
     def plugins(
-        self, key: str | None, history_given: bool, respawn: "Respawn", scratch: "Scratch | None"
+        self, key: str | None, history_given: bool, respawn: "Respawn", hold: "Lease | Scratch | None"
     ) -> list[Plugin]:
         if key is None and not self._auto_compact:
             return []
@@ -63,7 +63,7 @@ class MemoryOptions:
         from agentfn.memory.store import check_key
 
         reference = self._bind_repls()
-        hold = scratch or Lease(reference, check_key(key))
+        hold = hold or Lease(reference, check_key(key))
         return [SelfRefSession(reference, hold, respawn, history_given), compactor]
 
     def _bind_repls(self) -> "SelfReference":

@@ -1,5 +1,6 @@
 """What all events have in common."""
 
+import copy
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from enum import StrEnum, auto
@@ -130,3 +131,10 @@ class ReActEvent:
 
 
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
+
+
+def copy_event(event: ReActEvent) -> ReActEvent:
+    """A copy that can be given another origin. Its `extra` holds the origin, so that is copied too."""
+    twin = copy.copy(event)
+    twin.extra = vars(event).get("_extra")
+    return twin

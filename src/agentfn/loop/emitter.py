@@ -1,7 +1,6 @@
 """The emitter that a tool gets inside a turn."""
 
 import asyncio
-import copy
 import threading
 import time
 from collections.abc import AsyncIterable
@@ -9,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentfn.events.base import copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
 from agentfn.loop.turn import Nesting, Turn, nesting
@@ -76,8 +76,7 @@ class CallEmitter(ToolEventEmitter):
     async def _relay(self, output: EventYield) -> None:
         if not self.open:
             return
-        event = copy.copy(output.event)  # an observer of the inner turn keeps its own numbering
-        event.extra = vars(event).get("_extra")
+        event = copy_event(output.event)  # an observer of the inner turn keeps its own numbering
         if event.origin.is_root:  # it began before it was forwarded, or in another process
             outer = self.turn.origin
             event.origin = replace(

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from typing import Any, cast
+from typing import Any
 
 from agentfn.decorators.agent import CallOptions
 from agentfn.decorators.chat import ChatAgent
@@ -21,7 +21,6 @@ from agentfn.integrations.temporal.runs import OWN_KEY, Request, Runs, State, Ve
 from agentfn.integrations.temporal.watch import Watch
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.turn import Turn
-from agentfn.memory.lease import Scratch
 from agentfn.memory.session import session_of
 
 
@@ -120,7 +119,7 @@ class Attempt:
             approve=self._ask_clients if request.client_approves else None,
         )
         history = copy.copy(request.history)
-        turn = agent._assemble(request.arguments, history, request.start, options, cast(Scratch, self._hold))
+        turn = agent._assemble(request.arguments, history, request.start, options, self._hold)
         turn.trace_id, turn.origin = request.start.run_id or "", root_origin(self._run_id, request)
         if own_key and (session := session_of(turn)):
             session._on_end = []  # nothing will use this key again, so its REPL closes with the turn

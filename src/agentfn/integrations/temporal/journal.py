@@ -1,7 +1,6 @@
 """The writing of a run: each step in one transaction with the events that report it."""
 
 import asyncio
-import copy
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future
 from contextlib import aclosing, suppress
@@ -10,7 +9,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from agentfn.errors import LeaseLostError
-from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.base import EventOrigin, ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import ReactStartEvent
 from agentfn.integrations.temporal.progress import History, Progress
@@ -122,9 +121,8 @@ class Journal:
             self._timer = None
 
     def _put(self, events: list[ReActEvent]) -> None:
-        for event in map(copy.copy, events):  # an observer on the worker keeps its own numbering
+        for event in map(copy_event, events):  # an observer on the worker keeps its own numbering
             event.origin = replace(event.origin, event_seq=self._sent + len(self._records) + 1)
-            event.extra = vars(event).get("_extra")
             self.progress.see(event)
             self._records.append(self._writer.write(event, self.history))
 
