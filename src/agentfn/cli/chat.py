@@ -69,7 +69,7 @@ def _assistant(model: Model | None) -> ChatAgent[..., Any]:
 async def _chat(
     agent: ChatAgent[..., Any], model: Model | None, question: str | None, args: argparse.Namespace
 ) -> int:
-    from agentfn.cli.conversation import Conversation
+    from agentfn.cli.conversation import ConsoleChat
 
     options: dict[str, Any] = {}
     if args.memory is not None:
@@ -87,7 +87,7 @@ async def _chat(
 
             taken = [tool.name for tool in tools]
             tools += await stack.enter_async_context(toolsets_from_config(args.mcp_config, taken))
-        conversation = Conversation(_equipped(agent, model, tools), options, as_json=args.json)
+        conversation = ConsoleChat(_equipped(agent, model, tools), options, as_json=args.json)
         if args.tui:
             return await conversation.in_tui(question)
         return await (conversation.hold() if question is None else conversation.answer(question))

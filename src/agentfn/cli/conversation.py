@@ -12,24 +12,19 @@ from agentfn.cli.person import Person
 from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
-from agentfn.events.outputs import EventYield, ReactOutput
 from agentfn.loop.abort import AbortSignal
-from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
 from agentfn.models.local import LocalModel
 from agentfn.ui.console import EventPrinter
-from agentfn.ui.launcher import message_parameter
+from agentfn.ui.conversation import Conversation
 
 
-class Conversation:
+class ConsoleChat:
     def __init__(self, agent: ChatAgent[..., Any], options: dict[str, Any], as_json: bool) -> None:
         self._agent, self._options = agent, options
-        self._parameter = message_parameter(agent)
         self._printer = None if as_json else EventPrinter()
         self._person = Person(self._printer)
-        self._history: MessageList | None = None
-        _, call_options = self._bind("", {})  # an agent that cannot be called fails here, before any download
-        self._has_memory = agent._memory.key_for(agent.__name__, call_options) is not None
+        self._chat = Conversation(agent, {}, options, use_history=True, approve=self._person.approve)
 
     async def answer(self, question: str) -> int:
         self._start_local_model()
@@ -56,9 +51,7 @@ class Conversation:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise ConfigError("--tui needs a terminal")
         self._start_local_model()
-        await run_tui(
-            self._agent, call_options=self._options, first_message=question, use_history=not self._has_memory
-        )
+        await run_tui(self._agent, call_options=self._options, first_message=question)
         return 0
 
     async def _answer_lines(self) -> int:
@@ -76,34 +69,20 @@ class Conversation:
             with _on_ctrl_c(signal.default_int_handler):
                 model.start()
 
-    def _bind(self, message: str, options: dict[str, Any]) -> Any:
-        arguments = {self._parameter: message, **options, **self._options}
-        if self._agent._history_param:
-            arguments[self._agent._history_param] = self._history
-        return self._agent._bind((), arguments)
-
     async def _turn(self, message: str) -> bool:
         """Whether the turn was left to finish."""
-        agent, stop = self._agent, AbortSignal()
+        stop = AbortSignal()
 
         def interrupt(*_: object) -> None:
             if stop.is_aborted:  # the first one did not get through, so a tool must be blocking the loop
                 raise KeyboardInterrupt
             stop.abort("Ctrl+C")
 
-        options = {"_abort_signal": stop, "_approve": agent._settings.approve or self._person.approve}
-        last: ReactOutput | None = None
-        try:
-            with _on_ctrl_c(interrupt):
-                # Below the return mode, because some modes yield no events.
-                async with aclosing(agent._outputs(agent._start(*self._bind(message, options)))) as outputs:
-                    async for last in outputs:
-                        if isinstance(last, EventYield):
-                            (self._printer.show if self._printer else _print_json)(last.event)
-                            self._person.notice(last.event)
-        finally:
-            if last is not None and not self._has_memory:
-                self._history = last.messages
+        with _on_ctrl_c(interrupt):
+            async with aclosing(self._chat.send(message, stop)) as events:
+                async for event in events:
+                    (self._printer.show if self._printer else _print_json)(event)
+                    self._person.notice(event)
         return not stop.is_aborted
 
 

@@ -9,6 +9,7 @@ from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.console import EventPrinter
+from agentfn.ui.conversation import verdict_of
 from agentfn.ui.text import printable
 
 
@@ -31,8 +32,7 @@ class Person:
             lines += (
                 [f"  {name}: {text[0]}"] if len(text) == 1 else [f"  {name}:", *(f"  | {t}" for t in text)]
             )
-        answer = (await self._ask("\n".join([*lines, "Run it? [y/N, or a reason to refuse] "]))).strip()
-        return answer.lower() in ("y", "yes") or (answer.lower() not in ("", "n", "no") and answer)
+        return verdict_of(await self._ask("\n".join([*lines, "Run it? [y/N, or a reason to refuse] "])))
 
     def notice(self, event: ReActEvent) -> None:
         """Put a cell's `input()` to the person, and take the question back if the cell ends."""

@@ -18,7 +18,7 @@ from agentfn.loop.abort import AbortSignal
 from agentfn.messages.jsontext import to_text
 from agentfn.repl import PyRepl
 from agentfn.ui.blocks import Passage
-from agentfn.ui.conversation import Conversation
+from agentfn.ui.conversation import Conversation, verdict_of
 from agentfn.ui.flow import Flow
 from agentfn.ui.hooks import Hook, ToolEventRenderUpdate
 from agentfn.ui.text import printable
@@ -215,9 +215,9 @@ class ChatApp(App[None], inherit_bindings=False):
         feed.update_card(call, ToolEventRenderUpdate(status="waiting for approval"))
         shown = "\n".join(f"{name}: {to_text(value)}" for name, value in call.arguments.items())
         hint = "y runs it; n, or a reason for the model, refuses"
-        answer = (await self._prompt.ask(f"Run {_asker(call)}?", shown or "(no arguments)", hint)).strip()
+        answer = await self._prompt.ask(f"Run {_asker(call)}?", shown or "(no arguments)", hint)
         feed.update_card(call, ToolEventRenderUpdate(status="running"))
-        return {"y": True, "yes": True, "n": False, "no": False, "": False}.get(answer.lower(), answer)
+        return verdict_of(answer)
 
     def _show_status(self) -> None:
         chat = self._chat

@@ -1,4 +1,4 @@
-"""The turns of a chat in the terminal UI, and what carries over from one to the next."""
+"""The turns of a chat with a person, and what carries over from one to the next."""
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -32,7 +32,7 @@ class Conversation:
         options = agent._options(dict(call_options))
         self.outer_signal = options.abort_signal
         self._carries_history = use_history and agent._memory.key_for(agent.__name__, options) is None
-        # A turn that never runs: a wrong argument is raised before the screen is taken over.
+        # A turn that never runs: a wrong argument is raised before any download, and before the screen opens.
         self._turn = self._prepare("")
         self.running = False
         self.model = self._turn.settings.model
@@ -47,10 +47,11 @@ class Conversation:
     def abort(self, reason: str) -> None:
         self._turn.signal.abort(reason)
 
-    async def send(self, message: str) -> AsyncGenerator[ReActEvent, None]:
-        self._earlier_tokens, self._turn = self.tokens, self._prepare(message)
+    async def send(self, message: str, signal: AbortSignal | None = None) -> AsyncGenerator[ReActEvent, None]:
+        self._earlier_tokens, self._turn = self.tokens, self._prepare(message, signal)
         self.running = True
         try:
+            # Below the return mode, because some modes yield no events.
             async with aclosing(self._agent._outputs(self._turn)) as outputs:
                 async for output in outputs:
                     if isinstance(output, EventYield):
@@ -60,8 +61,8 @@ class Conversation:
         finally:
             self.running = False
 
-    def _prepare(self, message: str) -> Turn:
-        keywords = self._keywords | {self._message_parameter: message, ABORT_SIGNAL_PARAM: AbortSignal()}
+    def _prepare(self, message: str, signal: AbortSignal | None = None) -> Turn:
+        keywords = self._keywords | {self._message_parameter: message, ABORT_SIGNAL_PARAM: signal}
         return self._agent._start(*self._agent._bind((), keywords))
 
     def _note(self, event: ReActEvent) -> None:
@@ -70,3 +71,9 @@ class Conversation:
         elif isinstance(event, ReactEndEvent) and self._agent._history_param:
             history = event.final_messages if self._carries_history else None
             self._keywords[self._agent._history_param] = history
+
+
+def verdict_of(typed: str) -> bool | str:
+    """A person's answer to a request for approval: yes, no, or a reason to refuse."""
+    answer = typed.strip()
+    return {"y": True, "yes": True, "n": False, "no": False, "": False}.get(answer.lower(), answer)
