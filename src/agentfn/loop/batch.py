@@ -22,10 +22,10 @@ from agentfn.messages.history import CANCELLED, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
 from agentfn.messages.steps import ToolFinished, ToolStarted
 from agentfn.messages.wire import Function, ToolCall
+from agentfn.threads import call_user_function
 from agentfn.tools.emitter import finishes_within
 from agentfn.tools.parameters import EMITTER_PARAM
 from agentfn.tools.results import LONG_RESULT_TOKENS, estimate_tokens, spill_to_file, split_result
-from agentfn.tools.threads import call_user_function
 from agentfn.tools.tool import Tool
 
 CLEANUP_GRACE = 1.0

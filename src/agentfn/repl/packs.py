@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
+from agentfn.threads import call_user_function
 from agentfn.tools.emitter import ToolEventEmitter
 from agentfn.tools.parameters import read_docstring
-from agentfn.tools.threads import call_user_function
 
 F = TypeVar("F", bound=Callable[..., Any])
 Guidance = str | Callable[[], str | None] | None

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
+from agentfn.threads import call_user_function
 from agentfn.tools.parameters import EMITTER_PARAM, Parameters, read_docstring
 from agentfn.tools.schema import Schema, simplify
-from agentfn.tools.threads import call_user_function
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]

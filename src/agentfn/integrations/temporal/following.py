@@ -17,7 +17,7 @@ from agentfn.loop.abort import AbortSignal
 from agentfn.loop.turn import Approver
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMResponse
-from agentfn.tools.threads import call_user_function
+from agentfn.threads import call_user_function
 
 QUIET_SECONDS = 5
 """After this long without news, Temporal is asked whether the run is still alive."""

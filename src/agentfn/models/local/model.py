@@ -1,11 +1,9 @@
 """llama.cpp's server in this process, spoken to like any other."""
 
-import asyncio
 import atexit
 import os
 import secrets
 import threading
-from concurrent.futures import Future
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, cached_property
@@ -17,6 +15,7 @@ from agentfn.models.base import Batches, ModelCall, Switches
 from agentfn.models.chat_api import OpenAICompatible
 from agentfn.models.http_model import _check_number
 from agentfn.models.keys import APIKeyPool
+from agentfn.threads import in_thread
 
 
 class LocalModel(OpenAICompatible):
@@ -94,27 +93,13 @@ class LocalModel(OpenAICompatible):
     async def _attempt(self, call: ModelCall) -> Batches:
         Switches.check_real_call(self)
         if self._server is None:
-            await self._start_in_thread()
+            await in_thread(self.start)  # after an abort, a long download must not hold up the exit
         if call.fields.get("tool_choice") == "none":
             # llama.cpp would still show the tools to the model, and pass its call on as text.
             call = replace(call, tools=None)
         async with aclosing(super()._attempt(call)) as batches:
             async for batch in batches:
                 yield batch
-
-    async def _start_in_thread(self) -> None:
-        started: Future[object] = Future()
-        started.set_running_or_notify_cancel()
-
-        def run() -> None:
-            try:
-                started.set_result(self.start())
-            except Exception as error:
-                started.set_exception(error)
-
-        # Not an executor's thread: after an abort, a long download would hold up the program's exit.
-        threading.Thread(target=run, daemon=True).start()
-        await asyncio.wrap_future(started)
 
     def _load(self) -> Any:
         path = self.path

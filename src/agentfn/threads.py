@@ -1,4 +1,4 @@
-"""Running a user's function, sync or async, without blocking the event loop."""
+"""Running blocking work, such as a user's sync function, off the event loop."""
 
 import asyncio
 import contextvars
