@@ -78,17 +78,20 @@ class Compactor(Plugin):
         fixed, used = estimate_tokens(draft.prompt.render() + to_text(draft.tools)), size(history)
         window = int((draft.model.context_window or fixed + used) / _scales.get(draft.model, 1))
         reserved = min(max(draft.fields.get(name) or 0 for name in _REPLY_LIMITS), window // 2)
-        room = max(window - reserved - fixed - size(_system(history)), LEAST_ROOM)
+        system = size(_system(history))
+        room = max(window - reserved - fixed - system, LEAST_ROOM)
         if overflowed:  # the window is not what we took it for, so only the very last step stays
             room = max(min(room, used), LEAST_ROOM)
             results = min(int(room * LATEST_STEPS), RESULTS_AFTER_OVERFLOW)
             await self._compact("overflow", draft, min(window, fixed + used), room, 0, results)
-        elif used - size(_system(history)) > room * FULL_AT:
+            return
+        if used - system > room * FULL_AT:
             await self._compact(
                 "threshold", draft, window, room, int(room * LATEST_STEPS), int(room * LATEST_RESULTS)
             )
-        if (estimate := fixed + size(turn.transcript.settled)) > window / 3 and not overflowed:
-            self._measured = draft.model, estimate
+            used = size(turn.transcript.settled)
+        if fixed + used > window / 3:
+            self._measured = draft.model, fixed + used
 
     async def _compact(
         self, reason: str, draft: Draft, window: int, room: int, latest: int, results: int

@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
@@ -61,6 +62,7 @@ class _Primitive:
             ],
         }
 
+    @cached_property
     def summary(self) -> str:
         spec = self.spec()
         return ": ".join(filter(None, (spec["signature"], " ".join(spec["description"].split()))))
@@ -95,7 +97,7 @@ class PrimitivePack:
 
     def _prompt_lines(self) -> list[str]:
         guidance = self.guidance() if callable(self.guidance) else self.guidance
-        lines = [f"- {primitive.summary()}" for primitive in self._primitives.values()]
+        lines = [f"- {primitive.summary}" for primitive in self._primitives.values()]
         return [*lines, guidance] if guidance else lines
 
 
@@ -131,7 +133,7 @@ class Runtime:
         if format == "dict":
             return [primitive.spec() for primitive in primitives]
         if format == "text":
-            return "\n".join(primitive.summary() for primitive in primitives)
+            return "\n".join(primitive.summary for primitive in primitives)
         raise ValueError(f"format is 'dict' or 'text', not {format!r}")
 
     def get_primitive_spec(self, name: str) -> dict[str, Any]:
