@@ -31,7 +31,8 @@ def blocks(page):
 
 def main(page):
     namespace = vars(sys.modules["__main__"])
-    search_path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    # A reader's environment is activated, so an example's `python` is the one with the packages.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     sys.path.insert(0, os.getcwd())
     with asyncio.Runner() as runner, testing.block_real_models():
         for directive, argument, language, code in blocks(page):
@@ -39,7 +40,7 @@ def main(page):
                 Path(argument).parent.mkdir(parents=True, exist_ok=True)
                 Path(argument).write_text(code)
             elif directive == "run":
-                subprocess.run(["bash", "-ec", code], check=True, env=os.environ | search_path)
+                subprocess.run(["bash", "-ec", code], check=True)
             elif language == "python":
                 compiled = compile(code, f"<{page}>", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
                 if directive == "live":

@@ -15,12 +15,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     keys = {"OPENAI_API_KEY": "unused", "ANTHROPIC_API_KEY": "unused", "PYTEST_ADDOPTS": "-p no:asyncio"}
-    # A reader's environment is activated, so an example's `python` is the one with the packages.
-    activated = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
     done = subprocess.run(
         [sys.executable, ROOT / "tests/run_page.py", page],
         cwd=tmp_path,
-        env=os.environ | keys | activated,
+        env=os.environ | keys,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

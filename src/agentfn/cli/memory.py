@@ -7,6 +7,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.content import text_of
+from agentfn.messages.history import calls_as_text
 from agentfn.ui.text import printable
 
 EXPORT_VERSION = 1
@@ -50,8 +51,7 @@ def _show(args: argparse.Namespace) -> int:
     for message in reference.snapshot_history(args.key):
         content = message.get("content")
         images = sum(part.get("type") == "image_url" for part in content) if isinstance(content, list) else 0
-        functions = [call["function"] for call in message.get("tool_calls") or ()]
-        calls = [f"{function.get('name')}({function.get('arguments')})" for function in functions]
+        calls = calls_as_text(message)
         entries.append(
             (message["role"], "\n".join(filter(None, [text_of(content), *["[image]"] * images, *calls])))
         )

@@ -8,7 +8,7 @@ from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.turn import Turn
 from agentfn.memory.sizing import latest_steps_start, shortened, size
 from agentfn.messages.content import text_of
-from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList
+from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, calls_as_text
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import Replaced, Replied, Step
 from agentfn.models.base import Model
@@ -190,6 +190,5 @@ def _fitting(messages: MessageList, tokens: int) -> int:
 
 
 def _as_text(message: Message) -> str:
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = [f"{function.get('name')}({function.get('arguments')})" for function in functions]
+    calls = calls_as_text(message)
     return f"{message['role']}: " + "\n".join(filter(None, [text_of(message.get("content")), *calls]))
