@@ -14,7 +14,8 @@ from agentfn.decorators.chat import ChatAgent, llm_chat
 from agentfn.decorators.memory import MemoryOptions
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
-from agentfn.tools.tool import ProviderTool, Tool, Toolkit
+from agentfn.tools.tool import ProviderTool, Tool
+from agentfn.tools.toolkit import Toolkit
 
 _NEED_APPROVAL = ("execute_code", "sed", "echo_into")
 

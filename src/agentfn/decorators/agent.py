@@ -20,7 +20,8 @@ from agentfn.models.base import LLM_Interface, Switches
 from agentfn.models.named import resolve_model
 from agentfn.tools.emitter import ToolEventEmitter
 from agentfn.tools.parameters import EMITTER_PARAM, resolve_annotation
-from agentfn.tools.tool import ProviderTool, Tool, Toolkit, as_tool
+from agentfn.tools.tool import ProviderTool, Tool, as_tool
+from agentfn.tools.toolkit import Toolkit
 
 P = ParamSpec("P")
 Out = TypeVar("Out")

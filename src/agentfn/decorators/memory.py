@@ -7,7 +7,7 @@ from agentfn.decorators.agent import CallOptions
 from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.turn import Turn
 from agentfn.messages.steps import Extended
-from agentfn.tools.tool import Toolkit
+from agentfn.tools.toolkit import Toolkit
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn

@@ -9,7 +9,7 @@ from agentfn.errors import ConfigError
 from agentfn.loop.plugin import Prompt
 from agentfn.messages.content import Attachment, Part, UserChatMessage, without_files
 from agentfn.messages.jsontext import copy_data, to_text
-from agentfn.tools.tool import Toolkit
+from agentfn.tools.toolkit import Toolkit
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 _PRINCIPLES = (

@@ -27,7 +27,7 @@ from agentfn.messages.history import RepairedHistory
 from agentfn.messages.steps import Step, Transcript, TurnStarted
 from agentfn.messages.wire import Citation, LLMResponse
 from agentfn.models.base import Model
-from agentfn.tools.tool import Toolkit
+from agentfn.tools.toolkit import Toolkit
 
 Approver = Callable[[Any], Any]
 

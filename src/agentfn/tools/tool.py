@@ -1,8 +1,7 @@
-"""`Tool`, the `@tool` decorator, and toolkits."""
+"""`Tool` and the `@tool` decorator."""
 
 import copy
 import inspect
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial, update_wrapper
 from typing import Any, TypeVar, overload
@@ -19,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
 
 
-class _UnusableSchema(ConfigError):
+class UnusableSchema(ConfigError):
     pass
 
 
@@ -103,7 +102,7 @@ class Tool:
             try:
                 parameters = mended(simplify(self._given_schema))
             except (ValueError, TypeError, RecursionError) as error:
-                raise _UnusableSchema(
+                raise UnusableSchema(
                     f"no provider takes the schema of the tool {self.name}: {error}"
                 ) from None
         return {
@@ -208,25 +207,3 @@ def as_tool(entry: Any) -> Tool:
     for name in ("definition", "takes_emitter", "_parameters", "_positional_only"):
         vars(rebound).pop(name, None)
     return rebound
-
-
-class Toolkit:
-    """An agent's tools by name, checked once."""
-
-    def __init__(self, tools: Iterable[Tool | ProviderTool] = ()) -> None:
-        self.by_name: dict[str, Tool] = {}
-        self.provider_tools: list[dict[str, Any]] = []
-        """Their definitions."""
-        self.definitions: list[dict[str, Any]] = []
-        """Of the tools in `by_name`."""
-        for item in tools:
-            if isinstance(item, ProviderTool):
-                self.provider_tools.append(item.definition)
-                continue
-            if item.name in self.by_name:
-                raise ConfigError(f"two tools are named {item.name}; rename one with @tool(name=...)")
-            try:
-                self.definitions.append(item.definition)
-                self.by_name[item.name] = item
-            except _UnusableSchema as error:  # one odd tool of an MCP server must not take the others down
-                warnings.warn(f"{error}. The tool is left out.", stacklevel=4)

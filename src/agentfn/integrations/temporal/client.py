@@ -24,7 +24,7 @@ from agentfn.integrations.temporal.worker import checked_agent
 from agentfn.integrations.temporal.workflow import JOB_VERSION, Job, Temporal
 from agentfn.memory.store import check_key
 from agentfn.messages.jsontext import to_data
-from agentfn.tools.tool import Toolkit
+from agentfn.tools.toolkit import Toolkit
 
 MAX_RUN_ID_LENGTH = 200
 
