@@ -12,7 +12,13 @@ from agentfn.tools.toolkit import Toolkit
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
     from agentfn.memory.lease import Lease, Scratch
+    from agentfn.memory.recaps import Recaps
     from agentfn.memory.reference import SelfReference
+
+RECAPS_OF_AN_AGENT = 1000
+"""Without memory, the summaries of all conversations are kept in the process."""
+RECAPS_OF_A_KEY = 2
+"""One of the caller's own history, and one of a compaction that was stopped."""
 
 REPL_LOST = (
     "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
@@ -33,6 +39,7 @@ class MemoryOptions:
         self._key = key
         self._auto_compact = auto_compact
         self._repls = _repls_in(toolkit)
+        self._recaps: Recaps | None = None
         if reference is not None or key is not None:
             from agentfn.memory.reference import SelfReference
             from agentfn.memory.store import check_key
@@ -55,17 +62,21 @@ class MemoryOptions:
         if key is None and not self._auto_compact:
             return []
         from agentfn.memory.compaction import Compactor
+        from agentfn.memory.recaps import Recaps
 
-        compactor = Compactor(automatic=self._auto_compact is not False)
         if key is None:
-            return [compactor]
+            self._recaps = self._recaps or Recaps(RECAPS_OF_AN_AGENT)
+            return [Compactor(True, self._recaps)]
         from agentfn.memory.lease import Lease
         from agentfn.memory.session import SelfRefSession
         from agentfn.memory.store import check_key
 
         reference = self._bind_repls()
         hold = hold or Lease(reference, check_key(key))
-        return [SelfRefSession(reference, hold, respawn, history_given), compactor]
+        recaps = Recaps(RECAPS_OF_A_KEY)
+        compactor = Compactor(self._auto_compact is not False, recaps)
+        recall = compactor.recall if history_given else None
+        return [SelfRefSession(reference, hold, respawn, recaps, recall), compactor]
 
     def _bind_repls(self) -> "SelfReference":
         from agentfn.memory.reference import default_reference

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import TooDeep, decode, well_formed
+from agentfn.models.think_tags import without_thinking
 from agentfn.schemas.plain import Schema, map_subschemas, simplify, wrapped
 from agentfn.schemas.subsets import SUBSETS, restored, within
 from agentfn.tools.parameters import describe_problems
@@ -20,13 +21,6 @@ _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
 class NoJSON(ValueError):
     """The reply is prose, not a value that happens to be wrong."""
-
-
-def without_thinking(text: str) -> str:
-    """The reply after its `<think>` block."""
-    if text.lstrip().startswith("<think>"):
-        return text.partition("</think>")[2].lstrip()
-    return text
 
 
 class ReturnType:

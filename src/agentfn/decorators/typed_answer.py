@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agentfn.decorators.output import NoJSON, ReturnType, without_thinking
+from agentfn.decorators.output import NoJSON, ReturnType
 from agentfn.errors import (
     BadRequestError,
     ContextOverflowError,
@@ -20,6 +20,7 @@ from agentfn.messages.content import files_in
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMResponse
+from agentfn.models.think_tags import without_thinking
 
 OutputMode = Literal["auto", "schema", "prompt"]
 

@@ -4,9 +4,10 @@ import os
 from functools import cache
 
 from agentfn.errors import ConfigError
+from agentfn.memory.revisions import for_storing
 from agentfn.memory.store import Experience, Store, check_key
-from agentfn.messages.history import MessageList, adopt
-from agentfn.messages.steps import Extended, Replaced, Step, Transcript
+from agentfn.messages.history import MessageList, adopt, copy_messages
+from agentfn.messages.steps import Extended, Replaced, Revised, Step, Transcript
 
 DEFAULT_PATH = ".agentfn/memory.db"
 
@@ -63,19 +64,22 @@ class SelfReference:
 
     def list_transcripts(self, key: str) -> list[MessageList]:
         """Each transcript that the key has had, compacted and replaced ones too. The last is the current."""
-        runs: list[list[Step]] = []
-        for step in self._store.steps(check_key(key), earlier=True).result():
-            if isinstance(step, Replaced) or not runs:
-                runs.append([])
-            runs[-1].append(step)
-        return [replayed(steps).history() for steps in runs]
+        steps = self._store.steps(check_key(key), earlier=True).result()
+        transcript, transcripts = Transcript(), []
+        for number, step in enumerate(steps):
+            if number and isinstance(step, Replaced | Revised):
+                transcripts.append(copy_messages(transcript.history()))
+            transcript.apply(step)
+        return [*transcripts, transcript.history()] if steps else []
 
     def replace_history(self, key: str, messages: MessageList) -> None:
         """Make `messages` the key's transcript. It raises `KeyBusyError` while a turn runs on the key."""
         wanted = adopt(messages)
 
         def change(steps: list[Step]) -> list[Step]:
-            return steps_toward(replayed(steps).history(), wanted) if steps else [Replaced(wanted)]
+            before = replayed(steps).history()
+            needed = steps_toward(before, wanted) if steps else [Replaced(wanted)]
+            return [for_storing(s, before, steps) if isinstance(s, Replaced) else s for s in needed]
 
         self._store.rewrite(check_key(key), change).result()
 

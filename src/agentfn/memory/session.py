@@ -10,11 +10,13 @@ from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.turn import Scope, Turn
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
+from agentfn.memory.recaps import Recaps
 from agentfn.memory.reference import SelfReference, steps_toward
+from agentfn.memory.revisions import for_storing
 from agentfn.memory.store import Experience
 from agentfn.messages.content import estimate_tokens
-from agentfn.messages.history import copy_messages
-from agentfn.messages.steps import CompactionQueued, Replaced, Step, steps_of
+from agentfn.messages.history import MessageList, copy_messages
+from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step, steps_of
 
 
 class SelfRefSession(Plugin):
@@ -25,13 +27,18 @@ class SelfRefSession(Plugin):
         reference: SelfReference,
         hold: Lease | Scratch,
         respawn: Respawn,
-        history_given: bool,
+        recaps: Recaps,
+        recall: Callable[[MessageList], MessageList] | None,
     ) -> None:
+        """`recall` makes a transcript of the caller's history. It is None if the caller gave none."""
         self.reference = reference
         self.key = hold.place[1]
         self._hold = hold
         self._forks = Forks(self.key, respawn)
-        self._history_given = history_given
+        self._recaps = recaps
+        self._recall = recall
+        self._stored: list[Step] = []
+        """The key's steps, from its last whole transcript on."""
         self._held = False
         self._on_end: list[Callable[[], object]] | None = [] if isinstance(hold, Scratch) else None
 
@@ -74,12 +81,15 @@ class SelfRefSession(Plugin):
         try:
             stored = await self._hold.acquire(turn)
         except BaseException:
-            if not self._history_given:  # what the turn hands back must still be the whole conversation
+            if self._recall is None:  # what the turn hands back must still be the whole conversation
                 transcript.apply(*await self._hold.peek())
             raise
         self._held = True
         given = transcript.settled
         transcript.apply(Replaced([]), *stored)
+        self._stored, self._settled = stored, transcript.settled
+        for recap in next((s.recaps for s in reversed(stored) if isinstance(s, Extended) and s.recaps), ()):
+            self._recaps.add(recap)
         if (
             turn.start
             and turn.start.run_id
@@ -87,11 +97,13 @@ class SelfRefSession(Plugin):
             and transcript.turn.run_id == turn.start.run_id
         ):
             turn.start = None  # an earlier attempt began this very turn
-        elif self._history_given:
-            same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
-            for step in (
-                steps_toward(transcript.history(), given) if turn.start else steps_of(given, same_turn)
-            ):
+        elif self._recall is not None:
+            if turn.start:
+                steps = steps_toward(transcript.history(), self._recall(given))
+            else:
+                same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
+                steps = steps_of(given, same_turn)
+            for step in steps:
                 await turn.record(step)
 
     async def prepare(self, turn: Turn, draft: Draft) -> None:
@@ -104,8 +116,20 @@ class SelfRefSession(Plugin):
             draft.prompt.experience = "\n".join(["<experience>", *lines, "</experience>"])
 
     async def record(self, step: Step) -> None:
-        if self._held:
-            await self._hold.append(step)
+        if not self._held:
+            return
+        for each in self._replacement(step) if isinstance(step, Replaced) else [step]:
+            self._stored.append(each)
+            await self._hold.append(each)
+
+    def _replacement(self, step: Replaced) -> list[Step]:
+        # The transcript has taken a new list, so the one noted here is the history before this step.
+        before, self._settled = self._settled, self._turn.transcript.settled
+        stored = for_storing(step, before, self._stored)
+        if stored is step:
+            self._stored = []
+        recaps = self._recaps.all() if stored is step or step.summary else []
+        return [stored, Extended([], recaps)] if recaps else [stored]
 
     async def finish(self) -> None:
         await self._forks.stop()

@@ -2,17 +2,18 @@
 
 from itertools import pairwise
 
-from agentfn.messages.content import Part, estimate_tokens, files_in, text_of
+from agentfn.messages.content import Part, estimate_tokens, files_in, start_of, text_of
 from agentfn.messages.documents import document_text
 from agentfn.messages.history import NOTES_FIELD, Message, MessageList
 from agentfn.messages.jsontext import to_text
-from agentfn.tools.results import start_of
 
 FILE_TOKENS = 1000
 """A guess, for an image, a PDF or audio."""
 BLOCK_TOKENS = 20_000
 """The most that one of a provider's own blocks counts, because a large one is mostly a file in base64."""
 MESSAGE_TOKENS = 8
+LEAST_ROOM = 200
+"""The room that messages are given however full the window is."""
 
 _TEXT_BLOCKS = ("text", "message")
 _CUT_SHORT = "\n[Cut short to fit the context window.]"

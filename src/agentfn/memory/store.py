@@ -15,7 +15,7 @@ from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
 from agentfn.memory.database import Database, Query
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
-from agentfn.messages.steps import Extended, Replaced, Replied, Step, TurnStarted
+from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
 
 MAX_KEY_LENGTH = 512
 MAX_EXPERIENCE_LENGTH = 4000
@@ -201,6 +201,8 @@ class Store:
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], encode(step).decode())
+        if isinstance(step, Revised):  # not before, so that the first release can share a store until then
+            query("UPDATE agentfn_schema SET version = 2 WHERE version = 1")
 
     def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
         first = "1" if earlier else "first_step"
@@ -259,6 +261,7 @@ def _checked_steps(texts: list[str]) -> list[Step]:
     steps: list[Step] = _decode_steps(f"[{','.join(texts)}]")
     messages = [step.message for step in steps if isinstance(step, (TurnStarted, Replied))]
     messages += [m for step in steps if isinstance(step, (Extended, Replaced)) for m in step.messages]
+    messages += [m for step in steps if isinstance(step, Revised) for m in step.pieces if isinstance(m, dict)]
     if not all("role" in message for message in messages):
         raise ValueError("a message has no role")
     return steps

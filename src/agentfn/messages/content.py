@@ -173,3 +173,11 @@ def estimate_tokens(text: str) -> int:
     """Roughly: four ASCII characters to a token, and a token for each other character."""
     plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
     return plain // 4 + len(text) - plain
+
+
+def start_of(text: str, tokens: int, offset: int = 0) -> str:
+    """The text from `offset` on, as far as about `tokens` reach."""
+    start = text[offset : offset + tokens * 4]
+    while (estimate := estimate_tokens(start)) > tokens:
+        start = start[: len(start) * tokens // estimate]
+    return start

@@ -1,7 +1,7 @@
 """The steps of a conversation, which are its whole state, and the history that they add up to."""
 
 from collections.abc import Container
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -46,10 +46,22 @@ class ToolFinished(Struct, tag="tool_finished", omit_defaults=True):
     """Set only where the content would mislead: see `ERROR_PREFIX`."""
 
 
-class Extended(Struct, tag="extended"):
+class Recap(Struct, omit_defaults=True):
+    """A summary, kept in case the messages that it was made from must be summarised again."""
+
+    digest: str
+    """Of those messages."""
+    summary: str
+    offset: int = 0
+    """Unless it is 0, the summary covers only this many characters of the last of them."""
+
+
+class Extended(Struct, tag="extended", omit_defaults=True):
     """Messages that neither the model nor a tool wrote."""
 
     messages: MessageList
+    recaps: list[Recap] = []
+    """Unless there are none, they take the place of those in earlier steps."""
 
 
 class CompactionQueued(Struct, tag="compaction_queued"):
@@ -67,12 +79,32 @@ class Replaced(Struct, tag="replaced", omit_defaults=True):
     calls_made: int = 0
 
 
+class Revised(Struct, tag="revised", omit_defaults=True):
+    """`Replaced`, as a difference from the history before it. Only a store of version 2 has this step."""
+
+    pieces: list[Message | tuple[int, int]]
+    """New messages, and the start and stop of each run of old ones."""
+    summary: str | None = None
+    same_turn: bool = False
+    calls_made: int = 0
+
+
 class TurnEnded(Struct, tag="ended"):
     how: str
     """'completed', 'aborted' or 'error'."""
 
 
-Step = TurnStarted | Replied | ToolStarted | ToolFinished | Extended | CompactionQueued | Replaced | TurnEnded
+Step = (
+    TurnStarted
+    | Replied
+    | ToolStarted
+    | ToolFinished
+    | Extended
+    | CompactionQueued
+    | Replaced
+    | Revised
+    | TurnEnded
+)
 
 
 class Transcript:
@@ -124,6 +156,11 @@ class Transcript:
                 self._settle()
                 self.settled, self.summary, self.ended = list(step.messages), step.summary, None
                 self.turn, self.calls_made, self.queued_summary = step.turn, step.calls_made, None
+            case Revised():
+                old = self.history()
+                runs = (old[slice(*piece)] if isinstance(piece, tuple) else [piece] for piece in step.pieces)
+                turn = self.turn if step.same_turn else None
+                self._apply(Replaced([*chain.from_iterable(runs)], step.summary, turn, step.calls_made))
             case CompactionQueued():
                 self.queued_summary = step.summary
             case TurnEnded():

@@ -6,6 +6,11 @@ _OPEN, _CLOSE = "<think>", "</think>"
 _LONGEST_BLANK_START = 64
 
 
+def without_thinking(text: str) -> str:
+    """A whole reply after its `<think>` block."""
+    return text.partition(_CLOSE)[2].lstrip() if text.lstrip().startswith(_OPEN) else text
+
+
 class ThinkTags:
     """Splits a reply's text, in pieces of any size, into reasoning and answer."""
 

@@ -3,17 +3,11 @@
 import tempfile
 from typing import Any
 
-from agentfn.messages.content import Attachment, Part, estimate_tokens, plural_for, without_files
+from agentfn.messages.content import Attachment, Part, plural_for, start_of, without_files
 from agentfn.messages.jsontext import to_text
 
 LONG_RESULT_TOKENS = 20_000
 KEPT_TOKENS = 4_000
-
-
-def start_of(text: str, tokens: int) -> str:
-    """The start of a text, about `tokens` long."""
-    start = text[: tokens * 4]
-    return start[: len(start) * tokens // max(estimate_tokens(start), tokens, 1)]
 
 
 def split_result(result: Any) -> tuple[str, list[Part]]:
