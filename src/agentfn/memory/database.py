@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 from agentfn.errors import StoreError
 
 SCHEMA_VERSION = 1
+"""A new store starts here, so that older releases can read it until it holds something that they cannot."""
+NEWEST_VERSION = 2
 
 SCHEMA = (
     "CREATE TABLE agentfn_schema (version INTEGER NOT NULL)",
@@ -62,10 +64,11 @@ class Database(ABC):
         versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
         if len(versions) != 1 or not isinstance(versions[0], int):
             raise StoreError(f"the memory store {self.location} is damaged: it has no single schema version")
-        if versions[0] != SCHEMA_VERSION:
+        if not SCHEMA_VERSION <= versions[0] <= NEWEST_VERSION:
             raise StoreError(
                 f"the memory store {self.location} has schema version {versions[0]}, and this agentfn reads "
-                f"version {SCHEMA_VERSION}. It was written by a newer release: upgrade agentfn."
+                f"versions {SCHEMA_VERSION} to {NEWEST_VERSION}. "
+                "It was written by a newer release: upgrade agentfn."
             )
         for table in ("keys", "steps", "experiences"):
             query(f"SELECT key FROM agentfn_{table} LIMIT 1")
