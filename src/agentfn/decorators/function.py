@@ -23,8 +23,8 @@ from agentfn.messages.history import copy_messages
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import Transcript, TurnStarted
 from agentfn.models.base import LLM_Interface
+from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.emitter import ToolEventEmitter
-from agentfn.tools.parameters import resolve_annotation
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

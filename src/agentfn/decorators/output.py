@@ -9,8 +9,9 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import TooDeep, decode, well_formed
 from agentfn.models.think_tags import without_thinking
-from agentfn.schemas.plain import Schema, map_subschemas, simplify, wrapped
+from agentfn.schemas.plain import Schema, map_subschemas, wrapped
 from agentfn.schemas.subsets import SUBSETS, restored, within
+from agentfn.tools.annotations import schema_of
 from agentfn.tools.parameters import describe_problems
 
 _WRAPPER = "value"
@@ -29,7 +30,7 @@ class ReturnType:
 
         try:
             self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(annotation)
-            schema = simplify(self._adapter.json_schema())
+            schema = schema_of(self._adapter)
         except pydantic.PydanticUserError as error:
             raise ConfigError(
                 f"the return type of {owner} cannot be read from JSON: {error.message}"

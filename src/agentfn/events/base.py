@@ -11,7 +11,7 @@ import msgspec
 
 from agentfn.errors import error_from_data, error_to_data
 from agentfn.messages.deferred import Lazy
-from agentfn.messages.jsontext import to_data
+from agentfn.messages.jsontext import encode, to_data
 
 
 class ReActEventType(StrEnum):
@@ -98,7 +98,7 @@ class ReActEvent:
             value = getattr(self, name)
             data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
         del data["extra"]["origin"]
-        return data
+        return msgspec.json.decode(encode(data), type=dict[str, Any])  # NaN and infinities become None
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "ReActEvent":

@@ -28,7 +28,7 @@ from agentfn.messages.jsontext import decode, to_text
 from agentfn.messages.wire import LLMUsage
 from agentfn.models.base import Model
 from agentfn.models.http_model import HTTPModel
-from agentfn.tools.results import split_result
+from agentfn.tools.results import read_result
 
 with needs_extra("otel"):
     from opentelemetry import context, trace
@@ -106,7 +106,7 @@ class _Spans(Plugin):
                 self._fail(self._tools[event.tool_call_id], event.error_type, event.error_message)
             case ToolCallEndEvent():
                 span = self._tools.pop(event.tool_call_id)
-                self._content(span, "gen_ai.tool.call.result", lambda: split_result(event.result)[0])
+                self._content(span, "gen_ai.tool.call.result", lambda: read_result(event.result).text)
                 span.end()
             case CustomEvent(event_name="compaction_start" | "compaction_end", tool_call_id=None):
                 self._agent.add_event(f"agentfn.{event.event_name}", {"reason": event.data["reason"]})

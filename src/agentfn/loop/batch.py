@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from typing import Any, cast
 
 from agentfn.errors import ToolError
 from agentfn.events.types import (
@@ -17,19 +17,21 @@ from agentfn.events.types import (
 )
 from agentfn.loop.emitter import CallEmitter
 from agentfn.loop.turn import Turn
-from agentfn.messages.content import Part, estimate_tokens
+from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
 from agentfn.messages.steps import ToolFinished, ToolStarted
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.threads import call_user_function
 from agentfn.tools.emitter import finishes_within
-from agentfn.tools.parameters import EMITTER_PARAM
-from agentfn.tools.results import LONG_RESULT_TOKENS, spill_to_file, split_result
+from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
 from agentfn.tools.tool import Tool
 
 CLEANUP_GRACE = 1.0
 """Seconds that a cancelled tool gets for its cleanup before it is left behind."""
+
+_Queues = dict[Hashable, list["asyncio.Task[Any] | None"]]
+"""The tasks of a batch's calls on each subject, in call order."""
 
 
 async def run_batch(turn: Turn) -> None:
@@ -42,8 +44,9 @@ async def run_batch(turn: Turn) -> None:
         """Tells a cancellation from outside, as at the loop's shutdown, from one that a tool has raised."""
         return over or turn.stopping or owner.cancelling() > cancels_before
 
+    queues: _Queues = {}
     calls = [
-        _Call(turn, call, halted, allowed=limit is None or transcript.calls_made + position < limit)
+        _Call(turn, call, halted, queues, allowed=limit is None or transcript.calls_made + position < limit)
         for position, call in enumerate(transcript.batch)
         if call["id"] not in transcript.results
     ]
@@ -62,7 +65,7 @@ async def run_batch(turn: Turn) -> None:
             call.give_up()
     for task in tasks:
         if task.done() and not task.cancelled():
-            task.result()  # a tool's failure is a result, so only the store's gets here
+            task.result()  # a tool's failure is a result, so this is the store's or a BaseException
     if turn.stopping:
         await turn.gate()
     results = [call.outcome for call in calls if call.outcome is not None]
@@ -86,12 +89,15 @@ async def cancel_and_wait(tasks: Iterable["asyncio.Future[Any]"]) -> None:
 
 
 class _Call:
-    def __init__(self, turn: Turn, call: dict[str, Any], halted: Callable[[], bool], allowed: bool) -> None:
+    def __init__(
+        self, turn: Turn, call: dict[str, Any], halted: Callable[[], bool], queues: _Queues, allowed: bool
+    ) -> None:
         self._turn = turn
         self._id: str = call["id"]
         self._name = str(call["function"].get("name"))
         self._arguments = to_text(call["function"].get("arguments") or "{}")
         self._halted = halted
+        self._queues = queues
         self._allowed = allowed
         self._emitter = CallEmitter(turn, self._name, self._id)
         self._began: float | None = None
@@ -160,9 +166,17 @@ class _Call:
         if self._ran and not tool.idempotent:
             raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
         arguments = tool.validate(decode(self._arguments))
+        ahead = []
+        # The calls' tasks start in order, and nothing has suspended this one yet.
+        if tool._subject and (subject := tool._subject(arguments)) is not None:
+            queue = self._queues.setdefault(subject, [])
+            ahead = [*filter(None, queue)]
+            queue.append(asyncio.current_task())
         rule = tool.requires_approval
         if await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule:
             await self._get_approval(tool)
+        if ahead:
+            await asyncio.wait(ahead)
         return tool, arguments
 
     async def _get_approval(self, tool: Tool) -> None:
@@ -189,29 +203,23 @@ class _Call:
             raise ToolError(f"the user refused this call, and it was not run.{reason}")
         await turn.gate()
 
-    async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> tuple[Any, str, list[Part]]:
-        """The tool's result, with the text and the images that the model gets of it."""
+    async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         result = await self._within_timeout(tool, arguments)
-        text, images = split_result(result)
         to_file = tool.too_long_to_file or self._turn.settings.too_long_to_file
-        return (
-            result,
-            spill_to_file(text) if to_file and estimate_tokens(text) > LONG_RESULT_TOKENS else text,
-            images,
-        )
+        if to_file and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
+            return result._replace(text=spill_to_file(result.text))
+        return result
 
-    async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        if tool.takes_emitter:
-            arguments[EMITTER_PARAM] = self._emitter
+    async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         if tool.timeout is None:
-            return await tool.run(**arguments)
-        work = asyncio.ensure_future(_outcome(tool.run(**arguments)))
+            return await tool._result(arguments, self._emitter)
+        work = asyncio.ensure_future(_outcome(tool._result(arguments, self._emitter)))
         try:
             if await finishes_within(work, tool.timeout, self._emitter):
                 result, failure = work.result()
                 if failure is not None:
                     raise failure
-                return result
+                return cast(Result, result)
         finally:
             await cancel_and_wait([work])
         raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")

@@ -12,8 +12,9 @@ from agentfn.events.base import copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
 from agentfn.loop.turn import Nesting, Turn, nesting
+from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import copy_data
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.emitter import Caller, ToolEventEmitter
 
 
 class CallEmitter(ToolEventEmitter):
@@ -99,6 +100,14 @@ class CallEmitter(ToolEventEmitter):
             self._waiters -= 1
             if not self._waiters:
                 self._waited += time.monotonic() - self._waiting_since
+
+    def _caller(self) -> Caller:
+        turn = self.turn
+        scope, own = turn.scope and turn.scope.key, turn.origin.agent_call_id
+        opening = next(
+            (text_of(m.get("content")) for m in turn.transcript.settled if m["role"] == "user"), ""
+        )
+        return Caller((own, (scope, hash(opening)), scope), (own, turn.iteration), not turn.model_calls)
 
     def _clock(self) -> float:
         return (self._waiting_since if self._waiters else time.monotonic()) - self._waited

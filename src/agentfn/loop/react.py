@@ -22,11 +22,11 @@ from agentfn.messages.steps import Extended, Replied, TurnEnded
 
 async def run_turn(turn: Turn) -> None:
     """The turn's task. However the work ends, the end is recorded and `ReactEndEvent` is sent."""
-    how = None
+    how, loop = None, asyncio.get_running_loop()
     try:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # before this task's first step, when there was nothing to cancel
-            asyncio.get_running_loop().call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
+            loop.call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
         await _begin(turn)
         await _iterate(turn)
         how = "completed"
@@ -38,12 +38,16 @@ async def run_turn(turn: Turn) -> None:
             turn.extra["limit"] = turn.limit
         if turn.signal.reason:
             turn.extra["abort_reason"] = turn.signal.reason
-    except Exception as error:
+    except BaseException as error:
+        if not loop.is_running():  # the task is being discarded with its loop, and can await nothing
+            raise
         how, turn.error = "error", error
     turn.interruptible = None
     if turn.outer is not None:
         turn.outer.inner.discard(turn)
     await _end(turn, how)
+    if isinstance(turn.error, KeyboardInterrupt | SystemExit):  # even if the consumer has left
+        raise turn.error
 
 
 async def _begin(turn: Turn) -> None:

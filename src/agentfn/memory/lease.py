@@ -17,6 +17,9 @@ from agentfn.memory.reference import SelfReference
 from agentfn.memory.store import Experience, checked_experience
 from agentfn.messages.steps import Step, TurnEnded
 
+PAUSED_LEASES = 8
+"""For how many times the lease's length a turn keeps its key while its event loop is not being run."""
+
 _lines: dict[tuple[str, str], list["Lease"]] = {}
 """This process's turns on each store and key, in order of arrival. Only the first asks the database."""
 _lines_lock = threading.Lock()
@@ -37,6 +40,7 @@ class Lease:
 
     async def acquire(self, turn: Turn) -> list[Step]:
         """Wait for the key, and give its steps."""
+        self._loop, self._last_running = asyncio.get_running_loop(), time.monotonic()
         deadline = time.monotonic() + self._wait_timeout
         with _lines_lock:
             if any(lease in _enclosing.get() for lease in _lines.get(self.place, ())):
@@ -51,11 +55,11 @@ class Lease:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(self._time_left(deadline), 1)):
                     await outcome(self._first_in_line)
-            ahead = line[0]._turn
+            ahead = None if line[0]._abandoned() else line[0]._turn
             if ahead is not turn and ahead and ahead.reader is turn.reader and ahead.channel.unattended:
                 raise self._deadlock()
         self._asked = True
-        while (steps := await outcome(self._store.acquire(self._key, self._holder))) is None:
+        while (steps := await outcome(self._store.acquire(self._key, self._holder, self._abandoned))) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
         self._granted = True
         return steps
@@ -77,13 +81,25 @@ class Lease:
             if self._ending is not None:
                 self._ending.result()
         finally:
-            with _lines_lock:
-                if self in (line := _lines.get(self.place, [])):
-                    line.remove(self)
-                    if not line:
-                        del _lines[self.place]
-                    elif not line[0]._first_in_line.done():
-                        line[0]._first_in_line.set_result(None)
+            self._leave_line()
+
+    def _abandoned(self) -> bool:
+        """Whether the turn's event loop has gone without letting it end. If so, the next in line moves up."""
+        if self._loop.is_running():
+            self._last_running = time.monotonic()
+        paused = time.monotonic() - self._last_running
+        if gone := self._loop.is_closed() or paused > PAUSED_LEASES * self._store.lease_seconds:
+            self._leave_line()
+        return gone
+
+    def _leave_line(self) -> None:
+        with _lines_lock:
+            if self in (line := _lines.get(self.place, [])):
+                line.remove(self)
+                if not line:
+                    del _lines[self.place]
+                elif not line[0]._first_in_line.done():
+                    line[0]._first_in_line.set_result(None)
 
     async def append(self, step: Step) -> None:
         appended = self._store.append(self._key, self._holder, step)

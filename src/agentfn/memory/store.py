@@ -72,8 +72,9 @@ class Store:
 
     def __init__(self, location: str, lease_seconds: float) -> None:
         self.database = open_database(location)
-        self._lease_seconds = lease_seconds
-        self._held: dict[str, str] = {}
+        self.lease_seconds = lease_seconds
+        self._held: dict[str, tuple[str, Callable[[], bool]]] = {}
+        """For each holder, its key and a check of whether it has been abandoned."""
         self._failed: set[str] = set()
         """Holders with a failed write. A later one would leave a gap in the steps."""
         self._renewer: threading.Thread | None = None
@@ -91,14 +92,14 @@ class Store:
     def experiences(self, key: str) -> Future[list[Experience]]:
         return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
 
-    def acquire(self, key: str, holder: str) -> Future[list[Step] | None]:
+    def acquire(self, key: str, holder: str, abandoned: Callable[[], bool]) -> Future[list[Step] | None]:
         """Take the lease and give the current steps, or None if the key is held."""
 
         def work(query: Query) -> list[Step] | None:
             if not self._take(query, key, holder):
                 return None
             steps = self._steps(query, key)
-            self._keep_renewed(key, holder)
+            self._keep_renewed(key, holder, abandoned)
             return steps
 
         return self.database.submit(key, work)
@@ -185,7 +186,7 @@ class Store:
         statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
             ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
             WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING key"""
-        return bool(query(statement, key, holder, self._lease_seconds))
+        return bool(query(statement, key, holder, self.lease_seconds))
 
     def _lock_row(self, query: Query, key: str, holder: str | None) -> None:
         statement = """INSERT INTO agentfn_keys (key) VALUES (?)
@@ -229,30 +230,33 @@ class Store:
     def _damaged(self, reason: object) -> StoreError:
         return StoreError(f"the memory store {self.database.location} is damaged: {reason}")
 
-    def _keep_renewed(self, key: str, holder: str) -> None:
+    def _keep_renewed(self, key: str, holder: str, abandoned: Callable[[], bool] = lambda: False) -> None:
         with self._lock:
             if not (self._renewer and self._renewer.is_alive()):
                 self._held.clear()  # after a fork, these are the parent's
                 self._renewer = threading.Thread(target=self._renew, name="agentfn-leases", daemon=True)
                 self._renewer.start()
-            self._held[holder] = key
+            self._held[holder] = key, abandoned
 
     def _renew(self) -> None:
         """On a thread, so that a blocked event loop does not cost a live turn its lease."""
 
         def work(query: Query, key: str, holder: str) -> None:
             statement = "UPDATE agentfn_keys SET expires = NOW + ? WHERE key = ? AND holder = ?"
-            query(statement, self._lease_seconds, key, holder)
+            query(statement, self.lease_seconds, key, holder)
 
         while True:
-            time.sleep(self._lease_seconds / 4)
+            time.sleep(self.lease_seconds / 4)
             with self._lock:
                 if not (held := self._held.copy()):
                     self._renewer = None
                     return
             try:
-                for holder, key in held.items():
-                    self.database.submit(key, partial(work, key=key, holder=holder))
+                for holder, (key, abandoned) in held.items():
+                    if abandoned():
+                        self._held.pop(holder, None)
+                    else:
+                        self.database.submit(key, partial(work, key=key, holder=holder))
             except RuntimeError:  # the interpreter is exiting
                 return
 

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from agentfn.messages.documents import Audio, Document, data_url
-from agentfn.messages.jsontext import copy_data
+from agentfn.messages.jsontext import copy_data, to_data, to_text
 
 MAX_IMAGE_BYTES = 20 * 2**20
 
@@ -121,32 +121,42 @@ class UserChatMessage:
 _SCALAR = str | int | float | None
 
 
-def without_files(value: Any, files: list[Part], on_bytes: Callable[[], object] | None = None) -> Any:
-    """The value with each attachment moved to `files`, and its number left in its place."""
+def without_files(value: Any, files: list[Part], on_bytes: Callable[[bytes], Any]) -> Any:
+    """The value with each attachment moved to `files`, and its number left in its place.
+
+    Named tuples keep their names, and keys that JSON cannot have become text.
+    """
 
     def moved(part: Part) -> str:
         files.append(copy_data(part))
         return f"[{FILE_KINDS.get(part['type'], 'file')} {len(files)}]"
 
-    if isinstance(value, _SCALAR):
-        return value
-    if isinstance(value, Text):
-        return value.content
-    if isinstance(value, Attachment):
-        return moved(value.part())
-    if isinstance(value, UserChatMessage):
-        return " ".join(part["text"] if part["type"] == "text" else moved(part) for part in value.content)
-    if isinstance(value, list | tuple):
-        return [without_files(item, files, on_bytes) for item in value]
-    if isinstance(value, dict):
-        return {key: without_files(item, files, on_bytes) for key, item in value.items()}
-    if is_dataclass(value) or hasattr(value, "model_dump"):
-        before = len(files)
-        fields = without_files(getattr(value, "__dict__", {}), files, on_bytes)
-        return fields if len(files) > before else value  # it knows best how to write itself
-    if on_bytes is not None and isinstance(value, bytes | bytearray | memoryview):
-        on_bytes()
-    return value
+    def visit(value: Any) -> Any:
+        if isinstance(value, _SCALAR):
+            return value
+        if isinstance(value, dict):
+            keyed = {key if type(key) is str else _key_text(key): visit(item) for key, item in value.items()}
+            return keyed if len(keyed) == len(value) else visit([*value.items()])
+        if isinstance(value, list | tuple | set | frozenset):
+            return visit(value._asdict()) if hasattr(value, "_asdict") else [*map(visit, value)]
+        if isinstance(value, Text):
+            return value.content
+        if isinstance(value, Attachment):
+            return moved(value.part())
+        if isinstance(value, UserChatMessage):
+            return " ".join(part["text"] if part["type"] == "text" else moved(part) for part in value.content)
+        if is_dataclass(value) and not isinstance(value, type):
+            return {f.name: visit(getattr(value, f.name)) for f in fields(value) if hasattr(value, f.name)}
+        if hasattr(type(value), "model_dump"):
+            before, own = len(files), visit(getattr(value, "__dict__", {}))
+            return own if len(files) > before else value  # it knows best how to write itself
+        return on_bytes(bytes(value)) if isinstance(value, bytes | bytearray | memoryview) else value
+
+    return visit(value)
+
+
+def _key_text(key: Any) -> str:
+    return to_text(to_data(key))
 
 
 def files_in(content: Any) -> list[Part]:

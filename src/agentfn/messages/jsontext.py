@@ -1,9 +1,12 @@
 """JSON as providers need it: no lone surrogates, no unbounded nesting."""
 
 import json
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, TypeVar
 
 import msgspec
+
+from agentfn.values import NoJSONForm, builtin_form
 
 MAX_JSON_DEPTH = 100
 
@@ -30,14 +33,23 @@ def copy_data(value: T) -> T:
     return data  # type: ignore[no-any-return]
 
 
+def _if_sized(items: Iterable[Any]) -> list[Any]:
+    if isinstance(items, Iterator) or not isinstance(
+        items, Sized
+    ):  # it may be endless, and reading would use it up
+        raise NoJSONForm(items)
+    return [*items]
+
+
 def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    try:
+        return builtin_form(value, _if_sized)
+    except NoJSONForm as error:
+        return error.label
 
 
 def to_data(value: Any) -> Any:
-    """Any value as JSON-ready data. What has no JSON form becomes its `str()`."""
+    """Any value as JSON-ready data. What has no JSON form becomes its text, or its type's name."""
     try:
         return msgspec.to_builtins(value, enc_hook=_plain, str_keys=True)
     except (TypeError, ValueError, RecursionError):

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
 from agentfn.threads import call_user_function
+from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.emitter import ToolEventEmitter
-from agentfn.tools.parameters import read_docstring
 
 F = TypeVar("F", bound=Callable[..., Any])
 Guidance = str | Callable[[], str | None] | None

@@ -2,12 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Iterable
-from typing import Any
+from collections.abc import AsyncIterable, Hashable, Iterable
+from typing import Any, NamedTuple
 
 from agentfn.events.outputs import EventYield, closing_stream
 from agentfn.events.types import ReactEndEvent
 from agentfn.messages.content import text_of
+
+
+class Caller(NamedTuple):
+    """Who makes a call, for a tool that keeps track of what the model has seen."""
+
+    names: tuple[Hashable, ...]
+    """From the narrowest to the widest: its turn, its conversation, and its memory key or fork."""
+    reply: Hashable
+    """The same for all calls of one reply."""
+    resumed: bool = False
+    """The reply came before the turn was resumed, so some of its calls may have run back then."""
 
 
 class ToolEventEmitter:
@@ -46,6 +57,9 @@ class ToolEventEmitter:
 
     async def _relay(self, output: EventYield) -> None:
         pass
+
+    def _caller(self) -> Caller:
+        return Caller((None,), object())
 
     def _clock(self) -> float:
         """Seconds on a clock that stands still while the tool waits for a slow consumer."""

@@ -1,28 +1,27 @@
 """`FileToolset`: reading, searching and editing the files of one directory."""
 
-import hashlib
 import json
 import os
 import subprocess
 import sys
 import threading
-from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agentfn.errors import ToolError
 from agentfn.messages.content import ImgPath
 from agentfn.tools import matcher
-from agentfn.tools.emitter import ToolEventEmitter
-from agentfn.tools.parameters import read_docstring
+from agentfn.tools.docstrings import read_docstring
+from agentfn.tools.emitter import Caller, ToolEventEmitter
+from agentfn.tools.readings import Move, Readings
 from agentfn.tools.tool import Tool
 from agentfn.tools.workspace import TextFile, Workspace, count_lines, write_atomically
 
 REGEX_SECONDS = 5.0
 MAX_READ_CHARACTERS = 60_000
-_REMEMBERED_READS = 100_000
 
 _PRACTICES = {
     "read_file": "Paths are relative to the workspace. Dot-files are off limits.",
@@ -46,17 +45,24 @@ class FileToolset:
 
     def __init__(self, workspace: str | os.PathLike[str]) -> None:
         self._workspace = Workspace(workspace)
-        self._seen: OrderedDict[Hashable, bytes] = OrderedDict()
+        self._readings = Readings()
 
     @property
     def toolset(self) -> list[Tool]:
         """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
         readers = (self._read_file, self._read_image, self._grep)
-        return [
+        tools = [
             Tool(name, read_docstring(method)[0], method, _PRACTICES.get(name), idempotent=method in readers)
             for method in (*readers, self._sed, self._echo_into)
             for name in [method.__name__.removeprefix("_")]
         ]
+        for tool in tools:
+            tool._subject = self._file_named_in
+        return tools
+
+    @_os_errors_explained()
+    def _file_named_in(self, arguments: dict[str, Any]) -> Path | None:
+        return self._workspace.locate(arguments["path"]) if "path" in arguments else None
 
     @_os_errors_explained()
     def _read_file(
@@ -75,8 +81,9 @@ class FileToolset:
         """
         real = self._workspace.file(path)
         file = TextFile(real, path)
-        shown = _numbered(file, _span(file, start_line, end_line)) if file.line_count else f"{path} is empty."
-        self._remember(real, file.data, event_emitter)
+        count = file.line_count
+        shown = _numbered(file, _span(count, start_line, end_line)) if count else f"{path} is empty."
+        self._readings.note_read(_caller(event_emitter), real, file.data)
         return shown
 
     @_os_errors_explained()
@@ -119,20 +126,25 @@ class FileToolset:
                 It may span lines.
             new_string: The new text. \1 and \g<name> insert a group; other backslashes stay as they are.
         """
-        real = self._workspace.file(path)
+        real, caller = self._workspace.file(path), _caller(event_emitter)
         with _lock_for(real):
-            file = self._as_last_seen(path, event_emitter)
-            span = _span(file, start_line, end_line)
+            file = TextFile(real, path)
+            reading = self._readings.current(caller, real, file.data, path)
+            count_as_read = file.line_count - sum(move.growth for move in reading.moves)
+            span = reading.moved(_span(count_as_read, start_line, end_line), path)
             before, old, after = file.around(span)
-            new, count = _match("substitute", old, pattern_to_be_replaced, new_string, file.usual_end)
+            new, count, shifts = _match("substitute", old, pattern_to_be_replaced, new_string, file.usual_end)
             if not count:
                 raise ToolError(
                     "the pattern, read as a regular expression, matches nothing in these lines, "
                     f"so nothing changed:\n{_numbered(file, span)}"
                 )
-            self._as_last_seen(path, event_emitter)  # matching may have taken seconds
-            self._write(real, (before + new + after).encode(), event_emitter)
-        growth = count_lines(new) - count_lines(old)
+            self._readings.current(caller, real, real.read_bytes(), path)  # matching may have taken seconds
+            data, growth = (before + new + after).encode(), count_lines(new) - count_lines(old)
+            write_atomically(real, data)
+            if shifts or growth:
+                reading = replace(reading, moves=(*reading.moves, Move(span, growth)))
+            self._readings.note_write(caller, real, data, reading)
         moved = f" The lines after the range moved by {growth:+}." if growth else ""
         return f"Replaced {count} match(es) in {path}.{moved}"
 
@@ -144,49 +156,27 @@ class FileToolset:
             path: The file.
             content: All of its text.
         """
-        real = self._workspace.locate(path)
+        real, caller = self._workspace.locate(path), _caller(event_emitter)
         with _lock_for(real):
+            data, reading = content.encode(), None
             if real.exists():
-                data = self._as_last_seen(path, event_emitter).rewritten(content)
-            else:
-                data = content.encode()
-            self._write(real, data, event_emitter)
+                file = TextFile(self._workspace.file(path), path)
+                reading = replace(self._readings.current(caller, real, file.data, path), rewritten=True)
+                data = file.rewritten(content)
+            write_atomically(real, data)
+            self._readings.note_write(caller, real, data, reading)
         return f"Wrote {len(data)} bytes to {path}."
 
-    def _write(self, real: Path, data: bytes, emitter: ToolEventEmitter | None) -> None:
-        write_atomically(real, data)
-        self._remember(real, data, emitter)
 
-    def _remember(self, real: Path, data: bytes, emitter: ToolEventEmitter | None) -> None:
-        key = (_reader(emitter), real)
-        self._seen[key] = hashlib.sha256(data).digest()
-        self._seen.move_to_end(key)
-        if len(self._seen) > _REMEMBERED_READS:
-            self._seen.popitem(last=False)
-
-    def _as_last_seen(self, path: str, emitter: ToolEventEmitter | None) -> TextFile:
-        real = self._workspace.file(path)
-        seen = self._seen.get((_reader(emitter), real))
-        if seen is None:
-            raise ToolError(f"{path} has not been read. Read it with read_file before you change it.")
-        file = TextFile(real, path)
-        if hashlib.sha256(file.data).digest() != seen:
-            raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
-        return file
-
-
-def _reader(emitter: ToolEventEmitter | None) -> Hashable:
-    """The turn's memory key or fork: what one of them has read or written is news to the others."""
-    scope = getattr(getattr(emitter, "turn", None), "scope", None)
-    return scope and scope.key
+def _caller(emitter: ToolEventEmitter | None) -> Caller:
+    return (emitter or ToolEventEmitter())._caller()
 
 
 def _lock_for(real: Path) -> threading.Lock:
     return _EDIT_LOCKS[hash(real) % len(_EDIT_LOCKS)]
 
 
-def _span(file: TextFile, start: int | None, end: int | None) -> slice:
-    count = file.line_count
+def _span(count: int, start: int | None, end: int | None) -> slice:
     start = 1 if start is None else start
     if not 1 <= start <= count:
         raise ToolError(f"there is no line {start}: the file has {count} line(s), counted from 1.")

@@ -52,14 +52,17 @@ def _files(directory: str, prefix: str = "") -> Iterator[str]:
 
 
 def _select(paths: list[str], path_pattern: str) -> list[str]:
-    """The paths that match as a glob, or else as a regular expression."""
+    """The file or directory of that name, or else the paths that match as a glob or a regular expression."""
     glob = path_pattern.removeprefix("./").rstrip("/")
     if glob in ("", "."):
         return paths
-    forms = [form for g in (glob, glob.replace("**/", "")) for form in (g, f"{g}/*", f"*/{g}")]
-    as_glob = re.compile("|".join(map(fnmatch.translate, forms)))
-    if selected := list(filter(as_glob.match, paths)):
-        return selected
+    if named := [path for path in paths if path == glob or path.startswith(f"{glob}/")]:
+        return named
+    for reading in (glob.replace("[", "[[]"), glob):  # web frameworks name directories like [slug]
+        forms = [form for g in (reading, reading.replace("**/", "")) for form in (g, f"{g}/*", f"*/{g}")]
+        as_glob = re.compile("|".join(map(fnmatch.translate, forms)))
+        if selected := list(filter(as_glob.match, paths)):
+            return selected
     try:
         return list(filter(re.compile(path_pattern).search, paths))
     except (re.error, ValueError, OverflowError):
@@ -104,15 +107,18 @@ def with_ends_of(old: str, new: str, usual: str) -> str:
     return "".join(ended) + rest
 
 
-def substitute(original: str, pattern: str, replacement: str, usual_end: str) -> tuple[str, int]:
-    """The new text and the number of replacements. The pattern sees every line end as LF."""
+def substitute(original: str, pattern: str, replacement: str, usual_end: str) -> tuple[str, int, bool]:
+    """The new text, the number of replacements, and whether any of them adds or removes a line.
+
+    The pattern sees every line end as LF.
+    """
     text = with_lf(original)
     expression = re.compile(pattern, re.MULTILINE)
     groups: dict[str, int] = {str(n): n for n in range(1, expression.groups + 1)} | dict(
         expression.groupindex
     )
     pieces: list[str] = []
-    count, previous_end, size, position = 0, -1, 0, 0
+    count, previous_end, size, position, shifts = 0, -1, 0, 0, False
 
     def take(part: str) -> str:
         """The next part of `text`, as it is in `original`."""
@@ -137,13 +143,14 @@ def substitute(original: str, pattern: str, replacement: str, usual_end: str) ->
         pieces.append(take(text[max(previous_end, 0) : match.start()]))
         pieces.append(with_ends_of(take(match[0]), new, usual_end))
         count, previous_end, size = count + 1, match.end(), size + len(new)
+        shifts |= with_lf(new).count("\n") != match[0].count("\n")
         if size > MAX_FILE_BYTES:
             raise OverflowError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     changed = "".join(pieces) + original[position:]
     if changed and text.endswith("\n") and not changed.endswith(("\r", "\n")):
         # The line after the range stays a line of its own.
         changed += "\r\n" if original.endswith("\r\n") else original[-1]
-    return changed, count
+    return changed, count, shifts
 
 
 def _main() -> None:

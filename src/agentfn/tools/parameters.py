@@ -1,94 +1,30 @@
 """From a function's signature and docstring to a schema, and from a model's JSON to arguments."""
 
 import inspect
-import re
-import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
-from types import SimpleNamespace, UnionType
 from typing import TYPE_CHECKING, Annotated, Any
 
 from agentfn.errors import ConfigError, ToolError
-from agentfn.messages.jsontext import decode, encode
-from agentfn.schemas.plain import Schema, simplify
+from agentfn.messages.jsontext import copy_data, decode, encode
+from agentfn.schemas.plain import Schema, map_subschemas
+from agentfn.tools.annotations import resolve_annotation, schema_of
+from agentfn.tools.docstrings import read_docstring
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 EMITTER_PARAM = "event_emitter"
-
-_HEADINGS = {"参数": "Args", "返回": "Returns", "返回值": "Returns", "异常": "Raises", "示例": "Examples"}
-_GOOGLE_SECTION = re.compile(
-    r"^(Args|Arguments|Parameters|Params|Returns|Yields|Raises):\n(?:[ \t].*\n?|\n)*", re.M
-)
+_NOT_GIVEN = object()
 
 
-def _innermost(func: Callable[..., Any]) -> Any:
-    func = inspect.unwrap(func)
-    return _innermost(func.func) if isinstance(func, partial) else func
-
-
-def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
-    """A function's description, and that of each parameter."""
-    text = inspect.getdoc(_innermost(func)) or ""
-    if not re.search(r"[:：]|---", text):
-        return text, {}
-    import docstring_parser
-
-    text = re.sub(
-        rf"^({'|'.join(_HEADINGS)}|[A-Z]\w+) *[:：] *$",
-        lambda m: f"{_HEADINGS.get(m[1], m[1])}:",
-        text,
-        flags=re.M,
-    )
-    text = re.sub(r"^([ \t]+\w+|:param [\w ]+) *([(（][^)）\n]*[)）])? *： *", r"\1: ", text, flags=re.M)
-    parsed = docstring_parser.parse(f"\n{text}")
-    gap = "\n\n" if parsed.blank_after_short_description else "\n"
-    description = gap.join(filter(None, (parsed.short_description, parsed.long_description)))
-    if (
-        parsed.style is docstring_parser.DocstringStyle.GOOGLE
-    ):  # its parser drops examples and closing remarks
-        description = _GOOGLE_SECTION.sub("", text).strip()
-    return description, {item.arg_name: item.description for item in parsed.params if item.description}
-
-
-def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
-    """An annotation as a type, also when it was written as a string."""
-    if annotation is inspect.Parameter.empty:
-        return Any
-    holder = SimpleNamespace(__annotations__={"value": annotation})
-    target = _innermost(func)
-    namespace = getattr(target, "__globals__", None) or vars(inspect.getmodule(target) or typing)
-    try:
-        return _for_pydantic(typing.get_type_hints(holder, namespace, include_extras=True)["value"], {})
-    except NameError as error:
-        raise ConfigError(
-            f"the annotation {annotation!r} of {getattr(func, '__name__', func)} cannot be resolved: "
-            f"{error}. Define the type at the top level of the module, above its use."
-        ) from None
-
-
-def _for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
-    """Before Python 3.12, Pydantic takes only the TypedDict of typing_extensions."""
-    if sys.version_info >= (3, 12):
-        return annotation
-    if typing.is_typeddict(annotation):
-        if annotation not in twins:
-            make: Any = import_module("typing_extensions").TypedDict
-            twin = twins[annotation] = make(annotation.__name__, {})
-            hints = typing.get_type_hints(annotation, include_extras=True)
-            twin.__annotations__ = {name: _for_pydantic(hint, twins) for name, hint in hints.items()}
-            twin.__required_keys__, twin.__doc__ = annotation.__required_keys__, annotation.__doc__
-        return twins[annotation]
-    given = typing.get_args(annotation)
-    inner = tuple(_for_pydantic(each, twins) for each in given)
-    if inner == given:
-        return annotation
-    generic: Any = typing.Union if isinstance(annotation, UnionType) else typing.get_origin(annotation)
-    return generic[inner if len(inner) > 1 else inner[0]]
+def takes_list(parameter: inspect.Parameter) -> bool:
+    """Whether this is a `*numbers: int`. An untyped `*args` is a wrapper's, and means nothing to a model."""
+    untyped = (parameter.empty, Any, "Any", object)
+    is_typed = parameter.annotation not in untyped and not str(parameter.annotation).endswith(".args")
+    return parameter.kind is parameter.VAR_POSITIONAL and is_typed
 
 
 def describe_problems(error: "ValidationError") -> str:
@@ -107,61 +43,116 @@ class Parameters:
         import pydantic
         from pydantic.fields import FieldInfo
 
-        declared = inspect.signature(func).parameters
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in declared.values())
         self._fixed = {EMITTER_PARAM, *(func.keywords if isinstance(func, partial) else ())}
         """Names that the model neither sees nor sets."""
-        self._visible = [
-            p
-            for p in declared.values()
-            if p.name not in self._fixed and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        ]
+        self._takes_any = False
+        self._visible = [*self._expanded(func)]
         self._plain_defaults = {
             p.name: p.default
             for p in self._visible
             if p.default is not p.empty and not isinstance(p.default, FieldInfo)
         }
-        # Fields are numbered because a parameter may have a name that Pydantic reserves.
-        fields: dict[str, Any] = {
-            f"p{number}": (
-                Annotated[resolve_annotation(func, p.annotation), pydantic.Field(alias=p.name)],
-                ... if p.default is p.empty else p.default,
-            )
-            for number, p in enumerate(self._visible)
-        }
-        config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
         try:
-            self._model = pydantic.create_model("Arguments", __config__=config, **fields)
-            self.schema: Schema = simplify(self._model.model_json_schema())
-        except pydantic.PydanticUserError as error:
-            raise ConfigError(
-                f"a parameter of {getattr(func, '__name__', func)} has a type that JSON cannot express: "
-                f"{error.message.split('. ')[0]}"
-            ) from None
+            self._build(self._visible)
+        except pydantic.PydanticUserError:
+            self._hide_inexpressible(getattr(func, "__name__", str(func)))
         self.schema.pop("additionalProperties", None)
         for name, description in read_docstring(func)[1].items():
             if name in self.schema["properties"]:
                 self.schema["properties"][name]["description"] = description
+
+    def _expanded(self, func: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+        """The parameters with their types, `*numbers` as a list, and `**Unpack[Options]` one by one."""
+        for p in inspect.signature(func).parameters.values():
+            if p.kind is p.VAR_KEYWORD and "Unpack" in str(typing.get_origin(p.annotation) or p.annotation):
+                (options,) = typing.get_args(resolve_annotation(func, p.annotation))
+                for name, hint in typing.get_type_hints(options, include_extras=True).items():
+                    if typing.get_origin(hint) in (typing.Required, typing.NotRequired):
+                        (hint,) = typing.get_args(hint)
+                    default = p.empty if name in options.__required_keys__ else _NOT_GIVEN
+                    if name not in self._fixed:
+                        yield inspect.Parameter(name, p.KEYWORD_ONLY, default=default, annotation=hint)
+            elif p.kind is p.VAR_KEYWORD:
+                self._takes_any = True
+            elif takes_list(p):
+                items: Any = resolve_annotation(func, p.annotation)
+                yield inspect.Parameter(p.name, p.KEYWORD_ONLY, default=(), annotation=list[items])
+            elif p.kind is not p.VAR_POSITIONAL and p.name not in self._fixed:
+                yield p.replace(annotation=resolve_annotation(func, p.annotation))
+
+    def _build(self, visible: list[inspect.Parameter]) -> None:
+        import pydantic
+
+        # Fields are numbered because a parameter may have a name that Pydantic reserves.
+        fields: dict[str, Any] = {}
+        for number, p in enumerate(visible):
+            aliased = Annotated[p.annotation, pydantic.Field(alias=p.name)]  # type: ignore[name-defined]
+            fields[f"p{number}"] = aliased if p.default is p.empty else (aliased, p.default)
+        config = pydantic.ConfigDict(extra="allow" if self._takes_any else "forbid")
+        self._model = pydantic.create_model("Arguments", __config__=config, **fields)
+        self.schema: Schema = schema_of(pydantic.TypeAdapter(self._model))
+
+    def _hide_inexpressible(self, owner: str) -> None:
+        """A parameter such as `client: Client = DEFAULT` is the program's, and keeps its default."""
+        from pydantic import PydanticUserError
+
+        for parameter in [*self._visible]:
+            try:
+                self._build([parameter])
+            except PydanticUserError as error:
+                if parameter.name not in self._plain_defaults:
+                    raise ConfigError(
+                        f"the parameter {parameter.name} of {owner} has a type that JSON cannot express: "
+                        f"{error.message.split('. ')[0]}. Give it a default, or bind it with partial."
+                    ) from None
+                self._visible.remove(parameter)
+                self._fixed.add(parameter.name)
+        self._build(self._visible)
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the annotated types, with their defaults."""
         from pydantic import ValidationError
 
         given = {name: value for name, value in given.items() if name not in self._fixed}
-        try:
+        for mend in (_decode_strings, self._drop_nulls, None):
             try:
                 checked = self._model.model_validate_json(encode(given))
+                break
             except ValidationError as error:
-                # Some models send a list or an object as JSON inside a string.
-                for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
-                    if isinstance(given.get(name), str) and given[name].lstrip().startswith(("[", "{")):
-                        with suppress(ValueError):
-                            given[name] = decode(given[name])
-                checked = self._model.model_validate_json(encode(given))
-        except ValidationError as error:
-            raise ToolError(
-                f"invalid arguments. Fix these and call again:\n{describe_problems(error)}"
-            ) from None
+                if mend is None:
+                    raise ToolError(
+                        f"invalid arguments. Fix these and call again:\n{describe_problems(error)}"
+                    ) from None
+                given = copy_data(given)
+                mend(given, error)
         arguments = {p.name: getattr(checked, f"p{number}") for number, p in enumerate(self._visible)}
-        defaults = {name: value for name, value in self._plain_defaults.items() if name not in given}
-        return arguments | defaults | (checked.model_extra or {})
+        arguments |= {name: value for name, value in self._plain_defaults.items() if name not in given}
+        arguments |= checked.model_extra or {}
+        return {name: value for name, value in arguments.items() if value is not _NOT_GIVEN}
+
+    def _drop_nulls(self, given: dict[str, Any], error: "ValidationError") -> None:
+        """The schema of `lang: str = None` offers null, which its type refuses. Left out, it is None too."""
+        offered = _null_by_default(self.schema)
+        for problem in (problem for problem in error.errors() if problem["input"] is None):
+            inner: Any = given
+            for step in problem["loc"]:  # some steps name a union's member, and are not in the data
+                with suppress(LookupError, TypeError):
+                    if inner[step] is None and step in offered:
+                        del inner[step]
+                        break
+                    inner = inner[step]
+
+
+def _decode_strings(given: dict[str, Any], error: "ValidationError") -> None:
+    """Some models send a list or an object as JSON inside a string."""
+    for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
+        if isinstance(given.get(name), str) and given[name].lstrip().startswith(("[", "{")):
+            with suppress(ValueError):
+                given[name] = decode(given[name])
+
+
+def _null_by_default(schema: Schema) -> set[str]:
+    """The names of such properties, at any depth."""
+    names = {name for name, item in schema.get("properties", {}).items() if item.get("default", 0) is None}
+    map_subschemas(schema, lambda inner: names.update(_null_by_default(inner)) or inner)  # type: ignore[func-returns-value]
+    return names

@@ -1,38 +1,163 @@
 """What a tool returned, as the model gets it."""
 
+import ast
+import inspect
+import logging
+import os
 import tempfile
-from typing import Any
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from agentfn.messages.content import Attachment, Part, plural_for, start_of, without_files
-from agentfn.messages.jsontext import to_text
+import msgspec
+
+from agentfn.errors import ToolError
+from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
+from agentfn.messages.content import (
+    Attachment,
+    Part,
+    Text,
+    UserChatMessage,
+    plural_for,
+    start_of,
+    without_files,
+)
+from agentfn.messages.jsontext import encode, to_text
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.values import NoJSONForm, builtin_form
 
 LONG_RESULT_TOKENS = 20_000
 KEPT_TOKENS = 4_000
+MAX_ITEMS = 100_000
+MAX_ITEM_CHARACTERS = 32 * 2**20
+"""With MAX_ITEMS, what the iterators in one value may give in all, because one may be endless."""
+
+log = logging.getLogger("agentfn")
 
 
-def split_result(result: Any) -> tuple[str, list[Part]]:
-    """The result's text and its attachments."""
+class Result(NamedTuple):
+    value: Any
+    """For the events: what the tool returned or, if reading has used that up, its data."""
+    text: str
+    files: list[Part]
+
+
+class ValueReader:
+    """Makes JSON data of a user's value, and moves its attachments to `files`.
+
+    Args:
+        on_bytes: Gives what stands for bytes.
+        on_opaque: Gives what stands for an object that has no JSON form.
+    """
+
+    def __init__(
+        self, files: list[Part], on_bytes: Callable[[bytes], Any], on_opaque: Callable[[NoJSONForm], Any]
+    ) -> None:
+        self.used_up = False
+        self._files, self._on_bytes, self._on_opaque = files, on_bytes, on_opaque
+        self._items = self._characters = 0
+
+    def data(self, value: Any) -> Any:
+        try:
+            plain = without_files(value, self._files, self._on_bytes)
+            return msgspec.to_builtins(plain, enc_hook=self._foreign, str_keys=True)
+        except RecursionError:
+            # Python can write built-in types that contain themselves, and leaves nothing out of them.
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+                ast.literal_eval(text := str(value))
+                return text
+            return self._on_opaque(NoJSONForm(value, " because it contains itself or is nested too deeply"))
+
+    def count(self, item: Any) -> Any:
+        """Take note of one item from an iterator."""
+        self._items += 1
+        self._characters += len(item) if isinstance(item, str | bytes) else 0
+        if self._items > MAX_ITEMS or self._characters > MAX_ITEM_CHARACTERS:
+            raise ValueError(
+                f"an iterator gives more than the limit of {MAX_ITEMS:,} items "
+                f"or {MAX_ITEM_CHARACTERS:,} characters"
+            )
+        return item
+
+    def _foreign(self, value: Any) -> Any:
+        try:
+            return without_files(builtin_form(value, self._take), self._files, self._on_bytes)
+        except NoJSONForm as error:
+            if inspect.iscoroutine(value):
+                value.close()
+                return self._on_opaque(NoJSONForm(value, "; an await is missing"))
+            return self._on_opaque(error)
+
+    def _take(self, items: Iterable[Any]) -> list[Any]:
+        if isinstance(items, Sized) and not isinstance(items, Iterator):
+            return [*items]
+        self.used_up = True
+        return [*map(self.count, items)]
+
+
+def _text_if_it_is(data: bytes) -> str | bytes:
+    """Other bytes are sent as base64."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode()
+    return data
+
+
+def _refuse(error: NoJSONForm) -> None:
+    raise ToolError(f"the tool ran, but its result cannot be shown: it holds {error}.")
+
+
+def read_result(value: Any) -> Result:
+    """It may block on an iterator, so it is for the thread in which the tool ran."""
+    if isinstance(value, str):
+        return Result(value, to_text(value), [])
     files: list[Part] = []
-    try:
-        rest = without_files(result, files)
-    except RecursionError:  # it contains itself
-        return to_text(result), []
-    if files and isinstance(result, Attachment | list | tuple):
-        parts = result if isinstance(result, list | tuple) else [result]
+    reader = ValueReader(files, _text_if_it_is, _refuse)
+    data = reader.data(value)
+    if files and isinstance(value, Attachment | list | tuple):
+        parts = value if isinstance(value, list | tuple) else [value]
         texts = [part for part in parts if isinstance(part, str)]
         groups = [
             part if isinstance(part, list | tuple) else [part] for part in parts if not isinstance(part, str)
         ]
         if all(isinstance(item, Attachment) for group in groups for item in group):
-            rest = "\n".join(texts) or f"The {plural_for(files)} follow."
-    return to_text(rest), files
+            return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
+    is_text = isinstance(value, Text | UserChatMessage | bytes | bytearray)
+    text = to_text(data) if is_text else encode(data).decode()
+    return Result(data if reader.used_up else value, text, files)
+
+
+async def collected(stream: AsyncIterable[Any], emitter: ToolEventEmitter) -> Any:
+    """The items of an async iterator or, if it is an agent's turn, the answer."""
+    items, count = [], ValueReader([], _text_if_it_is, _refuse).count
+    async with closing_stream(stream):
+        async for item in (rest := aiter(stream)):
+            if isinstance(item, EventYield | ResponseYield):
+                return await _answer(item, rest, emitter)
+            items.append(count(item))
+    return items
+
+
+async def _answer(first: Any, rest: AsyncIterator[Any], emitter: ToolEventEmitter) -> str:
+    async def outputs() -> AsyncIterator[Any]:
+        yield first
+        async for output in rest:
+            yield output
+
+    return await emitter.forward(outputs())
 
 
 def spill_to_file(text: str) -> str:
     """Save a long result to a file that only its owner can read, and give its start with the path."""
-    with tempfile.NamedTemporaryFile("wb", prefix="agentfn-result-", suffix=".txt", delete=False) as file:
-        file.write(text.encode())
-    return (
-        f"{start_of(text, KEPT_TOKENS)}\n\n"
-        f"[Cut short. The whole result, {len(text)} characters, is in the file {file.name} ]"
-    )
+    path = None
+    try:
+        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt")
+        with open(descriptor, "wb") as file:
+            file.write(text.encode())
+        fate = f"is in the file {path} "
+    except OSError as error:
+        if path is not None:
+            os.unlink(path)
+        log.warning("a tool's long result could not be saved: %s", error)
+        fate = f"could not be saved to a file: {error.strerror}."
+    return f"{start_of(text, KEPT_TOKENS)}\n\n[Cut short. The whole result, {len(text)} characters, {fate}]"

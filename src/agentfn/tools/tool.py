@@ -2,8 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterable, Callable, Hashable, Iterable
 from functools import cached_property, partial, update_wrapper
+from itertools import takewhile
 from typing import Any, TypeVar, overload
 
 from agentfn.errors import ConfigError
@@ -12,7 +13,10 @@ from agentfn.messages.jsontext import copy_data
 from agentfn.schemas.plain import Schema, simplify
 from agentfn.schemas.tool_schema import mended
 from agentfn.threads import call_user_function
-from agentfn.tools.parameters import EMITTER_PARAM, Parameters, read_docstring
+from agentfn.tools.docstrings import read_docstring
+from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.parameters import EMITTER_PARAM, Parameters, takes_list
+from agentfn.tools.results import Result, collected, read_result
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
@@ -51,6 +55,9 @@ class Tool:
         parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
     """
 
+    _subject: Callable[[dict[str, Any]], Hashable] | None = None
+    """Gives what a call works on, or None. The calls of one reply on one subject run in their order."""
+
     def __init__(
         self,
         name: str,
@@ -88,10 +95,35 @@ class Tool:
         self._given_schema = parameters
 
     async def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        return await call_user_function(self._bound(args, kwargs))
+
+    async def _result(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> Result:
+        """Run the tool for a turn, and read what it returns."""
+        if self.takes_emitter:
+            arguments[EMITTER_PARAM] = emitter
+        if getattr(self.run, "__func__", None) is not Tool.run or inspect.iscoroutinefunction(self.func):
+            value = await self.run(**arguments)
+        else:
+
+            def run_and_read() -> (
+                Any
+            ):  # in one thread, since an iterator may block, or be bound to its thread
+                value = self._bound((), arguments)()
+                is_async = inspect.isawaitable(value) or isinstance(value, AsyncIterable)
+                return value if is_async and not isinstance(value, Iterable) else read_result(value)
+
+            if isinstance(value := await call_user_function(run_and_read), Result):
+                return value
+        if isinstance(value, AsyncIterable) and not isinstance(value, Iterable):
+            value = await collected(value, emitter)
+        return read_result(value)
+
+    def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         assert self.func is not None
-        if self._positional_only and not args:
-            args = tuple(kwargs.pop(name) for name in self._positional_only)
-        return await call_user_function(self.func, *args, **kwargs)
+        for parameter in () if args else takewhile(lambda p: p.name in kwargs, self._positional):
+            value = kwargs.pop(parameter.name)
+            args += tuple(value) if parameter.kind is parameter.VAR_POSITIONAL else (value,)
+        return partial(self.func, *args, **kwargs)
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -134,10 +166,11 @@ class Tool:
         return Parameters(self._target)
 
     @cached_property
-    def _positional_only(self) -> list[str]:
-        return [
-            p.name for p in inspect.signature(self._target).parameters.values() if p.kind is p.POSITIONAL_ONLY
-        ]
+    def _positional(self) -> list[inspect.Parameter]:
+        """The parameters that cannot be given by name."""
+        declared = [*inspect.signature(self._target).parameters.values()]
+        spread = next((place for place, p in enumerate(declared) if takes_list(p)), -1)
+        return [p for place, p in enumerate(declared) if place <= spread or p.kind is p.POSITIONAL_ONLY]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -192,8 +225,6 @@ def as_tool(entry: Any) -> Tool:
         raise TypeError("a toolkit is a flat list of tools: unpack a toolset, as in [*repl.toolset, other]")
     if inspect.isclass(entry) or not callable(entry):
         raise TypeError(f"a toolkit takes tools, functions, methods and agents, not {entry!r}")
-    if inspect.isasyncgenfunction(entry) or inspect.isgeneratorfunction(entry):
-        raise TypeError(f"{entry.__name__} is a generator, but a tool must return its result")
     marked: Tool | None = getattr(entry, "_tool", None)
     if marked is None and isinstance(entry, partial):
         marked = getattr(entry.func, "_tool", None)
@@ -204,6 +235,6 @@ def as_tool(entry: Any) -> Tool:
     # A bound method or a wrapper carries the mark of the function inside it.
     rebound = copy.copy(marked)
     rebound.func = entry
-    for name in ("definition", "takes_emitter", "_parameters", "_positional_only"):
+    for name in ("definition", "takes_emitter", "_parameters", "_positional"):
         vars(rebound).pop(name, None)
     return rebound

@@ -101,17 +101,25 @@ def write_atomically(real: Path, data: bytes) -> None:
     """A reader, or a crash, sees the old content or the new and never a part."""
     if len(data) > MAX_FILE_BYTES:
         raise ToolError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    exists = real.exists()
-    if exists and not real.stat().st_mode & 0o222:  # a rename would not notice
+    old = real.stat() if real.exists() else None
+    if old and not (old.st_mode & 0o222 and os.access(real, os.W_OK)):  # a rename would not notice
         raise ToolError(f"{real.name} is read-only.")
     real.parent.mkdir(parents=True, exist_ok=True)
     draft = real.with_name(f".agentfn-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
-            if exists:
-                shutil.copymode(real, draft)
+            new = draft.stat()
+            if old and (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+                try:
+                    os.chown(draft, old.st_uid, old.st_gid)
+                except PermissionError:  # only a write in place lets such a file keep its owner
+                    real.write_bytes(data)
+                    return
+            if old:
+                shutil.copystat(real, draft)  # for the mode and the extended attributes
             file.write(data)
             file.flush()
+            os.utime(draft)
             os.fsync(file.fileno())
         draft.replace(real)
     finally:

@@ -4,7 +4,7 @@ from typing import Any
 
 from agentfn.messages.content import label_of
 from agentfn.messages.wire import Citation
-from agentfn.tools.results import split_result
+from agentfn.tools.results import read_result
 
 _C0_AND_DEL = [*range(0x09), *range(0x0B, 0x20), 0x7F]
 _C1 = range(0x80, 0xA0)
@@ -25,7 +25,7 @@ def printable(text: str) -> str:
 
 def result_text(result: Any) -> str:
     """What a tool returned, with a label in place of each file."""
-    text, files = split_result(result)
+    _, text, files = read_result(result)
     return "\n".join([text, *map(label_of, files)])
 
 

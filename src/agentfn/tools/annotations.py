@@ -1,0 +1,96 @@
+"""A user's annotations, as types that Pydantic takes and as a schema with all their descriptions."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from types import SimpleNamespace, UnionType
+from typing import TYPE_CHECKING, Annotated, Any
+
+from agentfn.errors import ConfigError
+from agentfn.schemas.plain import Schema, simplify
+from agentfn.tools.docstrings import innermost
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+    from pydantic.json_schema import GenerateJsonSchema
+
+
+def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
+    """An annotation as a type, also when it was written as a string."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    holder = SimpleNamespace(__annotations__={"value": annotation})
+    target = innermost(func)
+    namespace = getattr(target, "__globals__", None) or vars(inspect.getmodule(target) or typing)
+    try:
+        return _for_pydantic(typing.get_type_hints(holder, namespace, include_extras=True)["value"], {})
+    except NameError as error:
+        raise ConfigError(
+            f"the annotation {annotation!r} of {getattr(func, '__name__', func)} cannot be resolved: "
+            f"{error}. Define the type at the top level of the module, above its use."
+        ) from None
+
+
+def _for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
+    """Before Python 3.12, Pydantic takes only the TypedDict of typing_extensions."""
+    if sys.version_info >= (3, 12):
+        return annotation
+    if typing.is_typeddict(annotation):
+        if annotation not in twins:
+            make: Any = import_module("typing_extensions").TypedDict
+            twin = twins[annotation] = make(annotation.__name__, {})
+            hints = typing.get_type_hints(annotation, include_extras=True)
+            twin.__annotations__ = {name: _for_pydantic(hint, twins) for name, hint in hints.items()}
+            twin.__required_keys__, twin.__doc__ = annotation.__required_keys__, annotation.__doc__
+        return twins[annotation]
+    given = typing.get_args(annotation)
+    inner = tuple(_for_pydantic(each, twins) for each in given)
+    if inner == given:
+        return annotation
+    generic: Any = typing.Union if isinstance(annotation, UnionType) else typing.get_origin(annotation)
+    return generic[inner if len(inner) > 1 else inner[0]]
+
+
+def schema_of(adapter: "TypeAdapter[Any]") -> Schema:
+    return simplify(adapter.json_schema(schema_generator=_generator()))
+
+
+def description_in(annotation: Any) -> str | None:
+    """The text in `Annotated[int, "text"]` or `Annotated[int, Doc("text")]`, also inside another type."""
+    arguments = typing.get_args(annotation)
+    if typing.get_origin(annotation) is Annotated:
+        texts = (getattr(note, "documentation", note) for note in arguments[1:])
+        return " ".join(text for text in texts if isinstance(text, str)) or description_in(arguments[0])
+    return " ".join(filter(None, map(description_in, arguments))) or None
+
+
+@cache
+def _generator() -> "type[GenerateJsonSchema]":
+    """A function, so that Pydantic is imported at first use."""
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Describing(GenerateJsonSchema):
+        ignored_warning_kinds = GenerateJsonSchema.ignored_warning_kinds | {"non-serializable-default"}
+
+        def generate_inner(self, schema: Any) -> Any:
+            written = super().generate_inner(schema)
+            if schema["type"] in ("model", "dataclass", "typed-dict") and "cls" in schema:
+                with suppress(NameError, RuntimeError):  # the class refers to one that is not defined yet
+                    _describe_fields(schema["cls"], self.resolve_ref_schema(written).get("properties", {}))
+            return written
+
+    return Describing
+
+
+def _describe_fields(owner: type, properties: dict[str, Schema]) -> None:
+    if fields := getattr(owner, "model_fields", None):
+        hints = {f.alias or name: Annotated[(f.annotation, None, *f.metadata)] for name, f in fields.items()}
+    else:
+        hints = typing.get_type_hints(owner, include_extras=True)
+    for name, hint in hints.items():
+        if name in properties and (text := description_in(hint)):
+            properties[name].setdefault("description", text)

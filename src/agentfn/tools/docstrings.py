@@ -1,0 +1,63 @@
+"""The descriptions in a function's docstring."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+_HEADINGS = {"参数": "Args", "返回": "Returns", "返回值": "Returns", "异常": "Raises", "示例": "Examples"}
+_GOOGLE_SECTION = re.compile(
+    r"^(Args|Arguments|Parameters|Params|Returns|Yields|Raises):\n(?:[ \t].*\n?|\n)*", re.M
+)
+_NUMPY_REMARKS = ("notes", "warnings", "examples")
+_NOT_FOR_THE_MODEL = {"self", "cls", "history", "chat_history"}
+
+
+def innermost(func: Callable[..., Any]) -> Any:
+    """The function inside any wrappers and partials."""
+    func = inspect.unwrap(func)
+    return innermost(func.func) if isinstance(func, partial) else func
+
+
+def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
+    """A function's description, and that of each parameter."""
+    target = innermost(func)
+    text = inspect.getdoc(target) or ""
+    if (
+        not inspect.isroutine(target)
+        and (own := type(target).__call__.__doc__)
+        and own != type.__call__.__doc__
+    ):
+        text = f"{text}\n\n{inspect.cleandoc(own)}".strip()
+    if not re.search(r"[:：]|---", text):
+        return text, {}
+    import docstring_parser
+
+    text = re.sub(
+        rf"^({'|'.join(_HEADINGS)}|[A-Z]\w+) *[:：] *$",
+        lambda m: f"{_HEADINGS.get(m[1], m[1])}:",
+        text,
+        flags=re.M,
+    )
+    text = re.sub(r"^([ \t]+\w+|:param [\w ]+) *([(（][^)）\n]*[)）])? *： *", r"\1: ", text, flags=re.M)
+    parsed = docstring_parser.parse(f"\n{text}")
+    gap = "\n\n" if parsed.blank_after_short_description else "\n"
+    paragraphs = [gap.join(filter(None, (parsed.short_description, parsed.long_description)))]
+    if parsed.style is docstring_parser.DocstringStyle.GOOGLE:  # its parser drops examples and remarks
+        paragraphs = [_GOOGLE_SECTION.sub("", text).strip()]
+    for remark in (item for item in parsed.meta if parsed.style.name == "NUMPYDOC"):  # type: ignore[union-attr]
+        if remark.args[0] in _NUMPY_REMARKS:
+            paragraphs.append("\n".join(filter(None, (getattr(remark, "snippet", ""), remark.description))))
+
+    about: dict[str, str] = {}
+    for item in (item for item in parsed.params if item.description):
+        names = [name.strip(" -*`\\") for name in item.arg_name.split(",")]
+        about |= dict.fromkeys(names, item.description or "")
+        if not set(names) <= _named_parameters(target) | _NOT_FOR_THE_MODEL and item.args[0] != "attribute":
+            paragraphs.append(f"{item.arg_name}: {item.description}")  # no schema has a place for it
+    return "\n\n".join(filter(None, paragraphs)), about
+
+
+def _named_parameters(func: Callable[..., Any]) -> set[str]:
+    return {p.name for p in inspect.signature(func).parameters.values() if p.kind is not p.VAR_KEYWORD}

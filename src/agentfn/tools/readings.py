@@ -1,0 +1,102 @@
+"""What the model knows of each file, so that an edit lands on the lines that it meant."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agentfn.errors import ToolError
+from agentfn.tools.emitter import Caller
+
+_REMEMBERED = 300_000
+
+
+class Move(NamedTuple):
+    """An edit that added or removed lines within `span`."""
+
+    span: slice
+    growth: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    digest: bytes
+    """Of the file's content when it was last read or written."""
+    reply: Hashable
+    """The reply whose call did that. Its other calls were written before the model saw any result."""
+    moves: tuple[Move, ...] = ()
+    """That reply's edits, in order."""
+    rewritten: bool = False
+    """That reply has replaced all of the lines that were read."""
+    unseen: bool = False
+    """That reply's read has found a change that the model did not know of."""
+
+    def moved(self, span: slice, path: str) -> slice:
+        """Where lines that the reply names are now."""
+        if self.rewritten:
+            raise _overtaken(path)
+        start, stop = span.start, span.stop
+        for edited, growth in self.moves:
+            if edited.stop <= start:
+                start, stop = start + growth, stop + growth
+            elif start <= edited.start and edited.stop <= stop:
+                stop += growth
+            elif edited.start < stop:
+                raise _overtaken(path)
+            if start == stop:
+                raise _overtaken(path)
+        return slice(start, stop)
+
+
+def _overtaken(path: str) -> ToolError:
+    return ToolError(
+        f"an earlier call in this reply has changed these lines of {path}, so this one changed nothing. "
+        "Read the file again."
+    )
+
+
+class Readings:
+    def __init__(self) -> None:
+        self._known: OrderedDict[tuple[Hashable, Path], Reading] = OrderedDict()
+
+    def note_read(self, caller: Caller, real: Path, data: bytes) -> None:
+        last, digest = self._last(caller, real), _digest(data)
+        if last is None or last.digest != digest:
+            self._keep(caller, real, Reading(digest, caller.reply, unseen=last is not None))
+        else:
+            self._keep(caller, real, last if last.reply == caller.reply else Reading(digest, caller.reply))
+
+    def note_write(self, caller: Caller, real: Path, data: bytes, reading: Reading | None) -> None:
+        """`reading` is what `current` gave, with this edit added. A new file has none."""
+        digest = _digest(data)
+        self._keep(
+            caller, real, replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
+        )
+
+    def current(self, caller: Caller, real: Path, data: bytes, path: str) -> Reading:
+        """The caller's reading of a file with this content, or an error if it has no right to edit it."""
+        last = self._last(caller, real)
+        if last is None:
+            raise ToolError(f"{path} has not been read. Read it with read_file before you change it.")
+        same_reply = last.reply == caller.reply
+        # A resumed reply cannot tell whether the last edits were its own.
+        in_doubt = last.unseen if same_reply else caller.resumed and (last.moves or last.rewritten)
+        if last.digest != _digest(data) or in_doubt:
+            raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
+        return last if same_reply else Reading(last.digest, caller.reply)
+
+    def _last(self, caller: Caller, real: Path) -> Reading | None:
+        return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)
+
+    def _keep(self, caller: Caller, real: Path, reading: Reading) -> None:
+        for name in caller.names:
+            self._known.pop((name, real), None)
+            self._known[name, real] = reading
+            if len(self._known) > _REMEMBERED:
+                self._known.popitem(last=False)
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
