@@ -7,6 +7,7 @@ import os
 import ssl
 import urllib.request
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -56,7 +57,11 @@ async def _close_with_loop(
 
 def _abandon(loop: asyncio.AbstractEventLoop) -> None:
     if entry := _sessions.pop(loop, None):
-        entry[0].detach()
+        opened, keeper = entry
+        opened.detach()
+        # Ended here, or its finalizer would hand `aclose()` to a loop that never runs again.
+        with suppress(StopIteration):
+            keeper.aclose().send(None)
 
 
 @cache
