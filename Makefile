@@ -2,13 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-live check-providers lint soak bench failover
+.PHONY: demo test test-newest test-live check-providers lint soak bench failover
 
 demo: $(VENV)/local.installed
 	$(BIN)/agentfn chat "What is 37 * 41 + 6?"
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest
+
+# The environment is named after the version, so that a newer Python never finds an older one's.
+test-newest:
+	python=$$($(PYTHON) scripts/newest_python.py) && \
+	$(MAKE) test PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
 
 test-live: $(VENV)/dev.installed $(VENV)/local.installed servers
 	$(BIN)/pytest -m live
