@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# It only creates the environment. A test that saw it would start a Python without the packages.
+unexport PYTHON
 VENV ?= .venv
 BIN := $(VENV)/bin
 
