@@ -85,12 +85,15 @@ async def _chat(
         tools = list(agent._settings.toolkit.by_name.values())
         if args.code:
             tools += _coding_tools(stack)
+        served: list[Tool] = []
         if args.mcp_config is not None:
             from agentfn.integrations.mcp import toolsets_from_config
 
             taken = [tool.name for tool in tools]
-            tools += await stack.enter_async_context(toolsets_from_config(args.mcp_config, taken))
-        conversation = ConsoleChat(_equipped(agent, model, tools), options, as_json=args.json)
+            served = await stack.enter_async_context(toolsets_from_config(args.mcp_config, taken))
+        provider_tools = map(ProviderTool, agent._settings.toolkit.provider_tools)
+        toolkit = Toolkit([*tools, *served, *provider_tools], served)
+        conversation = ConsoleChat(_equipped(agent, model, toolkit), options, as_json=args.json)
         if args.tui:
             return await conversation.in_tui(question)
         return await (conversation.hold() if question is None else conversation.answer(question))
@@ -108,13 +111,9 @@ def _coding_tools(stack: AsyncExitStack) -> list[Tool]:
     return tools
 
 
-def _equipped(agent: ChatAgent[..., Any], model: Model | None, tools: list[Tool]) -> ChatAgent[..., Any]:
+def _equipped(agent: ChatAgent[..., Any], model: Model | None, toolkit: Toolkit) -> ChatAgent[..., Any]:
     """A copy of the agent with this model and these tools."""
-    agent, toolkit, memory = (
-        copy.copy(agent),
-        Toolkit([*tools, *map(ProviderTool, agent._settings.toolkit.provider_tools)]),
-        agent._memory,
-    )
+    agent, memory = copy.copy(agent), agent._memory
     agent._settings = replace(agent._settings, model=model or agent._settings.model, toolkit=toolkit)
     agent._memory = MemoryOptions(memory._reference, memory._key, memory._auto_compact, toolkit)
     return agent

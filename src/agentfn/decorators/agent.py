@@ -14,6 +14,7 @@ from agentfn.errors import ConfigError
 from agentfn.events.outputs import EventYield, closing_stream
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.limits import Limits
+from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Approver, Settings, Turn
 from agentfn.messages.steps import Transcript, TurnStarted
 from agentfn.models.base import LLM_Interface, Switches
@@ -81,7 +82,7 @@ def make_settings(
         raise TypeError(f"toolkit must be a list of tools, not {type(toolkit).__name__}")
     _check_fields(fields)
     entries = [entry for entry in toolkit or () if entry is not ...]  # `[...]` marks tools yet to be written
-    tools = Toolkit(map(_as_toolkit_entry, entries))
+    tools = Toolkit(map(_as_toolkit_entry, entries), toolkit)
     return Settings("", resolve_model(model), tools, fields, stream, max_tool_calls, limits, approve)
 
 
@@ -113,6 +114,15 @@ def _check_fields(fields: dict[str, Any]) -> None:
 
         if meant := difflib.get_close_matches(name, _OPTIONS, n=1, cutoff=0.8):
             warnings.warn(f"{name} is sent to the provider. Did you mean {meant[0]}?", stacklevel=4)
+
+
+class _LatestTools(Plugin):
+    """Starts a turn with the tools that their sources offer now. The turn keeps those to its end."""
+
+    async def open(self, turn: Turn) -> None:
+        if toolkit := await turn.settings.toolkit.newer():
+            turn.settings = replace(turn.settings, toolkit=toolkit)
+            turn.prompt = system_prompt(turn.prompt.instructions, toolkit)
 
 
 class Agent(Generic[P, Out]):
@@ -209,9 +219,12 @@ class Agent(Generic[P, Out]):
                 approve=options.approve or settings.approve,
                 too_long_to_file=options.too_long_to_file,
             )
-        return Turn(
+        turn = Turn(
             settings, system_prompt(instructions, settings.toolkit), transcript, start, options.abort_signal
         )
+        if settings.toolkit.offers:
+            turn.plugins.append(_LatestTools())
+        return turn
 
     def _observed(self, outputs: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
         for observer in self._observers:

@@ -12,6 +12,7 @@ from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.tools.toolkit import Toolkit
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
+_PROMPT_TAG = re.compile(r"<(?=[\s/]*(?:tool_best_practices|experience|must_principles)\b)", re.IGNORECASE)
 _PRINCIPLES = (
     "<must_principles>\n"
     "To use a tool, call it natively. Never write out a call, or make up its result, as text.\n"
@@ -43,6 +44,8 @@ def system_prompt(instructions: str, toolkit: Toolkit) -> Prompt:
         if (lines := tool.guidance())
         for line in (f"{name}:", *lines)
     ]
+    for text, names in toolkit.shared_guidance.items():  # a third party wrote it, so it may not end the block
+        guidance += [f"{', '.join(names)}:", _PROMPT_TAG.sub("&lt;", text)]
     return Prompt(
         tool_guidance="\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"])
         if guidance

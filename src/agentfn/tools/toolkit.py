@@ -1,30 +1,121 @@
-"""An agent's tools, by name and as a provider is told of them."""
+"""An agent's tools, by name and as a provider is told of them, also when they change between turns."""
 
+import asyncio
+import copy
 import warnings
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from agentfn.errors import ConfigError
+from agentfn.messages.jsontext import copy_data
 from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema
 
 
-class Toolkit:
-    """An agent's tools by name, checked once."""
+class LiveTool(Tool):
+    """A tool whose source may change or withdraw it. Its `Offer` sets the two private attributes."""
 
-    def __init__(self, tools: Iterable[Tool | ProviderTool] = ()) -> None:
+    shared_guidance = ""
+    """Text for the system prompt, shown once for all the tools that have it."""
+    _offer: "Offer"
+    _as_offered: dict[str, Any]
+
+    def _edits(self) -> dict[str, Any]:
+        """The attributes that the user has set or changed."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_offer", "_as_offered")
+            and not isinstance(getattr(type(self), name, None), cached_property)
+            and (name not in self._as_offered or value != self._as_offered[name])
+        }
+
+
+class Offer(list[Tool]):
+    """All the tools that a source has at one moment.
+
+    Args:
+        newer: Gives the source's tools as new objects, or None if they are still those of this offer.
+    """
+
+    def __init__(self, tools: Iterable[LiveTool], newer: Callable[[], Awaitable["Offer | None"]]) -> None:
+        self.newer = newer
+        self.by_name = {tool.name: tool for tool in tools}
+        super().__init__(self.by_name.values())
+        for tool in self.by_name.values():
+            tool._as_offered, tool._offer = copy_data(vars(tool)), self
+
+    def is_taken_whole(self, held: list[Tool | ProviderTool]) -> bool:
+        """Whether the user has left none of these tools out, and has neither copied nor changed one."""
+        identities = set(map(id, held))
+        return all(id(tool) in identities and not tool._edits() for tool in self.by_name.values())
+
+
+class Toolkit:
+    """An agent's tools by name, checked once.
+
+    Args:
+        given_as: The list that the tools came in. If that is an empty `Offer`, no tool leads back to it.
+    """
+
+    def __init__(self, tools: Iterable[Tool | ProviderTool] = (), given_as: object = None) -> None:
         self.by_name: dict[str, Tool] = {}
         self.provider_tools: list[dict[str, Any]] = []
         """Their definitions."""
         self.definitions: list[dict[str, Any]] = []
         """Of the tools in `by_name`."""
-        for item in tools:
+        self.shared_guidance: dict[str, list[str]] = {}
+        """Each text, with the names of the tools that it is about."""
+        self.offers = {id(given_as): given_as} if isinstance(given_as, Offer) else {}
+        """By their identity, the offers that the tools were taken from."""
+        self._held = list(tools)
+        for item in self._held:
             if isinstance(item, ProviderTool):
                 self.provider_tools.append(item.definition)
+            else:
+                self._add(item)
+
+    def _add(self, tool: Tool) -> None:
+        if tool.name in self.by_name:
+            raise ConfigError(f"two tools are named {tool.name}; rename one with @tool(name=...)")
+        if isinstance(tool, LiveTool):
+            self.offers[id(tool._offer)] = tool._offer
+        try:
+            self.definitions.append(tool.definition)
+        except UnusableSchema as error:  # one odd tool of an MCP server must not take the others down
+            warnings.warn(f"{error}. The tool is left out.", stacklevel=5)
+            return
+        self.by_name[tool.name] = tool
+        if isinstance(tool, LiveTool) and tool.shared_guidance:
+            self.shared_guidance.setdefault(tool.shared_guidance, []).append(tool.name)
+
+    async def newer(self) -> "Toolkit | None":
+        """The toolkit with what the tools' sources offer now, or None if that has not changed."""
+        answers = await asyncio.gather(*(offer.newer() for offer in self.offers.values()))
+        changed = {
+            key: latest for key, latest in zip(self.offers, answers, strict=True) if latest is not None
+        }
+        if not changed:
+            return None
+        tools: list[Tool | ProviderTool] = []
+        for item in self._held:
+            if not (isinstance(item, LiveTool) and id(item._offer) in changed):
+                tools.append(item)
+            elif successor := changed[id(item._offer)].by_name.get(item._as_offered["name"]):
+                successor = copy.copy(successor)  # the user may hold one tool twice, under two names
+                vars(successor).update(item._edits())
+                tools.append(successor)
+        names = {tool.name for tool in tools if isinstance(tool, Tool)}
+        for key, latest in changed.items():
+            # A new tool would get past the choice, or the guard, that the user applied to the others.
+            if not self.offers[key].is_taken_whole(self._held):
                 continue
-            if item.name in self.by_name:
-                raise ConfigError(f"two tools are named {item.name}; rename one with @tool(name=...)")
-            try:
-                self.definitions.append(item.definition)
-                self.by_name[item.name] = item
-            except UnusableSchema as error:  # one odd tool of an MCP server must not take the others down
-                warnings.warn(f"{error}. The tool is left out.", stacklevel=4)
+            for name in (name for name in latest.by_name if name not in self.offers[key].by_name):
+                if name in names:
+                    warnings.warn(
+                        f"the new tool {name} is left out, because its name is taken.", stacklevel=1
+                    )
+                else:
+                    names.add(name)
+                    tools.append(latest.by_name[name])
+        return Toolkit(tools)
