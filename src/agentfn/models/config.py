@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,20 @@ from agentfn.models.compatible import MODEL_CLASSES, OpenAICompatible
 from agentfn.models.http_model import HTTPModel
 from agentfn.models.keys import APIKeyPool
 
+_STRING = r'"(?:[^"\\]|\\.)*"'
+# In both patterns, the first group is text to keep.
+_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*(?s:.*?)\*/")
+_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*,)|,(?=\s*[\]}}])")
+
 
 def read_json_file(path: str | os.PathLike[str]) -> Any:
-    """A JSON file that a person wrote. An error names the file and the place."""
+    """A JSON file that a person wrote, so with comments and trailing commas. An error names the place."""
+    data = Path(path).read_bytes()
     try:
-        return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        text = data.decode(json.detect_encoding(data))
+        for extra in (_COMMENT, _TRAILING_COMMA):  # spaces take their place, so an error's position is true
+            text = extra.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}") from None
 
