@@ -11,9 +11,10 @@ MAX_INLINED_REFERENCES = 1000
 
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 
-_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
 _NESTED = (
     *("items", "prefixItems", "contains", "additionalProperties", "propertyNames"),
+    *("additionalItems", "unevaluatedItems", "unevaluatedProperties"),
     *(*COMBINATORS, "not", "if", "then", "else"),
 )
 
@@ -68,7 +69,7 @@ def simplify(root: Schema) -> Schema:
             k: v for k, v in schema.items() if k not in ("title", "discriminator", "$defs", "definitions")
         }
         if (reference := schema.get("$ref", "#")) != "#":
-            if (target := _target(root, reference)) is None:
+            if (target := target_of(root, reference)) is None:
                 del schema["$ref"]  # a provider would reject it; without it, any value will do
             elif reference not in inside and inlined < MAX_INLINED_REFERENCES:
                 inlined += 1
@@ -78,19 +79,20 @@ def simplify(root: Schema) -> Schema:
                 schema["$ref"] = "#/" + "/".join(kept.setdefault(reference, _place(reference)))
         schema = map_subschemas(schema, lambda inner: plain(inner, inside))
         if items := schema.pop("prefixItems", None):
-            schema["items"] = any_of(items)
+            schema["items"] = any_of(items if isinstance(items, list) else [items])
         return schema
 
     simple = plain(root, ())
     written = 0
     while written < len(kept):  # writing one target may keep more references
         for reference, (section, name) in list(kept.items())[written:]:
-            simple.setdefault(section, {})[name] = plain(_target(root, reference) or {}, (reference,))
+            simple.setdefault(section, {})[name] = plain(target_of(root, reference) or {}, (reference,))
             written += 1
     return simple
 
 
-def _target(root: Schema, reference: object) -> Schema | None:
+def target_of(root: Schema, reference: object) -> Schema | None:
+    """The schema within `root` that a `$ref` names, if there is one."""
     if not (isinstance(reference, str) and reference.startswith("#/")):
         return None
     found: Any = root
