@@ -1,16 +1,21 @@
-"""An MCP server built with the SDK. Its argument is stdio, or http or sse, which print their URL."""
+"""An MCP server built with the SDK. Its argument is stdio, or http, sessions or sse, which print their URL.
+
+`sessions` is Streamable HTTP in the protocol before 2026. A second argument is the port.
+"""
 
 import asyncio
 import os
 import socket
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import mcp_types as types
 import uvicorn
 from helpers import PNG
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 from starlette.responses import Response
 
 PAGE = 3
@@ -26,11 +31,11 @@ class PagedServer(MCPServer):
         return types.ListToolsResult(tools=tools[start : start + PAGE], next_cursor=cursor)
 
 
-server = PagedServer("test", log_level="ERROR")
+server = PagedServer("test", instructions="Add with care.", log_level="ERROR")
 
 
 @server.tool()
-def add(a: int, b: int) -> int:
+def add(a: Annotated[int, Field(json_schema_extra={"x-mcp-header": "First"})], b: int) -> int:
     """Add two numbers."""
     return a + b
 
@@ -95,7 +100,10 @@ async def hang(marker: str, ctx: Context) -> str:
 
 
 @server.tool()
-def die() -> str:
+def die(log: str = "") -> str:
+    if log:
+        with open(log, "a") as file:
+            file.write("called\n")
     os._exit(1)
 
 
@@ -107,9 +115,13 @@ def variable(name: str) -> str:
 def serve(app, path):
     async def guarded(scope, receive, send):
         allowed = scope["type"] != "http" or (b"authorization", b"Bearer token") in scope["headers"]
-        await (app if allowed else Response(status_code=401))(scope, receive, send)
+        is_too_new = sys.argv[1] == "sessions" and (b"mcp-method", b"server/discover") in scope.get(
+            "headers", ()
+        )
+        refusal = Response(status_code=400 if allowed else 401)
+        await (app if allowed and not is_too_new else refusal)(scope, receive, send)
 
-    listener = socket.create_server(("127.0.0.1", 0))
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[2]) if sys.argv[2:] else 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}{path}", flush=True)
     uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([listener])
 

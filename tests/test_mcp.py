@@ -1,38 +1,18 @@
 """MCP, against servers built with the SDK."""
 
 import asyncio
-import json
 import os
-import subprocess
 import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from example_programs import run_example
 from helpers import Outputs, collect, eventually, make_agent, other_tasks
+from mcp_helpers import HEADERS, STDIO, config, listening, run, stdio
 from server import KEY, Say, call
 
 from agentfn import AbortSignal, ConfigError, CustomEvent, MCPToolset, ToolError
 from agentfn.integrations.mcp import toolsets_from_config
 from agentfn.testing import Call, ScriptedModel
-
-SERVER = str(Path(__file__).with_name("mcp_server.py"))
-HEADERS = {"Authorization": "Bearer token"}
-STDIO = {"command": sys.executable, "args": [SERVER, "stdio"]}
-
-
-def stdio(**options):
-    return MCPToolset.stdio(sys.executable, SERVER, "stdio", **options)
-
-
-@contextmanager
-def listening(transport="http"):
-    with subprocess.Popen([sys.executable, SERVER, transport], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +26,6 @@ def connection(request, url):
     return stdio() if request.param == "stdio" else MCPToolset.http(url, headers=HEADERS)
 
 
-async def run(tools, *calls, **options):
-    return await collect(make_agent(ScriptedModel(*calls, "done"), *tools)("go", **options))
-
-
-def config(tmp_path, **servers):
-    path = tmp_path / "mcp.json"
-    path.write_text(json.dumps({"mcpServers": servers}, indent=1), encoding="utf-8-sig", newline="\r\n")
-    return path
-
-
 async def test_every_page_of_tools_reaches_a_strict_provider_and_can_be_called(connection, server):
     async with connection as mcp:
         names = [tool.name for tool in mcp.toolset]
@@ -63,6 +33,7 @@ async def test_every_page_of_tools_reaches_a_strict_provider_and_can_be_called(c
         outputs = await collect(make_agent(server.script(Say(calls=calls), "ok").model(), *mcp.toolset)("go"))
     assert len(set(names)) == 12
     assert outputs.results == ["5", "dotted", "underscored", "long"]
+    assert server.sent["messages"][0]["content"].count("Add with care.") == 1
     assert server.sent["tools"][0]["function"]["description"] == "Add two numbers."
     assert server.sent["tools"][0]["function"]["parameters"]["required"] == ["a", "b"]
     await eventually(lambda: not other_tasks())
@@ -99,15 +70,6 @@ async def test_an_abort_cancels_the_call_on_the_server(connection, tmp_path):
         assert (await turn).end.extra["aborted"]
         await eventually(marker.exists)
         assert (await run(mcp.toolset, Call("add", a=1, b=1))).results == ["2"]
-
-
-@pytest.mark.parametrize("transport", ["stdio", "http"])
-async def test_a_dead_server_is_a_tool_error(transport):
-    with listening() as address:
-        async with stdio() if transport == "stdio" else MCPToolset.http(address, HEADERS) as mcp:
-            outputs = await run(mcp.toolset, Call("die"), Call("add", a=1, b=1))
-    assert [result.startswith("Error: the connection to the MCP") for result in outputs.results] == [True] * 2
-    assert outputs.text == "done"
 
 
 async def test_prefix_approval_and_timeout(url, tmp_path):

@@ -1,71 +1,120 @@
-"""The `mcpServers` JSON file."""
+"""The JSON files in which editors and chat programs list their MCP servers."""
 
 import asyncio
 import os
-import re
-from collections import Counter
+import shlex
+import shutil
+import warnings
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any, TypeGuard
 
 import msgspec
-from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters
 
 from agentfn.errors import ConfigError
-from agentfn.integrations.mcp.toolset import MCPToolset
-from agentfn.integrations.mcp.transports import MAX_EVENT_BYTES, checked_host
+from agentfn.integrations.mcp.catalog import Catalog, Server
+from agentfn.integrations.mcp.connection import Connection
+from agentfn.integrations.mcp.transports import checked_host, open_http, open_sse, open_stdio
+from agentfn.integrations.mcp.variables import Variables, read_env_file
+from agentfn.messages.jsontext import to_text
 from agentfn.models.config import read_json_file
 from agentfn.tools.tool import Tool
 
+_Value = str | int | float | bool
 
-class _Entry(msgspec.Struct):
-    """One server of an `mcpServers` file. Other programs keep fields of their own there."""
+_WITHOUT_EFFECT = ("headersHelper", "oauth", "auth", "sandboxEnabled")
+"""Fields that other programs act on, and that a user would miss."""
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    """One server of the file. Other programs keep fields of their own there."""
 
     type: str | None = None
     command: str | None = None
-    args: list[str | int] = []
-    env: dict[str, str | int] = {}
+    args: list[_Value] = []
+    env: dict[str, _Value | None] = {}
+    env_file: str | None = None
     cwd: str | None = None
     url: str | None = None
-    headers: dict[str, str] = {}
+    server_url: str | None = None
+    http_url: str | None = None
+    headers: dict[str, _Value] = {}
     disabled: bool = False
+    enabled: bool = True
+    tools: Any = None
+    """A list of names for Copilot. Other programs keep other things here."""
+    include_tools: list[str] | None = None
+    exclude_tools: list[str] = []
+    disabled_tools: list[str] = []
+
+    def allows(self, tool: str) -> bool:
+        wanted = (names for names in (self.tools, self.include_tools) if _is_names(names))
+        unwanted = (*self.exclude_tools, *self.disabled_tools)
+        return tool not in unwanted and all(tool in names or "*" in names for names in wanted)
 
 
-def _expand(value: str | int) -> str:
-    def look_up(match: re.Match[str]) -> str:
-        if (found := os.environ.get(match[1]) or match[2]) is None:
-            raise ConfigError(f"the environment variable {match[1]} is not set")
-        return found
-
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", look_up, str(value))
+def _is_names(value: Any) -> TypeGuard[list[str]]:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def _from_entry(entry: _Entry) -> MCPToolset:
+def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerParameters:
+    def path(text: str) -> str:
+        return os.path.expanduser(variables.expand(text))
+
+    is_command_line = not entry.args and not shutil.which(path(command)) and " " in command.strip()
+    program, *args = shlex.split(command) if is_command_line else [command, *map(to_text, entry.args)]
+    args = [variables.expand(arg, may_be_script=True) for arg in args]
+    inherited = read_env_file(path(entry.env_file)) if entry.env_file else {}
+    env = {name: variables.expand(to_text(value)) for name, value in entry.env.items() if value is not None}
+    return StdioServerParameters(
+        command=path(program),
+        args=[os.path.expanduser(arg) if arg.startswith("~/") else arg for arg in args],
+        env={name: value for name, value in inherited.items() if name not in entry.env} | env,
+        cwd=entry.cwd and path(entry.cwd),
+    )
+
+
+def _connection(name: str, entry: _Entry, variables: Variables) -> Connection:
     if entry.command:
-        env = {name: _expand(value) for name, value in entry.env.items()}
-        command = map(_expand, [entry.command, *entry.args])
-        return MCPToolset.stdio(*command, env=env, cwd=entry.cwd and _expand(entry.cwd))
-    if not entry.url:
+        return Connection(name, partial(open_stdio, _process(entry, entry.command, variables)))
+    if not (url := entry.url or entry.server_url or entry.http_url):
         raise ConfigError("a server needs a command or a url")
-    url, headers = _expand(entry.url), {name: _expand(value) for name, value in entry.headers.items()}
-    if entry.type == "sse":
-        transport = partial(sse_client, url, headers, max_sse_event_size=MAX_EVENT_BYTES)
-        return MCPToolset(checked_host(url, headers), transport)
-    return MCPToolset.http(url, headers)
+    url = variables.expand(url)
+    headers = {header: variables.expand(to_text(value)) for header, value in entry.headers.items()}
+    checked_host(url, headers)
+    sse = partial(open_sse, url, headers)
+    if (entry.type or "").lower() == "sse":
+        return Connection(name, sse)
+    return Connection(name, partial(open_http, url, headers), fallback=sse)
 
 
-def _read_config(path: str | os.PathLike[str]) -> list[MCPToolset]:
-    data = read_json_file(path)
-    if not (isinstance(data, dict) and isinstance(data.get("mcpServers"), dict)):
-        raise ConfigError(f'{path} must hold an object: {{"mcpServers": {{name: server, ...}}}}')
-    servers = []
-    for name, fields in data["mcpServers"].items():
+def _sections(data: Any) -> list[Any]:
+    """The objects of the file that list servers. VS Code's settings.json has its own under `mcp`."""
+    if not isinstance(data, dict):
+        return []
+    return [data[key] for key in ("mcpServers", "servers") if key in data] + _sections(data.get("mcp"))
+
+
+def _read_config(path: str | os.PathLike[str]) -> list[Server]:
+    sections = [section for section in _sections(read_json_file(path)) if isinstance(section, dict)]
+    if not sections:
+        raise ConfigError(
+            f'{path} must hold {{"mcpServers": {{name: server, ...}}}}, or the same with "servers"'
+        )
+    variables, servers = Variables(path), []
+    for name, given in (item for section in sections for item in section.items()):
         try:
-            if not (entry := msgspec.convert(fields, _Entry)).disabled:
-                servers.append(_from_entry(entry))
-                servers[-1]._name = name
+            fields = {key: value for key, value in msgspec.convert(given, dict).items() if value is not None}
+            entry = msgspec.convert(fields, _Entry)
+            if entry.disabled or not entry.enabled:
+                continue
+            servers.append(Server(_connection(name, entry, variables), allows=entry.allows))
         except ValueError as error:
             raise ConfigError(f"{path}: {name}: {error}") from None
+        for field in filter(fields.get, _WITHOUT_EFFECT):
+            warnings.warn(f"{path}: {name}: {field} is not supported, and has no effect.", stacklevel=4)
     return servers
 
 
@@ -73,22 +122,14 @@ def _read_config(path: str | os.PathLike[str]) -> list[MCPToolset]:
 async def toolsets_from_config(
     path: str | os.PathLike[str], taken: Iterable[str] = ()
 ) -> AsyncIterator[list[Tool]]:
-    """Start every server of an `mcpServers` JSON file, and give all their tools.
+    """Start every server of an MCP file, such as `.mcp.json` or `.vscode/mcp.json`, and give all their tools.
 
     A name that two servers share, or that is among `taken`, gets its server's name in front.
     """
     servers = _read_config(path)
     async with AsyncExitStack() as stack:
-        for outcome in await asyncio.gather(*map(stack.enter_async_context, servers), return_exceptions=True):
+        starts = (stack.enter_async_context(server.connection) for server in servers)
+        for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
-        listings = [(server, listed) for server in servers for listed in server._listed.values()]
-        uses = Counter([*taken, *(listed.name for _, listed in listings)])
-        tools = []
-        for server, listed in listings:
-            prefix = ""
-            while uses[prefix + listed.name] > (0 if prefix else 1):
-                prefix += f"{server._name}_"
-            uses[prefix + listed.name] += bool(prefix)
-            tools.append(server._tool(listed, prefix))
-        yield tools
+        yield Catalog(servers, taken).offer()

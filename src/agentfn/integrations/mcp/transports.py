@@ -1,13 +1,16 @@
 """The SDK's transports, with errors that name the cause and hold no key."""
 
 import os
+import re
 import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+import anyio
 import httpx2
+from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -16,10 +19,20 @@ from agentfn.errors import ConfigError
 MAX_EVENT_BYTES = 64 * 2**20
 """For one message over HTTP. The SDK's own limit, 1 MiB, is less than a screenshot."""
 
+Transport = Callable[[], AbstractAsyncContextManager[Any]]
+
+_KEY_IN_ARGUMENTS = re.compile(r"(?i)(?:key|token|secret|password|bearer)[= ]+(\S+)|://[^/\s:]*:(\S+)@")
+_ABOUT_THE_SESSION = re.compile(rb"(?i)session[ -]?id|server not initialized")
+
+
+class NotStreamable(ConfigError):
+    """The server refused Streamable HTTP in the way that one on the older SSE transport does."""
+
 
 @asynccontextmanager
 async def open_stdio(parameters: StdioServerParameters) -> AsyncIterator[Any]:
     """A server's log would scribble over a terminal UI, so it is shown only if the server fails to start."""
+    parameters.cwd = os.path.abspath(parameters.cwd or ".")  # a restart after os.chdir() finds the same files
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:
             async with stdio_client(parameters, log) as streams:
@@ -27,7 +40,8 @@ async def open_stdio(parameters: StdioServerParameters) -> AsyncIterator[Any]:
         except Exception as error:
             log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
             written = log.read().strip()
-            for value in (parameters.env or {}).values():
+            keys = map("".join, _KEY_IN_ARGUMENTS.findall(" ".join(parameters.args)))
+            for value in (*(parameters.env or {}).values(), *keys):
                 written = written.replace(value, "***") if len(value) >= 8 else written  # it may be a key
             raise ConfigError(describe(error) + (written and f". It wrote:\n{written}")) from None
 
@@ -41,18 +55,56 @@ async def open_http(url: str, headers: Mapping[str, str] | None) -> AsyncIterato
         status = response.status_code
 
     timeout = httpx2.Timeout(30, read=None)  # a call may be silent for as long as its own time-out allows
+    hooks: dict[str, list[Any]] = {"request": [_limit_goodbye], "response": [note_status, _note_lost_session]}
     try:
         async with (
-            httpx2.AsyncClient(
-                headers=headers, timeout=timeout, event_hooks={"response": [note_status]}
-            ) as http,
+            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks) as http,
             streamable_http_client(
                 url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
     except Exception as error:
-        raise ConfigError(describe(error) + (f" (HTTP {status})" if status >= 400 else "")) from None
+        failure = NotStreamable if status in (400, 404, 405) else ConfigError
+        raise failure(describe(error) + (f" (HTTP {status})" if status >= 400 else "")) from None
+
+
+async def _limit_goodbye(request: httpx2.Request) -> None:
+    """A server that hangs must not keep the program from leaving its `async with`."""
+    if request.method == "DELETE":
+        request.extensions["timeout"] = httpx2.Timeout(5).as_dict()
+
+
+async def _note_lost_session(response: httpx2.Response) -> None:
+    """Many servers answer 400 to a session that they have lost. The SDK knows that case only by a 404."""
+    if "mcp-session-id" not in response.request.headers:
+        return
+    if response.status_code == 400 and _ABOUT_THE_SESSION.search(await response.aread()):
+        response.status_code = 404
+    if response.status_code == 404 and response.request.method == "DELETE":
+        response.status_code = 204  # the session is gone as asked, so the SDK has nothing to warn of
+
+
+@asynccontextmanager
+async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
+    """A refused message ends the session, because the SDK would wait for its answer for ever."""
+
+    async def end_if_refused(response: httpx2.Response) -> None:
+        if response.request.method == "POST" and response.is_error:
+            session.cancel()
+
+    def http(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=headers, timeout=timeout, event_hooks={"response": [end_if_refused]}
+        )
+
+    with anyio.CancelScope() as session:
+        async with sse_client(
+            url, dict(headers), httpx_client_factory=http, max_sse_event_size=MAX_EVENT_BYTES
+        ) as streams:
+            yield streams
+    if session.cancelled_caught:
+        raise ConfigError("it refused a message")
 
 
 def checked_host(url: str, headers: Mapping[str, str] | None) -> str:
@@ -66,7 +118,7 @@ def checked_host(url: str, headers: Mapping[str, str] | None) -> str:
     return address.netloc.rpartition("@")[2]
 
 
-def describe(error: BaseException | None) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return describe(error.exceptions[0])
     if isinstance(error, TimeoutError):

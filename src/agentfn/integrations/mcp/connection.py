@@ -1,0 +1,154 @@
+"""The connection to one server, which outlives its sessions and its processes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, Self, TypeVar
+
+import httpx2
+from mcp import Client
+from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from agentfn.errors import ConfigError, ToolError
+from agentfn.integrations.mcp.session import Listing, NotStarted, Session, call_tool, read_listing
+from agentfn.integrations.mcp.transports import NotStreamable, Transport, describe
+
+MAX_TURN_DELAY = 5.0
+"""Seconds that a turn waits for a tool list before it starts with the last one."""
+
+T = TypeVar("T")
+
+log = logging.getLogger("agentfn")
+
+
+class Connection:
+    """Use it in `async with`. It tries `fallback` if the server turns out not to speak Streamable HTTP."""
+
+    _session: Session
+
+    def __init__(
+        self,
+        name: str,
+        transport: Transport,
+        fallback: Transport | None = None,
+        connect_timeout: float | None = 60.0,
+    ) -> None:
+        self.name = name
+        self.listing = Listing([], "")
+        """The latest that the server gave."""
+        self._transport, self._fallback = transport, fallback
+        self._connect_timeout = connect_timeout
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._sessions: list[Session] = []
+        """The current one, and the retired ones that have not ended yet."""
+        self._refresh: asyncio.Task[None] | None = None
+        self._refresh_deadline = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._loop is not None
+
+    async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
+        try:
+            await self._open()
+        except BaseException as error:
+            await self.__aexit__()
+            if isinstance(error, NotStarted):
+                raise ConfigError(f"the MCP server {self.name} did not start: {error}") from None
+            raise
+        return self
+
+    async def _open(self) -> None:
+        try:
+            async with self._start_session().client():
+                self.listing = self._session.first_listing
+        except NotStarted as error:
+            if not (self._fallback and isinstance(error.cause, NotStreamable)):
+                raise
+            self._transport, self._fallback = self._fallback, None
+            try:
+                await self._open()
+            except NotStarted as second:
+                raise NotStarted(ConfigError(f"{error}, and over SSE: {second}")) from None
+
+    async def __aexit__(self, *_: object) -> None:
+        self._loop = None
+        tasks = [session.task for session in self._sessions]
+        if self._refresh is not None and self._refresh.cancel():
+            tasks.append(self._refresh)
+        for session in self._sessions:
+            session.close()
+        await asyncio.wait(tasks)
+
+    def _start_session(self) -> Session:
+        self._session = Session(self.name, self._transport, self._connect_timeout)
+        self._sessions = [self._session, *(old for old in self._sessions if not old.task.done())]
+        return self._session
+
+    async def _send(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        """Requests that find the session lost all wait for the same new one."""
+        if not self.is_open:
+            raise ToolError(f"the connection to the MCP server {self.name} is closed.")
+        if self._session.retired:
+            log.warning("The session with the MCP server %s has ended, so a new one is started.", self.name)
+            self._start_session()
+        session = self._session
+        async with session.client() as client:
+            try:
+                return await request(client)
+            except SessionNotFoundError:
+                session.retire()
+                raise
+
+    async def call(self, name: str, arguments: dict[str, Any], progress: ProgressFnT | None) -> Any:
+        """A tool's result as the server wrote it."""
+        if self._loop not in (None, asyncio.get_running_loop()):
+            raise ToolError(
+                f"the MCP server {self.name} was opened on another event loop. "
+                "Inside `async with`, await the agent's run() in place of run_sync()."
+            )
+
+        def request(client: Client) -> Awaitable[Any]:
+            return call_tool(client, name, arguments, progress)
+
+        lost = f"the connection to the MCP server {self.name} is lost"
+        try:
+            try:
+                return await self._send(request)
+            except SessionNotFoundError:  # the server refused the call without running it
+                return await self._send(request)
+        except NotStarted as error:
+            raise ToolError(f"{lost}, so the call was not run. It did not start again: {error}") from None
+        except ConnectionClosedError as error:
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+                raise ToolError(f"{lost}, so the call was not run.") from None
+            raise ToolError(f"{lost}, and the call's outcome is unknown.") from None
+        except MCPError as error:
+            raise ToolError(str(error)) from None
+
+    async def refresh(self) -> None:
+        """Bring `listing` up to date, if the server answers in time. Concurrent turns share one request."""
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop:  # each call will tell the model what is wrong
+            return
+        if self._refresh is None or self._refresh.done():
+            self._refresh = asyncio.create_task(self._list_again(), name=f"agentfn MCP {self.name} tools")
+            self._refresh_deadline = loop.time() + MAX_TURN_DELAY
+        _, pending = await asyncio.wait([self._refresh], timeout=max(self._refresh_deadline - loop.time(), 0))
+        if pending:
+            self._keep_listing("it is slow to answer")
+
+    async def _list_again(self) -> None:
+        try:
+            async with asyncio.timeout(self._connect_timeout):
+                try:
+                    self.listing = await self._send(read_listing)
+                except (SessionNotFoundError, ConnectionClosedError):  # it is harmless to ask twice
+                    self.listing = await self._send(read_listing)
+        except Exception as error:
+            self._keep_listing(describe(error))
+
+    def _keep_listing(self, reason: str) -> None:
+        log.warning("The MCP server %s did not list its tools, so the last list stays: %s", self.name, reason)

@@ -1,0 +1,151 @@
+"""One session with a server: the SDK's client, from the handshake until the server or we end it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from typing import Any, NamedTuple
+
+from anyio.abc import ObjectReceiveStream
+from mcp import Client
+from mcp.client import MCPMessage, SendNext
+from mcp.shared.dispatcher import ProgressFnT
+
+from agentfn.errors import ConfigError
+from agentfn.integrations.mcp.transports import Transport, describe
+
+MAX_TOOL_PAGES = 1000
+
+_AS_SENT = "agentfn/as-sent"
+
+
+class Listing(NamedTuple):
+    """What a server says of itself."""
+
+    tools: list[Any]
+    """As the server wrote them, so an entry may be anything."""
+    instructions: str
+
+
+class NotStarted(Exception):
+    def __init__(self, cause: BaseException | None) -> None:
+        super().__init__("it was closed" if cause is None else describe(cause))
+        self.cause = cause
+
+
+class Session:
+    """Starts at once, in a task of its own. In the caller's task, the SDK's task groups would cancel the
+    caller when the server fails, and wrap the caller's own exceptions in groups."""
+
+    first_listing: Listing
+
+    def __init__(self, name: str, transport: Transport, connect_timeout: float | None) -> None:
+        self.retired = False
+        self._users = 0
+        self._closing = asyncio.Event()
+        self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self.task = asyncio.create_task(self._hold(transport, connect_timeout), name=f"agentfn MCP {name}")
+        self.task.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    async def _hold(self, transport: Transport, connect_timeout: float | None) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                async with asyncio.timeout(connect_timeout):
+                    reader, writer = await stack.enter_async_context(transport())
+                    streams: Any = nullcontext((_Watched(reader, self.retire), writer))
+                    client = Client(streams, cache=None, middleware=[_unchecked], validate_tool_results=False)
+                    await stack.enter_async_context(client)
+                    self.first_listing = await read_listing(client)
+                self._client.set_result(client)
+                await self._closing.wait()
+        finally:
+            self.retired = True
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        """Wait for the session to start, and keep it open. If it does not start, `NotStarted` is raised."""
+        self._users += 1
+        try:
+            if not self._client.done():
+                outcomes: list[asyncio.Future[Any]] = [self._client, self.task]
+                await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+            if not self._client.done():
+                raise NotStarted(None if self.task.cancelled() else self.task.exception())
+            yield self._client.result()
+        finally:
+            self._users -= 1
+            if self.retired:
+                self.retire()
+
+    def retire(self) -> None:
+        """Close after the requests under way, whose answers tell whether they may be sent again."""
+        self.retired = True
+        if not self._users:
+            self._closing.set()
+
+    def close(self) -> None:
+        self._closing.set()
+        if not self._client.done():
+            self.task.cancel()
+
+
+class _Watched(ObjectReceiveStream[Any]):
+    """A server's messages, with a callback at their end: the only sign that an idle server has died."""
+
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream, self._on_end = stream, on_end
+
+    async def receive(self) -> Any:
+        return await self._stream.receive()
+
+    async def aclose(self) -> None:
+        self._on_end()
+        await self._stream.aclose()
+
+
+async def _unchecked(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+    """Carry tool lists and results past the SDK's validation, which rejects a whole one for one odd entry."""
+    result = await send(message)
+    complete = {"resultType": "complete", "_meta": {_AS_SENT: result}}
+    if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
+        return complete | {"content": []}
+    if message.method == "tools/list":
+        tools = [outline for entry in _entries(result) if (outline := _outline(entry))]
+        return complete | {"tools": tools, "ttlMs": 0, "cacheScope": "private"}
+    return result
+
+
+def _entries(page: dict[str, Any]) -> list[Any]:
+    if not isinstance(entries := page.get("tools") or [], list):
+        raise ConfigError("its tools are not a list")
+    return entries
+
+
+def _outline(entry: Any) -> dict[str, Any] | None:
+    """What the SDK needs of a tool in order to copy the arguments marked `x-mcp-header` into headers."""
+    match entry:
+        case {"name": str(name), "inputSchema": {"properties": dict(given)}}:
+            properties = {key: item for key, item in given.items() if isinstance(item, dict)}
+            return {"name": name, "inputSchema": {"type": "object", "properties": properties}}
+    return None
+
+
+async def read_listing(client: Client) -> Listing:
+    listing = Listing([], (client.instructions or "").strip())
+    if client.server_capabilities.tools is None:
+        return listing
+    cursor = None
+    for _ in range(MAX_TOOL_PAGES):
+        accepted = await client.list_tools(cursor=cursor)
+        page, kept = (accepted.meta or {})[_AS_SENT], {tool.name for tool in accepted.tools}
+        # The SDK drops and logs a tool whose `x-mcp-header` is invalid, as the specification demands.
+        listing.tools.extend(e for e in _entries(page) if _outline(e) is None or e["name"] in kept)
+        if not (cursor := page.get("nextCursor")):
+            return listing
+    raise ConfigError(f"its list of tools is longer than the limit of {MAX_TOOL_PAGES} pages")
+
+
+async def call_tool(
+    client: Client, name: str, arguments: dict[str, Any], progress: ProgressFnT | None
+) -> Any:
+    """The result as the server wrote it."""
+    return ((await client.call_tool(name, arguments, progress_callback=progress)).meta or {})[_AS_SENT]

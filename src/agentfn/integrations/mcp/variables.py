@@ -1,0 +1,79 @@
+"""The `${...}` variables of an MCP file, and the `.env` files that it names."""
+
+import os
+import re
+from pathlib import Path
+
+from agentfn.errors import ConfigError
+
+_REFERENCE = re.compile(r"\$\{((?:\$\{[^{}]*\}|[^}])*)\}")
+_FROM_ENVIRONMENT = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.DOTALL)
+_FOR_A_SHELL = re.compile(r"[#@*].*|\w+(?:[-=+?%#/^,\[]|:[=+?\d]).*", re.DOTALL)
+_ENV_LINE = re.compile(
+    r"""[ \t]*(?:(?:export[ \t]+)?(?P<name>[\w.-]+)[ \t]*=[ \t]*
+        (?:"(?P<double>(?:[^"\\]|\\[\s\S])*)"|'(?P<single>[^']*)'|(?P<bare>(?!["' \t]).*?)))?
+        [ \t]*(?:(?<![^\s"'])\#.*)?(?:\n|\Z)""",
+    re.VERBOSE,
+)
+
+
+class Variables:
+    """Those of the MCP file at `path`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        folder, home = Path(os.path.abspath(path)).parent, os.path.expanduser("~")
+        if folder.name.startswith("."):  # such as .vscode or .cursor
+            folder = folder.parent
+        if folder == Path(home) or folder.name == "User":  # an editor's own settings serve every project
+            folder = Path.cwd()
+        self._predefined = {
+            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR"), str(folder)),
+            **dict.fromkeys(("pathSeparator", "/"), os.sep),
+            "workspaceFolderBasename": folder.name,
+            "userHome": home,
+        }
+
+    def expand(self, text: str, may_be_script: bool = False) -> str:
+        """A script may hold forms that only its shell reads, such as `${file%.txt}`. Those stay."""
+
+        def value_of(reference: re.Match[str]) -> str:
+            inside = reference[1]
+            if inside in self._predefined:
+                return os.environ.get(inside) or self._predefined[inside]
+            if found := _FROM_ENVIRONMENT.fullmatch(inside):
+                name, default = found.groups()
+                if default is not None:
+                    return os.environ.get(name) or self.expand(default)
+                if name not in os.environ:
+                    raise ConfigError(f"the environment variable {name} is not set")
+                return os.environ[name]
+            if may_be_script and _FOR_A_SHELL.fullmatch(inside):
+                return reference[0]
+            shown = (
+                inside if re.fullmatch(r"\w+[:.][\w.-]+", inside) else "..."
+            )  # else it may be part of a key
+            raise ConfigError(
+                f"${{{shown}}} is not supported. "
+                "Put the value in an environment variable, and write ${env:NAME}."
+            )
+
+        return _REFERENCE.sub(value_of, text)
+
+
+def read_env_file(path: str) -> dict[str, str]:
+    """An error names the line but does not show it, because it may hold a key."""
+    try:
+        text = Path(path).read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise ConfigError(f"the envFile {path} cannot be read: {reason}") from None
+    values, position = {}, 0
+    while position < len(text):
+        if (line := _ENV_LINE.match(text, position)) is None:
+            number = text.count("\n", 0, position) + 1
+            raise ConfigError(f"line {number} of the envFile {path} is not NAME=value")
+        if line["name"]:
+            unescaped = re.sub(r'\\([n"\\])', lambda found: found[1].replace("n", "\n"), line["double"] or "")
+            values[line["name"]] = unescaped or line["single"] or line["bare"] or ""
+        position = line.end()
+    return values
