@@ -47,7 +47,8 @@ async def test_results_errors_and_progress(connection):
     assert mixed.splitlines() == [
         "笔记",
         "[Resource report: note://2]",
-        "[Left out: audio/wav content, which the model cannot read]",
+        "[Left out: audio/wav content that cannot be passed on: Audio(...) is not audio in one of these "
+        "formats: wav, aac, mp3, flac, ogg, m4a]",
         "[Left out: image/svg+xml content, which the model cannot read]",
     ]
     assert (structured, counted, picture) == ('{"n":1}', "counted", "a pixel")

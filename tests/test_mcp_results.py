@@ -90,4 +90,7 @@ async def test_audio_and_a_pdf_never_fail_the_turn(tmp_path, server, api):
     result = {"content": [text("Here."), media("audio", "audio/wav", WAV), blob("application/pdf", PDF)]}
     async with Scripted(tmp_path, "get", results={"get": result}).stdio() as mcp:
         outputs = await collect(make_agent(server.script(call("get"), "ok").model(api), *mcp.toolset)("go"))
-    assert (outputs.text, outputs.results[0].count("[Left out: ")) == ("ok", 2)
+    has_audio = api == "chat"
+    assert (outputs.text, outputs.results) == ("ok", ["Here."])
+    assert [base64.b64encode(data).decode() in str(server.sent) for data in (PDF, WAV)] == [True, has_audio]
+    assert [each["kind"] for each in outputs.left_out] == ([] if has_audio else ["audio"])

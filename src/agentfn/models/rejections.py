@@ -171,11 +171,11 @@ class Omissions:
         files = {digest: part for digest, part in _files(call.messages).items() if digest not in spared}
         self._labels |= {digest: FILE_KINDS[part["type"]] for digest, part in files.items()}
         unseen = _unseen_files(call.messages).keys() & files.keys()
-        current = _files(this_turn)
         if isinstance(error, UnsupportedFileError):
-            # A file of this turn is the caller's mistake, so its error is raised.
-            earlier = [digest for digest in files if digest == error.code and digest not in current]
-            return self._files.leave_out(earlier, error)
+            # A file in the caller's own message is the caller's mistake, so its error is raised.
+            given = _files(this_turn[:1])
+            others = [digest for digest in files if digest == error.code and digest not in given]
+            return self._files.leave_out(others, error)
         part = "".join(quoted) or self.model._part_named_by(error, call)
         if part and any(_payload(each) in part for each in needed):
             return False
