@@ -4,12 +4,12 @@ import copy
 import functools
 import inspect
 import logging
-import warnings
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, overload
 
-from agentfn.decorators.prompt import system_prompt
+from agentfn.decorators.fields import check_fields
+from agentfn.decorators.prompt import first_field, system_prompt, warn_of_unfilled
 from agentfn.errors import ConfigError
 from agentfn.events.outputs import EventYield, closing_stream
 from agentfn.loop.abort import AbortSignal
@@ -19,8 +19,9 @@ from agentfn.loop.turn import Approver, Settings, Turn
 from agentfn.messages.steps import Transcript, TurnStarted
 from agentfn.models.base import LLM_Interface, Switches
 from agentfn.models.named import resolve_model
+from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.emitter import ToolEventEmitter
-from agentfn.tools.parameters import EMITTER_PARAM, resolve_annotation
+from agentfn.tools.parameters import EMITTER_PARAM
 from agentfn.tools.tool import ProviderTool, Tool, as_tool
 from agentfn.tools.toolkit import Toolkit
 
@@ -30,12 +31,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Observer = Callable[[Any], Any]
 
 log = logging.getLogger("agentfn")
-
-_OPTIONS = (
-    *("llm_interface", "toolkit", "max_tool_calls", "stream", "return_mode", "enable_event"),
-    *("self_reference", "self_reference_key", "strict_signature", "limits", "approve", "auto_compact"),
-    *("output_mode", "output_retries", "system_prompt_template", "user_prompt_template"),
-)
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ def make_settings(
         raise TypeError("approve must be a function of the pending call")
     if isinstance(toolkit, str) or not isinstance(toolkit, Iterable | None):
         raise TypeError(f"toolkit must be a list of tools, not {type(toolkit).__name__}")
-    _check_fields(fields)
+    check_fields(fields)
     entries = [entry for entry in toolkit or () if entry is not ...]  # `[...]` marks tools yet to be written
     tools = Toolkit(map(_as_toolkit_entry, entries), toolkit)
     return Settings("", resolve_model(model), tools, fields, stream, max_tool_calls, limits, approve)
@@ -88,32 +83,10 @@ def make_settings(
 
 def _as_toolkit_entry(entry: Any) -> Tool | ProviderTool:
     if isinstance(entry, Agent):
-        return entry._as_tool()
+        return entry._as_tool(functools.partial(entry))
+    if isinstance(entry, functools.partial) and isinstance(entry.func, Agent):
+        return entry.func._as_tool(entry)
     return entry if isinstance(entry, ProviderTool) else as_tool(entry)
-
-
-def _check_fields(fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        if name in _OPTIONS or name.startswith("_"):
-            raise TypeError(f"{name} is not an option of this decorator")
-        if name in ("tools", "messages") or (name == "n" and value != 1):
-            raise TypeError(f"{name} cannot be sent to the provider from here: give tools as toolkit=[...]")
-        if name in ("api_key", "api_keys", "base_url"):
-            raise TypeError(f"{name} belongs to the model, as in OpenAICompatible(key, model_name, base_url)")
-        if name in ("response_format", "extra_body", "extra_headers", "extra_query") and not isinstance(
-            value, dict | None
-        ):
-            raise TypeError(f"{name} must be a dict, not {type(value).__name__}")
-        if name == "extra_headers" and not all(
-            isinstance(text, str) and text.isprintable() for text in (value or {}).values()
-        ):
-            raise TypeError("the values of extra_headers must be text on one line")
-        if name == "timeout" and not (isinstance(value, int | float | None) or hasattr(value, "read")):
-            raise TypeError(f"timeout must be a number of seconds, not {type(value).__name__}")
-        import difflib
-
-        if meant := difflib.get_close_matches(name, _OPTIONS, n=1, cutoff=0.8):
-            warnings.warn(f"{name} is sent to the provider. Did you mean {meant[0]}?", stacklevel=4)
 
 
 class _LatestTools(Plugin):
@@ -138,6 +111,7 @@ class Agent(Generic[P, Out]):
         self._func = func
         self._settings = replace(settings, name=self.__name__)
         self._docstring = inspect.cleandoc(func.__doc__ or "")
+        self._template_field = first_field(self._docstring)
         self._signature = inspect.signature(func)
         self._parameters = dict(self._signature.parameters)
         """Those that make up the message."""
@@ -169,7 +143,9 @@ class Agent(Generic[P, Out]):
     def _call(self, arguments: dict[str, Any], options: CallOptions) -> Any:
         raise NotImplementedError
 
-    async def _answer_as_tool(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> Any:
+    async def _answer_as_tool(
+        self, arguments: dict[str, Any], options: CallOptions, emitter: ToolEventEmitter
+    ) -> Any:
         raise NotImplementedError
 
     def _bound_to(self, instance: object) -> Self:
@@ -212,6 +188,8 @@ class Agent(Generic[P, Out]):
         self, instructions: str, transcript: Transcript, start: TurnStarted | None, options: CallOptions
     ) -> Turn:
         settings = self._settings
+        if self._template_field and start and options.template_params is None:
+            warn_of_unfilled(self._template_field, self.__name__)
         if Switches.stand_in or options.approve or options.too_long_to_file:
             settings = replace(
                 settings,
@@ -231,18 +209,27 @@ class Agent(Generic[P, Out]):
             outputs = _observe(outputs, observer)
         return outputs
 
-    def _as_tool(self) -> Tool:
-        async def nested(event_emitter: ToolEventEmitter, **arguments: Any) -> Any:
-            return await self._answer_as_tool(arguments, event_emitter)
+    def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
+        """This agent as a nested one. The model does not see what `entry` binds."""
+        keywords = dict(entry.keywords)
+        options = self._options(keywords)
+        fixed = self._signature.bind_partial(*self._bound, *entry.args, **keywords).arguments
 
+        async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
+            given |= fixed
+            arguments = {name: given[name] for name in self._parameters if name in given}
+            return await self._answer_as_tool(arguments, options, event_emitter)
+
+        hidden = {*self._hidden_from_tool, *fixed}
         shown = [
             p.replace(kind=p.KEYWORD_ONLY, annotation=resolve_annotation(self._func, p.annotation))
             for p in self._parameters.values()
-            if p.name not in self._hidden_from_tool and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+            if p.name not in hidden and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         ]
         emitter = inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY)
-        vars(nested).update(__signature__=inspect.Signature([*shown, emitter]), _tool=vars(self).get("_tool"))
-        nested.__name__, nested.__doc__ = self.__name__, self._docstring
+        own = vars(self) | vars(entry)
+        vars(nested).update(__signature__=inspect.Signature([*shown, emitter]), _tool=own.get("_tool"))
+        nested.__name__, nested.__doc__ = own["__name__"], own["__doc__"]
         return as_tool(nested)
 
     def __repr__(self) -> str:

@@ -80,8 +80,10 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]]):
     def _call(self, arguments: dict[str, Any], options: CallOptions) -> AsyncGenerator[Any, None]:
         return self._in_mode(self._start(arguments, options))
 
-    async def _answer_as_tool(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> str:
-        turn = self._start(arguments, CallOptions())
+    async def _answer_as_tool(
+        self, arguments: dict[str, Any], options: CallOptions, emitter: ToolEventEmitter
+    ) -> str:
+        turn = self._start(arguments, options)
         text = await emitter.forward(self._outputs(turn))
         if turn.limit is not None:
             raise ToolError(

@@ -123,8 +123,10 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
     async def _value(outputs: Outputs) -> Any:
         return (await modes.final(outputs)).response
 
-    async def _answer_as_tool(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> Any:
-        turn, answer = self._start(arguments, CallOptions())
+    async def _answer_as_tool(
+        self, arguments: dict[str, Any], options: CallOptions, emitter: ToolEventEmitter
+    ) -> Any:
+        turn, answer = self._start(arguments, options)
         await emitter.forward(self._observed(stream_turn(turn, lambda turn: _value_of(turn, answer))))
         return answer.value
 

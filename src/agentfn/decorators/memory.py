@@ -75,8 +75,7 @@ class MemoryOptions:
         hold = hold or Lease(reference, check_key(key))
         recaps = Recaps(RECAPS_OF_A_KEY)
         compactor = Compactor(self._auto_compact is not False, recaps)
-        recall = compactor.recall if history_given else None
-        return [SelfRefSession(reference, hold, respawn, recaps, recall), compactor]
+        return [SelfRefSession(reference, hold, respawn, history_given, recaps, compactor.recall), compactor]
 
     def _bind_repls(self) -> "SelfReference":
         from agentfn.memory.reference import default_reference

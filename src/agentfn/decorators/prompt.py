@@ -7,9 +7,11 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.plugin import Prompt
-from agentfn.messages.content import Attachment, Part, UserChatMessage, without_files
+from agentfn.messages.content import Attachment, Part, UserChatMessage
 from agentfn.messages.jsontext import copy_data, to_text
+from agentfn.tools.results import ValueReader
 from agentfn.tools.toolkit import Toolkit
+from agentfn.values import NoJSONForm
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 _PROMPT_TAG = re.compile(r"<(?=[\s/]*(?:tool_best_practices|experience|must_principles)\b)", re.IGNORECASE)
@@ -18,6 +20,21 @@ _PRINCIPLES = (
     "To use a tool, call it natively. Never write out a call, or make up its result, as text.\n"
     "</must_principles>"
 )
+
+
+def first_field(template: str) -> str | None:
+    """The first `{name}` that is not part of something else, such as `${HOME}` or LaTeX."""
+    found = re.search(r"(?<![\w${}^])\{([^\W\d]\w*)\}", template)
+    return found[1] if found else None
+
+
+def warn_of_unfilled(field: str, agent_name: str) -> None:
+    warnings.warn(
+        f"the docstring of {agent_name} has {{{field}}}, which is sent as it is. "
+        f'To fill it, pass _template_params={{"{field}": ...}}. '
+        f"To keep it, write {{{{{field}}}}} and pass _template_params={{}}.",
+        stacklevel=1,
+    )
 
 
 def template_values(template: str, params: Mapping[str, Any], owner: str) -> dict[str, str]:
@@ -55,16 +72,24 @@ def system_prompt(instructions: str, toolkit: Toolkit) -> Prompt:
     )
 
 
-def _warn_of_bytes() -> None:
+def _warn_of_bytes(data: bytes) -> bytes:
     warnings.warn(
         "bytes in an argument are sent as base64 text, which a model cannot read as a file. "
         "Pass Document(data) or Audio(data), or ImgPath or ImgUrl for an image.",
         stacklevel=1,
     )
+    return data
+
+
+def _warn_of_opaque(error: NoJSONForm) -> str:
+    warnings.warn(f"an argument holds {error}. The model gets only {error.label}.", stacklevel=1)
+    return error.label
 
 
 def _as_text(value: Any, files: list[Part]) -> str:
-    return to_text(without_files(value, files, _warn_of_bytes))
+    return to_text(
+        value if type(value) is str else ValueReader(files, _warn_of_bytes, _warn_of_opaque).data(value)
+    )
 
 
 def argument_lines(arguments: Mapping[str, Any]) -> tuple[str, list[Part]]:

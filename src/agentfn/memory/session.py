@@ -27,15 +27,17 @@ class SelfRefSession(Plugin):
         reference: SelfReference,
         hold: Lease | Scratch,
         respawn: Respawn,
-        recaps: Recaps,
-        recall: Callable[[MessageList], MessageList] | None,
+        history_given: bool,
+        recaps: Recaps | None = None,
+        recall: Callable[[MessageList], MessageList] = list,
     ) -> None:
-        """`recall` makes a transcript of the caller's history. It is None if the caller gave none."""
+        """The key's stored summaries go into `recaps`, and `recall` then shortens the given history."""
         self.reference = reference
         self.key = hold.place[1]
         self._hold = hold
         self._forks = Forks(self.key, respawn)
-        self._recaps = recaps
+        self._history_given = history_given
+        self._recaps = recaps or Recaps(0)
         self._recall = recall
         self._stored: list[Step] = []
         """The key's steps, from its last whole transcript on."""
@@ -81,7 +83,7 @@ class SelfRefSession(Plugin):
         try:
             stored = await self._hold.acquire(turn)
         except BaseException:
-            if self._recall is None:  # what the turn hands back must still be the whole conversation
+            if not self._history_given:  # what the turn hands back must still be the whole conversation
                 transcript.apply(*await self._hold.peek())
             raise
         self._held = True
@@ -97,7 +99,7 @@ class SelfRefSession(Plugin):
             and transcript.turn.run_id == turn.start.run_id
         ):
             turn.start = None  # an earlier attempt began this very turn
-        elif self._recall is not None:
+        elif self._history_given:
             if turn.start:
                 steps = steps_toward(transcript.history(), self._recall(given))
             else:

@@ -101,22 +101,18 @@ class Tool:
         """Run the tool for a turn, and read what it returns."""
         if self.takes_emitter:
             arguments[EMITTER_PARAM] = emitter
-        if getattr(self.run, "__func__", None) is not Tool.run or inspect.iscoroutinefunction(self.func):
+        if getattr(self.run, "__func__", None) is not _PLAIN_RUN or inspect.iscoroutinefunction(self.func):
             value = await self.run(**arguments)
         else:
-
-            def run_and_read() -> (
-                Any
-            ):  # in one thread, since an iterator may block, or be bound to its thread
-                value = self._bound((), arguments)()
-                is_async = inspect.isawaitable(value) or isinstance(value, AsyncIterable)
-                return value if is_async and not isinstance(value, Iterable) else read_result(value)
-
-            if isinstance(value := await call_user_function(run_and_read), Result):
-                return value
-        if isinstance(value, AsyncIterable) and not isinstance(value, Iterable):
+            value = await call_user_function(self._run_and_read, arguments)
+        if _is_stream(value):
             value = await collected(value, emitter)
-        return read_result(value)
+        return value if isinstance(value, Result) else read_result(value)
+
+    def _run_and_read(self, arguments: dict[str, Any]) -> Any:
+        """Both in one thread, because an iterator may block, or be bound to the thread that made it."""
+        value = self._bound((), arguments)()
+        return value if inspect.isawaitable(value) or _is_stream(value) else read_result(value)
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         assert self.func is not None
@@ -174,6 +170,14 @@ class Tool:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+
+_PLAIN_RUN = Tool.run
+"""As it is before any subclass or patch, which a turn must go through."""
+
+
+def _is_stream(value: Any) -> bool:
+    return isinstance(value, AsyncIterable) and not isinstance(value, Iterable)
 
 
 @overload

@@ -1,0 +1,61 @@
+"""Checking a decorator's other keywords, which are sent to the provider as request fields."""
+
+import warnings
+from typing import Any
+
+_OPTIONS = (
+    *("llm_interface", "toolkit", "max_tool_calls", "stream", "return_mode", "enable_event"),
+    *("self_reference", "self_reference_key", "strict_signature", "limits", "approve", "auto_compact"),
+    *("output_mode", "output_retries", "system_prompt_template", "user_prompt_template"),
+)
+
+_ADVICE = {
+    "retries max_retries num_retries": "Set max_retries on the model, or output_retries on @llm_function.",
+    "retry_delay context_window": "Set it on the model.",
+    "deps_type deps": "Bind what a tool needs with functools.partial.",
+    "output_type result_type response_model": "Use @llm_function, with the type as the return annotation.",
+    "system_prompt instructions description": "Write the prompt as the function's docstring.",
+    "template_params": "Give it to the call, as _template_params.",
+    "name": "An agent has its function's name.",
+    "model_settings": "Give each setting as a keyword of its own.",
+    "max_turns max_iterations max_steps usage_limits": "Use max_tool_calls, or limits=Limits(...).",
+    "toolsets handoffs mcp_toolsets": "Put tools and other agents in toolkit=[...].",
+    "memory checkpointer": "Use self_reference=SelfReference(...).",
+    "callbacks verbose": "Read the call's events, or use with_event_observer.",
+}
+"""For keywords that are options elsewhere, mostly in other agent libraries."""
+
+
+def check_fields(fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        if name in _OPTIONS or name.startswith("_"):
+            raise TypeError(f"{name} is not an option of this decorator")
+        if name in ("tools", "messages") or (name == "n" and value != 1):
+            raise TypeError(f"{name} cannot be sent to the provider from here: give tools as toolkit=[...]")
+        if name in ("api_key", "api_keys", "base_url"):
+            raise TypeError(f"{name} belongs to the model, as in OpenAICompatible(key, model_name, base_url)")
+        if name in ("response_format", "extra_body", "extra_headers", "extra_query") and not isinstance(
+            value, dict | None
+        ):
+            raise TypeError(f"{name} must be a dict, not {type(value).__name__}")
+        if name == "extra_headers" and not all(
+            isinstance(text, str) and text.isprintable() for text in (value or {}).values()
+        ):
+            raise TypeError("the values of extra_headers must be text on one line")
+        if name == "timeout" and not (isinstance(value, int | float | None) or hasattr(value, "read")):
+            raise TypeError(f"timeout must be a number of seconds, not {type(value).__name__}")
+        if advice := _advice(name, value):
+            warnings.warn(
+                f"{name} is sent to the provider. {advice} To send it on purpose, use extra_body.",
+                stacklevel=4,
+            )
+
+
+def _advice(name: str, value: Any) -> str | None:
+    import difflib
+
+    if known := next((advice for names, advice in _ADVICE.items() if name in names.split()), None):
+        return known
+    if meant := difflib.get_close_matches(name, _OPTIONS, n=1, cutoff=0.8):
+        return f"Did you mean {meant[0]}?"
+    return "It is no option of this decorator, and its value is not JSON." if callable(value) else None
