@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -46,11 +44,10 @@ class Database(ABC):
         self._lane_count = lanes
         self._lanes: dict[tuple[int, int], ThreadPoolExecutor] = {}
         """By process too, because threads do not survive a fork."""
-        self._local = threading.local()
 
     @abstractmethod
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
-        """Run `work` in one transaction, on this thread's connection."""
+        """Run `work` in one transaction. Only a lane's thread calls it."""
 
     def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
         name = os.getpid(), hash(key) % self._lane_count
@@ -72,14 +69,6 @@ class Database(ABC):
             )
         for table in ("keys", "steps", "experiences"):
             query(f"SELECT key FROM agentfn_{table} LIMIT 1")
-
-
-class Closing:
-    """Holds a connection, and closes it when its thread ends or its database is dropped."""
-
-    def __init__(self, connection: Any, close: Callable[[], object]) -> None:
-        self.connection = connection
-        weakref.finalize(self, close)
 
 
 async def outcome(pending: Future[T]) -> T:

@@ -1,12 +1,14 @@
 """The store in PostgreSQL."""
 
 import os
+import threading
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 from agentfn.errors import StoreError, needs_extra
-from agentfn.memory.database import SCHEMA, Closing, Database, Query
+from agentfn.memory.database import SCHEMA, Database, Query
 
 with needs_extra("postgres"):
     import psycopg
@@ -17,10 +19,24 @@ SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
 
 T = TypeVar("T")
 
+_inherited: list["psycopg.Connection[Any]"] = []
+"""A forked child keeps these: closing one would end its parent's session, and dropping it would warn."""
+
+
+class _Held:
+    """Holds a connection, and closes it when its thread ends or its database is dropped."""
+
+    def __init__(self, connection: "psycopg.Connection[Any]") -> None:
+        self.connection, owner = connection, os.getpid()
+        weakref.finalize(
+            self, lambda: connection.close() if os.getpid() == owner else _inherited.append(connection)
+        )
+
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__(lanes=CONNECTIONS)
+        self._local = threading.local()
         try:
             self._settings: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
         except psycopg.Error:  # its message may quote the password
@@ -50,13 +66,8 @@ class Postgres(Database):
             state, reason = "is damaged" if damaged else "cannot be used", str(error).partition("\n")[0]
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
 
-    def _open(self) -> Closing:
-        connection, owner = (
-            psycopg.connect(**self._settings, autocommit=True, client_encoding="utf8"),
-            os.getpid(),
-        )
-        # Closing it in a forked child would end the parent's session.
-        held = Closing(connection, lambda: connection.close() if os.getpid() == owner else None)
+    def _open(self) -> _Held:
+        held = _Held(psycopg.connect(**self._settings, autocommit=True, client_encoding="utf8"))
         query = partial(_query, held.connection)
         # A process that freezes inside a transaction must not keep its row locks.
         query("SET idle_in_transaction_session_timeout = '5s'")

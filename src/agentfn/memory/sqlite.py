@@ -2,14 +2,17 @@
 
 import os
 import sqlite3
+import threading
 import time
+import weakref
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
-from agentfn.memory.database import SCHEMA, Closing, Database, Query
+from agentfn.memory.database import SCHEMA, Database, Query
 
 BUSY_SECONDS = 30
 CHECKED_BYTES = 64 * 2**20
@@ -18,19 +21,81 @@ CHECKED_BYTES = 64 * 2**20
 T = TypeVar("T")
 
 
+class _Slot:
+    """The place of a store's connection. Every call into SQLite is made under its lock."""
+
+    def __init__(self, reopens: bool) -> None:
+        self.reopens = reopens
+        self.lock = threading.RLock()
+        self.connection: sqlite3.Connection | None = None
+
+    def close(self) -> None:
+        if self.connection is not None:
+            self.connection.close()
+            self.connection = None
+
+
+class _Slots:
+    """Keeps SQLite idle, with no file open, while the process forks.
+
+    A child would inherit SQLite's mutexes as they are, and its record of file locks that the child does not
+    hold. Then closing a connection may hang, and even a new one may write to a log that the parent deletes.
+    """
+
+    def __init__(self) -> None:
+        self._slots: set[_Slot] = set()
+        self._lock = threading.RLock()
+        self._paused = ExitStack()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._pause, after_in_parent=self._resume, after_in_child=self._resume)
+
+    def add(self, owner: object, reopens: bool) -> _Slot:
+        slot = _Slot(reopens)
+        with self._lock:
+            self._slots.add(slot)
+        weakref.finalize(owner, self._remove, slot)
+        return slot
+
+    def _remove(self, slot: _Slot) -> None:
+        # No waiting: the garbage collector may call this inside a transaction for which a fork is waiting.
+        if slot.lock.acquire(blocking=False):
+            try:
+                slot.close()
+                self._slots.remove(slot)
+            finally:
+                slot.lock.release()
+
+    def _pause(self) -> None:
+        self._paused.enter_context(self._lock)
+        for slot in self._slots.copy():
+            self._paused.enter_context(slot.lock)
+            if slot.reopens:
+                slot.close()
+
+    def _resume(self) -> None:
+        self._paused.pop_all().close()
+
+
+_slots = cache(_Slots)
+"""Made with the first store, so that an import installs no hook."""
+
+
 class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
         super().__init__(lanes=1)
         self._path = path
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
+        self._slot = _slots().add(self, reopens=path is not None)
+        self._checked = False
 
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
-            if not hasattr(self._local, "held"):
-                if not writes and self._path and not (self._path.exists() and self._path.stat().st_size):
-                    return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
-                self._local.held = self._open()
-            return _in_transaction(self._local.held.connection, work, writes)
+            with self._slot.lock:
+                if self._slot.connection is None:
+                    if not writes and self._path and not (self._path.exists() and self._path.stat().st_size):
+                        return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
+                    self._slot.connection = self._open()
+                return _in_transaction(self._slot.connection, work, writes)
         except (sqlite3.Error, OSError) as error:
             damaged = type(error) is sqlite3.DatabaseError or str(error).startswith("no such")
             state = "is damaged, or is no memory store" if damaged else "cannot be used"
@@ -38,10 +103,14 @@ class SQLite(Database):
 
     def scrub(self) -> None:
         if self._path is not None:
-            with suppress(sqlite3.Error), closing(sqlite3.connect(self._path, 1)) as connection:
+            with (
+                self._slot.lock,
+                suppress(sqlite3.Error),
+                closing(sqlite3.connect(self._path, 1)) as connection,
+            ):
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def _open(self) -> Closing:
+    def _open(self) -> sqlite3.Connection:
         size = 0
         if self._path is not None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,9 +118,9 @@ class SQLite(Database):
             if not self._path.exists():
                 self._path.touch(mode=0o600)
             size = self._path.stat().st_size
+        check_whole = size <= CHECKED_BYTES and not self._checked  # not again after each fork
         target = self._path or ":memory:"
         connection = sqlite3.connect(target, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        held = Closing(connection, connection.close)
 
         def prepare(query: Query) -> None:
             if not query("SELECT name FROM sqlite_master LIMIT 1"):
@@ -60,13 +129,18 @@ class SQLite(Database):
                 for statement in SCHEMA:
                     query(statement)
             self._check_schema(query)
-            if size <= CHECKED_BYTES and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
+            if check_whole and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(report.split()))
 
-        empty = not connection.execute("SELECT name FROM sqlite_master LIMIT 1").fetchall()
-        _in_transaction(connection, prepare, writes=empty)
-        _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
-        return held
+        try:
+            empty = not connection.execute("SELECT name FROM sqlite_master LIMIT 1").fetchall()
+            _in_transaction(connection, prepare, writes=empty)
+            _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
+        except BaseException:
+            connection.close()
+            raise
+        self._checked = True
+        return connection
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

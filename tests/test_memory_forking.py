@@ -1,0 +1,25 @@
+"""Memory in a process that forks. Each case is a program of its own, since it forks beside threads."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def forker(name, store):
+    command = [sys.executable, "-W", "default", Path(__file__).with_name("forker.py"), name, store]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "name", ["idle_children", "children_with_memory", "child_outlives_the_parent_s_connection", "prefork"]
+)
+def test_no_child_hangs_and_no_write_is_lost(store, name):
+    forker(name, store)
+
+
+@pytest.mark.parametrize("name", ["idle_children", "copy_in_the_child"])
+def test_a_store_in_memory(name):
+    forker(name, ":memory:")
