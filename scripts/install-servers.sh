@@ -3,10 +3,13 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-if ! command -v initdb >/dev/null && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
+missing=
+command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing=postgresql
+command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
+if [ -n "$missing" ]; then
     [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
     $sudo apt-get update -qq
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y postgresql
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y $missing
 fi
 
 if ! command -v temporal >/dev/null && [ ! -x .tools/temporal/bin/temporal ]; then

@@ -2,27 +2,18 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import psycopg
-from postgres import free_port
+from postgres import free_port, is_listening, wait_until
 
 import agentfn
 
 TESTS = Path(__file__).parent
-
-
-def wait_until(condition, process):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, f"{process.args} did not come up"
-        time.sleep(0.05)
 
 
 class TemporalServer:
@@ -35,11 +26,8 @@ class TemporalServer:
         self.process = subprocess.Popen([program, "server", "start-dev", *options], stdout=subprocess.DEVNULL)
 
         def is_ready():
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)):
-                    return False
             ask = [program, "workflow", "count", f"--address={self.address}"]
-            return subprocess.run(ask, capture_output=True).returncode == 0
+            return is_listening(port) and subprocess.run(ask, capture_output=True).returncode == 0
 
         try:
             wait_until(is_ready, self.process)

@@ -32,6 +32,14 @@ def postgres():
         yield running
 
 
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    from postgres import PgBouncer
+
+    with PgBouncer(postgres) as running:
+        yield running
+
+
 @pytest.fixture(scope="module")
 def temporal():
     from cluster import TemporalServer
@@ -40,9 +48,11 @@ def temporal():
         yield running.address
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.live)])
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(kind, marks=pytest.mark.live) for kind in ("postgres", "pgbouncer"))]
+)
 def store(request, tmp_path):
     """The location of an empty memory store of each kind."""
     if request.param == "sqlite":
         return str(tmp_path / "memory.db")
-    return request.getfixturevalue("postgres").new_database()
+    return request.getfixturevalue(request.param).new_database()

@@ -1,4 +1,4 @@
-"""A private PostgreSQL server on loopback, from the system's own binaries."""
+"""A private PostgreSQL server and its pooler on loopback, from the system's own binaries."""
 
 import itertools
 import os
@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import psycopg
@@ -18,18 +19,30 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline, f"{process.args} did not come up"
+        time.sleep(0.05)
+
+
 class Postgres:
     def __enter__(self):
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         assert found, "PostgreSQL is not installed; `make servers` installs it"
         self._bin = Path(found).parent
-        self._home = Path(tempfile.mkdtemp(prefix="agentfn-postgres-"))
-        self._user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
+        self.home = Path(tempfile.mkdtemp(prefix="agentfn-postgres-"))
+        self.user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
         self._names = itertools.count()
         self.port = free_port()
-        (self._home / "password").write_text(PASSWORD)
-        if self._user:
-            shutil.chown(self._home, self._user)
+        (self.home / "password").write_text(PASSWORD)
+        if self.user:
+            shutil.chown(self.home, self.user)
         self._run(
             "initdb",
             "--username=test",
@@ -38,13 +51,13 @@ class Postgres:
             "--encoding=UTF8",
             "--no-sync",
         )
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._home}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.home}"
         self._run("pg_ctl", "--wait", "--log=log", "--options", options, "start")
         return self
 
     def __exit__(self, *_):
         self._run("pg_ctl", "--wait", "--mode=immediate", "stop")
-        shutil.rmtree(self._home)
+        shutil.rmtree(self.home)
 
     def new_database(self):
         """The URL of an empty database."""
@@ -58,4 +71,53 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [self._bin / program, "--pgdata=data", *arguments]
-        subprocess.run(command, check=True, cwd=self._home, user=self._user, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, cwd=self.home, user=self.user, stdout=subprocess.DEVNULL)
+
+
+class PgBouncer:
+    """In transaction mode, with so few sessions that clients keep getting each other's."""
+
+    SESSIONS = 2
+
+    def __init__(self, postgres):
+        self._postgres = postgres
+
+    def __enter__(self):
+        program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+        assert program, "PgBouncer is not installed; `make servers` installs it"
+        self.port, home = free_port(), self._postgres.home
+        (home / "users").write_text(f'"test" "{PASSWORD}"\n')
+        (home / "pgbouncer.ini").write_text(
+            f"""[databases]
+* = host=127.0.0.1 port={self._postgres.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {self.port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users
+logfile = pgbouncer.log
+pool_mode = transaction
+default_pool_size = {self.SESSIONS}
+server_round_robin = 1
+max_client_conn = 500
+; Each test has a database of its own, whose sessions would use up the server's.
+server_idle_timeout = 2
+"""
+        )
+        command = [program, "--quiet", "pgbouncer.ini"]
+        self._process = subprocess.Popen(command, cwd=home, user=self._postgres.user)
+        try:
+            wait_until(lambda: is_listening(self.port), self._process)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def new_database(self):
+        """The URL of an empty database, through the pooler."""
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")

@@ -83,10 +83,13 @@ class Site:
 
 
 @pytest.fixture
-async def site(temporal, postgres):
-    site = Site(temporal, postgres.new_database())
+async def site(temporal, request):
+    site = Site(temporal, request.getfixturevalue(getattr(request, "param", "postgres")).new_database())
     yield site
     await site.stop_workers()
+
+
+also_pooled = pytest.mark.parametrize("site", ["postgres", "pgbouncer"], indirect=True)
 
 
 async def until(event_type, turn, count=1):
@@ -175,6 +178,7 @@ async def test_the_same_run_id_runs_once(site):
     assert ([answer.response for answer in answers], len(model.requests)) == (["once"] * 6, 1)
 
 
+@also_pooled
 async def test_memory_is_in_the_workers_store_and_turns_on_a_key_queue(site, tmp_path):
     own = SelfReference(tmp_path / "unused.db")
     remote = site.serve(ScriptedModel(lambda r: Reply(f"{len(r.messages)}", delay=0.1)), self_reference=own)
@@ -370,6 +374,7 @@ async def test_the_model_is_told_that_repl_variables_and_forks_are_gone(site):
     assert [e.origin.is_root for e in outputs.events if e.event_type == "react_end"] == [False, True]
 
 
+@also_pooled
 async def test_a_run_keeps_its_key_through_a_failover(site):
     model = ScriptedModel(Reply("lost", delay=600), "first", "second")
     remote = site.serve(model, self_reference=SelfReference(site.url), self_reference_key="ada")
@@ -408,6 +413,7 @@ async def test_a_worker_on_another_store_says_so(site, postgres):
         await remote.run("go")
 
 
+@also_pooled
 async def test_pruning_takes_events_and_own_keys_but_not_memory(site):
     remote = site.serve(ScriptedModel("a", "b", "c"), worker={"keep_seconds": 1})
     await remote.run("go")

@@ -1,9 +1,12 @@
-"""The store in PostgreSQL."""
+"""The store in PostgreSQL.
+
+Nothing outlasts a transaction, because a pooler may give the session to another client after each.
+"""
 
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,7 +18,11 @@ with needs_extra("postgres"):
     from psycopg.conninfo import conninfo_to_dict
 
 CONNECTIONS = 4
-SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
+_SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
+
+# Our locks rely on each statement seeing the latest commits, whatever the server's default level is.
+# The time-out takes the row locks from a process that freezes. As one message, it is one round trip.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
 T = TypeVar("T")
 
@@ -48,36 +55,52 @@ class Postgres(Database):
         try:
             try:
                 connection = self._local.held.connection
-                connection.execute("BEGIN")
+                connection.execute(_BEGIN)
             except (AttributeError, psycopg.Error):  # no connection yet, or one that the server has dropped
                 self._local.held = self._open()
                 connection = self._local.held.connection
-                connection.execute("BEGIN")
-            try:
-                result = work(partial(_query, connection))
-            except BaseException:
-                if not connection.broken:
-                    connection.execute("ROLLBACK")
-                raise
-            connection.execute("COMMIT")
-            return result
+                connection.execute(_BEGIN)
+            return _finish(connection, work)
         except psycopg.Error as error:
             damaged = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn)
             state, reason = "is damaged" if damaged else "cannot be used", str(error).partition("\n")[0]
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
 
     def _open(self) -> _Held:
-        held = _Held(psycopg.connect(**self._settings, autocommit=True, client_encoding="utf8"))
-        query = partial(_query, held.connection)
-        # A process that freezes inside a transaction must not keep its row locks.
-        query("SET idle_in_transaction_session_timeout = '5s'")
-        with held.connection.transaction():
-            query("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)
-            if not any(query("SELECT to_regclass('agentfn_schema'), to_regclass('agentfn_keys')")[0]):
-                for statement in SCHEMA:
-                    query(statement)
-            self._check_schema(query)
+        held = _Held(
+            psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None, client_encoding="utf8")
+        )
+        held.connection.execute(_BEGIN)
+        _finish(held.connection, self._prepare)
         return held
+
+    def _prepare(self, query: Query) -> None:
+        if not create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
+            self._check_schema(query)
+
+
+def create_missing(query: Query, schema: Iterable[str], *tables: str) -> bool:
+    """Run the statements of `schema` if none of `tables` exists, and say whether they were run."""
+    query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+    # Not to_regclass, whose cache may not show yet what the lock's last holder has made.
+    found = "SELECT 1 FROM pg_tables WHERE schemaname = ANY(current_schemas(false)) AND tablename = ANY(?)"
+    if query(found, list(tables)):
+        return False
+    for statement in schema:
+        query(statement)
+    return True
+
+
+def _finish(connection: "psycopg.Connection[Any]", work: Callable[[Query], T]) -> T:
+    """Run `work` in the transaction that has begun, and end it."""
+    try:
+        result = work(partial(_query, connection))
+    except BaseException:
+        if not connection.broken:
+            connection.execute("ROLLBACK")
+        raise
+    connection.execute("COMMIT")
+    return result
 
 
 def _query(connection: "psycopg.Connection[Any]", statement: str, *values: Any) -> list[Any]:

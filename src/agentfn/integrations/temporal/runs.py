@@ -8,7 +8,7 @@ import msgspec
 
 from agentfn.errors import AgentError, ConfigError, LeaseLostError, StoreError, error_to_data
 from agentfn.memory.database import Query, outcome
-from agentfn.memory.postgres import SCHEMA_LOCK
+from agentfn.memory.postgres import create_missing
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
@@ -224,12 +224,7 @@ class Runs:
         return self._store.database.submit(run_id, checked)
 
     def _check_schema(self, query: Query) -> None:
-        query("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)
-        # Not to_regclass, whose cache may not show yet what the lock's last holder has made.
-        statement = "SELECT 1 FROM pg_tables WHERE schemaname = ANY(current_schemas(false)) AND tablename = ?"
-        if not query(statement, "agentfn_runs_schema"):
-            for statement in SCHEMA:
-                query(statement)
+        if create_missing(query, SCHEMA, "agentfn_runs_schema"):
             return  # this transaction may yet be rolled back
         versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
         if versions != [SCHEMA_VERSION]:
