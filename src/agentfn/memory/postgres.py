@@ -4,11 +4,13 @@ Nothing outlasts a transaction, because a pooler may give the session to another
 """
 
 import os
+import re
 import threading
 import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from agentfn.errors import StoreError, needs_extra
 from agentfn.memory.database import SCHEMA, Database, Query
@@ -44,12 +46,8 @@ class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__(lanes=CONNECTIONS)
         self._local = threading.local()
-        try:
-            self._settings: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
-        except psycopg.Error:  # its message may quote the password
-            raise StoreError("the memory store's postgresql:// URL is malformed") from None
-        host, port, name = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
-        self.location = f"postgresql://{host}{':' if port else ''}{port}/{name}"
+        self._settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}
+        self.location = _location(self._settings)
 
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
@@ -67,9 +65,11 @@ class Postgres(Database):
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
 
     def _open(self) -> _Held:
-        held = _Held(
-            psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None, client_encoding="utf8")
-        )
+        try:
+            held = _Held(psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None))
+        except (psycopg.Error, UnicodeError) as error:  # the second is for a host name such as "a..b"
+            reason = " ".join(str(error).split())  # it has a line for each host
+            raise StoreError(f"the memory store {self.location} cannot be used: {reason}") from None
         held.connection.execute(_BEGIN)
         _finish(held.connection, self._prepare)
         return held
@@ -89,6 +89,40 @@ def create_missing(query: Query, schema: Iterable[str], *tables: str) -> bool:
     for statement in schema:
         query(statement)
     return True
+
+
+def _settings_in(url: str) -> dict[str, Any]:
+    # Pooled URLs carry this for other clients, to ask for what we always do.
+    url = re.sub(r"(?<=[?&])pgbouncer=\w*(&|$)", "", url)
+    # As written for SQLAlchemy, which takes "options=-csearch_path=a".
+    url = re.sub(r"(?<=[?&]options=)[^&]*", lambda value: quote(value[0], safe="%"), url)
+    try:
+        settings = conninfo_to_dict(url)
+    except UnicodeError:
+        raise _malformed("it is not UTF-8") from None
+    except psycopg.Error as error:
+        if unknown := re.match(r'invalid URI query parameter: "([\w.-]+)"', str(error)):
+            raise _malformed(f"PostgreSQL has no connection parameter {unknown[1]!r}") from None
+        # Only up to what it quotes of the URL, which may be the password.
+        raise _malformed(re.findall(r'^(?:[\w /%-]|"[=\]]")*', str(error))[0].strip()) from None
+    # A bare @ or / in a password leaves the rest of it in these, which errors show.
+    host, port, name = (str(settings.get(part, "")) for part in ("host", "port", "dbname"))
+    if re.search("(^|,)[^/,][^,]*@", host) or re.search(r"[^\d,\s]", port) or re.search("@.*[:/]", name):
+        raise _malformed("a port is a number, and a password has %40 for @ and %2F for /")
+    return settings
+
+
+def _malformed(reason: str) -> StoreError:
+    return StoreError(f"the memory store's postgresql:// URL is malformed: {reason}")
+
+
+def _location(settings: dict[str, Any]) -> str:
+    """With all that decides which tables are meant. The user does, as the first schema of the search path."""
+    user, host, port, name = (settings.get(part, "") for part in ("user", "host", "port", "dbname"))
+    more = "&".join(
+        f"{part}={settings[part]}" for part in ("hostaddr", "service", "options") if part in settings
+    )
+    return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}{more and f'?{more}'}"
 
 
 def _finish(connection: "psycopg.Connection[Any]", work: Callable[[Query], T]) -> T:
