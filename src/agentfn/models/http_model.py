@@ -21,7 +21,7 @@ from agentfn.models.keys import APIKeyPool, TokenBucket
 from agentfn.models.providers import provider_for
 from agentfn.models.request import Request
 from agentfn.models.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
-from agentfn.models.secrets import redact, secrets_of_tools
+from agentfn.models.secrets import note_fields, redact, secrets_in
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -102,6 +102,7 @@ class HTTPModel(Model):
         self.retry_delay = retry_delay
         self.context_window = context_window
         self.api_params = dict(api_params or {})
+        note_fields(self.api_params | {"base_url": base_url})
         self._timeouts = (connect_timeout, first_token_timeout, idle_timeout)
         limited = rate_limit_capacity or rate_limit_refill_rate
         self._bucket = TokenBucket(rate_limit_capacity or 1, rate_limit_refill_rate or 1) if limited else None
@@ -190,8 +191,8 @@ class HTTPModel(Model):
                     await self._check_window(call, url.with_path(self._provider.window_path), headers, route)
                 return
             except ModelError as raised:
-                secrets = [*pool._busy, *request.headers.values(), *url.query.values()]
-                redact(raised, [*secrets, *secrets_of_tools(request.body)])
+                secrets = secrets_in([self.api_params, call.fields, call.provider_tools])
+                redact(raised, [*pool._busy, *url.query.values(), *(text for _, text in secrets)])
                 error = reclassed(raised, self._provider.errors)
                 if not begun and request.correct(error):
                     continue

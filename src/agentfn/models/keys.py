@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from agentfn.errors import AuthenticationError, ConfigError, ModelError, QuotaError, RateLimitError
+from agentfn.models.secrets import note_key, note_variable
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 REST_SECONDS = {RateLimitError: 10.0, QuotaError: 600.0, AuthenticationError: 600.0}
 """How long a key is passed over after each kind of failure, unless the provider names a time."""
@@ -22,6 +25,11 @@ class APIKeyPool:
         self._given = [api_keys] if isinstance(api_keys, str) else list(api_keys)
         if not self._given or not all(isinstance(key, str) for key in self._given):
             raise ConfigError("api_keys must be a list of one or more strings")
+        for given in self._given:
+            if variable := _VARIABLE.fullmatch(given.strip()):
+                note_variable(variable[1])
+            else:
+                note_key(given)
         self._where = provider_id
         self._lock = threading.Lock()
         self._resting_until: dict[str, float] = {}
@@ -31,7 +39,7 @@ class APIKeyPool:
         """Requests under way on each key. The key that was used longest ago comes first."""
         keys = []
         for given in self._given:
-            variable = re.fullmatch(r"\$\{(\w+)\}", given.strip())
+            variable = _VARIABLE.fullmatch(given.strip())
             key = (os.environ.get(variable[1], "") if variable else given).strip()
             if variable and not key:
                 raise ConfigError(f"{self._where}: no API key; set the environment variable {variable[1]}")
@@ -39,6 +47,7 @@ class APIKeyPool:
                 raise ConfigError(
                     f"{self._where}: an API key holds a line break or a character outside ASCII"
                 )
+            note_key(key)  # its variable may yet be changed or unset
             keys.append(key)
         return dict.fromkeys(keys, 0)
 

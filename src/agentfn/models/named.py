@@ -14,6 +14,7 @@ from agentfn.models.compatible import MODEL_CLASSES
 from agentfn.models.http_model import HTTPModel
 from agentfn.models.keys import APIKeyPool
 from agentfn.models.providers import PROVIDERS
+from agentfn.models.secrets import note_variable
 
 
 def resolve_model(model: LLM_Interface | str) -> Model:
@@ -45,7 +46,9 @@ class _NamedModel(Model):
         self.model_name = model_name
         self._provider_name, self._chosen_api = provider, api
         self._found: HTTPModel | None = None
-        if not PROVIDERS[provider].key_variable and os.environ.get(PROVIDERS[provider].url_variable or ""):
+        if key_variable := PROVIDERS[provider].key_variable:
+            note_variable(key_variable)
+        elif os.environ.get(PROVIDERS[provider].url_variable or ""):
             self._model()  # there is no key to wait for
 
     @property

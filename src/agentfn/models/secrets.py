@@ -1,64 +1,148 @@
-"""Keeping credentials out of events, recordings and errors."""
+"""Keeping credentials out of events, recordings, errors and child processes."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from agentfn.errors import ModelError
-from agentfn.messages.jsontext import copy_data, to_text
+from agentfn.messages.jsontext import to_data, to_text
 
-_SECRET_NAME = re.compile(r"(?i)api.?key|secret|password|authorization|token$")
-_TOOL_FIELDS = ("tools", "mcp_servers")
+MASK = "***"
+SHORTEST_SECRET = 8
+"""A shorter word is a placeholder such as "none", which also occurs where it is no secret."""
+
+_SECRET_NAME = re.compile(
+    r"(?i:api.?key|secret|passw|passphrase|authorization|authentication|credential|bearer|cookie"
+    r"|connection.?string|token$|(?<!cache)[_-]keys?$|(^|[_-])(auth|jwt|pwd|sig|signature)$|^key$)"
+    r"|(?<![Cc]ache)Keys?$"
+)
+_ADDRESS_NAME = re.compile(r"(?i)(url|uri|base|endpoint)$")
+_LOGIN = re.compile(r"(?<=://)([^/?\s:@]*:)?([^/?\s]+)(?=@)")
+_SCHEMA_MAPS = ("properties", "$defs", "definitions")
+"""In a JSON Schema these hold the user's own names, and "password" there is only a field to fill."""
+
+_given_variables: set[str] = set()
+_given_values: set[str] = set()
+"""Both outlive their model: a program keeps one entry of a provider.json, and the others are still keys."""
+
+
+@lru_cache(1024)
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def _is_all_secret(name: str) -> bool:
+    """Any name will do for a credential among these."""
+    return name == "extra_query" or name.lower().endswith("headers")
+
+
+class _Masker:
+    """Copies request data without its credentials.
+
+    It must mask all that an earlier release did, or that release's recordings would no longer match.
+    """
+
+    def __init__(self) -> None:
+        self.found: list[tuple[str, str]] = []
+        """Each text that was masked, after the name that it stood under."""
+
+    def copy(self, value: Any, name: str = "", secret: str = "") -> Any:
+        """`secret` is the name, here or further out, that makes every text in `value` a credential."""
+        if isinstance(value, str):
+            return self._mask(secret, value) if secret else self._text(name, value)
+        if isinstance(value, Mapping):
+            if _is_all_secret(name):
+                return {key: self._mask(str(key), item) for key, item in value.items()}
+            return {key: self._member(value, key, name, secret) for key in value}
+        if isinstance(value, list):
+            return [self.copy(item, name, secret) for item in value]
+        if value is None or isinstance(value, int | float):
+            return value
+        data = list(value) if isinstance(value, tuple) else to_data(value)  # as it is sent
+        masked = self.copy(data, name, secret)
+        return value if masked == data else masked
+
+    def _member(self, holder: Mapping[Any, Any], key: Any, holder_name: str, secret: str) -> Any:
+        name, value = str(key), holder[key]
+        if holder_name in _SCHEMA_MAPS and not isinstance(value, str):
+            return self.copy(value, "", secret)
+        is_filter = name == "key" and "value" in holder  # as in {"key": "region", "value": "eu"}
+        if (_is_secret(name) and not is_filter) or _is_all_secret(name):
+            secret = name
+        return self.copy(value, name, "" if name == "type" else secret)  # an error may have to name the kind
+
+    def _text(self, name: str, text: str) -> str:
+        text = _LOGIN.sub(lambda login: (login[1] or "") + self._mask("password", unquote(login[2])), text)
+        address, mark, query = text.partition("?")
+        if not (mark and _ADDRESS_NAME.search(name)):
+            return text
+        for parameter, _, value in (pair.partition("=") for pair in query.split("&")):
+            self.found += [(parameter, value or parameter), (parameter, unquote(value))]
+        return f"{address}?{MASK}"
+
+    def _mask(self, name: str, value: Any) -> str:
+        self.found.append((name, str(value)))
+        return MASK
 
 
 def without_secrets(value: Any) -> Any:
-    """A copy of JSON data in which every text under a name like "api_key" is hidden."""
-    if isinstance(value, list):
-        return [without_secrets(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        name: "***" if isinstance(item, str) and _SECRET_NAME.search(name) else without_secrets(item)
-        for name, item in value.items()
-    }
+    """A copy of request data without header values, or any text under a name like "api_key"."""
+    return _Masker().copy(value)
 
 
 def tools_without_secrets(definitions: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """A provider's tool may hold the credentials for a server that it is to call."""
-    tools: list[dict[str, Any]] = without_secrets(list(definitions))
-    for tool in (each for each in tools if isinstance(each, dict)):
-        for name, value in tool.items():
-            if name.endswith("headers") and value:
-                tool[name] = dict.fromkeys(value, "***")
-            elif name.endswith("url") and isinstance(value, str):
-                tool[name] = re.sub(r"\?.*", "?***", value)
-    return tools
+    return list(map(without_secrets, definitions))
 
 
 def shown_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    """A copy of request fields, without the values that may be credentials."""
-    shown = copy_data(fields)
-    for name in filter(shown.get, ("extra_headers", "extra_query")):
-        shown[name] = dict.fromkeys(shown[name], "***")
-    for name in filter(shown.get, _TOOL_FIELDS):
-        shown[name] = tools_without_secrets(shown[name])
-    if shown.get("extra_body"):
-        shown["extra_body"] = shown_fields(dict(shown["extra_body"]))
+    shown: dict[str, Any] = without_secrets(fields)
     return shown
 
 
-def secrets_of_tools(body: dict[str, Any]) -> set[str]:
-    def words(value: Any) -> set[str]:
-        return set(re.split(r'["?&=]', to_text(value)))
-
-    tools = [tool for name in _TOOL_FIELDS for tool in body.get(name) or ()]
-    return words(tools) - words(tools_without_secrets(tools))
+def secrets_in(value: Any) -> list[tuple[str, str]]:
+    """The names and texts of what `without_secrets` masks."""
+    (masker := _Masker()).copy(value)
+    return masker.found
 
 
 def redact(error: ModelError, secrets: Iterable[str]) -> None:
-    """Providers quote the key that they reject."""
-    # A short word is a placeholder such as "none", and hiding it would garble the message.
-    for word in (word for secret in secrets for word in secret.split() if len(word) >= 8):
+    """Providers quote the key that they reject, or the whole request as JSON."""
+    words = {form for word in _words(secrets) for form in (word, to_text([word])[2:-2])}
+    for word in sorted(words, key=len, reverse=True):  # one may be a part of another
         # A message that has been cut short may end with only the key's start.
-        error.args = (re.sub(rf"{re.escape(word)}|{re.escape(word[:16])}[\w-]*", "***", str(error)),)
-        error.code = error.code and error.code.replace(word, "***")
+        error.args = (re.sub(rf"{re.escape(word)}|{re.escape(word[:16])}[\w-]*", MASK, str(error)),)
+        error.code = error.code and error.code.replace(word, MASK)
+
+
+def note_variable(name: str) -> None:
+    _given_variables.add(name)
+
+
+def note_key(key: str) -> None:
+    _given_values.update(_words([key]))
+
+
+def note_fields(fields: dict[str, Any]) -> None:
+    # Not every header's value: one such as the program's own address is masked only to be safe.
+    _given_values.update(_words(text for name, text in secrets_in(fields) if _is_secret(name)))
+
+
+def variables_with_keys() -> set[str]:
+    """The environment variables that hold a key which this process's models have been given."""
+    environment, names = dict(os.environ), _given_variables.copy()
+    keys = _given_values.union(_words(environment.get(name, "") for name in names))
+    # A placeholder such as "lm-studio" may well be a part of the PATH.
+    long_keys = [key for key in keys if len(key) >= 2 * SHORTEST_SECRET]
+    return names | {
+        name
+        for name, text in environment.items()
+        if text.strip() in keys or any(key in text for key in long_keys)
+    }
+
+
+def _words(secrets: Iterable[str]) -> list[str]:
+    return [word for secret in secrets for word in secret.split() if len(word) >= SHORTEST_SECRET]

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Mapping
 
+from agentfn.models.secrets import variables_with_keys
+
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|WEBHOOK|CONN(ECTION)?_?STR|^AGENTFN_MEMORY$"
     r"|(KEY|TOKEN|PASS|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADER|_PWD|_PAT)S?(?![A-Z])",
@@ -17,9 +19,10 @@ _SETTINGS = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplac
 
 
 def child_environment(passed: Mapping[str, str]) -> dict[str, str]:
+    with_keys = variables_with_keys()
     harmless = {
         name: value
         for name, value in os.environ.items()
-        if not (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+        if not (name in with_keys or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
     }
     return {**harmless, **_SETTINGS, **passed}
