@@ -106,7 +106,7 @@ class SQLite(Database):
             with (
                 self._slot.lock,
                 suppress(sqlite3.Error),
-                closing(sqlite3.connect(self._path, 1)) as connection,
+                closing(sqlite3.connect(self._path, timeout=1)) as connection,
             ):
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -120,7 +120,9 @@ class SQLite(Database):
             size = self._path.stat().st_size
         check_whole = size <= CHECKED_BYTES and not self._checked  # not again after each fork
         target = self._path or ":memory:"
-        connection = sqlite3.connect(target, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
 
         def prepare(query: Query) -> None:
             if not query("SELECT name FROM sqlite_master LIMIT 1"):
