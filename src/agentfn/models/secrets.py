@@ -34,6 +34,7 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+@lru_cache(1024)
 def _is_all_secret(name: str) -> bool:
     """Any name will do for a credential among these."""
     return name == "extra_query" or name.lower().endswith("headers")
@@ -53,7 +54,7 @@ class _Masker:
         """`secret` is the name, here or further out, that makes every text in `value` a credential."""
         if isinstance(value, str):
             return self._mask(secret, value) if secret else self._text(name, value)
-        if isinstance(value, Mapping):
+        if isinstance(value, (dict, Mapping)):  # a dict is much quicker to recognise
             if _is_all_secret(name):
                 return {key: self._mask(str(key), item) for key, item in value.items()}
             return {key: self._member(value, key, name, secret) for key in value}
@@ -75,6 +76,8 @@ class _Masker:
         return self.copy(value, name, "" if name == "type" else secret)  # an error may have to name the kind
 
     def _text(self, name: str, text: str) -> str:
+        if "@" not in text and "?" not in text:
+            return text
         text = _LOGIN.sub(lambda login: (login[1] or "") + self._mask("password", unquote(login[2])), text)
         address, mark, query = text.partition("?")
         if not (mark and _ADDRESS_NAME.search(name)):
