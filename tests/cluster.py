@@ -29,11 +29,7 @@ class TemporalServer:
             ask = [program, "workflow", "count", f"--address={self.address}"]
             return is_listening(port) and subprocess.run(ask, capture_output=True).returncode == 0
 
-        try:
-            wait_until(is_ready, self.process)
-        except BaseException:
-            self.__exit__()
-            raise
+        wait_until(is_ready, self.process)
         return self
 
     def __exit__(self, *_):

@@ -68,9 +68,11 @@ def idle_children(store):
 def children_with_memory(store):
     def work(inherited, number):
         reference = inherited if number % 2 else SelfReference(store)
-        reference.remember_experience("children", str(number))
+        agent = make_agent(ScriptedModel("ok"), self_reference=reference, self_reference_key="children")
+        agent.run_sync(str(number))
 
-    assert texts(under_load(store, work), "children") == [str(number) for number in range(FORKS)]
+    history = under_load(store, work).snapshot_history("children")
+    assert [message["content"] for message in history[::2]] == [str(number) for number in range(FORKS)]
 
 
 def child_outlives_the_parent_s_connection(store):

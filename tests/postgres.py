@@ -25,10 +25,16 @@ def is_listening(port):
 
 
 def wait_until(condition, process):
+    """A process that does not come up is killed."""
     deadline = time.monotonic() + 60
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, f"{process.args} did not come up"
-        time.sleep(0.05)
+    try:
+        while not condition():
+            assert process.poll() is None and time.monotonic() < deadline, f"{process.args} did not come up"
+            time.sleep(0.05)
+    except BaseException:
+        process.kill()
+        process.wait()
+        raise
 
 
 class Postgres:
@@ -107,11 +113,7 @@ server_idle_timeout = 2
         )
         command = [program, "--quiet", "pgbouncer.ini"]
         self._process = subprocess.Popen(command, cwd=home, user=self._postgres.user)
-        try:
-            wait_until(lambda: is_listening(self.port), self._process)
-        except BaseException:
-            self.__exit__()
-            raise
+        wait_until(lambda: is_listening(self.port), self._process)
         return self
 
     def __exit__(self, *_):
