@@ -1,6 +1,6 @@
 """The store in PostgreSQL.
 
-Nothing outlasts a transaction, because a pooler may give the session to another client after each.
+A pooler may give the session to another client after each transaction, so no setting or lock outlasts one.
 """
 
 import os
@@ -20,6 +20,7 @@ with needs_extra("postgres"):
     from psycopg.conninfo import conninfo_to_dict
 
 CONNECTIONS = 4
+PREPARE_AFTER = 5
 _SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
 
 # Our locks rely on each statement seeing the latest commits, whatever the server's default level is.
@@ -70,11 +71,16 @@ class Postgres(Database):
         except (psycopg.Error, UnicodeError) as error:  # the second is for a host name such as "a..b"
             reason = " ".join(str(error).split())  # it has a line for each host
             raise StoreError(f"the memory store {self.location} cannot be used: {reason}") from None
-        held.connection.execute(_BEGIN)
-        _finish(held.connection, self._prepare)
+        connection = held.connection
+        # Prepared statements spare the server a third of its work, but need a session of our own.
+        # A pooler shows by the process id that it makes up.
+        if _query(connection, "SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
+            connection.prepare_threshold = PREPARE_AFTER
+        connection.execute(_BEGIN)
+        _finish(connection, self._set_up)
         return held
 
-    def _prepare(self, query: Query) -> None:
+    def _set_up(self, query: Query) -> None:
         if not create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
             self._check_schema(query)
 
