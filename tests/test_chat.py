@@ -211,7 +211,8 @@ async def test_templates(server):
         server.sent["messages"][0]["content"]
         == 'For {路径} in 3, not {project}.\n  Like {"a": {"b": 1}} or {}.'
     )
-    await agent.run("x")
+    with pytest.warns(UserWarning, match="_template_params"):
+        await agent.run("x")
     assert "{{project}}" in server.sent["messages"][0]["content"]
     with pytest.raises(ConfigError, match="路径"):
         agent("x", _template_params={"project": "p"})

@@ -170,10 +170,11 @@ async def test_a_tool_s_text_document_is_cut_to_fit_like_any_result(server):
     def read():
         return Document(LONG_TEXT)
 
-    server.script(call("read"), "ok")
+    server.script(call("read"), lambda _: "ok")
     await make_agent(server.model(context_window=8000), read, auto_compact=True).run("go")
     sent = str(server.sent)
     assert ("PELICAN" in sent, "Cut short" in sent, len(sent) < len(LONG_TEXT)) == (True, True, True)
+    assert sum(len(str(request.json)) for request in server.requests[1:-1]) > len(LONG_TEXT)
 
 
 async def test_a_file_part_in_another_form_goes_out_as_written(server):

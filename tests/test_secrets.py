@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic import BaseModel
 from server import error
 
-from agentfn import BadRequestError, LLMCallStartEvent, PyRepl, instrument, load_models
+from agentfn import BadRequestError, LLMCallStartEvent, ProviderTool, PyRepl, instrument, load_models
 from agentfn.testing import Recording, ScriptedModel
 
 SECRET = "hush-0123456789"
@@ -97,6 +97,13 @@ async def test_a_recording_that_masked_less_still_replays():
     assert (await make_agent(recording, extra_body=BODIES).run("go")).response == "recorded"
 
 
+async def test_a_provider_tool_that_was_recorded_less_masked_still_replays(tmp_path):
+    path, tool = tmp_path / "recording.json", ProviderTool({"type": "mcp", "embedding_key": SECRET})
+    await make_agent(Recording(ScriptedModel("recorded"), path), tool).run("go")
+    path.write_text(path.read_text().replace("***", SECRET))
+    assert (await make_agent(Recording(None, path), tool).run("go")).response == "recorded"
+
+
 @pytest.fixture
 def key():
     """A new one each time, since a process remembers the keys that it was given."""
@@ -146,8 +153,12 @@ async def test_a_copy_of_a_named_model_s_key_stays_out(monkeypatch, key):
     assert await inherited(monkeypatch, GROQ_API_KEY=key, COPY=key) == []
 
 
-async def test_a_credential_in_request_fields_stays_out(server, monkeypatch, key):
+@pytest.mark.parametrize("place", ["api_params", "decorator"])
+async def test_a_credential_in_request_fields_stays_out(server, monkeypatch, key, place):
     site = "https://shop.example/about"
     fields = {"extra_headers": {"Helicone-Auth": f"Bearer {key}", "HTTP-Referer": site}}
-    server.model(api_params=fields)
+    if place == "api_params":
+        server.model(api_params=fields)
+    else:
+        make_agent(server.model(), **fields)
     assert await inherited(monkeypatch, GATEWAY=key, SITE=site) == ["SITE"]

@@ -3,10 +3,18 @@
 import asyncio
 import contextvars
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+_locks: dict[tuple[int, str], threading.Lock] = {}
+
+
+def process_lock(name: str) -> threading.Lock:
+    """A forked child gets a new one, because the thread that held its parent's does not live on there."""
+    return _locks.setdefault((os.getpid(), name), threading.Lock())
 
 
 async def call_user_function(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

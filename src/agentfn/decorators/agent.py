@@ -19,6 +19,7 @@ from agentfn.loop.turn import Approver, Settings, Turn
 from agentfn.messages.steps import Transcript, TurnStarted
 from agentfn.models.base import LLM_Interface, Switches
 from agentfn.models.named import resolve_model
+from agentfn.models.secrets import note_fields
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.emitter import ToolEventEmitter
 from agentfn.tools.parameters import EMITTER_PARAM
@@ -76,6 +77,7 @@ def make_settings(
     if isinstance(toolkit, str) or not isinstance(toolkit, Iterable | None):
         raise TypeError(f"toolkit must be a list of tools, not {type(toolkit).__name__}")
     check_fields(fields)
+    note_fields(fields)
     entries = [entry for entry in toolkit or () if entry is not ...]  # `[...]` marks tools yet to be written
     tools = Toolkit(map(_as_toolkit_entry, entries), toolkit)
     return Settings("", resolve_model(model), tools, fields, stream, max_tool_calls, limits, approve)

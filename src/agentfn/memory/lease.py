@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import os
 import random
-import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
@@ -16,13 +15,13 @@ from agentfn.memory.database import outcome
 from agentfn.memory.reference import SelfReference
 from agentfn.memory.store import Experience, checked_experience
 from agentfn.messages.steps import Step, TurnEnded
+from agentfn.threads import process_lock
 
 PAUSED_LEASES = 8
 """For how many times the lease's length a turn keeps its key while its event loop is not being run."""
 
 _lines: dict[tuple[str, str], list["Lease"]] = {}
 """This process's turns on each store and key, in order of arrival. Only the first asks the database."""
-_lines_lock = threading.Lock()
 _enclosing: ContextVar[tuple["Lease", ...]] = ContextVar("enclosing_leases", default=())
 
 
@@ -42,7 +41,7 @@ class Lease:
         """Wait for the key, and give its steps."""
         self._loop, self._last_running = asyncio.get_running_loop(), time.monotonic()
         deadline = time.monotonic() + self._wait_timeout
-        with _lines_lock:
+        with process_lock("lines"):
             if any(lease in _enclosing.get() for lease in _lines.get(self.place, ())):
                 raise self._deadlock()
             self._turn = turn
@@ -93,7 +92,7 @@ class Lease:
         return gone
 
     def _leave_line(self) -> None:
-        with _lines_lock:
+        with process_lock("lines"):
             if self in (line := _lines.get(self.place, [])):
                 line.remove(self)
                 if not line:

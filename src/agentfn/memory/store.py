@@ -1,6 +1,7 @@
 """The store's operations, each one transaction, in SQL that both databases take."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from agentfn.memory.database import Database, Query
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
+from agentfn.threads import process_lock
 
 MAX_KEY_LENGTH = 512
 MAX_EXPERIENCE_LENGTH = 4000
@@ -59,6 +61,8 @@ def open_database(location: str) -> Database:
         from agentfn.memory.postgres import Postgres
 
         return Postgres(location)
+    if re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location):  # not to become a file's name
+        raise ConfigError("give the memory store as a postgresql:// URL, not as name=value pairs")
     if "://" in location or not location:
         scheme = location.partition("://")[0]
         raise ConfigError(
@@ -78,7 +82,6 @@ class Store:
         self._failed: set[str] = set()
         """Holders with a failed write. A later one would leave a gap in the steps."""
         self._renewer: threading.Thread | None = None
-        self._lock = threading.Lock()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
         """Each key, with its counts of steps and experiences."""
@@ -231,7 +234,7 @@ class Store:
         return StoreError(f"the memory store {self.database.location} is damaged: {reason}")
 
     def _keep_renewed(self, key: str, holder: str, abandoned: Callable[[], bool] = lambda: False) -> None:
-        with self._lock:
+        with process_lock("renewers"):
             if not (self._renewer and self._renewer.is_alive()):
                 self._held.clear()  # after a fork, these are the parent's
                 self._renewer = threading.Thread(target=self._renew, name="agentfn-leases", daemon=True)
@@ -247,7 +250,7 @@ class Store:
 
         while True:
             time.sleep(self.lease_seconds / 4)
-            with self._lock:
+            with process_lock("renewers"):
                 if not (held := self._held.copy()):
                     self._renewer = None
                     return

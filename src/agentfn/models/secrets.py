@@ -91,23 +91,19 @@ class _Masker:
         return MASK
 
 
-def without_secrets(value: Any) -> Any:
+def shown_fields(fields: dict[str, Any]) -> dict[str, Any]:
     """A copy of request data without header values, or any text under a name like "api_key"."""
-    return _Masker().copy(value)
+    shown: dict[str, Any] = _Masker().copy(fields)
+    return shown
 
 
 def tools_without_secrets(definitions: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """A provider's tool may hold the credentials for a server that it is to call."""
-    return list(map(without_secrets, definitions))
-
-
-def shown_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    shown: dict[str, Any] = without_secrets(fields)
-    return shown
+    return list(map(shown_fields, definitions))
 
 
 def secrets_in(value: Any) -> list[tuple[str, str]]:
-    """The names and texts of what `without_secrets` masks."""
+    """The names and texts of what `shown_fields` masks."""
     (masker := _Masker()).copy(value)
     return masker.found
 

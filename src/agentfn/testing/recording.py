@@ -23,7 +23,7 @@ from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
 from agentfn.models.chunks import as_dict, dicts_in
 from agentfn.models.config import read_json_file
 from agentfn.models.named import resolve_model
-from agentfn.models.secrets import shown_fields, tools_without_secrets, without_secrets
+from agentfn.models.secrets import shown_fields, tools_without_secrets
 from agentfn.schemas.tool_schema import mended
 
 FORMAT_VERSION = 1
@@ -94,7 +94,7 @@ class Recording(Model):
         request = {
             "messages": with_call_ids(call.messages, _NO_ID),  # ids may be random; their order is not
             "tools": call.tools,
-            "fields": without_secrets(shown_fields(fields)),
+            "fields": shown_fields(fields),
             "stream": call.stream,
         }
         if call.provider_tools:
@@ -178,6 +178,8 @@ class Recording(Model):
     def _update(self, request: dict[str, Any]) -> None:
         """Older recordings hold tools as they were given, and requests now hold them mended and masked."""
         request["fields"] = shown_fields(as_dict(request.get("fields")))
+        if "provider_tools" in request:
+            request["provider_tools"] = tools_without_secrets(dicts_in(request["provider_tools"]))
         self._notice_may_move |= any(map(_is_prompt_with_notice, dicts_in(request.get("messages"))))
         for tool in dicts_in(request.get("tools")):
             with suppress(KeyError, TypeError, ValueError):
