@@ -113,8 +113,7 @@ class Compactor(Plugin):
     ) -> None:
         summary, messages, request = self._parts()
         start = latest_steps_start(messages, latest)
-        kept = shortened(messages[start:], results)
-        cut = [whole for whole, short in zip(messages[start:], kept, strict=True) if whole != short]
+        kept, cut = shortened(messages[start:], results)
         earlier, own = messages[: min(start, request)], messages[request + 1 : start] + cut
         summariser = Summariser(self._turn, draft, window, room, self._recaps)
         if not (earlier or own or estimate_tokens(summary) > summariser.longest):
@@ -127,6 +126,9 @@ class Compactor(Plugin):
                 self._own_history.remember(summary, left=request - len(earlier))
                 earlier = []
             summary = await summariser.extend(summary, earlier + own)
+            if summariser.window < window:  # it has proved smaller than we took it for, so less can stay
+                kept, more = shortened(messages[start:], min(results, int(summariser.window * LATEST_STEPS)))
+                summary = await summariser.extend(summary, [each for each in more if each not in cut])
         except NoSummary as failure:
             self._gave_up = True
             self._report(reason, before, error=str(failure))

@@ -60,8 +60,8 @@ def _has_files(message: Message) -> bool:
     return isinstance(message.get("content"), list)
 
 
-def shortened(messages: MessageList, tokens: int) -> MessageList:
-    """The messages with their longest tool results and arguments cut, so that all of those fit."""
+def shortened(messages: MessageList, tokens: int) -> tuple[MessageList, MessageList]:
+    """The messages with their longest results and arguments cut to fit, and the originals of those cut."""
     texts = [text_of(m.get("content")) for m in messages if m["role"] == "tool"]
     texts += [
         to_text(call["function"].get("arguments")) for m in messages for call in m.get("tool_calls") or ()
@@ -98,4 +98,5 @@ def shortened(messages: MessageList, tokens: int) -> MessageList:
         ]
         return {**message, "tool_calls": calls} if calls else message
 
-    return [fitted(message) for message in messages]
+    kept = [fitted(message) for message in messages]
+    return kept, [whole for whole, short in zip(messages, kept, strict=True) if whole != short]

@@ -49,7 +49,8 @@ class Summariser:
         """Tokens of the longest summary that may stand in the transcript."""
         self._turn = turn
         self._fields = {name: draft.fields[name] for name in _CONNECTION_FIELDS if name in draft.fields}
-        self._window = max(window, LEAST_ROOM)
+        self.window = max(window, LEAST_ROOM)
+        """It is halved each time that a request for a summary overflows."""
         self._asked = min(int(room * SUMMARY_ASKED), LONGEST_ASKED_TOKENS)
         self._recaps = recaps
 
@@ -69,8 +70,8 @@ class Summariser:
             try:
                 summary = await self._summarise(summary, portion)
             except ContextOverflowError:
-                self._window //= 2
-                if self._window < LEAST_ROOM:
+                self.window //= 2
+                if self.window < LEAST_ROOM:
                     raise
                 continue
             done, offset = end, end_offset
@@ -95,8 +96,8 @@ class Summariser:
         return entries
 
     def _room_beside(self, summary: str) -> int:
-        free = self._window * (1 - SUMMARY_ASKED) - estimate_tokens(_INSTRUCTIONS + summary)
-        return int(max(min(self._window * PORTION, free), LEAST_ROOM * PORTION))
+        free = self.window * (1 - SUMMARY_ASKED) - estimate_tokens(_INSTRUCTIONS + summary)
+        return int(max(min(self.window * PORTION, free), LEAST_ROOM * PORTION))
 
     async def _summarise(self, summary: str, portion: list[Entry]) -> str:
         texts = (entry if isinstance(entry, str) else label_of(entry) for entry in portion)
@@ -117,7 +118,7 @@ class Summariser:
         for _ in range(ATTEMPTS):
             await turn.spend_model_call()
             turn.model_calls += 1
-            words = max(min(self._asked, int(self._window * SUMMARY_ASKED)) // 2, 20)
+            words = max(min(self._asked, int(self.window * SUMMARY_ASKED)) // 2, 20)
             request: MessageList = [
                 {"role": "system", "content": _INSTRUCTIONS.format(words=words)},
                 {"role": "user", "content": content},
