@@ -1,6 +1,7 @@
 """Agents as people really set them up: bound with partial, given odd values, or with a keyword forgotten."""
 
 import functools
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -75,6 +76,12 @@ async def test_another_library_s_option_is_sent_with_a_warning(keyword, value, a
         agent = make_agent(model, **{keyword: value})
     await agent.run("go")
     assert model.requests[0].fields[keyword] == value
+
+
+async def test_an_argument_that_is_not_text_is_still_json():
+    assert (await make_agent(ScriptedModel("ok")).run(date(2026, 1, 2))).messages[0][
+        "content"
+    ] == '"2026-01-02"'
 
 
 async def test_an_argument_is_sent_whole_or_with_a_warning():

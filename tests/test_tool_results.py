@@ -22,6 +22,7 @@ import polars as pl
 import pytest
 import sqlalchemy
 from helpers import PNG, collect, image, make_agent, run_python
+from matplotlib.figure import Figure
 from pydantic import BaseModel, SecretStr
 
 from agentfn import ReactEndEvent, Tool, ToolCallEndEvent
@@ -189,6 +190,8 @@ REFUSED = {
     "match": (lambda: re.match(".*", "x" * 99), "type Match"),
     "response": (lambda: httpx2.Response(200, text="body"), "text or JSON"),
     "lazy table": (lambda: pl.LazyFrame({"n": NUMBERS}), "type LazyFrame"),
+    "figure": (lambda: Figure(), "use ImgPath"),
+    "long error": (lambda: {}["k" * 30_000], r"k \[\.\.\. 10002 more characters\]$"),
     "lazy array": (LazyArray, "type LazyArray"),
     "forgotten await": (lambda: [asyncio.sleep(0)], "await is missing"),
     "loop": (looped, "contains itself"),

@@ -7,7 +7,7 @@ from typing import Any
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _ONLY_AN_ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+\b.*>")
-_ARRAY_METHODS = ("tolist", "to_pylist", "to_list", "toarray")
+_ARRAY_METHODS = ("tolist", "to_pylist", "to_list")
 
 
 class NoJSONForm(Exception):
@@ -25,7 +25,7 @@ def builtin_form(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
     def has(*names: str) -> bool:
         return all(hasattr(kind, name) for name in names)  # some objects answer to any name; classes do not
 
-    if has("model_dump"):
+    if callable(getattr(value, "model_dump", None)) and not isinstance(value, type):  # or a proxy for a model
         try:
             return value.model_dump(mode="json")
         except ValueError:  # a field is of a type that Pydantic cannot write
@@ -48,6 +48,8 @@ def builtin_form(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
         return _ADDRESS.sub("", f"{kind.__name__}: {value}".removesuffix(": "))
     if has("raise_for_status"):
         raise NoJSONForm(value, "; use the response's text or JSON")
+    if has("savefig"):
+        raise NoJSONForm(value, "; save the figure, and use ImgPath")
     if has("tag", "attrib"):  # an XML element iterates its children, and leaves out its text
         raise NoJSONForm(value)
     if isinstance(value, Mapping):
@@ -55,7 +57,12 @@ def builtin_form(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
     if isinstance(value, Iterator):
         return take(value)
     # Arrays, lazy tables and matches print only a preview.
-    if has("shape", "__getitem__") or has("collect", "explain") or isinstance(value, re.Match):
+    if (
+        has("shape", "__getitem__")
+        or has("toarray")
+        or has("collect", "explain")
+        or isinstance(value, re.Match)
+    ):
         if has("to_dict"):
             return value.to_dict()
         raise NoJSONForm(value)

@@ -9,7 +9,7 @@ from agentfn.errors import ConfigError
 from agentfn.loop.plugin import Prompt
 from agentfn.messages.content import Attachment, Part, UserChatMessage
 from agentfn.messages.jsontext import copy_data, to_text
-from agentfn.tools.results import ValueReader
+from agentfn.tools.results import ValueReader, as_text
 from agentfn.tools.toolkit import Toolkit
 from agentfn.values import NoJSONForm
 
@@ -87,9 +87,9 @@ def _warn_of_opaque(error: NoJSONForm) -> str:
 
 
 def _as_text(value: Any, files: list[Part]) -> str:
-    return to_text(
-        value if type(value) is str else ValueReader(files, _warn_of_bytes, _warn_of_opaque).data(value)
-    )
+    if isinstance(value, str):
+        return to_text(value)
+    return as_text(value, ValueReader(files, _warn_of_bytes, _warn_of_opaque).data(value))
 
 
 def argument_lines(arguments: Mapping[str, Any]) -> tuple[str, list[Part]]:

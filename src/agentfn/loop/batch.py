@@ -29,6 +29,7 @@ from agentfn.tools.tool import Tool
 
 CLEANUP_GRACE = 1.0
 """Seconds that a cancelled tool gets for its cleanup before it is left behind."""
+MAX_ERROR_CHARACTERS = 20_000
 
 _Queues = dict[Hashable, list["asyncio.Task[Any] | None"]]
 """The tasks of a batch's calls on each subject, in call order."""
@@ -269,9 +270,11 @@ def _snapshot(result: Any) -> Any:
 
 def _message(error: BaseException) -> str:
     try:
-        return well_formed(str(error))[:20_000]
+        text = well_formed(str(error))
     except Exception:  # a broken __str__
         return ""
+    more = len(text) - MAX_ERROR_CHARACTERS
+    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
 
 
 def _describe(error: BaseException) -> str:

@@ -95,6 +95,12 @@ class ValueReader:
         return [*map(self.count, items)]
 
 
+def as_text(value: Any, data: Any) -> str:
+    """The data that was read of a value: as it is if the value is text, and otherwise as JSON."""
+    is_text = isinstance(value, Text | UserChatMessage | Attachment)
+    return to_text(data) if is_text else encode(data).decode()
+
+
 def _text_if_it_is(data: bytes) -> str | bytes:
     """Other bytes are sent as base64."""
     with suppress(UnicodeDecodeError):
@@ -122,8 +128,7 @@ def read_result(value: Any) -> Result:
         ]
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
-    is_text = isinstance(value, Text | UserChatMessage | bytes | bytearray)
-    text = to_text(data) if is_text else encode(data).decode()
+    text = to_text(data) if isinstance(value, bytes) else as_text(value, data)
     return Result(data if reader.used_up else value, text, files)
 
 
