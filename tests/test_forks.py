@@ -21,6 +21,9 @@ from agentfn import (
 )
 from agentfn.testing import Call, Reply, ScriptedModel
 
+# Most of these tests leave the agent's template unfilled.
+pytestmark = pytest.mark.filterwarnings("ignore:the docstring of .* has {who}")
+
 
 def obey(request):
     """Runs a message that starts with `run ` as a cell, then answers with the cell's output."""

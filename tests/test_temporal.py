@@ -37,7 +37,8 @@ from agentfn.integrations.temporal import RemoteAgent, serve
 from agentfn.integrations.temporal.workflow import TurnWorkflow
 from agentfn.testing import Call, Reply, ScriptedModel
 
-pytestmark = pytest.mark.live
+# Most of these tests leave the agent's template unfilled.
+pytestmark = [pytest.mark.live, pytest.mark.filterwarnings("ignore:the docstring of .* has {who}")]
 
 FORMATS = Path(__file__).parent / "formats"
 
