@@ -160,6 +160,12 @@ async def test_the_end_of_a_message_longer_than_a_portion_is_seen():
     assert model.requests[-1].messages[1]["content"].endswith("Known: fact7!")
 
 
+async def test_the_summariser_is_told_who_spoke():
+    model = Clerk(4000)
+    await make_agent(model, auto_compact=True).run("now", [each | {"name": "Ada"} for each in chatter(20)])
+    assert "user (Ada): user 0" in model.summarised[0]
+
+
 async def test_a_summary_is_used_again_by_another_process_but_not_for_an_edited_history(store):
     history, model = chatter(60), Clerk(4000)
 

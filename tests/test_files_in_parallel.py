@@ -53,7 +53,8 @@ async def test_no_line_is_changed_that_the_call_did_not_name(tmp_path_factory, b
         if result.startswith("Error"):
             assert touched & {*named}, "only a clash with an earlier call is a reason to refuse"
             continue
-        touched |= {*named}
+        assert not touched & {*named}, "it would also change what an earlier call has added"
+        touched |= set() if kind == "mark" else {*named}
         for place in named:
             became[place] = edited(kind, number, became[place])[1]
     assert file.read_bytes().decode() == "".join(line + end for lines in became for line in lines)
@@ -64,6 +65,10 @@ async def test_the_next_reply_goes_by_the_new_numbers(file):
     told = await results(file, read(), both, sed(".+", "THREE", 4, 4))
     assert told[2].startswith("1 | zero")
     assert file.read_text() == "zero\none\ntwo\nTHREE\nFOUR\n"
+
+
+async def test_a_search_after_an_edit_gives_the_new_numbers(file):
+    assert (await results(file, read(), [sed("one", "zero\none", 1, 1), grep("four")]))[-1] == "a.txt:5: four"
 
 
 async def test_writes_land_in_call_order_however_they_are_approved(file):

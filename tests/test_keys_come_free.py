@@ -1,5 +1,10 @@
 """However a turn ends, the next one on its key gets to run."""
 
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 from helpers import Outputs, collect, make_agent, run_python
 
@@ -83,3 +88,19 @@ LEFT_BEHIND = """
 def test_a_turn_whose_event_loop_has_gone_lets_go(store, ending, next_turn):
     done = run_python(LEFT_BEHIND, store, ending, next_turn)
     assert done.stdout == "next\n", done.stderr
+
+
+def test_a_turn_that_sync_code_reads_step_by_step_keeps_its_key(tmp_path):
+    memory = SelfReference(tmp_path / "memory.db", lease_seconds=0.4)
+    agent = make_agent(ScriptedModel("word" * 90, "second"), self_reference=memory)
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor() as pool:
+        turn = agent("first")
+
+        async def step():
+            return await anext(turn, None)
+
+        loop.run_until_complete(step())
+        second = pool.submit(agent.run_sync, "next")
+        while loop.run_until_complete(step()):
+            time.sleep(0.05)
+        assert [message["content"] for message in second.result().messages[1::2]] == ["word" * 90, "second"]

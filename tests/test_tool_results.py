@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import datetime
+import io
 import itertools
 import json
 import re
@@ -64,6 +65,19 @@ class Page:
         return "<Page [0, 1, '...(remaining elements truncated)...']>"
 
 
+class CountedPage(Page):
+    def to_dict(self):
+        return {"total": 9}
+
+
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __repr__(self):
+        return f"Wrapper({self.inner!r})"
+
+
 class Money:
     def __str__(self):
         return "3 EUR"
@@ -85,18 +99,18 @@ async def given(make, **options):
     )
 
 
-def sqlalchemy_rows():
+def sqlalchemy_rows(columns="'Oslo' AS city, 2 AS rooms"):
     engine = sqlalchemy.create_engine("sqlite://")
     with engine.connect() as connection:
-        rows = connection.execute(sqlalchemy.text("SELECT 'Oslo' AS city, 2 AS rooms")).all()
+        rows = connection.execute(sqlalchemy.text(f"SELECT {columns}")).all()
     engine.dispose()
     return rows
 
 
-def sqlite_rows():
+def sqlite_rows(columns="'Oslo' AS city, 2 AS rooms"):
     connection = sqlite3.connect(":memory:")
     connection.row_factory = sqlite3.Row
-    yield from connection.execute("SELECT 'Oslo' AS city, 2 AS rooms")
+    yield from connection.execute(f"SELECT {columns}")
     connection.close()
 
 
@@ -137,8 +151,24 @@ WHOLE = {
     "under a tuple": (lambda: {(1, 2): frame, None: 0}, {"[1,2]": TABLE, "null": 0}),
     "keys that look alike": (lambda: {1: "a", "1": "b"}, [[1, "a"], ["1", "b"]]),
     "named tuples": (lambda: [Row("Oslo", 2)], OSLO),
-    "sqlalchemy rows": (sqlalchemy_rows, OSLO),
+    "sqlalchemy rows": (lambda: sqlalchemy_rows(), OSLO),
     "sqlite rows": (sqlite_rows, OSLO),
+    "joined rows": (lambda: sqlite_rows("1 AS id, 2 AS id"), [[["id", 1], ["id", 2]]]),
+    "joined sqlalchemy rows": (lambda: sqlalchemy_rows("1 AS id, 2 AS id"), [[["id", 1], ["id", 2]]]),
+    "counts of flags": (lambda: pd.Series([False, False, True]).value_counts(), {"false": 2, "true": 1}),
+    "types of columns": (lambda: frame.dtypes, {"n": "int64"}),
+    "groups of a table": (lambda: frame[:1].groupby("n"), [[0, {"columns": ["n"], "rows": [[0]]}]]),
+    "groups": (lambda: itertools.groupby("aab"), [["a", ["a", "a"]], ["b", ["b"]]]),
+    "one dict reused": (
+        lambda: (row.update(n=n) or row for row in [{}] for n in (1, 2)),
+        [{"n": 1}, {"n": 2}],
+    ),
+    "iterator in a model": (
+        lambda: Model(table=[iter([1]), np.arange(1)]),
+        {"table": [[1], [0]], "key": "*" * 10},
+    ),
+    "written buffer": (lambda: [print("a", file=(text := io.StringIO())) or text], ["a\n"]),
+    "page with a total": (CountedPage, {"total": 9}),
     "generator": (lambda: (n for n in NUMBERS), NUMBERS),
     "nested iterators": (
         lambda: {"a": map(abs, [-1]), "b": zip("x", "y", strict=True)},
@@ -192,6 +222,10 @@ REFUSED = {
     "lazy table": (lambda: pl.LazyFrame({"n": NUMBERS}), "type LazyFrame"),
     "figure": (lambda: Figure(), "use ImgPath"),
     "long error": (lambda: {}["k" * 30_000], r"k \[\.\.\. 10002 more characters\]$"),
+    "table in a repr": (lambda: Wrapper(frame), "type Wrapper"),
+    "array in a repr": (lambda: Wrapper(np.arange(2000)), "type Wrapper"),
+    "in a model": (lambda: Model(table=Plain()), "type Plain"),
+    "forgotten call": (lambda: frame.head, "call the method"),
     "lazy array": (LazyArray, "type LazyArray"),
     "forgotten await": (lambda: [asyncio.sleep(0)], "await is missing"),
     "loop": (looped, "contains itself"),

@@ -100,6 +100,14 @@ async def test_starred_parameters_with_types_are_offered():
     assert await results_of([total], *calls) == ['["m",[1,2],{"wait":3}]', '["m",[],{"wait":1,"loud":true}]']
 
 
+async def test_a_wrapper_that_takes_only_keywords_still_works():
+    def search(text: str, *tags: str):
+        return text
+
+    wrapper = functools.wraps(search)(lambda **arguments: search(**arguments))
+    assert await results_of([wrapper], Call("search", text="a")) == ["a"]
+
+
 UNSET = object()
 MAIN = threading.main_thread()
 
@@ -133,6 +141,7 @@ async def test_a_callable_object_is_described_by_its_class_and_its_method():
 @pytest.mark.parametrize(
     ("docstring", "description"),
     [
+        ("Find.\n\n:param city: The place.\n:returns: Rooms.\n\nAsk first.", "Find.\n\nAsk first."),
         ("Find.\n\nArgs:\n    - city: The place.", "Find."),
         ("Find.\n\nArgs:\n    `city` (str): The place.\n    secret: Bound by the program.", "Find."),
         ("Find.\n\nArgs:\n    city: The place.\n    radius: In km.", "Find.\n\nradius: In km."),

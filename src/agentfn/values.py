@@ -1,13 +1,25 @@
 """Any library's object as built-in types, whole. Types are known by their methods, so none is imported."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _ONLY_AN_ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+\b.*>")
-_ARRAY_METHODS = ("tolist", "to_pylist", "to_list")
+_TABLE_PREVIEW = re.compile(r"\[\d+ rows x \d+ columns\]|Length: \d+, dtype|\d,? \.\.\.,? +-?\d[^\]]*\]")
+_WHOLE_VALUE_METHODS = ("tolist", "to_pylist", "to_list", "getvalue")
+_NEVER_WHOLE = {
+    "raise_for_status": "; use the response's text or JSON",
+    "savefig": "; save the figure, and use ImgPath",
+    "collect explain": "; collect the lazy table first",
+    "toarray": "; make the sparse array dense first",
+    "tag attrib": "; write the XML element as text",
+    "groupdict span": "; take the match's groups",
+    "__func__ __self__": "; call the method",
+}
+"""By the attributes that give a class away, the advice for it."""
 
 
 class NoJSONForm(Exception):
@@ -20,15 +32,12 @@ class NoJSONForm(Exception):
 
 def builtin_form(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
     """One level of an object that a JSON encoder does not know. `take` reads what can only be iterated."""
-    kind = type(value)
-
-    def has(*names: str) -> bool:
-        return all(hasattr(kind, name) for name in names)  # some objects answer to any name; classes do not
-
+    has = partial(_has, value)
     if callable(getattr(value, "model_dump", None)) and not isinstance(value, type):  # or a proxy for a model
+        options = {"fallback": partial(builtin_form, take=take)} if has("__pydantic_serializer__") else {}
         try:
-            return value.model_dump(mode="json")
-        except ValueError:  # a field is of a type that Pydantic cannot write
+            return value.model_dump(mode="json", **options)
+        except ValueError:  # a field holds what Pydantic cannot write
             return value.model_dump()
     if has("itertuples"):
         return _pandas_table(value)
@@ -38,50 +47,62 @@ def builtin_form(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
         return {"columns": value.columns, "rows": [*value.iter_rows()]}
     if has("dtype", "tolist", "astype"):
         return _numpy_array(value)
-    if method := next(filter(has, _ARRAY_METHODS), None):
+    if method := next(filter(has, _WHOLE_VALUE_METHODS), None):
         return getattr(value, method)()
-    if has("_asdict"):
-        return value._asdict()
+    if has("_asdict", "_fields"):
+        return _labelled(value._fields, value)
+    if isinstance(value, Mapping):
+        return _labelled(value.keys(), value.values())
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if isinstance(value, BaseException):
-        return _ADDRESS.sub("", f"{kind.__name__}: {value}".removesuffix(": "))
-    if has("raise_for_status"):
-        raise NoJSONForm(value, "; use the response's text or JSON")
-    if has("savefig"):
-        raise NoJSONForm(value, "; save the figure, and use ImgPath")
-    if has("tag", "attrib"):  # an XML element iterates its children, and leaves out its text
-        raise NoJSONForm(value)
-    if isinstance(value, Mapping):
-        return dict(value)
+        return _ADDRESS.sub("", f"{type(value).__name__}: {value}".removesuffix(": "))
     if isinstance(value, Iterator):
         return take(value)
-    # Arrays, lazy tables and matches print only a preview.
-    if (
-        has("shape", "__getitem__")
-        or has("toarray")
-        or has("collect", "explain")
-        or isinstance(value, re.Match)
-    ):
-        if has("to_dict"):
-            return value.to_dict()
+    return _by_its_own_account(value, take)
+
+
+def _by_its_own_account(value: Any, take: Callable[[Iterable[Any]], list[Any]]) -> Any:
+    """An object's text, unless that is an address or a preview, or its class offers something better."""
+    has = partial(_has, value)
+    for names, advice in _NEVER_WHOLE.items():
+        if has(*names.split()):
+            raise NoJSONForm(value, advice)
+    is_array = has("shape", "__getitem__") and value.shape != ()
+    has_str = next(base for base in type(value).__mro__ if "__str__" in vars(base)) is not object
+    if has("to_dict") and (is_array or not has_str):
+        return value.to_dict()
+    if is_array:
         raise NoJSONForm(value)
-    if next(base for base in kind.__mro__ if "__str__" in vars(base)) is object and kind is not range:
-        if has("keys", "__getitem__"):
-            return dict(value)
-        if has("__iter__", "__len__"):
+    if not (has_str or isinstance(value, range)):
+        if has("keys", "__getitem__") and callable(value.keys):
+            keys = [*value.keys()]  # a database row may repeat a name, and iterates its values
+            return _labelled(keys, value if isinstance(value, Sequence) else [value[key] for key in keys])
+        if isinstance(value, Sequence | Set | ValuesView):
             return take(value)
-        if has("to_dict"):
-            return value.to_dict()
-        if _ONLY_AN_ADDRESS.fullmatch(repr(value)):
-            if has("__iter__"):
-                return take(value)
-            raise NoJSONForm(value)
-    return _ADDRESS.sub("", str(value))
+    text = str(value)
+    is_address = not has_str and _ONLY_AN_ADDRESS.fullmatch(text)
+    is_abridged = not has_str and has("__len__") and (text.startswith("<") or "..." in text)
+    if has("__iter__") and (is_address or is_abridged):
+        return take(value)
+    if is_address or (_TABLE_PREVIEW.search(text) and not isinstance(value, str)):
+        raise NoJSONForm(value)
+    return _ADDRESS.sub("", text)
+
+
+def _has(value: object, *names: str) -> bool:
+    return all(hasattr(type(value), name) for name in names)  # an object may answer to any name
+
+
+def _labelled(labels: Iterable[Any], values: Iterable[Any]) -> Any:
+    """A dict or, if a label repeats, pairs."""
+    pairs = [*zip(labels, values, strict=True)]
+    return keyed if len(keyed := dict(pairs)) == len(pairs) else pairs
 
 
 def _has_labels(frame: Any) -> bool:
-    return any(frame.index.names) or frame.index.tolist() != [*range(len(frame))]
+    index = frame.index
+    return any(index.names) or (getattr(index, "start", None), getattr(index, "step", None)) != (0, 1)
 
 
 def _with_none(frame: Any) -> Any:
@@ -99,10 +120,7 @@ def _pandas_table(frame: Any) -> dict[str, Any]:
 
 def _pandas_column(series: Any) -> Any:
     values = _with_none(series).tolist()
-    if not _has_labels(series):
-        return values
-    pairs = [*zip(series.index, values, strict=True)]
-    return dict(pairs) if series.index.is_unique else pairs
+    return _labelled(series.index, values) if _has_labels(series) else values
 
 
 def _numpy_array(array: Any) -> Any:

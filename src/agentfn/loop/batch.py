@@ -31,8 +31,8 @@ CLEANUP_GRACE = 1.0
 """Seconds that a cancelled tool gets for its cleanup before it is left behind."""
 MAX_ERROR_CHARACTERS = 20_000
 
-_Queues = dict[Hashable, list["asyncio.Task[Any] | None"]]
-"""The tasks of a batch's calls on each subject, in call order."""
+_Queues = dict[Hashable, list[tuple[Tool, "asyncio.Task[Any]"]]]
+"""The tool and the task of each of a batch's calls on a subject, in call order."""
 
 
 async def run_batch(turn: Turn) -> None:
@@ -169,10 +169,10 @@ class _Call:
         arguments = tool.validate(decode(self._arguments))
         ahead = []
         # The calls' tasks start in order, and nothing has suspended this one yet.
-        if tool._subject and (subject := tool._subject(arguments)) is not None:
-            queue = self._queues.setdefault(subject, [])
-            ahead = [*filter(None, queue)]
-            queue.append(asyncio.current_task())
+        if tool._subject is not None and (task := asyncio.current_task()):
+            queue = self._queues.setdefault(tool._subject, [])
+            ahead = [earlier for other, earlier in queue if not (tool.idempotent and other.idempotent)]
+            queue.append((tool, task))
         rule = tool.requires_approval
         if await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule:
             await self._get_approval(tool)

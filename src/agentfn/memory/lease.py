@@ -85,11 +85,17 @@ class Lease:
     def _abandoned(self) -> bool:
         """Whether the turn's event loop has gone without letting it end. If so, the next in line moves up."""
         if self._loop.is_running():
-            self._last_running = time.monotonic()
+            self._note_running()
+        else:  # sync code may run the loop for only a moment at a time
+            with suppress(RuntimeError):  # it is closed
+                self._loop.call_soon_threadsafe(self._note_running)
         paused = time.monotonic() - self._last_running
         if gone := self._loop.is_closed() or paused > PAUSED_LEASES * self._store.lease_seconds:
             self._leave_line()
         return gone
+
+    def _note_running(self) -> None:
+        self._last_running = time.monotonic()
 
     def _leave_line(self) -> None:
         with process_lock("lines"):

@@ -41,7 +41,7 @@ def digests(items: Iterable[Any], seed: str) -> list[str]:
 def history_digests(conversation: MessageList) -> list[str]:
     """They go by what was said, so the ids and other fields that a caller keeps may change."""
     said = (
-        [m["role"], text_of(m.get("content")), files_in(m.get("content")), calls_as_text(m)]
+        [m["role"], m.get("name"), text_of(m.get("content")), files_in(m.get("content")), calls_as_text(m)]
         for m in conversation
     )
     return digests(said, "history")

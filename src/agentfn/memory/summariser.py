@@ -87,7 +87,8 @@ class Summariser:
         for message in messages:
             content = message.get("content")
             texts = [text_of(content), *map(document_text, files_in(content)), *calls_as_text(message)]
-            text = f"{message['role']}: " + "\n".join(filter(None, texts))
+            speaker = message["role"] + (f" ({message['name']})" if message.get("name") else "")
+            text = f"{speaker}: " + "\n".join(filter(None, texts))
             if message["role"] == "tool" and estimate_tokens(text) > MAX_RESULT_TOKENS:
                 start = start_of(text, MAX_RESULT_TOKENS)
                 self._warn(f"the last {len(text) - len(start)} characters of a tool's result")

@@ -10,7 +10,7 @@ _HEADINGS = {"参数": "Args", "返回": "Returns", "返回值": "Returns", "异
 _GOOGLE_SECTION = re.compile(
     r"^(Args|Arguments|Parameters|Params|Returns|Yields|Raises):\n(?:[ \t].*\n?|\n)*", re.M
 )
-_NUMPY_REMARKS = ("notes", "warnings", "examples")
+_NUMPY_REMARKS = ("notes", "warnings", "see_also", "examples")
 _NOT_FOR_THE_MODEL = {"self", "cls", "history", "chat_history"}
 
 
@@ -46,6 +46,10 @@ def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     paragraphs = [gap.join(filter(None, (parsed.short_description, parsed.long_description)))]
     if parsed.style is docstring_parser.DocstringStyle.GOOGLE:  # its parser drops examples and remarks
         paragraphs = [_GOOGLE_SECTION.sub("", text).strip()]
+    if parsed.style is docstring_parser.DocstringStyle.REST:  # its parser adds remarks to the field above
+        paragraphs += re.findall(
+            r"(?m)^:(?:returns?|rtype|raises?)\b.*(?:\n[ \t].*)*\n\n+([^:](?:.+\n?)+)", text
+        )
     for remark in (item for item in parsed.meta if parsed.style.name == "NUMPYDOC"):  # type: ignore[union-attr]
         if remark.args[0] in _NUMPY_REMARKS:
             paragraphs.append("\n".join(filter(None, (getattr(remark, "snippet", ""), remark.description))))

@@ -57,12 +57,8 @@ class FileToolset:
             for name in [method.__name__.removeprefix("_")]
         ]
         for tool in tools:
-            tool._subject = self._file_named_in
+            tool._subject = self._workspace.root
         return tools
-
-    @_os_errors_explained()
-    def _file_named_in(self, arguments: dict[str, Any]) -> Path | None:
-        return self._workspace.locate(arguments["path"]) if "path" in arguments else None
 
     @_os_errors_explained()
     def _read_file(

@@ -41,11 +41,7 @@ class Reading:
         for edited, growth in self.moves:
             if edited.stop <= start:
                 start, stop = start + growth, stop + growth
-            elif start <= edited.start and edited.stop <= stop:
-                stop += growth
             elif edited.start < stop:
-                raise _overtaken(path)
-            if start == stop:
                 raise _overtaken(path)
         return slice(start, stop)
 

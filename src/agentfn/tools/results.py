@@ -22,7 +22,7 @@ from agentfn.messages.content import (
     start_of,
     without_files,
 )
-from agentfn.messages.jsontext import encode, to_text
+from agentfn.messages.jsontext import copy_data, encode, to_text
 from agentfn.tools.emitter import ToolEventEmitter
 from agentfn.values import NoJSONForm, builtin_form
 
@@ -92,7 +92,7 @@ class ValueReader:
         if isinstance(items, Sized) and not isinstance(items, Iterator):
             return [*items]
         self.used_up = True
-        return [*map(self.count, items)]
+        return [self.data(self.count(item)) for item in items]  # at once, since the next may change this one
 
 
 def as_text(value: Any, data: Any) -> str:
@@ -139,7 +139,7 @@ async def collected(stream: AsyncIterable[Any], emitter: ToolEventEmitter) -> An
         async for item in (rest := aiter(stream)):
             if isinstance(item, EventYield | ResponseYield):
                 return await _answer(item, rest, emitter)
-            items.append(count(item))
+            items.append(copy_data(count(item)))
     return items
 
 

@@ -55,8 +55,8 @@ class Tool:
         parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
     """
 
-    _subject: Callable[[dict[str, Any]], Hashable] | None = None
-    """Gives what a call works on, or None. The calls of one reply on one subject run in their order."""
+    _subject: Hashable = None
+    """What it works on. A reply's calls on one subject run in order, but idempotent ones side by side."""
 
     def __init__(
         self,
@@ -116,7 +116,11 @@ class Tool:
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         assert self.func is not None
-        for parameter in () if args else takewhile(lambda p: p.name in kwargs, self._positional):
+        positional = [] if args else self._positional
+        if positional and takes_list(positional[-1]) and not kwargs.get(positional[-1].name):
+            kwargs.pop(positional[-1].name, None)  # the others can then go by name, as a wrapper may need
+            positional = [p for p in positional if p.kind is p.POSITIONAL_ONLY]
+        for parameter in takewhile(lambda p: p.name in kwargs, positional):
             value = kwargs.pop(parameter.name)
             args += tuple(value) if parameter.kind is parameter.VAR_POSITIONAL else (value,)
         return partial(self.func, *args, **kwargs)
