@@ -18,7 +18,7 @@ from agentfn.memory.recaps import (
 )
 from agentfn.memory.session import session_of
 from agentfn.memory.sizing import LEAST_ROOM, latest_steps_start, shortened, size
-from agentfn.memory.summariser import NoSummary, Summariser
+from agentfn.memory.summariser import PORTION, NoSummary, Summariser
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import to_text
@@ -120,8 +120,10 @@ class Compactor(Plugin):
             return
         before = await self._announce(reason)
         try:
-            # The caller's next history may lack this turn's steps, so what precedes them is summarised apart.
-            if self._own_history and earlier and request < len(messages):
+            # The caller's next history may lack this turn's steps, so what precedes them is summarised
+            # apart, unless one call does for both.
+            apart = not own or size(earlier + own) > window * PORTION
+            if self._own_history and earlier and apart and request < len(messages):
                 summary = await summariser.extend(summary, earlier)
                 self._own_history.remember(summary, left=request - len(earlier))
                 earlier = []
