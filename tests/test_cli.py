@@ -275,6 +275,27 @@ def test_ctrl_c_ends_a_single_question(server):
     assert b"\nstopped" in rest
 
 
+def test_ctrl_c_gets_through_while_the_event_loop_sleeps():
+    # On another thread, the signal does not itself interrupt the loop's wait.
+    Path("mine.py").write_text(
+        "import signal, time\n"
+        "from agentfn import llm_chat, tool\n"
+        "from agentfn.testing import Call, ScriptedModel\n"
+        "@tool\n"
+        "def wait() -> None:\n"
+        "    'Wait.'\n"
+        "    time.sleep(0.3)\n"
+        "    signal.raise_signal(signal.SIGINT)\n"
+        "    time.sleep(600)\n"
+        "@llm_chat(ScriptedModel(Call('wait')), [wait])\n"
+        "def helper(message: str, history=None):\n"
+        "    'Help.'\n"
+    )
+    done = agentfn("chat", "--agent", "mine.py:helper", "Hi")
+    assert (done.returncode, done.stderr) == (130, "")
+    assert "\nstopped" in done.stdout
+
+
 def test_a_reader_that_leaves_ends_it_quietly(server):
     with start(server.script(Say("word " * 5000, pause=0.01))) as process:
         process.stdout.read(4)

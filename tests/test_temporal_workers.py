@@ -63,6 +63,26 @@ async def test_sigterm_lets_a_short_turn_finish_and_hands_a_long_one_over(server
     assert "Traceback" not in worker.log.read_text()
 
 
+def test_sigterm_gets_through_while_the_event_loop_sleeps(temporal, url, server, tmp_path):
+    # On another thread, the signal does not itself interrupt the loop's wait.
+    (tmp_path / "mine.py").write_text(
+        "import os, signal, threading, time\n"
+        "from agentfn import llm_chat\n"
+        "def stop_when_told():\n"
+        "    while not os.path.exists(__file__ + '.stop'):\n"
+        "        time.sleep(0.5)\n"
+        "    signal.raise_signal(signal.SIGTERM)\n"
+        "threading.Thread(target=stop_when_told, daemon=True).start()\n"
+        "@llm_chat('openai/x')\n"
+        "def helper(message: str, history=None):\n"
+        "    'Help.'\n"
+    )
+    with Workers(f"{tmp_path}/mine.py:helper", temporal, url, **environment(server)) as workers:
+        worker = workers.start()
+        (tmp_path / "mine.py.stop").touch()
+        assert worker.wait() == 0
+
+
 async def test_a_frozen_worker_cannot_write_when_it_wakes(server, workers, remote, ledger, url):
     server.script(call("price", item=1, seconds=1), "done")
     frozen = workers.start()

@@ -1,7 +1,6 @@
 """`agentfn chat`: its options, and the agent that they describe."""
 
 import argparse
-import asyncio
 import copy
 import logging
 from contextlib import AsyncExitStack
@@ -9,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentfn.cli.builtin_tools import calculator, clock
+from agentfn.cli.event_loop import run_command
 from agentfn.cli.loading import load_agent, load_model
 from agentfn.decorators.chat import ChatAgent, llm_chat
 from agentfn.decorators.memory import MemoryOptions
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
     # The user's file is run before there is an event loop, as it would be on its own.
     agent = load_agent(args.agent) if args.agent is not None else _assistant(model)
-    return asyncio.run(_chat(agent, model, question, args))
+    return run_command(_chat(agent, model, question, args))
 
 
 def _assistant(model: Model | None) -> ChatAgent[..., Any]:

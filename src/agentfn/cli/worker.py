@@ -9,6 +9,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from agentfn.cli.event_loop import run_command
 from agentfn.cli.loading import load_agent
 from agentfn.errors import ConfigError
 
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("agentfn.worker").setLevel(logging.INFO)
     tuning = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
-    asyncio.run(_until_signal(serve(*agents, temporal=temporal, memory=memory, **tuning)))
+    run_command(_until_signal(serve(*agents, temporal=temporal, memory=memory, **tuning)))
     return 0
 
 
