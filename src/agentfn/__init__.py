@@ -43,6 +43,7 @@ from agentfn.events.outputs import (
 )
 from agentfn.events.types import (
     CustomEvent,
+    HandoffEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
@@ -63,17 +64,22 @@ from agentfn.events.types import (
     ToolCallStartEvent,
 )
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.hooks import Hooks, ModelRequest, ToolUse
 from agentfn.loop.limits import Limits
 from agentfn.messages.content import ImgPath, ImgUrl, Text, UserChatMessage
 from agentfn.messages.documents import Audio, Document
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
 from agentfn.models.base import LLM_Interface
-from agentfn.models.compatible import AnthropicCompatible, OpenAICompatible, OpenAIResponsesCompatible
-from agentfn.models.config import load_models
+from agentfn.models.compatible import (
+    AnthropicCompatible,
+    OpenAICompatible,
+    OpenAIResponsesCompatible,
+    load_models,
+)
 from agentfn.models.fallback import Fallback
 from agentfn.models.keys import APIKeyPool
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.context import Context, ToolEventEmitter
 from agentfn.tools.tool import ProviderTool, Tool, tool
 
 if TYPE_CHECKING:
@@ -120,6 +126,7 @@ __all__ = [
     "AuthenticationError",
     "BadRequestError",
     "ConfigError",
+    "Context",
     "ContextOverflowError",
     "CustomEvent",
     "Document",
@@ -127,6 +134,8 @@ __all__ = [
     "EventYield",
     "Fallback",
     "FileToolset",
+    "HandoffEvent",
+    "Hooks",
     "ImgPath",
     "ImgUrl",
     "KeyBusyError",
@@ -145,6 +154,7 @@ __all__ = [
     "MessageList",
     "ModelConnectionError",
     "ModelError",
+    "ModelRequest",
     "ModelTimeoutError",
     "OpenAICompatible",
     "OpenAIResponsesCompatible",
@@ -184,6 +194,7 @@ __all__ = [
     "ToolEventEmitter",
     "ToolEventRenderUpdate",
     "ToolRenderSnapshot",
+    "ToolUse",
     "TruncatedError",
     "UnsupportedFileError",
     "UserChatMessage",

@@ -18,13 +18,13 @@ class ConfigError(AgentError, ValueError):
 
 
 class Aborted(AgentError):
-    """An `llm_function` was stopped before it had a value."""
+    """An `llm_function` or a `map` was stopped before it had a value."""
 
     reason: str = ""
 
 
 class OutputError(AgentError, ValueError):
-    """The model's last reply is not a value of the return type."""
+    """The model's last reply is not a value of the type asked for, or a hook has rejected it."""
 
     reply: str = ""
 
@@ -117,6 +117,12 @@ class TruncatedError(ModelError):
 
 class TooLargeError(ModelError):
     """The reply is past one of the stated limits of size or nesting."""
+
+
+def aborted(agent_name: str, reason: str, messages: list[dict[str, Any]]) -> Aborted:
+    error = Aborted(f"{agent_name} was aborted" + (f": {reason}" if reason else ""))
+    error.reason, error.messages = reason, messages
+    return error
 
 
 def error_to_data(error: BaseException) -> dict[str, Any]:

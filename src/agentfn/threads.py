@@ -1,13 +1,16 @@
-"""Running blocking work, such as a user's sync function, off the event loop."""
+"""Running a user's work: off the event loop if it blocks, and never waiting long for it to stop."""
 
 import asyncio
 import contextvars
 import inspect
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
+
+CLEANUP_GRACE = 1.0
+"""Seconds that a cancelled task gets for its cleanup before it is left behind."""
 
 _locks: dict[tuple[int, str], threading.Lock] = {}
 
@@ -48,3 +51,19 @@ async def in_thread(work: Callable[[], Any]) -> Any:
     if error is not None:
         raise error
     return result
+
+
+async def cancel_and_wait(tasks: Iterable["asyncio.Future[Any]"]) -> None:
+    if running := [task for task in tasks if task.cancel()]:
+        for task in running:
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.wait(running, timeout=CLEANUP_GRACE)
+
+
+def loop_is_running() -> bool:
+    """In this thread."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -4,18 +4,16 @@ import argparse
 import copy
 import logging
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import Any
 
 from agentfn.cli.builtin_tools import calculator, clock
 from agentfn.cli.event_loop import run_command
 from agentfn.cli.loading import load_agent, load_model
-from agentfn.decorators.chat import ChatAgent, llm_chat
-from agentfn.decorators.memory import MemoryOptions
+from agentfn.decorators.chat import ChatAgent, llm_chat, spec_of
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
-from agentfn.tools.tool import ProviderTool, Tool
-from agentfn.tools.toolkit import Toolkit
+from agentfn.tools.tool import Tool
+from agentfn.tools.toolkit import beside
 
 _NEED_APPROVAL = ("execute_code", "sed", "echo_into")
 
@@ -82,18 +80,17 @@ async def _chat(
     if args.yes:
         options["_approve"] = lambda call: True
     async with AsyncExitStack() as stack:
-        tools = list(agent._settings.toolkit.by_name.values())
+        tools = spec_of(agent).toolkit.entries
         if args.code:
             tools += _coding_tools(stack)
         served: list[Tool] = []
         if args.mcp_config is not None:
             from agentfn.integrations.mcp import toolsets_from_config
 
-            taken = [tool.name for tool in tools]
+            taken = [tool.name for tool in tools if isinstance(tool, Tool)]
             served = await stack.enter_async_context(toolsets_from_config(args.mcp_config, taken))
-        provider_tools = map(ProviderTool, agent._settings.toolkit.provider_tools)
-        toolkit = Toolkit([*tools, *served, *provider_tools], served)
-        conversation = ConsoleChat(_equipped(agent, model, toolkit), options, as_json=args.json)
+        agent = agent.using(model=model or spec_of(agent).model, toolkit=beside(tools, served))
+        conversation = ConsoleChat(agent, options, as_json=args.json)
         if args.tui:
             return await conversation.in_tui(question)
         return await (conversation.hold() if question is None else conversation.answer(question))
@@ -109,11 +106,3 @@ def _coding_tools(stack: AsyncExitStack) -> list[Tool]:
     for tool in tools:
         tool.requires_approval = tool.name in _NEED_APPROVAL
     return tools
-
-
-def _equipped(agent: ChatAgent[..., Any], model: Model | None, toolkit: Toolkit) -> ChatAgent[..., Any]:
-    """A copy of the agent with this model and these tools."""
-    agent, memory = copy.copy(agent), agent._memory
-    agent._settings = replace(agent._settings, model=model or agent._settings.model, toolkit=toolkit)
-    agent._memory = MemoryOptions(memory._reference, memory._key, memory._auto_compact, toolkit)
-    return agent

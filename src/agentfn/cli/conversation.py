@@ -9,7 +9,7 @@ from typing import Any
 
 from agentfn.cli.failures import INTERRUPTED, report
 from agentfn.cli.person import Person
-from agentfn.decorators.chat import ChatAgent
+from agentfn.decorators.chat import ChatAgent, spec_of
 from agentfn.errors import AgentError, ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.loop.abort import AbortSignal
@@ -36,7 +36,7 @@ class ConsoleChat:
             return await self._answer_lines()
         with suppress(ImportError):
             import readline  # noqa: F401  # gives input() editing and recall
-        name = self._agent._settings.model.model_name
+        name = spec_of(self._agent).model.model_name
         print(f"Talking to {name}. Ctrl+C stops an answer, Ctrl+D leaves.", file=sys.stderr)
         while (message := _typed_message()) is not None:
             try:
@@ -65,7 +65,7 @@ class ConsoleChat:
 
     def _start_local_model(self) -> None:
         """Here, and not inside the first turn, a download has the screen and Ctrl+C to itself."""
-        if isinstance(model := self._agent._settings.model, LocalModel):
+        if isinstance(model := spec_of(self._agent).model, LocalModel):
             with _on_ctrl_c(signal.default_int_handler):
                 model.start()
 

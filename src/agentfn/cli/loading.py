@@ -14,8 +14,7 @@ from agentfn.cli.failures import describe
 from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
-from agentfn.models.compatible import OpenAICompatible
-from agentfn.models.config import load_models
+from agentfn.models.compatible import OpenAICompatible, load_models
 from agentfn.models.named import resolve_model
 
 

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.memory.reference import SelfReference
+from agentfn.memory.reference import SelfReference, store_of
 from agentfn.messages.content import files_in, label_of, text_of
 from agentfn.messages.history import calls_as_text
 from agentfn.ui.text import printable
@@ -34,12 +34,12 @@ def register(subparsers: Any) -> None:
 def _holding(args: argparse.Namespace) -> SelfReference:
     reference = SelfReference(args.store)
     if not (reference.has_history(args.key) or reference.list_context_experiences(args.key)):
-        raise ConfigError(f"there is no key {args.key!r} in {reference._store.database.location}")
+        raise ConfigError(f"there is no key {args.key!r} in {store_of(reference).database.location}")
     return reference
 
 
 def _list(args: argparse.Namespace) -> int:
-    for key, steps, experiences in SelfReference(args.store)._store.keys().result():
+    for key, steps, experiences in store_of(SelfReference(args.store)).keys().result():
         if steps or experiences:
             print(f"{printable(key)}\t{steps} steps\t{experiences} experiences")
     return 0

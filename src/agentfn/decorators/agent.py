@@ -1,132 +1,35 @@
-"""What `@llm_chat` and `@llm_function` share: a decorated function that starts turns."""
+"""What `@llm_chat` and `@llm_function` share: a decorated function that holds a spec."""
 
 import copy
 import functools
 import inspect
-import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, overload
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, cast, overload
 
-from agentfn.decorators.fields import check_fields
-from agentfn.decorators.prompt import first_field, system_prompt, warn_of_unfilled
-from agentfn.errors import ConfigError
-from agentfn.events.outputs import EventYield, closing_stream
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.limits import Limits
-from agentfn.loop.plugin import Plugin
-from agentfn.loop.turn import Approver, Settings, Turn
-from agentfn.messages.steps import Transcript, TurnStarted
-from agentfn.models.base import LLM_Interface, Switches
-from agentfn.models.named import resolve_model
-from agentfn.models.secrets import note_fields
+from msgspec.structs import replace
+
+from agentfn.decorators.mapping import check_map, keywords_for, map_in_order
+from agentfn.decorators.modes import observed
+from agentfn.decorators.options import changed, for_call, listed
+from agentfn.decorators.spec import AgentSpec, Shared
+from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.spec import Approver
 from agentfn.tools.annotations import resolve_annotation
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.context import ToolEventEmitter
+from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
-from agentfn.tools.tool import ProviderTool, Tool, as_tool
+from agentfn.tools.tool import ProviderTool, Tool, as_tool, mark_of, with_function
 from agentfn.tools.toolkit import Toolkit
 
 P = ParamSpec("P")
-Out = TypeVar("Out")
+Out = TypeVar("Out", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
-Observer = Callable[[Any], Any]
-
-log = logging.getLogger("agentfn")
+S = TypeVar("S", bound=AgentSpec)
 
 
-@dataclass(frozen=True)
-class CallOptions:
-    """The call-time keywords, without their underscore."""
+class TypedCall(Generic[P, Out]):
+    """A ParamSpec cannot be extended with keywords, so each call-time keyword has an overload."""
 
-    template_params: Mapping[str, Any] | None = None
-    abort_signal: AbortSignal | None = None
-    too_long_to_file: bool = False
-    self_reference_key: str | None = None
-    approve: Approver | None = None
-
-    def __post_init__(self) -> None:
-        kinds: dict[str, Any] = {"template_params": Mapping, "abort_signal": AbortSignal, "approve": Callable}
-        for name, kind in kinds.items():
-            value = getattr(self, name)
-            if value is not None and not isinstance(value, kind):
-                raise TypeError(f"_{name} must be of type {kind.__name__}, not {type(value).__name__}")
-
-
-_NO_OPTIONS = CallOptions()
-
-
-def make_settings(
-    model: LLM_Interface | str,
-    toolkit: Iterable[Any] | None,
-    max_tool_calls: int | None,
-    stream: bool,
-    limits: Limits | None,
-    approve: Approver | None,
-    fields: dict[str, Any],
-) -> Settings:
-    if inspect.isfunction(model):
-        raise TypeError("the decorator needs a model, as in @llm_chat('openai/gpt-6-sol')")
-    if max_tool_calls is not None and (type(max_tool_calls) is not int or max_tool_calls < 0):
-        raise ConfigError(
-            f"max_tool_calls must be a whole number of at least 0 or None, not {max_tool_calls!r}"
-        )
-    if not isinstance(limits, Limits | None):
-        raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
-    if approve is not None and not callable(approve):
-        raise TypeError("approve must be a function of the pending call")
-    if isinstance(toolkit, str) or not isinstance(toolkit, Iterable | None):
-        raise TypeError(f"toolkit must be a list of tools, not {type(toolkit).__name__}")
-    check_fields(fields)
-    note_fields(fields)
-    entries = [entry for entry in toolkit or () if entry is not ...]  # `[...]` marks tools yet to be written
-    tools = Toolkit(map(_as_toolkit_entry, entries), toolkit)
-    return Settings("", resolve_model(model), tools, fields, stream, max_tool_calls, limits, approve)
-
-
-def _as_toolkit_entry(entry: Any) -> Tool | ProviderTool:
-    if isinstance(entry, Agent):
-        return entry._as_tool(functools.partial(entry))
-    if isinstance(entry, functools.partial) and isinstance(entry.func, Agent):
-        return entry.func._as_tool(entry)
-    return entry if isinstance(entry, ProviderTool) else as_tool(entry)
-
-
-class _LatestTools(Plugin):
-    """Starts a turn with the tools that their sources offer now. The turn keeps those to its end."""
-
-    async def open(self, turn: Turn) -> None:
-        if toolkit := await turn.settings.toolkit.newer():
-            turn.settings = replace(turn.settings, toolkit=toolkit)
-            turn.prompt = system_prompt(turn.prompt.instructions, toolkit)
-
-
-class Agent(Generic[P, Out]):
-    """A decorated function. It keeps the function's name, docstring and signature."""
-
-    __name__: str
-    _hidden_from_tool: ClassVar[tuple[str, ...]] = ()
-
-    def __init__(self, func: Callable[..., Any], settings: Settings) -> None:
-        if not callable(func):
-            raise TypeError(f"only a function can be decorated, not {type(func).__name__}")
-        functools.update_wrapper(self, func)
-        self._func = func
-        self._settings = replace(settings, name=self.__name__)
-        self._docstring = inspect.cleandoc(func.__doc__ or "")
-        self._template_field = first_field(self._docstring)
-        self._signature = inspect.signature(func)
-        self._parameters = dict(self._signature.parameters)
-        """Those that make up the message."""
-        first = next(iter(self._parameters), None)
-        self._is_method = first in ("self", "cls")
-        if self._is_method:
-            del self._parameters[str(first)]
-        plain = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
-        self._positional_count = len(self._parameters) if plain and not self._is_method else None
-        self._bound: tuple[Any, ...] = ()
-        self._observers: tuple[Observer, ...] = ()
-
-    # A ParamSpec cannot be extended with keywords, so each call-time keyword has an overload.
     @overload
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out: ...
     @overload
@@ -140,15 +43,53 @@ class Agent(Generic[P, Out]):
     @overload
     def __call__(self, *args: Any, _approve: Approver | None, **kwargs: Any) -> Out: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
-        return self._call(*self._bind(args, kwargs))
+        return self._call(args, kwargs)
 
-    def _call(self, arguments: dict[str, Any], options: CallOptions) -> Any:
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
-    async def _answer_as_tool(
-        self, arguments: dict[str, Any], options: CallOptions, emitter: ToolEventEmitter
-    ) -> Any:
+
+class Agent(TypedCall[P, Out]):
+    """A decorated function. It keeps the function's name, docstring and signature."""
+
+    __name__: str
+    _spec: Any
+    _options: ClassVar[frozenset[str]]
+    _hidden_from_tool: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, func: Callable[..., Any], spec: AgentSpec) -> None:
+        if not callable(func):
+            raise TypeError(f"only a function can be decorated, not {type(func).__name__}")
+        functools.update_wrapper(self, func)
+        self._func = func
+        self._signature = inspect.signature(func)
+        self._parameters = dict(self._signature.parameters)
+        """Those that make up the message."""
+        first = next(iter(self._parameters), None)
+        self._is_method = first in ("self", "cls")
+        if self._is_method:
+            del self._parameters[str(first)]
+        plain = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
+        self._positional_count = len(self._parameters) if plain and not self._is_method else None
+        self._bound: tuple[Any, ...] = ()
+        docstring = inspect.cleandoc(func.__doc__ or "")
+        about = docstring.partition("\n\n")[0]
+        self._spec = replace(
+            spec, name=self.__name__, docstring=docstring, description=about, shared=Shared()
+        )
+        self._nested_forms: dict[tuple[frozenset[str], str | None], Callable[..., Any]] = {}
+        """By hidden parameters and docstring. Its copies share this, so that each schema is built once."""
+
+    async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
         raise NotImplementedError
+
+    def _using(self, options: dict[str, Any], change: Callable[[Any, dict[str, Any]], AgentSpec]) -> Self:
+        if unknown := options.keys() - self._options:
+            known = ", ".join(sorted(self._options))
+            raise TypeError(f"using() has no option {', '.join(sorted(unknown))}; the options are {known}")
+        twin = copy.copy(self)
+        twin._spec = change(self._spec, options)
+        return twin
 
     def _bound_to(self, instance: object) -> Self:
         if instance is None or not self._is_method or self._bound:
@@ -158,21 +99,17 @@ class Agent(Generic[P, Out]):
         bound.__signature__ = self._signature.replace(parameters=list(self._parameters.values()))  # type: ignore[attr-defined]
         return bound
 
-    def _options(self, kwargs: dict[str, Any]) -> CallOptions:
-        """Take the call-time keywords out of `kwargs`."""
-        names = [name for name in kwargs if name.startswith("_") and name not in self._parameters]
-        for name in names:
-            if name[1:] not in CallOptions.__dataclass_fields__:
-                known = ", ".join(f"_{known}" for known in CallOptions.__dataclass_fields__)
-                raise TypeError(
-                    f"{self.__name__}() has no keyword {name}; the call-time keywords are {known}"
-                )
-        return CallOptions(**{name[1:]: kwargs.pop(name) for name in names}) if names else _NO_OPTIONS
+    def _take_keywords(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Move the call-time keywords out of `kwargs`."""
+        return {
+            name: kwargs.pop(name) for name in [*kwargs] if name[:1] == "_" and name not in self._parameters
+        }
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], CallOptions]:
+    def _spec_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The spec of one call. Whatever is wrong with the arguments is raised here, before any turn."""
         if not kwargs and len(args) == self._positional_count:  # Signature.bind is slow
-            return dict(zip(self._parameters, args, strict=True)), _NO_OPTIONS
-        options = self._options(kwargs)
+            return for_call(self._spec, {}).called(dict(zip(self._parameters, args, strict=True))).begun()
+        spec = for_call(self._spec, self._take_keywords(kwargs))
         try:
             bound = self._signature.bind(*self._bound, *args, **kwargs)
         except TypeError as error:
@@ -184,80 +121,98 @@ class Agent(Generic[P, Out]):
                 arguments |= bound.arguments[name]
             elif parameter.kind is not parameter.VAR_POSITIONAL or bound.arguments[name]:
                 arguments[name] = bound.arguments[name]
-        return arguments, options
+        return spec.called(arguments).begun()
 
-    def _turn(
-        self, instructions: str, transcript: Transcript, start: TurnStarted | None, options: CallOptions
-    ) -> Turn:
-        settings = self._settings
-        if self._template_field and start and options.template_params is None:
-            warn_of_unfilled(self._template_field, self.__name__)
-        if Switches.stand_in or options.approve or options.too_long_to_file:
-            settings = replace(
-                settings,
-                model=Switches.stand_in or settings.model,
-                approve=options.approve or settings.approve,
-                too_long_to_file=options.too_long_to_file,
-            )
-        turn = Turn(
-            settings, system_prompt(instructions, settings.toolkit), transcript, start, options.abort_signal
-        )
-        if settings.toolkit.offers:
-            turn.plugins.append(_LatestTools())
-        return turn
+    def _map(
+        self,
+        call: Callable[[dict[str, Any]], Awaitable[Any]],
+        inputs: Iterable[Any] | AsyncIterable[Any],
+        concurrency: int,
+        return_exceptions: bool,
+        kwargs: dict[str, Any],
+    ) -> AsyncGenerator[Any, None]:
+        open_names = [name for name in self._parameters if name not in kwargs]
+        signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.abort_signal
 
-    def _observed(self, outputs: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
-        for observer in self._observers:
-            outputs = _observe(outputs, observer)
-        return outputs
+        def is_result(error: Exception) -> bool:
+            return return_exceptions and not (signal and signal.is_aborted)
+
+        def call_with(item: Any) -> Awaitable[Any]:
+            return call(keywords_for(item, open_names, self.__name__) | kwargs)
+
+        check_map(inputs, concurrency)
+        return map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
 
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
         """This agent as a nested one. The model does not see what `entry` binds."""
-        keywords = dict(entry.keywords)
-        options = self._options(keywords)
-        fixed = self._signature.bind_partial(*self._bound, *entry.args, **keywords).arguments
+        kwargs = dict(entry.keywords)
+        for_call(self._spec, keywords := self._take_keywords(kwargs))
+        fixed = self._signature.bind_partial(*self._bound, *entry.args, **kwargs).arguments
 
         async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
             given |= fixed
             arguments = {name: given[name] for name in self._parameters if name in given}
-            return await self._answer_as_tool(arguments, options, event_emitter)
+            # It is begun as a child, when it has its parent's template values.
+            return await self._answer_as_tool(for_call(self._spec, keywords).called(arguments), event_emitter)
 
-        hidden = {*self._hidden_from_tool, *fixed}
+        hidden = frozenset((*self._hidden_from_tool, *fixed))
+        own = vars(self) | vars(entry)
+        if (form := self._nested_forms.get((hidden, own["__doc__"]))) is None:
+            form = self._nested_forms[hidden, own["__doc__"]] = self._form_without(hidden, own["__doc__"])
+        marked = mark_of(entry)
+        tool = with_function(marked, form) if marked else Tool(own["__name__"], read_docstring(form)[0], form)
+        tool.run = nested  # type: ignore[method-assign]
+        return tool
+
+    def _form_without(self, hidden: frozenset[str], docstring: str | None) -> Callable[..., Any]:
+        """A function that is never called, with the parameters that a model fills in."""
+
+        def form() -> None: ...
+
         shown = [
             p.replace(kind=p.KEYWORD_ONLY, annotation=resolve_annotation(self._func, p.annotation))
             for p in self._parameters.values()
             if p.name not in hidden and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         ]
         emitter = inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY)
-        own = vars(self) | vars(entry)
-        vars(nested).update(__signature__=inspect.Signature([*shown, emitter]), _tool=own.get("_tool"))
-        nested.__name__, nested.__doc__ = own["__name__"], own["__doc__"]
-        return as_tool(nested)
+        form.__name__, form.__doc__ = self.__name__, docstring
+        vars(form)["__signature__"] = inspect.Signature([*shown, emitter])
+        return form
 
     def __repr__(self) -> str:
         return f"<agent {self.__name__}{self._signature}>"
 
 
-def with_event_observer(observer: Observer) -> Callable[[F], F]:
+def bare_spec(kind: type[S]) -> S:
+    """For a decorator to give its options to. Among those is always a model."""
+    return kind(model=cast(Any, None), toolkit=Toolkit(), shared=Shared())
+
+
+def with_toolkit(spec: S, options: Mapping[str, Any]) -> S:
+    """`changed`, for options among which may be a toolkit, and in that other agents."""
+    if "toolkit" not in options:
+        return changed(spec, options)
+    given = options["toolkit"]
+    entries = [entry for entry in listed("toolkit", given) if entry is not ...]  # `[...]` marks tools to come
+    return changed(spec, {**options, "toolkit": Toolkit(map(_as_toolkit_entry, entries), given)})
+
+
+def _as_toolkit_entry(entry: Any) -> Tool | ProviderTool:
+    if isinstance(entry, Agent):
+        return entry._as_tool(functools.partial(entry))
+    if isinstance(entry, functools.partial) and isinstance(entry.func, Agent):
+        return entry.func._as_tool(entry)
+    return entry if isinstance(entry, ProviderTool) else as_tool(entry)
+
+
+def with_event_observer(observer: Callable[[Any], Any]) -> Callable[[F], F]:
     """Show each of an agent's events to a sync or async function. Its errors are logged, not raised."""
 
     def decorate(agent: Any) -> Any:
         if isinstance(agent, Agent):
-            observed = copy.copy(agent)
-            observed._observers += (observer,)
-            return observed
-        return functools.wraps(agent)(lambda *args, **kwargs: _observe(agent(*args, **kwargs), observer))
+            twin = copy.copy(agent)
+            twin._spec = replace(agent._spec, observers=(*agent._spec.observers, observer))
+            return twin
+        return functools.wraps(agent)(lambda *args, **kwargs: observed(agent(*args, **kwargs), observer))
 
     return decorate
-
-
-async def _observe(outputs: AsyncIterable[Any], observer: Observer) -> AsyncGenerator[Any, None]:
-    async with closing_stream(outputs):
-        async for output in outputs:
-            if isinstance(output, EventYield):
-                try:
-                    if inspect.isawaitable(pending := observer(output.event)):
-                        await pending
-                except Exception:
-                    log.exception("an event observer failed on %s", output.event.event_type)
-            yield output

@@ -9,11 +9,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from agentfn.threads import loop_is_running
+
 T = TypeVar("T")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    if asyncio._get_running_loop() is None:
+    if not loop_is_running():
         return asyncio.run(work)
     with _loop_in_thread() as run:
         return run(work)  # type: ignore[no-any-return]
@@ -28,8 +30,7 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]
         return []
 
     def iterate() -> Generator[T, None, None]:
-        in_loop = asyncio._get_running_loop() is not None
-        with _loop_in_thread() if in_loop else _loop_here() as run:
+        with _loop_in_thread() if loop_is_running() else _loop_here() as run:
             try:
                 while taken := run(take()):
                     yield taken[0]

@@ -1,6 +1,7 @@
 """Checking a decorator's other keywords, which are sent to the provider as request fields."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 _OPTIONS = (
@@ -10,23 +11,37 @@ _OPTIONS = (
 )
 
 _ADVICE = {
-    "retries max_retries num_retries": "Set max_retries on the model, or output_retries on @llm_function.",
+    "retries max_retries num_retries": "Set max_retries on the model, or output_retries on the decorator.",
     "retry_delay context_window": "Set it on the model.",
-    "deps_type deps": "Bind what a tool needs with functools.partial.",
-    "output_type result_type response_model": "Use @llm_function, with the type as the return annotation.",
-    "system_prompt instructions description": "Write the prompt as the function's docstring.",
+    "deps_type deps": "Give tools what they need with agent.using(deps=...), or with functools.partial.",
+    "output_type result_type response_model": "Give @llm_chat a type as output_type, or use @llm_function.",
+    "system_prompt instructions description": "Write a docstring, or call agent.using(instructions=...).",
+    "hook hooks middleware": "Give objects of Hooks subclasses as hooks=[...].",
+    "handoff handoffs": "Give @llm_chat other chat agents as handoffs=[...].",
     "template_params": "Give it to the call, as _template_params.",
     "name": "An agent has its function's name.",
     "model_settings": "Give each setting as a keyword of its own.",
     "max_turns max_iterations max_steps usage_limits": "Use max_tool_calls, or limits=Limits(...).",
-    "toolsets handoffs mcp_toolsets": "Put tools and other agents in toolkit=[...].",
+    "toolsets mcp_toolsets": "Put tools and other agents in toolkit=[...].",
     "memory checkpointer": "Use self_reference=SelfReference(...).",
     "callbacks verbose": "Read the call's events, or use with_event_observer.",
 }
 """For keywords that are options elsewhere, mostly in other agent libraries."""
 
 
-def check_fields(fields: dict[str, Any]) -> None:
+def is_field(value: Any) -> bool:
+    """Whether `hooks`, `handoffs` or `output_type` is meant for the provider, and is not the option."""
+
+    def is_json(data: Any) -> bool:
+        inner = data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else None
+        return isinstance(data, str | int | float | None) if inner is None else all(map(is_json, inner))
+
+    return is_json(value) and value not in ([], ())
+
+
+def check_fields(fields: Mapping[str, Any]) -> None:
+    if not isinstance(fields, Mapping):
+        raise TypeError(f"fields must be a dict of request fields, not {type(fields).__name__}")
     for name, value in fields.items():
         if name in _OPTIONS or name.startswith("_"):
             raise TypeError(f"{name} is not an option of this decorator")
@@ -44,10 +59,10 @@ def check_fields(fields: dict[str, Any]) -> None:
             raise TypeError("the values of extra_headers must be text on one line")
         if name == "timeout" and not (isinstance(value, int | float | None) or hasattr(value, "read")):
             raise TypeError(f"timeout must be a number of seconds, not {type(value).__name__}")
-        if advice := _advice(name, value):
+        if value is not None and (advice := _advice(name, value)):
             warnings.warn(
                 f"{name} is sent to the provider. {advice} To send it on purpose, use extra_body.",
-                stacklevel=4,
+                stacklevel=6,
             )
 
 

@@ -1,16 +1,70 @@
-"""One function over many inputs, in order and in bounded memory."""
+"""One agent over many inputs, in order and in bounded memory."""
 
 import asyncio
 import sys
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import length_hint
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from agentfn.loop.batch import cancel_and_wait
+from agentfn.decorators.options import CallKeywords
+from agentfn.errors import ConfigError
+from agentfn.threads import cancel_and_wait
+
+Q = ParamSpec("Q")
+First = TypeVar("First", contravariant=True)
+Out = TypeVar("Out", covariant=True)
 
 LOOKAHEAD = 2
 """Inputs taken ahead, for each running call, so that one slow call does not idle the others."""
+
+
+class Mapper(Protocol[First, Q, Out]):
+    """The `map` of a chat agent whose first parameter is a `First`, and whose others are `Q`."""
+
+    @overload
+    def __call__(
+        self,
+        inputs: Iterable[First] | AsyncIterable[First],
+        concurrency: int = 8,
+        return_exceptions: bool = False,
+        *args: Q.args,
+        **kwargs: Q.kwargs,
+    ) -> AsyncGenerator[Out, None]: ...
+    @overload
+    def __call__(
+        self,
+        inputs: Iterable[First] | AsyncIterable[First],
+        concurrency: int = 8,
+        return_exceptions: bool = False,
+        **kwargs: Unpack[CallKeywords],
+    ) -> AsyncGenerator[Out, None]: ...
+    @overload
+    def __call__(
+        self,
+        inputs: Iterable[tuple[Any, ...] | dict[str, Any]] | AsyncIterable[tuple[Any, ...] | dict[str, Any]],
+        concurrency: int = 8,
+        return_exceptions: bool = False,
+        **kwargs: Any,
+    ) -> AsyncGenerator[Out, None]: ...
+
+
+def check_map(inputs: object, concurrency: object) -> None:
+    if type(concurrency) is not int or concurrency < 1:
+        raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
+    if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable | AsyncIterable):
+        raise TypeError(f"map takes an iterable of inputs, not {type(inputs).__name__}")
+
+
+def keywords_for(item: Any, open_names: list[str], label: str) -> dict[str, Any]:
+    """With several parameters left to fill, a tuple gives them by position and a dict by name."""
+    several = len(open_names) > 1
+    if several and isinstance(item, dict) and item.keys() <= set(open_names):
+        return item
+    values = item if several and isinstance(item, tuple) else (item,)
+    if len(values) > len(open_names):
+        raise TypeError(f"{label}() has {len(open_names)} parameters left for {len(values)} values")
+    return dict(zip(open_names, values, strict=False))
 
 
 async def map_in_order(

@@ -1,18 +1,14 @@
-"""A chat agent's memory options, as plugins for its turns. Memory is imported only if it is used."""
+"""The plugins for a chat agent's memory options. Memory is imported only if it is used."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from agentfn.decorators.agent import CallOptions
-from agentfn.loop.plugin import Draft, Plugin
-from agentfn.loop.turn import Turn
-from agentfn.messages.steps import Extended
-from agentfn.tools.toolkit import Toolkit
+from agentfn.decorators.spec import AgentSpec
+from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.messages.steps import Extended, steps_of
+from agentfn.tools.stateful import owners_in
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
-    from agentfn.memory.lease import Lease, Scratch
-    from agentfn.memory.recaps import Recaps
     from agentfn.memory.reference import SelfReference
 
 RECAPS_OF_AN_AGENT = 1000
@@ -26,85 +22,58 @@ REPL_LOST = (
 )
 
 
-def _repls_in(toolkit: Toolkit) -> list[Any]:
-    owners = (getattr(tool.func, "__self__", None) for tool in toolkit.by_name.values())
-    return [owner for owner in owners if hasattr(owner, "_use_memory")]
+def store_for(spec: AgentSpec) -> "SelfReference":
+    from agentfn.memory.reference import default_reference
+
+    return spec.self_reference or default_reference()
 
 
-class MemoryOptions:
-    def __init__(
-        self, reference: "SelfReference | None", key: str | None, auto_compact: bool | None, toolkit: Toolkit
-    ) -> None:
-        self._reference = reference
-        self._key = key
-        self._auto_compact = auto_compact
-        self._repls = _repls_in(toolkit)
-        self._recaps: Recaps | None = None
-        if reference is not None or key is not None:
-            from agentfn.memory.reference import SelfReference
-            from agentfn.memory.store import check_key
+def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
+    key = spec.memory_key
+    resumption: list[Plugin] = [_Resumption(key is None)] if spec.start is None or spec.earlier else []
+    if key is None and not spec.auto_compact:
+        return resumption
+    from agentfn.memory.compaction import Compactor
+    from agentfn.memory.recaps import Recaps
 
-            if not isinstance(reference, SelfReference | None):
-                raise TypeError(f"self_reference must be a SelfReference, not {type(reference).__name__}")
-            if key is not None:
-                check_key(key)
-            self._bind_repls()
+    if key is None:
+        spec.shared.recaps = spec.shared.recaps or Recaps(RECAPS_OF_AN_AGENT)
+        return [Compactor(True, spec.shared.recaps), *resumption]
+    from agentfn.memory.lease import DerivedLease, Lease
+    from agentfn.memory.session import SelfRefSession
 
-    def key_for(self, agent_name: str, options: CallOptions) -> str | None:
-        """The call's memory key; None if memory is off."""
-        if options.self_reference_key is not None:
-            return options.self_reference_key
-        return self._key or (agent_name if self._reference else None)
-
-    def plugins(
-        self, key: str | None, history_given: bool, respawn: "Respawn", hold: "Lease | Scratch | None"
-    ) -> list[Plugin]:
-        if key is None and not self._auto_compact:
-            return []
-        from agentfn.memory.compaction import Compactor
-        from agentfn.memory.recaps import Recaps
-
-        if key is None:
-            self._recaps = self._recaps or Recaps(RECAPS_OF_AN_AGENT)
-            return [Compactor(True, self._recaps)]
-        from agentfn.memory.lease import Lease
-        from agentfn.memory.session import SelfRefSession
-        from agentfn.memory.store import check_key
-
-        reference = self._bind_repls()
-        hold = hold or Lease(reference, check_key(key))
-        recaps = Recaps(RECAPS_OF_A_KEY)
-        compactor = Compactor(self._auto_compact is not False, recaps)
-        return [SelfRefSession(reference, hold, respawn, history_given, recaps, compactor.recall), compactor]
-
-    def _bind_repls(self) -> "SelfReference":
-        from agentfn.memory.reference import default_reference
-
-        reference = self._reference or default_reference()
-        for repl in self._repls:
-            repl._use_memory(reference)
-        return reference
+    reference, lease = store_for(spec), spec.lease
+    if lease is None and spec.parents_key is not None and spec.users_key is None and spec.own_key is None:
+        lease = DerivedLease(reference, key, spec.parents_key)
+    recaps = Recaps(RECAPS_OF_A_KEY)
+    compactor = Compactor(spec.auto_compact is not False, recaps)
+    lease, history_given = lease or Lease(reference, key), spec.history is not None
+    session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
+    return [session, compactor, *resumption]
 
 
-class Resumption(Plugin):
-    """Gives a resumed turn its stored template values, and tells the model what it has lost."""
+class _Resumption(Plugin):
+    """Tells the model of a resumed turn what it has lost.
 
-    def __init__(self, instructions: Callable[[Mapping[str, Any] | None], str] | None) -> None:
-        self._instructions = instructions
-        self._repl_lost = False
+    Args:
+        from_history: There is no memory, so the steps must be made from the caller's history.
+    """
 
-    async def open(self, turn: Turn) -> None:
-        if turn.start is None:
-            if self._instructions and turn.transcript.turn:
-                turn.prompt.instructions = self._instructions(turn.transcript.turn.template_params)
-            self._repl_lost = bool(_repls_in(turn.settings.toolkit))
+    def __init__(self, from_history: bool) -> None:
+        self._from_history = from_history
+        self._told = self._in_prompt = False
 
-    async def prepare(self, turn: Turn, draft: Draft) -> None:
-        if not self._repl_lost:
-            return
-        self._repl_lost, history = False, turn.transcript.settled
-        notice = {"role": "user", "content": REPL_LOST}
-        if not any(message["role"] == "assistant" for message in history):
-            turn.prompt.notice = draft.prompt.notice = REPL_LOST
-        elif history[-1] != notice:  # a new system prompt would void the earlier replies' reasoning and cache
-            await turn.record(Extended([notice]))
+    async def enter(self, turn: TurnHandle) -> None:
+        if self._from_history:
+            turn.transcript.apply(*steps_of(turn.transcript.settled))
+
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+        if turn.start is None and not self._told and owners_in(turn.toolkit):
+            history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
+            # After a reply, a new system prompt would void that reply's reasoning and cache.
+            self._in_prompt = not any(message["role"] == "assistant" for message in history)
+            if not self._in_prompt and history[-1] != notice:
+                await turn.record(Extended([notice]))
+        self._told = True
+        if self._in_prompt:
+            draft.prompt.notice = REPL_LOST

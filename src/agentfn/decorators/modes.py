@@ -1,13 +1,30 @@
-"""The return modes that reshape a turn's outputs."""
+"""The return modes that reshape a turn's outputs, and the observers that read along."""
 
-from collections.abc import AsyncGenerator
+import inspect
+import logging
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.events.outputs import EventYield, Outputs, ResponseYield, result_of
+from agentfn.events.outcome import Outcome
+from agentfn.events.outputs import EventYield, Outputs, ResponseYield, closing_stream
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.messages.history import MessageList
-from agentfn.messages.wire import PAUSED, LLMResponse, chunk_of
+from agentfn.messages.wire import PAUSED, chunk_of
+
+log = logging.getLogger("agentfn")
+
+
+async def observed(outputs: AsyncIterable[Any], observer: Callable[[Any], Any]) -> AsyncGenerator[Any, None]:
+    async with closing_stream(outputs):
+        async for output in outputs:
+            if isinstance(output, EventYield):
+                try:
+                    if inspect.isawaitable(pending := observer(output.event)):
+                        await pending
+                except Exception:
+                    log.exception("an event observer failed on %s", output.event.event_type)
+            yield output
 
 
 async def final(outputs: Outputs) -> ResponseYield:
@@ -19,10 +36,10 @@ async def final(outputs: Outputs) -> ResponseYield:
     return last
 
 
-def raw_message(reply: LLMResponse | None, final_text: str) -> dict[str, Any]:
-    if reply is None or str(reply) != final_text:  # stopped in mid-reply
-        return {"role": "assistant", "content": final_text}
-    return reply.choices[0].message.model_dump(exclude_none=True)
+def raw_message(outcome: Outcome) -> dict[str, Any]:
+    if outcome.reply is None or str(outcome.reply) != outcome.text:  # stopped in mid-reply
+        return {"role": "assistant", "content": outcome.text}
+    return outcome.reply.choices[0].message.model_dump(exclude_none=True)
 
 
 async def native(outputs: Outputs, streamed: bool) -> Outputs:
@@ -32,7 +49,8 @@ async def native(outputs: Outputs, streamed: bool) -> Outputs:
     async with aclosing(outputs):
         async for output in outputs:
             if not isinstance(output, EventYield):
-                yield result_of(last_reply or chunk_of(content=""), output.messages, output.citations)
+                output.response = last_reply or chunk_of(content="")
+                yield output
                 continue
             event = output.event
             own_call = own_call or output.origin.agent_call_id

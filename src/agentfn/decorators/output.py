@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.messages.jsontext import TooDeep, decode, well_formed
+from agentfn.messages.jsontext import TooDeep, decode, to_text, well_formed
 from agentfn.models.think_tags import without_thinking
 from agentfn.schemas.plain import Schema, map_subschemas, wrapped
 from agentfn.schemas.subsets import SUBSETS, restored, within
@@ -40,6 +40,7 @@ class ReturnType:
         self._choices = (folded if len(folded) == len(choices) else {}) | choices
         self._wrapped = schema.get("type") != "object"
         self.schema: Schema = wrapped(_WRAPPER, schema) if self._wrapped else schema
+        self.schema_text = to_text(self.schema)
         self._formats: dict[str | None, dict[str, Any]] = {}
 
     def response_format(self, subset: str | None) -> dict[str, Any]:

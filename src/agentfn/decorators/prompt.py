@@ -1,15 +1,18 @@
 """From a docstring and a call's arguments to the prompt and the user's message."""
 
+import copy
 import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.loop.plugin import Prompt
+from agentfn.loop.spec import Prompt
 from agentfn.messages.content import Attachment, Part, UserChatMessage
 from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.tools.results import ValueReader, as_text
+from agentfn.tools.stateful import MemoryGuidance
+from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import Toolkit
 from agentfn.values import NoJSONForm
 
@@ -37,9 +40,13 @@ def warn_of_unfilled(field: str, agent_name: str) -> None:
     )
 
 
+def field_names(template: str) -> list[str]:
+    return [*dict.fromkeys(found[2] for found in _FIELD.finditer(template) if found[2])]
+
+
 def template_values(template: str, params: Mapping[str, Any], owner: str) -> dict[str, str]:
     """The values that a template uses, as text."""
-    names = dict.fromkeys(found[2] for found in _FIELD.finditer(template) if found[2])
+    names = field_names(template)
     if missing := [name for name in names if name not in params]:
         raise ConfigError(
             f"{owner} has the field {{{missing[0]}}}, and no value was given for {', '.join(missing)}. "
@@ -54,11 +61,18 @@ def fill(template: str, params: Mapping[str, Any], owner: str) -> str:
     return _FIELD.sub(lambda found: values[found[2]] if found[2] else f"{{{found[1]}}}", template)
 
 
-def system_prompt(instructions: str, toolkit: Toolkit) -> Prompt:
+def _guidance(tool: Tool, has_memory: bool) -> list[str]:
+    if isinstance(builder := tool.prompt_injection_builder, MemoryGuidance):
+        tool = copy.copy(tool)
+        tool.prompt_injection_builder = lambda: builder.build(has_memory)
+    return tool.guidance()
+
+
+def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prompt:
     guidance = [
         line
         for name, tool in toolkit.by_name.items()
-        if (lines := tool.guidance())
+        if (lines := _guidance(tool, has_memory))
         for line in (f"{name}:", *lines)
     ]
     for text, names in toolkit.shared_guidance.items():  # a third party wrote it, so it may not end the block

@@ -3,14 +3,15 @@
 import copy
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from decimal import Decimal
 from enum import StrEnum, auto
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, get_origin
 
 import msgspec
 
 from agentfn.errors import error_from_data, error_to_data
-from agentfn.messages.deferred import Lazy
+from agentfn.messages.deferred import Lazy, value_of
 from agentfn.messages.jsontext import encode, to_data
 
 
@@ -33,6 +34,7 @@ class ReActEventType(StrEnum):
     PARTIAL_OUTPUT = auto()
     TOOL_APPROVAL_REQUEST = auto()
     PROVIDER_TOOL = auto()
+    HANDOFF = auto()
 
 
 class EventOrigin(msgspec.Struct, frozen=True, gc=False):
@@ -75,6 +77,13 @@ class _Extra:
             vars(event)["_extra"] = dict(extra)
 
 
+class LazyCost(Lazy[Decimal | None]):
+    """A field for US dollars, which is None unless it is given."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Decimal | None:
+        return value_of(getattr(instance, self._slot, None))
+
+
 now = partial(datetime.now, UTC)
 
 
@@ -109,6 +118,8 @@ class ReActEvent:
             value = data[f.name]
             if f.type is BaseException:
                 value = error_from_data(value)
+            elif f.type is LazyCost:
+                value = msgspec.convert(value, Decimal | None)
             elif f.type is not _Extra and get_origin(f.type) is not Lazy:
                 value = msgspec.convert(value, f.type)
             values[f.name] = value
@@ -132,6 +143,13 @@ class ReActEvent:
 
 
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
+
+
+@cache
+def list_fields(event_type: ReActEventType) -> list[str]:
+    """The fields of such an event that hold messages or tool definitions."""
+    kind = _CLASSES[event_type]
+    return [f.name for f in fields(kind) if get_origin(f.type) is Lazy and f.name not in kind._derived]
 
 
 def copy_event(event: ReActEvent) -> ReActEvent:

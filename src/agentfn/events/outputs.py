@@ -3,39 +3,60 @@
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
-from typing import Any, Literal, TypeGuard, TypeVar
+from decimal import Decimal
+from typing import Any, Generic, Literal, TypeGuard, overload
+
+from typing_extensions import TypeVar
 
 from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
-from agentfn.messages.deferred import Deferred, Lazy
+from agentfn.events.outcome import Outcome, Status
+from agentfn.messages.deferred import Deferred, Lazy, value_of
 from agentfn.messages.history import MessageList
-from agentfn.messages.wire import Citation
+from agentfn.messages.wire import Citation, Cost, LLMUsage, copy_usage
 
 T = TypeVar("T")
+R = TypeVar("R", default=Any)
 
 
 @dataclass
-class ResponseYield:
-    """A response, with the history so far. It unpacks as `(response, messages)`."""
+class ResponseYield(Generic[R]):
+    """A response, with the history so far. It unpacks as `(response, messages)`.
 
-    response: Any
+    A turn's last one also says how the turn has ended. That stays out of equality and of `asdict`.
+    """
+
+    response: R
     messages: Lazy[MessageList] = Lazy()
     type: Literal["response"] = "response"
 
     def __post_init__(self) -> None:
-        # Not a field, so that it stays out of equality and of `asdict`.
+        self.status: Status | None = None
+        """None on a response that is not the turn's last."""
+        self.usage: LLMUsage | None = None
+        """The turn's tokens, with those of its forks, nested agents and compaction."""
+        self.agent_name = ""
+        """The agent that gave the answer."""
         self.citations: list[Citation] = []
-        """On a turn's last response: the sources that the agent's replies in this turn cite."""
+        """The sources that the agent's replies in this turn cite."""
+        self.pending: list[Any] = []
+        """The calls for which a paused turn waits."""
+        self._cost: Cost = None
+
+    @property
+    def cost(self) -> Decimal | None:
+        """`usage` in US dollars, or None if any call's price is unknown."""
+        return value_of(self._cost)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.response, self.messages))
 
 
-def result_of(
-    response: Any, history: MessageList | Deferred[MessageList], citations: list[Citation]
-) -> ResponseYield:
+def result_of(response: Any, history: MessageList | Deferred[MessageList], outcome: Outcome) -> ResponseYield:
     """A turn's last response."""
     result = ResponseYield(response, history)
-    result.citations = [*{tuple(each.values()): each.copy() for each in citations}.values()]
+    result.status, result.agent_name = outcome.status, outcome.agent_name
+    result.usage, result._cost = copy_usage(outcome.usage), outcome.cost
+    result.citations = [*{tuple(each.values()): each.copy() for each in outcome.citations}.values()]
     return result
 
 
@@ -76,6 +97,10 @@ ReactOutput = ResponseYield | EventYield
 Outputs = AsyncGenerator[ReactOutput, None]
 
 
+@overload
+def is_response_yield(output: ResponseYield[T] | EventYield) -> TypeGuard[ResponseYield[T]]: ...
+@overload
+def is_response_yield(output: object) -> TypeGuard[ResponseYield]: ...
 def is_response_yield(output: object) -> TypeGuard[ResponseYield]:
     return isinstance(output, ResponseYield)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypedDict
 
-from agentfn.events.base import ReActEvent, ReActEventType
+from agentfn.events.base import LazyCost, ReActEvent, ReActEventType
 from agentfn.messages.deferred import GrowingText, Lazy
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
@@ -113,7 +113,7 @@ def argument_event(tool_name: str, call_id: str, argname: str, delta: str) -> To
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PartialOutputEvent(ReActEvent):
-    """An `llm_function`'s value so far, as JSON data that has not been validated."""
+    """A typed answer so far, as JSON data that has not been validated."""
 
     event_type: ReActEventType = ReActEventType.PARTIAL_OUTPUT
     partial: Any
@@ -143,6 +143,7 @@ class LLMCallEndEvent(ReActEvent):
     content: str = ""
     reasoning_details: list[dict[str, Any]] | None = None
     citations: list[Citation] = field(default_factory=list)
+    cost: LazyCost = LazyCost()
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -231,6 +232,15 @@ class ToolCallsBatchEndEvent(ReActEvent):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
+class HandoffEvent(ReActEvent):
+    """The turn goes on under another agent, whose name is the `func_name` of the events that follow."""
+
+    event_type: ReActEventType = ReActEventType.HANDOFF
+    from_agent: str
+    to_agent: str
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class ReactIterationEndEvent(ReActEvent):
     event_type: ReActEventType = ReActEventType.REACT_ITERATION_END
     messages: Lazy[MessageList] = Lazy()
@@ -250,6 +260,7 @@ class ReactEndEvent(ReActEvent):
     total_tool_calls: int
     total_llm_calls: int
     total_token_usage: LLMUsage | None = None
+    total_cost: LazyCost = LazyCost()
 
 
 STREAMED_EVENTS = frozenset({LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent, PartialOutputEvent})

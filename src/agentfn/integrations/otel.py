@@ -1,15 +1,17 @@
 """Turns, model calls and tool calls as OpenTelemetry spans, named by the GenAI conventions."""
 
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from agentfn.errors import needs_extra
+from agentfn.errors import ToolError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import (
     CustomEvent,
+    HandoffEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
@@ -21,13 +23,10 @@ from agentfn.events.types import (
 )
 from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.stream import standing_plugins
-from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
-from agentfn.messages.jsontext import decode, to_text
+from agentfn.messages.jsontext import decode, to_text, well_formed
 from agentfn.messages.wire import LLMUsage
-from agentfn.models.base import Model
-from agentfn.models.http_model import HTTPModel
 from agentfn.tools.results import read_result
 
 with needs_extra("otel"):
@@ -83,10 +82,10 @@ class _Spans(Plugin):
         self._agent: trace.Span = trace.INVALID_SPAN
         self._chat: trace.Span | None = None
         self._tools: dict[str, trace.Span] = {}
-        self._provider: str | None = None
+        self._provider = ""
 
-    async def prepare(self, turn: Turn, draft: Draft) -> None:
-        self._provider = _provider_name(draft.model)
+    def fit(self, draft: Draft) -> None:
+        self._provider = draft.model.provider_label
 
     def observe(self, event: ReActEvent) -> None:
         match event:
@@ -103,7 +102,11 @@ class _Spans(Plugin):
             case ToolCallStartEvent():
                 self._start_tool(event)
             case ToolCallErrorEvent():
-                self._fail(self._tools[event.tool_call_id], event.error_type, event.error_message)
+                self._fail(span := self._tools[event.tool_call_id], event.error_type, event.error_message)
+                if not isinstance(event.error, ToolError):
+                    self._record_exception(span, event)
+            case HandoffEvent():
+                self._agent.add_event("agentfn.handoff", {"from": event.from_agent, "to": event.to_agent})
             case ToolCallEndEvent():
                 span = self._tools.pop(event.tool_call_id)
                 self._content(span, "gen_ai.tool.call.result", lambda: read_result(event.result).text)
@@ -136,10 +139,14 @@ class _Spans(Plugin):
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
 
     def _start_chat(self, event: LLMCallStartEvent) -> None:
-        model = {"gen_ai.provider.name": self._provider, "gen_ai.request.model": event.model_name}
-        self._agent.set_attributes(_known(model))
+        provider, purpose = event.extra.get("provider", self._provider), event.extra.get("purpose")
+        provider = _PROVIDER_NAMES.get(provider, provider)
+        model = {"gen_ai.provider.name": provider, "gen_ai.request.model": event.model_name}
+        if purpose is None:
+            self._agent.set_attributes(_known(model))
         attributes = {
             **model,
+            "agentfn.purpose": purpose,
             "gen_ai.request.stream": event.stream,
             "gen_ai.conversation.id": event.origin.memory_key,
             **{
@@ -198,6 +205,15 @@ class _Spans(Plugin):
         # An error's text often quotes the arguments or the prompt.
         span.set_status(trace.StatusCode.ERROR, message if self._capture_content else kind)
 
+    def _record_exception(self, span: trace.Span, event: ToolCallErrorEvent) -> None:
+        """Not `span.record_exception`, which would record the text whatever `capture_content` says."""
+        attributes = {"exception.type": event.error_type}
+        lines = traceback.format_tb(event.error.__traceback__)
+        if self._capture_content:
+            attributes["exception.message"] = event.error_message
+            lines = traceback.format_exception(event.error)
+        span.add_event("exception", attributes | {"exception.stacktrace": well_formed("".join(lines))})
+
     def _content(self, span: trace.Span, name: str, build: Callable[[], Any]) -> None:
         if self._capture_content and span.is_recording():
             span.set_attribute(name, to_text(build()))
@@ -205,13 +221,6 @@ class _Spans(Plugin):
 
 def _known(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if value is not None}
-
-
-def _provider_name(model: Model) -> str:
-    if not isinstance(model, HTTPModel):
-        return type(getattr(model, "_inner", model)).__name__
-    name = model.api_key_pool.provider_id or ("anthropic" if model._api == "anthropic" else "openai")
-    return _PROVIDER_NAMES.get(name, name)
 
 
 def _usage(usage: LLMUsage | None) -> dict[str, Any]:

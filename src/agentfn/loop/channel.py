@@ -14,6 +14,8 @@ class Channel:
         self.events: deque[ReActEvent] = deque()
         self.closed = False
         """Nobody will read any more."""
+        self.ended = False
+        """It has had the turn's last event."""
         self._reader: asyncio.Future[None] | None = None
         self._writers: list[asyncio.Future[None]] = []
 

@@ -1,9 +1,13 @@
 """Budgets for a turn."""
 
 from dataclasses import dataclass, fields
+from decimal import Decimal
 
 from agentfn.errors import ConfigError
-from agentfn.messages.wire import LLMUsage
+from agentfn.messages.deferred import Deferred, value_of
+from agentfn.messages.wire import Cost, LLMUsage
+from agentfn.models.base import Model, unpriced_in
+from agentfn.models.prices import is_amount
 
 
 @dataclass(frozen=True)
@@ -13,44 +17,68 @@ class Limits:
     tokens: int | None = None
     model_calls: int | None = None
     seconds: float | None = None
+    cost: float | Decimal | None = None
+    """In US dollars."""
 
     def __post_init__(self) -> None:
         for name in (f.name for f in fields(self)):
             value = getattr(self, name)
-            if value is not None and (
-                isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0
-            ):
+            if value is not None and not is_amount(value):
                 raise ConfigError(f"Limits.{name} must be a number of at least 0 or None, not {value!r}")
 
 
 class Budget:
     """What a turn has spent. Spending also counts toward each turn that it is nested in."""
 
-    def __init__(self, limits: Limits | None, outer: "Budget | None") -> None:
+    def __init__(self, limits: Limits | None = None, outer: "Budget | None" = None) -> None:
         self.usage: LLMUsage | None = None
         self._limits = limits
         self._model_calls = 0
-        self._chain: tuple[Budget, ...] = outer._chain if outer else ()
-        self._chain = (*self._chain, self)
+        self._costs: list[Cost] = []
+        self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
+
+    @property
+    def cost(self) -> Cost:
+        if None in self._costs or (self._model_calls and not self._costs):
+            return None
+        return Deferred(_total, tuple(self._costs))
 
     def spent(self) -> str | None:
         """The limit that forbids another model call. Time is watched by the turn itself."""
-        for budget in self._chain:
-            if (limits := budget._limits) is not None:
-                if (
-                    limits.tokens is not None
-                    and (budget.usage.total_tokens if budget.usage else 0) >= limits.tokens
-                ):
-                    return "tokens"
-                if limits.model_calls is not None and budget._model_calls >= limits.model_calls:
-                    return "model_calls"
+        for budget in (*self._outer, self):
+            if (limits := budget._limits) is None:
+                continue
+            if limits.tokens is not None and (budget.usage or LLMUsage()).total_tokens >= limits.tokens:
+                return "tokens"
+            if limits.model_calls is not None and budget._model_calls >= limits.model_calls:
+                return "model_calls"
+            if limits.cost is not None:
+                total = _total(
+                    budget._costs
+                )  # None after a reply without usage, which may have cost anything
+                if total is None or total >= Decimal(str(limits.cost)):
+                    return "cost"
         return None
 
-    def count_call(self) -> None:
-        for budget in self._chain:
-            budget._model_calls += 1
+    def check_price(self, model: Model) -> None:
+        has_limit = any(each._limits and each._limits.cost is not None for each in (*self._outer, self))
+        if has_limit and (unpriced := unpriced_in(model)):
+            raise ConfigError(
+                f"Limits(cost=...) needs the price of {unpriced.model_name}. Give the model "
+                "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
+            )
 
-    def count_usage(self, usage: LLMUsage | None) -> None:
-        if usage is not None:
-            for budget in self._chain:
+    def count_calls(self, number: int = 1) -> None:
+        for budget in (*self._outer, self):
+            budget._model_calls += number
+
+    def count_usage(self, usage: LLMUsage | None, cost: Cost) -> None:
+        for budget in (*self._outer, self):
+            budget._costs.append(cost)
+            if usage is not None:
                 budget.usage = (budget.usage or LLMUsage()) + usage
+
+
+def _total(costs: list[Cost]) -> Decimal | None:
+    known = [amount for cost in costs if (amount := value_of(cost)) is not None]
+    return sum(known, Decimal(0)) if len(known) == len(costs) else None

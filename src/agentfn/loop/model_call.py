@@ -22,12 +22,7 @@ from agentfn.events.types import (
 )
 from agentfn.loop.argument_deltas import ArgumentScanner
 from agentfn.loop.recovery import Recovery
-from agentfn.loop.request import (
-    Prepared,
-    over_call_limit,
-    prepare_request,
-    shown_tools,
-)
+from agentfn.loop.request import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import (
@@ -62,8 +57,8 @@ async def call_model(turn: Turn) -> None:
     recovery = Recovery(turn)
     counted, complaints = False, 0
     while True:
+        request = await prepare_request(turn, recovery.omissions.model, recovery.omissions_for)
         omissions = recovery.omissions
-        request = await prepare_request(turn, omissions)
         model, call = omissions.model, request.call
         if not counted:  # only now, because preparing the request may have spent the budget on a summary
             await turn.spend_model_call()
@@ -80,14 +75,14 @@ async def call_model(turn: Turn) -> None:
         await turn.gate()
         turn.model_calls += not counted  # retries are part of the same call
         counted, began = True, time.perf_counter()
-        assembler = Assembler()
+        assembler, reply = Assembler(), None
         try:
             reply = await _receive(turn, model, call, assembler)
             break
         except AgentError as error:
             await turn.gate()
             turn.text = delay = complaint = None
-            if not (turn.text_is_final and call.stream and assembler.text.length):
+            if not (turn.spec.text_is_final and call.stream and assembler.text.length):
                 complaint = complaint_about(error) if complaints < MAX_COMPLAINTS else None
                 delay = 0.0 if complaint else recovery.delay_after(error, request)
             following = recovery.omissions.model
@@ -105,7 +100,9 @@ async def call_model(turn: Turn) -> None:
             if delay is None:
                 raise
         finally:
-            turn.budget.count_usage(assembler.usage)
+            if reply is not None or assembler.usage:
+                cost = model.call_tariff.cost(assembler.usage)
+                turn.budget.count_usage(assembler.usage, cost)
         if complaint:
             complaints += 1
             await turn.record(Extended([{"role": "user", "content": complaint}]))
@@ -123,11 +120,11 @@ async def call_model(turn: Turn) -> None:
         left_out.append(report("reasoning", "what came before it in the conversation has changed"))
     for data in left_out:
         if data["kind"] != "reasoning":  # the answer itself may suffer, and `run()` shows no events
-            log.warning("%s: left out of the request: %r", turn.settings.name, data)
+            log.warning("%s: left out of the request: %r", turn.spec.name, data)
         turn.emit(CustomEvent(event_name="left_out", data=data))
-    turn.citations += extras.citations
+    turn.outcome.citations += extras.citations
     turn.pauses = turn.pauses + 1 if is_paused(message) else 0
-    turn.text, turn.reply = None, reply
+    turn.text, turn.outcome.reply = None, reply
     shown = _copy(reply)
     end = LLMCallEndEvent(
         response=shown,
@@ -138,7 +135,11 @@ async def call_model(turn: Turn) -> None:
         content=str(shown),
         reasoning_details=shown.choices[0].message.reasoning_details,
         citations=copy_data(extras.citations),
+        cost=cost,
     )
+    for each in answer.tool_calls or ():
+        if each.function.name in request.withheld:
+            assembler.faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
     try:
         await turn.record(Replied(message, assembler.faults))
     except asyncio.CancelledError:  # the write goes through all the same
@@ -157,7 +158,7 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
     turn.text = text if call.stream else None
     arguments = _ArgumentEvents(turn)
     watchers = [plugin for plugin in turn.plugins if plugin.watches_text]
-    async with aclosing(model._attempt(call)) as batches:
+    async with aclosing(model.attempt_reply(call)) as batches:
         async for batch in batches:
             arrived = now()
             for chunk in batch:
@@ -242,5 +243,5 @@ def _as_message(answer: AssistantMessage, model: Model, notes: dict[str, Any], r
     if notes:
         message[NOTES_FIELD] = notes
     if models_own or notes:
-        message[SOURCE_FIELD] = model._source
+        message[SOURCE_FIELD] = model.source_name
     return message

@@ -1,36 +1,84 @@
 """The seam at which memory, compaction, typed output and tracing meet the loop."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from agentfn.errors import ModelError
-from agentfn.events.base import ReActEvent
+from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.loop.limits import Budget
+from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText
-from agentfn.messages.steps import Step
+from agentfn.messages.history import MessageList
+from agentfn.messages.steps import Step, Transcript, TurnStarted
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
-
-if TYPE_CHECKING:
-    from agentfn.loop.turn import Turn
+from agentfn.tools.toolkit import Toolkit
 
 
-class Prompt(Struct):
-    """The system prompt's sections, in order."""
+@dataclass(frozen=True)
+class Scope:
+    """Whose state a stateful tool should use: that of one memory key, or of one fork."""
 
-    tool_guidance: str = ""
-    instructions: str = ""
-    """The latest system message in the history takes its place."""
-    experience: str = ""
-    notice: str = ""
-    principles: str = ""
+    key: Hashable
+    on_end: list[Callable[[], object]] | None = field(default=None, compare=False)
+    """For a fork, which ends: what to call then."""
 
-    def render(self, override: str | None = None) -> str:
-        instructions = self.instructions if override is None else override
-        return "\n\n".join(
-            filter(None, (self.tool_guidance, instructions, self.experience, self.notice, self.principles))
-        )
+
+class TurnHandle(Protocol):
+    """All that the other packages can see of a turn, and do to it."""
+
+    @property
+    def spec(self) -> Spec: ...
+    @property
+    def toolkit(self) -> Toolkit: ...
+    @property
+    def transcript(self) -> Transcript: ...
+    @property
+    def origin(self) -> EventOrigin: ...
+    @property
+    def scope(self) -> Scope | None: ...
+    @property
+    def plugins(self) -> "list[Plugin]": ...
+    @property
+    def outer(self) -> "TurnHandle | None": ...
+    @property
+    def stopping(self) -> bool: ...
+    @property
+    def start(self) -> TurnStarted | None:
+        """The first step, or None if the turn is being resumed."""
+
+    @property
+    def reply(self) -> LLMResponse | None:
+        """The model's latest."""
+
+    @property
+    def has_unread_events(self) -> bool: ...
+
+    def use_memory(self, key: str, store_id: str, scope: Scope) -> None: ...
+    def resume_instead(self) -> None:
+        """Do not record `start`, because the transcript has it."""
+
+    def emit(self, event: ReActEvent) -> None: ...
+    async def record(self, step: Step) -> None: ...
+    async def events_taken(self) -> None: ...
+    async def gate(self) -> None:
+        """`events_taken`, and then stop here if the consumer has aborted."""
+
+    def accept(self, value: Any) -> None:
+        """Note the value that the final reply stands for."""
+
+    def spend_retry(self, problems: str, reply: str) -> None:
+        """Count a rejected answer. Past `output_retries` it raises `OutputError`."""
+
+    def would_wait_for_ever(self, other: "TurnHandle") -> bool:
+        """Whether `other` cannot go on before its consumer, which now reads this turn, comes back."""
+
+    def count_fork(self) -> int:
+        """How many forks the outermost turn has been asked for, this one included."""
 
 
 class Draft(Struct):
@@ -41,26 +89,34 @@ class Draft(Struct):
     fields: dict[str, Any]
     tools: list[dict[str, Any]] | None
     provider_tools: list[dict[str, Any]]
+    summarise: Callable[[MessageList, dict[str, Any], Budget], Awaitable[LLMResponse]]
+    """Makes a model call outside the conversation, from messages and fields. The budget counts it too."""
     needed_files: list[Part] = []
     """If the provider rejects one of these, the call fails. Any other is left out."""
 
 
 class Plugin:
-    """Takes part in one turn. Each hook does nothing unless it is overridden."""
+    """Takes part in one turn. Unlike a user's `Hooks`, it may record steps."""
 
-    async def open(self, turn: "Turn") -> None:
+    async def enter(self, turn: TurnHandle) -> None:
+        """First of all. The user's hooks have not seen the message yet, so nothing of it may be kept."""
+
+    async def open(self, turn: TurnHandle) -> None:
         """Before the first step."""
 
-    async def prepare(self, turn: "Turn", draft: Draft) -> None:
-        """Before each attempt at a model call."""
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+        """Before each attempt at a model call, and before the user's hooks."""
+
+    def fit(self, draft: Draft) -> None:
+        """After the user's hooks, which may have chosen another model."""
 
     watches_text = False
 
-    def text_grew(self, turn: "Turn", text: GrowingText, ended: bool) -> None:
+    def text_grew(self, turn: TurnHandle, text: GrowingText, ended: bool) -> None:
         """After each chunk with text, and after the last, if `watches_text` is set."""
 
     def recover(self, error: ModelError) -> bool:
-        """Whether the next `prepare` will change the request so that this error goes away."""
+        """Whether the next attempt's request will be changed so that this error goes away."""
         return False
 
     def review(self, reply: LLMResponse) -> str | None:
@@ -71,7 +127,10 @@ class Plugin:
         """For each step, in order, before the event that reports it."""
 
     def observe(self, event: ReActEvent) -> None:
-        """For each of the turn's own events but the streamed ones, in the task that sends it."""
+        """For each of the turn's own events but the streamed ones, in the task that sends it.
+
+        It also gets the events of compaction's model calls, which the consumer does not.
+        """
 
     async def finish(self) -> None:
         """After the last step however the turn ends, before its end is recorded."""

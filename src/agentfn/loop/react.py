@@ -4,75 +4,47 @@ import asyncio
 import time
 
 from agentfn.errors import AgentError
-from agentfn.events.types import (
-    ReactEndEvent,
-    ReactIterationEndEvent,
-    ReactIterationStartEvent,
-    ReactStartEvent,
-)
-from agentfn.loop.batch import run_batch
+from agentfn.events.outcome import Stop
+from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
+from agentfn.loop.batch import run_batch, wait_for_children
+from agentfn.loop.beginning import begin, equip
+from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_call import call_model
-from agentfn.loop.request import shown_tools
+from agentfn.loop.site import hook_context
+from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
-from agentfn.messages.content import text_of
-from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded
+from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse, copy_usage
 
 
 async def run_turn(turn: Turn) -> None:
     """The turn's task. However the work ends, the end is recorded and `ReactEndEvent` is sent."""
-    how, loop = None, asyncio.get_running_loop()
+    how, outcome, loop = None, turn.outcome, asyncio.get_running_loop()
     try:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # before this task's first step, when there was nothing to cancel
             loop.call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
-        await _begin(turn)
+        await begin(turn)
         await _iterate(turn)
         how = "completed"
     except asyncio.CancelledError:
         # A turn whose consumer has left is not ended, so that it can be resumed.
-        how = "aborted" if turn.signal.is_aborted or turn.limit else None
-        turn.extra["aborted"] = True
-        if turn.limit:
-            turn.extra["limit"] = turn.limit
-        if turn.signal.reason:
-            turn.extra["abort_reason"] = turn.signal.reason
+        how, outcome.stop = "aborted" if turn.cause else None, turn.cause or Stop()
     except BaseException as error:
         if not loop.is_running():  # the task is being discarded with its loop, and can await nothing
             raise
-        how, turn.error = "error", error
+        how, outcome.error = "error", error
     turn.interruptible = None
-    if turn.outer is not None:
-        turn.outer.inner.discard(turn)
     await _end(turn, how)
-    if isinstance(turn.error, KeyboardInterrupt | SystemExit):  # even if the consumer has left
-        raise turn.error
-
-
-async def _begin(turn: Turn) -> None:
-    start = turn.start
-    try:
-        for plugin in turn.plugins:
-            await plugin.open(turn)
-        if turn.start is not None:
-            step, turn.start = turn.start, None
-            await turn.record(step)
-    finally:
-        if turn.start is not None:  # stopped before memory was open; the caller still gets the message back
-            turn.transcript.apply(turn.start)
-        start, toolkit = start or turn.transcript.turn, turn.settings.toolkit
-        turn.emit(
-            ReactStartEvent(
-                user_task_prompt=text_of(start.message["content"]) if start else "",
-                initial_messages=turn.transcript.snapshot,
-                available_tools=Deferred(shown_tools, toolkit.definitions, toolkit.provider_tools),
-            )
-        )
+    if isinstance(outcome.error, KeyboardInterrupt | SystemExit):  # even if the consumer has left
+        raise outcome.error
 
 
 async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
+    if transcript.answer is not None and transcript.ended != "aborted":  # resumed after its last reply
+        await _review(turn, LLMResponse([Choice(AssistantMessage(content=transcript.answer))]))
     while transcript.unfinished:
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)
@@ -84,11 +56,10 @@ async def _iterate(turn: Turn) -> None:
         if not transcript.batch:  # a resumed turn may have had its reply already
             await call_model(turn)
         if transcript.batch:
-            await run_batch(turn)
+            if target := await run_batch(turn):
+                await _hand_off(turn, target)
         elif turn.reply is not None and transcript.answer is not None:
-            for plugin in turn.plugins:
-                if complaint := plugin.review(turn.reply):
-                    await turn.record(Extended([{"role": "user", "content": complaint}]))
+            await _review(turn, turn.reply)
         turn.emit(
             ReactIterationEndEvent(
                 messages=transcript.snapshot,
@@ -99,36 +70,61 @@ async def _iterate(turn: Turn) -> None:
     await turn.gate()
 
 
+async def _hand_off(turn: Turn, target: Spec) -> None:
+    turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=target.name))
+    turn.spec = turn.spec.handed_to(target)
+    await equip(turn)
+
+
+async def _review(turn: Turn, reply: LLMResponse) -> None:
+    """Accept the final reply, or record what is wrong with it, which gives the turn more to do."""
+    text = turn.outcome.value = turn.transcript.answer or ""
+    complaint = next(filter(None, (plugin.review(reply) for plugin in turn.plugins)), None)
+    hooks = having("review", turn.spec.hooks) if turn.transcript.ended != "completed" else []
+    if hooks and complaint is None:
+        complaint = await objection_to(hooks, hook_context(turn), turn.outcome.value)
+        if complaint:
+            turn.spend_retry(complaint, text)
+    if complaint:
+        turn.outcome.value = turn.outcome.reply = None
+        await turn.record(Extended([{"role": "user", "content": complaint}]))
+
+
 async def _end(turn: Turn, how: str | None) -> None:
+    outcome, transcript = turn.outcome, turn.transcript
     delivered = turn.text.read(turn.text.length) if turn.text is not None and how == "aborted" else ""
+    had_message = bool(transcript.turn) or turn.spec.start is None
     try:
         try:
             for plugin in turn.plugins:
                 await plugin.finish()
+            if turn.inner:
+                await wait_for_children(turn)
             if delivered:
                 await turn.record(Replied({"role": "assistant", "content": delivered}))
-            if how is not None and turn.transcript.settled and turn.transcript.ended in (None, "error"):
+            if how is not None and transcript.settled and transcript.ended in (None, "error"):
                 await turn.record(TurnEnded(how))
         finally:
             for plugin in turn.plugins:
                 await plugin.close()
     except Exception as error:
-        turn.error = turn.error or error
-    if turn.error is not None:
-        turn.extra |= {"error": str(turn.error), "error_type": type(turn.error).__name__}
-        if isinstance(turn.error, AgentError):
-            turn.error.messages = copy_messages(turn.transcript.history())
-    answer = turn.transcript.answer
-    turn.final_text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
+        outcome.error = outcome.error or error
+    if isinstance(outcome.error, AgentError):
+        outcome.error.messages = copy_messages(transcript.history())
+    answer = transcript.answer if had_message else ""
+    outcome.text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
+    outcome.agent_name, outcome.usage, outcome.cost = turn.spec.name, turn.budget.usage, turn.budget.cost
     turn.emit(
         ReactEndEvent(
-            final_response=turn.final_text,
-            final_messages=turn.transcript.snapshot,
+            final_response=outcome.text,
+            final_messages=transcript.snapshot,
             total_iterations=turn.iteration,
             total_execution_time=time.perf_counter() - turn.began,
             total_tool_calls=turn.tool_calls,
             total_llm_calls=turn.model_calls,
-            total_token_usage=turn.budget.usage,
-            extra=turn.extra,
+            total_token_usage=copy_usage(outcome.usage),
+            total_cost=outcome.cost,
+            extra=outcome.as_extra(),
         )
     )
+    turn.channel.ended = True

@@ -1,34 +1,43 @@
 """The consumer's side of a turn: an async generator over the turn's task."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from agentfn.events.outputs import EventYield, ReactOutput, result_of
+from agentfn.events.base import ReActEvent
+from agentfn.events.outcome import Outcome
+from agentfn.events.outputs import EventYield, Outputs, result_of
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
-from agentfn.loop.turn import Turn, nesting
+from agentfn.loop.spec import Spec
+from agentfn.loop.turn import Nesting, Turn, nesting
+
+S = TypeVar("S", bound=Spec)
 
 standing_plugins: list[Callable[[], Plugin]] = []
 """Each makes a plugin for every turn in the process."""
 
 
-async def stream_turn(turn: Turn, respond: Callable[[Turn], Any]) -> AsyncGenerator[ReactOutput, None]:
-    """Every event, then what `respond` makes of the finished turn."""
-    if (nested := nesting.get()) is not None:
-        turn.nest(nested)
-    turn.plugins += [make() for make in standing_plugins]
+async def stream_turn(
+    spec: S, plugins_for: Callable[[S], list[Plugin]], respond: Callable[[Outcome, Callable[[], Any]], Any]
+) -> Outputs:
+    """Every event, then a response with what `respond` makes of the outcome and the history's getter."""
+    if (within := nesting.get()) is not None:
+        spec = spec.child(within.parent)
+    turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]], within)
     channel, signal, transcript = turn.channel, turn.signal, turn.transcript
     events = channel.events
     first_reader = turn.reader = asyncio.current_task()
     loop = asyncio.get_running_loop()
-    task = loop.create_task(_run_unnested(turn), name=f"agentfn {turn.settings.name}")
+    task = loop.create_task(_run_unnested(turn), name=f"agentfn {spec.name}")
     task.add_done_callback(lambda _: channel.wake_reader())
+    if within is not None:
+        within.outer.inner[turn] = loop.create_future()
     signal._listen(turn.stop)
-    seconds = turn.settings.limits.seconds if turn.settings.limits else None
-    timer = None if seconds is None else loop.call_later(seconds, turn.stop, "seconds")
+    seconds = spec.limits.seconds if spec.limits else None
+    timer = None if seconds is None else loop.call_later(float(seconds), turn.stop, "seconds")
 
     def leave_with(reader: asyncio.Task[Any]) -> None:
         # A cancellation that lands in the consumer's own code never reaches this generator.
@@ -38,7 +47,7 @@ async def stream_turn(turn: Turn, respond: Callable[[Turn], Any]) -> AsyncGenera
 
     if first_reader is not None:
         first_reader.add_done_callback(leave_with)
-    delivered = 0
+    delivered, event = 0, None
     in_forks: dict[str, int] = {}
     try:
         while True:
@@ -53,6 +62,7 @@ async def stream_turn(turn: Turn, respond: Callable[[Turn], Any]) -> AsyncGenera
                     origin = event.origin = replace(origin, fork_seq=in_forks[origin.fork_id])
                 yield EventYield(event, origin, transcript.snapshot)
             elif task.done():
+                event = None
                 break
             else:
                 turn.reader = asyncio.current_task(loop)
@@ -63,13 +73,17 @@ async def stream_turn(turn: Turn, respond: Callable[[Turn], Any]) -> AsyncGenera
             first_reader.remove_done_callback(leave_with)
         if timer is not None:
             timer.cancel()
-        if not task.done():
-            await _leave(turn, task)
+        try:
+            if not task.done():
+                await _leave(turn, task)
+        finally:
+            if within is not None:
+                _hand_over(turn, within, event)
     task.result()
-    if turn.error is not None:
-        raise turn.error
+    if turn.outcome.error is not None:
+        raise turn.outcome.error
     history = transcript.new_snapshot()  # not the copy that the events hold
-    yield result_of(respond(turn), history, turn.citations)
+    yield result_of(respond(turn.outcome, history.get), history, turn.outcome)
 
 
 async def _run_unnested(turn: Turn) -> None:
@@ -87,8 +101,15 @@ async def _leave(turn: Turn, task: asyncio.Task[None]) -> None:
             await asyncio.wait([task])
         except asyncio.CancelledError as error:
             cancelled = error
-    if turn.outer is not None:  # the outer stream still gets this turn's closing events
-        for event in turn.channel.events:
-            turn.outer.pass_on(event)
     if cancelled is not None:
         raise cancelled
+
+
+def _hand_over(turn: Turn, within: Nesting, last_given: ReActEvent | None) -> None:
+    """Give the outer stream the rest of a turn that it has begun to show, so that each start has its end."""
+    outer = within.outer
+    if within.relayed is not None and not outer.channel.ended:
+        on_its_way = [] if last_given is None or last_given is within.relayed else [last_given]
+        for event in (*on_its_way, *turn.channel.events):
+            outer.pass_on(event)
+    outer.inner.pop(turn).set_result(None)

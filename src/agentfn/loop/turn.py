@@ -1,16 +1,17 @@
-"""The state of one turn, which its steps share."""
+"""The state of one turn, which its steps share. No other package imports it."""
 
 import asyncio
 import os
 import time
-from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from agentfn.errors import OutputError
 from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.types import (
     STREAMED_EVENTS,
     LLMCallStartEvent,
@@ -20,52 +21,30 @@ from agentfn.events.types import (
 )
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.channel import Channel
-from agentfn.loop.limits import Budget, Limits
-from agentfn.loop.plugin import Plugin, Prompt
+from agentfn.loop.limits import Budget
+from agentfn.loop.plugin import Plugin, Scope, TurnHandle
+from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import RepairedHistory
-from agentfn.messages.steps import Step, Transcript, TurnStarted
-from agentfn.messages.wire import Citation, LLMResponse
-from agentfn.models.base import Model
+from agentfn.messages.steps import Step, Transcript
+from agentfn.messages.wire import LLMResponse
 from agentfn.tools.toolkit import Toolkit
-
-Approver = Callable[[Any], Any]
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
 """Pieces of a reply, and announcements of steps that will not start."""
+_NO_TOOLS = Toolkit()
 
 
 @dataclass
-class Settings:
-    """What stays the same from one of an agent's turns to the next."""
-
-    name: str
-    model: Model
-    toolkit: Toolkit
-    fields: dict[str, Any] = field(default_factory=dict)
-    stream: bool = False
-    max_tool_calls: int | None = 200
-    limits: Limits | None = None
-    approve: Approver | None = None
-    too_long_to_file: bool = False
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Whose state a stateful tool should use: that of one memory key, or of one fork."""
-
-    key: Hashable
-    on_end: list[Callable[[], object]] | None = field(default=None, compare=False)
-    """For a fork, which ends: what to call then."""
-
-
-@dataclass(frozen=True)
 class Nesting:
     """Makes a turn part of another's stream."""
 
     outer: "Turn"
+    parent: Spec
     origin: dict[str, Any]
     """The fields in which its origin differs from the outer turn's."""
+    relayed: ReActEvent | None = None
+    """The last of its events that the outer turn has got."""
 
 
 nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
@@ -73,113 +52,154 @@ nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
 
 
 class Turn:
-    def __init__(
-        self,
-        settings: Settings,
-        prompt: Prompt,
-        transcript: Transcript,
-        start: TurnStarted | None,
-        signal: AbortSignal | None = None,
-    ) -> None:
-        self.settings = settings
-        self.prompt = prompt
-        self.transcript = transcript
-        self.repaired = RepairedHistory()
-        self.start = start
-        """The first step, until it is recorded. None resumes the transcript's last turn."""
-        self.signal = signal or AbortSignal()
-        self.text_is_final = False
-        """Streamed text goes out as the response, so a reply that breaks off cannot be retried."""
-        self.plugins: list[Plugin] = []
-        self.channel = Channel()
-        self.budget = Budget(settings.limits, None)
-        self.approve = settings.approve
-        self.outer: Turn | None = None
-        self.inner: set[Turn] = set()
-        """The forks and nested turns that are running."""
-        self.scope: Scope | None = None
-        self.reader: asyncio.Task[Any] | None = None
-        """The task in which the consumer last waited for an event."""
-        ids = os.urandom(32).hex()
-        self.trace_id = ids[:32]
-        self.origin = EventOrigin(ids[32:48], ids[48:])
+    """Its methods without a docstring have one in `TurnHandle`."""
 
-        self.began = time.perf_counter()
-        self.iteration = self.model_calls = self.tool_calls = self.forks_started = 0
-        self.reply: LLMResponse | None = None
+    def __init__(self, spec: Spec, plugins: list[Plugin], within: Nesting | None) -> None:
+        self.spec = spec
+        self.plugins = plugins
+        self.start = spec.start
+        self.transcript = Transcript(list(spec.history or ()))
+        self.repaired = RepairedHistory()
+        self.toolkit, self.prompt = _NO_TOOLS, Prompt()
+        """Both are made from the spec as the turn begins, and again at a hand-off."""
+        self.outcome = Outcome(agent_name=spec.name)
         self.text: GrowingText | None = None
         """Of the reply that is being streamed."""
-        self.final_text = ""
-        self.citations: list[Citation] = []
+
+        self.iteration = self.model_calls = self.tool_calls = self._forks = self._rejections = 0
         self.pauses = 0
         """How many of the latest replies in a row their provider has paused."""
-        self.extra: dict[str, Any] = {}
-        """For `ReactEndEvent`."""
-        self.error: BaseException | None = None
+        self.began = time.perf_counter()
 
+        self.channel = Channel()
+        self.reader: asyncio.Task[Any] | None = None
+        """The task in which the consumer last waited for an event."""
+        self.early: list[ReActEvent] | None = []
+        """Until `ReactStartEvent` is out: what hooks have sent, which must not come before it."""
+        self.signal = spec.abort_signal or AbortSignal()
         self.stopped = False
-        self.limit: str | None = None
-        """The field of `Limits` that stopped it."""
+        self._limit: str | None = None
         self.interruptible: asyncio.Task[None] | None = None
         """The turn's task, for as long as it is at work and not cleaning up."""
 
-    def nest(self, within: Nesting) -> None:
-        outer = self.outer = within.outer
-        outer.inner.add(self)
-        self.trace_id = outer.trace_id
-        self.budget = Budget(self.settings.limits, outer.budget)
-        self.approve = self.approve or outer.approve
-        self.scope = self.scope or outer.scope
-        own = {"agent_call_id": self.origin.agent_call_id, "parent_agent_call_id": outer.origin.agent_call_id}
-        self.origin = replace(outer.origin, **own | within.origin)
+        outer = self.outer = within.outer if within else None
+        self.inner: dict[Turn, asyncio.Future[None]] = {}
+        """The running forks and nested turns. Each future is done when this stream has all their events."""
+        self.budget: Budget = Budget(spec.limits, outer.budget if outer else None)
+        self.scope: Scope | None = outer.scope if outer else None
+        self.memory_key: str | None = None
+        ids = os.urandom(32).hex()
+        self.trace_id: str = outer.trace_id if outer else ids[:32]
+        self.origin: EventOrigin = EventOrigin(ids[32:48], ids[48:])
+        if within is not None:
+            own = {"agent_call_id": ids[48:], "parent_agent_call_id": within.outer.origin.agent_call_id}
+            self.origin = replace(within.outer.origin, **own | within.origin)
+        if (earlier := spec.earlier) is not None:
+            self.trace_id, self.origin, self.iteration = earlier.trace_id, earlier.origin, earlier.iterations
+            self.model_calls, self.tool_calls = earlier.model_calls, earlier.tool_calls
+            self.began -= earlier.seconds
+            if earlier.all_model_calls:
+                self.budget.count_calls(earlier.all_model_calls)
+                self.budget.count_usage(earlier.usage, earlier.cost)
 
-    def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
-        """Send one of this turn's events."""
-        self.stamp(event, origin or self.origin)
-        if type(event) not in STREAMED_EVENTS:
-            for plugin in self.plugins:
-                plugin.observe(event)
-        self.pass_on(event)
+    def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
+        self.memory_key, self.scope = key, scope
+        self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
 
-    def stamp(self, event: ReActEvent, origin: EventOrigin) -> None:
-        event.trace_id = self.trace_id
-        event.func_name = self.settings.name
-        event.iteration = self.iteration
-        event.origin = origin
-
-    def pass_on(self, event: ReActEvent) -> None:
-        if not (self.stopped and type(event) in _VOID_AFTER_STOP):
-            self.channel.events.append(event)
-            self.channel.wake_reader()
+    def resume_instead(self) -> None:
+        self.start = None
 
     @property
-    def stopping(self) -> bool:
-        return self.stopped or self.signal.is_aborted or (self.outer is not None and self.outer.stopping)
-
-    async def gate(self) -> None:
-        """Hold the next step until the consumer has taken the events so far, and may have aborted."""
-        await self.channel.taken()
-        if self.stopping:
-            self.stop()
-            await asyncio.Future()  # until the cancellation arrives
-
-    async def spend_model_call(self) -> None:
-        """Count a call toward the budget, or stop the turn if that is spent."""
-        if limit := self.budget.spent():
-            self.stop(limit)
-            await self.gate()
-        self.budget.count_call()
+    def reply(self) -> LLMResponse | None:
+        return self.outcome.reply
 
     async def record(self, step: Step) -> None:
         self.transcript.apply(step)
         for plugin in self.plugins:
             await plugin.record(step)
 
+    def accept(self, value: Any) -> None:
+        self.outcome.value = value
+
+    def spend_retry(self, problems: str, reply: str) -> None:
+        self._rejections += 1
+        if self._rejections > self.spec.output_retries:
+            shown = reply if len(reply) <= 4000 else f"{reply[:3000]} [...] {reply[-1000:]}"
+            error = OutputError(f"{self.spec.name} got no valid value:\n{problems}\nThe last reply:\n{shown}")
+            error.reply = reply
+            raise error from None
+
+    async def spend_model_call(self) -> None:
+        """Count a call toward the budget, or stop the turn if that is spent."""
+        if limit := self.budget.spent():
+            self.stop(limit)
+            await self.gate()
+        self.budget.count_calls()
+
+    def count_fork(self) -> int:
+        if self.outer is not None:
+            return self.outer.count_fork()
+        self._forks += 1
+        return self._forks
+
+    def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
+        """Send one of this turn's events."""
+        self.show_plugins(event, origin)
+        self.pass_on(event)
+
+    def show_plugins(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
+        self.stamp(event, origin or self.origin)
+        if type(event) not in STREAMED_EVENTS:
+            for plugin in self.plugins:
+                plugin.observe(event)
+
+    def stamp(self, event: ReActEvent, origin: EventOrigin) -> None:
+        event.trace_id = self.trace_id
+        event.func_name = self.spec.name
+        event.iteration = self.iteration
+        event.origin = origin
+
+    def pass_on(self, event: ReActEvent) -> None:
+        if self.early is not None:
+            self.early.append(event)
+        elif not (self.stopped and type(event) in _VOID_AFTER_STOP):
+            self.channel.events.append(event)
+            self.channel.wake_reader()
+
+    @property
+    def has_unread_events(self) -> bool:
+        return bool(self.channel.events)
+
+    async def events_taken(self) -> None:
+        await self.channel.taken()
+
+    def would_wait_for_ever(self, other: TurnHandle) -> bool:
+        if other is self or not isinstance(other, Turn):
+            return False
+        return other.reader is self.reader and other.channel.unattended
+
+    async def gate(self) -> None:
+        await self.channel.taken()
+        if self.stopping:
+            self.stop()
+            await asyncio.Future()  # until the cancellation arrives
+
+    @property
+    def stopping(self) -> bool:
+        return self.stopped or self.signal.is_aborted or (self.outer is not None and self.outer.stopping)
+
+    @property
+    def cause(self) -> Stop | None:
+        """What has stopped it, or a turn around it, for good. None if its consumer has merely left."""
+        if self._limit or self.signal.is_aborted:
+            return Stop(self._limit, self.signal.reason)
+        return self.outer.cause if self.outer else None
+
     def stop(self, limit: str | None = None) -> None:
         """Interrupt the work, and take back the undelivered events that this makes void."""
         if self.stopped:
             return
-        self.stopped, self.limit = True, limit
+        self.stopped, self._limit = True, limit
         if self.interruptible is not None:
             self.interruptible.cancel()
         for inner in self.inner:

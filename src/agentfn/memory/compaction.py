@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 from agentfn.errors import ContextOverflowError, ModelError
 from agentfn.events.types import CustomEvent
-from agentfn.loop.plugin import Draft, Plugin
-from agentfn.loop.turn import Turn
+from agentfn.loop.limits import Budget
+from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.recaps import (
     ACKNOWLEDGED,
     HEADING,
@@ -20,6 +20,7 @@ from agentfn.memory.session import session_of
 from agentfn.memory.sizing import LEAST_ROOM, latest_steps_start, shortened, size
 from agentfn.memory.summariser import PORTION, NoSummary, Summariser
 from agentfn.messages.content import estimate_tokens, text_of
+from agentfn.messages.deferred import value_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import Replaced, Replied, Step
@@ -60,7 +61,7 @@ class Compactor(Plugin):
         self._own_history = OwnHistory(given, self._recaps)
         return self._own_history.recalled()
 
-    async def open(self, turn: Turn) -> None:
+    async def open(self, turn: TurnHandle) -> None:
         if turn.start is not None and session_of(turn) is None:  # a session recalls before it stores
             turn.transcript.apply(Replaced(self.recall(turn.transcript.settled)))
 
@@ -79,12 +80,12 @@ class Compactor(Plugin):
         self._overflow_pending = self._overflows == 1 and len(self._turn.transcript.settled) > 1
         return self._overflow_pending
 
-    async def prepare(self, turn: Turn, draft: Draft) -> None:
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         self._turn, self._measured = turn, None
         if (summary := turn.transcript.queued_summary) is not None:
             before = await self._announce("requested")
             await self._store(summary, [])
-            self._report("requested", before)
+            self._report("requested", before, Budget())
         overflowed, self._overflow_pending = self._overflow_pending, False
         if not (self._automatic and (draft.model.context_window or overflowed)):
             return
@@ -107,6 +108,10 @@ class Compactor(Plugin):
         # A provider's own tools read the prompt again at each step, so its count would teach nothing.
         if fixed + used > window / 3 and not draft.provider_tools:
             self._measured = draft.model, fixed + used
+
+    def fit(self, draft: Draft) -> None:
+        if self._measured and self._measured[0] is not draft.model:
+            self._measured = None
 
     async def _compact(
         self, reason: str, draft: Draft, window: int, room: int, latest: int, results: int
@@ -133,13 +138,13 @@ class Compactor(Plugin):
                 summary = await summariser.extend(summary, [each for each in more if each not in cut])
         except NoSummary as failure:
             self._gave_up = True
-            self._report(reason, before, error=str(failure))
+            self._report(reason, before, summariser.spent, error=str(failure))
             if reason == "overflow":
                 raise ContextOverflowError(f"the request is too long for the model, and {failure}") from None
-            log.warning("%s: the transcript stays as it is: %s", self._turn.settings.name, failure)
+            log.warning("%s: the transcript stays as it is: %s", self._turn.spec.name, failure)
             return
         await self._store(summary, messages[request : min(request + 1, start)] + kept)
-        self._report(reason, before)
+        self._report(reason, before, summariser.spent)
 
     def _parts(self) -> tuple[str, MessageList, int]:
         """The earlier summary, the messages after it, and the place of the user's current request in those.
@@ -165,8 +170,13 @@ class Compactor(Plugin):
         await self._turn.gate()
         return size(self._turn.transcript.settled)
 
-    def _report(self, reason: str, before: int, **failure: str) -> None:
+    def _report(self, reason: str, before: int, spent: Budget, **failure: str) -> None:
         transcript = self._turn.transcript
         data = {"reason": reason, "summary": transcript.summary or "", **failure}
         sizes = {"tokens_before": before, "tokens_after": size(transcript.settled)}
-        self._turn.emit(CustomEvent(event_name="compaction_end", data=data | sizes))
+        cost = value_of(spent.cost)
+        paid = {
+            "usage": spent.usage and spent.usage.model_dump(),
+            "cost": None if cost is None else str(cost),
+        }
+        self._turn.emit(CustomEvent(event_name="compaction_end", data=data | sizes | paid))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -29,6 +29,12 @@ SCHEMA = (
         key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number))""",
 )
 
+LINKS = "agentfn_links"
+LINKS_SCHEMA = (
+    # `key` is the memory of the nested agent `agent` under the key `parent`. Older releases ignore the table.
+    f"CREATE TABLE {LINKS} (parent TEXT, agent TEXT, key TEXT NOT NULL UNIQUE, PRIMARY KEY (parent, agent))",
+)
+
 T = TypeVar("T")
 Query = Callable[..., list[Sequence[Any]]]
 """Runs a statement with `?` for each value, and gives its rows. `NOW` is the database's clock in seconds."""
@@ -48,6 +54,21 @@ class Database(ABC):
     @abstractmethod
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         """Run `work` in one transaction. Only a lane's thread calls it."""
+
+    @abstractmethod
+    def has_table(self, query: Query, table: str) -> bool: ...
+
+    def lock_schema(self, query: Query) -> None:  # noqa: B027
+        """Keep other processes from creating tables until this transaction ends."""
+
+    def create_missing(self, query: Query, schema: Iterable[str], *tables: str) -> bool:
+        """Run the statements of `schema` if none of `tables` exists, and say whether they were run."""
+        self.lock_schema(query)
+        if any(self.has_table(query, table) for table in tables):
+            return False
+        for statement in schema:
+            query(statement)
+        return True
 
     def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
         name = os.getpid(), hash(key) % self._lane_count

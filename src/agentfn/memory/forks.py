@@ -10,10 +10,12 @@ from typing import Any
 from agentfn.errors import Aborted
 from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
-from agentfn.loop.emitter import CallEmitter
+from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.site import TurnSite
 from agentfn.memory.lease import Scratch
 from agentfn.memory.store import Experience
 from agentfn.messages.history import MessageList, tool_message
+from agentfn.messages.jsontext import to_data
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32
@@ -23,8 +25,8 @@ _FORKED = (
     "You are now a fork, started by this call. Do only the task in the next message, and report the result."
 )
 
-Respawn = Callable[[Any, dict[str, Any], MessageList, Scratch], Outputs]
-"""Starts the agent anew from a message, its other arguments, a history and a fork's memory."""
+Respawn = Callable[[TurnHandle, Any, dict[str, Any], MessageList, Scratch], Outputs]
+"""Starts the agent of a turn anew from a message, its other arguments, a history and a fork's memory."""
 
 
 @dataclass
@@ -32,31 +34,27 @@ class _Fork:
     handle: dict[str, Any]
     task: asyncio.Task[None] | None = None
     history: MessageList | None = None
+    answer: Any = None
 
 
 class Forks:
     """The forks of one turn."""
 
-    def __init__(self, key: str, respawn: Respawn) -> None:
-        self._key = key
+    def __init__(self, respawn: Respawn) -> None:
         self._respawn = respawn
         self._forks: dict[str, _Fork] = {}
 
     def spawn(
-        self, caller: CallEmitter, message: Any, arguments: dict[str, Any], experiences: list[Experience]
+        self, caller: TurnSite, message: Any, arguments: dict[str, Any], experiences: list[Experience]
     ) -> dict[str, Any]:
-        turn = root = caller.turn
-        while root.outer is not None:
-            root = root.outer
+        turn, key = caller.turn, caller.memory_key
         if refused := [name for name in arguments if name.startswith("_")]:
             raise ValueError(f"a fork takes no keyword that starts with an underscore: {', '.join(refused)}")
         if turn.origin.fork_depth >= MAX_FORK_DEPTH:
             raise ValueError(f"forks nest at most {MAX_FORK_DEPTH} deep; do this task yourself")
-        if root.forks_started >= MAX_FORKS:
-            raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 
         fork_id, depth = f"fork_{os.urandom(4).hex()}", turn.origin.fork_depth + 1
-        keys = {"source_memory_key": self._key, "memory_key": f"{self._key}::{fork_id}"}
+        keys = {"source_memory_key": key, "memory_key": f"{key}::{fork_id}"}
         history = turn.transcript.history()
         # The calls that are under way are the parent's business, not interrupted ones.
         for position in range(len(turn.transcript.settled), len(history)):
@@ -66,9 +64,10 @@ class Forks:
                     _FORKED if call_id == caller.tool_call_id else "This call is running outside this fork."
                 )
                 history[position] = tool_message(call_id, text)
-        outputs = self._respawn(message, arguments, history, Scratch(keys["memory_key"], experiences))
+        outputs = self._respawn(turn, message, arguments, history, Scratch(f"{key}::{fork_id}", experiences))
+        if turn.count_fork() > MAX_FORKS:
+            raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 
-        root.forks_started += 1
         handle = {
             "fork_id": fork_id,
             "parent_fork_id": turn.origin.fork_id,
@@ -78,13 +77,11 @@ class Forks:
         }
         fork = self._forks[fork_id] = _Fork(handle)
         ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
-        emitter = CallEmitter(
-            turn, caller.tool_name, caller.tool_call_id, fork_id=fork_id, fork_depth=depth, **keys, **ids
-        )
-        emitter.emit_sync("selfref_fork_start", handle | {"message": message})
-        fork.task = asyncio.create_task(_run(fork, emitter, outputs))
-        fork.task.add_done_callback(lambda _: _report(fork, emitter))
-        emitter.emit_sync("selfref_fork_spawned", handle)
+        site = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
+        site.emit_sync("selfref_fork_start", handle | {"message": message})
+        fork.task = asyncio.create_task(_run(fork, site, outputs))
+        fork.task.add_done_callback(lambda _: _report(fork, site))
+        site.emit_sync("selfref_fork_spawned", handle)
         return dict(handle)
 
     async def gather(self, wanted: Any, include_history: bool) -> dict[str, dict[str, Any]]:
@@ -106,35 +103,36 @@ class Forks:
             await asyncio.wait(running)
 
 
-async def _run(fork: _Fork, emitter: CallEmitter, outputs: Outputs) -> None:
-    answer = await emitter.forward(_with_stream_events(fork, emitter, outputs))
+async def _run(fork: _Fork, site: TurnSite, outputs: Outputs) -> None:
+    await site.forward(_with_stream_events(fork, site, outputs))
+    answer = fork.answer
     fork.handle |= {"status": "completed", "response": answer, "result": answer, "error_message": None}
 
 
-def _report(fork: _Fork, emitter: CallEmitter) -> None:
+def _report(fork: _Fork, site: TurnSite) -> None:
     assert fork.task is not None
     if fork.task.cancelled() or fork.task.exception():
         error = None if fork.task.cancelled() else fork.task.exception()
         message = f"{type(error).__name__}: {error}" if error else "stopped, because its parent's turn ended"
         fork.handle |= {"status": "error", "response": None, "result": None, "error_message": message}
-    emitter.emit_sync(
+    site.emit_sync(
         "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error", fork.handle
     )
 
 
-async def _with_stream_events(fork: _Fork, emitter: CallEmitter, outputs: Outputs) -> Outputs:
+async def _with_stream_events(fork: _Fork, site: TurnSite, outputs: Outputs) -> Outputs:
     """Pass a fork's outputs on, and tell its own text again as the `selfref_fork_stream_*` events."""
     about = {name: value for name, value in fork.handle.items() if name != "status"}
     streamed = False
-    emitter.emit_sync("selfref_fork_stream_open", about)
+    site.emit_sync("selfref_fork_stream_open", about)
     try:
         async with aclosing(outputs):
             async for output in outputs:
                 yield output
-                if (
-                    not isinstance(output, EventYield)
-                    or output.origin.agent_call_id != emitter.origin.agent_call_id
-                ):
+                if not isinstance(output, EventYield):
+                    fork.answer = to_data(output.response)
+                    continue
+                if output.origin.agent_call_id != site.origin.agent_call_id:
                     continue
                 event, text = output.event, ""
                 if isinstance(event, LLMChunkArriveEvent):
@@ -145,7 +143,7 @@ async def _with_stream_events(fork: _Fork, emitter: CallEmitter, outputs: Output
                     fork.history = event.final_messages
                     if "limit" in event.extra and event.extra.get("aborted"):
                         raise Aborted(f"the limit on {event.extra['limit']} is spent")
-                if text and not emitter.turn.stopping:
-                    emitter.emit_sync("selfref_fork_stream_delta", about | {"text": text})
+                if text and not site.turn.stopping:
+                    site.emit_sync("selfref_fork_stream_delta", about | {"text": text})
     finally:
-        emitter.emit_sync("selfref_fork_stream_close", about)
+        site.emit_sync("selfref_fork_stream_close", about)

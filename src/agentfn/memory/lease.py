@@ -10,7 +10,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 
 from agentfn.errors import KeyBusyError, StoreError
-from agentfn.loop.turn import Turn
+from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.database import outcome
 from agentfn.memory.reference import SelfReference
 from agentfn.memory.store import Experience, checked_experience
@@ -26,18 +26,24 @@ _enclosing: ContextVar[tuple["Lease", ...]] = ContextVar("enclosing_leases", def
 
 
 class Lease:
-    def __init__(self, reference: SelfReference, key: str) -> None:
+    ends_with_turn = False
+    """Nothing will use the key after this turn, so what tools keep for it can go."""
+
+    def __init__(self, reference: SelfReference, key: str, holder: str | None = None) -> None:
         self.place = (f"{os.getpid()} {reference._store.database.location}", key)
         self._store = reference._store
         self._wait_timeout = reference._wait_timeout
         self._key = key
-        self._holder = os.urandom(12).hex()
+        self._holder = holder or os.urandom(12).hex()
         self._first_in_line: Future[None] = Future()
         self._asked = self._granted = False
-        self._turn: Turn | None = None
+        self._turn: TurnHandle | None = None
         self._ending: Future[None] | None = None
 
-    async def acquire(self, turn: Turn) -> list[Step]:
+    async def locate(self) -> None:
+        """Settle `place`, if that needs the store."""
+
+    async def acquire(self, turn: TurnHandle) -> list[Step]:
         """Wait for the key, and give its steps."""
         self._loop, self._last_running = asyncio.get_running_loop(), time.monotonic()
         deadline = time.monotonic() + self._wait_timeout
@@ -55,13 +61,23 @@ class Lease:
                 async with asyncio.timeout(min(self._time_left(deadline), 1)):
                     await outcome(self._first_in_line)
             ahead = None if line[0]._abandoned() else line[0]._turn
-            if ahead is not turn and ahead and ahead.reader is turn.reader and ahead.channel.unattended:
+            if ahead is not None and turn.would_wait_for_ever(ahead):
                 raise self._deadlock()
         self._asked = True
         while (steps := await outcome(self._store.acquire(self._key, self._holder, self._abandoned))) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
         self._granted = True
         return steps
+
+    async def take_over(self) -> list[Step]:
+        """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
+        self._store._keep_renewed(self._key, self._holder)
+        return await outcome(self._store.steps(self._key))
+
+    def stop_renewing(self) -> None:
+        """Leave the key as it is in the store, so that `release` only makes way in this process."""
+        self._asked = False
+        self._store._held.pop(self._holder, None)
 
     async def peek(self) -> list[Step]:
         """The key's steps without the lease, if they can be had quickly."""
@@ -136,17 +152,44 @@ class Lease:
         )
 
 
+class DerivedLease(Lease):
+    """For a nested agent, which has a key of its own under each key of its parent."""
+
+    def __init__(self, reference: SelfReference, agent_name: str, parents_key: str) -> None:
+        super().__init__(reference, agent_name)
+        self._agent_name, self._parents_key = agent_name, parents_key
+        self._located = False
+
+    async def locate(self) -> None:
+        self._key = await outcome(self._store.derived_key(self._parents_key, self._agent_name))
+        self.place, self._located = (self.place[0], self._key), True
+
+    async def peek(self) -> list[Step]:
+        return await super().peek() if self._located else []
+
+    async def experiences(self) -> list[Experience]:
+        """Those under the agent's name come first. Their ids match none of this key's, so they stay."""
+        shared = await outcome(self._store.experiences(self._agent_name))
+        renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
+        return renamed + await super().experiences()
+
+
 class Scratch:
     """In place of a lease, for a fork: a copy of the experiences, and nothing stored."""
+
+    ends_with_turn = True
 
     def __init__(self, key: str, experiences: list[Experience]) -> None:
         self.place = ("fork", key)
         self._experiences = experiences
         self._numbers = itertools.count(
-            max((int(e["id"].removeprefix("exp_")) for e in experiences), default=0) + 1
+            max((int(e["id"].rpartition("_")[2]) for e in experiences), default=0) + 1
         )
 
-    async def acquire(self, turn: Turn) -> list[Step]:
+    async def locate(self) -> None:
+        pass
+
+    async def acquire(self, turn: TurnHandle) -> list[Step]:
         return []
 
     async def peek(self) -> list[Step]:

@@ -7,7 +7,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -81,20 +81,16 @@ class Postgres(Database):
         return held
 
     def _set_up(self, query: Query) -> None:
-        if not create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
+        if not self.create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
             self._check_schema(query)
 
+    def lock_schema(self, query: Query) -> None:
+        query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
 
-def create_missing(query: Query, schema: Iterable[str], *tables: str) -> bool:
-    """Run the statements of `schema` if none of `tables` exists, and say whether they were run."""
-    query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
-    # Not to_regclass, whose cache may not show yet what the lock's last holder has made.
-    found = "SELECT 1 FROM pg_tables WHERE schemaname = ANY(current_schemas(false)) AND tablename = ANY(?)"
-    if query(found, list(tables)):
-        return False
-    for statement in schema:
-        query(statement)
-    return True
+    def has_table(self, query: Query, table: str) -> bool:
+        # Not to_regclass, whose cache may not show yet what the lock's last holder has made.
+        found = "SELECT 1 FROM pg_tables WHERE schemaname = ANY(current_schemas(false)) AND tablename = ?"
+        return bool(query(found, table))
 
 
 def _settings_in(url: str) -> dict[str, Any]:

@@ -97,13 +97,18 @@ class SelfReference:
         return self._store.forget(check_key(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
-        """Remove all of a key's transcripts and experiences, and say whether there were any."""
+        """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""
         existed = self._store.delete(check_key(key)).result()
         self._store.database.scrub()
         return existed
 
     def __repr__(self) -> str:
         return f"SelfReference({self._store.database.location!r})"
+
+
+def store_of(reference: SelfReference) -> Store:
+    """For the command and for stored runs, which keep their tables beside a store's."""
+    return reference._store
 
 
 def default_reference() -> SelfReference:

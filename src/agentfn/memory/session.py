@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec.structs import replace
-
-from agentfn.loop.emitter import CallEmitter
-from agentfn.loop.plugin import Draft, Plugin
-from agentfn.loop.turn import Scope, Turn
+from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
+from agentfn.loop.site import TurnSite
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.recaps import Recaps
@@ -35,14 +32,14 @@ class SelfRefSession(Plugin):
         self.reference = reference
         self.key = hold.place[1]
         self._hold = hold
-        self._forks = Forks(self.key, respawn)
+        self._forks = Forks(respawn)
         self._history_given = history_given
         self._recaps = recaps or Recaps(0)
         self._recall = recall
         self._stored: list[Step] = []
         """The key's steps, from its last whole transcript on."""
-        self._held = False
-        self._on_end: list[Callable[[], object]] | None = [] if isinstance(hold, Scratch) else None
+        self._opened = self._held = False
+        self._on_end: list[Callable[[], object]] | None = [] if hold.ends_with_turn else None
 
     async def inspect(self) -> dict[str, Any]:
         transcript = self._turn.transcript
@@ -62,23 +59,19 @@ class SelfRefSession(Plugin):
 
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
-        longest = (self._turn.settings.model.context_window or 100_000) // 3
+        longest = (self._turn.spec.model.context_window or 100_000) // 3
         if not 0 < estimate_tokens(summary) <= longest:
             raise ValueError(f"the summary must hold something, and at most about {longest} tokens")
         await self._turn.record(CompactionQueued(summary))
 
-    async def _spawn(self, caller: CallEmitter, message: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self._forks.spawn(caller, message, arguments, await self._hold.experiences())
-
-    async def _gather(self, wanted: Any, include_history: bool) -> dict[str, dict[str, Any]]:
-        return await self._forks.gather(wanted, include_history)
-
-    async def open(self, turn: Turn) -> None:
+    async def enter(self, turn: TurnHandle) -> None:
         self._turn = turn
-        turn.scope = Scope(self._hold.place, self._on_end)
-        turn.origin = replace(
-            turn.origin, memory_key=self.key, selfref_instance_id=self.reference._instance_id
-        )
+        await self._hold.locate()
+        self.key = self._hold.place[1]
+        turn.use_memory(self.key, self.reference._instance_id, Scope(self._hold.place, self._on_end))
+
+    async def open(self, turn: TurnHandle) -> None:
+        self._opened = True
         transcript = turn.transcript
         try:
             stored = await self._hold.acquire(turn)
@@ -98,7 +91,7 @@ class SelfRefSession(Plugin):
             and transcript.turn
             and transcript.turn.run_id == turn.start.run_id
         ):
-            turn.start = None  # an earlier attempt began this very turn
+            turn.resume_instead()  # an earlier attempt began this very turn
         elif self._history_given:
             if turn.start:
                 steps = steps_toward(transcript.history(), self._recall(given))
@@ -108,7 +101,7 @@ class SelfRefSession(Plugin):
             for step in steps:
                 await turn.record(step)
 
-    async def prepare(self, turn: Turn, draft: Draft) -> None:
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         if experiences := await self._hold.experiences():
             # Indented, and with the tag defused, so that no text can pass for the end of the block.
             texts = [
@@ -135,6 +128,8 @@ class SelfRefSession(Plugin):
 
     async def finish(self) -> None:
         await self._forks.stop()
+        if not (self._opened or self._history_given):  # a hook has ended the turn, or has been stopped
+            self._turn.transcript.apply(*await self._hold.peek())
 
     async def close(self) -> None:
         self._held = False
@@ -143,5 +138,17 @@ class SelfRefSession(Plugin):
         await self._hold.release()
 
 
-def session_of(turn: Turn | None) -> SelfRefSession | None:
-    return next((p for p in turn.plugins if isinstance(p, SelfRefSession)), None) if turn else None
+def session_of(turn: TurnHandle) -> SelfRefSession | None:
+    return next((p for p in turn.plugins if isinstance(p, SelfRefSession)), None)
+
+
+async def spawn_fork(
+    session: SelfRefSession, caller: TurnSite, message: Any, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    return session._forks.spawn(caller, message, arguments, await session._hold.experiences())
+
+
+async def gather_forks(
+    session: SelfRefSession, wanted: Any, include_history: bool
+) -> dict[str, dict[str, Any]]:
+    return await session._forks.gather(wanted, include_history)

@@ -101,6 +101,9 @@ class SQLite(Database):
             state = "is damaged, or is no memory store" if damaged else "cannot be used"
             raise StoreError(f"the memory store {self.location} {state}: {error}") from error
 
+    def has_table(self, query: Query, table: str) -> bool:
+        return bool(query("SELECT 1 FROM sqlite_master WHERE name = ?", table))
+
     def scrub(self) -> None:
         if self._path is not None:
             with (

@@ -13,7 +13,7 @@ from typing import Any, TypedDict, TypeVar
 import msgspec
 
 from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
-from agentfn.memory.database import Database, Query
+from agentfn.memory.database import LINKS, LINKS_SCHEMA, Database, Query
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
@@ -123,7 +123,7 @@ class Store:
         def work(query: Query) -> None:
             if holder in self._failed:
                 raise StoreError(f"an earlier step on the memory key {key!r} could not be stored")
-            self._append(query, key, holder, step)
+            self.append_within(query, key, holder, step)
 
         appended = self.database.submit(key, work)
         appended.add_done_callback(lambda done: self._failed.add(holder) if done.exception() else None)
@@ -134,18 +134,36 @@ class Store:
 
         def work(query: Query, holder: str) -> None:
             for step in change(self._steps(query, key)):
-                self._append(query, key, holder, step)
+                self.append_within(query, key, holder, step)
 
         return self._between_turns(key, work)
 
     def delete(self, key: str) -> Future[bool]:
-        def work(query: Query, _: str) -> bool:
-            counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
-            query("DELETE FROM agentfn_steps WHERE key = ?", key)
-            query("DELETE FROM agentfn_experiences WHERE key = ?", key)
-            return any(counts[0])
+        """Remove a key and those that are derived from it, or nothing if a turn holds one of them."""
+
+        def work(query: Query, holder: str) -> bool:
+            derived = []
+            if self.database.has_table(query, LINKS):
+                statement = f"DELETE FROM {LINKS} WHERE parent = ? OR key = ? RETURNING key"
+                derived = [each for (each,) in query(statement, key, key) if each != key]
+            for each in derived:
+                self._take_or_fail(query, each, holder)
+            existed = [self._erase(query, each) for each in (key, *derived)]
+            return any(existed)
 
         return self._between_turns(key, work)
+
+    def derived_key(self, parent: str, agent: str) -> Future[str]:
+        """The key of a nested agent under `parent`. It is random, so that no user can claim it as theirs."""
+
+        def work(query: Query) -> str:
+            if not self.database.has_table(query, LINKS):
+                self.database.create_missing(query, LINKS_SCHEMA, LINKS)
+            statement = f"""INSERT INTO {LINKS} VALUES (?, ?, ?)
+                ON CONFLICT (parent, agent) DO UPDATE SET agent = excluded.agent RETURNING key"""
+            return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}")[0][0])
+
+        return self.database.submit(parent, work)
 
     def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
         def work(query: Query) -> Experience:
@@ -175,15 +193,22 @@ class Store:
     def _between_turns(self, key: str, work: Callable[[Query, str], T]) -> Future[T]:
         def briefly_held(query: Query) -> T:
             holder = os.urandom(12).hex()
-            if not self._take(query, key, holder):
-                raise KeyBusyError(
-                    f"a turn is running on the memory key {key!r}; try again when it has ended"
-                )
+            self._take_or_fail(query, key, holder)
             result = work(query, holder)
             query("UPDATE agentfn_keys SET holder = NULL WHERE key = ?", key)
             return result
 
         return self.database.submit(key, briefly_held)
+
+    def _erase(self, query: Query, key: str) -> bool:
+        counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
+        query("DELETE FROM agentfn_steps WHERE key = ?", key)
+        query("DELETE FROM agentfn_experiences WHERE key = ?", key)
+        return any(counts[0])
+
+    def _take_or_fail(self, query: Query, key: str, holder: str) -> None:
+        if not self._take(query, key, holder):
+            raise KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
 
     def _take(self, query: Query, key: str, holder: str) -> bool:
         statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
@@ -198,7 +223,8 @@ class Store:
         if holder is not None and holder != current:
             raise _lease_lost(key)
 
-    def _append(self, query: Query, key: str, holder: str, step: Step) -> None:
+    def append_within(self, query: Query, key: str, holder: str, step: Step) -> None:
+        """`append`, in a transaction that is under way."""
         first = "last_step + 1" if isinstance(step, Replaced) else "first_step"
         statement = f"""UPDATE agentfn_keys SET last_step = last_step + 1, first_step = {first}
             WHERE key = ? AND holder = ? RETURNING last_step"""

@@ -3,8 +3,8 @@
 import logging
 
 from agentfn.errors import BadRequestError, ContextOverflowError, RefusalError, TruncatedError
-from agentfn.loop.plugin import Draft
-from agentfn.loop.turn import Turn
+from agentfn.loop.limits import Budget
+from agentfn.loop.plugin import Draft, TurnHandle
 from agentfn.memory.recaps import HEADING, Recaps, digests
 from agentfn.memory.sizing import FILE_TOKENS, LEAST_ROOM
 from agentfn.messages.content import Part, estimate_tokens, files_in, label_of, start_of, text_of
@@ -47,10 +47,11 @@ class NoSummary(Exception):
 
 
 class Summariser:
-    def __init__(self, turn: Turn, draft: Draft, window: int, room: int, recaps: Recaps) -> None:
+    def __init__(self, turn: TurnHandle, draft: Draft, window: int, room: int, recaps: Recaps) -> None:
         self.longest = max(int(room * SUMMARY_ACCEPTED), LEAST_ROOM)
         """Tokens of the longest summary that may stand in the transcript."""
-        self._turn = turn
+        self.spent = Budget()
+        self._turn, self._ask = turn, draft.summarise
         self._fields = {name: draft.fields[name] for name in _CONNECTION_FIELDS if name in draft.fields}
         self.window = max(window, LEAST_ROOM)
         """It is halved each time that a request for a summary overflows."""
@@ -120,10 +121,7 @@ class Summariser:
 
     async def _insist(self, text: str, files: list[Part]) -> str:
         """Ask for fewer words each time, until a summary is whole and fits."""
-        turn = self._turn
         for _ in range(ATTEMPTS):
-            await turn.spend_model_call()
-            turn.model_calls += 1
             words = max(min(self._asked, int(self.window * SUMMARY_ASKED)) // 2, 20)
             closed = text + self._reminder.format(words=words)
             request: MessageList = [
@@ -132,11 +130,10 @@ class Summariser:
             ]
             summary = ""
             try:
-                reply = await turn.settings.model.chat(messages=request, **self._fields)
+                reply = await self._ask(request, dict(self._fields), self.spent)
             except (TruncatedError, RefusalError) as error:
                 fault = str(error)
             else:
-                turn.budget.count_usage(reply.usage)
                 summary = without_thinking(str(reply)).strip()
                 if reply.choices[0].finish_reason in ("length", "content_filter"):
                     fault = "it was cut off"
@@ -151,7 +148,7 @@ class Summariser:
         raise NoSummary(f"the model gave no usable summary in {ATTEMPTS} attempts: {fault}")
 
     def _warn(self, what: str) -> None:
-        log.warning("%s: left out of the summary: %s", self._turn.settings.name, what)
+        log.warning("%s: left out of the summary: %s", self._turn.spec.name, what)
 
 
 def _portion(entries: list[Entry], index: int, offset: int, tokens: int) -> tuple[list[Entry], int, int]:

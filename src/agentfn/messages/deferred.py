@@ -27,6 +27,10 @@ class Deferred(Generic[T]):
         return copy_data, (self.get(),)  # pickled and deep-copied as the value
 
 
+def value_of(value: T | Deferred[T]) -> T:
+    return value.get() if isinstance(value, Deferred) else value
+
+
 class Lazy(Generic[T]):
     """A dataclass field that may be given a `Deferred`, and always reads as the value."""
 

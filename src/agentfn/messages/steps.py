@@ -1,15 +1,18 @@
 """The steps of a conversation, which are its whole state, and the history that they add up to."""
 
+import re
 from collections.abc import Container
 from itertools import chain, islice, takewhile
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentfn.messages.content import Part, plural_for, text_of
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import (
     CANCELLED,
+    ERROR_PREFIX,
     INTERRUPTED,
     Message,
     MessageList,
@@ -25,6 +28,8 @@ class TurnStarted(Struct, tag="turn", omit_defaults=True):
     template_params: dict[str, str] | None = None
     run_id: str | None = None
     """Set by a caller that may ask for the same turn twice."""
+    handoffs: list[str] = []
+    """The agents to which the turn has passed since, in order. A `Transcript` adds them."""
 
 
 class Replied(Struct, tag="reply", omit_defaults=True):
@@ -44,6 +49,8 @@ class ToolFinished(Struct, tag="tool_finished", omit_defaults=True):
     """Documents and audio too."""
     is_error: bool | None = None
     """Set only where the content would mislead: see `ERROR_PREFIX`."""
+    handoff: str | None = None
+    """The agent to which the turn passes once the batch has all its results."""
 
 
 class Recap(Struct, omit_defaults=True):
@@ -139,6 +146,9 @@ class Transcript:
             case ToolFinished():
                 self.results[step.call_id] = step
                 if len(self.results) == len(self.batch):
+                    taker = next((each.handoff for each in self.results.values() if each.handoff), None)
+                    if taker and self.turn:
+                        self.turn = replace(self.turn, handoffs=[*self.turn.handoffs, taker])
                     self._settle()
             case Replied():
                 self._settle()
@@ -170,7 +180,7 @@ class Transcript:
 
     def history(self) -> MessageList:
         """The valid history, sharing its messages with the transcript."""
-        return self.settled + _batch_messages(self.batch, self.started, self.results)
+        return self.settled + _batch_messages(self.batch, self.faults, self.started, self.results)
 
     @property
     def answer(self) -> str | None:
@@ -188,30 +198,36 @@ class Transcript:
 
     def _settle(self) -> None:
         if self.batch:
-            self.settled += _batch_messages(self.batch, self.started, self.results)
+            self.settled += _batch_messages(self.batch, self.faults, self.started, self.results)
             self.calls_made += len(self.batch)
             self.batch, self.started, self.results = [], {}, {}
 
     def new_snapshot(self) -> Deferred[MessageList]:
         # These only grow until they are swapped out, so their sizes pin this moment without a copy.
         sizes = len(self.settled), len(self.started), len(self.results)
-        return Deferred(_history_at, sizes, self.settled, self.batch, self.started, self.results)
+        return Deferred(_history_at, sizes, self.settled, self.batch, self.faults, self.started, self.results)
 
 
 def _history_at(
     sizes: tuple[int, int, int],
     settled: MessageList,
     batch: list[dict[str, Any]],
+    faults: dict[str, str],
     started: dict[str, None],
     results: dict[str, ToolFinished],
 ) -> MessageList:
     length, starts, finishes = sizes
-    tail = _batch_messages(batch, set(islice(started, starts)), dict(islice(results.items(), finishes)))
+    tail = _batch_messages(
+        batch, faults, set(islice(started, starts)), dict(islice(results.items(), finishes))
+    )
     return copy_messages(settled[:length] + tail)
 
 
 def _batch_messages(
-    batch: list[dict[str, Any]], started: Container[str], results: dict[str, ToolFinished]
+    batch: list[dict[str, Any]],
+    faults: dict[str, str],
+    started: Container[str],
+    results: dict[str, ToolFinished],
 ) -> MessageList:
     messages = []
     images: list[Part] = []
@@ -222,25 +238,57 @@ def _batch_messages(
                 what = plural_for(result.images).title()
                 label = f"{what} from tool call {number}, {call['function']['name']}:"
                 images += [{"type": "text", "text": label}, *result.images]
+        elif call["id"] in faults:  # told as "cancelled", it would be run by `resume(history)`
+            messages.append(tool_message(call["id"], ERROR_PREFIX + faults[call["id"]]))
         else:
             messages.append(tool_message(call["id"], INTERRUPTED if call["id"] in started else CANCELLED))
     # Providers take attachments only from the user, and only after all of a batch's results.
     return [*messages, {"role": "user", "content": images}] if images else messages
 
 
+_FILES_LABEL = re.compile(r"\w+ from tool call (\d+), [^\n]*:")
+
+
+def _files_by_call(message: Message) -> dict[int, list[Part]]:
+    """If this is the message with a batch's attachments: those of each call, by its number."""
+    files: dict[int, list[Part]] = {}
+    content = message.get("content")
+    for part in content if message["role"] == "user" and isinstance(content, list) else ():
+        if label := _FILES_LABEL.fullmatch(str(part.get("text"))):
+            current = files[int(label[1])] = []
+        elif files:
+            current.append(part)
+        else:
+            break
+    return files
+
+
+def turn_start_in(history: MessageList) -> int:
+    """The place of the user's latest message, or 0."""
+    asked = (i for i in reversed(range(len(history))) if history[i]["role"] == "user")
+    return next((i for i in asked if not _files_by_call(history[i])), 0)
+
+
 def steps_of(history: MessageList, turn: TurnStarted | None = None) -> list[Step]:
-    """Steps that lead to a given history. A last call without a result counts as under way."""
-    end = len(history)
+    """Steps that lead to a given history.
+
+    Among its last calls, one that is told as cancelled has not started. One that is told as
+    interrupted, or has no result, is under way.
+    """
+    files = _files_by_call(history[-1]) if history else {}
+    end = last = len(history) - bool(files)
     while end and history[end - 1]["role"] == "tool":
         end -= 1
     calls = history[end - 1].get("tool_calls") if end else None
     ids = [call.get("id") for call in calls or []]
     if not ids or not all(ids) or len(set(ids)) < len(ids):
         return [Replaced(history, turn=turn)]
-    results = {m["tool_call_id"]: m for m in history[end:] if m.get("tool_call_id") in ids}
-    return [
-        Replaced(history[: end - 1], turn=turn),
-        Replied(history[end - 1]),
-        *map(ToolStarted, ids),
-        *(ToolFinished(id, text_of(m.get("content")), [], m.get("is_error")) for id, m in results.items()),
-    ]
+    results = {m.get("tool_call_id"): m for m in history[end:last]}
+    steps: list[Step] = [Replaced(history[: end - 1], turn=turn), Replied(history[end - 1])]
+    for number, call_id in enumerate(ids, 1):
+        result = results.get(call_id, {"content": INTERRUPTED})
+        if (text := text_of(result.get("content"))) != CANCELLED:
+            steps.append(ToolStarted(call_id))
+        if text not in (CANCELLED, INTERRUPTED):
+            steps.append(ToolFinished(call_id, text, files.get(number, []), result.get("is_error")))
+    return steps

@@ -1,9 +1,15 @@
 """Chunks, replies and usage, under the attribute names of the OpenAI SDK's objects."""
 
+from decimal import Decimal
 from typing import Any, Literal, TypedDict
 
 import msgspec
 from msgspec import UNSET, UnsetType, field
+
+from agentfn.messages.deferred import Deferred
+
+Cost = Decimal | Deferred[Decimal | None] | None
+"""US dollars; None if they are unknown."""
 
 
 def without_none(value: Any) -> Any:
@@ -47,6 +53,13 @@ class LLMUsage(Wire):
             _sum(self.completion_tokens_details, other.completion_tokens_details),
             _sum(self.cost, other.cost),
         )
+
+
+def copy_usage(usage: LLMUsage | None) -> LLMUsage | None:
+    return usage and usage + _NO_USAGE
+
+
+_NO_USAGE = LLMUsage()
 
 
 def _sum(first: Any, second: Any) -> Any:

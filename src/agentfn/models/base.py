@@ -4,7 +4,7 @@ import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,8 @@ from agentfn.models.audience import Traits, for_model
 from agentfn.models.chat_reply import ChatReader
 from agentfn.models.chunks import has_news
 from agentfn.models.failures import provider_error
+from agentfn.models.prices import Prices, Tariff, checked_prices
+from agentfn.switch import Switch
 
 MAX_RETRY_AFTER = 120.0
 MAX_BACKOFF = 30.0
@@ -59,6 +61,7 @@ class LLM_Interface(ABC):
 
     model_name: str
     context_window: int | None = None
+    prices: Prices | None = None
 
     def __init__(
         self, api_key_pool: object = None, model_name: str | None = None, *_: Any, **__: Any
@@ -78,23 +81,35 @@ class LLM_Interface(ABC):
 
 
 class Model(LLM_Interface):
-    """A model that makes single attempts, so that the caller can report each one."""
+    """A model that makes single attempts, so that the caller can report each one.
+
+    What it adds to `LLM_Interface`, but for its two settings, is for the loop and not for users.
+    """
 
     max_retries = 1
     retry_delay = 1.0
 
     @abstractmethod
-    def _attempt(self, call: ModelCall) -> Batches:
+    def attempt_reply(self, call: ModelCall) -> Batches:
         """The reply's chunks, as many at a time as have arrived. One that is not streamed is one chunk."""
 
     @property
-    def _source(self) -> str:
+    def source_name(self) -> str:
         """Names this model in a history, beside the reasoning that only it may get back."""
         return self.model_name
 
     @property
-    def _traits(self) -> Traits:
+    def request_traits(self) -> Traits:
         return _USUAL_TRAITS
+
+    @property
+    def call_tariff(self) -> Tariff:
+        return Tariff(self.prices)
+
+    @property
+    def provider_label(self) -> str:
+        """For traces."""
+        return type(self).__name__
 
     def _part_named_by(self, error: ModelError, call: ModelCall) -> str:
         """The JSON of that part of the request to which the provider's error points, if it does."""
@@ -110,7 +125,7 @@ class Model(LLM_Interface):
     ) -> LLMResponse:
         """One reply, with retries."""
         assembler = Assembler()
-        async for chunk in self._retried(messages, tools, kwargs, stream=False):
+        async for chunk in self.retried_chunks(messages, tools, kwargs, stream=False):
             assembler.add(chunk)
         reply = assembler.reply()
         for call in reply.choices[0].message.tool_calls or ():
@@ -122,9 +137,9 @@ class Model(LLM_Interface):
         self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
     ) -> AsyncGenerator[LLMStreamChunk, None]:
         """One reply in chunks. It is retried only until the first of them has been given."""
-        return self._retried(messages, tools, kwargs, stream=True)
+        return self.retried_chunks(messages, tools, kwargs, stream=True)
 
-    async def _retried(
+    async def retried_chunks(
         self, messages: MessageList, tools: Definitions | None, fields: dict[str, Any], stream: bool
     ) -> AsyncGenerator[LLMStreamChunk, None]:
         attempts = Attempts(self)
@@ -135,10 +150,14 @@ class Model(LLM_Interface):
             begun = False
             model = attempts.model
             call = ModelCall(
-                for_model(messages, model._source, model._traits), functions, fields, stream, others
+                for_model(messages, model.source_name, model.request_traits),
+                functions,
+                fields,
+                stream,
+                others,
             )
             try:
-                async with aclosing(model._attempt(call)) as batches:
+                async with aclosing(model.attempt_reply(call)) as batches:
                     async for batch in batches:
                         for chunk in batch:
                             begun = begun or has_news(chunk)
@@ -162,13 +181,25 @@ class _UsersModel(Model):
         self.context_window = getattr(inner, "context_window", None)
 
     @property
-    def _traits(self) -> Traits:
+    def request_traits(self) -> Traits:
         if not isinstance(self._inner, Model):
             return _USUAL_TRAITS
         # A subclass that overrides `chat` is taken to pass the request on to the class that it extends.
-        return msgspec.structs.replace(self._inner._traits, schema_mode=True, schema_with_tools=False)
+        return msgspec.structs.replace(self._inner.request_traits, schema_mode=True, schema_with_tools=False)
 
-    async def _attempt(self, call: ModelCall) -> Batches:
+    @property
+    def call_tariff(self) -> Tariff:
+        if isinstance(self._inner, Model):
+            return self._inner.call_tariff
+        with suppress(ConfigError):  # a user's class may have its own use for this name
+            return Tariff(checked_prices(getattr(self._inner, "prices", None)))
+        return Tariff()
+
+    @property
+    def provider_label(self) -> str:
+        return type(self._inner).__name__
+
+    async def attempt_reply(self, call: ModelCall) -> Batches:
         request = {
             "messages": copy_messages(call.messages),
             "tools": copy_data(call.all_tools),
@@ -209,6 +240,11 @@ def as_model(model: LLM_Interface) -> Model:
     return _UsersModel(model)
 
 
+def unpriced_in(model: Model) -> Model | None:
+    """A model without a known price, among those that may answer for this one."""
+    return next((each for each in model._chain if not each.call_tariff.is_known), None)
+
+
 class Attempts:
     """Decides, after each failure of one model call, which model to ask next and when."""
 
@@ -240,12 +276,12 @@ class Attempts:
 class Switches:
     """What `agentfn.testing` turns for the whole process."""
 
-    stand_in: Model | None = None
-    real_calls_blocked = False
+    stand_in: Switch[Model | None] = Switch(None)
+    real_calls_blocked = Switch(False)
 
     @classmethod
     def check_real_call(cls, model: LLM_Interface) -> None:
-        if cls.real_calls_blocked:
+        if cls.real_calls_blocked.value:
             raise ConfigError(
                 f"real model calls are blocked, and {model.model_name} was called. "
                 "Use a ScriptedModel or a Recording from agentfn.testing."

@@ -4,11 +4,11 @@ import inspect
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.models.compatible import MODEL_CLASSES, OpenAICompatible
 from agentfn.models.http_model import HTTPModel
 from agentfn.models.keys import APIKeyPool
 
@@ -39,14 +39,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def load_models(path: str | os.PathLike[str]) -> dict[str, dict[str, HTTPModel]]:
-    """`{provider: {model_name: model}}` from a provider.json whose entries may use any protocol."""
-    return read_provider_file(path, OpenAICompatible)
-
-
 def read_provider_file(
-    path: str | os.PathLike[str], default: type[HTTPModel]
+    path: str | os.PathLike[str], default_api: str, classes: Mapping[str, type[HTTPModel]]
 ) -> dict[str, dict[str, HTTPModel]]:
+    """`classes` has the class for each protocol."""
     data = read_json_file(path)
     if not isinstance(data, dict):
         raise ConfigError(f"{path} must hold an object: {{provider: [entry, ...]}}")
@@ -59,7 +55,7 @@ def read_provider_file(
             name = entry.get("model_name") if isinstance(entry, dict) else None
             where = f"{path}: {provider}[{position}]" + (f" ({name})" if name else "")
             try:
-                model = _from_entry(entry, provider, default)
+                model = _from_entry(entry, provider, default_api, classes)
             except ConfigError as error:
                 raise ConfigError(f"{where}: {error}") from None
             if name in models[provider]:
@@ -70,7 +66,9 @@ def read_provider_file(
     return models
 
 
-def _from_entry(entry: Any, provider: str, default: type[HTTPModel]) -> HTTPModel:
+def _from_entry(
+    entry: Any, provider: str, default_api: str, classes: Mapping[str, type[HTTPModel]]
+) -> HTTPModel:
     if not isinstance(entry, dict):
         raise ConfigError("an entry must be an object")
     known = ["api", "api_keys", *list(inspect.signature(HTTPModel).parameters)[1:]]
@@ -81,11 +79,11 @@ def _from_entry(entry: Any, provider: str, default: type[HTTPModel]) -> HTTPMode
         if name not in entry:
             raise ConfigError(f"{name} is missing")
     settings = dict(entry)
-    api, keys = settings.pop("api", default._api), settings.pop("api_keys")
-    if not isinstance(api, str) or api not in MODEL_CLASSES:
-        raise ConfigError(f"api must be one of {', '.join(MODEL_CLASSES)}, not {api!r}")
+    api, keys = settings.pop("api", default_api), settings.pop("api_keys")
+    if not isinstance(api, str) or api not in classes:
+        raise ConfigError(f"api must be one of {', '.join(classes)}, not {api!r}")
     pool = APIKeyPool(keys if isinstance(keys, list | str) else [], provider)
-    return (default if api == default._api else MODEL_CLASSES[api])(pool, **settings)
+    return classes[api](pool, **settings)
 
 
 def _check_some_key(models: list[HTTPModel]) -> None:

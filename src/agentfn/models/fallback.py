@@ -35,8 +35,8 @@ class Fallback(Model):
     def _chain(self) -> Sequence[Model]:
         return [each for model in self._models for each in model._chain]
 
-    def _attempt(self, call: ModelCall) -> Batches:
-        return self._models[0]._attempt(call)
+    def attempt_reply(self, call: ModelCall) -> Batches:
+        return self._models[0].attempt_reply(call)
 
     def __repr__(self) -> str:
         return f"Fallback({', '.join(map(repr, self._models))})"

@@ -1,13 +1,12 @@
 """What the three protocols share: settings, keys, rate limit and headers."""
 
 import logging
-import os
 import warnings
 from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
 from agentfn.errors import ConfigError, ModelError, RateLimitError
@@ -18,6 +17,7 @@ from agentfn.models.base import MAX_RETRY_AFTER, Batches, Model, ModelCall, Swit
 from agentfn.models.chunks import as_dict, dicts_in, only
 from agentfn.models.failures import reclassed
 from agentfn.models.keys import APIKeyPool, TokenBucket
+from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
 from agentfn.models.providers import provider_for
 from agentfn.models.request import Request
 from agentfn.models.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
@@ -51,11 +51,15 @@ class HTTPModel(Model):
         api_params: Request fields that a call may override.
         first_token_timeout: Seconds until the first token, or the whole reply if it is not streamed.
         idle_timeout: Seconds between tokens.
+        prices: Dollars for a million tokens, under `input`, `output` and optionally `cached_input`.
     """
 
     _api: ClassVar[str]
     _may_lack_responses = False
     """Its name prefers Responses, but its address has not yet been seen to have it."""
+    _is_named = False
+    """It was given by name, which leaves no place to state its context window."""
+    _stated_window: int | None = None
 
     def __init__(
         self,
@@ -72,6 +76,7 @@ class HTTPModel(Model):
         connect_timeout: float | None = 10.0,
         first_token_timeout: float | None = 600.0,
         idle_timeout: float | None = 300.0,
+        prices: Prices | None = None,
     ) -> None:
         if not (isinstance(model_name, str) and model_name):
             raise ConfigError("model_name must be a string that is not empty")
@@ -101,6 +106,8 @@ class HTTPModel(Model):
         self.max_retries = max_retries
         self.retry_delay = retry_delay
         self.context_window = context_window
+        if prices is not None:  # a subclass may have set its own
+            self.prices = checked_prices(prices)
         self.api_params = dict(api_params or {})
         note_fields(self.api_params | {"base_url": base_url})
         self._timeouts = (connect_timeout, first_token_timeout, idle_timeout)
@@ -108,13 +115,28 @@ class HTTPModel(Model):
         self._bucket = TokenBucket(rate_limit_capacity or 1, rate_limit_refill_rate or 1) if limited else None
         self._provider = provider_for(base_url, self.api_key_pool.provider_id, self._api, model_name)
         self._window_asked = False
+        # A server of the user's own is in no table, and the table is slow to load.
+        listed_as = self._provider.listed_as
+        may_be_listed = listed_as or address.scheme == "https"
+        self._listing = Listing(model_name, base_url.partition("?")[0], listed_as) if may_be_listed else None
 
-    @classmethod
-    def load_from_json_file(cls, json_path: str | os.PathLike[str]) -> dict[str, dict[str, Self]]:
-        """`{provider: {model_name: model}}` from a provider.json. An entry's `"api"` overrides this class."""
-        from agentfn.models.config import read_provider_file
+    @property
+    def context_window(self) -> int | None:
+        if self._stated_window is None and self._is_named and self._listing:
+            return self._listing.context_window
+        return self._stated_window
 
-        return read_provider_file(json_path, cls)  # type: ignore[return-value]
+    @context_window.setter
+    def context_window(self, tokens: int | None) -> None:
+        self._stated_window = tokens
+
+    @property
+    def call_tariff(self) -> Tariff:
+        return Tariff(self.prices, self._listing, self._provider.reports_cost)
+
+    @property
+    def provider_label(self) -> str:
+        return self.api_key_pool.provider_id or ("anthropic" if self._api == "anthropic" else "openai")
 
     def _auth_headers(self, protocol: Protocol, key: str) -> dict[str, str]:
         if protocol is ANTHROPIC:
@@ -123,11 +145,11 @@ class HTTPModel(Model):
         return {header: key} if header else {"authorization": f"Bearer {key}"} if key else {}
 
     @cached_property
-    def _source(self) -> str:
+    def source_name(self) -> str:
         return f"{self._api}:{urlsplit(self.base_url).netloc}/{self.model_name}"
 
     @cached_property
-    def _traits(self) -> Traits:
+    def request_traits(self) -> Traits:
         rules = self._provider
         return Traits(
             rules.schema_mode,
@@ -163,7 +185,7 @@ class HTTPModel(Model):
     def _part_named_by(self, error: ModelError, call: ModelCall) -> str:
         return self._request(call).part_named_by(error)
 
-    async def _attempt(self, call: ModelCall) -> Batches:
+    async def attempt_reply(self, call: ModelCall) -> Batches:
         # Only now: aiohttp is slow to import, and tests may never need it.
         from agentfn.models.transport import Timeouts, post
 

@@ -13,6 +13,7 @@ from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall, Switch
 from agentfn.models.compatible import MODEL_CLASSES
 from agentfn.models.http_model import HTTPModel
 from agentfn.models.keys import APIKeyPool
+from agentfn.models.prices import Tariff
 from agentfn.models.providers import PROVIDERS
 from agentfn.models.secrets import note_variable
 
@@ -56,8 +57,12 @@ class _NamedModel(Model):
         return self._found.context_window if self._found else None
 
     @property
-    def _traits(self) -> Traits:
-        return (self._found or self._from_environment())._traits
+    def call_tariff(self) -> Tariff:
+        return (self._found or self._from_environment()).call_tariff
+
+    @property
+    def request_traits(self) -> Traits:
+        return (self._found or self._from_environment()).request_traits
 
     @property
     def _chain(self) -> Sequence[Model]:
@@ -66,9 +71,9 @@ class _NamedModel(Model):
             return (self._model(),)
         return (self,)
 
-    def _attempt(self, call: ModelCall) -> Batches:
+    def attempt_reply(self, call: ModelCall) -> Batches:
         Switches.check_real_call(self)
-        return self._model()._attempt(call)
+        return self._model().attempt_reply(call)
 
     def _model(self) -> HTTPModel:
         if self._found is None:
@@ -93,6 +98,7 @@ class _NamedModel(Model):
             )
         pool = APIKeyPool([f"${{{provider.key_variable}}}" if provider.key_variable else ""], name)
         model = MODEL_CLASSES[self._chosen_api or provider.api](pool, self.model_name, base_url)
+        model._is_named = True
         if self._chosen_api:
             model._provider = replace(model._provider, responses="never")
         elif provider.responses_models is not None:

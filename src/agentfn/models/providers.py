@@ -84,6 +84,11 @@ class Provider:
     window_path: str | None = None
     """It drops old messages in silence, and tells its context window at this path."""
 
+    # Cost.
+    listed_as: str | None = None
+    """Its name in the table of the `prices` extra."""
+    reports_cost: bool = False
+
     by_model: tuple[tuple[str, Changes], ...] = ()
     """Changes for the models whose names match."""
 
@@ -103,6 +108,7 @@ PROVIDERS = {
         base_url="https://api.openai.com/v1",
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
+        listed_as="openai",
     ),
     "anthropic": Provider(
         "https://api.anthropic.com/v1",
@@ -110,6 +116,7 @@ PROVIDERS = {
         api="anthropic",
         url_variable="ANTHROPIC_BASE_URL",
         schema_with_tools=True,
+        listed_as="anthropic",
     ),
     "openrouter": Provider(
         "https://openrouter.ai/api/v1",
@@ -119,6 +126,8 @@ PROVIDERS = {
             (r"~?anthropic/", {"cache_marks": True, "schema_subset": "anthropic"}),
             (r"~?openai/", {"schema_subset": "openai"}),
         ),
+        listed_as="openrouter",
+        reports_cost=True,
     ),
     "deepseek": Provider(
         "https://api.deepseek.com/v1",
@@ -126,6 +135,7 @@ PROVIDERS = {
         schema_mode=False,
         needs_reasoning_content=True,
         limit_field="max_tokens",
+        listed_as="deepseek",
     ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -133,6 +143,7 @@ PROVIDERS = {
         schema_beside_tools=False,
         stand_in_signature="skip_thought_signature_validator",
         file_shapes={"PDF": "image_url", "audio": "as_it_is"},
+        listed_as="google",
     ),
     "dashscope": Provider(
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
@@ -149,6 +160,7 @@ PROVIDERS = {
         "GROQ_API_KEY",
         schema_beside_tools=False,
         reasoning_fields=(),
+        listed_as="groq",
     ),
     "mistral": Provider(
         "https://api.mistral.ai/v1",
@@ -161,6 +173,7 @@ PROVIDERS = {
         | dict.fromkeys(("audio", "audio at a URL"), "audio_string"),
         limit_field="max_tokens",
         stream_usage=False,
+        listed_as="mistral",
     ),
     "azure": replace(
         _OPENAI,
@@ -169,6 +182,7 @@ PROVIDERS = {
         url_path="/openai/v1",
         other_hosts=(".openai.azure.com",),
         key_header="api-key",
+        listed_as="azure",
     ),
     "xai": Provider(
         "https://api.x.ai/v1",
@@ -180,6 +194,8 @@ PROVIDERS = {
             (r"Incorrect API key", AuthenticationError),
             (r"available credits|spending limit", QuotaError),
         ),
+        listed_as="x-ai",
+        reports_cost=True,
     ),
     "cerebras": Provider(
         "https://api.cerebras.ai/v1",
@@ -188,6 +204,7 @@ PROVIDERS = {
         schema_beside_tools=False,
         reasoning_fields=("reasoning",),
         limit_field="max_completion_tokens",
+        listed_as="cerebras",
     ),
     "together": Provider(
         "https://api.together.ai/v1",
@@ -196,6 +213,7 @@ PROVIDERS = {
         reasoning_fields=("reasoning", "reasoning_content"),
         file_shapes={"audio": "as_it_is", "audio at a URL": "audio_url"},
         limit_field="max_tokens",
+        listed_as="together",
     ),
     "moonshot": Provider(
         "https://api.moonshot.ai/v1",
@@ -205,6 +223,7 @@ PROVIDERS = {
         other_hosts=("api.moonshot.cn",),
         needs_reasoning_content=True,
         errors=((r"exceeded_current_quota", QuotaError),),
+        listed_as="moonshotai",
     ),
     "zai": Provider(
         "https://api.z.ai/api/paas/v4",
@@ -219,6 +238,7 @@ PROVIDERS = {
             (r"^\w+ 1261 ", ContextOverflowError),
             (r"^\w+ 1301 ", RefusalError),
         ),
+        listed_as="zai",
     ),
     "ollama": Provider(
         "http://localhost:11434/v1",

@@ -7,13 +7,13 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
 
-from agentfn.loop.batch import cancel_and_wait
 from agentfn.messages.jsontext import decode, encode, to_data
 from agentfn.repl.cell import Cell, Printed
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started
-from agentfn.tools.emitter import ToolEventEmitter, finishes_within
+from agentfn.threads import cancel_and_wait
+from agentfn.tools.context import ToolEventEmitter, site_of
 
 START_TIMEOUT = 60.0
 
@@ -45,6 +45,7 @@ class Execution:
         self._runtime = runtime
         self._has_audience = emitter is not None
         self._emitter = emitter or ToolEventEmitter()
+        self._site = site_of(emitter)
         self._timeout = timeout
         self._input_timeout = input_timeout
         self._deadline: float | None = None
@@ -61,7 +62,7 @@ class Execution:
                     case Printed(stream, text):
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
-                        self._deadline = self._emitter._clock() + self._timeout
+                        self._deadline = self._site.clock() + self._timeout
                     case InputRequest(number, prompt):
                         self._answer(number, self._ask(prompt))
                     case PrimitiveCall(number, name, arguments):
@@ -97,8 +98,8 @@ class Execution:
         if cell.process is None or cell.outcome is not None or self._timed_out or self._inputs:
             return None
         if self._deadline is None:
-            self._deadline = self._emitter._clock() + START_TIMEOUT
-        return self._deadline - self._emitter._clock()
+            self._deadline = self._site.clock() + START_TIMEOUT
+        return self._deadline - self._site.clock()
 
     def _time_out(self, why: str) -> None:
         self._timed_out = self._timed_out or why
@@ -147,11 +148,11 @@ class Execution:
         pending = _input_requests[request_id] = Future()
         answer = asyncio.wrap_future(pending)
         if not self._inputs:
-            self._asked_at = self._emitter._clock()
+            self._asked_at = self._site.clock()
         self._inputs += 1
         try:
             await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
-            if not await finishes_within(answer, self._input_timeout, self._emitter):
+            if not await self._site.finishes_within(answer, self._input_timeout):
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
             return await answer
         finally:
@@ -159,7 +160,7 @@ class Execution:
             pending.cancel()
             self._inputs -= 1
             if not self._inputs and self._deadline is not None:
-                self._deadline += self._emitter._clock() - self._asked_at
+                self._deadline += self._site.clock() - self._asked_at
                 self._cell.has_news.set()  # the clock runs again
 
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
 from agentfn.threads import call_user_function
+from agentfn.tools.context import Context, ToolEventEmitter, placed, site_of
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.emitter import ToolEventEmitter
 
 F = TypeVar("F", bound=Callable[..., Any])
 Guidance = str | Callable[[], str | None] | None
@@ -20,12 +20,18 @@ _BUILT_IN = ("list_primitives", "list_primitive_specs", "get_primitive_spec", "l
 
 
 @dataclass(frozen=True)
-class PrimitiveContext:
-    """A handler's first argument."""
+class PrimitiveContext(Context[Any]):
+    """A handler's first argument: the `Context` of the call that runs the cell, and the pack's backend."""
 
     backend: Any
     emitter: ToolEventEmitter
-    """That of the running cell. A sync handler uses its `emit_sync`."""
+    """That of the running cell."""
+
+    def __post_init__(self) -> None:
+        placed(self, site_of(self.emitter))
+
+    def emit_sync(self, event_name: str, data: Any = None) -> None:
+        self.emitter.emit_sync(event_name, data)
 
     async def emit(self, event_name: str, data: Any = None) -> None:
         await self.emitter.emit(event_name, data)

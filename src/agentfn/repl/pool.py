@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from functools import partial
 
-from agentfn.loop.turn import Scope
+from agentfn.loop.plugin import Scope
 from agentfn.repl.cell import Cell
 from agentfn.repl.interpreter import Interpreter
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.loop.emitter import CallEmitter
+from agentfn.loop.site import TurnSite
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.steps import Transcript
 from agentfn.repl import execution, results, selfref
@@ -14,7 +14,8 @@ from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
 from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.context import ToolEventEmitter, site_of
+from agentfn.tools.stateful import KeepsState, MemoryGuidance
 from agentfn.tools.tool import Tool
 
 MODEL_OUTPUT_BYTES = 20_000
@@ -27,7 +28,7 @@ _PRACTICES = (
 _PACKS_HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
 
 
-class PyRepl:
+class PyRepl(KeepsState):
     """Runs Python in a child process that keeps its variables. It is not a sandbox.
 
     Args:
@@ -67,7 +68,7 @@ class PyRepl:
         self._pool = Pool(directory, dict(env or {}), max_interpreters)
         self._runtime = Runtime()
         weakref.finalize(self, self._pool.close, wait=False)
-        selfref.install(self)
+        self.install_pack(selfref.new_pack())
 
     @property
     def toolset(self) -> list[Tool]:
@@ -78,7 +79,7 @@ class PyRepl:
                 "Run Python code in a persistent interpreter, and get its output.",
                 self._execute_code,
                 _PRACTICES,
-                self._describe_packs,
+                MemoryGuidance(self._describe_packs),
             ),
             Tool(
                 "reset_repl", "Restart the Python interpreter, clearing all its variables.", self._reset_repl
@@ -127,14 +128,14 @@ class PyRepl:
             return default_reference()
         return backend
 
-    def _use_memory(self, reference: Any) -> None:
+    def adopt_store(self, reference: Any) -> None:
         self._runtime.packs["selfref"].backend = reference
 
-    def _describe_packs(self) -> str | None:
+    def _describe_packs(self, has_memory: bool | None) -> str | None:
         lines = [
             line
             for name, pack in self._runtime.packs.items()
-            if name != "selfref" or pack.backend is not None
+            if name != "selfref" or (pack.backend is not None if has_memory is None else has_memory)
             for line in pack._prompt_lines()
         ]
         return "\n".join([_PACKS_HEADING, *lines]) if lines else None
@@ -151,11 +152,11 @@ class PyRepl:
         cell = Cell(code)
         outcome = await self._run(cell, timeout_seconds, event_emitter)
         limit = MODEL_OUTPUT_BYTES
-        if isinstance(event_emitter, CallEmitter):
-            turn = event_emitter.turn
+        if isinstance(site := site_of(event_emitter), TurnSite):
+            turn = site.turn
             if cell.origin == "new" and _has_run_cells(turn.transcript):
                 cell.origin = "replacement"  # after a restart, a failover or a fork
-            if turn.settings.too_long_to_file:
+            if turn.spec.too_long_to_file:
                 limit = MAX_OUTPUT_BYTES
         return results.for_model(cell, outcome, limit)
 
@@ -166,9 +167,8 @@ class PyRepl:
     async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
-        interpreter = self._pool.submit(
-            cell, emitter.turn.scope if isinstance(emitter, CallEmitter) else None
-        )
+        site = site_of(emitter)
+        interpreter = self._pool.submit(cell, site.turn.scope if isinstance(site, TurnSite) else None)
         return await execution.Execution(
             cell, interpreter, self._runtime, emitter, timeout, self.input_idle_timeout_seconds
         ).run()

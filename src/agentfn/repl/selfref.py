@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from agentfn.errors import ConfigError
-from agentfn.loop.emitter import CallEmitter
-from agentfn.repl.packs import PrimitiveContext
+from agentfn.loop.site import TurnSite
+from agentfn.repl.packs import PrimitiveContext, PrimitivePack
+from agentfn.tools.context import site_of
 
 if TYPE_CHECKING:
     from agentfn.memory.session import SelfRefSession
-    from agentfn.repl.pyrepl import PyRepl
 
 GUIDE = """\
 remember() is for a lesson that will matter in later conversations: one sentence that stands alone. \
@@ -23,7 +23,7 @@ fork.gather_all(). A fork that you have not gathered is stopped when you give yo
 def _session(ctx: PrimitiveContext) -> "SelfRefSession":
     from agentfn.memory.session import session_of
 
-    session = session_of(ctx.emitter.turn) if isinstance(ctx.emitter, CallEmitter) else None
+    session = session_of(site.turn) if isinstance(site := site_of(ctx), TurnSite) else None
     if session is None:
         raise ConfigError(
             "runtime.selfref works only in a turn with memory: give the agent a self_reference_key"
@@ -95,16 +95,20 @@ def _bullets(name: str, value: Any) -> str:
 
 async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> dict[str, Any]:
     """Start a copy of yourself on a task, and get its handle at once."""
-    session = _session(ctx)
-    assert isinstance(ctx.emitter, CallEmitter)
-    return await session._spawn(ctx.emitter, message, agent_kwargs)
+    from agentfn.memory.session import spawn_fork
+
+    session, site = _session(ctx), site_of(ctx)
+    assert isinstance(site, TurnSite)
+    return await spawn_fork(session, site, message, agent_kwargs)
 
 
 async def gather_all(
     ctx: PrimitiveContext, fork_ids: Any = None, *, include_history: bool = False
 ) -> dict[str, Any]:
     """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
-    return await _session(ctx)._gather(fork_ids, include_history)
+    from agentfn.memory.session import gather_forks
+
+    return await gather_forks(_session(ctx), fork_ids, include_history)
 
 
 async def guide(ctx: PrimitiveContext) -> str:
@@ -112,11 +116,11 @@ async def guide(ctx: PrimitiveContext) -> str:
     return GUIDE
 
 
-def install(repl: "PyRepl") -> None:
-    pack = repl.pack("selfref")
+def new_pack() -> PrimitivePack:
+    pack = PrimitivePack("selfref")
     for handler in (inspect, remember, forget, compact):
         pack.primitive(f"context.{handler.__name__}")(handler)
     pack.primitive("fork.spawn")(spawn)
     pack.primitive("fork.gather_all")(gather_all)
     pack.primitive("guide")(guide)
-    repl.install_pack(pack)
+    return pack

@@ -8,6 +8,7 @@ import re
 import threading
 from collections import Counter
 from contextlib import aclosing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
 from agentfn.models.chunks import as_dict, dicts_in
 from agentfn.models.config import read_json_file
 from agentfn.models.named import resolve_model
+from agentfn.models.prices import Tariff
 from agentfn.models.secrets import shown_fields, tools_without_secrets
 from agentfn.schemas.tool_schema import mended
 
@@ -74,6 +76,7 @@ class Recording(Model):
         """Tools whose recorded schema has references that are now resolved, and so cannot be compared."""
         self._notice_may_move = False
         """The notice of a lost REPL was recorded in a system prompt, and may now be a message of its own."""
+        self._given = model
         if self.replaying:
             self._about = self._load()
         elif model is None:
@@ -81,15 +84,23 @@ class Recording(Model):
         else:
             self._inner = inner = resolve_model(model)
             # These shape the requests, so a replay must see them as they were.
-            traits = msgspec.structs.asdict(inner._traits)
+            traits = msgspec.structs.asdict(inner.request_traits)
             self._about = _About(name=inner.model_name, context_window=inner.context_window, **traits)
         self.model_name, self.context_window = self._about.name, self._about.context_window
 
     @property
-    def _traits(self) -> Traits:
+    def request_traits(self) -> Traits:
         return self._about
 
-    def _attempt(self, call: ModelCall) -> Batches:
+    @cached_property
+    def call_tariff(self) -> Tariff:
+        """Prices are not recorded, so a replay has them only if it is given the model."""
+        with suppress(ConfigError):  # a replay needs no address or key
+            if self._given is not None:
+                return resolve_model(self._given).call_tariff
+        return Tariff()
+
+    def attempt_reply(self, call: ModelCall) -> Batches:
         fields = {name: value for name, value in call.fields.items() if name not in _UNRECORDED_FIELDS}
         request = {
             "messages": with_call_ids(call.messages, _NO_ID),  # ids may be random; their order is not
@@ -106,7 +117,7 @@ class Recording(Model):
         exchange = _Exchange(request, [], unfinished=True)
         try:
             async with aclosing(
-                self._inner._retried(call.messages, call.all_tools, call.fields, call.stream)
+                self._inner.retried_chunks(call.messages, call.all_tools, call.fields, call.stream)
             ) as chunks:
                 async for chunk in chunks:
                     exchange.chunks.append(chunk.model_dump(exclude_none=True))

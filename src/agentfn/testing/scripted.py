@@ -13,6 +13,7 @@ from agentfn.messages.history import SYSTEM_ROLES, TOOL_NAME, MessageList, copy_
 from agentfn.messages.jsontext import copy_data, decode, to_text
 from agentfn.messages.wire import FunctionDelta, LLMStreamChunk, LLMUsage, ToolCallDelta, chunk_of
 from agentfn.models.base import Batches, Model, ModelCall
+from agentfn.models.prices import Prices, checked_prices
 
 
 class Call:
@@ -61,17 +62,19 @@ class ScriptedModel(Model):
         chunk_size: int = 4,
         max_retries: int = 1,
         context_window: int | None = None,
+        prices: Prices | None = None,
     ) -> None:
         self.model_name = model_name
         self.max_retries = max_retries
         self.context_window = context_window
+        self.prices = checked_prices(prices)
         self.requests: list[ModelCall] = []
         """Each has `messages`, `tools`, `fields`, `stream` and `provider_tools`."""
         self._script = deque(replies)
         self._chunk_size = chunk_size
         self._call_numbers = itertools.count(1)
 
-    async def _attempt(self, call: ModelCall) -> Batches:
+    async def attempt_reply(self, call: ModelCall) -> Batches:
         request = ModelCall(
             copy_messages(call.messages),
             copy_data(call.tools),

@@ -12,18 +12,12 @@ M = TypeVar("M", bound=LLM_Interface)
 @contextmanager
 def use_model(model: M) -> Iterator[M]:
     """Turns that start inside the block use this model in place of their agent's own."""
-    before, Switches.stand_in = Switches.stand_in, as_model(model)
-    try:
+    with Switches.stand_in.set_to(as_model(model)):
         yield model
-    finally:
-        Switches.stand_in = before
 
 
 @contextmanager
 def block_real_models(blocked: bool = True) -> Iterator[None]:
     """Inside the block, a call to a model over HTTP or to a `LocalModel` fails before it is sent."""
-    before, Switches.real_calls_blocked = Switches.real_calls_blocked, blocked
-    try:
+    with Switches.real_calls_blocked.set_to(blocked):
         yield
-    finally:
-        Switches.real_calls_blocked = before

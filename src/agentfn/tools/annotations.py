@@ -27,7 +27,7 @@ def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
     target = innermost(func)
     namespace = getattr(target, "__globals__", None) or vars(inspect.getmodule(target) or typing)
     try:
-        return _for_pydantic(typing.get_type_hints(holder, namespace, include_extras=True)["value"], {})
+        return for_pydantic(typing.get_type_hints(holder, namespace, include_extras=True)["value"], {})
     except NameError as error:
         raise ConfigError(
             f"the annotation {annotation!r} of {getattr(func, '__name__', func)} cannot be resolved: "
@@ -35,7 +35,7 @@ def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
         ) from None
 
 
-def _for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
+def for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
     """Before Python 3.12, Pydantic takes only the TypedDict of typing_extensions."""
     if sys.version_info >= (3, 12):
         return annotation
@@ -44,11 +44,11 @@ def _for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
             make: Any = import_module("typing_extensions").TypedDict
             twin = twins[annotation] = make(annotation.__name__, {})
             hints = typing.get_type_hints(annotation, include_extras=True)
-            twin.__annotations__ = {name: _for_pydantic(hint, twins) for name, hint in hints.items()}
+            twin.__annotations__ = {name: for_pydantic(hint, twins) for name, hint in hints.items()}
             twin.__required_keys__, twin.__doc__ = annotation.__required_keys__, annotation.__doc__
         return twins[annotation]
     given = typing.get_args(annotation)
-    inner = tuple(_for_pydantic(each, twins) for each in given)
+    inner = tuple(for_pydantic(each, twins) for each in given)
     if inner == given:
         return annotation
     generic: Any = typing.Union if isinstance(annotation, UnionType) else typing.get_origin(annotation)

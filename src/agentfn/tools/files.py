@@ -14,10 +14,10 @@ from typing import Any
 from agentfn.errors import ToolError
 from agentfn.messages.content import ImgPath
 from agentfn.tools import matcher
+from agentfn.tools.context import ToolEventEmitter, site_of
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.emitter import Caller, ToolEventEmitter
 from agentfn.tools.readings import Move, Readings
-from agentfn.tools.tool import Tool
+from agentfn.tools.tool import OrderedTool, Tool
 from agentfn.tools.workspace import TextFile, Workspace, count_lines, write_atomically
 
 REGEX_SECONDS = 5.0
@@ -52,13 +52,15 @@ class FileToolset:
         """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
         readers = (self._read_file, self._read_image, self._grep)
         tools = [
-            Tool(name, read_docstring(method)[0], method, _PRACTICES.get(name), idempotent=method in readers)
+            OrderedTool(
+                name, read_docstring(method)[0], method, _PRACTICES.get(name), idempotent=method in readers
+            )
             for method in (*readers, self._sed, self._echo_into)
             for name in [method.__name__.removeprefix("_")]
         ]
         for tool in tools:
-            tool._subject = self._workspace.root
-        return tools
+            tool.subject = self._workspace.root
+        return [*tools]
 
     @_os_errors_explained()
     def _read_file(
@@ -79,7 +81,7 @@ class FileToolset:
         file = TextFile(real, path)
         count = file.line_count
         shown = _numbered(file, _span(count, start_line, end_line)) if count else f"{path} is empty."
-        self._readings.note_read(_caller(event_emitter), real, file.data)
+        self._readings.note_read(site_of(event_emitter).caller(), real, file.data)
         return shown
 
     @_os_errors_explained()
@@ -122,7 +124,7 @@ class FileToolset:
                 It may span lines.
             new_string: The new text. \1 and \g<name> insert a group; other backslashes stay as they are.
         """
-        real, caller = self._workspace.file(path), _caller(event_emitter)
+        real, caller = self._workspace.file(path), site_of(event_emitter).caller()
         with _lock_for(real):
             file = TextFile(real, path)
             reading = self._readings.current(caller, real, file.data, path)
@@ -152,7 +154,7 @@ class FileToolset:
             path: The file.
             content: All of its text.
         """
-        real, caller = self._workspace.locate(path), _caller(event_emitter)
+        real, caller = self._workspace.locate(path), site_of(event_emitter).caller()
         with _lock_for(real):
             data, reading = content.encode(), None
             if real.exists():
@@ -162,10 +164,6 @@ class FileToolset:
             write_atomically(real, data)
             self._readings.note_write(caller, real, data, reading)
         return f"Wrote {len(data)} bytes to {path}."
-
-
-def _caller(emitter: ToolEventEmitter | None) -> Caller:
-    return (emitter or ToolEventEmitter())._caller()
 
 
 def _lock_for(real: Path) -> threading.Lock:

@@ -1,16 +1,20 @@
 """From a function's signature and docstring to a schema, and from a model's JSON to arguments."""
 
 import inspect
+import re
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any
+from weakref import WeakKeyDictionary
 
 from agentfn.errors import ConfigError, ToolError
 from agentfn.messages.jsontext import copy_data, decode, encode
 from agentfn.schemas.plain import Schema, map_subschemas
 from agentfn.tools.annotations import resolve_annotation, schema_of
+from agentfn.tools.context import Context
 from agentfn.tools.docstrings import read_docstring
 
 if TYPE_CHECKING:
@@ -18,6 +22,32 @@ if TYPE_CHECKING:
 
 EMITTER_PARAM = "event_emitter"
 _NOT_GIVEN = object()
+
+
+def context_names(func: Callable[..., Any]) -> list[str]:
+    """The parameters that get the `Context`."""
+    bound = func.keywords if isinstance(func, partial) else {}
+    return [
+        name
+        for name, parameter in inspect.signature(func).parameters.items()
+        if name == EMITTER_PARAM or (name not in bound and _is_context(func, parameter.annotation))
+    ]
+
+
+def _is_context(func: Callable[..., Any], annotation: Any) -> bool:
+    if isinstance(annotation, str | typing.ForwardRef):
+        text = annotation if isinstance(annotation, str) else annotation.__forward_arg__
+        # The type of the deps may be one that only a type checker imports.
+        with suppress(ConfigError):
+            without_deps = re.sub(r"(Context)\[(?:[^][]|\[[^][]*\])*\]", r"\1", text)
+            return _is_context(func, resolve_annotation(func, without_deps))
+        return False
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (typing.Union, UnionType, Annotated):
+        return any(_is_context(func, each) for each in (arguments[:1] if origin is Annotated else arguments))
+    if hasattr(annotation, "__value__"):  # made by the `type` statement
+        return _is_context(func, annotation.__value__)
+    return (origin or annotation) is Context
 
 
 def takes_list(parameter: inspect.Parameter) -> bool:
@@ -43,7 +73,11 @@ class Parameters:
         import pydantic
         from pydantic.fields import FieldInfo
 
-        self._fixed = {EMITTER_PARAM, *(func.keywords if isinstance(func, partial) else ())}
+        self._fixed = {
+            EMITTER_PARAM,
+            *context_names(func),
+            *(func.keywords if isinstance(func, partial) else ()),
+        }
         """Names that the model neither sees nor sets."""
         self._takes_any = False
         self._visible = [*self._expanded(func)]
@@ -141,6 +175,20 @@ class Parameters:
                         del inner[step]
                         break
                     inner = inner[step]
+
+
+_built: WeakKeyDictionary[Any, dict[tuple[bool, str | None], Parameters]] = WeakKeyDictionary()
+
+
+def parameters_of(func: Callable[..., Any]) -> Parameters:
+    """Built once for a function or a method, because `using(toolkit=...)` may be called for each request."""
+    plain = getattr(func, "__func__", func)
+    if not inspect.isfunction(plain):
+        return Parameters(func)
+    known, variant = _built.setdefault(plain, {}), (plain is func, plain.__doc__)
+    if variant not in known:
+        known[variant] = Parameters(func)
+    return known[variant]
 
 
 def _decode_strings(given: dict[str, Any], error: "ValidationError") -> None:

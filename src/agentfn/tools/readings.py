@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentfn.errors import ToolError
-from agentfn.tools.emitter import Caller
+from agentfn.tools.site import Caller
 
 _REMEMBERED = 300_000
 

@@ -23,7 +23,7 @@ from agentfn.messages.content import (
     without_files,
 )
 from agentfn.messages.jsontext import copy_data, encode, to_text
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.site import Site
 from agentfn.values import NoJSONForm, builtin_form
 
 LONG_RESULT_TOKENS = 20_000
@@ -40,6 +40,7 @@ class Result(NamedTuple):
     """For the events: what the tool returned or, if reading has used that up, its data."""
     text: str
     files: list[Part]
+    used_up: bool = False
 
 
 class ValueReader:
@@ -129,27 +130,27 @@ def read_result(value: Any) -> Result:
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
     text = to_text(data) if isinstance(value, bytes) else as_text(value, data)
-    return Result(data if reader.used_up else value, text, files)
+    return Result(data if reader.used_up else value, text, files, reader.used_up)
 
 
-async def collected(stream: AsyncIterable[Any], emitter: ToolEventEmitter) -> Any:
+async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
     """The items of an async iterator or, if it is an agent's turn, the answer."""
     items, count = [], ValueReader([], _text_if_it_is, _refuse).count
     async with closing_stream(stream):
         async for item in (rest := aiter(stream)):
             if isinstance(item, EventYield | ResponseYield):
-                return await _answer(item, rest, emitter)
+                return await _answer(item, rest, site)
             items.append(copy_data(count(item)))
     return items
 
 
-async def _answer(first: Any, rest: AsyncIterator[Any], emitter: ToolEventEmitter) -> str:
+async def _answer(first: Any, rest: AsyncIterator[Any], site: Site) -> str:
     async def outputs() -> AsyncIterator[Any]:
         yield first
         async for output in rest:
             yield output
 
-    return await emitter.forward(outputs())
+    return await site.forward(outputs())
 
 
 def spill_to_file(text: str) -> str:

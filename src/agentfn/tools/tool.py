@@ -13,13 +13,15 @@ from agentfn.messages.jsontext import copy_data
 from agentfn.schemas.plain import Schema, simplify
 from agentfn.schemas.tool_schema import mended
 from agentfn.threads import call_user_function
+from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.emitter import ToolEventEmitter
-from agentfn.tools.parameters import EMITTER_PARAM, Parameters, takes_list
+from agentfn.tools.parameters import EMITTER_PARAM, Parameters, context_names, parameters_of, takes_list
 from agentfn.tools.results import Result, collected, read_result
+from agentfn.tools.site import Site
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
+Condition = Callable[[Context], Any]
 
 
 class UnusableSchema(ConfigError):
@@ -53,10 +55,10 @@ class Tool:
         requires_approval: True, or a predicate on the dict of validated arguments.
         idempotent: The tool may be run again when a resumed turn finds it under way.
         parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
+        when: A predicate on the `Context`, asked once a turn. Unless it holds, the tool is not offered.
     """
 
-    _subject: Hashable = None
-    """What it works on. A reply's calls on one subject run in order, but idempotent ones side by side."""
+    when: Condition | None = None
 
     def __init__(
         self,
@@ -71,6 +73,7 @@ class Tool:
         requires_approval: ApprovalRule = False,
         idempotent: bool = False,
         parameters: Schema | None = None,
+        when: Condition | None = None,
     ) -> None:
         if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
             raise ConfigError(
@@ -81,6 +84,10 @@ class Tool:
             raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
         if timeout is not None and not timeout > 0:
             raise ConfigError(f"the timeout of the tool {name} must be above zero, not {timeout!r}")
+        if when is not None:
+            if not callable(when):
+                raise TypeError(f"when must be a function of the Context, not {type(when).__name__}")
+            self.when = when
         self.name = name
         self.description = description
         self.func = func
@@ -96,18 +103,6 @@ class Tool:
 
     async def run(self, /, *args: Any, **kwargs: Any) -> Any:
         return await call_user_function(self._bound(args, kwargs))
-
-    async def _result(self, arguments: dict[str, Any], emitter: ToolEventEmitter) -> Result:
-        """Run the tool for a turn, and read what it returns."""
-        if self.takes_emitter:
-            arguments[EMITTER_PARAM] = emitter
-        if getattr(self.run, "__func__", None) is not _PLAIN_RUN or inspect.iscoroutinefunction(self.func):
-            value = await self.run(**arguments)
-        else:
-            value = await call_user_function(self._run_and_read, arguments)
-        if _is_stream(value):
-            value = await collected(value, emitter)
-        return value if isinstance(value, Result) else read_result(value)
 
     def _run_and_read(self, arguments: dict[str, Any]) -> Any:
         """Both in one thread, because an iterator may block, or be bound to the thread that made it."""
@@ -163,7 +158,11 @@ class Tool:
 
     @cached_property
     def _parameters(self) -> Parameters:
-        return Parameters(self._target)
+        return parameters_of(self._target)
+
+    @cached_property
+    def _context_names(self) -> list[str]:
+        return context_names(self._target)
 
     @cached_property
     def _positional(self) -> list[inspect.Parameter]:
@@ -178,6 +177,25 @@ class Tool:
 
 _PLAIN_RUN = Tool.run
 """As it is before any subclass or patch, which a turn must go through."""
+
+
+class OrderedTool(Tool):
+    """A reply's calls on one subject run in order, but idempotent ones side by side."""
+
+    subject: Hashable = None
+
+
+async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:
+    """Run a tool for a turn, and read what it returns."""
+    if tool._context_names:
+        arguments |= dict.fromkeys(tool._context_names, context_at(site))
+    if getattr(tool.run, "__func__", None) is not _PLAIN_RUN or inspect.iscoroutinefunction(tool.func):
+        value = await tool.run(**arguments)
+    else:
+        value = await call_user_function(tool._run_and_read, arguments)
+    if _is_stream(value):
+        value = await collected(value, site)
+    return value if isinstance(value, Result) else read_result(value)
 
 
 def _is_stream(value: Any) -> bool:
@@ -197,6 +215,7 @@ def tool(
     *,
     requires_approval: ApprovalRule = False,
     idempotent: bool = False,
+    when: Condition | None = None,
 ) -> Callable[[F], F]: ...
 def tool(name: Any = None, description: str | None = None, *args: Any, **options: Any) -> Any:
     """Mark a function as a tool, with the options of `Tool`. The function stays callable."""
@@ -233,16 +252,23 @@ def as_tool(entry: Any) -> Tool:
         raise TypeError("a toolkit is a flat list of tools: unpack a toolset, as in [*repl.toolset, other]")
     if inspect.isclass(entry) or not callable(entry):
         raise TypeError(f"a toolkit takes tools, functions, methods and agents, not {entry!r}")
-    marked: Tool | None = getattr(entry, "_tool", None)
-    if marked is None and isinstance(entry, partial):
-        marked = getattr(entry.func, "_tool", None)
+    marked = mark_of(entry)
     if marked is None:
         return _from_function(entry)
-    if marked.func is entry:
-        return marked
     # A bound method or a wrapper carries the mark of the function inside it.
-    rebound = copy.copy(marked)
-    rebound.func = entry
-    for name in ("definition", "takes_emitter", "_parameters", "_positional"):
+    return marked if marked.func is entry else with_function(marked, entry)
+
+
+def mark_of(entry: Any) -> Tool | None:
+    """What `@tool` has made of a function."""
+    marked: Tool | None = getattr(entry, "_tool", None)
+    return getattr(entry.func, "_tool", None) if marked is None and isinstance(entry, partial) else marked
+
+
+def with_function(tool: Tool, func: Callable[..., Any]) -> Tool:
+    """A tool of the same name and options, with the parameters of `func`."""
+    rebound = copy.copy(tool)
+    rebound.func = func
+    for name in ("definition", "takes_emitter", "_context_names", "_parameters", "_positional"):
         vars(rebound).pop(name, None)
     return rebound

@@ -9,6 +9,8 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
+from agentfn.threads import call_user_function
+from agentfn.tools.context import Context
 from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema
 
 
@@ -51,6 +53,17 @@ class Offer(list[Tool]):
         return all(id(tool) in identities and not tool._edits() for tool in self.by_name.values())
 
 
+class _Beside(list[Tool | ProviderTool]):
+    offered: list[Tool]
+
+
+def beside(tools: Iterable[Tool | ProviderTool], offered: list[Tool]) -> list[Tool | ProviderTool]:
+    """`[*tools, *offered]`, which goes on following the source of `offered` even if that has no tool yet."""
+    both = _Beside([*tools, *offered])
+    both.offered = offered
+    return both
+
+
 class Toolkit:
     """An agent's tools by name, checked once.
 
@@ -66,6 +79,7 @@ class Toolkit:
         """Of the tools in `by_name`."""
         self.shared_guidance: dict[str, list[str]] = {}
         """Each text, with the names of the tools that it is about."""
+        given_as = given_as.offered if isinstance(given_as, _Beside) else given_as
         self.offers = {id(given_as): given_as} if isinstance(given_as, Offer) else {}
         """By their identity, the offers that the tools were taken from."""
         self._held = list(tools)
@@ -89,7 +103,25 @@ class Toolkit:
         if isinstance(tool, LiveTool) and tool.shared_guidance:
             self.shared_guidance.setdefault(tool.shared_guidance, []).append(tool.name)
 
-    async def newer(self) -> "Toolkit | None":
+    @property
+    def entries(self) -> list[Tool | ProviderTool]:
+        return list(self._held)
+
+    async def offered(self, context: Callable[[], Context]) -> "Toolkit":
+        """The toolkit for one turn: the sources' latest tools, less those whose `when` does not hold."""
+        toolkit = (await self._newer() if self.offers else None) or self
+        conditions = [(tool, tool.when) for tool in toolkit.by_name.values() if callable(tool.when)]
+        withheld = {id(tool) for tool, when in conditions if not await call_user_function(when, context())}
+        if not withheld:
+            return toolkit
+        offered = (tool for tool in toolkit.by_name.values() if id(tool) not in withheld)
+        return Toolkit([*offered, *map(ProviderTool, toolkit.provider_tools)])
+
+    def plus(self, tools: Iterable[Tool]) -> "Toolkit":
+        """For a toolkit that is only read: it no longer follows its sources."""
+        return Toolkit([*self.by_name.values(), *tools, *map(ProviderTool, self.provider_tools)])
+
+    async def _newer(self) -> "Toolkit | None":
         """The toolkit with what the tools' sources offer now, or None if that has not changed."""
         answers = await asyncio.gather(*(offer.newer() for offer in self.offers.values()))
         changed = {

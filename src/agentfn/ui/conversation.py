@@ -1,16 +1,17 @@
 """The turns of a chat with a person, and what carries over from one to the next."""
 
-from collections.abc import AsyncGenerator, Mapping
+import inspect
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.decorators.chat import ChatAgent
+from agentfn.decorators.chat import ChatAgent, spec_of, spec_of_call
+from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent
-from agentfn.events.outputs import EventYield
-from agentfn.events.types import LLMCallEndEvent, ReactEndEvent
+from agentfn.events.outputs import events_only
+from agentfn.events.types import CustomEvent, LLMCallEndEvent, ReactEndEvent
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.turn import Approver, Turn
-from agentfn.ui.launcher import message_parameter
+from agentfn.loop.spec import Approver
 
 
 class Conversation:
@@ -22,55 +23,66 @@ class Conversation:
         use_history: bool,
         approve: Approver,
     ) -> None:
-        self._agent = agent
         self._message_parameter = message_parameter(agent, arguments)
+        self._agent = agent.using(return_mode="text", enable_event=True)  # some modes yield no events
+        self._history_parameter = spec_of(agent).history_parameter
         self._keywords = {**arguments, **call_options}
-        if agent._history_param:
-            self._keywords.setdefault(agent._history_param, None)
-        if not (agent._settings.approve or call_options.get("_approve")):
+        if self._history_parameter:
+            self._keywords.setdefault(self._history_parameter, None)
+        # A wrong argument is raised here: before any download, and before the screen opens.
+        spec = spec_of_call(agent, (), self._keywords | {self._message_parameter: ""})
+        if spec.approve is None:
             self._keywords["_approve"] = approve
-        options = agent._options(dict(call_options))
-        self.outer_signal = options.abort_signal
-        self._carries_history = use_history and agent._memory.key_for(agent.__name__, options) is None
-        # A turn that never runs: a wrong argument is raised before any download, and before the screen opens.
-        self._turn = self._prepare("")
+        self.outer_signal = spec.abort_signal
+        self.model = spec.stand_in or spec.model
         self.running = False
-        self.model = self._turn.settings.model
-        self.context_tokens = self._earlier_tokens = 0
-
-    @property
-    def tokens(self) -> int:
+        self.context_tokens = 0
+        self.tokens = 0
         """All that the conversation has spent, forks and compaction included."""
-        usage = self._turn.budget.usage
-        return self._earlier_tokens + (usage.total_tokens if usage else 0)
+        self._earlier_tokens = 0
+        self._carries_history = use_history and spec.memory_key is None
+        self._signal = AbortSignal()
 
     def abort(self, reason: str) -> None:
-        self._turn.signal.abort(reason)
+        self._signal.abort(reason)
 
     async def send(self, message: str, signal: AbortSignal | None = None) -> AsyncGenerator[ReActEvent, None]:
-        self._earlier_tokens, self._turn = self.tokens, self._prepare(message, signal)
+        self._earlier_tokens, self._signal = self.tokens, signal or AbortSignal()
+        keywords = self._keywords | {self._message_parameter: message, ABORT_SIGNAL_PARAM: self._signal}
         self.running = True
         try:
-            # Below the return mode, because some modes yield no events.
-            async with aclosing(self._agent._outputs(self._turn)) as outputs:
-                async for output in outputs:
-                    if isinstance(output, EventYield):
-                        if output.origin.is_root:
-                            self._note(output.event)
-                        yield output.event
+            async with aclosing(events_only(self._agent(**keywords))) as events:
+                async for event in events:
+                    self._note(event)
+                    yield event
         finally:
             self.running = False
 
-    def _prepare(self, message: str, signal: AbortSignal | None = None) -> Turn:
-        keywords = self._keywords | {self._message_parameter: message, ABORT_SIGNAL_PARAM: signal}
-        return self._agent._start(*self._agent._bind((), keywords))
-
     def _note(self, event: ReActEvent) -> None:
-        if isinstance(event, LLMCallEndEvent) and event.usage:
-            self.context_tokens = event.usage.total_tokens
-        elif isinstance(event, ReactEndEvent) and self._agent._history_param:
-            history = event.final_messages if self._carries_history else None
-            self._keywords[self._agent._history_param] = history
+        match event:
+            case LLMCallEndEvent() if event.usage:
+                self.tokens += event.usage.total_tokens
+                if event.origin.is_root:
+                    self.context_tokens = event.usage.total_tokens
+            case CustomEvent(event_name="compaction_end", data={"usage": {"total_tokens": int(tokens)}}):
+                self.tokens += tokens
+            case ReactEndEvent() if event.origin.is_root:
+                if event.total_token_usage:  # it also has the attempts that failed
+                    self.tokens = self._earlier_tokens + event.total_token_usage.total_tokens
+                if self._history_parameter:
+                    history = event.final_messages if self._carries_history else None
+                    self._keywords[self._history_parameter] = history
+
+
+def message_parameter(agent: object, supplied: Iterable[str] = ()) -> str:
+    """The parameter that gets what the person types: the first that is not supplied or the history."""
+    if not isinstance(agent, ChatAgent):
+        raise TypeError("the terminal UI needs an @llm_chat agent: put @tui above @llm_chat")
+    declared = inspect.signature(agent).parameters
+    for parameter in (declared[name] for name in spec_of(agent).parameters if name not in supplied):
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            return parameter.name
+    raise ConfigError(f"{agent.__name__} has no parameter left for the message that the person types")
 
 
 def verdict_of(typed: str) -> bool | str:

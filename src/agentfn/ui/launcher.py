@@ -2,11 +2,13 @@
 
 import asyncio
 import functools
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from agentfn.decorators.chat import HISTORY_PARAMS, ChatAgent
-from agentfn.errors import ConfigError
+from agentfn.decorators.chat import ChatAgent, spec_of
+from agentfn.threads import loop_is_running
+from agentfn.ui.conversation import message_parameter
 from agentfn.ui.hooks import Hook
 
 
@@ -32,17 +34,17 @@ def tui(
         def launch(*args: Any, **kwargs: Any) -> None:
             from agentfn.ui.app import run_tui
 
-            if asyncio._get_running_loop() is not None:
+            if loop_is_running():
                 raise RuntimeError(
                     f"{agent.__name__}() blocks, and an event loop is running: "
                     "await agentfn.ui.app.run_tui(agent) instead"
                 )
             bound = agent
-            if agent._is_method and not agent._bound:
-                bound, args = agent._bound_to(args[0]), args[1:]
+            if next(iter(inspect.signature(agent).parameters)) in ("self", "cls"):
+                bound, args = agent.__get__(args[0]), args[1:]
             options = {name: kwargs.pop(name) for name in list(kwargs) if name.startswith("_")}
             message = message_parameter(agent, kwargs)
-            names = [name for name in agent._parameters if name not in (message, *HISTORY_PARAMS, *kwargs)]
+            names = [name for name in spec_of(agent).parameters if name not in (message, *kwargs)]
             if len(args) > len(names):
                 raise TypeError(f"{agent.__name__}() has more arguments than the agent has other parameters")
             arguments = dict(zip(names, args, strict=False)) | kwargs
@@ -51,16 +53,3 @@ def tui(
         return launch
 
     return decorate
-
-
-def message_parameter(agent: object, supplied: Iterable[str] = ()) -> str:
-    """The parameter that gets what the person types: the first that is not supplied or the history."""
-    if not isinstance(agent, ChatAgent):
-        raise TypeError("the terminal UI needs an @llm_chat agent: put @tui above @llm_chat")
-    for name, parameter in agent._parameters.items():
-        if name not in (*HISTORY_PARAMS, *supplied) and parameter.kind not in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        ):
-            return name
-    raise ConfigError(f"{agent.__name__} has no parameter left for the message that the person types")

@@ -25,8 +25,8 @@ def printable(text: str) -> str:
 
 def result_text(result: Any) -> str:
     """What a tool returned, with a label in place of each file."""
-    _, text, files = read_result(result)
-    return "\n".join([text, *map(label_of, files)])
+    read = read_result(result)
+    return "\n".join([read.text, *map(label_of, read.files)])
 
 
 def left_out_note(data: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from agentfn.integrations.mcp.results import for_the_model
 from agentfn.messages.history import legal_tool_name
 from agentfn.messages.jsontext import decode, to_text
 from agentfn.schemas.foreign import as_meant
-from agentfn.tools.emitter import ToolEventEmitter
+from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.parameters import EMITTER_PARAM
 from agentfn.tools.tool import ApprovalRule
 from agentfn.tools.toolkit import LiveTool, Offer

@@ -1,27 +1,25 @@
 """One worker's attempt at a run. Any attempt after the first is a resume."""
 
 import asyncio
-import copy
 import os
-import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any
 
-from agentfn.decorators.agent import CallOptions
-from agentfn.decorators.chat import ChatAgent
-from agentfn.decorators.memory import MemoryOptions
+from msgspec.structs import replace
+
+from agentfn.decorators.chat import ChatAgent, spec_of
+from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.decorators.options import for_call
 from agentfn.errors import AgentError, KeyBusyError, ModelError, StoreError
-from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, ReactEndEvent, ToolApprovalRequestEvent
-from agentfn.integrations.temporal.hold import Hold
 from agentfn.integrations.temporal.journal import Journal, root_origin
-from agentfn.integrations.temporal.runs import OWN_KEY, Request, Runs, State, Verdict, run_lost
+from agentfn.integrations.temporal.lease import RunLease
+from agentfn.integrations.temporal.runs import OWN_KEY, Request, Runs, State, Verdict, hook_name, run_lost
 from agentfn.integrations.temporal.watch import Watch
 from agentfn.loop.abort import AbortSignal
-from agentfn.loop.turn import Turn
-from agentfn.memory.session import session_of
+from agentfn.loop.plugin import TurnHandle
 
 
 class HandOver(Exception):
@@ -38,6 +36,7 @@ class Attempt:
         self._is_last, self._must_leave = is_last, must_leave
         self._holder = os.urandom(12).hex()
         self._signal = AbortSignal()
+        self._last_event: ReactEndEvent | None = None
 
     async def run(self, agent: ChatAgent[..., Any], started: float) -> str | None:
         """The type of the error that ended the run, if one did."""
@@ -49,7 +48,7 @@ class Attempt:
         self._obey(state)
         self._request = request = await runs.request(run_id)
         self._journal = await Journal.open(runs, run_id, state)
-        self._hold = Hold(runs.reference, request.key, self._holder, inherited, self._journal)
+        self._lease = RunLease(runs.reference, request.key, self._holder, inherited, self._journal)
         tasks = [asyncio.create_task(self._work(agent)), asyncio.create_task(self._listen(state))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -59,43 +58,52 @@ class Attempt:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             self._journal.stop_timer()
-            await self._hold.leave()
+            await self._lease.leave()
         return None if error is None else type(error).__name__
 
     async def _work(self, agent: ChatAgent[..., Any]) -> BaseException | None:
         journal, request = self._journal, self._request
         try:
-            turn = self._turn(agent, request)
+            spec = self._spec(agent, request)
         except AgentError as error:  # such as a template field that the client's version does not have
             await journal.end(request, error, None)
             return error
         journal.take_over()
-        self._carry_totals(turn)
-        async with aclosing(agent._outputs(turn)) as outputs:
-            async for output in outputs:
-                assert isinstance(output, EventYield)
-                event, is_root = output.event, output.origin.is_root
-                if is_root and isinstance(event, ReactEndEvent):
-                    break
-                if not self._hold.acquired:  # the turn has not begun, and is about to end
-                    continue
-                if is_root and isinstance(event, LLMCallStartEvent) and self._must_leave():
-                    await journal.commit()
-                    raise HandOver
-                if is_root and isinstance(event, LLMCallErrorEvent) and self._may_heal(event.error):
-                    event.will_retry = True
-                journal.add(event, turn.transcript.snapshot)
-                if not turn.channel.events:
-                    await journal.caught_up()
-        return await self._end(turn, event)
+        try:
+            async with aclosing(spec.outputs()) as outputs:
+                async for output in outputs:
+                    if not isinstance(output, EventYield):
+                        break
+                    if output.origin.is_root and isinstance(output.event, ReactEndEvent):
+                        self._last_event = output.event
+                    elif (
+                        turn := self._lease.turn
+                    ) is not None:  # or else it has not begun, and is about to end
+                        await self._store(output, turn)
+        except Exception as error:
+            if self._last_event is None:  # it is not the turn's
+                raise
+            return await self._end(error)
+        return await self._end(None)
 
-    async def _end(self, turn: Turn, end: ReActEvent) -> BaseException | None:
-        journal, error = self._journal, turn.error
+    async def _store(self, output: EventYield, turn: TurnHandle) -> None:
+        event, is_root = output.event, output.origin.is_root
+        if is_root and isinstance(event, LLMCallStartEvent) and self._must_leave():
+            await self._journal.commit()
+            raise HandOver
+        if is_root and isinstance(event, LLMCallErrorEvent) and self._may_heal(event.error):
+            event.will_retry = True
+        self._journal.add(event, turn.transcript.snapshot)
+        if not turn.has_unread_events:
+            await self._journal.caught_up()
+
+    async def _end(self, error: BaseException | None) -> BaseException | None:
+        journal, turn = self._journal, self._lease.turn
         if error is not None and self._may_heal(error):
             await journal.commit()
             raise error
-        if self._hold.acquired:
-            journal.add(end, turn.transcript.snapshot)
+        if turn is not None and self._last_event is not None:
+            journal.add(self._last_event, turn.transcript.snapshot)
             await journal.commit(finished=True, error=error)
         else:
             await journal.end(self._request, error, self._signal.reason)
@@ -106,34 +114,32 @@ class Attempt:
             return error.retryable and not self._is_last
         return isinstance(error, StoreError) and not isinstance(error, KeyBusyError) and not self._is_last
 
-    def _turn(self, agent: ChatAgent[..., Any], request: Request) -> Turn:
-        own_key = request.key.startswith(OWN_KEY)
-        compacts = bool(agent._memory._auto_compact) if own_key else agent._memory._auto_compact
-        agent = copy.copy(agent)
-        agent._memory = MemoryOptions(self._runs.reference, None, compacts, agent._settings.toolkit)
-        options = CallOptions(
-            template_params=request.start.template_params,
+    def _spec(self, agent: ChatAgent[..., Any], request: Request) -> ChatSpec:
+        own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
+        served = agent.using(
+            self_reference=self._runs.reference,
+            auto_compact=own.auto_compact if has_memory else bool(own.auto_compact),
             abort_signal=self._signal,
-            too_long_to_file=request.too_long_to_file,
-            self_reference_key=request.key,
-            approve=self._ask_clients if request.client_approves else None,
+            too_long_to_file=request.too_long_to_file or own.too_long_to_file,
+            approve=self._ask_clients if request.client_approves else own.approve,
         )
-        history = copy.copy(request.history)
-        turn = agent._assemble(request.arguments, history, request.start, options, self._hold)
-        turn.trace_id, turn.origin = request.start.run_id or "", root_origin(self._run_id, request)
-        if own_key and (session := session_of(turn)):
-            session._on_end = []  # nothing will use this key again, so its REPL closes with the turn
-        return turn
-
-    def _carry_totals(self, turn: Turn) -> None:
         progress = self._journal.progress
-        if root := progress.root:
-            turn.iteration = root.iterations - bool(root.iteration)
-            turn.model_calls, turn.tool_calls = root.model_calls, root.tool_calls
-            turn.began = time.perf_counter() - root.seconds
-            turn.budget.count_usage(root.usage)
-            for _ in range(progress.model_calls):
-                turn.budget.count_call()
+        # A run that an earlier release has stored does not say where its key came from.
+        is_users = request.key_is_users or (has_memory and request.key != own.memory_key)
+        spec = replace(
+            spec_of(served).resumed(request.start),
+            start=request.start,
+            history=request.history,
+            arguments=request.arguments,
+            shared_params={**own.shared_params, **request.shared_params},
+            screened_by=tuple(h for h in own.hooks if progress.root or hook_name(h) in request.screened_by),
+            own_key=request.key,
+            users_key=request.key if is_users else None,
+            lease=self._lease,
+            earlier=progress.so_far(request.start.run_id or "", root_origin(self._run_id, request)),
+        )
+        spec.values()  # raises if this worker's template has a field that the client's had not
+        return for_call(spec, {})
 
     async def _listen(self, state: State) -> None:
         while True:

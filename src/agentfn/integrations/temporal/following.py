@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 
 from agentfn.errors import StoreError, error_from_data
+from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ReactOutput, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.integrations.temporal.journal import end_unattended, stored_outputs
@@ -14,9 +15,9 @@ from agentfn.integrations.temporal.runs import Runs, State, Verdict
 from agentfn.integrations.temporal.watch import Watch
 from agentfn.integrations.temporal.workflow import NoWorkflow, Temporal
 from agentfn.loop.abort import AbortSignal
-from agentfn.loop.turn import Approver
+from agentfn.loop.spec import Approver
 from agentfn.messages.jsontext import copy_data
-from agentfn.messages.wire import Citation, LLMResponse
+from agentfn.messages.wire import copy_usage
 from agentfn.threads import call_user_function
 
 QUIET_SECONDS = 5
@@ -40,19 +41,17 @@ class Following:
         signal: AbortSignal | None,
         approve: Approver | None,
     ) -> None:
-        self.reply: LLMResponse | None = None
-        """The outermost agent's latest."""
-        self.final_text = ""
-        self._citations: list[Citation] = []
-        self.respond: Callable[[Following], object] = lambda ended: ended.final_text
+        self._outcome = Outcome(agent_name="")
         self._runs, self._watch, self._temporal, self._run_id = runs, watch, temporal, run_id
         self._signal, self._approve = signal or AbortSignal(), approve
         self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
         """Of the calls that have not ended."""
         self._asking: dict[int, asyncio.Task[None]] = {}
 
-    async def outputs(self, state: State) -> AsyncGenerator[ReactOutput, None]:
-        """Every event from the first, then the response."""
+    async def outputs(
+        self, state: State, respond: Callable[[Outcome], object]
+    ) -> AsyncGenerator[ReactOutput, None]:
+        """Every event from the first, then what `respond` makes of the outcome."""
         reader, seq = Reader(), 0
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
@@ -80,7 +79,7 @@ class Following:
             error = error_from_data(state.error)
             error.messages = reader.new_history().get()
             raise error
-        yield result_of(self.respond(self), reader.new_history(), self._citations)
+        yield result_of(respond(self._outcome), reader.new_history(), self._outcome)
 
     async def _news(self, known: State) -> State:
         while True:
@@ -101,10 +100,13 @@ class Following:
         elif isinstance(event, ToolCallEndEvent):
             self._requests.pop((agent, event.tool_call_id), None)
         elif isinstance(event, LLMCallEndEvent) and output.origin.is_root:
-            self.reply = event.response
-            self._citations += copy_data(event.citations)
-        elif isinstance(event, ReactEndEvent):
-            self.final_text = event.final_response
+            self._outcome.reply = event.response
+            self._outcome.citations += copy_data(event.citations)
+        elif isinstance(event, ReactEndEvent) and output.origin.is_root:
+            outcome = self._outcome
+            outcome.agent_name, outcome.text = event.func_name, event.final_response
+            outcome.usage, outcome.cost = copy_usage(event.total_token_usage), event.total_cost
+            outcome.read_extra(event.extra)
 
     def _ask(self, state: State) -> None:
         """Have the approver at work on just those calls that wait for a client."""

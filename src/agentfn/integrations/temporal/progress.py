@@ -1,11 +1,16 @@
 """What a run's events have opened and not yet closed, so that its attempts read as one turn."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, TypeVar
+
+from msgspec import convert
 
 from agentfn.errors import ModelConnectionError, ToolError
 from agentfn.events import types as ev
-from agentfn.events.base import ReActEvent, now
+from agentfn.events.base import EventOrigin, ReActEvent, now
+from agentfn.loop.limits import Budget
+from agentfn.loop.spec import Earlier
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.wire import LLMUsage
@@ -49,7 +54,9 @@ class AgentProgress:
     iterations: int = 0
     model_calls: int = 0
     tool_calls: int = 0
-    usage: LLMUsage | None = None
+    spent: Budget = field(default_factory=Budget)
+    name: str = ""
+    """Of the agent to which it has been handed, if it has."""
 
     @property
     def seconds(self) -> float:
@@ -87,12 +94,17 @@ class AgentProgress:
                 )
             case ev.ToolCallsBatchEndEvent():
                 self.batch, self.iteration_done = None, True
+            case ev.HandoffEvent():
+                self.name = event.to_agent
             case ev.ReactIterationEndEvent():
                 self.iteration = None
 
     def continued_by(self, event: ReActEvent, history: History) -> list[ReActEvent]:
         """What to show for an event, given that a resumed turn announces again what was under way."""
         match event:
+            case ev.ReactStartEvent() if event.func_name != (name := self.name or self.start.func_name):
+                # The last attempt was lost between a transfer's result and its announcement.
+                return [_beside(event, ev.HandoffEvent, from_agent=name, to_agent=event.func_name)]
             case ev.ReactStartEvent():
                 return []
             case ev.ReactIterationStartEvent() if self.iteration:
@@ -144,7 +156,8 @@ class AgentProgress:
             total_execution_time=self.seconds,
             total_tool_calls=self.tool_calls + len(self.calls),
             total_llm_calls=self.model_calls,
-            total_token_usage=self.usage,
+            total_token_usage=self.spent.usage,
+            total_cost=self.spent.cost,
             extra=extra,
         )
         return [*self.close_model_call(will_retry=False), *self._close_calls(), end]
@@ -171,18 +184,32 @@ class Progress:
     def see(self, event: ReActEvent) -> None:
         origin = event.origin
         if isinstance(event, ev.ReactStartEvent):
-            started = self.agents[origin.agent_call_id] = AgentProgress(event)
+            parent = self.agents.get(origin.parent_agent_call_id or "")
+            started = AgentProgress(event, spent=Budget(None, parent.spent if parent else None))
+            self.agents[origin.agent_call_id] = started
             self.root = self.root or started
         elif isinstance(event, ev.ReactEndEvent):
             self.agents.pop(origin.agent_call_id, None)
         elif agent := self.agents.get(origin.agent_call_id):
             agent.see(event)
-            if isinstance(event, ev.LLMCallEndEvent):
-                self.model_calls += 1
-                spender: AgentProgress | None = agent
-                while spender and event.usage:
-                    spender.usage = (spender.usage or LLMUsage()) + event.usage
-                    spender = self.agents.get(spender.start.origin.parent_agent_call_id or "")
+            match event:
+                case ev.LLMCallEndEvent():
+                    self.model_calls += 1
+                    agent.spent.count_usage(event.usage, event.cost)
+                case ev.CustomEvent(
+                    event_name="compaction_end", tool_call_id=None, data={"usage": dict(usage)}
+                ):
+                    self.model_calls += 1
+                    cost = event.data.get("cost")
+                    agent.spent.count_usage(convert(usage, LLMUsage), cost and Decimal(cost))
+
+    def so_far(self, trace_id: str, origin: EventOrigin) -> Earlier:
+        if (root := self.root) is None:
+            return Earlier(trace_id, origin)
+        counts = (root.iterations - bool(root.iteration), root.model_calls, root.tool_calls)
+        return Earlier(
+            trace_id, origin, *counts, root.seconds, self.model_calls, root.spent.usage, root.spent.cost
+        )
 
     def close_nested(self) -> list[ReActEvent]:
         """Forks and nested agents die with their worker. The innermost end first."""

@@ -6,23 +6,16 @@ record that needs it. Lists of them are ranges of numbers, so a step does not co
 
 import copy
 from collections import defaultdict
-from dataclasses import fields
-from typing import Any, get_origin
+from typing import Any
 
-from agentfn.events.base import _CLASSES, ReActEvent
+from agentfn.events.base import ReActEvent, list_fields
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
-from agentfn.messages.deferred import Deferred, GrowingText, Lazy
+from agentfn.messages.deferred import Deferred, GrowingText
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import copy_data, encode
 
 Ranges = list[list[int]]
-
-
-_LIST_FIELDS = {
-    event_type: [f.name for f in fields(kind) if get_origin(f.type) is Lazy and f.name not in kind._derived]
-    for event_type, kind in _CLASSES.items()
-}
 
 
 class Reader:
@@ -40,7 +33,7 @@ class Reader:
             self._history_ranges = record["history"]
             self.history = self.new_history()
         event = ReActEvent.from_dict(record["event"])
-        for name in _LIST_FIELDS[event.event_type]:
+        for name in list_fields(event.event_type):
             setattr(event, name, self._list(getattr(event, name)))
         if isinstance(event, LLMCallStartEvent):
             self._texts.pop(event.origin.agent_call_id, None)
@@ -73,7 +66,7 @@ class Writer:
             self._history = history
             record["history"] = self._ranges(history.get(), record)
         event = copy.copy(event)
-        for name in _LIST_FIELDS[event.event_type]:
+        for name in list_fields(event.event_type):
             setattr(event, name, self._ranges(getattr(event, name), record))
         return record | {"event": event.to_dict()}
 

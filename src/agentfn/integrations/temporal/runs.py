@@ -8,8 +8,7 @@ import msgspec
 
 from agentfn.errors import AgentError, ConfigError, LeaseLostError, StoreError, error_to_data
 from agentfn.memory.database import Query, outcome
-from agentfn.memory.postgres import create_missing
-from agentfn.memory.reference import SelfReference
+from agentfn.memory.reference import SelfReference, store_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
 from agentfn.messages.steps import Step, TurnStarted
@@ -49,7 +48,7 @@ T = TypeVar("T")
 Verdict = bool | str
 
 
-class Request(msgspec.Struct):
+class Request(msgspec.Struct, omit_defaults=True):
     """A call, as a worker needs it. This is a stored format."""
 
     agent: str
@@ -61,6 +60,12 @@ class Request(msgspec.Struct):
     """For forks, which inherit them."""
     too_long_to_file: bool
     client_approves: bool
+    key_is_users: bool = False
+    """The key came from the call or from `using`, so nested agents derive theirs from it."""
+    shared_params: dict[str, str] = {}
+    """The template values that nested agents get."""
+    screened_by: list[str] = []
+    """The classes of the hooks whose `on_message` the client has run."""
 
 
 class State(NamedTuple):
@@ -80,6 +85,11 @@ class UnknownRun(AgentError):
         )
 
 
+def hook_name(hook: object) -> str:
+    """Without the module, whose name depends on how its file was loaded."""
+    return type(hook).__qualname__
+
+
 def _json(value: Any) -> str:
     return encode(value).decode()
 
@@ -93,7 +103,7 @@ class Runs:
         if not (isinstance(url, str) and url.startswith(("postgresql://", "postgres://"))):
             raise ConfigError("memory must be a postgresql:// URL that all workers and clients can reach")
         self.reference = SelfReference(url, lease_seconds=LEASE_SECONDS)
-        self._store = self.reference._store
+        self._store = store_of(self.reference)
         self._checked = False
 
     async def check(self) -> None:
@@ -169,7 +179,7 @@ class Runs:
             if not (rows := query(statement, last, finished, failure, run_id, holder, after)):
                 raise run_lost(run_id)
             for step in steps:
-                self._store._append(query, rows[0][0], holder, step)
+                self._store.append_within(query, rows[0][0], holder, step)
             if records:
                 query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, _json(records))
             if finished:
@@ -224,7 +234,7 @@ class Runs:
         return self._store.database.submit(run_id, checked)
 
     def _check_schema(self, query: Query) -> None:
-        if create_missing(query, SCHEMA, "agentfn_runs_schema"):
+        if self._store.database.create_missing(query, SCHEMA, "agentfn_runs_schema"):
             return  # this transaction may yet be rolled back
         versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
         if versions != [SCHEMA_VERSION]:

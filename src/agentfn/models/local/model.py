@@ -87,17 +87,17 @@ class LocalModel(OpenAICompatible):
             self._server = None
 
     @cached_property
-    def _source(self) -> str:
+    def source_name(self) -> str:
         return f"local/{self.model_name}"
 
-    async def _attempt(self, call: ModelCall) -> Batches:
+    async def attempt_reply(self, call: ModelCall) -> Batches:
         Switches.check_real_call(self)
         if self._server is None:
             await in_thread(self.start)  # after an abort, a long download must not hold up the exit
         if call.fields.get("tool_choice") == "none":
             # llama.cpp would still show the tools to the model, and pass its call on as text.
             call = replace(call, tools=None, provider_tools=[])
-        async with aclosing(super()._attempt(call)) as batches:
+        async with aclosing(super().attempt_reply(call)) as batches:
             async for batch in batches:
                 yield batch
 

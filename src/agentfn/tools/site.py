@@ -1,13 +1,15 @@
-"""A tool's line to the event stream."""
+"""What stands behind a `Context`: the place in a turn where a tool or a hook runs."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Hashable, Iterable
+from collections.abc import AsyncIterable, Hashable
 from typing import Any, NamedTuple
 
 from agentfn.events.outputs import EventYield, closing_stream
 from agentfn.events.types import ReactEndEvent
 from agentfn.messages.content import text_of
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMUsage
 
 
 class Caller(NamedTuple):
@@ -21,54 +23,53 @@ class Caller(NamedTuple):
     """The reply came before the turn was resumed, so some of its calls may have run back then."""
 
 
-class ToolEventEmitter:
-    """What a tool's `event_emitter` parameter gets.
+class Site:
+    """This one is outside any turn, and discards events. The loop has a subclass for its turns."""
 
-    One that you make yourself discards the events, so that a tool can be called outside a turn.
-    """
-
+    deps: Any = None
+    agent_name = ""
+    memory_key: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
-    """Stays the same when a resumed turn runs the call again, so it serves as an idempotency key."""
+
+    def messages(self) -> MessageList:
+        return []
+
+    def usage(self) -> LLMUsage | None:
+        return None
 
     async def emit(self, event_name: str, data: Any = None) -> None:
-        """Send a `CustomEvent`. It waits while the consumer is far behind."""
+        pass
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
-        """`emit`, for a sync tool."""
-
-    async def emit_batch(self, events: Iterable[tuple[str, Any]]) -> None:
-        for event_name, data in events:
-            await self.emit(event_name, data)
+        pass
 
     async def forward(self, stream: AsyncIterable[Any]) -> str:
-        """Run another agent's turn with its events in this stream, and give its final text."""
         final = ""
         async with closing_stream(stream):
             async for output in stream:
                 if isinstance(output, EventYield):
                     if isinstance(output.event, ReactEndEvent):
                         final = output.event.final_response
-                    await self._relay(output)
+                    await self.relay(output)
                 elif isinstance(output, tuple):  # this mode has no events, but its history has the answer
                     last = output[1][-1]
                     final = text_of(last.get("content")) if last["role"] == "assistant" else ""
         return final
 
-    async def _relay(self, output: EventYield) -> None:
-        pass
+    async def relay(self, output: EventYield) -> None:
+        """Put an event of another turn into this one's stream."""
 
-    def _caller(self) -> Caller:
+    def caller(self) -> Caller:
         return Caller((None,), object())
 
-    def _clock(self) -> float:
+    def clock(self) -> float:
         """Seconds on a clock that stands still while the tool waits for a slow consumer."""
         return time.monotonic()
 
-
-async def finishes_within(work: "asyncio.Future[Any]", seconds: float, emitter: ToolEventEmitter) -> bool:
-    """Wait for `work`, without cancelling it. Time spent on a slow consumer does not count."""
-    deadline = emitter._clock() + seconds
-    while not work.done() and (left := deadline - emitter._clock()) > 0:
-        await asyncio.wait([work], timeout=max(left, 0.005))
-    return work.done()
+    async def finishes_within(self, work: "asyncio.Future[Any]", seconds: float) -> bool:
+        """Wait for `work`, without cancelling it. Time spent on a slow consumer does not count."""
+        deadline = self.clock() + seconds
+        while not work.done() and (left := deadline - self.clock()) > 0:
+            await asyncio.wait([work], timeout=max(left, 0.005))
+        return work.done()

@@ -1,0 +1,88 @@
+"""The spec of a chat agent's turn."""
+
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING, Any, Self
+
+from msgspec.structs import replace
+
+from agentfn.decorators import modes
+from agentfn.decorators.memory import memory_plugins
+from agentfn.decorators.prompt import user_content
+from agentfn.decorators.spec import AgentSpec, ReturnMode
+from agentfn.decorators.typed_answer import TypedAnswer
+from agentfn.events.outcome import Outcome
+from agentfn.events.outputs import Outputs
+from agentfn.loop.plugin import Plugin, TurnHandle
+from agentfn.messages.history import MessageList, adopt
+
+if TYPE_CHECKING:
+    from agentfn.memory.lease import Scratch
+
+
+class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+    parameters: tuple[str, ...] = ()
+    """The function's, but for the history."""
+    history_parameter: str | None = None
+
+    @property
+    def mode(self) -> ReturnMode:
+        return self.return_mode or ("native" if self.enable_event and not self.output else "text")
+
+    @property
+    def gives_pieces(self) -> bool:
+        """Whether each chunk or reply goes out as a response."""
+        as_tuples = self.enable_event is False and not self.output
+        return self.mode == "native" or (self.mode == "text" and as_tuples)
+
+    def called(self, arguments: dict[str, Any]) -> Self:
+        arguments = dict(arguments)
+        given = arguments.pop(self.history_parameter, None) if self.history_parameter else None
+        history = None if given is None else adopt(given)
+        if not arguments and history and history[-1]["role"] == "user":
+            message = history.pop()
+        else:
+            message = {"role": "user", "content": user_content(arguments) if arguments else "Go on."}
+        return replace(self, arguments=arguments, history=history, message=message)
+
+    def answer(self, outcome: Outcome, _: object = None) -> Any:
+        """The final text or, under an output type, the value. A turn that was stopped has no value."""
+        return outcome.text if self.output is None else None if outcome.stop else outcome.value
+
+    def response(self, outcome: Outcome, _: object = None) -> Any:
+        """What the return mode puts in the last `ResponseYield`."""
+        return modes.raw_message(outcome) if self.mode == "raw" else self.answer(outcome)
+
+    def plugins(self) -> list[Plugin]:
+        plugins = memory_plugins(self, _fork)
+        return [*plugins, TypedAnswer(self.name, self.output, self.output_mode)] if self.output else plugins
+
+    def in_mode(self) -> AsyncGenerator[Any, None]:
+        """The turn as a call gives it."""
+        if not self.gives_pieces:
+            return self.shaped(self.outputs(self.response))
+        return self.shaped(modes.native(replace(self, text_is_final=True).outputs(), self.stream))
+
+    def shaped(self, outputs: Outputs) -> AsyncGenerator[Any, None]:
+        if self.enable_event is not False:
+            return outputs
+        return modes.pairs(outputs, as_text=self.mode == "text" and not self.output)
+
+
+def _fork(
+    parent: TurnHandle, message: Any, given: dict[str, Any], history: MessageList, scratch: "Scratch"
+) -> Outputs:
+    spec = parent.spec
+    assert isinstance(spec, ChatSpec)
+    first, *others = spec.parameters or ("message",)
+    if unknown := given.keys() - {*others, *spec.arguments}.difference([first]):
+        raise TypeError(f"a fork of {spec.name} takes no {', '.join(sorted(unknown))}")
+    forked = spec.called(spec.arguments | {first: message, **given})
+    only_the_parents: dict[str, Any] = {
+        "abort_signal": None,
+        "earlier": None,
+        "observers": (),
+        "screened_by": (),
+    }
+    return replace(
+        forked, history=adopt(history), lease=scratch, text_is_final=False, **only_the_parents
+    ).outputs()

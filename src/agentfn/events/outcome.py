@@ -1,0 +1,56 @@
+"""How a turn has ended."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agentfn.messages.wire import Citation, Cost, LLMResponse, LLMUsage
+
+Status = Literal["completed", "aborted", "limit", "paused"]
+
+
+class Stop(Struct, frozen=True):
+    """Why a turn was stopped for good: it was aborted, or has spent the field `limit` of its `Limits`."""
+
+    limit: str | None = None
+    reason: str = ""
+
+
+class Outcome(Struct, kw_only=True):
+    agent_name: str
+    """Of the agent that had the turn last."""
+    text: str = ""
+    value: Any = None
+    """The text as a value of the output type, once it has been accepted."""
+    reply: LLMResponse | None = None
+    citations: list[Citation] = []
+    usage: LLMUsage | None = None
+    cost: Cost = None
+    stop: Stop | None = None
+    out_of_tool_calls: bool = False
+    """The model was made to answer, because it had passed `max_tool_calls`."""
+    error: BaseException | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.stop is not None:
+            return "limit" if self.stop.limit else "aborted"
+        return "limit" if self.out_of_tool_calls else "completed"
+
+    def as_extra(self) -> dict[str, Any]:
+        """For `ReactEndEvent.extra`."""
+        extra: dict[str, Any] = {"limit": "max_tool_calls"} if self.out_of_tool_calls else {}
+        if self.stop is not None:
+            causes = {"limit": self.stop.limit, "abort_reason": self.stop.reason}
+            extra |= {"aborted": True} | {name: cause for name, cause in causes.items() if cause}
+        if self.error is not None:
+            extra |= {"error": str(self.error), "error_type": type(self.error).__name__}
+        return extra
+
+    def read_extra(self, extra: dict[str, Any]) -> None:
+        """Take back what `as_extra` has said, but for the error."""
+        self.out_of_tool_calls = extra.get("limit") == "max_tool_calls"
+        if extra.get("aborted"):
+            self.stop = Stop(
+                None if self.out_of_tool_calls else extra.get("limit"), extra.get("abort_reason", "")
+            )

@@ -1,0 +1,74 @@
+"""From a spec to a turn that is ready for its first iteration."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from agentfn.errors import ConfigError
+from agentfn.events.types import ReactStartEvent
+from agentfn.loop.handoffs import Transfer, handoffs_so_far
+from agentfn.loop.hooks import having, screened
+from agentfn.loop.request import shown_tools
+from agentfn.loop.site import hook_context
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import text_of
+from agentfn.messages.deferred import Deferred
+
+
+async def begin(turn: Turn) -> None:
+    """It sends `ReactStartEvent` however it ends."""
+    spec, transcript = turn.spec, turn.transcript
+    hooks = [each for each in having("on_message", spec.hooks) if each not in spec.screened_by]
+    # A turn that ends before its hooks have passed the message must neither keep nor show it.
+    unrecorded = shown = None if hooks else spec.start
+    try:
+        for plugin in turn.plugins:
+            await plugin.enter(turn)
+        if hooks and spec.start:
+            message = await screened(hooks, hook_context(turn), spec.start.message)
+            unrecorded = shown = turn.start = replace(spec.start, message=message)
+        for plugin in turn.plugins:
+            await plugin.open(turn)
+        unrecorded = None
+        if turn.start is not None:
+            await turn.record(turn.start)
+        else:
+            shown = transcript.turn
+            _take_up(turn)
+        await equip(turn)
+    finally:
+        if (
+            unrecorded and turn.start
+        ):  # stopped before memory was open; the caller still gets the message back
+            transcript.apply(unrecorded)
+        early, turn.early = turn.early or (), None
+        turn.emit(
+            ReactStartEvent(
+                user_task_prompt=text_of(shown.message["content"]) if shown else "",
+                initial_messages=transcript.snapshot,
+                available_tools=Deferred(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),
+            )
+        )
+        for event in early:
+            turn.pass_on(event)
+
+
+def _take_up(turn: Turn) -> None:
+    """Give a resumed turn its stored template values, and the agent that had it."""
+    if turn.transcript.turn is not None:
+        turn.spec = turn.spec.resumed(turn.transcript.turn)
+    for name in handoffs_so_far(turn.transcript):
+        if target := next((each for each in turn.spec.handoffs if each.name == name), None):
+            turn.spec = turn.spec.handed_to(target)
+        elif turn.transcript.unfinished:
+            raise ConfigError(
+                f"this turn has been handed to {name}, which is not in {turn.spec.name}'s handoffs"
+            )
+
+
+async def equip(turn: Turn) -> None:
+    """Ask once for the tools and the prompt of the agent that has the turn."""
+    spec, context = turn.spec, partial(hook_context, turn)
+    toolkit = await spec.toolkit.offered(context)
+    turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit
+    turn.prompt = await spec.prompt(turn.toolkit, context, turn.memory_key is not None)

@@ -1,0 +1,37 @@
+"""The tools by which a model passes its turn to another agent."""
+
+from typing import Any
+
+from agentfn.loop.spec import Spec
+from agentfn.messages.content import text_of
+from agentfn.messages.history import legal_tool_name
+from agentfn.messages.steps import Transcript, turn_start_in
+from agentfn.tools.tool import Tool
+
+_TRANSFERRED = "The conversation has been transferred. You are now the agent "
+
+
+class Transfer(Tool):
+    def __init__(self, target: Spec) -> None:
+        name = legal_tool_name(f"transfer_to_{target.name}")
+        about = f"Hand the conversation over to the agent {target.name}. {target.description}".strip()
+        super().__init__(name, about, idempotent=True, parameters={"type": "object", "properties": {}})
+        self.target = target
+        self.result = f"{_TRANSFERRED}{target.name}."
+
+    async def run(self, /, *args: Any, **kwargs: Any) -> str:
+        return self.result
+
+
+def handoffs_so_far(transcript: Transcript) -> list[str]:
+    """The agents to which the transcript's last turn has passed, in order."""
+    if transcript.turn is not None:
+        return transcript.turn.handoffs
+    # A history that the caller has kept has only messages.
+    messages = transcript.settled[turn_start_in(transcript.settled) :]
+    calls = (call for message in messages for call in message.get("tool_calls") or ())
+    transfers = {
+        call.get("id") for call in calls if str(call["function"].get("name")).startswith("transfer_to_")
+    }
+    results = (text_of(m.get("content")) for m in messages if m.get("tool_call_id") in transfers)
+    return [text.removeprefix(_TRANSFERRED)[:-1] for text in results if text.startswith(_TRANSFERRED)]

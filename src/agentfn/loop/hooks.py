@@ -1,0 +1,112 @@
+"""`Hooks`: a user's code between the loop and the user's message, the model, the tools and the answer."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from agentfn.messages.content import text_of
+from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, adopt, copy_messages, repair
+from agentfn.messages.jsontext import copy_data
+from agentfn.models.base import LLM_Interface
+from agentfn.threads import call_user_function
+from agentfn.tools.context import Context
+
+
+@dataclass(slots=True, repr=False)  # the fields may hold credentials
+class ModelRequest:
+    """What `before_model` may change. The turn's history stays as it is."""
+
+    messages: MessageList
+    """The system prompt is the first."""
+    tools: list[dict[str, Any]]
+    fields: dict[str, Any]
+    model: LLM_Interface | str
+    purpose: Literal["reply", "compaction"] = "reply"
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """The call that `around_tool` stands around."""
+
+    tool_name: str
+    tool_call_id: str
+    arguments: dict[str, Any]
+    """Validated, and a copy: changing them does not change the call."""
+
+
+class Hooks:
+    """Override any of these methods, with a sync or an async one."""
+
+    def on_message(self, ctx: Context, message: Message) -> Message | Awaitable[Message | None] | None:
+        """Give the user's message as it is to be stored, sent and shown. None keeps `message`."""
+        return None
+
+    def before_model(self, ctx: Context, request: ModelRequest) -> Awaitable[None] | None:
+        """Change one request in place."""
+        return None
+
+    async def around_tool(self, ctx: Context, call: ToolUse, run: Callable[[], Awaitable[Any]]) -> Any:
+        """Give the call's result. `await run()` runs the tool, or raises its error."""
+        return await run()
+
+    def review(self, ctx: Context, answer: Any) -> str | Awaitable[str | None] | None:
+        """Give None to accept the final answer, or text that tells the model what to do better."""
+        return None
+
+
+def having(name: str, hooks: Sequence[Hooks]) -> list[Hooks]:
+    """Those that override the method of this name."""
+    return [each for each in hooks if getattr(getattr(each, name), "__func__", None) is not vars(Hooks)[name]]
+
+
+def joined(outer: Sequence[Hooks], inner: Sequence[Hooks]) -> tuple[Hooks, ...]:
+    """An object that is in both runs once."""
+    return (*outer, *(each for each in inner if not any(each is other for other in outer)))
+
+
+async def screened(hooks: Sequence[Hooks], ctx: Context, message: Message) -> Message:
+    for each in hooks:
+        (message,) = copy_messages([message])
+        given = await call_user_function(each.on_message, ctx, message)
+        message = message if given is None else given
+        if not (isinstance(message, dict) and message.get("role") == "user" and "content" in message):
+            raise TypeError(
+                f"{type(each).__name__}.on_message must give None, or a dict with the role 'user' and content"
+            )
+        (message,) = adopt([message])
+    return message
+
+
+async def change_request(hooks: Sequence[Hooks], ctx: Context, request: ModelRequest) -> None:
+    request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
+    request.fields = copy_data(request.fields)
+    for each in hooks:
+        given = await call_user_function(each.before_model, ctx, request)
+        if not (given is None or given is request):
+            raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
+    # A hook that trims the messages may part a call from its result, or add a system message anywhere.
+    messages = adopt(request.messages)
+    prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]
+    if len(prompts) > 1:
+        prompts = [{"role": "system", "content": "\n\n".join(text_of(m.get("content")) for m in prompts)}]
+    request.messages = [*prompts, *repair(messages)[1]]
+
+
+async def result_through(
+    hooks: Sequence[Hooks], ctx: Context, call: Callable[[], ToolUse], run: Callable[[], Awaitable[Any]]
+) -> Any:
+    if not hooks:
+        return await run()
+    inner = partial(result_through, hooks[1:], ctx, call, run)
+    return await call_user_function(hooks[0].around_tool, ctx, call(), inner)
+
+
+async def objection_to(hooks: Sequence[Hooks], ctx: Context, answer: Any) -> str | None:
+    for each in hooks:
+        verdict = await call_user_function(each.review, ctx, answer)
+        if isinstance(verdict, str) and verdict.strip():
+            return verdict
+        if verdict is not None:
+            raise TypeError(f"{type(each).__name__}.review must give None or some text, not {verdict!r:.80}")
+    return None

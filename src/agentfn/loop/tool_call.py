@@ -1,0 +1,274 @@
+"""One tool call. Whatever the tool, its approver and the hooks do, the call gets one result."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, cast
+
+from agentfn.errors import ToolError
+from agentfn.events.types import (
+    ToolApprovalRequestEvent,
+    ToolCallEndEvent,
+    ToolCallErrorEvent,
+    ToolCallResult,
+    ToolCallStartEvent,
+)
+from agentfn.loop.handoffs import Transfer
+from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
+from agentfn.loop.site import TurnSite, hook_context
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import estimate_tokens
+from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
+from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
+from agentfn.messages.steps import ToolFinished, ToolStarted
+from agentfn.messages.wire import Function, ToolCall
+from agentfn.threads import call_user_function, cancel_and_wait
+from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
+from agentfn.tools.tool import OrderedTool, Tool, run_tool
+
+MAX_ERROR_CHARACTERS = 20_000
+
+Queues = dict[Hashable, list[tuple[Tool, "asyncio.Task[Any]"]]]
+"""The tool and the task of each of a batch's calls on a subject, in call order."""
+
+log = logging.getLogger("agentfn.tools")
+log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
+
+
+class Call:
+    def __init__(
+        self,
+        turn: Turn,
+        call: dict[str, Any],
+        halted: Callable[[], bool],
+        queues: Queues,
+        refusal: str | None,
+        counts: bool,
+    ) -> None:
+        self._turn = turn
+        self._id: str = call["id"]
+        self._name = str(call["function"].get("name"))
+        self._arguments = to_text(call["function"].get("arguments") or "{}")
+        self._halted = halted
+        self._queues = queues
+        self._refusal, self._counts = refusal, counts
+        self._handoff: str | None = None
+        self._site = TurnSite(turn, self._name, self._id)
+        self._began: float | None = None
+        self._ran = self._id in turn.transcript.started
+        self.outcome: ToolCallResult | None = None
+
+    def as_tool_call(self) -> ToolCall:
+        return ToolCall(self._id, Function(self._name, self._arguments))
+
+    def _about(self) -> dict[str, Any]:
+        """The fields that all of a call's events have, with arguments of their own."""
+        try:
+            arguments = decode(self._arguments)
+        except ValueError:  # only a history given to resume() can hold these
+            arguments = {}
+        return {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
+
+    async def run(self) -> None:
+        turn = self._turn
+        self._began = time.perf_counter()
+        turn.tool_calls += self._counts
+        turn.emit(ToolCallStartEvent(**self._about(), tool_call=self.as_tool_call()), self._site.origin)
+        done: Any = None
+        admitted, failure = await _outcome(self._admit())
+        if failure is None and not self._halted():
+            self._ran = True
+            await turn.record(ToolStarted(self._id))
+            if not self._halted():
+                done, failure = await _outcome(self._execute(*admitted))
+        self._site.open = False
+        if self.outcome is not None or (done is None and self._halted()):
+            return  # the batch gives up on it, or has done so already
+        if failure is None:
+            result, is_error = done.value, False if done.text.startswith(ERROR_PREFIX) else None
+            step = ToolFinished(self._id, done.text, done.files, is_error, self._handoff)
+        else:
+            step = ToolFinished(self._id, result := ERROR_PREFIX + _describe(failure))
+            if not isinstance(failure, ToolError):
+                log.error("%s: the tool %s has failed", turn.spec.name, self._name, exc_info=failure)
+        try:
+            await turn.record(step)
+        except asyncio.CancelledError:  # the write goes through all the same
+            self._report(result, failure)
+            raise
+        self._report(result, failure)
+
+    def give_up(self) -> None:
+        """Close the events of a call that was stopped. The transcript already stands in for its result."""
+        self._site.open = False
+        if self._began is not None and self.outcome is None:
+            text = INTERRUPTED if self._ran else CANCELLED
+            self._report(text, ToolError(text.removeprefix(ERROR_PREFIX)))
+
+    async def _admit(self) -> tuple[Tool, dict[str, Any]]:
+        """The tool and its validated arguments, or an error that says why the call must not run."""
+        turn = self._turn
+        tools = turn.toolkit.by_name
+        tool = tools.get(self._name)
+        if self._refusal:
+            raise ToolError(self._refusal)
+        if tool is None:
+            raise ToolError(
+                f"there is no tool named {self._name!r}. The tools are: {', '.join(tools) or 'none'}."
+            )
+        if self._ran and not tool.idempotent:
+            raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
+        arguments = tool.validate(decode(self._arguments))
+        ahead = []
+        # The calls' tasks start in order, and nothing has suspended this one yet.
+        if isinstance(tool, OrderedTool) and (task := asyncio.current_task()):
+            queue = self._queues.setdefault(tool.subject, [])
+            ahead = [earlier for other, earlier in queue if not (tool.idempotent and other.idempotent)]
+            queue.append((tool, task))
+        rule = tool.requires_approval
+        if await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule:
+            await self._get_approval(tool)
+        if ahead:
+            await asyncio.wait(ahead)
+        return tool, arguments
+
+    async def _get_approval(self, tool: Tool) -> None:
+        turn = self._turn
+
+        def request() -> ToolApprovalRequestEvent:  # each reader gets its own, so none can alter the call
+            arguments = tool.validate(decode(self._arguments))
+            return ToolApprovalRequestEvent(tool_name=self._name, tool_call_id=self._id, arguments=arguments)
+
+        turn.emit(request(), self._site.origin)
+        if turn.spec.approve is None:
+            raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
+        await turn.gate()
+        pending = request()
+        turn.stamp(pending, self._site.origin)
+        try:
+            verdict = await call_user_function(turn.spec.approve, pending)
+        except (Exception, asyncio.CancelledError) as error:
+            raise ToolError(
+                f"the approver failed with {type(error).__name__}, so the call was not run."
+            ) from error
+        if verdict is not True:
+            reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
+            raise ToolError(f"the user refused this call, and it was not run.{reason}")
+        await turn.gate()
+
+    async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
+        hooks = having("around_tool", self._turn.spec.all_hooks)
+        result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
+        to_file = tool.too_long_to_file or self._turn.spec.too_long_to_file
+        if to_file and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
+            return result._replace(text=spill_to_file(result.text))
+        return result
+
+    async def _through_hooks(self, hooks: list[Hooks], tool: Tool) -> Result:
+        latest: Result | None = None
+        raised: list[BaseException] = []
+
+        def call() -> ToolUse:  # each hook and each run has arguments of its own
+            return ToolUse(self._name, self._id, tool.validate(decode(self._arguments)))
+
+        async def run() -> Any:
+            nonlocal latest
+            if (
+                self._halted() or not self._site.open
+            ):  # a hook that retries on anything must not outlast an abort
+                raise asyncio.CancelledError
+            try:
+                latest = await self._within_timeout(tool, call().arguments)
+            except Exception as error:
+                raised.append(error)
+                raise
+            return latest.value
+
+        try:
+            value = await result_through(hooks, hook_context(self._turn, self._name, self._id), call, run)
+        except Exception as error:
+            if raised and not any(error is each for each in raised):
+                error.__cause__ = error.__context__ = (
+                    None  # a traceback would show what the hook has replaced
+                )
+            raise
+        result = read_result(value)  # anew, because a hook may have changed the value in place
+        if latest is not None and latest.used_up and value is latest.value:
+            return result._replace(files=latest.files)
+        return result
+
+    async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
+        if isinstance(tool, Transfer):
+            self._handoff = tool.target.name
+        if tool.timeout is None:
+            return await run_tool(tool, arguments, self._site)
+        work = asyncio.ensure_future(_outcome(run_tool(tool, arguments, self._site)))
+        try:
+            if await self._site.finishes_within(work, tool.timeout):
+                result, failure = work.result()
+                if failure is not None:
+                    raise failure
+                return cast(Result, result)
+        finally:
+            await cancel_and_wait([work])
+        raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")
+
+    def _report(self, result: Any, failure: BaseException | None) -> None:
+        if self.outcome is not None:
+            return
+        turn, origin = self._turn, self._site.origin
+        elapsed = time.perf_counter() - (self._began or 0)
+        self.outcome = ToolCallResult(
+            tool_name=self._name,
+            tool_call_id=self._id,
+            result=_snapshot(result),
+            execution_time=elapsed,
+            success=failure is None,
+            error=None if failure is None else _describe(failure),
+        )
+        if failure is not None:
+            problem: dict[str, Any] = {
+                "error": failure,
+                "error_message": _message(failure),
+                "error_type": type(failure).__name__,
+            }
+            turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
+        turn.emit(
+            ToolCallEndEvent(
+                **self._about(), result=_snapshot(result), execution_time=elapsed, success=failure is None
+            ),
+            origin,
+        )
+
+
+async def _outcome(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """A user's code may raise anything, and a SystemExit that left its task would stop the event loop."""
+    try:
+        return await work, None
+    except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
+        return None, error
+
+
+def _snapshot(result: Any) -> Any:
+    try:
+        return copy_data(result)
+    except RecursionError:  # it contains itself
+        return result
+
+
+def _message(error: BaseException) -> str:
+    try:
+        text = well_formed(str(error))
+    except Exception:  # a broken __str__
+        return ""
+    more = len(text) - MAX_ERROR_CHARACTERS
+    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_describe, error.exceptions))
+    if isinstance(error, ToolError):
+        return _message(error)
+    return ": ".join(filter(None, (type(error).__name__, _message(error))))

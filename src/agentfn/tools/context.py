@@ -1,0 +1,102 @@
+"""What tools, hooks and prompts see of their turn."""
+
+from collections.abc import AsyncIterable, Iterable
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMUsage
+from agentfn.tools.site import Site
+
+Deps = TypeVar("Deps", default=Any, covariant=True)
+C = TypeVar("C", bound="Context")
+
+
+class ToolEventEmitter:
+    """What a tool's `event_emitter` parameter gets.
+
+    One that you make yourself discards the events, so that a tool can be called outside a turn.
+    """
+
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+    """Stays the same when a resumed turn runs the call again, so it serves as an idempotency key."""
+    _site = Site()
+
+    async def emit(self, event_name: str, data: Any = None) -> None:
+        """Send a `CustomEvent`. It waits while the consumer is far behind."""
+        await self._site.emit(event_name, data)
+
+    def emit_sync(self, event_name: str, data: Any = None) -> None:
+        """`emit`, for sync code."""
+        self._site.emit_sync(event_name, data)
+
+    async def emit_batch(self, events: Iterable[tuple[str, Any]]) -> None:
+        for event_name, data in events:
+            await self.emit(event_name, data)
+
+    async def forward(self, stream: AsyncIterable[Any]) -> str:
+        """Run another agent's turn with its events in this stream, and give its final text."""
+        return await self._site.forward(stream)
+
+
+class Context(ToolEventEmitter, Generic[Deps]):
+    """A tool's parameter of this type is hidden from the model. Make one yourself to test a tool."""
+
+    def __init__(
+        self,
+        deps: Deps = None,  # type: ignore[assignment]
+        *,
+        agent_name: str = "",
+        memory_key: str | None = None,
+        tool_call_id: str | None = None,
+    ) -> None:
+        self._deps = deps
+        self.agent_name = agent_name
+        self.memory_key = memory_key
+        self.tool_call_id = tool_call_id
+
+    @property
+    def deps(self) -> Deps:
+        """What `using(deps=...)` was given."""
+        return self._deps
+
+    @property
+    def messages(self) -> MessageList:
+        """A copy of the history so far."""
+        return self._site.messages()
+
+    @property
+    def usage(self) -> LLMUsage | None:
+        """The turn's tokens so far."""
+        return self._site.usage()
+
+    def __repr__(self) -> str:
+        return f"<Context of {self.agent_name or 'no agent'}>"  # the deps may hold credentials
+
+
+def placed(context: C, site: Site) -> C:
+    """Make `context` a view of `site`."""
+    vars(context).update(
+        _site=site,
+        _deps=site.deps,
+        agent_name=site.agent_name,
+        memory_key=site.memory_key,
+        tool_name=site.tool_name,
+        tool_call_id=site.tool_call_id,
+    )
+    return context
+
+
+def context_at(site: Site) -> Context:
+    return placed(Context(), site)
+
+
+def site_of(emitter: ToolEventEmitter | None) -> Site:
+    if isinstance(emitter, Context) and "_site" not in vars(emitter):  # a user has made it
+        site = Site()
+        site.deps, site.agent_name = emitter.deps, emitter.agent_name
+        site.memory_key, site.tool_call_id = emitter.memory_key, emitter.tool_call_id
+        return site
+    return (emitter or ToolEventEmitter)._site
