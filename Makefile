@@ -29,6 +29,7 @@ lint: $(VENV)/dev.installed $(VENV)/local.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/private_names.py
 
 soak: $(VENV)/dev.installed
 	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/test_soak.py

@@ -9,7 +9,7 @@ from typing import Any
 
 from bench.compare import WORKLOADS, Workload, compare
 from bench.holds import HOLDS, Crowd
-from bench.libraries import AGENTFN, HOME, LIBRARIES, ROOT, Library
+from bench.libraries import AGENTFN, HOME, LIBRARIES, ROOT, Library, agentfn_at
 from bench.processes import Failed, Rig, serving
 from bench.report import Report
 
@@ -36,12 +36,15 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="samples behind each median (5)")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--profile", choices=[w.name for w in WORKLOADS], help="run agentfn under cProfile")
+    mode.add_argument("--against", type=agentfn_at, metavar="COMMIT", help="also run agentfn as it was then")
     mode.add_argument("--write", action="store_true", help="put a full run in docs/benchmark.md and .svg")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if options.write and len(options.only) + len(options.workload) < len(LIBRARIES + WORKLOADS + HOLDS):
         parser.error("--write needs a full run, without --only or --workload")
+    if options.against:
+        options.only = [*options.only, options.against]
     return options
 
 

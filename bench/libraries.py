@@ -37,13 +37,19 @@ def _common_python() -> str:
 @dataclass(frozen=True)
 class Library:
     name: str
-    """Its module in `bench.clients`, and its environment in `HOME`."""
+    """Its environment in `HOME` and, unless it has a `commit`, its module in `bench.clients`."""
     title: str
     packages: tuple[str, ...]
+    commit: str | None = None
+    """For agentfn as it was at an earlier commit."""
+
+    @property
+    def client(self) -> str:
+        return AGENTFN.name if self.commit else self.name
 
     @property
     def is_peer(self) -> bool:
-        return self not in (AGENTFN, FLOOR)
+        return self not in (AGENTFN, FLOOR) and not self.commit
 
     @property
     def python(self) -> Path:
@@ -52,6 +58,8 @@ class Library:
     def install(self) -> None:
         """Make its environment, with the latest releases, unless it has one."""
         requirements = ("--editable", str(ROOT)) if self == AGENTFN else self.packages
+        if self.commit:
+            requirements = (f"agentfn @ git+{ROOT.as_uri()}@{self.commit}",)
         stamp = HOME / self.name / "installed"
         wanted = " ".join([os.path.realpath(_common_python()), *requirements])
         if not (stamp.exists() and stamp.read_text() == wanted):
@@ -77,3 +85,12 @@ LIBRARIES = (
     Library("langchain", "LangChain", ("langchain", "langchain-openai", "openai")),
     Library("simplellmfunc", "SimpleLLMFunc", ("simplellmfunc", "openai")),
 )
+
+
+def agentfn_at(revision: str) -> Library:
+    found = subprocess.run(
+        ["git", "rev-parse", "--verify", f"{revision}^{{commit}}"], cwd=ROOT, capture_output=True, text=True
+    )
+    if found.returncode:
+        raise ValueError(f"git knows no commit {revision}")
+    return Library("earlier", f"agentfn at {revision}", AGENTFN.packages, found.stdout.strip())

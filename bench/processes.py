@@ -72,7 +72,7 @@ class Rig:
     @contextmanager
     def worker(self, library: Library) -> Iterator[Worker]:
         log = self.directory / f"{library.name}.log"
-        command = (library.python, "-m", "bench.worker", library.name, self.url)
+        command = (library.python, "-m", "bench.worker", library.client, self.url)
         with (
             tempfile.TemporaryDirectory(dir=self.directory) as scratch,
             log.open("a") as errors,

@@ -31,6 +31,11 @@ Lines = Iterator[tuple[str, str]]
 Parameter = inspect.Parameter
 
 MODULES = ("agentfn", "agentfn.testing", "agentfn.repl", "agentfn.ui.app", "SimpleLLMFunc")
+INTERNAL = {
+    *("attempt_reply", "retried_chunks", "source_name", "request_traits", "call_tariff", "provider_label"),
+    *("adopt_store", "enter", "fit"),
+}
+"""Members of public classes that are there for agentfn's other packages, and so have no underscore."""
 SPECIAL_METHODS = re.compile(r"__(call|get|a?iter|a?enter|a?exit|await|getitem|len|str|eq)__")
 
 
@@ -97,6 +102,7 @@ def _members(name: str, kind: type) -> Lines:
     """Fields and properties are both attributes, since a caller cannot tell them apart."""
     ours = [base for base in kind.__mro__ if _is_ours(base)]
     found = {key for base in ours for key in (*vars(base), *inspect.get_annotations(base), *_assigned(base))}
+    found -= INTERNAL
     attributes = []
     for key in sorted(key for key in found if not key.startswith("_") or SPECIAL_METHODS.fullmatch(key)):
         member = getattr(kind, key, None)

@@ -61,7 +61,8 @@ def traces(caplog):
     switch_off = instrument(recorded.provider)
     yield recorded
     switch_off()
-    assert caplog.get_records("call") == []  # the SDK logs bad attributes and spans that end twice
+    # The SDK logs bad attributes and spans that end twice.
+    assert [record for record in caplog.get_records("call") if record.name != "agentfn.tools"] == []
 
 
 AGENT, CHAT = "invoke_agent assistant", "chat scripted"

@@ -81,7 +81,7 @@ class LazyCost(Lazy[Decimal | None]):
     """A field for US dollars, which is None unless it is given."""
 
     def __get__(self, instance: object, owner: type | None = None) -> Decimal | None:
-        return value_of(getattr(instance, self._slot, None))
+        return value_of(getattr(instance, self.slot, None))
 
 
 now = partial(datetime.now, UTC)

@@ -50,9 +50,10 @@ class LLMCallStartEvent(ReActEvent):
 
 class _Accumulated(Lazy[str]):
     def __get__(self, instance: Any, owner: type | None = None) -> str:
-        if hasattr(instance, self._slot) or instance is None:
+        if hasattr(instance, self.slot) or instance is None:
             return super().__get__(instance, owner)
-        return instance._text.read(instance._length)  # type: ignore[no-any-return]
+        text, length = instance._text_so_far
+        return text.read(length)  # type: ignore[no-any-return]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -63,6 +64,8 @@ class LLMChunkArriveEvent(ReActEvent):
     chunk_index: int
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
+    _text_so_far = None
+    """The reply's `GrowingText` and its length at this chunk, in place of `accumulated_content`."""
 
     @property
     def delta(self) -> str:
@@ -85,8 +88,7 @@ def chunk_event(chunk: LLMStreamChunk, index: int, text: GrowingText) -> LLMChun
     event: Any = object.__new__(LLMChunkArriveEvent)
     event.chunk = chunk
     event.chunk_index = index
-    event._text = text
-    event._length = text.length
+    event._text_so_far = text, text.length
     return event  # type: ignore[no-any-return]
 
 

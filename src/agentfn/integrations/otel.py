@@ -82,10 +82,10 @@ class _Spans(Plugin):
         self._agent: trace.Span = trace.INVALID_SPAN
         self._chat: trace.Span | None = None
         self._tools: dict[str, trace.Span] = {}
-        self._provider = ""
+        self._provider_label = ""
 
     def fit(self, draft: Draft) -> None:
-        self._provider = draft.model.provider_label
+        self._provider_label = draft.model.provider_label
 
     def observe(self, event: ReActEvent) -> None:
         match event:
@@ -139,7 +139,7 @@ class _Spans(Plugin):
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
 
     def _start_chat(self, event: LLMCallStartEvent) -> None:
-        provider, purpose = event.extra.get("provider", self._provider), event.extra.get("purpose")
+        provider, purpose = event.extra.get("provider", self._provider_label), event.extra.get("purpose")
         provider = _PROVIDER_NAMES.get(provider, provider)
         model = {"gen_ai.provider.name": provider, "gen_ai.request.model": event.model_name}
         if purpose is None:

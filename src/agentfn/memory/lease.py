@@ -71,13 +71,13 @@ class Lease:
 
     async def take_over(self) -> list[Step]:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
-        self._store._keep_renewed(self._key, self._holder)
+        self._store.keep_renewed(self._key, self._holder)
         return await outcome(self._store.steps(self._key))
 
     def stop_renewing(self) -> None:
         """Leave the key as it is in the store, so that `release` only makes way in this process."""
         self._asked = False
-        self._store._held.pop(self._holder, None)
+        self._store.stop_renewing(self._holder)
 
     async def peek(self) -> list[Step]:
         """The key's steps without the lease, if they can be had quickly."""

@@ -102,7 +102,7 @@ class Store:
             if not self._take(query, key, holder):
                 return None
             steps = self._steps(query, key)
-            self._keep_renewed(key, holder, abandoned)
+            self.keep_renewed(key, holder, abandoned)
             return steps
 
         return self.database.submit(key, work)
@@ -259,13 +259,16 @@ class Store:
     def _damaged(self, reason: object) -> StoreError:
         return StoreError(f"the memory store {self.database.location} is damaged: {reason}")
 
-    def _keep_renewed(self, key: str, holder: str, abandoned: Callable[[], bool] = lambda: False) -> None:
+    def keep_renewed(self, key: str, holder: str, abandoned: Callable[[], bool] = lambda: False) -> None:
         with process_lock("renewers"):
             if not (self._renewer and self._renewer.is_alive()):
                 self._held.clear()  # after a fork, these are the parent's
                 self._renewer = threading.Thread(target=self._renew, name="agentfn-leases", daemon=True)
                 self._renewer.start()
             self._held[holder] = key, abandoned
+
+    def stop_renewing(self, holder: str) -> None:
+        self._held.pop(holder, None)
 
     def _renew(self) -> None:
         """On a thread, so that a blocked event loop does not cost a live turn its lease."""

@@ -35,14 +35,14 @@ class Lazy(Generic[T]):
     """A dataclass field that may be given a `Deferred`, and always reads as the value."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._slot = f"_{name}"
+        self.slot = f"_{name}"
 
     def __get__(self, instance: object, owner: type | None = None) -> T:
-        value = getattr(instance, self._slot)  # fails on the class, which tells dataclass: no default
+        value = getattr(instance, self.slot)  # fails on the class, which tells dataclass: no default
         return value.get() if type(value) is Deferred else value  # type: ignore[no-any-return]
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
-        setattr(instance, self._slot, value)
+        setattr(instance, self.slot, value)
 
 
 class GrowingText:

@@ -9,6 +9,7 @@ from rich.console import Console
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import (
     CustomEvent,
+    HandoffEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
@@ -81,6 +82,8 @@ class EventPrinter:
                 self._end_line()
                 for line in source_lines(event.citations):
                     self._line(line, "dim")
+            case HandoffEvent():
+                self._line(f"{event.to_agent} takes over.", "dim")
             case ProviderToolEvent(status="started"):
                 self._line(f"→ {event.tool_name}, run by the provider", "cyan")
             case LLMCallErrorEvent(will_retry=True) if self._has_spoken or self._console.is_terminal:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import (
     CustomEvent,
+    HandoffEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
@@ -80,6 +81,8 @@ class Feed:
                     self._note(event, f"Trying again after {event.error_type}: {event.error_message}")
             case ToolCallStartEvent():
                 self._card(event).start(event.arguments)
+            case HandoffEvent():
+                self._note(event, f"{event.to_agent} takes over.")
             case ProviderToolEvent(status="started"):
                 self._note(event, f"The provider runs {event.tool_name}.")
             case CustomEvent():

@@ -49,7 +49,7 @@ class Attempt:
         self._request = request = await runs.request(run_id)
         self._journal = await Journal.open(runs, run_id, state)
         self._lease = RunLease(runs.reference, request.key, self._holder, inherited, self._journal)
-        tasks = [asyncio.create_task(self._work(agent)), asyncio.create_task(self._listen(state))]
+        tasks = [asyncio.create_task(self._work(agent)), asyncio.create_task(self._take_orders(state))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             error = next(task for task in tasks if task in done).result()
@@ -69,8 +69,9 @@ class Attempt:
             await journal.end(request, error, None)
             return error
         journal.take_over()
+        earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
         try:
-            async with aclosing(spec.outputs()) as outputs:
+            async with aclosing(replace(spec, earlier=earlier).outputs()) as outputs:
                 async for output in outputs:
                     if not isinstance(output, EventYield):
                         break
@@ -123,7 +124,7 @@ class Attempt:
             too_long_to_file=request.too_long_to_file or own.too_long_to_file,
             approve=self._ask_clients if request.client_approves else own.approve,
         )
-        progress = self._journal.progress
+        has_begun = self._journal.progress.root is not None
         # A run that an earlier release has stored does not say where its key came from.
         is_users = request.key_is_users or (has_memory and request.key != own.memory_key)
         spec = replace(
@@ -132,16 +133,15 @@ class Attempt:
             history=request.history,
             arguments=request.arguments,
             shared_params={**own.shared_params, **request.shared_params},
-            screened_by=tuple(h for h in own.hooks if progress.root or hook_name(h) in request.screened_by),
+            screened_by=tuple(h for h in own.hooks if has_begun or hook_name(h) in request.screened_by),
             own_key=request.key,
             users_key=request.key if is_users else None,
             lease=self._lease,
-            earlier=progress.so_far(request.start.run_id or "", root_origin(self._run_id, request)),
         )
         spec.values()  # raises if this worker's template has a field that the client's had not
         return for_call(spec, {})
 
-    async def _listen(self, state: State) -> None:
+    async def _take_orders(self, state: State) -> None:
         while True:
             with suppress(StoreError):  # if it lasts, the turn's own writes fail
                 state = await self._watch.changed(self._run_id, state)
