@@ -59,7 +59,7 @@ class Library:
         """Make its environment, with the latest releases, unless it has one."""
         requirements = ("--editable", str(ROOT)) if self == AGENTFN else self.packages
         if self.commit:
-            requirements = (f"agentfn @ git+{ROOT.as_uri()}@{self.commit}",)
+            requirements = (f"git+{ROOT.as_uri()}@{self.commit}",)
         stamp = HOME / self.name / "installed"
         wanted = " ".join([os.path.realpath(_common_python()), *requirements])
         if not (stamp.exists() and stamp.read_text() == wanted):
