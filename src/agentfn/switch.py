@@ -18,7 +18,7 @@ class Switch(Generic[T]):
 
     @property
     def value(self) -> T:
-        if not (blocks := self._open.copy()):
+        if not (blocks := self._open and self._open.copy()):
             return self._default
         own = [block for block in self._entered.get() if block in blocks]
         return blocks[(own or [*blocks])[-1]]

@@ -37,9 +37,9 @@ async def final(outputs: Outputs) -> ResponseYield:
 
 
 def raw_message(outcome: Outcome) -> dict[str, Any]:
-    if outcome.reply is None or str(outcome.reply) != outcome.text:  # stopped in mid-reply
+    if outcome.reply is None or str(reply := outcome.reply.get()) != outcome.text:  # stopped in mid-reply
         return {"role": "assistant", "content": outcome.text}
-    return outcome.reply.choices[0].message.model_dump(exclude_none=True)
+    return reply.choices[0].message.model_dump(exclude_none=True)
 
 
 async def native(outputs: Outputs, streamed: bool) -> Outputs:

@@ -1,18 +1,22 @@
 """What all events have in common."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, get_origin
+from typing import Any, ClassVar, ParamSpec, TypeVar, get_origin
 
 import msgspec
 
 from agentfn.errors import error_from_data, error_to_data
 from agentfn.messages.deferred import Lazy, value_of
 from agentfn.messages.jsontext import encode, to_data
+
+P = ParamSpec("P")
+E = TypeVar("E")
 
 
 class ReActEventType(StrEnum):
@@ -81,7 +85,7 @@ class LazyCost(Lazy[Decimal | None]):
     """A field for US dollars, which is None unless it is given."""
 
     def __get__(self, instance: object, owner: type | None = None) -> Decimal | None:
-        return value_of(getattr(instance, self.slot, None))
+        return None if instance is None else value_of(vars(instance).get(self.slot))
 
 
 now = partial(datetime.now, UTC)
@@ -143,6 +147,14 @@ class ReActEvent:
 
 
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
+
+
+def built(kind: Callable[P, E], /, *_: P.args, **values: P.kwargs) -> E:
+    """`kind(**values)` at a fraction of the cost, for the events of every turn. It takes no `extra`."""
+    event = object.__new__(kind)  # type: ignore[arg-type]
+    values["timestamp"] = now()
+    event.__dict__ = values
+    return event
 
 
 @cache

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from agentfn.messages.deferred import Deferred
 from agentfn.messages.wire import Citation, Cost, LLMResponse, LLMUsage
 
 Status = Literal["completed", "aborted", "limit", "paused"]
@@ -22,7 +23,8 @@ class Outcome(Struct, kw_only=True):
     text: str = ""
     value: Any = None
     """The text as a value of the output type, once it has been accepted."""
-    reply: LLMResponse | None = None
+    reply: Deferred[LLMResponse] | None = None
+    """The model's latest."""
     citations: list[Citation] = []
     usage: LLMUsage | None = None
     cost: Cost = None

@@ -12,7 +12,7 @@ from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
 from agentfn.events.outcome import Outcome, Status
 from agentfn.messages.deferred import Deferred, Lazy, value_of
 from agentfn.messages.history import MessageList
-from agentfn.messages.wire import Citation, Cost, LLMUsage, copy_usage
+from agentfn.messages.wire import Citation, Cost, LLMUsage
 
 T = TypeVar("T")
 R = TypeVar("R", default=Any)
@@ -55,8 +55,10 @@ def result_of(response: Any, history: MessageList | Deferred[MessageList], outco
     """A turn's last response."""
     result = ResponseYield(response, history)
     result.status, result.agent_name = outcome.status, outcome.agent_name
-    result.usage, result._cost = copy_usage(outcome.usage), outcome.cost
-    result.citations = [*{tuple(each.values()): each.copy() for each in outcome.citations}.values()]
+    result.usage, result._cost = outcome.usage, outcome.cost
+    result.citations = outcome.citations and [
+        *{tuple(each.values()): each.copy() for each in outcome.citations}.values()
+    ]
     return result
 
 
@@ -66,10 +68,9 @@ class EventYield:
 
     event: ReActEvent
     origin: EventOrigin
-    messages: Lazy[MessageList] = Lazy()
+    messages: Lazy[MessageList] = Lazy("_messages")
     type: Literal["event"] = "event"
 
-    # Written out because it runs for every chunk: it goes around the descriptor.
     def __init__(
         self,
         event: ReActEvent,
@@ -91,6 +92,13 @@ class EventYield:
     def respond(self, response: Any) -> ResponseYield:
         """A response that shares this output's history."""
         return ResponseYield(response, self._messages)
+
+
+def event_output(event: ReActEvent, history: Deferred[MessageList]) -> EventYield:
+    """It runs for every chunk, so `__init__` is skipped."""
+    output = object.__new__(EventYield)
+    output.event, output.origin, output._messages = event, event.origin, history
+    return output
 
 
 ReactOutput = ResponseYield | EventYield

@@ -50,7 +50,7 @@ class LLMCallStartEvent(ReActEvent):
 
 class _Accumulated(Lazy[str]):
     def __get__(self, instance: Any, owner: type | None = None) -> str:
-        if hasattr(instance, self.slot) or instance is None:
+        if instance is None or self.slot in vars(instance):
             return super().__get__(instance, owner)
         text, length = instance._text_so_far
         return text.read(length)  # type: ignore[no-any-return]
@@ -83,13 +83,11 @@ class LLMChunkArriveEvent(ReActEvent):
         return cls(**{"accumulated_content": str(values["chunk"]), **values})
 
 
-def chunk_event(chunk: LLMStreamChunk, index: int, text: GrowingText) -> LLMChunkArriveEvent:
-    """A chunk event at constant cost. The turn fills in the common fields, so `__init__` is skipped."""
-    event: Any = object.__new__(LLMChunkArriveEvent)
-    event.chunk = chunk
-    event.chunk_index = index
-    event._text_so_far = text, text.length
-    return event  # type: ignore[no-any-return]
+def chunk_event(common: dict[str, Any], chunk: LLMStreamChunk, index: int, text: GrowingText) -> ReActEvent:
+    """A chunk event at constant cost. `common` has the fields of every event, so `__init__` is skipped."""
+    event = object.__new__(LLMChunkArriveEvent)
+    event.__dict__ = {**common, "chunk": chunk, "chunk_index": index, "_text_so_far": (text, text.length)}
+    return event
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -101,16 +99,6 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
     tool_call_id: str
     argname: str
     argcontent_delta: str
-
-
-def argument_event(tool_name: str, call_id: str, argname: str, delta: str) -> ToolCallArgumentsDeltaEvent:
-    """Skips `__init__`, as `chunk_event` does."""
-    event = object.__new__(ToolCallArgumentsDeltaEvent)
-    event.tool_name = tool_name
-    event.tool_call_id = call_id
-    event.argname = argname
-    event.argcontent_delta = delta
-    return event
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

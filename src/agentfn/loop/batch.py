@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from agentfn.events.base import built
 from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEvent
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.spec import Spec
@@ -38,13 +39,36 @@ async def run_batch(turn: Turn) -> Spec | None:
             )
         calls.append(Call(turn, asked, halted, queues, refusal, counts=not is_over))
     turn.emit(
-        ToolCallsBatchStartEvent(tool_calls=[call.as_tool_call() for call in calls], batch_size=len(calls))
+        built(
+            ToolCallsBatchStartEvent,
+            tool_calls=[call.as_tool_call() for call in calls],
+            batch_size=len(calls),
+        )
     )
     await turn.gate()
     began = time.perf_counter()
-    tasks = [asyncio.create_task(call.run()) for call in calls]
+    loop, left = owner.get_loop(), len(calls)
+    settled = loop.create_future()
+
+    async def run(call: Call) -> None:
+        """Wakes the batch itself, which saves a round of the event loop over `asyncio.wait`."""
+        nonlocal left
+        try:
+            await call.run()
+            left -= 1
+        except asyncio.CancelledError:
+            left -= 1
+            raise
+        except BaseException:
+            left = 0
+            raise
+        finally:
+            if left <= 0 and not settled.done():
+                settled.set_result(None)
+
+    tasks = [loop.create_task(run(call)) for call in calls]
     try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        await settled
     finally:
         over = True
         await cancel_and_wait(tasks)
@@ -60,7 +84,8 @@ async def run_batch(turn: Turn) -> Spec | None:
     results = [call.outcome for call in calls if call.outcome is not None]
     successes = sum(result["success"] for result in results)
     turn.emit(
-        ToolCallsBatchEndEvent(
+        built(
+            ToolCallsBatchEndEvent,
             tool_results=results,
             batch_size=len(calls),
             total_execution_time=time.perf_counter() - began,

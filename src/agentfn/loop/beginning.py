@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
+from agentfn.events.base import built
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.handoffs import Transfer, handoffs_so_far
 from agentfn.loop.hooks import having, screened
@@ -12,13 +13,13 @@ from agentfn.loop.request import shown_tools
 from agentfn.loop.site import hook_context
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import defer
 
 
 async def begin(turn: Turn) -> None:
     """It sends `ReactStartEvent` however it ends."""
     spec, transcript = turn.spec, turn.transcript
-    hooks = [each for each in having("on_message", spec.hooks) if each not in spec.screened_by]
+    hooks = spec.hooks and [each for each in having("on_message", spec.hooks) if each not in spec.screened_by]
     # A turn that ends before its hooks have passed the message must neither keep nor show it.
     unrecorded = shown = None if hooks else spec.start
     try:
@@ -43,10 +44,11 @@ async def begin(turn: Turn) -> None:
             transcript.apply(unrecorded)
         early, turn.early = turn.early or (), None
         turn.emit(
-            ReactStartEvent(
+            built(
+                ReactStartEvent,
                 user_task_prompt=text_of(shown.message["content"]) if shown else "",
                 initial_messages=transcript.snapshot,
-                available_tools=Deferred(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),
+                available_tools=defer(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),
             )
         )
         for event in early:

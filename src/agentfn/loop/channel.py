@@ -3,26 +3,28 @@
 import asyncio
 from collections import deque
 
+from msgspec import Struct, field
+
 from agentfn.events.base import ReActEvent
 
 BUFFERED_EVENTS = 256
 """How far a step may run ahead of the consumer, give or take one read from the socket."""
 
 
-class Channel:
-    def __init__(self) -> None:
-        self.events: deque[ReActEvent] = deque()
-        self.closed = False
-        """Nobody will read any more."""
-        self.ended = False
-        """It has had the turn's last event."""
-        self._reader: asyncio.Future[None] | None = None
-        self._writers: list[asyncio.Future[None]] = []
+class Channel(Struct, eq=False):
+    events: deque[ReActEvent] = field(default_factory=deque)
+    closed: bool = False
+    """Nobody will read any more."""
+    ended: bool = False
+    """It has had the turn's last event."""
+    _reader: asyncio.Future[None] | None = None
+    _writers: list[asyncio.Future[None]] = []
 
     def wake_reader(self) -> None:
-        reader, self._reader = self._reader, None
-        if reader is not None and not reader.done():
-            reader.set_result(None)
+        if (reader := self._reader) is not None:
+            self._reader = None
+            if not reader.done():
+                reader.set_result(None)
 
     def more(self) -> asyncio.Future[None]:
         """For the reader, which has dealt with every event: done when there is news."""

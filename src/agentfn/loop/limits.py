@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from decimal import Decimal
 
 from agentfn.errors import ConfigError
-from agentfn.messages.deferred import Deferred, value_of
-from agentfn.messages.wire import Cost, LLMUsage
+from agentfn.messages.deferred import defer, value_of
+from agentfn.messages.wire import Cost, LLMUsage, copy_usage
 from agentfn.models.base import Model, unpriced_in
 from agentfn.models.prices import is_amount
 
@@ -36,16 +36,17 @@ class Budget:
         self._model_calls = 0
         self._costs: list[Cost] = []
         self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
+        self._limits_cost: bool = bool((limits and limits.cost is not None) or (outer and outer._limits_cost))
 
     @property
     def cost(self) -> Cost:
         if None in self._costs or (self._model_calls and not self._costs):
             return None
-        return Deferred(_total, tuple(self._costs))
+        return defer(_total, tuple(self._costs))
 
     def spent(self) -> str | None:
         """The limit that forbids another model call. Time is watched by the turn itself."""
-        for budget in (*self._outer, self):
+        for budget in (*self._outer, self) if self._outer or self._limits else ():
             if (limits := budget._limits) is None:
                 continue
             if limits.tokens is not None and (budget.usage or LLMUsage()).total_tokens >= limits.tokens:
@@ -61,8 +62,7 @@ class Budget:
         return None
 
     def check_price(self, model: Model) -> None:
-        has_limit = any(each._limits and each._limits.cost is not None for each in (*self._outer, self))
-        if has_limit and (unpriced := unpriced_in(model)):
+        if self._limits_cost and (unpriced := unpriced_in(model)):
             raise ConfigError(
                 f"Limits(cost=...) needs the price of {unpriced.model_name}. Give the model "
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
@@ -76,7 +76,7 @@ class Budget:
         for budget in (*self._outer, self):
             budget._costs.append(cost)
             if usage is not None:
-                budget.usage = (budget.usage or LLMUsage()) + usage
+                budget.usage = budget.usage + usage if budget.usage else copy_usage(usage)
 
 
 def _total(costs: list[Cost]) -> Decimal | None:

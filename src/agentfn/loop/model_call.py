@@ -4,27 +4,26 @@ import asyncio
 import logging
 import time
 from contextlib import aclosing
-from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from agentfn.errors import AgentError, TruncatedError
-from agentfn.events.base import now
+from agentfn.events.base import built
 from agentfn.events.types import (
     CustomEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
     ProviderToolEvent,
-    argument_event,
+    ToolCallArgumentsDeltaEvent,
     chunk_event,
 )
 from agentfn.loop.argument_deltas import ArgumentScanner
 from agentfn.loop.recovery import Recovery
 from agentfn.loop.request import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.turn import Turn
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import defer
 from agentfn.messages.history import (
     NOTES_FIELD,
     REASONING_FIELDS,
@@ -33,9 +32,9 @@ from agentfn.messages.history import (
     copy_messages,
     is_paused,
 )
-from agentfn.messages.jsontext import copy_data
+from agentfn.messages.jsontext import copy_data, encode
 from agentfn.messages.steps import Extended, Replied
-from agentfn.messages.wire import AssistantMessage, Extras, LLMResponse, without_none
+from agentfn.messages.wire import AssistantMessage, Extras, LLMResponse, ToolCall, without_none
 from agentfn.models.assemble import Assembler, CallDraft
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model, ModelCall
@@ -57,17 +56,18 @@ async def call_model(turn: Turn) -> None:
     recovery = Recovery(turn)
     counted, complaints = False, 0
     while True:
-        request = await prepare_request(turn, recovery.omissions.model, recovery.omissions_for)
+        request = await prepare_request(turn, recovery.model, recovery.omissions_for)
         omissions = recovery.omissions
         model, call = omissions.model, request.call
         if not counted:  # only now, because preparing the request may have spent the budget on a summary
             await turn.spend_model_call()
-        sent = Deferred(copy_messages, call.messages)
+        sent = defer(copy_messages, call.messages)
         turn.emit(
-            LLMCallStartEvent(
+            built(
+                LLMCallStartEvent,
                 messages=sent,
-                tools=Deferred(shown_tools, call.tools, call.provider_tools),
-                llm_kwargs=shown_fields(call.fields),
+                tools=defer(shown_tools, call.tools, call.provider_tools),
+                llm_kwargs=shown_fields(call.fields) if call.fields else {},
                 stream=call.stream,
                 model_name=model.model_name,
             )
@@ -85,7 +85,7 @@ async def call_model(turn: Turn) -> None:
             if not (turn.spec.text_is_final and call.stream and assembler.text.length):
                 complaint = complaint_about(error) if complaints < MAX_COMPLAINTS else None
                 delay = 0.0 if complaint else recovery.delay_after(error, request)
-            following = recovery.omissions.model
+            following = recovery.model
             turn.emit(
                 LLMCallErrorEvent(
                     error=error,
@@ -124,21 +124,22 @@ async def call_model(turn: Turn) -> None:
         turn.emit(CustomEvent(event_name="left_out", data=data))
     turn.outcome.citations += extras.citations
     turn.pauses = turn.pauses + 1 if is_paused(message) else 0
-    turn.text, turn.outcome.reply = None, reply
-    shown = _copy(reply)
-    end = LLMCallEndEvent(
-        response=shown,
-        messages=Deferred(lambda: copy_messages([*call.messages, message])),
-        tool_calls=shown.choices[0].message.tool_calls or [],
+    # The event gets the reply itself, which its reader may change. The turn seldom needs its own again.
+    turn.text, turn.outcome.reply = None, defer(_reply_from, encode(reply))
+    end = built(
+        LLMCallEndEvent,
+        response=reply,
+        messages=defer(lambda: copy_messages([*call.messages, message])),
+        tool_calls=answer.tool_calls or [],
         execution_time=elapsed,
-        usage=shown.usage,
-        content=str(shown),
-        reasoning_details=shown.choices[0].message.reasoning_details,
-        citations=copy_data(extras.citations),
+        usage=reply.usage,
+        content=str(reply),
+        reasoning_details=answer.reasoning_details,
+        citations=copy_data(extras.citations) if extras.citations else [],
         cost=cost,
     )
     for each in answer.tool_calls or ():
-        if each.function.name in request.withheld:
+        if request.withheld and each.function.name in request.withheld:
             assembler.faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
     try:
         await turn.record(Replied(message, assembler.faults))
@@ -148,8 +149,8 @@ async def call_model(turn: Turn) -> None:
     turn.emit(end)
 
 
-def _copy(reply: LLMResponse) -> LLMResponse:
-    return msgspec.convert(msgspec.to_builtins(reply), LLMResponse)
+def _reply_from(data: bytes) -> LLMResponse:
+    return msgspec.json.decode(data, type=LLMResponse)
 
 
 async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
@@ -160,7 +161,7 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
     watchers = [plugin for plugin in turn.plugins if plugin.watches_text]
     async with aclosing(model.attempt_reply(call)) as batches:
         async for batch in batches:
-            arrived = now()
+            common = turn.common_fields()
             for chunk in batch:
                 length = text.length
                 assembler.add(chunk)
@@ -168,15 +169,13 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
                     _report_tool_steps(turn, assembler)
                 if not call.stream or not (text.length > length or has_news(chunk)):
                     continue
-                event = chunk_event(chunk, index, text)
-                event.timestamp = arrived
-                turn.stamp(event, turn.origin)
-                channel.events.append(event)
+                channel.events.append(chunk_event(common, chunk, index, text))
                 index += 1
                 if chunk.choices[0].delta.tool_calls:
-                    arguments.send(assembler.grown, arrived)
-                for watcher in watchers:
-                    watcher.text_grew(turn, text, ended=False)
+                    arguments.send(assembler.grown)
+                if watchers:
+                    for watcher in watchers:
+                        watcher.text_grew(turn, text, ended=False)
             assembler.check_size()
             if channel.events:
                 channel.wake_reader()
@@ -199,39 +198,53 @@ def _report_tool_steps(turn: Turn, assembler: Assembler) -> None:
     assembler.tool_steps.clear()
 
 
-class _ArgumentEvents:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._scanners: dict[CallDraft, ArgumentScanner] = {}
+class _ArgumentEvents(msgspec.Struct):
+    _turn: Turn
+    _scanners: dict[CallDraft, ArgumentScanner] = {}
 
-    def send(self, grown: list[CallDraft], arrived: datetime) -> None:
+    def send(self, grown: list[CallDraft]) -> None:
         for draft in grown:
             if draft.name:
                 scanner = self._scanners.get(draft) or self._scanners.setdefault(draft, ArgumentScanner())
                 while scanner.pieces_read < len(draft.arguments):
-                    self._emit(draft, scanner.feed(draft.arguments[scanner.pieces_read]), arrived)
+                    self._emit(draft, scanner.feed(draft.arguments[scanner.pieces_read]))
 
     def send_unscanned(self, assembler: Assembler, reply: LLMResponse) -> None:
         """Arguments that could be read only once they were whole, such as JSON encoded twice."""
         for call in reply.choices[0].message.tool_calls or ():
             draft = assembler.drafts[call.id]
             if draft not in self._scanners or not self._scanners[draft].found_any:
-                self._emit(draft, ArgumentScanner().feed(call.function.arguments), now())
+                self._emit(draft, ArgumentScanner().feed(call.function.arguments))
 
-    def _emit(self, draft: CallDraft, deltas: list[tuple[str, str]], arrived: datetime) -> None:
+    def _emit(self, draft: CallDraft, deltas: list[tuple[str, str]]) -> None:
         turn = self._turn
         for argname, delta in deltas:
-            event = argument_event(draft.name, draft.id, argname, delta)
-            event.timestamp = arrived
+            event = built(
+                ToolCallArgumentsDeltaEvent,
+                tool_name=draft.name,
+                tool_call_id=draft.id,
+                argname=argname,
+                argcontent_delta=delta,
+            )
             turn.stamp(event, turn.origin)
             turn.channel.events.append(event)
+
+
+def _as_data(call: ToolCall) -> dict[str, Any]:
+    if call.extra_content is not None:
+        return call.model_dump(exclude_none=True)
+    return {
+        "id": call.id,
+        "function": {"name": call.function.name, "arguments": call.function.arguments},
+        "type": call.type,
+    }
 
 
 def _as_message(answer: AssistantMessage, model: Model, notes: dict[str, Any], request: Prepared) -> Message:
     message: Message = {"role": "assistant", "content": answer.content}
     models_own = False
     if answer.tool_calls:
-        message["tool_calls"] = [call.model_dump(exclude_none=True) for call in answer.tool_calls]
+        message["tool_calls"] = [_as_data(call) for call in answer.tool_calls]
         models_own = any(call.extra_content for call in answer.tool_calls)
     for name in REASONING_FIELDS:
         if (reasoning := getattr(answer, name)) is not None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from agentfn.errors import AgentError
+from agentfn.events.base import built
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
 from agentfn.loop.batch import run_batch, wait_for_children
@@ -44,7 +45,7 @@ async def run_turn(turn: Turn) -> None:
 async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
     if transcript.answer is not None and transcript.ended != "aborted":  # resumed after its last reply
-        await _review(turn, LLMResponse([Choice(AssistantMessage(content=transcript.answer))]))
+        await _review(turn)
     while transcript.unfinished:
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)
@@ -52,16 +53,17 @@ async def _iterate(turn: Turn) -> None:
             await turn.gate()
         turn.iteration += 1
         began, calls_before = time.perf_counter(), turn.tool_calls
-        turn.emit(ReactIterationStartEvent(current_messages=transcript.snapshot))
+        turn.emit(built(ReactIterationStartEvent, current_messages=transcript.snapshot))
         if not transcript.batch:  # a resumed turn may have had its reply already
             await call_model(turn)
         if transcript.batch:
             if target := await run_batch(turn):
                 await _hand_off(turn, target)
-        elif turn.reply is not None and transcript.answer is not None:
-            await _review(turn, turn.reply)
+        elif (turn.plugins or turn.spec.hooks) and transcript.answer is not None:
+            await _review(turn)
         turn.emit(
-            ReactIterationEndEvent(
+            built(
+                ReactIterationEndEvent,
                 messages=transcript.snapshot,
                 iteration_time=time.perf_counter() - began,
                 tool_calls_count=turn.tool_calls - calls_before,
@@ -76,9 +78,10 @@ async def _hand_off(turn: Turn, target: Spec) -> None:
     await equip(turn)
 
 
-async def _review(turn: Turn, reply: LLMResponse) -> None:
+async def _review(turn: Turn) -> None:
     """Accept the final reply, or record what is wrong with it, which gives the turn more to do."""
     text = turn.outcome.value = turn.transcript.answer or ""
+    reply = turn.reply or LLMResponse([Choice(AssistantMessage(content=text))])
     complaint = next(filter(None, (plugin.review(reply) for plugin in turn.plugins)), None)
     hooks = having("review", turn.spec.hooks) if turn.transcript.ended != "completed" else []
     if hooks and complaint is None:
@@ -114,17 +117,18 @@ async def _end(turn: Turn, how: str | None) -> None:
     answer = transcript.answer if had_message else ""
     outcome.text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
     outcome.agent_name, outcome.usage, outcome.cost = turn.spec.name, turn.budget.usage, turn.budget.cost
-    turn.emit(
-        ReactEndEvent(
-            final_response=outcome.text,
-            final_messages=transcript.snapshot,
-            total_iterations=turn.iteration,
-            total_execution_time=time.perf_counter() - turn.began,
-            total_tool_calls=turn.tool_calls,
-            total_llm_calls=turn.model_calls,
-            total_token_usage=copy_usage(outcome.usage),
-            total_cost=outcome.cost,
-            extra=outcome.as_extra(),
-        )
+    end = built(
+        ReactEndEvent,
+        final_response=outcome.text,
+        final_messages=transcript.snapshot,
+        total_iterations=turn.iteration,
+        total_execution_time=time.perf_counter() - turn.began,
+        total_tool_calls=turn.tool_calls,
+        total_llm_calls=turn.model_calls,
+        total_token_usage=copy_usage(outcome.usage),
+        total_cost=outcome.cost,
     )
+    if how != "completed" or outcome.error or outcome.out_of_tool_calls:
+        end.extra = outcome.as_extra()
+    turn.emit(end)
     turn.channel.ended = True

@@ -15,23 +15,25 @@ class Recovery:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._attempts = Attempts(turn.spec.stand_in or turn.spec.model)
-        self._chosen: Model | None = None
+        self._agents_model = turn.spec.stand_in or turn.spec.model
+        self._attempts = Attempts(self._agents_model)
         self._omissions: dict[Model, Omissions] = {}
         self._may_do_with_less: set[Model] = set()
 
     @property
+    def model(self) -> Model:
+        """The one to ask next."""
+        return self._attempts.model
+
+    @property
     def omissions(self) -> Omissions:
-        """Of the model to ask next."""
         model = self._attempts.model
         return self._omissions.get(model) or self._omissions.setdefault(model, Omissions(model))
 
     def omissions_for(self, chosen: Model) -> Omissions:
         """The hooks' choice for the first attempt holds for the others, so that retries come to an end."""
-        if self._chosen is None:
-            self._chosen = chosen
-            if chosen is not (self._turn.spec.stand_in or self._turn.spec.model):
-                self._attempts = Attempts(chosen)
+        if not self._omissions and chosen is not self._agents_model:
+            self._attempts = Attempts(chosen)
         return self.omissions
 
     def delay_after(self, error: AgentError, request: Prepared) -> float | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.loop.hooks import ModelRequest
@@ -18,14 +18,14 @@ from agentfn.models.rejections import Omissions
 from agentfn.models.secrets import tools_without_secrets
 
 
-class Prepared(NamedTuple):
+class Prepared(Struct):
     call: ModelCall
     needed_files: list[Part]
     digest: str | None
     """Of the request, if the model's reasoning will be bound to it."""
     lost_reasoning: bool
     """Whether earlier reasoning has just become invalid, and is not in the request."""
-    withheld: set[str]
+    withheld: set[str] | None
     """The tools that a hook has taken out."""
 
 
@@ -50,18 +50,20 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     system, repaired = turn.repaired.of(turn.transcript.settled)
     prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
     messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
-    request = ModelRequest(messages, toolkit.definitions, draft.fields, spec.stand_in or spec.model)
-    omissions = omissions_for(await model_after_hooks(turn, request))
-    withheld: set[str] = set()
-    if request.tools is not toolkit.definitions:
+    chosen, withheld = spec.stand_in or spec.model, None
+    if spec.hooks or spec.outer_hooks:
+        request = ModelRequest(messages, toolkit.definitions, draft.fields, chosen)
+        chosen = await model_after_hooks(turn, request)
+        messages, tools, draft.fields = request.messages, request.tools or None, request.fields
         withheld = toolkit.by_name.keys() - {tool["function"]["name"] for tool in request.tools}
+    turn.budget.check_price(chosen)
+    omissions = omissions_for(chosen)
 
-    draft.model, draft.fields = omissions.model, request.fields
-    draft.tools = omissions.usable(request.tools or None)
+    draft.model, draft.tools = omissions.model, omissions.usable(tools)
     for plugin in turn.plugins:
         plugin.fit(draft)
     traits = draft.model.request_traits
-    messages = for_model(request.messages, draft.model.source_name, traits, omissions.notes)
+    messages = for_model(messages, draft.model.source_name, traits, omissions.notes)
     call = ModelCall(messages, draft.tools, draft.fields, spec.stream, draft.provider_tools)
     digest, lost_reasoning = None, False
     if traits.binds_reasoning:

@@ -28,13 +28,13 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
         await change_request(hooks, hook_context(turn), request)
         if request.model is not model:
             model = spec.stand_in or resolve_model(request.model)
-    turn.budget.check_price(model)
     return model
 
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:
     request = ModelRequest(messages, [], fields, turn.spec.stand_in or turn.spec.model, "compaction")
-    attempts = Attempts(await model_after_hooks(turn, request))
+    turn.budget.check_price(chosen := await model_after_hooks(turn, request))
+    attempts = Attempts(chosen)
     await turn.spend_model_call()
     turn.model_calls += 1
     tally.count_calls()

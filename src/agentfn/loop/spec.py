@@ -33,10 +33,16 @@ class Prompt(Struct):
     """Whether a system message in the history takes the place of `instructions`."""
 
     def render(self, from_history: str | None = None) -> str:
-        overridden = from_history is not None and self.history_overrides
-        instructions = from_history if overridden else self.instructions
-        sections = (self.experience, self.notice, self.answer_format, self.principles)
-        return "\n\n".join(filter(None, (self.tool_guidance, instructions, *sections)))
+        given = self.instructions if from_history is None or not self.history_overrides else from_history
+        sections = (
+            self.tool_guidance,
+            given,
+            self.experience,
+            self.notice,
+            self.answer_format,
+            self.principles,
+        )
+        return "\n\n".join(filter(None, sections))
 
 
 class Earlier(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import EventYield, Outputs, result_of
+from agentfn.events.outputs import Outputs, event_output, result_of
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
@@ -35,7 +35,8 @@ async def stream_turn(
     task.add_done_callback(lambda _: channel.wake_reader())
     if within is not None:
         within.outer.inner[turn] = loop.create_future()
-    signal._listen(turn.stop)
+    if spec.abort_signal is not None:
+        signal._listen(turn.stop)
     seconds = spec.limits.seconds if spec.limits else None
     timer = None if seconds is None else loop.call_later(float(seconds), turn.stop, "seconds")
 
@@ -59,8 +60,8 @@ async def stream_turn(
                 origin = event.origin = replace(event.origin, event_seq=delivered)
                 if origin.fork_id is not None:
                     in_forks[origin.fork_id] = in_forks.get(origin.fork_id, 0) + 1
-                    origin = event.origin = replace(origin, fork_seq=in_forks[origin.fork_id])
-                yield EventYield(event, origin, transcript.snapshot)
+                    event.origin = replace(origin, fork_seq=in_forks[origin.fork_id])
+                yield event_output(event, transcript.snapshot)
             elif task.done():
                 event = None
                 break
@@ -68,7 +69,8 @@ async def stream_turn(
                 turn.reader = asyncio.current_task(loop)
                 await channel.more()
     finally:
-        signal._forget(turn.stop)
+        if spec.abort_signal is not None:
+            signal._forget(turn.stop)
         if first_reader is not None:
             first_reader.remove_done_callback(leave_with)
         if timer is not None:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, cast
 
 from agentfn.errors import ToolError
+from agentfn.events.base import built
 from agentfn.events.types import (
     ToolApprovalRequestEvent,
     ToolCallEndEvent,
@@ -74,7 +75,9 @@ class Call:
         turn = self._turn
         self._began = time.perf_counter()
         turn.tool_calls += self._counts
-        turn.emit(ToolCallStartEvent(**self._about(), tool_call=self.as_tool_call()), self._site.origin)
+        turn.emit(
+            built(ToolCallStartEvent, **self._about(), tool_call=self.as_tool_call()), self._site.origin
+        )
         done: Any = None
         admitted, failure = await _outcome(self._admit())
         if failure is None and not self._halted():
@@ -158,9 +161,10 @@ class Call:
         await turn.gate()
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
-        hooks = having("around_tool", self._turn.spec.all_hooks)
+        spec = self._turn.spec
+        hooks = (spec.hooks or spec.outer_hooks) and having("around_tool", spec.all_hooks)
         result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
-        to_file = tool.too_long_to_file or self._turn.spec.too_long_to_file
+        to_file = tool.too_long_to_file or spec.too_long_to_file
         if to_file and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
             return result._replace(text=spill_to_file(result.text))
         return result
@@ -235,8 +239,12 @@ class Call:
             }
             turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
         turn.emit(
-            ToolCallEndEvent(
-                **self._about(), result=_snapshot(result), execution_time=elapsed, success=failure is None
+            built(
+                ToolCallEndEvent,
+                **self._about(),
+                result=_snapshot(result),
+                execution_time=elapsed,
+                success=failure is None,
             ),
             origin,
         )

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.errors import OutputError
-from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.base import EventOrigin, ReActEvent, now
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.types import (
     STREAMED_EVENTS,
@@ -32,7 +32,7 @@ from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
 """Pieces of a reply, and announcements of steps that will not start."""
-_NO_TOOLS = Toolkit()
+_NO_TOOLS, _NEVER = Toolkit(), AbortSignal()
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Turn:
         """The task in which the consumer last waited for an event."""
         self.early: list[ReActEvent] | None = []
         """Until `ReactStartEvent` is out: what hooks have sent, which must not come before it."""
-        self.signal = spec.abort_signal or AbortSignal()
+        self.signal = spec.abort_signal or _NEVER
         self.stopped = False
         self._limit: str | None = None
         self.interruptible: asyncio.Task[None] | None = None
@@ -111,7 +111,7 @@ class Turn:
 
     @property
     def reply(self) -> LLMResponse | None:
-        return self.outcome.reply
+        return self.outcome.reply.get() if self.outcome.reply else None
 
     async def record(self, step: Step) -> None:
         self.transcript.apply(step)
@@ -144,20 +144,32 @@ class Turn:
 
     def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
         """Send one of this turn's events."""
-        self.show_plugins(event, origin)
-        self.pass_on(event)
-
-    def show_plugins(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
         self.stamp(event, origin or self.origin)
-        if type(event) not in STREAMED_EVENTS:
+        if self.plugins and type(event) not in STREAMED_EVENTS:
             for plugin in self.plugins:
                 plugin.observe(event)
+        self.pass_on(event)
+
+    def show_plugins(self, event: ReActEvent) -> None:
+        self.stamp(event, self.origin)
+        for plugin in self.plugins:
+            plugin.observe(event)
 
     def stamp(self, event: ReActEvent, origin: EventOrigin) -> None:
         event.trace_id = self.trace_id
         event.func_name = self.spec.name
         event.iteration = self.iteration
         event.origin = origin
+
+    def common_fields(self) -> dict[str, Any]:
+        """What `stamp` sets, and the time: for the events of chunks that have arrived together."""
+        return {
+            "timestamp": now(),
+            "trace_id": self.trace_id,
+            "func_name": self.spec.name,
+            "iteration": self.iteration,
+            "origin": self.origin,
+        }
 
     def pass_on(self, event: ReActEvent) -> None:
         if self.early is not None:

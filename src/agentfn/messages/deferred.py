@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
+
 from agentfn.messages.jsontext import copy_data
 
 T = TypeVar("T")
 
 
-class Deferred(Generic[T]):
-    """A value that is built once, on first use, and then shared."""
+class Deferred(Struct, Generic[T], eq=False):
+    """A value that is built once, on first use, and then shared. `defer` makes one."""
 
-    __slots__ = ("_arguments", "_build", "_value")
-
-    def __init__(self, build: Callable[..., T], *arguments: Any) -> None:
-        self._build = build
-        self._arguments = arguments
-        self._value: T | None = None
+    _build: Callable[..., T]
+    _arguments: tuple[Any, ...]
+    _value: T | None = None
 
     def get(self) -> T:
         if self._value is None:
@@ -27,33 +26,42 @@ class Deferred(Generic[T]):
         return copy_data, (self.get(),)  # pickled and deep-copied as the value
 
 
+def defer(build: Callable[..., T], *arguments: Any) -> Deferred[T]:
+    return Deferred(build, arguments)
+
+
 def value_of(value: T | Deferred[T]) -> T:
     return value.get() if isinstance(value, Deferred) else value
 
 
 class Lazy(Generic[T]):
-    """A dataclass field that may be given a `Deferred`, and always reads as the value."""
+    """A dataclass field that may be given a `Deferred`, and always reads as the value.
+
+    Args:
+        slot: Its key in an instance's `__dict__`, if that is not its name.
+    """
+
+    def __init__(self, slot: str = "") -> None:
+        self.slot = slot
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.slot = f"_{name}"
+        self.slot = self.slot or name
 
     def __get__(self, instance: object, owner: type | None = None) -> T:
-        value = getattr(instance, self.slot)  # fails on the class, which tells dataclass: no default
-        return value.get() if type(value) is Deferred else value  # type: ignore[no-any-return]
+        if instance is None:
+            raise AttributeError(self.slot)  # this tells dataclass that there is no default
+        return value_of(vars(instance)[self.slot])  # type: ignore[no-any-return]
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
-        setattr(instance, self.slot, value)
+        vars(instance)[self.slot] = value
 
 
-class GrowingText:
+class GrowingText(Struct, eq=False):
     """Text that arrives in pieces, joined only when it is read."""
 
-    __slots__ = ("_joined", "_pieces", "length")
-
-    def __init__(self) -> None:
-        self._joined = ""
-        self._pieces: list[str] = []
-        self.length = 0
+    length: int = 0
+    _joined: str = ""
+    _pieces: list[str] = []
 
     def add(self, piece: str) -> None:
         self._pieces.append(piece)

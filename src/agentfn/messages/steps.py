@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.messages.content import Part, plural_for, text_of
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import Deferred, defer
 from agentfn.messages.history import (
     CANCELLED,
     ERROR_PREFIX,
@@ -188,6 +188,8 @@ class Transcript:
         last = self.settled[-1] if self.settled else None
         if last is None or last["role"] != "assistant" or last.get("tool_calls") or is_paused(last):
             return None
+        if len(self.settled) == 1 or not is_paused(self.settled[-2]):
+            return text_of(last.get("content"))
         paused = takewhile(is_paused, islice(reversed(self.settled), 1, None))
         return "\n\n".join(filter(None, (text_of(part.get("content")) for part in [last, *paused][::-1])))
 
@@ -205,7 +207,7 @@ class Transcript:
     def new_snapshot(self) -> Deferred[MessageList]:
         # These only grow until they are swapped out, so their sizes pin this moment without a copy.
         sizes = len(self.settled), len(self.started), len(self.results)
-        return Deferred(_history_at, sizes, self.settled, self.batch, self.faults, self.started, self.results)
+        return defer(_history_at, sizes, self.settled, self.batch, self.faults, self.started, self.results)
 
 
 def _history_at(

@@ -56,10 +56,13 @@ class LLMUsage(Wire):
 
 
 def copy_usage(usage: LLMUsage | None) -> LLMUsage | None:
-    return usage and usage + _NO_USAGE
-
-
-_NO_USAGE = LLMUsage()
+    if usage is None:
+        return None
+    copy = msgspec.structs.replace(usage)
+    prompt, completion = usage.prompt_tokens_details, usage.completion_tokens_details
+    copy.prompt_tokens_details = prompt and msgspec.structs.replace(prompt)
+    copy.completion_tokens_details = completion and msgspec.structs.replace(completion)
+    return copy
 
 
 def _sum(first: Any, second: Any) -> Any:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -38,16 +37,14 @@ TOKEN_LIMIT_REASONS = ("length", "max_tokens", "model_length", "model_context_wi
 _FILTER_REASONS = ("content_filter", "sensitive")
 _CUT_OFF = "the call was cut off by the token limit and was not run. Send it again with shorter arguments."
 _LAST_WORD = re.compile(r"[\w.+\\-]*+\s*")
-_HEAD_FIELDS = ("id", "model", "created", "system_fingerprint")
 _GROWING_FIELDS = ("text", "summary", "thinking")
 
 
-@dataclass(eq=False)
-class CallDraft:
+class CallDraft(msgspec.Struct, eq=False):
     id: str
     given_id: str | None
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str] = []
     extra_content: Any = None
 
 
@@ -69,7 +66,7 @@ class Assembler:
         self._detail_pieces: list[dict[str, list[str]]] = []
         self._finish_reason: str | None = None
         self._logprobs: dict[str, list[Any]] = {}
-        self._head: dict[str, Any] = {}
+        self._head: tuple[str, str, int, str | None] | None = None
         self._other_size = 0
         self._chunks = 0
 
@@ -79,8 +76,8 @@ class Assembler:
             self.usage = msgspec.structs.replace(chunk.usage)
         if not chunk.choices:
             return
-        if chunk.id and not self._head:
-            self._head = {name: getattr(chunk, name) for name in _HEAD_FIELDS}
+        if not self._head and chunk.id:
+            self._head = chunk.id, chunk.model, chunk.created, chunk.system_fingerprint
         choice = chunk.choices[0]
         delta = choice.delta
         if delta.content:
@@ -94,7 +91,7 @@ class Assembler:
             delta.extras = msgspec.UNSET
         if choice.finish_reason:
             self._finish_reason = choice.finish_reason
-        if isinstance(choice.logprobs, dict):
+        if choice.logprobs and isinstance(choice.logprobs, dict):
             for name, items in choice.logprobs.items():
                 self._logprobs.setdefault(name, []).extend(items if isinstance(items, list) else ())
 
@@ -113,7 +110,7 @@ class Assembler:
         drafts = [draft for draft in self.drafts.values() if draft.name or draft.arguments]
         calls = [self._finish_call(draft, cut and draft is drafts[-1]) for draft in drafts]
         other = {name: "".join(pieces) for name, pieces in self._other_text.items()}
-        details = [
+        details = self._details and [
             block | {name: "".join(pieces) for name, pieces in growing.items()}
             for block, growing in zip(self._details, self._detail_pieces, strict=True)
         ]
@@ -147,7 +144,8 @@ class Assembler:
             **other,
         )
         choice = Choice(message, "length" if cut else self._finish_reason, logprobs=self._logprobs or None)
-        return LLMResponse([choice], self.usage, **self._head)
+        id, model, created, fingerprint = self._head or ("", "", 0, None)
+        return LLMResponse([choice], self.usage, id, model, created, system_fingerprint=fingerprint)
 
     def _take_extras(self, new: Extras) -> None:
         new = msgspec.json.decode(encode(new), type=Extras)  # this mends half surrogates

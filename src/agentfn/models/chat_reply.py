@@ -49,25 +49,26 @@ class ChatReader(Reader):
             return super().event(data)
         if chunk.error or self._half_pairs:
             return super().event(data)
-        if (usage := chunk.usage) and (not usage.prompt_tokens_details or b"cost" in data):
+        if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
             return super().event(data)
         if not chunk.choices:
-            return chunk if usage else super().event(data)
+            return chunk if chunk.usage else super().event(data)
         choice = chunk.choices[0]
         delta = choice.delta
         if choice.usage or choice.error or choice.logprobs or delta.reasoning_details:
             return super().event(data)
         if delta.annotations or delta.executed_tools:
             return super().event(data)
-        for call in delta.tool_calls or ():
-            if call.extra_content:
-                return super().event(data)
+        if delta.tool_calls:
+            for call in delta.tool_calls:
+                if call.extra_content:
+                    return super().event(data)
         if choice.finish_reason:
             if choice.finish_reason in _FAILED or b"_tokens" in data:  # servers put usage in many places
                 return super().event(data)
             self.complete = True
             self._finish(delta, choice.finish_reason)
-        elif delta.content and self._tags.watching:
+        elif self._tags.watching and delta.content:
             self._split(delta, is_last=False)
         return chunk
 
@@ -207,6 +208,8 @@ class ChatReader(Reader):
                 for fields, pieces in self._thinking
             ] or [{"type": "think_tags", "text": "".join(self._tags.opening)}]
             _extras(delta).original = {"api": "chat", "blocks": blocks}
+        if not self._annotations:
+            return
         if cited := [note for each in self._annotations for note in dicts_in(each.get("url_citation"))]:
             _extras(delta).annotations = cited
             self._annotations = []

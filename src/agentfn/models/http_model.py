@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -30,6 +30,14 @@ log = logging.getLogger("agentfn")
 
 SMALLEST_WINDOW = 4096
 """Ollama's default on a machine with little video memory."""
+
+
+@cache
+def _transport() -> Any:
+    """Imported at the first call, because aiohttp is slow to import and tests may never need it."""
+    from agentfn.models import transport
+
+    return transport
 
 
 def _check_number(name: str, value: Any, least: float, *, whole: bool = False, optional: bool = True) -> None:
@@ -186,13 +194,11 @@ class HTTPModel(Model):
         return self._request(call).part_named_by(error)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        # Only now: aiohttp is slow to import, and tests may never need it.
-        from agentfn.models.transport import Timeouts, post
-
+        transport = _transport()
         Switches.check_real_call(self)
         request = self._request(call)
         urls, route = self._endpoints
-        timeouts = Timeouts(*self._timeouts_for(request.timeout))
+        timeouts = transport.Timeouts(*self._timeouts_for(request.timeout))
         pool = self.api_key_pool
         failures: dict[str, ModelError] = {}
         while (key := pool._acquire(failures)) is not None:
@@ -202,7 +208,7 @@ class HTTPModel(Model):
                 if self._bucket is not None:
                     await self._bucket.take()
                 headers = self._auth_headers(protocol, key) | request.headers
-                reply = post(url, headers, encode(request.body), route, timeouts, protocol.reader())
+                reply = transport.post(url, headers, encode(request.body), route, timeouts, protocol.reader())
                 async with aclosing(reply):
                     async for batch in reply:
                         if not begun:
@@ -250,11 +256,9 @@ class HTTPModel(Model):
         self, call: ModelCall, url: "URL", headers: dict[str, str], route: dict[str, Any]
     ) -> None:
         """Ask Ollama for the window, which it knows once the model is loaded. Warn of a longer request."""
-        from agentfn.models.transport import get_json
-
         if not (self.context_window or self._window_asked):
             self._window_asked = True
-            for loaded in dicts_in(as_dict(await get_json(url, headers, route)).get("models")):
+            for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
                 if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
                     self.context_window = only(int, loaded.get("context_length"))
         window = self.context_window or SMALLEST_WINDOW

@@ -8,8 +8,10 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import Struct
+
 from agentfn.errors import ConfigError
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import defer
 from agentfn.messages.wire import Cost, LLMUsage
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ def _look_up(listing: Listing) -> "tuple[Provider, ModelInfo] | None":
     return None
 
 
-class Tariff(NamedTuple):
+class Tariff(Struct, frozen=True):
     """The ways to learn what one model's calls cost."""
 
     prices: Prices | None = None
@@ -81,7 +83,7 @@ class Tariff(NamedTuple):
         """The table is slow to load, so a cost that needs it is worked out only when it is read."""
         if usage is None:
             return None
-        if is_amount(usage.cost):
+        if usage.cost is not None and is_amount(usage.cost):
             return Decimal(str(usage.cost))
         if self.prices is None and self.listing is None:
             return None
@@ -97,7 +99,7 @@ class Tariff(NamedTuple):
             return sum((rates[name] * count for name, count in tokens.items()), Decimal(0)) / 1_000_000
         counts = {"input_tokens": usage.prompt_tokens, "output_tokens": output}
         counts |= {"cache_read_tokens": cached, "cache_write_tokens": written}
-        return Deferred(_listed_cost, self.listing, counts, datetime.now(UTC))
+        return defer(_listed_cost, self.listing, counts, datetime.now(UTC))
 
 
 def _listed_cost(listing: Listing, counts: dict[str, int], when: datetime) -> Decimal | None:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct
+
 from agentfn.errors import (
     AgentError,
     BadRequestError,
@@ -61,14 +63,13 @@ def complaint_about(error: AgentError) -> str | None:
     return f"Your last reply was not valid, and nothing in it was run: {error}\nTry again."
 
 
-class _Search:
+class _Search(Struct, eq=False):
     """Finds what to leave out among files or tools: those that an error names, and then guesses."""
 
-    def __init__(self) -> None:
-        self.reasons: dict[str, str] = {}
-        """By digest, for everything that is left out at present."""
-        self._guess: list[str] = []
-        self._guesses: Iterator[list[str]] | None = None
+    reasons: dict[str, str] = {}
+    """By digest, for everything that is left out at present."""
+    _guess: list[str] = []
+    _guesses: Iterator[list[str]] | None = None
 
     def leave_out(self, digests: list[str], error: ModelError) -> bool:
         """Whether that is more than before."""
@@ -114,7 +115,7 @@ class Omissions:
         return notes
 
     def usable(self, tools: Definitions | None) -> Definitions | None:
-        known = _rejected_tools.get(self.model, {})
+        known = _rejected_tools.get(self.model, {}) if _rejected_tools else {}
         if not (tools and (known or self._tools.reasons)):
             return tools
         by_digest = self._by_digest(tools)
@@ -218,6 +219,8 @@ class Omissions:
 
     def settle(self, with_known: bool) -> list[dict[str, Any]]:
         """After a successful attempt: remember the rejected tools, and report what was left out."""
+        if not (self._labels or self._plain_replies):
+            return []
         if self._tools.reasons:
             _rejected_tools.setdefault(self.model, {}).update(self._tools.reasons)
         tools = self._tools.reasons | (self._known_tools if with_known else {})

@@ -26,27 +26,37 @@ class Request:
         provider: Provider,
         may_lack_responses: bool,
     ) -> None:
-        fields = defaults | call.fields
-        self.timeout = fields.pop("timeout", ...)
-        self.query = fields.pop("extra_query", None)
-        self.headers = {
-            name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
-        }
+        self.timeout: Any = ...
+        self.query: Any = None
+        self.headers: dict[str, str] = {}
         self.corrections: Changes = {}
         self.corrections_last = True
         """Whether they hold for the model, and not only for this request."""
-        self._extra_body = dict(fields.pop("extra_body", None) or {})
-        more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
-        fields = {name: value for name, value in fields.items() if value is not None}
-        self._call = ModelCall(call.messages, call.tools, fields, call.stream, call.provider_tools)
-        self._given, self._has_chat_tools = call, not all(map(is_function, more_tools))
-        if more_tools:
-            _add_tools(self._call, more_tools)
+        self._extra_body: dict[str, Any] = {}
+        self._given = self._call = call
+        self._has_chat_tools = False
+        if defaults or call.fields:
+            self._sort(defaults | call.fields)
         self._api, self._model_name, self._provider = api, model_name, provider
         self._may_lack_responses = may_lack_responses
         self._tried: list[Changes] = []
         self._responses_error: ModelError | None = None
         self._write()
+
+    def _sort(self, fields: dict[str, Any]) -> None:
+        """Take out the fields that are about the connection, and those that add tools."""
+        self.timeout, self.query = fields.pop("timeout", ...), fields.pop("extra_query", None)
+        self.headers = {
+            name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
+        }
+        self._extra_body = dict(fields.pop("extra_body", None) or {})
+        more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
+        self._call = replace(
+            self._given, fields={name: value for name, value in fields.items() if value is not None}
+        )
+        self._has_chat_tools = not all(map(is_function, more_tools))
+        if more_tools:
+            _add_tools(self._call, more_tools)
 
     def _write(self) -> None:
         call = self._call

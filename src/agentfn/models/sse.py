@@ -1,5 +1,7 @@
 """Server-sent events, from bytes split anywhere."""
 
+from msgspec import Struct
+
 from agentfn.errors import TooLargeError
 
 MAX_EVENT_BYTES = 16 * 2**20
@@ -9,13 +11,12 @@ class ErrorData(bytes):
     """The data of an `event: error`."""
 
 
-class SSEParser:
-    def __init__(self) -> None:
-        self._unfinished: list[bytes] = []
-        self._data: list[bytes] = []
-        self._held_bytes = 0
-        self._after_cr = False
-        self._is_error = False
+class SSEParser(Struct, eq=False):
+    _unfinished: list[bytes] = []
+    _data: list[bytes] = []
+    _held_bytes: int = 0
+    _after_cr: bool = False
+    _is_error: bool = False
 
     def feed(self, received: bytes) -> list[bytes]:
         """The data of each event that these bytes complete."""

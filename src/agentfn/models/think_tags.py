@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import Struct
+
 _OPEN, _CLOSE = "<think>", "</think>"
 _LONGEST_BLANK_START = 64
 
@@ -11,16 +13,15 @@ def without_thinking(text: str) -> str:
     return text.partition(_CLOSE)[2].lstrip() if text.lstrip().startswith(_OPEN) else text
 
 
-class ThinkTags:
+class ThinkTags(Struct, eq=False):
     """Splits a reply's text, in pieces of any size, into reasoning and answer."""
 
-    def __init__(self) -> None:
-        self.watching = True
-        """False once the answer has begun. Later text needs no splitting."""
-        self.opening: list[str] = []
-        """The text before the answer, as it came."""
-        self._stage: Literal["before", "inside", "after"] = "before"
-        self._held = ""
+    watching: bool = True
+    """False once the answer has begun. Later text needs no splitting."""
+    opening: list[str] = []
+    """The text before the answer, as it came."""
+    _stage: Literal["before", "inside", "after"] = "before"
+    _held: str = ""
 
     @property
     def is_unclosed(self) -> bool:

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
+from msgspec import Struct
 from yarl import URL
 
 from agentfn.errors import BadRequestError, ModelConnectionError, ModelError, ModelTimeoutError, TooLargeError
@@ -17,6 +18,7 @@ from agentfn.messages.wire import LLMStreamChunk
 from agentfn.models import connections
 from agentfn.models.base import Batches
 from agentfn.models.chunks import Reader, has_news
+from agentfn.models.deadlines import Deadline
 from agentfn.models.failures import provider_error
 from agentfn.models.sse import SSEParser
 
@@ -38,7 +40,7 @@ _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSErro
 _connect_limit = lru_cache(maxsize=16)(aiohttp.ClientTimeout)
 
 
-class Timeouts(NamedTuple):
+class Timeouts(Struct):
     connect: float | None
     first_token: float | None
     idle: float | None
@@ -89,7 +91,7 @@ async def post(
     """The reply's chunks. What the server sends decides whether it is read as a stream."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + (timeouts.first_token or math.inf)
-    response = await _open(url, headers, body, route, timeouts)
+    response = await _open(url, headers, body, route, timeouts, deadline)
     content = response.content
     if response.connection and hasattr(response.connection.transport, "max_size"):
         # asyncio allocates 256 KiB for each read, which is enough to make malloc map fresh pages.
@@ -191,13 +193,13 @@ def _chunks(reader: Reader, events: list[bytes]) -> tuple[list[LLMStreamChunk], 
 
 
 async def _open(
-    url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts
+    url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, deadline: float
 ) -> aiohttp.ClientResponse:
     session = await connections.session()
     limit = _connect_limit(connect=timeouts.connect)
     payload = _Body(body)
     try:
-        async with asyncio.timeout(timeouts.first_token):
+        with Deadline(asyncio.get_running_loop(), deadline):
             for _ in range(MAX_REDIRECTS + 1):
                 response = await session.post(
                     url, data=payload, headers=headers, timeout=limit, allow_redirects=False, **route

@@ -90,6 +90,8 @@ class Parameters:
             self._build(self._visible)
         except pydantic.PydanticUserError:
             self._hide_inexpressible(getattr(func, "__name__", str(func)))
+        self._invalid = pydantic.ValidationError
+        self._names = [(f"p{number}", p.name) for number, p in enumerate(self._visible)]
         self.schema.pop("additionalProperties", None)
         for name, description in read_docstring(func)[1].items():
             if name in self.schema["properties"]:
@@ -145,24 +147,25 @@ class Parameters:
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the annotated types, with their defaults."""
-        from pydantic import ValidationError
-
-        given = {name: value for name, value in given.items() if name not in self._fixed}
+        if not self._fixed.isdisjoint(given):
+            given = {name: value for name, value in given.items() if name not in self._fixed}
         for mend in (_decode_strings, self._drop_nulls, None):
             try:
-                checked = self._model.model_validate_json(encode(given))
+                checked = self._model.__pydantic_validator__.validate_json(encode(given))
                 break
-            except ValidationError as error:
+            except self._invalid as error:
                 if mend is None:
                     raise ToolError(
                         f"invalid arguments. Fix these and call again:\n{describe_problems(error)}"
                     ) from None
                 given = copy_data(given)
                 mend(given, error)
-        arguments = {p.name: getattr(checked, f"p{number}") for number, p in enumerate(self._visible)}
-        arguments |= {name: value for name, value in self._plain_defaults.items() if name not in given}
-        arguments |= checked.model_extra or {}
-        return {name: value for name, value in arguments.items() if value is not _NOT_GIVEN}
+        values = vars(checked)
+        arguments = {name: values[field] for field, name in self._names if values[field] is not _NOT_GIVEN}
+        for name, default in self._plain_defaults.items():
+            if name not in given and default is not _NOT_GIVEN:
+                arguments[name] = default
+        return arguments | checked.model_extra if self._takes_any else arguments
 
     def _drop_nulls(self, given: dict[str, Any], error: "ValidationError") -> None:
         """The schema of `lang: str = None` offers null, which its type refuses. Left out, it is None too."""

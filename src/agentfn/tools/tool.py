@@ -189,11 +189,13 @@ async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:
     """Run a tool for a turn, and read what it returns."""
     if tool._context_names:
         arguments |= dict.fromkeys(tool._context_names, context_at(site))
-    if getattr(tool.run, "__func__", None) is not _PLAIN_RUN or inspect.iscoroutinefunction(tool.func):
+    if getattr(tool.run, "__func__", None) is not _PLAIN_RUN:
         value = await tool.run(**arguments)
+    elif inspect.iscoroutinefunction(tool.func):
+        value = await tool._bound((), arguments)()
     else:
         value = await call_user_function(tool._run_and_read, arguments)
-    if _is_stream(value):
+    if type(value) is not str and _is_stream(value):
         value = await collected(value, site)
     return value if isinstance(value, Result) else read_result(value)
 

@@ -110,7 +110,10 @@ class Toolkit:
     async def offered(self, context: Callable[[], Context]) -> "Toolkit":
         """The toolkit for one turn: the sources' latest tools, less those whose `when` does not hold."""
         toolkit = (await self._newer() if self.offers else None) or self
-        conditions = [(tool, tool.when) for tool in toolkit.by_name.values() if callable(tool.when)]
+        if not (
+            conditions := [(tool, tool.when) for tool in toolkit.by_name.values() if callable(tool.when)]
+        ):
+            return toolkit
         withheld = {id(tool) for tool, when in conditions if not await call_user_function(when, context())}
         if not withheld:
             return toolkit

@@ -16,6 +16,7 @@ from agentfn.integrations.temporal.watch import Watch
 from agentfn.integrations.temporal.workflow import NoWorkflow, Temporal
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.spec import Approver
+from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage
 from agentfn.threads import call_user_function
@@ -100,7 +101,7 @@ class Following:
         elif isinstance(event, ToolCallEndEvent):
             self._requests.pop((agent, event.tool_call_id), None)
         elif isinstance(event, LLMCallEndEvent) and output.origin.is_root:
-            self._outcome.reply = event.response
+            self._outcome.reply = defer(lambda: event.response)
             self._outcome.citations += copy_data(event.citations)
         elif isinstance(event, ReactEndEvent) and output.origin.is_root:
             outcome = self._outcome

@@ -17,7 +17,7 @@ from agentfn.integrations.temporal.records import Reader, Writer
 from agentfn.integrations.temporal.runs import Request, Runs, State
 from agentfn.memory.database import outcome
 from agentfn.messages.content import text_of
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import defer
 from agentfn.messages.steps import Step
 
 BATCH_SECONDS = 0.05
@@ -95,7 +95,7 @@ class Journal:
         """End the run without a turn: it has failed or, with no error, it was aborted."""
         if self.progress.root is None:
             message = request.start.message
-            self.history = Deferred(list, [*(request.history or []), message])
+            self.history = defer(list, [*(request.history or []), message])
             start = ReactStartEvent(
                 trace_id=request.start.run_id or "",
                 func_name=request.agent,

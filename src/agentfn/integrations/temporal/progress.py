@@ -11,7 +11,7 @@ from agentfn.events import types as ev
 from agentfn.events.base import EventOrigin, ReActEvent, now
 from agentfn.loop.limits import Budget
 from agentfn.loop.spec import Earlier
-from agentfn.messages.deferred import Deferred
+from agentfn.messages.deferred import Deferred, defer
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.wire import LLMUsage
 
@@ -214,4 +214,4 @@ class Progress:
     def close_nested(self) -> list[ReActEvent]:
         """Forks and nested agents die with their worker. The innermost end first."""
         nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
-        return [event for agent in nested for event in agent.close(Deferred(list), {"aborted": True})]
+        return [event for agent in nested for event in agent.close(defer(list), {"aborted": True})]

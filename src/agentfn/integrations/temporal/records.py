@@ -11,7 +11,7 @@ from typing import Any
 from agentfn.events.base import ReActEvent, list_fields
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
-from agentfn.messages.deferred import Deferred, GrowingText
+from agentfn.messages.deferred import Deferred, GrowingText, defer
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import copy_data, encode
 
@@ -40,7 +40,7 @@ class Reader:
         elif isinstance(event, LLMChunkArriveEvent):
             text = self._texts[event.origin.agent_call_id]
             text.add(event.delta)
-            event.accumulated_content = Deferred(text.read, text.length)
+            event.accumulated_content = defer(text.read, text.length)
         return EventYield(event, event.origin, self.history)
 
     def new_history(self) -> Deferred[MessageList]:
@@ -49,7 +49,7 @@ class Reader:
 
     def _list(self, ranges: Ranges) -> Deferred[MessageList]:
         items = self.items
-        return Deferred(lambda: [copy_data(item) for first, end in ranges for item in items[first:end]])
+        return defer(lambda: [copy_data(item) for first, end in ranges for item in items[first:end]])
 
 
 class Writer:
