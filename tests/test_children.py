@@ -28,7 +28,7 @@ from agentfn import (
 from agentfn.testing import Call, ScriptedModel
 
 FORMATS = Path(__file__).parent / "formats"
-FORK = "runtime.selfref.fork.spawn('sub'); print(*(f['response'] for f in runtime.selfref.fork.gather_all().values()))"
+FORK = "f = runtime.selfref.fork; f.spawn('sub'); print(*(r['response'] for r in f.gather_all().values()))"
 
 
 def once(*calls):

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import aclosing
 
 import pytest
-from helpers import add, collect, make_agent
+from helpers import PNG, add, collect, image, make_agent
 
 from agentfn import (
     AbortSignal,
@@ -18,7 +18,7 @@ from agentfn import (
     llm_chat,
     tool,
 )
-from agentfn.testing import Call, Recording, RecordingMismatch, ScriptedModel
+from agentfn.testing import Call, Recording, RecordingMismatch, Reply, ScriptedModel
 
 
 class Job:
@@ -174,3 +174,44 @@ async def test_a_queued_compaction_and_the_template_values_survive():
         await collect(agent.resume())
     system, summary = model.requests[1].messages
     assert ("Work for Ada." in system["content"], "The goal" in summary["content"]) == (True, True)
+
+
+@pytest.mark.parametrize("with_image", [False, True])
+async def test_a_history_tells_a_call_that_never_started_from_one_under_way(with_image):
+    runs, release = [], asyncio.Event()
+
+    async def work(name: str):
+        runs.append(name)
+        if name == "slow":
+            await release.wait()
+        return ("A chart.", [image(PNG)]) if with_image else "done"
+
+    async def approve(call):
+        await release.wait()
+        return True
+
+    guarded = tool(name="work", requires_approval=lambda given: given["name"] == "waiting")(work)
+    calls = [
+        *(Call("work", name=name) for name in ("quick", "slow", "waiting")),
+        Call("work", '{"name": "cu'),
+    ]
+    agent = make_agent(ScriptedModel(calls, "ok"), guarded, approve=approve)
+    async with aclosing(agent("go")) as outputs:
+        async for output in outputs:
+            if output.event.event_type == "tool_call_end" and output.event.success:
+                history = output.messages
+                break
+    release.set()
+    outputs = await collect(agent.resume(history))
+    assert runs == ["quick", "slow", "waiting"]
+    assert [text.startswith("Error") for text in outputs.results] == [False, True, False, True]
+    assert len(outputs.history[-2]["content"]) == 4 or not with_image
+
+
+async def test_a_call_that_was_cut_off_is_not_run_from_a_history():
+    runs = []
+    model = ScriptedModel(Reply(calls=[Call("erase", '{"path": "/tmp/')], finish_reason="length"), "ok")
+    agent = make_agent(model, tool(name="erase")(lambda path="everything": runs.append(path)))
+    async with aclosing(agent("go")) as outputs:
+        history = await anext(o.messages async for o in outputs if o.event.event_type == "llm_call_end")
+    assert ("cut off" in (await collect(agent.resume(history))).results[0], runs) == (True, [])

@@ -13,12 +13,16 @@ from postgres import PASSWORD
 from server import KEY, error
 from temporalio.client import Client, WorkflowFailureError, WorkflowHistory
 from temporalio.worker import Replayer
+from test_children import expert_on, whose
+from test_hooks import SECRET, Hide, hook
+from test_result_and_cost import COST, PRICES, USAGE, priced
 
 from agentfn import (
     AbortSignal,
     AgentError,
     AuthenticationError,
     ConfigError,
+    Hooks,
     ImgPath,
     KeyBusyError,
     Limits,
@@ -473,3 +477,53 @@ async def test_bad_input_is_refused_before_anything_is_started(site):
             call()
     with pytest.raises(TypeError, match="attach"):
         await remote.start("go", _approve=print)
+
+
+async def test_a_secret_that_a_hook_removes_is_in_no_row_and_each_hook_sees_the_message_once(site):
+    class Stamp(Hooks):
+        def on_message(self, ctx, message):
+            message["content"] += " (seen)"
+
+    def card():
+        return SECRET
+
+    remote = site.define(by_round(Call("card"), "ok"), card, hooks=[hide := Hide(), Stamp()])
+    site.agent = site.agent.using(hooks=[hide, Stamp(), hook(on_message=Stamp().on_message)])
+    site.serve()
+    outputs = await collect(remote(f"It is {SECRET}.", _self_reference_key="ann"))
+    assert (outputs.history[0]["content"], outputs.results) == ("It is [card]. (seen) (seen)", ["[card]"])
+    rows = str([sql(site.url, f"SELECT * FROM agentfn_{table}") for table in ("runs", "run_events", "steps")])
+    assert (SECRET in rows, "[card]" in rows) == (False, True)
+
+
+async def test_a_result_a_hand_off_and_a_typed_answer_outlast_a_failed_attempt(site):
+    replies = [ServerError("down"), Reply("[7]", usage=USAGE)]
+
+    @llm_chat(ScriptedModel(lambda _: replies.pop(0), prices=PRICES))
+    async def billing(message):
+        """Bill {tenant}."""
+
+    remote = site.serve(priced(Call("transfer_to_billing")), handoffs=[billing], output_type=list[int])
+    outputs = await collect(remote("go", _template_params={"who": "Bo", "tenant": "Acme"}))
+    last = outputs[-1]
+    assert (last.response, last.status, last.agent_name) == ([7], "completed", "billing")
+    assert (last.usage.total_tokens, last.cost, outputs.types.count("handoff")) == (2200, 2 * COST, 1)
+    assert outputs.of(LLMCallErrorEvent)[0].messages[0]["content"].startswith("Bill Acme.")
+
+
+async def test_on_a_worker_a_nested_agent_has_its_deps_and_the_client_s_key_and_template_values(site):
+    inner, memory = ScriptedModel(lambda _: "noted"), SelfReference(site.url)
+    expert = expert_on(inner, self_reference=memory)
+    site.define(by_round([Call("expert", question="?"), Call("whose")], "ok"), expert, whose)
+    clients = [
+        site.agent.using(self_reference_key=user, template_params={"tenant": user, "who": ""})
+        for user in "ab"
+    ]
+    site.agent = site.agent.using(deps="the worker's")
+    site.serve()
+    for client in clients:
+        outputs = await collect(RemoteAgent(client, temporal=site.address, memory=site.url)("go"))
+        assert outputs.results == ["noted", "the worker's"]
+    assert [[m["content"] for m in request.messages] for request in inner.requests] == [
+        [f"Know about {{topic}} for {user}.", "?"] for user in "ab"
+    ]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import (
     TYPE_CHECKING,
     Any,
+    ClassVar,
     Concatenate,
     Generic,
     Literal,
@@ -23,7 +24,7 @@ from agentfn.decorators.agent import Agent, TypedCall, bare_spec, with_toolkit
 from agentfn.decorators.blocking import run_blocking
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.decorators.fields import is_field
-from agentfn.decorators.mapping import Mapper
+from agentfn.decorators.mapping import TypedMap
 from agentfn.decorators.memory import store_for
 from agentfn.decorators.options import CallKeywords, ChatOptions, checked_key, for_call, listed
 from agentfn.decorators.spec import ReturnMode
@@ -99,8 +100,11 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], Generic[P, Y, R]):
         def run(self) -> TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]: ...
         @property
         def run_sync(self) -> TypedCall[P, ResponseYield[R]]: ...
+
         @property
-        def map(self: "ChatAgent[Concatenate[T, Q], Y, R]") -> Mapper[T, Q, ResponseYield[R]]: ...
+        def _as_function(self) -> Callable[P, ResponseYield[R]]: ...
+
+        map: ClassVar[TypedMap]
 
     else:
 
@@ -234,6 +238,7 @@ def llm_chat(
     approve: Approver | None = None,
     hooks: Iterable[Hooks] | None = ...,
     handoffs: Iterable[Any] | None = ...,
+    output_type: str | dict[str, Any] | None = ...,
     output_retries: int = 2,
     **llm_kwargs: Any,
 ) -> Callable[[Callable[P, Any]], ChatAgent[P, ReactOutput, str]]: ...

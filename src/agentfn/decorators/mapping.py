@@ -5,13 +5,15 @@ import sys
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import length_hint
-from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from agentfn.decorators.options import CallKeywords
 from agentfn.errors import ConfigError
 from agentfn.threads import cancel_and_wait
 
 Q = ParamSpec("Q")
+T = TypeVar("T")
+R = TypeVar("R")
 First = TypeVar("First", contravariant=True)
 Out = TypeVar("Out", covariant=True)
 
@@ -47,6 +49,17 @@ class Mapper(Protocol[First, Q, Out]):
         return_exceptions: bool = False,
         **kwargs: Any,
     ) -> AsyncGenerator[Out, None]: ...
+
+
+class _Mappable(Protocol[First, Q, Out]):
+    @property
+    def _as_function(self) -> Callable[Concatenate[First, Q], Out]: ...
+
+
+class TypedMap(Protocol):
+    """Gives an agent's `Mapper`. mypy infers a first parameter's type only from a plain function."""
+
+    def __get__(self, agent: _Mappable[T, Q, R], owner: type | None = None) -> Mapper[T, Q, R]: ...
 
 
 def check_map(inputs: object, concurrency: object) -> None:
