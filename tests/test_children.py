@@ -8,13 +8,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import Outputs, collect, make_agent, other_tasks
+from helpers import Outputs, collect, make_agent, other_tasks, run_python
 
 from agentfn import (
     AbortSignal,
     Context,
     Hooks,
-    KeyBusyError,
     Limits,
     PyRepl,
     ReactEndEvent,
@@ -71,7 +70,7 @@ def whose(ctx: Context):
     ("own", "expected"), [({}, "parent's"), ({"deps": "own"}, "own"), ({"deps": None}, "None")]
 )
 @pytest.mark.parametrize("decorator", [llm_chat, llm_function])
-@pytest.mark.parametrize("way", ["toolkit", "forward"])
+@pytest.mark.parametrize("way", ["toolkit", "forward", "returned"])
 async def test_a_child_has_its_parent_s_deps_unless_it_sets_its_own(own, expected, decorator, way):
     expert = plain_expert(once(Call("whose")), decorator=decorator, toolkit=[whose]).using(**own)
 
@@ -79,7 +78,13 @@ async def test_a_child_has_its_parent_s_deps_unless_it_sets_its_own(own, expecte
     async def ask(question: str, ctx: Context):
         return await ctx.forward(getattr(expert, "stream", expert)(question))
 
-    agent = make_agent(relay(), expert if way == "toolkit" else ask).using(deps="parent's")
+    @tool(name="expert")
+    def give(question: str):
+        return getattr(expert, "stream", expert)(question)
+
+    agent = make_agent(relay(), {"toolkit": expert, "forward": ask, "returned": give}[way]).using(
+        deps="parent's"
+    )
     assert (await collect(agent("go"))).results == [expected]
 
 
@@ -228,19 +233,34 @@ async def test_what_a_nested_agent_learns_stays_with_one_user_and_it_cannot_forg
     assert [each["text"] for each in memory.list_context_experiences("expert")] == ["Tea is a drink."]
 
 
-async def test_in_a_store_of_its_own_a_child_s_keys_are_deleted_by_the_parent_s_key_unless_one_is_busy(store):
-    own, refused = SelfReference(store), []
+async def test_a_child_s_own_store_keeps_tenants_apart_and_a_delete_in_the_parent_s_reaches_it(
+    store, tmp_path
+):
+    own, inner = SelfReference(store), ScriptedModel(lambda _: "noted")
+    agent = make_agent(relay(), plain_expert(inner, self_reference=own)).using(self_reference_key="user 1")
+    acme, globex = SelfReference(":memory:"), SelfReference(tmp_path / "globex.db")
+    await agent.using(self_reference=acme).run("Acme's")
+    await agent.using(self_reference=globex).run("Globex's")
+    assert [*map(asked, inner.requests)] == [["Acme's"], ["Globex's"]]
+    acme.delete("user 1")
+    assert [own.snapshot_history(key)[0]["content"] for key in own.list_history_keys()] == ["Globex's"]
 
-    def erase():
-        with pytest.raises(KeyBusyError) as raised:
-            own.delete("alice")
-        refused.append(raised.value)
 
-    expert = plain_expert(once(Call("erase")), toolkit=[erase], self_reference=own)
-    agent = make_agent(relay(), expert, self_reference=SelfReference(":memory:"))
-    await agent.run("go", _self_reference_key="alice")
-    assert (len(refused), len(own.list_history_keys())) == (1, 1)
-    assert (own.delete("alice"), own.list_history_keys()) == (True, [])
+def test_a_delete_opens_the_child_s_store_if_this_process_has_not(tmp_path):
+    program = """
+        from agentfn import SelfReference, llm_chat
+        from agentfn.testing import Call, ScriptedModel
+        @llm_chat(ScriptedModel("noted"), self_reference=SelfReference("child.db"))
+        def expert(): ...
+        model = ScriptedModel(Call("expert"), "ok")
+        llm_chat(model, [expert], self_reference=SelfReference("parent.db"))(lambda: None).run_sync(
+            _self_reference_key="ann"
+        )
+    """
+    assert run_python(program, cwd=tmp_path).stderr == ""
+    assert len(SelfReference(tmp_path / "child.db").list_history_keys()) == 1
+    SelfReference(tmp_path / "parent.db").delete("ann")
+    assert SelfReference(tmp_path / "child.db").list_history_keys() == []
 
 
 async def test_a_stored_link_and_a_stored_hand_off_open(tmp_path):

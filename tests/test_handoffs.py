@@ -188,3 +188,30 @@ def test_two_targets_of_one_name_are_refused():
     billing = named("billing", "local")
     with pytest.raises(ConfigError, match="two tools are named transfer_to_billing"):
         make_agent("local", handoffs=[billing, billing.using(deps=1)])
+
+
+async def test_a_transfer_whose_result_a_hook_has_cached_is_stored_as_one():
+    cache = {}
+
+    async def cached(ctx, call, run):
+        return cache.get(call.tool_name) or cache.setdefault(call.tool_name, await run())
+
+    billing = named("billing", ScriptedModel("Paid.", QuotaError("no credit"), "Paid again."))
+    desk = named(
+        "desk", ScriptedModel(TO_BILLING, TO_BILLING), handoffs=[billing], hooks=[hook(around_tool=cached)]
+    )
+    desk = desk.using(self_reference=SelfReference(":memory:"))
+    await desk.run("go")
+    with pytest.raises(QuotaError):
+        await desk.run("again")
+    assert (await collect(desk.resume())).text == "Paid again."
+
+
+@pytest.mark.parametrize(("approver", "runs"), [(lambda call: False, False), (None, True)])
+async def test_the_turn_s_approver_stays_and_the_target_s_counts_only_without_one(approver, runs):
+    pay = tool(name="pay", requires_approval=True)(lambda: "paid")
+    billing = named("billing", ScriptedModel(Call("pay"), "ok"), pay, approve=lambda call: True)
+    outputs = await collect(
+        named("desk", ScriptedModel(TO_BILLING), handoffs=[billing])("go", _approve=approver)
+    )
+    assert (outputs.results[1] == "paid") == runs

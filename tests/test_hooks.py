@@ -15,11 +15,13 @@ from test_otel import traces  # noqa: F401
 
 from agentfn import (
     AbortSignal,
+    ConfigError,
     Hooks,
     Limits,
     LLMCallStartEvent,
     OutputError,
     PyRepl,
+    RefusalError,
     SelfReference,
     ServerError,
     ToolCallEndEvent,
@@ -456,3 +458,54 @@ def test_a_program_without_logging_prints_nothing_when_a_tool_fails():
         llm_chat(ScriptedModel(Call("jam"), "ok"), [jam])(lambda message: None).run_sync("go")
     """)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("options", [{}, {"enable_event": False}, {"enable_event": True, "stream": False}])
+@pytest.mark.parametrize("end", ["limit", "abort"])
+async def test_no_answer_that_review_has_not_passed_is_a_response(options, end):
+    signal = AbortSignal()
+
+    async def review(ctx, answer):
+        if end == "abort":
+            signal.abort()
+            await asyncio.Future()
+        return "No."
+
+    options = {"self_reference": SelfReference(":memory:"), "limits": Limits(model_calls=1), **options}
+    agent = make_agent(ScriptedModel("BAD"), hooks=[hook(review=review)], **options)
+    outputs = [*await collect(agent("go", _abort_signal=signal)), *await collect(agent.resume())]
+    assert {str(response) for response, _ in outputs} == {""}
+    assert (await collect(agent.using(enable_event=None).resume()))[-1].status == "aborted"
+
+
+async def test_tuples_hold_only_the_answer_that_has_passed():
+    agent = make_agent(ScriptedModel("Pay.", "Pay, please."), hooks=[hook(review=polite)], enable_event=False)
+    assert [text async for text, _ in agent("go")] == ["Pay, please."]
+
+
+def test_arguments_cannot_go_round_on_message_through_the_system_prompt():
+    with pytest.raises(ConfigError, match="no on_message hook would see"):
+        llm_function("local", hooks=[Hide()], system_prompt_template="{function_description} {parameters}")
+
+
+async def test_what_an_outer_hook_takes_out_of_an_inner_one_s_error_is_in_no_traceback(caplog):
+    async def leak(ctx, call, run):
+        raise ValueError(SECRET)
+
+    agent = make_agent(
+        ScriptedModel(Call("add", a=1, b=2), "ok"), add, hooks=[Hide(), hook(around_tool=leak)]
+    )
+    await agent.run("go")
+    assert (SECRET in caplog.text, "[card]" in caplog.text) == (False, True)
+
+
+async def test_a_hook_s_error_in_compaction_is_not_taken_for_the_model_s():
+    def before_model(ctx, request):
+        if request.purpose == "compaction":
+            raise RefusalError("no summaries")
+
+    model = ScriptedModel("ok", context_window=4000)
+    with pytest.raises(RefusalError, match="no summaries"):
+        await make_agent(model, hooks=[hook(before_model=before_model)], auto_compact=True).run(
+            "go", chatter(20)
+        )

@@ -49,6 +49,7 @@ async def test_the_schema_is_in_the_prompt_even_if_the_history_has_its_own():
         (['{"item": "tea"}', "How many?"], "How many?"),
         (["<think>Hm.</think>Use {braces}?"], "Use {braces}?"),
         (["7"], "7"),
+        (['[{"item": "tea"}]', '```\n{"item": "tea"}\n```', "[Tea](tea.html)?"], "[Tea](tea.html)?"),
     ],
 )
 @pytest.mark.parametrize("union", [Order | str, str | Order | Literal["never"]])

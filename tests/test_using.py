@@ -159,6 +159,22 @@ async def test_instructions_are_asked_once_a_turn_and_never_expanded(decorator, 
     assert ["Work for {tenant}." in system_of(request) for request in model.requests] == [True, True]
 
 
+@pytest.mark.parametrize("decorator", [llm_chat, llm_function])
+async def test_template_values_are_read_at_the_call(decorator):
+    model, language = ScriptedModel("ok"), ["Dutch"]
+    agent, values = support_on(model, decorator), {"tenant": "Acme", "language": language}
+    stream = getattr(agent, "stream", agent)("go", _template_params=values)
+    values["tenant"] = language[0] = "changed"
+    await collect(stream)
+    assert "Help Acme in ['Dutch']." in system_of(model.requests[0])
+
+
+def test_a_copy_s_store_does_not_become_its_repl_s():
+    repl, own = PyRepl(), SelfReference(":memory:")
+    make_agent("local", *repl.toolset, self_reference=own).using(self_reference=SelfReference(":memory:"))
+    assert repl.get_runtime_backend("selfref") is own
+
+
 async def test_instructions_that_give_no_text_end_the_turn():
     with pytest.raises(TypeError, match="instructions of assistant must give text, not NoneType"):
         await make_agent(ScriptedModel()).using(instructions=lambda ctx: None).run("go")
@@ -218,7 +234,7 @@ async def test_a_function_s_copy_is_a_coroutine_function_unless_it_gives_events(
         Optional[Context[Shop]],  # noqa: UP045
         Annotated[Context, "the turn"],
         "Context[Shop] | None",
-        "Context[OnlyATypeCheckerKnows[int]]",
+        "Context[dict[str, list[OnlyATypeCheckerKnows[int]]]]",
     ],
 )
 async def test_a_context_parameter_is_hidden_and_the_model_cannot_set_it(annotation):

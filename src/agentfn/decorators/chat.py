@@ -25,7 +25,7 @@ from agentfn.decorators.blocking import run_blocking
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.decorators.fields import is_field
 from agentfn.decorators.mapping import TypedMap
-from agentfn.decorators.memory import store_for
+from agentfn.decorators.memory import store_or_default
 from agentfn.decorators.options import CallKeywords, ChatOptions, checked_key, for_call, listed
 from agentfn.decorators.spec import ReturnMode
 from agentfn.decorators.typed_answer import OutputMode, OutputType
@@ -182,9 +182,6 @@ def _with_options(spec: ChatSpec, options: dict[str, Any]) -> ChatSpec:
         raise ConfigError(f"return_mode={spec.mode!r} has no place for the value of an output_type")
     if spec.handoffs and options.keys() & {"handoffs", "toolkit"}:
         spec.toolkit.plus(map(Transfer, spec.handoffs))  # raises if two have one name
-    if options.keys() & {"self_reference", "toolkit"} and (spec.self_reference or spec.own_key):
-        for owner in owners_in(spec.toolkit):
-            owner.adopt_store(store_for(spec))
     return spec
 
 
@@ -301,4 +298,7 @@ def llm_chat(
     options |= {"self_reference": self_reference, "own_key": checked_key(self_reference_key)}
     options |= {"auto_compact": auto_compact, "output_mode": output_mode, "output_retries": output_retries}
     spec = _with_options(bare_spec(ChatSpec), options | {"fields": llm_kwargs})
+    if spec.self_reference or spec.own_key:
+        for owner in owners_in(spec.toolkit):
+            owner.adopt_store(store_or_default(spec.self_reference))
     return lambda func: ChatAgent(func, spec)

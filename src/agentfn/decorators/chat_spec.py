@@ -12,6 +12,7 @@ from agentfn.decorators.spec import AgentSpec, ReturnMode
 from agentfn.decorators.typed_answer import TypedAnswer
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
+from agentfn.loop.hooks import having
 from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.messages.history import MessageList, adopt
 
@@ -31,7 +32,8 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     @property
     def gives_pieces(self) -> bool:
         """Whether each chunk or reply goes out as a response."""
-        as_tuples = self.enable_event is False and not self.output
+        # Tuples cannot take a rejected answer back, so one that is checked goes out whole, at the end.
+        as_tuples = self.enable_event is False and not (self.output or having("review", self.hooks))
         return self.mode == "native" or (self.mode == "text" and as_tuples)
 
     def called(self, arguments: dict[str, Any]) -> Self:

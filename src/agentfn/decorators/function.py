@@ -13,10 +13,11 @@ from agentfn.decorators.blocking import iterate_blocking, run_blocking
 from agentfn.decorators.fields import is_field
 from agentfn.decorators.function_spec import FunctionSpec, described
 from agentfn.decorators.options import FunctionOptions
+from agentfn.decorators.prompt import field_names
 from agentfn.decorators.typed_answer import OutputMode, OutputType
 from agentfn.errors import ConfigError
 from agentfn.events.outputs import Outputs
-from agentfn.loop.hooks import Hooks
+from agentfn.loop.hooks import Hooks, having
 from agentfn.loop.limits import Limits
 from agentfn.loop.spec import Approver
 from agentfn.models.base import LLM_Interface
@@ -118,6 +119,8 @@ def _with_options(spec: FunctionSpec, options: dict[str, Any]) -> FunctionSpec:
         raise TypeError("an llm_function has no memory, so it takes no self_reference_key")
     if callable(spec.instructions) and "{function_description}" in (spec.user_prompt_template or ""):
         raise ConfigError("user_prompt_template has {function_description}, so the instructions must be text")
+    if having("on_message", spec.hooks) and "parameters" in field_names(spec.system_prompt_template or ""):
+        raise ConfigError("system_prompt_template has {parameters}, which no on_message hook would see")
     return spec
 
 

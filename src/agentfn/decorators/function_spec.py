@@ -47,13 +47,19 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     def begun(self) -> Self:
         values = self.values()
         fields = self._fields(self.template if values is None else fill(self.template, values, self.name))
-        if self.system_prompt_template:  # so that a missing value is raised by the call, not by its stream
-            fill(self.system_prompt_template, fields, "system_prompt_template")
+        system = self._system_prompt(
+            fields
+        )  # also for a function's text, so that a missing value is raised now
         text = fill(self.user_prompt_template or USER_TEMPLATE, fields, "user_prompt_template")
-        return replace(self, start=TurnStarted({"role": "user", "content": with_files(text, self.files)}))
+        start = TurnStarted({"role": "user", "content": with_files(text, self.files)})
+        return replace(self, start=start, filled=None if callable(self.instructions) else system)
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
-        fields, template = self._fields(await super().instruction_text(context)), self.system_prompt_template
+        text = await super().instruction_text(context)
+        return self._system_prompt(self._fields(text)) if self.filled is None else text
+
+    def _system_prompt(self, fields: dict[str, Any]) -> str:
+        template = self.system_prompt_template
         text = fill(template or SYSTEM_TEMPLATE, fields, "system_prompt_template")
         is_told = not template or "{return_type_description}" in template + (self.user_prompt_template or "")
         return (

@@ -22,10 +22,10 @@ REPL_LOST = (
 )
 
 
-def store_for(spec: AgentSpec) -> "SelfReference":
+def store_or_default(reference: "SelfReference | None") -> "SelfReference":
     from agentfn.memory.reference import default_reference
 
-    return spec.self_reference or default_reference()
+    return reference or default_reference()
 
 
 def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
@@ -42,9 +42,10 @@ def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
     from agentfn.memory.lease import DerivedLease, Lease
     from agentfn.memory.session import SelfRefSession
 
-    reference, lease = store_for(spec), spec.lease
-    if lease is None and spec.parents_key is not None and spec.users_key is None and spec.own_key is None:
-        lease = DerivedLease(reference, key, spec.parents_key)
+    reference, lease = store_or_default(spec.self_reference), spec.lease
+    if lease is None and spec.parents_memory and spec.users_key is None and spec.own_key is None:
+        parents_store, parents_key = spec.parents_memory
+        lease = DerivedLease(reference, key, store_or_default(parents_store), parents_key)
     recaps = Recaps(RECAPS_OF_A_KEY)
     compactor = Compactor(spec.auto_compact is not False, recaps)
     lease, history_given = lease or Lease(reference, key), spec.history is not None

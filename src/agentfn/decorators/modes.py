@@ -66,7 +66,8 @@ async def native(outputs: Outputs, streamed: bool) -> Outputs:
                 else:
                     last_reply = event.response  # held back, so that a response closes the turn
             elif isinstance(event, ReactEndEvent) and last_reply and event.extra.get("aborted"):
-                yield output.respond(last_reply)
+                if str(last_reply) in event.final_response:  # or else a hook has not passed it
+                    yield output.respond(last_reply)
                 last_reply = None
 
 

@@ -153,8 +153,10 @@ def for_call(spec: S, keywords: Mapping[str, Any]) -> S:
             continue
         if name == "self_reference_key":
             changes["users_key"] = checked_key(value)
+        elif name == "template_params":
+            changes["call_params"] = dict(value)
         else:
-            changes["call_params" if name == "template_params" else name] = value
+            changes[name] = value
     if stand_in := Switches.stand_in.value:
         changes["stand_in"] = stand_in
     return replace(spec, **changes) if changes else spec

@@ -114,6 +114,15 @@ class ReturnType:
         return value
 
 
+def is_meant_as_json(reply: str) -> bool:
+    """Markdown may also start with a bracket or a fence, so those count only before JSON."""
+    if (text := reply.strip()).startswith(("{", "```json")):
+        return True
+    with suppress(ValueError):
+        return isinstance(decode(_unfenced(text) if text.startswith("```") else text), dict | list)
+    return False
+
+
 def _candidates(text: str) -> Iterator[str]:
     """Where the JSON may be, from the most literal reading on."""
     yield text

@@ -55,6 +55,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     """From another agent. They fill the fields that they match, and the others stay."""
     shared_params: Params = {}
     """What its nested agents get: those from `using`, here or on an ancestor."""
+    filled: str | None = None
+    """The instructions as they were at the call, since a value's text may change before the turn begins."""
     was_handed_over: bool = False
 
     self_reference: "SelfReference | None" = None
@@ -62,8 +64,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     """From the decorator."""
     users_key: str | None = None
     """From the call or from `using`, so presumably one of many."""
-    parents_key: str | None = None
-    """The nearest ancestor's `users_key`."""
+    parents_memory: "tuple[SelfReference | None, str] | None" = None
+    """The store and the key of the nearest ancestor that has a `users_key`."""
     auto_compact: bool | None = None
     lease: "Lease | Scratch | None" = None
     """In place of the usual one on the key, for a fork or a worker."""
@@ -113,10 +115,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         if self.message is None:
             return self
         values = self.values()
+        filled = (
+            None if values is None or callable(self.instructions) else fill(self.template, values, self.name)
+        )
         if values is not None and self.handoffs:  # a resumed turn has only the values in this step
             params = self.params
             values |= {name: str(params[name]) for name in self._later_fields() if name in params}
-        return replace(self, start=TurnStarted(self.message, values))
+        return replace(self, start=TurnStarted(self.message, values), filled=filled)
 
     def _later_fields(self) -> set[str]:
         targets = (target for target in self.handoffs if isinstance(target, AgentSpec))
@@ -128,12 +133,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             if not isinstance(text, str):
                 raise TypeError(f"the instructions of {self.name} must give text, not {type(text).__name__}")
             return text
-        if (values := self.values()) is not None:
-            return fill(self.template, values, self.name)
-        is_new = self.start and self.instructions is None and not self.loose_params
-        if is_new and "{" in self.docstring and (field := first_field(self.docstring)):
+        has_no_values = self.template_params is None and self.call_params is None and not self.loose_params
+        is_docstring = self.start and self.instructions is None and "{" in self.docstring
+        if has_no_values and is_docstring and (field := first_field(self.docstring)):
             warn_of_unfilled(field, self.name)
-        return self.template
+        if self.filled is not None:
+            return self.filled
+        return self.template if (values := self.values()) is None else fill(self.template, values, self.name)
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         prompt = system_prompt(await self.instruction_text(context), toolkit, has_memory)
@@ -155,11 +161,12 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def child(self, parent: Spec) -> Self:
         assert isinstance(parent, AgentSpec)
+        key = parent.users_key
         return replace(
             super().child(parent),
             loose_params={**parent.shared_params, **self.loose_params},
             shared_params={**parent.shared_params, **self.shared_params},
-            parents_key=parent.parents_key if parent.users_key is None else parent.users_key,
+            parents_memory=parent.parents_memory if key is None else (parent.self_reference, key),
         ).begun()
 
     def handed_to(self, target: Spec) -> Self:
@@ -172,6 +179,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             call_params=None,
             loose_params=self.params,
             shared_params={**self.shared_params, **target.shared_params},
+            filled=None,
             was_handed_over=True,
         )
 

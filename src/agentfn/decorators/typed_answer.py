@@ -8,7 +8,7 @@ from functools import reduce
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from agentfn.decorators.output import NoJSON, ReturnType
+from agentfn.decorators.output import NoJSON, ReturnType, is_meant_as_json
 from agentfn.errors import (
     BadRequestError,
     ContextOverflowError,
@@ -71,7 +71,7 @@ def value_in(text: str, returns: ReturnType | None, or_text: bool, fitted: bool 
     try:
         return returns.parse(answer, bool(fitted))
     except ValueError:
-        if or_text and answer.strip() and not answer.lstrip().startswith(("{", "```json")):
+        if or_text and answer.strip() and not is_meant_as_json(answer):
             return answer
         raise
 

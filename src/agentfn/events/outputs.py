@@ -47,6 +47,10 @@ class ResponseYield(Generic[R]):
         """`usage` in US dollars, or None if any call's price is unknown."""
         return value_of(self._cost)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__post_init__()  # one that an earlier release has pickled lacks these
+        vars(self).update(state)
+
     def __iter__(self) -> Iterator[Any]:
         return iter((self.response, self.messages))
 

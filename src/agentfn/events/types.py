@@ -50,10 +50,9 @@ class LLMCallStartEvent(ReActEvent):
 
 class _Accumulated(Lazy[str]):
     def __get__(self, instance: Any, owner: type | None = None) -> str:
-        if instance is None or self.slot in vars(instance):
+        if instance is None or "_text" not in (values := vars(instance)) or self.slot in values:
             return super().__get__(instance, owner)
-        text, length = instance._text_so_far
-        return text.read(length)  # type: ignore[no-any-return]
+        return values["_text"].read(values["_length"])  # type: ignore[no-any-return]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -64,8 +63,6 @@ class LLMChunkArriveEvent(ReActEvent):
     chunk_index: int
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
-    _text_so_far = None
-    """The reply's `GrowingText` and its length at this chunk, in place of `accumulated_content`."""
 
     @property
     def delta(self) -> str:
@@ -86,7 +83,7 @@ class LLMChunkArriveEvent(ReActEvent):
 def chunk_event(common: dict[str, Any], chunk: LLMStreamChunk, index: int, text: GrowingText) -> ReActEvent:
     """A chunk event at constant cost. `common` has the fields of every event, so `__init__` is skipped."""
     event = object.__new__(LLMChunkArriveEvent)
-    event.__dict__ = {**common, "chunk": chunk, "chunk_index": index, "_text_so_far": (text, text.length)}
+    event.__dict__ = {**common, "chunk": chunk, "chunk_index": index, "_text": text, "_length": text.length}
     return event
 
 
@@ -134,6 +131,9 @@ class LLMCallEndEvent(ReActEvent):
     reasoning_details: list[dict[str, Any]] | None = None
     citations: list[Citation] = field(default_factory=list)
     cost: LazyCost = LazyCost()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"citations": []} | state)  # one that the first release has pickled has none
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

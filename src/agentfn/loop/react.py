@@ -29,6 +29,8 @@ async def run_turn(turn: Turn) -> None:
         await begin(turn)
         await _iterate(turn)
         how = "completed"
+        if turn.transcript.ended == "aborted":  # a resumed turn that had been stopped for good
+            outcome.stop = Stop()
     except asyncio.CancelledError:
         # A turn whose consumer has left is not ended, so that it can be resumed.
         how, outcome.stop = "aborted" if turn.cause else None, turn.cause or Stop()
@@ -91,6 +93,7 @@ async def _review(turn: Turn) -> None:
     if complaint:
         turn.outcome.value = turn.outcome.reply = None
         await turn.record(Extended([{"role": "user", "content": complaint}]))
+    turn.reviewed = not complaint
 
 
 async def _end(turn: Turn, how: str | None) -> None:
@@ -116,6 +119,8 @@ async def _end(turn: Turn, how: str | None) -> None:
         outcome.error.messages = copy_messages(transcript.history())
     answer = transcript.answer if had_message else ""
     outcome.text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
+    if turn.spec.hooks and not turn.reviewed and having("review", turn.spec.hooks):
+        outcome.text = ""
     outcome.agent_name, outcome.usage, outcome.cost = turn.spec.name, turn.budget.usage, turn.budget.cost
     end = built(
         ReactEndEvent,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.loop.hooks import ModelRequest
 from agentfn.loop.plugin import Draft
-from agentfn.loop.side_call import model_after_hooks, summarise
+from agentfn.loop.side_call import HookFailed, model_after_hooks, summarise
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import Part, text_of
 from agentfn.messages.jsontext import copy_data
@@ -44,8 +44,11 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
         draft.fields["tool_choice"] = "none"
     elif turn.transcript.calls_made and draft.fields.get("tool_choice") not in (None, "none"):
         draft.fields["tool_choice"] = "auto"  # a choice that stayed forced would never let the model answer
-    for plugin in turn.plugins:
-        await plugin.prepare(turn, draft)
+    try:
+        for plugin in turn.plugins:
+            await plugin.prepare(turn, draft)
+    except HookFailed as failed:
+        raise failed.args[0] from failed.args[0].__cause__
 
     system, repaired = turn.repaired.of(turn.transcript.settled)
     prompt = draft.prompt.render(text_of(system.get("content")) if system else None)

@@ -20,6 +20,10 @@ from agentfn.models.named import resolve_model
 from agentfn.models.secrets import shown_fields
 
 
+class HookFailed(Exception):
+    """Carries a hook's error past the plugin that asked for the call, which might take it for the model's."""
+
+
 async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
     """Let the `before_model` hooks change a request, and give the model that is to get it."""
     spec = turn.spec
@@ -33,7 +37,11 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:
     request = ModelRequest(messages, [], fields, turn.spec.stand_in or turn.spec.model, "compaction")
-    turn.budget.check_price(chosen := await model_after_hooks(turn, request))
+    try:
+        chosen = await model_after_hooks(turn, request)
+    except Exception as error:
+        raise HookFailed(error) from None
+    turn.budget.check_price(chosen)
     attempts = Attempts(chosen)
     await turn.spend_model_call()
     turn.model_calls += 1

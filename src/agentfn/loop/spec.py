@@ -120,7 +120,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
             self,
             **{name: getattr(target, name) for name in theirs},
             deps=self.deps if target.deps is UNSET else target.deps,
-            approve=target.approve or self.approve,
+            approve=self.approve or target.approve,
             hooks=joined(self.hooks, target.hooks),
             too_long_to_file=self.too_long_to_file or target.too_long_to_file,
         )

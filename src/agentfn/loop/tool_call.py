@@ -54,7 +54,7 @@ class Call:
         self._halted = halted
         self._queues = queues
         self._refusal, self._counts = refusal, counts
-        self._handoff: str | None = None
+        self._tool_ran = False
         self._site = TurnSite(turn, self._name, self._id)
         self._began: float | None = None
         self._ran = self._id in turn.transcript.started
@@ -90,7 +90,10 @@ class Call:
             return  # the batch gives up on it, or has done so already
         if failure is None:
             result, is_error = done.value, False if done.text.startswith(ERROR_PREFIX) else None
-            step = ToolFinished(self._id, done.text, done.files, is_error, self._handoff)
+            step = ToolFinished(self._id, done.text, done.files, is_error)
+            # A hook that gives text of its own in place of running a transfer has refused it.
+            if isinstance(tool := admitted[0], Transfer) and (self._tool_ran or done.text == tool.result):
+                step.handoff = tool.target.name
         else:
             step = ToolFinished(self._id, result := ERROR_PREFIX + _describe(failure))
             if not isinstance(failure, ToolError):
@@ -192,7 +195,7 @@ class Call:
         try:
             value = await result_through(hooks, hook_context(self._turn, self._name, self._id), call, run)
         except Exception as error:
-            if raised and not any(error is each for each in raised):
+            if (raised or len(hooks) > 1) and not any(error is each for each in raised):
                 error.__cause__ = error.__context__ = (
                     None  # a traceback would show what the hook has replaced
                 )
@@ -203,8 +206,7 @@ class Call:
         return result
 
     async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
-        if isinstance(tool, Transfer):
-            self._handoff = tool.target.name
+        self._tool_ran = True
         if tool.timeout is None:
             return await run_tool(tool, arguments, self._site)
         work = asyncio.ensure_future(_outcome(run_tool(tool, arguments, self._site)))

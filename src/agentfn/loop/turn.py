@@ -63,6 +63,8 @@ class Turn:
         self.toolkit, self.prompt = _NO_TOOLS, Prompt()
         """Both are made from the spec as the turn begins, and again at a hand-off."""
         self.outcome = Outcome(agent_name=spec.name)
+        self.reviewed = False
+        """The answer has passed the plugins and the hooks."""
         self.text: GrowingText | None = None
         """Of the reply that is being streamed."""
 

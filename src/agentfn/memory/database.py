@@ -31,8 +31,10 @@ SCHEMA = (
 
 LINKS = "agentfn_links"
 LINKS_SCHEMA = (
-    # `key` is the memory of the nested agent `agent` under the key `parent`. Older releases ignore the table.
-    f"CREATE TABLE {LINKS} (parent TEXT, agent TEXT, key TEXT NOT NULL UNIQUE, PRIMARY KEY (parent, agent))",
+    # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else
+    # in the one whose location is `store`. Older releases ignore the table.
+    f"""CREATE TABLE {LINKS} (
+        parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL, PRIMARY KEY (parent, agent))""",
 )
 
 T = TypeVar("T")

@@ -155,13 +155,17 @@ class Lease:
 class DerivedLease(Lease):
     """For a nested agent, which has a key of its own under each key of its parent."""
 
-    def __init__(self, reference: SelfReference, agent_name: str, parents_key: str) -> None:
+    def __init__(
+        self, reference: SelfReference, agent_name: str, parents: SelfReference, parents_key: str
+    ) -> None:
         super().__init__(reference, agent_name)
-        self._agent_name, self._parents_key = agent_name, parents_key
+        self._agent_name, self._parents_store, self._parents_key = agent_name, parents._store, parents_key
         self._located = False
 
     async def locate(self) -> None:
-        self._key = await outcome(self._store.derived_key(self._parents_key, self._agent_name))
+        self._key = await outcome(
+            self._parents_store.derived_key(self._parents_key, self._agent_name, self._store)
+        )
         self.place, self._located = (self.place[0], self._key), True
 
     async def peek(self) -> list[Step]:

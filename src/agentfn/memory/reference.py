@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError
 from agentfn.memory.revisions import for_storing
@@ -10,6 +11,10 @@ from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import Extended, Replaced, Revised, Step, Transcript
 
 DEFAULT_PATH = ".agentfn/memory.db"
+
+
+_open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionary()
+"""By location. That lacks a database's password, so one of these may be the only way in."""
 
 
 def _default_location() -> str:
@@ -51,6 +56,7 @@ class SelfReference:
         self._store = Store(_default_location() if store is None else os.fspath(store), lease_seconds)
         self._wait_timeout = wait_timeout
         self._instance_id = os.urandom(8).hex()
+        _open_references.setdefault(self._store.database.location, self)
 
     def list_history_keys(self) -> list[str]:
         return [key for key, steps, _ in self._store.keys().result() if steps]
@@ -98,12 +104,23 @@ class SelfReference:
 
     def delete(self, key: str) -> bool:
         """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""
-        existed = self._store.delete(check_key(key)).result()
+        existed, elsewhere = self._store.delete(check_key(key)).result()
         self._store.database.scrub()
+        for location, derived in elsewhere:
+            if (other := _reference_at(location)) is not None:
+                existed |= other.delete(derived)
+            self._store.unlink(key, derived).result()
         return existed
 
     def __repr__(self) -> str:
         return f"SelfReference({self._store.database.location!r})"
+
+
+def _reference_at(location: str) -> SelfReference | None:
+    """None if the store is gone."""
+    if (known := _open_references.get(location)) is not None:
+        return known
+    return SelfReference(location) if "://" in location or os.path.exists(location) else None
 
 
 def store_of(reference: SelfReference) -> Store:

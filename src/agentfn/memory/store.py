@@ -138,32 +138,42 @@ class Store:
 
         return self._between_turns(key, work)
 
-    def delete(self, key: str) -> Future[bool]:
-        """Remove a key and those that are derived from it, or nothing if a turn holds one of them."""
+    def delete(self, key: str) -> Future[tuple[bool, list[Sequence[str]]]]:
+        """Remove a key and those derived from it, or nothing if a turn holds one of them.
 
-        def work(query: Query, holder: str) -> bool:
-            derived = []
+        It gives whether there was anything, and the derived keys in other stores, each after its store.
+        Their links stay until `unlink`.
+        """
+
+        def work(query: Query, holder: str) -> tuple[bool, list[Sequence[str]]]:
+            derived, elsewhere = [], []
             if self.database.has_table(query, LINKS):
-                statement = f"DELETE FROM {LINKS} WHERE parent = ? OR key = ? RETURNING key"
-                derived = [each for (each,) in query(statement, key, key) if each != key]
+                statement = f"DELETE FROM {LINKS} WHERE parent = ? AND store = '' RETURNING key"
+                derived = [each for (each,) in query(statement, key)]
+                elsewhere = query(f"SELECT store, key FROM {LINKS} WHERE parent = ?", key)
             for each in derived:
                 self._take_or_fail(query, each, holder)
             existed = [self._erase(query, each) for each in (key, *derived)]
-            return any(existed)
+            return any(existed), elsewhere
 
         return self._between_turns(key, work)
 
-    def derived_key(self, parent: str, agent: str) -> Future[str]:
-        """The key of a nested agent under `parent`. It is random, so that no user can claim it as theirs."""
+    def derived_key(self, parent: str, agent: str, store: "Store") -> Future[str]:
+        """A nested agent's key in `store`, under `parent`. It is random, so that no user can claim it."""
+        place = "" if store.database.location == self.database.location else store.database.location
 
         def work(query: Query) -> str:
             if not self.database.has_table(query, LINKS):
                 self.database.create_missing(query, LINKS_SCHEMA, LINKS)
-            statement = f"""INSERT INTO {LINKS} VALUES (?, ?, ?)
-                ON CONFLICT (parent, agent) DO UPDATE SET agent = excluded.agent RETURNING key"""
-            return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}")[0][0])
+            statement = f"""INSERT INTO {LINKS} VALUES (?, ?, ?, ?)
+                ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
+            return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}", place)[0][0])
 
         return self.database.submit(parent, work)
+
+    def unlink(self, parent: str, key: str) -> Future[object]:
+        statement = f"DELETE FROM {LINKS} WHERE parent = ? AND key = ?"
+        return self.database.submit(parent, lambda query: query(statement, parent, key))
 
     def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
         def work(query: Query) -> Experience:

@@ -50,18 +50,22 @@ class Lazy(Generic[T]):
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             raise AttributeError(self.slot)  # this tells dataclass that there is no default
-        return value_of(vars(instance)[self.slot])  # type: ignore[no-any-return]
+        values = vars(instance)  # one that the first release has pickled has an underscore in each such key
+        return value_of(values[self.slot if self.slot in values else f"_{self.slot}"])  # type: ignore[no-any-return]
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
         vars(instance)[self.slot] = value
 
 
-class GrowingText(Struct, eq=False):
+class GrowingText:
     """Text that arrives in pieces, joined only when it is read."""
 
-    length: int = 0
-    _joined: str = ""
-    _pieces: list[str] = []
+    __slots__ = ("_joined", "_pieces", "length")
+
+    def __init__(self) -> None:
+        self._joined = ""
+        self._pieces: list[str] = []
+        self.length = 0
 
     def add(self, piece: str) -> None:
         self._pieces.append(piece)

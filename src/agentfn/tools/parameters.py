@@ -1,7 +1,7 @@
 """From a function's signature and docstring to a schema, and from a model's JSON to arguments."""
 
+import ast
 import inspect
-import re
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -34,12 +34,18 @@ def context_names(func: Callable[..., Any]) -> list[str]:
     ]
 
 
+class _WithoutDeps(ast.NodeTransformer):
+    """The type in `Context[...]` may be one that only a type checker imports."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        return node.value if ast.unparse(node.value).endswith("Context") else self.generic_visit(node)
+
+
 def _is_context(func: Callable[..., Any], annotation: Any) -> bool:
     if isinstance(annotation, str | typing.ForwardRef):
         text = annotation if isinstance(annotation, str) else annotation.__forward_arg__
-        # The type of the deps may be one that only a type checker imports.
-        with suppress(ConfigError):
-            without_deps = re.sub(r"(Context)\[(?:[^][]|\[[^][]*\])*\]", r"\1", text)
+        with suppress(ConfigError, SyntaxError):
+            without_deps = ast.unparse(_WithoutDeps().visit(ast.parse(text)))
             return _is_context(func, resolve_annotation(func, without_deps))
         return False
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)

@@ -135,22 +135,20 @@ def read_result(value: Any) -> Result:
 
 async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
     """The items of an async iterator or, if it is an agent's turn, the answer."""
-    items, count = [], ValueReader([], _text_if_it_is, _refuse).count
-    async with closing_stream(stream):
-        async for item in (rest := aiter(stream)):
-            if isinstance(item, EventYield | ResponseYield):
-                return await _answer(item, rest, site)
-            items.append(copy_data(count(item)))
-    return items
+    items, count, is_turn = [], ValueReader([], _text_if_it_is, _refuse).count, False
 
-
-async def _answer(first: Any, rest: AsyncIterator[Any], site: Site) -> str:
     async def outputs() -> AsyncIterator[Any]:
-        yield first
-        async for output in rest:
-            yield output
+        nonlocal is_turn
+        async with closing_stream(stream):
+            async for item in stream:
+                if is_turn := is_turn or isinstance(item, EventYield | ResponseYield):
+                    yield item
+                else:
+                    items.append(copy_data(count(item)))
 
-    return await site.forward(outputs())
+    # Forwarded from the start, because a turn learns whose child it is before it gives its first item.
+    answer = await site.forward(outputs())
+    return answer if is_turn else items
 
 
 def spill_to_file(text: str) -> str:
