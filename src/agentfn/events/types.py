@@ -1,9 +1,10 @@
 """The events, in the order in which a turn sends them."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, Literal, TypedDict
 
-from agentfn.events.base import LazyCost, ReActEvent, ReActEventType
+from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
 from agentfn.messages.deferred import GrowingText, Lazy
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
@@ -11,6 +12,7 @@ from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsag
 ToolCallArguments = dict[str, Any]
 ToolDefinitionList = list[dict[str, Any]]
 ToolResult = Any
+CommonFields = tuple[datetime, str, str, int, EventOrigin]
 
 
 class ToolCallResult(TypedDict):
@@ -63,6 +65,9 @@ class LLMChunkArriveEvent(ReActEvent):
     chunk_index: int
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
+    # What `accumulated_content` is built from. Without annotations, they are no fields.
+    _text = GrowingText()
+    _length = 0
 
     @property
     def delta(self) -> str:
@@ -80,10 +85,14 @@ class LLMChunkArriveEvent(ReActEvent):
         return cls(**{"accumulated_content": str(values["chunk"]), **values})
 
 
-def chunk_event(common: dict[str, Any], chunk: LLMStreamChunk, index: int, text: GrowingText) -> ReActEvent:
-    """A chunk event at constant cost. `common` has the fields of every event, so `__init__` is skipped."""
+def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: GrowingText) -> ReActEvent:
+    """A chunk event at constant cost, without `__init__`."""
     event = object.__new__(LLMChunkArriveEvent)
-    event.__dict__ = {**common, "chunk": chunk, "chunk_index": index, "_text": text, "_length": text.length}
+    event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
+    event.chunk = chunk
+    event.chunk_index = index
+    event._text = text
+    event._length = text.length
     return event
 
 
@@ -96,6 +105,19 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
     tool_call_id: str
     argname: str
     argcontent_delta: str
+
+
+def argument_event(
+    common: CommonFields, tool_name: str, call_id: str, argname: str, delta: str
+) -> ReActEvent:
+    """Skips `__init__`, as `chunk_event` does."""
+    event = object.__new__(ToolCallArgumentsDeltaEvent)
+    event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
+    event.tool_name = tool_name
+    event.tool_call_id = call_id
+    event.argname = argname
+    event.argcontent_delta = delta
+    return event
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -30,7 +30,7 @@ async def run_batch(turn: Turn) -> Spec | None:
         if asked["id"] in finished:
             continue
         refusal = transcript.faults.get(asked["id"])
-        if asked["id"] in [*transfers][1:]:
+        if asked["id"] in transfers and asked["id"] != next(iter(transfers)):
             refusal = "only the first transfer in a reply counts; this one did not run."
         if is_over := (limit is not None and transcript.calls_made + position >= limit):
             refusal = (

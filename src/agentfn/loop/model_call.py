@@ -11,12 +11,13 @@ import msgspec
 from agentfn.errors import AgentError, TruncatedError
 from agentfn.events.base import built
 from agentfn.events.types import (
+    CommonFields,
     CustomEvent,
     LLMCallEndEvent,
     LLMCallErrorEvent,
     LLMCallStartEvent,
     ProviderToolEvent,
-    ToolCallArgumentsDeltaEvent,
+    argument_event,
     chunk_event,
 )
 from agentfn.loop.argument_deltas import ArgumentScanner
@@ -32,9 +33,17 @@ from agentfn.messages.history import (
     copy_messages,
     is_paused,
 )
-from agentfn.messages.jsontext import copy_data, encode
+from agentfn.messages.jsontext import copy_data
 from agentfn.messages.steps import Extended, Replied
-from agentfn.messages.wire import AssistantMessage, Extras, LLMResponse, ToolCall, without_none
+from agentfn.messages.wire import (
+    AssistantMessage,
+    Choice,
+    Extras,
+    LLMResponse,
+    LLMUsage,
+    ToolCall,
+    without_none,
+)
 from agentfn.models.assemble import Assembler, CallDraft
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model, ModelCall
@@ -124,8 +133,9 @@ async def call_model(turn: Turn) -> None:
         turn.emit(CustomEvent(event_name="left_out", data=data))
     turn.outcome.citations += extras.citations
     turn.pauses = turn.pauses + 1 if is_paused(message) else 0
-    # The event gets the reply itself, which its reader may change. The turn seldom needs its own again.
-    turn.text, turn.outcome.reply = None, defer(_reply_from, encode(reply))
+    # The event gets the reply itself, which its reader may change. The turn seldom needs one of its own.
+    rest = answer.refusal, reply.choices[0].finish_reason, reply.usage
+    turn.text, turn.outcome.reply = None, defer(_reply_from, message, *rest)
     end = built(
         LLMCallEndEvent,
         response=reply,
@@ -149,8 +159,11 @@ async def call_model(turn: Turn) -> None:
     turn.emit(end)
 
 
-def _reply_from(data: bytes) -> LLMResponse:
-    return msgspec.json.decode(data, type=LLMResponse)
+def _reply_from(
+    message: Message, refusal: str | None, reason: str | None, usage: LLMUsage | None
+) -> LLMResponse:
+    answer = msgspec.convert(message | {"refusal": refusal}, AssistantMessage)
+    return LLMResponse([Choice(answer, reason)], usage)
 
 
 async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
@@ -172,7 +185,7 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
                 channel.events.append(chunk_event(common, chunk, index, text))
                 index += 1
                 if chunk.choices[0].delta.tool_calls:
-                    arguments.send(assembler.grown)
+                    arguments.send(assembler.grown, common)
                 if watchers:
                     for watcher in watchers:
                         watcher.text_grew(turn, text, ended=False)
@@ -202,32 +215,24 @@ class _ArgumentEvents(msgspec.Struct):
     _turn: Turn
     _scanners: dict[CallDraft, ArgumentScanner] = {}
 
-    def send(self, grown: list[CallDraft]) -> None:
+    def send(self, grown: list[CallDraft], common: CommonFields) -> None:
         for draft in grown:
             if draft.name:
                 scanner = self._scanners.get(draft) or self._scanners.setdefault(draft, ArgumentScanner())
                 while scanner.pieces_read < len(draft.arguments):
-                    self._emit(draft, scanner.feed(draft.arguments[scanner.pieces_read]))
+                    self._emit(draft, scanner.feed(draft.arguments[scanner.pieces_read]), common)
 
     def send_unscanned(self, assembler: Assembler, reply: LLMResponse) -> None:
         """Arguments that could be read only once they were whole, such as JSON encoded twice."""
         for call in reply.choices[0].message.tool_calls or ():
             draft = assembler.drafts[call.id]
             if draft not in self._scanners or not self._scanners[draft].found_any:
-                self._emit(draft, ArgumentScanner().feed(call.function.arguments))
+                self._emit(draft, ArgumentScanner().feed(call.function.arguments), self._turn.common_fields())
 
-    def _emit(self, draft: CallDraft, deltas: list[tuple[str, str]]) -> None:
+    def _emit(self, draft: CallDraft, deltas: list[tuple[str, str]], common: CommonFields) -> None:
         turn = self._turn
         for argname, delta in deltas:
-            event = built(
-                ToolCallArgumentsDeltaEvent,
-                tool_name=draft.name,
-                tool_call_id=draft.id,
-                argname=argname,
-                argcontent_delta=delta,
-            )
-            turn.stamp(event, turn.origin)
-            turn.channel.events.append(event)
+            turn.channel.events.append(argument_event(common, draft.name, draft.id, argname, delta))
 
 
 def _as_data(call: ToolCall) -> dict[str, Any]:

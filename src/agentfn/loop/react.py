@@ -46,8 +46,8 @@ async def run_turn(turn: Turn) -> None:
 
 async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
-    if transcript.answer is not None and transcript.ended != "aborted":  # resumed after its last reply
-        await _review(turn)
+    if turn.start is None and transcript.answer is not None and transcript.ended != "aborted":
+        await _review(turn)  # it is resumed after its last reply
     while transcript.unfinished:
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)

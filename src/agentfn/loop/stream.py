@@ -31,7 +31,9 @@ async def stream_turn(
     events = channel.events
     first_reader = turn.reader = asyncio.current_task()
     loop = asyncio.get_running_loop()
-    task = loop.create_task(_run_unnested(turn), name=f"agentfn {spec.name}")
+    task = loop.create_task(
+        run_turn(turn) if within is None else _run_unnested(turn), name=f"agentfn {spec.name}"
+    )
     task.add_done_callback(lambda _: channel.wake_reader())
     if within is not None:
         within.outer.inner[turn] = loop.create_future()

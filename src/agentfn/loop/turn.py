@@ -14,6 +14,7 @@ from agentfn.events.base import EventOrigin, ReActEvent, now
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.types import (
     STREAMED_EVENTS,
+    CommonFields,
     LLMCallStartEvent,
     LLMChunkArriveEvent,
     ReactIterationStartEvent,
@@ -163,15 +164,9 @@ class Turn:
         event.iteration = self.iteration
         event.origin = origin
 
-    def common_fields(self) -> dict[str, Any]:
-        """What `stamp` sets, and the time: for the events of chunks that have arrived together."""
-        return {
-            "timestamp": now(),
-            "trace_id": self.trace_id,
-            "func_name": self.spec.name,
-            "iteration": self.iteration,
-            "origin": self.origin,
-        }
+    def common_fields(self) -> CommonFields:
+        """The time and what `stamp` sets, for the events of chunks that have arrived together."""
+        return now(), self.trace_id, self.spec.name, self.iteration, self.origin
 
     def pass_on(self, event: ReActEvent) -> None:
         if self.early is not None:
