@@ -303,3 +303,26 @@ async def test_a_key_that_a_message_cuts_short_is_hidden_too(server):
     with pytest.raises(agentfn.ModelConnectionError) as raised:
         await make_agent(server.model(keys=[key], max_retries=1)).run("go")
     assert "a1a1" not in str(raised.value)
+
+
+async def test_requests_that_get_no_headers_each_run_out_by_their_own_time_out():
+    async def say_nothing(reader, writer):
+        await reader.read()
+        writer.close()
+
+    async def ask(seconds):
+        model = agentfn.OpenAICompatible(KEY, "m", url, max_retries=1, first_token_timeout=seconds)
+        with pytest.raises(ModelTimeoutError, match=f"within the time-out of {seconds} s"):
+            await make_agent(model).run("go")
+        ended.append(seconds)
+
+    ended = []
+    async with await asyncio.start_server(say_nothing, "127.0.0.1") as silent:
+        url = f"http://127.0.0.1:{silent.sockets[0].getsockname()[1]}/v1"
+        patient = asyncio.create_task(ask(600))
+        await asyncio.gather(ask(1.5), ask(0.1))
+        await ask(0.2)
+        assert (ended, patient.done()) == ([0.1, 1.5, 0.2], False)
+        patient.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await patient
