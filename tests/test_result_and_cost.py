@@ -9,7 +9,7 @@ from decimal import Decimal
 import genai_prices
 import pytest
 from helpers import add, collect, make_agent, run_python
-from server import body
+from server import KEY, body
 from test_compaction import chatter, is_summary_request
 from test_otel import traces  # noqa: F401
 
@@ -227,3 +227,14 @@ def test_the_table_is_loaded_only_when_a_cost_is_read_and_is_optional(server, in
     """
     done = run_python(program, server.url)
     assert done.stdout.strip() == printed, done.stderr
+
+
+async def test_a_subclass_may_have_its_own_use_for_the_names_that_a_model_has_gained(server):
+    class Mine(OpenAICompatible):
+        def __init__(self):
+            super().__init__(KEY, "m", server.url)
+            self.prices, self.provider_label = {"prompt": 1}, "ours"
+
+    server.script(reply_with(prompt_tokens=1, completion_tokens=1))
+    result = await make_agent(Mine(), stream=False).run("go")
+    assert (result.response, result.cost) == ("ok", None)

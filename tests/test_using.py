@@ -387,3 +387,13 @@ async def test_overlapping_switches_each_hold_in_their_task_and_leave_nothing_be
     assert await asyncio.gather(first(), second()) == ["first", "second"]
     server.replies.append("own")
     assert (await agent.run("go")).response == "own"
+
+
+async def test_a_stand_in_s_context_window_bounds_a_cell_s_summary():
+    code = "runtime.selfref.context.compact('word ' * 5000, '', [], [], '', [], [])"
+    repl = PyRepl()
+    agent = make_agent(ScriptedModel(), *repl.toolset, self_reference=SelfReference(":memory:"))
+    with use_model(ScriptedModel(Call("execute_code", code=code), "ok", context_window=9000)):
+        outputs = await collect(agent("go"))
+    repl.close()
+    assert "at most about 3000 tokens" in "".join(outputs.results)

@@ -158,5 +158,5 @@ def for_call(spec: S, keywords: Mapping[str, Any]) -> S:
         else:
             changes[name] = value
     if stand_in := Switches.stand_in.value:
-        changes["stand_in"] = stand_in
+        changes["model"] = changes["stand_in"] = stand_in
     return replace(spec, **changes) if changes else spec

@@ -15,8 +15,7 @@ class Recovery:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._agents_model = turn.spec.stand_in or turn.spec.model
-        self._attempts = Attempts(self._agents_model)
+        self._attempts = Attempts(turn.spec.model)
         self._omissions: dict[Model, Omissions] = {}
         self._may_do_with_less: set[Model] = set()
 
@@ -32,7 +31,7 @@ class Recovery:
 
     def omissions_for(self, chosen: Model) -> Omissions:
         """The hooks' choice for the first attempt holds for the others, so that retries come to an end."""
-        if not self._omissions and chosen is not self._agents_model:
+        if not self._omissions and chosen is not self._turn.spec.model:
             self._attempts = Attempts(chosen)
         return self.omissions
 

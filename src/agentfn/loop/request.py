@@ -53,7 +53,7 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     system, repaired = turn.repaired.of(turn.transcript.settled)
     prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
     messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
-    chosen, withheld = spec.stand_in or spec.model, None
+    chosen, withheld = spec.model, None
     if spec.hooks or spec.outer_hooks:
         request = ModelRequest(messages, toolkit.definitions, draft.fields, chosen)
         chosen = await model_after_hooks(turn, request)

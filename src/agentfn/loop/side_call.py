@@ -27,16 +27,13 @@ class HookFailed(Exception):
 async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
     """Let the `before_model` hooks change a request, and give the model that is to get it."""
     spec = turn.spec
-    model = spec.stand_in or spec.model
     if hooks := having("before_model", spec.all_hooks):
         await change_request(hooks, hook_context(turn), request)
-        if request.model is not model:
-            model = spec.stand_in or resolve_model(request.model)
-    return model
+    return spec.model if request.model is spec.model or spec.stand_in else resolve_model(request.model)
 
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:
-    request = ModelRequest(messages, [], fields, turn.spec.stand_in or turn.spec.model, "compaction")
+    request = ModelRequest(messages, [], fields, turn.spec.model, "compaction")
     try:
         chosen = await model_after_hooks(turn, request)
     except Exception as error:

@@ -94,7 +94,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     text_is_final: bool = False
     """Streamed text goes out as the response, so a reply that breaks off cannot be retried."""
     stand_in: Model | None = None
-    """A test's model, in place of whichever the turn would ask."""
+    """A test's model. It is `model`, and stays so whichever a hook or a hand-off would choose."""
     earlier: Earlier | None = None
 
     @property
@@ -115,10 +115,11 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
 
     def handed_to(self, target: "Spec") -> Self:
         """The rest of this turn, under one of `handoffs`."""
-        theirs = ("name", "model", "toolkit", "handoffs", "fields")
+        theirs = ("name", "toolkit", "handoffs", "fields")
         return replace(
             self,
             **{name: getattr(target, name) for name in theirs},
+            model=self.stand_in or target.model,
             deps=self.deps if target.deps is UNSET else target.deps,
             approve=self.approve or target.approve,
             hooks=joined(self.hooks, target.hooks),

@@ -4,8 +4,9 @@ import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -20,7 +21,7 @@ from agentfn.models.audience import Traits, for_model
 from agentfn.models.chat_reply import ChatReader
 from agentfn.models.chunks import has_news
 from agentfn.models.failures import provider_error
-from agentfn.models.prices import Prices, Tariff, checked_prices
+from agentfn.models.prices import Prices, Tariff, usable_prices
 from agentfn.switch import Switch
 
 MAX_RETRY_AFTER = 120.0
@@ -104,9 +105,9 @@ class Model(LLM_Interface):
 
     @property
     def call_tariff(self) -> Tariff:
-        return Tariff(self.prices)
+        return Tariff(usable_prices(self.prices))
 
-    @property
+    @cached_property
     def provider_label(self) -> str:
         """For traces."""
         return type(self).__name__
@@ -191,11 +192,9 @@ class _UsersModel(Model):
     def call_tariff(self) -> Tariff:
         if isinstance(self._inner, Model):
             return self._inner.call_tariff
-        with suppress(ConfigError):  # a user's class may have its own use for this name
-            return Tariff(checked_prices(getattr(self._inner, "prices", None)))
-        return Tariff()
+        return Tariff(usable_prices(getattr(self._inner, "prices", None)))
 
-    @property
+    @cached_property
     def provider_label(self) -> str:
         return type(self._inner).__name__
 

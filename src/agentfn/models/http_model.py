@@ -17,7 +17,7 @@ from agentfn.models.base import MAX_RETRY_AFTER, Batches, Model, ModelCall, Swit
 from agentfn.models.chunks import as_dict, dicts_in, only
 from agentfn.models.failures import reclassed
 from agentfn.models.keys import APIKeyPool, TokenBucket
-from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
+from agentfn.models.prices import Listing, Prices, Tariff, checked_prices, usable_prices
 from agentfn.models.providers import provider_for
 from agentfn.models.request import Request
 from agentfn.models.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
@@ -140,9 +140,9 @@ class HTTPModel(Model):
 
     @property
     def call_tariff(self) -> Tariff:
-        return Tariff(self.prices, self._listing, self._provider.reports_cost)
+        return Tariff(usable_prices(self.prices), self._listing, self._provider.reports_cost)
 
-    @property
+    @cached_property
     def provider_label(self) -> str:
         return self.api_key_pool.provider_id or ("anthropic" if self._api == "anthropic" else "openai")
 

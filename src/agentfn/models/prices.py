@@ -40,6 +40,14 @@ def checked_prices(prices: Any) -> Prices | None:
     return dict(prices)
 
 
+def usable_prices(prices: Any) -> Prices | None:
+    """For a model's attribute, since a user's subclass may have its own use for that name."""
+    try:
+        return checked_prices(prices)
+    except ConfigError:
+        return None
+
+
 class Listing(NamedTuple):
     """How to find a model in the table of the `prices` extra."""
 
@@ -93,7 +101,7 @@ class Tariff(Struct, frozen=True):
         written = min((details and details.cache_write_tokens) or 0, usage.prompt_tokens - cached)
         # Some providers count reasoning only in the total, and charge for it as output.
         output = max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens)
-        if prices := checked_prices(self.prices):
+        if prices := self.prices:
             tokens = {"input": usage.prompt_tokens - cached, "cached_input": cached, "output": output}
             rates = {name: Decimal(str(prices.get(name, prices["input"]))) for name in tokens}
             return sum((rates[name] * count for name, count in tokens.items()), Decimal(0)) / 1_000_000

@@ -34,7 +34,7 @@ class Conversation:
         if spec.approve is None:
             self._keywords["_approve"] = approve
         self.outer_signal = spec.abort_signal
-        self.model = spec.stand_in or spec.model
+        self.model = spec.model
         self.running = False
         self.context_tokens = 0
         self.tokens = 0
