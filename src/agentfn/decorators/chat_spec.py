@@ -79,12 +79,7 @@ def _fork(
     if unknown := given.keys() - {*others, *spec.arguments}.difference([first]):
         raise TypeError(f"a fork of {spec.name} takes no {', '.join(sorted(unknown))}")
     forked = spec.called(spec.arguments | {first: message, **given})
-    only_the_parents: dict[str, Any] = {
-        "abort_signal": None,
-        "earlier": None,
-        "observers": (),
-        "screened_by": (),
-    }
-    return replace(
-        forked, history=adopt(history), lease=scratch, text_is_final=False, **only_the_parents
-    ).outputs()
+    forked = replace(
+        forked, abort_signal=None, earlier=None, observers=(), screened_by=(), text_is_final=False
+    )
+    return replace(forked, history=adopt(history), lease=scratch).outputs()

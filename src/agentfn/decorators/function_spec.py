@@ -47,9 +47,8 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     def begun(self) -> Self:
         values = self.values()
         fields = self._fields(self.template if values is None else fill(self.template, values, self.name))
-        system = self._system_prompt(
-            fields
-        )  # also for a function's text, so that a missing value is raised now
+        # Even if the instructions come later, so that the call itself raises for a missing value.
+        system = self._system_prompt(fields)
         text = fill(self.user_prompt_template or USER_TEMPLATE, fields, "user_prompt_template")
         start = TurnStarted({"role": "user", "content": with_files(text, self.files)})
         return replace(self, start=start, filled=None if callable(self.instructions) else system)

@@ -38,9 +38,7 @@ async def begin(turn: Turn) -> None:
             _take_up(turn)
         await equip(turn)
     finally:
-        if (
-            unrecorded and turn.start
-        ):  # stopped before memory was open; the caller still gets the message back
+        if unrecorded and turn.start:  # memory never opened, but the caller still gets the message back
             transcript.apply(unrecorded)
         early, turn.early = turn.early or (), None
         turn.emit(

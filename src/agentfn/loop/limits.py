@@ -54,9 +54,8 @@ class Budget:
             if limits.model_calls is not None and budget._model_calls >= limits.model_calls:
                 return "model_calls"
             if limits.cost is not None:
-                total = _total(
-                    budget._costs
-                )  # None after a reply without usage, which may have cost anything
+                # It is None after a reply without usage, which may have cost anything.
+                total = _total(budget._costs)
                 if total is None or total >= Decimal(str(limits.cost)):
                     return "cost"
         return None

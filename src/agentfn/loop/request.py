@@ -54,7 +54,7 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
     messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
     chosen, withheld = spec.model, None
-    if spec.hooks or spec.outer_hooks:
+    if spec.all_hooks:
         request = ModelRequest(messages, toolkit.definitions, draft.fields, chosen)
         chosen = await model_after_hooks(turn, request)
         messages, tools, draft.fields = request.messages, request.tools or None, request.fields

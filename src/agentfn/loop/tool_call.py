@@ -165,7 +165,7 @@ class Call:
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         spec = self._turn.spec
-        hooks = (spec.hooks or spec.outer_hooks) and having("around_tool", spec.all_hooks)
+        hooks = spec.all_hooks and having("around_tool", spec.all_hooks)
         result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
         to_file = tool.too_long_to_file or spec.too_long_to_file
         if to_file and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
@@ -181,9 +181,8 @@ class Call:
 
         async def run() -> Any:
             nonlocal latest
-            if (
-                self._halted() or not self._site.open
-            ):  # a hook that retries on anything must not outlast an abort
+            # A hook that retries on anything must not outlast an abort.
+            if self._halted() or not self._site.open:
                 raise asyncio.CancelledError
             try:
                 latest = await self._within_timeout(tool, call().arguments)
@@ -196,9 +195,8 @@ class Call:
             value = await result_through(hooks, hook_context(self._turn, self._name, self._id), call, run)
         except Exception as error:
             if (raised or len(hooks) > 1) and not any(error is each for each in raised):
-                error.__cause__ = error.__context__ = (
-                    None  # a traceback would show what the hook has replaced
-                )
+                # A traceback would show what the hook has replaced.
+                error.__cause__ = error.__context__ = None
             raise
         result = read_result(value)  # anew, because a hook may have changed the value in place
         if latest is not None and latest.used_up and value is latest.value:

@@ -54,7 +54,8 @@ class Forks:
             raise ValueError(f"forks nest at most {MAX_FORK_DEPTH} deep; do this task yourself")
 
         fork_id, depth = f"fork_{os.urandom(4).hex()}", turn.origin.fork_depth + 1
-        keys = {"source_memory_key": key, "memory_key": f"{key}::{fork_id}"}
+        own_key = f"{key}::{fork_id}"
+        keys = {"source_memory_key": key, "memory_key": own_key}
         history = turn.transcript.history()
         # The calls that are under way are the parent's business, not interrupted ones.
         for position in range(len(turn.transcript.settled), len(history)):
@@ -64,7 +65,7 @@ class Forks:
                     _FORKED if call_id == caller.tool_call_id else "This call is running outside this fork."
                 )
                 history[position] = tool_message(call_id, text)
-        outputs = self._respawn(turn, message, arguments, history, Scratch(f"{key}::{fork_id}", experiences))
+        outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences))
         if turn.count_fork() > MAX_FORKS:
             raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 

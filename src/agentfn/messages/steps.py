@@ -1,4 +1,4 @@
-"""The steps of a conversation, which are its whole state, and the history that they add up to."""
+"""The recorded steps of a conversation, and the history that they add up to."""
 
 import re
 from collections.abc import Container

@@ -44,6 +44,10 @@ class ToolEventEmitter:
 class Context(ToolEventEmitter, Generic[Deps]):
     """A tool's parameter of this type is hidden from the model. Make one yourself to test a tool."""
 
+    agent_name: str
+    memory_key: str | None
+    _deps: Deps
+
     def __init__(
         self,
         deps: Deps = None,  # type: ignore[assignment]
@@ -52,10 +56,14 @@ class Context(ToolEventEmitter, Generic[Deps]):
         memory_key: str | None = None,
         tool_call_id: str | None = None,
     ) -> None:
-        self._deps = deps
-        self.agent_name = agent_name
-        self.memory_key = memory_key
-        self.tool_call_id = tool_call_id
+        site = Site()
+        site.deps, site.agent_name, site.memory_key, site.tool_call_id = (
+            deps,
+            agent_name,
+            memory_key,
+            tool_call_id,
+        )
+        placed(self, site)
 
     @property
     def deps(self) -> Deps:
@@ -90,13 +98,8 @@ def placed(context: C, site: Site) -> C:
 
 
 def context_at(site: Site) -> Context:
-    return placed(Context(), site)
+    return placed(object.__new__(Context), site)
 
 
 def site_of(emitter: ToolEventEmitter | None) -> Site:
-    if isinstance(emitter, Context) and "_site" not in vars(emitter):  # a user has made it
-        site = Site()
-        site.deps, site.agent_name = emitter.deps, emitter.agent_name
-        site.memory_key, site.tool_call_id = emitter.memory_key, emitter.tool_call_id
-        return site
     return (emitter or ToolEventEmitter)._site
