@@ -19,16 +19,16 @@ from msgspec import UNSET
 from msgspec.structs import replace
 from typing_extensions import TypeForm, TypeVar
 
+from agentfn.answers.typed_answer import OutputMode, OutputType
+from agentfn.blocking import run_blocking
 from agentfn.decorators import modes
 from agentfn.decorators.agent import Agent, TypedCall, bare_spec, with_toolkit
-from agentfn.decorators.blocking import run_blocking
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.decorators.fields import is_field
 from agentfn.decorators.mapping import TypedMap
 from agentfn.decorators.memory import store_or_default
 from agentfn.decorators.options import CallKeywords, ChatOptions, checked_key, for_call, listed
 from agentfn.decorators.spec import ReturnMode
-from agentfn.decorators.typed_answer import OutputMode, OutputType
 from agentfn.errors import ConfigError, ToolError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ReactOutput, ResponseYield

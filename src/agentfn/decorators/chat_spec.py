@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
+from agentfn.answers.typed_answer import TypedAnswer
 from agentfn.decorators import modes
 from agentfn.decorators.memory import memory_plugins
 from agentfn.decorators.prompt import user_content
 from agentfn.decorators.spec import AgentSpec, ReturnMode
-from agentfn.decorators.typed_answer import TypedAnswer
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
 from agentfn.loop.hooks import having

@@ -7,14 +7,14 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from agentfn.answers.typed_answer import OutputMode, OutputType
+from agentfn.blocking import iterate_blocking, run_blocking
 from agentfn.decorators import modes
 from agentfn.decorators.agent import Agent, bare_spec, with_toolkit
-from agentfn.decorators.blocking import iterate_blocking, run_blocking
 from agentfn.decorators.fields import is_field
 from agentfn.decorators.function_spec import FunctionSpec, described
 from agentfn.decorators.options import FunctionOptions
 from agentfn.decorators.prompt import field_names
-from agentfn.decorators.typed_answer import OutputMode, OutputType
 from agentfn.errors import ConfigError
 from agentfn.events.outputs import Outputs
 from agentfn.loop.hooks import Hooks, having

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from agentfn.answers.typed_answer import TypedAnswer
 from agentfn.decorators.prompt import argument_lines, fill, with_files
 from agentfn.decorators.spec import AgentSpec
-from agentfn.decorators.typed_answer import TypedAnswer
 from agentfn.errors import aborted
 from agentfn.events.outcome import Outcome
 from agentfn.loop.plugin import Plugin

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from msgspec.structs import replace
 
+from agentfn.answers.typed_answer import OutputMode
 from agentfn.decorators.fields import check_fields
 from agentfn.decorators.spec import AgentSpec, Instructions, ReturnMode
-from agentfn.decorators.typed_answer import OutputMode
 from agentfn.errors import ConfigError
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import Hooks

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentfn.answers.typed_answer import OutputMode, OutputType
 from agentfn.decorators.modes import observed
 from agentfn.decorators.prompt import (
     field_names,
@@ -15,7 +16,6 @@ from agentfn.decorators.prompt import (
     template_values,
     warn_of_unfilled,
 )
-from agentfn.decorators.typed_answer import OutputMode, OutputType
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
 from agentfn.loop.plugin import Plugin

@@ -20,7 +20,6 @@ from agentfn.events.types import (
     argument_event,
     chunk_event,
 )
-from agentfn.loop.argument_deltas import ArgumentScanner
 from agentfn.loop.recovery import Recovery
 from agentfn.loop.request import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.turn import Turn
@@ -44,6 +43,7 @@ from agentfn.messages.wire import (
     ToolCall,
     without_none,
 )
+from agentfn.models.argument_deltas import ArgumentScanner
 from agentfn.models.assemble import Assembler, CallDraft
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model, ModelCall

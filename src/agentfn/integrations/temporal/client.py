@@ -9,12 +9,12 @@ from typing import Any, Generic, TypeVar
 
 from temporalio.client import Client
 
+from agentfn.answers.typed_answer import value_in
+from agentfn.blocking import run_blocking
 from agentfn.decorators import modes
-from agentfn.decorators.blocking import run_blocking
 from agentfn.decorators.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.decorators.options import for_call
-from agentfn.decorators.typed_answer import value_in
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield

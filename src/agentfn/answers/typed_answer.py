@@ -8,7 +8,7 @@ from functools import reduce
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from agentfn.decorators.output import NoJSON, ReturnType, is_meant_as_json
+from agentfn.answers.return_type import NoJSON, ReturnType, is_meant_as_json
 from agentfn.errors import (
     BadRequestError,
     ContextOverflowError,
