@@ -238,3 +238,14 @@ async def test_a_subclass_may_have_its_own_use_for_the_names_that_a_model_has_ga
     server.script(reply_with(prompt_tokens=1, completion_tokens=1))
     result = await make_agent(Mine(), stream=False).run("go")
     assert (result.response, result.cost) == ("ok", None)
+
+
+async def test_a_subclass_with_its_own_chat_need_not_call_init():
+    class Mine(OpenAICompatible):
+        def __init__(self):
+            self.model_name = "mine"
+
+        async def chat(self, **_):
+            return {"choices": [{"message": {"content": "ok"}}]}
+
+    assert (await make_agent(Mine(), stream=False).run("go")).response == "ok"

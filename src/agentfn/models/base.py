@@ -180,18 +180,22 @@ class _UsersModel(Model):
         self._inner = inner
         self.model_name = inner.model_name
         self.context_window = getattr(inner, "context_window", None)
+        # A subclass of one of our models that has skipped `__init__` has none of that model's settings.
+        self._extended = inner if isinstance(inner, Model) and hasattr(inner, "call_tariff") else None
 
     @property
     def request_traits(self) -> Traits:
-        if not isinstance(self._inner, Model):
+        if self._extended is None:
             return _USUAL_TRAITS
         # A subclass that overrides `chat` is taken to pass the request on to the class that it extends.
-        return msgspec.structs.replace(self._inner.request_traits, schema_mode=True, schema_with_tools=False)
+        return msgspec.structs.replace(
+            self._extended.request_traits, schema_mode=True, schema_with_tools=False
+        )
 
     @property
     def call_tariff(self) -> Tariff:
-        if isinstance(self._inner, Model):
-            return self._inner.call_tariff
+        if self._extended is not None:
+            return self._extended.call_tariff
         return Tariff(usable_prices(getattr(self._inner, "prices", None)))
 
     @cached_property
