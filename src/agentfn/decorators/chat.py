@@ -190,11 +190,8 @@ def _output_type(spec: ChatSpec, annotation: Any) -> OutputType | None:
         return None
     output, known = OutputType(lambda: for_pydantic(annotation, {}), in_chat=True), spec.shared.outputs
     with suppress(TypeError):  # it cannot be hashed
-        return (
-            known.setdefault(annotation, output)
-            if len(known) < MAX_OUTPUT_TYPES
-            else known.get(annotation, output)
-        )
+        if annotation in known or len(known) < MAX_OUTPUT_TYPES:
+            return known.setdefault(annotation, output)
     return output
 
 
@@ -288,16 +285,18 @@ def llm_chat(
         "toolkit": toolkit,
         "max_tool_calls": max_tool_calls,
         "stream": stream,
-    }
-    options |= {
         "return_mode": return_mode,
         "enable_event": enable_event,
         "limits": limits,
         "approve": approve,
+        "self_reference": self_reference,
+        "own_key": checked_key(self_reference_key),
+        "auto_compact": auto_compact,
+        "output_mode": output_mode,
+        "output_retries": output_retries,
+        "fields": llm_kwargs,
     }
-    options |= {"self_reference": self_reference, "own_key": checked_key(self_reference_key)}
-    options |= {"auto_compact": auto_compact, "output_mode": output_mode, "output_retries": output_retries}
-    spec = _with_options(bare_spec(ChatSpec), options | {"fields": llm_kwargs})
+    spec = _with_options(bare_spec(ChatSpec), options)
     if spec.self_reference or spec.own_key:
         for owner in owners_in(spec.toolkit):
             owner.adopt_store(store_or_default(spec.self_reference))

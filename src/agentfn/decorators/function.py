@@ -193,18 +193,14 @@ def llm_function(
         "toolkit": toolkit,
         "max_tool_calls": max_tool_calls,
         "stream": stream,
-    }
-    options |= {
         "system_prompt_template": system_prompt_template,
         "user_prompt_template": user_prompt_template,
-    }
-    options |= {
         "output_mode": output_mode,
         "output_retries": output_retries,
         "limits": limits,
         "approve": approve,
+        "enable_event": enable_event,
+        "fields": llm_kwargs,
     }
-    spec = _with_options(
-        bare_spec(FunctionSpec), options | {"enable_event": enable_event, "fields": llm_kwargs}
-    )
+    spec = _with_options(bare_spec(FunctionSpec), options)
     return lambda func: FunctionAgent(func, spec)

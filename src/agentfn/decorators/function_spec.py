@@ -107,6 +107,5 @@ def described(parameters: dict[str, inspect.Parameter]) -> str:
 
 def _type_name(annotation: Any) -> str:
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    return re.sub(
-        r"(?<![\w'\"])(?:[A-Za-z_]\w*\.|<locals>\.)+", "", text
-    )  # a module's name tells the model nothing
+    # A module's name tells the model nothing.
+    return re.sub(r"(?<![\w'\"])(?:[A-Za-z_]\w*\.|<locals>\.)+", "", text)

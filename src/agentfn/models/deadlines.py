@@ -16,9 +16,8 @@ class _Deadlines:
 
     def check_at(self, loop: asyncio.AbstractEventLoop, when: float) -> None:
         self.next_check = when
-        loop.call_at(
-            when, self._check, when, context=Context()
-        )  # the request's own would keep its turn alive
+        # A new context, because the request's own would keep its turn alive.
+        loop.call_at(when, self._check, when, context=Context())
 
     def _check(self, due: float) -> None:
         if due != self.next_check:  # an earlier timer has taken its place

@@ -57,12 +57,8 @@ class Context(ToolEventEmitter, Generic[Deps]):
         tool_call_id: str | None = None,
     ) -> None:
         site = Site()
-        site.deps, site.agent_name, site.memory_key, site.tool_call_id = (
-            deps,
-            agent_name,
-            memory_key,
-            tool_call_id,
-        )
+        site.deps, site.agent_name = deps, agent_name
+        site.memory_key, site.tool_call_id = memory_key, tool_call_id
         placed(self, site)
 
     @property

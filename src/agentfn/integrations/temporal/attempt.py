@@ -77,9 +77,7 @@ class Attempt:
                         break
                     if output.origin.is_root and isinstance(output.event, ReactEndEvent):
                         self._last_event = output.event
-                    elif (
-                        turn := self._lease.turn
-                    ) is not None:  # or else it has not begun, and is about to end
+                    elif (turn := self._lease.turn) is not None:  # without the key, it is about to end
                         await self._store(output, turn)
         except Exception as error:
             if self._last_event is None:  # it is not the turn's
