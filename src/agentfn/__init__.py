@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from agentfn.decorators.agent import with_event_observer
 from agentfn.decorators.chat import llm_chat
 from agentfn.decorators.function import llm_function
+from agentfn.decorators.inbox import Inbox
 from agentfn.errors import (
     Aborted,
     AgentError,
@@ -20,6 +21,7 @@ from agentfn.errors import (
     ModelError,
     ModelTimeoutError,
     OutputError,
+    PausedError,
     QuotaError,
     RateLimitError,
     RefusalError,
@@ -62,6 +64,7 @@ from agentfn.events.types import (
     ToolCallsBatchEndEvent,
     ToolCallsBatchStartEvent,
     ToolCallStartEvent,
+    UserMessageEvent,
 )
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.hooks import Hooks, ModelRequest, ToolUse
@@ -79,6 +82,7 @@ from agentfn.models.compatible import (
 )
 from agentfn.models.fallback import Fallback
 from agentfn.models.keys import APIKeyPool
+from agentfn.pending import LATER, PendingCall
 from agentfn.tools.context import Context, ToolEventEmitter
 from agentfn.tools.tool import ProviderTool, Tool, tool
 
@@ -89,12 +93,14 @@ if TYPE_CHECKING:
     from agentfn.memory.session import SelfRefSession
     from agentfn.models.local import LocalModel
     from agentfn.repl import PyRepl
+    from agentfn.runs.background import BackgroundAgent
     from agentfn.tools.files import FileToolset
     from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
     from agentfn.ui.launcher import tui
 
 # Imported on first use, so that a program pays only for the parts that it has.
 _LAZY = {
+    "BackgroundAgent": "agentfn.runs.background",
     "LocalModel": "agentfn.models.local",
     "PyRepl": "agentfn.repl",
     "FileToolset": "agentfn.tools.files",
@@ -117,6 +123,7 @@ if not TYPE_CHECKING:  # a type checker should still report a misspelt name
 
 __all__ = [
     "ABORT_SIGNAL_PARAM",
+    "LATER",
     "APIKeyPool",
     "AbortSignal",
     "Aborted",
@@ -124,6 +131,7 @@ __all__ = [
     "AnthropicCompatible",
     "Audio",
     "AuthenticationError",
+    "BackgroundAgent",
     "BadRequestError",
     "ConfigError",
     "Context",
@@ -138,6 +146,7 @@ __all__ = [
     "Hooks",
     "ImgPath",
     "ImgUrl",
+    "Inbox",
     "KeyBusyError",
     "LLMCallEndEvent",
     "LLMCallErrorEvent",
@@ -160,6 +169,8 @@ __all__ = [
     "OpenAIResponsesCompatible",
     "OutputError",
     "PartialOutputEvent",
+    "PausedError",
+    "PendingCall",
     "ProviderTool",
     "ProviderToolEvent",
     "PyRepl",
@@ -198,6 +209,7 @@ __all__ = [
     "TruncatedError",
     "UnsupportedFileError",
     "UserChatMessage",
+    "UserMessageEvent",
     "events_only",
     "filter_events",
     "instrument",

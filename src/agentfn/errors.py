@@ -1,8 +1,12 @@
 """Every error that agentfn raises on purpose."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
+
+from agentfn.pending import PendingCall
 
 
 class AgentError(Exception):
@@ -31,6 +35,14 @@ class OutputError(AgentError, ValueError):
 
 class ToolError(AgentError):
     """Raised by a tool to give the model an error in exactly these words."""
+
+
+class PausedError(AgentError):
+    """A turn on the memory key waits for answers to the calls in `pending`, so no other can start."""
+
+    def __init__(self, message: str = "", *, pending: Iterable[PendingCall] = ()) -> None:
+        super().__init__(message)
+        self.pending = copy.deepcopy([*pending])
 
 
 class StoreError(AgentError):
@@ -125,10 +137,21 @@ def aborted(agent_name: str, reason: str, messages: list[dict[str, Any]]) -> Abo
     return error
 
 
+def paused(key: str | None, pending: list[PendingCall]) -> PausedError:
+    calls = ", ".join(f"{call.tool_name} (id {call.id})" for call in pending)
+    return PausedError(
+        f"the turn on the memory key {key!r} is paused, and waits for {calls}. "
+        "Resume it with _answers, or give this call _answers for all of them.",
+        pending=pending,
+    )
+
+
 def error_to_data(error: BaseException) -> dict[str, Any]:
     data: dict[str, Any] = {"type": type(error).__name__, "message": str(error)}
     if isinstance(error, ModelError):
         data |= {"status": error.status, "code": error.code, "retry_after": error.retry_after}
+    elif isinstance(error, PausedError):
+        data["pending"] = [*map(asdict, error.pending)]
     return data
 
 
@@ -137,6 +160,8 @@ def error_from_data(data: dict[str, Any]) -> AgentError:
     kind = globals().get(data["type"])
     if not (isinstance(kind, type) and issubclass(kind, AgentError)):
         return AgentError(data["message"])
+    if kind is PausedError:
+        return PausedError(data["message"], pending=(PendingCall(**call) for call in data["pending"]))
     return kind(data["message"], **{key: data[key] for key in data.keys() - {"type", "message"}})
 
 

@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
@@ -20,15 +21,31 @@ from agentfn.models.named import resolve_model
 
 def load_agent(spec: str) -> ChatAgent[..., Any]:
     """The `@llm_chat` agent that "file.py:name" names, also from under `@tui`."""
-    file, _, name = spec.rpartition(":")
-    if not (file.endswith(".py") and name):
-        raise ConfigError(f"{spec!r} does not name an agent: write file.py:name")
+    file, name = _file_and_name(spec, "an agent")
     members = {key: _agent_in(value) for key, value in vars(_import(Path(file))).items()}
     if (agent := members.get(name)) is not None:
         return agent
     problem = f"{name} is not an @llm_chat agent" if name in members else f"there is no {name}"
     agents = ", ".join(key for key, value in members.items() if value is not None)
     raise ConfigError(f"{file}: {problem}. Its agents: {agents or 'none'}")
+
+
+def load_function(spec: str) -> Callable[..., Any]:
+    """If an agent has been loaded from its file, the two share that file's globals."""
+    file, name = _file_and_name(spec, "a function")
+    path = str(Path(file).resolve())
+    loaded = (module for module in [*sys.modules.values()][::-1] if getattr(module, "__file__", "") == path)
+    function: Callable[..., Any] | None = getattr(next(loaded, None) or _import(Path(file)), name, None)
+    if not callable(function):
+        raise ConfigError(f"{file} has no function {name}")
+    return function
+
+
+def _file_and_name(spec: str, what: str) -> tuple[str, str]:
+    file, _, name = spec.rpartition(":")
+    if not (file.endswith(".py") and name):
+        raise ConfigError(f"{spec!r} does not name {what}: write file.py:name")
+    return file, name
 
 
 def _agent_in(value: Any) -> ChatAgent[..., Any] | None:

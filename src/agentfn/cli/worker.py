@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.cli.event_loop import run_command
-from agentfn.cli.loading import load_agent
+from agentfn.cli.loading import load_agent, load_function
 from agentfn.errors import ConfigError
 
 _TUNING = {
@@ -30,6 +30,9 @@ def register(subparsers: Any) -> None:
     parser.add_argument("agents", nargs="+", metavar="FILE.py:NAME", help="an @llm_chat agent to serve")
     parser.add_argument("--temporal", metavar="ADDRESS", help="host:port (default: $TEMPORAL_ADDRESS)")
     parser.add_argument("--memory", metavar="URL", help="a postgresql:// URL (default: $AGENTFN_MEMORY)")
+    parser.add_argument(
+        "--setup", metavar="FILE.py:NAME", help="a function from _run_data to options for using"
+    )
     for name, (kind, metavar, text) in _TUNING.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
 
@@ -40,10 +43,11 @@ def run(args: argparse.Namespace) -> int:
     temporal = _given(args.temporal, "--temporal", "TEMPORAL_ADDRESS")
     memory = _given(args.memory, "--memory", "AGENTFN_MEMORY")
     agents = [load_agent(spec) for spec in args.agents]
+    setup = load_function(args.setup) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("agentfn.worker").setLevel(logging.INFO)
     tuning = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
-    run_command(_until_signal(serve(*agents, temporal=temporal, memory=memory, **tuning)))
+    run_command(_until_signal(serve(*agents, temporal=temporal, memory=memory, setup=setup, **tuning)))
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, cast, overl
 
 from msgspec.structs import replace
 
+from agentfn.decorators.inbox import Inbox
 from agentfn.decorators.mapping import check_map, keywords_for, map_in_order
 from agentfn.decorators.modes import observed
 from agentfn.decorators.options import changed, for_call, listed
@@ -42,6 +43,10 @@ class TypedCall(Generic[P, Out]):
     def __call__(self, *args: Any, _self_reference_key: str | None, **kwargs: Any) -> Out: ...
     @overload
     def __call__(self, *args: Any, _approve: Approver | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _answers: Mapping[str, Any] | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _inbox: Inbox | None, **kwargs: Any) -> Out: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
         return self._call(args, kwargs)
 
@@ -153,7 +158,8 @@ class Agent(TypedCall[P, Out]):
             given |= fixed
             arguments = {name: given[name] for name in self._parameters if name in given}
             # It is begun as a child, when it has its parent's template values.
-            return await self._answer_as_tool(for_call(self._spec, keywords).called(arguments), event_emitter)
+            spec = replace(for_call(self._spec, keywords).called(arguments), is_tool=True)
+            return await self._answer_as_tool(spec, event_emitter)
 
         hidden = frozenset((*self._hidden_from_tool, *fixed))
         own = vars(self) | vars(entry)

@@ -129,7 +129,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], Generic[P, Y, R]):
     def resume(
         self, history: MessageList | None = None, **keywords: Unpack[CallKeywords]
     ) -> AsyncGenerator[Y, None]:
-        """Continue an unfinished turn, from memory or from `history`. It takes the call-time keywords."""
+        """Continue a paused or unfinished turn, from memory or from `history`, with call-time keywords."""
         if others := [name for name in keywords if not name.startswith("_")]:
             raise TypeError(f"resume() takes a history and call-time keywords, not {', '.join(others)}")
         spec = for_call(self._spec, keywords)

@@ -47,8 +47,10 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         return replace(self, arguments=arguments, history=history, message=message)
 
     def answer(self, outcome: Outcome, _: object = None) -> Any:
-        """The final text or, under an output type, the value. A turn that was stopped has no value."""
-        return outcome.text if self.output is None else None if outcome.stop else outcome.value
+        """The final text or, under an output type, the value. A stopped or paused turn has no value."""
+        if self.output is None:
+            return outcome.text
+        return None if outcome.stop or outcome.pending else outcome.value
 
     def response(self, outcome: Outcome, _: object = None) -> Any:
         """What the return mode puts in the last `ResponseYield`."""
@@ -79,7 +81,6 @@ def _fork(
     if unknown := given.keys() - {*others, *spec.arguments}.difference([first]):
         raise TypeError(f"a fork of {spec.name} takes no {', '.join(sorted(unknown))}")
     forked = spec.called(spec.arguments | {first: message, **given})
-    forked = replace(
-        forked, abort_signal=None, earlier=None, observers=(), screened_by=(), text_is_final=False
-    )
+    forked = replace(forked, abort_signal=None, earlier=None, observers=(), screened_by=(), answers={})
+    forked = replace(forked, text_is_final=False, mailbox=None, is_tool=False)
     return replace(forked, history=adopt(history), lease=scratch).outputs()

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from agentfn.decorators.spec import AgentSpec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
-from agentfn.messages.steps import Extended, steps_of
+from agentfn.messages.steps import Extended
+from agentfn.messages.transcript import steps_of
 from agentfn.tools.stateful import owners_in
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ class _Resumption(Plugin):
             turn.transcript.apply(*steps_of(turn.transcript.settled))
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
-        if turn.start is None and not self._told and owners_in(turn.toolkit):
+        # A pause costs no variables unless the process has changed, and then the next cell's result says so.
+        if turn.start is None and not (self._told or turn.had_paused) and owners_in(turn.toolkit):
             history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
             # After a reply, a new system prompt would void that reply's reasoning and cache.
             self._in_prompt = not any(message["role"] == "assistant" for message in history)

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, closing_stream
-from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
+from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent, UserMessageEvent
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import PAUSED, chunk_of
 
@@ -65,6 +65,11 @@ async def native(outputs: Outputs, streamed: bool) -> Outputs:
                     yield output.respond(event.response)
                 else:
                     last_reply = event.response  # held back, so that a response closes the turn
+            elif isinstance(event, UserMessageEvent) and last_reply:
+                replied = [message["role"] for message in output.messages[-2:]] == ["assistant", "user"]
+                if replied:  # or else a complaint stands in between, because the reply was rejected
+                    yield output.respond(last_reply)
+                last_reply = None
             elif isinstance(event, ReactEndEvent) and last_reply and event.extra.get("aborted"):
                 if str(last_reply) in event.final_response:  # or else a hook has not passed it
                     yield output.respond(last_reply)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.answers.typed_answer import OutputMode
 from agentfn.decorators.fields import check_fields
+from agentfn.decorators.inbox import Inbox
 from agentfn.decorators.spec import AgentSpec, Instructions, ReturnMode
 from agentfn.errors import ConfigError
 from agentfn.loop.abort import AbortSignal
@@ -30,6 +31,8 @@ class CallKeywords(TypedDict, total=False):
     _too_long_to_file: bool
     _self_reference_key: str | None
     _approve: Approver | None
+    _answers: Mapping[str, Any] | None
+    _inbox: Inbox | None
 
 
 class Options(TypedDict, total=False):
@@ -52,6 +55,8 @@ class Options(TypedDict, total=False):
     too_long_to_file: bool
     self_reference_key: str | None
     approve: Approver | None
+    answers: Mapping[str, Any] | None
+    inbox: Inbox | None
 
 
 class ChatOptions(Options, total=False):
@@ -71,6 +76,8 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "template_params": (Mapping, "of type Mapping"),
     "abort_signal": (AbortSignal, "of type AbortSignal"),
     "approve": (Callable, "a function of the pending call"),
+    "answers": (Mapping, "a dict of answers by the ids of pending calls"),
+    "inbox": (Inbox, "an Inbox"),
     "limits": (Limits, "a Limits"),
     "instructions": ((str, Callable), "text or a function of the Context"),
 }
@@ -137,8 +144,21 @@ def changed(spec: S, options: Mapping[str, Any]) -> S:
             case "strict_signature":
                 pass
             case _:
-                changes[name] = value
+                changes |= _as_fields(name, value)
     return replace(spec, **changes)
+
+
+def _as_fields(name: str, value: Any) -> dict[str, Any]:
+    if name == "inbox":
+        return {"mailbox": value and value._mailbox}
+    return {name: checked_answers(value or {}) if name == "answers" else value}
+
+
+def checked_answers(answers: Mapping[str, Any]) -> dict[str, Any]:
+    _check("answers", answers)
+    if odd := [key for key in answers if not isinstance(key, str)]:
+        raise TypeError(f"answers go by the id of each pending call, not by {odd[0]!r:.80}")
+    return dict(answers)
 
 
 def for_call(spec: S, keywords: Mapping[str, Any]) -> S:
@@ -156,7 +176,7 @@ def for_call(spec: S, keywords: Mapping[str, Any]) -> S:
         elif name == "template_params":
             changes["call_params"] = dict(value)
         else:
-            changes[name] = value
+            changes |= _as_fields(name, value)
     if stand_in := Switches.stand_in.value:
         changes["model"] = changes["stand_in"] = stand_in
     return replace(spec, **changes) if changes else spec

@@ -39,6 +39,7 @@ class ReActEventType(StrEnum):
     TOOL_APPROVAL_REQUEST = auto()
     PROVIDER_TOOL = auto()
     HANDOFF = auto()
+    USER_MESSAGE = auto()
 
 
 class EventOrigin(msgspec.Struct, frozen=True, gc=False):

@@ -1,11 +1,13 @@
 """How a turn has ended."""
 
+from dataclasses import asdict
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.wire import Citation, Cost, LLMResponse, LLMUsage
+from agentfn.pending import PendingCall
 
 Status = Literal["completed", "aborted", "limit", "paused"]
 
@@ -32,9 +34,12 @@ class Outcome(Struct, kw_only=True):
     out_of_tool_calls: bool = False
     """The model was made to answer, because it had passed `max_tool_calls`."""
     error: BaseException | None = None
+    pending: list[PendingCall] = []
 
     @property
     def status(self) -> Status:
+        if self.pending:
+            return "paused"
         if self.stop is not None:
             return "limit" if self.stop.limit else "aborted"
         return "limit" if self.out_of_tool_calls else "completed"
@@ -47,11 +52,14 @@ class Outcome(Struct, kw_only=True):
             extra |= {"aborted": True} | {name: cause for name, cause in causes.items() if cause}
         if self.error is not None:
             extra |= {"error": str(self.error), "error_type": type(self.error).__name__}
+        if self.pending:
+            extra["pending"] = [*map(asdict, self.pending)]
         return extra
 
     def read_extra(self, extra: dict[str, Any]) -> None:
         """Take back what `as_extra` has said, but for the error."""
         self.out_of_tool_calls = extra.get("limit") == "max_tool_calls"
+        self.stop, self.pending = None, [PendingCall(**call) for call in extra.get("pending", ())]
         if extra.get("aborted"):
             self.stop = Stop(
                 None if self.out_of_tool_calls else extra.get("limit"), extra.get("abort_reason", "")

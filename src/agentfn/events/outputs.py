@@ -1,5 +1,6 @@
 """What a turn yields, and filters over a stream of it."""
 
+import copy
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from agentfn.events.outcome import Outcome, Status
 from agentfn.messages.deferred import Deferred, Lazy, value_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import Citation, Cost, LLMUsage
+from agentfn.pending import PendingCall
 
 T = TypeVar("T")
 R = TypeVar("R", default=Any)
@@ -38,7 +40,7 @@ class ResponseYield(Generic[R]):
         """The agent that gave the answer."""
         self.citations: list[Citation] = []
         """The sources that the agent's replies in this turn cite."""
-        self.pending: list[Any] = []
+        self.pending: list[PendingCall] = []
         """The calls for which a paused turn waits."""
         self._cost: Cost = None
 
@@ -60,6 +62,8 @@ def result_of(response: Any, history: MessageList | Deferred[MessageList], outco
     result = ResponseYield(response, history)
     result.status, result.agent_name = outcome.status, outcome.agent_name
     result.usage, result._cost = outcome.usage, outcome.cost
+    if outcome.pending:
+        result.pending = copy.deepcopy(outcome.pending)
     result.citations = outcome.citations and [
         *{tuple(each.values()): each.copy() for each in outcome.citations}.values()
     ]

@@ -39,6 +39,14 @@ class ReactIterationStartEvent(ReActEvent):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
+class UserMessageEvent(ReActEvent):
+    """A message that steers the turn has joined the history."""
+
+    event_type: ReActEventType = ReActEventType.USER_MESSAGE
+    message: dict[str, Any]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class LLMCallStartEvent(ReActEvent):
     """One attempt at a model call. `messages` is the request, system prompt included."""
 
@@ -195,6 +203,8 @@ class ToolApprovalRequestEvent(ReActEvent):
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
+    id: str = ""
+    """What an answer names, if it comes later or from another process."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -262,7 +272,7 @@ class ReactIterationEndEvent(ReActEvent):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReactEndEvent(ReActEvent):
-    """Always the turn's last event. `extra` may hold `aborted`, `abort_reason`, `limit` and `error`."""
+    """A turn's last event. `extra` may hold `aborted`, `abort_reason`, `limit`, `error` and `pending`."""
 
     event_type: ReActEventType = ReActEventType.REACT_END
     final_response: str

@@ -188,6 +188,7 @@ class _Spans(Plugin):
     def _end_agent(self, event: ReactEndEvent) -> None:
         extra = event.extra
         ending = _known({"agentfn.aborted": extra.get("aborted"), "agentfn.limit": extra.get("limit")})
+        ending |= {"agentfn.paused": True} if "pending" in extra else {}
         for span in filter(None, (self._chat, *self._tools.values())):  # stopped before their end events
             span.set_attributes(ending)
             span.end()

@@ -6,6 +6,7 @@ import time
 from agentfn.events.base import built
 from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEvent
 from agentfn.loop.handoffs import Transfer
+from agentfn.loop.pausing import needs_memory
 from agentfn.loop.spec import Spec
 from agentfn.loop.tool_call import Call, Queues
 from agentfn.loop.turn import Turn
@@ -13,7 +14,7 @@ from agentfn.threads import CLEANUP_GRACE, cancel_and_wait
 
 
 async def run_batch(turn: Turn) -> Spec | None:
-    """Give the agent to which the batch has handed the turn, if there is one."""
+    """Give the agent to which the batch has handed the turn, if there is one. Waiting calls leave it open."""
     transcript, limit = turn.transcript, turn.spec.max_tool_calls
     owner = asyncio.current_task()
     assert owner is not None
@@ -69,13 +70,22 @@ async def run_batch(turn: Turn) -> Spec | None:
     tasks = [loop.create_task(run(call)) for call in calls]
     try:
         await settled
+        if pauses := transcript.batch and all(call.waits or call.outcome for call in calls):
+            await turn.gate()
+            if turn.outer is None and turn.memory_key is None:
+                raise needs_memory(turn.spec.name)
+            return None
+    except BaseException:
+        pauses = False
+        raise
     finally:
         over = True
-        await cancel_and_wait(tasks)
-        if turn.inner and turn.stopping:
-            await wait_for_children(turn)
-        for call in calls:
-            call.give_up()
+        if not pauses:
+            await cancel_and_wait(tasks)
+            if turn.inner and turn.stopping:
+                await wait_for_children(turn)
+            for call in calls:
+                call.give_up()
     for task in tasks:
         if task.done() and not task.cancelled():
             task.result()  # a tool's failure is a result, so this is the store's or a BaseException

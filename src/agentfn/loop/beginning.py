@@ -9,11 +9,13 @@ from agentfn.events.base import built
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.handoffs import Transfer, handoffs_so_far
 from agentfn.loop.hooks import having, screened
+from agentfn.loop.pausing import carry_budget_over, join_parent, needs_memory
 from agentfn.loop.request import shown_tools
 from agentfn.loop.site import hook_context
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
+from agentfn.pending import LATER
 
 
 async def begin(turn: Turn) -> None:
@@ -25,17 +27,24 @@ async def begin(turn: Turn) -> None:
     try:
         for plugin in turn.plugins:
             await plugin.enter(turn)
+        if turn.memory_key is None and (spec.answers or (spec.approve is LATER and turn.outer is None)):
+            raise needs_memory(spec.name)
         if hooks and spec.start:
             message = await screened(hooks, hook_context(turn), spec.start.message)
             unrecorded = shown = turn.start = replace(spec.start, message=message)
         for plugin in turn.plugins:
             await plugin.open(turn)
         unrecorded = None
+        if spec.is_tool and turn.outer is not None:
+            await join_parent(turn, turn.outer.transcript.nested.get(turn.origin.tool_call_id or ""))
         if turn.start is not None:
             await turn.record(turn.start)
         else:
-            shown = transcript.turn
-            _take_up(turn)
+            shown, turn.had_paused = transcript.latest_turn, transcript.ended == "paused"
+            if not spec.is_tool:
+                turn.answers = {**spec.answers, **transcript.verdicts}
+            carry_budget_over(turn)
+            take_up(turn)
         await equip(turn)
     finally:
         if unrecorded and turn.start:  # memory never opened, but the caller still gets the message back
@@ -53,8 +62,9 @@ async def begin(turn: Turn) -> None:
             turn.pass_on(event)
 
 
-def _take_up(turn: Turn) -> None:
+def take_up(turn: Turn) -> None:
     """Give a resumed turn its stored template values, and the agent that had it."""
+    turn.spec = turn.called_as
     if turn.transcript.turn is not None:
         turn.spec = turn.spec.resumed(turn.transcript.turn)
     for name in handoffs_so_far(turn.transcript):

@@ -5,7 +5,7 @@ from typing import Any
 from agentfn.loop.spec import Spec
 from agentfn.messages.content import text_of
 from agentfn.messages.history import legal_tool_name
-from agentfn.messages.steps import Transcript, turn_start_in
+from agentfn.messages.transcript import Transcript, turn_start_in
 from agentfn.tools.tool import Tool
 
 _TRANSFERRED = "The conversation has been transferred. You are now the agent "

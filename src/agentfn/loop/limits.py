@@ -33,14 +33,14 @@ class Budget:
     def __init__(self, limits: Limits | None = None, outer: "Budget | None" = None) -> None:
         self.usage: LLMUsage | None = None
         self._limits = limits
-        self._model_calls = 0
+        self.model_calls = 0
         self._costs: list[Cost] = []
         self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
         self._limits_cost: bool = bool((limits and limits.cost is not None) or (outer and outer._limits_cost))
 
     @property
     def cost(self) -> Cost:
-        if None in self._costs or (self._model_calls and not self._costs):
+        if None in self._costs or (self.model_calls and not self._costs):
             return None
         return defer(_total, tuple(self._costs))
 
@@ -51,7 +51,7 @@ class Budget:
                 continue
             if limits.tokens is not None and (budget.usage or LLMUsage()).total_tokens >= limits.tokens:
                 return "tokens"
-            if limits.model_calls is not None and budget._model_calls >= limits.model_calls:
+            if limits.model_calls is not None and budget.model_calls >= limits.model_calls:
                 return "model_calls"
             if limits.cost is not None:
                 # It is None after a reply without usage, which may have cost anything.
@@ -67,9 +67,14 @@ class Budget:
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
             )
 
-    def count_calls(self, number: int = 1) -> None:
+    def carry_over(self, model_calls: int, usage: LLMUsage | None, cost: Cost) -> None:
+        """Start from what the turn spent before it was resumed, which the turns around it have counted."""
+        if model_calls:
+            self.model_calls, self.usage, self._costs = model_calls, copy_usage(usage), [cost]
+
+    def count_calls(self) -> None:
         for budget in (*self._outer, self):
-            budget._model_calls += number
+            budget.model_calls += 1
 
     def count_usage(self, usage: LLMUsage | None, cost: Cost) -> None:
         for budget in (*self._outer, self):

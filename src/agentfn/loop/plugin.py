@@ -13,7 +13,8 @@ from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import Step, Transcript, TurnStarted
+from agentfn.messages.steps import Step, TurnStarted
+from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
 from agentfn.tools.toolkit import Toolkit
@@ -48,6 +49,10 @@ class TurnHandle(Protocol):
     @property
     def start(self) -> TurnStarted | None:
         """The first step, or None if the turn is being resumed."""
+
+    @property
+    def had_paused(self) -> bool:
+        """It goes on from a pause, and not from a crash."""
 
     @property
     def reply(self) -> LLMResponse | None:

@@ -8,11 +8,13 @@ from agentfn.events.base import built
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
 from agentfn.loop.batch import run_batch, wait_for_children
-from agentfn.loop.beginning import begin, equip
+from agentfn.loop.beginning import begin, equip, take_up
 from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_call import call_model
+from agentfn.loop.pausing import pause_step
 from agentfn.loop.site import hook_context
 from agentfn.loop.spec import Spec
+from agentfn.loop.steering import has_mail, steer, take_last_mail
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded
@@ -28,7 +30,7 @@ async def run_turn(turn: Turn) -> None:
             loop.call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
         await begin(turn)
         await _iterate(turn)
-        how = "completed"
+        how = "paused" if turn.transcript.waiting or turn.transcript.nested else "completed"
         if turn.transcript.ended == "aborted":  # a resumed turn that had been stopped for good
             outcome.stop = Stop()
     except asyncio.CancelledError:
@@ -48,7 +50,7 @@ async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
     if turn.start is None and transcript.answer is not None and transcript.ended != "aborted":
         await _review(turn)  # it is resumed after its last reply
-    while transcript.unfinished:
+    while transcript.unfinished or (turn.mailbox and await has_mail(turn)):
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)
         if turn.stopping:
@@ -57,9 +59,17 @@ async def _iterate(turn: Turn) -> None:
         began, calls_before = time.perf_counter(), turn.tool_calls
         turn.emit(built(ReactIterationStartEvent, current_messages=transcript.snapshot))
         if not transcript.batch:  # a resumed turn may have had its reply already
+            if turn.mailbox:
+                await steer(turn)
             await call_model(turn)
         if transcript.batch:
-            if target := await run_batch(turn):
+            next_turn_waits = transcript.queued and transcript.latest_turn is not transcript.turn
+            target = await run_batch(turn)
+            if transcript.batch:  # some of its calls wait for answers
+                return
+            if next_turn_waits:
+                await _begin_next(turn)
+            elif target:
                 await _hand_off(turn, target)
         elif (turn.plugins or turn.spec.hooks) and transcript.answer is not None:
             await _review(turn)
@@ -77,6 +87,14 @@ async def _iterate(turn: Turn) -> None:
 async def _hand_off(turn: Turn, target: Spec) -> None:
     turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=target.name))
     turn.spec = turn.spec.handed_to(target)
+    await equip(turn)
+
+
+async def _begin_next(turn: Turn) -> None:
+    """A message that came with the answers to a paused turn goes to the agent that was called."""
+    if turn.spec.name != turn.called_as.name:
+        turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=turn.called_as.name))
+    take_up(turn)
     await equip(turn)
 
 
@@ -100,6 +118,7 @@ async def _end(turn: Turn, how: str | None) -> None:
     outcome, transcript = turn.outcome, turn.transcript
     delivered = turn.text.read(turn.text.length) if turn.text is not None and how == "aborted" else ""
     had_message = bool(transcript.turn) or turn.spec.start is None
+    answer = None
     try:
         try:
             for plugin in turn.plugins:
@@ -108,16 +127,23 @@ async def _end(turn: Turn, how: str | None) -> None:
                 await wait_for_children(turn)
             if delivered:
                 await turn.record(Replied({"role": "assistant", "content": delivered}))
-            if how is not None and transcript.settled and transcript.ended in (None, "error"):
+            if turn.mailbox:
+                answer = transcript.answer
+                await take_last_mail(turn, how)
+            if how == "paused":
+                await turn.record(pause_step(turn))
+                if outcome.error is None:
+                    outcome.pending = [call for call in transcript.waits() if call.id not in turn.answers]
+            elif how is not None and transcript.settled and transcript.ended in (None, "error", "paused"):
                 await turn.record(TurnEnded(how))
         finally:
             for plugin in turn.plugins:
                 await plugin.close()
     except Exception as error:
-        outcome.error = outcome.error or error
+        outcome.error, outcome.pending = outcome.error or error, []
     if isinstance(outcome.error, AgentError):
         outcome.error.messages = copy_messages(transcript.history())
-    answer = transcript.answer if had_message else ""
+    answer = (answer or transcript.answer) if had_message else ""
     outcome.text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
     if turn.spec.hooks and not turn.reviewed and having("review", turn.spec.hooks):
         outcome.text = ""

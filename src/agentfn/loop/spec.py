@@ -10,6 +10,7 @@ from agentfn.events.base import EventOrigin
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import Hooks, joined
 from agentfn.loop.limits import Limits
+from agentfn.loop.mailbox import Mailbox
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import TurnStarted
 from agentfn.messages.wire import Cost, LLMUsage
@@ -89,6 +90,11 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     start: TurnStarted | None = None
     """The first step. None resumes the last turn."""
     history: MessageList | None = None
+    answers: dict[str, Any] = {}
+    """To the calls that a paused turn waits for, by id."""
+    mailbox: Mailbox | None = None
+    is_tool: bool = False
+    """It is in its parent's toolkit, so a resumed parent runs it again. No other child can pause."""
     screened_by: tuple[Hooks, ...] = ()
     """Those whose `on_message` has already seen `start`, in another process."""
     text_is_final: bool = False

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, event_output, result_of
+from agentfn.loop.pausing import Waiting
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
@@ -26,7 +27,12 @@ async def stream_turn(
     """Every event, then a response with what `respond` makes of the outcome and the history's getter."""
     if (within := nesting.get()) is not None:
         spec = spec.child(within.parent)
+        if spec.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
+            spec = replace(spec, start=None, history=None)
     turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]], within)
+    if spec.mailbox is not None:
+        spec.mailbox.open()
+        turn.mailbox = spec.mailbox
     channel, signal, transcript = turn.channel, turn.signal, turn.transcript
     events = channel.events
     first_reader = turn.reader = asyncio.current_task()
@@ -39,8 +45,8 @@ async def stream_turn(
         within.outer.inner[turn] = loop.create_future()
     if spec.abort_signal is not None:
         signal._listen(turn.stop)
-    seconds = spec.limits.seconds if spec.limits else None
-    timer = None if seconds is None else loop.call_later(float(seconds), turn.stop, "seconds")
+    if spec.limits:
+        turn.start_timer()
 
     def leave_with(reader: asyncio.Task[Any]) -> None:
         # A cancellation that lands in the consumer's own code never reaches this generator.
@@ -75,8 +81,8 @@ async def stream_turn(
             signal._forget(turn.stop)
         if first_reader is not None:
             first_reader.remove_done_callback(leave_with)
-        if timer is not None:
-            timer.cancel()
+        if turn.timer is not None:
+            turn.timer.cancel()
         try:
             if not task.done():
                 await _leave(turn, task)
@@ -86,6 +92,8 @@ async def stream_turn(
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error
+    if spec.is_tool and turn.outcome.pending:
+        raise Waiting
     history = transcript.new_snapshot()  # not the copy that the events hold
     yield result_of(respond(turn.outcome, history.get), history, turn.outcome)
 

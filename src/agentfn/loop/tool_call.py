@@ -1,4 +1,4 @@
-"""One tool call. Whatever the tool, its approver and the hooks do, the call gets one result."""
+"""One tool call. Whatever the tool, its approver and the hooks do, the call gets one result, or waits."""
 
 import asyncio
 import logging
@@ -9,20 +9,21 @@ from typing import Any, cast
 from agentfn.errors import ToolError
 from agentfn.events.base import built
 from agentfn.events.types import (
-    ToolApprovalRequestEvent,
     ToolCallEndEvent,
     ToolCallErrorEvent,
     ToolCallResult,
     ToolCallStartEvent,
 )
+from agentfn.loop.approval import Question
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
+from agentfn.loop.pausing import Waiting, still_waits
 from agentfn.loop.site import TurnSite, hook_context
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
-from agentfn.messages.steps import ToolFinished, ToolStarted
+from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.threads import call_user_function, cancel_and_wait
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
@@ -30,8 +31,8 @@ from agentfn.tools.tool import OrderedTool, Tool, run_tool
 
 MAX_ERROR_CHARACTERS = 20_000
 
-Queues = dict[Hashable, list[tuple[Tool, "asyncio.Task[Any]"]]]
-"""The tool and the task of each of a batch's calls on a subject, in call order."""
+Queues = dict[Hashable, list[tuple[Tool, "Call", "asyncio.Task[Any]"]]]
+"""A batch's calls on each subject, in call order."""
 
 log = logging.getLogger("agentfn.tools")
 log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
@@ -59,6 +60,7 @@ class Call:
         self._began: float | None = None
         self._ran = self._id in turn.transcript.started
         self.outcome: ToolCallResult | None = None
+        self.waits = False
 
     def as_tool_call(self) -> ToolCall:
         return ToolCall(self._id, Function(self._name, self._arguments))
@@ -73,6 +75,10 @@ class Call:
 
     async def run(self) -> None:
         turn = self._turn
+        if turn.start is None and still_waits(turn, self._id):
+            self.waits = True
+            self._join_queue(turn.toolkit.by_name.get(self._name))
+            return
         self._began = time.perf_counter()
         turn.tool_calls += self._counts
         turn.emit(
@@ -88,6 +94,11 @@ class Call:
         self._site.open = False
         if self.outcome is not None or (done is None and self._halted()):
             return  # the batch gives up on it, or has done so already
+        if failure is not None and (waiting := _waiting_in(failure)):
+            if waiting.call is not None:
+                await turn.record(ToolWaiting(waiting.call))
+            self.waits = True
+            return
         if failure is None:
             result, is_error = done.value, False if done.text.startswith(ERROR_PREFIX) else None
             step = ToolFinished(self._id, done.text, done.files, is_error)
@@ -123,45 +134,38 @@ class Call:
             raise ToolError(
                 f"there is no tool named {self._name!r}. The tools are: {', '.join(tools) or 'none'}."
             )
-        if self._ran and not tool.idempotent:
+        goes_on = self._id in turn.transcript.nested
+        if self._ran and not (tool.idempotent or tool.external or goes_on):
             raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
         arguments = tool.validate(decode(self._arguments))
-        ahead = []
-        # The calls' tasks start in order, and nothing has suspended this one yet.
-        if isinstance(tool, OrderedTool) and (task := asyncio.current_task()):
-            queue = self._queues.setdefault(tool.subject, [])
-            ahead = [earlier for other, earlier in queue if not (tool.idempotent and other.idempotent)]
-            queue.append((tool, task))
-        rule = tool.requires_approval
+        ahead = self._join_queue(tool)
+        # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
+        rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
         if await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule:
-            await self._get_approval(tool)
+            await self._question(tool).get_approval()
         if ahead:
-            await asyncio.wait(ahead)
+            await asyncio.wait([task for _, task in ahead])
+            if any(call.waits for call, _ in ahead):
+                raise Waiting
         return tool, arguments
 
-    async def _get_approval(self, tool: Tool) -> None:
-        turn = self._turn
+    def _join_queue(self, tool: Tool | None) -> "list[tuple[Call, asyncio.Task[Any]]]":
+        """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
+        if not (isinstance(tool, OrderedTool) and (task := asyncio.current_task())):
+            return []
+        queue = self._queues.setdefault(tool.subject, [])
+        ahead = [(call, its) for other, call, its in queue if not (tool.idempotent and other.idempotent)]
+        queue.append((tool, self, task))
+        return ahead
 
-        def request() -> ToolApprovalRequestEvent:  # each reader gets its own, so none can alter the call
-            arguments = tool.validate(decode(self._arguments))
-            return ToolApprovalRequestEvent(tool_name=self._name, tool_call_id=self._id, arguments=arguments)
-
-        turn.emit(request(), self._site.origin)
-        if turn.spec.approve is None:
-            raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
-        await turn.gate()
-        pending = request()
-        turn.stamp(pending, self._site.origin)
-        try:
-            verdict = await call_user_function(turn.spec.approve, pending)
-        except (Exception, asyncio.CancelledError) as error:
-            raise ToolError(
-                f"the approver failed with {type(error).__name__}, so the call was not run."
-            ) from error
-        if verdict is not True:
-            reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
-            raise ToolError(f"the user refused this call, and it was not run.{reason}")
-        await turn.gate()
+    def _question(self, tool: Tool) -> Question:
+        return Question(
+            self._turn,
+            self._site.origin,
+            self._name,
+            self._id,
+            lambda: tool.validate(decode(self._arguments)),
+        )
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         spec = self._turn.spec
@@ -205,6 +209,8 @@ class Call:
 
     async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         self._tool_ran = True
+        if tool.external:
+            return self._question(tool).external_result()
         if tool.timeout is None:
             return await run_tool(tool, arguments, self._site)
         work = asyncio.ensure_future(_outcome(run_tool(tool, arguments, self._site)))
@@ -254,8 +260,15 @@ async def _outcome(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     """A user's code may raise anything, and a SystemExit that left its task would stop the event loop."""
     try:
         return await work, None
-    except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
+    except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup, Waiting) as error:
         return None, error
+
+
+def _waiting_in(error: BaseException) -> Waiting | None:
+    """A hook may have run the call in a task group."""
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(_waiting_in, error.exceptions)), None)
+    return error if isinstance(error, Waiting) else None
 
 
 def _snapshot(result: Any) -> Any:

@@ -23,11 +23,13 @@ from agentfn.events.types import (
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.channel import Channel
 from agentfn.loop.limits import Budget
+from agentfn.loop.mailbox import Mailbox
 from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import RepairedHistory
-from agentfn.messages.steps import Step, Transcript
+from agentfn.messages.steps import Step
+from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.tools.toolkit import Toolkit
 
@@ -56,7 +58,8 @@ class Turn:
     """Its methods without a docstring have one in `TurnHandle`."""
 
     def __init__(self, spec: Spec, plugins: list[Plugin], within: Nesting | None) -> None:
-        self.spec = spec
+        self.spec = self.called_as = spec
+        """A hand-off changes `spec`."""
         self.plugins = plugins
         self.start = spec.start
         self.transcript = Transcript(list(spec.history or ()))
@@ -64,11 +67,13 @@ class Turn:
         self.toolkit, self.prompt = _NO_TOOLS, Prompt()
         """Both are made from the spec as the turn begins, and again at a hand-off."""
         self.outcome = Outcome(agent_name=spec.name)
+        self.had_paused = False
         self.reviewed = False
         """The answer has passed the plugins and the hooks."""
         self.text: GrowingText | None = None
         """Of the reply that is being streamed."""
 
+        self.mailbox: Mailbox | None = None
         self.iteration = self.model_calls = self.tool_calls = self._forks = self._rejections = 0
         self.pauses = 0
         """How many of the latest replies in a row their provider has paused."""
@@ -82,6 +87,7 @@ class Turn:
         self.signal = spec.abort_signal or _NEVER
         self.stopped = False
         self._limit: str | None = None
+        self.timer: asyncio.TimerHandle | None = None
         self.interruptible: asyncio.Task[None] | None = None
         """The turn's task, for as long as it is at work and not cleaning up."""
 
@@ -91,6 +97,8 @@ class Turn:
         self.budget: Budget = Budget(spec.limits, outer.budget if outer else None)
         self.scope: Scope | None = outer.scope if outer else None
         self.memory_key: str | None = None
+        self.can_pause: bool = outer is None or (spec.is_tool and outer.can_pause)
+        self.answers: dict[str, Any] = outer.answers if outer and spec.is_tool else spec.answers
         ids = os.urandom(32).hex()
         self.trace_id: str = outer.trace_id if outer else ids[:32]
         self.origin: EventOrigin = EventOrigin(ids[32:48], ids[48:])
@@ -101,9 +109,13 @@ class Turn:
             self.trace_id, self.origin, self.iteration = earlier.trace_id, earlier.origin, earlier.iterations
             self.model_calls, self.tool_calls = earlier.model_calls, earlier.tool_calls
             self.began -= earlier.seconds
-            if earlier.all_model_calls:
-                self.budget.count_calls(earlier.all_model_calls)
-                self.budget.count_usage(earlier.usage, earlier.cost)
+            self.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost)
+
+    def start_timer(self, spent: float = 0) -> None:
+        if self.spec.limits and (seconds := self.spec.limits.seconds) is not None:
+            if self.timer is not None:
+                self.timer.cancel()
+            self.timer = asyncio.get_running_loop().call_later(float(seconds) - spent, self.stop, "seconds")
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
         self.memory_key, self.scope = key, scope

@@ -24,6 +24,7 @@ from agentfn.messages.deferred import value_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import Replaced, Replied, Step
+from agentfn.messages.transcript import unanswered_in
 from agentfn.models.base import Model
 
 # Shares of the room that the window leaves for messages.
@@ -84,7 +85,7 @@ class Compactor(Plugin):
         self._turn, self._measured = turn, None
         if (summary := turn.transcript.queued_summary) is not None:
             before = await self._announce("requested")
-            await self._store(summary, [])
+            await self._store(summary, unanswered_in(turn.transcript.settled))  # they came after it
             self._report("requested", before, Budget())
         overflowed, self._overflow_pending = self._overflow_pending, False
         if not (self._automatic and (draft.model.context_window or overflowed)):

@@ -11,7 +11,7 @@ from agentfn.errors import StoreError
 
 SCHEMA_VERSION = 1
 """A new store starts here, so that older releases can read it until it holds something that they cannot."""
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 
 SCHEMA = (
     "CREATE TABLE agentfn_schema (version INTEGER NOT NULL)",
@@ -39,7 +39,10 @@ LINKS_SCHEMA = (
 
 T = TypeVar("T")
 Query = Callable[..., list[Sequence[Any]]]
-"""Runs a statement with `?` for each value, and gives its rows. `NOW` is the database's clock in seconds."""
+"""Runs a statement with `?` for each value, and gives its rows. `NOW` is the database's clock in seconds.
+
+On SQLite too, `= ANY(?)` takes a list, and a SELECT may end in `FOR UPDATE`.
+"""
 
 
 class Database(ABC):

@@ -86,6 +86,9 @@ class Lease:
                 return await outcome(self._store.steps(self._key))
         return []
 
+    async def all_steps(self) -> list[Step]:
+        return await outcome(self._store.steps(self._key, earlier=True))
+
     async def release(self) -> None:
         try:
             if self._asked:  # even if the wait was cancelled: the database may have said yes meanwhile
@@ -198,6 +201,8 @@ class Scratch:
 
     async def peek(self) -> list[Step]:
         return []
+
+    all_steps = peek
 
     async def release(self) -> None:
         pass

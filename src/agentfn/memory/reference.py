@@ -4,11 +4,13 @@ import os
 from functools import cache
 from weakref import WeakValueDictionary
 
-from agentfn.errors import ConfigError
+from agentfn.errors import ConfigError, paused
 from agentfn.memory.revisions import for_storing
 from agentfn.memory.store import Experience, Store, check_key
 from agentfn.messages.history import MessageList, adopt, copy_messages
-from agentfn.messages.steps import Extended, Replaced, Revised, Step, Transcript
+from agentfn.messages.steps import Extended, Replaced, Step
+from agentfn.messages.transcript import Transcript
+from agentfn.pending import PendingCall
 
 DEFAULT_PATH = ".agentfn/memory.db"
 
@@ -27,7 +29,7 @@ def replayed(steps: list[Step]) -> Transcript:
     return transcript
 
 
-def steps_toward(stored: MessageList, wanted: MessageList) -> list[Step]:
+def steps_toward(stored: MessageList, wanted: MessageList) -> list[Extended | Replaced]:
     """What makes `wanted` the transcript, writing only the new messages where it extends `stored`."""
     if wanted[: len(stored)] != stored:
         return [Replaced(wanted)]
@@ -68,22 +70,29 @@ class SelfReference:
         """A copy of the key's current transcript, which is empty for an unknown key."""
         return replayed(self._store.steps(check_key(key)).result()).history()
 
+    def pending(self, key: str) -> list[PendingCall]:
+        """The calls that the key's turn waits for, if it is paused."""
+        return replayed(self._store.steps(check_key(key)).result()).pending
+
     def list_transcripts(self, key: str) -> list[MessageList]:
         """Each transcript that the key has had, compacted and replaced ones too. The last is the current."""
         steps = self._store.steps(check_key(key), earlier=True).result()
         transcript, transcripts = Transcript(), []
         for number, step in enumerate(steps):
-            if number and isinstance(step, Replaced | Revised):
-                transcripts.append(copy_messages(transcript.history()))
+            replaced = transcript.replaced
             transcript.apply(step)
+            if number and transcript.replaced is not replaced:
+                transcripts.append(copy_messages(transcript.replaced))
         return [*transcripts, transcript.history()] if steps else []
 
     def replace_history(self, key: str, messages: MessageList) -> None:
-        """Make `messages` the key's transcript. It raises `KeyBusyError` while a turn runs on the key."""
+        """Make `messages` the key's transcript. No turn may be running or paused on it."""
         wanted = adopt(messages)
 
         def change(steps: list[Step]) -> list[Step]:
-            before = replayed(steps).history()
+            if pending := (transcript := replayed(steps)).pending:
+                raise paused(key, pending)
+            before = transcript.history()
             needed = steps_toward(before, wanted) if steps else [Replaced(wanted)]
             return [for_storing(s, before, steps) if isinstance(s, Replaced) else s for s in needed]
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from agentfn.errors import paused
 from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
 from agentfn.loop.site import TurnSite
+from agentfn.memory.answers import verdicts_in
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.recaps import Recaps
@@ -13,7 +15,18 @@ from agentfn.memory.revisions import for_storing
 from agentfn.memory.store import Experience
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import MessageList, copy_messages
-from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step, steps_of
+from agentfn.messages.steps import (
+    CompactionQueued,
+    Extended,
+    Nested,
+    Paused,
+    Queued,
+    Replaced,
+    Step,
+    ToolWaiting,
+    TurnStarted,
+)
+from agentfn.messages.transcript import steps_of
 
 
 class SelfRefSession(Plugin):
@@ -79,27 +92,39 @@ class SelfRefSession(Plugin):
             if not self._history_given:  # what the turn hands back must still be the whole conversation
                 transcript.apply(*await self._hold.peek())
             raise
-        self._held = True
         given = transcript.settled
         transcript.apply(Replaced([]), *stored)
-        self._stored, self._settled = stored, transcript.settled
+        self._stored = stored
         for recap in next((s.recaps for s in reversed(stored) if isinstance(s, Extended) and s.recaps), ()):
             self._recaps.add(recap)
-        if (
-            turn.start
-            and turn.start.run_id
-            and transcript.turn
-            and transcript.turn.run_id == turn.start.run_id
-        ):
+        answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn
+        steps = (
+            await verdicts_in(answers, transcript.pending, self._hold.all_steps, self.key) if answers else []
+        )
+        if start and start.run_id and latest and latest.run_id == start.run_id:
             turn.resume_instead()  # an earlier attempt began this very turn
+        elif (start or self._history_given) and transcript.waits() and (answers or transcript.pending):
+            steps += self._after_paused_batch(given)
+        elif self._history_given and start:
+            steps += steps_toward(transcript.history(), self._recall(given))
         elif self._history_given:
-            if turn.start:
-                steps = steps_toward(transcript.history(), self._recall(given))
-            else:
-                same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
-                steps = steps_of(given, same_turn)
-            for step in steps:
-                await turn.record(step)
+            same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
+            steps += steps_of(given, same_turn)
+        self._held = True  # not before, so that a call that is refused leaves the key as it was
+        for step in steps:
+            await turn.record(step)
+
+    def _after_paused_batch(self, given: MessageList) -> list[Step]:
+        """The answered calls run first, and then the call's history and message take effect."""
+        turn, transcript = self._turn, self._turn.transcript
+        if any(call.id not in turn.spec.answers for call in transcript.pending):
+            raise paused(self.key, transcript.pending)
+        later: list[Extended | Replaced | TurnStarted] = []
+        if self._history_given:
+            later += steps_toward(transcript.history(), self._recall(given))
+        later += [turn.start] if turn.start else []
+        turn.resume_instead()
+        return [Queued(later)] if later else []
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         if experiences := await self._hold.experiences():
@@ -113,14 +138,15 @@ class SelfRefSession(Plugin):
     async def record(self, step: Step) -> None:
         if not self._held:
             return
+        # A nested agent's waits are kept with its parent, so that they do not block its own key.
+        if isinstance(step, ToolWaiting | Nested | Paused) and self._turn.spec.is_tool:
+            return
         for each in self._replacement(step) if isinstance(step, Replaced) else [step]:
             self._stored.append(each)
             await self._hold.append(each)
 
     def _replacement(self, step: Replaced) -> list[Step]:
-        # The transcript has taken a new list, so the one noted here is the history before this step.
-        before, self._settled = self._settled, self._turn.transcript.settled
-        stored = for_storing(step, before, self._stored)
+        stored = for_storing(step, self._turn.transcript.replaced, self._stored)
         if stored is step:
             self._stored = []
         recaps = self._recaps.all() if stored is step or step.summary else []

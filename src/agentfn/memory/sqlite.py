@@ -1,13 +1,15 @@
 """The store in a SQLite file."""
 
+import json
 import os
+import re
 import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -162,10 +164,17 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA secure_delete = ON")
 
 
+@lru_cache(256)
+def _in_dialect(statement: str) -> str:
+    statement = statement.replace("NOW", "((julianday('now') - 2440587.5) * 86400)")
+    statement = statement.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
+    return re.sub(" FOR UPDATE( SKIP LOCKED)?", "", statement)  # a writer has the whole file to itself
+
+
 def _in_transaction(connection: sqlite3.Connection, work: Callable[[Query], T], writes: bool) -> T:
     def query(statement: str, *values: Any) -> list[Any]:
-        statement = statement.replace("NOW", "((julianday('now') - 2440587.5) * 86400)")
-        return connection.execute(statement, values).fetchall()
+        bound = [json.dumps(value) if type(value) is list else value for value in values]
+        return connection.execute(_in_dialect(statement), bound).fetchall()
 
     connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
     with connection:

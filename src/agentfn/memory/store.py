@@ -16,7 +16,7 @@ from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
 from agentfn.memory.database import LINKS, LINKS_SCHEMA, Database, Query
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
-from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
+from agentfn.messages.steps import PAUSE_STEPS, Extended, Replaced, Replied, Revised, Step, TurnStarted
 from agentfn.threads import process_lock
 
 MAX_KEY_LENGTH = 512
@@ -241,8 +241,14 @@ class Store:
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], encode(step).decode())
-        if isinstance(step, Revised):  # not before, so that the first release can share a store until then
-            query("UPDATE agentfn_schema SET version = 2 WHERE version = 1")
+        # Only now, so that the first release can share a store for as long as it can read it.
+        if version := 2 if isinstance(step, Revised) else 3 if isinstance(step, PAUSE_STEPS) else None:
+            query("UPDATE agentfn_schema SET version = ? WHERE version < ?", version, version)
+
+    def steps_within(self, query: Query, key: str) -> list[Step]:
+        """`steps`, in a transaction that is under way. Nobody else can add one until that ends."""
+        query("SELECT 1 FROM agentfn_keys WHERE key = ? FOR UPDATE", key)
+        return self._steps(query, key)
 
     def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
         first = "1" if earlier else "first_step"

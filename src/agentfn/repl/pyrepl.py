@@ -8,7 +8,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.loop.site import TurnSite
 from agentfn.messages.content import ImgUrl
-from agentfn.messages.steps import Transcript
+from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, results, selfref
 from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime

@@ -56,9 +56,11 @@ class Tool:
         idempotent: The tool may be run again when a resumed turn finds it under way.
         parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
         when: A predicate on the `Context`, asked once a turn. Unless it holds, the tool is not offered.
+        external: It has no function, because someone else runs it. A call pauses the turn until its answer.
     """
 
     when: Condition | None = None
+    external = False
 
     def __init__(
         self,
@@ -74,13 +76,18 @@ class Tool:
         idempotent: bool = False,
         parameters: Schema | None = None,
         when: Condition | None = None,
+        external: bool = False,
     ) -> None:
         if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
             raise ConfigError(
                 f"{name!r} cannot be a tool's name: providers take 1 to 64 of A-Z, a-z, 0-9, _ and -. "
                 "Set one with @tool(name=...)."
             )
-        if func is None and type(self).run is Tool.run:
+        if external:
+            if func is not None or type(self).run is not Tool.run:
+                raise ConfigError(f"the tool {name} is external, so it takes parameters= and no function")
+            self.external, parameters = True, parameters or {"type": "object", "properties": {}}
+        elif func is None and type(self).run is Tool.run:
             raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
         if timeout is not None and not timeout > 0:
             raise ConfigError(f"the timeout of the tool {name} must be above zero, not {timeout!r}")
@@ -110,7 +117,8 @@ class Tool:
         return value if inspect.isawaitable(value) or _is_stream(value) else read_result(value)
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
-        assert self.func is not None
+        if self.func is None:
+            raise ConfigError(f"the tool {self.name} is external, so it cannot be run here")
         positional = [] if args else self._positional
         if positional and takes_list(positional[-1]) and not kwargs.get(positional[-1].name):
             kwargs.pop(positional[-1].name, None)  # the others can then go by name, as a wrapper may need

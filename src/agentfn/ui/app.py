@@ -13,8 +13,9 @@ from rich.text import Text
 from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent
+from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, UserMessageEvent
 from agentfn.loop.abort import AbortSignal
+from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import to_text
 from agentfn.repl import PyRepl
 from agentfn.ui.blocks import Passage
@@ -95,6 +96,8 @@ class ChatApp(App[None], inherit_bindings=False):
         self.title = printable(title or agent.__name__)
         self._hooks = list(hooks)
         self._unsent = [first_message] if first_message else []
+        self._steering: list[Passage] = []
+        """Shown for the messages that the turn has accepted and not yet taken."""
         self._wake = asyncio.Event()
         self._quitting = self._unfolded = False
         self._main = Pane(id="main")
@@ -149,9 +152,15 @@ class ChatApp(App[None], inherit_bindings=False):
         await self.action_quit()
 
     def _send(self, message: str) -> None:
-        self._unsent.append(message)
-        self._chat.abort("interrupted by a new message")
-        self._wake.set()
+        if not self._unsent and self._chat.steer(message):
+            self._steering.append(
+                Passage(Flow(f"{message}\n(goes to the model after this step)", "dim"), "> ")
+            )
+            self._main.add(self._steering[-1])
+            self._main.anchor()
+        else:
+            self._unsent.append(message)
+            self._wake.set()
 
     async def _converse(self) -> None:
         while not self._quitting:
@@ -176,6 +185,7 @@ class ChatApp(App[None], inherit_bindings=False):
                     self._show(event)
         except Exception as error:
             self._main.add(Passage(Flow(f"{type(error).__name__}: {error}", "red")))
+        self._steering.clear()
 
     def _show(self, event: ReActEvent) -> None:
         origin = event.origin
@@ -185,6 +195,10 @@ class ChatApp(App[None], inherit_bindings=False):
             case CustomEvent(event_name="kernel_input_request", data={"request_id": _, "prompt": _}):
                 question = self.run_worker(self._answer_input(event, feed))
                 self._inputs[origin.agent_call_id, event.tool_call_id].append(question)
+            case UserMessageEvent() if origin.is_root:
+                if self._steering:
+                    self._main.discard(self._steering.pop(0))
+                self._main.add(Passage(Flow(text_of(event.message["content"]), "bold"), "> "))
             case ToolCallEndEvent():
                 for question in self._inputs.pop((origin.agent_call_id, event.tool_call_id), ()):
                     question.cancel()

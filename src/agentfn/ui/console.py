@@ -20,7 +20,7 @@ from agentfn.events.types import (
     ToolCallStartEvent,
 )
 from agentfn.messages.jsontext import to_text
-from agentfn.ui.text import left_out_note, printable, result_text, source_lines
+from agentfn.ui.text import left_out_note, paused_note, printable, result_text, source_lines
 
 SHOWN_LINES = 8
 SHOWN_CHARACTERS = 600
@@ -90,6 +90,9 @@ class EventPrinter:
                 self._line(f"Trying again: {_clipped(event.error_message)}", "yellow")
             case ReactEndEvent():
                 self._end_line()
+                if "pending" in event.extra:
+                    self._line(paused_note(event.extra["pending"]), "yellow")
+                    self._running = 0
                 if "error" not in event.extra:
                     self._line(_summary(event), "dim")
 

@@ -1,17 +1,23 @@
 """The turns of a chat with a person, and what carries over from one to the next."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any
 
 from agentfn.decorators.chat import ChatAgent, spec_of, spec_of_call
-from agentfn.errors import ConfigError
+from agentfn.decorators.inbox import Inbox
+from agentfn.decorators.memory import store_or_default
+from agentfn.errors import ConfigError, ToolError
 from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import events_only
 from agentfn.events.types import CustomEvent, LLMCallEndEvent, ReactEndEvent
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.spec import Approver
+from agentfn.pending import LATER
+
+_UNANSWERED = "the user has sent a new message in place of this call's result."
 
 
 class Conversation:
@@ -31,7 +37,7 @@ class Conversation:
             self._keywords.setdefault(self._history_parameter, None)
         # A wrong argument is raised here: before any download, and before the screen opens.
         spec = spec_of_call(agent, (), self._keywords | {self._message_parameter: ""})
-        if spec.approve is None:
+        if spec.approve in (None, LATER):  # the person is here now
             self._keywords["_approve"] = approve
         self.outer_signal = spec.abort_signal
         self.model = spec.model
@@ -41,22 +47,36 @@ class Conversation:
         """All that the conversation has spent, forks and compaction included."""
         self._earlier_tokens = 0
         self._carries_history = use_history and spec.memory_key is None
-        self._signal = AbortSignal()
+        self._signal, self._inbox = AbortSignal(), Inbox()
+        self._memory = spec.memory_key and (store_or_default(spec.self_reference), spec.memory_key)
+
+    def steer(self, message: str) -> bool:
+        """Add a message to the running turn. False if there is none that would answer it."""
+        return self.running and not self._signal.is_aborted and self._inbox.send(message)
 
     def abort(self, reason: str) -> None:
         self._signal.abort(reason)
 
     async def send(self, message: str, signal: AbortSignal | None = None) -> AsyncGenerator[ReActEvent, None]:
-        self._earlier_tokens, self._signal = self.tokens, signal or AbortSignal()
+        self._earlier_tokens, self._signal, self._inbox = self.tokens, signal or AbortSignal(), Inbox()
         keywords = self._keywords | {self._message_parameter: message, ABORT_SIGNAL_PARAM: self._signal}
         self.running = True
         try:
+            keywords |= {"_inbox": self._inbox, "_answers": await self._refusals()}
             async with aclosing(events_only(self._agent(**keywords))) as events:
                 async for event in events:
                     self._note(event)
                     yield event
         finally:
             self.running = False
+
+    async def _refusals(self) -> dict[str, Any]:
+        """A new message refuses the calls that a paused turn waits for, or the chat could not go on."""
+        if not self._memory:
+            return {}
+        store, key = self._memory
+        pending = await asyncio.to_thread(store.pending, key)
+        return {call.id: False if call.kind == "approval" else ToolError(_UNANSWERED) for call in pending}
 
     def _note(self, event: ReActEvent) -> None:
         match event:

@@ -27,7 +27,7 @@ from agentfn.ui.blocks import Block, Passage, Reasoning, ToolCard
 from agentfn.ui.flow import Flow, MarkdownFlow
 from agentfn.ui.hooks import Hook, ToolEventRenderUpdate
 from agentfn.ui.pane import Pane
-from agentfn.ui.text import left_out_note, result_text, source_lines
+from agentfn.ui.text import left_out_note, paused_note, result_text, source_lines
 
 B = TypeVar("B", bound=Block)
 
@@ -92,7 +92,7 @@ class Feed:
                 self._card(event).finish(status, event.success, result_text(event.result))
                 del reply.cards[event.tool_call_id]
             case ReactEndEvent():
-                self._close(agent)
+                self._close(agent, "waiting" if "pending" in event.extra else "not run")
                 self._end(event)
 
     def update_card(
@@ -133,15 +133,17 @@ class Feed:
         self.pane.changed(cards[event.tool_call_id])
         return cards[event.tool_call_id]
 
-    def _close(self, agent: str) -> None:
+    def _close(self, agent: str, status: str = "not run") -> None:
         for card in self._replies.pop(agent).cards.values():
-            card.finish("not run", success=False)
+            card.finish(status, success=False)
             self.pane.changed(card)
 
     def _end(self, event: ReactEndEvent) -> None:
         extra = event.extra
         if "limit" in extra:
             self._note(event, f"The limit on {extra['limit']} was reached.", "yellow")
+        elif "pending" in extra and event.origin.is_root:
+            self._note(event, paused_note(extra["pending"]), "yellow")
         elif extra.get("aborted"):
             self._note(event, "Stopped.", "yellow")
 

@@ -38,3 +38,8 @@ def left_out_note(data: dict[str, Any]) -> str:
 def source_lines(citations: list[Citation]) -> list[str]:
     sources = (" ".join(filter(None, (each["title"], each["url"]))) for each in citations)
     return [f"Source: {source}" for source in dict.fromkeys(sources) if source]
+
+
+def paused_note(pending: list[dict[str, Any]]) -> str:
+    names = ", ".join(call["tool_name"] for call in pending)
+    return f"Paused, waiting for {names}. A new message goes on without that."

@@ -1,7 +1,6 @@
 """Serving agents: Temporal's worker, with one activity that makes an attempt at a run."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -16,13 +15,21 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError
-from agentfn.integrations.temporal.attempt import Attempt, HandOver
-from agentfn.integrations.temporal.journal import end_unattended
-from agentfn.integrations.temporal.runs import Runs, UnknownRun
-from agentfn.integrations.temporal.watch import Watch
-from agentfn.integrations.temporal.workflow import JOB_VERSION, NAME, Job, Temporal, TurnWorkflow, task_queue
-
-log = logging.getLogger("agentfn.worker")
+from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
+from agentfn.integrations.temporal.workflow import (
+    JOB_VERSION,
+    NAME,
+    Job,
+    NoWorkflow,
+    Temporal,
+    TurnWorkflow,
+    task_queue,
+)
+from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.client import checked_agent
+from agentfn.runs.log import Runs, UnknownRun
+from agentfn.runs.orders import end_unattended
+from agentfn.runs.request import Setup, checked_setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
 """One, because each open poll of a frozen worker swallows a task until its time-out."""
@@ -35,6 +42,7 @@ async def serve(
     concurrency: int = 50,
     drain_seconds: float = 25,
     keep_seconds: float = 86_400,
+    setup: Setup | None = None,
 ) -> None:
     """Run these agents' turns until cancelled, and then drain.
 
@@ -44,17 +52,16 @@ async def serve(
         concurrency: Turns at once, for each agent.
         drain_seconds: The longest that running turns hold up the end. Those left go to other workers.
         keep_seconds: How long an ended run and its events are kept.
+        setup: A sync or async function from a run's `_run_data` to options for its agent's `using`.
     """
     names = [checked_agent(agent).__name__ for agent in agents]
     if not names or len(set(names)) < len(names):
         raise ConfigError(f"a worker needs agents with different names, not {names}")
     if type(concurrency) is not int or concurrency < 1:
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
-    if not (0 <= drain_seconds <= 86_400 and keep_seconds >= 1):
-        raise ConfigError(
-            "the time to drain must be 0 to 86400 seconds, and the time to keep runs at least 1"
-        )
-    service = _Service(Runs(memory), Temporal(temporal))
+    check_times(drain_seconds, keep_seconds)
+    checked_setup(setup)
+    service = _Service(shared_runs(memory), Temporal(temporal))
     await service.runs.check()
     client = await service.temporal.client()
     workers = [
@@ -62,7 +69,7 @@ async def serve(
             client,
             task_queue=task_queue(agent.__name__),
             workflows=[TurnWorkflow],
-            activities=[service.activity_for(agent)],
+            activities=[service.activity_for(Host(agent, service.runs, setup))],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
             workflow_task_poller_behavior=_POLLERS,
@@ -84,25 +91,18 @@ async def serve(
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
 
-def checked_agent(agent: object) -> ChatAgent[..., Any]:
-    if not isinstance(agent, ChatAgent):
-        raise TypeError(f"only an @llm_chat agent can run on a worker, not {agent!r}")
-    return agent
-
-
 class _Service:
     def __init__(self, runs: Runs, temporal: Temporal) -> None:
         self.runs, self.temporal = runs, temporal
         self.leave_from = math.inf
         """From then on, a turn is handed over before its next model call, when no tool is under way."""
-        self._watch = Watch(runs)
 
-    def activity_for(self, agent: ChatAgent[..., Any]) -> Callable[..., Any]:
+    def activity_for(self, host: Host) -> Callable[..., Any]:
         @activity.defn(name=NAME)
         async def turn(job: Job) -> None:
             beating = asyncio.create_task(_heartbeat(job.heartbeat_timeout / 4))
             try:
-                failure = await self._attempt(agent, job)
+                failure = await self._attempt(host, job)
             finally:
                 beating.cancel()
             if failure is not None:
@@ -110,21 +110,20 @@ class _Service:
 
         return turn
 
-    async def _attempt(self, agent: ChatAgent[..., Any], job: Job) -> ApplicationError | None:
+    async def _attempt(self, host: Host, job: Job) -> ApplicationError | None:
         """What Temporal is told. It gets an error's type but not its text, which may quote the request."""
-        if job.version != JOB_VERSION:  # another worker may have been upgraded
+        if job.version > JOB_VERSION:  # another worker may have been upgraded
             return _failure(f"this worker is too old for a job of version {job.version}")
         info = activity.info()
         is_last = info.attempt >= job.max_attempts
-        attempt = Attempt(
-            self.runs,
-            self._watch,
-            job.run_id,
-            is_last,
-            lambda: not is_last and time.monotonic() > self.leave_from,
-        )
+
+        def must_leave() -> bool:
+            return not is_last and time.monotonic() > self.leave_from
+
         try:
-            ended_in = await attempt.run(agent, info.started_time.timestamp())
+            ended_in = await attempt(
+                host, job.run_id, job.wakes, info.started_time.timestamp(), is_last, must_leave
+            )
         except UnknownRun:
             return _failure(
                 "the worker's store does not hold the run; is it the client's?", non_retryable=True
@@ -132,26 +131,29 @@ class _Service:
         except HandOver:
             return _failure("the worker is draining", next_retry_delay=timedelta(milliseconds=1))
         except Exception as error:
-            unexpected = not isinstance(error, AgentError)
-            log.warning("an attempt at run %r has failed: %r", job.run_id, error, exc_info=unexpected)
+            log_failure(job.run_id, error)
             return _failure(type(error).__name__)
-        if ended_in is None:
-            return None
-        log.warning("run %r has ended in %s", job.run_id, ended_in)
-        return _failure(ended_in, non_retryable=True)
+        return None if ended_in is None else _failure(ended_in, non_retryable=True)
 
     async def keep_pruned(self, agents: list[str], keep_seconds: float) -> None:
         while True:
             try:
                 await self.runs.prune(agents, keep_seconds)
-                # A minute at least, so that a run whose workflow is just being started is left alone.
-                for run_id in await self.runs.unfinished(agents, max(keep_seconds, 60)):
-                    state = await self.runs.state(run_id)
-                    if error := await self.temporal.why_ended(run_id):
-                        await end_unattended(self.runs, run_id, state, error)
+                for agent in agents:
+                    # A minute at least, so that a run whose workflow is just being started is left alone.
+                    silent = await self.runs.idle([agent], max(keep_seconds, 60))
+                    for run_id in {*silent, *await self.runs.idle([agent], 60, only_woken=True)}:
+                        await self._look_after(agent, run_id)
             except AgentError as error:
                 log.warning("pruning failed: %s", error)
             await asyncio.sleep(min(keep_seconds / 2, 600))
+
+    async def _look_after(self, agent: str, run_id: str) -> None:
+        if (state := await self.runs.state(run_id)).is_running:
+            try:
+                await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
+            except NoWorkflow as error:
+                await end_unattended(self.runs, run_id, state, error)
 
 
 def _failure(message: str, **options: Any) -> ApplicationError:

@@ -14,7 +14,8 @@ from agentfn.errors import AgentError, ConfigError
 
 NAME = "agentfn.turn"
 """Of the workflow and of its activity."""
-JOB_VERSION = 1
+JOB_VERSION = 2
+"""A worker of version 1 refuses it, as it must: it would ignore a run's answers and messages."""
 LONGEST_ATTEMPT = timedelta(days=7)
 _RPC_TIMEOUT = timedelta(seconds=10)
 
@@ -27,6 +28,8 @@ class Job:
     run_id: str
     heartbeat_timeout: float
     max_attempts: int
+    wakes: int = 0
+    """How often the run had been woken from a pause when this workflow was started."""
 
 
 @workflow.defn(name=NAME, sandboxed=False)
@@ -84,7 +87,7 @@ class Temporal:
             await (await self.client()).start_workflow(
                 TurnWorkflow.run,
                 job,
-                id=_workflow_id(job.run_id),
+                id=_workflow_id(job.run_id, job.wakes),
                 task_queue=task_queue(agent),
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_timeout=timedelta(seconds=job.heartbeat_timeout),
@@ -95,9 +98,9 @@ class Temporal:
                 f"Temporal did not confirm the start of the run {job.run_id!r}: {error}"
             ) from None
 
-    async def why_ended(self, run_id: str) -> AgentError | None:
+    async def why_ended(self, run_id: str, wakes: int) -> AgentError | None:
         """None while the workflow is running, or Temporal cannot say."""
-        handle = (await self.client()).get_workflow_handle(_workflow_id(run_id))
+        handle = (await self.client()).get_workflow_handle(_workflow_id(run_id, wakes))
         try:
             if (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).status == WorkflowExecutionStatus.RUNNING:
                 return None
@@ -116,5 +119,6 @@ class NoWorkflow(AgentError):
     pass
 
 
-def _workflow_id(run_id: str) -> str:
-    return f"agentfn.{run_id}"
+def _workflow_id(run_id: str, wakes: int) -> str:
+    """A new one after each pause, because the last workflow may not have ended when the answer comes."""
+    return f"agentfn-{wakes}.{run_id}" if wakes else f"agentfn.{run_id}"

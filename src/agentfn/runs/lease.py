@@ -1,12 +1,12 @@
 """A run's lease on its memory key. It passes from attempt to attempt, and writes through the journal."""
 
 from agentfn.errors import KeyBusyError
-from agentfn.integrations.temporal.journal import Journal
-from agentfn.integrations.temporal.runs import OWN_KEY
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.lease import Lease
 from agentfn.memory.reference import SelfReference, replayed
-from agentfn.messages.steps import Step, ToolStarted
+from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
+from agentfn.runs.journal import Journal
+from agentfn.runs.request import OWN_KEY
 
 
 class RunLease(Lease):
@@ -22,11 +22,11 @@ class RunLease(Lease):
     async def acquire(self, turn: TurnHandle) -> list[Step]:
         steps = await (self.take_over() if self._inherited else super().acquire(turn))
         if self._journal.progress.root and turn.start:
-            latest = replayed(steps).turn
+            latest = replayed(steps).latest_turn
             if latest is None or latest.run_id != turn.start.run_id:
                 raise KeyBusyError(
-                    f"the memory key {self.place[1]!r} was used or changed while this run had no worker, "
-                    "so the run cannot go on"
+                    f"the memory key {self.place[1]!r} was used or changed while this run had no worker "
+                    "or was paused, so the run cannot go on"
                 )
         self.turn = turn
         return steps
@@ -35,6 +35,8 @@ class RunLease(Lease):
         if isinstance(step, ToolStarted):  # the tool may run only once this is stored
             assert self.turn is not None
             await self.turn.events_taken()
+            await self._journal.commit_alone(step)
+        elif isinstance(step, ToolWaiting | Nested):  # no event of this turn reports them
             await self._journal.commit_alone(step)
         else:  # the turn's next step waits for its consumer, which stores this one first
             self._journal.steps.append(step)

@@ -9,50 +9,42 @@ from agentfn.errors import StoreError, error_from_data
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ReactOutput, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
-from agentfn.integrations.temporal.journal import end_unattended, stored_outputs
-from agentfn.integrations.temporal.records import Reader
-from agentfn.integrations.temporal.runs import Runs, State, Verdict
-from agentfn.integrations.temporal.watch import Watch
-from agentfn.integrations.temporal.workflow import NoWorkflow, Temporal
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.spec import Approver
 from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage
+from agentfn.pending import Later
+from agentfn.runs.answers import stored_answer
+from agentfn.runs.driver import Driver
+from agentfn.runs.journal import stored_outputs
+from agentfn.runs.log import Runs
+from agentfn.runs.orders import abort_run, answer_run
+from agentfn.runs.records import Reader
+from agentfn.runs.schema import State
 from agentfn.threads import call_user_function
-
-QUIET_SECONDS = 5
-"""After this long without news, Temporal is asked whether the run is still alive."""
-
-
-async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
-    await runs.abort(run_id, reason)
-    state = await runs.state(run_id)
-    if not (state.holder or state.finished):  # still queued, and there may be no worker to end it
-        await end_unattended(runs, run_id, state, None)
 
 
 class Following:
     def __init__(
         self,
         runs: Runs,
-        watch: Watch,
-        temporal: Temporal,
+        driver: Driver,
         run_id: str,
         signal: AbortSignal | None,
         approve: Approver | None,
     ) -> None:
         self._outcome = Outcome(agent_name="")
-        self._runs, self._watch, self._temporal, self._run_id = runs, watch, temporal, run_id
+        self._runs, self._driver, self._run_id = runs, driver, run_id
         self._signal, self._approve = signal or AbortSignal(), approve
         self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
         """Of the calls that have not ended."""
-        self._asking: dict[int, asyncio.Task[None]] = {}
+        self._asking: dict[str, asyncio.Task[None]] = {}
 
     async def outputs(
         self, state: State, respond: Callable[[Outcome], object]
     ) -> AsyncGenerator[ReactOutput, None]:
-        """Every event from the first, then what `respond` makes of the outcome."""
+        """Every event up to the run's end or its pause, then what `respond` makes of the outcome."""
         reader, seq = Reader(), 0
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
@@ -64,7 +56,7 @@ class Following:
                         seq = output.origin.event_seq
                         self._note(output)
                         yield output
-                if state.finished:
+                if not state.is_running:
                     break
                 self._ask(state)
                 state = await self._news(state)
@@ -85,13 +77,9 @@ class Following:
     async def _news(self, known: State) -> State:
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(QUIET_SECONDS):
-                    return await self._watch.changed(self._run_id, known)
-            error = await self._temporal.why_ended(self._run_id)
-            if isinstance(error, NoWorkflow):  # the fault may be this client's settings, so the run is left
-                raise error
-            if error is not None:
-                await end_unattended(self._runs, self._run_id, known, error)
+                async with asyncio.timeout(self._driver.quiet_seconds):
+                    return await self._runs.changed(self._run_id, known)
+            await self._driver.look_after(self._run_id, known)
 
     def _note(self, output: EventYield) -> None:
         event, agent = output.event, output.origin.agent_call_id
@@ -107,29 +95,30 @@ class Following:
             outcome = self._outcome
             outcome.agent_name, outcome.text = event.func_name, event.final_response
             outcome.usage, outcome.cost = copy_usage(event.total_token_usage), event.total_cost
-            outcome.read_extra(event.extra)
+            outcome.read_extra(copy_data(event.extra))
+            for call_id in (request.id for request in self._requests.values()):  # it may be asked again
+                if (asking := self._asking.pop(call_id, None)) is not None:
+                    asking.cancel()
+            self._requests.clear()
 
     def _ask(self, state: State) -> None:
         """Have the approver at work on just those calls that wait for a client."""
-        waiting = {
-            seq: request
-            for request in self._requests.values()
-            if state.verdicts.get(seq := request.origin.event_seq, True) is None
-        }
-        for seq in self._asking.keys() - waiting.keys():
-            self._asking[seq].cancel()
-        for seq in sorted(waiting.keys() - self._asking.keys()) if self._approve else ():
-            self._asking[seq] = asyncio.create_task(self._answer(waiting[seq]))
+        waiting = {r.id: r for r in self._requests.values() if state.verdicts.get(r.id, True) is None}
+        for call_id in self._asking.keys() - waiting.keys():
+            self._asking[call_id].cancel()
+        for call_id, request in waiting.items() if self._approve else ():
+            if call_id not in self._asking:
+                self._asking[call_id] = asyncio.create_task(self._answer(request))
 
     async def _answer(self, request: ToolApprovalRequestEvent) -> None:
         assert self._approve is not None
-        seq, verdict = request.origin.event_seq, None
+        call_id = request.id
         try:
             verdict = await call_user_function(self._approve, request)
         except Exception as error:
             verdict = f"the approver failed with {type(error).__name__}."
-        answer: Verdict = verdict if isinstance(verdict, str) else verdict is True
-        await _persistently(lambda: self._runs.put_verdict(self._run_id, seq, answer))
+        answer = stored_answer(verdict if isinstance(verdict, str | Later) else verdict is True)
+        await _persistently(lambda: answer_run(self._runs, self._driver, self._run_id, {call_id: answer}))
 
     async def _pass_abort_on(self) -> None:
         await self._signal.wait()

@@ -3,22 +3,24 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any, Self
 
 from msgspec.structs import replace
 
-from agentfn.errors import LeaseLostError
 from agentfn.events.base import EventOrigin, ReActEvent, copy_event
+from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.outputs import EventYield
-from agentfn.events.types import ReactStartEvent
-from agentfn.integrations.temporal.progress import History, Progress
-from agentfn.integrations.temporal.records import Reader, Writer
-from agentfn.integrations.temporal.runs import Request, Runs, State
+from agentfn.events.types import ReactStartEvent, UserMessageEvent
 from agentfn.memory.database import outcome
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
-from agentfn.messages.steps import Step
+from agentfn.messages.steps import Extended, Step, TurnEnded
+from agentfn.runs.log import Ending, Runs, Write
+from agentfn.runs.progress import History, Progress
+from agentfn.runs.records import Reader, Writer
+from agentfn.runs.request import Request
+from agentfn.runs.schema import State
 
 BATCH_SECONDS = 0.05
 """The longest that an event which reports no step, such as a chunk, waits for others."""
@@ -35,26 +37,30 @@ async def stored_outputs(
 
 
 class Journal:
-    def __init__(self, runs: Runs, run_id: str, state: State, stored: Reader, progress: Progress) -> None:
-        self.progress = progress
+    def __init__(
+        self, runs: Runs, run_id: str, state: State, stored: Reader, progress: Progress, batch_seconds: float
+    ) -> None:
+        self.run_id, self.progress = run_id, progress
+        self.letters = state.letters
+        """How many steering messages the run had been sent at the latest commit."""
         self.history: History = stored.history
         self.steps: list[Step] = []
         """Not yet stored. The events that report them may still be on their way to `add`."""
-        self._runs, self._run_id, self._holder = runs, run_id, state.holder
+        self._runs, self._holder, self._batch_seconds = runs, state.holder, batch_seconds
         self._writer = Writer(stored)
         self._sent = state.last_seq
         self._records: list[dict[str, Any]] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._latest: Future[None] | None = None
+        self._latest: Future[int] | None = None
 
     @classmethod
-    async def open(cls, runs: Runs, run_id: str, state: State) -> Self:
+    async def open(cls, runs: Runs, run_id: str, state: State, batch_seconds: float = BATCH_SECONDS) -> Self:
         """A journal that can be written for as long as nobody else has since `state`."""
         reader, progress = Reader(), Progress()
         async with aclosing(stored_outputs(runs, run_id, reader, 0, state.last_seq)) as outputs:
             async for output in outputs:
                 progress.see(output.event)
-        return cls(runs, run_id, state, reader, progress)
+        return cls(runs, run_id, state, reader, progress, batch_seconds)
 
     def take_over(self) -> None:
         """Close what the last attempt left open and this one will not go on with."""
@@ -74,46 +80,51 @@ class Journal:
         elif self._latest and self._latest.done() and (error := self._latest.exception()):
             raise error
         elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._send_early, [])
+            self._timer = asyncio.get_running_loop().call_later(self._batch_seconds, self._send_early, [])
 
-    async def commit(self, finished: bool = False, error: BaseException | None = None) -> None:
+    async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps = self.steps, []
-        await outcome(self._send(steps, finished, error))
+        self.letters = await outcome(self._send(steps, ending))
 
     async def commit_alone(self, step: Step) -> None:
         """Store a step that no event reports."""
         await outcome(self._send_early([step]))
 
-    async def stored(self, seq: int) -> None:
-        """Wait until the event with this number is stored."""
-        while self._sent < seq:
-            await asyncio.sleep(BATCH_SECONDS / 5)
-        if self._latest is not None:
-            await outcome(self._latest)
+    async def refuse_letters(self, unless_more_than: int | None = None) -> int:
+        self.letters = await self._runs.refuse_letters(self.run_id, self._holder, unless_more_than)
+        return self.letters
 
     async def end(self, request: Request, error: BaseException | None, abort_reason: str | None) -> None:
         """End the run without a turn: it has failed or, with no error, it was aborted."""
-        if self.progress.root is None:
-            message = request.start.message
-            self.history = defer(list, [*(request.history or []), message])
-            start = ReactStartEvent(
-                trace_id=request.start.run_id or "",
-                func_name=request.agent,
-                origin=root_origin(self._run_id, request),
-                user_task_prompt=text_of(message["content"]),
-                initial_messages=self.history,
-                available_tools=[],
+        await self.refuse_letters()
+        unread = [letter.message for letter in await self._runs.letters(self.run_id, self.progress.letters)]
+        root = self.progress.root
+        about: dict[str, Any] = {
+            "trace_id": request.start.run_id or "",
+            "func_name": (root.name or root.start.func_name) if root else request.agent,
+            "origin": root.start.origin if root else root_origin(self.run_id, request),
+        }
+        if root is None:
+            self.history = defer(list, [*(request.history or []), request.start.message])
+        if root is None or root.is_paused:
+            prompt = text_of(request.start.message["content"])
+            self._put(
+                [
+                    ReactStartEvent(
+                        **about, user_task_prompt=prompt, initial_messages=self.history, available_tools=[]
+                    )
+                ]
             )
-            self._put([start])
-        extra: dict[str, Any]
-        if error is not None:
-            extra = {"error": str(error), "error_type": type(error).__name__}
-        else:
-            extra = {"aborted": True, "abort_reason": abort_reason} if abort_reason else {"aborted": True}
-        assert self.progress.root is not None
         self._put(self.progress.close_nested())
-        self._put(self.progress.root.close(self.history, extra))
-        await self.commit(finished=True, error=error)
+        for message in unread:
+            self.history = defer(list, [*self.history.get(), message])
+            self._put([UserMessageEvent(**about, message=message)])
+        ended = Outcome(agent_name="", error=error, stop=None if error else Stop(reason=abort_reason or ""))
+        assert self.progress.root is not None
+        self._put(self.progress.root.close(self.history, ended.as_extra()))
+        closing: list[Step] = [Extended(unread)] if unread else []
+        closing += [] if error else [TurnEnded("aborted")]
+        await self.commit(Ending(error, closing=closing if root else ()))
 
     def stop_timer(self) -> None:
         if self._timer is not None:
@@ -126,34 +137,21 @@ class Journal:
             self.progress.see(event)
             self._records.append(self._writer.write(event, self.history))
 
-    def _send_early(self, steps: list[Step]) -> Future[None]:
+    def _send_early(self, steps: list[Step]) -> Future[int]:
         """A write from outside the turn's consumer. Events must not get ahead of a waiting step."""
         self.stop_timer()
         return self._send(steps, with_events=not self.steps)
 
-    def _send(
-        self,
-        steps: list[Step],
-        finished: bool = False,
-        error: BaseException | None = None,
-        with_events: bool = True,
-    ) -> Future[None]:
+    def _send(self, steps: list[Step], ending: Ending | None = None, with_events: bool = True) -> Future[int]:
         records: list[dict[str, Any]] = []
         if with_events:
             self.stop_timer()
             records, self._records = self._records, []
-        write = (self._run_id, self._holder, self._sent, records, steps, finished, error)
-        self._latest = self._runs.append(*write, following=self._latest)
+        write = Write(self._sent, records, steps, ending)
+        self._latest = self._runs.append(self.run_id, self._holder, write, following=self._latest)
         self._sent += len(records)
         return self._latest
 
 
 def root_origin(run_id: str, request: Request) -> EventOrigin:
     return EventOrigin(session_id=run_id, agent_call_id=(request.start.run_id or "")[:16])
-
-
-async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
-    """End a run that no worker has. Nothing happens if somebody has written to it since `state`."""
-    request, journal = await runs.request(run_id), await Journal.open(runs, run_id, state)
-    with suppress(LeaseLostError):
-        await journal.end(request, error, state.abort_reason)

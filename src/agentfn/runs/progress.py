@@ -48,8 +48,8 @@ class AgentProgress:
     model_call: ev.LLMCallStartEvent | None = None
     batch: ev.ToolCallsBatchStartEvent | None = None
     calls: dict[str, ev.ToolCallStartEvent] = field(default_factory=dict)
-    approvals: dict[str, int] = field(default_factory=dict)
-    """The `event_seq` of each open call's request."""
+    approvals: dict[str, str] = field(default_factory=dict)
+    """The id of each open call's request."""
     results: dict[str, ev.ToolCallResult] = field(default_factory=dict)
     iterations: int = 0
     model_calls: int = 0
@@ -57,10 +57,19 @@ class AgentProgress:
     spent: Budget = field(default_factory=Budget)
     name: str = ""
     """Of the agent to which it has been handed, if it has."""
+    is_paused: bool = False
+    seconds_before: float = 0
+    """Until its latest pause."""
 
     @property
     def seconds(self) -> float:
-        return _age(self.start)
+        return self.seconds_before + (0 if self.is_paused else _age(self.start))
+
+    def pause(self, end: ev.ReactEndEvent) -> None:
+        """The events after a pause read as those of a resumed turn, which enters its iteration again."""
+        self.is_paused, self.seconds_before = True, end.total_execution_time
+        self.iteration, self.batch, self.calls, self.approvals = None, None, {}, {}
+        self.iterations -= 1
 
     def see(self, event: ReActEvent) -> None:
         match event:
@@ -79,7 +88,7 @@ class AgentProgress:
             case ev.ToolCallStartEvent():
                 self.calls[event.tool_call_id] = event
             case ev.ToolApprovalRequestEvent():
-                self.approvals[event.tool_call_id] = event.origin.event_seq
+                self.approvals[event.tool_call_id] = event.id
             case ev.ToolCallEndEvent():
                 self.calls.pop(event.tool_call_id, None)
                 self.approvals.pop(event.tool_call_id, None)
@@ -102,6 +111,8 @@ class AgentProgress:
     def continued_by(self, event: ReActEvent, history: History) -> list[ReActEvent]:
         """What to show for an event, given that a resumed turn announces again what was under way."""
         match event:
+            case ev.ReactStartEvent() if self.is_paused:
+                return [event]
             case ev.ReactStartEvent() if event.func_name != (name := self.name or self.start.func_name):
                 # The last attempt was lost between a transfer's result and its announcement.
                 return [_beside(event, ev.HandoffEvent, from_agent=name, to_agent=event.func_name)]
@@ -119,7 +130,7 @@ class AgentProgress:
                 return self.close_finished_work(history)  # the event knows only this attempt's calls
             case ev.ReactIterationEndEvent() if not self.iteration:
                 return []
-            case ev.ReactEndEvent():
+            case ev.ReactEndEvent() if "pending" not in event.extra:
                 return [*self._close_calls(), event]
         return [event]
 
@@ -180,10 +191,21 @@ class Progress:
         """Those that have not ended, by `agent_call_id`."""
         self.model_calls = 0
         """Of all agents, as `Limits` counts them."""
+        self.letters = 0
+        """The steering messages that are in the history."""
+        self.pending: list[str] = []
+        """The ids that its latest pause was for."""
 
     def see(self, event: ReActEvent) -> None:
         origin = event.origin
-        if isinstance(event, ev.ReactStartEvent):
+        if isinstance(event, ev.ReactStartEvent) and self.root and origin.is_root:
+            self.root.start, self.root.name, self.root.is_paused = event, "", False
+        elif (
+            isinstance(event, ev.ReactEndEvent) and self.root and origin.is_root and "pending" in event.extra
+        ):
+            self.root.pause(event)
+            self.pending = [call["id"] for call in event.extra["pending"]]
+        elif isinstance(event, ev.ReactStartEvent):
             parent = self.agents.get(origin.parent_agent_call_id or "")
             started = AgentProgress(event, spent=Budget(None, parent.spent if parent else None))
             self.agents[origin.agent_call_id] = started
@@ -193,6 +215,8 @@ class Progress:
         elif agent := self.agents.get(origin.agent_call_id):
             agent.see(event)
             match event:
+                case ev.UserMessageEvent() if origin.is_root:
+                    self.letters += 1
                 case ev.LLMCallEndEvent():
                     self.model_calls += 1
                     agent.spent.count_usage(event.usage, event.cost)
@@ -212,6 +236,6 @@ class Progress:
         )
 
     def close_nested(self) -> list[ReActEvent]:
-        """Forks and nested agents die with their worker. The innermost end first."""
+        """Forks and nested agents die with their process. The innermost end first."""
         nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
         return [event for agent in nested for event in agent.close(defer(list), {"aborted": True})]

@@ -1,0 +1,50 @@
+"""Where steering messages wait for their turn. A stored run has a subclass that reads its database."""
+
+import threading
+from collections import deque
+
+from msgspec import Struct
+
+from agentfn.errors import ConfigError
+from agentfn.messages.history import Message
+
+
+class Letter(Struct, omit_defaults=True):
+    """Runs keep it as JSON, so it is a stored format."""
+
+    message: Message
+    screened_by: list[str] = []
+    """The classes of the hooks whose `on_message` has seen it, in another process."""
+
+
+class Mailbox:
+    def __init__(self) -> None:
+        self._letters: deque[Letter] = deque()
+        self._lock = threading.RLock()  # re-entrant, for a signal handler that interrupts its holder
+        self._closed = self._in_use = False
+
+    def put(self, letter: Letter) -> bool:
+        with self._lock:
+            if not self._closed:
+                self._letters.append(letter)
+            return not self._closed
+
+    def open(self) -> None:
+        with self._lock:
+            if self._in_use:
+                raise ConfigError("another turn is reading this Inbox; give each turn its own")
+            self._closed, self._in_use = False, True
+
+    async def take(self) -> Letter | None:
+        with self._lock:
+            return self._letters.popleft() if self._letters else None
+
+    async def close_if_empty(self) -> bool:
+        with self._lock:
+            self._closed = not self._letters
+            return self._closed
+
+    async def close(self, how: str | None, error: BaseException | None) -> None:
+        """`how` the turn has ended, which is None if its consumer has left. `take` gives what remains."""
+        with self._lock:
+            self._closed, self._in_use = True, False

@@ -1,0 +1,91 @@
+"""Calls that wait for an answer, and the turns, nested ones too, that pause for them."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from agentfn.errors import ConfigError, paused
+from agentfn.loop.plugin import Plugin
+from agentfn.loop.turn import Turn
+from agentfn.messages.deferred import value_of
+from agentfn.messages.steps import Nested, Paused, Step, ToolWaiting
+from agentfn.messages.transcript import Transcript
+from agentfn.pending import PendingCall
+
+
+class Waiting(BaseException):
+    """Leaves a call without a result. It is no `Exception`, so that a hook which retries lets it through.
+
+    Args:
+        call: None if the call waits for others: those of its nested agent, or those ahead of it.
+    """
+
+    def __init__(self, call: PendingCall | None = None) -> None:
+        super().__init__()
+        self.call = call
+
+
+def needs_memory(agent_name: str) -> ConfigError:
+    return ConfigError(
+        f"{agent_name} has nowhere to keep a paused turn. Pausing needs an @llm_chat agent that has memory, "
+        "as with self_reference_key=..., or that runs in a BackgroundAgent."
+    )
+
+
+def still_waits(turn: Turn, call_id: str) -> bool:
+    """Whether this call of a resumed turn has nothing new to go on."""
+    transcript = turn.transcript
+    if (inner := transcript.nested.get(call_id)) is not None:
+        waits = inner.waits() if inner.ended == "paused" else []
+    else:
+        waits = [transcript.waiting[call_id].call] if call_id in transcript.waiting else []
+    return bool(waits) and not any(each.id in turn.answers for each in waits)
+
+
+def pause_step(turn: Turn) -> Paused:
+    budget, before, earlier = turn.budget, turn.transcript.spent, turn.spec.earlier
+    seconds = time.perf_counter() - turn.began - (earlier.seconds if earlier else 0)
+    seconds += before.seconds if before else 0
+    return Paused(budget.model_calls, seconds, budget.usage, value_of(budget.cost))
+
+
+def carry_budget_over(turn: Turn) -> None:
+    if (spent := turn.transcript.spent) is not None:
+        if turn.spec.earlier is None:  # a stored run's events have said it already
+            turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
+        turn.start_timer(spent.seconds)
+
+
+class KeptWithParent(Plugin):
+    """From a nested turn's first wait on, its parent records its steps, so that it can go on anywhere."""
+
+    def __init__(self, turn: Turn, record: Callable[[Step], Awaitable[None]], call_id: str) -> None:
+        self._transcript, self._record, self._call_id = turn.transcript, record, call_id
+        self._is_kept = False
+
+    async def record(self, step: Step) -> None:
+        if self._is_kept:
+            await self._record(Nested(self._call_id, [step]))
+        elif isinstance(step, ToolWaiting | Nested):
+            await self.keep()
+
+    async def keep(self, is_up_to_date: bool = False) -> None:
+        self._is_kept = True
+        if not is_up_to_date:
+            await self._record(Nested(self._call_id, self._transcript.as_steps()))
+
+
+async def join_parent(turn: Turn, kept: Transcript | None) -> None:
+    """For an agent that is a tool. `kept` is what its parent has of it, if it has waited before."""
+    assert turn.outer is not None and turn.origin.tool_call_id is not None
+    own, keeper = turn.transcript, KeptWithParent(turn, turn.outer.record, turn.origin.tool_call_id)
+    if kept is not None:
+        if own.pending:
+            raise paused(turn.memory_key, own.pending)
+        is_as_left = turn.memory_key is None or (own.batch, own.history()) == (kept.batch, kept.history())
+        if is_as_left:
+            own.apply(*kept.as_steps())
+        else:  # other turns have used its memory key meanwhile, so this one is told again after them
+            for step in kept.as_steps(only_last_turn=True):
+                await turn.record(step)
+        await keeper.keep(is_up_to_date=is_as_left)
+    turn.plugins.insert(0, keeper)

@@ -1,0 +1,60 @@
+"""Messages that the user sends while a turn is under way."""
+
+import asyncio
+
+from agentfn.events.types import UserMessageEvent
+from agentfn.loop.hooks import having, hook_name, screened
+from agentfn.loop.site import hook_context
+from agentfn.loop.turn import Turn
+from agentfn.messages.history import is_paused
+from agentfn.messages.jsontext import copy_data
+from agentfn.messages.steps import Extended, Queued
+
+
+async def has_mail(turn: Turn) -> bool:
+    """For a turn whose model has answered. If there is none, the mailbox takes no more."""
+    assert turn.mailbox is not None
+    await turn.gate()
+    return not await turn.mailbox.close_if_empty()
+
+
+async def steer(turn: Turn) -> None:
+    """Before a model call. An abort waits for this, or it would lose a message that a hook is reading."""
+    if turn.transcript.settled and is_paused(turn.transcript.settled[-1]):
+        return  # the provider must first finish its reply
+    await turn.gate()
+    task, turn.interruptible = turn.interruptible, None
+    try:
+        while await _take_one(turn, keeps_batch=False):
+            turn.reviewed, turn.outcome.value = False, None
+            await turn.events_taken()  # so that each event comes with the history of its own moment
+    finally:
+        turn.interruptible = task
+    if turn.stopped:
+        raise asyncio.CancelledError
+
+
+async def take_last_mail(turn: Turn, how: str | None) -> None:
+    """At the end: what has been accepted goes into the history, though no model will answer it now."""
+    assert turn.mailbox is not None
+    await turn.mailbox.close(how, turn.outcome.error)
+    while await _take_one(turn, keeps_batch=how != "aborted", is_last=True):
+        pass
+
+
+async def _take_one(turn: Turn, keeps_batch: bool, is_last: bool = False) -> bool:
+    assert turn.mailbox is not None
+    if (letter := await turn.mailbox.take()) is None:
+        return False
+    hooks = [h for h in having("on_message", turn.spec.hooks) if hook_name(h) not in letter.screened_by]
+    try:
+        message = await screened(hooks, hook_context(turn), letter.message)
+    except Exception as error:
+        if not is_last:
+            raise
+        turn.outcome.error = turn.outcome.error or error  # the messages after this one are still kept
+        return True
+    step = Extended([message])
+    await turn.record(Queued([step]) if keeps_batch and turn.transcript.batch else step)
+    turn.emit(UserMessageEvent(message=copy_data(message)))
+    return True

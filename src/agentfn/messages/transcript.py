@@ -1,0 +1,302 @@
+"""The history that recorded steps add up to."""
+
+import re
+from collections.abc import Container, Iterable
+from itertools import chain, islice, takewhile
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentfn.messages.content import Part, plural_for, text_of
+from agentfn.messages.deferred import Deferred, defer
+from agentfn.messages.history import (
+    CANCELLED,
+    ERROR_PREFIX,
+    INTERRUPTED,
+    Message,
+    MessageList,
+    copy_messages,
+    is_paused,
+    tool_message,
+)
+from agentfn.messages.steps import (
+    CompactionQueued,
+    Extended,
+    Nested,
+    Paused,
+    Queued,
+    Replaced,
+    Replied,
+    Revised,
+    Step,
+    ToolAnswered,
+    ToolFinished,
+    ToolStarted,
+    ToolWaiting,
+    TurnEnded,
+    TurnStarted,
+)
+from agentfn.pending import PendingCall
+
+
+class Transcript:
+    """What the steps so far add up to. Messages are never changed once they are in it."""
+
+    def __init__(self, messages: MessageList | None = None) -> None:
+        self.settled: MessageList = messages or []
+        """The history up to the results of the open batch."""
+        self.batch: list[dict[str, Any]] = []
+        """The latest reply's tool calls, until all of them have a result."""
+        self.faults: dict[str, str] = {}
+        self.started: dict[str, None] = {}
+        self.results: dict[str, ToolFinished] = {}
+        self.waiting: dict[str, ToolWaiting] = {}
+        self.nested: dict[str, Transcript] = {}
+        """Like `waiting`, by call id and only for calls that have no result."""
+        self.verdicts: dict[str, bool | str] = {}
+        """By the id of the `PendingCall`."""
+        self.queued: tuple[Extended | Replaced | TurnStarted, ...] = ()
+        self.spent: Paused | None = None
+        self.replaced: MessageList = []
+        """The history whose place the latest `Replaced` has taken."""
+        self.turn: TurnStarted | None = None
+        self.calls_made = 0
+        """Tool calls of this turn, before the open batch."""
+        self.summary: str | None = None
+        self.queued_summary: str | None = None
+        self.ended: str | None = None
+        self.snapshot = self.new_snapshot()
+        """A copy of the valid history as it stands, for handing out."""
+
+    def apply(self, *steps: Step) -> None:
+        for step in steps:
+            self._apply(step)
+        self.snapshot = self.new_snapshot()
+
+    def _apply(self, step: Step) -> None:
+        match step:
+            case ToolStarted():
+                self.started[step.call_id] = None
+            case ToolFinished():
+                self.results[step.call_id] = step
+                self.waiting.pop(step.call_id, None)
+                self.nested.pop(step.call_id, None)
+                if len(self.results) == len(self.batch):
+                    taker = next((each.handoff for each in self.results.values() if each.handoff), None)
+                    if taker and self.turn:
+                        self.turn = replace(self.turn, handoffs=[*self.turn.handoffs, taker])
+                    self._settle()
+            case Replied():
+                self._settle()
+                self.settled.append(step.message)
+                self.batch, self.faults, self.ended = step.message.get("tool_calls", []), step.faults, None
+            case TurnStarted():
+                self._settle()
+                self.settled.append(step.message)
+                self.turn, self.calls_made, self.ended, self.queued_summary = step, 0, None, None
+                self.spent = None
+            case Extended():
+                self._settle()
+                self.settled += step.messages
+                self.ended = None
+            case Replaced():
+                self._settle()
+                self.replaced = self.settled
+                self.settled, self.summary, self.ended = list(step.messages), step.summary, None
+                self.turn, self.calls_made, self.queued_summary = step.turn, step.calls_made, None
+            case Revised():
+                old = self.history()
+                runs = (old[slice(*piece)] if isinstance(piece, tuple) else [piece] for piece in step.pieces)
+                turn = self.turn if step.same_turn else None
+                self._apply(Replaced([*chain.from_iterable(runs)], step.summary, turn, step.calls_made))
+            case CompactionQueued():
+                self.queued_summary = step.summary
+            case TurnEnded():
+                if step.how != "error":  # a failed turn can be resumed
+                    self._settle()
+                    self.spent = None
+                self.ended = step.how
+            case ToolWaiting():
+                self.waiting[step.call.tool_call_id] = step
+            case ToolAnswered():
+                self.verdicts[step.id] = step.verdict
+            case Nested() if step.call_id in self.started and step.call_id not in self.results:
+                self.nested.setdefault(step.call_id, Transcript()).apply(*step.steps)
+            case Queued():
+                self.queued += tuple(step.steps)
+                if any(isinstance(each, TurnStarted) for each in step.steps):
+                    self.spent = None
+            case Paused():
+                self.ended, self.spent = "paused", step
+
+    def history(self) -> MessageList:
+        """The valid history, sharing its messages with the transcript."""
+        results = _batch_messages(self.batch, self.faults, self.started, self.results)
+        return _followed_by(self.settled + results, self.queued)
+
+    @property
+    def latest_turn(self) -> TurnStarted | None:
+        """`turn`, or the one that waits for its batch to end."""
+        return next((step for step in reversed(self.queued) if isinstance(step, TurnStarted)), self.turn)
+
+    def waits(self) -> list[PendingCall]:
+        """The calls that have waited and have no result yet, in call order, with those of nested agents."""
+        calls: list[PendingCall] = []
+        for call_id in (call["id"] for call in self.batch if self.waiting or self.nested):
+            if call_id in self.nested:
+                calls += self.nested[call_id].waits()
+            elif call_id in self.waiting:
+                calls.append(self.waiting[call_id].call)
+        return calls
+
+    @property
+    def pending(self) -> list[PendingCall]:
+        """Those of `waits` that have no answer."""
+        return [call for call in self.waits() if call.id not in self.verdicts]
+
+    def as_steps(self, only_last_turn: bool = False) -> list[Step]:
+        """Steps that lead to this transcript, or that add its last turn to another."""
+        messages = self.settled[: -1 if self.batch else None]
+        steps: list[Step] = [Replaced(messages, self.summary, self.turn, self.calls_made)]
+        if only_last_turn and (turn := self.turn):
+            own = takewhile(lambda message: message != turn.message, reversed(messages))
+            steps = [turn, Extended([*own][::-1])]
+        if self.batch:
+            steps += [Replied(self.settled[-1], self.faults), *map(ToolStarted, self.started)]
+            steps += [*self.results.values(), *self.waiting.values()]
+            steps += [Nested(call_id, inner.as_steps()) for call_id, inner in self.nested.items()]
+            steps += [Queued([*self.queued])] if self.queued else []
+        steps += [self.spent] if self.spent else []
+        return [*steps, TurnEnded(self.ended)] if self.ended in ("completed", "aborted") else steps
+
+    @property
+    def answer(self) -> str | None:
+        """The final text, if the model has had the last word."""
+        last = self.settled[-1] if self.settled else None
+        if last is None or last["role"] != "assistant" or last.get("tool_calls") or is_paused(last):
+            return None
+        if len(self.settled) == 1 or not is_paused(self.settled[-2]):
+            return text_of(last.get("content"))
+        paused = takewhile(is_paused, islice(reversed(self.settled), 1, None))
+        return "\n\n".join(filter(None, (text_of(part.get("content")) for part in [last, *paused][::-1])))
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the last turn has more to do. One that was aborted has not."""
+        return bool(self.settled) and self.answer is None and self.ended != "aborted"
+
+    def _settle(self) -> None:
+        if self.batch:
+            self.settled += _batch_messages(self.batch, self.faults, self.started, self.results)
+            self.calls_made += len(self.batch)
+            self.batch, self.started, self.results = [], {}, {}
+            queued, self.queued, self.waiting, self.nested, self.verdicts = self.queued, (), {}, {}, {}
+            for step in queued:
+                self._apply(step)
+
+    def new_snapshot(self) -> Deferred[MessageList]:
+        # These only grow until they are swapped out, so their sizes pin this moment without a copy.
+        sizes = len(self.settled), len(self.started), len(self.results)
+        batch = self.batch, self.faults, self.started, self.results, self.queued
+        return defer(_history_at, sizes, self.settled, *batch)
+
+
+def _history_at(
+    sizes: tuple[int, int, int],
+    settled: MessageList,
+    batch: list[dict[str, Any]],
+    faults: dict[str, str],
+    started: dict[str, None],
+    results: dict[str, ToolFinished],
+    queued: Iterable[Extended | Replaced | TurnStarted],
+) -> MessageList:
+    length, starts, finishes = sizes
+    tail = _batch_messages(
+        batch, faults, set(islice(started, starts)), dict(islice(results.items(), finishes))
+    )
+    return copy_messages(_followed_by(settled[:length] + tail, queued))
+
+
+def _followed_by(history: MessageList, queued: Iterable[Extended | Replaced | TurnStarted]) -> MessageList:
+    for step in queued:
+        if isinstance(step, Replaced):
+            history = []
+        history += [step.message] if isinstance(step, TurnStarted) else step.messages
+    return history
+
+
+def _batch_messages(
+    batch: list[dict[str, Any]],
+    faults: dict[str, str],
+    started: Container[str],
+    results: dict[str, ToolFinished],
+) -> MessageList:
+    messages = []
+    images: list[Part] = []
+    for number, call in enumerate(batch, 1):
+        if result := results.get(call["id"]):
+            messages.append(tool_message(call["id"], result.content, result.is_error))
+            if result.images:
+                what = plural_for(result.images).title()
+                label = f"{what} from tool call {number}, {call['function']['name']}:"
+                images += [{"type": "text", "text": label}, *result.images]
+        elif call["id"] in faults:  # told as "cancelled", it would be run by `resume(history)`
+            messages.append(tool_message(call["id"], ERROR_PREFIX + faults[call["id"]]))
+        else:
+            messages.append(tool_message(call["id"], INTERRUPTED if call["id"] in started else CANCELLED))
+    # Providers take attachments only from the user, and only after all of a batch's results.
+    return [*messages, {"role": "user", "content": images}] if images else messages
+
+
+_FILES_LABEL = re.compile(r"\w+ from tool call (\d+), [^\n]*:")
+
+
+def _files_by_call(message: Message) -> dict[int, list[Part]]:
+    """If this is the message with a batch's attachments: those of each call, by its number."""
+    files: dict[int, list[Part]] = {}
+    content = message.get("content")
+    for part in content if message["role"] == "user" and isinstance(content, list) else ():
+        if label := _FILES_LABEL.fullmatch(str(part.get("text"))):
+            current = files[int(label[1])] = []
+        elif files:
+            current.append(part)
+        else:
+            break
+    return files
+
+
+def turn_start_in(history: MessageList) -> int:
+    """The place of the user's latest message, or 0."""
+    asked = (i for i in reversed(range(len(history))) if history[i]["role"] == "user")
+    return next((i for i in asked if not _files_by_call(history[i])), 0)
+
+
+def unanswered_in(history: MessageList) -> MessageList:
+    """The user's messages at its end."""
+    last = takewhile(lambda message: message["role"] == "user" and not _files_by_call(message), history[::-1])
+    return [*last][::-1]
+
+
+def steps_of(history: MessageList, turn: TurnStarted | None = None) -> list[Step]:
+    """Steps that lead to a given history.
+
+    Among its last calls, one that is told as cancelled has not started. One that is told as
+    interrupted, or has no result, is under way.
+    """
+    files = _files_by_call(history[-1]) if history else {}
+    end = last = len(history) - bool(files)
+    while end and history[end - 1]["role"] == "tool":
+        end -= 1
+    calls = history[end - 1].get("tool_calls") if end else None
+    ids = [call.get("id") for call in calls or []]
+    if not ids or not all(ids) or len(set(ids)) < len(ids):
+        return [Replaced(history, turn=turn)]
+    results = {m.get("tool_call_id"): m for m in history[end:last]}
+    steps: list[Step] = [Replaced(history[: end - 1], turn=turn), Replied(history[end - 1])]
+    for number, call_id in enumerate(ids, 1):
+        result = results.get(call_id, {"content": INTERRUPTED})
+        if (text := text_of(result.get("content"))) != CANCELLED:
+            steps.append(ToolStarted(call_id))
+        if text not in (CANCELLED, INTERRUPTED):
+            steps.append(ToolFinished(call_id, text, files.get(number, []), result.get("is_error")))
+    return steps

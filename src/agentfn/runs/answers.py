@@ -1,0 +1,35 @@
+"""Answers to a run's calls, as JSON. This is a stored format."""
+
+from typing import Any
+
+from agentfn.errors import ToolError
+from agentfn.messages.jsontext import to_data
+from agentfn.pending import LATER
+from agentfn.tools.results import Result, read_result
+
+_LATER = {"later": True}
+
+
+def stored_answer(answer: Any) -> Any:
+    if answer is LATER:
+        return _LATER
+    if isinstance(answer, bool | str):
+        return answer
+    if isinstance(answer, Exception):
+        return {
+            "error": str(answer) if isinstance(answer, ToolError) else f"{type(answer).__name__}: {answer}"
+        }
+    result = read_result(answer)
+    return {"value": to_data(result.value), "text": result.text, "files": result.files}
+
+
+def read_answer(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    return (
+        LATER if stored == _LATER else ToolError(stored["error"]) if "error" in stored else Result(**stored)
+    )
+
+
+def is_final(stored: Any) -> bool:
+    return stored is not None and stored != _LATER

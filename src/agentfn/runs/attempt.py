@@ -1,0 +1,240 @@
+"""One attempt at a run, in whichever process has it. Any attempt after the first is a resume."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentfn.decorators.chat import ChatAgent, spec_of
+from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.decorators.options import for_call
+from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
+from agentfn.events.outputs import EventYield
+from agentfn.events.types import (
+    LLMCallErrorEvent,
+    LLMCallStartEvent,
+    ReactEndEvent,
+    ReactStartEvent,
+    ToolApprovalRequestEvent,
+)
+from agentfn.loop.abort import AbortSignal
+from agentfn.loop.hooks import hook_name
+from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.spec import Approver
+from agentfn.pending import LATER
+from agentfn.runs.answers import is_final, read_answer
+from agentfn.runs.journal import BATCH_SECONDS, Journal, root_origin
+from agentfn.runs.lease import RunLease
+from agentfn.runs.log import Ending, RunLost, Runs
+from agentfn.runs.mailbox import RunMailbox
+from agentfn.runs.orders import abort_superseded
+from agentfn.runs.request import OWN_KEY, Request, Setup, options_from
+from agentfn.runs.schema import State
+
+log = logging.getLogger("agentfn.worker")
+
+
+class HandOver(Exception):
+    """The process is draining, and has left the turn between two steps."""
+
+
+@dataclass
+class Host:
+    """What a process has for running one agent's runs."""
+
+    agent: ChatAgent[..., Any]
+    runs: Runs
+    setup: Setup | None
+    batch_seconds: float = BATCH_SECONDS
+
+
+def check_times(drain_seconds: float, keep_seconds: float) -> None:
+    if not (0 <= drain_seconds <= 86_400 and keep_seconds >= 1):
+        raise ConfigError(
+            "the time to drain must be 0 to 86400 seconds, and the time to keep runs at least 1"
+        )
+
+
+def log_failure(run_id: str, error: Exception) -> None:
+    unexpected = not isinstance(error, AgentError)
+    log.warning("an attempt at run %r has failed: %r", run_id, error, exc_info=unexpected)
+
+
+async def attempt(
+    host: Host, run_id: str, wakes: int, started: float, is_last: bool, must_leave: Callable[[], bool]
+) -> str | None:
+    """Work until the run ends or pauses, and give the type of the error that has ended it, if one has.
+
+    If this raises, another attempt may do better. One that has `started` later shuts out this one.
+    """
+    with host.runs.watch.attempt_at(run_id):
+        while True:
+            holder = os.urandom(12).hex()
+            state, inherited = await host.runs.claim(run_id, holder, wakes, started)
+            if state.holder != holder:
+                return state.error["type"] if state.error else None
+            one = _Attempt(host, run_id, state, is_last, must_leave)
+            error = await one.run(inherited)
+            if (
+                not one.has_paused
+            ):  # if it has, an answer or an abort may have come before the pause was stored
+                if error is not None:
+                    log.warning("run %r has ended in %s", run_id, type(error).__name__)
+                return None if error is None else type(error).__name__
+
+
+class _Attempt:
+    def __init__(
+        self, host: Host, run_id: str, state: State, is_last: bool, must_leave: Callable[[], bool]
+    ) -> None:
+        self._host, self._runs, self._run_id, self._state = host, host.runs, run_id, state
+        self._is_last, self._must_leave = is_last, must_leave
+        self._signal = AbortSignal()
+        self._last_event: ReactEndEvent | None = None
+        self.has_paused = False
+
+    async def run(self, inherited: bool) -> BaseException | None:
+        runs, run_id, state = self._runs, self._run_id, self._state
+        self._obey(state)
+        self._request = request = await runs.request(run_id)
+        self._journal = await Journal.open(runs, run_id, state, self._host.batch_seconds)
+        self._lease = RunLease(runs.reference, request.key, state.holder, inherited, self._journal)
+        tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(task for task in tasks if task in done).result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            self._journal.stop_timer()
+            await self._lease.leave()
+
+    async def _work(self) -> BaseException | None:
+        journal, request = self._journal, self._request
+        try:
+            spec = await self._spec(request)
+        except Exception as error:  # of `setup`, or a template field that the client's version does not have
+            log_failure(self._run_id, error)
+            return await self._end(error)
+        journal.take_over()
+        earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
+        try:
+            async with aclosing(replace(spec, earlier=earlier).outputs()) as outputs:
+                async for output in outputs:
+                    if not isinstance(output, EventYield):
+                        break
+                    if output.origin.is_root and isinstance(output.event, ReactEndEvent):
+                        self._last_event = output.event
+                    elif (turn := self._lease.turn) is not None:  # without the key, it is about to end
+                        await self._store(output, turn)
+        except Exception as error:
+            if self._last_event is None:  # it is not the turn's
+                raise
+            return await self._end(error)
+        return await self._end(None)
+
+    async def _store(self, output: EventYield, turn: TurnHandle) -> None:
+        event, is_root = output.event, output.origin.is_root
+        if is_root and isinstance(event, LLMCallStartEvent) and self._must_leave():
+            await self._journal.commit()
+            raise HandOver
+        if is_root and isinstance(event, LLMCallErrorEvent) and self._may_heal(event.error):
+            event.will_retry = True
+        self._journal.add(event, turn.transcript.snapshot)
+        if is_root and isinstance(event, ReactStartEvent) and self._request.answers:
+            await self._journal.commit()
+            await abort_superseded(self._runs, self._request.key)
+        if not turn.has_unread_events:
+            await self._journal.caught_up()
+
+    async def _end(self, error: BaseException | None) -> BaseException | None:
+        journal, turn = self._journal, self._lease.turn
+        if error is not None and self._may_heal(error):
+            await journal.commit()
+            raise error
+        if turn is not None and self._last_event is not None:
+            pending = [call["id"] for call in self._last_event.extra.get("pending", ())]
+            journal.add(self._last_event, turn.transcript.snapshot)
+            self.has_paused = bool(pending)
+            await journal.commit(Ending(error, pending))
+        else:
+            await journal.end(self._request, error, self._signal.reason)
+        return error
+
+    def _may_heal(self, error: BaseException) -> bool:
+        if isinstance(error, ModelError):
+            return error.retryable and not self._is_last
+        return isinstance(error, StoreError) and not isinstance(error, KeyBusyError) and not self._is_last
+
+    async def _spec(self, request: Request) -> ChatSpec:
+        options = await options_from(self._host.setup, request.run_data)
+        if options.get("self_reference_key") not in (None, request.key):
+            raise ConfigError("setup gives another memory key than the run has; give the key to the call")
+        agent = self._host.agent.using(**options)
+        own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
+        served = agent.using(
+            self_reference=self._runs.reference,
+            auto_compact=own.auto_compact if has_memory else bool(own.auto_compact),
+            abort_signal=self._signal,
+            too_long_to_file=request.too_long_to_file or own.too_long_to_file,
+            approve=self._approver(request, options.get("approve")) or own.approve,
+        )
+        progress, verdicts = self._journal.progress, self._state.verdicts
+        has_begun = progress.root is not None
+        answers = request.answers | {call_id: verdicts.get(call_id) for call_id in progress.pending}
+        # A run that an earlier release has stored does not say where its key came from.
+        is_users = request.key_is_users or (has_memory and request.key != own.memory_key)
+        spec = replace(
+            spec_of(served).resumed(request.start),
+            start=request.start,
+            history=request.history,
+            arguments=request.arguments,
+            shared_params={**own.shared_params, **request.shared_params},
+            screened_by=tuple(h for h in own.hooks if has_begun or hook_name(h) in request.screened_by),
+            own_key=request.key,
+            users_key=request.key if is_users else None,
+            lease=self._lease,
+            answers={call_id: read_answer(answer) for call_id, answer in answers.items() if is_final(answer)},
+            mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
+        )
+        spec.values()  # raises if this process's template has a field that the client's had not
+        return for_call(spec, {})
+
+    def _approver(self, request: Request, from_setup: Approver | None) -> Approver | None:
+        if from_setup and not request.has_approver:
+            return from_setup
+        return LATER if request.pauses else self._ask_clients if request.client_approves else None
+
+    async def _take_orders(self) -> None:
+        state = self._state
+        while True:
+            try:
+                state = await self._runs.changed(self._run_id, state, only_orders=True)
+            except StoreError:  # if it lasts, the turn's own writes fail
+                await asyncio.sleep(BATCH_SECONDS)
+            self._obey(state)
+
+    def _obey(self, state: State) -> None:
+        if state.holder != self._state.holder and not self.has_paused:  # an answer may come that quickly
+            raise RunLost(self._run_id)
+        if state.abort_reason is not None:
+            self._signal.abort(state.abort_reason)
+
+    async def _ask_clients(self, call: ToolApprovalRequestEvent) -> Any:
+        # Not `call.id`: the clients have the request as it was first stored, perhaps by an earlier release.
+        call_id = self._journal.progress.agents[call.origin.agent_call_id].approvals[call.tool_call_id]
+        state = None
+        while state is None or (verdict := state.verdicts.get(call_id)) is None:
+            with suppress(StoreError):
+                if state is None:
+                    await self._runs.answer(self._run_id, {call_id: None})
+                state = await self._runs.changed(self._run_id, state, only_orders=True)
+                continue
+            await asyncio.sleep(BATCH_SECONDS)
+        return read_answer(verdict)

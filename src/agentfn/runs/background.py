@@ -1,0 +1,212 @@
+"""`BackgroundAgent`: runs in this process, apart from their readers."""
+
+import asyncio
+import contextvars
+import itertools
+import os
+import threading
+import time
+from contextlib import suppress
+from typing import Self, TypeVar
+
+from agentfn.decorators.chat import ChatAgent, spec_of
+from agentfn.decorators.memory import store_or_default
+from agentfn.errors import AgentError, StoreError
+from agentfn.memory.database import outcome
+from agentfn.memory.reference import SelfReference, store_of
+from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.client import RunClient, check_attempts, checked_agent
+from agentfn.runs.log import RunLost, Runs, UnknownRun
+from agentfn.runs.orders import end_unattended
+from agentfn.runs.request import Setup, checked_setup
+from agentfn.runs.schema import State
+from agentfn.threads import process_lock
+
+BATCH_SECONDS = 0.01
+LONGEST_BACKOFF = 20
+PRUNE_EVERY = 600
+
+Y = TypeVar("Y")
+
+
+class BackgroundAgent(RunClient[Y]):
+    """Called like `agent`, with the further keywords `_run_id` and `_run_data`.
+
+    Inside `async with`, it also takes up the runs that a dead process has left, and prunes ended ones.
+
+    Args:
+        store: For the runs, and for the agent's memory: a SQLite path, a `postgresql://` URL or a
+            `SelfReference`. The default is the agent's own store, or else the default one.
+        setup: A sync or async function from a run's `_run_data` to options for `agent.using`.
+        max_attempts: How often in a row a run is tried, if it fails with an error that can heal.
+        drain_seconds: The longest that a model call or a tool holds up the end of `async with`.
+        keep_seconds: How long an ended run and its events are kept.
+    """
+
+    def __init__(
+        self,
+        agent: ChatAgent[..., Y],
+        store: str | os.PathLike[str] | SelfReference | None = None,
+        setup: Setup | None = None,
+        *,
+        max_attempts: int = 10,
+        drain_seconds: float = 5,
+        keep_seconds: float = 86_400,
+    ) -> None:
+        check_attempts(max_attempts)
+        check_times(drain_seconds, keep_seconds)
+        if store is None:
+            store = store_or_default(spec_of(checked_agent(agent)).self_reference)
+        reference = store if isinstance(store, SelfReference) else SelfReference(store)
+        # Half the key's lease, so that a dead process's run is adopted before another turn can take its key.
+        runs = Runs(reference, store_of(reference).lease_seconds / 2)
+        host = Host(checked_agent(agent), runs, checked_setup(setup), BATCH_SECONDS)
+        self._runner = _Runner(host, max_attempts)
+        self._drain_seconds, self._keep_seconds = drain_seconds, keep_seconds
+        super().__init__(agent, runs, self._runner, setup, kind="background")
+
+    async def __aenter__(self) -> Self:
+        await self._runner.open(self._keep_seconds)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.close(self._drain_seconds)
+
+
+class _Runner:
+    """The driver: a task for each run that is neither paused nor ended."""
+
+    def __init__(self, host: Host, max_attempts: int) -> None:
+        self._host, self._runs, self._max_attempts = host, host.runs, max_attempts
+        self.quiet_seconds = (host.runs.lease_seconds or 0) / 4
+        self._tasks: dict[asyncio.Task[None], tuple[str, int]] = {}
+        """The id and the `wakes` of each one's run."""
+        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: threading.Thread | None = None
+        self._leaving = False
+
+    async def connect(self) -> None:
+        pass
+
+    async def launch(self, run_id: str, state: State, is_new: bool) -> None:
+        if is_new:
+            self._spawn(run_id, state.wakes)
+        else:
+            await self.look_after(run_id, state)
+
+    async def look_after(self, run_id: str, state: State) -> None:
+        if not (self._leaving or self._runs.watch.is_here(run_id)):
+            await self._adopt(run_id)
+
+    async def open(self, keep_seconds: float) -> None:
+        if self._keeper is not None:
+            raise RuntimeError(f"the BackgroundAgent of {self._host.agent.__name__} is open already")
+        await self._adopt()
+        self._keeper = asyncio.create_task(self._keep(keep_seconds))
+
+    async def close(self, drain_seconds: float) -> None:
+        """Leave each run before its next model call, for the next process to take up."""
+        assert self._keeper is not None
+        keeper, loop, self._leaving = self._keeper, asyncio.get_running_loop(), True
+
+        def own_tasks() -> list[asyncio.Task[None]]:
+            return [task for task in [*self._tasks] if task.get_loop() is loop and not task.done()]
+
+        keeper.cancel()
+        try:
+            await asyncio.wait([keeper, *own_tasks()], timeout=drain_seconds)
+        finally:
+            try:
+                while tasks := own_tasks():
+                    for task in tasks:
+                        task.cancel()
+                    await asyncio.wait(tasks)
+            finally:
+                self._keeper, self._leaving = None, False
+
+    async def _keep(self, keep_seconds: float) -> None:
+        prune_at = 0.0
+        while True:
+            try:
+                if time.monotonic() > prune_at:
+                    prune_at = time.monotonic() + min(keep_seconds / 2, PRUNE_EVERY)
+                    await self._runs.prune([self._host.agent.__name__], keep_seconds)
+                await self._adopt()
+            except StoreError as error:
+                log.warning("the runs cannot be looked after: %s", error)
+            await asyncio.sleep(self.quiet_seconds)
+
+    async def _adopt(self, run_id: str | None = None) -> None:
+        adopted = await self._runs.adopt(self._host.agent.__name__, run_id)
+        own = (
+            set(self._tasks.copy().values()) if adopted else set()
+        )  # a busy store may have delayed a renewal
+        for orphan, wakes in adopted:
+            if (orphan, wakes) not in own:
+                self._spawn(orphan, wakes)
+
+    def _spawn(self, run_id: str, wakes: int) -> None:
+        loop = asyncio.get_running_loop()
+        if self._keeper is not None and (home := self._keeper.get_loop()) is not loop:
+            home.call_soon_threadsafe(self._spawn, run_id, wakes)  # the caller's loop may be about to end
+            return
+        # An empty context, so that the run is no part of a turn or a trace that its caller is in.
+        task = loop.create_task(
+            self._run(run_id, wakes), name=f"agentfn run {run_id}", context=contextvars.Context()
+        )
+        task.add_done_callback(self._tasks.pop)
+        with process_lock("renewers"):
+            self._tasks[task] = run_id, wakes
+            if not (self._renewer and self._renewer.is_alive()):
+                self._renewer = threading.Thread(target=self._renew, name="agentfn-run-leases", daemon=True)
+                self._renewer.start()
+
+    async def _run(self, run_id: str, wakes: int) -> None:
+        try:
+            await self._make_attempts(run_id, wakes)
+        except (HandOver, asyncio.CancelledError):
+            with suppress(StoreError):
+                await outcome(self._runs.let_go(run_id))
+        except (RunLost, UnknownRun):
+            pass
+        except AgentError as error:  # its lease will run out, and it will be adopted when the store is back
+            log_failure(run_id, error)
+
+    async def _make_attempts(self, run_id: str, wakes: int) -> None:
+        for number in itertools.count(1):
+            is_last = number == self._max_attempts
+            try:
+                await attempt(self._host, run_id, wakes, 0, is_last, lambda: self._leaving)
+                return
+            except (HandOver, RunLost, UnknownRun):
+                raise
+            except Exception as error:
+                log_failure(run_id, error)
+                if is_last:
+                    if (state := await self._runs.state(run_id)).is_running:
+                        await end_unattended(self._runs, run_id, state, error)
+                    return
+            await self._back_off(run_id, min(2 ** (number - 1), LONGEST_BACKOFF))
+
+    async def _back_off(self, run_id: str, seconds: float) -> None:
+        """An abort cuts it short."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                with suppress(StoreError):
+                    state = await self._runs.state(run_id)
+                    while state.abort_reason is None:
+                        state = await self._runs.changed(run_id, state, only_orders=True)
+                    return
+                await asyncio.Future()
+
+    def _renew(self) -> None:
+        """On a thread, so that a blocked event loop does not cost a live run its lease."""
+        while True:
+            time.sleep(self.quiet_seconds)
+            with process_lock("renewers"):
+                tasks = self._tasks.copy()
+                if not (ids := [run[0] for task, run in tasks.items() if not task.get_loop().is_closed()]):
+                    self._renewer = None
+                    return
+            with suppress(StoreError, RuntimeError):  # the second means that the interpreter is exiting
+                self._runs.renew(ids).result()

@@ -1,0 +1,243 @@
+"""The interface that `BackgroundAgent` and `RemoteAgent` share."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing
+from inspect import signature
+from typing import Any, Generic, Literal, TypeVar
+
+from agentfn.answers.typed_answer import value_in
+from agentfn.blocking import run_blocking
+from agentfn.decorators import modes
+from agentfn.decorators.chat import ChatAgent, spec_of, spec_of_call
+from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.decorators.inbox import user_message
+from agentfn.decorators.options import checked_answers, for_call
+from agentfn.errors import ConfigError, ModelConnectionError
+from agentfn.events.outcome import Outcome, Status
+from agentfn.events.outputs import EventYield, Outputs, ResponseYield
+from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.runs.driver import Driver
+from agentfn.runs.following import Following
+from agentfn.runs.log import Runs
+from agentfn.runs.orders import abort_run, answer_run, for_storing
+from agentfn.runs.request import (
+    OWN_KEY,
+    Request,
+    Setup,
+    checked_run_data,
+    letter_of,
+    options_from,
+    request_for,
+    screen,
+)
+from agentfn.runs.schema import State
+
+MAX_RUN_ID_LENGTH = 200
+_READERS_KEYWORDS = ("_abort_signal", "_approve")
+
+Y = TypeVar("Y")
+Opening = Callable[[], Awaitable[State]]
+
+
+class RunClient(Generic[Y]):
+    """Starts, reads and directs one agent's runs. Leaving a stream does not stop its run."""
+
+    def __init__(
+        self, agent: ChatAgent[..., Y], runs: Runs, driver: Driver, setup: Setup | None, kind: str
+    ) -> None:
+        self._agent, self._spec, self._setup = agent, spec_of(agent), setup
+        self._runs, self._driver, self._kind = runs, driver, kind
+        self.__name__ = agent.__name__
+
+    def __call__(
+        self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
+    ) -> AsyncGenerator[Y, None]:
+        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
+        return self._in_mode(self._following(run_id, kwargs), opening, after=0)
+
+    async def run(
+        self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
+    ) -> ResponseYield:
+        """Run a turn to its end or its pause, and give the answer with its history and status."""
+        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
+        return await modes.final(self._outputs(self._following(run_id, kwargs), opening, self._spec.answer))
+
+    def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
+        """`run`, blocking."""
+        return run_blocking(self.run(*args, **kwargs))
+
+    async def start(
+        self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
+    ) -> str:
+        """Start a turn without reading it, and give its run id."""
+        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=False)
+        await opening()
+        return run_id
+
+    def attach(self, run_id: str, after: int = 0, **keywords: Any) -> AsyncGenerator[Y, None]:
+        """A run's outputs from after the event whose `event_seq` is `after`, also if it has ended."""
+        if unknown := keywords.keys() - _READERS_KEYWORDS:
+            raise TypeError(f"attach() takes _abort_signal and _approve, not {', '.join(sorted(unknown))}")
+        if type(after) is not int or after < 0:
+            raise ConfigError(f"after must be an event_seq, a whole number of at least 0, not {after!r}")
+
+        async def opening() -> State:
+            state = await self._state(run_id)
+            if after > state.last_seq:
+                raise ConfigError(f"the run {run_id!r} has no event {after}; its latest is {state.last_seq}")
+            return state
+
+        return self._in_mode(self._following(_checked(run_id), keywords), opening, after)
+
+    async def abort(self, run_id: str, reason: str = "") -> None:
+        """Stop a run for good, also a paused one. It does not wait for a running one to end."""
+        await self._state(run_id)
+        await abort_run(self._runs, run_id, reason)
+
+    async def send(self, run_id: str, message: Any) -> bool:
+        """Steer a run, as `Inbox.send` does. It gives False if the run has ended or is paused."""
+        message = user_message(message)
+        if not (await self._state(run_id)).is_running:
+            return False
+        request = await self._runs.request(run_id)
+        spec = spec_of(await self._set_up(request.run_data))
+        key = None if request.key.startswith(OWN_KEY) else request.key
+        return await self._runs.send(run_id, await letter_of(message, spec, key))
+
+    async def answer(self, run_id: str, answers: Mapping[str, Any]) -> None:
+        """Answer calls by their ids. A paused run goes on, and `attach` gives what follows."""
+        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked_answers(answers))
+        await self._driver.connect()
+        await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored))
+
+    async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
+        state = await self._state(run_id)
+        if state.error is not None or not state.finished:
+            return "failed" if state.finished else "running" if state.is_running else "paused"
+        outcome = Outcome(agent_name="")
+        outcome.read_extra((await self._runs.records(run_id, state.last_seq - 1))[-1]["event"]["extra"])
+        return outcome.status
+
+    async def _state(self, run_id: str) -> State:
+        return await self._runs.state(_checked(run_id), self.__name__)
+
+    async def _set_up(self, run_data: Any) -> ChatAgent[..., Y]:
+        options = await options_from(self._setup, run_data)
+        return self._agent.using(**options) if options else self._agent
+
+    def _prepare(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        given: str | None,
+        run_data: Any,
+        has_reader: bool,
+    ) -> tuple[str, Opening]:
+        run_id = _checked(os.urandom(16).hex() if given is None else given)
+        run_data = checked_run_data(run_data)
+
+        def call_of(agent: ChatAgent[..., Y]) -> tuple[Request, ChatSpec]:
+            spec = spec_of_call(agent, args, kwargs)
+            return request_for(spec, run_data, kwargs.get("_approve") is not None, has_reader), spec
+
+        # A wrong argument is raised at once, unless `setup` may still have to fill the template.
+        call = None if self._setup else call_of(self._agent)
+
+        async def opening() -> State:
+            request, spec = call or call_of(await self._set_up(run_data))
+            await self._driver.connect()
+            # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
+            return await asyncio.shield(self._start(run_id, await screen(request, spec), spec))
+
+        return run_id, opening
+
+    async def _start(self, run_id: str, request: Request, spec: ChatSpec) -> State:
+        is_new = await self._runs.create(run_id, request)
+        state = await self._state(run_id)
+        if spec.abort_signal and spec.abort_signal.is_aborted:
+            await abort_run(self._runs, run_id, spec.abort_signal.reason)
+        elif state.is_running:
+            await self._driver.launch(run_id, state, is_new)
+        return state
+
+    def _following(self, run_id: str, keywords: dict[str, Any]) -> Following:
+        own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
+        signal = for_call(self._spec, own).abort_signal
+        return Following(self._runs, self._driver, run_id, signal, own["_approve"])
+
+    def _in_mode(self, following: Following, opening: Opening, after: int) -> AsyncGenerator[Any, None]:
+        spec = self._spec
+        outputs = self._outputs(following, opening, spec.response)
+        if spec.gives_pieces:
+            return spec.shaped(_never_doubled(_after(modes.native(outputs, spec.stream), after)))
+        return spec.shaped(_after(outputs, after))
+
+    async def _outputs(
+        self, following: Following, opening: Opening, respond: Callable[[Outcome], Any]
+    ) -> Outputs:
+        def with_value(outcome: Outcome) -> Any:
+            spec = self._spec
+            if spec.output and not (
+                outcome.stop or outcome.pending
+            ):  # the attempt has accepted this very text
+                outcome.value = value_in(outcome.text, *spec.output.read(spec.name, spec.output_mode), None)
+            return respond(outcome)
+
+        async with aclosing(following.outputs(await opening(), with_value)) as outputs:
+            async for output in outputs:
+                yield output
+
+    def __repr__(self) -> str:
+        return f"<{self._kind} agent {self.__name__}{signature(self._agent)}>"
+
+
+def checked_agent(agent: object) -> ChatAgent[..., Any]:
+    if not isinstance(agent, ChatAgent):
+        raise TypeError(f"only an @llm_chat agent can run in the background or on a worker, not {agent!r}")
+    return agent
+
+
+def check_attempts(max_attempts: int) -> None:
+    if type(max_attempts) is not int or not 1 <= max_attempts <= 1000:
+        raise ConfigError(f"max_attempts must be a whole number from 1 to 1000, not {max_attempts!r}")
+
+
+def _checked(run_id: object) -> str:
+    if not (isinstance(run_id, str) and 0 < len(run_id) <= MAX_RUN_ID_LENGTH and run_id.isprintable()):
+        raise ConfigError(f"a run id is 1 to {MAX_RUN_ID_LENGTH} printable characters, not {run_id!r:.80}")
+    return run_id
+
+
+async def _after(outputs: Outputs, after: int) -> Outputs:
+    seq = 0
+    async with aclosing(outputs):
+        async for output in outputs:
+            if isinstance(output, EventYield):
+                seq = output.origin.event_seq
+            if seq > after or (seq == after and isinstance(output, ResponseYield)):
+                yield output
+
+
+async def _never_doubled(outputs: Outputs) -> Outputs:
+    """Where streamed text goes out as the response, a model call cannot be shown as retried."""
+    has_text = False
+    async with aclosing(outputs):
+        async for output in outputs:
+            yield output
+            if not (isinstance(output, EventYield) and output.origin.is_root):
+                continue
+            event = output.event
+            if isinstance(event, LLMCallStartEvent):
+                has_text = False
+            elif isinstance(event, LLMChunkArriveEvent):
+                has_text |= bool(event.delta)
+            elif isinstance(event, LLMCallErrorEvent) and event.will_retry and has_text:
+                origin = output.origin
+                error = ModelConnectionError(
+                    f"the reply broke off, and its text is void: {event.error_message}. The run goes on; "
+                    f"attach({origin.session_id!r}, after={origin.event_seq}) gives the new reply."
+                )
+                error.messages = output.messages
+                raise error

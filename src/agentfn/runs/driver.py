@@ -1,0 +1,19 @@
+"""What differs between running a run in this process and running it on Temporal."""
+
+from typing import Protocol
+
+from agentfn.runs.schema import State
+
+
+class Driver(Protocol):
+    quiet_seconds: float
+    """After this long without news, a reader calls `look_after`."""
+
+    async def connect(self) -> None:
+        """Fail now if no run could be launched, so that none is left behind."""
+
+    async def launch(self, run_id: str, state: State, is_new: bool) -> None:
+        """Have attempts made at a run. Unless `is_new`, somebody else has stored or woken it."""
+
+    async def look_after(self, run_id: str, state: State) -> None:
+        """See that a run which has been silent is still being worked on."""

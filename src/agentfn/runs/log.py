@@ -1,0 +1,339 @@
+"""The one log of runs, on SQLite and PostgreSQL. Each operation is one transaction."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.json import decode
+
+from agentfn.errors import AgentError, ConfigError, LeaseLostError, error_to_data
+from agentfn.loop.mailbox import Letter
+from agentfn.memory.database import Query, outcome
+from agentfn.memory.reference import SelfReference, replayed, store_of
+from agentfn.messages.jsontext import encode
+from agentfn.messages.steps import Step
+from agentfn.runs.answers import is_final
+from agentfn.runs.request import OWN_KEY, Request
+from agentfn.runs.schema import RUNNING, State, bring_up_to_date
+from agentfn.runs.watch import Watch
+
+BATCHES_AT_ONCE = 200
+
+T = TypeVar("T")
+
+
+class Ending(NamedTuple):
+    """Makes a write an attempt's last."""
+
+    error: BaseException | None = None
+    pending: Sequence[str] = ()
+    """The ids that the run pauses for, unless it has had an answer or an abort meanwhile."""
+    closing: Sequence[Step] = ()
+    """For a run that ends without a turn. They are stored if its own turn is still open on the key."""
+
+
+class Write(NamedTuple):
+    after: int
+    records: list[dict[str, Any]]
+    steps: list[Step]
+    ending: Ending | None
+
+
+class UnknownRun(AgentError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f"there is no run {run_id!r} in this store: it was never started, or has been pruned"
+        )
+
+
+class RunLost(LeaseLostError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"the run {run_id!r} has ended or moved to another worker; this one may not write")
+
+
+class Runs:
+    """The runs in a memory store.
+
+    Args:
+        lease_seconds: How long a run that this process starts is its own, unless `renew` prolongs that.
+            None leaves it to Temporal to notice a dead process.
+    """
+
+    def __init__(self, reference: SelfReference, lease_seconds: float | None = None) -> None:
+        self.reference, self.lease_seconds = reference, lease_seconds
+        self._store = store_of(reference)
+        self._expiry = "0" if lease_seconds is None else f"NOW + {lease_seconds:f}"
+        self._checked = False
+        self.watch = Watch(self._store.database.location, self._read_states, lease_seconds is not None)
+
+    # Reading.
+
+    async def check(self) -> None:
+        """Fail now if the store cannot be used."""
+        await self._read("", lambda query: None)
+
+    async def state(self, run_id: str, agent: str | None = None) -> State:
+        def work(query: Query) -> State:
+            if agent is not None and (owner := _column(query, run_id, "agent")) != agent:
+                raise ConfigError(f"the run {run_id!r} belongs to the agent {owner}, not to {agent}")
+            return _state(query, run_id)
+
+        return await self._read(run_id, work)
+
+    async def changed(self, run_id: str, known: State | None, only_orders: bool = False) -> State:
+        if (state := await self.watch.changed(run_id, known, only_orders)) is None:
+            raise UnknownRun(run_id)
+        return state
+
+    async def request(self, run_id: str) -> Request:
+        return decode(await self._read(run_id, lambda query: _column(query, run_id, "request")), type=Request)
+
+    async def records(self, run_id: str, after: int) -> list[dict[str, Any]]:
+        """Some of the stored events, from the batch that has the event after `after`. There must be one."""
+        statement = "SELECT json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ? ORDER BY last_seq"
+        rows = await self._read(run_id, lambda q: q(f"{statement} LIMIT {BATCHES_AT_ONCE}", run_id, after))
+        if not rows:
+            raise UnknownRun(run_id)
+        return [record for (text,) in rows for record in decode(text)]
+
+    async def letters(self, run_id: str, after: int) -> list[Letter]:
+        statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
+        rows = await self._read(run_id, lambda query: query(statement, run_id, after))
+        return [decode(text, type=Letter) for (text,) in rows]
+
+    async def key_steps(self, key: str) -> list[Step]:
+        return await outcome(self._store.steps(key))
+
+    async def paused_on(self, key: str) -> list[str]:
+        statement = "SELECT id FROM agentfn_runs WHERE key = ? AND pending <> '[]'"
+        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, key))]
+
+    # What a client does.
+
+    async def create(self, run_id: str, request: Request) -> bool:
+        """Store a run, unless there is one with this id."""
+        statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, touched, expires)
+            VALUES (?, ?, ?, ?, NOW, {self._expiry}) ON CONFLICT (id) DO NOTHING RETURNING id"""
+        values = (run_id, request.agent, request.key, _json(request))
+        return bool(await self._order(run_id, lambda query: query(statement, *values)))
+
+    async def abort(self, run_id: str, reason: str) -> None:
+        statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
+        await self._order(run_id, lambda query: query(statement, _json(str(reason)), run_id))
+
+    async def send(self, run_id: str, letter: Letter) -> bool:
+        def work(query: Query) -> bool:
+            statement = f"""UPDATE agentfn_runs SET letters = letters + 1
+                WHERE id = ? AND {RUNNING} AND takes_letters AND abort_reason = 'null' RETURNING letters"""
+            if rows := query(statement, run_id):
+                query("INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], _json(letter))
+            return bool(rows)
+
+        return await self._order(run_id, work)
+
+    async def answer(self, run_id: str, answers: dict[str, Any]) -> bool:
+        """Store answers, or with None ask the clients. The first counts. True if that ends a pause."""
+
+        def work(query: Query) -> bool:
+            state = _state(query, run_id, lock=True)
+            known, pending = state.verdicts, state.pending
+            new = {
+                call_id: answer
+                for call_id, answer in answers.items()
+                if (call_id not in known or (answer is not None and not is_final(known[call_id])))
+                and (not pending or (call_id in pending and is_final(answer)))
+            }
+            if state.finished or not new:
+                return False
+            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", _json(known | new), run_id)
+            if pending:
+                statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
+                    held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry}
+                    WHERE id = ?"""
+                query(statement, run_id)
+            return bool(pending)
+
+        return await self._order(run_id, work)
+
+    # What an attempt does.
+
+    async def claim(self, run_id: str, holder: str, wakes: int, started: float) -> tuple[State, bool]:
+        """Shut out earlier attempts, unless the run has ended or paused since it was woken `wakes` times.
+
+        It gives the state, and whether one of them still had the memory key, which passes to `holder`.
+        """
+
+        def work(query: Query) -> tuple[State, bool]:
+            state = _state(query, run_id, lock=True)
+            if not state.is_running or state.wakes != wakes:
+                return state, False
+            statement = """UPDATE agentfn_runs SET holder = ?, held_since = ?, takes_letters = TRUE,
+                touched = NOW WHERE id = ? AND held_since <= ? RETURNING key"""
+            if not (rows := query(statement, holder, started, run_id, started)):
+                raise RunLost(run_id)
+            statement = """UPDATE agentfn_keys SET holder = ?, expires = NOW + ? WHERE key = ? AND holder = ?
+                RETURNING key"""
+            passed = query(statement, holder, self._store.lease_seconds, rows[0][0], state.holder)
+            return state._replace(holder=holder), bool(passed)
+
+        return await self._order(run_id, work)
+
+    def append(self, run_id: str, holder: str, write: Write, following: Future[int] | None) -> Future[int]:
+        """Store steps and the events that report them, all or none, unless the write before has failed.
+
+        It gives the number of letters that the run has been sent.
+        """
+        last = write.after + len(write.records)
+
+        def work(query: Query) -> int:
+            if following is not None:
+                following.result()  # it is done: a run's transactions keep their order
+            statement = """UPDATE agentfn_runs SET last_seq = ?, touched = NOW
+                WHERE id = ? AND holder = ? AND last_seq = ? AND NOT finished RETURNING key, letters"""
+            if not (rows := query(statement, last, run_id, holder, write.after)):
+                raise RunLost(run_id)
+            ((key, letters),) = rows
+            for step in write.steps:
+                self._store.append_within(query, key, holder, step)
+            if write.records:
+                query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, _json(write.records))
+            if write.ending is not None:
+                self._end(query, run_id, key, holder, write.ending)
+            return int(letters)
+
+        appended = self._submit(run_id, work)
+        appended.add_done_callback(lambda _: self.watch.written(run_id, is_order=write.ending is not None))
+        return appended
+
+    def _end(self, query: Query, run_id: str, key: str, holder: str, ending: Ending) -> None:
+        if ending.pending:
+            state = _state(query, run_id)
+            if state.abort_reason is not None or any(is_final(state.verdicts.get(c)) for c in ending.pending):
+                query("UPDATE agentfn_runs SET takes_letters = TRUE WHERE id = ?", run_id)
+                return
+        if ending.closing:
+            self._close_turn(query, run_id, key, holder, ending.closing)
+        statement = (
+            "UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, verdicts = '{}' WHERE id = ?"
+        )
+        error = error_to_data(ending.error) if ending.error else None
+        query(statement, not ending.pending, _json(ending.pending), _json(error), run_id)
+        query("UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder = ?", key, holder)
+
+    def _close_turn(self, query: Query, run_id: str, key: str, holder: str, steps: Sequence[Step]) -> None:
+        """Whoever holds the key loses it: it is resuming this very turn, or has yet to write."""
+        turn_id = decode(_column(query, run_id, "request"), type=Request).start.run_id
+        transcript = replayed(self._store.steps_within(query, key))
+        latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
+        if latest is not None and latest.run_id == turn_id and is_open:
+            query("UPDATE agentfn_keys SET holder = ? WHERE key = ?", holder, key)
+            for step in steps:
+                self._store.append_within(query, key, holder, step)
+
+    async def refuse_letters(self, run_id: str, holder: str, unless_more_than: int | None = None) -> int:
+        """From now on. It gives the number that the run has been sent."""
+        more = "FALSE" if unless_more_than is None else f"letters > {unless_more_than:d}"
+        statement = f"UPDATE agentfn_runs SET takes_letters = ({more}) WHERE id = ? AND holder = ?"
+        rows = await outcome(
+            self._submit(run_id, lambda q: q(f"{statement} RETURNING letters", run_id, holder))
+        )
+        if not rows:
+            raise RunLost(run_id)
+        return int(rows[0][0])
+
+    # What a driver does.
+
+    def renew(self, run_ids: list[str]) -> Future[None]:
+        """Keep these runs this process's own, with their memory keys, also between two attempts."""
+
+        def work(query: Query) -> None:
+            statement = f"UPDATE agentfn_runs SET expires = {self._expiry} WHERE id = ANY(?) AND {RUNNING}"
+            query(f"{statement} AND expires > 0", run_ids)
+            statement = """UPDATE agentfn_keys SET expires = NOW + ?
+                WHERE (key, holder) IN (SELECT key, holder FROM agentfn_runs WHERE id = ANY(?))"""
+            query(statement, self._store.lease_seconds, run_ids)
+
+        return self._submit("", work)
+
+    def let_go(self, run_id: str) -> Future[object]:
+        """Have another process adopt the run without waiting for its lease."""
+        statement = "UPDATE agentfn_runs SET expires = 1 WHERE id = ? AND expires > 0"
+        return self._submit(run_id, lambda query: query(statement, run_id))
+
+    async def adopt(self, agent: str, run_id: str | None = None) -> list[Sequence[Any]]:
+        """Take over one run, or all, if their process has died. It gives the id and `wakes` of each."""
+        orphans = f"agent = ? AND {RUNNING} AND expires > 0 AND expires < NOW{' AND id = ?' * bool(run_id)}"
+        values = [agent, *filter(None, [run_id])]
+        if not await self._read(
+            "", lambda q: q(f"SELECT 1 FROM agentfn_runs WHERE {orphans} LIMIT 1", *values)
+        ):
+            return []
+        statement = f"UPDATE agentfn_runs SET expires = {self._expiry}, held_since = 0 WHERE {orphans}"
+        return await outcome(self._submit("", lambda q: q(f"{statement} RETURNING id, wakes", *values)))
+
+    async def idle(self, agents: list[str], seconds: float, only_woken: bool = False) -> list[str]:
+        """Temporal's runs that should be running, and have had no write for so long."""
+        statement = f"SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ANY(?) AND touched < NOW - ?"
+        statement += " AND expires = 0" + " AND wakes > 0 AND holder = ''" * only_woken
+        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, agents, seconds))]
+
+    async def prune(self, agents: list[str], older_than: float) -> None:
+        def work(query: Query) -> bool:
+            statement = """DELETE FROM agentfn_runs WHERE id IN (
+                SELECT id FROM agentfn_runs WHERE finished AND agent = ANY(?) AND touched < NOW - ?
+                LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
+            rows = query(statement, agents, older_than)
+            for table in ("events", "letters") if rows else ():  # SQLite does not cascade by default
+                query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", [row[0] for row in rows])
+            if keys := [key for _, key in rows if key.startswith(OWN_KEY)]:
+                for table in ("keys", "steps", "experiences"):
+                    query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
+            return bool(rows)
+
+        while await outcome(self._submit("", work)):
+            pass
+
+    def _read_states(self, run_ids: list[str]) -> Future[dict[str, State]]:
+        return self._submit("", lambda query: _states(query, run_ids), writes=False)
+
+    async def _read(self, run_id: str, work: Callable[[Query], T]) -> T:
+        return await outcome(self._submit(run_id, work, writes=False))
+
+    async def _order(self, run_id: str, work: Callable[[Query], T]) -> T:
+        """A write that the run's attempt must hear of."""
+        written = self._submit(run_id, work)
+        written.add_done_callback(lambda _: self.watch.written(run_id, is_order=True))
+        return await outcome(written)
+
+    def _submit(self, run_id: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
+        def checked(query: Query) -> T:
+            self._checked = self._checked or bring_up_to_date(self._store.database, query)
+            return work(query)
+
+        return self._store.database.submit(run_id, checked, writes or not self._checked)
+
+
+def _json(value: Any) -> str:
+    return encode(value).decode()
+
+
+def _column(query: Query, run_id: str, name: str) -> str:
+    if not (rows := query(f"SELECT {name} FROM agentfn_runs WHERE id = ?", run_id)):
+        raise UnknownRun(run_id)
+    return str(rows[0][0])
+
+
+def _state(query: Query, run_id: str, lock: bool = False) -> State:
+    if (state := _states(query, [run_id], lock).get(run_id)) is None:
+        raise UnknownRun(run_id)
+    return state
+
+
+def _states(query: Query, run_ids: list[str], lock: bool = False) -> dict[str, State]:
+    statement = f"SELECT id, {', '.join(State._fields)} FROM agentfn_runs WHERE id = ANY(?)"
+    return {
+        run_id: State(holder, seq, bool(done), decode(error), decode(why), decode(said), decode(ids), *counts)
+        for run_id, holder, seq, done, error, why, said, ids, *counts in query(
+            statement + " FOR UPDATE" * lock, run_ids
+        )
+    }
