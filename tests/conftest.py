@@ -2,6 +2,9 @@ import pytest
 from hosts import Hosts
 from hypothesis import HealthCheck, settings
 from server import Server
+from sites import EVERYWHERE, Site, on
+
+from agentfn import tool
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -46,6 +49,37 @@ def temporal():
 
     with TemporalServer() as running:
         yield running.address
+
+
+@pytest.fixture(params=on(*EVERYWHERE))
+def site_kind(request):
+    return request.param
+
+
+@pytest.fixture
+async def site(request, site_kind, tmp_path):
+    driver, database = site_kind.split()
+    address = request.getfixturevalue("temporal") if driver == "temporal" else None
+    url = (
+        str(tmp_path / "runs.db")
+        if database == "sqlite"
+        else request.getfixturevalue(database).new_database()
+    )
+    yield (site := Site(address, url))
+    await site.stop_workers()
+
+
+@pytest.fixture
+def erase():
+    """A tool that needs approval, and notes what it has erased."""
+
+    @tool(requires_approval=True)
+    def erase(path: str, force: bool = False):
+        erase.done.append(path)
+        return "erased"
+
+    erase.done = []
+    return erase
 
 
 @pytest.fixture(

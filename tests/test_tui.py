@@ -12,12 +12,14 @@ from test_provider_tools import SEARCHES
 from textual.events import Key, Paste
 
 from agentfn import (
+    LATER,
     AbortSignal,
     Limits,
     LLMUsage,
     PyRepl,
     SelfReference,
     ServerError,
+    Tool,
     ToolEventRenderUpdate,
     llm_chat,
     tool,
@@ -148,13 +150,45 @@ async def test_the_first_hook_to_answer_wins_and_a_broken_one_is_shown():
     assert seen[:2] == [("work", {"n": 1}, "", "running"), ("work", {"n": 1}, "tick 1!", "ticking")]
 
 
-async def test_a_message_in_mid_turn_interrupts_and_is_sent_next():
+async def test_a_message_in_mid_turn_steers_it():
+    release = asyncio.Event()
+
+    async def book():
+        await release.wait()
+        return "booked"
+
+    model = ScriptedModel(Call("book"), "Fine.")
+    async with chat(make_agent(model, book), first_message="a table") as person:
+        await person.sees("book  running")
+        await person.enter("for three")
+        await person.sees("> for three", "after this step", "book  running")
+        release.set()
+        await person.sees("> for three", "Fine.", IDLE, without=["after this step", "Stopped."])
+        assert person.transcript.count("> for three") == 1
+    assert said(model.requests[1]) == ["a table", None, "booked", "for three"]
+
+
+async def test_a_message_after_escape_gets_a_turn_of_its_own():
     model = ScriptedModel(Reply("Once upon a time", chunk_delay=600), "Fine.")
     async with chat(make_agent(model), first_message="story") as person:
         await person.sees("Once")
-        await person.enter("shorter")
+        await person.press("escape", *"shorter", "enter")
         await person.sees("Stopped.", "> shorter", "Fine.")
     assert said(model.requests[1]) == ["story", "Once", "shorter"]
+
+
+async def test_the_person_stands_in_for_later_and_a_new_message_ends_a_pause(erase):
+    model = ScriptedModel(Call("erase", path="home"), Call("locate"), "Fine.")
+    locate = Tool("locate", "", external=True)
+    agent = make_agent(model, erase, locate, approve=LATER, self_reference=SelfReference(":memory:"))
+    async with chat(agent, first_message="go") as person:
+        await person.sees("Run erase?")
+        await person.enter("y")
+        await person.sees("locate  waiting", "Paused, waiting for locate.", IDLE)
+        await person.enter("never mind")
+        await person.sees("Fine.", IDLE)
+    *_, result, message = said(model.requests[2])
+    assert (erase.done, "new message" in result, message) == (["home"], True, "never mind")
 
 
 async def test_failed_text_is_taken_back_and_an_error_does_not_end_the_chat(server):

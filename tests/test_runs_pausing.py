@@ -1,0 +1,269 @@
+"""Runs that pause and runs that are steered, under both drivers."""
+
+import asyncio
+
+import pytest
+from helpers import PNG, Outputs, add, collect, eventually, image
+from sites import also_pooled, by_round, until
+from test_children import whose
+from test_hooks import SECRET, Hide
+from test_pausing import ERASE, LOCATE, all_given, contents
+from test_result_and_cost import COST, priced
+
+from agentfn import (
+    LATER,
+    AgentError,
+    AuthenticationError,
+    ConfigError,
+    Limits,
+    PausedError,
+    SelfReference,
+    ServerError,
+    ToolApprovalRequestEvent,
+    ToolError,
+    UserMessageEvent,
+    llm_chat,
+)
+from agentfn.testing import Call, Reply, ScriptedModel
+
+pytestmark = pytest.mark.filterwarnings("ignore:the docstring of .* has {who}")
+
+
+def gated():
+    """A tool that runs until it is let go."""
+    began, go = asyncio.Event(), asyncio.Event()
+
+    async def wait():
+        began.set()
+        await go.wait()
+        return "waited"
+
+    return wait, began, go
+
+
+def numbers(outputs):
+    return [event.origin.event_seq for event in outputs.events]
+
+
+@also_pooled
+async def test_a_paused_run_goes_on_after_a_restart_with_no_gap(site, erase):
+    model = by_round([ERASE, Call("locate"), Call("add", a=1, b=2)], "ok")
+    remote = await site.serve(model, erase, LOCATE, add, approve=LATER)
+    first = await collect(remote("go", _run_id=site.id))
+    approval, external = first[-1].pending
+    assert (first[-1].status, await remote.status(site.id)) == ("paused", "paused")
+    assert await collect(remote.attach(site.id)) == first
+    assert not await remote.send(site.id, "hello?")
+    await site.stop_workers()
+
+    remote = await site.serve()
+    await remote.answer(site.id, {external.id: ["Oslo", image(PNG)]})
+    second = await collect(remote.attach(site.id, after=len(first.events)))
+    assert (second[-1].pending, erase.done) == ([approval], [])
+    await asyncio.gather(*(remote.answer(site.id, {approval.id: True, external.id: "no"}) for _ in "abc"))
+    whole = await collect(remote.attach(site.id))
+    assert (whole.results, whole.text, erase.done) == (["erased", "Oslo", "3"], "ok", ["home"])
+    assert whole.history[-2]["content"][1]["type"] == "image_url"
+    assert numbers(whole) == list(range(1, len(whole)))
+    assert whole.events[: len(first) + len(second) - 2] == first.events + second.events
+    assert (whole.end.total_iterations, whole.end.total_llm_calls, whole.end.total_tool_calls) == (2, 2, 3)
+    await remote.answer(site.id, {approval.id: False})
+    assert (await remote.status(site.id), whole[-1].pending) == ("completed", [])
+
+
+async def test_a_run_s_events_are_those_of_a_local_turn_and_its_resume(site, erase):
+    model = by_round([ERASE, Call("add", a=1, b=2)], "ok")
+    remote = await site.serve(model, erase, add, approve=LATER)
+    local = site.agent.using(self_reference=SelfReference(":memory:"))
+    first = await collect(local("go"))
+    second = await collect(local.resume(_answers=all_given(first[-1], True)))
+    await remote.answer(site.id, all_given(await remote.run("go", _run_id=site.id), True))
+    assert sorted((await collect(remote.attach(site.id))).types) == sorted(first.types + second.types)
+
+
+async def test_wrong_answers_are_refused_and_a_failure_is_a_result(site, erase):
+    remote = await site.serve(by_round([ERASE, Call("locate")], "ok"), erase, LOCATE)
+    approval, external = (await remote.run("go", _run_id=site.id, _approve=LATER)).pending
+    with pytest.raises(ValueError, match="has the id 'other'"):
+        await remote.answer(site.id, {approval.id: True, "other": True})
+    with pytest.raises(TypeError, match="True, False or a reason"):
+        await remote.answer(site.id, {approval.id: 1})
+    for order in (remote.answer("other", {}), remote.send("other", "hi"), remote.status("other")):
+        with pytest.raises(AgentError, match="no run 'other'"):
+            await order
+    assert await remote.status(site.id) == "paused"
+    await remote.answer(site.id, {approval.id: "Keep it.", external.id: ToolError("No GPS.")})
+    refused, failed = (await collect(remote.attach(site.id))).results
+    assert ("Keep it." in refused, failed, erase.done) == (True, "Error: No GPS.", [])
+
+
+async def test_an_answer_that_comes_before_the_pause_is_not_lost(site, erase):
+    wait, _, go = gated()
+    remote = await site.serve(by_round([ERASE, Call("wait")], "ok"), erase, wait, approve=LATER)
+    outputs = await until("tool_approval_request", remote("go", _run_id=site.id))
+    await remote.answer(site.id, {outputs.end.id: True})
+    go.set()
+    assert (await collect(remote.attach(site.id))).results == ["erased", "waited"]
+
+
+async def test_a_run_that_waits_for_a_client_is_running_and_takes_an_answer(site, erase):
+    remote = await site.serve(by_round(ERASE, "ok"), erase)
+    outputs = await until("tool_approval_request", remote.attach(await remote.start("go", _run_id=site.id)))
+    assert await remote.status(site.id) == "running"
+    await remote.answer(site.id, {outputs.end.id: True})
+    await remote.answer(site.id, {outputs.end.id: False})
+    outputs = await collect(remote.attach(site.id))
+    assert (outputs.results, outputs.types.count("react_end")) == (["erased"], 1)
+
+
+async def test_a_client_s_approver_may_put_a_call_off(site, erase):
+    remote = await site.serve(by_round(ERASE, "ok"), erase)
+    result = await remote.run("go", _run_id=site.id, _approve=lambda call: LATER)
+    assert result.status == "paused"
+    await remote.answer(site.id, all_given(result, True))
+    outputs = await collect(remote.attach(site.id))
+    assert (outputs.results, len(outputs.of(ToolApprovalRequestEvent))) == (["erased"], 1)
+
+
+async def test_a_nested_agent_s_request_and_its_progress_outlive_their_worker(site, erase):
+    wait, began, _ = gated()
+
+    @llm_chat(by_round([ERASE, Call("locate")], Call("wait"), "inner done"), [erase, LOCATE, wait])
+    async def inner():
+        """Help."""
+
+    remote = await site.serve(by_round(Call("inner"), "ok"), inner, approve=LATER)
+    await remote.answer(site.id, all_given(await remote.run("go", _run_id=site.id), True))
+    await began.wait()
+    await site.stop_workers()
+    outputs = await collect((await site.serve()).attach(site.id))
+    assert (outputs.results, erase.done) == (["inner done"], ["home"])
+
+
+async def test_an_abort_ends_a_paused_run_and_frees_its_conversation(site, erase):
+    remote = await site.serve(ScriptedModel(ERASE, "ok"), erase, approve=LATER, self_reference_key="ann")
+    result = await remote.run("go", _run_id=site.id)
+    await site.stop_workers()
+    await remote.abort(site.id, "never mind")
+    outputs = await collect(remote.attach(site.id))
+    assert outputs.types[-3:] == ["react_end", "react_start", "react_end"]
+    assert (outputs[-1].status, outputs[-1].pending, outputs.end.extra["abort_reason"]) == (
+        "aborted",
+        [],
+        "never mind",
+    )
+    await remote.answer(site.id, all_given(result, True))
+    assert (await remote.status(site.id), SelfReference(site.url).pending("ann")) == ("aborted", [])
+    assert ((await (await site.serve()).run("next")).response, erase.done) == ("ok", [])
+
+
+async def test_a_new_run_on_a_paused_key_must_answer_and_then_takes_its_place(site, erase):
+    remote = await site.serve(ScriptedModel(ERASE, "ok"), erase, approve=LATER, self_reference_key="ann")
+    result = await remote.run("go", _run_id=site.id)
+    with pytest.raises(PausedError) as raised:
+        await remote.run("next")
+    assert (raised.value.pending, await remote.status(site.id)) == (result.pending, "paused")
+    last = await remote.run("next", _answers=all_given(result, True))
+    assert contents(last.messages) == ["go", None, "erased", "next", "ok"]
+    assert (await remote.status(site.id), SelfReference(site.url).snapshot_history("ann")) == (
+        "aborted",
+        last.messages,
+    )
+
+
+async def test_a_paused_run_is_not_pruned_and_its_budget_goes_on(site, erase):
+    options = {"approve": LATER, "limits": Limits(model_calls=2, seconds=2), "worker": {"keep_seconds": 1}}
+    remote = await site.serve(priced(ERASE, "other", Call("add", a=1, b=2)), erase, add, **options)
+    result = await remote.run("go", _run_id=site.id)
+    await remote.run("another")
+    await asyncio.sleep(2)
+    await eventually(lambda: site.count("runs") == 1)
+    await remote.answer(site.id, all_given(result, True))
+    outputs = await collect(remote.attach(site.id))
+    assert (outputs.end.extra["limit"], outputs[-1].cost) == ("model_calls", 2 * COST)
+    assert outputs.end.total_execution_time < 2
+
+
+async def test_the_status_of_each_ending(site):
+    model = ScriptedModel("ok", AuthenticationError("no"), Call("add", a=1, b=2))
+    remote = await site.serve(model, add, limits=Limits(model_calls=1))
+    for status in ("completed", "failed", "limit"):
+        await asyncio.gather(remote.run("go", _run_id=site.id + status), return_exceptions=True)
+        assert await remote.status(site.id + status) == status
+
+
+@also_pooled
+async def test_a_message_reaches_the_next_model_call_and_no_row_has_what_a_hook_removes(site):
+    wait, began, go = gated()
+    remote = await site.serve(model := by_round(Call("wait"), "ok"), wait, hooks=[Hide()])
+    await remote.start("go", _run_id=site.id)
+    await began.wait()
+    assert await remote.send(site.id, f"It is {SECRET}.") and await remote.send(site.id, "More.")
+    go.set()
+    outputs = await collect(remote.attach(site.id))
+    assert contents(model.requests[1].messages[-3:]) == ["waited", "It is [card].", "More."]
+    assert [event.message for event in outputs.of(UserMessageEvent)] == outputs.history[3:5]
+    assert (await remote.send(site.id, "late"), SECRET in site.dump()) == (False, False)
+
+
+async def test_messages_that_race_with_the_end_are_answered_or_refused(site):
+    remote = await site.serve(ScriptedModel(lambda _: Reply("ok", delay=0.02)))
+
+    async def race(number):
+        run_id = await remote.start("go")
+        await until("llm_call_start", remote.attach(run_id))
+        await asyncio.sleep(number / 400)
+        accepted = await remote.send(run_id, "more")
+        history = (await collect(remote.attach(run_id))).history
+        assert contents(history) == ["go", "ok", *["more", "ok"] * accepted]
+
+    await asyncio.gather(*map(race, range(20)))
+
+
+async def test_a_message_outlives_a_lost_worker_a_failed_attempt_and_an_abort(site):
+    wait, began, _ = gated()
+    model = ScriptedModel(Call("wait"), Reply(delay=0.3, error=ServerError("down")), Call("wait"))
+    remote = await site.serve(model, wait, self_reference_key="ann")
+    await remote.start("go", _run_id=site.id)
+    await began.wait()
+    assert await remote.send(site.id, "one")
+    await site.stop_workers()
+    began.clear()
+    assert await remote.send(site.id, "two")
+    remote = await site.serve()
+    await until("llm_call_error", remote.attach(site.id))
+    assert await remote.send(site.id, "three")
+    await began.wait()
+    assert await remote.send(site.id, "four")
+    await site.stop_workers()
+    await remote.abort(site.id)
+    assert not await remote.send(site.id, "five")
+    outputs = await collect((await site.serve()).attach(site.id))
+    said = [message["content"] for message in outputs.history if message["role"] == "user"]
+    assert (said, len(outputs.of(UserMessageEvent))) == (["go", "one", "two", "three", "four"], 4)
+    assert SelfReference(site.url).snapshot_history("ann") == outputs.history
+
+
+async def test_setup_gives_a_run_its_deps_again_after_a_pause(site, erase):
+    async def setup(run_data):
+        if run_data is None:
+            raise LookupError("whose run is this?")
+        return {"deps": run_data["user"], "approve": LATER, **run_data.get("more", {})}
+
+    model = by_round(ERASE, Call("whose"), "ok")
+    remote = await site.serve(model, erase, whose, worker={"setup": setup})
+    result = await collect(
+        remote.attach(await remote.start("go", _run_id=site.id, _run_data={"user": "ann"}))
+    )
+    await site.stop_workers()
+    remote = await site.serve(worker={"setup": setup})
+    await remote.answer(site.id, all_given(result[-1], True))
+    assert (await collect(remote.attach(site.id))).results == ["erased", "ann"]
+    with pytest.raises((AgentError, LookupError), match="whose run"):
+        await collect(remote("go"), Outputs())
+    keyed = remote.run("go", _run_data={"user": "bo", "more": {"self_reference_key": "bo"}})
+    if site.address:  # a client has no setup, and it settles the key
+        with pytest.raises(ConfigError, match="another memory key"):
+            await keyed
+    else:
+        assert (await keyed).pending == SelfReference(site.url).pending("bo") != []
