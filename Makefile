@@ -33,6 +33,7 @@ lint: $(VENV)/dev.installed $(VENV)/local.installed
 
 soak: $(VENV)/dev.installed
 	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/test_soak.py
+	PAUSED_RUNS=10000 $(BIN)/pytest tests/test_runs_pausing.py -k many_paused
 
 bench: $(VENV)/dev.installed
 	$(BIN)/python -m bench

@@ -86,7 +86,8 @@ FOLLOWS = _follows(
     llm_call_start="llm_call_end llm_call_error",
     llm_call_error="llm_call_start",
     llm_call_end="tool_calls_batch_start react_iteration_end",
-    tool_calls_batch_start="tool_calls_batch_end",
+    tool_calls_batch_start="tool_calls_batch_end pause",
+    pause="react_start",
     tool_calls_batch_end="react_iteration_end",
     react_iteration_end="react_iteration_start react_end",
 )
@@ -101,13 +102,19 @@ def assert_whole(outputs):
     own = [event for event in events if event.origin.is_root]
     state, text, iterations, calls, told = "nothing", "", 0, defaultdict(list), []
     for event in own:
-        kind = event.event_type.value
+        kind = "pause" if "pending" in event.extra else event.event_type.value
         if kind in FOLLOWS or kind == "react_end":
-            assert kind in FOLLOWS[state], f"{kind} after {state}"
+            goes_on = calls and (state, kind) == ("react_iteration_start", "tool_calls_batch_start")
+            assert kind in FOLLOWS[state] or goes_on, f"{kind} after {state}"
             state = kind
         match event:
             case agentfn.ReactIterationStartEvent():
                 iterations += 1
+            case agentfn.UserMessageEvent():
+                assert state == "react_iteration_start"
+                told.append(("user", event.message["content"]))
+            case agentfn.ToolCallsBatchStartEvent():
+                announced = [call.id for call in event.tool_calls]
             case agentfn.LLMCallStartEvent():
                 text = ""
             case agentfn.LLMChunkArriveEvent():
@@ -124,16 +131,21 @@ def assert_whole(outputs):
                 calls[event.tool_call_id].append(event)
             case agentfn.ToolCallsBatchEndEvent():
                 assert sorted(calls) == sorted(asked)
-                for call_id, result in zip(asked, event.tool_results, strict=True):
+                results = [(result["tool_call_id"], result["result"]) for result in event.tool_results]
+                assert results == [(call_id, calls[call_id][-1].result) for call_id in announced]
+                for call_id in asked:
                     start, end = calls.pop(call_id)
                     assert (start.event_type, end.event_type) == ("tool_call_start", "tool_call_end")
-                    assert (result["tool_call_id"], result["result"]) == (call_id, end.result)
                     told.append(("tool", str(end.result)))
         assert event.iteration == iterations
+        if kind == "pause":  # its iteration, and each call that waits, are announced again
+            iterations -= 1
+            for call in event.extra["pending"]:
+                calls[call["tool_call_id"]].clear()
     end, replies = own[-1], sum(role == "assistant" for role, _ in told)
     assert (state, end.final_response, end.final_messages) == ("react_end", final.response, final.messages)
     assert [(message["role"], message["content"] or "") for message in final.messages[-len(told) :]] == told
     assert (end.total_iterations, end.total_llm_calls) == (iterations, replies)
-    assert end.total_tool_calls == len(told) - replies
+    assert end.total_tool_calls == sum(role == "tool" for role, _ in told)
     starts = [e.origin.agent_call_id for e in events if e.event_type == "react_start"]
     assert sorted(starts) == sorted(e.origin.agent_call_id for e in events if e.event_type == "react_end")

@@ -1,7 +1,9 @@
 """Turns on three worker processes, while workers are killed and one is frozen past its heartbeat.
 
-It exits non-zero unless every turn ends with the right answer, no finished tool runs twice, and every
-client's stream is whole. It prints the failover times, and first the cost of a turn when nothing fails.
+A third of them pause twice for an approval, and a third are steered. It exits non-zero unless every turn
+ends with the right answer, no finished tool runs twice, none runs without its approval, every message
+reaches the model, and every client's stream is whole. It prints the failover times, and first the cost of a
+turn when nothing fails.
 """
 
 import argparse
@@ -29,6 +31,11 @@ from agentfn.integrations.temporal import RemoteAgent
 
 ROUNDS = 3
 WORKERS = 3
+NOTE = "Hurry, please."
+
+
+def pauses(order):
+    return order % 3 == 1
 
 
 def reply(request):
@@ -36,47 +43,67 @@ def reply(request):
     messages = request.json["messages"]
     order, pace = map(float, messages[1]["content"].split())
     done = sum(message["role"] == "assistant" for message in messages)
-    if done == ROUNDS:
+    if done >= ROUNDS:
         prices = [int(m["content"].split()[1]) for m in messages if (m["content"] or "").startswith("price")]
-        return Say(answer(sum(prices)), pause=0.02 * pace)
+        notes = sum(message["content"] == NOTE for message in messages)
+        return Say(answer(sum(prices), notes), pause=0.02 * pace)
     seconds = random.Random(f"{order} {done}").sample([0.05 * pace, 0.3 * pace, 0.6 * pace], 3)
     calls = [("price", {"item": int(order) + 2 * done + n, "seconds": seconds[n]}) for n in (0, 1)]
-    return Say("Let me see.", [*calls, ("charge", {"seconds": seconds[2]})], piece=8, pause=0.02 * pace)
+    charge = {"seconds": seconds[2]} | ({"large": True} if pace and pauses(order) and done else {})
+    return Say("Let me see.", [*calls, ("charge", charge)], piece=8, pause=0.02 * pace)
 
 
-def answer(total):
-    return f"I have looked up all six prices and made the charges. The total is {total}."
+def answer(total, notes):
+    return f"I have looked up all six prices and made the charges. The total is {total}." + " Noted." * notes
+
+
+class Stream(list):
+    """What one client has read, and done."""
+
+    def __init__(self):
+        self.notes = 0
+        self.verdicts = {}
+        """By the provider's id of the call."""
 
 
 async def read(remote, order, pace, leave_after):
-    """A client. It leaves after some events, and attaches again."""
-    outputs, run_id = [], f"order-{order}"
+    """A client. It leaves after some events and attaches again, approves one charge of two, or steers."""
+    outputs, run_id = Stream(), f"order-{order}"
     key = {"_self_reference_key": f"customer-{order}"} if order % 2 else {}
-    async with aclosing(remote(f"{order} {pace}", _run_id=run_id, **key)) as turn:
-        async for output in turn:
-            outputs.append(output)
-            output.arrived = time.time()
-            if len(outputs) == leave_after:
-                break
-        else:
-            return outputs
-    async for output in remote.attach(run_id, after=outputs[-1].origin.event_seq):
-        outputs.append(output)
-        output.arrived = time.time()
-    return outputs
+    turn = remote(f"{order} {pace}", _run_id=run_id, **key)
+    while True:
+        async with aclosing(turn):
+            async for output in turn:
+                if not isinstance(output, EventYield) and output.status == "paused":
+                    (call,) = output.pending
+                    outputs.verdicts[call.tool_call_id] = verdict = not outputs.verdicts
+                    await remote.answer(run_id, {call.id: verdict})
+                    break
+                outputs.append(output)
+                output.arrived = time.time()
+                if pace and order % 3 == 2 and len(outputs) in (leave_after, 20):
+                    outputs.notes += await remote.send(run_id, NOTE)
+                if len(outputs) == leave_after:
+                    break
+            else:
+                return outputs
+        turn = remote.attach(run_id, after=outputs[-1].origin.event_seq)
 
 
 def check(order, outputs, ledger):
     if isinstance(outputs, BaseException):
         raise outputs
-    assert outputs[-1].response == answer(sum((order + n) * 7 + 3 for n in range(2 * ROUNDS)))
+    assert outputs[-1].response == answer(sum((order + n) * 7 + 3 for n in range(2 * ROUNDS)), outputs.notes)
+    assert len(outputs.verdicts) == 2 * pauses(order)
     assert_whole(outputs)
     ends = [event for event in events(outputs) if isinstance(event, ToolCallEndEvent)]
     assert len(ends) == 3 * ROUNDS
     for end in ends:
         attempts = [attempt for attempt, _ in ledger[end.tool_call_id]]
         assert len(attempts) == len(set(attempts)) and (end.tool_name == "price" or len(attempts) <= 1)
-        if end.success:  # no later attempt has run it again
+        if outputs.verdicts.get(end.tool_call_id) is False:
+            assert (attempts, "refused" in end.result) == ([], True), end
+        elif end.success:  # no later attempt has run it again
             assert int(end.result.split()[-1]) == max(attempts), (end, attempts)
         else:
             assert end.tool_name == "charge" and "outcome is unknown" in end.result, end
@@ -192,19 +219,22 @@ async def run(remote, workers, options):
 
 
 def report(results, ledger, options):
-    pauses, kinds = [], Counter()
+    gaps, kinds = [], Counter()
     for outputs in results:
-        times = [output.arrived for output in outputs]
-        pauses += [b - a for a, b in pairwise(times) if b - a > options.heartbeat / 2]
+        kinds.update({"approvals answered": len(outputs.verdicts), "messages sent": outputs.notes})
+        # After a pause a run queues for a slot again, which is no failover.
+        pairs = [(a, b) for a, b in pairwise(outputs) if "pending" not in a.event.extra]
+        gaps += [b.arrived - a.arrived for a, b in pairs if b.arrived - a.arrived > options.heartbeat / 2]
         for event in events(outputs):
             if isinstance(event, LLMCallErrorEvent):
                 kinds["model calls retried"] += 1
             elif isinstance(event, ToolCallEndEvent):
-                kinds["charges reported as interrupted"] += not event.success
+                kinds["charges reported as interrupted"] += "outcome is unknown" in event.result
                 kinds["interrupted price look-ups run again"] += len(ledger[event.tool_call_id]) > 1
-    assert len(pauses) > options.kills and kinds.total(), "the faults did not hit any turns"
-    print(f"{len(pauses)} pauses; " + ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())))
-    print(f"Pause in a client's stream, with heartbeat_timeout={options.heartbeat:g}: {spread(pauses, 's')}")
+    assert len(gaps) > options.kills, "the faults did not hit any turns"
+    assert kinds["approvals answered"] and kinds["messages sent"], "no turn was paused, or none steered"
+    print(f"{len(gaps)} gaps; " + ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())))
+    print(f"Gap in a client's stream, with heartbeat_timeout={options.heartbeat:g}: {spread(gaps, 's')}")
 
 
 def main():

@@ -6,7 +6,7 @@ import os
 
 from temporalio import activity
 
-from agentfn import llm_chat, tool
+from agentfn import LATER, llm_chat, tool
 
 
 async def _work(call_id, seconds):
@@ -24,12 +24,12 @@ async def price(item: int, seconds: float, event_emitter) -> str:
     return f"price {item * 7 + 3} from attempt {await _work(event_emitter.tool_call_id, seconds)}"
 
 
-@tool
-async def charge(seconds: float, event_emitter) -> str:
+@tool(requires_approval=lambda arguments: arguments["large"])
+async def charge(seconds: float, event_emitter, large: bool = False) -> str:
     """Charge the customer, which must never happen twice."""
     return f"charged in attempt {await _work(event_emitter.tool_call_id, seconds)}"
 
 
-@llm_chat("openai/x", toolkit=[price, charge], stream=True)
+@llm_chat("openai/x", toolkit=[price, charge], stream=True, approve=LATER)
 async def shop(message: str, history=None):
     """Total the order."""

@@ -236,7 +236,7 @@ async def test_an_aborted_or_failed_turn_keeps_its_work(store):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("UPDATE agentfn_schema SET version = 3", "schema version 3"),
+        ("UPDATE agentfn_schema SET version = 4", "schema version 4"),
         ("DROP TABLE agentfn_experiences", "damaged"),
         ("DELETE FROM agentfn_schema", "damaged"),
         ("DELETE FROM agentfn_steps WHERE number = 1", "damaged"),

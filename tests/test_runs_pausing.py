@@ -1,9 +1,12 @@
 """Runs that pause and runs that are steered, under both drivers."""
 
 import asyncio
+import gc
+import os
+import random
 
 import pytest
-from helpers import PNG, Outputs, add, collect, eventually, image
+from helpers import PNG, Outputs, add, collect, eventually, image, other_tasks
 from sites import also_pooled, by_round, until
 from test_children import whose
 from test_hooks import SECRET, Hide
@@ -267,3 +270,36 @@ async def test_setup_gives_a_run_its_deps_again_after_a_pause(site, erase):
             await keyed
     else:
         assert (await keyed).pending == SelfReference(site.url).pending("bo") != []
+
+
+@pytest.mark.timeout(3600)
+async def test_many_paused_runs_hold_nothing_and_any_can_be_answered_after_a_restart(site, erase):
+    """`make soak` runs it with 10,000."""
+    count, results = int(os.environ.get("PAUSED_RUNS", 100)), {}
+
+    def reply(request):
+        return "ok" if len(request.messages) > 2 else Call("erase", path=request.messages[1]["content"])
+
+    async def pause(numbers):
+        for number in numbers:
+            results[number] = await remote.run(str(number), _run_id=f"{site.id} {number}")
+
+    def held():
+        gc.collect()
+        return len(other_tasks()), len(os.listdir("/proc/self/fd"))
+
+    slots = {"concurrency": 8} if site.address else {}
+    remote = await site.serve(ScriptedModel(reply), erase, approve=LATER, worker=slots)
+    await asyncio.gather(*(pause(range(lane, 48, 8)) for lane in range(8)))  # every connection is open by now
+    tasks, files = held()
+    await asyncio.gather(*(pause(range(48 + lane, count, 8)) for lane in range(8)))
+    await eventually(lambda: (now := held())[0] <= tasks and now[1] <= files)
+    assert site.sql("SELECT count(*) FROM agentfn_keys WHERE holder IS NOT NULL") == [(0,)]
+    assert [result.status for result in results.values()] == ["paused"] * count
+    await site.stop_workers()
+
+    remote, chosen = await site.serve(), random.Random(1).sample(range(count), 20)
+    for number in chosen:
+        await remote.answer(run_id := f"{site.id} {number}", all_given(results[number], True))
+        assert (await collect(remote.attach(run_id))).text == "ok"
+    assert erase.done == [*map(str, chosen)]

@@ -243,6 +243,8 @@ async def test_a_question_waits_while_the_person_types(monkeypatch):
         typed.set()
         await person.sees("waiting for approval")
         await person.press("y", "enter")
+        await person.sees("> today", "Run run?")
+        await person.enter("n")
         await person.sees("> today", "End.", without=["it ran"])
 
 
