@@ -123,13 +123,14 @@ def test_the_example(temporal, url, server):
 def test_the_deployment_page(temporal, url, server, tmp_path):
     code = {directive: text for directive, _, _, text in blocks(TESTS.parent / "docs/deployment.md")}
     (tmp_path / "support.py").write_text(code["file"])
-    server.script("Hi. ", call("refund", order=42), lambda request: request.json["input"][-1]["output"])
+    server.script(call("refund", order=42), lambda request: request.json["input"][-1]["output"])
     client = f"import asyncio\nasync def main():\n{textwrap.indent(code['live'], '  ')}asyncio.run(main())"
     variables = os.environ | {"TEMPORAL_ADDRESS": temporal, "AGENTFN_MEMORY": url, "OPENAI_API_KEY": ""}
-    with Workers(f"{tmp_path}/support.py:support", temporal, url, **environment(server)) as workers:
+    file = tmp_path / "support.py"
+    with Workers(f"{file}:support", temporal, url, f"--setup={file}:setup", **environment(server)) as workers:
         workers.start()
         done = run_python(client, cwd=tmp_path, env=variables)
-    assert (done.stdout, done.stderr) == ("Hi. refunded\n", "")
+    assert (done.stdout, done.stderr) == ("Order 42 is refunded to ann.\n", "")
 
 
 def test_a_worker_that_cannot_start_says_why_in_one_line(temporal, url):
@@ -140,6 +141,7 @@ def test_a_worker_that_cannot_start_says_why_in_one_line(temporal, url):
         (["--temporal", temporal, "--memory", "memory.db"], "postgresql://"),
         (["--temporal", temporal, "--memory", url + "_missing"], "does not exist"),
         (["--temporal", temporal, "--memory", url, "--concurrency", "0"], "concurrency"),
+        (["--temporal", temporal, "--memory", url, "--setup", f"{SHOP}s"], "has no function shops"),
     ]:
         command = [sys.executable, "-m", "agentfn", "worker", SHOP, *arguments]
         done = subprocess.run(command, capture_output=True, text=True)
