@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -202,3 +204,43 @@ async def test_bad_settings_are_refused():
     for options, words in [([], "must give a dict"), ({"dpes": 1}, "no option dpes")]:
         with pytest.raises(TypeError, match=words):
             await BackgroundAgent(agent, ":memory:", lambda _, options=options: options).run("go")
+
+
+def test_a_run_whose_event_loop_was_closed_under_it_is_taken_up():
+    done = run_python("""
+        import asyncio, os
+        from agentfn import BackgroundAgent, SelfReference, llm_chat
+        from agentfn.testing import Reply, ScriptedModel
+
+        @llm_chat(model := ScriptedModel(Reply(delay=3600), "ok"))
+        async def assistant(message): ...
+
+        async def start():
+            await background.start("go", _run_id="mine")
+            while not model.requests:
+                await asyncio.sleep(0.01)
+
+        background = BackgroundAgent(assistant, SelfReference(":memory:", lease_seconds=0.5))
+        (loop := asyncio.new_event_loop()).run_until_complete(start())
+        loop.close()
+        print(background.run_sync("go", _run_id="mine").response, flush=True)
+        os._exit(0)
+    """)
+    assert done.stdout == "ok\n"
+
+
+async def test_version_2_runs_and_a_version_3_store_open(tmp_path):
+    """The fixture must never be regenerated. Its run is paused at every depth, and was steered before."""
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:
+        connection.executescript((Path(__file__).parent / "formats/runs-2-memory-3.sql").read_text())
+    memory, ran = SelfReference(tmp_path / "runs.db"), []
+    background = BackgroundAgent(make_errands(ran.append), memory)
+    outputs = await collect(background.attach("fixture"))
+    assert outputs[-1].pending == memory.pending("ann")
+    assert {call.agent_name for call in outputs[-1].pending} == {"errands", "helper", "expert"}
+    assert outputs.history == memory.snapshot_history("ann")
+    while outputs[-1].pending:
+        await background.answer("fixture", all_given(outputs[-1], True))
+        outputs = await collect(background.attach("fixture"))
+    assert (outputs.text, "task110/0.1/0.1/0.0" in ran) == ("done task110", True)
+    assert [message["content"] for message in outputs.history].count("a note") == 1

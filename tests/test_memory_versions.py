@@ -1,4 +1,4 @@
-"""Version 2 of the memory store, and the step to it from version 1."""
+"""The later versions of the memory store, and the steps to them from version 1."""
 
 import json
 import sqlite3
@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from helpers import make_agent
 from test_compaction import chatter
+from test_pausing import LOCATE
 
-from agentfn import ConfigError, SelfReference
-from agentfn.testing import ScriptedModel
+from agentfn import ConfigError, Inbox, SelfReference
+from agentfn.testing import Call, ScriptedModel
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -52,3 +53,15 @@ def test_a_connection_string_does_not_become_a_file_s_name():
     with pytest.raises(ConfigError, match="postgresql:// URL") as raised:
         SelfReference("host=db user=app password=hush-1234")
     assert "hush" not in str(raised.value)
+
+
+async def test_a_version_1_store_moves_to_version_3_at_its_first_pause_and_stays_whole(tmp_path):
+    memory, expected = load(1, path := tmp_path / "memory.db")
+    model, inbox = ScriptedModel("ok", Call("locate")), Inbox()
+    agent = make_agent(model, LOCATE, self_reference=memory, self_reference_key="new")
+    inbox.send("Steering needs no new version.")
+    await agent.run("go", _inbox=inbox)
+    assert version_of(path) == 1
+    result = await agent.run("go")
+    assert (version_of(path), SelfReference(path).pending("new")) == (3, result.pending)
+    assert SelfReference(path).list_transcripts("k") == expected["transcripts"]

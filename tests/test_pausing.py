@@ -9,6 +9,7 @@ from contextlib import aclosing
 
 import pytest
 from helpers import PNG, Outputs, add, collect, image, make_agent, other_tasks
+from sites import by_round
 from test_hooks import SECRET, Hide, hook
 from test_result_and_cost import COST, priced
 
@@ -408,3 +409,89 @@ async def test_a_typed_agent_has_no_value_until_it_has_gone_on(memory, erase):
         None,
         [7],
     )
+
+
+async def test_a_repeat_that_brings_the_old_history_does_not_turn_the_clock_back(memory, erase):
+    agent = pausing(memory, [ERASE, "ok"], erase)
+    result = await agent.run("go")
+    for _ in range(2):
+        outputs = await collect(agent.resume(result.messages, _answers=all_given(result, True)))
+        assert (outputs.results, outputs.text, erase.done) == (["erased"], "ok", ["home"])
+
+
+async def test_the_agent_that_has_the_turn_may_answer_and_a_stranger_stores_nothing(memory, erase):
+    @llm_chat(ScriptedModel(ERASE, "Billing here."), [erase], self_reference=memory, self_reference_key="ann")
+    async def billing(message):
+        """Bill."""
+
+    result = await pausing(memory, [Call("transfer_to_billing")], handoffs=[billing]).run("go")
+    with pytest.raises(ConfigError, match="handed to billing"):
+        await pausing(memory, []).run("next", _answers=all_given(result, False))
+    assert (memory.pending("ann"), memory.snapshot_history("ann")) == (result.pending, result.messages)
+    last = await billing.run("next", _answers=all_given(result, True))
+    assert contents(last.messages)[-3:] == ["erased", "next", "Billing here."]
+
+
+async def test_an_external_call_s_answer_never_runs_a_tool_that_has_got_a_function_since(memory, erase):
+    agent = pausing(memory, [ERASE], Tool("erase", "", external=True))
+    result = await agent.run("go")
+    assert (await collect(agent.resume(_answers=all_given(result, LATER))))[-1].pending == result.pending
+    later = pausing(memory, ["ok"], Tool("erase", "", erase, requires_approval=True, idempotent=True))
+    outputs = await collect(later.resume(_answers=all_given(result, "done elsewhere")))
+    assert (outputs.results, erase.done) == (["done elsewhere"], [])
+
+
+async def test_a_hook_that_runs_a_nested_agent_twice_at_once_cannot_double_an_approval(memory, erase):
+    async def twice(ctx, call, run):
+        if call.tool_name == "erase":
+            return await run()
+        first, _ = await asyncio.gather(run(), run(), return_exceptions=True)
+        if isinstance(first, BaseException):
+            raise first
+        return first
+
+    inner = make_agent(by_round(ERASE, "inner done"), erase)
+    agent = pausing(memory, [Call("assistant", message="go"), "ok"], inner, hooks=[hook(around_tool=twice)])
+    outputs = await collect(agent.resume(_answers=all_given(await agent.run("go"), True)))
+    assert (outputs.results, erase.done) == (["inner done"], ["home"])
+
+
+async def test_the_model_is_told_of_forks_that_a_pause_has_cost(memory, erase):
+    def reply(request):
+        return "fork done" if request.messages[-1]["content"] == "task" else root.pop(0)
+
+    root, repl = [Call("execute_code", code="runtime.selfref.fork.spawn('task')"), ERASE, "ok"], PyRepl()
+    agent = pausing(memory, [reply], erase, *repl.toolset)
+    outputs = await collect(agent.resume(_answers=all_given(await agent.run("go"), True)))
+    repl.close()
+    assert "forks from before the interruption are gone" in outputs.history[-2]["content"]
+
+
+@pytest.mark.parametrize("changed_meanwhile", [False, True])
+async def test_another_process_makes_approved_edits_by_what_the_model_has_read(
+    memory, tmp_path, changed_meanwhile
+):
+    def agent(*replies):
+        tools = FileToolset(tmp_path).toolset
+        tools[3].requires_approval = True
+        return pausing(memory, replies, *tools)
+
+    def sed(line, old, new):
+        lines = {"start_line": line, "end_line": line}
+        return Call("sed", path="a.txt", **lines, pattern_to_be_replaced=old, new_string=new)
+
+    (file := tmp_path / "a.txt").write_text("a\nb\n")
+    result = await agent(Call("read_file", path="a.txt"), [sed(1, "a", "a\nb"), sed(2, "b", "c")]).run("go")
+    first, second = result.pending
+    await collect(agent().resume(_answers={first.id: True}))
+    if changed_meanwhile:
+        file.write_text("a\nb\nb\nby hand\n")
+    outputs = await collect(agent("ok").resume(_answers={second.id: True}))
+    assert file.read_text() == ("a\nb\nb\nby hand\n" if changed_meanwhile else "a\nb\nc\n")
+    assert ("has changed since" in outputs.results[-1]) == changed_meanwhile
+
+
+async def test_a_rejected_reply_is_not_the_response_of_a_turn_that_then_pauses(memory, erase):
+    options = {"stream": False, "enable_event": True, "hooks": [hook(review=lambda ctx, answer: "No.")]}
+    outputs = await collect(pausing(memory, [SECRET, ERASE], erase, **options)("go"))
+    assert [str(output.response) for output in outputs if output.type == "response"] == ["", ""]

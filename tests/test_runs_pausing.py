@@ -303,3 +303,65 @@ async def test_many_paused_runs_hold_nothing_and_any_can_be_answered_after_a_res
         await remote.answer(run_id := f"{site.id} {number}", all_given(results[number], True))
         assert (await collect(remote.attach(run_id))).text == "ok"
     assert erase.done == [*map(str, chosen)]
+
+
+async def test_an_answered_run_comes_before_any_other_turn_and_verdict(site, erase):
+    async def slowly(run_data):
+        await asyncio.sleep(0.3)
+
+    model = ScriptedModel(ERASE, "kept", "next done")
+    options = {"self_reference": SelfReference(site.url), "self_reference_key": "ann", "approve": LATER}
+    remote = await site.serve(model, erase, worker={"setup": slowly}, **options)
+    result = await remote.run("go", _run_id=site.id)
+    await remote.answer(site.id, all_given(result, False))
+    assert SelfReference(site.url).pending("ann") == []
+    last = await site.agent.run("next", _answers=all_given(result, True))
+    assert (contents(last.messages)[3:], erase.done) == (["kept", "next", "next done"], [])
+    assert await remote.status(site.id) == "completed"
+
+
+async def test_a_reader_that_is_overtaken_by_an_answer_reports_the_state_that_it_has_read_to(
+    site, erase, monkeypatch
+):
+    monkeypatch.setattr("agentfn.runs.log.BATCHES_AT_ONCE", 3)
+    remote = await site.serve(ScriptedModel(ERASE, AuthenticationError("no")), erase, approve=LATER)
+    paused = await collect(remote("go", _run_id=site.id))
+    readers = [remote.attach(site.id)]
+    firsts = [Outputs([await anext(reader)]) for reader in readers]
+    await remote.answer(site.id, all_given(paused[-1], True))
+    with pytest.raises(AuthenticationError):
+        await collect(remote.attach(site.id))
+    late = await collect(readers[0], firsts[0])
+    assert (late, late[-1].status) == (paused, "paused")
+
+
+async def test_a_setup_that_fails_once_after_an_answer_is_tried_again(site, erase):
+    failures = []
+
+    def setup(run_data):
+        if failures:
+            raise failures.pop()
+        return run_data
+
+    remote = await site.serve(by_round(ERASE, "ok"), erase, approve=LATER, worker={"setup": setup})
+    result = await remote.run("go", _run_id=site.id)
+    failures.append(ConnectionError())
+    await remote.answer(site.id, all_given(result, True))
+    assert ((await collect(remote.attach(site.id))).text, failures, erase.done) == ("ok", [], ["home"])
+    with pytest.raises(ConfigError, match="setup cannot give return_mode"):
+        await remote.run("go", _run_data={"return_mode": "raw"})
+
+
+@pytest.mark.parametrize("how", ["resumed", "deleted"])
+async def test_a_paused_run_is_ended_and_pruned_once_its_turn_is_gone(site, erase, how):
+    memory, model = SelfReference(site.url), by_round([ERASE, ERASE], "ok")
+    remote = await site.serve(model, erase, approve=LATER, self_reference=memory, worker={"keep_seconds": 1})
+    gone, stays = [await remote.run("go", _run_id=site.id + k, _self_reference_key=k) for k in "ab"]
+    await collect(site.agent.resume(_answers={stays.pending[0].id: True}, _self_reference_key="b"))
+    if how == "deleted":
+        memory.delete("a")
+    else:
+        await collect(site.agent.resume(_answers=all_given(gone, True), _self_reference_key="a"))
+    await eventually(lambda: site.count("runs") == 1)
+    await remote.answer(site.id + "b", all_given(stays, True))
+    assert (await collect(remote.attach(site.id + "b"))).results == ["erased"] * 2

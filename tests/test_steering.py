@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 
 import pytest
 from helpers import PNG, Outputs, add, collect, image, make_agent
@@ -16,6 +16,7 @@ from agentfn import (
     ConfigError,
     Inbox,
     Limits,
+    OutputError,
     PyRepl,
     SelfReference,
     UserMessageEvent,
@@ -189,3 +190,20 @@ async def test_what_an_inbox_takes_and_refuses():
     one, two = await asyncio.gather(*(agent.run("go", _inbox=inbox) for _ in "ab"), return_exceptions=True)
     assert (one.messages[1]["content"][0]["type"], one.messages[2]["content"]) == ("image_url", "a dict")
     assert isinstance(two, ConfigError) and "give each turn its own" in str(two)
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+async def test_in_the_native_mode_last_messages_neither_lose_a_reply_nor_let_a_rejected_one_out(is_rejected):
+    options = {
+        "hooks": [hook(review=lambda ctx, answer: "No." if is_rejected else None)],
+        "output_retries": 0,
+    }
+    agent = make_agent(ScriptedModel("reply"), stream=False, enable_event=True, **options)
+    inbox, given = Inbox(), []
+    with pytest.raises(OutputError) if is_rejected else nullcontext():
+        async for output in agent.using(limits=Limits(model_calls=1))("go", _inbox=inbox):
+            if output.type == "response":
+                given.append(str(output.response))
+            elif output.event.event_type == "llm_call_start":
+                assert inbox.send("one") and inbox.send("two")
+    assert given == ([] if is_rejected else ["reply", ""])

@@ -8,7 +8,7 @@ from helpers import Outputs, add, collect, eventually
 from postgres import PASSWORD
 from server import KEY, error
 from sites import by_round, on, until
-from temporalio.client import WorkflowFailureError, WorkflowHistory
+from temporalio.client import Client, WorkflowFailureError, WorkflowHistory
 from temporalio.worker import Replayer
 
 from agentfn import (
@@ -129,3 +129,16 @@ async def test_an_answer_whose_client_died_before_telling_temporal_is_taken_up(s
     await site.serve()
     await eventually(lambda: erase.done == ["home"])
     assert (await collect(remote.attach(site.id))).text == "ok"
+
+
+async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version_1_workflow(site, erase):
+    site.sql((FORMATS / "runs-1-approval.sql").read_text())
+    site.sql("UPDATE agentfn_runs SET touched = extract(epoch FROM now()), held_since = 0")
+    site.id, job = "fixture", {"version": 1, "run_id": "approve", "heartbeat_timeout": 10, "max_attempts": 10}
+    remote = await site.serve(by_round(None, "ok"), erase)
+    client = await Client.connect(site.address)
+    await client.start_workflow("agentfn.turn", job, id="agentfn.approve", task_queue="agentfn.agent_fixture")
+    outputs = await until("tool_approval_request", remote.attach("approve"))
+    await remote.answer("approve", {outputs.end.id: True})
+    assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
+    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(2,)])

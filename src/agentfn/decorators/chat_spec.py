@@ -64,7 +64,7 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         """The turn as a call gives it."""
         if not self.gives_pieces:
             return self.shaped(self.outputs(self.response))
-        return self.shaped(modes.native(replace(self, text_is_final=True).outputs(), self.stream))
+        return self.shaped(modes.native(replace(self, text_is_final=True).outputs()))
 
     def shaped(self, outputs: Outputs) -> AsyncGenerator[Any, None]:
         if self.enable_event is not False:

@@ -8,7 +8,14 @@ from typing import Any
 
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, closing_stream
-from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent, UserMessageEvent
+from agentfn.events.types import (
+    LLMCallEndEvent,
+    LLMCallStartEvent,
+    LLMChunkArriveEvent,
+    ReactEndEvent,
+    ReactIterationEndEvent,
+    UserMessageEvent,
+)
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import PAUSED, chunk_of
 
@@ -42,10 +49,11 @@ def raw_message(outcome: Outcome) -> dict[str, Any]:
     return reply.choices[0].message.model_dump(exclude_none=True)
 
 
-async def native(outputs: Outputs, streamed: bool) -> Outputs:
+async def native(outputs: Outputs) -> Outputs:
     """Every event, and a response for each of the agent's own chunks or replies."""
     own_call = None
-    last_reply = None
+    last_reply = reviewed = None
+    streamed = False
     async with aclosing(outputs):
         async for output in outputs:
             if not isinstance(output, EventYield):
@@ -65,9 +73,12 @@ async def native(outputs: Outputs, streamed: bool) -> Outputs:
                     yield output.respond(event.response)
                 else:
                     last_reply = event.response  # held back, so that a response closes the turn
-            elif isinstance(event, UserMessageEvent) and last_reply:
-                replied = [message["role"] for message in output.messages[-2:]] == ["assistant", "user"]
-                if replied:  # or else a complaint stands in between, because the reply was rejected
+            elif isinstance(event, LLMCallStartEvent):
+                streamed, last_reply, reviewed = event.stream, None, None
+            elif isinstance(event, ReactIterationEndEvent):
+                reviewed = event
+            elif isinstance(event, UserMessageEvent) and last_reply and reviewed:
+                if reviewed.messages[-1]["role"] == "assistant":  # or else that is a complaint about it
                     yield output.respond(last_reply)
                 last_reply = None
             elif isinstance(event, ReactEndEvent) and last_reply and event.extra.get("aborted"):

@@ -18,6 +18,7 @@ from agentfn.loop.spec import Approver
 from agentfn.models.base import LLM_Interface, Switches
 from agentfn.models.named import resolve_model
 from agentfn.models.secrets import note_fields
+from agentfn.pending import LATER
 
 if TYPE_CHECKING:
     from agentfn.memory.reference import SelfReference
@@ -158,7 +159,7 @@ def checked_answers(answers: Mapping[str, Any]) -> dict[str, Any]:
     _check("answers", answers)
     if odd := [key for key in answers if not isinstance(key, str)]:
         raise TypeError(f"answers go by the id of each pending call, not by {odd[0]!r:.80}")
-    return dict(answers)
+    return {call_id: answer for call_id, answer in answers.items() if answer is not LATER}
 
 
 def for_call(spec: S, keywords: Mapping[str, Any]) -> S:

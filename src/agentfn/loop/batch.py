@@ -74,6 +74,7 @@ async def run_batch(turn: Turn) -> Spec | None:
             await turn.gate()
             if turn.outer is None and turn.memory_key is None:
                 raise needs_memory(turn.spec.name)
+            turn.memos = {call_id: memo for call in calls for call_id, memo in call.memo().items()}
             return None
     except BaseException:
         pauses = False

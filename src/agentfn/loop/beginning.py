@@ -4,12 +4,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from agentfn.errors import ConfigError
 from agentfn.events.base import built
 from agentfn.events.types import ReactStartEvent
-from agentfn.loop.handoffs import Transfer, handoffs_so_far
+from agentfn.loop.handoffs import Transfer, resumed_spec
 from agentfn.loop.hooks import having, screened
-from agentfn.loop.pausing import carry_budget_over, join_parent, needs_memory
+from agentfn.loop.pausing import go_on_from_pause, join_parent, needs_memory
 from agentfn.loop.request import shown_tools
 from agentfn.loop.site import hook_context
 from agentfn.loop.turn import Turn
@@ -36,15 +35,13 @@ async def begin(turn: Turn) -> None:
             await plugin.open(turn)
         unrecorded = None
         if spec.is_tool and turn.outer is not None:
-            await join_parent(turn, turn.outer.transcript.nested.get(turn.origin.tool_call_id or ""))
+            await join_parent(turn)
         if turn.start is not None:
             await turn.record(turn.start)
         else:
-            shown, turn.had_paused = transcript.latest_turn, transcript.ended == "paused"
-            if not spec.is_tool:
-                turn.answers = {**spec.answers, **transcript.verdicts}
-            carry_budget_over(turn)
-            take_up(turn)
+            shown = transcript.latest_turn
+            go_on_from_pause(turn)
+            turn.spec = resumed_spec(spec, transcript)
         await equip(turn)
     finally:
         if unrecorded and turn.start:  # memory never opened, but the caller still gets the message back
@@ -60,20 +57,6 @@ async def begin(turn: Turn) -> None:
         )
         for event in early:
             turn.pass_on(event)
-
-
-def take_up(turn: Turn) -> None:
-    """Give a resumed turn its stored template values, and the agent that had it."""
-    turn.spec = turn.called_as
-    if turn.transcript.turn is not None:
-        turn.spec = turn.spec.resumed(turn.transcript.turn)
-    for name in handoffs_so_far(turn.transcript):
-        if target := next((each for each in turn.spec.handoffs if each.name == name), None):
-            turn.spec = turn.spec.handed_to(target)
-        elif turn.transcript.unfinished:
-            raise ConfigError(
-                f"this turn has been handed to {name}, which is not in {turn.spec.name}'s handoffs"
-            )
 
 
 async def equip(turn: Turn) -> None:

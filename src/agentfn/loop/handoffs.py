@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agentfn.errors import ConfigError
 from agentfn.loop.spec import Spec
 from agentfn.messages.content import text_of
 from agentfn.messages.history import legal_tool_name
@@ -23,7 +24,21 @@ class Transfer(Tool):
         return self.result
 
 
-def handoffs_so_far(transcript: Transcript) -> list[str]:
+def resumed_spec(called: Spec, transcript: Transcript) -> Spec:
+    """With the stored template values of the transcript's last turn, and under the agent that had it."""
+    spec = called.resumed(transcript.turn) if transcript.turn else called
+    names = _handoffs_so_far(transcript)
+    if spec.name in names and names[0] not in (each.name for each in spec.handoffs):
+        names = names[names.index(spec.name) + 1 :]  # the caller has gone straight to a later agent
+    for name in names:
+        if target := next((each for each in spec.handoffs if each.name == name), None):
+            spec = spec.handed_to(target)
+        elif transcript.unfinished:
+            raise ConfigError(f"this turn has been handed to {name}, which is not in {spec.name}'s handoffs")
+    return spec
+
+
+def _handoffs_so_far(transcript: Transcript) -> list[str]:
     """The agents to which the transcript's last turn has passed, in order."""
     if transcript.turn is not None:
         return transcript.turn.handoffs

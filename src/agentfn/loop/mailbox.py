@@ -47,4 +47,9 @@ class Mailbox:
     async def close(self, how: str | None, error: BaseException | None) -> None:
         """`how` the turn has ended, which is None if its consumer has left. `take` gives what remains."""
         with self._lock:
+            self._closed = True
+
+    def release(self) -> None:
+        """Last of all, even if the turn's ending has failed. Another turn may open it now."""
+        with self._lock:
             self._closed, self._in_use = True, False

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Awaitable, Callable
 
-from agentfn.errors import ConfigError, paused
+from agentfn.errors import ConfigError, ToolError, paused
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import value_of
 from agentfn.messages.steps import Nested, Paused, Step, ToolWaiting
-from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
 
 
@@ -45,11 +44,17 @@ def pause_step(turn: Turn) -> Paused:
     budget, before, earlier = turn.budget, turn.transcript.spent, turn.spec.earlier
     seconds = time.perf_counter() - turn.began - (earlier.seconds if earlier else 0)
     seconds += before.seconds if before else 0
-    return Paused(budget.model_calls, seconds, budget.usage, value_of(budget.cost))
+    return Paused(
+        budget.model_calls, seconds, budget.usage, value_of(budget.cost), bool(turn.forks), turn.memos
+    )
 
 
-def carry_budget_over(turn: Turn) -> None:
+def go_on_from_pause(turn: Turn) -> None:
+    """Give a resumed turn its answers and what it has spent, if it has paused."""
+    if not turn.spec.is_tool:
+        turn.answers = {**turn.spec.answers, **turn.transcript.verdicts}
     if (spent := turn.transcript.spent) is not None:
+        turn.had_paused = turn.transcript.ended == "paused" and not spent.had_forks
         if turn.spec.earlier is None:  # a stored run's events have said it already
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
         turn.start_timer(spent.seconds)
@@ -74,10 +79,18 @@ class KeptWithParent(Plugin):
             await self._record(Nested(self._call_id, self._transcript.as_steps()))
 
 
-async def join_parent(turn: Turn, kept: Transcript | None) -> None:
-    """For an agent that is a tool. `kept` is what its parent has of it, if it has waited before."""
-    assert turn.outer is not None and turn.origin.tool_call_id is not None
-    own, keeper = turn.transcript, KeptWithParent(turn, turn.outer.record, turn.origin.tool_call_id)
+async def join_parent(turn: Turn) -> None:
+    """For an agent that is a tool. If it has waited before, it goes on from what its parent has kept."""
+    outer, call_id = turn.outer, turn.origin.tool_call_id
+    assert outer is not None and call_id is not None
+    own, keeper = turn.transcript, KeptWithParent(turn, outer.record, call_id)
+    kept = None if turn.start else outer.transcript.nested.get(call_id)
+    # A hook may run one call twice at once, but there is only one place for its steps and its answers.
+    if next(t for t in outer.inner if t.spec.is_tool and t.origin.tool_call_id == call_id) is not turn:
+        turn.can_pause = False
+        if turn.start is None:
+            raise ToolError(f"{turn.spec.name} is going on from a pause, and cannot do so twice at once.")
+        return
     if kept is not None:
         if own.pending:
             raise paused(turn.memory_key, own.pending)

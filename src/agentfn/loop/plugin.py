@@ -52,7 +52,7 @@ class TurnHandle(Protocol):
 
     @property
     def had_paused(self) -> bool:
-        """It goes on from a pause, and not from a crash."""
+        """It goes on from a pause that has cost it no forks, and not from a crash."""
 
     @property
     def reply(self) -> LLMResponse | None:

@@ -8,7 +8,8 @@ from agentfn.events.base import built
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
 from agentfn.loop.batch import run_batch, wait_for_children
-from agentfn.loop.beginning import begin, equip, take_up
+from agentfn.loop.beginning import begin, equip
+from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_call import call_model
 from agentfn.loop.pausing import pause_step
@@ -94,7 +95,7 @@ async def _begin_next(turn: Turn) -> None:
     """A message that came with the answers to a paused turn goes to the agent that was called."""
     if turn.spec.name != turn.called_as.name:
         turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=turn.called_as.name))
-    take_up(turn)
+    turn.spec = resumed_spec(turn.called_as, turn.transcript)
     await equip(turn)
 
 
@@ -137,6 +138,8 @@ async def _end(turn: Turn, how: str | None) -> None:
             elif how is not None and transcript.settled and transcript.ended in (None, "error", "paused"):
                 await turn.record(TurnEnded(how))
         finally:
+            if turn.mailbox:
+                turn.mailbox.release()
             for plugin in turn.plugins:
                 await plugin.close()
     except Exception as error:

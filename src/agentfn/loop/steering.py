@@ -27,7 +27,6 @@ async def steer(turn: Turn) -> None:
     try:
         while await _take_one(turn, keeps_batch=False):
             turn.reviewed, turn.outcome.value = False, None
-            await turn.events_taken()  # so that each event comes with the history of its own moment
     finally:
         turn.interruptible = task
     if turn.stopped:

@@ -27,7 +27,7 @@ from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.threads import call_user_function, cancel_and_wait
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
-from agentfn.tools.tool import OrderedTool, Tool, run_tool
+from agentfn.tools.tool import Memo, OrderedTool, Tool, run_tool
 
 MAX_ERROR_CHARACTERS = 20_000
 
@@ -61,6 +61,18 @@ class Call:
         self._ran = self._id in turn.transcript.started
         self.outcome: ToolCallResult | None = None
         self.waits = False
+        if (paused := turn.transcript.spent) and self._id in paused.memos and (memo := self._tools_memo()):
+            memo.restore(self._site.caller(), paused.memos[self._id])
+
+    def memo(self) -> dict[str, Any]:
+        """What its tool must know again after the pause, under the call's id, if there is anything."""
+        memo = self._tools_memo() if self.waits else None
+        saved = memo and memo.save(self._site.caller(), self._about()["arguments"])
+        return {self._id: saved} if saved else {}
+
+    def _tools_memo(self) -> Memo | None:
+        tool = self._turn.toolkit.by_name.get(self._name)
+        return tool.memo if isinstance(tool, OrderedTool) else None
 
     def as_tool_call(self) -> ToolCall:
         return ToolCall(self._id, Function(self._name, self._arguments))
@@ -135,7 +147,7 @@ class Call:
                 f"there is no tool named {self._name!r}. The tools are: {', '.join(tools) or 'none'}."
             )
         goes_on = self._id in turn.transcript.nested
-        if self._ran and not (tool.idempotent or tool.external or goes_on):
+        if self._ran and not (tool.idempotent or goes_on or self._is_external(tool)):
             raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
         arguments = tool.validate(decode(self._arguments))
         ahead = self._join_queue(tool)
@@ -157,6 +169,11 @@ class Call:
         ahead = [(call, its) for other, call, its in queue if not (tool.idempotent and other.idempotent)]
         queue.append((tool, self, task))
         return ahead
+
+    def _is_external(self, tool: Tool) -> bool:
+        """A call that has been handed out stays so, even if the tool has been given a function since."""
+        waited = self._turn.transcript.waiting.get(self._id)
+        return tool.external or (waited is not None and waited.call.kind == "external")
 
     def _question(self, tool: Tool) -> Question:
         return Question(
@@ -209,7 +226,7 @@ class Call:
 
     async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         self._tool_ran = True
-        if tool.external:
+        if self._is_external(tool):
             return self._question(tool).external_result()
         if tool.timeout is None:
             return await run_tool(tool, arguments, self._site)

@@ -68,13 +68,15 @@ class Turn:
         """Both are made from the spec as the turn begins, and again at a hand-off."""
         self.outcome = Outcome(agent_name=spec.name)
         self.had_paused = False
+        self.memos: dict[str, Any] = {}
+        """For its `Paused` step."""
         self.reviewed = False
         """The answer has passed the plugins and the hooks."""
         self.text: GrowingText | None = None
         """Of the reply that is being streamed."""
 
         self.mailbox: Mailbox | None = None
-        self.iteration = self.model_calls = self.tool_calls = self._forks = self._rejections = 0
+        self.iteration = self.model_calls = self.tool_calls = self.forks = self._rejections = 0
         self.pauses = 0
         """How many of the latest replies in a row their provider has paused."""
         self.began = time.perf_counter()
@@ -152,10 +154,8 @@ class Turn:
         self.budget.count_calls()
 
     def count_fork(self) -> int:
-        if self.outer is not None:
-            return self.outer.count_fork()
-        self._forks += 1
-        return self._forks
+        self.forks += 1
+        return self.outer.count_fork() if self.outer else self.forks
 
     def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
         """Send one of this turn's events."""

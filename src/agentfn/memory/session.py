@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agentfn.errors import paused
+from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
 from agentfn.loop.site import TurnSite
 from agentfn.memory.answers import verdicts_in
@@ -101,8 +102,12 @@ class SelfRefSession(Plugin):
         steps = (
             await verdicts_in(answers, transcript.pending, self._hold.all_steps, self.key) if answers else []
         )
+        if answers and transcript.waits():
+            resumed_spec(turn.spec, transcript)  # an agent that cannot go on with the turn must store nothing
         if start and start.run_id and latest and latest.run_id == start.run_id:
             turn.resume_instead()  # an earlier attempt began this very turn
+        elif answers and not (start or any(call.id in answers for call in transcript.pending)):
+            pass  # a repeat, whose history is from before the first answer took effect
         elif (start or self._history_given) and transcript.waits() and (answers or transcript.pending):
             steps += self._after_paused_batch(given)
         elif self._history_given and start:

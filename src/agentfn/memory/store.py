@@ -99,7 +99,7 @@ class Store:
         """Take the lease and give the current steps, or None if the key is held."""
 
         def work(query: Query) -> list[Step] | None:
-            if not self._take(query, key, holder):
+            if not self.take_within(query, key, holder):
                 return None
             steps = self._steps(query, key)
             self.keep_renewed(key, holder, abandoned)
@@ -217,10 +217,11 @@ class Store:
         return any(counts[0])
 
     def _take_or_fail(self, query: Query, key: str, holder: str) -> None:
-        if not self._take(query, key, holder):
+        if not self.take_within(query, key, holder):
             raise KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
 
-    def _take(self, query: Query, key: str, holder: str) -> bool:
+    def take_within(self, query: Query, key: str, holder: str) -> bool:
+        """Take the lease if it is free, in a transaction that is under way. Nothing renews it."""
         statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
             ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
             WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING key"""

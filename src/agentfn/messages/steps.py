@@ -1,6 +1,7 @@
 """The steps that a conversation records."""
 
 from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct
 
@@ -113,13 +114,16 @@ class Queued(Struct, tag="queued"):
     steps: list[Extended | Replaced | TurnStarted]
 
 
-class Paused(Struct, tag="paused"):
+class Paused(Struct, tag="paused", omit_defaults=True):
     """The turn has ended for now, and has spent this much."""
 
     model_calls: int
     seconds: float
     usage: LLMUsage | None
     cost: Decimal | None
+    had_forks: bool = False
+    memos: dict[str, Any] = {}
+    """By call id, what the tools of the open batch will need to know again."""
 
 
 Step = (

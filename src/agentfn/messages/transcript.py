@@ -119,7 +119,7 @@ class Transcript:
             case ToolWaiting():
                 self.waiting[step.call.tool_call_id] = step
             case ToolAnswered():
-                self.verdicts[step.id] = step.verdict
+                self.verdicts.setdefault(step.id, step.verdict)
             case Nested() if step.call_id in self.started and step.call_id not in self.results:
                 self.nested.setdefault(step.call_id, Transcript()).apply(*step.steps)
             case Queued():
@@ -191,6 +191,7 @@ class Transcript:
             self.calls_made += len(self.batch)
             self.batch, self.started, self.results = [], {}, {}
             queued, self.queued, self.waiting, self.nested, self.verdicts = self.queued, (), {}, {}, {}
+            self.spent = self.spent and replace(self.spent, memos={})
             for step in queued:
                 self._apply(step)
 

@@ -120,6 +120,9 @@ class _Attempt:
         try:
             spec = await self._spec(request)
         except Exception as error:  # of `setup`, or a template field that the client's version does not have
+            # It has worked for this run before, so whatever `setup` needs may be back soon.
+            if journal.progress.root and not (self._is_last or isinstance(error, ConfigError)):
+                raise
             log_failure(self._run_id, error)
             return await self._end(error)
         journal.take_over()
@@ -149,7 +152,7 @@ class _Attempt:
         self._journal.add(event, turn.transcript.snapshot)
         if is_root and isinstance(event, ReactStartEvent) and self._request.answers:
             await self._journal.commit()
-            await abort_superseded(self._runs, self._request.key)
+            await abort_superseded(self._runs, key=self._request.key)
         if not turn.has_unread_events:
             await self._journal.caught_up()
 

@@ -17,7 +17,7 @@ from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import RunClient, check_attempts, checked_agent
 from agentfn.runs.log import RunLost, Runs, UnknownRun
-from agentfn.runs.orders import end_unattended
+from agentfn.runs.orders import abort_superseded, end_unattended
 from agentfn.runs.request import Setup, checked_setup
 from agentfn.runs.schema import State
 from agentfn.threads import process_lock
@@ -131,19 +131,22 @@ class _Runner:
                 if time.monotonic() > prune_at:
                     prune_at = time.monotonic() + min(keep_seconds / 2, PRUNE_EVERY)
                     await self._runs.prune([self._host.agent.__name__], keep_seconds)
+                    await abort_superseded(self._runs, agent=self._host.agent.__name__)
                 await self._adopt()
-            except StoreError as error:
+            except AgentError as error:
                 log.warning("the runs cannot be looked after: %s", error)
             await asyncio.sleep(self.quiet_seconds)
 
     async def _adopt(self, run_id: str | None = None) -> None:
         adopted = await self._runs.adopt(self._host.agent.__name__, run_id)
-        own = (
-            set(self._tasks.copy().values()) if adopted else set()
-        )  # a busy store may have delayed a renewal
+        own = self._live_runs() if adopted else set()  # a busy store may have delayed their renewal
         for orphan, wakes in adopted:
             if (orphan, wakes) not in own:
                 self._spawn(orphan, wakes)
+
+    def _live_runs(self) -> set[tuple[str, int]]:
+        """A program may close a loop without ending its tasks."""
+        return {run for task, run in self._tasks.copy().items() if not task.get_loop().is_closed()}
 
     def _spawn(self, run_id: str, wakes: int) -> None:
         loop = asyncio.get_running_loop()
@@ -204,8 +207,7 @@ class _Runner:
         while True:
             time.sleep(self.quiet_seconds)
             with process_lock("renewers"):
-                tasks = self._tasks.copy()
-                if not (ids := [run[0] for task, run in tasks.items() if not task.get_loop().is_closed()]):
+                if not (ids := [run_id for run_id, _ in self._live_runs()]):
                     self._renewer = None
                     return
             with suppress(StoreError, RuntimeError):  # the second means that the interpreter is exiting

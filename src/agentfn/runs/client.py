@@ -171,7 +171,7 @@ class RunClient(Generic[Y]):
         spec = self._spec
         outputs = self._outputs(following, opening, spec.response)
         if spec.gives_pieces:
-            return spec.shaped(_never_doubled(_after(modes.native(outputs, spec.stream), after)))
+            return spec.shaped(_never_doubled(_after(modes.native(outputs), after)))
         return spec.shaped(_after(outputs, after))
 
     async def _outputs(

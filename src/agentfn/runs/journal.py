@@ -31,7 +31,7 @@ async def stored_outputs(
     runs: Runs, run_id: str, reader: Reader, after: int, until: int
 ) -> AsyncGenerator[EventYield, None]:
     while after < until:
-        for record in await runs.records(run_id, after):
+        for record in (await runs.records(run_id, after))[: until - after]:
             after += 1
             yield reader.read(record)
 

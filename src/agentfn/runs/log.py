@@ -11,7 +11,8 @@ from agentfn.loop.mailbox import Letter
 from agentfn.memory.database import Query, outcome
 from agentfn.memory.reference import SelfReference, replayed, store_of
 from agentfn.messages.jsontext import encode
-from agentfn.messages.steps import Step
+from agentfn.messages.steps import Step, ToolAnswered
+from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
 from agentfn.runs.request import OWN_KEY, Request
 from agentfn.runs.schema import RUNNING, State, bring_up_to_date
@@ -101,12 +102,15 @@ class Runs:
         rows = await self._read(run_id, lambda query: query(statement, run_id, after))
         return [decode(text, type=Letter) for (text,) in rows]
 
-    async def key_steps(self, key: str) -> list[Step]:
-        return await outcome(self._store.steps(key))
+    async def open_turn(self, run_id: str) -> Transcript | None:
+        """The transcript of the run's key, if the run's turn is the latest there and has not ended."""
+        return await self._read(run_id, lambda query: self._open_turn(query, run_id))
 
-    async def paused_on(self, key: str) -> list[str]:
-        statement = "SELECT id FROM agentfn_runs WHERE key = ? AND pending <> '[]'"
-        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, key))]
+    async def paused_on_used_keys(self, agent: str, key: str) -> list[str]:
+        """The paused runs, of the agent or on the key, whose keys have changed since."""
+        statement = f"""SELECT id FROM agentfn_runs LEFT JOIN agentfn_keys USING (key)
+            WHERE {"key" if key else "agent"} = ? AND pending <> '[]' AND coalesce(last_step, 0) <> paused_step"""
+        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, key or agent))]
 
     # What a client does.
 
@@ -151,9 +155,18 @@ class Runs:
                     held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry}
                     WHERE id = ?"""
                 query(statement, run_id)
+                self._reserve_key(query, run_id, new)
             return bool(pending)
 
         return await self._order(run_id, work)
+
+    def _reserve_key(self, query: Query, run_id: str, answers: dict[str, Any]) -> None:
+        """Until an attempt has the woken run, no other turn may come first, or give another verdict."""
+        key, holder = _column(query, run_id, "key"), _reserved_for(run_id)
+        if (transcript := self._open_turn(query, run_id)) and self._store.take_within(query, key, holder):
+            for call in transcript.pending:
+                if call.kind == "approval" and call.id in answers:
+                    self._store.append_within(query, key, holder, ToolAnswered(call.id, answers[call.id]))
 
     # What an attempt does.
 
@@ -171,9 +184,10 @@ class Runs:
                 touched = NOW WHERE id = ? AND held_since <= ? RETURNING key"""
             if not (rows := query(statement, holder, started, run_id, started)):
                 raise RunLost(run_id)
-            statement = """UPDATE agentfn_keys SET holder = ?, expires = NOW + ? WHERE key = ? AND holder = ?
-                RETURNING key"""
-            passed = query(statement, holder, self._store.lease_seconds, rows[0][0], state.holder)
+            statement = """UPDATE agentfn_keys SET holder = ?, expires = NOW + ?
+                WHERE key = ? AND holder = ? RETURNING key"""
+            earlier = state.holder or _reserved_for(run_id)
+            passed = query(statement, holder, self._store.lease_seconds, rows[0][0], earlier)
             return state._replace(holder=holder), bool(passed)
 
         return await self._order(run_id, work)
@@ -211,24 +225,24 @@ class Runs:
             if state.abort_reason is not None or any(is_final(state.verdicts.get(c)) for c in ending.pending):
                 query("UPDATE agentfn_runs SET takes_letters = TRUE WHERE id = ?", run_id)
                 return
-        if ending.closing:
-            self._close_turn(query, run_id, key, holder, ending.closing)
-        statement = (
-            "UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, verdicts = '{}' WHERE id = ?"
-        )
-        error = error_to_data(ending.error) if ending.error else None
-        query(statement, not ending.pending, _json(ending.pending), _json(error), run_id)
-        query("UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder = ?", key, holder)
-
-    def _close_turn(self, query: Query, run_id: str, key: str, holder: str, steps: Sequence[Step]) -> None:
-        """Whoever holds the key loses it: it is resuming this very turn, or has yet to write."""
-        turn_id = decode(_column(query, run_id, "request"), type=Request).start.run_id
-        transcript = replayed(self._store.steps_within(query, key))
-        latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
-        if latest is not None and latest.run_id == turn_id and is_open:
+        if ending.closing and self._open_turn(query, run_id):
+            # Whoever holds the key loses it: it is resuming this very turn, or has yet to write.
             query("UPDATE agentfn_keys SET holder = ? WHERE key = ?", holder, key)
-            for step in steps:
+            for step in ending.closing:
                 self._store.append_within(query, key, holder, step)
+        statement = """UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder IN (?, ?)
+            RETURNING last_step"""
+        freed = query(statement, key, holder, _reserved_for(run_id))
+        statement = """UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, paused_step = ?,
+            verdicts = '{}' WHERE id = ?"""
+        error, last_step = error_to_data(ending.error) if ending.error else None, freed[0][0] if freed else 0
+        query(statement, not ending.pending, _json(ending.pending), _json(error), last_step, run_id)
+
+    def _open_turn(self, query: Query, run_id: str) -> Transcript | None:
+        request = decode(_column(query, run_id, "request"), type=Request)
+        transcript = replayed(self._store.steps_within(query, request.key))
+        latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
+        return transcript if latest and latest.run_id == request.start.run_id and is_open else None
 
     async def refuse_letters(self, run_id: str, holder: str, unless_more_than: int | None = None) -> int:
         """From now on. It gives the number that the run has been sent."""
@@ -311,6 +325,11 @@ class Runs:
             return work(query)
 
         return self._store.database.submit(run_id, checked, writes or not self._checked)
+
+
+def _reserved_for(run_id: str) -> str:
+    """The holder of a woken run's key, until an attempt claims the run."""
+    return f"woken {run_id}"
 
 
 def _json(value: Any) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEventType
-from agentfn.memory.reference import replayed
-from agentfn.pending import LATER, check_verdict
+from agentfn.pending import check_verdict
 from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
@@ -35,25 +34,23 @@ async def answer_run(runs: Runs, driver: Driver, run_id: str, stored: dict[str, 
         await driver.launch(run_id, state, is_woken)
 
 
-async def abort_superseded(runs: Runs, key: str) -> None:
-    """End the paused runs whose calls a newer turn on their key has answered."""
-    latest = replayed(await runs.key_steps(key)).latest_turn
-    for run_id in await runs.paused_on(key):
-        if latest is None or (await runs.request(run_id)).start.run_id != latest.run_id:
-            await abort_run(runs, run_id, "a new message has answered its calls")
+async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> None:
+    """End the paused runs, of an agent or on a key, whose turns have been ended or deleted outside them."""
+    for run_id in await runs.paused_on_used_keys(agent, key):
+        if await runs.open_turn(run_id) is None and (await runs.state(run_id)).pending:
+            await abort_run(runs, run_id, "its conversation has gone on without it, or has been deleted")
 
 
 async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
     """Raises unless the run has asked for each of these answers, now or earlier."""
     kinds = await _kinds_asked(runs, run_id, state)
     if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
-        transcript = replayed(await runs.key_steps((request := await runs.request(run_id)).key))
-        if (latest := transcript.latest_turn) and latest.run_id == request.start.run_id:
-            kinds |= {call.id: call.kind for call in transcript.waits()}
+        transcript = await runs.open_turn(run_id)
+        kinds |= {call.id: call.kind for call in (transcript.waits() if transcript else ())}
     for call_id, answer in answers.items():
         if call_id not in kinds:
             raise ConfigError(f"no call of the run {run_id!r} has the id {call_id!r:.80}")
-        if kinds[call_id] == "approval" and answer is not LATER:
+        if kinds[call_id] == "approval":
             check_verdict(call_id, answer)
     return {call_id: stored_answer(answer) for call_id, answer in answers.items()}
 

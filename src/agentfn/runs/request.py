@@ -24,6 +24,9 @@ OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
 
 Setup = Callable[[Any], Any]
+_NOT_FOR_SETUP = frozenset(
+    {"return_mode", "enable_event", "output_type", "self_reference", "abort_signal", "inbox", "answers"}
+)
 
 
 class Request(Struct, omit_defaults=True):
@@ -97,6 +100,8 @@ async def options_from(setup: Setup | None, run_data: Any) -> dict[str, Any]:
     options = await call_user_function(setup, run_data) if setup else None
     if not isinstance(options, Mapping | None):
         raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
+    if fixed := _NOT_FOR_SETUP.intersection(options or ()):
+        raise ConfigError(f"setup cannot give {', '.join(sorted(fixed))}, on which a run's readers depend")
     return dict(options or {})
 
 

@@ -32,6 +32,8 @@ _VERSION_1 = (
 )
 _TO_VERSION_2 = (
     "ALTER TABLE agentfn_runs ADD COLUMN pending TEXT NOT NULL DEFAULT '[]'",
+    # The key's last step at the pause, which shows whether somebody has used the key since.
+    "ALTER TABLE agentfn_runs ADD COLUMN paused_step BIGINT NOT NULL DEFAULT 0",
     "ALTER TABLE agentfn_runs ADD COLUMN wakes INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE agentfn_runs ADD COLUMN letters INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE agentfn_runs ADD COLUMN takes_letters BOOLEAN NOT NULL DEFAULT TRUE",

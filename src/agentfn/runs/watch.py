@@ -1,9 +1,9 @@
 """Waiting for a run to change. This process's writes say so at once, and one query finds all others."""
 
+import asyncio
 import itertools
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -41,8 +41,8 @@ class _Waiter:
 
 
 _waiters: dict[Place, list[_Waiter]] = {}
-_attempts: Counter[Place] = Counter()
-"""Those in this process. Their readers need no poll."""
+_attempts: dict[Place, list[asyncio.AbstractEventLoop]] = {}
+"""The loop of each one in this process. Their readers need no poll."""
 
 
 class Watch:
@@ -74,18 +74,18 @@ class Watch:
                 waiter.tell(None)
 
     def is_here(self, run_id: str) -> bool:
-        return (self._location, run_id) in _attempts
+        return not all(loop.is_closed() for loop in [*_attempts.get((self._location, run_id), ())])
 
     @contextmanager
     def attempt_at(self, run_id: str) -> Iterator[None]:
-        place = self._location, run_id
+        place, loop = (self._location, run_id), asyncio.get_running_loop()
         with process_lock("watch"):
-            _attempts[place] += 1
+            _attempts.setdefault(place, []).append(loop)
         try:
             yield
         finally:
             with process_lock("watch"):
-                _attempts[place] -= 1
+                _attempts[place].remove(loop)
                 if not _attempts[place]:
                     del _attempts[place]
 

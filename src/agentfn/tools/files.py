@@ -45,7 +45,7 @@ class FileToolset:
 
     def __init__(self, workspace: str | os.PathLike[str]) -> None:
         self._workspace = Workspace(workspace)
-        self._readings = Readings()
+        self._readings = Readings(self._workspace)
 
     @property
     def toolset(self) -> list[Tool]:
@@ -59,7 +59,7 @@ class FileToolset:
             for name in [method.__name__.removeprefix("_")]
         ]
         for tool in tools:
-            tool.subject = self._workspace.root
+            tool.subject, tool.memo = self._workspace.root, self._readings
         return [*tools]
 
     @_os_errors_explained()

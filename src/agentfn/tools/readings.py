@@ -3,12 +3,14 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentfn.errors import ToolError
 from agentfn.tools.site import Caller
+from agentfn.tools.workspace import Workspace
 
 _REMEMBERED = 300_000
 
@@ -54,7 +56,8 @@ def _overtaken(path: str) -> ToolError:
 
 
 class Readings:
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._known: OrderedDict[tuple[Hashable, Path], Reading] = OrderedDict()
 
     def note_read(self, caller: Caller, real: Path, data: bytes) -> None:
@@ -82,6 +85,30 @@ class Readings:
         if last.digest != _digest(data) or in_doubt:
             raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
         return last if same_reply else Reading(last.digest, caller.reply)
+
+    def save(self, caller: Caller, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """The reading of the file that a waiting call names, as JSON data. This is a stored format."""
+        if (last := self._last_of_path(caller, path := str(arguments.get("path")))) is None:
+            return None
+        if last.reply != caller.reply:
+            last = Reading(last.digest, None, unseen=caller.resumed and bool(last.moves or last.rewritten))
+        moves = [[span.start, span.stop, growth] for span, growth in last.moves]
+        flags = {"rewritten": last.rewritten, "unseen": last.unseen}
+        return {"path": path, "digest": last.digest.hex(), "moves": moves, **flags}
+
+    def restore(self, caller: Caller, saved: dict[str, Any]) -> None:
+        moves = tuple(Move(slice(start, stop), growth) for start, stop, growth in saved["moves"])
+        digest = bytes.fromhex(saved["digest"])
+        with suppress(ToolError, OSError):  # the call itself will say what is wrong with its path
+            real = self._workspace.locate(saved["path"])
+            self._keep(
+                caller, real, Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
+            )
+
+    def _last_of_path(self, caller: Caller, path: str) -> Reading | None:
+        with suppress(ToolError, OSError):
+            return self._last(caller, self._workspace.locate(path))
+        return None
 
     def _last(self, caller: Caller, real: Path) -> Reading | None:
         return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import AsyncIterable, Callable, Hashable, Iterable
 from functools import cached_property, partial, update_wrapper
 from itertools import takewhile
-from typing import Any, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
@@ -17,7 +17,7 @@ from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM, Parameters, context_names, parameters_of, takes_list
 from agentfn.tools.results import Result, collected, read_result
-from agentfn.tools.site import Site
+from agentfn.tools.site import Caller, Site
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
@@ -187,10 +187,18 @@ _PLAIN_RUN = Tool.run
 """As it is before any subclass or patch, which a turn must go through."""
 
 
+class Memo(Protocol):
+    """What a call that waits relies on. It is stored with the pause, since another process may go on."""
+
+    def save(self, caller: Caller, arguments: dict[str, Any]) -> Any: ...
+    def restore(self, caller: Caller, saved: Any) -> None: ...
+
+
 class OrderedTool(Tool):
     """A reply's calls on one subject run in order, but idempotent ones side by side."""
 
     subject: Hashable = None
+    memo: Memo | None = None
 
 
 async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:

@@ -28,7 +28,7 @@ from agentfn.integrations.temporal.workflow import (
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import checked_agent
 from agentfn.runs.log import Runs, UnknownRun
-from agentfn.runs.orders import end_unattended
+from agentfn.runs.orders import abort_superseded, end_unattended
 from agentfn.runs.request import Setup, checked_setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
@@ -140,6 +140,7 @@ class _Service:
             try:
                 await self.runs.prune(agents, keep_seconds)
                 for agent in agents:
+                    await abort_superseded(self.runs, agent=agent)
                     # A minute at least, so that a run whose workflow is just being started is left alone.
                     silent = await self.runs.idle([agent], max(keep_seconds, 60))
                     for run_id in {*silent, *await self.runs.idle([agent], 60, only_woken=True)}:
