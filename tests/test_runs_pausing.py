@@ -320,18 +320,16 @@ async def test_an_answered_run_comes_before_any_other_turn_and_verdict(site, era
     assert await remote.status(site.id) == "completed"
 
 
-async def test_a_reader_that_is_overtaken_by_an_answer_reports_the_state_that_it_has_read_to(
-    site, erase, monkeypatch
-):
-    monkeypatch.setattr("agentfn.runs.log.BATCHES_AT_ONCE", 3)
+@pytest.mark.parametrize("page", [2, 3])
+async def test_a_reader_that_an_answer_overtakes_ends_at_its_pause(site, erase, monkeypatch, page):
+    monkeypatch.setattr("agentfn.runs.log.BATCHES_AT_ONCE", page)  # one of them reaches past the pause
     remote = await site.serve(ScriptedModel(ERASE, AuthenticationError("no")), erase, approve=LATER)
     paused = await collect(remote("go", _run_id=site.id))
-    readers = [remote.attach(site.id)]
-    firsts = [Outputs([await anext(reader)]) for reader in readers]
+    late = Outputs([await anext(reader := remote.attach(site.id))])
     await remote.answer(site.id, all_given(paused[-1], True))
     with pytest.raises(AuthenticationError):
         await collect(remote.attach(site.id))
-    late = await collect(readers[0], firsts[0])
+    await collect(reader, late)
     assert (late, late[-1].status) == (paused, "paused")
 
 

@@ -109,7 +109,8 @@ class Runs:
     async def paused_on_used_keys(self, agent: str, key: str) -> list[str]:
         """The paused runs, of the agent or on the key, whose keys have changed since."""
         statement = f"""SELECT id FROM agentfn_runs LEFT JOIN agentfn_keys USING (key)
-            WHERE {"key" if key else "agent"} = ? AND pending <> '[]' AND coalesce(last_step, 0) <> paused_step"""
+            WHERE {"key" if key else "agent"} = ? AND pending <> '[]'
+            AND coalesce(last_step, 0) <> paused_step"""
         return [run_id for (run_id,) in await self._read("", lambda query: query(statement, key or agent))]
 
     # What a client does.
