@@ -179,7 +179,8 @@ async def measure_cost(remote, agent, workers, temporal, url, turns):
             "kB stored": size / 1000,
         }
 
-    local, distant = await timed(agent.run), await timed(remote.run)
+    unpausing = agent.using(approve=lambda request: False)  # outside a run it has nowhere to keep a pause
+    local, distant = await timed(unpausing.run), await timed(remote.run)
     print(f"One turn at a time: {local:.0f} ms in the process, {distant:.0f} ms remote (medians of 10)")
     before, began = spent(), time.perf_counter()
     results = await asyncio.gather(*(read(remote, 10_000 + n, 0, None) for n in range(turns)))
@@ -243,7 +244,6 @@ def main():
     parser.add_argument("--kills", type=int, default=4)
     parser.add_argument("--heartbeat", type=float, default=10)
     parser.add_argument("--concurrency", type=int, default=6, help="for each worker")
-    parser.add_argument("--no-cost", action="store_true", help="skip the cost of a turn")
     options = parser.parse_args()
     server = Server().script(reply)
     server.keep_requests = False
@@ -256,7 +256,7 @@ def main():
         with Workers(spec, temporal.address, url, "--concurrency", options.concurrency) as workers:
             for _ in range(WORKERS):
                 workers.start()
-            if not options.no_cost and sys.platform == "linux":
+            if sys.platform == "linux":
                 asyncio.run(measure_cost(remote, shop, workers, temporal, url, options.turns))
             wrong = asyncio.run(run(remote, workers, options))
     server.close()

@@ -160,6 +160,6 @@ def test_the_command_loads_without_the_extra_and_names_it():
 
 @pytest.mark.timeout(240)
 def test_failover_in_short():
-    options = ["--turns=36", "--kills=2", "--heartbeat=3", "--concurrency=3", "--no-cost"]
+    options = ["--turns=36", "--kills=2", "--heartbeat=3", "--concurrency=3"]
     done = subprocess.run([sys.executable, TESTS / "failover.py", *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
