@@ -111,7 +111,7 @@ def assert_whole(outputs):
             case agentfn.ReactIterationStartEvent():
                 iterations += 1
             case agentfn.UserMessageEvent():
-                assert state == "react_iteration_start"
+                assert state in ("react_iteration_start", "llm_call_error"), state  # a model call is next
                 told.append(("user", event.message["content"]))
             case agentfn.ToolCallsBatchStartEvent():
                 announced = [call.id for call in event.tool_calls]

@@ -226,9 +226,10 @@ def report(results, ledger, options):
         # After a pause a run queues for a slot again, which is no failover.
         pairs = [(a, b) for a, b in pairwise(outputs) if "pending" not in a.event.extra]
         gaps += [b.arrived - a.arrived for a, b in pairs if b.arrived - a.arrived > options.heartbeat / 2]
-        for event in events(outputs):
+        for event, following in pairwise(events(outputs)):
             if isinstance(event, LLMCallErrorEvent):
                 kinds["model calls retried"] += 1
+                kinds["retries with a new message"] += following.event_type == "user_message"
             elif isinstance(event, ToolCallEndEvent):
                 kinds["charges reported as interrupted"] += "outcome is unknown" in event.result
                 kinds["interrupted price look-ups run again"] += len(ledger[event.tool_call_id]) > 1

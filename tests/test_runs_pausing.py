@@ -6,6 +6,7 @@ import os
 import random
 
 import pytest
+from cluster import assert_whole
 from helpers import PNG, Outputs, add, collect, eventually, image, other_tasks
 from sites import also_pooled, by_round, until
 from test_children import whose
@@ -245,6 +246,18 @@ async def test_a_message_outlives_a_lost_worker_a_failed_attempt_and_an_abort(si
     said = [message["content"] for message in outputs.history if message["role"] == "user"]
     assert (said, len(outputs.of(UserMessageEvent))) == (["go", "one", "two", "three", "four"], 4)
     assert SelfReference(site.url).snapshot_history("ann") == outputs.history
+
+
+async def test_a_message_that_comes_during_a_failover_is_in_the_model_call_that_is_retried(site):
+    remote = await site.serve(model := ScriptedModel(Reply("lost", delay=60), "ok"))
+    await until("llm_call_start", remote("go", _run_id=site.id))
+    await eventually(lambda: model.requests)
+    await site.stop_workers()
+    assert await remote.send(site.id, "more")
+    outputs = await collect((await site.serve()).attach(site.id))
+    assert outputs.types[2:6] == ["llm_call_start", "llm_call_error", "user_message", "llm_call_start"]
+    assert contents(model.requests[1].messages[1:]) == ["go", "more"]
+    assert_whole(outputs)
 
 
 async def test_setup_gives_a_run_its_deps_again_after_a_pause(site, erase):
