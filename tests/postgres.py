@@ -1,5 +1,6 @@
 """A private PostgreSQL server and its pooler on loopback, from the system's own binaries."""
 
+import gc
 import itertools
 import os
 import shutil
@@ -67,6 +68,7 @@ class Postgres:
 
     def new_database(self):
         """The URL of an empty database."""
+        gc.collect()  # earlier tests' stores keep their connections until then, and the server has only 100
         name = f"test_{next(self._names)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")

@@ -298,6 +298,19 @@ async def test_pruning_takes_events_and_own_keys_but_not_memory(site):
     assert (await remote.run("go", _self_reference_key="ada", _run_id=site.id)).response == "c"
 
 
+@on_postgres
+async def test_a_worker_that_has_stopped_holds_no_connection(site):
+    site.define(by_round("ok"))
+    site.url += f"?application_name={site.id}"  # the client that has been defined goes without
+    held = f"SELECT pid FROM pg_stat_activity WHERE application_name = '{site.id}' AND state = 'idle'"
+    remote = await site.serve()
+    assert (await remote.run("go", _run_id=site.id)).response == "ok" and site.sql(held)
+    await site.stop_workers()
+    async with asyncio.timeout(5):  # sooner than a worker's lease thread would let go of the store
+        await eventually(lambda: not site.sql(held))
+    assert await remote.status(site.id) == "completed"  # it connects again
+
+
 async def test_bad_input_is_refused_before_anything_is_started(site):
     remote = site.define(ScriptedModel())
     for call, kind, words in [

@@ -80,6 +80,9 @@ class Database(ABC):
         lane = self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
         return lane.submit(self._transact, work, writes)
 
+    def disconnect(self) -> None:  # noqa: B027
+        """Give a server its connections back, after the work submitted so far. Later work connects again."""
+
     def scrub(self) -> None:  # noqa: B027
         """Clear what has been deleted out of the database's log, where that is up to us."""
 

@@ -80,6 +80,11 @@ class Postgres(Database):
         _finish(connection, self._set_up)
         return held
 
+    def disconnect(self) -> None:
+        for (process, _), lane in self._lanes.copy().items():
+            if process == os.getpid():
+                lane.submit(lambda: vars(self._local).clear())
+
     def _set_up(self, query: Query) -> None:
         if not self.create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
             self._check_schema(query)

@@ -123,6 +123,7 @@ class _Runner:
                     await asyncio.wait(tasks)
             finally:
                 self._keeper, self._leaving = None, False
+                self._runs.disconnect()
 
     async def _keep(self, keep_seconds: float) -> None:
         prune_at = 0.0

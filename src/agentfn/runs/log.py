@@ -67,6 +67,9 @@ class Runs:
         self._checked = False
         self.watch = Watch(self._store.database.location, self._read_states, lease_seconds is not None)
 
+    def disconnect(self) -> None:
+        self._store.database.disconnect()
+
     # Reading.
 
     async def check(self) -> None:

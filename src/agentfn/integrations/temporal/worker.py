@@ -80,6 +80,7 @@ async def serve(
         for agent in agents
     ]
     async with AsyncExitStack() as stack:
+        stack.callback(service.runs.disconnect)
         for worker in workers:
             await stack.enter_async_context(worker)
         log.info("serving %s", ", ".join(names))
