@@ -200,6 +200,17 @@ async def test_an_external_call_s_answer_is_its_result(memory, answer, told):
     assert (await collect(agent.resume(_answers={call.id: answer}))).results == [told]
 
 
+async def test_a_subclass_s_own_attribute_does_not_make_it_external():
+    class Api(Tool):
+        external = True
+
+        async def run(self):
+            return "ran"
+
+    outputs = await collect(make_agent(ScriptedModel(Call("api"), "ok"), Api("api", "Call it."))("go"))
+    assert (outputs.results, outputs.text) == (["ran"], "ok")
+
+
 async def test_an_external_tool_may_need_approval_first_and_give_an_image(memory):
     camera = Tool("camera", "Take a photo.", external=True, requires_approval=True)
     agent = pausing(memory, [Call("camera"), "ok"], camera)

@@ -27,7 +27,7 @@ from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.threads import call_user_function, cancel_and_wait
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
-from agentfn.tools.tool import Memo, OrderedTool, Tool, run_tool
+from agentfn.tools.tool import Memo, OrderedTool, Tool, is_external, run_tool
 
 MAX_ERROR_CHARACTERS = 20_000
 
@@ -173,7 +173,7 @@ class Call:
     def _is_external(self, tool: Tool) -> bool:
         """A call that has been handed out stays so, even if the tool has been given a function since."""
         waited = self._turn.transcript.waiting.get(self._id)
-        return tool.external or (waited is not None and waited.call.kind == "external")
+        return is_external(tool) or (waited is not None and waited.call.kind == "external")
 
     def _question(self, tool: Tool) -> Question:
         return Question(

@@ -60,7 +60,6 @@ class Tool:
     """
 
     when: Condition | None = None
-    external = False
 
     def __init__(
         self,
@@ -86,7 +85,7 @@ class Tool:
         if external:
             if func is not None or type(self).run is not Tool.run:
                 raise ConfigError(f"the tool {name} is external, so it takes parameters= and no function")
-            self.external, parameters = True, parameters or {"type": "object", "properties": {}}
+            parameters = parameters or {"type": "object", "properties": {}}
         elif func is None and type(self).run is Tool.run:
             raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
         if timeout is not None and not timeout > 0:
@@ -185,6 +184,11 @@ class Tool:
 
 _PLAIN_RUN = Tool.run
 """As it is before any subclass or patch, which a turn must go through."""
+
+
+def is_external(tool: Tool) -> bool:
+    """Not an attribute, because a subclass may have its own by that name."""
+    return type(tool).run is Tool.run and tool.func is None
 
 
 class Memo(Protocol):
