@@ -47,10 +47,10 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         return replace(self, arguments=arguments, history=history, message=message)
 
     def answer(self, outcome: Outcome, _: object = None) -> Any:
-        """The final text or, under an output type, the value. A stopped or paused turn has no value."""
+        """The final text or, under an output type, the value, if the turn has one."""
         if self.output is None:
             return outcome.text
-        return None if outcome.stop or outcome.pending else outcome.value
+        return outcome.value if outcome.has_value else None
 
     def response(self, outcome: Outcome, _: object = None) -> Any:
         """What the return mode puts in the last `ResponseYield`."""

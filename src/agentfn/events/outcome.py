@@ -37,6 +37,11 @@ class Outcome(Struct, kw_only=True):
     pending: list[PendingCall] = []
 
     @property
+    def has_value(self) -> bool:
+        """A turn that was stopped or is paused has none."""
+        return not (self.stop or self.pending)
+
+    @property
     def status(self) -> Status:
         if self.pending:
             return "paused"

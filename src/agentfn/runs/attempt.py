@@ -80,9 +80,8 @@ async def attempt(
                 return state.error["type"] if state.error else None
             one = _Attempt(host, run_id, state, is_last, must_leave)
             error = await one.run(inherited)
-            if (
-                not one.has_paused
-            ):  # if it has, an answer or an abort may have come before the pause was stored
+            # After a pause it claims again: an answer or an abort may have come before that was stored.
+            if not one.has_paused:
                 if error is not None:
                     log.warning("run %r has ended in %s", run_id, type(error).__name__)
                 return None if error is None else type(error).__name__

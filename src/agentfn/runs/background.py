@@ -17,14 +17,13 @@ from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import RunClient, check_attempts, checked_agent
 from agentfn.runs.log import RunLost, Runs, UnknownRun
-from agentfn.runs.orders import abort_superseded, end_unattended
+from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
 from agentfn.runs.request import Setup, checked_setup
 from agentfn.runs.schema import State
 from agentfn.threads import process_lock
 
 BATCH_SECONDS = 0.01
 LONGEST_BACKOFF = 20
-PRUNE_EVERY = 600
 
 Y = TypeVar("Y")
 
@@ -130,9 +129,8 @@ class _Runner:
         while True:
             try:
                 if time.monotonic() > prune_at:
-                    prune_at = time.monotonic() + min(keep_seconds / 2, PRUNE_EVERY)
-                    await self._runs.prune([self._host.agent.__name__], keep_seconds)
-                    await abort_superseded(self._runs, agent=self._host.agent.__name__)
+                    prune_at = time.monotonic() + seconds_between_prunes(keep_seconds)
+                    await prune(self._runs, [self._host.agent.__name__], keep_seconds)
                 await self._adopt()
             except AgentError as error:
                 log.warning("the runs cannot be looked after: %s", error)

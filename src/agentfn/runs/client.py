@@ -179,9 +179,7 @@ class RunClient(Generic[Y]):
     ) -> Outputs:
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
-            if spec.output and not (
-                outcome.stop or outcome.pending
-            ):  # the attempt has accepted this very text
+            if spec.output and outcome.has_value:  # the attempt has accepted this very text
                 outcome.value = value_in(outcome.text, *spec.output.read(spec.name, spec.output_mode), None)
             return respond(outcome)
 

@@ -289,11 +289,11 @@ class Runs:
         statement = f"UPDATE agentfn_runs SET expires = {self._expiry}, held_since = 0 WHERE {orphans}"
         return await outcome(self._submit("", lambda q: q(f"{statement} RETURNING id, wakes", *values)))
 
-    async def idle(self, agents: list[str], seconds: float, only_woken: bool = False) -> list[str]:
+    async def idle(self, agent: str, seconds: float, only_woken: bool = False) -> list[str]:
         """Temporal's runs that should be running, and have had no write for so long."""
-        statement = f"SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ANY(?) AND touched < NOW - ?"
+        statement = f"SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ? AND touched < NOW - ?"
         statement += " AND expires = 0" + " AND wakes > 0 AND holder = ''" * only_woken
-        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, agents, seconds))]
+        return [run_id for (run_id,) in await self._read("", lambda query: query(statement, agent, seconds))]
 
     async def prune(self, agents: list[str], older_than: float) -> None:
         def work(query: Query) -> bool:

@@ -41,6 +41,16 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
             await abort_run(runs, run_id, "its conversation has gone on without it, or has been deleted")
 
 
+async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
+    await runs.prune(agents, keep_seconds)
+    for agent in agents:
+        await abort_superseded(runs, agent=agent)
+
+
+def seconds_between_prunes(keep_seconds: float) -> float:
+    return min(keep_seconds / 2, 600)
+
+
 async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
     """Raises unless the run has asked for each of these answers, now or earlier."""
     kinds = await _kinds_asked(runs, run_id, state)

@@ -28,7 +28,7 @@ from agentfn.integrations.temporal.workflow import (
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import checked_agent
 from agentfn.runs.log import Runs, UnknownRun
-from agentfn.runs.orders import abort_superseded, end_unattended
+from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
 from agentfn.runs.request import Setup, checked_setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
@@ -139,16 +139,15 @@ class _Service:
     async def keep_pruned(self, agents: list[str], keep_seconds: float) -> None:
         while True:
             try:
-                await self.runs.prune(agents, keep_seconds)
+                await prune(self.runs, agents, keep_seconds)
                 for agent in agents:
-                    await abort_superseded(self.runs, agent=agent)
                     # A minute at least, so that a run whose workflow is just being started is left alone.
-                    silent = await self.runs.idle([agent], max(keep_seconds, 60))
-                    for run_id in {*silent, *await self.runs.idle([agent], 60, only_woken=True)}:
+                    silent = await self.runs.idle(agent, max(keep_seconds, 60))
+                    for run_id in {*silent, *await self.runs.idle(agent, 60, only_woken=True)}:
                         await self._look_after(agent, run_id)
             except AgentError as error:
                 log.warning("pruning failed: %s", error)
-            await asyncio.sleep(min(keep_seconds / 2, 600))
+            await asyncio.sleep(seconds_between_prunes(keep_seconds))
 
     async def _look_after(self, agent: str, run_id: str) -> None:
         if (state := await self.runs.state(run_id)).is_running:
