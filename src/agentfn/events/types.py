@@ -113,10 +113,12 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
     tool_call_id: str
     argname: str
     argcontent_delta: str
+    is_json: bool = False
+    """The argument is no string."""
 
 
 def argument_event(
-    common: CommonFields, tool_name: str, call_id: str, argname: str, delta: str
+    common: CommonFields, tool_name: str, call_id: str, argname: str, delta: str, is_json: bool
 ) -> ReActEvent:
     """Skips `__init__`, as `chunk_event` does."""
     event = object.__new__(ToolCallArgumentsDeltaEvent)
@@ -125,6 +127,7 @@ def argument_event(
     event.tool_call_id = call_id
     event.argname = argname
     event.argcontent_delta = delta
+    event.is_json = is_json
     return event
 
 

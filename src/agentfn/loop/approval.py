@@ -11,7 +11,7 @@ from agentfn.events.base import EventOrigin
 from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.pausing import Waiting
 from agentfn.loop.turn import Turn
-from agentfn.messages.history import digest
+from agentfn.messages.history import REFUSED, digest
 from agentfn.messages.jsontext import decode, encode, to_data
 from agentfn.pending import LATER, PendingCall
 from agentfn.threads import call_user_function
@@ -37,7 +37,7 @@ class Question(Struct):
             raise self._wait("approval", "this call needs approval that can only come later")
         if verdict is not True:
             reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
-            raise ToolError(f"the user refused this call, and it was not run.{reason}")
+            raise ToolError(REFUSED + reason)
         await turn.gate()
 
     def external_result(self) -> Result:

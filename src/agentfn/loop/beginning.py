@@ -64,4 +64,7 @@ async def equip(turn: Turn) -> None:
     spec, context = turn.spec, partial(hook_context, turn)
     toolkit = await spec.toolkit.offered(context)
     turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit
+    if spec.client_tools:
+        taken = {*spec.toolkit.by_name, *turn.toolkit.by_name}  # the first has those that `when` withholds
+        turn.toolkit = turn.toolkit.plus(tool for tool in spec.client_tools if tool.name not in taken)
     turn.prompt = await spec.prompt(turn.toolkit, context, turn.memory_key is not None)

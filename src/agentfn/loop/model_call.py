@@ -43,7 +43,7 @@ from agentfn.messages.wire import (
     ToolCall,
     without_none,
 )
-from agentfn.models.argument_deltas import ArgumentScanner
+from agentfn.models.argument_deltas import ArgumentScanner, Delta
 from agentfn.models.assemble import Assembler, CallDraft
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model, ModelCall
@@ -229,10 +229,10 @@ class _ArgumentEvents(msgspec.Struct):
             if draft not in self._scanners or not self._scanners[draft].found_any:
                 self._emit(draft, ArgumentScanner().feed(call.function.arguments), self._turn.common_fields())
 
-    def _emit(self, draft: CallDraft, deltas: list[tuple[str, str]], common: CommonFields) -> None:
+    def _emit(self, draft: CallDraft, deltas: list[Delta], common: CommonFields) -> None:
         turn = self._turn
-        for argname, delta in deltas:
-            turn.channel.events.append(argument_event(common, draft.name, draft.id, argname, delta))
+        for name, delta, is_json in deltas:
+            turn.channel.events.append(argument_event(common, draft.name, draft.id, name, delta, is_json))
 
 
 def _as_data(call: ToolCall) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from agentfn.messages.steps import TurnStarted
 from agentfn.messages.wire import Cost, LLMUsage
 from agentfn.models.base import Model
 from agentfn.tools.context import Context
+from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import Toolkit
 
 Approver = Callable[[Any], Any]
@@ -93,6 +94,8 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     answers: dict[str, Any] = {}
     """To the calls that a paused turn waits for, by id."""
     mailbox: Mailbox | None = None
+    client_tools: tuple[Tool, ...] = ()
+    """A web client's own. They follow a hand-off, give way to the agent's, and reach no child."""
     is_tool: bool = False
     """It is in its parent's toolkit, so a resumed parent runs it again. No other child can pause."""
     screened_by: tuple[Hooks, ...] = ()
@@ -117,6 +120,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
             deps=parent.deps if self.deps is UNSET else self.deps,
             approve=self.approve or parent.approve,
             outer_hooks=parent.all_hooks,
+            client_tools=(),
         )
 
     def handed_to(self, target: "Spec") -> Self:

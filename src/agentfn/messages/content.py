@@ -34,6 +34,15 @@ def _check_size(size: int, name: object) -> None:
         raise ValueError(f"{name} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
 
 
+def image_url(data: bytes, name: object) -> str:
+    """A data URL with the media type that the bytes really have."""
+    _check_size(len(data), name)
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if kind is None:
+        raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image")
+    return data_url(kind, data)
+
+
 @dataclass(frozen=True)
 class Text:
     content: str
@@ -71,11 +80,7 @@ class ImgPath:
         if not self.path.is_file():
             raise FileNotFoundError(f"there is no image file at {self.path}")
         _check_size(self.path.stat().st_size, self.path)
-        data = self.path.read_bytes()
-        kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
-        if kind is None:
-            raise ValueError(f"{self.path} is not a PNG, JPEG, GIF or WebP image")
-        self._url = data_url(kind, data)
+        self._url = image_url(self.path.read_bytes(), self.path)
         self.part()
 
     def part(self) -> Part:

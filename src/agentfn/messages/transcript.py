@@ -252,7 +252,7 @@ def _batch_messages(
 _FILES_LABEL = re.compile(r"\w+ from tool call (\d+), [^\n]*:")
 
 
-def _files_by_call(message: Message) -> dict[int, list[Part]]:
+def files_by_call(message: Message) -> dict[int, list[Part]]:
     """If this is the message with a batch's attachments: those of each call, by its number."""
     files: dict[int, list[Part]] = {}
     content = message.get("content")
@@ -269,12 +269,12 @@ def _files_by_call(message: Message) -> dict[int, list[Part]]:
 def turn_start_in(history: MessageList) -> int:
     """The place of the user's latest message, or 0."""
     asked = (i for i in reversed(range(len(history))) if history[i]["role"] == "user")
-    return next((i for i in asked if not _files_by_call(history[i])), 0)
+    return next((i for i in asked if not files_by_call(history[i])), 0)
 
 
 def unanswered_in(history: MessageList) -> MessageList:
     """The user's messages at its end."""
-    last = takewhile(lambda message: message["role"] == "user" and not _files_by_call(message), history[::-1])
+    last = takewhile(lambda message: message["role"] == "user" and not files_by_call(message), history[::-1])
     return [*last][::-1]
 
 
@@ -284,7 +284,7 @@ def steps_of(history: MessageList, turn: TurnStarted | None = None) -> list[Step
     Among its last calls, one that is told as cancelled has not started. One that is told as
     interrupted, or has no result, is under way.
     """
-    files = _files_by_call(history[-1]) if history else {}
+    files = files_by_call(history[-1]) if history else {}
     end = last = len(history) - bool(files)
     while end and history[end - 1]["role"] == "tool":
         end -= 1

@@ -12,6 +12,9 @@ _FIRST_KEY = re.compile(r'\{"(\w+)":')
 _BLANK = re.compile(r"\s*")
 _unescape = json.JSONDecoder(strict=False).decode
 
+Delta = tuple[str, str, bool]
+"""An argument's name, its new text, and whether that is JSON because the value is no string."""
+
 
 class ArgumentScanner:
     """Feed it the pieces of one call's arguments. At anything that is not JSON it falls silent."""
@@ -26,14 +29,13 @@ class ArgumentScanner:
         self._half_pair = ""
         self._depth = 0
         self._in_string_value = False
-        self._deltas: list[tuple[str, str]] = []
+        self._deltas: list[Delta] = []
 
-    def feed(self, piece: str) -> list[tuple[str, str]]:
-        """`(argument, new text)` pairs."""
+    def feed(self, piece: str) -> list[Delta]:
         self.pieces_read += 1
         if self._in_string_value and not (self._unread or self._half_pair or '"' in piece or "\\" in piece):
             self.found_any = True
-            return [(self._name, piece)]
+            return [(self._name, piece, False)]
         text, self._unread, position = self._unread + piece, "", 0
         while self._state is not None and position < len(text):
             position = self._state(text, position)
@@ -128,7 +130,7 @@ class ArgumentScanner:
     def _add(self, delta: str) -> None:
         if delta:
             self.found_any = True
-            self._deltas.append((self._name, delta))
+            self._deltas.append((self._name, delta, not self._in_string_value))
 
 
 def _skip_blank(text: str, position: int) -> int:

@@ -176,7 +176,7 @@ class _Attempt:
 
     async def _spec(self, request: Request) -> ChatSpec:
         options = await options_from(self._host.setup, request.run_data)
-        if options.get("self_reference_key") not in (None, request.key):
+        if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
         agent = self._host.agent.using(**options)
         own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
@@ -203,6 +203,7 @@ class _Attempt:
             users_key=request.key if is_users else None,
             lease=self._lease,
             answers={call_id: read_answer(answer) for call_id, answer in answers.items() if is_final(answer)},
+            client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
         )
         spec.values()  # raises if this process's template has a field that the client's had not

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from inspect import signature
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from agentfn.answers.typed_answer import value_in
 from agentfn.blocking import run_blocking
@@ -20,7 +20,7 @@ from agentfn.events.outputs import EventYield, Outputs, ResponseYield
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
-from agentfn.runs.log import Runs
+from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, for_storing
 from agentfn.runs.request import (
     OWN_KEY,
@@ -108,9 +108,7 @@ class RunClient(Generic[Y]):
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> None:
         """Answer calls by their ids. A paused run goes on, and `attach` gives what follows."""
-        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked_answers(answers))
-        await self._driver.connect()
-        await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored))
+        await self._answer(run_id, answers)
 
     async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
         state = await self._state(run_id)
@@ -119,6 +117,11 @@ class RunClient(Generic[Y]):
         outcome = Outcome(agent_name="")
         outcome.read_extra((await self._runs.records(run_id, state.last_seq - 1))[-1]["event"]["extra"])
         return outcome.status
+
+    async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> None:
+        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked_answers(answers))
+        await self._driver.connect()
+        await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, admit))
 
     async def _state(self, run_id: str) -> State:
         return await self._runs.state(_checked(run_id), self.__name__)
@@ -146,15 +149,19 @@ class RunClient(Generic[Y]):
         call = None if self._setup else call_of(self._agent)
 
         async def opening() -> State:
-            request, spec = call or call_of(await self._set_up(run_data))
-            await self._driver.connect()
-            # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start(run_id, await screen(request, spec), spec))
+            return await self._start(run_id, *(call or call_of(await self._set_up(run_data))))
 
         return run_id, opening
 
-    async def _start(self, run_id: str, request: Request, spec: ChatSpec) -> State:
-        is_new = await self._runs.create(run_id, request)
+    async def _start(
+        self, run_id: str, request: Request, spec: ChatSpec, admit: Admit | None = None
+    ) -> State:
+        await self._driver.connect()
+        # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
+        return await asyncio.shield(self._launch(run_id, await screen(request, spec), spec, admit))
+
+    async def _launch(self, run_id: str, request: Request, spec: ChatSpec, admit: Admit | None) -> State:
+        is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
         if spec.abort_signal and spec.abort_signal.is_aborted:
             await abort_run(self._runs, run_id, spec.abort_signal.reason)
@@ -189,6 +196,23 @@ class RunClient(Generic[Y]):
 
     def __repr__(self) -> str:
         return f"<{self._kind} agent {self.__name__}{signature(self._agent)}>"
+
+
+class Workings(NamedTuple):
+    """What `ServedRuns` uses of a client, beyond the public interface."""
+
+    agent: ChatAgent[..., Any]
+    runs: Runs
+    driver: Driver
+    set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
+    start: Callable[[str, Request, ChatSpec, Admit], Awaitable[State]]
+    answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[None]]
+
+
+def workings_of(client: RunClient[Any]) -> Workings:
+    return Workings(
+        client._agent, client._runs, client._driver, client._set_up, client._start, client._answer
+    )
 
 
 def checked_agent(agent: object) -> ChatAgent[..., Any]:

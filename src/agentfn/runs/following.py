@@ -59,7 +59,7 @@ class Following:
                 if not state.is_running:
                     break
                 self._ask(state)
-                state = await self._news(state)
+                state = await news(self._runs, self._driver, self._run_id, state)
         finally:
             tasks = [aborting, *self._asking.values()]
             unsent = self._signal.is_aborted and not (aborting.done() or state.finished)
@@ -73,13 +73,6 @@ class Following:
             error.messages = reader.new_history().get()
             raise error
         yield result_of(respond(self._outcome), reader.new_history(), self._outcome)
-
-    async def _news(self, known: State) -> State:
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._driver.quiet_seconds):
-                    return await self._runs.changed(self._run_id, known)
-            await self._driver.look_after(self._run_id, known)
 
     def _note(self, output: EventYield) -> None:
         event, agent = output.event, output.origin.agent_call_id
@@ -123,6 +116,15 @@ class Following:
     async def _pass_abort_on(self) -> None:
         await self._signal.wait()
         await _persistently(lambda: abort_run(self._runs, self._run_id, self._signal.reason))
+
+
+async def news(runs: Runs, driver: Driver, run_id: str, known: State) -> State:
+    """The run's next state. A run that stays silent is looked after meanwhile."""
+    while True:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(driver.quiet_seconds):
+                return await runs.changed(run_id, known)
+        await driver.look_after(run_id, known)
 
 
 async def _persistently(write: Callable[[], Awaitable[None]]) -> None:

@@ -21,6 +21,8 @@ from agentfn.runs.watch import Watch
 BATCHES_AT_ONCE = 200
 
 T = TypeVar("T")
+Admit = Callable[[Query], None]
+"""Runs first in the transaction that starts or wakes a run, and may raise to prevent that."""
 
 
 class Ending(NamedTuple):
@@ -70,6 +72,10 @@ class Runs:
     def disconnect(self) -> None:
         self._store.database.disconnect()
 
+    async def transact(self, lane: str, work: Callable[[Query], T], writes: bool) -> T:
+        """For a front end that keeps tables of its own beside those of the runs."""
+        return await outcome(self._submit(lane, work, writes))
+
     # Reading.
 
     async def check(self) -> None:
@@ -118,12 +124,12 @@ class Runs:
 
     # What a client does.
 
-    async def create(self, run_id: str, request: Request) -> bool:
+    async def create(self, run_id: str, request: Request, admit: Admit | None = None) -> bool:
         """Store a run, unless there is one with this id."""
-        statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, touched, expires)
-            VALUES (?, ?, ?, ?, NOW, {self._expiry}) ON CONFLICT (id) DO NOTHING RETURNING id"""
-        values = (run_id, request.agent, request.key, _json(request))
-        return bool(await self._order(run_id, lambda query: query(statement, *values)))
+        statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, kept, touched, expires)
+            VALUES (?, ?, ?, ?, ?, NOW, {self._expiry}) ON CONFLICT (id) DO NOTHING RETURNING id"""
+        values = (run_id, request.agent, request.key, _json(request), request.in_thread)
+        return bool(await self._order(run_id, lambda query: query(statement, *values), admit))
 
     async def abort(self, run_id: str, reason: str) -> None:
         statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
@@ -139,7 +145,7 @@ class Runs:
 
         return await self._order(run_id, work)
 
-    async def answer(self, run_id: str, answers: dict[str, Any]) -> bool:
+    async def answer(self, run_id: str, answers: dict[str, Any], admit: Admit | None = None) -> bool:
         """Store answers, or with None ask the clients. The first counts. True if that ends a pause."""
 
         def work(query: Query) -> bool:
@@ -162,7 +168,7 @@ class Runs:
                 self._reserve_key(query, run_id, new)
             return bool(pending)
 
-        return await self._order(run_id, work)
+        return await self._order(run_id, work, admit)
 
     def _reserve_key(self, query: Query, run_id: str, answers: dict[str, Any]) -> None:
         """Until an attempt has the woken run, no other turn may come first, or give another verdict."""
@@ -298,11 +304,10 @@ class Runs:
     async def prune(self, agents: list[str], older_than: float) -> None:
         def work(query: Query) -> bool:
             statement = """DELETE FROM agentfn_runs WHERE id IN (
-                SELECT id FROM agentfn_runs WHERE finished AND agent = ANY(?) AND touched < NOW - ?
-                LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
+                SELECT id FROM agentfn_runs WHERE finished AND NOT kept AND agent = ANY(?)
+                AND touched < NOW - ? LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
             rows = query(statement, agents, older_than)
-            for table in ("events", "letters") if rows else ():  # SQLite does not cascade by default
-                query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", [row[0] for row in rows])
+            delete_records(query, [run_id for run_id, _ in rows])
             if keys := [key for _, key in rows if key.startswith(OWN_KEY)]:
                 for table in ("keys", "steps", "experiences"):
                     query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
@@ -317,9 +322,15 @@ class Runs:
     async def _read(self, run_id: str, work: Callable[[Query], T]) -> T:
         return await outcome(self._submit(run_id, work, writes=False))
 
-    async def _order(self, run_id: str, work: Callable[[Query], T]) -> T:
+    async def _order(self, run_id: str, work: Callable[[Query], T], admit: Admit | None = None) -> T:
         """A write that the run's attempt must hear of."""
-        written = self._submit(run_id, work)
+
+        def admitted(query: Query) -> T:
+            if admit is not None:
+                admit(query)
+            return work(query)
+
+        written = self._submit(run_id, admitted)
         written.add_done_callback(lambda _: self.watch.written(run_id, is_order=True))
         return await outcome(written)
 
@@ -329,6 +340,12 @@ class Runs:
             return work(query)
 
         return self._store.database.submit(run_id, checked, writes or not self._checked)
+
+
+def delete_records(query: Query, run_ids: list[str]) -> None:
+    """Of runs that have been deleted, because SQLite does not cascade by default."""
+    for table in ("events", "letters") if run_ids else ():
+        query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", run_ids)
 
 
 def _reserved_for(run_id: str) -> str:

@@ -9,7 +9,7 @@ from agentfn.pending import check_verdict
 from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
-from agentfn.runs.log import RunLost, Runs
+from agentfn.runs.log import Admit, RunLost, Runs
 from agentfn.runs.records import request_id
 from agentfn.runs.schema import State
 
@@ -28,8 +28,10 @@ async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
         await end_unattended(runs, run_id, state, None)
 
 
-async def answer_run(runs: Runs, driver: Driver, run_id: str, stored: dict[str, Any]) -> None:
-    is_woken = await runs.answer(run_id, stored)
+async def answer_run(
+    runs: Runs, driver: Driver, run_id: str, stored: dict[str, Any], admit: Admit | None = None
+) -> None:
+    is_woken = await runs.answer(run_id, stored, admit)
     if (state := await runs.state(run_id)).is_running:
         await driver.launch(run_id, state, is_woken)
 

@@ -19,6 +19,7 @@ from agentfn.pending import LATER
 from agentfn.runs.answers import stored_answer
 from agentfn.threads import call_user_function
 from agentfn.tools.context import Context
+from agentfn.tools.tool import Tool
 
 OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
@@ -27,6 +28,17 @@ Setup = Callable[[Any], Any]
 _NOT_FOR_SETUP = frozenset(
     {"return_mode", "enable_event", "output_type", "self_reference", "abort_signal", "inbox", "answers"}
 )
+
+
+class ClientTool(Struct):
+    """A tool that a web client has declared, and runs itself. This is a stored format."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any] | None
+
+    def as_tool(self) -> Tool:
+        return Tool(self.name, self.description, parameters=self.parameters, external=True)
 
 
 class Request(Struct, omit_defaults=True):
@@ -54,6 +66,9 @@ class Request(Struct, omit_defaults=True):
     answers: dict[str, Any] = {}
     """To an earlier turn that is paused on the key."""
     run_data: Any = None
+    in_thread: bool = False
+    """It is a turn of a web thread: its key overrides a `setup`'s, and it is not pruned until `release`."""
+    client_tools: list[ClientTool] = []
 
 
 def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: bool) -> Request:

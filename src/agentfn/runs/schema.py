@@ -48,7 +48,12 @@ _TO_VERSION_2 = (
     "CREATE INDEX agentfn_runs_paused ON agentfn_runs (key) WHERE pending <> '[]'",
     "UPDATE agentfn_runs_schema SET version = 2",
 )
-VERSION = 2
+_TO_VERSION_3 = (
+    # An ended run is not pruned while this is set.
+    "ALTER TABLE agentfn_runs ADD COLUMN kept BOOLEAN NOT NULL DEFAULT FALSE",
+    "UPDATE agentfn_runs_schema SET version = 3",
+)
+VERSION = 3
 
 
 class State(NamedTuple):
@@ -77,8 +82,8 @@ def bring_up_to_date(database: Database, query: Query) -> bool:
     """Say whether the tables were so already. If not, this transaction may yet be rolled back."""
     database.create_missing(query, _VERSION_1, "agentfn_runs_schema")
     versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
-    if versions == [1]:
-        for statement in _TO_VERSION_2:
+    if versions in ([1], [2]):
+        for statement in (*(_TO_VERSION_2 if versions == [1] else ()), *_TO_VERSION_3):
             query(statement)
     elif versions != [VERSION]:
         raise StoreError(

@@ -1,0 +1,75 @@
+"""What a server needs of a `BackgroundAgent` or a `RemoteAgent`, beyond their public interface."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentfn.decorators.chat import spec_of, spec_of_call
+from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.events.outputs import EventYield
+from agentfn.messages.history import MessageList
+from agentfn.pending import LATER
+from agentfn.runs.client import RunClient, workings_of
+from agentfn.runs.following import news
+from agentfn.runs.log import Admit
+from agentfn.runs.records import Reader
+from agentfn.runs.request import ClientTool, request_for
+from agentfn.runs.schema import State
+
+EVENTS_AT_ONCE = 256
+"""A reader lets other tasks run after so many."""
+
+
+class ServedRuns:
+    def __init__(self, client: RunClient[Any]) -> None:
+        self.client, self._workings = client, workings_of(client)
+        self.log, agent = self._workings.runs, self._workings.agent
+        self.spec, self.signature = spec_of(agent), inspect.signature(agent)
+
+    async def spec_for(self, message: Any, key: str, run_data: Any) -> ChatSpec:
+        """Of a turn in which `message` is the agent's first parameter."""
+        arguments = {self.spec.parameters[0]: message, "_self_reference_key": key}
+        if self.spec.history_parameter:
+            arguments[self.spec.history_parameter] = None
+        return spec_of_call(await self._workings.set_up(run_data), (), arguments)
+
+    async def start(
+        self,
+        run_id: str,
+        spec: ChatSpec,
+        run_data: Any,
+        history: MessageList | None,
+        answers: Mapping[str, Any],
+        client_tools: Sequence[ClientTool],
+        admit: Admit,
+    ) -> None:
+        """Start a thread's turn. Without an approver of its own or from `setup`, it pauses for approval."""
+        spec = replace(spec, history=history, answers=dict(answers), approve=spec.approve or LATER)
+        request = request_for(spec, run_data, has_approver=False, has_reader=True)
+        request = replace(request, in_thread=True, client_tools=[*client_tools])
+        await self._workings.start(run_id, request, spec, admit)
+
+    async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> None:
+        await self._workings.answer(run_id, answers, admit)
+
+    async def news(self, run_id: str, known: State) -> State:
+        return await news(self.log, self._workings.driver, run_id, known)
+
+    async def batches(
+        self, run_id: str, reader: Reader, after: int, until: int
+    ) -> AsyncGenerator[list[EventYield], None]:
+        """The stored events from after `after`, which is as far as `reader` has read, up to `until`."""
+        while after < until:
+            for record_batch in _in_batches(await self.log.records(run_id, after), after, until):
+                after += len(record_batch)
+                yield [*map(reader.read, record_batch)]
+                await asyncio.sleep(0)
+
+
+def _in_batches(records: list[dict[str, Any]], after: int, until: int) -> list[list[dict[str, Any]]]:
+    first = records[0]["event"]["origin"]["event_seq"]
+    wanted = records[after + 1 - first : until + 1 - first]
+    return [wanted[start : start + EVENTS_AT_ONCE] for start in range(0, len(wanted), EVENTS_AT_ONCE)]
