@@ -17,7 +17,7 @@ test-newest:
 	python=$$($(PYTHON) scripts/newest_python.py) && \
 	$(MAKE) test PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
 
-test-live: $(VENV)/dev.installed $(VENV)/local.installed servers
+test-live: $(VENV)/dev.installed $(VENV)/local.installed servers web-clients
 	$(BIN)/pytest -m live
 
 # MODELS names the models to check, in place of one for each provider whose key is set.
@@ -44,6 +44,10 @@ failover: $(VENV)/dev.installed servers
 .PHONY: servers
 servers:
 	sh scripts/install-servers.sh
+
+.PHONY: web-clients
+web-clients:
+	cd tests/web_clients && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"

@@ -1,11 +1,12 @@
 #!/bin/sh
-# Installs the servers that the live tests start, unless they are there already.
+# Installs the servers and the browser that the live tests start, unless they are there already.
 set -eu
 cd "$(dirname "$0")/.."
 
 missing=
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing=postgresql
 command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
+command -v chromium >/dev/null || missing="$missing chromium"
 if [ -n "$missing" ]; then
     [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
     $sudo apt-get update -qq

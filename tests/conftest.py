@@ -3,6 +3,7 @@ from hosts import Hosts
 from hypothesis import HealthCheck, settings
 from server import Server
 from sites import EVERYWHERE, Site, on
+from stage import Stage, client_of, serving
 
 from agentfn import tool
 
@@ -90,3 +91,21 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "memory.db")
     return request.getfixturevalue(request.param).new_database()
+
+
+@pytest.fixture
+def stage():
+    return Stage()
+
+
+@pytest.fixture
+def served(stage, tmp_path):
+    with serving(stage, tmp_path / "web.db") as running:
+        yield running
+
+
+@pytest.fixture
+async def ann(served):
+    """A user's requests to the stage."""
+    async with client_of(served) as client:
+        yield client

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from agentfn.cli import chat, memory, worker
+from agentfn.cli import chat, memory, serve, worker
 from agentfn.cli.failures import INTERRUPTED, report
 
-COMMANDS = (chat, memory, worker)
+COMMANDS = (chat, serve, memory, worker)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -23,3 +23,19 @@ def run_command(work: Coroutine[Any, Any, T]) -> T:
         # The loop's handlers could not interrupt blocking code, such as input().
         signal.signal(signal.SIGINT, handler)
         return runner.run(work)
+
+
+async def until_signal(serving: Coroutine[Any, Any, None]) -> None:
+    """SIGTERM or Ctrl+C cancels the work, which may then drain."""
+    task, loop = asyncio.create_task(serving), asyncio.get_running_loop()
+    signals = (signal.SIGTERM, signal.SIGINT)
+
+    def drain(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)  # a second one ends the process, which is a failover
+        loop.call_soon_threadsafe(task.cancel)
+
+    for number in signals:
+        signal.signal(number, drain)
+    with suppress(asyncio.CancelledError):
+        await task

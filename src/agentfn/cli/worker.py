@@ -1,15 +1,11 @@
 """`agentfn worker`: serve agents' turns from Temporal."""
 
 import argparse
-import asyncio
 import logging
 import os
-import signal
-from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
 
-from agentfn.cli.event_loop import run_command
+from agentfn.cli.event_loop import run_command, until_signal
 from agentfn.cli.loading import load_agent, load_function
 from agentfn.errors import ConfigError
 
@@ -47,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("agentfn.worker").setLevel(logging.INFO)
     tuning = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
-    run_command(_until_signal(serve(*agents, temporal=temporal, memory=memory, setup=setup, **tuning)))
+    run_command(until_signal(serve(*agents, temporal=temporal, memory=memory, setup=setup, **tuning)))
     return 0
 
 
@@ -55,18 +51,3 @@ def _given(value: str | None, option: str, variable: str) -> str:
     if not (value := value or os.environ.get(variable)):
         raise ConfigError(f"a worker needs {option} or ${variable}")
     return value
-
-
-async def _until_signal(serving: Coroutine[Any, Any, None]) -> None:
-    task, loop = asyncio.create_task(serving), asyncio.get_running_loop()
-    signals = (signal.SIGTERM, signal.SIGINT)
-
-    def drain(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_DFL)  # a second one ends the process, which is a failover
-        loop.call_soon_threadsafe(task.cancel)
-
-    for number in signals:
-        signal.signal(number, drain)
-    with suppress(asyncio.CancelledError):
-        await task

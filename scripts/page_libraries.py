@@ -1,0 +1,36 @@
+"""Copies the page's libraries out of their npm packages: `python scripts/page_libraries.py`.
+
+Their versions are pinned in tests/web_clients/package.json, and `make web-clients` installs them.
+"""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MODULES = ROOT / "tests/web_clients/node_modules"
+PAGE = ROOT / "src/agentfn/web/page"
+
+_COPIES = {
+    "vendor-markdown-it.js": "markdown-it/dist/browser/markdown-it.esm.min.mjs",
+    "vendor-highlight.js": "@highlightjs/cdn-assets/es/highlight.min.js",
+}
+# All but the last are bundled in markdown-it.
+_LICENSED = (
+    "markdown-it",
+    "entities",
+    "linkify-it",
+    "mdurl",
+    "punycode.js",
+    "uc.micro",
+    "@highlightjs/cdn-assets",
+)
+
+
+def files() -> dict[str, bytes]:
+    licences = (f"{name}\n\n{next((MODULES / name).glob('LICENSE*')).read_text()}" for name in _LICENSED)
+    copies = {name: (MODULES / source).read_bytes() for name, source in _COPIES.items()}
+    return copies | {"vendor-licences.txt": f"\n{'-' * 80}\n".join(licences).encode()}
+
+
+if __name__ == "__main__":
+    for name, data in files().items():
+        (PAGE / name).write_bytes(data)

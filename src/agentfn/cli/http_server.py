@@ -1,0 +1,26 @@
+"""uvicorn, as one task of a command that handles its signals and its application's lifespan itself."""
+
+import asyncio
+import socket
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import uvicorn
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()
+
+
+async def serve_until_cancelled(app: Any, listener: socket.socket) -> None:
+    server = _Server(uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none"))
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        while not serving.done():  # it would wait for every open stream, and so for every turn
+            for connection in [*server.server_state.connections]:
+                connection.transport.abort()
+            await asyncio.wait([serving], timeout=0.1)

@@ -1,0 +1,92 @@
+"""`agentfn serve`: agents over HTTP, with the developer's page, behind a token."""
+
+import argparse
+import logging
+import os
+import re
+import secrets
+import socket
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from agentfn.cli.assistant import add_options, default_assistant, equipped
+from agentfn.cli.event_loop import run_command, until_signal
+from agentfn.cli.loading import load_agent, load_model
+from agentfn.decorators.chat import ChatAgent
+from agentfn.errors import ConfigError
+from agentfn.models.base import Model
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
+
+USER = "developer"
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "serve",
+        help="serve agents over HTTP, with a page to talk to them",
+        description="Print a link to a page for these agents, which also serve AG-UI and the AI SDK.",
+        usage="%(prog)s [options] [FILE.py:NAME ...]",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "agents", nargs="*", metavar="FILE.py:NAME", help="an @llm_chat agent; the default is that of chat"
+    )
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
+    parser.add_argument(
+        "--origin", action="append", default=[], metavar="URL", help="accept this site's requests and name"
+    )
+    add_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import agentfn.web  # noqa: F401  # so that a missing extra is the first thing to be reported
+
+    token = os.environ.get("AGENTFN_TOKEN") or secrets.token_urlsafe(24)
+    if not re.fullmatch(r"[!-~]+", token):
+        raise ConfigError("$AGENTFN_TOKEN must be ASCII without spaces, because it is sent in a header")
+    model = load_model(args.model, args.base_url, args.provider_file)
+    agents = [load_agent(spec) for spec in args.agents] or [default_assistant(model)]
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    with _listen(args.host, args.port) as listener:
+        run_command(until_signal(_serve(agents, model, token, listener, args)))
+    return 0
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"cannot listen on {host}, port {port}: {error}. See --host and --port.") from None
+
+
+async def _serve(
+    agents: list[ChatAgent[..., Any]],
+    model: Model | None,
+    token: str,
+    listener: socket.socket,
+    args: argparse.Namespace,
+) -> None:
+    from agentfn.cli.http_server import serve_until_cancelled
+    from agentfn.web import app
+
+    async def authenticate(request: "Request") -> str | None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        is_right = scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
+        return USER if is_right else None
+
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(args.host, args.host)
+    origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    async with AsyncExitStack() as stack:
+        agents = [await equipped(agent, model, args, stack) for agent in agents]
+        if args.yes:
+            agents = [agent.using(approve=lambda call: True) for agent in agents]
+        served = app(*agents, authenticate=authenticate, page=True, origins=[origin, *args.origin])
+        await stack.enter_async_context(served.lifespan())
+        # A browser sends nothing after the # to any server, so the token is in no log.
+        link = f"{origin}/#token={quote(token, safe='')}"
+        print(f"Serving {', '.join(agent.__name__ for agent in agents)} at {link}", flush=True)
+        await serve_until_cancelled(served, listener)

@@ -1,0 +1,218 @@
+"""The ASGI application: its routes, and what every request must pass."""
+
+import asyncio
+import contextvars
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from agentfn.decorators.chat import ChatAgent
+from agentfn.errors import ConfigError, KeyBusyError, StoreError
+from agentfn.memory.reference import SelfReference
+from agentfn.runs.background import BackgroundAgent
+from agentfn.runs.client import RunClient
+from agentfn.runs.log import UnknownRun
+from agentfn.runs.request import Setup, checked_setup
+from agentfn.threads import call_user_function
+from agentfn.web import ag_ui, ai_sdk, routes
+from agentfn.web.errors import Refused, not_found
+from agentfn.web.http import HEADERS, Visit, json_response, log
+from agentfn.web.origins import Origins
+from agentfn.web.service import Service
+
+Handler = Callable[[Visit], Awaitable[Response]]
+
+_ROUTES: list[tuple[str, str, Handler]] = [
+    ("POST", "ag-ui", ag_ui.run_agent),
+    ("POST", "ai-sdk", ai_sdk.chat),
+    ("GET", "ai-sdk/{thread}/stream", ai_sdk.resume),
+    ("GET", "threads", routes.list_threads),
+    ("GET", "threads/{thread}", routes.read_thread),
+    ("DELETE", "threads/{thread}", routes.delete_thread),
+    ("POST", "threads/{thread}/abort", routes.abort_thread),
+    ("POST", "runs", routes.start_run),
+    ("GET", "runs/{run}", routes.read_run),
+    ("GET", "runs/{run}/events", routes.run_events),
+    ("POST", "runs/{run}/send", routes.send),
+    ("POST", "runs/{run}/answer", routes.answer),
+    ("POST", "runs/{run}/abort", routes.abort_run),
+]
+_PAGE = Path(__file__).with_name("page")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+# Even if some text got through as markup, it could run nothing and fetch nothing.
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+    "media-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+def app(
+    *agents: ChatAgent[..., Any] | RunClient[Any],
+    authenticate: Callable[[Request], Any],
+    store: str | os.PathLike[str] | SelfReference | None = None,
+    setup: Setup | None = None,
+    page: bool = False,
+    origins: Iterable[str] = (),
+    max_runs: int = 8,
+    max_request_bytes: int = 32 * 2**20,
+) -> "App":
+    """An ASGI application that serves each agent under its name.
+
+    Args:
+        agents: `@llm_chat` agents. A `RemoteAgent` or `BackgroundAgent` keeps its own store and setup.
+        authenticate: A sync or async function from Starlette's request to a user's id, or None for a 401.
+        store: For threads, runs and memory, as `BackgroundAgent` takes it.
+        setup: A sync or async function from `{"user": id}` to options for the agent's `using`.
+        page: Add the developer's page, and show each user the prompts and errors of their own threads.
+        origins: Other sites whose pages may send requests, such as "https://example.com".
+        max_runs: Turns that one user may have running at once.
+        max_request_bytes: The size of a request's body.
+    """
+    if not callable(authenticate):
+        raise TypeError(f"authenticate must be a function of the request, not {type(authenticate).__name__}")
+    for name, limit in {"max_runs": max_runs, "max_request_bytes": max_request_bytes}.items():
+        if type(limit) is not int or limit < 1:
+            raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
+    reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
+    clients = [
+        agent if isinstance(agent, RunClient) else BackgroundAgent(agent, reference, checked_setup(setup))
+        for agent in agents
+    ]
+    own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
+    if clients and not own and (setup or store):
+        raise ConfigError("store and setup apply to none of these agents: each has its own, or its workers'")
+    names = [client.__name__ for client in clients]
+    if not names or len(set(names)) < len(names):
+        raise ConfigError(f"an app needs agents with different names, not {names}")
+    services = [Service(client, max_runs, with_details=page) for client in clients]
+    return App(services, own, authenticate, page, Origins(origins, checks_host=page), max_request_bytes)
+
+
+class App:
+    """What `app` gives."""
+
+    def __init__(
+        self,
+        services: list[Service],
+        own: list[BackgroundAgent[Any]],
+        authenticate: Callable[[Request], Any],
+        page: bool,
+        origins: Origins,
+        max_request_bytes: int,
+    ) -> None:
+        self._services, self._own = {service.name: service for service in services}, own
+        self._authenticate, self._origins, self._max_request_bytes = authenticate, origins, max_request_bytes
+        self._keeper: asyncio.Task[None] | None = None
+        self._is_open: asyncio.Future[None]
+        table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
+        served = [Route(f"/{{agent}}/{path}", self._guarded(run), methods=[how]) for how, path, run in table]
+        if page:
+            served[:0] = [
+                Route("/", self._file),
+                Route("/-/agents", self._agents),
+                Route("/-/{file}", self._file),
+            ]
+        handlers: Any = dict.fromkeys((HTTPException, UnknownRun, StoreError, Exception), _failure)
+        self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
+        self.routes = self._starlette.routes
+        """Where Starlette looks for those of a mounted application."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._starlette(scope, receive, send)
+
+    @asynccontextmanager
+    async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
+        """For an application that mounts this one, because a mounted application hears of no start or stop.
+
+        Inside it, the runs that a stopped server has left go on. Without it, they wait for the first request.
+        """
+        await self._open()
+        try:
+            yield
+        finally:
+            if self._keeper is not None:
+                self._keeper.cancel()
+                await asyncio.wait([self._keeper])
+
+    async def _open(self) -> None:
+        if self._keeper is None or self._keeper.done():
+            self._is_open = asyncio.get_running_loop().create_future()
+            self._keeper = asyncio.create_task(self._keep(self._is_open), context=contextvars.Context())
+        await (self._is_open if self._is_open.done() else asyncio.shield(self._is_open))
+
+    async def _keep(self, is_open: asyncio.Future[None]) -> None:
+        async with AsyncExitStack() as stack:
+            try:
+                for service in self._services.values():
+                    await service.threads.check()
+                for agent in self._own:
+                    await stack.enter_async_context(agent)
+            except Exception as error:
+                is_open.set_exception(error)
+                return
+            is_open.set_result(None)
+            await asyncio.Future()
+
+    async def _user(self, request: Request) -> str:
+        self._origins.check(request)
+        if (user := await call_user_function(self._authenticate, request)) is None:
+            raise HTTPException(401, "the request is not authenticated", {"WWW-Authenticate": "Bearer"})
+        if type(user) is not int and not (isinstance(user, str) and user and user.isprintable()):
+            raise TypeError(f"authenticate must give a user's id or None, not this {type(user).__name__}")
+        return str(user)
+
+    def _guarded(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            user = await self._user(request)
+            if (service := self._services.get(request.path_params["agent"])) is None:
+                raise not_found("agent")
+            # A browser lets another site send this type only after asking, so its forms cannot post here.
+            media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+            if request.method == "POST" and media_type != "application/json":
+                raise Refused(415, "a POST must have the Content-Type application/json", "Content-Type")
+            await self._open()
+            try:
+                return await handler(Visit(request, user, service, self._max_request_bytes))
+            except ClientDisconnect:
+                raise Refused(400, "the request has broken off") from None
+
+        return endpoint
+
+    async def _agents(self, request: Request) -> Response:
+        await self._user(request)
+        specs = (service.runs.spec for service in self._services.values())
+        return json_response({"agents": [{"name": s.name, "model": s.model.model_name} for s in specs]})
+
+    async def _file(self, request: Request) -> Response:
+        """Anybody may have these: they hold no data, and the page must be able to ask for a token."""
+        self._origins.check(request)
+        name = request.path_params.get("file", "index.html")
+        if (file := next((f for f in _PAGE.iterdir() if f.name == name), None)) is None:
+            raise not_found("file")
+        headers = {"Content-Security-Policy": _PAGE_POLICY, "Referrer-Policy": "no-referrer"}
+        return FileResponse(file, 200, HEADERS | headers, _MEDIA_TYPES.get(file.suffix, "text/plain"))
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        field = {"field": error.field} if isinstance(error, Refused) and error.field else {}
+        return json_response({"error": error.detail, **field}, error.status_code, error.headers)
+    if isinstance(error, UnknownRun):
+        return json_response({"error": "the run's events have been pruned; its thread still shows it"}, 410)
+    if isinstance(error, KeyBusyError):
+        return json_response({"error": "a turn is running in this thread"}, 409)
+    if isinstance(error, StoreError):
+        log.warning("%s %r has failed: %s", request.method, request.url.path, error)
+        return json_response({"error": "the store cannot be used; the server's log says why"}, 503)
+    return json_response(
+        {"error": "the server has failed; its log says why"}, 500
+    )  # Starlette raises it again

@@ -1,0 +1,130 @@
+"""Reading requests and writing responses."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from agentfn.errors import AgentError
+from agentfn.messages.jsontext import decode, encode
+from agentfn.threads import cancel_and_wait
+from agentfn.web.errors import Refused, bad_field
+from agentfn.web.service import Service
+from agentfn.web.threads import Thread
+
+MAX_CONTAINERS = 500_000
+"""Of the objects and arrays in a request. Checking each one costs far more than its two bytes suggest."""
+STREAM_FAILED = "The server can no longer read the turn, which may be going on."
+PING = b": ping\n\n"
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+M = TypeVar("M", bound=BaseModel)
+
+log = logging.getLogger("agentfn.web")
+
+
+@dataclass
+class Visit:
+    """A request by a known user, to a known agent."""
+
+    request: Request
+    user: str
+    service: Service
+    max_request_bytes: int
+
+    @property
+    def thread(self) -> Thread:
+        """The one in the path."""
+        return self.service.thread(self.user, self.request.path_params["thread"], "thread")
+
+    async def body(self, kind: type[M]) -> M:
+        data = await self._bytes()
+        if data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:
+            raise Refused(413, f"a request holds at most {MAX_CONTAINERS:,} opening brackets and braces")
+        try:
+            value = decode(encode(decode(data.removeprefix(b"\xef\xbb\xbf"))))  # which mends half surrogates
+        except ValueError as error:
+            raise Refused(400, f"the body is not JSON: {error}") from None
+        return validated(kind, value, "")
+
+    async def _bytes(self) -> bytes:
+        too_large = Refused(413, f"a request has at most {self.max_request_bytes:,} bytes")
+        stated = self.request.headers.get("content-length", "")
+        if stated.isdecimal() and float(stated) > self.max_request_bytes:
+            raise too_large
+        data = bytearray()
+        async for piece in self.request.stream():
+            data += piece
+            if len(data) > self.max_request_bytes:
+                raise too_large
+        return bytes(data)
+
+
+def validated(kind: type[M], value: Any, field: str) -> M:
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        problem = max(error.errors(include_url=False, include_input=False)[:10], key=lambda e: len(e["loc"]))
+    # The path also names the members of unions, which the request does not have.
+    for number, step in enumerate(problem["loc"], 1):
+        is_missing = number == len(problem["loc"]) and problem["type"] == "missing"
+        if isinstance(value, list) and isinstance(step, int):
+            field, value = f"{field}[{step}]", value[step]
+        elif isinstance(value, dict) and (step in value or is_missing):
+            field, value = f"{field}.{step}", value.get(step)
+    raise bad_field(field.removeprefix(".")[:200] or "body", problem["msg"][:300])
+
+
+def json_response(data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(encode(data), status, {**HEADERS, **(headers or {})}, "application/json")
+
+
+def frame(data: Any) -> bytes:
+    return b"data: %b\n\n" % encode(data)
+
+
+class EventStream(Response):
+    """Server-sent events. Unlike Starlette's stream, it closes its generator when the client leaves."""
+
+    media_type = "text/event-stream"
+
+    def __init__(self, frames: AsyncGenerator[bytes, None], last_words: bytes, **headers: str) -> None:
+        """`last_words` tell the client, in its protocol, if the stream itself fails."""
+        self.status_code, self.background = 200, None
+        self.init_headers({**HEADERS, "X-Accel-Buffering": "no", **headers})
+        self._frames, self._last_words = frames, last_words
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(data: bytes, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": data, "more_body": more})
+
+        async def pump() -> None:
+            last = b""
+            try:
+                async with aclosing(self._frames):
+                    async for data in self._frames:
+                        await write(data)
+            except OSError:  # how some servers say that the client has left
+                return
+            except Exception as error:
+                log.warning("a stream has failed: %r", error, exc_info=not isinstance(error, AgentError))
+                last = self._last_words
+            await write(last, more=False)
+
+        async def disconnection() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        tasks = [asyncio.create_task(pump()), asyncio.create_task(disconnection())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await cancel_and_wait(tasks)

@@ -1,0 +1,69 @@
+// Talking to the server, and knowing whether it is there.
+
+import { byId } from "./dom.js";
+
+const TOKEN = `agentfn token ${location.pathname}`;
+const SILENCE_MS = 25_000; // the server says something on a stream every ten seconds
+
+export class Offline extends Error {
+  message = "The server cannot be reached.";
+}
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const setToken = (token) => localStorage.setItem(TOKEN, token);
+
+async function open(path, { body, headers, ...options } = {}) {
+  const token = localStorage.getItem(TOKEN);
+  const response = await fetch(path.map(encodeURIComponent).join("/") + (options.query ?? ""), {
+    method: body ? "POST" : "GET",
+    body: body && JSON.stringify(body),
+    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }), ...headers },
+    ...options,
+  }).catch(lost(options.signal));
+  byId("offline").hidden = true;
+  const login = byId("login");
+  if (response.status === 401 && !login.open) login.showModal();
+  if (response.ok && login.open) login.close();
+  if (response.ok) return response;
+  const reason = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, reason.error ?? `The server has answered with status ${response.status}.`);
+}
+
+const lost = (signal) => (error) => {
+  if (signal?.aborted) throw error;
+  byId("offline").hidden = false;
+  throw new Offline();
+};
+
+/** `path` is a list of segments. A request with a `body` is a POST. */
+export async function request(path, options) {
+  const response = await open(path, options);
+  return response.status === 204 ? null : response.json().catch(lost(options?.signal));
+}
+
+/** Gives `{id, changes}` for each message of a run's stream. */
+export async function* changesOf(agent, runId, after, signal) {
+  const response = await open([agent, "runs", runId, "events"], { headers: { "Last-Event-ID": after }, signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  for (;;) {
+    const timer = setTimeout(() => reader.cancel(), SILENCE_MS);
+    const { value, done } = await reader.read().catch(lost(signal));
+    clearTimeout(timer);
+    if (done) return;
+    unread += value;
+    if (!value.includes("\n")) continue;
+    const messages = unread.split("\n\n");
+    unread = messages.pop();
+    for (const message of messages) {
+      const found = /^(?:id: (\d+)\n)?data: (.*)$/s.exec(message);
+      if (found) yield { id: Number(found[1] ?? after), changes: JSON.parse(found[2]) };
+    }
+  }
+}

@@ -1,0 +1,113 @@
+// The box in which a message is written, with its files.
+
+import { byId, fileItem, fill, h } from "./dom.js";
+
+const asFile = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ url: reader.result, name: file.name, media_type: file.type });
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+
+/** As the server takes a message. */
+export const messageOf = ({ text = "", files = [] }) => ({ text, files: files.map(({ url, name }) => ({ url, name })) });
+
+export class Composer {
+  #box = byId("message");
+  #files = [];
+  #editing = null;
+  #isSending = false;
+
+  /** `send(message, id)` gets the id of the message that this one replaces, if there is one. */
+  constructor(send) {
+    const form = byId("composer");
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      this.#submit(send);
+    };
+    this.#box.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      form.requestSubmit();
+    };
+    this.#box.oninput = () => this.#keep();
+    byId("attach").onclick = () => byId("picker").click();
+    byId("picker").onchange = ({ target }) => this.#attach(target.files).then(() => (target.value = ""));
+    byId("cancel-edit").onclick = () => this.cancelEdit();
+    const take = (event, { files }) => files.length && (event.preventDefault(), this.#attach(files));
+    document.addEventListener("paste", (event) => take(event, event.clipboardData));
+    document.addEventListener("drop", (event) => take(event, event.dataTransfer));
+    for (const type of ["dragover", "dragleave", "drop"]) {
+      document.addEventListener(type, (event) => {
+        const hasFiles = event.dataTransfer.types.includes("Files");
+        form.classList.toggle("dropping", hasFiles && type === "dragover");
+        if (hasFiles) event.preventDefault();
+      });
+    }
+  }
+
+  /** Each thread has a draft of its own, whose text outlasts a reload. */
+  turnTo(place) {
+    if (place === this.place) return;
+    this.place = place;
+    this.#set(sessionStorage.getItem(place) ?? "", [], null);
+    this.complain("");
+  }
+
+  edit(part) {
+    this.#set(part.text ?? "", [...(part.files ?? [])], part.id);
+    this.#box.focus();
+  }
+
+  /** False if no message was being edited. */
+  cancelEdit() {
+    if (!this.#editing) return false;
+    this.#set(sessionStorage.getItem(this.place) ?? "", [], null);
+    return true;
+  }
+
+  complain(text) {
+    Object.assign(byId("problem"), { hidden: !text, textContent: text });
+  }
+
+  async #submit(send) {
+    const [text, files, editing, place] = [this.#box.value, this.#files, this.#editing, this.place];
+    if (this.#isSending || !(text.trim() || files.length)) return;
+    this.#isSending = true;
+    this.complain("");
+    this.#set("", [], null);
+    try {
+      await send(messageOf({ text, files }), editing);
+    } catch (error) {
+      if (place === this.place) this.#set(text + this.#box.value, [...files, ...this.#files], editing);
+      else sessionStorage.setItem(place, text);
+      this.complain(`Not sent: ${error.message}`);
+    }
+    this.#isSending = false;
+  }
+
+  async #attach(files) {
+    try {
+      const read = await Promise.all([...files].map(asFile));
+      this.#set(this.#box.value, [...this.#files, ...read], this.#editing);
+    } catch (error) {
+      this.complain(error.message);
+    }
+  }
+
+  #set(text, files, editing) {
+    [this.#box.value, this.#files, this.#editing] = [text, files, editing];
+    const remove = (file) => () => this.#set(this.#box.value, files.filter((each) => each !== file), editing);
+    const button = (file) => h("button.quiet", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: remove(file) }, "×");
+    fill(byId("attachments"), files.map((file) => fileItem(file, button(file))));
+    byId("editing").hidden = !editing;
+    this.#keep();
+  }
+
+  #keep() {
+    if (!this.#editing) sessionStorage.setItem(this.place, this.#box.value);
+    this.#box.style.height = "auto";
+    this.#box.style.height = `${this.#box.scrollHeight}px`;
+  }
+}

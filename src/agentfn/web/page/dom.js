@@ -1,0 +1,59 @@
+// Building elements. Children that are strings become text nodes, so they are never read as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+/** `h("button.quiet", {onclick}, "Stop")`. Children that are false, null or empty are left out. */
+export function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = Object.assign(document.createElement(tag), properties);
+  element.classList.add(...classes);
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat().filter(Boolean));
+  return element;
+}
+
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2));
+
+/** Spells out the characters that are invisible or reorder text, so that a person sees what they approve. */
+export const visible = (text) =>
+  text.replace(
+    /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+
+export function copyButton(text) {
+  const button = h("button.quiet", { type: "button", hidden: !navigator.clipboard }, "Copy");
+  button.onclick = async () => {
+    await navigator.clipboard.writeText(text());
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1200);
+  };
+  return button;
+}
+
+/** A link that opens apart from this page, or plain text if the address is not one for the web. */
+export const link = (url, text) =>
+  /^https?:\/\//i.test(url ?? "")
+    ? h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, text)
+    : h("span", {}, text);
+
+export const remoteImage = (url, name) =>
+  h("span.remote-image", {}, link(url, `Image not loaded: ${name ? `${name}, ` : ""}${url.slice(0, 80)}`));
+
+export function fileItem({ url, name, media_type: type }, ...more) {
+  const label = name || type;
+  let shown = h("span.chip", {}, label);
+  if (!url.startsWith("data:")) shown = type.startsWith("image/") ? remoteImage(url, name) : link(url, label);
+  else if (type.startsWith("image/")) shown = h("img", { src: url, alt: name || "Attached image" });
+  else if (type.startsWith("audio/")) shown = h("audio", { src: url, controls: true });
+  return h("li", {}, shown, ...more);
+}
+
+export const seconds = (value) => (value < 1 ? `${Math.round(value * 1000)} ms` : `${value.toFixed(1)} s`);
+
+export const dollars = (cost) => `$${Number(cost).toLocaleString("en", { maximumSignificantDigits: 3 })}`;
+
+export const count = (number) => number.toLocaleString("en");

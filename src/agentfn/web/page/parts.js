@@ -1,0 +1,159 @@
+// How each kind of part is drawn. A view has an `element`, and a `draw` that brings it up to date.
+
+import { asText, fileItem, fill, h, link, seconds, visible } from "./dom.js";
+import { GrowingText, Markdown } from "./markdown.js";
+
+const STATUS = {
+  writing: "writing",
+  running: "running",
+  asking: "approval asked",
+  waiting: "waiting for you",
+  paused: "paused",
+  done: "done",
+  failed: "failed",
+  refused: "refused",
+  stopped: "stopped",
+};
+const LONGEST_SHOWN = 20_000;
+
+export const statusOf = (part) => part.status ?? "done";
+export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
+const errorOf = (part) => part.details?.error ?? part.error;
+const filesOf = (part) => part.files?.length && h("ul.files", {}, part.files.map((file) => fileItem(file)));
+
+function drawBadge(badge, part) {
+  const { began, ended } = part.details ?? {};
+  const status = statusOf(part);
+  badge.dataset.status = status;
+  badge.textContent = STATUS[status] + (ended && status === "done" ? ` in ${seconds(ended - began)}` : "");
+}
+
+export function longText(text) {
+  const shown = h("pre", { tabIndex: 0 }, visible(text.slice(0, LONGEST_SHOWN)));
+  const onclick = () => fill(shown, visible(text));
+  if (text.length > LONGEST_SHOWN) shown.append(h("button.link", { onclick }, "… show all of it"));
+  return shown;
+}
+
+function user(part, actions) {
+  const element = h("div.user");
+  const edit = actions.canEdit(part) && h("button.quiet", { onclick: () => actions.edit(part) }, "Edit");
+  const draw = () => fill(element, edit, h("div.bubble", {}, filesOf(part), part.text && h("p", {}, part.text)));
+  return { element, draw };
+}
+
+function text(part) {
+  const markdown = new Markdown();
+  const sources = h("ol.citations", { ariaLabel: "Sources" });
+  const source = ({ url, title, text: quote }) =>
+    h("li", { title: quote ?? "" }, link(url, title || url || quote || "A document"));
+  return {
+    element: h("div.reply", {}, markdown.element, sources),
+    draw() {
+      markdown.show(part.text ?? "", !isOpen(part));
+      const distinct = new Map((part.citations ?? []).map((each) => [each.url ?? each.title, each]));
+      fill(sources, [...distinct.values()].map(source));
+    },
+  };
+}
+
+function reasoning(part) {
+  const [summary, body] = [h("summary"), new GrowingText("div.plain")];
+  const element = h("details.reasoning", { ontoggle: draw }, summary, body.element);
+  function draw() {
+    summary.textContent = isOpen(part) ? "Reasoning…" : "Reasoning";
+    if (element.open) body.show(part.text ?? "");
+  }
+  return { element, draw };
+}
+
+function note(part) {
+  const element = h("p.note");
+  return { element, draw: () => fill(element, part.text, errorOf(part) && h("code", {}, errorOf(part))) };
+}
+
+function question(part, actions) {
+  const isApproval = part.pending.kind === "approval";
+  const label = isApproval ? "Reason to refuse (optional)" : "The tool's result";
+  const [input, problem] = [h("input", { placeholder: label, ariaLabel: label }), h("p.problem", { hidden: true })];
+  const fields = h("fieldset");
+  async function answer(value) {
+    fields.disabled = true;
+    try {
+      await actions.answer(part.pending.id, value);
+    } catch (error) {
+      Object.assign(problem, { hidden: false, textContent: error.message });
+      fields.disabled = false;
+    }
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    answer(isApproval ? { approved: false, reason: input.value } : { result: input.value });
+  }
+  const approve = h("button.primary", { type: "button", onclick: () => answer({ approved: true }) }, "Approve");
+  fill(fields, isApproval && approve, input, h("button", {}, isApproval ? "Refuse" : "Send result"));
+  return h("form.question", { onsubmit }, fields, problem);
+}
+
+function tool(part, actions) {
+  const [badge, gist, given] = [h("span.badge"), h("span.gist"), h("dl.arguments")];
+  const [outcome, asked, panes, files] = [h("div.outcome"), h("div"), h("div.panes"), h("div")];
+  const [output, drafts] = [new GrowingText("div.output"), new Map()];
+  const summary = h("summary", {}, h("code", {}, part.name), gist, badge);
+  const card = h("details.card.tool", {}, summary, given, output.element, outcome, asked);
+  let drawn;
+  let isUsers = false; // once the user has opened or closed it, it stays so
+  summary.onclick = () => (isUsers = true);
+
+  function drawStatus(status) {
+    drawBadge(badge, part);
+    card.dataset.status = status;
+    if (!isUsers || status === "waiting") card.open = status !== "done" || Boolean(part.text);
+    if (part.arguments) {
+      const rows = Object.entries(part.arguments).map(([name, value]) => [visible(name), asText(value)]);
+      fill(given, ...rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, longText(value))]));
+      const brief = (value) => visible(value.slice(0, 80)).replace(/\s+/g, " ");
+      const result = status === "done" && part.result != null ? ` → ${brief(asText(part.result))}` : "";
+      gist.textContent = rows.map(([, value]) => brief(value)).join(", ") + result;
+    }
+    const shown = status === "done" ? part.result : !isOpen(part) && (errorOf(part) || "The call was not run.");
+    fill(outcome, (status === "done" ? shown != null : shown) && longText(asText(shown)));
+    fill(asked, status === "waiting" && question(part, actions));
+    fill(files, filesOf(part));
+  }
+
+  function draw() {
+    for (const [name, value] of Object.entries(part.arguments ? {} : (part.draft ?? {}))) {
+      if (!drafts.has(name)) {
+        drafts.set(name, new GrowingText("div.draft"));
+        given.append(h("dt", {}, visible(name)), h("dd", {}, drafts.get(name).element));
+      }
+      drafts.get(name).show(value, visible);
+    }
+    if (output.length < (part.text?.length ?? 0)) {
+      output.show(part.text, visible);
+      output.element.scrollTop = output.element.scrollHeight;
+    }
+    const state = [statusOf(part), part.pending?.id, part.files?.length].join();
+    if (state !== drawn) drawStatus(statusOf(part));
+    drawn = state;
+  }
+  return { element: h("div.call", {}, card, files, panes), panes, draw };
+}
+
+function agent(part) {
+  const [badge, problem, children] = [h("span.badge"), h("p.problem"), h("div.parts")];
+  const name = h("strong", {}, part.is_fork ? `Fork of ${part.name}` : part.name);
+  const summary = h("summary", {}, name, h("span.gist", { title: part.text ?? "" }, part.text), badge);
+  return {
+    element: h("details.card.pane", { open: true }, summary, children, problem),
+    children,
+    draw() {
+      drawBadge(badge, part);
+      Object.assign(problem, { hidden: !errorOf(part), textContent: errorOf(part) ?? "" });
+    },
+  };
+}
+
+/** A model call has none: only the inspector shows it. */
+export const VIEWS = { user, text, reasoning, note, tool, agent };

@@ -1,0 +1,161 @@
+"""A turn as a person sees it: a flat list of parts, and the changes by which that list grows."""
+
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, to_builtins
+
+from agentfn.messages.wire import Citation
+
+Kind = Literal["user", "step", "reasoning", "text", "tool", "agent", "note"]
+TurnStatus = Literal["running", "paused", "completed", "aborted", "limit", "failed"]
+
+OPEN = ("writing", "running", "asking", "waiting", "paused")
+"""A part's statuses before its last, which is "done", "failed", "refused" or "stopped"."""
+
+
+class File(Struct, omit_defaults=True):
+    media_type: str
+    url: str
+    name: str = ""
+
+
+class Pending(Struct):
+    id: str
+    kind: Literal["approval", "external"]
+
+
+class Part(Struct, omit_defaults=True, kw_only=True):
+    """This is a stored format. A "step" is one attempt at a model call, and an "agent" is a child's pane."""
+
+    id: str
+    kind: Kind
+    pane: str = ""
+    """The child agent whose part it is."""
+    status: str = "done"
+    text: str = ""
+    """For a tool, its output so far. For an agent, its task."""
+    name: str = ""
+    reply: str = ""
+    """The model's reply that it belongs to. A retried reply keeps its id."""
+    files: list[File] = []
+    citations: list[Citation] = []
+    error: str = ""
+
+    call_id: str = ""
+    """The provider's id of a tool call, which unlike `id` may repeat."""
+    draft: dict[str, str] = {}
+    """The text of each argument, while the model writes them."""
+    arguments: dict[str, Any] | None = None
+    result: Any = None
+    is_external: bool = False
+    pending: Pending | None = None
+    """What the call was last asked. It still needs that answer only if its status is "waiting"."""
+
+    started_by: str = ""
+    """An agent's tool call."""
+    is_fork: bool = False
+
+    details: dict[str, Any] = {}
+    """For the developer alone: times, tokens, cost, the true error, and the numbers of its events."""
+
+    @property
+    def waits_for(self) -> Literal["approval", "external"] | None:
+        return self.pending.kind if self.pending and self.status == "waiting" else None
+
+
+class TurnView(Struct, kw_only=True):
+    """This is a stored format."""
+
+    run_id: str
+    status: TurnStatus = "running"
+    seq: int = 0
+    """The latest event that it shows."""
+    error: str = ""
+    error_type: str = ""
+    details: dict[str, Any] = {}
+    parts: list[Part] = []
+
+    @property
+    def waiting(self) -> dict[str, Part]:
+        """The calls that need an answer, by the id that the answer names."""
+        return {part.pending.id: part for part in self.parts if part.pending and part.status == "waiting"}
+
+
+def part_in(view: TurnView, part_id: str) -> Part:
+    return next(part for part in reversed(view.parts) if part.id == part_id)
+
+
+class Opening(Struct, omit_defaults=True):
+    """What a view needs besides its run's events. This is a stored format."""
+
+    carried: list[Part] = []
+    """The open calls and panes of the turn before, which this one begins by answering."""
+    is_reviewed: bool = False
+    """A hook may reject the answer, so its text is held back until it has been accepted."""
+    external_tools: list[str] = []
+
+
+class Added(NamedTuple):
+    part: Part
+
+
+class Grew(NamedTuple):
+    """More of a part's text or, with `argument`, of its draft."""
+
+    part: Part
+    text: str
+    argument: str | None = None
+    is_json: bool = False
+
+
+class Changed(NamedTuple):
+    part: Part
+    fields: tuple[str, ...]
+
+
+class Removed(NamedTuple):
+    """The parts of a reply that has broken off or was rejected."""
+
+    parts: list[Part]
+
+
+class Emitted(NamedTuple):
+    """A custom event. The view does not keep it."""
+
+    pane: str
+    tool: str
+    name: str
+    data: Any
+
+
+Change = Added | Grew | Changed | Removed | Emitted
+
+
+def as_data(shown: Part | TurnView, with_details: bool) -> dict[str, Any]:
+    data: dict[str, Any] = to_builtins(shown)
+    for each in () if with_details else (data, *data.get("parts", ())):
+        each.pop("details", None)
+    return data
+
+
+def error_of(shown: Part | TurnView, with_details: bool) -> str:
+    return str(shown.details.get("error", shown.error)) if with_details else shown.error
+
+
+def failure_of(call: Part, with_details: bool) -> str:
+    """Why a tool call that is over has no result."""
+    return error_of(call, with_details) or "The call was not run."
+
+
+def joined(turns: list[TurnView]) -> list[TurnView]:
+    """A call that was answered together with a new message ends in the next turn. This puts it back."""
+    homes: dict[str, TurnView] = {}
+    for turn in turns:
+        parts, turn.parts = turn.parts, []
+        for part in parts:
+            if part.kind != "user" and (home := homes.get(part.id)) is not None:
+                home.parts = [part if each.id == part.id else each for each in home.parts]
+            else:
+                homes[part.id] = homes.get(part.pane or part.started_by, turn)
+                homes[part.id].parts.append(part)
+    return turns

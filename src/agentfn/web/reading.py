@@ -1,0 +1,74 @@
+"""One reader's way through a run. It reads the store, so a slow reader holds up nobody."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+from typing import Self
+
+from agentfn.runs.records import Reader
+from agentfn.runs.served import ServedRuns
+from agentfn.web.folding import Folder
+from agentfn.web.parts import Change, TurnView
+from agentfn.web.threads import Threads, TurnRow
+
+QUIET_SECONDS = 10
+"""A stream says something at least this often, so that proxies keep it open."""
+
+
+class Reading:
+    def __init__(self, runs: ServedRuns, threads: Threads, turn: TurnRow, source: Folder | TurnView) -> None:
+        self.turn, self.view = turn, source.view if isinstance(source, Folder) else source
+        self._runs, self._threads = runs, threads
+        self._folder = source if isinstance(source, Folder) else None
+        self._reader = Reader()
+        self._is_stored = turn.has_view
+
+    @classmethod
+    async def open(cls, runs: ServedRuns, threads: Threads, turn: TurnRow, until: int | None = None) -> Self:
+        """Its view shows the events up to `until`, or all so far."""
+        if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
+            return cls(runs, threads, turn, stored)  # its events may have been pruned
+        request, opening = await runs.log.request(turn.run_id), await threads.opening(turn)
+        folder = Folder(turn.run_id, turn.message_id, request.start.message, opening)
+        reading, state = cls(runs, threads, turn, folder), await runs.log.state(turn.run_id)
+        last = state.last_seq if until is None else min(until, state.last_seq)
+        async for batch in runs.batches(turn.run_id, reading._reader, 0, last):
+            for _ in folder.fold(batch):
+                pass
+        if state.is_running:  # also between an answer and the first event that follows it
+            reading.view.status = "running"
+        elif state.finished and last == state.last_seq:
+            await reading._store()
+        return reading
+
+    async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
+        """The further changes up to the run's end or its pause, in batches. A silence gives an empty one."""
+        if self._folder is None:
+            return
+        run_id = self.turn.run_id
+        state = await self._runs.log.state(run_id)
+        while True:
+            async with aclosing(
+                self._runs.batches(run_id, self._reader, self.view.seq, state.last_seq)
+            ) as new:
+                async for batch in new:
+                    yield self._folder.fold(batch)
+            if not state.is_running:
+                break
+            with suppress(TimeoutError):
+                async with asyncio.timeout(QUIET_SECONDS):
+                    state = await self._runs.news(run_id, state)
+                continue
+            yield iter(())
+        if state.finished:
+            await self._store()
+
+    async def _store(self) -> None:
+        if not self._is_stored:
+            self._is_stored = True
+            await self._threads.store_view(self.turn, self.view)
+
+
+async def views_of(runs: ServedRuns, threads: Threads, turns: list[TurnRow]) -> list[TurnView]:
+    stored = await threads.views(turns)
+    return [stored.get(turn.run_id) or (await Reading.open(runs, threads, turn)).view for turn in turns]

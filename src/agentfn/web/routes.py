@@ -1,0 +1,210 @@
+"""The routes for threads and runs, which belong to no protocol. The page uses only these."""
+
+import math
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from msgspec import to_builtins
+from pydantic import BaseModel, ConfigDict
+from starlette.responses import Response
+
+from agentfn.errors import ToolError
+from agentfn.messages.content import text_of
+from agentfn.runs.records import Reader
+from agentfn.web import ag_ui, ai_sdk
+from agentfn.web.ag_ui_input import Verdict
+from agentfn.web.errors import Refused, bad_field, not_found
+from agentfn.web.files import file_at, message_of
+from agentfn.web.http import HEADERS, PING, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
+from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
+from agentfn.web.service import Submission, checked_id, verdict_of
+from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
+
+MAX_STEERING_MESSAGES = 100
+"""For one turn."""
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _File(_Body):
+    url: str
+    name: str | None = None
+
+
+class _Message(_Body):
+    text: str = ""
+    files: list[_File] = []
+
+    def content(self) -> Any:
+        files = [file_at(file.url, file.name, f"files[{n}].url") for n, file in enumerate(self.files)]
+        return message_of([self.text, *files], "text")
+
+
+class _Start(_Message):
+    thread: str
+    message_id: str | None = None
+
+
+class _Answers(_Body):
+    answers: dict[str, Any]
+
+
+class _Result(_Body):
+    result: Any = None
+    error: str | None = None
+
+
+async def list_threads(visit: Visit) -> Response:
+    try:
+        before = float(visit.request.query_params.get("before", "inf"))
+    except ValueError:
+        before = math.nan
+    if math.isnan(before):
+        raise bad_field("before", "it must be the `updated` of a thread")
+    threads = await visit.service.threads.listed(visit.service.name, visit.user, before)
+    return json_response({"threads": threads, "has_more": len(threads) == THREADS_AT_ONCE})
+
+
+async def read_thread(visit: Visit) -> Response:
+    service, form = visit.service, visit.request.query_params.get("format")
+    if form not in (None, "ag-ui", "ai-sdk"):
+        raise bad_field("format", "it must be ag-ui or ai-sdk")
+    views = await service.shown(await service.turns(visit.thread))
+    if form == "ag-ui":
+        messages = ag_ui.messages_of(views, service.with_details)
+        return json_response({"messages": [each.model_dump(mode="json", by_alias=True) for each in messages]})
+    if form == "ai-sdk":
+        return json_response({"messages": ai_sdk.messages_of(views, service.with_details)})
+    return json_response({"turns": [await _turn_data(visit, view) for view in views]})
+
+
+async def delete_thread(visit: Visit) -> Response:
+    await visit.service.delete(visit.thread)
+    return _done()
+
+
+async def abort_thread(visit: Visit) -> Response:
+    await visit.service.abort((await visit.service.turns(visit.thread))[-1])
+    return _done()
+
+
+async def start_run(visit: Visit) -> Response:
+    given = await visit.body(_Start)
+    message_id = (
+        os.urandom(12).hex() if given.message_id is None else checked_id(given.message_id, "message_id")
+    )
+    thread = visit.service.thread(visit.user, given.thread, "thread")
+    _, turn, _ = await visit.service.submit(Submission(thread, [message_id], given.content))
+    return json_response({"run_id": turn.run_id, "message_id": message_id}, 201)
+
+
+async def read_run(visit: Visit) -> Response:
+    return json_response(await _turn_data(visit, (await visit.service.reading(await _turn(visit))).view))
+
+
+async def run_events(visit: Visit) -> Response:
+    turn, with_details = await _turn(visit), visit.service.with_details
+    after = visit.request.headers.get("last-event-id", "0")
+    last_seq = (await visit.service.runs.log.state(turn.run_id)).last_seq
+    if not (after.isdecimal() and float(after) <= last_seq):
+        raise bad_field("Last-Event-ID", f"it must be a whole number from 0 to {last_seq}")
+    reading = await visit.service.reading(turn, int(float(after)))
+    view = reading.view
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        yield (
+            frame([_change_data(Added(part), with_details) for part in view.parts]) if not view.seq else PING
+        )
+        async with aclosing(reading.follow()) as batches:
+            async for changes in batches:
+                data = [_change_data(change, with_details) for change in changes]
+                yield b"id: %d\n%b" % (view.seq, frame(data)) if data else PING
+        ending = {name: value for name, value in as_data(view, with_details).items() if name != "parts"}
+        yield b"id: %d\n%b" % (view.seq, frame([{"type": "end", **ending}]))
+
+    return EventStream(frames(), frame([{"type": "error", "error": STREAM_FAILED}]))
+
+
+async def send(visit: Visit) -> Response:
+    turn, runs = await _turn(visit), visit.service.runs
+    message = (await visit.body(_Message)).content()
+    if not turn.has_view and (await runs.log.state(turn.run_id)).letters >= MAX_STEERING_MESSAGES:
+        raise Refused(429, f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
+    return json_response({"sent": not turn.has_view and await runs.client.send(turn.run_id, message)})
+
+
+async def answer(visit: Visit) -> Response:
+    turn = await _turn(visit)
+    given, view = await visit.body(_Answers), (await visit.service.reading(turn)).view
+    kinds = {part.pending.id: part.pending.kind for part in view.parts if part.pending}
+    answers: dict[str, Any] = {}
+    for name, value in given.answers.items():
+        field = f"answers.{name:.80}"
+        if name not in kinds:
+            raise bad_field(field, "no call of this run has that id")
+        if kinds[name] == "approval":
+            verdict = validated(Verdict, value, field)
+            answers[name] = verdict_of(verdict.approved, verdict.reason)
+        else:
+            result = validated(_Result, value, field)
+            answers[name] = result.result if result.error is None else ToolError(result.error)
+    if new := {name: answers[name] for name in view.waiting if name in answers}:
+        await visit.service.answer(visit.user, turn, new)
+    return json_response({"answered": [*new]})
+
+
+async def abort_run(visit: Visit) -> Response:
+    await visit.service.abort(await _turn(visit))
+    return _done()
+
+
+async def read_event(visit: Visit) -> Response:
+    """One event as the agent gave it, system prompt and all. Only an app with the page has this route."""
+    turn, runs, number = await _turn(visit), visit.service.runs, visit.request.path_params["number"]
+    if not (number.isdecimal() and 0 < float(number) <= (await runs.log.state(turn.run_id)).last_seq):
+        raise not_found("event")
+    async for batch in runs.batches(turn.run_id, Reader(), 0, int(float(number))):
+        event = batch[-1].event
+    return json_response(event.to_dict())
+
+
+def _done() -> Response:
+    return Response(status_code=204, headers=HEADERS)
+
+
+async def _turn(visit: Visit) -> TurnRow:
+    run_id, service = visit.request.path_params["run"], visit.service
+    if not (run_id.isalnum() and (turn := await service.threads.turn_of(run_id, service.name, visit.user))):
+        raise not_found("run")
+    return turn
+
+
+async def _turn_data(visit: Visit, view: TurnView) -> dict[str, Any]:
+    """With the steering messages that the turn has yet to take."""
+    data = as_data(view, visit.service.with_details)
+    if view.status == "running":
+        taken = sum(part.kind == "user" for part in view.parts) - 1
+        letters = await visit.service.runs.log.letters(view.run_id, taken)
+        data["queued"] = [text_of(letter.message["content"]) for letter in letters]
+    return data
+
+
+def _change_data(change: Change, with_details: bool) -> dict[str, Any]:
+    match change:
+        case Added(part):
+            return {"type": "add", "part": as_data(part, with_details)}
+        case Grew(part, text, argument):
+            return {"type": "append", "id": part.id, "text": text} | (
+                {} if argument is None else {"argument": argument}
+            )
+        case Changed(part, names):
+            fields = {name: getattr(part, name) for name in names if with_details or name != "details"}
+            return {"type": "set", "id": part.id, "fields": to_builtins(fields)}
+        case Removed(parts):
+            return {"type": "remove", "ids": [part.id for part in parts]}
+        case Emitted(_, tool, name, data):
+            return {"type": "custom", "id": tool, "name": name, "data": data}

@@ -1,0 +1,226 @@
+"""The tables of threads, beside those of the runs.
+
+A thread's turns form a tree, because an edit goes on from an earlier point. The thread shows the
+branch that ends in its latest turn.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.json import decode
+
+from agentfn.errors import StoreError
+from agentfn.memory.database import Query
+from agentfn.memory.reference import store_of
+from agentfn.messages.jsontext import encode
+from agentfn.runs.log import Runs, delete_records
+from agentfn.runs.schema import RUNNING
+from agentfn.web.errors import Refused, busy
+from agentfn.web.parts import Opening, TurnView
+
+VERSION = 1
+THREADS_AT_ONCE = 100
+
+_SCHEMA = (
+    "CREATE TABLE agentfn_web_schema (version INTEGER NOT NULL)",
+    f"INSERT INTO agentfn_web_schema VALUES ({VERSION})",
+    # A user's row is locked while their runs are counted.
+    "CREATE TABLE agentfn_web_users (id TEXT PRIMARY KEY)",
+    """CREATE TABLE agentfn_web_threads (
+        key TEXT PRIMARY KEY,
+        agent TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        id TEXT NOT NULL,
+        title TEXT NOT NULL,
+        last_run TEXT NOT NULL,
+        updated DOUBLE PRECISION NOT NULL)""",
+    "CREATE INDEX agentfn_web_threads_owner ON agentfn_web_threads (owner, agent, updated)",
+    # `view` is null until the run has ended and been read. The run is kept from pruning for so long.
+    """CREATE TABLE agentfn_web_turns (
+        key TEXT,
+        number INTEGER,
+        parent INTEGER NOT NULL,
+        run_id TEXT NOT NULL UNIQUE,
+        message_id TEXT NOT NULL,
+        request_id TEXT NOT NULL,
+        steps_before BIGINT NOT NULL,
+        is_cut_off BOOLEAN NOT NULL DEFAULT FALSE,
+        opening TEXT NOT NULL,
+        view TEXT,
+        PRIMARY KEY (key, number))""",
+)
+_COLUMNS = "key, number, parent, run_id, message_id, request_id, steps_before, is_cut_off, view IS NOT NULL"
+
+T = TypeVar("T")
+
+
+class Thread(NamedTuple):
+    agent: str
+    user: str
+    id: str
+
+    @property
+    def key(self) -> str:
+        """Its memory key. As JSON, no choice of names can make two threads meet."""
+        return f"web:{_json([*self])}"
+
+
+class TurnRow(NamedTuple):
+    key: str
+    number: int
+    """From 1, in the order in which the turns were started."""
+    parent: int
+    """The turn that it follows, or 0."""
+    run_id: str
+    message_id: str
+    request_id: str
+    """The client's id of the request that has started it, if the protocol has one."""
+    steps_before: int
+    """How many steps the memory key had when it was started."""
+    is_cut_off: bool = False
+    """An AI SDK stream of it was opened, and has not been written to its end."""
+    has_view: bool = False
+
+
+class Threads:
+    def __init__(self, runs: Runs, max_runs: int) -> None:
+        self._runs, self._max_runs = runs, max_runs
+        self._checked = False
+
+    async def check(self) -> None:
+        """Create the tables, or fail if they cannot be used."""
+        database = store_of(self._runs.reference).database
+
+        def work(query: Query) -> None:
+            database.create_missing(query, _SCHEMA, "agentfn_web_schema")
+            if (versions := [row[0] for row in query("SELECT version FROM agentfn_web_schema")]) != [VERSION]:
+                raise StoreError(
+                    f"the threads in {database.location} have schema version "
+                    f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads version {VERSION}. "
+                    "If a newer release wrote them, upgrade agentfn."
+                )
+
+        if not self._checked:
+            await self._runs.transact("", work, writes=True)
+            self._checked = True
+
+    async def listed(self, agent: str, user: str, before: float) -> list[dict[str, Any]]:
+        """The user's threads that were last written to before this time, the latest first."""
+        statement = f"""SELECT t.id, title, updated, last_run,
+                CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
+            FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
+            WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
+        rows = await self._read(user, lambda query: query(statement, user, agent, before))
+        return [dict(zip(("id", "title", "updated", "last_run", "status"), row, strict=True)) for row in rows]
+
+    async def turns(self, thread: Thread) -> list[TurnRow]:
+        statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? ORDER BY number"
+        return [TurnRow(*row) for row in await self._read(thread.key, lambda q: q(statement, thread.key))]
+
+    async def turn_of(self, run_id: str, agent: str, user: str) -> TurnRow | None:
+        statement = f"""SELECT {_COLUMNS} FROM agentfn_web_turns JOIN agentfn_web_threads USING (key)
+            WHERE run_id = ? AND agent = ? AND owner = ?"""
+        rows = await self._read(user, lambda query: query(statement, run_id, agent, user))
+        return TurnRow(*rows[0]) if rows else None
+
+    async def views(self, turns: list[TurnRow]) -> dict[str, TurnView]:
+        """Those that are stored, by run id."""
+        statement = "SELECT run_id, view FROM agentfn_web_turns WHERE run_id = ANY(?) AND view IS NOT NULL"
+        ids = [turn.run_id for turn in turns]
+        rows = await self._read(turns[0].key, lambda query: query(statement, ids)) if turns else []
+        return {run_id: decode(text, type=TurnView) for run_id, text in rows}
+
+    async def opening(self, turn: TurnRow) -> Opening:
+        statement = "SELECT opening FROM agentfn_web_turns WHERE run_id = ?"
+        rows = await self._read(turn.key, lambda query: query(statement, turn.run_id))
+        return decode(rows[0][0], type=Opening) if rows else Opening()
+
+    async def steps_in(self, thread: Thread) -> int:
+        statement = "SELECT last_step FROM agentfn_keys WHERE key = ?"
+        rows = await self._read(thread.key, lambda query: query(statement, thread.key))
+        return int(rows[0][0]) if rows else 0
+
+    def admit(self, query: Query, user: str, run_id: str) -> None:
+        """In the transaction that starts or wakes one of the user's runs."""
+        query(
+            "INSERT INTO agentfn_web_users VALUES (?) ON CONFLICT (id) DO UPDATE SET id = excluded.id", user
+        )
+        statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
+            WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
+        if query(statement, user, run_id)[0][0] >= self._max_runs:
+            raise Refused(429, f"a user has at most {self._max_runs} turns running at once")
+
+    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening) -> None:
+        """In the transaction that creates the turn's run."""
+        self.admit(query, thread.user, turn.run_id)
+        latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
+        running = f"""SELECT 1 FROM agentfn_web_threads t JOIN agentfn_runs r ON r.id = last_run
+            WHERE t.key = ? AND {RUNNING}"""
+        if query(latest, turn.key)[0][0] != turn.number - 1 or query(running, turn.key):
+            raise busy()
+        query(
+            "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)",
+            *turn[:7],
+            _json(opening),
+        )
+        statement = """INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, '', ?, NOW)
+            ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated"""
+        query(statement, thread.key, *thread, turn.run_id)
+
+    async def set_title(self, thread: Thread, title: str) -> None:
+        statement = "UPDATE agentfn_web_threads SET title = ? WHERE key = ?"
+        await self._write(thread.key, lambda query: query(statement, title, thread.key))
+
+    async def set_cut_off(self, turn: TurnRow, is_cut_off: bool) -> None:
+        statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"
+        await self._write(turn.key, lambda query: query(statement, is_cut_off, turn.run_id))
+
+    async def store_view(self, turn: TurnRow, view: TurnView) -> None:
+        text = _json(view)
+
+        def work(query: Query) -> None:
+            query("UPDATE agentfn_web_turns SET view = ? WHERE run_id = ?", text, turn.run_id)
+            query("UPDATE agentfn_runs SET kept = FALSE WHERE id = ?", turn.run_id)
+
+        await self._write(turn.key, work)
+
+    async def delete(self, thread: Thread, latest: TurnRow) -> None:
+        """With its runs, which must all have ended."""
+
+        def work(query: Query) -> None:
+            statement = "DELETE FROM agentfn_web_threads WHERE key = ? RETURNING last_run"
+            if any(run_id != latest.run_id for (run_id,) in query(statement, thread.key)):
+                raise busy()
+            statement = "DELETE FROM agentfn_web_turns WHERE key = ? RETURNING run_id"
+            ids = [run_id for (run_id,) in query(statement, thread.key)]
+            query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
+            delete_records(query, ids)
+
+        await self._write(thread.key, work)
+
+    async def _read(self, lane: str, work: Callable[[Query], T]) -> T:
+        await self.check()
+        return await self._runs.transact(lane, work, writes=False)
+
+    async def _write(self, lane: str, work: Callable[[Query], object]) -> None:
+        await self._runs.transact(lane, work, writes=True)
+
+
+def branch_of(turns: list[TurnRow]) -> list[TurnRow]:
+    """The latest turn and those that it follows, in order."""
+    branch = turns[-1:]
+    while branch and branch[-1].parent:
+        branch.append(turns[branch[-1].parent - 1])
+    return branch[::-1]
+
+
+def steps_after(turns: list[TurnRow], number: int, steps_now: int) -> int:
+    """How many of the memory key's steps make up the history that follows a turn, or precedes all with 0."""
+    starts = [*(turn.steps_before for turn in turns), steps_now]
+    while number and starts[number] == starts[number - 1]:  # it failed before it could go back in the history
+        number = turns[number - 1].parent
+    return starts[number]
+
+
+def _json(value: Any) -> str:
+    return encode(value).decode()

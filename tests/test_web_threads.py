@@ -1,0 +1,373 @@
+"""Threads and runs over HTTP: what is stored, shown, steered, answered, edited and deleted."""
+
+import asyncio
+import base64
+import sqlite3
+from contextlib import closing
+from itertools import pairwise
+
+import pytest
+from helpers import PDF, PNG, WAV, eventually
+from stage import HOLD, Served, Stage, app_of, client_of, parts, pending_id, serving, texts
+
+from agentfn import BackgroundAgent, Hooks, PyRepl, SelfReference, StoreError, llm_chat
+from agentfn.testing import Call, Reply, ScriptedModel
+
+
+def inline(media_type, data):
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def rows(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def folded(messages):
+    """The parts that a run's stream adds up to, as the manual says to apply its changes."""
+    shown = {}
+    for change in (change for message in messages for change in message):
+        match change:
+            case {"type": "add", "part": part}:
+                shown[part["id"]] = part
+            case {"type": "append", "id": name, "text": text} if "argument" not in change:
+                shown[name]["text"] = shown[name].get("text", "") + text
+            case {"type": "set", "id": name, "fields": fields}:
+                shown[name] |= fields
+            case {"type": "remove", "ids": names}:
+                shown = {name: part for name, part in shown.items() if name not in names}
+    return [
+        {k: v for k, v in part.items() if v not in ("done", "", [], {}) or k == "arguments"}
+        for part in shown.values()
+    ]
+
+
+async def test_a_thread_goes_on_after_a_restart_and_an_approval_with_it(stage, store):
+    with serving(stage, store) as served:
+        async with client_of(served) as ann:
+            await ann.say("add")
+            paused = await ann.say("refund")
+            served.restart()
+            (listed,) = (await ann.get("threads")).json["threads"]
+            assert (listed["id"], listed["title"], listed["status"]) == ("t", "add", "paused")
+            answers = {"answers": {pending_id(paused): {"approved": True}}}
+            for answered in ([pending_id(paused)], []):  # a repeat is ignored
+                assert (await ann.post(f"runs/{paused['run_id']}/answer", answers)).json == {
+                    "answered": answered
+                }
+                await ann.settled(paused["run_id"])
+            assert texts(*await ann.turns()) == [
+                "add",
+                "Let me see.",
+                "It is 5.",
+                "refund",
+                "That is settled.",
+            ]
+            assert stage.refunds == [(7, "ann")]
+            assert (await ann.ask("DELETE", "threads/t")).status == 204
+            assert (await ann.get("threads")).json == {"threads": [], "has_more": False}
+
+
+@pytest.mark.parametrize(
+    "scene", ["think", "add", "nested", "nested refund", "both", "faults", "flaky", "fail"]
+)
+async def test_the_stream_adds_up_to_the_turn_from_any_event_on(ann, scene):
+    turn = await ann.say(scene)
+    path = f"runs/{turn['run_id']}/events"
+    whole = await ann.get(path)
+    assert folded(whole.events) == turn["parts"]
+    assert whole.text.rpartition("id: ")[2].startswith(f"{turn['seq']}\n")
+
+    def streamed(answer):
+        return "".join(c["text"] for message in answer.events for c in message if c["type"] == "append")
+
+    rests = [streamed(await ann.get(path, headers={"Last-Event-ID": str(n)})) for n in range(turn["seq"] + 1)]
+    assert all(longer.endswith(shorter) for longer, shorter in pairwise(rests))
+    assert (rests[0], rests[-1]) == (streamed(whole), "")
+
+
+async def test_a_nested_agent_keeps_its_pane_across_a_pause(ann, stage):
+    turn = await ann.say("nested refund")
+    assert [(part["name"], part["status"]) for part in parts(turn, "tool")] == [
+        ("clerk", "paused"),
+        ("refund", "waiting"),
+    ]
+    await ann.post(f"runs/{turn['run_id']}/answer", {"answers": {pending_id(turn): {"approved": True}}})
+    turn = await ann.settled(turn["run_id"])
+    (pane,), (outer, inner) = parts(turn, "agent"), parts(turn, "tool")
+    assert (pane["started_by"], inner["pane"], inner["result"]) == (outer["id"], pane["id"], {"refunded": 7})
+    assert not any("status" in part for part in turn["parts"])
+
+
+async def test_forks_have_panes_and_no_tool_of_the_client(tmp_path):
+    with closing(PyRepl()) as repl:
+        stage = Stage(*repl.toolset)
+        code = "f = runtime.selfref.fork; f.spawn('think'); f.spawn('add'); f.gather_all(); print('both')"
+        stage.scenes["fork"] = [Call("execute_code", code=code), "Both have reported."]
+        with serving(stage, tmp_path / "web.db") as served:
+            async with client_of(served) as ann:
+                answer = await ann.ag_ui(
+                    "fork", "nested", tools=[{"name": "locate", "description": "Where?"}]
+                )
+                await ann.ag_ui("fork", thread="u", tools=[{"name": "locate", "description": "Where?"}])
+                (turn,) = await ann.turns("u")
+    assert answer.types.count("SUBAGENT_FINISHED") == 1
+    assert sorted((p["text"], p["is_fork"]) for p in parts(turn, "agent")) == [("add", True), ("think", True)]
+    assert parts(turn, "tool")[0]["text"] == "both\n"
+    offered = {
+        (request.messages[-1]["content"], "locate" in str(request.tools))
+        for request in stage.model.requests
+        if request.messages[-1]["role"] == "user"
+    }
+    assert offered == {("nested", True), ("fork", True), ("add", False), ("think", False)}
+
+
+async def test_steering_is_shown_while_it_waits_and_an_abort_frees_the_thread(ann, stage):
+    run_id = await ann.start("work")
+    await eventually(stage.holding.is_set)
+    assert (await ann.post(f"runs/{run_id}/send", {"text": "hurry"})).json == {"sent": True}
+    assert (await ann.turns())[0]["queued"] == ["hurry"]
+    assert (await ann.post("runs", {"thread": "t", "text": "another"})).status == 409
+    assert (await ann.post("threads/t/abort")).status == 204
+    await ann.say("next")
+    stopped, _ = await ann.turns()
+    assert (stopped["status"], texts(stopped)) == ("aborted", ["work", "hurry"])
+    assert parts(stopped, "tool")[0]["status"] == "stopped"
+    assert stage.seen[-2:] == ["hurry", "next"]
+    assert (await ann.post(f"runs/{run_id}/send", {"text": "late"})).json == {"sent": False}
+
+
+@pytest.mark.parametrize("scene", ["refund", "pick", "both", "nested refund"])
+async def test_a_new_message_refuses_what_waits(ann, stage, scene):
+    await ann.say(scene)
+    await ann.say("never mind")
+    first, second = await ann.turns()
+    assert (stage.refunds, second["status"], texts(second)) == (
+        [],
+        "completed",
+        ["never mind", "You said: never mind"],
+    )
+    asked = [part for part in parts(first, "tool") if "pending" in part]
+    assert {part["status"] for part in asked} == {"refused"}
+    assert all("sent a new message instead" in part["error"] for part in asked)
+    assert parts(second, "tool") == []
+
+
+async def test_an_edit_goes_on_from_its_point_and_each_client_keeps_its_branch(ann, stage):
+    for messages in (["one"], ["one", "two"], ["one", "two", "three"]):
+        await ann.ag_ui(*messages)
+    await ann.ag_ui("one", "other")  # an edit under a new id, or a window that is out of date
+    assert stage.seen == ["one", "You said: one", "other"]
+    assert texts(*await ann.turns())[::2] == ["one", "other"]
+    await ann.ag_ui("one", "two", "three", "four")
+    assert stage.seen[::2] == texts(*await ann.turns())[::2] == ["one", "two", "three", "four"]
+    await ann.say("anew", message_id="one")
+    assert stage.seen == ["anew"]
+    assert (await ann.get("threads")).json["threads"][0]["title"] == "anew"
+
+
+async def test_an_edit_of_a_paused_turn_ends_it(ann, stage):
+    await ann.say("one")
+    paused = await ann.say("refund", message_id="m")
+    await ann.say("two", message_id="m")
+    assert stage.seen == ["one", "You said: one", "two"]
+    late = await ann.post(
+        f"runs/{paused['run_id']}/answer", {"answers": {pending_id(paused): {"approved": True}}}
+    )
+    assert (late.json, stage.refunds) == ({"answered": []}, [])
+
+
+async def test_an_edit_that_fails_before_its_turn_begins_still_counts(stage, tmp_path):
+    calls = iter(range(100))
+
+    def setup(data):
+        if next(calls) == 5:  # it is asked when a turn is stored, and again when that runs
+            raise OSError("the database of users is away")
+
+    with serving(stage, tmp_path / "web.db", setup=setup) as served:
+        async with client_of(served) as ann:
+            await ann.say("one")
+            await ann.say("two", message_id="m")
+            assert (await ann.say("2", message_id="m"))["status"] == "failed"
+            await ann.say("three")
+    assert stage.seen == ["one", "You said: one", "three"]
+
+
+async def test_an_edit_reaches_back_before_a_compaction(tmp_path):
+    model = ScriptedModel(lambda request: "Noted.", context_window=2000)
+
+    @llm_chat(model)
+    async def desk(message): ...
+
+    served = Served(lambda: app_of(desk, store=tmp_path / "web.db")).start()
+    try:
+        async with client_of(served) as ann:
+            turns = [await ann.say(f"{n} " + "word " * 300, message_id=f"m{n}") for n in range(8)]
+            assert any(part["name"] == "compaction" for turn in turns for part in parts(turn, "note"))
+            assert len(await ann.turns()) == 8
+            await ann.say("short", message_id="m1")
+    finally:
+        served.stop()
+    assert [m["content"][:6] for m in model.requests[-1].messages if m["role"] != "system"] == [
+        "0 word",
+        "Noted.",
+        "short",
+    ]
+
+
+async def test_a_thread_outlasts_the_pruning_of_its_runs_even_if_nobody_has_read_them(stage, tmp_path):
+    path = tmp_path / "web.db"
+    async with BackgroundAgent(stage.agent, path, keep_seconds=1) as background:
+        served = Served(lambda: app_of(background)).start()
+        try:
+            async with client_of(served) as ann:
+                read, unread = (await ann.say("add"))["run_id"], await ann.start("think", "u")
+                await eventually(lambda: rows(path, "SELECT id FROM agentfn_runs") == [(unread,)])
+                rows(path, "UPDATE agentfn_runs SET touched = 0")
+                await asyncio.sleep(2.1)  # two rounds of pruning
+                assert texts(*await ann.turns("u")) == ["think", "Hello there, 世界."]
+                await eventually(lambda: not rows(path, "SELECT id FROM agentfn_runs"))
+                assert texts(*await ann.turns()) == ["add", "Let me see.", "It is 5."]
+                assert (await ann.get(f"runs/{read}/events")).status == 410
+                assert (await ann.post(f"runs/{read}/abort")).status == 204
+                assert (await ann.get("ai-sdk/t/stream")).status == 204
+                await ann.say("more")
+                assert stage.seen[0] == "add"
+        finally:
+            await asyncio.to_thread(served.stop)
+
+
+async def test_deleting_stops_the_turn_and_leaves_nothing(ann, stage, tmp_path):
+    await ann.say("my secret is xyzzy")
+    await ann.say("kept", "other")
+    await ann.start("work")
+    await eventually(stage.holding.is_set)
+    assert (await ann.ask("DELETE", "threads/t")).status == 204
+    assert (await ann.get("threads/t")).status == 404
+    assert SelfReference(tmp_path / "web.db").list_history_keys() == ['web:["desk","ann","other"]']
+    assert not any(b"xyzzy" in file.read_bytes() for file in tmp_path.glob("web.db*"))
+
+
+async def test_files_reach_the_model_and_a_tool_s_image_the_client(ann, stage):
+    stage.picture = PNG
+    files = [
+        {"url": inline("image/jpeg", PNG)},
+        {"url": inline("application/pdf", PDF), "name": "invoice.pdf"},
+        {"url": inline("application/vnd.ms-excel", b"\xef\xbb\xbfa,b\r\n1,2\r\n"), "name": "données.csv"},
+        {"url": "data:text/plain,a%20note"},
+        {"url": inline("audio/wav", WAV)},
+    ]
+    turn = await ann.say("draw", files=files)
+    assert turn["parts"][0]["files"] == [
+        {"media_type": "image/png", "url": inline("image/png", PNG)},
+        {"media_type": "application/pdf", "url": inline("application/pdf", PDF), "name": "invoice.pdf"},
+        {"media_type": "text/plain", "url": inline("text/plain", b"a,b\n1,2\n"), "name": "données.csv"},
+        {"media_type": "text/plain", "url": inline("text/plain", b"a note"), "name": "document.txt"},
+        {"media_type": "audio/wav", "url": inline("audio/wav", WAV)},
+    ]
+    sent = [part["type"] for part in stage.model.requests[0].messages[1]["content"]]
+    assert sent == ["text", "image_url", "file", "file", "file", "input_audio"]
+    (call,) = parts(turn, "tool")
+    assert (call["result"], call["files"][0]["url"]) == ("A chart.", inline("image/png", PNG))
+
+
+async def test_hooks_have_their_say_before_anything_is_stored_or_shown(tmp_path):
+    class Guard(Hooks):
+        def on_message(self, ctx, message):
+            return {**message, "content": message["content"].replace("4242", "****")}
+
+        def review(self, ctx, answer):
+            return "polite" if "fool" in answer else None
+
+    stage = Stage(hooks=[Guard()])
+    stage.scenes |= {"card ****": ["You fool."], "polite": ["Thank you."]}
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            answer = await ann.ag_ui({"id": "m", "role": "user", "content": "card 4242"})
+            assert [event["delta"] for event in answer.events if "delta" in event] == ["Thank you."]
+            assert texts(*await ann.turns()) == ["card ****", "Thank you."]
+            assert (await ann.get("threads")).json["threads"][0]["title"] == "card ****"
+    assert not any(b"card 4242" in file.read_bytes() for file in tmp_path.glob("web.db*"))
+
+
+async def test_an_invalid_typed_answer_is_taken_back(tmp_path):
+    @llm_chat(ScriptedModel("many", '{"value": 3}'), stream=True, output_type=int)
+    async def desk(message): ...
+
+    served = Served(lambda: app_of(desk, store=tmp_path / "web.db")).start()
+    try:
+        async with client_of(served) as ann:
+            assert texts(await ann.say("How many?")) == ["How many?", '{"value": 3}']
+    finally:
+        served.stop()
+
+
+async def test_an_agent_s_own_approver_and_key_and_those_of_setup(tmp_path):
+    stage = Stage(approve=lambda call: "Not today.", self_reference_key="shared")
+
+    def setup(data):
+        return {"self_reference_key": "everyone"} | (
+            {"approve": lambda call: True} if data["user"] == "boss" else {}
+        )
+
+    with serving(stage, tmp_path / "web.db", setup=setup) as served:
+        async with client_of(served) as ann:
+            assert "Not today." in parts(await ann.say("refund"), "tool")[0]["error"]
+            assert parts(await ann.as_user("boss").say("refund"), "tool")[0]["result"] == {"refunded": 7}
+    keys = SelfReference(tmp_path / "web.db").list_history_keys()
+    assert keys == ['web:["desk","ann","t"]', 'web:["desk","boss","t"]']
+
+
+async def test_a_turn_that_a_restart_cuts_goes_on_without_doubled_text(ann, stage, served):
+    stage.scenes["slow"] = [lambda: "Whole." if stage.holding.is_set() else Reply(f"Half{HOLD} lost")]
+    run_id = await ann.start("slow")
+    await eventually(stage.holding.is_set)
+    await asyncio.to_thread(served.restart)
+    assert texts(await ann.settled(run_id)) == ["slow", "Whole."]
+
+
+async def test_threads_are_listed_in_pages(ann):
+    for number in range(103):
+        await ann.say("hi", f"t{number}")
+    first = (await ann.get("threads")).json
+    rest = (await ann.get(f"threads?before={first['threads'][-1]['updated']}")).json
+    assert [thread["id"] for thread in first["threads"] + rest["threads"]] == [
+        f"t{n}" for n in range(102, -1, -1)
+    ]
+    assert (first["has_more"], rest["has_more"]) == (True, False)
+
+
+async def test_threads_of_a_newer_release_are_refused(ann, served, tmp_path, caplog):
+    await ann.say("hi")
+    served.stop()
+    rows(tmp_path / "web.db", "UPDATE agentfn_web_schema SET version = 2")
+    with pytest.raises(StoreError, match=r"schema version 2.*upgrade agentfn"):
+        async with app_of(Stage().agent, store=tmp_path / "web.db").lifespan():
+            pass
+
+
+@pytest.mark.live
+async def test_a_remote_agent_is_served_through_temporal(temporal, postgres):
+    from sites import Site
+
+    site = Site(temporal, postgres.new_database())
+    stage = Stage(name=f"desk_{site.id}")
+    site.agent, site.remote = stage.agent, site.client(stage.agent)
+    await site.serve(worker={"setup": lambda data: {"deps": data["user"], "self_reference_key": "ignored"}})
+    served = Served(lambda: app_of(site.client(stage.agent))).start()
+    try:
+        async with client_of(served, agent=stage.agent.__name__) as ann:
+            (interrupt,) = (await ann.ag_ui("refund")).events[-1]["outcome"]["interrupts"]
+            await asyncio.to_thread(served.restart)
+            resume = [{"interruptId": interrupt["id"], "status": "resolved", "payload": {"approved": True}}]
+            assert (await ann.ag_ui("refund", resume=resume)).events[-1]["outcome"] == {"type": "success"}
+            asked = await ann.ag_ui("refund", "locate", tools=[{"name": "locate", "description": "Where?"}])
+            assert len(asked.events[-1]["outcome"]["pendingToolCallIds"]) == 1
+            assert texts(await ann.say("never mind")) == ["never mind", "You said: never mind"]
+            assert stage.refunds == [(7, "ann")]
+            assert (await ann.as_user("bob").get("threads/t")).status == 404
+            assert (await ann.ask("DELETE", "threads/t")).status == 204
+            assert (site.count("runs"), site.count("steps"), site.count("run_events")) == (0, 0, 0)
+    finally:
+        await asyncio.to_thread(served.stop)
+        await site.stop_workers()

@@ -1,0 +1,202 @@
+// The AI SDK's chat, as `useChat` runs it. The variant names the package.
+
+import assert from "node:assert/strict";
+import { PNG, headers, latestRun, play, post, stage, stored, until, url, variant } from "./stage.js";
+
+const sdk = await import(variant);
+
+class State {
+  status = "ready";
+  messages = [];
+  pushMessage = (message) => (this.messages = [...this.messages, structuredClone(message)]);
+  popMessage = () => (this.messages = this.messages.slice(0, -1));
+  replaceMessage = (index, message) => (this.messages = this.messages.with(index, structuredClone(message)));
+  snapshot = (value) => structuredClone(value);
+}
+
+const [calls, data] = [[], []];
+let requests = 0;
+
+function newChat(messages = [], body = {}) {
+  const counted = (...request) => (assert.ok(++requests < 10), fetch(...request));
+  return new (class extends sdk.AbstractChat {})({
+    id: "t",
+    state: Object.assign(new State(), { messages }),
+    transport: new sdk.DefaultChatTransport({ api: `${url}/ai-sdk`, headers, body, fetch: counted }),
+    sendAutomaticallyWhen: (state) =>
+      sdk.lastAssistantMessageIsCompleteWithApprovalResponses(state) ||
+      sdk.lastAssistantMessageIsCompleteWithToolCalls(state),
+    onToolCall: ({ toolCall }) => void calls.push(toolCall),
+    onData: (part) => void data.push(part),
+  });
+}
+
+let chat = newChat();
+const say = (text, more) => chat.sendMessage({ text, ...more });
+const partOf = (type) => chat.lastMessage.parts.find((part) => part.type === type);
+const ends = (text) => until(() => (assert.ifError(chat.error), chat.status === "ready" && chat.lastMessage.parts.at(-1).text === text));
+
+function brief(part) {
+  if (part.type === "data-agent") return `agent ${part.data.name} ${part.data.status}: ${part.data.text}`;
+  if (!part.toolCallId) return `${part.type}: ${part.text ?? part.mediaType ?? part.data.text}`;
+  return `${part.type}(${JSON.stringify(part.input)}) ${part.state} ${JSON.stringify(part.output ?? part.errorText ?? null)}`;
+}
+
+/** The last message has these parts, and the server gives a new client the same. */
+async function shows(...expected) {
+  assert.ifError(chat.error);
+  const fromServer = await sdk.validateUIMessages({ messages: await stored("ai-sdk") });
+  for (const messages of [chat.messages, fromServer]) {
+    const shown = messages.at(-1).parts.filter(({ type }) => type !== "step-start");
+    assert.deepEqual(shown.map(brief), expected);
+  }
+  assert.deepEqual(fromServer.map(({ id }) => id), chat.messages.map(({ id }) => id));
+}
+
+const REFUND = 'tool-refund({"order":7,"note":"for \\"Ann\\""})';
+const respond = (response) => chat.addToolApprovalResponse({ id: partOf("tool-refund").approval.id, ...response });
+const give = (output) => chat.addToolOutput({ tool: calls.at(-1).toolName, toolCallId: calls.at(-1).toolCallId, output });
+
+async function cutInMidReply() {
+  const cut = say("slow");
+  await until(() => chat.lastMessage?.parts.at(-1)?.text?.includes("‖"));
+  await stage("drop connections");
+  await cut;
+  assert.equal(chat.status, "error");
+}
+
+await play({
+  async text() {
+    await chat.resumeStream(); // as `resume: true` does for a new chat too
+    await say("think");
+    await chat.resumeStream();
+    await shows("reasoning: A greeting is due.", "text: Hello there, 世界.");
+  },
+  async tools() {
+    await say("add");
+    await shows("text: Let me see.", 'tool-add({"a":2,"b":3}) output-available 5', "text: It is 5.");
+    assert.deepEqual([partOf("tool-add").providerExecuted, calls, requests], [true, [], 1]);
+  },
+  async nested() {
+    await say("nested");
+    await shows(
+      'tool-clerk({"message":"add"}) output-available "It is 5."',
+      "agent clerk done: It is 5.",
+      'tool-add({"a":2,"b":3}) output-available 5',
+      "text: The clerk says 5.",
+    );
+    const deltas = data.filter(({ type }) => type === "data-agent-delta");
+    assert.equal(deltas.map((part) => part.data.delta).join(""), "Let me see.It is 5.");
+  },
+  async approval() {
+    await say("refund");
+    await shows(`${REFUND} approval-requested null`);
+    await stage("restart");
+    chat = newChat(await stored("ai-sdk"));
+    assert.deepEqual(await stage("refunds"), []);
+    await respond({ approved: true });
+    await ends("That is settled.");
+    await shows(`${REFUND} output-available {"refunded":7}`, "text: That is settled.");
+    assert.deepEqual(await stage("refunds"), [[7, "ann"]]);
+  },
+  async refusal() {
+    await say("refund");
+    await respond({ approved: false, reason: "Too late." });
+    await ends("That is settled.");
+    await shows(`${REFUND} output-denied null`, "text: That is settled.");
+    assert.match((await stage("seen")).at(-1), /refused.*Too late/);
+    await say("refund");
+    await say("never mind");
+    await shows("text: You said: never mind");
+    assert.deepEqual(await stage("refunds"), []);
+  },
+  async "nested approval"() {
+    await say("nested refund");
+    await stage("restart");
+    await respond({ approved: true });
+    await ends("The clerk has done it.");
+    await shows(
+      'tool-clerk({"message":"refund"}) output-available "That is settled."',
+      "agent clerk done: That is settled.",
+      `${REFUND} output-available {"refunded":7}`,
+      "text: The clerk has done it.",
+    );
+  },
+  async "client's tool"() {
+    chat = newChat([], { tools: { locate: { description: "Where?" } } });
+    await say("pick");
+    await give({ chosen: "b" });
+    await ends("A good choice.");
+    await shows('tool-pick({"choices":["a","b"]}) output-available {"chosen":"b"}', "text: A good choice.");
+    assert.equal(partOf("tool-pick").providerExecuted, false);
+    await say("locate");
+    await give("Oslo");
+    await ends("You are in Oslo.");
+    assert.deepEqual([calls.map(({ input }) => input), requests], [[{ choices: ["a", "b"] }, { exact: true }], 4]);
+  },
+  async "approval and client's tool"() {
+    await say("both");
+    await give("a");
+    await until(() => partOf("tool-pick").providerExecuted && chat.status === "ready");
+    await respond({ approved: true });
+    await ends("Both are done.");
+    assert.deepEqual([calls.length, requests, await stage("refunds")], [1, 3, [[8, "ann"]]]);
+  },
+  async attachment() {
+    const file = { type: "file", mediaType: "image/png", url: `data:image/png;base64,${PNG}` };
+    await say("draw", { files: [file] });
+    assert.equal((await stage("request"))[1].content[0].image_url.url, file.url);
+    await shows('tool-draw({}) output-available "A chart."', "file: image/png", "text: There it is.");
+  },
+  async edit() {
+    for (const text of ["one", "two", "three"]) await say(text);
+    await say("2", { messageId: chat.messages[2].id });
+    assert.deepEqual(await stage("seen"), ["one", "You said: one", "2"]);
+    await shows("text: You said: 2");
+    await chat.regenerate({ messageId: chat.messages[1].id });
+    assert.deepEqual(await stage("seen"), ["one"]);
+    await shows("text: You said: one");
+  },
+  async retry() {
+    await say("flaky");
+    if (variant === "ai-6") {
+      assert.equal(chat.status, "error");
+      await chat.resumeStream();
+    }
+    await shows("data-note: The model call failed, and is tried again.", "reasoning: Sound thoughts.", "text: The true answer.");
+  },
+  async error() {
+    await say("fail");
+    assert.deepEqual([chat.status, chat.error.message], ["error", "The turn has failed."]);
+    await say("faults");
+    assert.equal(partOf("tool-jam").errorText, "The tool has failed.");
+    assert.equal(partOf("tool-decline").errorText, "The shop is closed.");
+  },
+  async reconnect() {
+    await cutInMidReply();
+    const again = chat.resumeStream();
+    await until(() => chat.status === "streaming");
+    await stage("release");
+    await again;
+    await shows("text: The first half‖ and the second half.");
+    assert.equal(await stage("model calls"), 1);
+  },
+  async "reconnect after the end"() {
+    await cutInMidReply();
+    await stage("release");
+    await (await fetch(`${url}/runs/${await latestRun()}/events`, { headers })).text();
+    await chat.resumeStream();
+    await shows("text: The first half‖ and the second half.");
+    assert.equal((await fetch(`${url}/ai-sdk/t/stream`, { headers })).status, 204);
+  },
+  async "steer and abort"() {
+    const working = say("work");
+    await until(() => data.length);
+    await post(`runs/${await latestRun()}/send`, { text: "hurry" });
+    await post("threads/t/abort");
+    await working;
+    assert.deepEqual(data[0].data.data, { done: 1 });
+    const interrupted = '"the call was interrupted while it ran, and its outcome is unknown."';
+    await shows(`tool-work({}) output-error ${interrupted}`, "data-user-message: hurry");
+  },
+});

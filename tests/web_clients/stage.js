@@ -1,0 +1,36 @@
+// What the scenes of both clients share. `node CLIENT.js URL SCENE` plays one, for test_web_clients.py.
+
+import { createInterface } from "node:readline";
+
+export const [url, scene, variant] = process.argv.slice(2);
+export const headers = { Authorization: "Bearer ann" };
+export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+
+const lines = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
+
+/** Has the test do something to the server, or say what it knows. */
+export async function stage(order) {
+  console.log(order);
+  return JSON.parse((await lines.next()).value);
+}
+
+export const stored = async (format) =>
+  (await (await fetch(`${url}/threads/t?format=${format}`, { headers })).json()).messages;
+
+export const post = (path, body = {}) =>
+  fetch(`${url}/${path}`, {
+    method: "POST",
+    headers: { ...headers, "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  });
+
+export const latestRun = async () => (await (await fetch(`${url}/threads`, { headers })).json()).threads[0].last_run;
+
+export async function until(condition) {
+  while (!condition()) await new Promise((resolve) => setTimeout(resolve, 5));
+}
+
+export async function play(scenes) {
+  await scenes[scene]();
+  process.exit(0);
+}
