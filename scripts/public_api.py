@@ -30,7 +30,7 @@ Listing = dict[str, str]
 Lines = Iterator[tuple[str, str]]
 Parameter = inspect.Parameter
 
-MODULES = ("agentfn", "agentfn.testing", "agentfn.repl", "agentfn.ui.app", "SimpleLLMFunc")
+MODULES = ("agentfn", "agentfn.testing", "agentfn.repl", "agentfn.ui.app", "agentfn.web", "SimpleLLMFunc")
 INTERNAL = {
     *("attempt_reply", "retried_chunks", "source_name", "request_traits", "call_tariff", "provider_label"),
     *("adopt_store", "enter", "fit"),

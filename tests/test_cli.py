@@ -304,9 +304,9 @@ def test_a_reader_that_leaves_ends_it_quietly(server):
 
 
 def test_the_help_in_the_manual_is_current():
-    page = (ROOT / "docs/cli.md").read_text()
+    page = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/page.md").read_text()
     shown = re.findall(r"(?ms)^\$ agentfn ([\w ]*--help)\n(.*?)^```", page)
-    assert len(shown) >= 2
+    assert len(shown) >= 3
     for command, text in shown:
         assert agentfn(*command.split(), COLUMNS="100").stdout.split() == text.split(), command
 
@@ -314,7 +314,9 @@ def test_the_help_in_the_manual_is_current():
 def test_help_loads_nothing_heavy():
     loaded = agentfn("chat", "--help", PYTHONPROFILEIMPORTTIME="1").stderr
     assert "argparse" in loaded
-    assert not re.findall(r"\| +(rich|aiohttp|textual|mcp|xllamacpp|huggingface_hub)$", loaded, re.MULTILINE)
+    assert not re.findall(
+        r"\| +(rich|starlette|aiohttp|textual|mcp|xllamacpp|huggingface_hub)$", loaded, re.MULTILINE
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from example_programs import EXAMPLES, environment, run_example
+from run_page import blocks
 from server import call
 
 
@@ -15,6 +16,13 @@ def test_wrappers(server, tmp_path, monkeypatch):
     printed = run_example("wrappers.py", server)
     assert ("2 -> 4 messages" in printed, printed.splitlines()[-1]) == (True, "Pear.")
     assert len(json.loads((tmp_path / "conversation.json").read_text())) == 4
+
+
+def test_the_support_desk_is_the_tutorial_s_program_which_the_manual_s_tests_run():
+    (shown,) = [
+        b[3] for b in blocks(EXAMPLES.parent / "docs/tutorial.md") if b[:2] == ("file", "support_desk.py")
+    ]
+    assert (EXAMPLES / "support_desk.py").read_text().partition('"""\n\n')[2] == shown
 
 
 def test_typed_function(server):

@@ -70,6 +70,8 @@ def test_the_demo_from_a_wheel_on_the_real_model(clone, tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"agentfn/py.typed", "SimpleLLMFunc/py.typed"} <= set(archive.namelist())
+        page = {f"agentfn/web/page/{file.name}" for file in (ROOT / "src/agentfn/web/page").iterdir()}
+        assert "agentfn/web/page/index.html" in page <= set(archive.namelist())
     install(f"{wheel}[local]", tmp_path)
     done = run("venv/bin/agentfn", "chat", QUESTION, cwd=tmp_path)
     before, _, answer = done.stdout.partition("← 1523\n")

@@ -403,6 +403,14 @@ async def test_a_pause_keeps_the_repl_s_variables_and_the_request_as_it_was(memo
     assert model.requests[2].messages[:-2] == model.requests[1].messages
 
 
+async def test_a_message_that_comes_with_the_answers_is_not_told_of_a_lost_repl(memory, erase):
+    model, repl = ScriptedModel(ERASE, "ok"), PyRepl()
+    agent = pausing(memory, model, erase, *repl.toolset)
+    await agent.run("never mind", _answers=all_given(await agent.run("go"), False))
+    repl.close()
+    assert model.requests[1].messages[-1]["content"] == "never mind"
+
+
 async def test_a_file_tool_behind_a_waiting_edit_waits_too(memory, tmp_path):
     tools = FileToolset(tmp_path).toolset
     tools[-1].requires_approval = True

@@ -107,7 +107,7 @@ async def test_version_1_runs_and_workflows_open(site):
     await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)
 
     site.sql("UPDATE agentfn_runs_schema SET version = 4")
-    with pytest.raises(StoreError, match=r"version 3.*upgrade"):
+    with pytest.raises(StoreError, match=r"version 4.*upgrade"):
         await site.define(ScriptedModel()).run("go")
 
 

@@ -459,7 +459,7 @@ async def test_the_bytes_of_a_turn_do_not_grow_with_the_history(tmp_path, protoc
                 await ann.say(f"{number} " + "word " * 1000, "b")
             long = await getattr(ann, protocol)("add", thread="b", runId="r")
     assert len(stage.seen) > 60
-    assert len(long.text) == len(short.text) < 3000
+    assert len(str(long.events)) == len(str(short.events)) < 3000
 
 
 def test_mounted_in_fastapi_without_its_lifespan_and_with_a_login_that_raises(stage, tmp_path):

@@ -6,13 +6,14 @@ import os
 import re
 import secrets
 import socket
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from agentfn.cli.assistant import add_options, default_assistant, equipped
 from agentfn.cli.event_loop import run_command, until_signal
-from agentfn.cli.loading import load_agent, load_model
+from agentfn.cli.loading import load_agent, load_function, load_model
 from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
@@ -39,6 +40,7 @@ def register(subparsers: Any) -> None:
     parser.add_argument(
         "--origin", action="append", default=[], metavar="URL", help="accept this site's requests and name"
     )
+    parser.add_argument("--setup", metavar="FILE.py:NAME", help="a function that gives options for using")
     add_options(parser)
 
 
@@ -50,22 +52,26 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("$AGENTFN_TOKEN must be ASCII without spaces, because it is sent in a header")
     model = load_model(args.model, args.base_url, args.provider_file)
     agents = [load_agent(spec) for spec in args.agents] or [default_assistant(model)]
+    setup = load_function(args.setup) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     with _listen(args.host, args.port) as listener:
-        run_command(until_signal(_serve(agents, model, token, listener, args)))
+        run_command(until_signal(_serve(agents, model, setup, token, listener, args)))
     return 0
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port < 2**16:
+        raise ConfigError(f"there is no port {port}: give one from 0 to 65535")
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise ConfigError(f"cannot listen on {host}, port {port}: {error}. See --host and --port.") from None
 
 
 async def _serve(
     agents: list[ChatAgent[..., Any]],
     model: Model | None,
+    setup: Callable[..., Any] | None,
     token: str,
     listener: socket.socket,
     args: argparse.Namespace,
@@ -84,7 +90,9 @@ async def _serve(
         agents = [await equipped(agent, model, args, stack) for agent in agents]
         if args.yes:
             agents = [agent.using(approve=lambda call: True) for agent in agents]
-        served = app(*agents, authenticate=authenticate, page=True, origins=[origin, *args.origin])
+        served = app(
+            *agents, authenticate=authenticate, setup=setup, page=True, origins=[origin, *args.origin]
+        )
         await stack.enter_async_context(served.lifespan())
         # A browser sends nothing after the # to any server, so the token is in no log.
         link = f"{origin}/#token={quote(token, safe='')}"

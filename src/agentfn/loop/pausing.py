@@ -53,8 +53,9 @@ def go_on_from_pause(turn: Turn) -> None:
     """Give a resumed turn its answers and what it has spent, if it has paused."""
     if not turn.spec.is_tool:
         turn.answers = {**turn.spec.answers, **turn.transcript.verdicts}
-    if (spent := turn.transcript.spent) is not None:
-        turn.had_paused = turn.transcript.ended == "paused" and not spent.had_forks
+    spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
+    turn.had_paused = turn.transcript.ended == "paused" and not (spent and spent.had_forks)
+    if spent is not None:
         if turn.spec.earlier is None:  # a stored run's events have said it already
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
         turn.start_timer(spent.seconds)

@@ -12,7 +12,7 @@ from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import encode, to_text
 from agentfn.web.ag_ui_input import Verdict, submission_of
 from agentfn.web.arguments import ArgumentText
-from agentfn.web.http import PING, STREAM_FAILED, EventStream, Visit
+from agentfn.web.http import STREAM_FAILED, EventStream, Visit
 from agentfn.web.parts import (
     OPEN,
     Added,
@@ -59,7 +59,7 @@ async def run_agent(visit: Visit) -> Response:
                     written.append(_frames(encoder.events(change)))
                     if isinstance(change, Removed):
                         written.append(await snapshot(change.parts))
-                yield b"".join(written) if written else PING
+                yield b"".join(written)
         yield _frames(encoder.end(ids))
 
     return EventStream(frames(), _frames([ag.RunErrorEvent(message=STREAM_FAILED)]))

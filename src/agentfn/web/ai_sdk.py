@@ -9,7 +9,7 @@ from starlette.responses import Response
 from agentfn.web.ai_sdk_input import ChatRequest, submission_of
 from agentfn.web.arguments import ArgumentText
 from agentfn.web.errors import Refused
-from agentfn.web.http import HEADERS, PING, STREAM_FAILED, EventStream, Visit, frame
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
 from agentfn.web.parts import (
     OPEN,
     Added,
@@ -61,8 +61,7 @@ async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
         yield _frames(encoder.start())
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
-                written = [_frames(encoder.chunks(change)) for change in changes]
-                yield b"".join(written) if written else PING
+                yield b"".join(_frames(encoder.chunks(change)) for change in changes)
         yield _frames(encoder.end()) + _DONE
         # Version 6 of the SDK fails at a reset, and can then get the message by resuming.
         await threads.set_cut_off(reading.turn, encoder.has_reset)

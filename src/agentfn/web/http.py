@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -22,7 +22,8 @@ from agentfn.web.threads import Thread
 MAX_CONTAINERS = 500_000
 """Of the objects and arrays in a request. Checking each one costs far more than its two bytes suggest."""
 STREAM_FAILED = "The server can no longer read the turn, which may be going on."
-PING = b": ping\n\n"
+PING_SECONDS = 10
+"""A stream says something this often, so that proxies keep it open and a client can tell that it is."""
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 M = TypeVar("M", bound=BaseModel)
@@ -106,25 +107,33 @@ class EventStream(Response):
             await send({"type": "http.response.body", "body": data, "more_body": more})
 
         async def pump() -> None:
-            last = b""
             try:
                 async with aclosing(self._frames):
                     async for data in self._frames:
-                        await write(data)
+                        if data:
+                            await write(data)
             except OSError:  # how some servers say that the client has left
                 return
             except Exception as error:
                 log.warning("a stream has failed: %r", error, exc_info=not isinstance(error, AgentError))
-                last = self._last_words
-            await write(last, more=False)
+                await write(self._last_words)
+            pinging.cancel()
+            await write(b"", more=False)
+
+        async def ping() -> None:
+            with suppress(OSError):
+                while True:
+                    await asyncio.sleep(PING_SECONDS)
+                    await write(b": ping\n\n")
 
         async def disconnection() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        pinging = asyncio.create_task(ping())
         tasks = [asyncio.create_task(pump()), asyncio.create_task(disconnection())]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await cancel_and_wait(tasks)
+            await cancel_and_wait([*tasks, pinging])

@@ -1,8 +1,7 @@
 """One reader's way through a run. It reads the store, so a slow reader holds up nobody."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Self
 
 from agentfn.runs.records import Reader
@@ -10,9 +9,6 @@ from agentfn.runs.served import ServedRuns
 from agentfn.web.folding import Folder
 from agentfn.web.parts import Change, TurnView
 from agentfn.web.threads import Threads, TurnRow
-
-QUIET_SECONDS = 10
-"""A stream says something at least this often, so that proxies keep it open."""
 
 
 class Reading:
@@ -42,7 +38,7 @@ class Reading:
         return reading
 
     async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
-        """The further changes up to the run's end or its pause, in batches. A silence gives an empty one."""
+        """The further changes up to the run's end or its pause, in batches."""
         if self._folder is None:
             return
         run_id = self.turn.run_id
@@ -55,11 +51,7 @@ class Reading:
                     yield self._folder.fold(batch)
             if not state.is_running:
                 break
-            with suppress(TimeoutError):
-                async with asyncio.timeout(QUIET_SECONDS):
-                    state = await self._runs.news(run_id, state)
-                continue
-            yield iter(())
+            state = await self._runs.news(run_id, state)
         if state.finished:
             await self._store()
 

@@ -17,7 +17,7 @@ from agentfn.web import ag_ui, ai_sdk
 from agentfn.web.ag_ui_input import Verdict
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.files import file_at, message_of
-from agentfn.web.http import HEADERS, PING, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
 from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.service import Submission, checked_id, verdict_of
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
@@ -116,13 +116,12 @@ async def run_events(visit: Visit) -> Response:
     view = reading.view
 
     async def frames() -> AsyncGenerator[bytes, None]:
-        yield (
-            frame([_change_data(Added(part), with_details) for part in view.parts]) if not view.seq else PING
-        )
+        if not view.seq:
+            yield frame([_change_data(Added(part), with_details) for part in view.parts])
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
-                data = [_change_data(change, with_details) for change in changes]
-                yield b"id: %d\n%b" % (view.seq, frame(data)) if data else PING
+                if data := [_change_data(change, with_details) for change in changes]:
+                    yield b"id: %d\n%b" % (view.seq, frame(data))
         ending = {name: value for name, value in as_data(view, with_details).items() if name != "parts"}
         yield b"id: %d\n%b" % (view.seq, frame([{"type": "end", **ending}]))
 

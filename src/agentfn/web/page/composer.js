@@ -82,7 +82,7 @@ export class Composer {
     } catch (error) {
       if (place === this.place) this.#set(text + this.#box.value, [...files, ...this.#files], editing);
       else sessionStorage.setItem(place, text);
-      this.complain(`Not sent: ${error.message}`);
+      this.complain(`Not sent: ${error.message.replace(/^files\[(\d+)\]\.url/, (_, place) => files[place].name)}`);
     }
     this.#isSending = false;
   }

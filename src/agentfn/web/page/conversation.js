@@ -131,7 +131,7 @@ export class Conversation {
     fill(
       turn.ending,
       isRunning && (turn.queued ?? []).map(queued),
-      isRunning && h("div.pulse"),
+      isRunning && h("p.pulse.note", { ariaHidden: "true" }, turn === this.latest && this.activity),
       turn.status === "failed" && h("p.problem", {}, h("strong", {}, "The turn has failed. "), error),
       ENDINGS[turn.status] && h("p.note", {}, ENDINGS[turn.status]),
       h("div.tools", {}, tools),
@@ -195,6 +195,8 @@ export class Conversation {
       this.frame = null;
       for (const view of this.#stale) view.draw();
       this.#stale.clear();
+      const pulse = this.latest.ending.querySelector(".pulse");
+      if (pulse && pulse.textContent !== this.activity) pulse.textContent = this.activity;
       if (!this.#closed.signal.aborted) this.host.changed();
     });
   }
