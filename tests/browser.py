@@ -26,20 +26,24 @@ class Tab:
         await expect(self.box).to_have_attribute("placeholder", "Message desk…")
 
     async def say(self, text):
+        await expect(self.page.locator("[aria-busy]")).to_have_count(0)
         await self.box.fill(text)
         await self.box.press("Enter")
 
     async def shows(self, text):
-        await expect(self.page.get_by_text(text).last).to_be_visible()
+        shown = self.page.get_by_text(text).and_(self.page.locator(":not(#activity)"))
+        await expect(shown.last).to_be_visible()
 
     async def is_idle(self):
         await expect(self.turns.locator(".turn").last.get_by_role("button", name="Try again")).to_be_visible()
 
-    async def looks_right(self, state):
+    async def looks_right(self, state, on_a_phone=None):
         """Nothing is wider than the window, in either theme and at either width."""
         page, before = self.page, self.page.viewport_size
         for width, size in WIDTHS.items():
             await page.set_viewport_size(size)
+            if on_a_phone and width == "phone":
+                await on_a_phone()
             overflow = "[document.documentElement, scroller].map(e => e.scrollWidth - e.clientWidth)"
             assert await page.evaluate(overflow) == [0, 0], (state, width)
             for theme in ("dark", "light") if (folder := os.environ.get("SCREENSHOTS")) else ():

@@ -129,7 +129,8 @@ class Stage:
 
 
 def by_header(request):
-    return request.headers.get("authorization", "").removeprefix("Bearer ") or None
+    user = request.headers.get("authorization", "").removeprefix("Bearer ")
+    return None if user in ("", "expired") else user
 
 
 def app_of(*agents, **options):

@@ -109,12 +109,13 @@ async def test_markdown_is_the_same_wherever_its_stream_is_cut(tab):
 async def test_text_stays_text(tab, stage):
     attack = (
         "<script>window.hacked = 1</script> <img src=x onerror='window.hacked = 1'> "
-        "[click](javascript:window.hacked=1) ![tracker](https://tracker.invalid/a.png?secret) "
+        "[click](javascript:window.hacked=1) [out](#token=bob) "
+        "![tracker](https://tracker.invalid/a.png?secret) "
         '![own](/desk/threads) ![q"uote](data:image/svg+xml,<svg/onload=hacked=1>) '
         f"![fine](data:image/png;base64,{base64.b64encode(PNG).decode()})\n\n"
         '```"><img src=x>\n<b>code</b>\n```\n\n```html\n<img src=x onerror="hacked = 1">\n```'
     )
-    code = f"print({attack!r})  # \u202e reversed"
+    code = f"print({attack!r})  # \u202e reversed\U000e0041"
     stage.scenes[attack] = [Reply(attack, [Call("execute_code", code=code)], reasoning=attack), attack]
     await tab.say(attack)
     await tab.is_idle()
@@ -123,10 +124,10 @@ async def test_text_stays_text(tab, stage):
     await tab.page.locator("#timeline button").first.click()
     await expect(tab.page.locator("#exact")).to_contain_text("<script>")
     await tab.shows("Image not loaded: tracker")
-    await expect(tab.turns.locator(".arguments")).to_contain_text("\\u202e reversed")
+    await expect(tab.turns.locator(".arguments")).to_contain_text("\\u{202e} reversed\\u{e0041}")
     found = await tab.page.evaluate(
         "[window.hacked, [...document.images].map(i => i.alt), document.scripts.length,"
-        " [...document.links].filter(a => a.protocol == 'javascript:').length]"
+        " [...document.links].filter(a => a.protocol == 'javascript:' || a.hash.includes('token')).length]"
     )
     assert found == [None, ["fine", "fine"], 1, 0]
 
@@ -360,14 +361,117 @@ async def test_threads_are_kept_edited_deleted_and_follow_other_clients(tab, sta
     await tab.shows("You said: from elsewhere")
     await tab.page.set_viewport_size(WIDTHS["phone"])
     await expect(threads.first).to_be_hidden()
-    await tab.button("Threads").click()
-    await tab.looks_right("threads")
+    await tab.looks_right("threads", on_a_phone=tab.button("Threads").click)
     tab.page.on("dialog", lambda dialog: dialog.accept())
     await tab.button("Delete edited thread").click()
     await tab.shows("Talk to desk")
     await tab.button("Threads").click()
     await expect(threads).to_have_text(["second thread"])
     assert "token" not in tab.page.url
+
+
+async def test_two_windows_stay_in_step_and_a_late_answer_is_told_so(tab, stage, served):
+    stage.scenes["three"] = [[Call("refund", order=1234567890123456789 + n) for n in range(3)], "All done."]
+    await tab.say("three")
+    await tab.shows("1234567890123456789")
+    await tab.button("Inspect").click()
+    async with client_of(served) as ann:
+        thread = tab.page.url.rpartition("=")[2]
+
+        async def approve_first():
+            (turn,) = await ann.turns(thread)
+            first = next(part["pending"]["id"] for part in turn["parts"] if part.get("status") == "waiting")
+            await ann.post(f"runs/{turn['run_id']}/answer", {"answers": {first: {"approved": True}}})
+            await ann.settled(turn["run_id"])
+
+        await approve_first()
+        await expect(tab.button("Approve")).to_have_count(2)
+        await tab.page.route("**/threads", lambda route: route.abort())  # so that no poll gets there first
+        await approve_first()
+        await tab.button("Refuse").first.click()
+        await tab.shows("the first answer counts")
+        await expect(tab.button("Approve")).to_have_count(1)
+        await tab.button("Approve").click()
+        await tab.shows("All done.")
+        await tab.is_idle()
+        await ann.say("from elsewhere", thread)
+        await tab.say("from here")
+        await expect(tab.turns.locator(".bubble")).to_have_text(["three", "from elsewhere", "from here"])
+        await tab.is_idle()
+        await tab.page.unroute("**/threads")
+        await tab.button("Inspect").last.click()
+        await ann.say("and more", thread)
+        await tab.shows("You said: and more")
+        await expect(tab.page.locator("#inspector")).to_be_visible()
+
+
+async def test_a_message_whose_response_is_lost_or_that_comes_too_late_does_no_harm(tab, stage):
+    async def lose_the_response(route):
+        await route.fetch()
+        await route.abort()
+
+    async def until_it_has_paused(route):
+        stage.released.set()
+        await tab.shows("Paused until you answer.")
+        await route.continue_()
+
+    await tab.page.route("**/runs", lose_the_response, times=1)
+    await tab.say("once")
+    await tab.shows("Not sent")
+    await tab.is_idle()
+    await tab.box.press("Enter")
+    await expect(tab.box).to_have_value("")
+    stage.scenes["late"] = [Reply(f"Wait{HOLD}", [Call("refund", order=7)])]
+    await expect(tab.page.locator("#problem")).to_be_hidden()
+    await tab.say("late")
+    await tab.shows("Wait")
+    await tab.page.route("**/send", until_it_has_paused)
+    await tab.say("be polite")
+    await tab.shows("the turn has just paused")
+    await expect(tab.box).to_have_value("be polite")
+    await expect(tab.button("Approve")).to_be_visible()
+    assert [request.messages[-1]["content"] for request in stage.model.requests] == ["once", "late"]
+
+
+async def test_drafts_outlast_an_edit_and_another_thread_and_a_wrong_link_takes_no_token(tab, served):
+    files = tab.page.locator("#attachments li")
+    await tab.say("one")
+    await tab.is_idle()
+    await tab.box.fill("a draft")
+    await tab.page.locator("#picker").set_input_files({"name": "a.txt", "mimeType": "", "buffer": b"a"})
+    await expect(files).to_have_count(1)
+    await tab.button("Edit").click()
+    await tab.box.fill("two")
+    await tab.button("Replace").click()
+    await tab.shows("You said: two")
+    for visit in range(2):
+        await expect(tab.box).to_have_value("a draft")
+        await expect(files).to_have_count(1)
+        await tab.button("New thread").click()
+        await expect(tab.box).to_have_value("unsent" * visit)
+        await tab.box.fill("unsent")
+        await tab.page.get_by_role("link", name="two").click()
+    async with tab.page.expect_response("**/-/agents"):
+        await tab.page.evaluate("location.hash = 'token=expired'")
+    await tab.page.reload()
+    await tab.shows("You said: two")
+
+
+async def test_a_tab_out_of_sight_holds_no_stream_and_says_when_it_waits(tab, stage):
+    stage.scenes["late"] = [Reply(f"Wait{HOLD}", [Call("refund", order=7)])]
+    await tab.say("late")
+    await tab.shows("Wait")
+    hide = """(hidden) => {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    async with tab.page.expect_event("requestfailed", lambda request: request.url.endswith("/events")):
+        await tab.page.evaluate(hide, True)
+    stage.released.set()
+    await expect(tab.page).to_have_title("Waiting for you · desk · agentfn")
+    await tab.page.evaluate(hide, False)
+    await expect(tab.page.get_by_role("status")).to_contain_text("Paused until you answer.")
+    await expect(tab.turns.locator(".reply")).to_have_text(f"Wait{HOLD}")
 
 
 async def test_the_keyboard_alone_will_do_and_the_theme_is_kept(tab, stage):

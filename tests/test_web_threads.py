@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import pairwise
 
 import pytest
+from fastapi import HTTPException
 from helpers import PDF, PNG, WAV, eventually
 from stage import HOLD, Served, Stage, app_of, client_of, parts, pending_id, serving, texts
 
@@ -164,6 +165,120 @@ async def test_an_edit_goes_on_from_its_point_and_each_client_keeps_its_branch(a
     await ann.say("anew", message_id="one")
     assert stage.seen == ["anew"]
     assert (await ann.get("threads")).json["threads"][0]["title"] == "anew"
+
+
+async def test_a_client_goes_on_from_the_reply_that_it_has_although_another_has_edited_its_message(
+    ann, stage
+):
+    await ann.say("one", message_id="one")
+    reply = {"id": parts(await ann.say("two", message_id="two"), "text")[0]["id"], "role": "assistant"}
+    await ann.say("edited", message_id="two")
+    await ann.ag_ui("one", "two", reply, "three")
+    assert stage.seen[::2] == ["one", "two", "three"]
+
+
+async def test_only_the_same_request_under_the_same_id_is_a_repeat(ann, stage):
+    ids = {"message_id": "m", "request_id": "r"}
+    first, again, edited = [await ann.say(text, **ids) for text in ("one", "one", "two")]
+    assert (again, texts(edited), len(stage.model.requests)) == (first, ["two", "You said: two"], 2)
+
+
+@pytest.mark.parametrize("scene", ["refund", "nested refund"])
+async def test_a_call_that_was_approved_with_a_new_message_stays_done_if_that_is_edited(ann, stage, scene):
+    asked = pending_id(await ann.say(scene, message_id=scene))
+    await ann.ag_ui(
+        scene, "thanks", resume=[{"interruptId": asked, "status": "resolved", "payload": {"approved": True}}]
+    )
+    before, results = (await ann.turns())[0], stage.seen[:-1]
+    for text in ("thank you", "many thanks"):
+        await ann.say(text, message_id="thanks")
+        first, second = await ann.turns()
+        assert (first, texts(second), stage.seen) == (before, [text, f"You said: {text}"], [*results, text])
+    assert (parts(first, "tool")[-1]["result"], len(stage.refunds)) == ({"refunded": 7}, 1)
+
+
+async def test_a_request_that_is_refused_or_overtaken_changes_nothing(tmp_path):
+    class Gate(Hooks):
+        async def on_message(self, ctx, message):
+            if message["content"] == "rude":
+                raise HTTPException(400, "Mind your words.")
+            if message["content"] == "held":
+                await stage.hold()
+            return message
+
+    stage = Stage(hooks=[Gate()])
+    with serving(stage, tmp_path / "web.db", max_runs=1) as served:
+        async with client_of(served) as ann:
+            paused = await ann.say("refund", message_id="m")
+            assert (await ann.post("runs", {"thread": "t", "text": "rude", "message_id": "m"})).status == 400
+            await ann.start("work", "other")
+            assert (await ann.post("runs", {"thread": "t", "text": "edit", "message_id": "m"})).status == 429
+            assert await ann.turns() == [paused]
+            await ann.post("threads/other/abort")
+            stage.holding.clear()
+            late = asyncio.create_task(ann.post("runs", {"thread": "t", "text": "held"}))
+            await eventually(stage.holding.is_set)
+            await ann.post(
+                f"runs/{paused['run_id']}/answer", {"answers": {pending_id(paused): {"approved": True}}}
+            )
+            done = await ann.settled(paused["run_id"])
+            stage.released.set()
+            assert ((await late).status, await ann.turns()) == (409, [done])
+
+
+async def test_of_a_message_and_an_answer_or_a_deletion_at_once_each_has_its_whole_effect_or_none(
+    stage, store
+):
+    with serving(stage, store) as served:
+        async with client_of(served) as ann:
+            for number in range(15):
+                thread, before = f"t{number}", len(stage.refunds)
+                paused = await ann.say("refund", thread)
+                answers = {"answers": {pending_id(paused): {"approved": True}}}
+
+                async def later(method, path, body=None, delay=number / 2000):
+                    await asyncio.sleep(delay)
+                    return await ann.ask(method, path, body)
+
+                message = {"thread": thread, "text": "new"}
+                _, answered = await asyncio.gather(
+                    ann.post("runs", message), later("POST", f"runs/{paused['run_id']}/answer", answers)
+                )
+                await ann.settled((await ann.turns(thread))[-1]["run_id"])
+                turns, has_run = await ann.turns(thread), len(stage.refunds) > before
+                assert (
+                    bool(answered.json.get("answered")) is has_run is ("result" in parts(turns[0], "tool")[0])
+                )
+                assert turns[-1]["status"] == "completed"
+                _, deleted = await asyncio.gather(
+                    ann.post("runs", message), later("DELETE", f"threads/{thread}")
+                )
+                assert deleted.status == 204
+                if (left := await ann.get(f"threads/{thread}")).status != 404:
+                    assert [texts(turn)[0] for turn in left.json["turns"]] == ["new"]
+
+
+async def test_a_hand_off_s_target_has_its_own_approver_and_guardrail(tmp_path):
+    @llm_chat(
+        ScriptedModel(lambda request: "Rude." if "fool" in str(request.messages) else "Fine."), stream=True
+    )
+    async def judge(answer: str, policy: str = "a secret policy"): ...
+
+    class Judged(Hooks):
+        async def review(self, ctx, answer):
+            return "polite" if await ctx.forward(judge(answer)) == "Rude." else None
+
+    billing = Stage(name="billing", approve=lambda call: "The manager says no.", hooks=[Judged()])
+    stage = Stage(handoffs=[billing.agent])
+    stage.scenes["pay"] = [Call("transfer_to_billing")]
+    billing.scenes |= {"pay": [None, Call("refund", order=1), "You fool."], "polite": ["I am sorry."]}
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            shown = [await ann.ag_ui("pay"), await ann.ai_sdk("pay", thread="u"), await ann.get("threads/t")]
+    for answer in shown:
+        assert [word in answer.text for word in ("manager says no", "I am sorry.")] == [True, True]
+        assert [word for word in ("fool", "Rude", "secret policy") if word in answer.text] == []
+    assert billing.refunds == []
 
 
 async def test_an_edit_of_a_paused_turn_ends_it(ann, stage):

@@ -130,9 +130,12 @@ await play({
     await shows('tool-pick({"choices":["a","b"]}) output-available {"chosen":"b"}', "text: A good choice.");
     assert.equal(partOf("tool-pick").providerExecuted, false);
     await say("locate");
+    calls.pop();
+    chat = newChat(await stored("ai-sdk")); // a reload, after which the call must still be run
+    await chat.resumeStream();
     await give("Oslo");
     await ends("You are in Oslo.");
-    assert.deepEqual([calls.map(({ input }) => input), requests], [[{ choices: ["a", "b"] }, { exact: true }], 4]);
+    assert.deepEqual([calls.map(({ input }) => input), requests], [[{ choices: ["a", "b"] }, { exact: true }], 5]);
   },
   async "approval and client's tool"() {
     await say("both");

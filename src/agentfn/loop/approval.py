@@ -51,7 +51,7 @@ class Question(Struct):
     async def _ask_approver(self) -> Any:
         turn = self.turn
         turn.emit(self._request(), self.origin)
-        if (approve := turn.spec.approve) is None:
+        if (approve := turn.spec.approve or (LATER if turn.spec.pauses_for_approval else None)) is None:
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
         turn.stamp(request := self._request(), self.origin)

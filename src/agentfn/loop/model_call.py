@@ -20,6 +20,7 @@ from agentfn.events.types import (
     argument_event,
     chunk_event,
 )
+from agentfn.loop.hooks import having
 from agentfn.loop.recovery import Recovery
 from agentfn.loop.request import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.turn import Turn
@@ -71,16 +72,17 @@ async def call_model(turn: Turn) -> None:
         if not counted:  # only now, because preparing the request may have spent the budget on a summary
             await turn.spend_model_call()
         sent = defer(copy_messages, call.messages)
-        turn.emit(
-            built(
-                LLMCallStartEvent,
-                messages=sent,
-                tools=defer(shown_tools, call.tools, call.provider_tools),
-                llm_kwargs=shown_fields(call.fields) if call.fields else {},
-                stream=call.stream,
-                model_name=model.model_name,
-            )
+        start = built(
+            LLMCallStartEvent,
+            messages=sent,
+            tools=defer(shown_tools, call.tools, call.provider_tools),
+            llm_kwargs=shown_fields(call.fields) if call.fields else {},
+            stream=call.stream,
+            model_name=model.model_name,
         )
+        if turn.spec.hooks and having("review", turn.spec.hooks):
+            start.extra = {"reviewed": True}
+        turn.emit(start)
         await turn.gate()
         turn.model_calls += not counted  # retries are part of the same call
         counted, began = True, time.perf_counter()

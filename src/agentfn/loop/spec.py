@@ -81,6 +81,8 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     # What a child has from its parent.
     deps: Any = UNSET
     approve: Approver | None = None
+    pauses_for_approval: bool = False
+    """Where there is no approver. Unlike `approve=LATER`, it gives way to that of a hand-off's target."""
     limits: Limits | None = None
     abort_signal: AbortSignal | None = None
     hooks: tuple[Hooks, ...] = ()
@@ -119,6 +121,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
             self,
             deps=parent.deps if self.deps is UNSET else self.deps,
             approve=self.approve or parent.approve,
+            pauses_for_approval=parent.pauses_for_approval,
             outer_hooks=parent.all_hooks,
             client_tools=(),
         )

@@ -203,6 +203,7 @@ class _Attempt:
             users_key=request.key if is_users else None,
             lease=self._lease,
             answers={call_id: read_answer(answer) for call_id, answer in answers.items() if is_final(answer)},
+            pauses_for_approval=request.in_thread,
             client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
         )

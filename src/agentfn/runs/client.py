@@ -149,18 +149,16 @@ class RunClient(Generic[Y]):
         call = None if self._setup else call_of(self._agent)
 
         async def opening() -> State:
-            return await self._start(run_id, *(call or call_of(await self._set_up(run_data))))
+            request, spec = call or call_of(await self._set_up(run_data))
+            await self._driver.connect()
+            # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
+            return await asyncio.shield(self._start(run_id, await screen(request, spec), spec))
 
         return run_id, opening
 
     async def _start(
         self, run_id: str, request: Request, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
-        await self._driver.connect()
-        # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-        return await asyncio.shield(self._launch(run_id, await screen(request, spec), spec, admit))
-
-    async def _launch(self, run_id: str, request: Request, spec: ChatSpec, admit: Admit | None) -> State:
         is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
         if spec.abort_signal and spec.abort_signal.is_aborted:

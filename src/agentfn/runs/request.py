@@ -67,7 +67,7 @@ class Request(Struct, omit_defaults=True):
     """To an earlier turn that is paused on the key."""
     run_data: Any = None
     in_thread: bool = False
-    """It is a turn of a web thread: its key overrides a `setup`'s, and it is not pruned until `release`."""
+    """It is a turn of a web thread, so it is `kept`, its key overrides a `setup`'s, and it can pause."""
     client_tools: list[ClientTool] = []
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,13 +10,11 @@ from msgspec.structs import replace
 from agentfn.decorators.chat import spec_of, spec_of_call
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.events.outputs import EventYield
-from agentfn.messages.history import MessageList
-from agentfn.pending import LATER
 from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
-from agentfn.runs.request import ClientTool, request_for
+from agentfn.runs.request import Request, request_for, screen
 from agentfn.runs.schema import State
 
 EVENTS_AT_ONCE = 256
@@ -29,28 +27,18 @@ class ServedRuns:
         self.log, agent = self._workings.runs, self._workings.agent
         self.spec, self.signature = spec_of(agent), inspect.signature(agent)
 
-    async def spec_for(self, message: Any, key: str, run_data: Any) -> ChatSpec:
-        """Of a turn in which `message` is the agent's first parameter."""
+    async def prepare(self, message: Any, key: str, run_data: Any) -> tuple[Request, ChatSpec]:
+        """A thread's turn with `message` as the agent's first parameter, once the hooks have passed it."""
         arguments = {self.spec.parameters[0]: message, "_self_reference_key": key}
         if self.spec.history_parameter:
             arguments[self.spec.history_parameter] = None
-        return spec_of_call(await self._workings.set_up(run_data), (), arguments)
-
-    async def start(
-        self,
-        run_id: str,
-        spec: ChatSpec,
-        run_data: Any,
-        history: MessageList | None,
-        answers: Mapping[str, Any],
-        client_tools: Sequence[ClientTool],
-        admit: Admit,
-    ) -> None:
-        """Start a thread's turn. Without an approver of its own or from `setup`, it pauses for approval."""
-        spec = replace(spec, history=history, answers=dict(answers), approve=spec.approve or LATER)
+        spec = spec_of_call(await self._workings.set_up(run_data), (), arguments)
         request = request_for(spec, run_data, has_approver=False, has_reader=True)
-        request = replace(request, in_thread=True, client_tools=[*client_tools])
-        await self._workings.start(run_id, request, spec, admit)
+        await self._workings.driver.connect()
+        return replace(await screen(request, spec), in_thread=True), spec
+
+    async def start(self, run_id: str, request: Request, spec: ChatSpec, admit: Admit) -> None:
+        await asyncio.shield(self._workings.start(run_id, request, spec, admit))
 
     async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> None:
         await self._workings.answer(run_id, answers, admit)

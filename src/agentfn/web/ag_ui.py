@@ -28,6 +28,7 @@ from agentfn.web.parts import (
     failure_of,
     part_in,
 )
+from agentfn.web.submitting import submit
 
 Events = Iterator[ag.BaseEvent]
 
@@ -35,7 +36,7 @@ Events = Iterator[ag.BaseEvent]
 async def run_agent(visit: Visit) -> Response:
     given, service = await visit.body(ag.RunAgentInput), visit.service
     submission = submission_of(visit, given)
-    effect, turn, after = await service.submit(submission)
+    effect, turn, after = await submit(service, submission)
     reading = await service.reading(turn, None if effect == "known" else after)
     has_results = {m.tool_call_id for m in given.messages if isinstance(m, ag.ToolMessage)}
     encoder = _Encoder(reading.view, service.with_details, has_results)

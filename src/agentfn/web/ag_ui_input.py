@@ -11,7 +11,8 @@ from agentfn.web.errors import bad_field
 from agentfn.web.files import content_of, file_of, message_of, not_inline
 from agentfn.web.http import Visit, validated
 from agentfn.web.parts import TurnView
-from agentfn.web.service import Submission, checked_id, checked_tools, verdict_of
+from agentfn.web.service import checked_id
+from agentfn.web.submitting import Submission, checked_tools, verdict_of
 
 
 class Verdict(BaseModel):
@@ -20,20 +21,21 @@ class Verdict(BaseModel):
 
 
 def submission_of(visit: Visit, given: ag.RunAgentInput) -> Submission:
-    users = [(f"messages[{n}]", m) for n, m in enumerate(given.messages) if isinstance(m, ag.UserMessage)]
-    for field, message in users[-1:]:
-        checked_id(message.id, f"{field}.id")
+    users = [(number, m) for number, m in enumerate(given.messages) if isinstance(m, ag.UserMessage)]
+    end = users[-1][0] + 1 if users else 0
+    if users:
+        checked_id(users[-1][1].id, f"messages[{end - 1}].id")
 
     def last_message() -> Any:
-        field = f"{users[-1][0]}.content"
+        field = f"messages[{end - 1}].content"
         return message_of(_pieces(users[-1][1].content, field), field)
 
     tools = {f"tools[{n}]": (t.name, t.description, t.parameters) for n, t in enumerate(given.tools or ())}
     return Submission(
         visit.service.thread(visit.user, given.thread_id, "threadId"),
-        [message.id for _, message in users],
+        [message.id for message in given.messages[:end]],
         last_message,
-        ends_with_message=bool(users) and users[-1][1] is given.messages[-1] and not given.resume,
+        ends_with_message=end == len(given.messages) and not given.resume,
         answers=lambda view: _verdicts(given, view) | _results(given, view),
         tools=checked_tools(tools),
         request_id=checked_id(given.run_id, "runId"),

@@ -26,6 +26,7 @@ from agentfn.web.parts import (
     part_in,
 )
 from agentfn.web.reading import Reading
+from agentfn.web.submitting import submit
 
 Chunk = dict[str, Any]
 Chunks = Iterator[Chunk]
@@ -38,17 +39,18 @@ _BROKE_OFF = "The reply broke off, and this call was not run."
 
 async def chat(visit: Visit) -> Response:
     given = await visit.body(ChatRequest)
-    effect, turn, after = await visit.service.submit(submission_of(visit, given))
+    effect, turn, after = await submit(visit.service, submission_of(visit, given))
     if effect == "known":
         raise Refused(409, "the request has no new message, and no answer that a call still waits for")
     return await _stream(visit, await visit.service.reading(turn, after), is_replay=False)
 
 
 async def resume(visit: Visit) -> Response:
-    """The whole message again, if its turn is running or its last stream was cut off."""
+    """The whole message again, unless its turn has nothing more for the client."""
     for turn in (await visit.service.threads.turns(visit.thread))[-1:]:
         reading = await visit.service.reading(turn)
-        if turn.is_cut_off or reading.view.status == "running":
+        needs_client = any(call.waits_for == "external" for call in reading.view.waiting.values())
+        if turn.is_cut_off or needs_client or reading.view.status == "running":
             return await _stream(visit, reading, is_replay=True)
     return Response(status_code=204, headers=HEADERS)
 
@@ -94,7 +96,7 @@ class _Encoder:
     def start(self) -> Chunks:
         yield {"type": "start", "messageId": self._view.run_id}
         for part in self._view.parts if self._is_replay else ():
-            if part.kind != "user" or part.id.startswith(self._view.run_id):
+            if part.id.startswith(self._view.run_id):  # not the user's message, nor a carried part
                 yield from self.chunks(Added(part))
 
     def chunks(self, change: Change) -> Chunks:

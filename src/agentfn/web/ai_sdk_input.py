@@ -11,7 +11,8 @@ from agentfn.web.errors import bad_field
 from agentfn.web.files import file_at, message_of
 from agentfn.web.http import Visit
 from agentfn.web.parts import TurnView
-from agentfn.web.service import Submission, checked_id, checked_tools, verdict_of
+from agentfn.web.service import checked_id
+from agentfn.web.submitting import Submission, checked_tools, verdict_of
 
 
 class _Approval(BaseModel):
@@ -61,17 +62,17 @@ class ChatRequest(BaseModel):
 def submission_of(visit: Visit, given: ChatRequest) -> Submission:
     if not (messages := given.by_field()):
         raise bad_field("messages", "there is no message")
-    users = [(field, message) for field, message in messages if message.role == "user"]
-    for field, message in users[-1:]:
+    end = max((number for number, (_, m) in enumerate(messages, 1) if m.role == "user"), default=0)
+    for field, message in messages[:end][-1:]:
         checked_id(message.id, f"{field}.id")
     tools = {
         f"tools.{name:.80}": (name, t.description, t.parameters) for name, t in (given.tools or {}).items()
     }
     return Submission(
         visit.service.thread(visit.user, given.id, "id"),
-        [message.id for _, message in users],
-        lambda: _message(*users[-1]),
-        ends_with_message=messages[-1][1].role == "user",
+        [message.id for _, message in messages[:end]],
+        lambda: _message(*messages[end - 1]),
+        ends_with_message=end == len(messages),
         answers=lambda view: _answers(given, view),
         tools=checked_tools(tools),
     )

@@ -207,7 +207,7 @@ def _failure(request: Request, error: Exception) -> Response:
         field = {"field": error.field} if isinstance(error, Refused) and error.field else {}
         return json_response({"error": error.detail, **field}, error.status_code, error.headers)
     if isinstance(error, UnknownRun):
-        return json_response({"error": "the run's events have been pruned; its thread still shows it"}, 410)
+        return json_response({"error": "the run's events have been pruned, or deleted with its thread"}, 410)
     if isinstance(error, KeyBusyError):
         return json_response({"error": "a turn is running in this thread"}, 409)
     if isinstance(error, StoreError):

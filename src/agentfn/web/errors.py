@@ -16,7 +16,3 @@ def bad_field(field: str, problem: str) -> Refused:
 def not_found(what: str) -> Refused:
     """The same for what does not exist and for what is another user's."""
     return Refused(404, f"there is no such {what}")
-
-
-def busy() -> Refused:
-    return Refused(409, "a turn is running in this thread; wait for it, steer it or abort it")

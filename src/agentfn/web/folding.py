@@ -40,6 +40,8 @@ from agentfn.web.updates import (
 
 Changes = Iterator[Change]
 
+_TIMED = (ev.LLMCallStartEvent, ev.LLMCallEndEvent, ev.LLMCallErrorEvent, ev.ReactEndEvent)
+
 
 @dataclass
 class _Agent:
@@ -56,6 +58,10 @@ class _Agent:
     """That reply's reasoning and text."""
     answer: ev.LLMCallEndEvent | None = None
     """That reply, if it calls no tool. It may yet be rejected."""
+    is_reviewed: bool = False
+    """A hook may reject its answer, whose text is therefore held back until then."""
+    is_hidden: bool = False
+    """A hook has started it, perhaps to judge that answer. Only the times of its model calls are shown."""
 
     @property
     def pane_id(self) -> str:
@@ -66,8 +72,8 @@ class Folder:
     """It must be given each event once, and each change must be used before the next is taken."""
 
     def __init__(self, run_id: str, message_id: str, message: Message, opening: Opening) -> None:
-        carried = opening.carried
-        self.view = TurnView(run_id=run_id, parts=[*carried, _user_part(message_id, message)])
+        self.view = TurnView(run_id=run_id, parts=[*opening.carried, _user_part(message_id, message)])
+        carried = [part for part in opening.carried if part.status in OPEN]
         self._message, self._opening = self.view.parts[-1], opening
         self._count = 0
         self._root = _Agent()
@@ -92,9 +98,9 @@ class Folder:
                 pieces = []
             if piece:
                 pieces.append(piece)
-            elif agent:
+            elif agent and (not agent.is_hidden or isinstance(event, _TIMED)):
                 yield from self._see(agent, output)
-            elif isinstance(event, ev.ReactStartEvent):
+            elif not agent and isinstance(event, ev.ReactStartEvent):
                 yield from self._begin_child(event)
         if pieces:
             yield grown(pieces)
@@ -111,15 +117,13 @@ class Folder:
                 yield Added(part)
             case ev.LLMCallStartEvent():
                 agent.calls, agent.written, agent.answer = {}, {}, None
-                agent.reply = agent.reply or self._new_id()
+                agent.reply, agent.is_reviewed = agent.reply or self._new_id(), "reviewed" in event.extra
                 details = beginning(event) | {"model": event.model_name}
-                yield (
-                    added := self._add(agent, "step", status="running", reply=agent.reply, details=details)
-                )
-                agent.step = added.part
+                agent.step = self._add(agent, "step", status="running", reply=agent.reply, details=details)
+                yield Added(agent.step)
             case ev.LLMChunkArriveEvent():
                 yield from self._write(agent, "reasoning", event.reasoning_delta)
-                yield from self._write(agent, "text", "" if self._holds_text(agent) else event.delta)
+                yield from self._write(agent, "text", "" if agent.is_reviewed else event.delta)
             case ev.ToolCallArgumentsDeltaEvent():
                 yield from self._open_call(agent, event.tool_call_id, event.tool_name)
                 part = agent.calls[event.tool_call_id]
@@ -159,14 +163,13 @@ class Folder:
         self._count += 1
         return f"{self.view.run_id}-{self._count}"
 
-    def _add(self, agent: _Agent, kind: Kind, part_id: str = "", /, **fields: Any) -> Added:
-        self.view.parts.append(
-            part := Part(id=part_id or self._new_id(), kind=kind, pane=agent.pane_id, **fields)
-        )
-        return Added(part)
+    def _add(self, agent: _Agent, kind: Kind, part_id: str = "", /, **fields: Any) -> Part:
+        part = Part(id=part_id or self._new_id(), kind=kind, pane=agent.pane_id, **fields)
+        self.view.parts.append(part)
+        return part
 
     def _note(self, agent: _Agent, text: str, error: str = "") -> Added:
-        return self._add(agent, "note", text=text, details={"error": error} if error else {})
+        return Added(self._add(agent, "note", text=text, details={"error": error} if error else {}))
 
     def _begin_child(self, event: ev.ReactStartEvent) -> Changes:
         origin = event.origin
@@ -175,14 +178,12 @@ class Folder:
         if call and (agent := self._paused.pop(call.id, None)) and agent.pane:
             yield changed(agent.pane, status="running")
         else:
-            about = {"name": event.func_name, "text": event.user_task_prompt, "details": beginning(event)}
+            task = event.user_task_prompt if call else ""
+            about = {"name": event.func_name, "text": task, "details": beginning(event)}
             links = {"started_by": call.id if call else "", "is_fork": origin.fork_id != parent.fork_id}
-            yield (added := self._add(parent, "agent", status="running", **about, **links))
-            agent = _Agent(added.part, origin.fork_id)
+            yield Added(pane := self._add(parent, "agent", status="running", **about, **links))
+            agent = _Agent(pane, origin.fork_id, is_hidden=call is None)
         self._agents[origin.agent_call_id] = agent
-
-    def _holds_text(self, agent: _Agent) -> bool:
-        return self._opening.is_reviewed and agent is self._root
 
     def _write(self, agent: _Agent, kind: Kind, text: str) -> Changes:
         if not text:
@@ -191,8 +192,8 @@ class Folder:
             yield from finished(agent.written.get("reasoning"))
         if (part := agent.written.get(kind)) is None:
             part_id = agent.reply if kind == "text" else f"{agent.reply}r"
-            yield (added := self._add(agent, kind, part_id, status="writing", reply=agent.reply))
-            part = agent.written[kind] = added.part
+            part = agent.written[kind] = self._add(agent, kind, part_id, status="writing", reply=agent.reply)
+            yield Added(part)
         elif part.status != "writing":
             yield changed(part, status="writing")
         yield grown([Grew(part, text)])
@@ -202,21 +203,25 @@ class Folder:
             yield from finished(agent.written.get("reasoning"))
             reply = agent.step.reply if agent.step else self._new_id()
             about = {"name": name, "call_id": call_id, "is_external": name in self._opening.external_tools}
-            yield (added := self._add(agent, "tool", status="writing", reply=reply, **about))
-            agent.calls[call_id] = added.part
+            agent.calls[call_id] = self._add(agent, "tool", status="writing", reply=reply, **about)
+            yield Added(agent.calls[call_id])
 
     def _end_reply(self, agent: _Agent, event: ev.LLMCallEndEvent) -> Changes:
+        if not agent.is_hidden:
+            yield from self._show_reply(agent, event)
+            agent.reply, agent.answer = ("", None) if event.tool_calls else (agent.reply, event)
+        if agent.step:
+            yield advanced(agent.step, event, "done", paid(event.usage, event.cost))
+
+    def _show_reply(self, agent: _Agent, event: ev.LLMCallEndEvent) -> Changes:
         message = event.response.choices[0].message
         if "reasoning" not in agent.written:  # it was not streamed
             yield from self._write(agent, "reasoning", message.reasoning_content or message.reasoning or "")
         yield from finished(agent.written.get("reasoning"))
-        if event.tool_calls or not self._holds_text(agent):
+        if event.tool_calls or not agent.is_reviewed:
             yield from self._end_text(agent, event)
         for call in event.tool_calls:
             yield from self._open_call(agent, call.id, call.function.name)
-        if agent.step:
-            yield advanced(agent.step, event, "done", paid(event.usage, event.cost))
-        agent.reply, agent.answer = ("", None) if event.tool_calls else (agent.reply, event)
 
     def _end_text(self, agent: _Agent, event: ev.LLMCallEndEvent) -> Changes:
         if "text" not in agent.written:
@@ -248,10 +253,8 @@ class Folder:
             return
         if event.tool_call_id is None and name == "compaction_start":
             about = {"name": "compaction", "details": beginning(event)}
-            yield (
-                added := self._add(agent, "note", status="running", text="Summarising the history.", **about)
-            )
-            agent.step = added.part
+            agent.step = self._add(agent, "note", status="running", text="Summarising the history.", **about)
+            yield Added(agent.step)
         elif event.tool_call_id is None and name == "compaction_end" and agent.step:
             yield advanced(agent.step, event, "done", paid(data.get("usage"), data.get("cost")))
         elif event.tool_call_id is None and name == "left_out":

@@ -89,9 +89,7 @@ class Opening(Struct, omit_defaults=True):
     """What a view needs besides its run's events. This is a stored format."""
 
     carried: list[Part] = []
-    """The open calls and panes of the turn before, which this one begins by answering."""
-    is_reviewed: bool = False
-    """A hook may reject the answer, so its text is held back until it has been accepted."""
+    """The turn before's open calls and panes, which this one answers, or what a replaced one made of them."""
     external_tools: list[str] = []
 
 

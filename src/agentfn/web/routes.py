@@ -19,7 +19,8 @@ from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.files import file_at, message_of
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
 from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
-from agentfn.web.service import Submission, checked_id, verdict_of
+from agentfn.web.service import checked_id
+from agentfn.web.submitting import Submission, submit, verdict_of
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
 
 MAX_STEERING_MESSAGES = 100
@@ -47,6 +48,7 @@ class _Message(_Body):
 class _Start(_Message):
     thread: str
     message_id: str | None = None
+    request_id: str | None = None
 
 
 class _Answers(_Body):
@@ -98,8 +100,12 @@ async def start_run(visit: Visit) -> Response:
         os.urandom(12).hex() if given.message_id is None else checked_id(given.message_id, "message_id")
     )
     thread = visit.service.thread(visit.user, given.thread, "thread")
-    _, turn, _ = await visit.service.submit(Submission(thread, [message_id], given.content))
-    return json_response({"run_id": turn.run_id, "message_id": message_id}, 201)
+    request_id = "" if given.request_id is None else checked_id(given.request_id, "request_id")
+    _, turn, _ = await submit(
+        visit.service, Submission(thread, [message_id], given.content, request_id=request_id)
+    )
+    previous = (await visit.service.turns(thread))[turn.parent - 1].run_id if turn.parent else None
+    return json_response({"run_id": turn.run_id, "message_id": message_id, "previous_run": previous}, 201)
 
 
 async def read_run(visit: Visit) -> Response:

@@ -15,11 +15,12 @@ from agentfn.memory.reference import store_of
 from agentfn.messages.jsontext import encode
 from agentfn.runs.log import Runs, delete_records
 from agentfn.runs.schema import RUNNING
-from agentfn.web.errors import Refused, busy
+from agentfn.web.errors import Refused
 from agentfn.web.parts import Opening, TurnView
 
 VERSION = 1
 THREADS_AT_ONCE = 100
+TITLE_LENGTH = 80
 
 _SCHEMA = (
     "CREATE TABLE agentfn_web_schema (version INTEGER NOT NULL)",
@@ -33,6 +34,7 @@ _SCHEMA = (
         id TEXT NOT NULL,
         title TEXT NOT NULL,
         last_run TEXT NOT NULL,
+        is_deleted BOOLEAN NOT NULL DEFAULT FALSE,
         updated DOUBLE PRECISION NOT NULL)""",
     "CREATE INDEX agentfn_web_threads_owner ON agentfn_web_threads (owner, agent, updated)",
     # `view` is null until the run has ended and been read. The run is kept from pruning for so long.
@@ -74,7 +76,7 @@ class TurnRow(NamedTuple):
     run_id: str
     message_id: str
     request_id: str
-    """The client's id of the request that has started it, if the protocol has one."""
+    """A digest of the request that has started it, if the client has given that an id."""
     steps_before: int
     """How many steps the memory key had when it was started."""
     is_cut_off: bool = False
@@ -106,12 +108,15 @@ class Threads:
 
     async def listed(self, agent: str, user: str, before: float) -> list[dict[str, Any]]:
         """The user's threads that were last written to before this time, the latest first."""
-        statement = f"""SELECT t.id, title, updated, last_run,
+        statement = f"""SELECT t.id, title, updated, last_run, last_seq,
                 CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
         rows = await self._read(user, lambda query: query(statement, user, agent, before))
-        return [dict(zip(("id", "title", "updated", "last_run", "status"), row, strict=True)) for row in rows]
+        return [
+            dict(zip(("id", "title", "updated", "last_run", "seq", "status"), row, strict=True))
+            for row in rows
+        ]
 
     async def turns(self, thread: Thread) -> list[TurnRow]:
         statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? ORDER BY number"
@@ -136,40 +141,42 @@ class Threads:
         return decode(rows[0][0], type=Opening) if rows else Opening()
 
     async def steps_in(self, thread: Thread) -> int:
-        statement = "SELECT last_step FROM agentfn_keys WHERE key = ?"
-        rows = await self._read(thread.key, lambda query: query(statement, thread.key))
-        return int(rows[0][0]) if rows else 0
+        return await self._read(thread.key, lambda query: _steps_in(query, thread.key))
 
-    def admit(self, query: Query, user: str, run_id: str) -> None:
-        """In the transaction that starts or wakes one of the user's runs."""
-        query(
-            "INSERT INTO agentfn_web_users VALUES (?) ON CONFLICT (id) DO UPDATE SET id = excluded.id", user
-        )
+    async def check_room(self, user: str) -> None:
+        await self._write(user, lambda query: self._admit(query, user, ""))
+
+    def _admit(self, query: Query, user: str, run_id: str) -> None:
+        """It also locks out the user's other requests until the transaction ends."""
+        _lock(query, user)
         statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
         if query(statement, user, run_id)[0][0] >= self._max_runs:
             raise Refused(429, f"a user has at most {self._max_runs} turns running at once")
 
-    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening) -> None:
-        """In the transaction that creates the turn's run."""
-        self.admit(query, thread.user, turn.run_id)
-        latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
-        running = f"""SELECT 1 FROM agentfn_web_threads t JOIN agentfn_runs r ON r.id = last_run
-            WHERE t.key = ? AND {RUNNING}"""
-        if query(latest, turn.key)[0][0] != turn.number - 1 or query(running, turn.key):
-            raise busy()
-        query(
-            "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)",
-            *turn[:7],
-            _json(opening),
-        )
-        statement = """INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, '', ?, NOW)
-            ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated"""
-        query(statement, thread.key, *thread, turn.run_id)
+    def wake(self, query: Query, user: str, turn: TurnRow) -> None:
+        """In the transaction that answers the turn's run."""
+        self._admit(query, user, turn.run_id)
+        statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ? AND NOT is_deleted"
+        if not query(statement, turn.key, turn.run_id):
+            raise _changed()
 
-    async def set_title(self, thread: Thread, title: str) -> None:
-        statement = "UPDATE agentfn_web_threads SET title = ? WHERE key = ?"
-        await self._write(thread.key, lambda query: query(statement, title, thread.key))
+    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening, text: str) -> None:
+        """In the transaction that creates the turn's run. The thread must still be as it was read."""
+        self._admit(query, thread.user, turn.run_id)
+        latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
+        in_use = f"""SELECT 1 FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
+            WHERE t.key = ? AND (is_deleted OR {RUNNING})"""
+        found = query(in_use, turn.key), query(latest, turn.key)[0][0], _steps_in(query, turn.key)
+        if found != ([], turn.number - 1, turn.steps_before):
+            raise _changed()
+        statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)"
+        query(statement, *turn[:7], _json(opening))
+        title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
+        statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, FALSE, NOW)
+            ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
+            {"" if turn.parent else ", title = excluded.title"}"""
+        query(statement, thread.key, *thread, title, turn.run_id)
 
     async def set_cut_off(self, turn: TurnRow, is_cut_off: bool) -> None:
         statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"
@@ -184,13 +191,24 @@ class Threads:
 
         await self._write(turn.key, work)
 
-    async def delete(self, thread: Thread, latest: TurnRow) -> None:
-        """With its runs, which must all have ended."""
+    async def close(self, thread: Thread) -> None:
+        """From now on it takes no message and no answer."""
 
         def work(query: Query) -> None:
-            statement = "DELETE FROM agentfn_web_threads WHERE key = ? RETURNING last_run"
-            if any(run_id != latest.run_id for (run_id,) in query(statement, thread.key)):
-                raise busy()
+            _lock(query, thread.user)
+            query("UPDATE agentfn_web_threads SET is_deleted = TRUE WHERE key = ?", thread.key)
+
+        await self._write(thread.key, work)
+
+    async def delete(self, thread: Thread) -> None:
+        """A closed thread, with its runs, which must all have ended."""
+
+        def work(query: Query) -> None:
+            _lock(query, thread.user)
+            if not query(
+                "DELETE FROM agentfn_web_threads WHERE key = ? AND is_deleted RETURNING id", thread.key
+            ):
+                return
             statement = "DELETE FROM agentfn_web_turns WHERE key = ? RETURNING run_id"
             ids = [run_id for (run_id,) in query(statement, thread.key)]
             query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
@@ -220,6 +238,19 @@ def steps_after(turns: list[TurnRow], number: int, steps_now: int) -> int:
     while number and starts[number] == starts[number - 1]:  # it failed before it could go back in the history
         number = turns[number - 1].parent
     return starts[number]
+
+
+def _lock(query: Query, user: str) -> None:
+    query("INSERT INTO agentfn_web_users VALUES (?) ON CONFLICT (id) DO UPDATE SET id = excluded.id", user)
+
+
+def _steps_in(query: Query, key: str) -> int:
+    rows = query("SELECT last_step FROM agentfn_keys WHERE key = ?", key)
+    return int(rows[0][0]) if rows else 0
+
+
+def _changed() -> Refused:
+    return Refused(409, "another request has changed this thread meanwhile, or is deleting it")
 
 
 def _json(value: Any) -> str:

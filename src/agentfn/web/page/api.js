@@ -16,7 +16,16 @@ export class Refusal extends Error {
   }
 }
 
-export const setToken = (token) => localStorage.setItem(TOKEN, token);
+/** A wrong token is not kept, so no link can take the right one away. */
+export async function tryToken(token) {
+  const headers = { Authorization: `Bearer ${token}` };
+  if ((await fetch("-/agents", { headers }).catch(lost())).ok) localStorage.setItem(TOKEN, token);
+}
+
+// JavaScript would round a long number, such as an id in the arguments that a person approves.
+const keepDigits = (_, value, { source } = {}) =>
+  typeof value === "number" && /^-?\d{16,}$/.test(source) ? JSON.rawJSON(source) : value;
+const parse = (text) => JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
 
 async function open(path, { body, headers, ...options } = {}) {
   const token = localStorage.getItem(TOKEN);
@@ -44,7 +53,7 @@ const lost = (signal) => (error) => {
 /** `path` is a list of segments. A request with a `body` is a POST. */
 export async function request(path, options) {
   const response = await open(path, options);
-  return response.status === 204 ? null : response.json().catch(lost(options?.signal));
+  return response.status === 204 ? null : parse(await response.text().catch(lost(options?.signal)));
 }
 
 /** Gives `{id, changes}` for each message of a run's stream. */
@@ -63,7 +72,7 @@ export async function* changesOf(agent, runId, after, signal) {
     unread = messages.pop();
     for (const message of messages) {
       const found = /^(?:id: (\d+)\n)?data: (.*)$/s.exec(message);
-      if (found) yield { id: Number(found[1] ?? after), changes: JSON.parse(found[2]) };
+      if (found) yield { id: Number(found[1] ?? after), changes: parse(found[2]) };
     }
   }
 }

@@ -1,6 +1,6 @@
 // The box in which a message is written, with its files.
 
-import { byId, fileItem, fill, h } from "./dom.js";
+import { byId, fileItem, fill, h, randomId } from "./dom.js";
 
 const asFile = (file) =>
   new Promise((resolve, reject) => {
@@ -17,9 +17,11 @@ export class Composer {
   #box = byId("message");
   #files = [];
   #editing = null;
-  #isSending = false;
+  #steers = false;
+  #draftFiles = new Map();
+  #unconfirmed = null; // the latest message that may or may not have arrived
 
-  /** `send(message, id)` gets the id of the message that this one replaces, if there is one. */
+  /** `send` gets the message, the id of the one that it replaces if there is one, and an id for the request. */
   constructor(send) {
     const form = byId("composer");
     form.onsubmit = (event) => {
@@ -35,7 +37,11 @@ export class Composer {
     byId("attach").onclick = () => byId("picker").click();
     byId("picker").onchange = ({ target }) => this.#attach(target.files).then(() => (target.value = ""));
     byId("cancel-edit").onclick = () => this.cancelEdit();
-    const take = (event, { files }) => files.length && (event.preventDefault(), this.#attach(files));
+    const take = (event, { files, types }) => {
+      if (!files.length) return;
+      if (event.type === "drop" || !types.includes("text/plain")) event.preventDefault();
+      this.#attach(files);
+    };
     document.addEventListener("paste", (event) => take(event, event.clipboardData));
     document.addEventListener("drop", (event) => take(event, event.dataTransfer));
     for (const type of ["dragover", "dragleave", "drop"]) {
@@ -51,7 +57,7 @@ export class Composer {
   turnTo(place) {
     if (place === this.place) return;
     this.place = place;
-    this.#set(sessionStorage.getItem(place) ?? "", [], null);
+    this.#showDraft();
     this.complain("");
   }
 
@@ -63,8 +69,21 @@ export class Composer {
   /** False if no message was being edited. */
   cancelEdit() {
     if (!this.#editing) return false;
-    this.#set(sessionStorage.getItem(this.place) ?? "", [], null);
+    this.#showDraft();
     return true;
+  }
+
+  #showDraft() {
+    this.#set(sessionStorage.getItem(this.place) ?? "", this.#draftFiles.get(this.place) ?? [], null);
+  }
+
+  set steers(isRunning) {
+    this.#steers = isRunning;
+    this.#drawButton();
+  }
+
+  #drawButton() {
+    byId("send").textContent = this.#editing ? "Replace" : this.#steers ? "Steer" : "Send";
   }
 
   complain(text) {
@@ -73,18 +92,26 @@ export class Composer {
 
   async #submit(send) {
     const [text, files, editing, place] = [this.#box.value, this.#files, this.#editing, this.place];
-    if (this.#isSending || !(text.trim() || files.length)) return;
-    this.#isSending = true;
+    const form = byId("composer");
+    if (form.ariaBusy || !(text.trim() || files.length)) return;
+    form.ariaBusy = "true";
     this.complain("");
-    this.#set("", [], null);
+    if (!this.cancelEdit()) this.#set("", [], null);
+    const message = messageOf({ text, files });
+    const sameness = JSON.stringify([place, editing, message]);
+    if (this.#unconfirmed?.sameness !== sameness) this.#unconfirmed = { sameness, requestId: randomId() };
     try {
-      await send(messageOf({ text, files }), editing);
+      await send(message, editing, this.#unconfirmed.requestId);
+      this.#unconfirmed = null;
     } catch (error) {
-      if (place === this.place) this.#set(text + this.#box.value, [...files, ...this.#files], editing);
-      else sessionStorage.setItem(place, text);
+      if (place !== this.place) {
+        sessionStorage.setItem(place, text);
+        this.#draftFiles.set(place, files);
+      } else if (editing) this.#set(text, files, editing);
+      else this.#set(text + this.#box.value, [...files, ...this.#files], null);
       this.complain(`Not sent: ${error.message.replace(/^files\[(\d+)\]\.url/, (_, place) => files[place].name)}`);
     }
-    this.#isSending = false;
+    form.ariaBusy = null;
   }
 
   async #attach(files) {
@@ -102,11 +129,15 @@ export class Composer {
     const button = (file) => h("button.quiet", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: remove(file) }, "×");
     fill(byId("attachments"), files.map((file) => fileItem(file, button(file))));
     byId("editing").hidden = !editing;
+    this.#drawButton();
     this.#keep();
   }
 
   #keep() {
-    if (!this.#editing) sessionStorage.setItem(this.place, this.#box.value);
+    if (!this.#editing) {
+      sessionStorage.setItem(this.place, this.#box.value);
+      this.#draftFiles.set(this.place, this.#files);
+    }
     this.#box.style.height = "auto";
     this.#box.style.height = `${this.#box.scrollHeight}px`;
   }

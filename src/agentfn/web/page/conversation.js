@@ -1,12 +1,13 @@
 // The open thread: its turns, and the following of the one that is running.
 
 import { Offline, Refusal, changesOf, request } from "./api.js";
-import { byId, copyButton, count, dollars, fill, h } from "./dom.js";
+import { byId, copyButton, count, dollars, h, refill } from "./dom.js";
 import { VIEWS, isOpen, statusOf } from "./parts.js";
 
 const TURNS_AT_ONCE = 15;
 const ENDINGS = { aborted: "Stopped.", paused: "Paused until you answer. A new message refuses what waits." };
 
+const unlessMissing = (error) => (error.status === 404 ? null : Promise.reject(error));
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Conversation {
@@ -15,8 +16,9 @@ export class Conversation {
   #stale = new Set();
   #closed = new AbortController();
   #followed = new Set();
+  #drawn = null; // until the older turns are
 
-  /** `host` has `changed()`, `edit(part)`, `retry(part)` and `inspect(turn)`. */
+  /** `host` has `changed()`, `complain(text)` and `edit(part)`, and `retry`, `inspect` and `dropped` for a turn. */
   constructor(agent, id, host) {
     Object.assign(this, { agent, id, host });
   }
@@ -29,27 +31,50 @@ export class Conversation {
     this.#closed.abort();
   }
 
+  /** Brings the turns in line with the server's. Those that have not changed stay as they are drawn. */
   async load(isStored) {
     const signal = this.#closed.signal;
-    const { turns } = isStored ? await request([this.agent, "threads", this.id], { signal }) : { turns: [] };
+    const stored = isStored && (await request([this.agent, "threads", this.id], { signal }).catch(unlessMissing));
+    const turns = stored?.turns ?? [];
+    await this.#drawn;
     signal.throwIfAborted();
-    this.turns = turns;
+    const isSame = (turn, other) =>
+      turn?.run_id === other.run_id &&
+      !other.isDropped &&
+      turn.status === other.status &&
+      (turn.status === "running" || turn.seq === other.seq);
+    let same = 0;
+    while (same < this.turns.length && isSame(turns[same], this.turns[same])) same++;
+    for (const turn of this.turns.splice(same)) this.#drop(turn);
+    const [before, added] = [this.latest, turns.slice(same)];
+    this.turns.push(...added);
+    if (before) this.#drawEnding(before);
     // The latest come first, so that a long thread can be used while the rest is drawn.
-    const drawn = (end) => turns.slice(Math.max(end - TURNS_AT_ONCE, 0), end).map((turn) => this.#drawTurn(turn));
-    fill(byId("turns"), drawn(turns.length));
-    const older = turns.length - TURNS_AT_ONCE;
+    const drawn = (end) => added.slice(Math.max(end - TURNS_AT_ONCE, 0), end).map((turn) => this.#drawTurn(turn));
+    byId("turns").append(...drawn(added.length));
     if (this.latest) this.#follow(this.latest);
-    (async () => {
-      for (let end = older; end > 0 && (await sleep(0), !signal.aborted); end -= TURNS_AT_ONCE) {
-        byId("turns").prepend(...drawn(end));
+    this.#drawn = (async () => {
+      for (let end = added.length - TURNS_AT_ONCE; end > 0 && (await sleep(0), !signal.aborted); end -= TURNS_AT_ONCE) {
+        added[end].element.before(...drawn(end));
       }
     })();
   }
 
-  /** Shows a turn that has just been started at the end of this thread. */
-  async append(runId) {
+  #drop(turn) {
+    turn.isDropped = true;
+    turn.element.remove();
+    for (const part of turn.parts) this.#entries.delete(part.id);
+    this.host.dropped(turn);
+  }
+
+  /** Shows a turn that this page has started, which follows the run `previous`. */
+  async append(runId, previous) {
+    if (previous !== (this.latest?.run_id ?? null) || ["running", "paused"].includes(this.latest?.status)) {
+      return this.load(true);
+    }
     const turn = await request([this.agent, "runs", runId], { signal: this.#closed.signal });
     const before = this.latest;
+    if (before?.run_id === runId) return;
     this.turns.push(turn);
     if (before) this.#drawEnding(before);
     byId("turns").append(this.#drawTurn(turn));
@@ -64,6 +89,9 @@ export class Conversation {
     const { sent } = await request([this.agent, "runs", turn.run_id, "send"], { body: message });
     if (sent && taken() === before) (turn.queued ??= []).push(message.text);
     this.#drawEnding(turn);
+    if (!sent && (await request([this.agent, "runs", turn.run_id])).status === "paused") {
+      throw new Error("the turn has just paused. Answer it, or send again to refuse what waits.");
+    }
     return sent;
   }
 
@@ -71,9 +99,10 @@ export class Conversation {
     return request([this.agent, "threads", this.id, "abort"], { body: {} }).then(() => this.#goOn());
   }
 
-  /** What the running turn is doing, in words. */
+  /** What the latest turn is doing, in words. */
   get activity() {
-    if (this.latest?.status !== "running") return "";
+    const status = this.latest?.status;
+    if (status !== "running") return status ? (ENDINGS[status] ?? `The turn has ${status === "failed" ? "failed" : "ended"}.`) : "";
     const part = this.latest.parts.findLast((each) => isOpen(each) && each.kind !== "agent");
     if (part?.kind === "tool") return `${statusOf(part) === "writing" ? "Calling" : "Running"} ${part.name}…`;
     const words = { step: "Waiting for the model…", text: "Writing…", reasoning: "Reasoning…", note: part?.text };
@@ -91,7 +120,9 @@ export class Conversation {
     canEdit: (part) => this.#entries.get(part.id).turn.parts[0] === part,
     edit: (part) => this.host.edit(part),
     answer: async (id, answer) => {
-      await request([this.agent, "runs", this.latest.run_id, "answer"], { body: { answers: { [id]: answer } } });
+      const body = { answers: { [id]: answer } };
+      const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
+      this.host.complain(answered.length ? "" : "That call had been answered elsewhere, and the first answer counts.");
       this.#goOn();
       byId("message").focus();
     },
@@ -101,7 +132,7 @@ export class Conversation {
     Object.assign(turn, { body: h("div.parts"), ending: h("footer") });
     for (const part of turn.parts) this.#add(turn, part);
     this.#drawEnding(turn);
-    return h("article.turn", {}, turn.body, turn.ending);
+    return (turn.element = h("article.turn", {}, turn.body, turn.ending));
   }
 
   #add(turn, part) {
@@ -125,10 +156,10 @@ export class Conversation {
     const tools = [
       button("Inspect", () => this.host.inspect(turn)),
       !isRunning && replies().length && copyButton(() => replies().map((part) => part.text).join("\n\n")),
-      !isRunning && isLatest && button("Try again", () => this.host.retry(turn.parts[0])),
+      !isRunning && isLatest && button("Try again", () => this.host.retry(turn)),
       !isRunning && h("span.muted", {}, paid.join(" · ")),
     ];
-    fill(
+    refill(
       turn.ending,
       isRunning && (turn.queued ?? []).map(queued),
       isRunning && h("p.pulse.note", { ariaHidden: "true" }, turn === this.latest && this.activity),
@@ -143,21 +174,27 @@ export class Conversation {
     // An answer may come just as the stream reports the pause, so that stream is then opened again.
     if (this.#followed.has(turn)) return void (turn.mustReopen = true);
     this.#followed.add(turn);
-    const signal = this.#closed.signal;
-    while (turn.status === "running" && !signal.aborted) {
+    while (turn.status === "running" && !turn.isDropped && !this.#closed.signal.aborted) {
+      // A browser has only six connections to a host, so a tab that is out of sight holds no stream.
+      const hidden = new AbortController();
+      document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
+      const signal = AbortSignal.any([this.#closed.signal, hidden.signal]);
       turn.mustReopen = false;
       try {
-        for await (const { id, changes } of changesOf(this.agent, turn.run_id, turn.seq, signal)) {
+        for await (const { id, changes } of document.hidden ? [] : changesOf(this.agent, turn.run_id, turn.seq, signal)) {
+          if (turn.isDropped) break;
           for (const change of changes) this.#apply(turn, change);
           turn.seq = id;
           this.#drawSoon();
         }
       } catch (error) {
-        if ([404, 410].includes(error.status)) break;
+        if ([404, 410].includes(error.status)) turn.isDropped = true; // the next poll loads what is left of it
         if (!(error instanceof Offline || error instanceof Refusal || signal.aborted)) throw error;
+      } finally {
+        hidden.abort();
       }
       if (turn.mustReopen) turn.status = "running";
-      else if (turn.status === "running") await sleep(1000);
+      else if (turn.status === "running") await sleep(document.hidden ? 300 : 1000);
     }
     this.#followed.delete(turn);
   }

@@ -10,6 +10,15 @@ export function h(selector, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+/** `fill`, for an element in which the keyboard may be. It stays on the control of the same name. */
+export function refill(element, ...children) {
+  const nameOf = (control) => control.hash || control.ariaLabel || control.textContent;
+  const focused = element.contains(document.activeElement) && nameOf(document.activeElement);
+  fill(element, ...children);
+  const same = [...element.querySelectorAll("a, button")].find((control) => nameOf(control) === focused);
+  if (focused) (same ?? byId("message")).focus({ preventScroll: true });
+}
+
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat().filter(Boolean));
   return element;
@@ -19,10 +28,7 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
 
 /** Spells out the characters that are invisible or reorder text, so that a person sees what they approve. */
 export const visible = (text) =>
-  text.replace(
-    /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  text.replace(/(?![\t\n\r])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
 
 export function copyButton(text) {
   const button = h("button.quiet", { type: "button", hidden: !navigator.clipboard }, "Copy");
@@ -51,6 +57,8 @@ export function fileItem({ url, name, media_type: type }, ...more) {
   else if (type.startsWith("audio/")) shown = h("audio", { src: url, controls: true });
   return h("li", {}, shown, ...more);
 }
+
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
 export const seconds = (value) => (value < 1 ? `${Math.round(value * 1000)} ms` : `${value.toFixed(1)} s`);
 

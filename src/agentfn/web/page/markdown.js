@@ -23,7 +23,10 @@ function dress(tokens, references) {
   }
   template.innerHTML = parser.renderer.render(tokens, parser.options, references);
   const all = (selector) => template.content.querySelectorAll(selector);
-  for (const anchor of all("a")) Object.assign(anchor, { target: "_blank", rel: "noopener noreferrer" });
+  for (const anchor of all("a")) {
+    if (!/^(https?:\/\/|mailto:)/i.test(anchor.getAttribute("href"))) anchor.replaceWith(...anchor.childNodes);
+    Object.assign(anchor, { target: "_blank", rel: "noopener noreferrer" });
+  }
   for (const place of all("[data-image]")) {
     const { image: src, name: alt } = place.dataset;
     place.replaceWith(src.startsWith("data:") ? h("img", { src, alt }) : remoteImage(src, alt));
@@ -99,7 +102,10 @@ export class Markdown {
     const open = this.parsed - this.settled;
     if (!isWhole && open > LONG_BLOCK && source.length - this.parsed < open / 2) {
       // One long block is parsed again only when it has grown by half, and until then goes on as plain text.
-      if (!this.overflow) this.tail.append((this.overflow = new GrowingText("div.plain")).element);
+      if (!this.overflow) {
+        const code = this.tail.querySelector(":scope > figure:last-of-type:last-child code");
+        (code ?? this.tail).append((this.overflow = new GrowingText(code ? "div" : "div.plain")).element);
+      }
       return this.overflow.show(source.slice(this.parsed));
     }
     const text = source.slice(this.settled);
@@ -114,7 +120,11 @@ export class Markdown {
       if (block.querySelector("code[class]")) whenSeen.observe(block);
       this.settled += isWhole ? text.length : startOfLine(text, tokens[firstOpen].map[0]);
     }
-    this.tail.replaceChildren(dress(tokens.slice(firstOpen), references));
+    // A block that has not changed stays, and with it what the user has selected there.
+    const [old, blocks] = [[...this.tail.children], [...dress(tokens.slice(firstOpen), references).children]];
+    const isKept = blocks[0]?.isEqualNode(old[0]);
+    for (const block of old.slice(isKept ? 1 : 0)) block.remove();
+    this.tail.append(...blocks.slice(isKept ? 1 : 0));
     this.parsed = source.length;
     this.overflow = null;
   }

@@ -76,7 +76,7 @@ function question(part, actions) {
   const isApproval = part.pending.kind === "approval";
   const label = isApproval ? "Reason to refuse (optional)" : "The tool's result";
   const [input, problem] = [h("input", { placeholder: label, ariaLabel: label }), h("p.problem", { hidden: true })];
-  const fields = h("fieldset");
+  const fields = h("fieldset", { ariaLabel: `${part.name}, with ${asText(part.arguments).slice(0, 200)}` });
   async function answer(value) {
     fields.disabled = true;
     try {

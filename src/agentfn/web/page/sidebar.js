@@ -1,7 +1,7 @@
 // The list of threads, and the choice of a theme.
 
 import { request } from "./api.js";
-import { byId, fill, h } from "./dom.js";
+import { byId, fill, h, refill } from "./dom.js";
 
 const THEMES = ["auto", "light", "dark"];
 
@@ -17,6 +17,8 @@ function setTheme(theme) {
 export class Sidebar {
   threads = [];
   #pages = 1;
+  #refreshes = 0;
+  #shown = 0;
 
   /** `remove(thread)` deletes one. */
   constructor(remove) {
@@ -25,6 +27,7 @@ export class Sidebar {
     byId("open-sidebar").onclick = () => this.slide(true);
     byId("close-sidebar").onclick = () => this.slide(false);
     byId("threads").addEventListener("click", ({ target }) => target.closest("a") && this.slide(false));
+    matchMedia("(width <= 760px)").onchange = () => this.slide(false);
     byId("older").onclick = () => (this.#pages++, this.refresh(this.agent, this.current));
   }
 
@@ -38,18 +41,23 @@ export class Sidebar {
   }
 
   async refresh(agent, current) {
+    if (agent !== this.agent) {
+      [this.threads, this.drawn, this.#pages] = [[], null, 1];
+      fill(byId("threads"));
+    }
     Object.assign(this, { agent, current });
+    const number = ++this.#refreshes;
     let [threads, hasMore] = [[], true];
     for (let page = 0; page < this.#pages && hasMore; page++) {
       const listed = await request([agent, "threads"], { query: page ? `?before=${threads.at(-1).updated}` : "" });
       [threads, hasMore] = [[...threads, ...listed.threads], listed.has_more];
     }
     const state = JSON.stringify([agent, this.current, threads]);
-    if (agent !== this.agent || state === this.drawn) return;
+    if (agent !== this.agent || number < this.#shown) return; // a later answer has overtaken this one
+    this.#shown = number;
+    if (state === this.drawn) return;
     Object.assign(this, { threads, drawn: state });
-    const focused = byId("threads").contains(document.activeElement) && document.activeElement.hash;
-    fill(byId("threads"), threads.length ? threads.map(this.#item) : h("li.muted", {}, "No threads yet."));
-    [...byId("threads").querySelectorAll("a")].find((each) => each.hash === focused)?.focus();
+    refill(byId("threads"), threads.length ? threads.map(this.#item) : h("li.muted", {}, "No threads yet."));
     byId("older").hidden = !hasMore;
   }
 
