@@ -7,9 +7,13 @@ from pathlib import Path
 import page_libraries
 import pytest
 from helpers import PNG
+from run_page import blocks
+from stage import serving
 
 pytestmark = pytest.mark.live
 
+ROOT = Path(__file__).parent.parent
+SCRIPTS = ROOT / "tests/web_clients"
 CLIENTS = {"ag-ui": ("ag-ui.js", ""), "ai 7": ("ai-sdk.js", "ai"), "ai 6": ("ai-sdk.js", "ai-6")}
 SCENES = [
     "text",
@@ -45,7 +49,7 @@ def test_a_client_carries_out(stage, served, client, scene):
         "model calls": lambda: len(stage.model.requests),
     }
     script, variant = CLIENTS[client]
-    command = ["node", Path(__file__).with_name("web_clients") / script, f"{served.url}/desk", scene, variant]
+    command = ["node", SCRIPTS / script, f"{served.url}/desk", scene, variant]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
         try:
             for line in node.stdout:
@@ -53,6 +57,23 @@ def test_a_client_carries_out(stage, served, client, scene):
             assert node.wait() == 0
         finally:
             node.kill()
+
+
+def test_the_manual_s_javascript_runs(stage, tmp_path):
+    ag_ui, ai_sdk = (code for *_, language, code in blocks(ROOT / "docs/web.md") if language == "js")
+    without_react = """
+        import * as sdk from "ai";
+        import { State } from "./stage.js";
+        Object.assign(globalThis, sdk);
+        const useChat = (options) => new sdk.AbstractChat({ ...options, state: new State() });
+    """
+    stage.scenes["Cancel order 7."] = stage.scenes["refund"]
+    with serving(stage, tmp_path / "web.db", authenticate=lambda request: "ann") as served:
+        for program in (ag_ui, f"{without_react}{ai_sdk}await chat.sendMessage({{ text: 'Thanks.' }});"):
+            program = program.replace("/agents/support", f"{served.url}/desk") + "process.exit(0);"
+            command = ["node", "--input-type=module", "--eval", program]
+            subprocess.run(command, cwd=SCRIPTS, check=True, stdin=subprocess.DEVNULL)
+    assert (stage.refunds, stage.seen[-2:]) == ([(7, "ann")], ["That is settled.", "Thanks."])
 
 
 def test_the_page_s_libraries_are_those_of_their_packages():

@@ -5,6 +5,7 @@ import base64
 import sqlite3
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from fastapi import HTTPException
@@ -452,7 +453,26 @@ async def test_threads_are_listed_in_pages(ann):
     assert (first["has_more"], rest["has_more"]) == (True, False)
 
 
-async def test_threads_of_a_newer_release_are_refused(ann, served, tmp_path, caplog):
+async def test_version_1_threads_and_version_3_runs_open(stage, tmp_path):
+    """The fixture must never be regenerated. It has an edit, pruned runs, and a pause for a client's tool."""
+    with closing(sqlite3.connect(tmp_path / "web.db")) as connection:
+        connection.executescript((Path(__file__).parent / "formats/threads-1-runs-3.sql").read_text())
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            added, refused, nested, paused = await ann.turns()
+            assert texts(added, nested) == ["add", "Let me see.", "It is 5.", "nested", "The clerk says 5."]
+            assert (parts(refused, "tool")[0]["status"], parts(nested, "agent")[0]["name"]) == (
+                "refused",
+                "clerk",
+            )
+            answers = {pending_id(paused, "external"): {"result": "Oslo"}}
+            await ann.post(f"runs/{paused['run_id']}/answer", {"answers": answers})
+            assert texts(await ann.settled(paused["run_id"])) == ["locate", "You are in Oslo."]
+            await ann.say("again", message_id="m2")
+            assert stage.seen == ["add", "Let me see.", "5", "It is 5.", "again"]
+
+
+async def test_threads_of_a_newer_release_are_refused(ann, served, tmp_path):
     await ann.say("hi")
     served.stop()
     rows(tmp_path / "web.db", "UPDATE agentfn_web_schema SET version = 2")

@@ -81,7 +81,9 @@ await play({
     await run({ resume: answer({ approved: false, reason: "Too late." }) });
     assert.match(agent.messages[2].content, /refused.*Too late/);
     await say("refund");
-    await say("never mind", { resume: [{ interruptId: agent.pendingInterrupts[0].id, status: "cancelled" }] });
+    await say("never mind", {
+      resume: [{ interruptId: agent.pendingInterrupts[0].id, status: "cancelled" }],
+    });
     assert.match(agent.messages[6].content, /refused/);
     await shows(...agent.messages.map(brief));
     assert.deepEqual(await stage("refunds"), []);
@@ -102,16 +104,31 @@ await play({
     const [toolCallId] = outcome().pendingToolCallIds;
     agent.addMessage({ id: "result", role: "tool", toolCallId, content: "Oslo" });
     await run({ tools });
-    await shows("user: locate", 'assistant: locate({"exact":true})', "tool: Oslo", "assistant: You are in Oslo.");
+    await shows(
+      "user: locate",
+      'assistant: locate({"exact":true})',
+      "tool: Oslo",
+      "assistant: You are in Oslo.",
+    );
     await say("locate", { tools });
-    agent.addMessage({ id: "other", role: "tool", toolCallId: outcome().pendingToolCallIds[0], content: "Rome" });
+    agent.addMessage({
+      id: "other",
+      role: "tool",
+      toolCallId: outcome().pendingToolCallIds[0],
+      content: "Rome",
+    });
     await say("and now?");
     assert.deepEqual((await stage("seen")).slice(-2), ["Rome", "and now?"]);
   },
   async "approval and client's tool"() {
     await say("both");
     await run({ resume: answer({ approved: true }) });
-    agent.addMessage({ id: "result", role: "tool", toolCallId: outcome().pendingToolCallIds[0], content: "a" });
+    agent.addMessage({
+      id: "result",
+      role: "tool",
+      toolCallId: outcome().pendingToolCallIds[0],
+      content: "a",
+    });
     await run();
     assert.equal(agent.messages.at(-1).content, "Both are done.");
     await shows(...agent.messages.map(brief));
@@ -140,7 +157,11 @@ await play({
   },
   async error() {
     await say("fail").catch(() => {});
-    assert.deepEqual(events.at(-1), { type: "RUN_ERROR", message: "The turn has failed.", code: "AuthenticationError" });
+    assert.deepEqual(events.at(-1), {
+      type: "RUN_ERROR",
+      message: "The turn has failed.",
+      code: "AuthenticationError",
+    });
     await say("faults");
     const results = agent.messages.filter(({ role }) => role === "tool").map(({ content }) => content);
     assert.deepEqual(results.sort(), ["Error: The shop is closed.", "Error: The tool has failed."]);

@@ -1,18 +1,9 @@
 // The AI SDK's chat, as `useChat` runs it. The variant names the package.
 
 import assert from "node:assert/strict";
-import { PNG, headers, latestRun, play, post, stage, stored, until, url, variant } from "./stage.js";
+import { PNG, State, headers, latestRun, play, post, stage, stored, until, url, variant } from "./stage.js";
 
 const sdk = await import(variant);
-
-class State {
-  status = "ready";
-  messages = [];
-  pushMessage = (message) => (this.messages = [...this.messages, structuredClone(message)]);
-  popMessage = () => (this.messages = this.messages.slice(0, -1));
-  replaceMessage = (index, message) => (this.messages = this.messages.with(index, structuredClone(message)));
-  snapshot = (value) => structuredClone(value);
-}
 
 const [calls, data] = [[], []];
 let requests = 0;
@@ -34,7 +25,13 @@ function newChat(messages = [], body = {}) {
 let chat = newChat();
 const say = (text, more) => chat.sendMessage({ text, ...more });
 const partOf = (type) => chat.lastMessage.parts.find((part) => part.type === type);
-const ends = (text) => until(() => (assert.ifError(chat.error), chat.status === "ready" && chat.lastMessage.parts.at(-1).text === text));
+const ends = (text) =>
+  until(
+    () => (
+      assert.ifError(chat.error),
+      chat.status === "ready" && chat.lastMessage.parts.at(-1).text === text
+    ),
+  );
 
 function brief(part) {
   if (part.type === "data-agent") return `agent ${part.data.name} ${part.data.status}: ${part.data.text}`;
@@ -50,12 +47,17 @@ async function shows(...expected) {
     const shown = messages.at(-1).parts.filter(({ type }) => type !== "step-start");
     assert.deepEqual(shown.map(brief), expected);
   }
-  assert.deepEqual(fromServer.map(({ id }) => id), chat.messages.map(({ id }) => id));
+  assert.deepEqual(
+    fromServer.map(({ id }) => id),
+    chat.messages.map(({ id }) => id),
+  );
 }
 
 const REFUND = 'tool-refund({"order":7,"note":"for \\"Ann\\""})';
-const respond = (response) => chat.addToolApprovalResponse({ id: partOf("tool-refund").approval.id, ...response });
-const give = (output) => chat.addToolOutput({ tool: calls.at(-1).toolName, toolCallId: calls.at(-1).toolCallId, output });
+const respond = (response) =>
+  chat.addToolApprovalResponse({ id: partOf("tool-refund").approval.id, ...response });
+const give = (output) =>
+  chat.addToolOutput({ tool: calls.at(-1).toolName, toolCallId: calls.at(-1).toolCallId, output });
 
 async function cutInMidReply() {
   const cut = say("slow");
@@ -135,7 +137,10 @@ await play({
     await chat.resumeStream();
     await give("Oslo");
     await ends("You are in Oslo.");
-    assert.deepEqual([calls.map(({ input }) => input), requests], [[{ choices: ["a", "b"] }, { exact: true }], 5]);
+    assert.deepEqual(
+      [calls.map(({ input }) => input), requests],
+      [[{ choices: ["a", "b"] }, { exact: true }], 5],
+    );
   },
   async "approval and client's tool"() {
     await say("both");
@@ -166,7 +171,11 @@ await play({
       assert.equal(chat.status, "error");
       await chat.resumeStream();
     }
-    await shows("data-note: The model call failed, and is tried again.", "reasoning: Sound thoughts.", "text: The true answer.");
+    await shows(
+      "data-note: The model call failed, and is tried again.",
+      "reasoning: Sound thoughts.",
+      "text: The true answer.",
+    );
   },
   async error() {
     await say("fail");

@@ -4,7 +4,8 @@ import { createInterface } from "node:readline";
 
 export const [url, scene, variant] = process.argv.slice(2);
 export const headers = { Authorization: "Bearer ann" };
-export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+export const PNG =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
 const lines = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 
@@ -24,7 +25,18 @@ export const post = (path, body = {}) =>
     body: JSON.stringify(body),
   });
 
-export const latestRun = async () => (await (await fetch(`${url}/threads`, { headers })).json()).threads[0].last_run;
+export const latestRun = async () =>
+  (await (await fetch(`${url}/threads`, { headers })).json()).threads[0].last_run;
+
+/** What React keeps for the AI SDK's chat. */
+export class State {
+  status = "ready";
+  messages = [];
+  pushMessage = (message) => (this.messages = [...this.messages, structuredClone(message)]);
+  popMessage = () => (this.messages = this.messages.slice(0, -1));
+  replaceMessage = (index, message) => (this.messages = this.messages.with(index, structuredClone(message)));
+  snapshot = (value) => structuredClone(value);
+}
 
 export async function until(condition) {
   while (!condition()) await new Promise((resolve) => setTimeout(resolve, 5));

@@ -32,7 +32,11 @@ async function open(path, { body, headers, ...options } = {}) {
   const response = await fetch(path.map(encodeURIComponent).join("/") + (options.query ?? ""), {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }), ...headers },
+    headers: {
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...headers,
+    },
     ...options,
   }).catch(lost(options.signal));
   byId("offline").hidden = true;
@@ -41,7 +45,10 @@ async function open(path, { body, headers, ...options } = {}) {
   if (response.ok && login.open) login.close();
   if (response.ok) return response;
   const reason = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, reason.error ?? `The server has answered with status ${response.status}.`);
+  throw new Refusal(
+    response.status,
+    reason.error ?? `The server has answered with status ${response.status}.`,
+  );
 }
 
 const lost = (signal) => (error) => {
@@ -58,7 +65,10 @@ export async function request(path, options) {
 
 /** Gives `{id, changes}` for each message of a run's stream. */
 export async function* changesOf(agent, runId, after, signal) {
-  const response = await open([agent, "runs", runId, "events"], { headers: { "Last-Event-ID": after }, signal });
+  const response = await open([agent, "runs", runId, "events"], {
+    headers: { "Last-Event-ID": after },
+    signal,
+  });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unread = "";
   for (;;) {

@@ -11,7 +11,10 @@ const asFile = (file) =>
   });
 
 /** As the server takes a message. */
-export const messageOf = ({ text = "", files = [] }) => ({ text, files: files.map(({ url, name }) => ({ url, name })) });
+export const messageOf = ({ text = "", files = [] }) => ({
+  text,
+  files: files.map(({ url, name }) => ({ url, name })),
+});
 
 export class Composer {
   #box = byId("message");
@@ -109,7 +112,9 @@ export class Composer {
         this.#draftFiles.set(place, files);
       } else if (editing) this.#set(text, files, editing);
       else this.#set(text + this.#box.value, [...files, ...this.#files], null);
-      this.complain(`Not sent: ${error.message.replace(/^files\[(\d+)\]\.url/, (_, place) => files[place].name)}`);
+      this.complain(
+        `Not sent: ${error.message.replace(/^files\[(\d+)\]\.url/, (_, place) => files[place].name)}`,
+      );
     }
     form.ariaBusy = null;
   }
@@ -125,9 +130,18 @@ export class Composer {
 
   #set(text, files, editing) {
     [this.#box.value, this.#files, this.#editing] = [text, files, editing];
-    const remove = (file) => () => this.#set(this.#box.value, files.filter((each) => each !== file), editing);
-    const button = (file) => h("button.quiet", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: remove(file) }, "×");
-    fill(byId("attachments"), files.map((file) => fileItem(file, button(file))));
+    const remove = (file) => () =>
+      this.#set(
+        this.#box.value,
+        files.filter((each) => each !== file),
+        editing,
+      );
+    const button = (file) =>
+      h("button.quiet", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: remove(file) }, "×");
+    fill(
+      byId("attachments"),
+      files.map((file) => fileItem(file, button(file))),
+    );
     byId("editing").hidden = !editing;
     this.#drawButton();
     this.#keep();

@@ -34,7 +34,8 @@ export class Conversation {
   /** Brings the turns in line with the server's. Those that have not changed stay as they are drawn. */
   async load(isStored) {
     const signal = this.#closed.signal;
-    const stored = isStored && (await request([this.agent, "threads", this.id], { signal }).catch(unlessMissing));
+    const stored =
+      isStored && (await request([this.agent, "threads", this.id], { signal }).catch(unlessMissing));
     const turns = stored?.turns ?? [];
     await this.#drawn;
     signal.throwIfAborted();
@@ -50,11 +51,16 @@ export class Conversation {
     this.turns.push(...added);
     if (before) this.#drawEnding(before);
     // The latest come first, so that a long thread can be used while the rest is drawn.
-    const drawn = (end) => added.slice(Math.max(end - TURNS_AT_ONCE, 0), end).map((turn) => this.#drawTurn(turn));
+    const drawn = (end) =>
+      added.slice(Math.max(end - TURNS_AT_ONCE, 0), end).map((turn) => this.#drawTurn(turn));
     byId("turns").append(...drawn(added.length));
     if (this.latest) this.#follow(this.latest);
     this.#drawn = (async () => {
-      for (let end = added.length - TURNS_AT_ONCE; end > 0 && (await sleep(0), !signal.aborted); end -= TURNS_AT_ONCE) {
+      for (
+        let end = added.length - TURNS_AT_ONCE;
+        end > 0 && (await sleep(0), !signal.aborted);
+        end -= TURNS_AT_ONCE
+      ) {
         added[end].element.before(...drawn(end));
       }
     })();
@@ -102,10 +108,16 @@ export class Conversation {
   /** What the latest turn is doing, in words. */
   get activity() {
     const status = this.latest?.status;
-    if (status !== "running") return status ? (ENDINGS[status] ?? `The turn has ${status === "failed" ? "failed" : "ended"}.`) : "";
+    if (status !== "running")
+      return status ? (ENDINGS[status] ?? `The turn has ${status === "failed" ? "failed" : "ended"}.`) : "";
     const part = this.latest.parts.findLast((each) => isOpen(each) && each.kind !== "agent");
     if (part?.kind === "tool") return `${statusOf(part) === "writing" ? "Calling" : "Running"} ${part.name}…`;
-    const words = { step: "Waiting for the model…", text: "Writing…", reasoning: "Reasoning…", note: part?.text };
+    const words = {
+      step: "Waiting for the model…",
+      text: "Writing…",
+      reasoning: "Reasoning…",
+      note: part?.text,
+    };
     return words[part?.kind] ?? (this.latest.seq ? "Working…" : "Waiting for the turn to start…");
   }
 
@@ -122,7 +134,9 @@ export class Conversation {
     answer: async (id, answer) => {
       const body = { answers: { [id]: answer } };
       const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
-      this.host.complain(answered.length ? "" : "That call had been answered elsewhere, and the first answer counts.");
+      this.host.complain(
+        answered.length ? "" : "That call had been answered elsewhere, and the first answer counts.",
+      );
       this.#goOn();
       byId("message").focus();
     },
@@ -151,11 +165,22 @@ export class Conversation {
     const replies = () => turn.parts.filter((part) => part.kind === "text" && !part.pane);
     const button = (label, onclick) => h("button.quiet", { onclick }, label);
     const queued = (text) =>
-      h("div.user.queued", {}, h("span.muted", {}, "Queued"), h("div.bubble", {}, h("p", {}, text || "A file")));
+      h(
+        "div.user.queued",
+        {},
+        h("span.muted", {}, "Queued"),
+        h("div.bubble", {}, h("p", {}, text || "A file")),
+      );
     const paid = [usage && `${count(usage.total_tokens)} tokens`, cost && dollars(cost)].filter(Boolean);
     const tools = [
       button("Inspect", () => this.host.inspect(turn)),
-      !isRunning && replies().length && copyButton(() => replies().map((part) => part.text).join("\n\n")),
+      !isRunning &&
+        replies().length &&
+        copyButton(() =>
+          replies()
+            .map((part) => part.text)
+            .join("\n\n"),
+        ),
       !isRunning && isLatest && button("Try again", () => this.host.retry(turn)),
       !isRunning && h("span.muted", {}, paid.join(" · ")),
     ];
@@ -181,7 +206,9 @@ export class Conversation {
       const signal = AbortSignal.any([this.#closed.signal, hidden.signal]);
       turn.mustReopen = false;
       try {
-        for await (const { id, changes } of document.hidden ? [] : changesOf(this.agent, turn.run_id, turn.seq, signal)) {
+        for await (const { id, changes } of document.hidden
+          ? []
+          : changesOf(this.agent, turn.run_id, turn.seq, signal)) {
           if (turn.isDropped) break;
           for (const change of changes) this.#apply(turn, change);
           turn.seq = id;

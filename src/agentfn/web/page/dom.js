@@ -28,7 +28,10 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
 
 /** Spells out the characters that are invisible or reorder text, so that a person sees what they approve. */
 export const visible = (text) =>
-  text.replace(/(?![\t\n\r])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
+  text.replace(
+    /(?![\t\n\r])[\p{Cc}\p{Cf}]/gu,
+    (character) => `\\u{${character.codePointAt(0).toString(16)}}`,
+  );
 
 export function copyButton(text) {
   const button = h("button.quiet", { type: "button", hidden: !navigator.clipboard }, "Copy");

@@ -17,9 +17,15 @@ function tokens(usage) {
 }
 
 function section(title, data) {
-  const heading = h("h3", {}, title, copyButton(() => asText(data)));
+  const heading = h(
+    "h3",
+    {},
+    title,
+    copyButton(() => asText(data)),
+  );
   const messages = data?.messages ?? data?.choices?.map((choice) => choice.message);
-  if (!Array.isArray(messages) || !messages.every((message) => message?.role)) return [heading, longText(asText(data))];
+  if (!Array.isArray(messages) || !messages.every((message) => message?.role))
+    return [heading, longText(asText(data))];
   const fold = (summary, text, open) => {
     const folded = h("details", { open }, h("summary", {}, summary));
     folded.ontoggle = () => folded.children.length < 2 && folded.append(longText(text));
@@ -36,11 +42,18 @@ function section(title, data) {
 /** What a part was asked, and what it gave. */
 function exactly(part, first, last) {
   if (part.kind === "step") {
-    const asked = { model: first.model_name, messages: first.messages, tools: first.tools, ...first.llm_kwargs };
+    const asked = {
+      model: first.model_name,
+      messages: first.messages,
+      tools: first.tools,
+      ...first.llm_kwargs,
+    };
     return [asked, last && (last.response ?? last.error)];
   }
-  if (part.kind === "tool") return [first.arguments ?? first.data, last && ("result" in last ? last.result : last.data)];
-  if (part.kind === "agent") return [first.initial_messages, last && (last.extra.error ?? last.final_response)];
+  if (part.kind === "tool")
+    return [first.arguments ?? first.data, last && ("result" in last ? last.result : last.data)];
+  if (part.kind === "agent")
+    return [first.initial_messages, last && (last.extra.error ?? last.final_response)];
   return [first.data, last?.data];
 }
 
@@ -54,7 +67,8 @@ function clockOf(parts, now) {
     if (began - reached > SHORTEST_PAUSE) pauses.push([reached, began]);
     reached = Math.max(reached, ended);
   }
-  const paused = (time) => pauses.reduce((sum, [from, to]) => sum + Math.max(Math.min(time, to) - from, 0), 0);
+  const paused = (time) =>
+    pauses.reduce((sum, [from, to]) => sum + Math.max(Math.min(time, to) - from, 0), 0);
   return (time) => Math.max(time - work[0]?.began - paused(time), 0) || 0;
 }
 
@@ -63,7 +77,10 @@ export class Inspector {
 
   constructor() {
     byId("close-inspector").onclick = () => this.close();
-    setInterval(() => this.turn && (this.turn.status === "running" || this.wasRunning) && this.#draw(), REDRAW_MS);
+    setInterval(
+      () => this.turn && (this.turn.status === "running" || this.wasRunning) && this.#draw(),
+      REDRAW_MS,
+    );
   }
 
   open(agent, turn) {
@@ -91,7 +108,9 @@ export class Inspector {
     const clock = clockOf(timed, now);
     for (const part of timed) this.#drawRow(part, clock, now);
 
-    const calls = timed.filter((part) => part.kind !== "agent" && part.details.usage).map((part) => part.details);
+    const calls = timed
+      .filter((part) => part.kind !== "agent" && part.details.usage)
+      .map((part) => part.details);
     const sum = (figure) => calls.reduce((total, each) => total + Number(figure(each)), 0);
     const input = sum(({ usage }) => usage.prompt_tokens);
     const hits = sum(({ usage }) => cached(usage));
@@ -111,7 +130,13 @@ export class Inspector {
     if (!this.#rows.has(part)) {
       const [facts, span] = [h("span.muted"), h("span.span")];
       const name = h("span.name", {}, h("span.kind", {}, kindOf(part)), part.details.model ?? part.name);
-      const button = h("button", { onclick: () => this.#choose(part) }, name, facts, h("span.track", {}, span));
+      const button = h(
+        "button",
+        { onclick: () => this.#choose(part) },
+        name,
+        facts,
+        h("span.track", {}, span),
+      );
       const pane = [...this.#rows].find(([each]) => each.id === part.pane)?.[1];
       const item = h("li", {}, button, h("ol"));
       (pane?.item.lastChild ?? byId("timeline")).append(item);
@@ -122,7 +147,12 @@ export class Inspector {
     const { usage, cost } = part.details;
     const [began, ended] = [part.details.began, part.details.ended ?? now].map(clock);
     const [status, whole] = [statusOf(part), clock(now) || 1];
-    const said = [status !== "done" && status, seconds(ended - began), usage && tokens(usage), cost && dollars(cost)];
+    const said = [
+      status !== "done" && status,
+      seconds(ended - began),
+      usage && tokens(usage),
+      cost && dollars(cost),
+    ];
     facts.textContent = said.filter(Boolean).join(" · ");
     span.dataset.status = status;
     span.style.marginLeft = `min(${(100 * began) / whole}%, 100% - 3px)`;
@@ -137,7 +167,11 @@ export class Inspector {
     try {
       const [first, last] = await Promise.all([part.details.first_event, part.details.last_event].map(event));
       const [asked, result] = exactly(part, first, last);
-      const without = h("p.muted", {}, isOpen(part) ? "It has no result yet." : "It was stopped without a result.");
+      const without = h(
+        "p.muted",
+        {},
+        isOpen(part) ? "It has no result yet." : "It was stopped without a result.",
+      );
       shown = [section("Request", asked), last ? section("Result", result) : without];
     } catch (error) {
       shown = [h("p.problem", {}, error.message)];

@@ -32,7 +32,8 @@ const host = {
   dropped: (turn) => inspector.turn === turn && inspector.close(),
   retry({ parts: [first, ...others] }) {
     const isSteered = others.some((part) => part.kind === "user");
-    if (writes || (isSteered && !confirm("Try again, without the messages that have steered this turn?"))) return;
+    if (writes || (isSteered && !confirm("Try again, without the messages that have steered this turn?")))
+      return;
     byId("message").focus();
     send(messageOf(first), first.id, randomId()).catch(complain);
   },
@@ -55,7 +56,11 @@ async function route() {
   const place = new URLSearchParams(location.hash.slice(1));
   if (place.has("token")) {
     newToken = place.get("token");
-    history.replaceState(null, "", conversation ? placeOf(conversation.agent, conversation.id) : location.pathname);
+    history.replaceState(
+      null,
+      "",
+      conversation ? placeOf(conversation.agent, conversation.id) : location.pathname,
+    );
     return poll();
   }
   if (!agents.length) return;
@@ -78,7 +83,8 @@ async function route() {
 /** Loads the open thread, if the list shows that other windows or clients have changed it. */
 async function catchUp() {
   const current = conversation;
-  const stateOf = ({ run_id: runId, seq, status } = {}) => [runId, status === "running" ? status : seq].join();
+  const stateOf = ({ run_id: runId, seq, status } = {}) =>
+    [runId, status === "running" ? status : seq].join();
   const known = stateOf(current.latest);
   try {
     await sidebar.refresh(current.agent, current.id);
@@ -88,13 +94,15 @@ async function catchUp() {
     const isFollowed = current.latest?.status === "running" && !current.latest.isDropped && !document.hidden;
     // The list has no `seq` for a run that has been pruned.
     const isCurrent = listed
-      ? listed.last_run === current.latest?.run_id && (isFollowed || [null, current.latest.seq].includes(listed.seq))
+      ? listed.last_run === current.latest?.run_id &&
+        (isFollowed || [null, current.latest.seq].includes(listed.seq))
       : mayBeOlder || !current.latest;
     const isBusyUnseen = document.hidden && listed?.status === "running";
     if (!isLoaded || !(isCurrent || isBusyUnseen)) await current.load(listed || mayBeOlder);
     isLoaded = true;
   } catch (error) {
-    if (current === conversation && !isLoaded) say("This thread cannot be loaded", `${error.message} The page keeps trying.`);
+    if (current === conversation && !isLoaded)
+      say("This thread cannot be loaded", `${error.message} The page keeps trying.`);
   }
   if (current === conversation) drawState();
 }
@@ -104,8 +112,10 @@ function drawState() {
   const isRunning = status === "running";
   const unsent = unsentOf(conversation.agent);
   if (status && sessionStorage[unsent] === conversation.id) sessionStorage.removeItem(unsent);
-  if (isLoaded) say(!status && `Talk to ${conversation.agent}`, "Write a message below. You can paste or drop files.");
-  if (byId("activity").textContent !== conversation.activity) byId("activity").textContent = conversation.activity;
+  if (isLoaded)
+    say(!status && `Talk to ${conversation.agent}`, "Write a message below. You can paste or drop files.");
+  if (byId("activity").textContent !== conversation.activity)
+    byId("activity").textContent = conversation.activity;
   byId("stop").hidden = !isRunning && status !== "paused";
   composer.steers = isRunning;
   byId("message").placeholder = isRunning ? "Steer the running turn…" : `Message ${conversation.agent}…`;
@@ -125,7 +135,8 @@ async function send(message, replaces, requestId) {
     const body = { ...message, thread: current.id, message_id: replaces ?? requestId, request_id: requestId };
     const { run_id: runId, previous_run: previous } = await request([current.agent, "runs"], { body });
     // The message is stored now, so what fails from here on is for the next poll to make up.
-    if (sessionStorage[unsentOf(current.agent)] === current.id) sessionStorage.removeItem(unsentOf(current.agent));
+    if (sessionStorage[unsentOf(current.agent)] === current.id)
+      sessionStorage.removeItem(unsentOf(current.agent));
     if (current === conversation) await current.append(runId, previous).then(drawState, () => {});
   } finally {
     writes--;
@@ -148,7 +159,10 @@ async function poll() {
     newToken = null;
     if (agents.length) return await catchUp();
     ({ agents } = await request(["-", "agents"]));
-    fill(byId("agents"), agents.map(({ name }) => h("option", {}, name))).hidden = agents.length < 2;
+    fill(
+      byId("agents"),
+      agents.map(({ name }) => h("option", {}, name)),
+    ).hidden = agents.length < 2;
     byId("message").focus();
     await route();
   } catch (error) {
@@ -190,7 +204,8 @@ addEventListener("keydown", (event) => {
     startThread();
   } else if (event.key === "Escape" && !event.isComposing && !byId("login").open) {
     if (inspector.turn) inspector.close();
-    else if (!sidebar.slide(false) && !composer.cancelEdit() && shownStatus === "running") byId("stop").click();
+    else if (!sidebar.slide(false) && !composer.cancelEdit() && shownStatus === "running")
+      byId("stop").click();
   }
 });
 

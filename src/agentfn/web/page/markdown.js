@@ -24,7 +24,8 @@ function dress(tokens, references) {
   template.innerHTML = parser.renderer.render(tokens, parser.options, references);
   const all = (selector) => template.content.querySelectorAll(selector);
   for (const anchor of all("a")) {
-    if (!/^(https?:\/\/|mailto:)/i.test(anchor.getAttribute("href"))) anchor.replaceWith(...anchor.childNodes);
+    if (!/^(https?:\/\/|mailto:)/i.test(anchor.getAttribute("href")))
+      anchor.replaceWith(...anchor.childNodes);
     Object.assign(anchor, { target: "_blank", rel: "noopener noreferrer" });
   }
   for (const place of all("[data-image]")) {
@@ -33,7 +34,12 @@ function dress(tokens, references) {
   }
   for (const code of all("pre > code")) {
     const language = code.className.replace("language-", "");
-    const caption = h("figcaption", {}, h("span", {}, language), copyButton(() => code.textContent));
+    const caption = h(
+      "figcaption",
+      {},
+      h("span", {}, language),
+      copyButton(() => code.textContent),
+    );
     const figure = h("figure.code", {}, caption);
     code.parentNode.replaceWith(figure);
     figure.append(code.parentNode);
@@ -67,7 +73,7 @@ export class GrowingText {
 
   /** `text` begins with what it was given before. */
   show(text, clean = String) {
-    for (let rest = text.slice(this.length); rest; ) {
+    for (let rest = text.slice(this.length); rest;) {
       if (!this.piece) this.element.append((this.piece = h("div")));
       // A full piece ends with its line or, if that is far off, with a word.
       const filled = this.piece.textContent.length;

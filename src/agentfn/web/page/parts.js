@@ -19,7 +19,13 @@ const LONGEST_SHOWN = 20_000;
 export const statusOf = (part) => part.status ?? "done";
 export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
 const errorOf = (part) => part.details?.error ?? part.error;
-const filesOf = (part) => part.files?.length && h("ul.files", {}, part.files.map((file) => fileItem(file)));
+const filesOf = (part) =>
+  part.files?.length &&
+  h(
+    "ul.files",
+    {},
+    part.files.map((file) => fileItem(file)),
+  );
 
 function drawBadge(badge, part) {
   const { began, ended } = part.details ?? {};
@@ -38,7 +44,8 @@ export function longText(text) {
 function user(part, actions) {
   const element = h("div.user");
   const edit = actions.canEdit(part) && h("button.quiet", { onclick: () => actions.edit(part) }, "Edit");
-  const draw = () => fill(element, edit, h("div.bubble", {}, filesOf(part), part.text && h("p", {}, part.text)));
+  const draw = () =>
+    fill(element, edit, h("div.bubble", {}, filesOf(part), part.text && h("p", {}, part.text)));
   return { element, draw };
 }
 
@@ -75,7 +82,10 @@ function note(part) {
 function question(part, actions) {
   const isApproval = part.pending.kind === "approval";
   const label = isApproval ? "Reason to refuse (optional)" : "The tool's result";
-  const [input, problem] = [h("input", { placeholder: label, ariaLabel: label }), h("p.problem", { hidden: true })];
+  const [input, problem] = [
+    h("input", { placeholder: label, ariaLabel: label }),
+    h("p.problem", { hidden: true }),
+  ];
   const fields = h("fieldset", { ariaLabel: `${part.name}, with ${asText(part.arguments).slice(0, 200)}` });
   async function answer(value) {
     fields.disabled = true;
@@ -90,7 +100,11 @@ function question(part, actions) {
     event.preventDefault();
     answer(isApproval ? { approved: false, reason: input.value } : { result: input.value });
   }
-  const approve = h("button.primary", { type: "button", onclick: () => answer({ approved: true }) }, "Approve");
+  const approve = h(
+    "button.primary",
+    { type: "button", onclick: () => answer({ approved: true }) },
+    "Approve",
+  );
   fill(fields, isApproval && approve, input, h("button", {}, isApproval ? "Refuse" : "Send result"));
   return h("form.question", { onsubmit }, fields, problem);
 }
@@ -116,7 +130,8 @@ function tool(part, actions) {
       const result = status === "done" && part.result != null ? ` → ${brief(asText(part.result))}` : "";
       gist.textContent = rows.map(([, value]) => brief(value)).join(", ") + result;
     }
-    const shown = status === "done" ? part.result : !isOpen(part) && (errorOf(part) || "The call was not run.");
+    const shown =
+      status === "done" ? part.result : !isOpen(part) && (errorOf(part) || "The call was not run.");
     fill(outcome, (status === "done" ? shown != null : shown) && longText(asText(shown)));
     fill(asked, status === "waiting" && question(part, actions));
     fill(files, filesOf(part));

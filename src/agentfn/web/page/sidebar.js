@@ -49,7 +49,9 @@ export class Sidebar {
     const number = ++this.#refreshes;
     let [threads, hasMore] = [[], true];
     for (let page = 0; page < this.#pages && hasMore; page++) {
-      const listed = await request([agent, "threads"], { query: page ? `?before=${threads.at(-1).updated}` : "" });
+      const listed = await request([agent, "threads"], {
+        query: page ? `?before=${threads.at(-1).updated}` : "",
+      });
       [threads, hasMore] = [[...threads, ...listed.threads], listed.has_more];
     }
     const state = JSON.stringify([agent, this.current, threads]);
@@ -65,7 +67,11 @@ export class Sidebar {
     const title = thread.title || "Untitled";
     const badge = thread.status !== "idle" && h("span.badge", {}, thread.status);
     if (badge) badge.dataset.status = thread.status === "paused" ? "waiting" : "running";
-    const about = { href: placeOf(this.agent, thread.id), title, ariaCurrent: thread.id === this.current ? "page" : null };
+    const about = {
+      href: placeOf(this.agent, thread.id),
+      title,
+      ariaCurrent: thread.id === this.current ? "page" : null,
+    };
     const onclick = () => confirm(`Delete “${title}” and its memory for good?`) && this.remove(thread);
     const remove = h("button.quiet", { ariaLabel: `Delete ${title}`, onclick }, "×");
     return h("li", {}, h("a", about, h("span", {}, title), badge), remove);
