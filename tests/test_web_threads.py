@@ -155,6 +155,22 @@ async def test_a_new_message_refuses_what_waits(ann, stage, scene):
     assert parts(second, "tool") == []
 
 
+async def test_a_paused_turn_stops_asking_as_soon_as_a_new_message_is_stored(stage, tmp_path):
+    calls = iter(range(100))
+
+    async def setup(data):
+        if next(calls) == 3:  # it is asked when a turn is stored, and again when that runs
+            await stage.hold()
+
+    with serving(stage, tmp_path / "web.db", setup=setup) as served:
+        async with client_of(served) as ann:
+            paused = await ann.say("refund")
+            await ann.start("never mind")
+            assert [turn["status"] for turn in await ann.turns()] == ["aborted", "running"]
+            answers = {"answers": {pending_id(paused): {"approved": True}}}
+            assert (await ann.post(f"runs/{paused['run_id']}/answer", answers)).status == 409
+
+
 async def test_an_edit_goes_on_from_its_point_and_each_client_keeps_its_branch(ann, stage):
     for messages in (["one"], ["one", "two"], ["one", "two", "three"]):
         await ann.ag_ui(*messages)

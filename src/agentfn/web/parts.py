@@ -149,6 +149,8 @@ def joined(turns: list[TurnView]) -> list[TurnView]:
     """A call that was answered together with a new message ends in the next turn. This puts it back."""
     homes: dict[str, TurnView] = {}
     for turn in turns:
+        if turn.status == "paused" and turn is not turns[-1]:  # the next one is about to end it
+            turn.status = "aborted"
         parts, turn.parts = turn.parts, []
         for part in parts:
             if part.kind != "user" and (home := homes.get(part.id)) is not None:
