@@ -67,6 +67,10 @@ def encode(value: Any) -> bytes:
         return well_formed(json.dumps(to_data(value), ensure_ascii=False, separators=(",", ":"))).encode()
 
 
+def to_json(value: Any) -> str:
+    return encode(value).decode()
+
+
 def encode_sorted(value: Any) -> bytes:
     """The same bytes for equal data, whatever a database has done to the order of its keys."""
     try:

@@ -10,7 +10,7 @@ from agentfn.errors import AgentError, ConfigError, LeaseLostError, error_to_dat
 from agentfn.loop.mailbox import Letter
 from agentfn.memory.database import Query, outcome
 from agentfn.memory.reference import SelfReference, replayed, store_of
-from agentfn.messages.jsontext import encode
+from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
@@ -99,12 +99,12 @@ class Runs:
         return decode(await self._read(run_id, lambda query: _column(query, run_id, "request")), type=Request)
 
     async def records(self, run_id: str, after: int) -> list[dict[str, Any]]:
-        """Some of the stored events, from the batch that has the event after `after`. There must be one."""
-        statement = "SELECT json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ? ORDER BY last_seq"
-        rows = await self._read(run_id, lambda q: q(f"{statement} LIMIT {BATCHES_AT_ONCE}", run_id, after))
-        if not rows:
+        """Some of the stored events, from the one after `after` on. There must be one."""
+        statement = f"""SELECT last_seq, json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ?
+            ORDER BY last_seq LIMIT {BATCHES_AT_ONCE}"""
+        if not (rows := await self._read(run_id, lambda query: query(statement, run_id, after))):
             raise UnknownRun(run_id)
-        return [record for (text,) in rows for record in decode(text)]
+        return [record for last_seq, text in rows for record in decode(text)[after - last_seq :]]
 
     async def letters(self, run_id: str, after: int) -> list[Letter]:
         statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
@@ -128,19 +128,19 @@ class Runs:
         """Store a run, unless there is one with this id."""
         statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, kept, touched, expires)
             VALUES (?, ?, ?, ?, ?, NOW, {self._expiry}) ON CONFLICT (id) DO NOTHING RETURNING id"""
-        values = (run_id, request.agent, request.key, _json(request), request.in_thread)
+        values = (run_id, request.agent, request.key, to_json(request), request.in_thread)
         return bool(await self._order(run_id, lambda query: query(statement, *values), admit))
 
     async def abort(self, run_id: str, reason: str) -> None:
         statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
-        await self._order(run_id, lambda query: query(statement, _json(str(reason)), run_id))
+        await self._order(run_id, lambda query: query(statement, to_json(str(reason)), run_id))
 
     async def send(self, run_id: str, letter: Letter) -> bool:
         def work(query: Query) -> bool:
             statement = f"""UPDATE agentfn_runs SET letters = letters + 1
                 WHERE id = ? AND {RUNNING} AND takes_letters AND abort_reason = 'null' RETURNING letters"""
             if rows := query(statement, run_id):
-                query("INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], _json(letter))
+                query("INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], to_json(letter))
             return bool(rows)
 
         return await self._order(run_id, work)
@@ -159,7 +159,7 @@ class Runs:
             }
             if state.finished or not new:
                 return False
-            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", _json(known | new), run_id)
+            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(known | new), run_id)
             if pending:
                 statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
                     held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry}
@@ -220,7 +220,7 @@ class Runs:
             for step in write.steps:
                 self._store.append_within(query, key, holder, step)
             if write.records:
-                query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, _json(write.records))
+                query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, to_json(write.records))
             if write.ending is not None:
                 self._end(query, run_id, key, holder, write.ending)
             return int(letters)
@@ -246,7 +246,7 @@ class Runs:
         statement = """UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, paused_step = ?,
             verdicts = '{}' WHERE id = ?"""
         error, last_step = error_to_data(ending.error) if ending.error else None, freed[0][0] if freed else 0
-        query(statement, not ending.pending, _json(ending.pending), _json(error), last_step, run_id)
+        query(statement, not ending.pending, to_json(ending.pending), to_json(error), last_step, run_id)
 
     def _open_turn(self, query: Query, run_id: str) -> Transcript | None:
         request = decode(_column(query, run_id, "request"), type=Request)
@@ -351,10 +351,6 @@ def delete_records(query: Query, run_ids: list[str]) -> None:
 def _reserved_for(run_id: str) -> str:
     """The holder of a woken run's key, until an attempt claims the run."""
     return f"woken {run_id}"
-
-
-def _json(value: Any) -> str:
-    return encode(value).decode()
 
 
 def _column(query: Query, run_id: str, name: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.events.outputs import EventYield
 from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
+from agentfn.runs.journal import stored_outputs
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
 from agentfn.runs.request import Request, request_for, screen
@@ -50,14 +52,11 @@ class ServedRuns:
         self, run_id: str, reader: Reader, after: int, until: int
     ) -> AsyncGenerator[list[EventYield], None]:
         """The stored events from after `after`, which is as far as `reader` has read, up to `until`."""
-        while after < until:
-            for record_batch in _in_batches(await self.log.records(run_id, after), after, until):
-                after += len(record_batch)
-                yield [*map(reader.read, record_batch)]
-                await asyncio.sleep(0)
-
-
-def _in_batches(records: list[dict[str, Any]], after: int, until: int) -> list[list[dict[str, Any]]]:
-    first = records[0]["event"]["origin"]["event_seq"]
-    wanted = records[after + 1 - first : until + 1 - first]
-    return [wanted[start : start + EVENTS_AT_ONCE] for start in range(0, len(wanted), EVENTS_AT_ONCE)]
+        batch: list[EventYield] = []
+        async with aclosing(stored_outputs(self.log, run_id, reader, after, until)) as outputs:
+            async for output in outputs:
+                batch.append(output)
+                if len(batch) == EVENTS_AT_ONCE or output.origin.event_seq == until:
+                    yield batch
+                    batch = []
+                    await asyncio.sleep(0)

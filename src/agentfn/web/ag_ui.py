@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
-from agentfn.messages.jsontext import encode, to_text
-from agentfn.web.ag_ui_input import Verdict, submission_of
+from agentfn.messages.jsontext import to_json, to_text
+from agentfn.web.ag_ui_input import submission_of
 from agentfn.web.arguments import ArgumentText
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit
 from agentfn.web.parts import (
@@ -28,7 +28,7 @@ from agentfn.web.parts import (
     failure_of,
     part_in,
 )
-from agentfn.web.submitting import submit
+from agentfn.web.submitting import Verdict, submit
 
 Events = Iterator[ag.BaseEvent]
 
@@ -263,7 +263,7 @@ def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:
             if part.kind == "text":
                 reply.content = part.text
                 continue
-            function = ag.FunctionCall(name=part.name, arguments=encode(part.arguments or {}).decode())
+            function = ag.FunctionCall(name=part.name, arguments=to_json(part.arguments or {}))
             reply.tool_calls = [*(reply.tool_calls or ()), ag.ToolCall(id=part.id, function=function)]
             if part.status not in OPEN:
                 result = {"content": _result(part, with_details), "tool_call_id": part.id}

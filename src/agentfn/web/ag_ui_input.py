@@ -3,7 +3,6 @@
 from typing import Any
 
 from ag_ui import core as ag
-from pydantic import BaseModel, StrictBool
 
 from agentfn.errors import ToolError
 from agentfn.messages.content import Part
@@ -12,12 +11,7 @@ from agentfn.web.files import content_of, file_of, message_of, not_inline
 from agentfn.web.http import Visit, validated
 from agentfn.web.parts import TurnView
 from agentfn.web.service import checked_id
-from agentfn.web.submitting import Submission, checked_tools, verdict_of
-
-
-class Verdict(BaseModel):
-    approved: StrictBool
-    reason: str | None = None
+from agentfn.web.submitting import Submission, Verdict, checked_tools, verdict_of
 
 
 def submission_of(visit: Visit, given: ag.RunAgentInput) -> Submission:

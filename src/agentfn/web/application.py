@@ -21,7 +21,7 @@ from agentfn.memory.reference import SelfReference
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.client import RunClient
 from agentfn.runs.log import UnknownRun
-from agentfn.runs.request import Setup, checked_setup
+from agentfn.runs.request import Setup
 from agentfn.threads import call_user_function
 from agentfn.web import ag_ui, ai_sdk, routes
 from agentfn.web.errors import Refused, not_found
@@ -84,7 +84,7 @@ def app(
             raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
     reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
     clients = [
-        agent if isinstance(agent, RunClient) else BackgroundAgent(agent, reference, checked_setup(setup))
+        agent if isinstance(agent, RunClient) else BackgroundAgent(agent, reference, setup)
         for agent in agents
     ]
     own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
@@ -213,6 +213,5 @@ def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, StoreError):
         log.warning("%s %r has failed: %s", request.method, request.url.path, error)
         return json_response({"error": "the store cannot be used; the server's log says why"}, 503)
-    return json_response(
-        {"error": "the server has failed; its log says why"}, 500
-    )  # Starlette raises it again
+    # Starlette raises the error again after this, for the server to log.
+    return json_response({"error": "the server has failed; its log says why"}, 500)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from agentfn.messages.jsontext import decode, encode
+from agentfn.messages.jsontext import decode, to_json
 from agentfn.web.parts import Grew
 
 
@@ -17,10 +17,10 @@ class ArgumentText:
 
     def add(self, change: Grew) -> str:
         """The JSON text for a piece of the draft."""
-        text = change.text if change.is_json else _json(change.text)[1:-1]
+        text = change.text if change.is_json else to_json(change.text)[1:-1]
         if change.argument != self._latest:
             quote = "" if change.is_json else '"'
-            text = f"{self._closing}{',' if self._pieces else '{'}{_json(change.argument)}:{quote}{text}"
+            text = f"{self._closing}{',' if self._pieces else '{'}{to_json(change.argument)}:{quote}{text}"
             self._latest, self._closing = change.argument, quote
             self._names[change.argument or ""] = None
         self._pieces.append(text)
@@ -29,14 +29,14 @@ class ArgumentText:
     def rest(self, arguments: dict[str, Any]) -> str | None:
         """What completes the text, or None if these arguments are not those that were streamed."""
         if not self._pieces:
-            return _json(arguments)
+            return to_json(arguments)
         unwritten = (name for name in arguments if name not in self._names)  # an empty string has no piece
-        rest = self._closing + "".join(f",{_json(name)}:{_json(arguments[name])}" for name in unwritten) + "}"
+        rest = (
+            self._closing
+            + "".join(f",{to_json(name)}:{to_json(arguments[name])}" for name in unwritten)
+            + "}"
+        )
         with suppress(ValueError):
             if decode("".join(self._pieces) + rest) == arguments:
                 return rest
         return None
-
-
-def _json(value: Any) -> str:
-    return encode(value).decode()

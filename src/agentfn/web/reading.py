@@ -59,8 +59,3 @@ class Reading:
         if not self._is_stored:
             self._is_stored = True
             await self._threads.store_view(self.turn, self.view)
-
-
-async def views_of(runs: ServedRuns, threads: Threads, turns: list[TurnRow]) -> list[TurnView]:
-    stored = await threads.views(turns)
-    return [stored.get(turn.run_id) or (await Reading.open(runs, threads, turn)).view for turn in turns]

@@ -14,13 +14,12 @@ from agentfn.errors import ToolError
 from agentfn.messages.content import text_of
 from agentfn.runs.records import Reader
 from agentfn.web import ag_ui, ai_sdk
-from agentfn.web.ag_ui_input import Verdict
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.files import file_at, message_of
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
 from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.service import checked_id
-from agentfn.web.submitting import Submission, submit, verdict_of
+from agentfn.web.submitting import Submission, Verdict, submit, verdict_of
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
 
 MAX_STEERING_MESSAGES = 100

@@ -12,7 +12,7 @@ from agentfn.runs.client import RunClient
 from agentfn.runs.served import ServedRuns
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.parts import TurnView, joined
-from agentfn.web.reading import Reading, views_of
+from agentfn.web.reading import Reading
 from agentfn.web.threads import Thread, Threads, TurnRow, branch_of
 
 MAX_ID_LENGTH = 128
@@ -41,7 +41,8 @@ class Service:
         return turns
 
     async def views(self, turns: list[TurnRow]) -> list[TurnView]:
-        return await views_of(self.runs, self.threads, turns)
+        stored = await self.threads.views(turns)
+        return [stored.get(turn.run_id) or (await self.reading(turn)).view for turn in turns]
 
     async def shown(self, turns: list[TurnRow], latest: TurnView | None = None) -> list[TurnView]:
         """The branch that ends in the last of these turns, whose view may be given."""
@@ -89,12 +90,9 @@ def checked_id(given: str, field: str) -> str:
 
 def _check_signature(runs: ServedRuns) -> None:
     spec, names = runs.spec, [*runs.spec.parameters[:1], *filter(None, [runs.spec.history_parameter])]
-    try:
-        runs.signature.bind(**dict.fromkeys(names))
-    except TypeError:
-        pass
-    else:
+    with suppress(TypeError):
         if spec.parameters:
+            runs.signature.bind(**dict.fromkeys(names))
             return
     raise ConfigError(
         f"{spec.name} cannot be served: its first parameter gets the user's message, and any other but the "

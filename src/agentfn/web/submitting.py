@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec.structs import replace
+from pydantic import BaseModel, StrictBool
 
 from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.errors import ConfigError, ToolError
@@ -32,6 +33,11 @@ NOT_ANSWERED = "they have sent a new message instead."
 
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
 """Of the messages that the server makes. It begins with their run's."""
+
+
+class Verdict(BaseModel):
+    approved: StrictBool
+    reason: str | None = None
 
 
 @dataclass
@@ -109,7 +115,8 @@ async def _start(
         for turn in left:
             await service.abort(turn, "the thread has gone on from another point")
         await service.views(left)  # which frees their runs for pruning
-        steps = steps if paused else await threads.steps_in(thread)
+        if not paused:
+            steps = await threads.steps_in(thread)
     tools = [*given.tools]
     if paused:
         carried = [part for part in paused.parts if part.status in OPEN]
@@ -126,10 +133,8 @@ async def _start(
     external = [name for name, tool in spec.toolkit.by_name.items() if is_external(tool)]
     opening = Opening(carried, [*external, *(tool.name for tool in tools)])
     ids = os.urandom(16).hex(), given.message_ids[-1], given.fingerprint
-    new, text = (
-        TurnRow(thread.key, len(turns) + 1, parent, *ids, steps),
-        text_of(request.start.message["content"]),
-    )
+    new = TurnRow(thread.key, len(turns) + 1, parent, *ids, steps)
+    text = text_of(request.start.message["content"])
     request = replace(request, client_tools=tools)
     await runs.start(new.run_id, request, spec, lambda query: threads.add(query, thread, new, opening, text))
     return new

@@ -12,7 +12,7 @@ from msgspec.json import decode
 from agentfn.errors import StoreError
 from agentfn.memory.database import Query
 from agentfn.memory.reference import store_of
-from agentfn.messages.jsontext import encode
+from agentfn.messages.jsontext import to_json
 from agentfn.runs.log import Runs, delete_records
 from agentfn.runs.schema import RUNNING
 from agentfn.web.errors import Refused
@@ -64,7 +64,7 @@ class Thread(NamedTuple):
     @property
     def key(self) -> str:
         """Its memory key. As JSON, no choice of names can make two threads meet."""
-        return f"web:{_json([*self])}"
+        return f"web:{to_json([*self])}"
 
 
 class TurnRow(NamedTuple):
@@ -87,10 +87,9 @@ class TurnRow(NamedTuple):
 class Threads:
     def __init__(self, runs: Runs, max_runs: int) -> None:
         self._runs, self._max_runs = runs, max_runs
-        self._checked = False
 
     async def check(self) -> None:
-        """Create the tables, or fail if they cannot be used."""
+        """Create the tables, or fail if they cannot be used. It comes before any other method."""
         database = store_of(self._runs.reference).database
 
         def work(query: Query) -> None:
@@ -102,9 +101,7 @@ class Threads:
                     "If a newer release wrote them, upgrade agentfn."
                 )
 
-        if not self._checked:
-            await self._runs.transact("", work, writes=True)
-            self._checked = True
+        await self._write("", work)
 
     async def listed(self, agent: str, user: str, before: float) -> list[dict[str, Any]]:
         """The user's threads that were last written to before this time, the latest first."""
@@ -171,7 +168,7 @@ class Threads:
         if found != ([], turn.number - 1, turn.steps_before):
             raise _changed()
         statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)"
-        query(statement, *turn[:7], _json(opening))
+        query(statement, *turn[:7], to_json(opening))
         title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
         statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, FALSE, NOW)
             ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
@@ -183,7 +180,7 @@ class Threads:
         await self._write(turn.key, lambda query: query(statement, is_cut_off, turn.run_id))
 
     async def store_view(self, turn: TurnRow, view: TurnView) -> None:
-        text = _json(view)
+        text = to_json(view)
 
         def work(query: Query) -> None:
             query("UPDATE agentfn_web_turns SET view = ? WHERE run_id = ?", text, turn.run_id)
@@ -217,7 +214,6 @@ class Threads:
         await self._write(thread.key, work)
 
     async def _read(self, lane: str, work: Callable[[Query], T]) -> T:
-        await self.check()
         return await self._runs.transact(lane, work, writes=False)
 
     async def _write(self, lane: str, work: Callable[[Query], object]) -> None:
@@ -251,7 +247,3 @@ def _steps_in(query: Query, key: str) -> int:
 
 def _changed() -> Refused:
     return Refused(409, "another request has changed this thread meanwhile, or is deleting it")
-
-
-def _json(value: Any) -> str:
-    return encode(value).decode()
