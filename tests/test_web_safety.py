@@ -421,10 +421,13 @@ async def test_a_user_s_runs_at_once_are_limited_across_servers(stage, store):
             assert (await ann.post(*approval)).status == 200
 
 
-async def test_a_turn_takes_only_so_many_steering_messages(ann):
+async def test_a_turn_takes_only_so_many_steering_messages(ann, stage):
     run_id = await ann.start("work")
-    statuses = [(await ann.post(f"runs/{run_id}/send", {"text": "more"})).status for _ in range(101)]
-    assert statuses == [200] * 100 + [429]
+    # A message that comes before the first model call is echoed, which would end the turn.
+    await eventually(stage.holding.is_set)
+    *taken, refused = [await ann.post(f"runs/{run_id}/send", {"text": "more"}) for _ in range(101)]
+    assert [(answer.status, answer.json) for answer in taken] == [(200, {"sent": True})] * 100
+    assert refused.status == 429
 
 
 @pytest.mark.parametrize("vanishes", [False, True])
