@@ -70,11 +70,11 @@ class Latency:
     samples: int
     limit: float | None
     summary: Callable[[list[float]], float] = median
+    unit: str = "s"
 
     def measure(self, worker: Worker, rounds: int) -> list[Figure]:
-        return [
-            Figure(self.title, self.summary(worker.run(self.name, samples=self.samples)), "s", self.limit)
-        ]
+        value = self.summary(worker.run(self.name, samples=self.samples))
+        return [Figure(self.title, value, self.unit, self.limit)]
 
 
 def _p99(samples: list[float]) -> float:
@@ -94,4 +94,5 @@ HOLDS = (
     Latency("sqlite", "Added to a turn by memory on SQLite", 100, 0.005),
     Latency("repl_cell", "A warm REPL cell", 1000, 0.002),
     Latency("repl_start", "A REPL's start and first cell", 7, None),
+    Latency("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
 )

@@ -1,4 +1,4 @@
-"""Measurements of agentfn alone. They run in its process, and give wall seconds, one for each sample."""
+"""Measurements of agentfn alone. They run in its process, and each sample is wall seconds or a ratio."""
 
 import asyncio
 from time import perf_counter
@@ -53,16 +53,27 @@ async def sqlite(probes: Probes, samples: int) -> list[float]:
 
 
 async def repl_start(probes: Probes, samples: int) -> list[float]:
-    return [(await _cells(1))[0] for _ in range(samples)]
+    return [(await _cells(agentfn.PyRepl(), 1))[0] for _ in range(samples)]
 
 
 async def repl_cell(probes: Probes, samples: int) -> list[float]:
-    return (await _cells(samples + 1))[1:]
+    return (await _cells(agentfn.PyRepl(), samples + 1))[1:]
 
 
-async def _cells(count: int) -> list[float]:
+async def sandbox_start(probes: Probes, samples: int) -> list[float]:
+    """From making the REPL to its first result, over the same without a sandbox."""
+
+    async def start(sandbox: bool) -> float:
+        began = perf_counter()
+        repl = agentfn.PyRepl(sandbox=sandbox)
+        return perf_counter() - began + (await _cells(repl, 1))[0]
+
+    return [await start(True) / await start(False) for _ in range(samples)]
+
+
+async def _cells(repl: agentfn.PyRepl, count: int) -> list[float]:
     """The times of a new REPL's first cells."""
-    repl, times = agentfn.PyRepl(), []
+    times = []
     try:
         for _ in range(count):
             began = perf_counter()

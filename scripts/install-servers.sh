@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the servers and the browser that the live tests start, unless they are there already.
+# Installs the servers, the browser and the sandbox that the live tests start, unless they are there already.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -7,6 +7,7 @@ missing=
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing=postgresql
 command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
 command -v chromium >/dev/null || missing="$missing chromium"
+command -v bwrap >/dev/null || missing="$missing bubblewrap"
 if [ -n "$missing" ]; then
     [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
     $sudo apt-get update -qq

@@ -33,7 +33,7 @@ Parameter = inspect.Parameter
 MODULES = ("agentfn", "agentfn.testing", "agentfn.repl", "agentfn.ui.app", "agentfn.web", "SimpleLLMFunc")
 INTERNAL = {
     *("attempt_reply", "retried_chunks", "source_name", "request_traits", "call_tariff", "provider_label"),
-    *("adopt_store", "enter", "fit"),
+    *("adopt_store", "directory_for_results", "enter", "fit"),
 }
 """Members of public classes that are there for agentfn's other packages, and so have no underscore."""
 SPECIAL_METHODS = re.compile(r"__(call|get|a?iter|a?enter|a?exit|await|getitem|len|str|eq)__")

@@ -1,3 +1,5 @@
+from contextlib import ExitStack, closing
+
 import pytest
 from hosts import Hosts
 from hypothesis import HealthCheck, settings
@@ -5,7 +7,7 @@ from server import Server
 from sites import EVERYWHERE, Site, on
 from stage import Stage, client_of, serving
 
-from agentfn import tool
+from agentfn import PyRepl, tool
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -91,6 +93,18 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "memory.db")
     return request.getfixturevalue(request.param).new_database()
+
+
+@pytest.fixture(params=["plain", pytest.param("sandboxed", marks=pytest.mark.live)])
+def sandbox(request):
+    return request.param == "sandboxed"
+
+
+@pytest.fixture
+def new_repl():
+    """`PyRepl`, for REPLs that are closed after the test."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(closing(PyRepl(**options)))
 
 
 @pytest.fixture

@@ -51,7 +51,9 @@ def test_agentfn_and_the_floor_pass_each_workload(rig, workload):
     assert [len(samples) for samples in result.samples.values()] == [2, 2]
 
 
-@pytest.mark.parametrize("hold", HOLDS, ids=named)
+@pytest.mark.parametrize(
+    "hold", [pytest.param(h, marks=[pytest.mark.live] * ("sandbox" in h.name)) for h in HOLDS], ids=named
+)
 def test_each_limit_is_measured(worker, hold):
     match hold:
         case Growth():

@@ -247,6 +247,35 @@ def test_without_a_terminal_only_yes_lets_code_run_or_write(server, yes):
     assert "milk" in read
 
 
+@pytest.mark.live
+def test_a_sandbox_runs_cells_unasked_and_hides_the_dot_files(server):
+    Path(".env").write_text("secret")
+    Path("notes.txt").write_text("milk")
+    peek = call("execute_code", code="open('.env').read()")
+    chat(server.script(WRITES, peek, "Done."), "--code", "--sandbox", "Go")
+    _, write, _, peeked = said(server, "tool")
+    assert (Path("cell.txt").read_text(), "no terminal" in write, "PermissionError" in peeked) == (
+        "x",
+        True,
+        True,
+    )
+
+
+@pytest.mark.live
+def test_sandboxed_cells_cannot_write_beside_an_agents_file(server):
+    write_agent(server.script(call("execute_code", code="open('rich.py', 'w')"), "Done."))
+    done = agentfn("chat", "--agent", "mine.py:helper", "--code", "--sandbox", "Go")
+    assert done.stderr == "Cells can only read this directory, because modules are imported from it.\n"
+    assert "Read-only file system" in said(server, "tool")[0]
+
+
+@pytest.mark.parametrize("command", ["chat", "serve"])
+def test_the_sandbox_flag_never_stands_for_less_than_it_says(command):
+    assert "give both" in agentfn(command, "--sandbox").stderr
+    done = agentfn(command, "--code", "--sandbox", *(["--port", "0"] if command == "serve" else []), PATH="")
+    assert (done.returncode, "apt install bubblewrap" in done.stderr) == (1, True)
+
+
 def test_tools_from_an_mcp_server(server):
     Path("shop.py").write_text(
         "from mcp.server.mcpserver import MCPServer\n"

@@ -79,6 +79,7 @@ def test_approval_is_asked_one_call_at_a_time(server, terminal):
     cells = [("execute_code", {"code": f"# \x1b[8m\nopen('{name}', 'w').close()"}) for name in "abc"]
     server.script(Say(calls=cells), "Done.")
     screen = terminal("--code", "Go")
+    screen.expect("--sandbox confines cells")
     answers = {"a": "y\n", "b": "\n", "c": "not today\n"}
     for _ in cells:
         shown = screen.expect(QUESTION).rpartition("needs approval")[2]

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from example_programs import EXAMPLES, environment, run_example
 from run_page import blocks
 from server import call
@@ -47,3 +48,19 @@ def test_coding_agent(server, tmp_path):
         True,
         False,
     )
+
+
+@pytest.mark.live
+def test_csv_analyst(server, tmp_path):
+    (data := tmp_path / "sales.csv").write_bytes("\ufeffmonth,sold\r\nJan,3\r\nFeb,9\r\n".encode())
+    code = (
+        f"import pandas; sold = pandas.read_csv('{data}', index_col='month').sold; sold.plot(); sold.idxmax()"
+    )
+    server.script(call("execute_code", code=code), "February.")
+    command = [sys.executable, EXAMPLES / "csv_analyst.py", "sales.csv", "Which month sold most?"]
+    env = environment(server) | {"BROWSER": "true"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("February.\nSaved chart-1.png\n", "")
+    system, _, _, result, _ = server.sent["messages"]
+    assert ("['month', 'sold']" in system["content"], result["content"].endswith("'Feb'")) == (True, True)
+    assert (tmp_path / "chart-1.png").read_bytes()[1:4] == b"PNG"

@@ -1,7 +1,9 @@
 """FileToolset, called by a scripted model on real files."""
 
 import asyncio
+import itertools
 import os
+import re
 import threading
 import tracemalloc
 
@@ -11,6 +13,7 @@ from helpers import PNG, collect, make_agent
 from agentfn import ConfigError, FileToolset, SelfReference
 from agentfn.testing import Call, ScriptedModel
 from agentfn.tools import files as files_module
+from agentfn.tools.workspace import Workspace
 
 
 @pytest.fixture
@@ -48,6 +51,64 @@ def echo(content, path="a.txt"):
 
 def grep(pattern, path_pattern="*"):
     return Call("grep", pattern=pattern, path_pattern=path_pattern)
+
+
+@pytest.mark.parametrize("swapped", ["inner", "inner/a.txt"])
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [read("inner/a.txt")],
+        [Call("read_image", path="inner/a.txt")],
+        [read("inner/a.txt"), sed("side", "x", path="inner/a.txt")],
+        [read("inner/a.txt"), echo("x", "inner/a.txt")],
+        [echo("x", "inner/new/b.txt")],
+        [read("inner")],
+    ],
+)
+async def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(
+    root, use, monkeypatch, calls, swapped
+):
+    for place in (root, outside := root.with_name("outside")):
+        (place / "inner").mkdir(parents=True)
+        (place / "inner/a.txt").write_text("inside\n")
+    (outside / "inner/secret.txt").touch()
+    if calls[-1].name == "read_image":
+        (outside / "inner/a.txt").write_bytes(PNG)
+    before, locate, checks = sorted(outside.rglob("*")), Workspace.locate, itertools.count(1)
+
+    def locate_and_swap(workspace, path):
+        real = locate(workspace, path)
+        if next(checks) == len(calls):
+            (root / swapped).rename(root / "gone")
+            (root / swapped).symlink_to(outside / swapped)
+        return real
+
+    monkeypatch.setattr(Workspace, "locate", locate_and_swap)
+    result = await use(*calls)
+    if swapped == "inner" or swapped in calls[-1].arguments:
+        assert "replaced by a link" in result or "outside the workspace" in result
+    assert (sorted(outside.rglob("*")), "secret" in result) == (before, False)
+    assert (outside / "inner/a.txt").read_bytes() in (b"inside\n", PNG)
+
+
+@pytest.mark.live
+async def test_a_cell_that_keeps_swapping_a_link_in_gets_nothing_from_outside(root, use, new_repl):
+    (root / "inner").mkdir()
+    for number in range(200):
+        for place, text in ((root / "inner", "inside"), (root.parent, "outside")):
+            (place / f"{number}.txt").write_text(text)
+    (root / "link").symlink_to("..")
+    swapper = """
+import ctypes, threading
+def swap():
+    while True: ctypes.CDLL(None).renameat2(-100, b"inner", -100, b"link", 2)
+threading.Thread(target=swap).start()"""
+    assert (await new_repl(working_directory=root, sandbox=True).execute(swapper))["success"]
+    results = [await use(grep("side")) for _ in range(15)] + [
+        await use(read("inner/1.txt")) for _ in range(200)
+    ]
+    assert not any(re.search(r"[:|] outside", result) for result in results)
+    assert "1 | inside" in results
 
 
 def test_the_tools_and_their_parameters(root):

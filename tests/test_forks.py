@@ -44,9 +44,9 @@ def obey(request):
 
 
 @pytest.fixture
-def lab():
+def lab(sandbox):
     class Lab:
-        repl, reference, model = PyRepl(), SelfReference(":memory:"), ScriptedModel(obey)
+        repl, reference, model = PyRepl(sandbox=sandbox), SelfReference(":memory:"), ScriptedModel(obey)
         erased = asyncio.Event()
 
         def agent(self, **options):

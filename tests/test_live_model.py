@@ -103,8 +103,8 @@ async def test_a_nested_model_is_extracted_recorded_and_replayed(local, tmp_path
     assert looked_up == ["Marie Curie"] * 2 * with_tool
 
 
-async def test_a_cell_runs_and_its_result_is_used(local):
-    repl = PyRepl()
+async def test_a_cell_runs_and_its_result_is_used(local, sandbox):
+    repl = PyRepl(sandbox=sandbox)
     try:
         agent = make_agent(local, *repl.toolset, max_tool_calls=2, **STEADY)
         outputs = await collect(agent("Run this code and tell me what it prints: print(sum(range(1234)))"))

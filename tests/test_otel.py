@@ -156,6 +156,12 @@ async def test_a_fork_stays_under_the_call_that_started_it_and_may_outlive_it(tr
     assert parent.attributes[tokens] == sum(span.attributes[tokens] for span in traces.named(CHAT))
 
 
+async def test_a_cells_tool_call_is_a_child_of_the_cell(traces, new_repl):
+    model = ScriptedModel(Call("execute_code", code="tools.add(1, 2)"), "done")
+    await make_agent(model, *new_repl(tools=[add]).toolset).run("go")
+    assert traces.tree() == [AGENT, [CHAT, "execute_tool execute_code", ["execute_tool add"], CHAT]]
+
+
 async def test_compaction_shows_as_span_events(traces):
     agent = make_agent(ScriptedModel(lambda _: "short", context_window=2000), auto_compact=True)
     await agent.run("go", [{"role": role, "content": "word " * 400} for role in ("user", "assistant") * 3])

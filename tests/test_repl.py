@@ -8,19 +8,18 @@ import sys
 import time
 
 import pytest
+from cell_processes import NAMING, alive, host_pid
 from helpers import eventually, other_tasks, run_python
 
 from agentfn import ConfigError, PyRepl, ToolEventEmitter
-from agentfn.repl import interpreter
+from agentfn.repl import interpreter, traffic
 
 STUCK_IN_C = "sum(range(10**14))"
 
 
 @pytest.fixture
-def repl(tmp_path):
-    repl = PyRepl(working_directory=tmp_path)
-    yield repl
-    repl.close()
+def repl(new_repl, tmp_path, sandbox):
+    return new_repl(working_directory=tmp_path, sandbox=sandbox)
 
 
 class Recorder(ToolEventEmitter):
@@ -46,11 +45,6 @@ async def under_way(repl, code):
     task = asyncio.create_task(repl.execute(code, event_emitter=recorder))
     await eventually(lambda: recorder.events)
     return task, recorder
-
-
-def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
 
 
 async def test_a_result_and_lasting_variables(repl):
@@ -176,10 +170,11 @@ async def test_a_time_out_keeps_the_variables(repl, code):
 
 async def test_a_cell_that_ignores_the_interrupt_is_killed_with_its_group(repl, monkeypatch):
     monkeypatch.setattr(interpreter, "INTERRUPT_GRACE", 0.1)
-    start = (
-        "import signal, subprocess; signal.signal(2, signal.SIG_IGN); subprocess.Popen(['sleep', '99']).pid"
+    await value(repl, f"{NAMING}import signal, subprocess")
+    pid = await value(
+        repl, "signal.signal(2, signal.SIG_IGN); name_of(subprocess.Popen(['sleep', '99']).pid)"
     )
-    pid = await value(repl, start)
+    assert alive(pid)
     result = await repl.execute(STUCK_IN_C, timeout_seconds=0.3)
     assert result["error"].endswith("was killed. All its variables are gone.")
     await eventually(lambda: not alive(pid))
@@ -196,18 +191,55 @@ async def test_a_cell_that_ignores_the_interrupt_is_killed_with_its_group(repl, 
         ("os.write(runtime._host._descriptor, pickle.dumps(1) + b'\\n'); time.sleep(999)", "not a message"),
     ],
 )
-async def test_a_crash_is_noticed(repl, code, how):
+async def test_a_crash_is_noticed(repl, sandbox, code, how):
     result = await repl.execute(f"import os, pickle, time; print('last words'); {code}")
-    assert how in result["error"]
+    # A sandbox's keeper is immune to signals from inside, so it may live to name this one.
+    assert how in result["error"] or (sandbox and "killpg" in code and "signal 15" in result["error"])
     assert result["error"].endswith("All its variables are gone.")
     assert result["stdout"] == "last words\n"
     assert await value(repl, "'os' in dir()") == "False"
 
 
+CHANNEL = "import os, time; send = lambda data: os.write(runtime._host._descriptor, data)\n"
+CALL = """b'{"type":"PrimitiveCall","id":%d,"name":"list_backends","arguments":"[[],{}]"}\\n'"""
+
+
+@pytest.mark.parametrize(
+    ("code", "how"),
+    [
+        ("send(bytes(range(256)))", "not a message"),
+        ("send(b'{\"type\":\"Finished\",\"more\":' + b'[' * 10**6 + b'\\n')", "not a message"),
+        ('send(b\'{"type":"Finished","images":[\' + b\'"",\' * 99 + b\'""]}\\n\')', "not a message"),
+        ("while True: send(b'x' * 2**20)", "a message of over 256 MiB"),
+        ('while True: send(b\'{"type":"Started"}\\n\')', "flooded"),
+        (f"while True: send({CALL} % 1 * 100)", "flooded"),
+        (f"for n in range(10**6): send(b''.join({CALL} % (n * 5000 + m) for m in range(5000)))", "flooded"),
+    ],
+)
+async def test_garbage_or_a_flood_on_the_channel_ends_that_interpreter_alone(new_repl, sandbox, code, how):
+    repl, other = new_repl(sandbox=sandbox), new_repl(sandbox=sandbox)
+    await value(other, "x = 1")
+    error = (await repl.execute(f"{CHANNEL}{code}\ntime.sleep(999)"))["error"]
+    assert how in error
+    assert error.endswith("All its variables are gone.")
+    assert (await value(repl, "2"), await value(other, "x"), other_tasks()) == ("2", "1", set())
+
+
+async def test_a_worker_that_asks_and_never_reads_is_ended(repl, monkeypatch):
+    monkeypatch.setattr(traffic, "MAX_HELD_BYTES", 2**22)
+    pack = repl.pack("bulk")
+    pack.primitive("get")(lambda ctx: "x" * 2**20)
+    repl.install_pack(pack)
+    asking = f"b''.join({CALL.replace('list_backends', 'bulk.get')} % n for n in range(99))"
+    error = (await repl.execute(f"{CHANNEL}send({asking}); {STUCK_IN_C}"))["error"]
+    assert "flooded" in error
+
+
 async def test_a_death_between_cells_is_told_to_the_next(repl):
-    pid, keeper = eval(await value(repl, "import os; os.getpid(), os.getppid()"))
+    pid = host_pid(await value(repl, f"{NAMING}name_of(os.getpid())"))
+    leader = os.getpgid(pid)
     os.kill(pid, signal.SIGKILL)
-    await eventually(lambda: subprocess.run(["ps", "-p", str(keeper)], capture_output=True).returncode)
+    await eventually(lambda: subprocess.run(["ps", "-p", str(leader)], capture_output=True).returncode)
     result = await repl.execute("1")
     assert result["success"]
     assert "are gone" in result["stderr"]
@@ -256,7 +288,7 @@ async def test_input_has_a_time_out_of_its_own(repl):
     assert await value(repl, "x") == "1"
 
 
-async def test_secrets_stay_out_of_the_environment(monkeypatch):
+async def test_secrets_stay_out_of_the_environment(monkeypatch, sandbox):
     secret = dict.fromkeys(
         ["OPENAI_API_KEY", "gh_token", "PGPASSWORD", "AWS_SECRET_X", "AGENTFN_MEMORY"], "1"
     )
@@ -264,10 +296,11 @@ async def test_secrets_stay_out_of_the_environment(monkeypatch):
     plain = dict.fromkeys(["GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "MY_PATH", "PASSED_KEY"], "1")
     for name, text in (secret | plain).items():
         monkeypatch.setenv(name, text)
-    repl = PyRepl(env={"PASSED_KEY": "2"})
+    repl = PyRepl(env={"PASSED_KEY": "2"}, sandbox=sandbox)
     seen = eval(await value(repl, "import os; dict(os.environ)"))
     repl.close()
-    assert {name: seen[name] for name in secret | plain if name in seen} == plain | {"PASSED_KEY": "2"}
+    expected = ({} if sandbox else plain) | {"PASSED_KEY": "2"}
+    assert {name: seen[name] for name in secret | plain if name in seen} == expected
 
 
 async def test_bad_settings_are_named(repl, tmp_path):
@@ -281,7 +314,8 @@ async def test_bad_settings_are_named(repl, tmp_path):
 
 
 async def test_close_ends_cells_and_processes(repl):
-    pid = await value(repl, "import os; os.getpid()")
+    pid = await value(repl, f"{NAMING}name_of(os.getpid())")
+    assert alive(pid)
     running, _ = await under_way(repl, f"print(); {STUCK_IN_C}")
     waiting = asyncio.create_task(repl.execute("1"))
     await asyncio.sleep(0)
@@ -291,19 +325,21 @@ async def test_close_ends_cells_and_processes(repl):
     assert await value(repl, "1") == "1"
 
 
-async def test_a_dropped_repl_ends_its_child():
-    pid = await value(PyRepl(), "import os; os.getpid()")
+async def test_a_dropped_repl_ends_its_child(sandbox):
+    pid = await value(repl := PyRepl(sandbox=sandbox), f"{NAMING}name_of(os.getpid())")
+    assert alive(pid)
+    del repl
     await eventually(lambda: not alive(pid))
 
 
-def test_one_repl_serves_many_loops_and_threads_and_exits_quietly():
-    done = run_python("""
+def test_one_repl_serves_many_loops_and_threads_and_exits_quietly(sandbox):
+    done = run_python(f"""
         import asyncio, concurrent.futures, os, socket, sys, warnings
         from agentfn import PyRepl
 
         print("script")
         socket.setdefaulttimeout(0.001)
-        repl = PyRepl()
+        repl = PyRepl(sandbox={sandbox})
         run = lambda code: asyncio.run(repl.execute(code))["return_value"]
         run("n = 0")
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
@@ -320,15 +356,16 @@ def test_one_repl_serves_many_loops_and_threads_and_exits_quietly():
 
 
 @pytest.mark.parametrize("code", ["while True: pass", STUCK_IN_C])
-async def test_the_child_does_not_outlive_a_killed_host(tmp_path, code):
-    cell = f"""
-import os, subprocess
+async def test_the_child_does_not_outlive_a_killed_host(tmp_path, code, sandbox):
+    cell = f"""{NAMING}
+import subprocess
 sleeper = subprocess.Popen(['sleep', '99'])
-with open('draft', 'w') as file: print(os.getpid(), os.getppid(), sleeper.pid, file=file)
+with open('draft', 'w') as file: print(*map(name_of, (os.getpid(), os.getppid(), sleeper.pid)), file=file)
 os.rename('draft', 'pids')
 {code}"""
-    program = f"import asyncio, agentfn; repl = agentfn.PyRepl(); asyncio.run(repl.execute({cell!r}))"
-    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as host:
+    make = f"agentfn.PyRepl(working_directory='.', sandbox={sandbox})"
+    program = f"import asyncio, agentfn; repl = {make}; asyncio.run(repl.execute({cell!r}))"
+    with subprocess.Popen([sys.executable, "-P", "-c", program], cwd=tmp_path) as host:
         try:
             await eventually((tmp_path / "pids").exists)
             pids = (tmp_path / "pids").read_text().split()

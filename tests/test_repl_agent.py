@@ -2,22 +2,20 @@
 
 import asyncio
 import base64
-import subprocess
 
 import pytest
+from cell_processes import NAMING, alive
 from helpers import Outputs, collect, eventually, make_agent, other_tasks
 
-from agentfn import AbortSignal, ConfigError, CustomEvent, PyRepl, SelfReference
+from agentfn import AbortSignal, ConfigError, CustomEvent, SelfReference
 from agentfn.testing import Call, ScriptedModel
 
 GONE = "variables and imports of earlier cells are gone"
 
 
 @pytest.fixture
-def repl(tmp_path):
-    repl = PyRepl(working_directory=tmp_path, max_interpreters=2)
-    yield repl
-    repl.close()
+def repl(new_repl, tmp_path, sandbox):
+    return new_repl(working_directory=tmp_path, max_interpreters=2, sandbox=sandbox)
 
 
 def cell(code, **options):
@@ -125,14 +123,14 @@ async def test_the_longest_idle_interpreter_is_closed_and_its_model_told(repl, w
 
 @pytest.mark.parametrize("how", ["finished", "aborted"])
 async def test_busy_interpreters_pass_the_limit_until_their_cells_end(repl, with_memory, tmp_path, how):
-    code = """
-import os, time
-open(str(os.getppid()), 'w').close()
+    code = f"""{NAMING}
+import time
+open(name_of(os.getppid()), 'w').close()
 while not os.path.exists('go'): time.sleep(0.01)
 1"""
     turns = asyncio.gather(*(results(repl, cell(code), key=key) for key in "abcd"), return_exceptions=True)
     await eventually(lambda: len(list(tmp_path.iterdir())) == 4)
-    listing = ["ps", "-o", "pid=", "-p", ",".join(file.name for file in tmp_path.iterdir())]
+    keepers = [file.name for file in tmp_path.iterdir()]
     if how == "finished":
         (tmp_path / "go").touch()
         assert await turns == [["value:\n1"]] * 4
@@ -140,7 +138,7 @@ while not os.path.exists('go'): time.sleep(0.01)
         turns.cancel()
         with pytest.raises(asyncio.CancelledError):
             await turns
-    await eventually(lambda: len(subprocess.run(listing, capture_output=True).stdout.split()) == 2)
+    await eventually(lambda: sum(map(alive, keepers)) == 2)
 
 
 async def test_forks_get_interpreters_while_their_parent_waits_and_lose_them_at_their_end(repl):
@@ -154,13 +152,13 @@ print(*(fork["response"] for fork in runtime.selfref.fork.gather_all(forks).valu
         last = request.messages[-1]
         if last["role"] == "tool":
             return last["content"].split()[-1]
-        return cell(parent if last["content"] == "go" else "import os; 'x' in dir() or os.getppid()")
+        return cell(parent if last["content"] == "go" else f"{NAMING}'x' in dir() or name_of(os.getppid())")
 
     agent = make_agent(ScriptedModel(reply), *repl.toolset, self_reference=SelfReference(":memory:"))
     [printed] = (await collect(agent("go"))).results
-    pids = set(map(int, printed.split()[1:]))
+    pids = set(printed.split()[1:])
     assert len(pids) == 3
-    await eventually(lambda: subprocess.run(["ps", *map(str, pids)], capture_output=True).returncode)
+    await eventually(lambda: not any(map(alive, pids)))
 
 
 async def test_a_history_from_before_a_restart_is_warned(repl):

@@ -259,6 +259,25 @@ async def test_the_model_is_told_that_repl_variables_and_forks_are_gone(site):
     assert [e.origin.is_root for e in outputs.events if e.event_type == "react_end"] == [False, True]
 
 
+async def test_a_cells_calls_are_no_part_of_the_batch_that_a_failover_closes(site, new_repl):
+    def quick():
+        return 1
+
+    async def endless():
+        await asyncio.Future()
+
+    model = ScriptedModel(Call("execute_code", code="tools.quick(); tools.endless()"), "ok")
+    remote = await site.serve(model, *new_repl(tools=[quick, endless]).toolset)
+    outputs = await until("tool_call_start", remote("go", _run_id=site.id), count=3)
+    await site.stop_workers()
+    await site.serve()
+    await collect(remote.attach(site.id, after=len(outputs)), outputs)
+    ends = [(e.tool_name, e.success) for e in outputs.events if e.event_type == "tool_call_end"]
+    assert ends == [("quick", True), ("endless", False), ("execute_code", False)]
+    [batch] = [e for e in outputs.events if e.event_type == "tool_calls_batch_end"]
+    assert ([result["tool_name"] for result in batch.tool_results], outputs.text) == (["execute_code"], "ok")
+
+
 @also_pooled
 async def test_a_run_keeps_its_key_through_a_failover(site):
     model = ScriptedModel(Reply("lost", delay=600), "first", "second")

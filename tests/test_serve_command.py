@@ -87,6 +87,14 @@ async def test_an_approval_and_a_running_turn_outlast_a_killed_server(server):
         assert (await client.say("Again."))["status"] == "completed"
 
 
+@pytest.mark.live
+async def test_a_sandbox_runs_cells_unasked_and_hides_the_threads(server):
+    server.script(call("execute_code", code="import os; print(os.listdir('.agentfn'))"), "Nothing.")
+    async with command(server, "--code", "--sandbox") as client:
+        assert parts(await client.say("Look."), "tool")[0]["text"] == "[]\n"
+    assert os.listdir(".agentfn")
+
+
 async def test_ctrl_c_does_not_wait_for_an_open_stream(server):
     server.script(Say("A reply that never ends", stop_after=3, then=HANG))
     async with command(server) as client:

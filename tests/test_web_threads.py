@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from fastapi import HTTPException
-from helpers import PDF, PNG, WAV, eventually
+from helpers import PDF, PNG, WAV, add, eventually
 from stage import HOLD, Served, Stage, app_of, client_of, parts, pending_id, serving, texts
 
 from agentfn import BackgroundAgent, Hooks, PyRepl, SelfReference, StoreError, llm_chat
@@ -99,6 +99,36 @@ async def test_a_nested_agent_keeps_its_pane_across_a_pause(ann, stage):
     (pane,), (outer, inner) = parts(turn, "agent"), parts(turn, "tool")
     assert (pane["started_by"], inner["pane"], inner["result"]) == (outer["id"], pane["id"], {"refunded": 7})
     assert not any("status" in part for part in turn["parts"])
+
+
+async def test_a_cells_calls_are_shown_and_cannot_pause(tmp_path, new_repl, erase):
+    stage = Stage(*new_repl(tools=[erase, add]).toolset)
+    stage.scenes["cell"] = [Call("execute_code", code="print(tools.add(1, 2)); tools.erase('a')"), "Done."]
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            answer = await ann.ag_ui("cell")
+            (turn,) = await ann.turns()
+    cell, added, erased = parts(turn, "tool")
+    assert (cell["text"], added["result"], "a cell cannot pause" in erased["error"]) == ("3\n", 3, True)
+    assert answer.types.count("TOOL_CALL_START") == answer.types.count("TOOL_CALL_RESULT") == 3
+
+
+async def test_a_cell_shows_a_user_neither_a_tools_raw_error_nor_its_bulk_data(tmp_path, new_repl):
+    def bulk():
+        return "x" * 10**6
+
+    def broken():
+        raise ConnectionError("postgres://admin:hunter2@db")
+
+    stage = Stage(*new_repl(tools=[bulk, broken]).toolset)
+    stage.scenes["cell"] = [Call("execute_code", code="tools.bulk(); tools.broken()"), "Done."]
+    with serving(stage, tmp_path / "web.db", page=False) as served:
+        async with client_of(served) as ann:
+            await ann.ag_ui("cell")
+            (turn,) = await ann.turns()
+    cell, data, _ = parts(turn, "tool")
+    assert (cell["error"], "hunter2" in str(turn)) == ("The tool has failed.", False)
+    assert data["result"] == "x" * 2000 + " [... 1,000,000 characters in all]"
 
 
 async def test_forks_have_panes_and_no_tool_of_the_client(tmp_path):

@@ -92,7 +92,7 @@ if TYPE_CHECKING:
     from agentfn.memory.reference import SelfReference
     from agentfn.memory.session import SelfRefSession
     from agentfn.models.local import LocalModel
-    from agentfn.repl import PyRepl
+    from agentfn.repl import PyRepl, Sandbox
     from agentfn.runs.background import BackgroundAgent
     from agentfn.tools.files import FileToolset
     from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
@@ -103,6 +103,7 @@ _LAZY = {
     "BackgroundAgent": "agentfn.runs.background",
     "LocalModel": "agentfn.models.local",
     "PyRepl": "agentfn.repl",
+    "Sandbox": "agentfn.repl",
     "FileToolset": "agentfn.tools.files",
     "SelfReference": "agentfn.memory.reference",
     "SelfRefSession": "agentfn.memory.session",
@@ -185,6 +186,7 @@ __all__ = [
     "ReactStartEvent",
     "RefusalError",
     "ResponseYield",
+    "Sandbox",
     "SelfRefSession",
     "SelfReference",
     "ServerError",

@@ -2,16 +2,23 @@
 
 import argparse
 import copy
+import os
+import sys
 from contextlib import AsyncExitStack
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from agentfn.cli.builtin_tools import calculator, clock
 from agentfn.decorators.chat import ChatAgent, llm_chat, spec_of
+from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import beside
 
-_NEED_APPROVAL = ("execute_code", "sed", "echo_into")
+if TYPE_CHECKING:
+    from agentfn.repl import PyRepl
+
+_FILE_EDITS = ("sed", "echo_into")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +29,22 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     place.add_argument("--provider-file", metavar="FILE", help="a provider.json that lists the model")
 
     tools = parser.add_argument_group("tools")
-    tools.add_argument("--code", action="store_true", help="add a Python REPL and file tools")
+    tools.add_argument("--code", action="store_true", help="add a Python REPL and file tools; see --sandbox")
+    tools.add_argument("--sandbox", action="store_true", help="confine --code's cells, and run them unasked")
     tools.add_argument("--mcp-config", metavar="FILE", help="add the tools of these MCP servers")
     tools.add_argument("--yes", action="store_true", help="approve every tool call without asking")
+
+
+def apply_options(args: argparse.Namespace) -> None:
+    if args.sandbox and not args.code:
+        raise ConfigError("--sandbox confines the REPL that --code adds, and no other: give both")
+    if args.sandbox and sys.path[0] == os.getcwd() and not sys.flags.safe_path:
+        del sys.path[0]  # `python -m agentfn` has put it there, and cells are to write in that directory
+    if args.code and not args.sandbox and sys.stderr.isatty():
+        print(
+            "A cell can do whatever you can. --sandbox confines cells, and runs them unasked.",
+            file=sys.stderr,
+        )
 
 
 def default_assistant(model: Model | None) -> ChatAgent[..., Any]:
@@ -43,7 +63,7 @@ async def equipped(
     """With the model and the tools that the options name. `stack` closes the tools."""
     tools = spec_of(agent).toolkit.entries
     if args.code:
-        tools += _coding_tools(stack)
+        tools += _coding_tools(args.sandbox, stack)
     served: list[Tool] = []
     if args.mcp_config is not None:
         from agentfn.integrations.mcp import toolsets_from_config
@@ -53,13 +73,24 @@ async def equipped(
     return agent.using(model=model or spec_of(agent).model, toolkit=beside(tools, served))
 
 
-def _coding_tools(stack: AsyncExitStack) -> list[Tool]:
+def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     from agentfn.repl import PyRepl
     from agentfn.tools.files import FileToolset
 
-    repl = PyRepl()
+    repl = _sandboxed_repl() if sandbox else PyRepl()
     stack.callback(repl.close)
     tools = [copy.copy(tool) for tool in (*repl.toolset, *FileToolset(".").toolset)]
     for tool in tools:
-        tool.requires_approval = tool.name in _NEED_APPROVAL
+        tool.requires_approval = tool.name in _FILE_EDITS or (tool.name == "execute_code" and not sandbox)
     return tools
+
+
+def _sandboxed_repl() -> "PyRepl":
+    from agentfn.repl import PyRepl, Sandbox
+    from agentfn.repl.sandbox.software import imported_from
+
+    # A module that a cell wrote there could be imported by this process, outside the sandbox.
+    code = [path for path in imported_from() if path.is_relative_to(Path.cwd())]
+    if Path.cwd() in code:
+        print("Cells can only read this directory, because modules are imported from it.", file=sys.stderr)
+    return PyRepl(working_directory=".", sandbox=Sandbox(read=code))

@@ -5,7 +5,7 @@ import logging
 from contextlib import AsyncExitStack
 from typing import Any
 
-from agentfn.cli.assistant import add_options, default_assistant, equipped
+from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
 from agentfn.cli.event_loop import run_command
 from agentfn.cli.loading import load_agent, load_model
 from agentfn.decorators.chat import ChatAgent
@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
     question = " ".join(args.question) if args.question else None
     if question is not None and not question.strip():
         raise ConfigError("the question is empty")
+    apply_options(args)
     model = load_model(args.model, args.base_url, args.provider_file)
     logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
     # The user's file is run before there is an event loop, as it would be on its own.

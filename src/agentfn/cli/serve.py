@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from agentfn.cli.assistant import add_options, default_assistant, equipped
+from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
 from agentfn.cli.event_loop import run_command, until_signal
 from agentfn.cli.loading import load_agent, load_function, load_model
 from agentfn.decorators.chat import ChatAgent
@@ -50,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
     token = os.environ.get("AGENTFN_TOKEN") or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[!-~]+", token):
         raise ConfigError("$AGENTFN_TOKEN must be ASCII without spaces, because it is sent in a header")
+    apply_options(args)
     model = load_model(args.model, args.base_url, args.provider_file)
     agents = [load_agent(spec) for spec in args.agents] or [default_assistant(model)]
     setup = load_function(args.setup) if args.setup else None

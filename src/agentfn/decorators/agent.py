@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from agentfn.decorators.inbox import Inbox
 from agentfn.decorators.mapping import check_map, keywords_for, map_in_order
 from agentfn.decorators.modes import observed
-from agentfn.decorators.options import changed, for_call, listed
+from agentfn.decorators.options import changed, for_call
 from agentfn.decorators.spec import AgentSpec, Shared
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.spec import Approver
@@ -19,8 +19,8 @@ from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
-from agentfn.tools.tool import ProviderTool, Tool, as_tool, mark_of, with_function
-from agentfn.tools.toolkit import Toolkit
+from agentfn.tools.tool import Tool, mark_of, with_function
+from agentfn.tools.toolkit import Toolkit, tool_for, toolkit_of
 
 P = ParamSpec("P")
 Out = TypeVar("Out", covariant=True)
@@ -87,6 +87,9 @@ class Agent(TypedCall[P, Out]):
 
     async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
         raise NotImplementedError
+
+    def _answer_type(self) -> Any:
+        return Any
 
     def _using(self, options: dict[str, Any], change: Callable[[Any, dict[str, Any]], AgentSpec]) -> Self:
         if unknown := options.keys() - self._options:
@@ -182,7 +185,9 @@ class Agent(TypedCall[P, Out]):
         ]
         emitter = inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY)
         form.__name__, form.__doc__ = self.__name__, docstring
-        vars(form)["__signature__"] = inspect.Signature([*shown, emitter])
+        vars(form)["__signature__"] = inspect.Signature(
+            [*shown, emitter], return_annotation=self._answer_type()
+        )
         return form
 
     def __repr__(self) -> str:
@@ -198,17 +203,12 @@ def with_toolkit(spec: S, options: Mapping[str, Any]) -> S:
     """`changed`, for options among which may be a toolkit, and in that other agents."""
     if "toolkit" not in options:
         return changed(spec, options)
-    given = options["toolkit"]
-    entries = [entry for entry in listed("toolkit", given) if entry is not ...]  # `[...]` marks tools to come
-    return changed(spec, {**options, "toolkit": Toolkit(map(_as_toolkit_entry, entries), given)})
+    return changed(spec, {**options, "toolkit": toolkit_of(options["toolkit"])})
 
 
-def _as_toolkit_entry(entry: Any) -> Tool | ProviderTool:
-    if isinstance(entry, Agent):
-        return entry._as_tool(functools.partial(entry))
-    if isinstance(entry, functools.partial) and isinstance(entry.func, Agent):
-        return entry.func._as_tool(entry)
-    return entry if isinstance(entry, ProviderTool) else as_tool(entry)
+@tool_for.register(Agent)
+def _nested(agent: Agent[..., Any], entry: Any) -> Tool:
+    return agent._as_tool(functools.partial(agent) if entry is agent else entry)
 
 
 def with_event_observer(observer: Callable[[Any], Any]) -> Callable[[F], F]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
+from contextlib import suppress
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 from msgspec import UNSET
@@ -102,6 +103,11 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
         if self._spec.enable_event:
             return outputs
         return _value(outputs) if self._is_async else run_blocking(_value(outputs))
+
+    def _answer_type(self) -> Any:
+        with suppress(Exception):  # the type may be defined below the agent
+            return resolve_annotation(self._func, self._signature.return_annotation)
+        return Any
 
     async def _answer_as_tool(self, spec: FunctionSpec, emitter: ToolEventEmitter) -> Any:
         values: list[Any] = []

@@ -99,7 +99,7 @@ def _check(name: str, value: Any, prefix: str = "") -> None:
 
 def listed(name: str, value: Any) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Iterable | None):
-        what = {"toolkit": "tools", "hooks": "Hooks objects"}.get(name, "agents")
+        what = "Hooks objects" if name == "hooks" else "agents"
         raise TypeError(f"{name} must be a list of {what}, not {type(value).__name__}")
     return list(value or ())
 

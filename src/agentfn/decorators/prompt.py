@@ -13,7 +13,7 @@ from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.tools.results import ValueReader, as_text
 from agentfn.tools.stateful import MemoryGuidance
 from agentfn.tools.tool import Tool
-from agentfn.tools.toolkit import Toolkit
+from agentfn.tools.toolkit import OuterTool, Toolkit
 from agentfn.values import NoJSONForm
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
@@ -65,6 +65,8 @@ def _guidance(tool: Tool, has_memory: bool) -> list[str]:
     if isinstance(builder := tool.prompt_injection_builder, MemoryGuidance):
         tool = copy.copy(tool)
         tool.prompt_injection_builder = lambda: builder.build(has_memory)
+    if isinstance(tool, OuterTool):  # a third party may have described its inner tools
+        return [_PROMPT_TAG.sub("&lt;", line) for line in tool.guidance()]
     return tool.guidance()
 
 

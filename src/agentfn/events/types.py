@@ -196,6 +196,8 @@ class ToolCallStartEvent(ReActEvent):
     tool_call_id: str
     arguments: ToolCallArguments
     tool_call: ToolCall
+    parent_tool_call_id: str | None = None
+    """If a cell has made this call, the id of the call that runs the cell."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -231,6 +233,7 @@ class ToolCallErrorEvent(ReActEvent):
     error_message: str
     error_type: str
     execution_time: float
+    parent_tool_call_id: str | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -244,6 +247,7 @@ class ToolCallEndEvent(ReActEvent):
     result: ToolResult
     execution_time: float
     success: bool
+    parent_tool_call_id: str | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -118,11 +118,17 @@ class _Spans(Plugin):
             case ReactEndEvent():
                 self._end_agent(event)
 
-    def _start(self, operation: str, subject: str, attributes: dict[str, Any], **options: Any) -> trace.Span:
+    def _start(
+        self,
+        operation: str,
+        subject: str,
+        attributes: dict[str, Any],
+        parent: trace.Span | None = None,
+        **options: Any,
+    ) -> trace.Span:
         attributes = _known({"gen_ai.operation.name": operation, **attributes})
-        span = self._tracer.start_span(
-            f"{operation} {subject}", self._context, attributes=attributes, **options
-        )
+        within = trace.set_span_in_context(parent, self._context) if parent else self._context
+        span = self._tracer.start_span(f"{operation} {subject}", within, attributes=attributes, **options)
         context.attach(trace.set_span_in_context(span, self._context))
         return span
 
@@ -182,7 +188,10 @@ class _Spans(Plugin):
             "gen_ai.tool.call.id": event.tool_call_id,
             "gen_ai.tool.type": "function",
         }
-        span = self._tools[event.tool_call_id] = self._start("execute_tool", event.tool_name, attributes)
+        cell = self._tools.get(event.parent_tool_call_id or "")
+        span = self._tools[event.tool_call_id] = self._start(
+            "execute_tool", event.tool_name, attributes, cell
+        )
         self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
 
     def _end_agent(self, event: ReactEndEvent) -> None:

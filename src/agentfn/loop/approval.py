@@ -7,9 +7,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from agentfn.errors import ToolError
-from agentfn.events.base import EventOrigin
 from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.pausing import Waiting
+from agentfn.loop.site import TurnSite
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import REFUSED, digest
 from agentfn.messages.jsontext import decode, encode, to_data
@@ -22,7 +22,7 @@ Kind = Literal["approval", "external"]
 
 class Question(Struct):
     turn: Turn
-    origin: EventOrigin
+    site: TurnSite
     tool_name: str
     call_id: str
     arguments: Callable[[], dict[str, Any]]
@@ -33,7 +33,10 @@ class Question(Struct):
         turn = self.turn
         if waited := turn.transcript.waiting.get(self.call_id):
             verdict = waited.call.kind == "external" or turn.answers[waited.call.id]
-        elif (verdict := await self._ask_approver()) is LATER:
+        else:
+            with self.site.clock_stopped():  # a cell does not time out while somebody makes up their mind
+                verdict = await self._ask_approver()
+        if verdict is LATER:
             raise self._wait("approval", "this call needs approval that can only come later")
         if verdict is not True:
             reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
@@ -50,11 +53,11 @@ class Question(Struct):
 
     async def _ask_approver(self) -> Any:
         turn = self.turn
-        turn.emit(self._request(), self.origin)
+        turn.emit(self._request(), self.site.origin)
         if (approve := turn.spec.approve or (LATER if turn.spec.pauses_for_approval else None)) is None:
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
-        turn.stamp(request := self._request(), self.origin)
+        turn.stamp(request := self._request(), self.site.origin)
         try:
             return LATER if approve is LATER else await call_user_function(approve, request)
         except (Exception, asyncio.CancelledError) as error:
@@ -78,10 +81,9 @@ class Question(Struct):
         )
 
     def _wait(self, kind: Kind, need: str) -> BaseException:
-        if not self.turn.can_pause:
-            return ToolError(
-                f"{need}, and a fork, or an agent that a tool runs, cannot pause for that. It was not run."
-            )
+        if self.site.is_inner or not self.turn.can_pause:
+            who = "a cell" if self.site.is_inner else "a fork, or an agent that a tool runs,"
+            return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
         arguments = decode(encode(to_data(self.arguments())))
         return Waiting(
             PendingCall(self._id(kind), kind, self.tool_name, self.call_id, arguments, self.turn.spec.name)

@@ -33,6 +33,8 @@ class ToolUse:
     tool_call_id: str
     arguments: dict[str, Any]
     """Validated, and a copy: changing them does not change the call."""
+    parent_tool_call_id: str | None = None
+    """If a cell has made the call, the id of the call that runs the cell."""
 
 
 class Hooks:

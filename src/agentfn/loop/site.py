@@ -3,7 +3,8 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from msgspec import UNSET
@@ -25,13 +26,24 @@ from agentfn.tools.site import Caller, Site
 class TurnSite(Site):
     """Sends events into a turn's stream until `open` is cleared, when its call has ended."""
 
-    def __init__(self, turn: Turn, tool_name: str | None, tool_call_id: str | None, **origin: Any) -> None:
+    def __init__(
+        self,
+        turn: Turn,
+        tool_name: str | None,
+        tool_call_id: str | None,
+        outer: "TurnSite | None" = None,
+        **origin: Any,
+    ) -> None:
         spec = self._parent = turn.spec
         self.turn: TurnHandle = turn
         self.deps = None if spec.deps is UNSET else spec.deps
         self.agent_name, self.memory_key = spec.name, turn.memory_key
         self.tool_name, self.tool_call_id = tool_name, tool_call_id
         self.open = True
+        self.outer, self.is_inner = outer, outer is not None
+        self._cell = outer or turn.cell
+        self.closers: set[Callable[[], None]] = set()
+        """Each ends the events of an inner call, which must not outlast this one's."""
         self._turn = turn
         self._differences = {"tool_name": tool_name, "tool_call_id": tool_call_id, **origin}
         self.origin = replace(turn.origin, **self._differences)
@@ -53,7 +65,7 @@ class TurnSite(Site):
     async def emit(self, event_name: str, data: Any = None) -> None:
         self._send(event_name, copy_data(data))
         if self._turn.channel.full:
-            await self._wait_for_consumer()
+            await self.wait_for_consumer()
         else:
             await asyncio.sleep(0)  # so that it shows even if the tool now computes without awaiting
 
@@ -66,7 +78,7 @@ class TurnSite(Site):
         def send() -> None:
             self._send(event_name, data)
             if self.open and self._turn.channel.full:
-                self._loop.create_task(self._wait_for_consumer()).add_done_callback(lambda _: sent.set())
+                self._loop.create_task(self.wait_for_consumer()).add_done_callback(lambda _: sent.set())
             else:
                 sent.set()
 
@@ -79,7 +91,7 @@ class TurnSite(Site):
             pass
 
     async def forward(self, stream: AsyncIterable[Any]) -> str:
-        token = nesting.set(Nesting(self._turn, self._parent, self._differences))
+        token = nesting.set(Nesting(self._turn, self._parent, self._differences, self._cell))
         try:
             return await super().forward(stream)
         finally:
@@ -106,16 +118,22 @@ class TurnSite(Site):
         self._turn.pass_on(event)
         # The inner turn's steps wait on the outer consumer, just as the outer turn's do.
         if type(event) not in STREAMED_EVENTS or self._turn.channel.full:
-            await self._wait_for_consumer()
+            await self.wait_for_consumer()
             if self._turn.stopping:
                 raise asyncio.CancelledError
 
-    async def _wait_for_consumer(self) -> None:
+    async def wait_for_consumer(self) -> None:
+        with self.clock_stopped():
+            await self._turn.channel.taken()
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
         if not self._waiters:
             self._waiting_since = time.monotonic()
         self._waiters += 1
         try:
-            await self._turn.channel.taken()
+            with self._cell.clock_stopped() if self._cell else nullcontext():
+                yield
         finally:
             self._waiters -= 1
             if not self._waiters:
@@ -127,7 +145,9 @@ class TurnSite(Site):
         opening = next(
             (text_of(m.get("content")) for m in turn.transcript.settled if m["role"] == "user"), ""
         )
-        return Caller((own, (scope, hash(opening)), scope), (own, turn.iteration), not turn.model_calls)
+        # Code sees each result before it makes its next call, so each of its calls is like a new reply.
+        reply = (own, turn.iteration, self.is_inner and self.tool_call_id)
+        return Caller((own, (scope, hash(opening)), scope), reply, not (turn.model_calls or self.is_inner))
 
     def clock(self) -> float:
         return (self._waiting_since if self._waiters else time.monotonic()) - self._waited

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from typing import Any, cast
 
 from agentfn.errors import ToolError
@@ -25,9 +26,11 @@ from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
-from agentfn.threads import call_user_function, cancel_and_wait
+from agentfn.threads import cancel_and_wait
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
-from agentfn.tools.tool import Memo, OrderedTool, Tool, is_external, run_tool
+from agentfn.tools.site import Site
+from agentfn.tools.stateful import result_directory
+from agentfn.tools.tool import Memo, OrderedTool, Tool, is_external, needs_approval, run_tool
 
 MAX_ERROR_CHARACTERS = 20_000
 
@@ -47,6 +50,7 @@ class Call:
         queues: Queues,
         refusal: str | None,
         counts: bool,
+        outer: TurnSite | None = None,
     ) -> None:
         self._turn = turn
         self._id: str = call["id"]
@@ -55,8 +59,9 @@ class Call:
         self._halted = halted
         self._queues = queues
         self._refusal, self._counts = refusal, counts
+        self._tools = turn.toolkit.by_name
         self._tool_ran = False
-        self._site = TurnSite(turn, self._name, self._id)
+        self._site = TurnSite(turn, self._name, self._id, outer)
         self._began: float | None = None
         self._ran = self._id in turn.transcript.started
         self.outcome: ToolCallResult | None = None
@@ -83,7 +88,8 @@ class Call:
             arguments = decode(self._arguments)
         except ValueError:  # only a history given to resume() can hold these
             arguments = {}
-        return {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
+        about = {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
+        return about | {"parent_tool_call_id": outer.tool_call_id} if (outer := self._site.outer) else about
 
     async def run(self) -> None:
         turn = self._turn
@@ -91,18 +97,14 @@ class Call:
             self.waits = True
             self._join_queue(turn.toolkit.by_name.get(self._name))
             return
-        self._began = time.perf_counter()
-        turn.tool_calls += self._counts
-        turn.emit(
-            built(ToolCallStartEvent, **self._about(), tool_call=self.as_tool_call()), self._site.origin
-        )
+        self._announce()
         done: Any = None
-        admitted, failure = await _outcome(self._admit())
+        admitted, failure = await outcome_of(self._admit())
         if failure is None and not self._halted():
             self._ran = True
             await turn.record(ToolStarted(self._id))
             if not self._halted():
-                done, failure = await _outcome(self._execute(*admitted))
+                done, failure = await outcome_of(self._execute(*admitted))
         self._site.open = False
         if self.outcome is not None or (done is None and self._halted()):
             return  # the batch gives up on it, or has done so already
@@ -118,15 +120,25 @@ class Call:
             if isinstance(tool := admitted[0], Transfer) and (self._tool_ran or done.text == tool.result):
                 step.handoff = tool.target.name
         else:
-            step = ToolFinished(self._id, result := ERROR_PREFIX + _describe(failure))
-            if not isinstance(failure, ToolError):
-                log.error("%s: the tool %s has failed", turn.spec.name, self._name, exc_info=failure)
+            step = ToolFinished(self._id, result := self._explain(failure))
+        step.inner_calls = turn.transcript.inner_calls.get(self._id, 0)
         try:
             await turn.record(step)
         except asyncio.CancelledError:  # the write goes through all the same
             self._report(result, failure)
             raise
         self._report(result, failure)
+
+    def _announce(self) -> None:
+        self._began = time.perf_counter()
+        self._turn.tool_calls += self._counts
+        event = built(ToolCallStartEvent, **self._about(), tool_call=self.as_tool_call())
+        self._turn.emit(event, self._site.origin)
+
+    def _explain(self, failure: BaseException) -> str:
+        if not isinstance(failure, ToolError):
+            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=failure)
+        return ERROR_PREFIX + describe(failure)
 
     def give_up(self) -> None:
         """Close the events of a call that was stopped. The transcript already stands in for its result."""
@@ -137,8 +149,7 @@ class Call:
 
     async def _admit(self) -> tuple[Tool, dict[str, Any]]:
         """The tool and its validated arguments, or an error that says why the call must not run."""
-        turn = self._turn
-        tools = turn.toolkit.by_name
+        turn, tools = self._turn, self._tools
         tool = tools.get(self._name)
         if self._refusal:
             raise ToolError(self._refusal)
@@ -153,7 +164,7 @@ class Call:
         ahead = self._join_queue(tool)
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
         rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
-        if await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule:
+        if await needs_approval(rule, arguments):
             await self._question(tool).get_approval()
         if ahead:
             await asyncio.wait([task for _, task in ahead])
@@ -177,11 +188,7 @@ class Call:
 
     def _question(self, tool: Tool) -> Question:
         return Question(
-            self._turn,
-            self._site.origin,
-            self._name,
-            self._id,
-            lambda: tool.validate(decode(self._arguments)),
+            self._turn, self._site, self._name, self._id, lambda: tool.validate(decode(self._arguments))
         )
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
@@ -189,16 +196,20 @@ class Call:
         hooks = spec.all_hooks and having("around_tool", spec.all_hooks)
         result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
         to_file = tool.too_long_to_file or spec.too_long_to_file
-        if to_file and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
-            return result._replace(text=spill_to_file(result.text))
+        if to_file and not self._site.is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
+            directory = partial(
+                result_directory, self._turn.toolkit, self._turn.scope and self._turn.scope.key
+            )
+            return result._replace(text=spill_to_file(result.text, directory))
         return result
 
     async def _through_hooks(self, hooks: list[Hooks], tool: Tool) -> Result:
         latest: Result | None = None
         raised: list[BaseException] = []
+        parent_id = self._site.outer.tool_call_id if self._site.outer else None
 
         def call() -> ToolUse:  # each hook and each run has arguments of its own
-            return ToolUse(self._name, self._id, tool.validate(decode(self._arguments)))
+            return ToolUse(self._name, self._id, tool.validate(decode(self._arguments)), parent_id)
 
         async def run() -> Any:
             nonlocal latest
@@ -228,22 +239,13 @@ class Call:
         self._tool_ran = True
         if self._is_external(tool):
             return self._question(tool).external_result()
-        if tool.timeout is None:
-            return await run_tool(tool, arguments, self._site)
-        work = asyncio.ensure_future(_outcome(run_tool(tool, arguments, self._site)))
-        try:
-            if await self._site.finishes_within(work, tool.timeout):
-                result, failure = work.result()
-                if failure is not None:
-                    raise failure
-                return cast(Result, result)
-        finally:
-            await cancel_and_wait([work])
-        raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")
+        return await run_in_time(tool, arguments, self._site)
 
     def _report(self, result: Any, failure: BaseException | None) -> None:
         if self.outcome is not None:
             return
+        for close in [*self._site.closers]:
+            close()
         turn, origin = self._turn, self._site.origin
         elapsed = time.perf_counter() - (self._began or 0)
         self.outcome = ToolCallResult(
@@ -252,12 +254,12 @@ class Call:
             result=_snapshot(result),
             execution_time=elapsed,
             success=failure is None,
-            error=None if failure is None else _describe(failure),
+            error=None if failure is None else describe(failure),
         )
         if failure is not None:
             problem: dict[str, Any] = {
                 "error": failure,
-                "error_message": _message(failure),
+                "error_message": message_of(failure),
                 "error_type": type(failure).__name__,
             }
             turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
@@ -273,7 +275,22 @@ class Call:
         )
 
 
-async def _outcome(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+async def run_in_time(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:
+    if tool.timeout is None:
+        return await run_tool(tool, arguments, site)
+    work = asyncio.ensure_future(outcome_of(run_tool(tool, arguments, site)))
+    try:
+        if await site.finishes_within(work, tool.timeout):
+            result, failure = work.result()
+            if failure is not None:
+                raise failure
+            return cast(Result, result)
+    finally:
+        await cancel_and_wait([work])
+    raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")
+
+
+async def outcome_of(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     """A user's code may raise anything, and a SystemExit that left its task would stop the event loop."""
     try:
         return await work, None
@@ -295,7 +312,7 @@ def _snapshot(result: Any) -> Any:
         return result
 
 
-def _message(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
     try:
         text = well_formed(str(error))
     except Exception:  # a broken __str__
@@ -304,9 +321,9 @@ def _message(error: BaseException) -> str:
     return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return "; ".join(map(_describe, error.exceptions))
+        return "; ".join(map(describe, error.exceptions))
     if isinstance(error, ToolError):
-        return _message(error)
-    return ": ".join(filter(None, (type(error).__name__, _message(error))))
+        return message_of(error)
+    return ": ".join(filter(None, (type(error).__name__, message_of(error))))

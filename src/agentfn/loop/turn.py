@@ -31,6 +31,7 @@ from agentfn.messages.history import RepairedHistory
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
+from agentfn.tools.site import Site
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
@@ -46,6 +47,8 @@ class Nesting:
     parent: Spec
     origin: dict[str, Any]
     """The fields in which its origin differs from the outer turn's."""
+    cell: Site | None
+    """Of the call that runs a cell, if a cell has called it, or has called a turn around it."""
     relayed: ReActEvent | None = None
     """The last of its events that the outer turn has got."""
 
@@ -99,7 +102,8 @@ class Turn:
         self.budget: Budget = Budget(spec.limits, outer.budget if outer else None)
         self.scope: Scope | None = outer.scope if outer else None
         self.memory_key: str | None = None
-        self.can_pause: bool = outer is None or (spec.is_tool and outer.can_pause)
+        self.cell = within.cell if within else None
+        self.can_pause: bool = outer is None or (spec.is_tool and outer.can_pause and self.cell is None)
         self.answers: dict[str, Any] = outer.answers if outer and spec.is_tool else spec.answers
         ids = os.urandom(32).hex()
         self.trace_id: str = outer.trace_id if outer else ids[:32]

@@ -1,11 +1,14 @@
 """`SelfReference`: a memory store, and what the host may do with it."""
 
 import os
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError, paused
 from agentfn.memory.revisions import for_storing
+from agentfn.memory.sqlite import named_files
 from agentfn.memory.store import Experience, Store, check_key
 from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import Extended, Replaced, Step
@@ -21,6 +24,15 @@ _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionar
 
 def _default_location() -> str:
     return os.environ.get("AGENTFN_MEMORY") or DEFAULT_PATH
+
+
+def store_files() -> set[Path]:
+    """The SQLite files of this process's stores, and that of the default store. Some may not exist yet."""
+    location = _default_location()
+    with suppress(FileNotFoundError):  # the current directory has been deleted
+        if location != ":memory:" and "://" not in location:
+            return named_files | {Path(location).expanduser().resolve()}
+    return named_files.copy()
 
 
 def replayed(steps: list[Step]) -> Transcript:

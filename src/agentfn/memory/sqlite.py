@@ -22,6 +22,9 @@ CHECKED_BYTES = 64 * 2**20
 
 T = TypeVar("T")
 
+named_files: set[Path] = set()
+"""Of every store that this process has made."""
+
 
 class _Slot:
     """The place of a store's connection. Every call into SQLite is made under its lock."""
@@ -86,6 +89,7 @@ class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
         super().__init__(lanes=1)
         self._path = path
+        named_files.update([path] if path else [])
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
         self._slot = _slots().add(self, reopens=path is not None)
         self._checked = False

@@ -40,6 +40,8 @@ class ToolFinished(Struct, tag="tool_finished", omit_defaults=True):
     """Set only where the content would mislead: see `ERROR_PREFIX`."""
     handoff: str | None = None
     """The agent to which the turn passes once the batch has all its results."""
+    inner_calls: int = 0
+    """How many calls the code that this one ran has made."""
 
 
 class Recap(Struct, omit_defaults=True):

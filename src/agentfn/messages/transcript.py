@@ -62,6 +62,8 @@ class Transcript:
         self.turn: TurnStarted | None = None
         self.calls_made = 0
         """Tool calls of this turn, before the open batch."""
+        self.inner_calls: dict[str, int] = {}
+        """How many each call of the open batch has made for a model's code. The loop counts them up."""
         self.summary: str | None = None
         self.queued_summary: str | None = None
         self.ended: str | None = None
@@ -79,6 +81,7 @@ class Transcript:
                 self.started[step.call_id] = None
             case ToolFinished():
                 self.results[step.call_id] = step
+                self.inner_calls[step.call_id] = step.inner_calls
                 self.waiting.pop(step.call_id, None)
                 self.nested.pop(step.call_id, None)
                 if len(self.results) == len(self.batch):
@@ -135,6 +138,11 @@ class Transcript:
         return _followed_by(self.settled + results, self.queued)
 
     @property
+    def calls_begun(self) -> int:
+        """`calls_made`, with the open batch."""
+        return self.calls_made + len(self.batch) + sum(self.inner_calls.values())
+
+    @property
     def latest_turn(self) -> TurnStarted | None:
         """`turn`, or the one that waits for its batch to end."""
         return next((step for step in reversed(self.queued) if isinstance(step, TurnStarted)), self.turn)
@@ -188,7 +196,7 @@ class Transcript:
     def _settle(self) -> None:
         if self.batch:
             self.settled += _batch_messages(self.batch, self.faults, self.started, self.results)
-            self.calls_made += len(self.batch)
+            self.calls_made, self.inner_calls = self.calls_begun, {}
             self.batch, self.started, self.results = [], {}, {}
             queued, self.queued, self.waiting, self.nested, self.verdicts = self.queued, (), {}, {}, {}
             self.spent = self.spent and replace(self.spent, memos={})

@@ -11,6 +11,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.models.http_model import HTTPModel
 from agentfn.models.keys import APIKeyPool
+from agentfn.models.secrets import settings_files
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 # In both patterns, the first group is text to keep.
@@ -21,6 +22,7 @@ _TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*,)|,(?=\s*[\]}}])")
 def read_json_file(path: str | os.PathLike[str]) -> Any:
     """A JSON file that a person wrote, so with comments and trailing commas. An error names the place."""
     data = Path(path).read_bytes()
+    settings_files.add(Path(path).resolve())
     try:
         text = data.decode(json.detect_encoding(data))
         for extra in (_COMMENT, _TRAILING_COMMA):  # spaces take their place, so an error's position is true

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -27,6 +28,8 @@ _SCHEMA_MAPS = ("properties", "$defs", "definitions")
 _given_variables: set[str] = set()
 _given_values: set[str] = set()
 """Both outlive their model: a program keeps one entry of a provider.json, and the others are still keys."""
+settings_files: set[Path] = set()
+"""The files of providers and MCP servers that have been read. They hold keys, so a sandbox hides them."""
 
 
 @lru_cache(1024)

@@ -2,5 +2,6 @@
 
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
 from agentfn.repl.pyrepl import PyRepl
+from agentfn.repl.sandbox.settings import Sandbox
 
-__all__ = ["PrimitiveContext", "PrimitivePack", "PyRepl"]
+__all__ = ["PrimitiveContext", "PrimitivePack", "PyRepl", "Sandbox"]

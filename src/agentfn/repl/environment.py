@@ -15,6 +15,7 @@ _SECRET_VALUE = re.compile(
     r"://[^/\s]+@|(?i:password|pwd|secret|token|key)=|PRIVATE KEY-----"
     r"|^(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|Bearer )\S{12}"
 )
+_LOCALE = re.compile(r"LANG|LANGUAGE|TZ|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)")
 _SETTINGS = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace", "MPLBACKEND": "Agg"}
 
 
@@ -26,3 +27,10 @@ def child_environment(passed: Mapping[str, str]) -> dict[str, str]:
         if not (name in with_keys or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
     }
     return {**harmless, **_SETTINGS, **passed}
+
+
+def sandbox_environment(passed: Mapping[str, str]) -> dict[str, str]:
+    local = {name: value for name, value in os.environ.items() if _LOCALE.fullmatch(name)}
+    # These libraries take threads and memory for each core, which on a large machine is all a sandbox has.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), str(min(os.cpu_count() or 1, 4)))
+    return {**local, **threads, **_SETTINGS, **passed}

@@ -5,19 +5,27 @@ import os
 from collections.abc import Coroutine
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
-from agentfn.messages.jsontext import decode, encode, to_data
+import msgspec
+
+from agentfn.errors import ToolError
+from agentfn.loop.tool_call import describe, message_of
+from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
+from agentfn.repl.cell_tools import CellTools
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
-from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started
+from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
 from agentfn.threads import cancel_and_wait
 from agentfn.tools.context import ToolEventEmitter, site_of
 
 START_TIMEOUT = 60.0
 
 _input_requests: dict[str, Future[str]] = {}
+_waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", default=())
+"""In a tool that a cell has called: the cells that wait for it, behind which another would wait for ever."""
 
 
 def submit_input(request_id: str, value: str) -> bool:
@@ -36,6 +44,7 @@ class Execution:
         cell: Cell,
         interpreter: Interpreter,
         runtime: Runtime,
+        tools: CellTools,
         emitter: ToolEventEmitter | None,
         timeout: float,
         input_timeout: float,
@@ -43,6 +52,7 @@ class Execution:
         self._cell = cell
         self._interpreter = interpreter
         self._runtime = runtime
+        self._tools = tools
         self._has_audience = emitter is not None
         self._emitter = emitter or ToolEventEmitter()
         self._site = site_of(emitter)
@@ -52,11 +62,16 @@ class Execution:
         self._inputs = 0
         self._asked_at = 0.0
         self._timed_out = ""
+        self._fatal: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self) -> Finished:
         cell = self._cell
         try:
+            if any(e._interpreter is self._interpreter and not e._cell.outcome for e in _waiting.get()):
+                raise ToolError(
+                    "this interpreter is running the cell that has called you, so it cannot run yours."
+                )
             while True:
                 match await self._next():
                     case Printed(stream, text):
@@ -65,8 +80,8 @@ class Execution:
                         self._deadline = self._site.clock() + self._timeout
                     case InputRequest(number, prompt):
                         self._answer(number, self._ask(prompt))
-                    case PrimitiveCall(number, name, arguments):
-                        self._answer(number, self._call(name, arguments))
+                    case PrimitiveCall(number) as call:
+                        self._answer(number, self._call(call))
                     case Finished() as outcome:
                         return self._explained(outcome)
         finally:
@@ -78,6 +93,8 @@ class Execution:
     async def _next(self) -> object:
         cell = self._cell
         while True:
+            if self._fatal is not None:
+                raise self._fatal
             left = self._time_left()
             if left is not None and left <= 0:
                 self._time_out(f"The cell timed out after {self._timeout:g} s.")
@@ -121,13 +138,19 @@ class Execution:
 
         async def reply() -> None:
             try:
-                answer = {"value": encode(to_data(await work)).decode()}
-            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                answer = {"value": to_json(to_data(await work))}
+            except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
                 if task.cancelling():
                     return
                 answer = _as_builtin(error)
+            except (GeneratorExit, KeyboardInterrupt):
+                raise
+            except BaseException as error:  # it is meant to end the turn, as it would from a direct call
+                self._fatal = error
+                self._cell.has_news.set()
+                return
             assert self._cell.process is not None
-            self._cell.process.send({"id": number, **answer})
+            self._cell.process.answer(number, answer)
 
         if self._timed_out:
             work.close()
@@ -137,9 +160,12 @@ class Execution:
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: work.close())  # in case it was cancelled before it began
 
-    async def _call(self, name: str, arguments: str) -> Any:
-        args, kwargs = decode(arguments)
-        return await self._runtime.call(name, args, kwargs, self._emitter)
+    async def _call(self, call: PrimitiveCall) -> Any:
+        args, kwargs = msgspec.convert(decode(call.arguments), tuple[list[Any], dict[str, Any]])
+        if isinstance(call, ToolCall):
+            _waiting.set((*_waiting.get(), self))
+            return await self._tools.call(call.name, args, kwargs)
+        return await self._runtime.call(call.name, args, kwargs, self._emitter)
 
     async def _ask(self, prompt: str) -> str:
         if not self._has_audience:
@@ -166,7 +192,9 @@ class Execution:
 
 def _as_builtin(error: BaseException) -> dict[str, str]:
     """The nearest exception that the worker knows and can make from a message."""
-    message = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+    message = describe(error) if isinstance(error, BaseExceptionGroup) else message_of(error)
+    if isinstance(error, KeyError) and error.args:  # its text is a repr, to which the worker would add quotes
+        message = str(error.args[0])
     for kind in type(error).__mro__:
         if kind.__module__ == "builtins" and issubclass(kind, Exception) and kind is not Exception:
             with suppress(TypeError):

@@ -4,10 +4,10 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from agentfn.repl.cell import STREAMS, Cell, Origin, Output
-from agentfn.repl.process import Process
+from agentfn.repl.process import Process, Start
 from agentfn.repl.protocol import Failure, Finished, Message, Started
 
 INTERRUPT_GRACE = 2.0
@@ -22,14 +22,12 @@ class Interpreter:
 
     def __init__(
         self,
-        directory: str | None,
-        env: Mapping[str, str],
+        start: Start,
         after_cell: Callable[[], None],
         origin: Origin = "new",
     ) -> None:
         self.last_used = time.monotonic()
-        self._directory = directory
-        self._env = env
+        self._start = start
         self._after_cell = after_cell
         self._origin = origin
         self._lock = threading.RLock()  # the garbage collector may call close() at any point
@@ -100,7 +98,7 @@ class Interpreter:
     def on_exit(self, process: Process, how: str) -> None:
         with self._lock:
             if process is self._process:
-                self._lose_process(how)
+                self._lose_and_say(how)
         self._after_cell()
 
     def _advance(self) -> None:
@@ -111,8 +109,10 @@ class Interpreter:
                 self._origin = "new"
                 cell.finish(Finished())
                 continue
+            if self._process and (reason := self._process.outdated()):
+                self._lose_and_say(reason)
             try:
-                self._process = self._process or Process(self, self._directory, self._env)
+                self._process = self._process or Process(self, self._start)
             except OSError as error:
                 cell.finish(_failed(f"The interpreter could not start: {error}"))
                 continue
@@ -120,7 +120,7 @@ class Interpreter:
             for stream in STREAMS:
                 if earlier := self._between_cells.pop(stream, None):
                     cell.write(stream, earlier.text().encode())
-            self._process.send({"code": cell.code})
+            self._process.run(cell.code)
             cell.wake()  # its clock starts
 
     def _finish(self, cell: Cell, outcome: Finished) -> None:
@@ -135,6 +135,11 @@ class Interpreter:
         with self._lock:
             if cell is self._running:
                 self._lose_process("did not respond to the interrupt and was killed")
+
+    def _lose_and_say(self, how: str) -> None:
+        if self._running is None:  # there is no cell to fail, so the next one's output says why
+            self._between_cells.setdefault("stderr", Output()).write(f"[The interpreter {how}.]\n".encode())
+        self._lose_process(how)
 
     def _lose_process(self, how: str) -> None:
         self._signal(signal.SIGKILL)

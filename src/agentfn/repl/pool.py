@@ -3,12 +3,14 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from functools import partial
 
 from agentfn.loop.plugin import Scope
-from agentfn.repl.cell import Cell
+from agentfn.repl.cell import Cell, Origin
 from agentfn.repl.interpreter import Interpreter
+from agentfn.repl.launching import Launcher
+from agentfn.repl.process import start_worker
 
 _REMEMBERED_EVICTIONS = 100_000
 
@@ -16,15 +18,16 @@ _REMEMBERED_EVICTIONS = 100_000
 class Pool:
     """The shared interpreter, and one for each scope."""
 
-    def __init__(self, directory: str | None, env: Mapping[str, str], limit: int) -> None:
-        self._new = partial(Interpreter, directory, env, self._after_cell)
+    def __init__(self, launcher: Launcher, has_tools: bool, limit: int) -> None:
+        self._launcher = launcher
+        self._start = partial(start_worker, launcher, has_tools)
         self._limit = limit
         self._begin()
 
     def _begin(self) -> None:
         self._pid = os.getpid()
         self._lock = threading.RLock()
-        self._shared = self._new()
+        self._shared = self._new(None)
         self._scoped: dict[Hashable, Interpreter] = {}
         self._evicted: OrderedDict[Hashable, None] = OrderedDict()
 
@@ -40,29 +43,34 @@ class Pool:
         self._disown_after_fork()
         with self._lock:
             interpreters = [self._shared, *self._scoped.values()]
-            self._shared, self._scoped = self._new(), {}
+            self._shared, self._scoped = self._new(None), {}
             killed = [interpreter.close() for interpreter in interpreters]
+            self._launcher.close()
         for process in killed:
             if wait and process is not None:
                 process.wait()
+
+    def _new(self, key: Hashable, origin: Origin = "new") -> Interpreter:
+        return Interpreter(partial(self._start, key), self._after_cell, origin)
 
     def _of(self, scope: Scope) -> Interpreter:
         key = scope.key
         if key not in self._scoped:
             if key in self._evicted:
                 del self._evicted[key]
-                self._scoped[key] = self._new("replacement")
+                self._scoped[key] = self._new(key, "replacement")
             else:
-                self._scoped[key] = self._new()
+                self._scoped[key] = self._new(key)
                 if scope.on_end is not None:
-                    scope.on_end.append(partial(self._end, key))
+                    scope.on_end.append(partial(self._end, key, for_good=True))
         return self._scoped[key]
 
-    def _end(self, key: Hashable) -> None:
+    def _end(self, key: Hashable, for_good: bool) -> None:
         with self._lock:
             self._evicted.pop(key, None)
             if interpreter := self._scoped.pop(key, None):
                 interpreter.close()
+            self._launcher.release(key, for_good)
 
     def _after_cell(self) -> None:
         """Only idle ones count here, or in a burst each would lose its variables as its cell ends."""
@@ -75,7 +83,7 @@ class Pool:
             return
         idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
         for key in sorted(idle, key=lambda key: self._scoped[key].last_used)[:excess]:
-            self._end(key)
+            self._end(key, for_good=False)
             self._evicted[key] = None
             if len(self._evicted) > _REMEMBERED_EVICTIONS:
                 self._evicted.popitem(last=False)

@@ -4,23 +4,26 @@ import os
 import selectors
 import signal
 import socket
-import subprocess
 import sys
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
 from agentfn.messages.jsontext import encode
-from agentfn.repl.environment import child_environment
-from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Message, decode_message
+from agentfn.repl.launching import Child, Launcher
+from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Finished, Message, decode_message
+from agentfn.repl.traffic import Traffic
 
 _BOOTSTRAP = (  # it binds no name, since its namespace becomes that of the cells
     f"__import__('sys').path.append({os.path.dirname(__file__)!r});__import__('repl_worker.main').main.main()"
 )
 _READ_SIZE = 2**18
 """More than a pipe holds, so one read empties it."""
+_FLOOD = "flooded the host with messages"
 
 
 class Listener(Protocol):
@@ -31,73 +34,100 @@ class Listener(Protocol):
     def on_exit(self, process: "Process", how: str) -> None: ...
 
 
-class Process:
-    def __init__(self, listener: Listener, directory: str | None, env: Mapping[str, str]) -> None:
-        self._listener = listener
-        self._control, their_control = socket.socketpair()
-        self._lifeline, their_lifeline = socket.socketpair()
-        with their_control, their_lifeline:
-            theirs = (their_control.fileno(), their_lifeline.fileno())
-            for descriptor in theirs:  # socket.setdefaulttimeout() changes this
-                os.set_blocking(descriptor, True)
-            self._control.settimeout(None)
-            try:
-                self._child = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, theirs)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    pass_fds=theirs,
-                    cwd=directory,
-                    env=child_environment(env),
-                    start_new_session=True,
-                )
-            except BaseException:
-                self._control.close()
-                self._lifeline.close()
-                raise
-        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        self._reader = threading.Thread(target=self._serve, name="agentfn repl reader", daemon=True)
-        self._reader.start()
+Start = Callable[[int, int], Child]
+"""Starts a worker, given its ends of the control channel and of the lifeline."""
 
-    def send(self, message: dict[str, Any]) -> None:
-        self._outbox.put(encode(message) + b"\n")
+
+def start_worker(launcher: Launcher, has_tools: bool, key: Hashable, control: int, lifeline: int) -> Child:
+    command = [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, (control, lifeline, int(has_tools)))]
+    return launcher.start(command, (control, lifeline), key)
+
+
+class Process:
+    def __init__(self, listener: Listener, start: Start) -> None:
+        self._listener = listener
+        self._traffic = Traffic()
+        self._outbox: SimpleQueue[tuple[bytes, int | None] | None] = SimpleQueue()
+        self._killed_for: str | None = None
+        started: Future[None] = Future()
+        # A sandbox dies with the thread that has started it, so that must be one which outlives it.
+        self._reader = threading.Thread(
+            target=self._serve, args=(start, started), name="agentfn repl reader", daemon=True
+        )
+        self._reader.start()
+        started.result()
+
+    def run(self, code: str) -> None:
+        self._traffic.cell_sent()
+        self._send({"code": code}, None)
+
+    def answer(self, number: int, answer: dict[str, str]) -> None:
+        self._send({"id": number, **answer}, number)
+
+    def outdated(self) -> str | None:
+        return self._child.outdated(before_cell=True)
 
     def signal_group(self, number: signal.Signals) -> None:
-        if self._child.returncode is None:  # until it is reaped, no other group can have its id
+        if self._child.process.returncode is None:  # until it is reaped, no other group can have its id
             with suppress(OSError):
-                os.killpg(self._child.pid, number)
+                os.killpg(self._child.process.pid, number)
 
     def wait(self) -> None:
         """Wait until a killed process has gone."""
         if threading.current_thread() is not self._reader:
             self._reader.join(5)
 
-    def _serve(self) -> None:
+    def _send(self, message: dict[str, Any], answers: int | None) -> None:
+        line = encode(message) + b"\n"
+        if self._traffic.has_room_for(len(line)):
+            self._outbox.put((line, answers))
+        else:
+            self._killed_for = _FLOOD
+            self.signal_group(signal.SIGKILL)
+
+    def _serve(self, start: Start, started: Future[None]) -> None:
+        with ExitStack() as ours:
+            try:
+                with ExitStack() as theirs:
+                    self._control, their_control = _connection(ours, theirs)
+                    self._lifeline, their_lifeline = _connection(ours, theirs)
+                    self._child = start(their_control, their_lifeline)
+            except BaseException as error:
+                started.set_exception(error)
+                return
+            ours.callback(self._child.close)
+            started.set_result(None)
+            self._attend()
+
+    def _attend(self) -> None:
         writer = threading.Thread(target=self._write, name="agentfn repl writer", daemon=True)
         how = "sent the host something that is not a message"
-        with self._control, self._lifeline, self._child:
-            try:
-                writer.start()
-                with suppress(ValueError, RecursionError):
-                    how = self._read_until_exit()
-            finally:
-                self.signal_group(signal.SIGKILL)
-                self._listener.on_exit(self, how)
-                self._outbox.put(None)
-                with suppress(OSError):
-                    self._control.shutdown(socket.SHUT_RDWR)
-                writer.join()
+        try:
+            writer.start()
+            self._child.begin()
+            with suppress(ValueError, OverflowError, RecursionError):
+                how = self._read_until_exit()
+        except OSError as error:
+            how = f"was stopped, because the host cannot supervise it: {error}"
+        finally:
+            self.signal_group(signal.SIGKILL)
+            self._listener.on_exit(self, self._killed_for or how)
+            self._outbox.put(None)
+            with suppress(OSError):
+                self._control.shutdown(socket.SHUT_RDWR)
+            writer.join()
 
     def _write(self) -> None:
         with suppress(OSError):  # the reader reports the death
-            while (line := self._outbox.get()) is not None:
+            while (item := self._outbox.get()) is not None:
+                line, answers = item
+                self._traffic.sending(len(line), answers)
                 self._control.sendall(line)
 
     def _read_until_exit(self) -> str:
-        pipes = {name: getattr(self._child, name).fileno() for name in ("stdout", "stderr")}
+        pipes = {name: getattr(self._child.process, name).fileno() for name in ("stdout", "stderr")}
         control, lifeline = self._control.fileno(), self._lifeline.fileno()
-        unfinished = bytearray()
+        unfinished, intervals, checked = bytearray(), self._child.check_intervals, time.monotonic()
         with selectors.DefaultSelector() as selector:
 
             def read(descriptor: int) -> bytes:
@@ -110,7 +140,8 @@ class Process:
             for descriptor in (*pipes.values(), control, lifeline):
                 selector.register(descriptor, selectors.EVENT_READ)
             while True:
-                ready = {key.fd for key, _ in selector.select()}
+                interval = intervals and intervals[self._traffic.is_between_cells]
+                ready = {key.fd for key, _ in selector.select(interval)}
                 news = read(control) if control in ready else b""
                 # Whatever was printed before those messages is in the pipes by now, and goes first.
                 printed = {key.fd for key, _ in selector.select(0)}
@@ -121,11 +152,35 @@ class Process:
                 if b"\n" in news:
                     *lines, unfinished = unfinished.split(b"\n")
                     for line in lines:
-                        self._listener.on_message(self, decode_message(line))
+                        if fault := self._receive(line):
+                            return fault
                 if len(unfinished) > MAX_MESSAGE_BYTES:
                     return f"sent the host a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
                 if lifeline in ready:
                     return _cause_of_death(read(lifeline))
+                if interval and time.monotonic() - checked >= interval:
+                    checked = time.monotonic()
+                    if fault := self._child.excess() or self._child.outdated(before_cell=False):
+                        return fault
+
+    def _receive(self, line: bytearray) -> str | None:
+        """Pass a message on, or give the reason why the child must end."""
+        message = decode_message(line)
+        if not self._traffic.is_in_order(message, len(line)):
+            return _FLOOD
+        # The cell that has gone past a limit is the one to fail, however quickly it ends.
+        if isinstance(message, Finished) and (excess := self._child.excess()):
+            return excess
+        self._listener.on_message(self, message)
+        return None
+
+
+def _connection(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int]:
+    """Each end is closed with its stack."""
+    our_end, their_end = socket.socketpair()
+    for end, stack in ((our_end, ours), (their_end, theirs)):
+        stack.enter_context(end).setblocking(True)  # socket.setdefaulttimeout() changes this
+    return our_end, their_end.fileno()
 
 
 def _cause_of_death(status: bytes) -> str:

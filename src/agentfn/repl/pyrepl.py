@@ -1,9 +1,13 @@
 """`PyRepl`: the public face of the REPL."""
 
 import os
+import sys
 import weakref
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
 from agentfn.loop.site import TurnSite
@@ -11,9 +15,12 @@ from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, results, selfref
 from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
+from agentfn.repl.cell_tools import CellTools, CodeTool, checked_toolkit
+from agentfn.repl.launching import Launcher
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
 from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
+from agentfn.repl.sandbox.settings import Sandbox, with_advice
 from agentfn.tools.context import ToolEventEmitter, site_of
 from agentfn.tools.stateful import KeepsState, MemoryGuidance
 from agentfn.tools.tool import Tool
@@ -29,14 +36,18 @@ _PACKS_HEADING = "Code in a cell can call these, without import or await (see ru
 
 
 class PyRepl(KeepsState):
-    """Runs Python in a child process that keeps its variables. It is not a sandbox.
+    """Runs Python in a child process that keeps its variables.
 
     Args:
         execution_timeout_seconds: For a cell that names no time-out of its own.
         input_idle_timeout_seconds: How long `input()` waits for an answer.
-        working_directory: Where the child starts. By default, the host's at that time.
-        env: Variables for the child, on top of those of the host's that do not look secret.
+        working_directory: Where the child starts. By default, the host's at that time, or in a sandbox
+            a private one.
+        env: Variables for the child, on top of those of the host's that do not look secret. A sandbox has
+            almost none of the host's.
         max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
+        sandbox: Confine the cells. Without one, a cell can do whatever the user can.
+        tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
     """
 
     def __init__(
@@ -47,8 +58,12 @@ class PyRepl(KeepsState):
         env: Mapping[str, str] | None = None,
         *,
         max_interpreters: int = 32,
+        sandbox: bool | Sandbox | None = False,
+        tools: Iterable[Any] | None = None,
     ) -> None:
-        if os.name != "posix":
+        if not isinstance(sandbox, bool | Sandbox | None):
+            raise TypeError(f"sandbox must be True, False or a Sandbox, not {type(sandbox).__name__}")
+        if os.name != "posix" and not sandbox:
             raise ConfigError("PyRepl needs POSIX process groups: use Linux, macOS or WSL")
         _check_positive(
             execution_timeout_seconds=execution_timeout_seconds,
@@ -65,7 +80,10 @@ class PyRepl(KeepsState):
                 raise ConfigError(f"env[{name!r}] cannot be an environment variable: give a name and a str")
         self.execution_timeout_seconds = execution_timeout_seconds
         self.input_idle_timeout_seconds = input_idle_timeout_seconds
-        self._pool = Pool(directory, dict(env or {}), max_interpreters)
+        self._tools, self._has_tools = checked_toolkit(tools), tools is not None
+        self._sandbox = Sandbox() if sandbox is True else sandbox or None
+        self._launcher = _launcher_for(self._sandbox, directory, env or {})
+        self._pool = Pool(self._launcher, self._has_tools, max_interpreters)
         self._runtime = Runtime()
         weakref.finalize(self, self._pool.close, wait=False)
         self.install_pack(selfref.new_pack())
@@ -73,18 +91,17 @@ class PyRepl(KeepsState):
     @property
     def toolset(self) -> list[Tool]:
         """`execute_code` and `reset_repl`."""
-        return [
-            Tool(
-                "execute_code",
-                "Run Python code in a persistent interpreter, and get its output.",
-                self._execute_code,
-                _PRACTICES,
-                MemoryGuidance(self._describe_packs),
-            ),
-            Tool(
-                "reset_repl", "Restart the Python interpreter, clearing all its variables.", self._reset_repl
-            ),
-        ]
+        execute = (CodeTool if self._has_tools else Tool)(
+            "execute_code",
+            "Run Python code in a persistent interpreter, and get its output.",
+            self._execute_code,
+            [*_PRACTICES, *self._launcher.practices()],
+            MemoryGuidance(self._describe_packs),
+        )
+        if isinstance(execute, CodeTool):
+            execute.inner = self._tools
+        about = "Restart the Python interpreter, clearing all its variables."
+        return [execute, Tool("reset_repl", about, self._reset_repl)]
 
     async def execute(
         self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
@@ -131,6 +148,9 @@ class PyRepl(KeepsState):
     def adopt_store(self, reference: Any) -> None:
         self._runtime.packs["selfref"].backend = reference
 
+    def directory_for_results(self, scope_key: Hashable) -> Path | None:
+        return self._launcher.result_directory(scope_key)
+
     def _describe_packs(self, has_memory: bool | None) -> str | None:
         lines = [
             line
@@ -167,11 +187,30 @@ class PyRepl(KeepsState):
     async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
-        site = site_of(emitter)
+        site, tools = site_of(emitter), CellTools(self._tools, emitter)
+        if self._has_tools:
+            await tools.choose(self)
         interpreter = self._pool.submit(cell, site.turn.scope if isinstance(site, TurnSite) else None)
-        return await execution.Execution(
-            cell, interpreter, self._runtime, emitter, timeout, self.input_idle_timeout_seconds
+        outcome = await execution.Execution(
+            cell, interpreter, self._runtime, tools, emitter, timeout, self.input_idle_timeout_seconds
         ).run()
+        if self._sandbox and outcome.failure:
+            stderr = cell.output["stderr"].text(2000)
+            return replace(outcome, failure=with_advice(outcome.failure, stderr, self._sandbox))
+        return outcome
+
+
+def _launcher_for(sandbox: Sandbox | None, directory: str | None, env: Mapping[str, str]) -> Launcher:
+    if sandbox is None:
+        return Launcher(directory, env)
+    if sys.platform != "linux":
+        raise ConfigError(
+            "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
+            "and install bubblewrap there."
+        )
+    from agentfn.repl.sandbox.bubblewrap import Bubblewrap
+
+    return Bubblewrap(sandbox, directory, env)
 
 
 def _check_positive(**numbers: float) -> None:

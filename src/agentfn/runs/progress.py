@@ -93,6 +93,8 @@ class AgentProgress:
                 self.calls.pop(event.tool_call_id, None)
                 self.approvals.pop(event.tool_call_id, None)
                 self.tool_calls += 1
+                if event.parent_tool_call_id is not None:  # a cell's call is no part of the batch
+                    return
                 self.results[event.tool_call_id] = ev.ToolCallResult(
                     tool_name=event.tool_name,
                     tool_call_id=event.tool_call_id,
@@ -126,6 +128,8 @@ class AgentProgress:
                 return []
             case ev.ToolApprovalRequestEvent() if event.tool_call_id in self.approvals:
                 return []
+            case ev.ToolCallErrorEvent():  # a cell that was lost has left its own calls open
+                return [*self._close_calls(made_by=event.tool_call_id), event]
             case ev.ToolCallsBatchEndEvent() if self.batch and self.batch.batch_size > event.batch_size:
                 return self.close_finished_work(history)  # the event knows only this attempt's calls
             case ev.ReactIterationEndEvent() if not self.iteration:
@@ -173,11 +177,14 @@ class AgentProgress:
         )
         return [*self.close_model_call(will_retry=False), *self._close_calls(), end]
 
-    def _close_calls(self) -> list[ReActEvent]:
+    def _close_calls(self, made_by: str | None = None) -> list[ReActEvent]:
         closing: list[ReActEvent] = []
         problem = _problem(ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX)))
-        for call in self.calls.values():
-            about = {name: getattr(call, name) for name in ("tool_name", "tool_call_id", "arguments")}
+        for call in sorted(self.calls.values(), key=lambda call: call.parent_tool_call_id is None):
+            if made_by not in (None, call.parent_tool_call_id):
+                continue
+            names = ("tool_name", "tool_call_id", "arguments", "parent_tool_call_id")
+            about = {name: getattr(call, name) for name in names}
             about["execution_time"] = _age(call)
             closing.append(_beside(call, ev.ToolCallErrorEvent, **about, **problem))
             closing.append(_beside(call, ev.ToolCallEndEvent, **about, result=INTERRUPTED, success=False))

@@ -18,7 +18,8 @@ from agentfn.tools.context import ToolEventEmitter, site_of
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.readings import Move, Readings
 from agentfn.tools.tool import OrderedTool, Tool
-from agentfn.tools.workspace import TextFile, Workspace, count_lines, write_atomically
+from agentfn.tools.unfollowed import held
+from agentfn.tools.workspace import TextFile, Workspace, count_lines, read_bytes, write_atomically
 
 REGEX_SECONDS = 5.0
 MAX_READ_CHARACTERS = 60_000
@@ -88,10 +89,13 @@ class FileToolset:
     def _read_image(self, path: str) -> ImgPath:
         """Look at a PNG, JPEG, GIF or WebP image."""
         real = self._workspace.file(path)
-        try:
-            return ImgPath(real)
-        except ValueError as error:
-            raise ToolError(f"{error}.".replace(str(real), path)) from None
+        with held(real) as file:
+            try:
+                image = ImgPath(file)
+            except ValueError as error:
+                raise ToolError(f"{error}.".replace(file, path)) from None
+        image.path = real
+        return image
 
     def _grep(self, pattern: str, path_pattern: str) -> str:
         """Find the lines that match a regular expression, as path:line: text.
@@ -137,7 +141,8 @@ class FileToolset:
                     "the pattern, read as a regular expression, matches nothing in these lines, "
                     f"so nothing changed:\n{_numbered(file, span)}"
                 )
-            self._readings.current(caller, real, real.read_bytes(), path)  # matching may have taken seconds
+            # Matching may have taken seconds.
+            self._readings.current(caller, real, read_bytes(real, path), path)
             data, growth = (before + new + after).encode(), count_lines(new) - count_lines(old)
             write_atomically(real, data)
             if shifts or growth:

@@ -12,7 +12,13 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING or __package__:
+    from agentfn.tools.unfollowed import held
+else:  # as a script, which must start quickly, and so without the package
+    sys.path.append(os.path.dirname(__file__))
+    from unfollowed import held
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_MATCHES = 200
@@ -42,13 +48,13 @@ def grep(root: str, pattern: str, path_pattern: str) -> str:
 
 def _files(directory: str, prefix: str = "") -> Iterator[str]:
     with suppress(OSError):
-        for entry in list(os.scandir(directory)):
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from _files(entry.path, f"{prefix}{entry.name}/")
-            elif entry.is_file(follow_symlinks=False):
-                yield prefix + entry.name
+        with held(directory, is_directory=True) as opened:
+            entries = [entry for entry in os.scandir(opened) if not entry.name.startswith(".")]
+            files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+            inner = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        yield from (prefix + name for name in files)
+        for name in inner:
+            yield from _files(os.path.join(directory, name), f"{prefix}{name}/")
 
 
 def _select(paths: list[str], path_pattern: str) -> list[str]:
@@ -70,8 +76,8 @@ def _select(paths: list[str], path_pattern: str) -> list[str]:
 
 
 def _lines(path: str) -> list[str] | None:
-    with suppress(OSError, UnicodeDecodeError), open(path, encoding="utf-8-sig") as file:
-        if os.path.getsize(path) <= MAX_FILE_BYTES and "\0" not in (text := file.read()):
+    with suppress(OSError, UnicodeDecodeError), held(path) as name, open(name, encoding="utf-8-sig") as file:
+        if os.path.getsize(name) <= MAX_FILE_BYTES and "\0" not in (text := file.read()):
             return text.removesuffix("\n").split("\n") if text else []
     return None
 

@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -41,6 +42,8 @@ class Result(NamedTuple):
     text: str
     files: list[Part]
     used_up: bool = False
+    is_json: bool = False
+    """`text` is the JSON of a value, and was no text to begin with."""
 
 
 class ValueReader:
@@ -130,7 +133,8 @@ def read_result(value: Any) -> Result:
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
     text = to_text(data) if isinstance(value, bytes) else as_text(value, data)
-    return Result(data if reader.used_up else value, text, files, reader.used_up)
+    is_json = not isinstance(value, bytes | Text | UserChatMessage | Attachment)
+    return Result(data if reader.used_up else value, text, files, reader.used_up, is_json)
 
 
 async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
@@ -151,11 +155,11 @@ async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
     return answer if is_turn else items
 
 
-def spill_to_file(text: str) -> str:
+def spill_to_file(text: str, directory: Callable[[], Path | None]) -> str:
     """Save a long result to a file that only its owner can read, and give its start with the path."""
     path = None
     try:
-        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt")
+        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory())
         with open(descriptor, "wb") as file:
             file.write(text.encode())
         fate = f"is in the file {path} "

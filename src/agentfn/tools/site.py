@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterable, Hashable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from agentfn.events.outputs import EventYield, closing_stream
@@ -31,6 +32,8 @@ class Site:
     memory_key: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
+    is_inner = False
+    """A model's code has made the call, so the result goes there as data, and not to the model."""
 
     def messages(self) -> MessageList:
         return []
@@ -66,6 +69,9 @@ class Site:
     def clock(self) -> float:
         """Seconds on a clock that stands still while the tool waits for a slow consumer."""
         return time.monotonic()
+
+    def clock_stopped(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     async def finishes_within(self, work: "asyncio.Future[Any]", seconds: float) -> bool:
         """Wait for `work`, without cancelling it. Time spent on a slow consumer does not count."""

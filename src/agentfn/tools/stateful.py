@@ -1,6 +1,7 @@
 """How a tool's owner, such as the REPL, takes part in the turns that use it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 
 from agentfn.tools.toolkit import Toolkit
@@ -12,10 +13,18 @@ class KeepsState:
     def adopt_store(self, reference: Any) -> None:
         """Learn the memory store of an agent that has these tools."""
 
+    def directory_for_results(self, scope_key: Hashable) -> Path | None:
+        """Where a long result must be saved, if these tools cannot read a file just anywhere."""
+        return None
+
 
 def owners_in(toolkit: Toolkit) -> list[KeepsState]:
     owners = (getattr(tool.func, "__self__", None) for tool in toolkit.by_name.values())
     return [owner for owner in owners if isinstance(owner, KeepsState)]
+
+
+def result_directory(toolkit: Toolkit, scope_key: Hashable) -> Path | None:
+    return next(filter(None, (owner.directory_for_results(scope_key) for owner in owners_in(toolkit))), None)
 
 
 class MemoryGuidance:

@@ -191,6 +191,11 @@ def is_external(tool: Tool) -> bool:
     return type(tool).run is Tool.run and tool.func is None
 
 
+async def needs_approval(rule: ApprovalRule, arguments: dict[str, Any]) -> bool:
+    """A predicate gets a copy of the arguments, so that it cannot alter the call."""
+    return bool(await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule)
+
+
 class Memo(Protocol):
     """What a call that waits relies on. It is stored with the pause, since another process may go on."""
 

@@ -2,16 +2,17 @@
 
 import asyncio
 import copy
+import operator
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial, singledispatch
 from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
 from agentfn.threads import call_user_function
 from agentfn.tools.context import Context
-from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema
+from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool
 
 
 class LiveTool(Tool):
@@ -31,6 +32,17 @@ class LiveTool(Tool):
             and not isinstance(getattr(type(self), name, None), cached_property)
             and (name not in self._as_offered or value != self._as_offered[name])
         }
+
+
+class OuterTool(Tool):
+    """A tool that runs a model's code, which may call the tools of `inner`. Each turn gets a copy."""
+
+    inner: "Toolkit"
+
+    async def offered(self, context: Callable[[], Context]) -> Tool:
+        for_turn = copy.copy(self)
+        for_turn.inner = await self.inner.offered(context)
+        return for_turn
 
 
 class Offer(list[Tool]):
@@ -110,14 +122,14 @@ class Toolkit:
     async def offered(self, context: Callable[[], Context]) -> "Toolkit":
         """The toolkit for one turn: the sources' latest tools, less those whose `when` does not hold."""
         toolkit = (await self._newer() if self.offers else None) or self
-        if not (
-            conditions := [(tool, tool.when) for tool in toolkit.by_name.values() if callable(tool.when)]
-        ):
+        tools = [*toolkit.by_name.values()]
+        offered = [
+            await tool.offered(context) if isinstance(tool, OuterTool) else tool
+            for tool in tools
+            if not callable(tool.when) or await call_user_function(tool.when, context())
+        ]
+        if len(offered) == len(tools) and all(map(operator.is_, offered, tools)):
             return toolkit
-        withheld = {id(tool) for tool, when in conditions if not await call_user_function(when, context())}
-        if not withheld:
-            return toolkit
-        offered = (tool for tool in toolkit.by_name.values() if id(tool) not in withheld)
         return Toolkit([*offered, *map(ProviderTool, toolkit.provider_tools)])
 
     def plus(self, tools: Iterable[Tool]) -> "Toolkit":
@@ -154,3 +166,17 @@ class Toolkit:
                     names.add(name)
                     tools.append(latest.by_name[name])
         return Toolkit(tools)
+
+
+def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:
+    """From a user's list, which was given for `option`."""
+    if isinstance(given, str) or not isinstance(given, Iterable | None):
+        raise TypeError(f"{option} must be a list of tools, not {type(given).__name__}")
+    entries = (entry for entry in given or () if entry is not ...)  # `[...]` marks tools to come
+    return Toolkit([tool_for(e.func if isinstance(e, partial) else e, e) for e in entries], given)
+
+
+@singledispatch
+def tool_for(target: Any, entry: Any) -> Tool | ProviderTool:
+    """Agents register themselves here. `entry` is `target`, or a `partial` of it."""
+    return entry if isinstance(entry, ProviderTool) else as_tool(entry)

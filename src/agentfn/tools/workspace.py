@@ -4,11 +4,13 @@ import io
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
 from agentfn.errors import ConfigError, ToolError
 from agentfn.tools.matcher import MAX_FILE_BYTES, with_ends_of
+from agentfn.tools.unfollowed import held, name_of
 
 _BOM = "\ufeff"
 
@@ -38,7 +40,9 @@ class Workspace:
         """`locate`, for a file that must exist."""
         real = self.locate(path)
         if real.is_dir():
-            names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in real.iterdir() if p.name[0] != ".")
+            with held(real, is_directory=True) as directory:
+                entries = Path(directory).iterdir()
+                names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if p.name[0] != ".")
             listing = ", ".join(names[:200]) + (", ..." if len(names) > 200 else "")
             raise ToolError(f"{path} is a directory. It holds: {listing or 'nothing'}")
         if not real.is_file():  # opening a pipe or a device might never return
@@ -50,9 +54,7 @@ class TextFile:
     """A file's text without its byte-order mark. A list of its lines would take many times the memory."""
 
     def __init__(self, real: Path, name: str) -> None:
-        if real.stat().st_size > MAX_FILE_BYTES:
-            raise ToolError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        self.data = real.read_bytes()
+        self.data = read_bytes(real, name)
         try:
             text = self.data.decode()
         except UnicodeDecodeError as error:
@@ -88,6 +90,13 @@ class TextFile:
         return (self._mark + text).encode()
 
 
+def read_bytes(real: Path, name: str) -> bytes:
+    with held(real) as file:
+        if os.path.getsize(file) > MAX_FILE_BYTES:
+            raise ToolError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        return Path(file).read_bytes()
+
+
 def count_lines(text: str) -> int:
     return sum(_count_ends(text).values()) + (text[-1:] not in ("", "\r", "\n"))
 
@@ -101,26 +110,27 @@ def write_atomically(real: Path, data: bytes) -> None:
     """A reader, or a crash, sees the old content or the new and never a part."""
     if len(data) > MAX_FILE_BYTES:
         raise ToolError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    old = real.stat() if real.exists() else None
-    if old and not (old.st_mode & 0o222 and os.access(real, os.W_OK)):  # a rename would not notice
-        raise ToolError(f"{real.name} is read-only.")
-    real.parent.mkdir(parents=True, exist_ok=True)
-    draft = real.with_name(f".agentfn-{os.urandom(8).hex()}")
-    try:
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(held(real.parent, is_directory=True, create=True)))
+        target = Path(stack.enter_context(held(real))) if os.path.lexists(real) else None
+        old = target and target.stat()
+        if target and old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise ToolError(f"{real.name} is read-only.")  # a rename would not notice
+        draft = directory / f".agentfn-{os.urandom(8).hex()}"
+        stack.callback(draft.unlink, missing_ok=True)
         with draft.open("xb") as file:
-            new = draft.stat()
-            if old and (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-                try:
-                    os.chown(draft, old.st_uid, old.st_gid)
-                except PermissionError:  # only a write in place lets such a file keep its owner
-                    real.write_bytes(data)
-                    return
-            if old:
-                shutil.copystat(real, draft)  # for the mode and the extended attributes
+            opened = name_of(file.fileno(), draft)
+            new = os.stat(opened)
+            if target and old:
+                if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+                    try:
+                        os.chown(opened, old.st_uid, old.st_gid)
+                    except PermissionError:  # only a write in place lets such a file keep its owner
+                        target.write_bytes(data)
+                        return
+                shutil.copystat(target, opened)  # for the mode and the extended attributes
             file.write(data)
             file.flush()
-            os.utime(draft)
+            os.utime(opened)
             os.fsync(file.fileno())
-        draft.replace(real)
-    finally:
-        draft.unlink(missing_ok=True)
+        draft.replace(directory / real.name)

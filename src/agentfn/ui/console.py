@@ -98,6 +98,8 @@ class EventPrinter:
 
     def _show_tool(self, event: ToolCallStartEvent | ToolCallEndEvent | CustomEvent) -> None:
         indent = "" if event.origin.is_root else f"  [{event.origin.fork_id or event.func_name}] "
+        if not isinstance(event, CustomEvent) and event.parent_tool_call_id:
+            indent += "  "
         if isinstance(event, ToolCallStartEvent):
             self._named = self._running > 0
             self._running += 1

@@ -26,6 +26,7 @@ from agentfn.web.parts import (
     TurnView,
 )
 from agentfn.web.updates import (
+    TOOL_FAILED,
     advanced,
     as_output,
     beginning,
@@ -51,6 +52,8 @@ class _Agent:
     fork_id: str | None = None
     calls: dict[str, Part] = field(default_factory=dict)
     """Those of its latest reply, by the provider's id."""
+    cells_with_faults: set[str] = field(default_factory=set)
+    """Their errors may repeat that of a tool which they have called, and which a user must not see."""
     step: Part | None = None
     reply: str = ""
     """Empty once that reply has been accepted."""
@@ -116,7 +119,7 @@ class Folder:
                 self.view.parts.append(part := _user_part(self._new_id(), event.message))
                 yield Added(part)
             case ev.LLMCallStartEvent():
-                agent.calls, agent.written, agent.answer = {}, {}, None
+                agent.calls, agent.written, agent.answer, agent.cells_with_faults = {}, {}, None, set()
                 agent.reply, agent.is_reviewed = agent.reply or self._new_id(), "reviewed" in event.extra
                 details = beginning(event) | {"model": event.model_name}
                 agent.step = self._add(agent, "step", status="running", reply=agent.reply, details=details)
@@ -147,9 +150,12 @@ class Folder:
             case ev.ToolApprovalRequestEvent() if event.tool_call_id in agent.calls:
                 yield changed(agent.calls[event.tool_call_id], status="asking")
             case ev.ToolCallErrorEvent() if event.tool_call_id in agent.calls:
-                agent.calls[event.tool_call_id].details["error"] = event.error_message
+                if event.tool_call_id not in agent.cells_with_faults:
+                    agent.calls[event.tool_call_id].details["error"] = event.error_message
             case ev.ToolCallEndEvent() if event.tool_call_id in agent.calls:
-                yield call_ended(agent.calls[event.tool_call_id], event, output)
+                yield call_ended(part := agent.calls[event.tool_call_id], event, output)
+                if event.parent_tool_call_id and part.error == TOOL_FAILED:
+                    agent.cells_with_faults.add(event.parent_tool_call_id)
             case ev.ReactIterationEndEvent():
                 yield from self._end_iteration(agent, event)
             case ev.HandoffEvent():

@@ -17,6 +17,10 @@ from agentfn.web.parts import (
     Part,
 )
 
+TOOL_FAILED = "The tool has failed."
+INNER_RESULT_CHARACTERS = 2000
+"""Of a call that a cell has made, which may well be one of hundreds with bulk data."""
+
 
 def grown(pieces: list[Grew]) -> Grew:
     change = pieces[0]._replace(text="".join(piece.text for piece in pieces))
@@ -82,11 +86,14 @@ def described(event: ev.LLMCallErrorEvent) -> str:
 
 def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Changed:
     if event.success:
+        if event.parent_tool_call_id and len(text := to_text(event.result)) > INNER_RESULT_CHARACTERS:
+            start = f"{text[:INNER_RESULT_CHARACTERS]} [... {len(text):,} characters in all]"
+            return advanced(part, event, "done", None, True, result=start)
         with_files = {} if part.pane else result_with_files(part, output.messages)
         return advanced(part, event, "done", None, True, **(with_files or {"result": event.result}))
     # The model is told a ToolError's own words, and of any other error its type too.
     told = str(event.result).removeprefix(ERROR_PREFIX)
-    error = told if told == part.details.get("error") else "The tool has failed."
+    error = told if told == part.details.get("error") else TOOL_FAILED
     status = "stopped" if event.result in (CANCELLED, INTERRUPTED) else "failed"
     return advanced(
         part, event, "refused" if told.startswith(REFUSED) else status, {"error": told}, error=error

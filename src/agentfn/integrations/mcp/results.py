@@ -1,7 +1,8 @@
-"""A server's result, as the model gets it."""
+"""A server's result, as the model or a cell gets it."""
 
 import base64
 import re
+from contextlib import suppress
 from typing import Any
 
 from agentfn.errors import ToolError
@@ -26,6 +27,19 @@ def for_the_model(result: dict[str, Any]) -> str | tuple[str, list[Attachment]]:
         raise ToolError("\n".join(texts) or "the tool failed, and gave no reason.")
     text = "\n".join(texts)
     return (text, files) if files else text
+
+
+def for_code(result: dict[str, Any]) -> Any:
+    """The structured content. Many servers have none, and send a JSON object or array as text."""
+    told = for_the_model(result)
+    if not isinstance(told, str):
+        return told
+    if (data := result.get("structuredContent")) is not None:
+        return data["result"] if isinstance(data, dict) and list(data) == ["result"] else data
+    with suppress(ValueError):
+        if told.lstrip().startswith(("{", "[")):
+            return decode(told)
+    return told
 
 
 def _part(block: Any) -> str | Attachment:

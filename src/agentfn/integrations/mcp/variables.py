@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from agentfn.errors import ConfigError
+from agentfn.models.secrets import settings_files
 
 _REFERENCE = re.compile(r"\$\{((?:\$\{[^{}]*\}|[^}])*)\}")
 _FROM_ENVIRONMENT = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.DOTALL)
@@ -64,6 +65,7 @@ def read_env_file(path: str) -> dict[str, str]:
     """An error names the line but does not show it, because it may hold a key."""
     try:
         text = Path(path).read_text("utf-8-sig")
+        settings_files.add(Path(path).resolve())
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise ConfigError(f"the envFile {path} cannot be read: {reason}") from None

@@ -3,6 +3,7 @@
 import ast
 import linecache
 import os
+import resource
 import signal
 import sys
 import traceback
@@ -30,6 +31,10 @@ class CellRunner:
         self._figures = Figures()
         self._count = 0
         self._loop: asyncio.AbstractEventLoop | None = None
+        # Between cells the soft limit is lifted, so that one which has used it all can be reported, and
+        # the next can free it. Both pairs are made now, because by then not even a tuple may fit.
+        self._memory_in_cell = resource.getrlimit(resource.RLIMIT_DATA)
+        self._memory_between = (self._memory_in_cell[1], self._memory_in_cell[1])
 
     def run(self, source: str) -> dict[str, Any]:
         self._count += 1
@@ -43,6 +48,7 @@ class CellRunner:
                 outcome["value"] = None if value is None else _shortened(repr(value))
                 self._figures.capture(value)
             finally:
+                self._limit_memory(self._memory_between)
                 self._host.stop_listening()
         except BaseException as error:
             outcome["failure"] = _describe(error, filename)
@@ -50,6 +56,13 @@ class CellRunner:
         if os.getpid() != self._host.pid:  # the cell called os.fork(), and this is the copy
             os._exit(0)
         return outcome | {"images": self._figures.take()}
+
+    def _limit_memory(self, limit: tuple[int, int]) -> None:
+        if self._memory_in_cell != self._memory_between:
+            try:  # noqa: SIM105  # `suppress` would need memory
+                resource.setrlimit(resource.RLIMIT_DATA, limit)
+            except ValueError:  # a cell has set a lower limit of its own
+                pass
 
     def _interrupt(self, *_: object) -> None:
         if self._host.listening:
@@ -70,6 +83,7 @@ class CellRunner:
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         # Both are compiled first, so that a cell with a syntax error does nothing.
         parts = [compiled(tree, "exec"), *([compiled(ast.Expression(last), "eval")] if last else [])]
+        self._limit_memory(self._memory_in_cell)
         if any(map(_awaits, parts)):
             return self._await(self._evaluate_in_loop(parts))
         return [eval(part, self._namespace) for part in parts][-1]  # outside a loop, so asyncio.run works

@@ -11,6 +11,8 @@ from queue import SimpleQueue
 from typing import Any
 
 MAX_VALUE_BYTES = 16 * 2**20
+MAX_OPEN_REQUESTS = 1024
+"""Further threads wait for their turn."""
 
 
 class Host:
@@ -26,6 +28,7 @@ class Host:
         self._writing = threading.Lock()
         self._waiting: dict[int, SimpleQueue[dict[str, Any]]] = {}
         self._numbers = itertools.count()
+        self._room = threading.Semaphore(MAX_OPEN_REQUESTS)
         for work in (self._read, self._write):
             threading.Thread(target=self._run_or_exit, args=(work,), daemon=True).start()
 
@@ -35,9 +38,9 @@ class Host:
     def input(self, prompt: object = "") -> Any:
         return self._ask({"type": "InputRequest", "prompt": _within_limit(str(prompt))})
 
-    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        arguments = _within_limit(json.dumps([args, kwargs], default=_plain))
-        return self._ask({"type": "PrimitiveCall", "name": name, "arguments": arguments})
+    def call(self, kind: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        arguments = _within_limit(json.dumps([args, kwargs], default=lambda value: _plain(value, kind)))
+        return self._ask({"type": kind, "name": name, "arguments": arguments})
 
     def start_listening(self) -> None:
         self.listening = True
@@ -55,9 +58,13 @@ class Host:
         answer = self._waiting[number] = SimpleQueue()
         try:
             if not self.listening or os.getpid() != self.pid:
-                raise RuntimeError("runtime and input() work only while a cell runs, and in its own process")
-            self.send({**request, "id": number})
-            reply = answer.get()
+                raise RuntimeError(
+                    "tools, runtime and input() work only while a cell runs, and in its own process"
+                )
+            with self._room:
+                if answer.empty():  # otherwise its cell has ended while it waited for room
+                    self.send({**request, "id": number})
+                reply = answer.get()
         finally:
             del self._waiting[number]
         if "error" in reply:
@@ -93,14 +100,19 @@ def _within_limit(text: str) -> str:
     return text
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, kind: str) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, set | frozenset | type({}.keys()) | type({}.values())):
         return list(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError(f"a primitive's arguments travel as JSON, which cannot hold a {type(value).__name__}")
+    if kind == "ToolCall" and hasattr(value, "isoformat"):  # a tool's validation makes a date of it again
+        return value.isoformat()
+    if kind == "ToolCall" and type(value).__name__ in ("Decimal", "UUID"):
+        return str(value)
+    whose = "a tool's" if kind == "ToolCall" else "a primitive's"
+    raise TypeError(f"{whose} arguments travel as JSON, which cannot hold a {type(value).__name__}")
 
 
 class Runtime:
@@ -116,7 +128,22 @@ class Runtime:
         return Runtime(self._host, (*self._path, name))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._host.call(".".join(self._path), args, kwargs)
+        return self._host.call("PrimitiveCall", ".".join(self._path), args, kwargs)
 
     def __repr__(self) -> str:
         return f"<{'.'.join(('runtime', *self._path))}: see runtime.list_primitives()>"
+
+
+class Tools:
+    """The tools that the host offers to cells, as `tools.name(...)`."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lambda *args, **kwargs: self._host.call("ToolCall", name, args, kwargs)
+
+    def __repr__(self) -> str:
+        return "<tools: call one as tools.name(...)>"

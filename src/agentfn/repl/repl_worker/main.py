@@ -9,12 +9,12 @@ import threading
 from typing import NoReturn
 
 from .cells import CellRunner
-from .host import Host, Runtime
+from .host import Host, Runtime, Tools
 
 
 def main() -> NoReturn:
     sys.path.pop()  # where this package was found
-    control, lifeline = map(int, sys.argv[1:])
+    control, lifeline, has_tools = map(int, sys.argv[1:])
     sys.argv = [""]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -28,6 +28,8 @@ def main() -> NoReturn:
     host = Host(control)
     namespace = vars(sys.modules["__main__"])
     namespace["runtime"] = Runtime(host)
+    if has_tools:
+        namespace["tools"] = Tools(host)
     vars(builtins).update(input=host.input, exit=sys.exit, quit=sys.exit)  # site's exit() closes stdin
     _add_working_directory()
     runner = CellRunner(host, namespace)
@@ -58,7 +60,9 @@ def _keep(worker_pid: int, host_pid: int, lifeline: int) -> NoReturn:
 
     try:
         threading.Thread(target=watch_host).start()
-        status = os.waitpid(worker_pid, 0)[1]
+        ended = status = 0
+        while ended != worker_pid:  # in a sandbox this is the first process, to which orphans fall
+            ended, status = os.wait()
         os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))
     finally:
         os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,87 @@
+"""The host's side of a cell's `tools`."""
+
+from functools import cached_property
+from typing import Any
+
+from agentfn.errors import ConfigError, ToolError
+from agentfn.loop.inner_call import InnerCall
+from agentfn.loop.site import TurnSite
+from agentfn.loop.tool_call import run_in_time
+from agentfn.messages.jsontext import decode
+from agentfn.repl.signatures import Signatures
+from agentfn.tools.context import ToolEventEmitter, context_at, site_of
+from agentfn.tools.results import Result
+from agentfn.tools.site import Site
+from agentfn.tools.tool import Tool, is_external, needs_approval
+from agentfn.tools.toolkit import OuterTool, Toolkit, toolkit_of
+
+
+def checked_toolkit(given: Any) -> Toolkit:
+    toolkit = toolkit_of(given, "tools")
+    if toolkit.provider_tools:
+        raise ConfigError("a cell cannot call a ProviderTool: put it in the agent's toolkit")
+    if external := [name for name, tool in toolkit.by_name.items() if is_external(tool)]:
+        raise ConfigError(
+            f"a cell cannot pause for the external tool {external[0]}: put it in the agent's toolkit"
+        )
+    return toolkit
+
+
+class CodeTool(OuterTool):
+    """`execute_code`, where cells have tools."""
+
+    def guidance(self) -> list[str]:
+        return [*super().guidance(), *Signatures(self.inner).prompt_lines()]
+
+
+class CellTools:
+    """Those of one cell."""
+
+    def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter | None) -> None:
+        self._toolkit, self._emitter, self._site = toolkit, emitter or ToolEventEmitter(), site_of(emitter)
+
+    async def choose(self, owner: object) -> None:
+        """Keep to the tools that the turn has offered its model or, where it has not, ask for them now."""
+        site = self._site
+        for tool in site.turn.toolkit.by_name.values() if isinstance(site, TurnSite) else ():
+            if isinstance(tool, CodeTool) and getattr(tool.func, "__self__", None) is owner:
+                self._toolkit = tool.inner
+                return
+        self._toolkit = await self._toolkit.offered(lambda: context_at(site))
+
+    @cached_property
+    def _signatures(self) -> Signatures:
+        return Signatures(self._toolkit)
+
+    async def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if name == self._signatures.finder:
+            return self._signatures.search([*args, *kwargs.values()])
+        tool, arguments = self._signatures.bind(name, args, kwargs)
+        if isinstance(self._site, TurnSite):
+            return _as_data(await InnerCall(self._site, tool, arguments).result())
+        arguments = tool.validate(arguments)
+        if await needs_approval(tool.requires_approval, arguments):
+            raise ToolError("this call needs approval, and outside a turn there is nobody to ask.")
+        return _as_data(await run_in_time(tool, arguments, _OutsideTurn(self._emitter, tool)))
+
+
+class _OutsideTurn(Site):
+    is_inner = True
+
+    def __init__(self, emitter: ToolEventEmitter, tool: Tool) -> None:
+        given = site_of(emitter)
+        self.deps, self.agent_name, self.memory_key = given.deps, given.agent_name, given.memory_key
+        self.tool_name, self._emitter = tool.name, emitter
+
+    async def emit(self, event_name: str, data: Any = None) -> None:
+        await self._emitter.emit(event_name, data)
+
+    def emit_sync(self, event_name: str, data: Any = None) -> None:
+        self._emitter.emit_sync(event_name, data)
+
+
+def _as_data(result: Result) -> Any:
+    """What a model would have been told, without the step through text."""
+    if result.files:
+        return {"text": result.text, "files": result.files}
+    return decode(result.text) if result.is_json else result.text

@@ -1,0 +1,75 @@
+"""Starting an interpreter's process as a plain child. The sandbox has a subclass of each class here."""
+
+import subprocess
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+
+from agentfn.repl.environment import child_environment
+
+
+class Child:
+    """Each check gives None, or why the child must end, in words that follow "The interpreter"."""
+
+    check_intervals: tuple[float, float] | None = None
+    """Seconds from one check to the next: in a cell, and between cells."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self.process = process
+
+    def begin(self) -> None:
+        """Whatever is left of the start. It may wait for the process."""
+
+    def outdated(self, before_cell: bool) -> str | None:
+        """Whether it has more of the host than a new process would. Before a cell, any difference counts."""
+        return None
+
+    def excess(self) -> str | None:
+        """Whether it is past a limit."""
+        return None
+
+    def close(self) -> None:
+        """Wait until a process that has been killed has gone."""
+        with self.process:
+            pass
+
+
+class Launcher:
+    """A `key` is that of an interpreter's scope, or None for the shared one."""
+
+    def __init__(self, directory: str | None, env: Mapping[str, str]) -> None:
+        self.directory = directory
+        self.env = dict(env)
+
+    def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
+        """The child may be killed when the calling thread ends."""
+        return Child(spawn(command, descriptors, self.directory, child_environment(self.env)))
+
+    def practices(self) -> list[str]:
+        """What the model should know of the place where its cells run."""
+        return []
+
+    def result_directory(self, key: Hashable) -> Path | None:
+        """Where a long result must be saved for the key's cells to read it. None is anywhere."""
+        return None
+
+    def release(self, key: Hashable, for_good: bool) -> None:
+        """The key's interpreter has been closed."""
+
+    def close(self) -> None:
+        """All interpreters have been closed. Others may start later."""
+
+
+def spawn(
+    command: Sequence[str], descriptors: Sequence[int], directory: str | None, env: Mapping[str, str]
+) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that it has no terminal, and its process group can be signalled."""
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=descriptors,
+        cwd=directory,
+        env=env,
+        start_new_session=True,
+    )

@@ -1,0 +1,1 @@
+"""Confining an interpreter with bubblewrap. A REPL without a sandbox imports only `settings`."""

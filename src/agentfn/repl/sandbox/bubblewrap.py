@@ -1,0 +1,147 @@
+"""Starting an interpreter in a sandbox, or saying why this system cannot."""
+
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import ClassVar
+
+from agentfn.errors import ConfigError
+from agentfn.repl.environment import sandbox_environment
+from agentfn.repl.launching import Child, Launcher, spawn
+from agentfn.repl.sandbox.confined import Confined
+from agentfn.repl.sandbox.grants import Grants
+from agentfn.repl.sandbox.mounts import Mounts
+from agentfn.repl.sandbox.result_files import ResultFiles
+from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
+from agentfn.repl.sandbox.software import python_variables
+from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
+
+_HOME, _PRIVATE_DIRECTORY = "/tmp/cell-home", "/tmp/cell-work"
+_HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--hostname", "sandbox"),
+    *("--die-with-parent", "--clearenv", "--proc", "/proc", "--dev", "/dev"),
+    # With a first process of bubblewrap's own, /proc/1/exe would lead to the host's file, and not read-only.
+    "--as-pid-1",
+)
+# SIGINT goes to the whole process group, and must not end bubblewrap.
+_SHELL = ("/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh")
+# Root owns the host's /dev/null and the like, and could change their modes from inside.
+_ROOT_SHELL = (
+    *("unshare", "--map-root-user", "--mount", "/bin/sh", "-c"),
+    *('trap "" INT; mount -n -o remount,bind,ro /dev && exec "$@" </dev/null', "sh"),
+)
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+
+_INSTALL = "Install bubblewrap 0.8 or later, as with `apt install bubblewrap` or `dnf install bubblewrap`."
+_ALLOW_NAMESPACES = (
+    "It needs user namespaces. On Ubuntu, load the AppArmor profile bwrap-userns-restrict from the package "
+    "apparmor-profiles. Elsewhere, set the sysctl user.max_user_namespaces above 0, and "
+    "kernel.unprivileged_userns_clone to 1 if there is one. Start a Docker container with --security-opt "
+    "for each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
+)
+
+
+class Bubblewrap(Launcher):
+    _seen_to_work: ClassVar[set[str]] = set()
+
+    def __init__(self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str]) -> None:
+        super().__init__(directory, env)
+        machine, kernel = platform.machine(), platform.release()
+        # An older kernel would count all of the user's processes toward one sandbox's limit.
+        if machine not in ARCHITECTURES or [*map(int, re.findall(r"\d+", kernel)[:2])] < [5, 14]:
+            raise ConfigError(
+                f"the sandbox needs Linux 5.14 or later on x86-64 or ARM64, not {kernel} on {machine}. "
+                "Run the whole program in a container or a virtual machine instead."
+            )
+        if (program := shutil.which("bwrap")) is None:
+            raise ConfigError(f"the sandbox needs the program bwrap, which is not on the PATH. {_INSTALL}")
+        self._program, self._sandbox, self._results = os.path.abspath(program), sandbox, ResultFiles()
+        own = {"HOME": _HOME, "USER": "sandbox", "PATH": f"{os.path.dirname(sys.executable)}:{_SYSTEM_PATH}"}
+        try:
+            for_python = python_variables(env)
+            self._variables = own | self.env | for_python
+            self._grants = Grants(sandbox, directory, for_python)
+            if self._program not in self._seen_to_work:
+                self._try_out()
+        except OSError as error:
+            raise ConfigError(f"no sandbox can be made: {error}") from None
+
+    def _try_out(self) -> None:
+        child = self.start([sys.executable, "-I", "-S", "-c", ""], (), None)
+        try:
+            child.begin()
+            said = child.process.communicate()[1].decode(errors="replace").strip()
+        finally:
+            child.close()
+            self.close()
+        if child.process.returncode:
+            advice = _INSTALL if "Unknown option" in said else _ALLOW_NAMESPACES
+            raise ConfigError(f"no sandbox can be made on this system ({said}). {advice}")
+        self._seen_to_work.add(self._program)
+
+    def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
+        sandbox, passed, user, group = self._sandbox, [*descriptors], os.geteuid(), os.getegid()
+        mounts = Mounts(self._grants, self._results.directory(key))
+        with ExitStack() as theirs, ExitStack() as ours:
+
+            def holding(data: bytes) -> str:
+                file = theirs.enter_context(tempfile.TemporaryFile())
+                file.write(data)
+                file.seek(0)
+                passed.append(file.fileno())
+                return str(file.fileno())
+
+            info, their_info = map(open, os.pipe(), ("rb", "wb"))
+            their_hold, hold = map(open, os.pipe(), ("rb", "wb"))
+            for our_end, their_end in ((info, their_info), (hold, their_hold)):
+                ours.enter_context(our_end)
+                passed.append(theirs.enter_context(their_end).fileno())
+            variables = sandbox_environment(self._variables)
+            options = [
+                *_ISOLATION,
+                *(["--share-net"] if sandbox.network else ["--file", holding(_HOSTS), "/etc/hosts"]),
+                *("--file", holding(f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode()), "/etc/passwd"),
+                *("--file", holding(f"sandbox:x:{group}:\n".encode()), "/etc/group"),
+                *("--info-fd", str(their_info.fileno()), "--block-fd", str(their_hold.fileno())),
+                *("--seccomp", holding(seccomp_filter(platform.machine(), sandbox.network))),
+                *(part for name, value in variables.items() for part in ("--setenv", name, value)),
+                *("--size", str(SHARED_MEMORY_MB << 20), "--tmpfs", "/dev/shm"),
+                *("--size", str(sandbox.disk_mb << 20), "--tmpfs", "/tmp", "--dir", _HOME),
+                *(() if self.directory else ("--dir", _PRIVATE_DIRECTORY)),
+                *mounts.arguments(),
+                *(part for path in ("/proc", "/dev", "/") for part in ("--remount-ro", path)),
+                *("--chdir", str(self._grants.directory or _PRIVATE_DIRECTORY)),
+            ]
+            # In a file, because anyone can read a command line, and `env` may hold secrets.
+            hidden = holding(b"".join(os.fsencode(option) + b"\0" for option in options))
+            shell = _ROOT_SHELL if user == 0 else _SHELL
+            whole = [*shell, self._program, "--args", hidden, "--", *command]
+            child = Confined(spawn(whole, passed, "/", {"PATH": _SYSTEM_PATH}), sandbox, mounts, info, hold)
+            ours.pop_all()
+        return child
+
+    def practices(self) -> list[str]:
+        sandbox, named = self._sandbox, self._grants.named
+        place = "in a shared working directory" if self.directory else "in a private directory under /tmp"
+        return [
+            f"Cells run in a sandbox {'with' if sandbox.network else 'without'} a network, {place}. "
+            f"It allows {sandbox.memory_mb} MB of memory, {sandbox.processes} processes and threads, and "
+            f"{sandbox.disk_mb} MB in /tmp. Its /tmp is emptied when the variables are lost.",
+            *(f"Cells can {access} {path}." for path, access in named.items()),
+        ]
+
+    def result_directory(self, key: Hashable) -> Path:
+        return self._results.directory(key)
+
+    def release(self, key: Hashable, for_good: bool) -> None:
+        self._results.release(key, for_good)
+
+    def close(self) -> None:
+        self._results.close()

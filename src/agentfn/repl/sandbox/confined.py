@@ -1,0 +1,106 @@
+"""One running sandbox, as the host sees it from outside."""
+
+import json
+import os
+import re
+import resource
+import time
+from contextlib import suppress
+from pathlib import Path
+from subprocess import Popen
+from typing import IO
+
+from agentfn.repl.launching import Child
+from agentfn.repl.sandbox.mounts import Mounts
+from agentfn.repl.sandbox.settings import Sandbox
+from agentfn.repl.sandbox.usage import threads_in, uses_more_memory
+
+OWN_THREADS = 5
+"""Those of the keeper and the worker, which come on top of `Sandbox.processes`."""
+RESERVE = 32 * 2**20
+"""Memory beyond the limit, with which the worker reports a cell that has used all of it."""
+
+_IS_OVER = re.compile(r"State:\tZ.*\nThreads:\t1\n", re.DOTALL)
+
+
+class Confined(Child):
+    """The limits are set and watched from here, where no cell can undo them.
+
+    Args:
+        info: Bubblewrap writes the id of the sandbox's first process there.
+        hold: That process waits until this is closed.
+    """
+
+    check_intervals = (0.1, 0.5)
+
+    def __init__(
+        self, process: "Popen[bytes]", sandbox: Sandbox, mounts: Mounts, info: IO[bytes], hold: IO[bytes]
+    ) -> None:
+        super().__init__(process)
+        self._sandbox, self._mounts, self._info, self._hold = sandbox, mounts, info, hold
+        self._first_process = "/nonexistent"
+        self._most_threads = sandbox.processes + OWN_THREADS
+        self._most_memory = (sandbox.memory_mb << 20) + RESERVE
+
+    def begin(self) -> None:
+        if not (info := self._info.read()):
+            return  # bubblewrap has failed, and says why on stderr
+        pid = json.loads(info)["child-pid"]
+        self._first_process = f"/proc/{pid}"
+        with suppress(ProcessLookupError, FileNotFoundError):  # it has failed since
+            self._limit(pid)
+        self._hold.close()
+
+    def _limit(self, pid: int) -> None:
+        disk = self._sandbox.disk_mb << 20
+        limits = {
+            resource.RLIMIT_DATA: (self._most_memory - RESERVE, self._most_memory),
+            resource.RLIMIT_FSIZE: (disk, disk),
+            resource.RLIMIT_CORE: (0, 0),
+            resource.RLIMIT_NPROC: (self._most_threads, self._most_threads),
+        }
+        for kind, (soft, hard) in limits.items():
+            if (hosts := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+                soft, hard = min(soft, hosts), min(hard, hosts)
+            resource.prlimit(pid, kind, (soft, hard))
+        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")  # a machine out of memory kills these first
+
+    def _root(self) -> str | None:
+        """The way into the sandbox's files. Until they are mounted, it would lead to the host's."""
+        root = f"{self._first_process}/root"
+        with suppress(OSError):
+            if os.stat(f"{root}/proc").st_dev != os.stat("/proc").st_dev:
+                return root
+        return None
+
+    def outdated(self, before_cell: bool) -> str | None:
+        root, mounts = self._root(), self._mounts
+        if root and (path := mounts.unprotected(root) or (before_cell and mounts.stale(root))):
+            return f"was stopped, because {path.name!r} was made or replaced outside the sandbox"
+        return None
+
+    def excess(self) -> str | None:
+        sandbox = self._sandbox
+        with suppress(FileNotFoundError, ProcessLookupError):  # the sandbox is ending
+            if root := self._root():
+                if (threads := threads_in(root, self._most_threads)) is None:
+                    return (
+                        f"was stopped, because the sandbox allows {sandbox.processes} processes and threads. "
+                        "Use fewer at once"
+                    )
+                if uses_more_memory(root, threads, self._most_memory):
+                    return (
+                        f"was stopped, because the sandbox allows {sandbox.memory_mb} MB of memory for all "
+                        "its processes together. Use fewer, or work on the data in pieces"
+                    )
+        return None
+
+    def close(self) -> None:
+        super().close()
+        self._info.close()
+        self._hold.close()
+        # The last thread of the first process ends only when all the other processes have gone.
+        status, deadline = Path(self._first_process, "status"), time.monotonic() + 5
+        with suppress(OSError):
+            while time.monotonic() < deadline and not _IS_OVER.search(status.read_text()):
+                time.sleep(0.001)

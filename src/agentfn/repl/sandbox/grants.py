@@ -1,0 +1,69 @@
+"""The host's paths that a user has given to a REPL's sandboxes, and those that they need to run."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from agentfn.errors import ConfigError
+from agentfn.repl.sandbox.settings import Sandbox
+from agentfn.repl.sandbox.software import imported_from, prefix_parts, prefixes, python_paths, system_paths
+
+Access = Literal["read", "write", "hidden"]
+
+_OWN_CODE = Path(__file__).parents[2]
+
+
+class Grants:
+    """What all sandboxes of one REPL have. Links are followed here, before any cell can change one."""
+
+    def __init__(self, sandbox: Sandbox, directory: str | None, variables: Mapping[str, str]) -> None:
+        self.links: dict[Path, str] = {}
+        self.directory = None if directory is None else self._named("the working directory", Path(directory))
+        self.named: dict[Path, Access] = {}
+        for access in ("read", "write"):
+            for path in getattr(sandbox, access):
+                whole = Path(directory or "", os.path.expanduser(path)).absolute()
+                self.named[self._named(f"Sandbox.{access}", whole)] = access
+        needed = (*system_paths(sandbox.network), *python_paths(variables), _OWN_CODE)
+        self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
+        self.run_by_host = [path.resolve() for path in (*prefixes(), *prefix_parts(), _OWN_CODE)]
+        for path in imported_from():
+            if access_in(self.access, path) == "write":
+                warnings.warn(
+                    f"cells can write in {path}, from which this program imports modules, so they can have "
+                    "code run outside the sandbox. Give them another directory, or name this one in "
+                    "Sandbox(read=...).",
+                    stacklevel=5,
+                )
+
+    @property
+    def access(self) -> dict[Path, Access]:
+        return {self.directory: "write", **self.named} if self.directory else dict(self.named)
+
+    def _named(self, option: str, path: Path) -> Path:
+        if not os.path.exists(path):
+            raise ConfigError(f"{option} names {path}, which does not exist")
+        real = self._followed(path)
+        if str(real) in ("/", "/tmp") or real.parts[1] in ("proc", "dev"):
+            raise ConfigError(
+                f"{option} cannot be {real}, because a sandbox has its own /, /tmp, /proc and /dev. "
+                "Name the directories that cells need, such as one inside /tmp."
+            )
+        return real
+
+    def _followed(self, path: Path) -> Path:
+        """The real path. The links on the way are noted, so that `path` leads there in the sandbox too."""
+        real = Path("/")
+        for part in path.parts[1:]:
+            real = real.parent if part == ".." else real / part
+            if real.is_symlink():
+                target = self.links[real] = os.readlink(real)
+                real = self._followed(real.parent / target)
+        return real
+
+
+def access_in(mounts: Mapping[Path, Access], path: Path) -> Access | None:
+    """That of the innermost mount which holds the path."""
+    return next(filter(None, map(mounts.get, (path, *path.parents))), None)

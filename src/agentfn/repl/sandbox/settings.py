@@ -1,0 +1,70 @@
+"""`Sandbox`: what a user allows cells, and how the model is told of it."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from agentfn.errors import ConfigError
+from agentfn.repl.protocol import Failure
+
+SHARED_MEMORY_MB = 64
+_RANGES = {"memory_mb": (64, 2**30), "disk_mb": (1, 2**30), "processes": (1, 2**22)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    """What the cells of a `PyRepl` may use. The limits hold for each interpreter by itself."""
+
+    read: Sequence[str | os.PathLike[str]] = ()
+    """Files and directories. A relative path starts from the REPL's `working_directory`, if it has one."""
+    write: Sequence[str | os.PathLike[str]] = ()
+    network: bool = False
+    """Whether a cell can reach all that the host can, the host's own servers included."""
+    memory_mb: int = 2048
+    disk_mb: int = 1024
+    """The size of the private `/tmp`, and the most that any one file elsewhere may hold."""
+    processes: int = 256
+    """Threads count too."""
+
+    def __post_init__(self) -> None:
+        for name in ("read", "write"):
+            given = getattr(self, name)
+            paths = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (None,)
+            if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in paths):
+                raise ConfigError(f"Sandbox.{name} must be a list of paths, not {given!r:.80}")
+            object.__setattr__(self, name, paths)
+        if not isinstance(self.network, bool):
+            raise ConfigError(f"Sandbox.network must be True or False, not {self.network!r:.80}")
+        for name, (least, most) in _RANGES.items():
+            if type(value := getattr(self, name)) is not int or not least <= value <= most:
+                raise ConfigError(
+                    f"Sandbox.{name} must be a whole number from {least} to {most:,}, not {value!r:.80}"
+                )
+
+
+def with_advice(failure: Failure, stderr: str, sandbox: Sandbox) -> Failure:
+    """If a cell seems to have failed at one of the sandbox's limits, add what the model can do about it."""
+    advice = {
+        r"MemoryError|\[Errno 12\]|[Mm]emory allocation|bad_alloc": (
+            f"The sandbox allows {sandbox.memory_mb} MB of memory. "
+            "Delete large variables, or work on the data in pieces."
+        ),
+        r"\[Errno 2[78]\]|requested and \d+ written|disk I/O error|disk is full": (
+            f"The sandbox allows {sandbox.disk_mb} MB in /tmp and in any one file, "
+            f"and {SHARED_MEMORY_MB} MB in /dev/shm. Delete files, or write less."
+        ),
+        r"\[Errno 11\]|can't start new thread": (
+            f"The sandbox allows {sandbox.processes} processes and threads, in {sandbox.memory_mb} MB. "
+            "If you were starting one, end those that are running, and use fewer at once."
+        ),
+        r"\[Errno 13\]": "The sandbox hides dot-files, memory stores and files with keys.",
+        r"\[Errno 30\]": "That path is read-only in the sandbox. You can write in /tmp.",
+        r"\[Errno (101|-3)\]": "" if sandbox.network else "The sandbox has no network.",
+    }
+    # A library in C that finds no memory says so on stderr, and exits.
+    said = f"{failure.error_type} {failure.message} {stderr * (failure.error_type == 'InterpreterError')}"
+    found = next((text for sign, text in advice.items() if re.search(sign, said)), "")
+    return replace(failure, message="\n".join(filter(None, (failure.message, found))))
