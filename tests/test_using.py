@@ -335,6 +335,21 @@ async def test_a_condition_that_raises_ends_the_turn_before_any_request():
     assert model.requests == []
 
 
+async def test_a_subclass_s_own_when_is_no_predicate():
+    class Clock(Tool):
+        def when(self):
+            return "noon"
+
+        async def run(self):
+            return self.when()
+
+    model = ScriptedModel(Call("clock"), "ok")
+    tools = Clock("clock", "Tell the time."), Clock("withheld", "", when=lambda ctx: False)
+    result = await make_agent(model, *tools).run("go")
+    assert result.messages[2]["content"] == "noon"
+    assert [offered["function"]["name"] for offered in model.requests[0].tools] == ["clock"]
+
+
 async def test_a_chat_agent_maps_its_inputs_to_results_in_order():
     def echo(request):
         text = request.messages[-1]["content"]

@@ -191,6 +191,12 @@ def is_external(tool: Tool) -> bool:
     return type(tool).run is Tool.run and tool.func is None
 
 
+def condition_of(tool: Tool) -> Condition | None:
+    """The `when` that it was given. A subclass may have a method or a value of its own by that name."""
+    when = vars(tool).get("when")
+    return when if callable(when) else None
+
+
 async def needs_approval(rule: ApprovalRule, arguments: dict[str, Any]) -> bool:
     """A predicate gets a copy of the arguments, so that it cannot alter the call."""
     return bool(await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule)

@@ -12,7 +12,7 @@ from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
 from agentfn.threads import call_user_function
 from agentfn.tools.context import Context
-from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool
+from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool, condition_of
 
 
 class LiveTool(Tool):
@@ -126,7 +126,7 @@ class Toolkit:
         offered = [
             await tool.offered(context) if isinstance(tool, OuterTool) else tool
             for tool in tools
-            if not callable(tool.when) or await call_user_function(tool.when, context())
+            if (when := condition_of(tool)) is None or await call_user_function(when, context())
         ]
         if len(offered) == len(tools) and all(map(operator.is_, offered, tools)):
             return toolkit
