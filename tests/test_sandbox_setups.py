@@ -58,6 +58,27 @@ def test_a_system_that_forbids_user_namespaces_is_told_what_to_do():
 
 
 @live
+def test_without_proc_the_file_tools_work_and_there_is_no_sandbox(tmp_path):
+    program = """
+from agentfn import FileToolset, PyRepl, llm_chat
+from agentfn.testing import Call, ScriptedModel
+
+calls = Call("echo_into", path="a/b", content="x"), Call("grep", pattern="x", path_pattern="*")
+model = ScriptedModel(*calls, Call("read_file", path="a/b"), "ok")
+
+@llm_chat(model, toolkit=FileToolset(".").toolset)
+async def agent(message: str, history=None):
+    "Help."
+
+print([m["content"] for m in agent.run_sync("go").messages if m["role"] == "tool"])
+PyRepl(sandbox=True)"""
+    command = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/proc", sys.executable, "-Pc", program]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "['Wrote 1 bytes to a/b.', 'a/b:1: x', '1 | x']\n"
+    assert "ConfigError: no sandbox can be made" in done.stderr
+
+
+@live
 def test_paths_that_cannot_be_given_are_named(tmp_path):
     with pytest.raises(ConfigError, match=rf"Sandbox\.read names {tmp_path}/none, which does not exist"):
         PyRepl(working_directory=tmp_path, sandbox=Sandbox(read=["none"]))

@@ -9,6 +9,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+_CAN_HOLD = hasattr(os, "O_PATH") and os.path.isdir("/proc/self/fd")
+"""A sandbox needs Linux and /proc too. Where there is none, a cell can reach any file itself."""
+
 
 @contextmanager
 def held(real: str | os.PathLike[str], is_directory: bool = False, create: bool = False) -> Iterator[str]:
@@ -17,7 +20,7 @@ def held(real: str | os.PathLike[str], is_directory: bool = False, create: bool 
     Args:
         create: Make the directories that are missing.
     """
-    if not hasattr(os, "O_PATH"):  # only Linux has a sandbox; elsewhere a cell can reach any file itself
+    if not _CAN_HOLD:
         if create:
             os.makedirs(real, exist_ok=True)
         yield os.fspath(real)
@@ -39,4 +42,4 @@ def held(real: str | os.PathLike[str], is_directory: bool = False, create: bool 
 
 def name_of(descriptor: int | None, path: str | os.PathLike[str]) -> str:
     """For a file that is open, and was at `path` then."""
-    return f"/proc/self/fd/{descriptor}" if hasattr(os, "O_PATH") else os.fspath(path)
+    return f"/proc/self/fd/{descriptor}" if _CAN_HOLD else os.fspath(path)
