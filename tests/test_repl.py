@@ -78,6 +78,23 @@ pickle.loads(pickle.dumps(Point(mine.answer))), __name__, sys.stdin.read(), 'age
     assert await value(repl, "len('" + "x" * 3_000_000 + "')") == "3000000"
 
 
+@pytest.mark.parametrize(
+    ("ending", "status", "said"),
+    [
+        ("pass", 0, ""),
+        ("sys.exit()", 0, ""),
+        ("sys.exit(3)", 3, ""),
+        ("sys.exit('no luck')", 1, "no luck"),
+        ("1 / 0", 1, "ZeroDivisionError: division by zero"),
+    ],
+)
+async def test_a_process_that_a_cell_forks_ends_as_in_a_script(repl, ending, status, said):
+    code = f"import os, sys\nif not (pid := os.fork()): {ending}\n"
+    result = await repl.execute(f"{code}pid and os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])")
+    assert result["return_value"] == str(status)
+    assert result["stderr"].rstrip().rpartition("\n")[2] == said
+
+
 async def test_the_working_directory_hides_packages_but_not_the_standard_library(repl, tmp_path):
     for name in ("logging", "socket", "inspect", "_socket", "unicodedata", "msgspec"):
         (tmp_path / f"{name}.py").write_text("mine = True")

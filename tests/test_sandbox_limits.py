@@ -98,7 +98,12 @@ async def test_orphans_that_have_ended_do_not_count(repl):
 
 async def test_processes_that_keep_forking_are_all_ended(repl):
     name = (await repl.execute("name_of(os.getpid())"))["return_value"]
-    # At most 256 of them, in case the limit fails.
-    assert "allows 12 processes" in await failure(repl, "for _ in range(8): os.fork()\ntime.sleep(99)")
+    code = """
+first = os.getpid()
+for _ in range(8): os.fork()  # at most 256 of them, in case the limit fails
+if os.getpid() == first:  # so far, it may have been only its copies that met the limit
+    for _ in range(13): os.fork() or time.sleep(99)
+time.sleep(99)"""
+    assert "allows 12 processes" in await failure(repl, code)
     await repl.reset()
     await eventually(lambda: not alive(name))

@@ -51,11 +51,23 @@ class CellRunner:
                 self._limit_memory(self._memory_between)
                 self._host.stop_listening()
         except BaseException as error:
-            outcome["failure"] = _describe(error, filename)
+            failure = outcome["failure"] = _describe(error, filename)
+            report = failure.get("traceback", failure["error_type"])
+            self._exit_if_forked(error.code if isinstance(error, SystemExit) else report)
+        self._exit_if_forked(None)
         _flush_output()
-        if os.getpid() != self._host.pid:  # the cell called os.fork(), and this is the copy
-            os._exit(0)
         return outcome | {"images": self._figures.take()}
+
+    def _exit_if_forked(self, status: object) -> None:
+        """A copy that the cell made with os.fork() cannot report to the host, so it ends as by sys.exit."""
+        if os.getpid() == self._host.pid:
+            return
+        try:
+            if not isinstance(status, int | None):
+                print(status, file=sys.stderr)
+            _flush_output()
+        finally:
+            os._exit((status or 0) % 256 if isinstance(status, int | None) else 1)
 
     def _limit_memory(self, limit: tuple[int, int]) -> None:
         if self._memory_in_cell != self._memory_between:
