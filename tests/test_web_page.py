@@ -474,6 +474,20 @@ async def test_a_tab_out_of_sight_holds_no_stream_and_says_when_it_waits(tab, st
     await expect(tab.turns.locator(".reply")).to_have_text(f"Wait{HOLD}")
 
 
+async def test_a_new_thread_can_be_asked_for_while_the_page_loads(tab):
+    await tab.say("first thread")
+    await tab.is_idle()
+    held = []
+    await tab.page.route("**/-/agents", lambda route: held.append(route), times=1)
+    await tab.page.reload()
+    await eventually(lambda: held)
+    await tab.page.keyboard.press("Alt+n")
+    await tab.page.keyboard.type("typed early")
+    await held[0].fallback()
+    await tab.shows("Talk to desk")
+    await expect(tab.box).to_have_value("typed early")
+
+
 async def test_the_keyboard_alone_will_do_and_the_theme_is_kept(tab, stage):
     keyboard = tab.page.keyboard
 

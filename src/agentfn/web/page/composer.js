@@ -59,8 +59,11 @@ export class Composer {
   /** Each thread has a draft of its own, whose text outlasts a reload. */
   turnTo(place) {
     if (place === this.place) return;
+    // What was written while the page was loading goes to the first thread that it opens.
+    const [earlyText, earlyFiles] = this.place ? ["", []] : [this.#box.value, this.#files];
     this.place = place;
     this.#showDraft();
+    this.#set(this.#box.value + earlyText, [...this.#files, ...earlyFiles], null);
     this.complain("");
   }
 

@@ -45,15 +45,16 @@ const newThreadId = (agent) => (sessionStorage[unsentOf(agent)] ??= randomId());
 
 const say = (title, text) => fill(byId("placeholder"), title && [h("h2", {}, title), h("p", {}, text)]);
 
-function startThread(agent = conversation?.agent) {
-  if (!agent) return;
-  location.hash = placeOf(agent, newThreadId(agent));
+const placeInAddress = () => new URLSearchParams(location.hash.slice(1));
+
+function startThread(agent = conversation?.agent ?? placeInAddress().get("agent")) {
+  location.hash = agent ? placeOf(agent, newThreadId(agent)) : "";
   sidebar.slide(false);
   byId("message").focus();
 }
 
 async function route() {
-  const place = new URLSearchParams(location.hash.slice(1));
+  const place = placeInAddress();
   if (place.has("token")) {
     newToken = place.get("token");
     history.replaceState(
