@@ -6,6 +6,7 @@ import select
 import signal
 import sys
 import threading
+import warnings
 from typing import NoReturn
 
 from .cells import CellRunner
@@ -26,6 +27,8 @@ def main() -> NoReturn:
     os.set_inheritable(control, False)
 
     host = Host(control)
+    # The line to the host runs on threads, so Python 3.12 and later would blame every cell that forks.
+    warnings.filterwarnings("ignore", r"This process .* is multi-threaded, use of fork", DeprecationWarning)
     namespace = vars(sys.modules["__main__"])
     namespace["runtime"] = Runtime(host)
     if has_tools:
