@@ -8,13 +8,15 @@ import gc
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import threading
 import warnings
+from contextlib import contextmanager, suppress
 
 from helpers import make_agent
 
-from agentfn import SelfReference
+from agentfn import SelfReference, StoreError
 from agentfn.testing import Call, ScriptedModel
 
 FORKS = 60
@@ -123,6 +125,39 @@ def copy_in_the_child(store):
     reference = SelfReference(store)
     reference.remember_experience("k", "parent")
     assert (exit_code_of(work), texts(reference, "k")) == (0, ["parent"])
+
+
+@contextmanager
+def logging_in(url):
+    """Gives the socket of a server that has not yet answered a store's thread."""
+
+    def read():
+        with suppress(StoreError):
+            texts(reference, "k")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reference = SelfReference(url.format(port=server.getsockname()[1]))
+        (reader := threading.Thread(target=read)).start()
+        connection, _ = server.accept()
+    with connection:
+        yield connection, reader
+    reader.join()
+
+
+def fork_waits_for_a_login(url):
+    def hang_up():
+        answered.set()
+        connection.shutdown(socket.SHUT_RDWR)
+
+    answered = threading.Event()
+    with logging_in(url) as (connection, _):
+        threading.Timer(0.2, hang_up).start()
+        assert exit_code_of(lambda: sys.exit(not answered.is_set())) == 0
+
+
+def fork_does_not_wait_for_a_silent_server(url):
+    with logging_in(url) as (_, reader):
+        assert (exit_code_of(lambda: None), reader.is_alive()) == (0, True)
 
 
 if __name__ == "__main__":

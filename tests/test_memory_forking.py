@@ -23,3 +23,8 @@ def test_no_child_hangs_and_no_write_is_lost(store, name):
 @pytest.mark.parametrize("name", ["idle_children", "copy_in_the_child"])
 def test_a_store_in_memory(name):
     forker(name, ":memory:")
+
+
+@pytest.mark.parametrize("name", ["fork_waits_for_a_login", "fork_does_not_wait_for_a_silent_server"])
+def test_a_fork_while_postgresql_is_slow_to_answer(name):
+    forker(name, "postgresql://test@127.0.0.1:{port}/test?connect_timeout=30")

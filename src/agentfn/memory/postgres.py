@@ -8,12 +8,13 @@ import re
 import threading
 import weakref
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from agentfn.errors import StoreError, needs_extra
 from agentfn.memory.database import SCHEMA, Database, Query
+from agentfn.memory.fork_gate import ForkGate
 
 with needs_extra("postgres"):
     import psycopg
@@ -32,6 +33,9 @@ T = TypeVar("T")
 _inherited: list["psycopg.Connection[Any]"] = []
 """A forked child keeps these: closing one would end its parent's session, and dropping it would warn."""
 
+_libpq_gate = cache(ForkGate)
+"""A child forked while libpq logs in or encrypts could inherit one of OpenSSL's locks, and hang on it."""
+
 
 class _Held:
     """Holds a connection, and closes it when its thread ends or its database is dropped."""
@@ -47,23 +51,27 @@ class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__(lanes=CONNECTIONS)
         self._local = threading.local()
+        self._gate = _libpq_gate()
         self._settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}
         self.location = _location(self._settings)
 
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
-            try:
-                connection = self._local.held.connection
-                connection.execute(_BEGIN)
-            except (AttributeError, psycopg.Error):  # no connection yet, or one that the server has dropped
-                self._local.held = self._open()
-                connection = self._local.held.connection
-                connection.execute(_BEGIN)
-            return _finish(connection, work)
+            with self._gate:
+                return _finish(self._begin(), work)
         except psycopg.Error as error:
             damaged = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn)
             state, reason = "is damaged" if damaged else "cannot be used", str(error).partition("\n")[0]
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
+
+    def _begin(self) -> "psycopg.Connection[Any]":
+        try:
+            held: _Held = self._local.held
+            held.connection.execute(_BEGIN)
+        except (AttributeError, psycopg.Error):  # no connection yet, or one that the server has dropped
+            held = self._local.held = self._open()
+            held.connection.execute(_BEGIN)
+        return held.connection
 
     def _open(self) -> _Held:
         try:
