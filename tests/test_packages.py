@@ -21,7 +21,7 @@ STREAM = (
 )
 OLD_PATHS = {
     "": "llm_chat llm_function tool Tool OpenAICompatible OpenAIResponsesCompatible APIKeyPool "
-    "SelfReference tui app_log",
+    "SelfReference tui app_log push_error async_llm_function",
     ".hooks": f"{EVENTS} {STREAM} AbortSignal ABORT_SIGNAL_PARAM ToolEventEmitter",
     ".hooks.events": EVENTS,
     ".hooks.stream": STREAM,
@@ -36,7 +36,9 @@ OLD_PATHS = {
     ".interface.llm_interface": "LLM_Interface",
     ".interface.openai_compatible": "OpenAICompatible",
     ".utils.tui": "tui ToolRenderSnapshot ToolEventRenderUpdate",
-    ".logger": "app_log push_warning push_error",
+    ".logger": "app_log push_warning push_error log_context",
+    ".runtime.primitives": "PrimitivePack PrimitiveCallContext",
+    ".runtime.selfref": "SELF_REFERENCE_TOOLKIT_OVERRIDE_TEMPLATE_PARAM",
     ".observability": "flush_all_observations",
     ".base.post_process": "extract_content_from_stream_response",
 }

@@ -9,7 +9,8 @@ from agentfn import (
     llm_function,
     tui,
 )
-from SimpleLLMFunc.logger import app_log
+from SimpleLLMFunc.llm_decorator import async_llm_function
+from SimpleLLMFunc.logger import app_log, push_error
 
 # Loading the module `tool` here, once, keeps a later import of it from hiding the decorator.
 from SimpleLLMFunc.tool import Tool, tool
@@ -21,8 +22,10 @@ __all__ = [
     "SelfReference",
     "Tool",
     "app_log",
+    "async_llm_function",
     "llm_chat",
     "llm_function",
+    "push_error",
     "tool",
     "tui",
 ]

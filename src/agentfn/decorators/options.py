@@ -19,11 +19,15 @@ from agentfn.models.base import LLM_Interface, Switches
 from agentfn.models.named import resolve_model
 from agentfn.models.secrets import note_fields
 from agentfn.pending import LATER
+from agentfn.tools.toolkit import toolkit_of
 
 if TYPE_CHECKING:
     from agentfn.memory.reference import SelfReference
 
 S = TypeVar("S", bound=AgentSpec)
+
+TOOLKIT_PARAM = "__self_reference_toolkit_override"
+"""SimpleLLMFunc's programs give a call its toolkit as this entry of the template's values."""
 
 
 class CallKeywords(TypedDict, total=False):
@@ -133,7 +137,8 @@ def changed(spec: S, options: Mapping[str, Any]) -> S:
                         f"hooks takes objects of Hooks subclasses, as in [Mine()], not {odd[0]!r:.80}"
                     )
             case "template_params":
-                changes |= {name: None if value is None else dict(value), "shared_params": dict(value or {})}
+                params = _without_toolkit(value or {}, changes)
+                changes |= {name: None if value is None else params, "shared_params": dict(params)}
             case "self_reference_key":
                 changes |= {"users_key": checked_key(value), "own_key": None}
             case "self_reference" if value is not None:
@@ -147,6 +152,14 @@ def changed(spec: S, options: Mapping[str, Any]) -> S:
             case _:
                 changes |= _as_fields(name, value)
     return replace(spec, **changes)
+
+
+def _without_toolkit(params: Mapping[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """The template's values. A toolkit among them goes into `changes`."""
+    values = dict(params)
+    if (tools := values.pop(TOOLKIT_PARAM, None)) is not None:
+        changes["toolkit"] = toolkit_of(tools, TOOLKIT_PARAM)
+    return values
 
 
 def _as_fields(name: str, value: Any) -> dict[str, Any]:
@@ -175,7 +188,7 @@ def for_call(spec: S, keywords: Mapping[str, Any]) -> S:
         if name == "self_reference_key":
             changes["users_key"] = checked_key(value)
         elif name == "template_params":
-            changes["call_params"] = dict(value)
+            changes["call_params"] = _without_toolkit(value, changes)
         else:
             changes |= _as_fields(name, value)
     if stand_in := Switches.stand_in.value:

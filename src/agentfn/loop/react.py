@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextvars import ContextVar
 
 from agentfn.errors import AgentError
 from agentfn.events.base import built
@@ -21,10 +22,14 @@ from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded
 from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse, copy_usage
 
+inside_turn = ContextVar("inside_turn", default=False)
+"""True in a turn's tools and hooks, and in the tasks that they start, even those that get no `ctx`."""
+
 
 async def run_turn(turn: Turn) -> None:
     """The turn's task. However the work ends, the end is recorded and `ReactEndEvent` is sent."""
     how, outcome, loop = None, turn.outcome, asyncio.get_running_loop()
+    inside_turn.set(True)
     try:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # before this task's first step, when there was nothing to cancel

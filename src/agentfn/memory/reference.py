@@ -7,15 +7,16 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError, paused
+from agentfn.memory.recaps import compacted
 from agentfn.memory.revisions import for_storing
-from agentfn.memory.sqlite import named_files
+from agentfn.memory.sqlite import OWN_DIRECTORY, named_files
 from agentfn.memory.store import Experience, Store, check_key
 from agentfn.messages.history import MessageList, adopt, copy_messages
-from agentfn.messages.steps import Extended, Replaced, Step
-from agentfn.messages.transcript import Transcript
+from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
+from agentfn.messages.transcript import Transcript, unanswered_in
 from agentfn.pending import PendingCall
 
-DEFAULT_PATH = ".agentfn/memory.db"
+DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
 
 _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionary()
@@ -38,6 +39,13 @@ def store_files() -> set[Path]:
 def replayed(steps: list[Step]) -> Transcript:
     transcript = Transcript()
     transcript.apply(*steps)
+    return transcript
+
+
+def unpaused(key: str, steps: list[Step]) -> Transcript:
+    """`replayed`, for a change that a paused turn forbids."""
+    if pending := (transcript := replayed(steps)).pending:
+        raise paused(key, pending)
     return transcript
 
 
@@ -70,6 +78,7 @@ class SelfReference:
         self._store = Store(_default_location() if store is None else os.fspath(store), lease_seconds)
         self._wait_timeout = wait_timeout
         self._instance_id = os.urandom(8).hex()
+        self._bound_keys: set[str] = set()
         _open_references.setdefault(self._store.database.location, self)
 
     def list_history_keys(self) -> list[str]:
@@ -102,15 +111,33 @@ class SelfReference:
         wanted = adopt(messages)
 
         def change(steps: list[Step]) -> list[Step]:
-            if pending := (transcript := replayed(steps)).pending:
-                raise paused(key, pending)
-            before = transcript.history()
+            before = unpaused(key, steps).history()
             needed = steps_toward(before, wanted) if steps else [Replaced(wanted)]
             return [for_storing(s, before, steps) if isinstance(s, Replaced) else s for s in needed]
 
         self._store.rewrite(check_key(key), change).result()
 
-    bind_history = replace_history
+    def bind_history(self, key: str, messages: MessageList) -> None:
+        """`replace_history`. If no other key is bound, cells that run outside any turn work on this one."""
+        self.replace_history(key, messages)
+        self._bound_keys.add(key)
+
+    def commit_pending_compaction(self, key: str) -> MessageList | None:
+        """Apply the summary that a cell has queued. Gives the new transcript, or None if there was none."""
+        committed: list[MessageList] = []
+
+        def change(steps: list[Step]) -> list[Step]:
+            transcript = unpaused(key, steps)
+            if (summary := transcript.queued_summary) is None:
+                return []
+            queued_at = max(n for n, step in enumerate(steps) if isinstance(step, CompactionQueued))
+            summarised, history = replayed(steps[:queued_at]).history(), transcript.history()
+            kept = unanswered_in(summarised) + history[len(summarised) :]
+            committed.append(compacted(history, summary, kept))
+            return [Replaced(committed[-1], summary)]
+
+        self._store.rewrite(check_key(key), change).result()
+        return committed[-1] if committed else None
 
     def list_context_experiences(self, key: str) -> list[Experience]:
         return self._store.experiences(check_key(key)).result()
@@ -126,6 +153,7 @@ class SelfReference:
     def delete(self, key: str) -> bool:
         """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""
         existed, elsewhere = self._store.delete(check_key(key)).result()
+        self._bound_keys.discard(key)
         self._store.database.scrub()
         for location, derived in elsewhere:
             if (other := _reference_at(location)) is not None:

@@ -27,7 +27,7 @@ from agentfn.messages.steps import (
     ToolWaiting,
     TurnStarted,
 )
-from agentfn.messages.transcript import steps_of
+from agentfn.messages.transcript import Transcript, steps_of
 
 
 class SelfRefSession(Plugin):
@@ -56,14 +56,7 @@ class SelfRefSession(Plugin):
         self._on_end: list[Callable[[], object]] | None = [] if hold.ends_with_turn else None
 
     async def inspect(self) -> dict[str, Any]:
-        transcript = self._turn.transcript
-        return {
-            "active_key": self.key,
-            "experiences": await self._hold.experiences(),
-            "summary": transcript.summary,
-            "messages": copy_messages(transcript.settled),
-            "has_pending_compaction": transcript.queued_summary is not None,
-        }
+        return inspection(self.key, self._turn.transcript, await self._hold.experiences())
 
     async def remember(self, text: str) -> Experience:
         return await self._hold.remember(text)
@@ -73,9 +66,7 @@ class SelfRefSession(Plugin):
 
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
-        longest = (self._turn.spec.model.context_window or 100_000) // 3
-        if not 0 < estimate_tokens(summary) <= longest:
-            raise ValueError(f"the summary must hold something, and at most about {longest} tokens")
+        check_summary(summary, self._turn.spec.model.context_window)
         await self._turn.record(CompactionQueued(summary))
 
     async def enter(self, turn: TurnHandle) -> None:
@@ -167,6 +158,22 @@ class SelfRefSession(Plugin):
         for cleanup in self._on_end or ():
             cleanup()
         await self._hold.release()
+
+
+def inspection(key: str, transcript: Transcript, experiences: list[Experience]) -> dict[str, Any]:
+    return {
+        "active_key": key,
+        "experiences": experiences,
+        "summary": transcript.summary,
+        "messages": copy_messages(transcript.settled),
+        "has_pending_compaction": transcript.queued_summary is not None,
+    }
+
+
+def check_summary(summary: str, context_window: int | None) -> None:
+    longest = (context_window or 100_000) // 3
+    if not 0 < estimate_tokens(summary) <= longest:
+        raise ValueError(f"the summary must hold something, and at most about {longest} tokens")
 
 
 def session_of(turn: TurnHandle) -> SelfRefSession | None:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from agentfn.errors import StoreError
 from agentfn.memory.database import SCHEMA, Database, Query
 
+OWN_DIRECTORY = ".agentfn"
 BUSY_SECONDS = 30
 CHECKED_BYTES = 64 * 2**20
 """A file up to this size is checked whole when it is opened; damage in a larger one shows when it is read."""
@@ -123,6 +124,7 @@ class SQLite(Database):
         size = 0
         if self._path is not None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _keep_out_of_git(self._path.parent)
             # Not opened here if it exists: closing any descriptor would drop this process's SQLite locks.
             if not self._path.exists():
                 self._path.touch(mode=0o600)
@@ -152,6 +154,12 @@ class SQLite(Database):
             raise
         self._checked = True
         return connection
+
+
+def _keep_out_of_git(directory: Path) -> None:
+    if directory.name == OWN_DIRECTORY:
+        with suppress(OSError), open(directory / ".gitignore", "x") as file:  # the user's own one stays
+            file.write("*\n")
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

@@ -25,6 +25,8 @@ MAX_EXPERIENCES = 1000
 
 T = TypeVar("T")
 
+_LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ?"
+
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 _decode_text = msgspec.json.Decoder(str).decode
 
@@ -89,6 +91,17 @@ class Store:
             FROM agentfn_keys k"""
         return self.database.submit("", lambda query: sorted(query(statement), key=tuple), writes=False)
 
+    def last_used(self) -> Future[dict[str, float]]:
+        """For each key that holds something, when it was last in use, in Unix time, or 0 if unknown.
+
+        The latest comes last. A lease that is given back ends at that moment, so its end is the date.
+        """
+        statement = """SELECT key, CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys
+            WHERE last_step > 0 OR last_experience > 0 ORDER BY 2"""
+        return self.database.submit(
+            "", lambda query: {key: float(when) for key, when in query(statement)}, writes=False
+        )
+
     def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
         return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)
 
@@ -109,7 +122,7 @@ class Store:
 
     def release(self, key: str, holder: str) -> Future[None]:
         def work(query: Query) -> None:
-            query("UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder = ?", key, holder)
+            query(f"{_LET_GO} AND holder = ?", key, holder)
 
         def forget(_: object = None) -> None:
             self._held.pop(holder, None)
@@ -205,7 +218,7 @@ class Store:
             holder = os.urandom(12).hex()
             self._take_or_fail(query, key, holder)
             result = work(query, holder)
-            query("UPDATE agentfn_keys SET holder = NULL WHERE key = ?", key)
+            query(_LET_GO, key)
             return result
 
         return self.database.submit(key, briefly_held)
@@ -228,7 +241,7 @@ class Store:
         return bool(query(statement, key, holder, self.lease_seconds))
 
     def _lock_row(self, query: Query, key: str, holder: str | None) -> None:
-        statement = """INSERT INTO agentfn_keys (key) VALUES (?)
+        statement = """INSERT INTO agentfn_keys (key, expires) VALUES (?, NOW)
             ON CONFLICT (key) DO UPDATE SET key = excluded.key RETURNING holder"""
         ((current,),) = query(statement, key)
         if holder is not None and holder != current:

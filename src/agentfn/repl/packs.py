@@ -4,7 +4,7 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -26,9 +26,14 @@ class PrimitiveContext(Context[Any]):
     backend: Any
     emitter: ToolEventEmitter
     """That of the running cell."""
+    _runtime: "Runtime | None" = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         placed(self, site_of(self.emitter))
+
+    def get_backend(self, name: str) -> Any:
+        """The backend of any pack of the REPL."""
+        return (self._runtime or Runtime()).backend_of(name)
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
         self.emitter.emit_sync(event_name, data)
@@ -128,14 +133,28 @@ class Runtime:
             primitive.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{error}; the signature is runtime.{name}{primitive.signature}") from None
-        context = PrimitiveContext(pack.backend, emitter)
+        context = PrimitiveContext(pack.backend, emitter, self)
         return await call_user_function(primitive.handler, context, *args, **kwargs)
 
-    def list_primitives(self) -> list[str]:
-        return sorted(name for pack in self.packs.values() for name in pack._primitives)
+    def backend_of(self, name: str) -> Any:
+        if name not in self.packs:
+            raise ConfigError(f"no pack is named {name!r}. The packs are: {', '.join(self.packs)}")
+        backend = self.packs[name].backend
+        if name == "selfref" and backend is None:
+            from agentfn.memory.reference import default_reference
 
-    def list_primitive_specs(self, format: str = "dict") -> list[dict[str, Any]] | str:
-        primitives = [self._find(name)[1] for name in self.list_primitives()]
+            return default_reference()
+        return backend
+
+    def list_primitives(self, contains: str | None = None) -> list[str]:
+        names = (name for pack in self.packs.values() for name in pack._primitives)
+        return sorted(name for name in names if (contains or "") in name)
+
+    def list_primitive_specs(
+        self, format: str = "dict", *, names: list[str] | str | None = None, contains: str | None = None
+    ) -> list[dict[str, Any]] | str:
+        wanted = self.list_primitives() if names is None else [names] if isinstance(names, str) else names
+        primitives = [each for each in map(self._named, wanted) if (contains or "") in each.name]
         if format == "dict":
             return [primitive.spec() for primitive in primitives]
         if format == "text":
@@ -143,10 +162,14 @@ class Runtime:
         raise ValueError(f"format is 'dict' or 'text', not {format!r}")
 
     def get_primitive_spec(self, name: str) -> dict[str, Any]:
-        return self._find(name if name in self.list_primitives() else name.removeprefix("runtime."))[1].spec()
+        return self._named(name).spec()
 
     def list_backends(self) -> list[str]:
         return sorted(self.packs)
+
+    def _named(self, name: str) -> _Primitive:
+        is_exact = any(name in pack._primitives for pack in self.packs.values())
+        return self._find(name if is_exact else name.removeprefix("runtime."))[1]
 
     def _find(self, name: str) -> tuple[PrimitivePack, _Primitive]:
         pack = self.packs.get(name.partition(".")[0])

@@ -136,14 +136,7 @@ class PyRepl(KeepsState):
 
     def get_runtime_backend(self, name: str) -> Any:
         """A pack's backend. That of "selfref" is the REPL's `SelfReference`."""
-        if name not in self._runtime.packs:
-            raise ConfigError(f"no pack is named {name!r}. The packs are: {', '.join(self._runtime.packs)}")
-        backend = self._runtime.packs[name].backend
-        if name == "selfref" and backend is None:
-            from agentfn.memory.reference import default_reference
-
-            return default_reference()
-        return backend
+        return self._runtime.backend_of(name)
 
     def adopt_store(self, reference: Any) -> None:
         self._runtime.packs["selfref"].backend = reference

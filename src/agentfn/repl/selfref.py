@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from agentfn.errors import ConfigError
+from agentfn.loop.react import inside_turn
 from agentfn.loop.site import TurnSite
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
 from agentfn.tools.context import site_of
 
 if TYPE_CHECKING:
+    from agentfn.memory.bound_key import BoundKey
     from agentfn.memory.session import SelfRefSession
 
 GUIDE = """\
@@ -31,19 +33,27 @@ def _session(ctx: PrimitiveContext) -> "SelfRefSession":
     return session
 
 
+def _context(ctx: PrimitiveContext) -> "SelfRefSession | BoundKey":
+    from agentfn.memory.bound_key import BoundKey
+
+    if isinstance(site_of(ctx), TurnSite) or inside_turn.get():
+        return _session(ctx)
+    return BoundKey(ctx.get_backend("selfref"))
+
+
 async def inspect(ctx: PrimitiveContext) -> dict[str, Any]:
     """Your memory key, experiences, summary and messages."""
-    return await _session(ctx).inspect()
+    return await _context(ctx).inspect()
 
 
 async def remember(ctx: PrimitiveContext, text: str) -> Any:
     """Keep a lesson for all later turns."""
-    return await _session(ctx).remember(text)
+    return await _context(ctx).remember(text)
 
 
 async def forget(ctx: PrimitiveContext, experience_id: str) -> bool:
     """Drop a lesson by its id."""
-    return await _session(ctx).forget(experience_id)
+    return await _context(ctx).forget(experience_id)
 
 
 async def compact(
@@ -59,7 +69,7 @@ async def compact(
     remember: list[str] | None = None,
 ) -> dict[str, str]:
     """Replace the transcript with this summary, after the current tool calls."""
-    session = _session(ctx)
+    session = _context(ctx)
     sections = {
         "Goal": _text("goal", goal),
         "Instruction": _text("instruction", instruction),
@@ -73,7 +83,7 @@ async def compact(
         await session.remember(lesson)
     summary = "\n\n".join(f"## {heading}\n{text}" for heading, text in sections.items() if text)
     await session.compact(summary)
-    return {"status": "queued", "summary": summary}
+    return {"status": "queued", "summary": summary, "assistant_message": summary}
 
 
 def _text(name: str, value: Any) -> str:

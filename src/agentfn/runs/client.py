@@ -143,6 +143,8 @@ class RunClient(Generic[Y]):
 
         def call_of(agent: ChatAgent[..., Y]) -> tuple[Request, ChatSpec]:
             spec = spec_of_call(agent, args, kwargs)
+            if spec.toolkit is not spec_of(agent).toolkit:
+                raise TypeError("a run cannot store a toolkit from _template_params: give it through setup")
             return request_for(spec, run_data, kwargs.get("_approve") is not None, has_reader), spec
 
         # A wrong argument is raised at once, unless `setup` may still have to fill the template.

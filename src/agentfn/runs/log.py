@@ -240,7 +240,7 @@ class Runs:
             query("UPDATE agentfn_keys SET holder = ? WHERE key = ?", holder, key)
             for step in ending.closing:
                 self._store.append_within(query, key, holder, step)
-        statement = """UPDATE agentfn_keys SET holder = NULL WHERE key = ? AND holder IN (?, ?)
+        statement = """UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder IN (?, ?)
             RETURNING last_step"""
         freed = query(statement, key, holder, _reserved_for(run_id))
         statement = """UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, paused_step = ?,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .figures import Figures
 from .host import Host
+from .magics import advice_on
 
 if TYPE_CHECKING:
     import asyncio
@@ -91,7 +92,11 @@ class CellRunner:
             [f"{line}\n" for line in source.split("\n")],
             filename,
         )
-        tree = compiled(source, "exec", ast.PyCF_ONLY_AST)
+        try:
+            tree = compiled(source, "exec", ast.PyCF_ONLY_AST)
+        except SyntaxError as error:
+            error.msg = advice_on(linecache.getline(filename, error.lineno or 0)) or error.msg
+            raise
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         # Both are compiled first, so that a cell with a syntax error does nothing.
         parts = [compiled(tree, "exec"), *([compiled(ast.Expression(last), "eval")] if last else [])]

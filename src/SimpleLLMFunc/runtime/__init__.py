@@ -1,0 +1,1 @@
+"""What a REPL's cells can call in the host."""
