@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from server import Server
 from sites import EVERYWHERE, Site, on
 from stage import Stage, client_of, serving
+from terminal import Terminal
 
 from agentfn import PyRepl, tool
 
@@ -123,3 +124,10 @@ async def ann(served):
     """A user's requests to the stage."""
     async with client_of(served) as client:
         yield client
+
+
+@pytest.fixture
+def open_terminal():
+    """Starts a command on a terminal, and ends it after the test."""
+    with ExitStack() as stack:
+        yield lambda *command, **options: stack.enter_context(closing(Terminal(*command, **options)))

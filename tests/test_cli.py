@@ -23,7 +23,7 @@ HOSTILE = "\x1b[2J\x1b]0;title\x07\x9b31m\r\u202e [bold red]x[/] [/oops] :smile:
 @pytest.fixture(autouse=True)
 def in_empty_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("AGENTFN_MEMORY", "FORCE_COLOR", "NO_COLOR", "OPENAI_API_KEY"):
+    for name in ("AGENTFN_MEMORY", "AGENTFN_MODEL", "FORCE_COLOR", "NO_COLOR", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -337,7 +337,8 @@ def test_the_help_in_the_manual_is_current():
     shown = re.findall(r"(?ms)^\$ agentfn ([\w ]*--help)\n(.*?)^```", page)
     assert len(shown) >= 3
     for command, text in shown:
-        assert agentfn(*command.split(), COLUMNS="100").stdout.split() == text.split(), command
+        printed = agentfn(*command.split(), COLUMNS="100").stdout.replace("-m NAME,", "-m,")  # as from 3.13
+        assert printed.split() == text.split(), command
 
 
 def test_help_loads_nothing_heavy():

@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from helpers import make_agent, run_python
-from test_cli_terminal import Terminal
+from terminal import CTRL_D
+from test_cli import COMMAND
 
 from agentfn import AuthenticationError, LocalModel, ModelError, OpenAICompatible
 
@@ -190,16 +191,13 @@ print(llm_chat("local")(lambda message: None).run_sync("Hi", _abort_signal=stop)
     assert process.returncode == 0
 
 
-def test_a_terminal_shows_progress(hub, tiny):
+def test_a_terminal_shows_progress(hub, tiny, open_terminal):
     hub.repositories[SMOL] = tiny[0]
-    screen = Terminal("chat")
-    try:
-        screen.expect("model.safetensors: 100%")
-        screen.expect("Converting: 100%")
-        screen.expect("> ", "\x04")
-        assert screen.process.wait() == 0
-    finally:
-        screen.close()
+    screen = open_terminal(*COMMAND, "chat")
+    screen.sees("model.safetensors: 100%")
+    screen.sees("Converting: 100%")
+    screen.at_prompt(CTRL_D)
+    assert screen.exit_status() == 0
 
 
 @pytest.fixture

@@ -252,7 +252,7 @@ async def test_a_long_request_can_be_read_to_its_end_and_escape_withdraws_it():
     guarded = tool(name="run", requires_approval=True)(lambda code: pytest.fail("it ran"))
     code = "first\x1b[2K\n" + "pass\n" * 12 + "last"
     async with chat(make_agent(ScriptedModel(Call("run", code=code)), guarded), first_message="go") as person:
-        await person.sees("Run run?", r"code: first\x1b[2K")
+        await person.sees("Run run?", r"│ first\x1b[2K")
         await person.press("pagedown")
         await person.until(lambda: "last" in person.screen.partition("Run run?")[2])
         await person.press("escape")
@@ -283,6 +283,13 @@ async def test_a_cells_input_is_answered_in_place_or_withdrawn(repl):
         await person.sees("waits for input")
         await person.press("escape")
         await person.sees("Stopped.", IDLE, without=["waits for input"])
+
+
+async def test_a_cells_output_shows_once(repl):
+    model = ScriptedModel(Call("execute_code", code="print('ab' * 2)\n6 * 7"), "Done.")
+    async with chat(make_agent(model, *repl.toolset), first_message="go") as person:
+        await person.sees("abab", "42", "Done.", IDLE)
+        assert person.screen.count("abab") == 1
 
 
 async def test_each_fork_has_a_pane(repl):
@@ -377,8 +384,8 @@ LONG_REPLIES = {
 
 @pytest.mark.parametrize("shape", LONG_REPLIES)
 async def test_a_long_reply_is_drawn_whole_and_in_bounded_pieces(shape, monkeypatch):
-    parsed, parse = [], flow._parser.parse
-    monkeypatch.setattr(flow._parser, "parse", lambda text: parsed.append(len(text)) or parse(text))
+    parsed, parse = [], flow.parser.parse
+    monkeypatch.setattr(flow.parser, "parse", lambda text: parsed.append(len(text)) or parse(text))
     opening, item = LONG_REPLIES[shape]
     model = ScriptedModel(opening + "".join(item.format(n) for n in range(1500)), chunk_size=7)
     async with chat(make_agent(model), first_message="go") as person:

@@ -1,60 +1,29 @@
 """`@tui`, in real processes on a pseudo-terminal."""
 
-import os
-import pty
-import subprocess
 import sys
-import termios
-from contextlib import contextmanager, suppress
 
 import pytest
 from example_programs import EXAMPLES, environment
 from helpers import make_agent, run_python
 from server import call
+from terminal import CTRL_Q
 
 from agentfn import ConfigError, llm_chat, llm_function, tui
 from agentfn.testing import ScriptedModel
 
 
-@contextmanager
-def terminal(server, *arguments):
-    """Gives a function that waits for some text and then types. The program must quit cleanly."""
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
-
-    def after(text, keys):
-        shown = b""
-        while text.encode() not in shown:
-            shown += os.read(ours, 65536)
-        os.write(ours, keys.encode())
-
-    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    with subprocess.Popen([sys.executable, *arguments], env=environment(server), **streams) as program:
-        os.close(theirs)
-        try:
-            yield after
-            rest = b""
-            with suppress(OSError):  # the program has closed its side
-                while data := os.read(ours, 65536):
-                    rest += data
-            assert program.wait() == 0
-            assert b"Traceback" not in rest
-        finally:
-            program.kill()
-            os.close(ours)
-
-
-def test_the_example(server):
+def test_the_example(server, open_terminal):
     server.script(call("boil_egg", seconds=1), call("order_eggs", count=6), "Enjoy.")
-    with terminal(server, EXAMPLES / "tui_chat.py") as after:
-        after("Kitchen", "早饭\r")
-        after("y runs it", "y\r")
-        after("Enjoy.", "\x11")
+    screen = open_terminal(sys.executable, EXAMPLES / "tui_chat.py", env=environment(server), columns=80)
+    screen.sees("Kitchen", then="早饭\r")
+    screen.sees("y runs it", then="y\r")
+    screen.sees("Enjoy.", then=CTRL_Q)
+    assert screen.exit_status() == 0
     contents = [m["content"] for m in server.sent["messages"] if m["role"] in ("user", "tool")]
     assert contents == ["早饭", "The egg is ready.", "Ordered 6 eggs."]
 
 
-def test_the_launchers_arguments_supply_the_other_parameters_of_a_method(server):
+def test_the_launchers_arguments_supply_the_other_parameters_of_a_method(server, open_terminal):
     program = """
 from SimpleLLMFunc import llm_chat, tui
 
@@ -66,9 +35,12 @@ class Shop:
 
 Shop().help("Oslo", tone="dry", _template_params={"name": "a guide"})
 """
-    with terminal(server.script("Hello."), "-c", program) as after:
-        after("Enter sends", "hi\r")
-        after("Hello.", "\x11")
+    screen = open_terminal(
+        sys.executable, "-c", program, env=environment(server.script("Hello.")), columns=80
+    )
+    screen.sees("Enter sends", then="hi\r")
+    screen.sees("Hello.", then=CTRL_Q)
+    assert screen.exit_status() == 0
     sent = [message["content"] for message in server.sent["messages"]]
     assert sent == ["You are a guide.", "message: hi\ncity: Oslo\ntone: dry"]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentfn.cli.builtin_tools import calculator, clock
+from agentfn.cli.failures import tell
 from agentfn.decorators.chat import ChatAgent, llm_chat, spec_of
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
@@ -23,7 +24,8 @@ _FILE_EDITS = ("sed", "echo_into")
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
-    model.add_argument("--model", metavar="NAME", help="such as openai/gpt-6-sol; the default is local")
+    about = "such as openai/gpt-6-sol; the default is $AGENTFN_MODEL, or else local"
+    model.add_argument("-m", "--model", metavar="NAME", help=about)
     place = model.add_mutually_exclusive_group()
     place.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server that has the model")
     place.add_argument("--provider-file", metavar="FILE", help="a provider.json that lists the model")
@@ -41,10 +43,7 @@ def apply_options(args: argparse.Namespace) -> None:
     if args.sandbox and sys.path[0] == os.getcwd() and not sys.flags.safe_path:
         del sys.path[0]  # `python -m agentfn` has put it there, and cells are to write in that directory
     if args.code and not args.sandbox and sys.stderr.isatty():
-        print(
-            "A cell can do whatever you can. --sandbox confines cells, and runs them unasked.",
-            file=sys.stderr,
-        )
+        tell("A cell can do whatever you can. --sandbox confines cells, and runs them unasked.")
 
 
 def default_assistant(model: Model | None) -> ChatAgent[..., Any]:

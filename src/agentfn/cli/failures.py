@@ -1,6 +1,10 @@
-"""A failure as one line."""
+"""What the command says on stderr: a failure as one line, or a notice."""
 
+import os
+import shutil
 import sys
+import textwrap
+import traceback
 
 from agentfn.errors import AgentError
 from agentfn.ui.text import printable
@@ -17,5 +21,13 @@ def describe(error: BaseException) -> str:
 
 
 def report(failure: BaseException | str) -> None:
+    if isinstance(failure, BaseException) and os.environ.get("AGENTFN_DEBUG"):
+        traceback.print_exception(failure)
     text = failure if isinstance(failure, str) else describe(failure)
     print("agentfn:", printable(" ".join(text.split())), file=sys.stderr)
+
+
+def tell(text: str = "") -> None:
+    """Lines for a person at a terminal, broken between words."""
+    width = shutil.get_terminal_size().columns
+    print(*(textwrap.fill(line, width) for line in text.split("\n")), sep="\n", file=sys.stderr, flush=True)

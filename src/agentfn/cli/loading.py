@@ -1,7 +1,7 @@
 """The agent and the model that a command line names."""
 
+import argparse
 import importlib.util
-import inspect
 import os
 import sys
 import traceback
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from agentfn.cli.failures import describe
 from agentfn.decorators.chat import ChatAgent
@@ -17,16 +17,29 @@ from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.models.compatible import OpenAICompatible, load_models
 from agentfn.models.named import resolve_model
+from agentfn.ui.launcher import without_launcher
+from agentfn.ui.speakers import Partner, agent_in, is_wrapper
+
+T = TypeVar("T")
 
 
 def load_agent(spec: str) -> ChatAgent[..., Any]:
     """The `@llm_chat` agent that "file.py:name" names, also from under `@tui`."""
+    return _load(spec, agent_in)
+
+
+def load_partner(spec: str) -> Partner:
+    """`load_agent`, but the name may also be that of an async generator that wraps an agent."""
+    return _load(spec, _partner_in)
+
+
+def _load(spec: str, find: Callable[[Any], T | None]) -> T:
     file, name = _file_and_name(spec, "an agent")
-    members = {key: _agent_in(value) for key, value in vars(_import(Path(file))).items()}
-    if (agent := members.get(name)) is not None:
-        return agent
+    members = vars(_import(Path(file)))
+    if (found := find(members.get(name))) is not None:
+        return found
     problem = f"{name} is not an @llm_chat agent" if name in members else f"there is no {name}"
-    agents = ", ".join(key for key, value in members.items() if value is not None)
+    agents = ", ".join(key for key, value in members.items() if agent_in(value))
     raise ConfigError(f"{file}: {problem}. Its agents: {agents or 'none'}")
 
 
@@ -48,10 +61,8 @@ def _file_and_name(spec: str, what: str) -> tuple[str, str]:
     return file, name
 
 
-def _agent_in(value: Any) -> ChatAgent[..., Any] | None:
-    if inspect.isfunction(value):
-        value = inspect.unwrap(value, stop=lambda inner: isinstance(inner, ChatAgent))
-    return value if isinstance(value, ChatAgent) else None
+def _partner_in(value: Any) -> Partner | None:
+    return without_launcher(value) if is_wrapper(value) else agent_in(value)
 
 
 def _import(file: Path) -> ModuleType:
@@ -74,10 +85,12 @@ def _import(file: Path) -> ModuleType:
     return module
 
 
-def load_model(name: str | None, base_url: str | None, provider_file: str | None) -> Model | None:
-    """None if the command line names no model."""
-    if provider_file is not None:
-        return _from_provider_file(provider_file, name)
+def load_model(args: argparse.Namespace, has_own_agents: bool) -> Model | None:
+    """None if the command line names no model. `$AGENTFN_MODEL` does not replace that of a user's agent."""
+    usual, base_url = os.environ.get("AGENTFN_MODEL") or None, args.base_url
+    if args.provider_file is not None:
+        return _from_provider_file(args.provider_file, args.model, usual)
+    name = usual if args.model is None and not (has_own_agents and base_url is None) else args.model
     if base_url is None:
         return None if name is None else resolve_model(name)
     if name is None:
@@ -86,12 +99,14 @@ def load_model(name: str | None, base_url: str | None, provider_file: str | None
     return OpenAICompatible(os.environ.get("AGENTFN_API_KEY", ""), name, base_url)
 
 
-def _from_provider_file(path: str, wanted: str | None) -> Model:
+def _from_provider_file(path: str, wanted: str | None, usual: str | None) -> Model:
     models = {
         f"{provider}/{name}": model
         for provider, by_name in load_models(path).items()
         for name, model in by_name.items()
     }
+    if wanted is None and any(usual in (name, model.model_name) for name, model in models.items()):
+        wanted = usual
     if wanted in models:
         return models[wanted]
     found = [model for model in models.values() if wanted in (None, model.model_name)]

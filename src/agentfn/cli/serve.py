@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     if not re.fullmatch(r"[!-~]+", token):
         raise ConfigError("$AGENTFN_TOKEN must be ASCII without spaces, because it is sent in a header")
     apply_options(args)
-    model = load_model(args.model, args.base_url, args.provider_file)
+    model = load_model(args, has_own_agents=bool(args.agents))
     agents = [load_agent(spec) for spec in args.agents] or [default_assistant(model)]
     setup = load_function(args.setup) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")

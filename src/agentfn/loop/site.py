@@ -20,7 +20,7 @@ from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMUsage, copy_usage
 from agentfn.tools.context import Context, context_at
-from agentfn.tools.site import Caller, Site
+from agentfn.tools.site import Caller, Site, reply_id
 
 
 class TurnSite(Site):
@@ -145,8 +145,7 @@ class TurnSite(Site):
         opening = next(
             (text_of(m.get("content")) for m in turn.transcript.settled if m["role"] == "user"), ""
         )
-        # Code sees each result before it makes its next call, so each of its calls is like a new reply.
-        reply = (own, turn.iteration, self.is_inner and self.tool_call_id)
+        reply = reply_id(own, turn.iteration, self.tool_call_id if self.is_inner else None)
         return Caller((own, (scope, hash(opening)), scope), reply, not (turn.model_calls or self.is_inner))
 
     def clock(self) -> float:

@@ -34,11 +34,14 @@ def _check_size(size: int, name: object) -> None:
         raise ValueError(f"{name} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
 
 
+def image_type(data: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+
+
 def image_url(data: bytes, name: object) -> str:
     """A data URL with the media type that the bytes really have."""
     _check_size(len(data), name)
-    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
-    if kind is None:
+    if (kind := image_type(data)) is None:
         raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image")
     return data_url(kind, data)
 

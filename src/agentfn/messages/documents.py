@@ -17,7 +17,7 @@ Source = str | bytes | os.PathLike[str]
 _AUDIO_SIGNATURES = {
     "wav": rb"RIFF....WAVE",
     "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
-    "mp3": rb"ID3|\xff[\xe2-\xff]",
+    "mp3": rb"ID3|\xff[\xe2-\xfd\xff]",  # \xff\xfe starts UTF-16 text
     "flac": rb"fLaC",
     "ogg": rb"OggS",
     "m4a": rb"....ftyp",

@@ -16,8 +16,9 @@ from agentfn.messages.content import ImgPath
 from agentfn.tools import matcher
 from agentfn.tools.context import ToolEventEmitter, site_of
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.readings import Move, Readings
-from agentfn.tools.tool import OrderedTool, Tool
+from agentfn.tools.readings import Move, Reading, Readings
+from agentfn.tools.site import Caller
+from agentfn.tools.tool import Edit, OrderedTool, Tool
 from agentfn.tools.unfollowed import held
 from agentfn.tools.workspace import TextFile, Workspace, count_lines, read_bytes, write_atomically
 
@@ -61,6 +62,7 @@ class FileToolset:
         ]
         for tool in tools:
             tool.subject, tool.memo = self._workspace.root, self._readings
+        tools[-2].preview, tools[-1].preview = self._preview_sed, self._preview_echo_into
         return [*tools]
 
     @_os_errors_explained()
@@ -132,8 +134,7 @@ class FileToolset:
         with _lock_for(real):
             file = TextFile(real, path)
             reading = self._readings.current(caller, real, file.data, path)
-            count_as_read = file.line_count - sum(move.growth for move in reading.moves)
-            span = reading.moved(_span(count_as_read, start_line, end_line), path)
+            span = _span_now(file, reading, start_line, end_line, path)
             before, old, after = file.around(span)
             new, count, shifts = _match("substitute", old, pattern_to_be_replaced, new_string, file.usual_end)
             if not count:
@@ -170,6 +171,30 @@ class FileToolset:
             self._readings.note_write(caller, real, data, reading)
         return f"Wrote {len(data)} bytes to {path}."
 
+    @_os_errors_explained()
+    def _preview_sed(
+        self,
+        caller: Caller,
+        path: str,
+        start_line: int,
+        end_line: int,
+        pattern_to_be_replaced: str,
+        new_string: str,
+    ) -> Edit:
+        real = self._workspace.file(path)
+        with _lock_for(real):
+            file, reading = TextFile(real, path), self._readings.within_reply(caller, real)
+        before, old, after = file.around(_span_now(file, reading, start_line, end_line, path))
+        new, *_ = _match("substitute", old, pattern_to_be_replaced, new_string, file.usual_end)
+        return Edit(path, before + old + after, before + new + after)
+
+    @_os_errors_explained()
+    def _preview_echo_into(self, caller: Caller, path: str, content: str) -> Edit:
+        if not self._workspace.locate(path).exists():
+            return Edit(path, None, content)
+        file = TextFile(self._workspace.file(path), path)
+        return Edit(path, file.data.decode(), file.rewritten(content).decode())
+
 
 def _lock_for(real: Path) -> threading.Lock:
     return _EDIT_LOCKS[hash(real) % len(_EDIT_LOCKS)]
@@ -182,6 +207,12 @@ def _span(count: int, start: int | None, end: int | None) -> slice:
     if end is not None and end < start:
         raise ToolError(f"end_line, {end}, comes before start_line, {start}.")
     return slice(start - 1, min(end or count, count))
+
+
+def _span_now(file: TextFile, reading: Reading, start: int, end: int, path: str) -> slice:
+    """Where the lines that a reply names are after its earlier edits."""
+    count_as_read = file.line_count - sum(move.growth for move in reading.moves)
+    return reading.moved(_span(count_as_read, start, end), path)
 
 
 def _numbered(file: TextFile, span: slice) -> str:

@@ -86,6 +86,11 @@ class Readings:
             raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
         return last if same_reply else Reading(last.digest, caller.reply)
 
+    def within_reply(self, caller: Caller, real: Path) -> Reading:
+        """For a preview: what the caller's reply has done to the file so far."""
+        last = self._last(caller, real)
+        return last if last and last.reply == caller.reply else Reading(b"", caller.reply)
+
     def save(self, caller: Caller, arguments: dict[str, Any]) -> dict[str, Any] | None:
         """The reading of the file that a waiting call names, as JSON data. This is a stored format."""
         if (last := self._last_of_path(caller, path := str(arguments.get("path")))) is None:

@@ -24,6 +24,11 @@ class Caller(NamedTuple):
     """The reply came before the turn was resumed, so some of its calls may have run back then."""
 
 
+def reply_id(agent_call_id: str, iteration: int, inner_call_id: str | None = None) -> Hashable:
+    """Code sees each result before it makes its next call, so each of its calls is like a new reply."""
+    return agent_call_id, iteration, inner_call_id
+
+
 class Site:
     """This one is outside any turn, and discards events. The loop has a subclass for its turns."""
 

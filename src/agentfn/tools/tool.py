@@ -5,7 +5,7 @@ import inspect
 from collections.abc import AsyncIterable, Callable, Hashable, Iterable
 from functools import cached_property, partial, update_wrapper
 from itertools import takewhile
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
@@ -209,11 +209,21 @@ class Memo(Protocol):
     def restore(self, caller: Caller, saved: Any) -> None: ...
 
 
+class Edit(NamedTuple):
+    """The whole text of a file before and after a call. `before` is None if the call creates it."""
+
+    path: str
+    before: str | None
+    after: str
+
+
 class OrderedTool(Tool):
     """A reply's calls on one subject run in order, but idempotent ones side by side."""
 
     subject: Hashable = None
     memo: Memo | None = None
+    preview: Callable[..., Edit] | None = None
+    """From a `Caller` and a call's arguments to what the call would change, for its approval."""
 
 
 async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:

@@ -2,27 +2,29 @@
 
 import asyncio
 import sys
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import aclosing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from typing import Any, ClassVar
 
 from rich.text import Text
 
-from agentfn.decorators.chat import ChatAgent
+from agentfn.decorators.prompt import user_content
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, UserMessageEvent
 from agentfn.loop.abort import AbortSignal
-from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import to_text
 from agentfn.repl import PyRepl
+from agentfn.ui.approvals import Row
 from agentfn.ui.blocks import Passage
-from agentfn.ui.conversation import Conversation, verdict_of
+from agentfn.ui.commands import CLEARED, HELP, command_in
+from agentfn.ui.conversation import Conversation, Keeper
 from agentfn.ui.flow import Flow
 from agentfn.ui.hooks import Hook, ToolEventRenderUpdate
-from agentfn.ui.text import printable
+from agentfn.ui.last_turns import last_turns
+from agentfn.ui.speakers import Partner
+from agentfn.ui.text import CallKey, content_text, dollars, key_of, printable, spinner
 
 with needs_extra("tui"):
     from textual.app import App, ComposeResult
@@ -37,9 +39,13 @@ with needs_extra("tui"):
 
 __all__ = ["run_tui"]
 
+_KEYS = """\
+Enter sends, and Ctrl+J starts a new line. A message in mid-turn steers the turn.
+Esc stops the turn. Ctrl+O unfolds reasoning and tool calls. PageUp and PageDown scroll."""
+
 
 async def run_tui(
-    agent: ChatAgent[..., Any],
+    agent: Partner,
     *,
     title: str | None = None,
     hooks: Iterable[Hook] = (),
@@ -48,7 +54,7 @@ async def run_tui(
     first_message: str | None = None,
     use_history: bool = True,
 ) -> None:
-    """Chat with an agent until the person quits.
+    """Chat with an agent, or with an async generator that wraps one, until the person quits.
 
     Args:
         hooks: As `custom_event_hook` of `@tui`.
@@ -83,30 +89,36 @@ class ChatApp(App[None], inherit_bindings=False):
 
     def __init__(
         self,
-        agent: ChatAgent[..., Any],
+        agent: Partner,
         title: str | None = None,
         hooks: Iterable[Hook] = (),
         arguments: Mapping[str, Any] | None = None,
         call_options: Mapping[str, Any] | None = None,
         first_message: str | None = None,
         use_history: bool = True,
+        keeper: Keeper | None = None,
+        attach: Callable[[str], Any] = str,
     ) -> None:
+        """`attach` makes the message for the agent of what the person has typed."""
         super().__init__()
-        self._chat = Conversation(agent, arguments or {}, call_options or {}, use_history, self._approve)
+        settings = arguments or {}, call_options or {}, use_history, self._approve, keeper
+        self._chat, self._message_for = Conversation(agent, *settings), attach
         self.title = printable(title or agent.__name__)
         self._hooks = list(hooks)
         self._unsent = [first_message] if first_message else []
         self._steering: list[Passage] = []
         """Shown for the messages that the turn has accepted and not yet taken."""
+        self._queued: list[Passage] = []
+        """Shown for the messages that wait for the turn to end."""
         self._wake = asyncio.Event()
-        self._quitting = self._unfolded = False
+        self._quitting = self._clearing = self._unfolded = False
         self._main = Pane(id="main")
         self._forks = HorizontalScroll(id="forks", can_focus=False)
         self._prompt = Prompt(self._send)
         self._status = Static(id="status", markup=False)
         self._feeds: dict[str | None, Feed] = {}
         """Of the current turn, by fork id."""
-        self._inputs: defaultdict[tuple[str, str | None], list[Worker[None]]] = defaultdict(list)
+        self._inputs: defaultdict[CallKey, list[Worker[None]]] = defaultdict(list)
         """The questions of each running cell, by agent and tool call."""
 
     def compose(self) -> ComposeResult:
@@ -117,8 +129,8 @@ class ChatApp(App[None], inherit_bindings=False):
         self._show_status()
         self.set_interval(0.1, self._show_status)
         self.run_worker(self._converse())
-        if self._chat.outer_signal is not None:
-            self.run_worker(self._quit_at(self._chat.outer_signal))
+        if self._chat.speaker.outer_signal is not None:
+            self.run_worker(self._quit_at(self._chat.speaker.outer_signal))
 
     def action_abort(self) -> None:
         self._chat.abort("stopped by the user")
@@ -152,55 +164,98 @@ class ChatApp(App[None], inherit_bindings=False):
         await self.action_quit()
 
     def _send(self, message: str) -> None:
-        if not self._unsent and self._chat.steer(message):
-            self._steering.append(
-                Passage(Flow(f"{message}\n(goes to the model after this step)", "dim"), "> ")
-            )
-            self._main.add(self._steering[-1])
-            self._main.anchor()
+        command = command_in(message)
+        if command == "help":
+            self._note(f"{HELP}\n{_KEYS}")
+        elif command == "exit":
+            self.call_later(self.action_quit)
+        elif command == "clear":
+            self._clearing = True
+            self._unsent.clear()
+            self.action_abort()
+            self._wake.set()
+        elif not (self._unsent or self._clearing) and self._chat.steer(message):
+            self._steering.append(self._show_waiting(message, "step"))
         else:
             self._unsent.append(message)
+            if self._chat.running:
+                self._queued.append(self._show_waiting(message, "turn"))
             self._wake.set()
 
+    def _show_waiting(self, message: str, after: str) -> Passage:
+        passage = Passage(Flow(f"{message}\n(goes to the model after this {after})", "dim"), "> ")
+        self._main.add(passage)
+        self._main.anchor()
+        return passage
+
     async def _converse(self) -> None:
+        with self._errors_shown():
+            for passage in last_turns(await self._chat.speaker.so_far()):
+                self._main.add(passage)
         while not self._quitting:
-            if self._unsent:
-                message = "\n\n".join(self._unsent)
-                self._unsent.clear()
-                await self._run_turn(message)
-            else:
-                self._wake.clear()
-                await self._wake.wait()
+            with self._errors_shown():
+                if self._clearing:
+                    await self._clear()
+                elif self._unsent:
+                    await self._run_turn()
+                else:
+                    self._wake.clear()
+                    await self._wake.wait()
         self.exit()
 
-    async def _run_turn(self, message: str) -> None:
+    @contextmanager
+    def _errors_shown(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._note(f"{type(error).__name__}: {error}", "red")
+
+    def _note(self, text: str, style: str = "dim") -> None:
+        self._main.add(Passage(Flow(text, style)))
+        self._main.anchor()
+
+    async def _clear(self) -> None:
+        self._clearing = False
+        await self._chat.clear()
+        self._close_forks()
+        self._main.clear()
+        self._note(CLEARED)
+
+    def _close_forks(self) -> None:
         self._forks.display = False
         self._forks.remove_children()
-        self._feeds = {None: Feed(self._main, self._hooks)}
-        self._main.add(Passage(Flow(message, "bold"), "> "))
-        self._main.anchor()
-        try:
-            async with aclosing(self._chat.send(message)) as events:
-                async for event in events:
-                    self._show(event)
-        except Exception as error:
-            self._main.add(Passage(Flow(f"{type(error).__name__}: {error}", "red")))
+
+    async def _run_turn(self) -> None:
+        message = self._message_for("\n\n".join(self._unsent))
+        self._unsent.clear()
         self._steering.clear()
+        while self._queued:
+            self._main.discard(self._queued.pop())
+        self._close_forks()
+        self._feeds = {None: Feed(self._main, self._hooks)}
+        self._main.add(Passage(Flow(content_text(user_content({"message": message})), "bold"), "> "))
+        self._main.anchor()
+        async with aclosing(self._chat.send(message)) as events:
+            async for event in events:
+                self._show(event)
 
     def _show(self, event: ReActEvent) -> None:
         origin = event.origin
         feed = self._feeds.get(origin.fork_id) or self._open_fork(origin.fork_id)
         feed.show(event)
         match event:
+            case CustomEvent(data={"parent_fork_id": parent}) if event.event_name.startswith("selfref_fork_"):
+                self._feeds.get(parent, self._feeds[None]).show_fork(event)
+        match event:
             case CustomEvent(event_name="kernel_input_request", data={"request_id": _, "prompt": _}):
                 question = self.run_worker(self._answer_input(event, feed))
-                self._inputs[origin.agent_call_id, event.tool_call_id].append(question)
+                self._inputs[key_of(event)].append(question)
             case UserMessageEvent() if origin.is_root:
                 if self._steering:
                     self._main.discard(self._steering.pop(0))
-                self._main.add(Passage(Flow(text_of(event.message["content"]), "bold"), "> "))
+                self._main.add(Passage(Flow(content_text(event.message["content"]), "bold"), "> "))
             case ToolCallEndEvent():
-                for question in self._inputs.pop((origin.agent_call_id, event.tool_call_id), ()):
+                for question in self._inputs.pop(key_of(event), ()):
                     question.cancel()
             case CustomEvent(event_name="selfref_fork_end") if origin.fork_id:
                 feed.pane.border_subtitle = "done"
@@ -220,27 +275,38 @@ class ChatApp(App[None], inherit_bindings=False):
 
     async def _answer_input(self, request: CustomEvent, feed: Feed) -> None:
         prompt = str(request.data["prompt"])
-        answer = await self._prompt.ask(f"{_asker(request)} waits for input", prompt, "Your answer")
+        answer = await self._prompt.ask(f"{_asker(request)} waits for input", [Row(prompt)], "Your answer")
         feed.update_card(request, ToolEventRenderUpdate(f"{prompt}{answer}\n"))
         PyRepl.submit_input(request.data["request_id"], answer)
 
     async def _approve(self, call: ToolApprovalRequestEvent) -> bool | str:
         feed = self._feeds.get(call.origin.fork_id, self._feeds[None])
-        feed.update_card(call, ToolEventRenderUpdate(status="waiting for approval"))
-        shown = "\n".join(f"{name}: {to_text(value)}" for name, value in call.arguments.items())
-        hint = "y runs it; n, or a reason for the model, refuses"
-        answer = await self._prompt.ask(f"Run {_asker(call)}?", shown or "(no arguments)", hint)
-        feed.update_card(call, ToolEventRenderUpdate(status="running"))
-        return verdict_of(answer)
+
+        def mark(waiting: bool) -> None:
+            if card := feed.card_of(call):
+                card.is_in_question = waiting
+            feed.update_card(
+                call, ToolEventRenderUpdate(status="waiting for approval" if waiting else "running")
+            )
+
+        mark(True)
+        try:
+            return await self._chat.approvals.verdict(call, self._ask_approval)
+        finally:
+            mark(False)
+
+    async def _ask_approval(self, call: ToolApprovalRequestEvent, rows: list[Row]) -> str:
+        hint = "y runs it; a always runs this tool; n, or a reason for the model, refuses"
+        return await self._prompt.ask(f"Run {_asker(call)}?", rows or [Row("(no arguments)")], hint)
 
     def _show_status(self) -> None:
         chat = self._chat
         context = f"context {chat.context_tokens:,}"
-        if window := chat.model.context_window:
+        if window := chat.speaker.model and chat.speaker.model.context_window:
             context = f"context {chat.context_tokens / window:.0%} of {window:,}"
-        spinner = "⠋⠙⠸⠴⠦⠇"[int(time.monotonic() * 5) % 6]
-        keys = f"{spinner} Esc stops" if chat.running else "Ctrl+Q quits"
-        status = f"{chat.tokens:,} tokens · {context} · {keys} · {printable(chat.model.model_name)}"
+        spent = f"{chat.tokens:,} tokens" + (f" · {dollars(chat.cost)}" if chat.cost else "")
+        keys = f"{spinner()} Esc stops" if chat.running else "Ctrl+Q quits"
+        status = f"{spent} · {context} · {keys} · {printable(chat.model_name)}"
         if status != self._status.content:
             self._status.update(status, layout=False)
 

@@ -7,6 +7,7 @@ from rich.style import Style
 from rich.text import Text
 
 from agentfn.messages.jsontext import to_text
+from agentfn.ui.cell_output import ShownOutput
 from agentfn.ui.flow import Flow, Frame, Line
 from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
 from agentfn.ui.text import printable
@@ -16,7 +17,7 @@ KEPT_OUTPUT = 200_000
 """Characters of a tool's live output, and of its result, that a card keeps."""
 
 
-def _behind(margin: str, style: str, lines: list[Line], first: str | None = None) -> list[Line]:
+def behind(margin: str, style: str, lines: list[Line], first: str | None = None) -> list[Line]:
     rest, lead = (Segment(text, Style.parse(style)) for text in (margin, first or margin))
     return [[rest if number else lead, *line] for number, line in enumerate(lines)]
 
@@ -36,7 +37,7 @@ class Passage(Block):
 
     def draw(self, frame: Frame, width: int) -> list[Line]:
         lines = self.flow.lines(frame, width - len(self._mark))
-        return _behind(" " * len(self._mark), "bold cyan", lines, self._mark) if self._mark else lines
+        return behind(" " * len(self._mark), "bold cyan", lines, self._mark) if self._mark else lines
 
 
 class Reasoning(Block):
@@ -46,7 +47,7 @@ class Reasoning(Block):
     def draw(self, frame: Frame, width: int) -> list[Line]:
         heading = f"{'▾' if self.unfolded else '▸'} Reasoning ({self.flow.length:,} characters)"
         body = self.flow.lines(frame, width - 2) if self.unfolded else []
-        return frame.draw(Text(heading, "dim"), width) + _behind("  ", "none", body)
+        return frame.draw(Text(heading, "dim"), width) + behind("  ", "none", body)
 
 
 class ToolCard(Block):
@@ -60,6 +61,9 @@ class ToolCard(Block):
         self._output = Flow(keep=KEPT_OUTPUT)
         self._result = Flow()
         self._hook_state: dict[str, Any] = {}
+        self.shown_output = ShownOutput()
+        self.is_in_question = False
+        """The question about its approval shows the arguments, so the card does not."""
 
     def extend_argument(self, name: str, text: str) -> None:
         if name not in self._shown_arguments:
@@ -83,10 +87,10 @@ class ToolCard(Block):
         if change.status is not None:
             self.status = str(change.status)
 
-    def finish(self, status: str, success: bool, result: str = "") -> None:
-        self.status, self._colour = status, "green" if success else "red"
+    def finish(self, status: str, colour: str, result: str = "") -> None:
+        self.status, self._colour, result = status, colour, self.shown_output.rest_of(result)
         cut = "\n… the rest is not shown" * (len(result) > KEPT_OUTPUT)
-        self._result = Flow(result[:KEPT_OUTPUT] + cut, "" if success else "red")
+        self._result = Flow(result[:KEPT_OUTPUT] + cut, "red" if colour == "red" else "")
 
     def draw(self, frame: Frame, width: int) -> list[Line]:
         heading = Text.assemble(
@@ -94,10 +98,10 @@ class ToolCard(Block):
             (printable(self.name), "bold"),
             (f"  {printable(self.status[:200])}", self._colour),
         )
-        flows = [*self._shown_arguments.values(), self._output]
+        flows = [*(() if self.is_in_question else self._shown_arguments.values()), self._output]
         body = [line for flow in flows for line in self._part(flow, frame, width - 2)]
-        body += _behind("  ", self._colour, self._part(self._result, frame, width - 4), "→ ")
-        return frame.draw(heading, width) + _behind("│ ", self._colour, body)
+        body += behind("  ", self._colour, self._part(self._result, frame, width - 4), "→ ")
+        return frame.draw(heading, width) + behind("│ ", self._colour, body)
 
     def _part(self, flow: Flow, frame: Frame, width: int) -> list[Line]:
         """Folded, a part shows its last lines: that is where text arrives, and where an error is named."""

@@ -24,10 +24,11 @@ from agentfn.events.types import (
 )
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.blocks import Block, Passage, Reasoning, ToolCard
+from agentfn.ui.cell_output import printed_in
 from agentfn.ui.flow import Flow, MarkdownFlow
 from agentfn.ui.hooks import Hook, ToolEventRenderUpdate
 from agentfn.ui.pane import Pane
-from agentfn.ui.text import left_out_note, paused_note, result_text, source_lines
+from agentfn.ui.text import compaction_note, left_out_note, paused_note, refusal_in, result_text, source_lines
 
 B = TypeVar("B", bound=Block)
 
@@ -59,7 +60,7 @@ class Feed:
                 self._write(event, event.reasoning_delta, event.delta)
             case ToolCallArgumentsDeltaEvent():
                 self._card(event).extend_argument(event.argname, event.argcontent_delta)
-            case ReactStartEvent() if self._owner is None:
+            case ReactStartEvent() if self._owner is None or event.origin.is_root:
                 self._owner = agent
             case ReactStartEvent():
                 self._note(event, f"↳ {event.func_name}")
@@ -88,8 +89,7 @@ class Feed:
             case CustomEvent():
                 self._custom(event)
             case ToolCallEndEvent():
-                status = f"{'done in' if event.success else 'failed after'} {event.execution_time:.2f} s"
-                self._card(event).finish(status, event.success, result_text(event.result))
+                self._card(event).finish(*_ending(event))
                 del reply.cards[event.tool_call_id]
             case ReactEndEvent():
                 self._close(agent, "waiting" if "pending" in event.extra else "not run")
@@ -99,12 +99,25 @@ class Feed:
         self, event: CustomEvent | ToolApprovalRequestEvent, change: ToolEventRenderUpdate
     ) -> None:
         """Change the card of the tool that sent this event, if it is still running."""
-        if card := self._sender(event):
+        if card := self.card_of(event):
             card.update(change)
             self.pane.changed(card)
 
-    def _sender(self, event: CustomEvent | ToolApprovalRequestEvent) -> ToolCard | None:
+    def card_of(self, event: CustomEvent | ToolApprovalRequestEvent) -> ToolCard | None:
         return self._replies[event.origin.agent_call_id].cards.get(event.tool_call_id or "")
+
+    def show_fork(self, event: CustomEvent) -> None:
+        """Give the hooks an event about a fork, with the card of the cell that has started it.
+
+        Once that cell has ended they get an empty card, and their answer has no place.
+        """
+        cards = self._replies[event.origin.parent_agent_call_id or ""].cards
+        running = cards.get(call_id := event.tool_call_id or "")
+        card = running or ToolCard(event.tool_name or "", call_id)
+        change = self._from_hooks(event, card)
+        if running and self._hooks:
+            running.update(change or ToolEventRenderUpdate())
+            self.pane.changed(running)
 
     def _add(self, event: ReActEvent, block: B) -> B:
         block.indent = 0 if self._owner in (None, event.origin.agent_call_id) else 2
@@ -135,7 +148,7 @@ class Feed:
 
     def _close(self, agent: str, status: str = "not run") -> None:
         for card in self._replies.pop(agent).cards.values():
-            card.finish(status, success=False)
+            card.finish(status, "red")
             self.pane.changed(card)
 
     def _end(self, event: ReactEndEvent) -> None:
@@ -148,13 +161,12 @@ class Feed:
             self._note(event, "Stopped.", "yellow")
 
     def _custom(self, event: CustomEvent) -> None:
-        if card := self._sender(event):
-            self.update_card(event, self._from_hooks(event, card) or _by_default(event))
-        elif event.event_name == "compaction_start":
-            self._note(event, "Compacting the conversation…")
-        elif event.event_name == "compaction_end" and event.tool_call_id is None:
-            sizes = "Compacted from about {tokens_before:,} tokens to {tokens_after:,}."
-            self._note(event, sizes.format_map(event.data))
+        if card := self.card_of(event):
+            if (change := self._from_hooks(event, card)) is None:
+                card.shown_output.add(event)
+            self.update_card(event, change or _by_default(event))
+        elif event.tool_call_id is None and (note := compaction_note(event)):
+            self._note(event, note)
         elif event.event_name == "left_out" and event.tool_call_id is None:
             self._note(event, left_out_note(event.data), "yellow")
 
@@ -173,10 +185,18 @@ class Feed:
         return None
 
 
+def _ending(end: ToolCallEndEvent) -> tuple[str, str, str]:
+    """The status, the colour and the result of a call's card."""
+    if (reason := refusal_in(end)) is not None:
+        return "refused", "yellow", reason
+    status, colour = ("done in", "green") if end.success else ("failed after", "red")
+    return f"{status} {end.execution_time:.2f} s", colour, result_text(end.result)
+
+
 def _by_default(event: CustomEvent) -> ToolEventRenderUpdate:
+    if (text := printed_in(event)) is not None:
+        return ToolEventRenderUpdate(text)
     match str(event.event_name), event.data:
-        case "kernel_stdout" | "kernel_stderr", {"text": str(text)}:
-            return ToolEventRenderUpdate(text)
         case "mcp_progress", {"progress": float(done), "total": float() | None as total, "message": message}:
             count = f"{done:g}/{total:g}" if total else f"{done:g}"
             return ToolEventRenderUpdate(status=f"{count} {message or ''}")

@@ -4,21 +4,18 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.console import Console, RenderableType
-from rich.markdown import Markdown
 from rich.segment import Segment
 from rich.text import Text
 
+from agentfn.ui.markdown import ChatMarkdown, parser
 from agentfn.ui.text import printable
 
 Line = list[Segment]
 
 PIECE = 3000
 """Text is drawn in pieces of at most this many characters, and only the last piece changes."""
-
-# Rich's own parser reads `List<String>` as HTML, which Rich then drops.
-_parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 
 @dataclass
@@ -71,16 +68,13 @@ class Flow:
 
     def lines(self, frame: Frame, width: int, at_least: int | None = None) -> list[Line]:
         """All lines or, with `at_least`, enough of the last ones."""
-        self._take_new()
-        pieces = self._pieces
-        while len(pieces[-1].text) > PIECE and frame.has_time():
-            pieces[-1:] = self._split(pieces[-1].text)
+        pieces = self._in_pieces(frame)
         runs: list[list[Line]] = []
         count = 0
         for piece in reversed(pieces):  # the end is what a reader is most likely to be looking at
             if piece.width != width and len(piece.text) <= PIECE and frame.has_time():
                 piece.width = width
-                piece.lines = self._draw(printable(piece.text), frame, width) + [[]] * piece.gap
+                piece.lines = self._lines_of(piece, frame, width)
             runs.append(piece.lines)
             count += len(piece.lines)
             if at_least is not None and count >= at_least:
@@ -89,6 +83,28 @@ class Flow:
             if self._forgot:
                 runs.append(frame.draw(Text("… the start is no longer shown", "dim italic"), width))
         return [line for run in reversed(runs) for line in run]
+
+    def take_finished(self, frame: Frame, width: int) -> list[Line]:
+        """Remove the start that no later text can change, and give its lines."""
+        pieces = self._in_pieces(frame)
+        pieces[-1:] = self._split_early(pieces[-1].text) or pieces[-1:]
+        finished, self._pieces = pieces[:-1], pieces[-1:]
+        return [line for piece in finished for line in self._lines_of(piece, frame, width)]
+
+    def _in_pieces(self, frame: Frame) -> list[_Piece]:
+        self._take_new()
+        pieces = self._pieces
+        while len(pieces[-1].text) > PIECE and frame.has_time():
+            pieces[-1:] = self._split(pieces[-1].text)
+        return pieces
+
+    def _lines_of(self, piece: _Piece, frame: Frame, width: int) -> list[Line]:
+        return self._draw(printable(piece.text), frame, width) + [[]] * piece.gap
+
+    def _split_early(self, text: str) -> tuple[_Piece, _Piece] | None:
+        """`_split`, for a text that fits in a piece, if it has a place where that does not show."""
+        end = text.rfind("\n") + 1
+        return (_Piece(text[:end]), _Piece(text[end:])) if end else None
 
     def _take_new(self) -> None:
         if not self._new:
@@ -113,11 +129,19 @@ class Flow:
         return frame.draw(Text(text.removesuffix("\n"), self._style), width) if text else []
 
 
+def _outline(text: str) -> tuple[list[str], list[Token], list[int]]:
+    """The finished lines that fit in a piece, their tokens, and the line at which each block starts."""
+    lines = text[:PIECE].split("\n")[:-1]  # what an unfinished line starts is not known yet
+    tokens = parser.parse("\n".join(lines).replace("\r", " "))
+    return lines, tokens, [token.map[0] for token in tokens if token.map and token.level == 0]
+
+
 class MarkdownFlow(Flow):
+    def _split_early(self, text: str) -> tuple[_Piece, _Piece] | None:
+        return self._split(text) if len(_outline(text)[2]) > 1 else None
+
     def _split(self, text: str) -> tuple[_Piece, _Piece]:
-        lines = text[:PIECE].split("\n")[:-1]  # what an unfinished line starts is not known yet
-        tokens = _parser.parse("\n".join(lines).replace("\r", " "))
-        blocks = [token.map[0] for token in tokens if token.map and token.level == 0]
+        lines, tokens, blocks = _outline(text)
         items = [t.map[0] for t in tokens if t.map and t.level == 1 and t.type == "list_item_open"]
         if starts := blocks[1:] or items[1:]:
             end = sum(len(line) + 1 for line in lines[: starts[-1]])
@@ -133,8 +157,6 @@ class MarkdownFlow(Flow):
         return first, _Piece(opening + second.text) if len(opening) < PIECE // 4 else second
 
     def _draw(self, text: str, frame: Frame, width: int) -> list[Line]:
-        markdown = Markdown("", hyperlinks=False)  # a link's address is shown, not hidden behind its text
-        markdown.parsed = _parser.parse(text)
-        lines = frame.draw(markdown, width)
+        lines = frame.draw(ChatMarkdown(text), width)
         filled = [number for number, line in enumerate(lines) if any(part.text.strip() for part in line)]
         return lines[filled[0] : filled[-1] + 1] if filled else []

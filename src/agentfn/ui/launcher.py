@@ -2,14 +2,16 @@
 
 import asyncio
 import functools
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from agentfn.decorators.chat import ChatAgent, spec_of
+from agentfn.decorators.chat import ChatAgent
 from agentfn.threads import loop_is_running
-from agentfn.ui.conversation import message_parameter
 from agentfn.ui.hooks import Hook
+from agentfn.ui.speakers import is_wrapper, message_parameter, own_parameters, parameters_of
+
+_launched: "WeakKeyDictionary[Callable[..., None], Any]" = WeakKeyDictionary()
 
 
 def tui(
@@ -17,17 +19,19 @@ def tui(
 ) -> Callable[..., Any]:
     """Turn an `@llm_chat` agent into a function that opens a terminal UI and returns when it is closed.
 
+    It also takes an async generator that calls an agent and yields its outputs.
     The function's arguments supply the agent's parameters other than the message.
 
     Args:
         custom_event_hook: Functions that draw a tool's custom events. The first to answer wins.
         title: For the top line; the default is the agent's name.
     """
-    if isinstance(custom_event_hook, ChatAgent):  # a bare @tui
-        return tui()(custom_event_hook)
+    if isinstance(custom_event_hook, ChatAgent) or is_wrapper(custom_event_hook):  # a bare @tui
+        launcher: Callable[..., None] = tui()(custom_event_hook)
+        return launcher
     hooks = [custom_event_hook] if callable(custom_event_hook) else list(custom_event_hook or ())
 
-    def decorate(agent: ChatAgent[..., Any]) -> Callable[..., None]:
+    def decorate(agent: Any) -> Callable[..., None]:
         message_parameter(agent)
 
         @functools.wraps(agent, updated=())
@@ -40,16 +44,22 @@ def tui(
                     "await agentfn.ui.app.run_tui(agent) instead"
                 )
             bound = agent
-            if next(iter(inspect.signature(agent).parameters)) in ("self", "cls"):
+            if next(iter(parameters_of(agent))) in ("self", "cls"):
                 bound, args = agent.__get__(args[0]), args[1:]
             options = {name: kwargs.pop(name) for name in list(kwargs) if name.startswith("_")}
             message = message_parameter(agent, kwargs)
-            names = [name for name in spec_of(agent).parameters if name not in (message, *kwargs)]
+            names = [name for name in own_parameters(agent) if name not in (message, *kwargs)]
             if len(args) > len(names):
                 raise TypeError(f"{agent.__name__}() has more arguments than the agent has other parameters")
             arguments = dict(zip(names, args, strict=False)) | kwargs
             asyncio.run(run_tui(bound, title=title, hooks=hooks, arguments=arguments, call_options=options))
 
+        _launched[launch] = agent
         return launch
 
     return decorate
+
+
+def without_launcher(function: Any) -> Any:
+    """What `@tui` has decorated, or else the function itself."""
+    return _launched.get(function, function)

@@ -44,9 +44,13 @@ class Pane(ScrollView, can_focus=False):
         self._stale[block] = None
 
     def discard(self, block: Block) -> None:
-        del self._blocks[block]
+        self._blocks.pop(block, None)
         self._stale.pop(block, None)
         self._shrunk = True
+
+    def clear(self) -> None:
+        for block in [*self._blocks]:
+            self.discard(block)
 
     def unfold(self, unfolded: bool) -> None:
         self._unfolded = unfolded

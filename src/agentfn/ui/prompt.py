@@ -10,9 +10,11 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
 from textual.widgets import Static, TextArea
 
+from agentfn.ui.approvals import Row
+from agentfn.ui.commands import command_in
 from agentfn.ui.text import printable
 
-_IDLE = "Enter sends, Ctrl+J starts a new line"
+_IDLE = "Enter sends, Ctrl+J starts a new line, /help tells more"
 _TYPING_PAUSE = 1.0
 
 
@@ -68,13 +70,14 @@ class Prompt(VerticalGroup):
         yield self.question
         yield self._editor
 
-    async def ask(self, title: str, body: str, hint: str) -> str:
+    async def ask(self, title: str, body: list[Row], hint: str) -> str:
         """The next thing that the person enters. A half-typed message is put aside meanwhile."""
         async with self._one_at_a_time:
             while self._editor.typing:  # or the end of "today" would approve a call unseen
                 await asyncio.sleep(0.1)
             draft = self._editor.text
-            self._body.update(Text(printable(body)))
+            lines = (Text(printable("│ " * row.quoted + row.text), row.style) for row in body)
+            self._body.update(Text("\n").join(lines))
             self.question.border_title = Text(printable(title))
             self.question.scroll_home(animate=False)
             self._switch(True, "", hint)
@@ -93,7 +96,7 @@ class Prompt(VerticalGroup):
         self._editor.placeholder = hint
 
     def _submit(self, text: str) -> None:
-        if self._answer is not None and not self._answer.done():
+        if self._answer is not None and not self._answer.done() and not command_in(text):
             self._answer.set_result(text)
         elif text.strip():
             self._send(text)

@@ -1,10 +1,20 @@
-"""Text from a model or a tool, made safe to show."""
+"""Text from a model or a tool, made safe to show, and the words in which both interfaces tell of events."""
 
+import time
+from decimal import Decimal
 from typing import Any
 
-from agentfn.messages.content import label_of
+from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, ToolCallStartEvent
+from agentfn.messages.content import files_in, label_of, text_of
+from agentfn.messages.history import ERROR_PREFIX, REFUSED
 from agentfn.messages.wire import Citation
 from agentfn.tools.results import read_result
+
+SHOWN_LINES = 8
+SHOWN_CHARACTERS = 600
+
+CallKey = tuple[str, str | None]
+"""The call id of an agent, and the id of one of its tool calls."""
 
 _C0_AND_DEL = [*range(0x09), *range(0x0B, 0x20), 0x7F]
 _C1 = range(0x80, 0xA0)
@@ -21,6 +31,52 @@ _ESCAPES = {
 def printable(text: str) -> str:
     """Spell out every control code but newline and tab, so that the text cannot drive a terminal."""
     return text.replace("\r\n", "\n").translate(_ESCAPES)
+
+
+def clipped(text: str, limit: int = SHOWN_CHARACTERS) -> str:
+    """The start and the end of a long text. The end gets more room, because an error is named there."""
+    text = text.rstrip()
+    if len(text) <= limit and text.count("\n") < SHOWN_LINES:
+        return text
+    start = "\n".join(text[: limit // 3].split("\n")[:2])
+    end = "\n".join(text[len(start) :][-2 * limit // 3 :].split("\n")[3 - SHOWN_LINES :])
+    gap = "\n" if "\n" in start + end else " "
+    return gap.join([start, f"… ({len(text) - len(start) - len(end):,} characters not shown)", end])
+
+
+def key_of(event: ToolCallStartEvent | ToolApprovalRequestEvent | CustomEvent | ToolCallEndEvent) -> CallKey:
+    return event.origin.agent_call_id, event.tool_call_id
+
+
+def content_text(content: Any) -> str:
+    """A message's text, with a label in place of each file."""
+    return "\n".join(filter(None, [text_of(content), *map(label_of, files_in(content))]))
+
+
+def spinner() -> str:
+    return "⠋⠙⠸⠴⠦⠇"[int(time.monotonic() * 5) % 6]
+
+
+def dollars(cost: Decimal) -> str:
+    return f"${cost:,.2f}" if cost >= 1 else "< $0.0001" if 0 < cost < Decimal("0.0001") else f"${cost:.4f}"
+
+
+def refusal_in(end: ToolCallEndEvent) -> str | None:
+    """If the call was refused: the sentence with the reason, which is empty if none was given."""
+    told = ERROR_PREFIX + REFUSED
+    is_refusal = not end.success and isinstance(end.result, str) and end.result.startswith(told)
+    return end.result.removeprefix(told).strip() if is_refusal else None
+
+
+def compaction_note(event: CustomEvent) -> str | None:
+    match str(event.event_name), event.data:
+        case "compaction_start", _:
+            return "Compacting the conversation…"
+        case "compaction_end", {"error": error}:
+            return f"The conversation stays as it is: {error}"
+        case "compaction_end", {"tokens_before": int(before), "tokens_after": int(after)}:
+            return f"Compacted from about {before:,} tokens to {after:,}."
+    return None
 
 
 def result_text(result: Any) -> str:

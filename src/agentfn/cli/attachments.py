@@ -1,0 +1,116 @@
+"""What goes to the model beside the person's words: standard input, and the files of `--attach`."""
+
+import errno
+import os
+import sys
+import threading
+import time
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from pathlib import Path
+
+from agentfn.cli.failures import report
+from agentfn.errors import ConfigError
+from agentfn.messages.content import ImgUrl, UserChatMessage, image_type, image_url
+from agentfn.messages.documents import MAX_FILE_BYTES, Audio, Document, document_text
+
+SILENCE_SECONDS = 5
+"""How long a question waits for the first byte of a standard input that nobody may ever write to."""
+
+_STDIN = "standard input"
+
+
+class Attachments:
+    """They go with the first message."""
+
+    def __init__(self, paths: list[str], has_question: bool) -> None:
+        if "-" in paths and not has_question:
+            raise ConfigError("--attach - needs a question; without one, each piped line is a message")
+        self._files = [_attachment(_read_file(path), path) for path in paths if path != "-"]
+        self._piped_text = ""
+        if has_question and (data := _read_stdin(patient="-" in paths)):
+            piped = _attachment(data, _STDIN)
+            if (text := document_text(piped.part())) is None:
+                self._files.append(piped)
+            else:
+                self._piped_text = text.rstrip()
+            _read_from_terminal()
+
+    def added_to(self, words: str) -> str | UserChatMessage:
+        text, files = "\n\n".join(filter(None, [self._piped_text, words])), self._files
+        self._piped_text, self._files = "", []
+        return UserChatMessage.multimodal(text, *files) if files else text
+
+
+def _read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)
+
+
+def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
+    if not data:
+        raise ConfigError(f"{name} is empty")
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    with suppress(ValueError):
+        # By its path it keeps its name, but a pipe, as from <(command), cannot be read twice.
+        return Document(Path(name) if name is not _STDIN and os.path.isfile(name) else data)
+    with suppress(ValueError):
+        return Audio(data)
+    if image_type(data) is None:
+        raise ConfigError(f"{name} is not UTF-8 text, a PDF, audio, or a PNG, JPEG, GIF or WebP image")
+    try:
+        return ImgUrl(image_url(data, name))
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+
+
+def _read_stdin(patient: bool) -> bytes:
+    """All that is piped in. Unless `patient`, nothing if it has not begun after a while."""
+    if sys.stdin.isatty() and not patient:
+        return b""
+    data, begun = bytearray(), threading.Event()
+    result: Future[None] = Future()
+
+    def read() -> None:
+        try:
+            while len(data) <= MAX_FILE_BYTES and (piece := _next_piece()):
+                data.extend(piece)
+                begun.set()
+            result.set_result(None)
+        except OSError as error:
+            result.set_exception(error)
+        begun.set()
+
+    threading.Thread(target=read, daemon=True).start()  # Windows cannot poll a pipe
+    if not (begun.wait(SILENCE_SECONDS) or patient):
+        report(
+            f"nothing came on {_STDIN} in {SILENCE_SECONDS} s, so the question goes alone. "
+            "--attach - waits for it, and </dev/null does not wait at all."
+        )
+        return b""
+    if not wait([result], SILENCE_SECONDS).done:
+        report(f"waiting for the end of {_STDIN}")
+    result.result()
+    return bytes(data)
+
+
+def _next_piece() -> bytes:
+    while True:
+        try:
+            return os.read(0, 2**16)  # not sys.stdin, whose lock a blocked thread would hold at exit
+        except BlockingIOError:
+            time.sleep(0.05)
+        except OSError as error:
+            if error.errno == errno.EBADF:  # it is not open for reading, as under nohup
+                return b""
+            raise
+
+
+def _read_from_terminal() -> None:
+    """The pipe is used up, so approvals and the terminal UI read the keyboard in its place."""
+    if sys.platform != "win32" and sys.stderr.isatty():
+        with suppress(OSError):
+            keyboard = os.open(os.ttyname(sys.stderr.fileno()), os.O_RDWR | os.O_NOCTTY)
+            os.dup2(keyboard, 0)
+            os.close(keyboard)

@@ -1,0 +1,42 @@
+"""A cell's output arrives twice: live, and again in its result. This is for showing it once."""
+
+from agentfn.events.types import CustomEvent
+from agentfn.messages.history import ERROR_PREFIX
+
+_ANCHOR = 200
+"""A result may lack a stream's middle, so the stream is found there by this many characters of each end."""
+
+
+def printed_in(event: CustomEvent) -> str | None:
+    """The text, if the event is a piece of a cell's output."""
+    match str(event.event_name), event.data:
+        case "kernel_stdout" | "kernel_stderr", {"text": str(text)}:
+            return text
+    return None
+
+
+class ShownOutput:
+    """Remembers, in constant space, what has been shown of one call's output."""
+
+    def __init__(self) -> None:
+        self._ends: dict[str, tuple[str, str]] = {}
+
+    def add(self, event: CustomEvent) -> None:
+        if text := printed_in(event):
+            stream = event.event_name.removeprefix("kernel_")
+            start, end = self._ends.get(stream, ("", ""))
+            self._ends[stream] = (start + text)[:_ANCHOR], (end + text)[-_ANCHOR:]
+
+    def rest_of(self, result: str) -> str:
+        """What the result says besides."""
+        for stream, (start, end) in self._ends.items():
+            opening = f"{stream}:\n{start.rstrip()}"
+            if (first := result.find(opening)) < 0:
+                continue
+            if len(start) < _ANCHOR:
+                result = result[:first] + result[first + len(opening) :].lstrip("\n")
+            elif end.strip() and (last := result.rfind(end.rstrip(), first)) >= 0:
+                result = result[:first] + result[last + len(end.rstrip()) :].lstrip("\n")
+        headline, _, rest = result.rstrip().partition("\n\n")
+        is_repeated = rest.endswith("\n" + headline.removeprefix(ERROR_PREFIX))  # by a traceback's last line
+        return rest if is_repeated and headline.startswith(ERROR_PREFIX) else result.rstrip()

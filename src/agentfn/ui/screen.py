@@ -1,0 +1,105 @@
+"""A terminal that scrolls as usual, with some last lines that are drawn again and again."""
+
+import asyncio
+import math
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.live import Live
+from rich.segment import Segment, Segments
+
+from agentfn.ui.blocks import Block, behind
+from agentfn.ui.flow import Flow, Frame, Line
+from agentfn.ui.text import printable
+
+
+class Screen:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.frame = Frame(console, math.inf)
+        self._live: Live | None = None
+        self._while_live = ExitStack()
+
+    def wrapped(self, text: str, style: str = "", lead: str = "", margin: str | None = None) -> list[Line]:
+        """Text that is broken between words. `lead` starts its first line, and `margin` the others."""
+        lead = printable(lead)
+        lines = Flow(text, style).lines(self.frame, self.console.width - cell_len(lead)) or [[]]
+        return behind(margin or " " * cell_len(lead), style or "none", lines, lead) if lead else lines
+
+    def print(self, lines: list[Line]) -> None:
+        """Add lines that stay, above those that are redrawn."""
+        if lines:
+            self.console.print(_joined(lines), crop=False)
+
+    def print_block(self, block: Block) -> None:
+        self.print(block.draw(self.frame, self.console.width))
+
+    def redraw(self, lines: list[Line], above: list[Line]) -> None:
+        """Replace the lines at the bottom, and add `above` for good, in one write."""
+        if self._live is None:
+            # What the program prints meanwhile then goes above these lines.
+            live = Live(
+                console=self.console, auto_refresh=False, transient=True, redirect_stderr=sys.stderr.isatty()
+            )
+            self._live = self._while_live.enter_context(live)
+            self._while_live.enter_context(_without_echo())
+            self._while_live.enter_context(_before_suspension(self.rest))
+            self.console.show_cursor()  # or it would stay hidden if the process is killed
+        self._live.update(_joined(lines[-max(self.console.height - 1, 1) :]), refresh=not above)
+        self.print(above)
+
+    def rest(self) -> None:
+        """Take the redrawn lines away, and leave the terminal to whoever writes or asks next."""
+        if self._live is not None:
+            self._live.update(_joined([]))
+            self._live = None
+            self._while_live.close()
+
+
+def _joined(lines: list[Line]) -> Segments:
+    return Segments([segment for line in lines for segment in (*_unpadded(line), Segment.line())])
+
+
+def _unpadded(line: Line) -> Line:
+    """Spaces up to the right edge would be copied with the text, and wrap if the window is made narrower."""
+    line = [*line]
+    while line and not line[-1].text.strip() and not (line[-1].style and line[-1].style.bgcolor):
+        line.pop()
+    return line
+
+
+@contextmanager
+def _without_echo() -> Iterator[None]:
+    """An echoed Enter would move the cursor and leave old lines behind. Keys wait for the next prompt."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import termios
+
+            with suppress(OSError, termios.error):
+                if os.tcgetpgrp(0) == os.getpgrp():  # a background job would be stopped for trying
+                    before = termios.tcgetattr(0)
+                    quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+                    termios.tcsetattr(0, termios.TCSANOW, quiet)
+                    stack.callback(termios.tcsetattr, 0, termios.TCSANOW, before)
+        yield
+
+
+@contextmanager
+def _before_suspension(tidy: Callable[[], None]) -> Iterator[None]:
+    """Ctrl+Z hands the terminal to the shell, after which the redrawn lines would not be where they were."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            loop = asyncio.get_running_loop()
+
+            def suspend() -> None:
+                tidy()  # which ends this block, so that the signal has its usual effect
+                signal.raise_signal(signal.SIGTSTP)
+
+            before = signal.signal(signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(suspend))
+            stack.callback(signal.signal, signal.SIGTSTP, before)
+        yield
