@@ -17,6 +17,8 @@ from agentfn import PyRepl, Sandbox, llm_chat
 if len(sys.argv) < 3:
     sys.exit(__doc__)
 data, question = Path(sys.argv[1]).resolve(), " ".join(sys.argv[2:])
+if not data.is_file():
+    sys.exit(f"There is no file {data}.")
 
 # Cells can read this one file. They have no network, and write only in a directory of their own.
 repl = PyRepl(sandbox=Sandbox(read=[data]))

@@ -42,4 +42,6 @@ async def main():
 
 
 if __name__ == "__main__":
+    if not {"TEMPORAL_ADDRESS", "AGENTFN_MEMORY"} <= os.environ.keys():
+        raise SystemExit(__doc__)
     asyncio.run(main())

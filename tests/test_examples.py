@@ -7,7 +7,8 @@ import sys
 import pytest
 from example_programs import EXAMPLES, environment, run_example
 from run_page import blocks
-from server import call
+from server import HANG, Say, call
+from terminal import CTRL_C
 
 
 def test_wrappers(server, tmp_path, monkeypatch):
@@ -48,6 +49,29 @@ def test_coding_agent(server, tmp_path):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize("waits_for", ["the person", "the model"])
+def test_the_coding_agent_on_a_terminal(server, open_terminal, tmp_path, monkeypatch, waits_for):
+    monkeypatch.chdir(tmp_path)
+    last = call("execute_code", code="2") if waits_for == "the person" else Say("", stop_after=0, then=HANG)
+    server.script(call("execute_code", code="# \x1b[8m\nprint('é\\nb')"), last, "One.\nTwo.")
+    command = sys.executable, EXAMPLES / "coding_agent.py", "Go"
+    screen = open_terminal(*command, env=environment(server))
+    screen.asks("Allow? [y/N]", "y\r")
+    screen.until(lambda: len(server.requests) == 2)
+    screen.asks("Allow? [y/N]", times=2) if waits_for == "the person" else screen.sees("gave:")
+    screen.type(CTRL_C)
+    assert screen.exit_status() == 130
+    assert "    # \\x1b[8m\n    print('é\\nb')\n" in screen.text and "    é\n    b\n" in screen.text
+    screen = open_terminal(*command, env=environment(server))
+    assert (screen.exit_status(), screen.lines[-2:]) == (0, ["    One.", "    Two."])
+
+
+@pytest.mark.parametrize("name", ["coding_agent.py", "csv_analyst.py", "remote_agent.py"])
+def test_an_example_that_needs_more_says_what(name, tmp_path):
+    done = subprocess.run([sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, name in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
 @pytest.mark.live
