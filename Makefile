@@ -35,7 +35,7 @@ soak: $(VENV)/dev.installed
 	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/test_soak.py
 	PAUSED_RUNS=10000 $(BIN)/pytest tests/test_runs_pausing.py -k many_paused
 
-bench: $(VENV)/dev.installed
+bench: $(VENV)/dev.installed $(VENV)/local.installed
 	$(BIN)/python -m bench
 
 failover: $(VENV)/dev.installed servers

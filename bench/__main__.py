@@ -7,13 +7,16 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from bench.compare import WORKLOADS, Workload, compare
+from bench.compare import WORKLOADS, ColdStart, Workload, compare
+from bench.counts import COUNTS
 from bench.holds import HOLDS, Crowd
 from bench.libraries import AGENTFN, HOME, LIBRARIES, ROOT, Library, agentfn_at
+from bench.meter import metering
 from bench.processes import Failed, Rig, serving
 from bench.report import Report
 
 PROFILE_SECONDS = 3
+MEASUREMENTS = WORKLOADS + HOLDS + COUNTS
 
 
 def _some_of(choices: Sequence[Any]) -> dict[str, Any]:
@@ -32,7 +35,7 @@ def _some_of(choices: Sequence[Any]) -> dict[str, Any]:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", **_some_of(LIBRARIES))
-    parser.add_argument("--workload", **_some_of(WORKLOADS + HOLDS))
+    parser.add_argument("--workload", **_some_of(MEASUREMENTS))
     parser.add_argument("--rounds", type=int, default=5, help="samples behind each median (5)")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--profile", choices=[w.name for w in WORKLOADS], help="run agentfn under cProfile")
@@ -41,7 +44,7 @@ def _options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if options.write and len(options.only) + len(options.workload) < len(LIBRARIES + WORKLOADS + HOLDS):
+    if options.write and len(options.only) + len(options.workload) < len(LIBRARIES + MEASUREMENTS):
         parser.error("--write needs a full run, without --only or --workload")
     if options.against:
         options.only = [*options.only, options.against]
@@ -57,12 +60,15 @@ def _allow_open_files(count: int) -> None:
 def _profile(rig: Rig, workload: Workload) -> None:
     path = rig.directory / f"{workload.name}.prof"
     AGENTFN.install()
-    with rig.worker(AGENTFN) as worker:
-        if workload.cold:
-            worker.run("answer", path, script=workload.script)
+    with workload.worker(rig, AGENTFN) as worker:
+        if isinstance(workload, ColdStart):
+            worker.run("start_profile")
+            worker.run("answer", script=workload.script)
         else:
-            workload.warm_up(worker)
-            worker.run("cpu", path, script=workload.script, streams=workload.streams, seconds=PROFILE_SECONDS)
+            sample = workload.warmed_up(rig, AGENTFN, worker)
+            worker.run("start_profile")
+            sample(PROFILE_SECONDS)
+        worker.run("save_profile", path=str(path))
     pstats.Stats(str(path)).strip_dirs().sort_stats("tottime").print_stats(30)
 
 
@@ -70,16 +76,19 @@ def _measure(rig: Rig, libraries: Sequence[Library], workloads: Sequence[Any], r
     report = Report(libraries, rounds)
     for library in libraries:
         library.install()
-    for workload in workloads:
-        print(f"Running {workload.name}", file=sys.stderr)
-        if isinstance(workload, Workload):
-            report.comparisons.append(compare(rig, workload, libraries, rounds))
-        elif AGENTFN in libraries:
-            try:
-                with rig.worker(AGENTFN) as worker:
-                    report.figures += workload.measure(worker, rounds)
-            except Failed as failure:
-                report.failed_holds[workload.name] = str(failure)
+    with metering() as meter:
+        for workload in workloads:
+            print(f"Running {workload.name}", file=sys.stderr)
+            if workload in WORKLOADS:
+                report.comparisons.append(compare(rig, workload, libraries, rounds))
+            elif workload in COUNTS:
+                report.counts[workload.name] = workload.measure(rig, libraries, meter)
+            elif AGENTFN in libraries:
+                try:
+                    with rig.worker(AGENTFN) as worker:
+                        report.figures += workload.measure(worker, rounds)
+                except Failed as failure:
+                    report.failed_holds[workload.name] = str(failure)
     return report
 
 
@@ -94,7 +103,7 @@ def main() -> int:
             _profile(rig, next(w for w in WORKLOADS if w.name == options.profile))
             return 0
         report = _measure(rig, options.only, options.workload, options.rounds)
-    print(report.markdown())
+    print(report.markdown(), report.targets(), sep="\n")
     if options.write:
         from bench.chart import draw
 

@@ -23,15 +23,16 @@ def draw(comparisons: Sequence[Comparison], libraries: Sequence[Library], path: 
     figure.suptitle("The client's CPU time (wall time for process start); shorter is better")
     for number, result in enumerate(comparisons, 1):
         axes, medians = figure.add_subplot(rows, 2, number), result.medians
+        shown = [library for library in libraries if library in medians or library in result.failures]
         bars = axes.barh(
-            [library.title for library in libraries],
-            [medians.get(library, 0) for library in libraries],
-            color=[_COLOURS.get(library, _PEER_COLOUR) for library in libraries],
+            [library.title for library in shown],
+            [medians.get(library, 0) for library in shown],
+            color=[_COLOURS.get(library, _PEER_COLOUR) for library in shown],
         )
-        labels = [amount(medians[library]) if library in medians else "failed" for library in libraries]
+        labels = [amount(medians[library]) if library in medians else "failed" for library in shown]
         axes.bar_label(bars, labels, padding=3)
         axes.set_title(result.workload.title, loc="left", fontsize=9, fontweight="bold")
-        axes.invert_yaxis()
+        axes.set_ylim(len(libraries) - 0.5, -0.5)  # so that bars are equally thick in all panels
         axes.margins(x=0.2)
         axes.set_xticks([])
         axes.tick_params(left=False)

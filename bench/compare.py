@@ -1,16 +1,20 @@
-"""The workloads that every library runs."""
+"""The workloads on which agentfn is timed beside its peers."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from statistics import median
 
-from bench.libraries import AGENTFN, Library
+from bench import browsers
+from bench.libraries import AGENTFN, PYDANTIC_AI, Library
 from bench.processes import Failed, Rig, Worker
 from bench.script import Script
 
 SAMPLE_SECONDS = 0.3
+
+Sampler = Callable[[float], float]
+"""Takes one sample, of at least so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -18,45 +22,77 @@ class Workload:
     name: str
     title: str
     script: Script
-    must: float
+    must: float | None = None
     """How many times less than the fastest peer agentfn must take."""
-    aim: float
+    aim: float | None = None
+    protocol: str = "chat"
+    over_tls: bool = False
     streams: int = 1
     per_chunk: bool = False
-    cold: bool = False
+
+    def suits(self, library: Library) -> bool:
+        return self.protocol in library.protocols
+
+    @contextmanager
+    def worker(self, rig: Rig, library: Library) -> Iterator[Worker]:
+        with rig.worker(library, self.protocol, rig.tls_origin if self.over_tls else None) as worker:
+            yield worker
+
+    def warmed_up(self, rig: Rig, library: Library, worker: Worker) -> Sampler:
+        worker.run("answer", script=self.script._replace(chunks=20), streams=self.streams)
+        return lambda seconds: worker.run("cpu", script=self.script, streams=self.streams, seconds=seconds)
+
+    @property
+    def units(self) -> int:
+        """What a sample is divided by."""
+        return self.script.chunks * self.streams if self.per_chunk else 1
+
+
+class ColdStart(Workload):
     """Timed on the wall clock from the start of a new process."""
 
-    def warm_up(self, worker: Worker) -> None:
-        worker.run("answer", script=self.script._replace(chunks=20), streams=self.streams)
+    def warmed_up(self, rig: Rig, library: Library, worker: Worker) -> Sampler:
+        def sample(_: float) -> float:
+            began = time.perf_counter()
+            with self.worker(rig, library) as fresh:
+                fresh.run("answer", script=self.script)
+                return time.perf_counter() - began
 
-    def cpu(self, worker: Worker, seconds: float) -> float:
-        spent = worker.run("cpu", script=self.script, streams=self.streams, seconds=seconds)
-        return spent / (self.script.chunks * self.streams) if self.per_chunk else spent
+        worker.run("answer", script=self.script)  # this leaves all that it imports compiled
+        return sample
 
+
+class Served(Workload):
+    """The library's process is a web server, and the turns are read from outside."""
+
+    def suits(self, library: Library) -> bool:
+        return library.client in (AGENTFN.name, PYDANTIC_AI.name)
+
+    def warmed_up(self, rig: Rig, library: Library, worker: Worker) -> Sampler:
+        def sample(_: float) -> float:
+            began = worker.run("clock")
+            browsers.visit(url, self.script, self.streams)
+            return worker.run("clock") - began
+
+        url = worker.run("serve")
+        browsers.visit(url, self.script._replace(chunks=20), self.streams)
+        return sample
+
+
+LONG_REPLY = Script(chunks=2000)
+_TURN, _PACED = Script(tool_steps=1), Script(chunks=100, gap_ms=20)
 
 WORKLOADS = (
-    Workload("chunks", "A 2,000-chunk reply, per chunk", Script(chunks=2000), 7, 10, per_chunk=True),
-    Workload("turn", "A turn: one tool call, then 20 chunks", Script(tool_steps=1), 5, 10),
-    Workload(
-        "history", "That turn after 1,000 messages of 500 bytes", Script(tool_steps=1, history=1000), 10, 20
-    ),
-    Workload(
-        "argument",
-        "A 20 kB tool argument in 8-byte pieces",
-        Script(tool_steps=1, argument_bytes=20_000),
-        5,
-        10,
-    ),
-    Workload(
-        "streams",
-        "200 streams, a chunk every 20 ms, per chunk",
-        Script(chunks=100, gap_ms=20),
-        2.5,
-        4,
-        streams=200,
-        per_chunk=True,
-    ),
-    Workload("start", "Process start to first answer", Script(), 2, 3, cold=True),
+    Workload("chunks", "A chunk on Chat Completions", LONG_REPLY, 8, 12, per_chunk=True),
+    Workload("responses", "A chunk on Responses", LONG_REPLY, 8, 12, "responses", per_chunk=True),
+    Workload("anthropic", "A chunk on Anthropic Messages", LONG_REPLY, 8, 12, "anthropic", per_chunk=True),
+    Workload("turn", "A turn with one tool call", _TURN, 7, 10),
+    Workload("tls", "That turn over TLS", _TURN, over_tls=True),
+    Workload("history", "That turn after 1,000 messages", _TURN._replace(history=1000), 12, 16),
+    Workload("argument", "That turn with a 20 kB argument", _TURN._replace(argument_bytes=20_000), 8, 12),
+    Workload("streams", "A chunk in 200 streams at once", _PACED, 2.5, 3, streams=200, per_chunk=True),
+    Served("web", "A chunk in 200 AG-UI streams", _PACED, 3, 6, streams=200, per_chunk=True),
+    ColdStart("start", "Process start to first answer", Script(), 2.5, 4),
 )
 
 
@@ -87,7 +123,7 @@ def compare(
     rig: Rig, workload: Workload, libraries: Sequence[Library], rounds: int, seconds: float = SAMPLE_SECONDS
 ) -> Comparison:
     """A sample from each library in turn, `rounds` times. One that fails drops out, with its reason."""
-    result = Comparison(workload, {library: [] for library in libraries})
+    result = Comparison(workload, {library: [] for library in filter(workload.suits, libraries)})
 
     @contextmanager
     def noting_failure(library: Library) -> Iterator[None]:
@@ -98,25 +134,14 @@ def compare(
             del result.samples[library]
 
     with ExitStack() as stack:
-        workers = {}
-        for library in libraries:
+        samplers = {}
+        for library in list(result.samples):
             with noting_failure(library):
-                workers[library] = stack.enter_context(rig.worker(library))
-                workload.warm_up(workers[library])  # this also leaves all that it imports compiled
+                worker = stack.enter_context(workload.worker(rig, library))
+                samplers[library] = workload.warmed_up(rig, library, worker)
         for number in range(rounds):
             order = list(result.samples)
             for library in order[::-1] if number % 2 else order:
                 with noting_failure(library):
-                    result.samples[library].append(
-                        _cold_start(rig, library, workload.script)
-                        if workload.cold
-                        else workload.cpu(workers[library], seconds)
-                    )
+                    result.samples[library].append(samplers[library](seconds) / workload.units)
     return result
-
-
-def _cold_start(rig: Rig, library: Library, script: Script) -> float:
-    began = time.perf_counter()
-    with rig.worker(library) as worker:
-        worker.run("answer", script=script)
-        return time.perf_counter() - began

@@ -1,10 +1,11 @@
 """The limits that agentfn alone is held to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median, quantiles
+from typing import Any
 
-from bench.compare import SAMPLE_SECONDS
+from bench.compare import LONG_REPLY, SAMPLE_SECONDS
 from bench.processes import Worker
 from bench.script import Script
 
@@ -17,12 +18,17 @@ class Figure:
     title: str
     value: float
     unit: str
-    """ "s", "B" or "x"."""
-    limit: float | None
+    """ "s", "B", "x", "%", or "" for a count."""
+    limit: float | None = None
+    aim: float | None = None
+    more_is_better: bool = False
+
+    def reaches(self, target: float) -> bool:
+        return self.value >= target if self.more_is_better else self.value <= target
 
     @property
     def missed(self) -> bool:
-        return self.limit is not None and self.value > self.limit
+        return self.limit is not None and not self.reaches(self.limit)
 
 
 @dataclass(frozen=True)
@@ -63,18 +69,28 @@ class Crowd:
 
 
 @dataclass(frozen=True)
-class Latency:
+class Sampled:
     name: str
-    """Its function in `bench.latencies`."""
     title: str
     samples: int
     limit: float | None
+    aim: float | None = None
     summary: Callable[[list[float]], float] = median
     unit: str = "s"
+    probe: str = ""
+    """Its function in `bench.alone`, if that is not its name."""
+    options: dict[str, Any] = field(default_factory=dict)
 
     def measure(self, worker: Worker, rounds: int) -> list[Figure]:
-        value = self.summary(worker.run(self.name, samples=self.samples))
-        return [Figure(self.title, value, self.unit, self.limit)]
+        samples = worker.run(f"alone.{self.probe or self.name}", samples=self.samples, **self.options)
+        return [Figure(self.title, self.summary(samples), self.unit, self.limit, self.aim)]
+
+
+def _over_chat(protocol: str, title: str) -> Sampled:
+    about = {"unit": "x", "probe": "chunk_over_chat", "options": {"protocol": protocol, "script": LONG_REPLY}}
+    return Sampled(
+        f"own-{protocol}", f"A chunk on {title}, over one on Chat Completions", 101, 1.3, 1.1, **about
+    )
 
 
 def _p99(samples: list[float]) -> float:
@@ -82,6 +98,17 @@ def _p99(samples: list[float]) -> float:
 
 
 HOLDS = (
+    _over_chat("responses", "Responses"),
+    _over_chat("anthropic", "Anthropic Messages"),
+    Sampled(
+        "long_memory",
+        "A turn on SQLite after 1,000 turns, over that history passed in",
+        samples=15,
+        limit=1.5,
+        aim=1.2,
+        unit="x",
+        options={"turns": 1000},
+    ),
     Growth("10x-chunks", "Chunks", Script(chunks=2000), "chunks"),
     Growth(
         "10x-argument", "Bytes of an argument", Script(tool_steps=1, argument_bytes=20_000), "argument_bytes"
@@ -90,9 +117,9 @@ HOLDS = (
     Growth("10x-batch", "Tool calls in one reply", Script(tool_steps=1, calls_per_step=20), "calls_per_step"),
     Growth("10x-steps", "Tool calls one after another", Script(tool_steps=10), "tool_steps"),
     Crowd("crowd", 5000),
-    Latency("abort", "Abort to `ReactEndEvent`, 99th percentile", 1000, 0.010, _p99),
-    Latency("sqlite", "Added to a turn by memory on SQLite", 100, 0.005),
-    Latency("repl_cell", "A warm REPL cell", 1000, 0.002),
-    Latency("repl_start", "A REPL's start and first cell", 7, None),
-    Latency("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
+    Sampled("abort", "Abort to `ReactEndEvent`, 99th percentile", 1000, 0.010, summary=_p99),
+    Sampled("sqlite", "Added to a turn by memory on SQLite", 100, 0.005),
+    Sampled("repl_cell", "A warm REPL cell", 1000, 0.002),
+    Sampled("repl_start", "A REPL's start and first cell", 7, None),
+    Sampled("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
 )

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from bench.script import MODELS
+
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".tools" / "bench"
 
@@ -40,6 +42,8 @@ class Library:
     """Its environment in `HOME` and, unless it has a `commit`, its module in `bench.clients`."""
     title: str
     packages: tuple[str, ...]
+    protocols: tuple[str, ...] = tuple(MODELS)
+    """Those that it speaks without a third party's adapter."""
     commit: str | None = None
     """For agentfn as it was at an earlier commit."""
 
@@ -57,9 +61,9 @@ class Library:
 
     def install(self) -> None:
         """Make its environment, with the latest releases, unless it has one."""
-        requirements = ("--editable", str(ROOT)) if self == AGENTFN else self.packages
+        requirements = ("--editable", f"{ROOT}[web]") if self == AGENTFN else self.packages
         if self.commit:
-            requirements = (f"git+{ROOT.as_uri()}@{self.commit}",)
+            requirements = (f"agentfn[web] @ git+{ROOT.as_uri()}@{self.commit}",)
         stamp = HOME / self.name / "installed"
         wanted = " ".join([os.path.realpath(_common_python()), *requirements])
         if not (stamp.exists() and stamp.read_text() == wanted):
@@ -74,16 +78,27 @@ class Library:
         return ", ".join(map(" ".join, zip(["Python", *names], found, strict=True)))
 
 
-AGENTFN = Library("agentfn", "agentfn", ("agentfn", "aiohttp", "msgspec", "pydantic"))
-FLOOR = Library("floor", "Floor", ("aiohttp", "msgspec"))
+_OPENAI_ONLY = ("chat", "responses")
+
+AGENTFN = Library("agentfn", "agentfn", ("agentfn", "aiohttp", "msgspec", "pydantic", "uvicorn"))
+FLOOR = Library("floor", "Floor", ("aiohttp", "msgspec", "pydantic"), ("chat",))
+PYDANTIC_AI = Library(
+    "pydantic_ai",
+    "Pydantic AI",
+    ("pydantic-ai-slim[openai,anthropic,ag-ui]", "openai", "anthropic", "uvicorn"),
+)
 LIBRARIES = (
     AGENTFN,
     FLOOR,
-    Library("agno", "Agno", ("agno", "openai")),
-    Library("openai_agents", "OpenAI Agents SDK", ("openai-agents", "openai")),
-    Library("pydantic_ai", "Pydantic AI", ("pydantic-ai-slim[openai]", "openai")),
-    Library("langchain", "LangChain", ("langchain", "langchain-openai", "openai")),
-    Library("simplellmfunc", "SimpleLLMFunc", ("simplellmfunc", "openai")),
+    Library("agno", "Agno", ("agno", "openai", "anthropic")),
+    Library("openai_agents", "OpenAI Agents SDK", ("openai-agents", "openai"), _OPENAI_ONLY),
+    PYDANTIC_AI,
+    Library(
+        "langchain",
+        "LangChain",
+        ("langchain", "langchain-openai", "langchain-anthropic", "openai", "anthropic"),
+    ),
+    Library("simplellmfunc", "SimpleLLMFunc", ("simplellmfunc", "openai"), _OPENAI_ONLY),
 )
 
 
@@ -93,4 +108,4 @@ def agentfn_at(revision: str) -> Library:
     )
     if found.returncode:
         raise ValueError(f"git knows no commit {revision}")
-    return Library("earlier", f"agentfn at {revision}", AGENTFN.packages, found.stdout.strip())
+    return Library("earlier", f"agentfn at {revision}", AGENTFN.packages[:-1], commit=found.stdout.strip())

@@ -3,17 +3,20 @@
 import asyncio
 import gc
 import resource
+import socket
 import sys
 import time
 import tracemalloc
+from functools import cached_property
 from importlib import import_module
+from typing import Any
 
 from bench.script import SAVED, Script
 
 
 class Probes:
-    def __init__(self, library: str, url: str) -> None:
-        self.url = url
+    def __init__(self, library: str, origin: str, protocol: str) -> None:
+        self._library, self._origin, self._protocol = library, origin, protocol
         self.arguments: list[str] = []
 
         async def save(text: str) -> str:
@@ -21,8 +24,35 @@ class Probes:
             self.arguments.append(text)
             return SAVED
 
-        self.tool = save
-        self.client = import_module(f"bench.clients.{library}").Client(url, save)
+        self._tool = save
+
+    @cached_property
+    def client(self) -> Any:
+        return self.new_client()
+
+    def new_client(self, protocol: str | None = None, tool: Any = None, **options: Any) -> Any:
+        module = import_module(f"bench.clients.{self._library}")
+        return module.Client(self._origin, protocol or self._protocol, tool or self._tool, **options)
+
+    async def start_profile(self) -> None:
+        self._profiler = import_module("cProfile").Profile()
+        self._profiler.enable()
+
+    async def save_profile(self, path: str) -> None:
+        self._profiler.dump_stats(path)
+
+    async def serve(self) -> str:
+        """Start the client's web application in uvicorn, and give the address of its AG-UI route."""
+        uvicorn, listener = import_module("uvicorn"), socket.create_server(("127.0.0.1", 0))
+        server = uvicorn.Server(uvicorn.Config(self.client.web_app(), access_log=False))
+        self._serving = asyncio.create_task(server.serve([listener]))
+        while not server.started:
+            if (await asyncio.wait([self._serving], timeout=0.01))[0]:
+                raise RuntimeError("uvicorn has not started")
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/agent/ag-ui"
+
+    async def clock(self) -> float:
+        return time.process_time()
 
     async def _turns(self, script: Script, history: list, streams: int = 1) -> list[str]:
         self.arguments.clear()

@@ -5,7 +5,10 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 INSTRUCTIONS = "You are a helpful assistant."
-MODEL = "gpt-4o-mini"
+MODELS = {"chat": "gpt-4o-mini", "responses": "gpt-4o-mini", "anthropic": "claude-sonnet-5-6"}
+"""By protocol."""
+CONTEXT_WINDOW = 1_000_000
+"""With memory, agentfn checks each request against it. Nothing here is long enough to be compacted."""
 KEY = "unused"
 MESSAGE_BYTES = 500
 SAVED = "saved-ok"
@@ -23,6 +26,7 @@ class Script(NamedTuple):
 
     chunks: int = 20
     history: int = 0
+    """The earlier messages that are long, or are results of the tool."""
     tool_steps: int = 0
     """Replies with tool calls that come before the answer."""
     calls_per_step: int = 1

@@ -1,94 +1,64 @@
-"""A Chat Completions server on loopback that follows each request's script. It prints its address."""
+"""A model server on loopback that follows each request's script: `python -m bench.server CA_FILE`.
+
+It prints its plain address and its TLS one. For each line that it reads, it prints how many connections
+it has accepted.
+"""
 
 import asyncio
 import json
 import socket
+import ssl
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from types import ModuleType
 from typing import Any
 
 import msgspec
+import trustme
 
-from bench.script import MESSAGE_BYTES, MODEL, SAVED, Script
+from bench.protocols import PAUSE, Reply, anthropic, chat, responses
+from bench.script import MESSAGE_BYTES, SAVED, Script
 
 ARGUMENT_PIECE_BYTES = 8
 
+_PROTOCOLS = {b"completions": chat, b"responses": responses, b"messages": anthropic}
 # HTTP is written by hand so that a reply can be framed once, an event to an HTTP chunk, and sent in one
 # write. How a client's reads fall then depends little on how the two processes are scheduled.
 _HEAD = (
     b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n"
 )
-_USAGE = {
-    "prompt_tokens": 50,
-    "completion_tokens": 20,
-    "total_tokens": 70,
-    "prompt_tokens_details": {"cached_tokens": 0, "audio_tokens": 0},
-    "completion_tokens_details": {"reasoning_tokens": 0, "audio_tokens": 0},
-}
 
 
-def _frame(data: bytes) -> bytes:
-    event = b"data: %b\n\n" % data
-    return b"%x\r\n%b\r\n" % (len(event), event)
-
-
-def _chunk(step: int, choices: list[dict[str, Any]], usage: dict[str, Any] | None = None) -> bytes:
-    chunk = {
-        "id": f"chatcmpl-{step:029}",
-        "object": "chat.completion.chunk",
-        "created": 1_760_000_000,
-        "model": MODEL,
-        "service_tier": "default",
-        "system_fingerprint": "fp_0123456789",
-        "choices": choices,
-        "usage": usage,
-    }
-    return _frame(msgspec.json.encode(chunk))
-
-
-def _call_deltas(script: Script, number: int) -> list[dict[str, Any]]:
-    arguments = json.dumps({"text": script.argument()})
-    opening = {"id": f"call_{number:024}", "type": "function", "function": {"name": "save", "arguments": ""}}
-    pieces = [
-        {"function": {"arguments": arguments[at : at + ARGUMENT_PIECE_BYTES]}}
-        for at in range(0, len(arguments), ARGUMENT_PIECE_BYTES)
-    ]
-    return [{"tool_calls": [{"index": number % script.calls_per_step, **p}]} for p in (opening, *pieces)]
-
-
-@cache
-def _reply(script: Script, history: int, calls: int, results: int, with_usage: bool) -> list[bytes]:
-    """The reply's bytes, cut where the script pauses."""
-
-    def chunk(delta: dict[str, Any], finish: str | None = None) -> bytes:
-        return _chunk(calls, [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}])
-
-    if calls < script.calls:
-        numbers = range(calls, calls + script.calls_per_step)
-        content, finish, deltas = None, "tool_calls", [d for n in numbers for d in _call_deltas(script, n)]
+@lru_cache(64)
+def _reply(protocol: ModuleType, script: Script, reply: Reply, history: int, results: int) -> list[bytes]:
+    """The reply's bytes, cut where the script pauses. Its number is that of the calls before it."""
+    if reply.number < script.calls:
+        text = json.dumps({"text": script.argument()})
+        pieces = [text[at : at + ARGUMENT_PIECE_BYTES] for at in range(0, len(text), ARGUMENT_PIECE_BYTES)]
+        ids = (f"call_{history:012}{reply.number + n:012}" for n in range(script.calls_per_step))
+        events = protocol.tool_calls(reply, dict.fromkeys(ids, pieces))
     else:
-        content, finish, deltas = "", "stop", [{"content": text} for text in script.answer(history, results)]
-    parts = [chunk(delta) for delta in deltas]
-    parts[0] = _HEAD + chunk({"role": "assistant", "content": content, "refusal": None}) + parts[0]
-    usage = _chunk(calls, [], _USAGE) if with_usage else b""
-    parts[-1] += chunk({}, finish) + usage + _frame(b"[DONE]") + b"0\r\n\r\n"
-    return parts if script.gap_ms else [b"".join(parts)]
+        events = protocol.answer(reply, script.answer(history, results))
+    groups = [[_HEAD]]
+    for event in events:
+        if event is PAUSE:
+            groups.append([])
+        else:
+            groups[-1].append(b"%x\r\n%b\r\n" % (len(event), event))
+    groups[-1].append(b"0\r\n\r\n")
+    opening, first, *rest = map(b"".join, groups)
+    return [opening + first, *rest] if script.gap_ms else [b"".join([opening, first, *rest])]
 
 
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
-
-
-def _respond(request: dict[str, Any]) -> tuple[Script, list[bytes]]:
-    messages = [m for m in request["messages"] if m["role"] not in ("system", "developer")]
-    asked = max(n for n, message in enumerate(messages) if message["role"] == "user")
-    script = Script.in_prompt(_text(messages[asked]))
-    history = sum(len(_text(message)) >= MESSAGE_BYTES for message in messages[:asked])
-    results = [_text(message) for message in messages[asked:] if message["role"] == "tool"]
-    with_usage = bool(request.get("stream_options", {}).get("include_usage"))
-    return script, _reply(script, history, len(results), sum(SAVED in r for r in results), with_usage)
+def _respond(protocol: ModuleType, request: dict[str, Any]) -> tuple[Script, list[bytes]]:
+    said = protocol.said(request)
+    asked = max(n for n, (role, _) in enumerate(said) if role == "user")
+    script = Script.in_prompt(said[asked][1])
+    history = sum(len(text) >= MESSAGE_BYTES or text == SAVED for _, text in said[:asked])
+    results = [text for role, text in said[asked:] if role == "tool"]
+    reply = Reply(len(results), bool(request.get("stream_options", {}).get("include_usage")))
+    return script, _reply(protocol, script, reply, history, sum(SAVED in text for text in results))
 
 
 _barrier = cache(asyncio.Barrier)
@@ -100,8 +70,9 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
+                protocol = _PROTOCOLS[head.split()[1].partition(b"?")[0].rpartition(b"/")[2]]
                 length = int(head.partition(b"content-length:")[2].split()[0])
-                script, parts = _respond(msgspec.json.decode(await reader.readexactly(length)))
+                script, parts = _respond(protocol, msgspec.json.decode(await reader.readexactly(length)))
                 writer.write(parts[0])
                 if script.wait_for:
                     await _barrier(script.wait_for).wait()
@@ -114,11 +85,23 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
         writer.close()
 
 
-async def main() -> None:
-    server = await asyncio.start_server(_serve, "127.0.0.1", 0, backlog=socket.SOMAXCONN)
-    print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
-    await asyncio.to_thread(sys.stdin.read)  # ends with its parent
+async def main(ca_file: str) -> None:
+    connections = 0
+
+    async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        nonlocal connections
+        connections += 1
+        await _serve(reader, writer)
+
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(ca_file)
+    for scheme, tls in {"http": None, "https": context}.items():
+        server = await asyncio.start_server(accept, "127.0.0.1", 0, backlog=socket.SOMAXCONN, ssl=tls)
+        print(f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}", flush=True)
+    while await asyncio.to_thread(sys.stdin.readline):  # it ends with its parent
+        print(connections, flush=True)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(sys.argv[1]))

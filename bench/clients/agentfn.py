@@ -1,15 +1,27 @@
-from agentfn import EventYield, LLMChunkArriveEvent, OpenAICompatible, llm_chat
-from bench.script import INSTRUCTIONS, KEY, MODEL
+import agentfn
+from agentfn import EventYield, LLMChunkArriveEvent, llm_chat
+from bench.script import CONTEXT_WINDOW, INSTRUCTIONS, KEY, MODELS
+
+CLASSES = {
+    "chat": "OpenAICompatible",
+    "responses": "OpenAIResponsesCompatible",
+    "anthropic": "AnthropicCompatible",
+}
+
+
+async def agent(message: str, history: list | None = None): ...
+
+
+agent.__doc__ = INSTRUCTIONS
 
 
 class Client:
     history = list
 
-    def __init__(self, url, tool, **options):
-        async def agent(message: str, history: list | None = None): ...
-
-        agent.__doc__ = INSTRUCTIONS
-        self.agent = llm_chat(OpenAICompatible(KEY, MODEL, url), [tool], stream=True, **options)(agent)
+    def __init__(self, origin, protocol, tool, **options):
+        kind = getattr(agentfn, CLASSES[protocol])
+        self.model = kind(KEY, MODELS[protocol], f"{origin}/v1", context_window=CONTEXT_WINDOW)
+        self.agent = llm_chat(self.model, [tool], stream=True, **options)(agent)
 
     async def ask(self, prompt, history):
         pieces = []
@@ -17,3 +29,11 @@ class Client:
             if isinstance(output, EventYield) and isinstance(output.event, LLMChunkArriveEvent):
                 pieces.append(output.event.delta)
         return "".join(pieces)
+
+    async def extract(self, prompt, kind):
+        return (await llm_chat(self.model, output_type=kind)(agent).run(prompt)).response
+
+    def web_app(self):
+        from agentfn import web
+
+        return web.app(self.agent, authenticate=lambda request: request.headers["user"], store="web.db")

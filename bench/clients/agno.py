@@ -1,15 +1,25 @@
 from agno.agent import Agent
 from agno.models.message import Message
-from agno.models.openai import OpenAIChat
 from agno.run.agent import RunContentEvent
 
-from bench.script import INSTRUCTIONS, KEY, MODEL
+from bench.script import INSTRUCTIONS, KEY, MODELS
+
+
+def _model(origin, protocol):
+    if protocol == "anthropic":
+        from agno.models.anthropic import Claude
+
+        return Claude(id=MODELS[protocol], api_key=KEY, client_params={"base_url": origin})
+    from agno.models import openai
+
+    kind = openai.OpenAIChat if protocol == "chat" else openai.OpenAIResponses
+    return kind(id=MODELS[protocol], base_url=f"{origin}/v1", api_key=KEY)
 
 
 class Client:
-    def __init__(self, url, tool):
-        model = OpenAIChat(id=MODEL, base_url=url, api_key=KEY)
-        self.agent = Agent(model=model, tools=[tool], instructions=INSTRUCTIONS, telemetry=False)
+    def __init__(self, origin, protocol, tool):
+        self.settings = {"model": _model(origin, protocol), "instructions": INSTRUCTIONS, "telemetry": False}
+        self.agent = Agent(tools=[tool], **self.settings)
 
     def history(self, messages):
         return [Message(**message) for message in messages]
@@ -21,3 +31,6 @@ class Client:
             if isinstance(event, RunContentEvent):
                 pieces.append(event.content or "")
         return "".join(pieces)
+
+    async def extract(self, prompt, kind):
+        return (await Agent(output_schema=kind, **self.settings).arun(prompt)).content

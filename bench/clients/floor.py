@@ -3,7 +3,7 @@
 import aiohttp
 import msgspec
 
-from bench.script import INSTRUCTIONS, KEY, MODEL
+from bench.script import INSTRUCTIONS, KEY, MODELS
 
 
 class Function(msgspec.Struct):
@@ -36,13 +36,15 @@ decode = msgspec.json.Decoder(Chunk).decode
 class Client:
     history = list
 
-    def __init__(self, url, tool):
-        self.url, self.tool = f"{url}/chat/completions", tool
+    def __init__(self, origin, protocol, tool):
+        self.url, self.tool = f"{origin}/v1/chat/completions", tool
         headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
         self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
-        schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
-        tools = [{"type": "function", "function": {"name": tool.__name__, "parameters": schema}}]
-        self.fields = {"model": MODEL, "tools": tools, "stream": True}
+        name = next(iter(tool.__annotations__))
+        schema = {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
+        function = {"name": tool.__name__, "description": tool.__doc__, "parameters": schema}
+        tools = [{"type": "function", "function": function}]
+        self.fields = {"model": MODELS[protocol], "tools": tools, "stream": True}
 
     async def ask(self, prompt, history):
         messages = [
@@ -59,9 +61,15 @@ class Client:
                 result = await self.tool(**msgspec.json.decode(call["function"]["arguments"]))
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
-    async def _reply(self, messages):
+    async def extract(self, prompt, kind):
+        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt}]
+        form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": kind.model_json_schema()}}
+        text, _ = await self._reply(messages, tools=[], response_format=form)
+        return kind.model_validate_json(text)
+
+    async def _reply(self, messages, **fields):
         pieces, drafts, rest = [], {}, b""
-        body = msgspec.json.encode({**self.fields, "messages": messages})
+        body = msgspec.json.encode({**self.fields, **fields, "messages": messages})
         async with self.session.post(self.url, data=body) as response:
             while received := await response.content.readany():
                 *events, rest = (rest + received).split(b"\n\n")

@@ -1,15 +1,23 @@
-from agents import Agent, OpenAIChatCompletionsModel, Runner, function_tool, set_tracing_disabled
+from agents import (
+    Agent,
+    OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
+    Runner,
+    function_tool,
+    set_tracing_disabled,
+)
 from openai import AsyncOpenAI
 
-from bench.script import INSTRUCTIONS, KEY, MODEL
+from bench.script import INSTRUCTIONS, KEY, MODELS
 
 
 class Client:
     history = list
 
-    def __init__(self, url, tool):
+    def __init__(self, origin, protocol, tool):
         set_tracing_disabled(True)
-        model = OpenAIChatCompletionsModel(MODEL, AsyncOpenAI(base_url=url, api_key=KEY))
+        kind = OpenAIChatCompletionsModel if protocol == "chat" else OpenAIResponsesModel
+        model = kind(MODELS[protocol], AsyncOpenAI(base_url=f"{origin}/v1", api_key=KEY))
         self.agent = Agent(name="agent", instructions=INSTRUCTIONS, model=model, tools=[function_tool(tool)])
 
     async def ask(self, prompt, history):
@@ -19,3 +27,6 @@ class Client:
             if event.type == "raw_response_event" and event.data.type == "response.output_text.delta":
                 pieces.append(event.data.delta)
         return "".join(pieces)
+
+    async def extract(self, prompt, kind):
+        return (await Runner.run(self.agent.clone(tools=[], output_type=kind), prompt)).final_output

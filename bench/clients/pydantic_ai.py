@@ -8,16 +8,27 @@ from pydantic_ai.messages import (
     TextPartDelta,
     UserPromptPart,
 )
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
-from bench.script import INSTRUCTIONS, KEY, MODEL
+from bench.script import INSTRUCTIONS, KEY, MODELS
+
+
+def _model(origin, protocol):
+    if protocol == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(MODELS[protocol], provider=AnthropicProvider(base_url=origin, api_key=KEY))
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    kind = OpenAIChatModel if protocol == "chat" else OpenAIResponsesModel
+    return kind(MODELS[protocol], provider=OpenAIProvider(base_url=f"{origin}/v1", api_key=KEY))
 
 
 class Client:
-    def __init__(self, url, tool):
-        model = OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=url, api_key=KEY))
-        self.agent = Agent(model, instructions=INSTRUCTIONS, tools=[tool])
+    def __init__(self, origin, protocol, tool):
+        self.model = _model(origin, protocol)
+        self.agent = Agent(self.model, instructions=INSTRUCTIONS, tools=[tool])
 
     def history(self, messages):
         return [
@@ -36,3 +47,16 @@ class Client:
                 elif isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
                     pieces.append(event.part.content)
         return "".join(pieces)
+
+    async def extract(self, prompt, kind):
+        return (await Agent(self.model, instructions=INSTRUCTIONS, output_type=kind).run(prompt)).output
+
+    def web_app(self):
+        from pydantic_ai.ui.ag_ui import AGUIAdapter
+        from starlette.applications import Starlette
+        from starlette.routing import Route
+
+        async def run(request):
+            return await AGUIAdapter.dispatch_request(request, agent=self.agent)
+
+        return Starlette(routes=[Route("/agent/ag-ui", run, methods=["POST"])])

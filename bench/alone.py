@@ -1,12 +1,14 @@
 """Measurements of agentfn alone. They run in its process, and each sample is wall seconds or a ratio."""
 
 import asyncio
-from time import perf_counter
+from time import perf_counter, process_time
 
 import agentfn
 from bench.clients.agentfn import Client
 from bench.probes import Probes
 from bench.script import Script, WrongResult
+
+TURNS_IN_A_SAMPLE = 3
 
 
 async def abort(probes: Probes, samples: int) -> list[float]:
@@ -36,9 +38,10 @@ async def _abort_once(client: Client) -> float:
 async def sqlite(probes: Probes, samples: int) -> list[float]:
     """What each turn of one conversation takes on SQLite, less the same turn with its history passed in."""
     memory = agentfn.SelfReference("memory.db")
-    stored = Client(probes.url, probes.tool, self_reference=memory, self_reference_key="bench")
-    script, history, added = Script(tool_steps=1), [], []
-    for _ in range(samples):
+    stored = probes.new_client(self_reference=memory, self_reference_key="bench")
+    history, added = [], []
+    for number in range(samples):
+        script = Script(tool_steps=1, history=number)
         probes.arguments.clear()
         began = perf_counter()
         plain = await probes.client.agent.run(script.prompt(), history)
@@ -50,6 +53,44 @@ async def sqlite(probes: Probes, samples: int) -> list[float]:
     if agentfn.SelfReference("memory.db").snapshot_history("bench") != history:
         raise WrongResult("the stored history is not the conversation")
     return added
+
+
+async def long_memory(probes: Probes, samples: int, turns: int) -> list[float]:
+    """The CPU time of turns with memory after so many others, over the same with the history given."""
+    memory = agentfn.SelfReference("long.db")
+    stored = probes.new_client(self_reference=memory, self_reference_key="bench")
+
+    async def cpu(client: Client, script: Script, history: list | None) -> float:
+        probes.arguments.clear()
+        began = process_time()
+        text = await client.ask(script.prompt(), history)
+        spent = process_time() - began
+        script.check([text], probes.arguments)
+        return spent
+
+    for number in range(turns):
+        await cpu(stored, Script(tool_steps=1, history=number), None)
+    history, ratios = memory.snapshot_history("bench"), []
+    for first in range(turns, turns + samples * TURNS_IN_A_SAMPLE, TURNS_IN_A_SAMPLE):
+        numbers = range(first, first + TURNS_IN_A_SAMPLE)
+        kept = [await cpu(stored, Script(tool_steps=1, history=number), None) for number in numbers]
+        given = [await cpu(probes.client, Script(tool_steps=1, history=turns), history) for _ in numbers]
+        ratios.append(sum(kept) / sum(given))
+    return ratios
+
+
+async def chunk_over_chat(probes: Probes, samples: int, protocol: str, script: Script) -> list[float]:
+    """The CPU time of a reply on this protocol, over that of the same reply on Chat Completions."""
+
+    async def cpu(client: Client) -> float:
+        began = process_time()
+        text = await client.ask(script.prompt(), [])
+        spent = process_time() - began
+        script.check([text], [])
+        return spent
+
+    other = probes.new_client(protocol)
+    return [await cpu(other) / await cpu(probes.client) for _ in range(samples + 1)][1:]
 
 
 async def repl_start(probes: Probes, samples: int) -> list[float]:

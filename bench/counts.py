@@ -1,0 +1,151 @@
+"""What is counted and not timed: connections, and tokens on llama.cpp's real server."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from bench.holds import Figure
+from bench.libraries import AGENTFN, FLOOR, Library
+from bench.meter import Meter
+from bench.processes import Failed, Rig
+from bench.script import MODELS, Script
+from bench.tasks import QUESTIONS, TICKETS
+
+LEAST_CACHED = 90
+
+
+@dataclass
+class Counts:
+    """What one of the measurements below has found."""
+
+    rows: dict[str, dict[Library, int]] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
+    failures: dict[Library, str] = field(default_factory=dict)
+    misses: list[str] = field(default_factory=list)
+    model: str = ""
+
+    @contextmanager
+    def noting_failure(self, library: Library) -> Iterator[None]:
+        try:
+            yield
+        except Failed as failure:
+            self.failures[library] = str(failure)
+
+
+@dataclass(frozen=True)
+class Connections:
+    name: str
+    turns: int
+
+    def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
+        counts = Counts()
+        for protocol in MODELS:
+            row = counts.rows[f"TLS connections for {self.turns} turns, `{protocol}`"] = {}
+            for library in (library for library in libraries if protocol in library.protocols):
+                with counts.noting_failure(library), rig.worker(library, protocol, rig.tls_origin) as worker:
+                    before = rig.connections()
+                    for _ in range(self.turns):
+                        worker.run("answer", script=Script(chunks=3, tool_steps=1, gap_ms=2))
+                    row[library] = rig.connections() - before
+            if row.get(AGENTFN, 1) > 1:
+                counts.misses.append(f"agentfn opens {row[AGENTFN]} connections on `{protocol}`, not one")
+        return counts
+
+
+@dataclass(frozen=True)
+class AddedTokens:
+    """The first request's prompt. Only agentfn and the leanest peer get all the tasks, which is slow."""
+
+    name: str
+    title: str
+    probe: str
+    tasks: int
+
+    def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
+        counts, tokens, right = Counts(model=meter.path.name), {}, {}
+
+        def run(library: Library, tasks: int) -> int:
+            meter.prompts.clear()
+            with rig.worker(library, origin=meter.origin) as worker:
+                good = sum(worker.run(self.probe, number=number) for number in range(tasks))
+            if not meter.prompts:
+                raise Failed("llama.cpp has answered none of its requests")
+            tokens[library] = meter.prompts[0].tokens
+            return good
+
+        for library in libraries:
+            with counts.noting_failure(library):
+                run(library, 1)
+        leanest = min((library for library in tokens if library.is_peer), key=tokens.get, default=None)
+        for library in (AGENTFN, leanest) if leanest and AGENTFN in tokens else ():
+            with counts.noting_failure(library):
+                right[library] = run(library, self.tasks)
+        counts.rows[f"Prompt tokens {self.title}"] = tokens
+        if FLOOR in tokens:
+            counts.rows[f"Of those, added by the library {self.title}"] = {
+                library: count - tokens[FLOOR] for library, count in tokens.items()
+            }
+        counts.rows[f"Right answers of {self.tasks} {self.title}"] = right
+        if len(right) == 2 and tokens[AGENTFN] > tokens[leanest] and right[AGENTFN] <= right[leanest]:
+            extra = tokens[AGENTFN] - tokens[leanest]
+            counts.misses.append(
+                f"{self.title}, {extra} tokens more than {leanest.title} buy no right answer"
+            )
+        return counts
+
+
+@dataclass(frozen=True)
+class CachedShare:
+    name: str
+    turns: int
+
+    def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
+        if AGENTFN not in libraries:
+            return Counts()
+        counts = Counts(model=meter.path.name)
+        meter.forget()
+        with counts.noting_failure(AGENTFN), rig.worker(AGENTFN, origin=meter.origin) as worker:
+            worker.run("conversations.with_memory", turns=self.turns, seconds_allowed=60 * self.turns)
+            tokens, cached = map(sum, zip(*meter.prompts, strict=True))
+            title = f"{self.turns} turns with a tool and memory"
+            counts.figures = [
+                Figure(f"{title}: model calls", len(meter.prompts), ""),
+                Figure(f"{title}: prompt tokens", tokens, ""),
+                Figure(
+                    f"{title}: served from the cache",
+                    100 * cached / tokens,
+                    "%",
+                    LEAST_CACHED,
+                    more_is_better=True,
+                ),
+            ]
+        return counts
+
+
+@dataclass(frozen=True)
+class LookUps:
+    name: str
+    orders: int
+
+    def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
+        if AGENTFN not in libraries:
+            return Counts()
+        counts = Counts(model=meter.path.name)
+        with counts.noting_failure(AGENTFN), rig.worker(AGENTFN) as worker:
+            for way in ("one by one", "in one reply", "in one cell"):
+                requests = worker.run("conversations.look_ups", way=way, orders=self.orders)
+                title = f"{self.orders} look-ups {way}"
+                counts.figures += [
+                    Figure(f"{title}: model calls", len(requests), ""),
+                    Figure(f"{title}: prompt tokens", sum(map(meter.count, requests)), ""),
+                ]
+        return counts
+
+
+COUNTS = (
+    Connections("connections", 20),
+    AddedTokens("tool-tokens", "with one tool", "tasks.with_tool", len(QUESTIONS)),
+    AddedTokens("typed-tokens", "with a typed result", "tasks.typed", len(TICKETS)),
+    CachedShare("cache", 20),
+    LookUps("look-ups", 50),
+)
