@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from operator import truediv
 from statistics import median
 
 from bench import browsers
@@ -107,16 +108,19 @@ class Comparison:
         return {library: median(samples) for library, samples in self.samples.items()}
 
     @property
+    def _ratios(self) -> dict[Library, float]:
+        """Each is a median over the rounds, because the machine's speed changes less within one."""
+        ours = self.samples.get(AGENTFN)
+        peers = (library for library in self.samples if library.is_peer and ours)
+        return {peer: median(map(truediv, self.samples[peer], ours)) for peer in peers}
+
+    @property
     def fastest_peer(self) -> Library | None:
-        return min(
-            (library for library in self.samples if library.is_peer), key=self.medians.get, default=None
-        )
+        return min(self._ratios, key=self._ratios.get, default=None)
 
     @property
     def ratio(self) -> float | None:
-        if self.fastest_peer is None or AGENTFN not in self.samples:
-            return None
-        return self.medians[self.fastest_peer] / self.medians[AGENTFN]
+        return min(self._ratios.values(), default=None)
 
 
 def compare(

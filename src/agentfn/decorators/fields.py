@@ -9,6 +9,7 @@ _OPTIONS = (
     *("self_reference", "self_reference_key", "strict_signature", "limits", "approve", "auto_compact"),
     *("output_mode", "output_retries", "system_prompt_template", "user_prompt_template"),
 )
+_OPTIONS_OR_FIELDS = ("hooks", "handoffs", "output_type")
 
 _ADVICE = {
     "retries max_retries num_retries": "Set max_retries on the model, or output_retries on the decorator.",
@@ -71,6 +72,6 @@ def _advice(name: str, value: Any) -> str | None:
 
     if known := next((advice for names, advice in _ADVICE.items() if name in names.split()), None):
         return known
-    if meant := difflib.get_close_matches(name, _OPTIONS, n=1, cutoff=0.8):
+    if meant := difflib.get_close_matches(name, (*_OPTIONS, *_OPTIONS_OR_FIELDS), n=1, cutoff=0.8):
         return f"Did you mean {meant[0]}?"
     return "It is no option of this decorator, and its value is not JSON." if callable(value) else None

@@ -13,10 +13,12 @@ from agentfn.decorators.spec import AgentSpec
 from agentfn.errors import aborted
 from agentfn.events.outcome import Outcome
 from agentfn.loop.plugin import Plugin
+from agentfn.loop.spec import Prompt
 from agentfn.messages.content import Part
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import TurnStarted
 from agentfn.tools.context import Context
+from agentfn.tools.toolkit import Toolkit
 
 SYSTEM_TEMPLATE = """\
 Act as the function described here. The user gives its arguments, and you give its result.
@@ -56,6 +58,9 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     async def instruction_text(self, context: Callable[[], Context]) -> str:
         text = await super().instruction_text(context)
         return self._system_prompt(self._fields(text)) if self.filled is None else text
+
+    async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
+        return replace(await super().prompt(toolkit, context, has_memory), wraps_instructions=True)
 
     def _system_prompt(self, fields: dict[str, Any]) -> str:
         template = self.system_prompt_template

@@ -18,7 +18,7 @@ from agentfn.values import NoJSONForm
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 _PROMPT_TAG = re.compile(r"<(?=[\s/]*(?:tool_best_practices|experience|must_principles)\b)", re.IGNORECASE)
-_PRINCIPLES = (
+PRINCIPLES = (
     "<must_principles>\n"
     "To use a tool, call it natively. Never write out a call, or make up its result, as text.\n"
     "</must_principles>"
@@ -84,7 +84,7 @@ def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prom
         if guidance
         else "",
         instructions=instructions,
-        principles=_PRINCIPLES if toolkit.by_name else "",
+        principles=PRINCIPLES if toolkit.by_name else "",
     )
 
 

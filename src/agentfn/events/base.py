@@ -1,6 +1,5 @@
 """What all events have in common."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -107,27 +106,17 @@ class ReActEvent:
 
     def to_dict(self) -> dict[str, Any]:
         """The event as JSON-ready data."""
-        data = {}
-        for name in (f.name for f in fields(self) if f.name not in self._derived):
-            value = getattr(self, name)
-            data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
-        del data["extra"]["origin"]
-        return msgspec.json.decode(encode(data), type=dict[str, Any])  # NaN and infinities become None
+        # Through JSON, in which NaN and the infinities become None.
+        return msgspec.json.decode(encode(event_data(self)), type=dict[str, Any])
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "ReActEvent":
         """The event that `to_dict` described. Fields that this version does not know are ignored."""
         kind = _CLASSES[ReActEventType(data["event_type"])]
-        values: dict[str, Any] = {}
-        for f in (f for f in fields(kind) if f.name in data):
-            value = data[f.name]
-            if f.type is BaseException:
-                value = error_from_data(value)
-            elif f.type is LazyCost:
-                value = msgspec.convert(value, Decimal | None)
-            elif f.type is not _Extra and get_origin(f.type) is not Lazy:
-                value = msgspec.convert(value, f.type)
-            values[f.name] = value
+        read = msgspec.structs.asdict(msgspec.convert(data, _form_of(kind)))
+        values = {name: value for name, value in read.items() if name in data}
+        if "error" in values:
+            values["error"] = error_from_data(values["error"])
         return kind._restore(values)
 
     @classmethod
@@ -150,6 +139,32 @@ class ReActEvent:
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
 
 
+@cache
+def _stored_fields(kind: type[ReActEvent]) -> list[str]:
+    return [f.name for f in fields(kind) if f.name not in kind._derived]
+
+
+@cache
+def _form_of(kind: type[ReActEvent]) -> type[msgspec.Struct]:
+    """A struct that gives all of an event's data their types in one step."""
+
+    def stored_as(annotation: Any) -> Any:
+        is_plain_data = annotation in (BaseException, _Extra) or get_origin(annotation) is Lazy
+        return Any if is_plain_data else Decimal | None if annotation is LazyCost else annotation
+
+    return msgspec.defstruct(kind.__name__, [(f.name, stored_as(f.type), None) for f in fields(kind)])
+
+
+def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
+    """A copy of its fields that can be encoded as JSON. Those that are replaced are not read."""
+    replacements["extra"] = {k: v for k, v in vars(event).get("_extra", {}).items() if k != "origin"}
+    data = {}
+    for name in _stored_fields(type(event)):
+        value = replacements[name] if name in replacements else getattr(event, name)
+        data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
+    return data
+
+
 def built(kind: Callable[P, E], /, *_: P.args, **values: P.kwargs) -> E:
     """`kind(**values)` at a fraction of the cost, for the events of every turn. It takes no `extra`."""
     event = object.__new__(kind)  # type: ignore[arg-type]
@@ -167,6 +182,7 @@ def list_fields(event_type: ReActEventType) -> list[str]:
 
 def copy_event(event: ReActEvent) -> ReActEvent:
     """A copy that can be given another origin. Its `extra` holds the origin, so that is copied too."""
-    twin = copy.copy(event)
+    twin = object.__new__(type(event))
+    twin.__dict__ = vars(event).copy()
     twin.extra = vars(event).get("_extra")
     return twin

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Generic, Literal, TypeGuard, overload
 
 from typing_extensions import TypeVar
@@ -20,38 +21,43 @@ T = TypeVar("T")
 R = TypeVar("R", default=Any)
 
 
-@dataclass
-class ResponseYield(Generic[R]):
-    """A response, with the history so far. It unpacks as `(response, messages)`.
+class _Ending:
+    """How a turn has ended. In a base class, it is no field of the dataclass and costs a chunk nothing."""
 
-    A turn's last one also says how the turn has ended. That stays out of equality and of `asdict`.
-    """
+    status: Status | None = None
+    """None on a response that is not the turn's last."""
+    usage: LLMUsage | None = None
+    """The turn's tokens, with those of its forks, nested agents and compaction."""
+    agent_name: str = ""
+    """The agent that gave the answer."""
+    _cost: Cost = None
 
-    response: R
-    messages: Lazy[MessageList] = Lazy()
-    type: Literal["response"] = "response"
-
-    def __post_init__(self) -> None:
-        self.status: Status | None = None
-        """None on a response that is not the turn's last."""
-        self.usage: LLMUsage | None = None
-        """The turn's tokens, with those of its forks, nested agents and compaction."""
-        self.agent_name = ""
-        """The agent that gave the answer."""
-        self.citations: list[Citation] = []
+    @cached_property
+    def citations(self) -> list[Citation]:
         """The sources that the agent's replies in this turn cite."""
-        self.pending: list[PendingCall] = []
+        return []
+
+    @cached_property
+    def pending(self) -> list[PendingCall]:
         """The calls for which a paused turn waits."""
-        self._cost: Cost = None
+        return []
 
     @property
     def cost(self) -> Decimal | None:
         """`usage` in US dollars, or None if any call's price is unknown."""
         return value_of(self._cost)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__post_init__()  # one that an earlier release has pickled lacks these
-        vars(self).update(state)
+
+@dataclass
+class ResponseYield(_Ending, Generic[R]):
+    """A response, with the history so far. It unpacks as `(response, messages)`.
+
+    A turn's last one also says how the turn has ended. That stays out of equality and of `asdict`.
+    """
+
+    response: R
+    messages: Lazy[MessageList] = Lazy("_messages")
+    type: Literal["response"] = "response"
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.response, self.messages))
@@ -98,8 +104,10 @@ class EventYield:
         return f"EventYield({self.event!r})"
 
     def respond(self, response: Any) -> ResponseYield:
-        """A response that shares this output's history."""
-        return ResponseYield(response, self._messages)
+        """A response that shares this output's history. It runs for every chunk, so `__init__` is skipped."""
+        output: Any = object.__new__(ResponseYield)
+        output.response, output._messages = response, self._messages
+        return output  # type: ignore[no-any-return]
 
 
 def event_output(event: ReActEvent, history: Deferred[MessageList]) -> EventYield:

@@ -31,18 +31,22 @@ class Prompt(Struct):
     notice: str = ""
     answer_format: str = ""
     principles: str = ""
+    """Sent only beside other words of ours, which might lead a model to write a call out as text."""
+    wraps_instructions: bool = False
+    """Whether `instructions` has words of ours around the user's."""
     history_overrides: bool = True
     """Whether a system message in the history takes the place of `instructions`."""
 
     def render(self, from_history: str | None = None) -> str:
         given = self.instructions if from_history is None or not self.history_overrides else from_history
+        has_our_words = self.tool_guidance or self.experience or self.answer_format or self.wraps_instructions
         sections = (
             self.tool_guidance,
             given,
             self.experience,
             self.notice,
             self.answer_format,
-            self.principles,
+            self.principles if has_our_words else "",
         )
         return "\n\n".join(filter(None, sections))
 

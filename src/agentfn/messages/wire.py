@@ -171,6 +171,11 @@ def chunk_of(finish_reason: str | None = None, usage: LLMUsage | None = None, **
     return LLMStreamChunk([ChunkChoice(Delta(**delta), finish_reason)], usage)
 
 
+def text_chunk(text: str | None) -> LLMStreamChunk:
+    """`chunk_of(content=text)` at half the cost, for most of a stream."""
+    return LLMStreamChunk([ChunkChoice(Delta(text))])
+
+
 class AssistantMessage(Wire):
     role: str = "assistant"
     content: str | None = None

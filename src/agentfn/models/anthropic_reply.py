@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from agentfn.errors import ServerError
 from agentfn.messages.jsontext import decode, to_text
 from agentfn.messages.wire import (
@@ -16,6 +18,7 @@ from agentfn.messages.wire import (
     ProviderToolStep,
     ToolCallDelta,
     chunk_of,
+    text_chunk,
 )
 from agentfn.models.assemble import DISCARDED
 from agentfn.models.chunks import BETWEEN_TEXTS, Reader, as_dict, count, dicts_in, only, usage_of
@@ -35,6 +38,25 @@ _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_toke
 _CHAT_ORDER = re.compile(r"(thinking |redacted_thinking )*(text )?(tool_use )*")
 
 
+class _Delta(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    partial_json: str | None = None
+    thinking: str | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    """What is needed of one that only adds a piece to the reply."""
+
+    type: str
+    index: int | None = None
+    delta: _Delta | None = None
+    error: Any = None
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
 class AnthropicReader(Reader):
     def __init__(self) -> None:
         super().__init__()
@@ -50,18 +72,27 @@ class AnthropicReader(Reader):
         """What goes before the next text, if another kind of block has come since the last."""
         self._tool_names: dict[str, str] = {}
 
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        event = self.regular(_decode_event, data)
+        if event is not None and event.type == "content_block_delta" and event.delta and not event.error:
+            match (delta := event.delta).type:
+                case "text_delta":
+                    return text_chunk(self._more_text(event.index, delta.text))
+                case "input_json_delta" if event.index in self._calls:
+                    return self._more_arguments(event.index, delta.partial_json)
+                case "thinking_delta":
+                    return _more_thinking(event.index, delta.thinking)
+        return super().event(data)
+
     def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
         index, delta = count(payload.get("index")), as_dict(payload.get("delta"))
         match payload.get("type"), delta.get("type"):
             case "content_block_delta", "text_delta":
-                return chunk_of(content=self._more_text(index, self.text(delta.get("text"), "text")))
+                return text_chunk(self._more_text(index, self.text(delta.get("text"), "text")))
             case "content_block_delta", "input_json_delta" if index in self._calls:
-                function = FunctionDelta(None, self.text(delta.get("partial_json"), index))
-                return chunk_of(tool_calls=[ToolCallDelta(self._calls[index], function=function)])
+                return self._more_arguments(index, self.text(delta.get("partial_json"), index))
             case "content_block_delta", "thinking_delta":
-                text = self.text(delta.get("thinking"), "thinking")
-                block = {"type": "thinking", "index": index, "thinking": text}
-                return chunk_of(reasoning=text, reasoning_details=[block])
+                return _more_thinking(index, self.text(delta.get("thinking"), "thinking"))
             case "content_block_delta", "signature_delta":
                 block = {"type": "thinking", "index": index, "signature": delta.get("signature")}
                 return chunk_of(reasoning_details=[block])
@@ -106,6 +137,9 @@ class AnthropicReader(Reader):
         self._pieces.setdefault(index, []).append(text)
         gap, self._gap, self._has_text = self._gap, "", True
         return gap + text
+
+    def _more_arguments(self, index: int | None, text: str | None) -> LLMStreamChunk:
+        return chunk_of(tool_calls=[ToolCallDelta(self._calls[index], None, FunctionDelta(None, text))])
 
     def _open(self, blocks: dict[int | None, dict[str, Any]]) -> dict[str, Any]:
         """The delta that some new content blocks amount to."""
@@ -211,6 +245,10 @@ class AnthropicReader(Reader):
             case str():
                 return block
         return None
+
+
+def _more_thinking(index: int | None, text: str | None) -> LLMStreamChunk:
+    return chunk_of(reasoning=text, reasoning_details=[{"type": "thinking", "index": index, "thinking": text}])
 
 
 def _citation(cited: dict[str, Any]) -> Citation:

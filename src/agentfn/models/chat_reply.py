@@ -23,7 +23,7 @@ from agentfn.models.think_tags import ThinkTags
 
 _FAILED = ("error", "network_error")
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
-_decode_regular = msgspec.json.Decoder(LLMStreamChunk).decode
+_decode_chunk = msgspec.json.Decoder(LLMStreamChunk).decode
 
 
 class ChatReader(Reader):
@@ -42,12 +42,7 @@ class ChatReader(Reader):
     def event(self, data: bytes) -> LLMStreamChunk | None:
         if data == b" [DONE]":  # the decoder's exception would cost more than all these comparisons
             return super().event(data)
-        # Nearly every chunk is in the documented shape, and decodes in one step.
-        try:
-            chunk = _decode_regular(data)
-        except (ValueError, RecursionError):
-            return super().event(data)
-        if chunk.error or self._half_pairs:
+        if (chunk := self.regular(_decode_chunk, data)) is None or chunk.error:
             return super().event(data)
         if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
             return super().event(data)

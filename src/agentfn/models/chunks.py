@@ -1,5 +1,6 @@
 """What the protocols share in reading replies as they really come: a strange field is dropped, not fatal."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -36,6 +37,8 @@ def dicts_in(value: Any) -> list[dict[str, Any]]:
 
 
 def count(value: Any) -> int | None:
+    if value is None or type(value) is int:
+        return value
     try:
         return msgspec.convert(value, int, strict=False)
     except msgspec.ValidationError:
@@ -68,10 +71,7 @@ def usage_of(
     prompt: Any, completion: Any, total: Any, cached: Any, written: Any, reasoning: Any, raw: dict[str, Any]
 ) -> LLMUsage | None:
     """Usage from raw counts, or None if there are none."""
-    prompt, completion, total, cached, written, reasoning = (
-        None if value is None else count(value)
-        for value in (prompt, completion, total, cached, written, reasoning)
-    )
+    prompt, completion, total, cached, written, reasoning = map(count, (prompt, completion, total, cached, written, reasoning))
     if not (prompt or completion or total):
         return None
     return LLMUsage(
@@ -120,6 +120,15 @@ class Reader:
             self.complete = self.closed = True
             return self.end()
         return self.streamed(self._parse(data)) if data.startswith((b"{", b"[")) else None
+
+    def regular(self, decode_typed: Callable[[bytes], T], data: bytes) -> T | None:
+        """An event decoded in one step, as nearly all can be. None leaves it to the lenient `event`."""
+        if self._half_pairs or type(data) is ErrorData:
+            return None
+        try:
+            return decode_typed(data)
+        except (ValueError, RecursionError):
+            return None
 
     def body(self, data: bytes) -> LLMStreamChunk:
         """A reply that was not streamed, as one chunk."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from agentfn.errors import ModelError, ServerError
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.wire import (
@@ -12,6 +14,7 @@ from agentfn.messages.wire import (
     ProviderToolStep,
     ToolCallDelta,
     chunk_of,
+    text_chunk,
 )
 from agentfn.models.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
 from agentfn.models.failures import provider_error
@@ -19,6 +22,8 @@ from agentfn.models.failures import provider_error
 FOLLOWER = "followed_by"
 """Our note, on a reasoning item, of the item after it. The API takes the two back only together."""
 
+_TEXT_DELTA = "response.output_text.delta"
+_ARGUMENTS_DELTA = "response.function_call_arguments.delta"
 _DELTA_FIELDS = {
     "response.refusal.delta": "refusal",
     "response.reasoning_summary_text.delta": "reasoning",
@@ -27,6 +32,19 @@ _DELTA_FIELDS = {
 _NOT_TOOLS = ("message", "reasoning", "function_call", "compaction")
 _CALL_FIELDS = ("call_id", "name", "arguments")
 _PLAIN_FIELDS = {"type", "id", "status", "role", "content"}
+
+
+class _Event(msgspec.Struct, gc=False):
+    """What is needed of one that only adds a piece to the reply."""
+
+    type: str
+    delta: str | None = None
+    item_id: str | None = None
+    output_index: int | None = None
+    error: Any = None
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
 
 
 class ResponsesReader(Reader):
@@ -42,24 +60,26 @@ class ResponsesReader(Reader):
         """What goes before the next text, if another item has begun since the last."""
         self._reported: set[tuple[str, str]] = set()
 
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        event = self.regular(_decode_event, data)
+        if event is not None and event.delta is not None and not event.error:
+            if event.type == _TEXT_DELTA:
+                return self._more_text(event.delta)
+            if event.type == _ARGUMENTS_DELTA:
+                return self._more_arguments(self._call_at(event.item_id, event.output_index), event.delta)
+            if name := _DELTA_FIELDS.get(event.type):
+                return self._more_of(name, event.delta)
+        return super().event(data)
+
     def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
         kind, item = str(payload.get("type")), as_dict(payload.get("item"))
-        if kind == "response.output_text.delta":
-            if text := self.text(payload.get("delta"), "content"):
-                self._streamed.add("content")
-                text, self._gap = self._gap + text, ""
-            return chunk_of(content=text)
+        if kind == _TEXT_DELTA:
+            return self._more_text(self.text(payload.get("delta"), "content"))
+        if kind == _ARGUMENTS_DELTA:
+            index = self._call_at(payload.get("item_id"), payload.get("output_index"))
+            return self._more_arguments(index, self.text(payload.get("delta"), index))
         if name := _DELTA_FIELDS.get(kind):
-            self._streamed.add(name)
-            delta: dict[str, Any] = {name: self.text(payload.get("delta"), name)}
-            return chunk_of(**delta)
-        if kind == "response.function_call_arguments.delta":
-            index = self._calls.get(str(payload.get("item_id")))
-            if index is None:
-                index = self._calls.get(f"at {payload.get('output_index')}", self._call_count - 1)
-            if arguments := self.text(payload.get("delta"), index):
-                self._have_arguments.add(index)
-            return chunk_of(tool_calls=[ToolCallDelta(index, function=FunctionDelta(None, arguments))])
+            return self._more_of(name, self.text(payload.get("delta"), name))
         steps = []
         if kind == "response.output_item.added":
             self._gap = BETWEEN_TEXTS * ("content" in self._streamed)
@@ -137,6 +157,26 @@ class ResponsesReader(Reader):
             chunk.choices[0].delta.extras = extras
         chunk.id, chunk.model = only(str, payload.get("id")) or "", only(str, payload.get("model")) or ""
         return chunk
+
+    def _more_text(self, text: str | None) -> LLMStreamChunk:
+        if text:
+            self._streamed.add("content")
+            text, self._gap = self._gap + text, ""
+        return text_chunk(text)
+
+    def _more_of(self, name: str, text: str | None) -> LLMStreamChunk:
+        self._streamed.add(name)
+        delta: dict[str, Any] = {name: text}
+        return chunk_of(**delta)
+
+    def _more_arguments(self, index: int, arguments: str | None) -> LLMStreamChunk:
+        if arguments:
+            self._have_arguments.add(index)
+        return chunk_of(tool_calls=[ToolCallDelta(index, None, FunctionDelta(None, arguments))])
+
+    def _call_at(self, item_id: Any, output_index: Any) -> int:
+        index = self._calls.get(str(item_id))
+        return self._calls.get(f"at {output_index}", self._call_count - 1) if index is None else index
 
     def _joined(self, parts: list[dict[str, Any]], key: str = "text") -> str:
         return "".join(self.text(part.get(key)) or "" for part in parts)

@@ -1,10 +1,15 @@
 """Server-sent events, from bytes split anywhere."""
 
+import re
+
 from msgspec import Struct
 
 from agentfn.errors import TooLargeError
 
 MAX_EVENT_BYTES = 16 * 2**20
+
+_split_at_usual_events = re.compile(rb"(?m)^(?:event: ?(?!error)\S*\n)?data:(.*)\n\n").split
+"""The usual event has one line of data, perhaps after one with its name."""
 
 
 class ErrorData(bytes):
@@ -20,12 +25,18 @@ class SSEParser(Struct, eq=False):
 
     def feed(self, received: bytes) -> list[bytes]:
         """The data of each event that these bytes complete."""
-        if not (self._held_bytes or self._is_error) and received[:5] == b"data:" and received[-2:] == b"\n\n":
-            # The usual read: whole events of one line each.
-            whole = received[5:-2].split(b"\n\ndata:")
-            if received.count(b"\n") == 2 * len(whole) and b"\r" not in received:
-                self._after_cr = False
-                return whole
+        if self._after_cr or b"\r" in received:
+            return self._feed_lines(received)
+        if self._held_bytes or self._is_error:  # an event is under way
+            end, blank_line, rest = received.partition(b"\n\n")
+            events = self._feed_lines(end + blank_line)
+            return events + self.feed(rest) if rest else events
+        *parts, rest = _split_at_usual_events(received)
+        if any(parts[::2]):  # something else stands between them
+            return self._feed_lines(received)
+        return parts[1::2] + self._feed_lines(rest) if rest else parts[1::2]
+
+    def _feed_lines(self, received: bytes) -> list[bytes]:
         if self._after_cr and received.startswith(b"\n"):
             received = received[1:]
         self._after_cr = received.endswith(b"\r")

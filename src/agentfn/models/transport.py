@@ -230,18 +230,26 @@ async def _open(
     raise failure  # out here, so that it keeps no link to aiohttp's error, which holds the headers
 
 
-class _Body(aiohttp.BytesPayload):
-    """Request bytes, without aiohttp's warning about bodies over a megabyte, which images make usual."""
+class _Body(aiohttp.Payload):
+    """Request bytes. aiohttp's own class for them warns above a megabyte, which images make usual."""
+
+    autoclose = True
 
     def __init__(self, body: bytes) -> None:
-        aiohttp.Payload.__init__(self, body, content_type="application/json")
-        self._size = len(body)
-        self._large = len(body) > LARGE_BODY_BYTES
+        super().__init__(body, content_type="application/json")
+        self._body = body
 
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        if self._large:
+    @property
+    def size(self) -> int:
+        return len(self._body)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._body.decode(encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        if len(self._body) > LARGE_BODY_BYTES:
             writer.send_headers()
-        await super().write_with_length(writer, content_length)
+        await writer.write(self._body)
 
 
 def _reason(error: BaseException) -> str:

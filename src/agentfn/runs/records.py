@@ -4,11 +4,10 @@ A run's messages and tool definitions are numbered, and each is stored once, in 
 record that needs it. Lists of them are ranges of numbers, so a step does not cost the whole history.
 """
 
-import copy
 from collections import defaultdict
 from typing import Any
 
-from agentfn.events.base import ReActEvent, list_fields
+from agentfn.events.base import ReActEvent, event_data, list_fields
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ToolApprovalRequestEvent
 from agentfn.messages.deferred import Deferred, GrowingText, defer
@@ -72,10 +71,8 @@ class Writer:
         if history is not self._history:
             self._history = history
             record["history"] = self._ranges(history.get(), record)
-        event = copy.copy(event)
-        for name in list_fields(event.event_type):
-            setattr(event, name, self._ranges(getattr(event, name), record))
-        return record | {"event": event.to_dict()}
+        lists = {name: self._ranges(getattr(event, name), record) for name in list_fields(event.event_type)}
+        return record | {"event": event_data(event, **lists)}
 
     def _ranges(self, items: list[dict[str, Any]], record: dict[str, Any]) -> Ranges:
         ranges: Ranges = []

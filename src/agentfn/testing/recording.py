@@ -15,6 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from agentfn.decorators.memory import REPL_LOST
+from agentfn.decorators.prompt import PRINCIPLES
 from agentfn.errors import AgentError, ConfigError, ModelError, error_from_data, error_to_data
 from agentfn.messages.history import Message, with_call_ids
 from agentfn.messages.jsontext import decode, encode
@@ -202,10 +203,12 @@ class Recording(Model):
     def _key(self, request: dict[str, Any]) -> bytes:
         names = ((as_dict(tool.get("function")).get("name"), tool) for tool in dicts_in(request.get("tools")))
         tools = [name if name in self._matched_by_name else tool for name, tool in names]
+        messages = dicts_in(request.get("messages"))
         if self._notice_may_move:
-            messages = map(_without_notice, dicts_in(request.get("messages")))
-            request = request | {"messages": [*filter(None, messages)]}
-        return msgspec.json.encode(request | {"tools": tools}, order="sorted")
+            messages = [*filter(None, map(_without_notice, messages))]
+        return msgspec.json.encode(
+            request | {"messages": _without_principles(messages), "tools": tools}, order="sorted"
+        )
 
     def _save(self, exchange: _Exchange) -> None:
         """Append in place, so that the file is whole after each exchange and a long one is not rewritten."""
@@ -240,6 +243,15 @@ def _retryable_if_begun(error: AgentError, exchange: _Exchange) -> AgentError:
     if isinstance(error, ModelError) and not exchange.chunks:
         error.retryable = False
     return error
+
+
+def _without_principles(messages: list[Message]) -> list[Message]:
+    """Older recordings have them in every system prompt that comes with tools."""
+    match messages:
+        case [{"role": "system", "content": str(prompt)} as system, *rest] if prompt.endswith(PRINCIPLES):
+            prompt = prompt.removesuffix(PRINCIPLES).removesuffix("\n\n")
+            return [system | {"content": prompt}, *rest] if prompt else rest
+    return messages
 
 
 def _is_prompt_with_notice(message: Message) -> bool:
