@@ -8,7 +8,8 @@ from bench.clients.agentfn import Client
 from bench.probes import Probes
 from bench.script import Script, WrongResult
 
-TURNS_IN_A_SAMPLE = 3
+TURNS_IN_A_SAMPLE = 10
+"""Enough that each side has its share of the rare full garbage collections."""
 
 
 async def abort(probes: Probes, samples: int) -> list[float]:
@@ -70,11 +71,11 @@ async def long_memory(probes: Probes, samples: int, turns: int) -> list[float]:
 
     for number in range(turns):
         await cpu(stored, Script(tool_steps=1, history=number), None)
-    history, ratios = memory.snapshot_history("bench"), []
+    ratios = []
     for first in range(turns, turns + samples * TURNS_IN_A_SAMPLE, TURNS_IN_A_SAMPLE):
-        numbers = range(first, first + TURNS_IN_A_SAMPLE)
+        numbers, history = range(first, first + TURNS_IN_A_SAMPLE), memory.snapshot_history("bench")
         kept = [await cpu(stored, Script(tool_steps=1, history=number), None) for number in numbers]
-        given = [await cpu(probes.client, Script(tool_steps=1, history=turns), history) for _ in numbers]
+        given = [await cpu(probes.client, Script(tool_steps=1, history=first), history) for _ in numbers]
         ratios.append(sum(kept) / sum(given))
     return ratios
 

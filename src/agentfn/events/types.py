@@ -118,16 +118,14 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
 
 
 def argument_event(
-    common: CommonFields, tool_name: str, call_id: str, argname: str, delta: str, is_json: bool
+    common: CommonFields, tool_name: str, call_id: str, delta: tuple[str, str, bool]
 ) -> ReActEvent:
     """Skips `__init__`, as `chunk_event` does."""
     event = object.__new__(ToolCallArgumentsDeltaEvent)
     event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
     event.tool_name = tool_name
     event.tool_call_id = call_id
-    event.argname = argname
-    event.argcontent_delta = delta
-    event.is_json = is_json
+    event.argname, event.argcontent_delta, event.is_json = delta
     return event
 
 

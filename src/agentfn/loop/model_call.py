@@ -48,7 +48,6 @@ from agentfn.models.argument_deltas import ArgumentScanner, Delta
 from agentfn.models.assemble import Assembler, CallDraft
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model, ModelCall
-from agentfn.models.chunks import has_news
 from agentfn.models.rejections import complaint_about, report
 from agentfn.models.secrets import shown_fields
 
@@ -172,25 +171,26 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
     """Read one attempt. This is the hot path: a chunk costs constant work, and no await of its own."""
     text, channel, index = assembler.text, turn.channel, 0
     turn.text = text if call.stream else None
-    arguments = _ArgumentEvents(turn)
+    arguments = _ArgumentEvents(turn, assembler)
     watchers = [plugin for plugin in turn.plugins if plugin.watches_text]
     async with aclosing(model.attempt_reply(call)) as batches:
         async for batch in batches:
             common = turn.common_fields()
             for chunk in batch:
-                length = text.length
-                assembler.add(chunk)
+                is_news = assembler.add(chunk)
+                if assembler.grown and call.stream and not (is_news and chunk.choices[0].delta.tool_calls):
+                    arguments.send(common)  # they came before this chunk
                 if assembler.tool_steps:
                     _report_tool_steps(turn, assembler)
-                if not call.stream or not (text.length > length or has_news(chunk)):
+                if not (is_news and call.stream):
                     continue
                 channel.events.append(chunk_event(common, chunk, index, text))
                 index += 1
-                if chunk.choices[0].delta.tool_calls:
-                    arguments.send(assembler.grown, common)
                 if watchers:
                     for watcher in watchers:
                         watcher.text_grew(turn, text, ended=False)
+            if assembler.grown and call.stream:
+                arguments.send(common)
             assembler.check_size()
             if channel.events:
                 channel.wake_reader()
@@ -198,7 +198,7 @@ async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembl
                     await turn.gate()
     reply = assembler.reply()
     if call.stream:
-        arguments.send_unscanned(assembler, reply)
+        arguments.send_unscanned(reply)
         for watcher in watchers:
             watcher.text_grew(turn, text, ended=True)
         if channel.events:
@@ -214,27 +214,31 @@ def _report_tool_steps(turn: Turn, assembler: Assembler) -> None:
 
 
 class _ArgumentEvents(msgspec.Struct):
+    """Pieces of an argument that have arrived together make one event."""
+
     _turn: Turn
+    _assembler: Assembler
     _scanners: dict[CallDraft, ArgumentScanner] = {}
+    _pieces_read: dict[CallDraft, int] = {}
 
-    def send(self, grown: list[CallDraft], common: CommonFields) -> None:
-        for draft in grown:
-            if draft.name:
+    def send(self, common: CommonFields) -> None:
+        for draft in self._assembler.grown:
+            if draft.name and (new := draft.arguments[self._pieces_read.get(draft, 0) :]):
                 scanner = self._scanners.get(draft) or self._scanners.setdefault(draft, ArgumentScanner())
-                while scanner.pieces_read < len(draft.arguments):
-                    self._emit(draft, scanner.feed(draft.arguments[scanner.pieces_read]), common)
+                self._pieces_read[draft] = len(draft.arguments)
+                self._emit(draft, scanner.feed("".join(new)), common)
+        self._assembler.grown.clear()
 
-    def send_unscanned(self, assembler: Assembler, reply: LLMResponse) -> None:
+    def send_unscanned(self, reply: LLMResponse) -> None:
         """Arguments that could be read only once they were whole, such as JSON encoded twice."""
         for call in reply.choices[0].message.tool_calls or ():
-            draft = assembler.drafts[call.id]
+            draft = self._assembler.drafts[call.id]
             if draft not in self._scanners or not self._scanners[draft].found_any:
                 self._emit(draft, ArgumentScanner().feed(call.function.arguments), self._turn.common_fields())
 
     def _emit(self, draft: CallDraft, deltas: list[Delta], common: CommonFields) -> None:
-        turn = self._turn
-        for name, delta, is_json in deltas:
-            turn.channel.events.append(argument_event(common, draft.name, draft.id, name, delta, is_json))
+        for delta in deltas:
+            self._turn.channel.events.append(argument_event(common, draft.name, draft.id, delta))
 
 
 def _as_data(call: ToolCall) -> dict[str, Any]:

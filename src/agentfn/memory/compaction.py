@@ -14,10 +14,9 @@ from agentfn.memory.recaps import (
     Recaps,
     compacted,
     conversation_of,
-    system_of,
 )
 from agentfn.memory.session import session_of
-from agentfn.memory.sizing import LEAST_ROOM, latest_steps_start, shortened, size
+from agentfn.memory.sizing import LEAST_ROOM, RunningSize, latest_steps_start, shortened, size
 from agentfn.memory.summariser import PORTION, NoSummary, Summariser
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import value_of
@@ -47,6 +46,7 @@ class Compactor(Plugin):
         self._recaps = recaps
         self._automatic = automatic
         self._own_history: OwnHistory | None = None
+        self._size = RunningSize()
         self._overflows = 0
         """Context-overflow errors during the current model call."""
         self._overflow_pending = False
@@ -90,11 +90,10 @@ class Compactor(Plugin):
         overflowed, self._overflow_pending = self._overflow_pending, False
         if not (self._automatic and (draft.model.context_window or overflowed)):
             return
-        history = turn.transcript.settled
-        fixed, used = estimate_tokens(draft.prompt.render() + to_text(draft.tools)), size(history)
+        fixed = estimate_tokens(draft.prompt.render() + to_text(draft.tools))
+        used, system = self._size.of(turn.transcript.settled)
         window = int((draft.model.context_window or fixed + used) / _scales.get(draft.model, 1))
         reserved = min(max(draft.fields.get(name) or 0 for name in _REPLY_LIMITS), window // 2)
-        system = size(system_of(history))
         room = max(window - reserved - fixed - system, LEAST_ROOM)
         if overflowed:  # the window is not what we took it for, so only the very last step stays
             room = max(min(room, used), LEAST_ROOM)

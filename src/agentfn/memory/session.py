@@ -87,7 +87,7 @@ class SelfRefSession(Plugin):
         given = transcript.settled
         transcript.apply(Replaced([]), *stored)
         self._stored = stored
-        for recap in next((s.recaps for s in reversed(stored) if isinstance(s, Extended) and s.recaps), ()):
+        for recap in next((s.recaps for s in reversed(stored) if type(s) is Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn
         steps = (

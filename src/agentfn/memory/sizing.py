@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
+from agentfn.memory.recaps import system_of
 from agentfn.messages.content import Part, estimate_tokens, files_in, start_of, text_of
 from agentfn.messages.documents import document_text
 from agentfn.messages.history import NOTES_FIELD, Message, MessageList
-from agentfn.messages.jsontext import to_text
+from agentfn.messages.jsontext import to_json, to_text
 
 FILE_TOKENS = 1000
 """A guess, for an image, a PDF or audio."""
@@ -20,19 +21,38 @@ _CUT_SHORT = "\n[Cut short to fit the context window.]"
 
 
 def size(messages: MessageList) -> int:
-    total = 0
+    total = MESSAGE_TOKENS * len(messages)
     for message in messages:
         content = message.get("content")
-        total += MESSAGE_TOKENS + estimate_tokens(text_of(content))
-        if isinstance(content, list):
+        if type(content) is str:
+            total += estimate_tokens(content)
+        elif isinstance(content, list):
+            total += estimate_tokens(text_of(content))
             total += sum(_file_size(part) for part in content if part.get("type") != "text")
-        for name in ("tool_calls", "reasoning_content"):
-            if name in message:
-                total += estimate_tokens(to_text(message[name]))
+        if "tool_calls" in message:
+            total += estimate_tokens(to_json(message["tool_calls"]))
+        if "reasoning_content" in message:
+            total += estimate_tokens(to_text(message["reasoning_content"]))
         if NOTES_FIELD in message:
             blocks = (b for b in message[NOTES_FIELD].get("blocks", ()) if b.get("type") not in _TEXT_BLOCKS)
             total += sum(min(estimate_tokens(to_text(block)), BLOCK_TOKENS) for block in blocks)
     return total
+
+
+class RunningSize:
+    """The size of a list that only grows, and that of its system messages, at the cost of what is new in it."""
+
+    def __init__(self) -> None:
+        self._history: MessageList | None = None
+
+    def of(self, history: MessageList) -> tuple[int, int]:
+        if history is not self._history:
+            self._history, self._read, self._all, self._system = history, 0, 0, 0
+        new, self._read = history[self._read :], len(history)
+        self._all += size(new)
+        if system := system_of(new):
+            self._system = size(system)
+        return self._all, self._system
 
 
 def _file_size(part: Part) -> int:

@@ -325,11 +325,15 @@ class Store:
 
 def _checked_steps(texts: list[str]) -> list[Step]:
     steps: list[Step] = _decode_steps(f"[{','.join(texts)}]")
-    messages = [step.message for step in steps if isinstance(step, (TurnStarted, Replied))]
-    messages += [m for step in steps if isinstance(step, (Extended, Replaced)) for m in step.messages]
-    messages += [m for step in steps if isinstance(step, Revised) for m in step.pieces if isinstance(m, dict)]
-    if not all("role" in message for message in messages):
-        raise ValueError("a message has no role")
+    for step in steps:
+        if type(step) is TurnStarted or type(step) is Replied:
+            is_whole = "role" in step.message
+        elif type(step) is Extended or type(step) is Replaced:
+            is_whole = all("role" in message for message in step.messages)
+        else:
+            is_whole = type(step) is not Revised or all(type(m) is tuple or "role" in m for m in step.pieces)
+        if not is_whole:
+            raise ValueError("a message has no role")
     return steps
 
 

@@ -189,7 +189,9 @@ def text_of(content: Any) -> str:
 
 def estimate_tokens(text: str) -> int:
     """Roughly: four ASCII characters to a token, and a token for each other character."""
-    plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
+    if text.isascii():
+        return len(text) // 4
+    plain = len(text.encode("ascii", "ignore"))
     return plain // 4 + len(text) - plain
 
 

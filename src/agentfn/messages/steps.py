@@ -12,7 +12,7 @@ from agentfn.pending import PendingCall
 
 
 # Memory stores hold these steps as JSON: their tags and fields are a stored format.
-class TurnStarted(Struct, tag="turn", omit_defaults=True):
+class TurnStarted(Struct, tag="turn", omit_defaults=True, gc=False):
     message: Message
     template_params: dict[str, str] | None = None
     run_id: str | None = None
@@ -21,17 +21,17 @@ class TurnStarted(Struct, tag="turn", omit_defaults=True):
     """The agents to which the turn has passed since, in order. A `Transcript` adds them."""
 
 
-class Replied(Struct, tag="reply", omit_defaults=True):
+class Replied(Struct, tag="reply", omit_defaults=True, gc=False):
     message: Message
     faults: dict[str, str] = {}
     """Why a call, by id, must not run."""
 
 
-class ToolStarted(Struct, tag="tool_started"):
+class ToolStarted(Struct, tag="tool_started", gc=False):
     call_id: str
 
 
-class ToolFinished(Struct, tag="tool_finished", omit_defaults=True):
+class ToolFinished(Struct, tag="tool_finished", omit_defaults=True, gc=False):
     call_id: str
     content: str
     images: list[Part] = []
@@ -87,7 +87,7 @@ class Revised(Struct, tag="revised", omit_defaults=True):
     calls_made: int = 0
 
 
-class TurnEnded(Struct, tag="ended"):
+class TurnEnded(Struct, tag="ended", gc=False):
     how: str
     """'completed', 'aborted' or 'error'."""
 

@@ -85,9 +85,9 @@ class Transcript:
                 self.waiting.pop(step.call_id, None)
                 self.nested.pop(step.call_id, None)
                 if len(self.results) == len(self.batch):
-                    taker = next((each.handoff for each in self.results.values() if each.handoff), None)
-                    if taker and self.turn:
-                        self.turn = replace(self.turn, handoffs=[*self.turn.handoffs, taker])
+                    takers = [each.handoff for each in self.results.values() if each.handoff]
+                    if takers and self.turn:
+                        self.turn = replace(self.turn, handoffs=[*self.turn.handoffs, takers[0]])
                     self._settle()
             case Replied():
                 self._settle()
@@ -98,6 +98,11 @@ class Transcript:
                 self.settled.append(step.message)
                 self.turn, self.calls_made, self.ended, self.queued_summary = step, 0, None, None
                 self.spent = None
+            case TurnEnded():
+                if step.how != "error":  # a failed turn can be resumed
+                    self._settle()
+                    self.spent = None
+                self.ended = step.how
             case Extended():
                 self._settle()
                 self.settled += step.messages
@@ -114,11 +119,6 @@ class Transcript:
                 self._apply(Replaced([*chain.from_iterable(runs)], step.summary, turn, step.calls_made))
             case CompactionQueued():
                 self.queued_summary = step.summary
-            case TurnEnded():
-                if step.how != "error":  # a failed turn can be resumed
-                    self._settle()
-                    self.spent = None
-                self.ended = step.how
             case ToolWaiting():
                 self.waiting[step.call.tool_call_id] = step
             case ToolAnswered():

@@ -248,7 +248,9 @@ class AnthropicReader(Reader):
 
 
 def _more_thinking(index: int | None, text: str | None) -> LLMStreamChunk:
-    return chunk_of(reasoning=text, reasoning_details=[{"type": "thinking", "index": index, "thinking": text}])
+    return chunk_of(
+        reasoning=text, reasoning_details=[{"type": "thinking", "index": index, "thinking": text}]
+    )
 
 
 def _citation(cited: dict[str, Any]) -> Citation:

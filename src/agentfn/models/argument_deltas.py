@@ -10,7 +10,7 @@ _STRING_BODY = re.compile(r'(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+', re.DOTALL)
 _STRUCTURE = re.compile(r'["{}\[\],]')
 _FIRST_KEY = re.compile(r'\{"(\w+)":')
 _BLANK = re.compile(r"\s*")
-_unescape = json.JSONDecoder(strict=False).decode
+_read_string = json.JSONDecoder(strict=False).raw_decode
 
 Delta = tuple[str, str, bool]
 """An argument's name, its new text, and whether that is JSON because the value is no string."""
@@ -21,7 +21,6 @@ class ArgumentScanner:
 
     def __init__(self) -> None:
         self._state: Callable[[str, int], int] | None = self._before_object
-        self.pieces_read = 0
         self.found_any = False
         self._unread = ""
         self._key: list[str] = []
@@ -32,11 +31,10 @@ class ArgumentScanner:
         self._deltas: list[Delta] = []
 
     def feed(self, piece: str) -> list[Delta]:
-        self.pieces_read += 1
-        if self._in_string_value and not (self._unread or self._half_pair or '"' in piece or "\\" in piece):
-            self.found_any = True
-            return [(self._name, piece, False)]
         text, self._unread, position = self._unread + piece, "", 0
+        if self._in_string_value and not self._half_pair and (decoded := _within_string(text)):
+            self.found_any = True
+            return [(self._name, decoded, False)]
         while self._state is not None and position < len(text):
             position = self._state(text, position)
         deltas, self._deltas = self._deltas, []
@@ -119,7 +117,7 @@ class ArgumentScanner:
 
     def _decoded(self, raw: str) -> str:
         try:
-            return _unescape(f'"{raw}"') if "\\" in raw else raw
+            return _read_string(f'"{raw}"')[0] if "\\" in raw else raw
         except ValueError:
             self._fall_silent()
             return ""
@@ -131,6 +129,19 @@ class ArgumentScanner:
         if delta:
             self.found_any = True
             self._deltas.append((self._name, delta, not self._in_string_value))
+
+
+def _within_string(text: str) -> str | None:
+    """The decoded text, if all of it lies in the open string and none of it may depend on the next piece."""
+    if "\\" not in text:
+        return None if '"' in text else text
+    if "\\u" in text or text[-1] == "\\":
+        return None
+    try:
+        decoded, end = _read_string(f'"{text}"')
+    except ValueError:
+        return None
+    return decoded if end == len(text) + 2 else None
 
 
 def _skip_blank(text: str, position: int) -> int:

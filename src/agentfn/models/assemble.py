@@ -24,7 +24,7 @@ from agentfn.messages.wire import (
     ToolCall,
     ToolCallDelta,
 )
-from agentfn.models.chunks import cited_span, only
+from agentfn.models.chunks import cited_span, has_news, only
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
 MAX_REPLY_CHUNKS = 1_000_000
@@ -55,8 +55,8 @@ class Assembler:
         self.faults: dict[str, str] = {}
         """Why a call, by id, must not run. `reply()` fills it in."""
         self.drafts: dict[str, CallDraft] = {}
-        self.grown: list[CallDraft] = []
-        """The drafts that the latest chunk with tool calls added to."""
+        self.grown: dict[CallDraft, None] = {}
+        """The drafts that have been added to. Whoever reports their arguments empties it."""
         self.tool_steps: list[ProviderToolStep] = []
         """What the provider's own tools have done. Whoever reports them empties the list."""
         self._extras: Extras | None = None
@@ -70,12 +70,13 @@ class Assembler:
         self._other_size = 0
         self._chunks = 0
 
-    def add(self, chunk: LLMStreamChunk) -> None:
+    def add(self, chunk: LLMStreamChunk) -> bool:
+        """It gives `has_news(chunk)`."""
         self._chunks += 1
         if chunk.usage is not None and (chunk.usage.prompt_tokens or chunk.usage.total_tokens):
             self.usage = msgspec.structs.replace(chunk.usage)
         if not chunk.choices:
-            return
+            return False
         if not self._head and chunk.id:
             self._head = chunk.id, chunk.model, chunk.created, chunk.system_fingerprint
         choice = chunk.choices[0]
@@ -83,7 +84,8 @@ class Assembler:
         if delta.content:
             self.text.add(delta.content)
         if delta.tool_calls:
-            self.grown = [self._add_call(fragment) for fragment in delta.tool_calls]
+            for fragment in delta.tool_calls:
+                self.grown[self._add_call(fragment)] = None
         if delta.reasoning_content is not None or delta.reasoning or delta.refusal or delta.reasoning_details:
             self._add_reasoning(delta)
         if delta.extras:
@@ -94,6 +96,7 @@ class Assembler:
         if choice.logprobs and isinstance(choice.logprobs, dict):
             for name, items in choice.logprobs.items():
                 self._logprobs.setdefault(name, []).extend(items if isinstance(items, list) else ())
+        return True if delta.content or delta.tool_calls else has_news(chunk)
 
     def check_size(self) -> None:
         if self.text.length + self._other_size > MAX_REPLY_CHARACTERS:

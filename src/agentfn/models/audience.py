@@ -51,7 +51,7 @@ def for_model(
     A reply's notes on what its provider rejected apply to everything before it. `pending` holds
     those of the reply that is being asked for.
     """
-    if not pending and all(map(_SAME_FOR_EVERY_MODEL.issuperset, messages)):
+    if not pending and set[str]().union(*messages) <= _SAME_FOR_EVERY_MODEL:
         return list(messages)
     rejected_files = set(pending.get("without_files", ())) if pending else set()
     plain_replies = pending.get("without_reasoning", 0) if pending else 0

@@ -71,7 +71,9 @@ def usage_of(
     prompt: Any, completion: Any, total: Any, cached: Any, written: Any, reasoning: Any, raw: dict[str, Any]
 ) -> LLMUsage | None:
     """Usage from raw counts, or None if there are none."""
-    prompt, completion, total, cached, written, reasoning = map(count, (prompt, completion, total, cached, written, reasoning))
+    prompt, completion, total, cached, written, reasoning = map(
+        count, (prompt, completion, total, cached, written, reasoning)
+    )
     if not (prompt or completion or total):
         return None
     return LLMUsage(
