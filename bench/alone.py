@@ -56,8 +56,9 @@ async def sqlite(probes: Probes, samples: int) -> list[float]:
     return added
 
 
-async def long_memory(probes: Probes, samples: int, turns: int) -> list[float]:
+async def long_memory(probes: Probes, samples: int, turns: int, tool_steps: int) -> list[float]:
     """The CPU time of turns with memory after so many others, over the same with the history given."""
+    turn = Script(tool_steps=tool_steps)
     memory = agentfn.SelfReference("long.db")
     stored = probes.new_client(self_reference=memory, self_reference_key="bench")
 
@@ -70,12 +71,12 @@ async def long_memory(probes: Probes, samples: int, turns: int) -> list[float]:
         return spent
 
     for number in range(turns):
-        await cpu(stored, Script(tool_steps=1, history=number), None)
+        await cpu(stored, turn._replace(history=number), None)
     ratios = []
     for first in range(turns, turns + samples * TURNS_IN_A_SAMPLE, TURNS_IN_A_SAMPLE):
         numbers, history = range(first, first + TURNS_IN_A_SAMPLE), memory.snapshot_history("bench")
-        kept = [await cpu(stored, Script(tool_steps=1, history=number), None) for number in numbers]
-        given = [await cpu(probes.client, Script(tool_steps=1, history=first), history) for _ in numbers]
+        kept = [await cpu(stored, turn._replace(history=number), None) for number in numbers]
+        given = [await cpu(probes.client, turn._replace(history=first), history) for _ in numbers]
         ratios.append(sum(kept) / sum(given))
     return ratios
 

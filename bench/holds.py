@@ -93,6 +93,11 @@ def _over_chat(protocol: str, title: str) -> Sampled:
     )
 
 
+def _long_memory(name: str, title: str, tool_steps: int) -> Sampled:
+    about = {"unit": "x", "probe": "long_memory", "options": {"turns": 1000, "tool_steps": tool_steps}}
+    return Sampled(name, f"{title} on SQLite after 1,000 such, over that history passed in", 11, 1.5, 1.2, **about)
+
+
 def _p99(samples: list[float]) -> float:
     return quantiles(samples, n=100, method="inclusive")[-1]
 
@@ -100,15 +105,8 @@ def _p99(samples: list[float]) -> float:
 HOLDS = (
     _over_chat("responses", "Responses"),
     _over_chat("anthropic", "Anthropic Messages"),
-    Sampled(
-        "long_memory",
-        "A turn on SQLite after 1,000 turns, over that history passed in",
-        samples=15,
-        limit=1.5,
-        aim=1.2,
-        unit="x",
-        options={"turns": 1000},
-    ),
+    _long_memory("long-memory", "A turn", tool_steps=0),
+    _long_memory("long-memory-tools", "A turn with a tool call", tool_steps=1),
     Growth("10x-chunks", "Chunks", Script(chunks=2000), "chunks"),
     Growth(
         "10x-argument", "Bytes of an argument", Script(tool_steps=1, argument_bytes=20_000), "argument_bytes"

@@ -26,7 +26,7 @@ class Script(NamedTuple):
 
     chunks: int = 20
     history: int = 0
-    """The earlier messages that are long, or are results of the tool."""
+    """The earlier messages that are long, or are scripts themselves."""
     tool_steps: int = 0
     """Replies with tool calls that come before the answer."""
     calls_per_step: int = 1

@@ -55,7 +55,7 @@ def _respond(protocol: ModuleType, request: dict[str, Any]) -> tuple[Script, lis
     said = protocol.said(request)
     asked = max(n for n, (role, _) in enumerate(said) if role == "user")
     script = Script.in_prompt(said[asked][1])
-    history = sum(len(text) >= MESSAGE_BYTES or text == SAVED for _, text in said[:asked])
+    history = sum(len(text) >= MESSAGE_BYTES or text.startswith("script ") for _, text in said[:asked])
     results = [text for role, text in said[asked:] if role == "tool"]
     reply = Reply(len(results), bool(request.get("stream_options", {}).get("include_usage")))
     return script, _reply(protocol, script, reply, history, sum(SAVED in text for text in results))

@@ -63,7 +63,9 @@ class Compactor(Plugin):
         return self._own_history.recalled()
 
     async def open(self, turn: TurnHandle) -> None:
-        if turn.start is not None and session_of(turn) is None:  # a session recalls before it stores
+        if (session := session_of(turn)) is not None:  # it has recalled already, before it stored anything
+            self._size = session.size
+        elif turn.start is not None:
             turn.transcript.apply(Replaced(self.recall(turn.transcript.settled)))
 
     async def record(self, step: Step) -> None:

@@ -13,8 +13,9 @@ from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.database import outcome
 from agentfn.memory.reference import SelfReference
+from agentfn.memory.replays import Replay
 from agentfn.memory.store import Experience, checked_experience
-from agentfn.messages.steps import Step, TurnEnded
+from agentfn.messages.steps import Replaced, Step, TurnEnded
 from agentfn.threads import process_lock
 
 PAUSED_LEASES = 8
@@ -39,11 +40,12 @@ class Lease:
         self._asked = self._granted = False
         self._turn: TurnHandle | None = None
         self._ending: Future[None] | None = None
+        self._replay: Replay | None = None
 
     async def locate(self) -> None:
         """Settle `place`, if that needs the store."""
 
-    async def acquire(self, turn: TurnHandle) -> list[Step]:
+    async def acquire(self, turn: TurnHandle) -> Replay:
         """Wait for the key, and give its steps."""
         self._loop, self._last_running = asyncio.get_running_loop(), time.monotonic()
         deadline = time.monotonic() + self._wait_timeout
@@ -64,15 +66,17 @@ class Lease:
             if ahead is not None and turn.would_wait_for_ever(ahead):
                 raise self._deadlock()
         self._asked = True
-        while (steps := await outcome(self._store.acquire(self._key, self._holder, self._abandoned))) is None:
+        while (
+            replay := await outcome(self._store.acquire(self._key, self._holder, self._abandoned))
+        ) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
-        self._granted = True
-        return steps
+        self._granted, self._replay = True, replay
+        return replay
 
-    async def take_over(self) -> list[Step]:
+    async def take_over(self) -> Replay:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.keep_renewed(self._key, self._holder)
-        return await outcome(self._store.steps(self._key))
+        return Replay(await outcome(self._store.steps(self._key)))
 
     def stop_renewing(self) -> None:
         """Leave the key as it is in the store, so that `release` only makes way in this process."""
@@ -92,7 +96,7 @@ class Lease:
     async def release(self) -> None:
         try:
             if self._asked:  # even if the wait was cancelled: the database may have said yes meanwhile
-                released = self._store.release(self._key, self._holder)
+                released = self._store.release(self._key, self._holder, self._replay)
                 with suppress(StoreError):  # every step is stored, and the lease will run out by itself
                     if self._granted:
                         await outcome(released)
@@ -126,6 +130,8 @@ class Lease:
                     line[0]._first_in_line.set_result(None)
 
     async def append(self, step: Step) -> None:
+        if isinstance(step, Replaced):  # the key's steps start anew with it
+            self._replay = None
         appended = self._store.append(self._key, self._holder, step)
         if isinstance(step, TurnEnded):  # `release` comes next, and one wait does for both
             self._ending = appended
@@ -196,8 +202,8 @@ class Scratch:
     async def locate(self) -> None:
         pass
 
-    async def acquire(self, turn: TurnHandle) -> list[Step]:
-        return []
+    async def acquire(self, turn: TurnHandle) -> Replay:
+        return Replay()
 
     async def peek(self) -> list[Step]:
         return []

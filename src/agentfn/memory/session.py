@@ -13,6 +13,7 @@ from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.recaps import Recaps
 from agentfn.memory.reference import SelfReference, steps_toward
 from agentfn.memory.revisions import for_storing
+from agentfn.memory.sizing import RunningSize
 from agentfn.memory.store import Experience
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import MessageList, copy_messages
@@ -52,6 +53,8 @@ class SelfRefSession(Plugin):
         self._recall = recall
         self._stored: list[Step] = []
         """The key's steps, from its last whole transcript on."""
+        self.size = RunningSize()
+        """It may go back to an earlier turn on the key."""
         self._opened = self._held = False
         self._on_end: list[Callable[[], object]] | None = [] if hold.ends_with_turn else None
 
@@ -79,14 +82,15 @@ class SelfRefSession(Plugin):
         self._opened = True
         transcript = turn.transcript
         try:
-            stored = await self._hold.acquire(turn)
+            replay = await self._hold.acquire(turn)
         except BaseException:
             if not self._history_given:  # what the turn hands back must still be the whole conversation
                 transcript.apply(*await self._hold.peek())
             raise
         given = transcript.settled
-        transcript.apply(Replaced([]), *stored)
-        self._stored = stored
+        transcript.apply(Replaced([]), *replay.shortest())
+        stored = self._stored = replay.steps.copy()
+        self.size = replay.size
         for recap in next((s.recaps for s in reversed(stored) if type(s) is Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn

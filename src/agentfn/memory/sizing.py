@@ -40,15 +40,18 @@ def size(messages: MessageList) -> int:
 
 
 class RunningSize:
-    """The size of a list that only grows, and that of its system messages, at the cost of what is new in it."""
+    """The size of a history and that of its system message. One that has only grown costs what is new in it."""
 
     def __init__(self) -> None:
-        self._history: MessageList | None = None
+        self._known: MessageList = []
+        self._all = self._system = 0
 
     def of(self, history: MessageList) -> tuple[int, int]:
-        if history is not self._history:
-            self._history, self._read, self._all, self._system = history, 0, 0, 0
-        new, self._read = history[self._read :], len(history)
+        if (
+            history[: len(self._known)] != self._known
+        ):  # which is quick where the messages are the same objects
+            self._known, self._all, self._system = [], 0, 0
+        new, self._known = history[len(self._known) :], history.copy()
         self._all += size(new)
         if system := system_of(new):
             self._system = size(system)

@@ -14,6 +14,7 @@ import msgspec
 
 from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
 from agentfn.memory.database import LINKS, LINKS_SCHEMA, Database, Query
+from agentfn.memory.replays import Replay, Replays
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import PAUSE_STEPS, Extended, Replaced, Replied, Revised, Step, TurnStarted
@@ -84,6 +85,7 @@ class Store:
         self._failed: set[str] = set()
         """Holders with a failed write. A later one would leave a gap in the steps."""
         self._renewer: threading.Thread | None = None
+        self._replays = Replays()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
         """Each key, with its counts of steps and experiences."""
@@ -108,21 +110,33 @@ class Store:
     def experiences(self, key: str) -> Future[list[Experience]]:
         return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
 
-    def acquire(self, key: str, holder: str, abandoned: Callable[[], bool]) -> Future[list[Step] | None]:
+    def acquire(self, key: str, holder: str, abandoned: Callable[[], bool]) -> Future[Replay | None]:
         """Take the lease and give the current steps, or None if the key is held."""
 
-        def work(query: Query) -> list[Step] | None:
+        def work(query: Query) -> Replay | None:
+            replay, statement = (
+                self._replays.take(key),
+                "SELECT expires FROM agentfn_keys WHERE key = ? FOR UPDATE",
+            )
+            if replay is None or query(statement, key) != [(replay.released_at,)]:
+                replay = Replay()
             if not self.take_within(query, key, holder):
                 return None
-            steps = self._steps(query, key)
+            texts = self._step_texts(query, key, f"first_step + {len(replay.steps):d}")
+            replay.steps += self._decoded(_checked_steps, texts)
+            replay.stored_bytes += sum(map(len, texts))
             self.keep_renewed(key, holder, abandoned)
-            return steps
+            return replay
 
         return self.database.submit(key, work)
 
-    def release(self, key: str, holder: str) -> Future[None]:
+    def release(self, key: str, holder: str, replay: Replay | None = None) -> Future[None]:
+        """`replay` is what `acquire` gave, if the key's steps have only been added to since."""
+
         def work(query: Query) -> None:
-            query(f"{_LET_GO} AND holder = ?", key, holder)
+            if (rows := query(f"{_LET_GO} AND holder = ? RETURNING expires", key, holder)) and replay:
+                replay.released_at = rows[0][0]
+                self._replays.keep(key, replay)
 
         def forget(_: object = None) -> None:
             self._held.pop(holder, None)
@@ -224,6 +238,7 @@ class Store:
         return self.database.submit(key, briefly_held)
 
     def _erase(self, query: Query, key: str) -> bool:
+        self._replays.take(key)
         counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
         query("DELETE FROM agentfn_steps WHERE key = ?", key)
         query("DELETE FROM agentfn_experiences WHERE key = ?", key)
@@ -265,14 +280,15 @@ class Store:
         return self._steps(query, key)
 
     def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
-        first = "1" if earlier else "first_step"
-        statement = f"""SELECT json, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
+        return self._decoded(_checked_steps, self._step_texts(query, key, "1" if earlier else "first_step"))
+
+    def _step_texts(self, query: Query, key: str, first: str) -> list[str]:
+        statement = f"""SELECT json, last_step - ({first}) + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
             WHERE key = ? AND number >= {first} ORDER BY number"""
         rows = query(statement, key)
-        steps = self._decoded(_checked_steps, [text for text, _ in rows])
-        if rows and len(steps) != rows[0][1]:
+        if rows and len(rows) != rows[0][1]:
             raise self._damaged(f"steps of the key {key!r} are missing")
-        return steps
+        return [text for text, _ in rows]
 
     def _experiences(self, query: Query, key: str) -> list[Experience]:
         rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)

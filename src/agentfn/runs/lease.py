@@ -4,6 +4,7 @@ from agentfn.errors import KeyBusyError
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.lease import Lease
 from agentfn.memory.reference import SelfReference, replayed
+from agentfn.memory.replays import Replay
 from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
 from agentfn.runs.journal import Journal
 from agentfn.runs.request import OWN_KEY
@@ -19,17 +20,17 @@ class RunLease(Lease):
         """Set once it has the key."""
         self._inherited, self._journal = inherited, journal
 
-    async def acquire(self, turn: TurnHandle) -> list[Step]:
-        steps = await (self.take_over() if self._inherited else super().acquire(turn))
+    async def acquire(self, turn: TurnHandle) -> Replay:
+        replay = await (self.take_over() if self._inherited else super().acquire(turn))
         if self._journal.progress.root and turn.start:
-            latest = replayed(steps).latest_turn
+            latest = replayed(replay.steps).latest_turn
             if latest is None or latest.run_id != turn.start.run_id:
                 raise KeyBusyError(
                     f"the memory key {self.place[1]!r} was used or changed while this run had no worker "
                     "or was paused, so the run cannot go on"
                 )
         self.turn = turn
-        return steps
+        return replay
 
     async def append(self, step: Step) -> None:
         if isinstance(step, ToolStarted):  # the tool may run only once this is stored

@@ -1,0 +1,64 @@
+"""What a process remembers of long conversations, so that a turn reads only the steps that are new to it."""
+
+from dataclasses import dataclass, field
+
+from agentfn.memory.sizing import RunningSize
+from agentfn.messages.steps import Step
+from agentfn.messages.transcript import Transcript
+from agentfn.threads import process_lock
+
+LEAST_STEPS = 100
+"""Fewer are quick to read again. And nobody can delete a key and store so many within one tick of the clock."""
+MAX_BYTES = 32 * 2**20
+"""Of the stored JSON behind all that one store remembers."""
+
+
+@dataclass
+class Replay:
+    """A key's steps, from its last whole transcript on, as far as they have been read."""
+
+    steps: list[Step] = field(default_factory=list)
+    stored_bytes: int = 0
+    released_at: float | None = None
+    """When this process gave the key back. Whoever takes or deletes it later changes that time in the store."""
+    size: RunningSize = field(default_factory=RunningSize)
+    """Of the latest turn's history."""
+    _transcript: Transcript = field(default_factory=Transcript)
+    _applied: int = 0
+
+    def shortest(self) -> list[Step]:
+        """As few steps as lead to the same transcript."""
+        if len(self.steps) < LEAST_STEPS:
+            return self.steps
+        transcript = self._transcript
+        transcript.apply(*self.steps[self._applied :])
+        self._applied = len(self.steps)
+        is_at_rest = transcript.ended in ("completed", "aborted") and transcript.queued_summary is None
+        return transcript.as_steps() if is_at_rest else self.steps
+
+
+class Replays:
+    """Those of the keys that were used last. One that is in use is taken out, so it has a single owner."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, Replay] = {}
+        self._bytes = 0
+
+    def take(self, key: str) -> Replay | None:
+        with process_lock("replays"):
+            return self._pop(key)
+
+    def keep(self, key: str, replay: Replay) -> None:
+        if len(replay.steps) < LEAST_STEPS or replay.stored_bytes > MAX_BYTES:
+            return
+        with process_lock("replays"):
+            self._pop(key)
+            self._by_key[key] = replay
+            self._bytes += replay.stored_bytes
+            while self._bytes > MAX_BYTES:
+                self._pop(next(iter(self._by_key)))
+
+    def _pop(self, key: str) -> Replay | None:
+        if (replay := self._by_key.pop(key, None)) is not None:
+            self._bytes -= replay.stored_bytes
+        return replay
