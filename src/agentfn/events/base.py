@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, ParamSpec, TypeVar, get_origin
+from typing import Any, ClassVar, ParamSpec, TypedDict, TypeVar, get_origin
 
 import msgspec
 
 from agentfn.errors import error_from_data, error_to_data
 from agentfn.messages.deferred import Lazy, value_of
 from agentfn.messages.jsontext import encode, to_data
+from agentfn.messages.wire import LLMStreamChunk
 
 P = ParamSpec("P")
 E = TypeVar("E")
@@ -113,8 +114,7 @@ class ReActEvent:
     def from_dict(data: dict[str, Any]) -> "ReActEvent":
         """The event that `to_dict` described. Fields that this version does not know are ignored."""
         kind = _CLASSES[ReActEventType(data["event_type"])]
-        read = msgspec.structs.asdict(msgspec.convert(data, _form_of(kind)))
-        values = {name: value for name, value in read.items() if name in data}
+        values = msgspec.convert(data, _form_of(kind))
         if "error" in values:
             values["error"] = error_from_data(values["error"])
         return kind._restore(values)
@@ -137,6 +137,7 @@ class ReActEvent:
 
 
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
+_ALWAYS_ENCODABLE = frozenset((str, int, datetime, ReActEventType, EventOrigin, LLMStreamChunk))
 
 
 @cache
@@ -145,23 +146,27 @@ def _stored_fields(kind: type[ReActEvent]) -> list[str]:
 
 
 @cache
-def _form_of(kind: type[ReActEvent]) -> type[msgspec.Struct]:
-    """A struct that gives all of an event's data their types in one step."""
+def _form_of(kind: type[ReActEvent]) -> Any:
+    """A TypedDict that gives all of an event's data their types in one step."""
 
     def stored_as(annotation: Any) -> Any:
         is_plain_data = annotation in (BaseException, _Extra) or get_origin(annotation) is Lazy
         return Any if is_plain_data else Decimal | None if annotation is LazyCost else annotation
 
-    return msgspec.defstruct(kind.__name__, [(f.name, stored_as(f.type), None) for f in fields(kind)])
+    return TypedDict(kind.__name__, {f.name: stored_as(f.type) for f in fields(kind)}, total=False)  # type: ignore[operator]
 
 
 def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
-    """A copy of its fields that can be encoded as JSON. Those that are replaced are not read."""
-    replacements["extra"] = {k: v for k, v in vars(event).get("_extra", {}).items() if k != "origin"}
+    """Its fields in a form that can be encoded as JSON. Those that are replaced are not read."""
+    extra = vars(event).get("_extra")
+    replacements["extra"] = (
+        {name: value for name, value in extra.items() if name != "origin"} if extra else {}
+    )
     data = {}
     for name in _stored_fields(type(event)):
-        value = replacements[name] if name in replacements else getattr(event, name)
-        data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
+        value = data[name] = replacements[name] if name in replacements else getattr(event, name)
+        if type(value) not in _ALWAYS_ENCODABLE:
+            data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
     return data
 
 

@@ -8,7 +8,7 @@ from agentfn.messages.transcript import Transcript
 from agentfn.threads import process_lock
 
 LEAST_STEPS = 100
-"""Fewer are quick to read again. And nobody can delete a key and store so many within one tick of the clock."""
+"""Fewer are quick to read. And nobody can delete a key and store so many within one tick of the clock."""
 MAX_BYTES = 32 * 2**20
 """Of the stored JSON behind all that one store remembers."""
 
@@ -20,7 +20,7 @@ class Replay:
     steps: list[Step] = field(default_factory=list)
     stored_bytes: int = 0
     released_at: float | None = None
-    """When this process gave the key back. Whoever takes or deletes it later changes that time in the store."""
+    """When this process gave the key back. Whoever takes it later changes that time in the store."""
     size: RunningSize = field(default_factory=RunningSize)
     """Of the latest turn's history."""
     _transcript: Transcript = field(default_factory=Transcript)

@@ -40,7 +40,7 @@ def size(messages: MessageList) -> int:
 
 
 class RunningSize:
-    """The size of a history and that of its system message. One that has only grown costs what is new in it."""
+    """The sizes of a history and of its system message. One that has only grown costs what is new in it."""
 
     def __init__(self) -> None:
         self._known: MessageList = []

@@ -122,7 +122,7 @@ class Store:
                 replay = Replay()
             if not self.take_within(query, key, holder):
                 return None
-            texts = self._step_texts(query, key, f"first_step + {len(replay.steps):d}")
+            texts = self._step_texts(query, key, skipped=len(replay.steps))
             replay.steps += self._decoded(_checked_steps, texts)
             replay.stored_bytes += sum(map(len, texts))
             self.keep_renewed(key, holder, abandoned)
@@ -280,13 +280,14 @@ class Store:
         return self._steps(query, key)
 
     def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
-        return self._decoded(_checked_steps, self._step_texts(query, key, "1" if earlier else "first_step"))
+        return self._decoded(_checked_steps, self._step_texts(query, key, earlier))
 
-    def _step_texts(self, query: Query, key: str, first: str) -> list[str]:
-        statement = f"""SELECT json, last_step - ({first}) + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
-            WHERE key = ? AND number >= {first} ORDER BY number"""
-        rows = query(statement, key)
-        if rows and len(rows) != rows[0][1]:
+    def _step_texts(self, query: Query, key: str, earlier: bool = False, skipped: int = 0) -> list[str]:
+        first = "1" if earlier else "first_step"
+        statement = f"""SELECT json, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
+            WHERE key = ? AND number >= {first} + ? ORDER BY number"""
+        rows = query(statement, key, skipped)
+        if rows and skipped + len(rows) != rows[0][1]:
             raise self._damaged(f"steps of the key {key!r} are missing")
         return [text for text, _ in rows]
 

@@ -22,6 +22,7 @@ from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, for_storing
+from agentfn.runs.records import event_in
 from agentfn.runs.request import (
     OWN_KEY,
     Request,
@@ -115,7 +116,7 @@ class RunClient(Generic[Y]):
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
         outcome = Outcome(agent_name="")
-        outcome.read_extra((await self._runs.records(run_id, state.last_seq - 1))[-1]["event"]["extra"])
+        outcome.read_extra(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1])["extra"])
         return outcome.status
 
     async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> None:

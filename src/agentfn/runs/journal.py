@@ -21,9 +21,13 @@ from agentfn.runs.progress import History, Progress
 from agentfn.runs.records import Reader, Writer
 from agentfn.runs.request import Request
 from agentfn.runs.schema import State
+from agentfn.runs.watch import runs_at_work
 
 BATCH_SECONDS = 0.05
-"""The longest that an event which reports no step, such as a chunk, waits for others."""
+"""How long an event which reports no step, such as a chunk, waits for others."""
+BATCHES_A_SECOND = 1000
+"""Of all runs in the process. Where there would be more, events wait longer, up to the next limit."""
+LONGEST_BATCH_SECONDS = 0.2
 BATCH_EVENTS = 256
 
 
@@ -49,9 +53,9 @@ class Journal:
         self._runs, self._holder, self._batch_seconds = runs, state.holder, batch_seconds
         self._writer = Writer(stored)
         self._sent = state.last_seq
-        self._records: list[dict[str, Any]] = []
+        self._records: list[bytes] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._latest: Future[int] | None = None
+        self._latest: Future[State] | None = None
 
     @classmethod
     async def open(cls, runs: Runs, run_id: str, state: State, batch_seconds: float = BATCH_SECONDS) -> Self:
@@ -80,11 +84,11 @@ class Journal:
         elif self._latest and self._latest.done() and (error := self._latest.exception()):
             raise error
         elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(self._batch_seconds, self._send_early, [])
+            self._start_timer()
 
     async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps = self.steps, []
-        self.letters = await outcome(self._send(steps, ending))
+        self.letters = (await outcome(self._send(steps, ending))).letters
 
     async def commit_alone(self, step: Step) -> None:
         """Store a step that no event reports."""
@@ -137,13 +141,26 @@ class Journal:
             self.progress.see(event)
             self._records.append(self._writer.write(event, self.history))
 
-    def _send_early(self, steps: list[Step]) -> Future[int]:
+    def _send_batch(self) -> None:
+        """A store that falls behind gets fewer and larger writes, not a longer queue."""
+        if self._latest is None or self._latest.done():
+            self._send_early([])
+        else:
+            self._start_timer()
+
+    def _start_timer(self) -> None:
+        seconds = max(self._batch_seconds, min(runs_at_work() / BATCHES_A_SECOND, LONGEST_BATCH_SECONDS))
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._send_batch)
+
+    def _send_early(self, steps: list[Step]) -> Future[State]:
         """A write from outside the turn's consumer. Events must not get ahead of a waiting step."""
         self.stop_timer()
         return self._send(steps, with_events=not self.steps)
 
-    def _send(self, steps: list[Step], ending: Ending | None = None, with_events: bool = True) -> Future[int]:
-        records: list[dict[str, Any]] = []
+    def _send(
+        self, steps: list[Step], ending: Ending | None = None, with_events: bool = True
+    ) -> Future[State]:
+        records: list[bytes] = []
         if with_events:
             self.stop_timer()
             records, self._records = self._records, []

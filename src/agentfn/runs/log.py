@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Raw
 from msgspec.json import decode
 
 from agentfn.errors import AgentError, ConfigError, LeaseLostError, error_to_data
@@ -15,7 +16,7 @@ from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
 from agentfn.runs.request import OWN_KEY, Request
-from agentfn.runs.schema import RUNNING, State, bring_up_to_date
+from agentfn.runs.schema import RUNNING, STATE_COLUMNS, State, bring_up_to_date, state_from
 from agentfn.runs.watch import Watch
 
 BATCHES_AT_ONCE = 200
@@ -37,7 +38,7 @@ class Ending(NamedTuple):
 
 class Write(NamedTuple):
     after: int
-    records: list[dict[str, Any]]
+    records: list[bytes]
     steps: list[Step]
     ending: Ending | None
 
@@ -98,13 +99,16 @@ class Runs:
     async def request(self, run_id: str) -> Request:
         return decode(await self._read(run_id, lambda query: _column(query, run_id, "request")), type=Request)
 
-    async def records(self, run_id: str, after: int) -> list[dict[str, Any]]:
-        """Some of the stored events, from the one after `after` on. There must be one."""
+    async def records(self, run_id: str, after: int) -> list[Raw]:
+        """Some of the stored events as JSON, from the one after `after` on. There must be one."""
         statement = f"""SELECT last_seq, json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ?
             ORDER BY last_seq LIMIT {BATCHES_AT_ONCE}"""
-        if not (rows := await self._read(run_id, lambda query: query(statement, run_id, after))):
+        rows: Sequence[Sequence[Any]] = self.watch.recent(run_id, after)
+        if not (rows := rows or await self._read(run_id, lambda query: query(statement, run_id, after))):
             raise UnknownRun(run_id)
-        return [record for last_seq, text in rows for record in decode(text)[after - last_seq :]]
+        return [
+            record for last_seq, text in rows for record in decode(text, type=list[Raw])[after - last_seq :]
+        ]
 
     async def letters(self, run_id: str, after: int) -> list[Letter]:
         statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
@@ -202,31 +206,40 @@ class Runs:
 
         return await self._order(run_id, work)
 
-    def append(self, run_id: str, holder: str, write: Write, following: Future[int] | None) -> Future[int]:
+    def append(
+        self, run_id: str, holder: str, write: Write, following: Future[State] | None
+    ) -> Future[State]:
         """Store steps and the events that report them, all or none, unless the write before has failed.
 
-        It gives the number of letters that the run has been sent.
+        It gives the run's state, without what `write.ending` changes in it.
         """
-        last = write.after + len(write.records)
+        last, records = write.after + len(write.records), f"[{b','.join(write.records).decode()}]"
 
-        def work(query: Query) -> int:
+        def work(query: Query) -> State:
             if following is not None:
                 following.result()  # it is done: a run's transactions keep their order
-            statement = """UPDATE agentfn_runs SET last_seq = ?, touched = NOW
-                WHERE id = ? AND holder = ? AND last_seq = ? AND NOT finished RETURNING key, letters"""
+            statement = f"""UPDATE agentfn_runs SET last_seq = ?, touched = NOW
+                WHERE id = ? AND holder = ? AND last_seq = ? AND NOT finished
+                RETURNING key, {STATE_COLUMNS}"""
             if not (rows := query(statement, last, run_id, holder, write.after)):
                 raise RunLost(run_id)
-            ((key, letters),) = rows
+            ((key, *state),) = rows
             for step in write.steps:
                 self._store.append_within(query, key, holder, step)
             if write.records:
-                query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, to_json(write.records))
+                query("INSERT INTO agentfn_run_events VALUES (?, ?, ?)", run_id, last, records)
             if write.ending is not None:
                 self._end(query, run_id, key, holder, write.ending)
-            return int(letters)
+            return state_from(state)
+
+        def announce(done: Future[State]) -> None:
+            if write.ending is not None or done.exception():
+                self.watch.ordered(run_id)
+            else:
+                self.watch.appended(run_id, done.result(), write.after, records)
 
         appended = self._submit(run_id, work)
-        appended.add_done_callback(lambda _: self.watch.written(run_id, is_order=write.ending is not None))
+        appended.add_done_callback(announce)
         return appended
 
     def _end(self, query: Query, run_id: str, key: str, holder: str, ending: Ending) -> None:
@@ -331,7 +344,7 @@ class Runs:
             return work(query)
 
         written = self._submit(run_id, admitted)
-        written.add_done_callback(lambda _: self.watch.written(run_id, is_order=True))
+        written.add_done_callback(lambda _: self.watch.ordered(run_id))
         return await outcome(written)
 
     def _submit(self, run_id: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
@@ -366,10 +379,5 @@ def _state(query: Query, run_id: str, lock: bool = False) -> State:
 
 
 def _states(query: Query, run_ids: list[str], lock: bool = False) -> dict[str, State]:
-    statement = f"SELECT id, {', '.join(State._fields)} FROM agentfn_runs WHERE id = ANY(?)"
-    return {
-        run_id: State(holder, seq, bool(done), decode(error), decode(why), decode(said), decode(ids), *counts)
-        for run_id, holder, seq, done, error, why, said, ids, *counts in query(
-            statement + " FOR UPDATE" * lock, run_ids
-        )
-    }
+    statement = f"SELECT id, {STATE_COLUMNS} FROM agentfn_runs WHERE id = ANY(?){' FOR UPDATE' * lock}"
+    return {run_id: state_from(columns) for run_id, *columns in query(statement, run_ids)}

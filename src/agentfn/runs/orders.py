@@ -10,7 +10,7 @@ from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
 from agentfn.runs.log import Admit, RunLost, Runs
-from agentfn.runs.records import request_id
+from agentfn.runs.records import event_in, request_id
 from agentfn.runs.schema import State
 
 
@@ -70,7 +70,7 @@ async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, 
 async def _kinds_asked(runs: Runs, run_id: str, state: State) -> dict[str, str]:
     kinds, seq = {}, 0
     while seq < state.last_seq:
-        for event in (record["event"] for record in await runs.records(run_id, seq)):
+        for event in map(event_in, await runs.records(run_id, seq)):
             seq += 1
             if event["event_type"] == ReActEventType.TOOL_APPROVAL_REQUEST:
                 kinds[request_id(event)] = "approval"

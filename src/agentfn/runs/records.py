@@ -7,6 +7,9 @@ record that needs it. Lists of them are ranges of numbers, so a step does not co
 from collections import defaultdict
 from typing import Any
 
+from msgspec import Raw
+from msgspec.json import decode
+
 from agentfn.events.base import ReActEvent, event_data, list_fields
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ToolApprovalRequestEvent
@@ -22,6 +25,11 @@ def request_id(event: dict[str, Any]) -> str:
     return str(event.get("id") or event["origin"]["event_seq"])
 
 
+def event_in(stored: Raw) -> Any:
+    """A record's event as data, for whoever needs none of its lists."""
+    return decode(stored)["event"]
+
+
 class Reader:
     """Takes a run's records in order, from the first."""
 
@@ -31,7 +39,8 @@ class Reader:
         self.history = self.new_history()
         self._texts: dict[str, GrowingText] = defaultdict(GrowingText)
 
-    def read(self, record: dict[str, Any]) -> EventYield:
+    def read(self, stored: Raw) -> EventYield:
+        record = decode(stored)
         self.items += record.get("new", ())
         if "history" in record:
             self._history_ranges = record["history"]
@@ -66,13 +75,14 @@ class Writer:
         self._count = len(stored.items)
         self._history: Deferred[MessageList] | None = None
 
-    def write(self, event: ReActEvent, history: Deferred[MessageList]) -> dict[str, Any]:
+    def write(self, event: ReActEvent, history: Deferred[MessageList]) -> bytes:
         record: dict[str, Any] = {}
         if history is not self._history:
             self._history = history
             record["history"] = self._ranges(history.get(), record)
         lists = {name: self._ranges(getattr(event, name), record) for name in list_fields(event.event_type)}
-        return record | {"event": event_data(event, **lists)}
+        record["event"] = event_data(event, **lists)
+        return encode(record)
 
     def _ranges(self, items: list[dict[str, Any]], record: dict[str, Any]) -> Ranges:
         ranges: Ranges = []
@@ -80,7 +90,7 @@ class Writer:
             number = self._numbers.setdefault(encode(item), self._count)
             if number == self._count:
                 self._count += 1
-                record.setdefault("new", []).append(copy_data(item))
+                record.setdefault("new", []).append(item)
             if ranges and ranges[-1][1] == number:
                 ranges[-1][1] += 1
             else:

@@ -1,6 +1,9 @@
 """The tables of runs, beside the memory store's, and the steps from each version of them to the next."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+from msgspec.json import decode
 
 from agentfn.errors import StoreError
 from agentfn.memory.database import Database, Query
@@ -76,6 +79,15 @@ class State(NamedTuple):
     @property
     def is_running(self) -> bool:
         return not (self.finished or self.pending)
+
+
+STATE_COLUMNS = ", ".join(State._fields)
+
+
+def state_from(columns: Sequence[Any]) -> State:
+    holder, last_seq, finished, *as_json, wakes, letters = columns
+    error, abort_reason, verdicts, pending = map(decode, as_json)
+    return State(holder, last_seq, bool(finished), error, abort_reason, verdicts, pending, wakes, letters)
 
 
 def bring_up_to_date(database: Database, query: Query) -> bool:

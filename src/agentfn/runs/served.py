@@ -2,8 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +12,6 @@ from agentfn.decorators.chat_spec import ChatSpec
 from agentfn.events.outputs import EventYield
 from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
-from agentfn.runs.journal import stored_outputs
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
 from agentfn.runs.request import Request, request_for, screen
@@ -50,13 +48,15 @@ class ServedRuns:
 
     async def batches(
         self, run_id: str, reader: Reader, after: int, until: int
-    ) -> AsyncGenerator[list[EventYield], None]:
-        """The stored events from after `after`, which is as far as `reader` has read, up to `until`."""
-        batch: list[EventYield] = []
-        async with aclosing(stored_outputs(self.log, run_id, reader, after, until)) as outputs:
-            async for output in outputs:
-                batch.append(output)
-                if len(batch) == EVENTS_AT_ONCE or output.origin.event_seq == until:
-                    yield batch
-                    batch = []
-                    await asyncio.sleep(0)
+    ) -> AsyncGenerator[Iterator[EventYield], None]:
+        """The stored events from after `after`, which is as far as `reader` has read, up to `until`.
+
+        Each is built as it is taken, so take all of one batch before the next. Kept across an await, the
+        events of many readers would cost the garbage collector as much as all the rest.
+        """
+        while after < until:
+            records = (await self.log.records(run_id, after))[: until - after]
+            after += len(records)
+            for first in range(0, len(records), EVENTS_AT_ONCE):
+                yield map(reader.read, records[first : first + EVENTS_AT_ONCE])
+                await asyncio.sleep(0)

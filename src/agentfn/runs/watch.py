@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from agentfn.threads import process_lock
 POLL_SECONDS = 0.05
 LOCAL_POLLS = 5
 """Where orders mostly come from this process, only one poll in so many looks for those of others."""
+RECENT_BATCHES = 8
+"""A reader that is further behind than this reads the store."""
 
 Place = tuple[str, str]
 """A database's location and a run's id."""
@@ -40,9 +43,29 @@ class _Waiter:
                 self.news.set_result(state)
 
 
+Batch = tuple[int, str]
+"""The number of its last event, and its records as they are stored."""
+
+
+@dataclass
+class _Live:
+    """A run with an attempt in this process. Its readers here need no poll, and seldom a read."""
+
+    loops: list[asyncio.AbstractEventLoop] = field(default_factory=list)
+    """Of each attempt."""
+    state: State | None = None
+    """As the latest write from this process has left it, if that write has said."""
+    batches: deque[tuple[int, Batch]] = field(default_factory=lambda: deque(maxlen=RECENT_BATCHES))
+    """The latest that it has stored, each after the number of the event before it."""
+
+
 _waiters: dict[Place, list[_Waiter]] = {}
-_attempts: dict[Place, list[asyncio.AbstractEventLoop]] = {}
-"""The loop of each one in this process. Their readers need no poll."""
+_live: dict[Place, _Live] = {}
+
+
+def runs_at_work() -> int:
+    """How many have an attempt in this process."""
+    return len(_live)
 
 
 class Watch:
@@ -61,33 +84,62 @@ class Watch:
         while True:
             with self._listed(waiter := _Waiter(run_id, known, only_orders)):
                 if must_read:
-                    state = (await outcome(self._read([run_id]))).get(run_id)
+                    state = self._just_written(waiter) or (await outcome(self._read([run_id]))).get(run_id)
                     if state is None or waiter.is_news(state):
                         return state
                 if state := await outcome(waiter.news):
                     return state
             must_read = True
 
-    def written(self, run_id: str, is_order: bool) -> None:
+    def _just_written(self, waiter: _Waiter) -> State | None:
+        """Only for a reader of events. An attempt must also hear of other processes' orders."""
+        live = _live.get((self._location, waiter.run_id))
+        if live is None or waiter.only_orders or waiter.known is None or (state := live.state) is None:
+            return None
+        return state if state.last_seq >= waiter.known.last_seq else None
+
+    def recent(self, run_id: str, after: int) -> list[Batch]:
+        """The batches from the one that holds the event after `after` on, if this process still has them."""
+        live = _live.get((self._location, run_id))
+        later = [(before, batch) for before, batch in live.batches.copy() if batch[0] > after] if live else []
+        return [batch for _, batch in later] if later and later[0][0] <= after else []
+
+    def appended(self, run_id: str, state: State, after: int, records: str) -> None:
+        """An attempt has stored the events from after `after` on, if any, and the run goes on."""
+        if (live := _live.get((self._location, run_id))) is not None:
+            if live.batches and live.batches[-1][1][0] != after:  # another process has written between
+                live.batches.clear()
+            if state.last_seq > after:
+                live.batches.append((after, (state.last_seq, records)))
+            live.state = state
         for waiter in [*_waiters.get((self._location, run_id), ())]:
-            if is_order or not waiter.only_orders:
+            if not waiter.only_orders:
                 waiter.tell(None)
 
+    def ordered(self, run_id: str) -> None:
+        """Any other write to the run has ended, well or not."""
+        if (live := _live.get((self._location, run_id))) is not None:
+            live.state = None
+        for waiter in [*_waiters.get((self._location, run_id), ())]:
+            waiter.tell(None)
+
     def is_here(self, run_id: str) -> bool:
-        return not all(loop.is_closed() for loop in [*_attempts.get((self._location, run_id), ())])
+        live = _live.get((self._location, run_id))
+        return live is not None and not all(loop.is_closed() for loop in [*live.loops])
 
     @contextmanager
     def attempt_at(self, run_id: str) -> Iterator[None]:
         place, loop = (self._location, run_id), asyncio.get_running_loop()
         with process_lock("watch"):
-            _attempts.setdefault(place, []).append(loop)
+            live = _live.setdefault(place, _Live())
+            live.loops.append(loop)
         try:
             yield
         finally:
             with process_lock("watch"):
-                _attempts[place].remove(loop)
-                if not _attempts[place]:
-                    del _attempts[place]
+                live.loops.remove(loop)
+                if not live.loops:
+                    del _live[place]
 
     @contextmanager
     def _listed(self, waiter: _Waiter) -> Iterator[None]:

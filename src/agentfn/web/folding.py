@@ -1,6 +1,6 @@
 """From a run's events to its view. Every route shows only what is put into a part here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,7 +88,7 @@ class Folder:
         for part in (part for part in carried if part.kind == "tool"):
             panes[part.pane].calls[part.call_id] = part
 
-    def fold(self, batch: list[EventYield]) -> Changes:
+    def fold(self, batch: Iterable[EventYield]) -> Changes:
         """Pieces of one text that follow each other make one change, so a long reply is seldom copied."""
         pieces: list[Grew] = []
         for output in batch:

@@ -172,8 +172,8 @@ async def read_event(visit: Visit) -> Response:
     if not (number.isdecimal() and 0 < float(number) <= (await runs.log.state(turn.run_id)).last_seq):
         raise not_found("event")
     async for batch in runs.batches(turn.run_id, Reader(), 0, int(float(number))):
-        event = batch[-1].event
-    return json_response(event.to_dict())
+        *_, last = batch
+    return json_response(last.event.to_dict())
 
 
 def _done() -> Response:
