@@ -38,7 +38,10 @@ async def _turn(session: aiohttp.ClientSession, url: str, prompt: str) -> str:
         "threadId": name,
         "runId": name,
         "messages": [{"id": name, "role": "user", "content": prompt}],
-        "state": {}, "tools": [], "context": [], "forwardedProps": {},
+        "state": {},
+        "tools": [],
+        "context": [],
+        "forwardedProps": {},
     }
     async with session.post(url, json=body, headers={"user": name}, raise_for_status=True) as response:
         lines = (await response.read()).splitlines()

@@ -95,7 +95,9 @@ def _over_chat(protocol: str, title: str) -> Sampled:
 
 def _long_memory(name: str, title: str, tool_steps: int) -> Sampled:
     about = {"unit": "x", "probe": "long_memory", "options": {"turns": 1000, "tool_steps": tool_steps}}
-    return Sampled(name, f"{title} on SQLite after 1,000 such, over that history passed in", 11, 1.5, 1.2, **about)
+    return Sampled(
+        name, f"{title} on SQLite after 1,000 such, over that history passed in", 11, 1.5, 1.2, **about
+    )
 
 
 def _p99(samples: list[float]) -> float:

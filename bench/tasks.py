@@ -9,8 +9,16 @@ from pydantic import BaseModel, Field
 from bench.probes import Probes
 
 STOCK = {
-    "bolts": 412, "nails": 958, "hinges": 73, "washers": 640, "screws": 287,
-    "brackets": 19, "rivets": 805, "hooks": 56, "clamps": 134, "springs": 361,
+    "bolts": 412,
+    "nails": 958,
+    "hinges": 73,
+    "washers": 640,
+    "screws": 287,
+    "brackets": 19,
+    "rivets": 805,
+    "hooks": 56,
+    "clamps": 134,
+    "springs": 361,
 }
 QUESTIONS = {
     "How many bolts are in stock?": "bolts",

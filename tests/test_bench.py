@@ -11,14 +11,18 @@ sys.path.append(str(ROOT))
 
 from bench import chart  # noqa: E402
 from bench.compare import WORKLOADS, Comparison, compare  # noqa: E402
-from bench.holds import HOLDS, Crowd, Figure, Growth, Latency  # noqa: E402
+from bench.counts import COUNTS, Counts  # noqa: E402
+from bench.holds import HOLDS, Crowd, Figure, Growth, Sampled  # noqa: E402
 from bench.libraries import AGENTFN, FLOOR, LIBRARIES, Library  # noqa: E402
+from bench.meter import metering  # noqa: E402
 from bench.probes import Probes  # noqa: E402
 from bench.processes import serving  # noqa: E402
 from bench.report import Report  # noqa: E402
-from bench.script import Script, WrongResult  # noqa: E402
+from bench.script import INSTRUCTIONS, Script, WrongResult  # noqa: E402
+from bench.tasks import TICKETS  # noqa: E402
 
-TURN = WORKLOADS[1]
+NAMED = {each.name: each for each in (*WORKLOADS, *COUNTS)}
+TURN = NAMED["turn"]
 AGNO, OPENAI_AGENTS, PYDANTIC_AI = LIBRARIES[2:5]
 
 
@@ -29,7 +33,7 @@ def rig(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def worker(rig):
     with rig.worker(AGENTFN) as running:
         yield running
@@ -48,7 +52,41 @@ def test_agentfn_and_the_floor_pass_each_workload(rig, workload):
     workload = replace(workload, script=tiny(workload.script), streams=min(workload.streams, 3))
     result = compare(rig, workload, [AGENTFN, FLOOR], rounds=2, seconds=0)
     assert result.failures == {}
-    assert [len(samples) for samples in result.samples.values()] == [2, 2]
+    assert {library: len(samples) for library, samples in result.samples.items()} == (
+        {AGENTFN: 2} if workload.name in ("responses", "anthropic", "web") else {AGENTFN: 2, FLOOR: 2}
+    )
+
+
+@pytest.mark.parametrize("protocol", ["responses", "anthropic"])
+def test_each_protocol_carries_a_history_and_tool_calls(rig, protocol):
+    workload = replace(TURN, protocol=protocol, script=Script(history=4, tool_steps=2, calls_per_step=2))
+    assert compare(rig, workload, [AGENTFN], rounds=1, seconds=0).failures == {}
+
+
+def test_one_tls_connection_serves_all_turns_on_each_protocol(rig):
+    counts = replace(NAMED["connections"], turns=3).measure(rig, [AGENTFN], None)
+    assert ([*counts.rows.values()], counts.failures, counts.misses) == ([{AGENTFN: 1}] * 3, {}, [])
+
+
+@pytest.mark.live
+@pytest.mark.timeout(900)
+def test_tokens_are_counted_on_the_local_model(rig):
+    with metering() as meter:
+        added = NAMED["tool-tokens"].measure(rig, [AGENTFN, FLOOR], meter)
+        assert added.rows["Of those, added by the library with one tool"] == {AGENTFN: 0, FLOOR: 0}
+        typed = NAMED["typed-tokens"].measure(rig, [FLOOR], meter)
+        messages = [
+            {"role": "system", "content": INSTRUCTIONS},
+            {"role": "user", "content": next(iter(TICKETS))},
+        ]
+        assert typed.rows["Prompt tokens with a typed result"] == {FLOOR: meter.count({"messages": messages})}
+
+        calls, _, share = replace(NAMED["cache"], turns=1).measure(rig, [AGENTFN], meter).figures
+        assert (calls.value, meter.prompts[0].cached) == (2, 0)
+        assert 30 < share.value < 50  # the second request repeats the first
+        figures = replace(NAMED["look-ups"], orders=3).measure(rig, [AGENTFN], meter).figures
+        assert [figure.value for figure in figures[::2]] == [4, 2, 2]
+        assert figures[1].value > figures[3].value
 
 
 @pytest.mark.parametrize(
@@ -60,8 +98,9 @@ def test_each_limit_is_measured(worker, hold):
             figures = replace(hold, script=tiny(hold.script)).measure(worker, 1, seconds=0)
         case Crowd():
             figures = replace(hold, streams=120).measure(worker, 1)  # past aiohttp's default cap of 100
-        case Latency():
-            figures = replace(hold, samples=2).measure(worker, 1)
+        case Sampled():
+            fewer = {"turns": 3} if "turns" in hold.options else {}
+            figures = replace(hold, samples=2, options=hold.options | fewer).measure(worker, 1)
     assert {type(figure.value) for figure in figures} == {float}
 
 
@@ -109,7 +148,7 @@ async def loses_the_result(client, ask, prompt, history):
     ],
 )
 async def test_a_client_that_does_less_than_the_job_is_caught(rig, fault, complaint):
-    probes = Probes("floor", rig.url)
+    probes = Probes("floor", rig.origin, "chat")
     client, ask = probes.client, probes.client.ask
     client.ask = lambda *turn: fault(client, ask, *turn)
     async with client.session:
@@ -127,22 +166,36 @@ def test_a_library_that_fails_is_reported_and_the_rest_go_on(rig):
     ]
 
 
-def test_the_page_and_the_chart_show_ratios_misses_and_failures(tmp_path, monkeypatch):
+def test_the_page_shows_figures_and_failures_and_only_the_terminal_targets(tmp_path, monkeypatch):
     monkeypatch.setattr(Library, "versions", lambda library: "1.0")
-    samples = {AGENTFN: [0.001, 0.002, 0.009], FLOOR: [0.0005], AGNO: [0.02], OPENAI_AGENTS: [0.008]}
+    samples = {
+        AGENTFN: [0.001, 0.002, 0.009],
+        FLOOR: [0.0005] * 3,
+        AGNO: [0.02] * 3,
+        OPENAI_AGENTS: [0.004, 0.02, 0.018],
+    }
     result = Comparison(TURN, samples, {PYDANTIC_AI: "wrong text"})
     figures = [Figure("Slow", 0.003, "s", 0.002), Figure("Small", 50_000, "B", 150_000)]
-    report = Report(LIBRARIES[:5], 3, [result], figures)
-    assert report.misses == [f"Missed: {TURN.title}: 4x, must reach 5x", "Missed: Slow: 3 ms, limit 2 ms"]
+    cached = Figure("Cached", 80, "%", 90, more_is_better=True)
+    counts = Counts({"Tokens": {AGENTFN: 7, AGNO: 9}}, [cached], {AGNO: "no reply"}, ["too many"])
+    report = Report(LIBRARIES[:5], 3, [result], figures, counts={"tokens": counts})
+    targets = " ".join(report.targets().split())
+    assert f"| {TURN.title}, against OpenAI Agents SDK | 4x | at least 7x | 10x | **missed** |" in targets
+    assert (
+        "| Slow | 3 ms | at most 2 ms | | **missed** | | Small | 50 kB | at most 150 kB | | reached |"
+        in targets
+    )
+    assert targets.endswith("| Cached | 80% | at least 90% | | **missed** | Missed: too many")
 
     page, original = tmp_path / "page.md", (ROOT / "docs/benchmark.md").read_text("utf-8")
     page.write_text(original, "utf-8")
     report.write(page)
     text = " ".join(page.read_text("utf-8").split())
-    assert f"| {TURN.title} | OpenAI Agents SDK | 4x less | 5x | 10x | **missed** |" in text
-    assert "| Small | 50 kB | 150 kB | held |" in text
-    assert "Pydantic AI failed `turn`: wrong text" in text
-    assert text.count("### Times") == 1
+    assert f"| {TURN.title} | OpenAI Agents SDK | 4x less |" in text
+    assert "| Small | 50 kB | | Cached | 80% |" in text
+    assert "| Tokens | 7 | | 9 | | |" in text
+    assert "Pydantic AI failed `turn`: wrong text - Agno failed `tokens`: no reply" in text
+    assert (text.count("### Times"), "**missed**" in text, "too many" in text) == (1, False, False)
     assert text.endswith(" ".join(original.partition("<!-- end of figures -->")[2].split()))
 
     chart.draw([result], report.libraries, tmp_path / "chart.svg")

@@ -19,6 +19,7 @@ from agentfn import (
     ResponseYield,
     UserChatMessage,
     llm_chat,
+    llm_function,
     responses_only,
     tool,
 )
@@ -170,6 +171,19 @@ def test_a_history_of_the_wrong_type(server, history):
         make_agent(server.model())("x", history)
 
 
+async def test_an_agent_with_plain_tools_sends_only_its_docstring(server):
+    server.script("a", "b")
+    await make_agent(server.model(), add).run("1")
+    assert server.sent["messages"][0] == {"role": "system", "content": "Be brief."}
+
+    @llm_function(server.model(), toolkit=[add])
+    async def answer(question: str) -> str:
+        """Answer."""
+
+    await answer("2")
+    assert server.sent["messages"][0]["content"].endswith("</must_principles>")
+
+
 async def test_system_prompt_order_and_stability(server):
     @tool(
         best_practices=["Check twice."], prompt_injection_builder=lambda about: f"Use {about['tool_name']}."
@@ -292,6 +306,8 @@ def test_mistakes_in_options_are_named(server):
     model = server.model()
     with pytest.warns(UserWarning, match="Did you mean max_tool_calls"):
         llm_chat(model, max_tool_call=3)
+    with pytest.warns(UserWarning, match="Did you mean output_type"):
+        llm_chat(model, output_typ="x")
     with pytest.raises(TypeError, match="toolkit"):
         llm_chat(model, tools=[add])
     with pytest.raises(ConfigError, match="return_mode"):

@@ -176,6 +176,24 @@ async def test_a_version_1_recording_replays():
     assert await count("a b") == 2
 
 
+@pytest.mark.parametrize("instructions", ["", "Add."])
+async def test_a_recording_replays_if_only_its_principles_are_no_longer_sent(tmp_path, instructions):
+    path = tmp_path / "recording.json"
+    await (
+        make_agent(Recording(ScriptedModel("recorded"), path), add).using(instructions=instructions).run("go")
+    )
+    recorded = json.loads(path.read_text())
+    released = json.loads((Path(__file__).parent / "formats/recording-1.json").read_text())
+    prompt = released["exchanges"][0]["request"]["messages"][0]["content"]
+    system = {"role": "system", "content": prompt.replace("Be brief.", instructions).lstrip()}
+    recorded["exchanges"][0]["request"]["messages"][:-1] = [system]
+    path.write_text(json.dumps(recorded))
+    agent = make_agent(Recording(None, path), add)
+    assert (await agent.using(instructions=instructions).run("go")).response == "recorded"
+    with pytest.raises(RecordingMismatch):
+        await agent.using(instructions="Subtract.").run("go")
+
+
 async def test_use_model_stands_in_for_any_agent_s_own(server, no_real_models):
     agent = make_agent(server.model(), add)
     with use_model(ScriptedModel("stand-in")):

@@ -5,14 +5,14 @@ import itertools
 import json
 
 import pytest
-from helpers import collect, make_agent
+from helpers import add, collect, make_agent
 from hypothesis import given
 from hypothesis import strategies as st
 from server import CUT, HANG, Raw, Say, body, call, data, delta, error, sse
 
 import agentfn
 from agentfn import LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent, ToolCallStartEvent
-from agentfn.models.sse import SSEParser
+from agentfn.models.sse import ErrorData, SSEParser
 
 
 def tc(arguments=None, name=None, **fields):
@@ -240,6 +240,38 @@ def test_framing_does_not_depend_on_the_reads(events, line_end, draws):
     parser = SSEParser()
     found = [event for start, end in itertools.pairwise(cuts) for event in parser.feed(whole[start:end])]
     assert found + parser.finish() == ["\n".join(lines).encode() for lines in events]
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["", "event: delta\n", "event:error\n", "event: error\n", "id: 1\n"]),
+            st.text("a :"),
+        )
+    ),
+    st.data(),
+)
+def test_named_events_do_not_depend_on_the_reads(events, draws):
+    whole = "".join(f"{head}data:{text}\n\n" for head, text in events).encode()
+    cuts = sorted(draws.draw(st.sets(st.integers(0, len(whole)))) | {0, len(whole)})
+    parser = SSEParser()
+    found = [event for start, end in itertools.pairwise(cuts) for event in parser.feed(whole[start:end])]
+    assert [(isinstance(data, ErrorData), data) for data in found] == [
+        ("error" in head, text.encode()) for head, text in events
+    ]
+
+
+async def test_pieces_of_an_argument_that_arrive_together_make_one_event_in_their_place(server):
+    def piece(text, **more):
+        return delta(tool_calls=[{"index": 0, "function": {"arguments": text, **more}}])
+
+    events = sse(
+        piece('{"a": 1', name="add"), piece("2"), piece("3,"), delta(content="So."), piece('"b": 4}')
+    )
+    server.script(Raw([b"".join(events.pieces)]), "ok")
+    outputs = await collect(make_agent(server.model(), add)("go"))
+    pieces = (getattr(e, "argcontent_delta", None) or getattr(e, "delta", None) for e in outputs.events)
+    assert ([*filter(None, pieces)], outputs.results) == (["123", "So.", "4", "ok"], ["127"])
 
 
 async def test_a_surrogate_pair_split_between_chunks(server):

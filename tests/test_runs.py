@@ -80,6 +80,26 @@ async def test_chunks_arrive_live_and_in_batches(site):
     assert site.count("run_events") < len(outputs.of(LLMChunkArriveEvent)) / 2
 
 
+async def test_readers_at_any_pace_get_the_same_events_while_the_run_goes_on(site):
+    goes_on = asyncio.Event()
+
+    async def wait():
+        await goes_on.wait()
+
+    remote = await site.serve(
+        ScriptedModel(Reply("word" * 40, [Call("wait")], chunk_delay=0.02), "Done."), wait
+    )
+    slow = remote.attach(run_id := await remote.start("go"))
+    first = await anext(slow)
+    quick = await until("tool_call_start", remote.attach(run_id))
+    assert site.count("run_events") > 8  # more batches than a process keeps at hand
+    for after in (len(quick) // 2, len(quick) - 2):
+        assert await until("tool_call_start", remote.attach(run_id, after)) == quick[after:]
+    assert [first, *await until("tool_call_start", slow)] == quick
+    goes_on.set()
+    assert_whole(await collect(remote.attach(run_id, len(quick)), quick))
+
+
 async def test_attaching_after_any_event(site):
     remote = await site.serve(ScriptedModel(Call("add", a=1, b=2), "It is 3."), add)
     whole = await collect(remote.attach(run_id := await remote.start("go")))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, ParamSpec, TypedDict, TypeVar, get_origin
+from typing import Any, ClassVar, ParamSpec, TypedDict, TypeVar, cast, get_origin
 
 import msgspec
 
@@ -114,7 +114,7 @@ class ReActEvent:
     def from_dict(data: dict[str, Any]) -> "ReActEvent":
         """The event that `to_dict` described. Fields that this version does not know are ignored."""
         kind = _CLASSES[ReActEventType(data["event_type"])]
-        values = msgspec.convert(data, _form_of(kind))
+        values = msgspec.convert(data, _form_of(cast(Any, kind)))
         if "error" in values:
             values["error"] = error_from_data(values["error"])
         return kind._restore(values)
@@ -141,12 +141,12 @@ _ALWAYS_ENCODABLE = frozenset((str, int, datetime, ReActEventType, EventOrigin, 
 
 
 @cache
-def _stored_fields(kind: type[ReActEvent]) -> list[str]:
+def _stored_fields(kind: Any) -> list[str]:
     return [f.name for f in fields(kind) if f.name not in kind._derived]
 
 
 @cache
-def _form_of(kind: type[ReActEvent]) -> Any:
+def _form_of(kind: Any) -> Any:
     """A TypedDict that gives all of an event's data their types in one step."""
 
     def stored_as(annotation: Any) -> Any:
@@ -163,7 +163,7 @@ def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
         {name: value for name, value in extra.items() if name != "origin"} if extra else {}
     )
     data = {}
-    for name in _stored_fields(type(event)):
+    for name in _stored_fields(cast(Any, type(event))):
         value = data[name] = replacements[name] if name in replacements else getattr(event, name)
         if type(value) not in _ALWAYS_ENCODABLE:
             data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)

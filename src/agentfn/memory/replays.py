@@ -1,5 +1,6 @@
 """What a process remembers of long conversations, so that a turn reads only the steps that are new to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentfn.memory.sizing import RunningSize
@@ -8,7 +9,7 @@ from agentfn.messages.transcript import Transcript
 from agentfn.threads import process_lock
 
 LEAST_STEPS = 100
-"""Fewer are quick to read. And nobody can delete a key and store so many within one tick of the clock."""
+"""Fewer are quick to read. They might also be deleted and stored anew, unseen, in one tick of the clock."""
 MAX_BYTES = 32 * 2**20
 """Of the stored JSON behind all that one store remembers."""
 
@@ -19,8 +20,8 @@ class Replay:
 
     steps: list[Step] = field(default_factory=list)
     stored_bytes: int = 0
-    released_at: float | None = None
-    """When this process gave the key back. Whoever takes it later changes that time in the store."""
+    as_released: Sequence[object] = ()
+    """The key's row as this process gave it back: the time of that, and the numbers of its steps."""
     size: RunningSize = field(default_factory=RunningSize)
     """Of the latest turn's history."""
     _transcript: Transcript = field(default_factory=Transcript)

@@ -27,6 +27,8 @@ MAX_EXPERIENCES = 1000
 T = TypeVar("T")
 
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ?"
+_ROW = "expires, first_step, last_step"
+"""Whoever else takes, changes or deletes a key leaves another value in one of these."""
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 _decode_text = msgspec.json.Decoder(str).decode
@@ -114,11 +116,8 @@ class Store:
         """Take the lease and give the current steps, or None if the key is held."""
 
         def work(query: Query) -> Replay | None:
-            replay, statement = (
-                self._replays.take(key),
-                "SELECT expires FROM agentfn_keys WHERE key = ? FOR UPDATE",
-            )
-            if replay is None or query(statement, key) != [(replay.released_at,)]:
+            replay, row = self._replays.take(key), f"SELECT {_ROW} FROM agentfn_keys WHERE key = ? FOR UPDATE"
+            if replay is None or query(row, key) != [replay.as_released]:
                 replay = Replay()
             if not self.take_within(query, key, holder):
                 return None
@@ -134,8 +133,8 @@ class Store:
         """`replay` is what `acquire` gave, if the key's steps have only been added to since."""
 
         def work(query: Query) -> None:
-            if (rows := query(f"{_LET_GO} AND holder = ? RETURNING expires", key, holder)) and replay:
-                replay.released_at = rows[0][0]
+            if (rows := query(f"{_LET_GO} AND holder = ? RETURNING {_ROW}", key, holder)) and replay:
+                replay.as_released = rows[0]
                 self._replays.keep(key, replay)
 
         def forget(_: object = None) -> None:
