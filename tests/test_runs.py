@@ -85,9 +85,10 @@ async def test_readers_at_any_pace_get_the_same_events_while_the_run_goes_on(sit
 
     async def wait():
         await goes_on.wait()
+        return "done"
 
     remote = await site.serve(
-        ScriptedModel(Reply("word" * 40, [Call("wait")], chunk_delay=0.02), "Done."), wait
+        ScriptedModel(Reply("word" * 80, [Call("wait")], chunk_delay=0.02), "Done."), wait
     )
     slow = remote.attach(run_id := await remote.start("go"))
     first = await anext(slow)
