@@ -64,14 +64,14 @@ class AddedTokens:
     def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
         counts, tokens, right = Counts(model=meter.path.name), {}, {}
 
-        def run(library: Library, tasks: int) -> int:
+        def run(library: Library, tasks: int) -> list[bool | None]:
             meter.prompts.clear()
             with rig.worker(library, origin=meter.origin) as worker:
-                good = sum(worker.run(self.probe, number=number) for number in range(tasks))
+                verdicts = [worker.run(self.probe, number=number) for number in range(tasks)]
             if not meter.prompts:
                 raise Failed("llama.cpp has answered none of its requests")
             tokens[library] = meter.prompts[0].tokens
-            return good
+            return verdicts
 
         for library in libraries:
             with counts.noting_failure(library):
@@ -79,7 +79,9 @@ class AddedTokens:
         leanest = min((library for library in tokens if library.is_peer), key=tokens.get, default=None)
         for library in (AGENTFN, leanest) if leanest and AGENTFN in tokens else ():
             with counts.noting_failure(library):
-                right[library] = run(library, self.tasks)
+                if None in (verdicts := run(library, self.tasks)):
+                    raise Failed(f"it gave no value for {verdicts.count(None)} of the tasks")
+                right[library] = sum(verdicts)
         counts.rows[f"Prompt tokens {self.title}"] = tokens
         if FLOOR in tokens:
             counts.rows[f"Of those, added by the library {self.title}"] = {

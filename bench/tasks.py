@@ -78,11 +78,12 @@ async def with_tool(probes: Probes, number: int) -> bool:
     return str(STOCK[item]) in answer if item else bool(answer) and not asked
 
 
-async def typed(probes: Probes, number: int) -> bool:
+async def typed(probes: Probes, number: int) -> bool | None:
+    """None if the library gives no value at all, which may be its own fault and not the model's."""
     message, fields = [*TICKETS.items()][number]
     try:
         ticket = await probes.client.extract(message, Ticket)
-    except Exception:  # the model has given no valid value, which is a wrong answer
+    except Exception:
         traceback.print_exc()
-        return False
-    return isinstance(ticket, Ticket) and tuple(ticket.model_dump().values()) == fields
+        return None
+    return tuple(ticket.model_dump().values()) == fields if isinstance(ticket, Ticket) else None

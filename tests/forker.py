@@ -14,9 +14,9 @@ import threading
 import warnings
 from contextlib import contextmanager, suppress
 
-from helpers import make_agent
+from helpers import collect, make_agent
 
-from agentfn import SelfReference, StoreError
+from agentfn import BackgroundAgent, SelfReference, StoreError
 from agentfn.testing import Call, ScriptedModel
 
 FORKS = 60
@@ -61,6 +61,35 @@ def under_load(store, work):
     assert codes == [0] * FORKS, codes
     assert [len(reference.list_transcripts(f"key-{n}")) for n in range(4)] == turns
     return reference
+
+
+def child_reads_its_parent_s_run(store):
+    began, reading = asyncio.Event(), multiprocessing.get_context("fork").Event()
+
+    async def wait():
+        began.set()
+        await asyncio.to_thread(reading.wait)
+
+    def background():
+        return BackgroundAgent(make_agent(ScriptedModel(Call("wait"), "done"), wait), store)
+
+    async def read():
+        outputs = background().attach("run")
+        await anext(outputs)
+        reading.set()
+        assert (await collect(outputs)).text == "done"
+
+    async def main():
+        await background().start("go", _run_id="run")
+        await began.wait()
+        # Not in an executor's thread, which the child would try to join as it exits.
+        codes = []
+        forking = threading.Thread(target=lambda: codes.append(exit_code_of(lambda: asyncio.run(read()))))
+        forking.start()
+        await asyncio.to_thread(forking.join)
+        assert codes == [0]
+
+    asyncio.run(main())
 
 
 def idle_children(store):

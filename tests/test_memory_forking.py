@@ -20,6 +20,10 @@ def test_no_child_hangs_and_no_write_is_lost(store, name):
     forker(name, store)
 
 
+def test_a_child_reads_a_run_that_its_parent_is_at_work_on(store):
+    forker("child_reads_its_parent_s_run", store)
+
+
 @pytest.mark.parametrize("name", ["idle_children", "copy_in_the_child"])
 def test_a_store_in_memory(name):
     forker(name, ":memory:")

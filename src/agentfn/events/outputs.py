@@ -56,7 +56,7 @@ class ResponseYield(_Ending, Generic[R]):
     """
 
     response: R
-    messages: Lazy[MessageList] = Lazy("_messages")
+    messages: Lazy[MessageList] = Lazy()
     type: Literal["response"] = "response"
 
     def __iter__(self) -> Iterator[Any]:
@@ -105,9 +105,9 @@ class EventYield:
 
     def respond(self, response: Any) -> ResponseYield:
         """A response that shares this output's history. It runs for every chunk, so `__init__` is skipped."""
-        output: Any = object.__new__(ResponseYield)
-        output.response, output._messages = response, self._messages
-        return output  # type: ignore[no-any-return]
+        output: ResponseYield = object.__new__(ResponseYield)
+        output.__dict__ = {"response": response, "messages": self._messages}
+        return output
 
 
 def event_output(event: ReActEvent, history: Deferred[MessageList]) -> EventYield:

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from concurrent.futures import Future
 from contextlib import aclosing
 from typing import Any, Self
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -21,7 +22,6 @@ from agentfn.runs.progress import History, Progress
 from agentfn.runs.records import Reader, Writer
 from agentfn.runs.request import Request
 from agentfn.runs.schema import State
-from agentfn.runs.watch import runs_at_work
 
 BATCH_SECONDS = 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
@@ -29,6 +29,9 @@ BATCHES_A_SECOND = 1000
 """Of all runs in the process. Where there would be more, events wait longer, up to the next limit."""
 LONGEST_BATCH_SECONDS = 0.2
 BATCH_EVENTS = 256
+
+_gathering: "WeakSet[Journal]" = WeakSet()
+"""Those in this process whose events are waiting for others."""
 
 
 async def stored_outputs(
@@ -134,6 +137,7 @@ class Journal:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
+            _gathering.discard(self)
 
     def _put(self, events: list[ReActEvent]) -> None:
         for event in map(copy_event, events):  # an observer on the worker keeps its own numbering
@@ -149,7 +153,8 @@ class Journal:
             self._start_timer()
 
     def _start_timer(self) -> None:
-        seconds = max(self._batch_seconds, min(runs_at_work() / BATCHES_A_SECOND, LONGEST_BATCH_SECONDS))
+        _gathering.add(self)
+        seconds = max(self._batch_seconds, min(len(_gathering) / BATCHES_A_SECOND, LONGEST_BATCH_SECONDS))
         self._timer = asyncio.get_running_loop().call_later(seconds, self._send_batch)
 
     def _send_early(self, steps: list[Step]) -> Future[State]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import threading
 import time
 from collections import deque
@@ -20,8 +21,8 @@ LOCAL_POLLS = 5
 RECENT_BATCHES = 8
 """A reader that is further behind than this reads the store."""
 
-Place = tuple[str, str]
-"""A database's location and a run's id."""
+Place = tuple[int, str, str]
+"""A process, because a forked one has none of its parent's attempts, a database's location and a run's id."""
 
 
 @dataclass(eq=False)
@@ -63,11 +64,6 @@ _waiters: dict[Place, list[_Waiter]] = {}
 _live: dict[Place, _Live] = {}
 
 
-def runs_at_work() -> int:
-    """How many have an attempt in this process."""
-    return len(_live)
-
-
 class Watch:
     """It polls, on a thread: NOTIFY would make all of the database's commits queue for one lock."""
 
@@ -91,45 +87,49 @@ class Watch:
                     return state
             must_read = True
 
+    def _place(self, run_id: str) -> Place:
+        return os.getpid(), self._location, run_id
+
     def _just_written(self, waiter: _Waiter) -> State | None:
         """Only for a reader of events. An attempt must also hear of other processes' orders."""
-        live = _live.get((self._location, waiter.run_id))
+        live = _live.get(self._place(waiter.run_id))
         if live is None or waiter.only_orders or waiter.known is None or (state := live.state) is None:
             return None
-        return state if state.last_seq >= waiter.known.last_seq else None
+        # Any other difference may mean that the reader has seen a later write, from another process.
+        return state if state == waiter.known or state.last_seq > waiter.known.last_seq else None
 
     def recent(self, run_id: str, after: int) -> list[Batch]:
         """The batches from the one that holds the event after `after` on, if this process still has them."""
-        live = _live.get((self._location, run_id))
+        live = _live.get(self._place(run_id))
         later = [(before, batch) for before, batch in live.batches.copy() if batch[0] > after] if live else []
         return [batch for _, batch in later] if later and later[0][0] <= after else []
 
     def appended(self, run_id: str, state: State, after: int, records: str) -> None:
         """An attempt has stored the events from after `after` on, if any, and the run goes on."""
-        if (live := _live.get((self._location, run_id))) is not None:
+        if (live := _live.get(self._place(run_id))) is not None:
             if live.batches and live.batches[-1][1][0] != after:  # another process has written between
                 live.batches.clear()
             if state.last_seq > after:
                 live.batches.append((after, (state.last_seq, records)))
             live.state = state
-        for waiter in [*_waiters.get((self._location, run_id), ())]:
+        for waiter in [*_waiters.get(self._place(run_id), ())]:
             if not waiter.only_orders:
                 waiter.tell(None)
 
     def ordered(self, run_id: str) -> None:
         """Any other write to the run has ended, well or not."""
-        if (live := _live.get((self._location, run_id))) is not None:
+        if (live := _live.get(self._place(run_id))) is not None:
             live.state = None
-        for waiter in [*_waiters.get((self._location, run_id), ())]:
+        for waiter in [*_waiters.get(self._place(run_id), ())]:
             waiter.tell(None)
 
     def is_here(self, run_id: str) -> bool:
-        live = _live.get((self._location, run_id))
+        live = _live.get(self._place(run_id))
         return live is not None and not all(loop.is_closed() for loop in [*live.loops])
 
     @contextmanager
     def attempt_at(self, run_id: str) -> Iterator[None]:
-        place, loop = (self._location, run_id), asyncio.get_running_loop()
+        place, loop = self._place(run_id), asyncio.get_running_loop()
         with process_lock("watch"):
             live = _live.setdefault(place, _Live())
             live.loops.append(loop)
@@ -143,7 +143,7 @@ class Watch:
 
     @contextmanager
     def _listed(self, waiter: _Waiter) -> Iterator[None]:
-        place = self._location, waiter.run_id
+        place = self._place(waiter.run_id)
         with process_lock("watch"):
             self._waiting.add(waiter)
             _waiters.setdefault(place, []).append(waiter)
