@@ -56,43 +56,39 @@ async def sqlite(probes: Probes, samples: int) -> list[float]:
     return added
 
 
+async def _cpu(probes: Probes, client: Client, script: Script, history: list | None) -> float:
+    """The CPU seconds of one turn, which is checked."""
+    probes.arguments.clear()
+    began = process_time()
+    text = await client.ask(script.prompt(), history)
+    spent = process_time() - began
+    script.check([text], probes.arguments)
+    return spent
+
+
 async def long_memory(probes: Probes, samples: int, turns: int, tool_steps: int) -> list[float]:
     """The CPU time of turns with memory after so many others, over the same with the history given."""
     turn = Script(tool_steps=tool_steps)
     memory = agentfn.SelfReference("long.db")
     stored = probes.new_client(self_reference=memory, self_reference_key="bench")
 
-    async def cpu(client: Client, script: Script, history: list | None) -> float:
-        probes.arguments.clear()
-        began = process_time()
-        text = await client.ask(script.prompt(), history)
-        spent = process_time() - began
-        script.check([text], probes.arguments)
-        return spent
-
     for number in range(turns):
-        await cpu(stored, turn._replace(history=number), None)
+        await _cpu(probes, stored, turn._replace(history=number), None)
     ratios = []
     for first in range(turns, turns + samples * TURNS_IN_A_SAMPLE, TURNS_IN_A_SAMPLE):
         numbers, history = range(first, first + TURNS_IN_A_SAMPLE), memory.snapshot_history("bench")
-        kept = [await cpu(stored, turn._replace(history=number), None) for number in numbers]
-        given = [await cpu(probes.client, turn._replace(history=first), history) for _ in numbers]
+        kept = [await _cpu(probes, stored, turn._replace(history=number), None) for number in numbers]
+        given = [await _cpu(probes, probes.client, turn._replace(history=first), history) for _ in numbers]
         ratios.append(sum(kept) / sum(given))
     return ratios
 
 
 async def chunk_over_chat(probes: Probes, samples: int, protocol: str, script: Script) -> list[float]:
     """The CPU time of a reply on this protocol, over that of the same reply on Chat Completions."""
-
-    async def cpu(client: Client) -> float:
-        began = process_time()
-        text = await client.ask(script.prompt(), [])
-        spent = process_time() - began
-        script.check([text], [])
-        return spent
-
-    other = probes.new_client(protocol)
-    return [await cpu(other) / await cpu(probes.client) for _ in range(samples + 1)][1:]
+    other, ratios = probes.new_client(protocol), []
+    for _ in range(samples + 1):
+        ratios.append(await _cpu(probes, other, script, []) / await _cpu(probes, probes.client, script, []))
+    return ratios[1:]
 
 
 async def repl_start(probes: Probes, samples: int) -> list[float]:

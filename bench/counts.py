@@ -1,13 +1,13 @@
 """What is counted and not timed: connections, and tokens on llama.cpp's real server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bench.holds import Figure
 from bench.libraries import AGENTFN, FLOOR, Library
 from bench.meter import Meter
-from bench.processes import Failed, Rig
+from bench.processes import Failed, Rig, Worker
 from bench.script import MODELS, Script
 from bench.tasks import QUESTIONS, TICKETS
 
@@ -97,57 +97,50 @@ class AddedTokens:
 
 
 @dataclass(frozen=True)
-class CachedShare:
+class OwnTokens:
+    """A conversation of so many turns, or look-ups, that only agentfn holds."""
+
     name: str
-    turns: int
+    figures: Callable[[Worker, Meter, int], list[Figure]]
+    size: int
 
     def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
         if AGENTFN not in libraries:
             return Counts()
         counts = Counts(model=meter.path.name)
-        meter.forget()
         with counts.noting_failure(AGENTFN), rig.worker(AGENTFN, origin=meter.origin) as worker:
-            worker.run("conversations.with_memory", turns=self.turns, seconds_allowed=60 * self.turns)
-            tokens, cached = map(sum, zip(*meter.prompts, strict=True))
-            title = f"{self.turns} turns with a tool and memory"
-            counts.figures = [
-                Figure(f"{title}: model calls", len(meter.prompts), ""),
-                Figure(f"{title}: prompt tokens", tokens, ""),
-                Figure(
-                    f"{title}: served from the cache",
-                    100 * cached / tokens,
-                    "%",
-                    LEAST_CACHED,
-                    more_is_better=True,
-                ),
-            ]
+            counts.figures = self.figures(worker, meter, self.size)
         return counts
 
 
-@dataclass(frozen=True)
-class LookUps:
-    name: str
-    orders: int
+def _totals(title: str, prompt_tokens: list[int]) -> list[Figure]:
+    return [
+        Figure(f"{title}: model calls", len(prompt_tokens), ""),
+        Figure(f"{title}: prompt tokens", sum(prompt_tokens), ""),
+    ]
 
-    def measure(self, rig: Rig, libraries: Sequence[Library], meter: Meter) -> Counts:
-        if AGENTFN not in libraries:
-            return Counts()
-        counts = Counts(model=meter.path.name)
-        with counts.noting_failure(AGENTFN), rig.worker(AGENTFN) as worker:
-            for way in ("one by one", "in one reply", "in one cell"):
-                requests = worker.run("conversations.look_ups", way=way, orders=self.orders)
-                title = f"{self.orders} look-ups {way}"
-                counts.figures += [
-                    Figure(f"{title}: model calls", len(requests), ""),
-                    Figure(f"{title}: prompt tokens", sum(map(meter.count, requests)), ""),
-                ]
-        return counts
+
+def _cached_share(worker: Worker, meter: Meter, turns: int) -> list[Figure]:
+    meter.forget()
+    worker.run("conversations.with_memory", turns=turns, seconds_allowed=60 * turns)
+    title, tokens = f"{turns} turns with a tool and memory", [prompt.tokens for prompt in meter.prompts]
+    share = 100 * sum(prompt.cached for prompt in meter.prompts) / sum(tokens)
+    cached = Figure(f"{title}: served from the cache", share, "%", LEAST_CACHED, more_is_better=True)
+    return [*_totals(title, tokens), cached]
+
+
+def _look_ups(worker: Worker, meter: Meter, orders: int) -> list[Figure]:
+    figures = []
+    for way in ("one by one", "in one reply", "in one cell"):
+        requests = worker.run("conversations.look_ups", way=way, orders=orders)
+        figures += _totals(f"{orders} look-ups {way}", [*map(meter.count, requests)])
+    return figures
 
 
 COUNTS = (
     Connections("connections", 20),
     AddedTokens("tool-tokens", "with one tool", "tasks.with_tool", len(QUESTIONS)),
     AddedTokens("typed-tokens", "with a typed result", "tasks.typed", len(TICKETS)),
-    CachedShare("cache", 20),
-    LookUps("look-ups", 50),
+    OwnTokens("cache", _cached_share, 20),
+    OwnTokens("look-ups", _look_ups, 50),
 )

@@ -81,10 +81,10 @@ def test_tokens_are_counted_on_the_local_model(rig):
         ]
         assert typed.rows["Prompt tokens with a typed result"] == {FLOOR: meter.count({"messages": messages})}
 
-        calls, _, share = replace(NAMED["cache"], turns=1).measure(rig, [AGENTFN], meter).figures
+        calls, _, share = replace(NAMED["cache"], size=1).measure(rig, [AGENTFN], meter).figures
         assert (calls.value, meter.prompts[0].cached) == (2, 0)
         assert 30 < share.value < 50  # the second request repeats the first
-        figures = replace(NAMED["look-ups"], orders=3).measure(rig, [AGENTFN], meter).figures
+        figures = replace(NAMED["look-ups"], size=3).measure(rig, [AGENTFN], meter).figures
         assert [figure.value for figure in figures[::2]] == [4, 2, 2]
         assert figures[1].value > figures[3].value
 

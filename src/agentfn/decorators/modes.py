@@ -19,17 +19,6 @@ from agentfn.events.types import (
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import PAUSED, chunk_of
 
-_SHAPE_RESPONSES = frozenset(
-    (
-        LLMChunkArriveEvent,
-        LLMCallStartEvent,
-        LLMCallEndEvent,
-        ReactIterationEndEvent,
-        UserMessageEvent,
-        ReactEndEvent,
-    )
-)
-
 log = logging.getLogger("agentfn")
 
 
@@ -73,9 +62,9 @@ async def native(outputs: Outputs) -> Outputs:
                 continue
             event = output.event
             own_call = own_call or output.origin.agent_call_id
-            matters = type(event) in _SHAPE_RESPONSES and output.origin.agent_call_id == own_call
+            is_own = output.origin.agent_call_id == own_call
             yield output
-            if not matters:
+            if not is_own:
                 continue
             if isinstance(event, LLMChunkArriveEvent):
                 yield output.respond(event.chunk)

@@ -24,7 +24,7 @@ def size(messages: MessageList) -> int:
     total = MESSAGE_TOKENS * len(messages)
     for message in messages:
         content = message.get("content")
-        if type(content) is str:
+        if isinstance(content, str):
             total += estimate_tokens(content)
         elif isinstance(content, list):
             total += estimate_tokens(text_of(content))
@@ -47,9 +47,8 @@ class RunningSize:
         self._all = self._system = 0
 
     def of(self, history: MessageList) -> tuple[int, int]:
-        if (
-            history[: len(self._known)] != self._known
-        ):  # which is quick where the messages are the same objects
+        # The comparison is quick where the messages are the same objects.
+        if history[: len(self._known)] != self._known:
             self._known, self._all, self._system = [], 0, 0
         new, self._known = history[len(self._known) :], history.copy()
         self._all += size(new)
