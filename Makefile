@@ -32,14 +32,14 @@ lint: $(VENV)/dev.installed $(VENV)/local.installed
 	$(BIN)/python scripts/private_names.py
 
 soak: $(VENV)/dev.installed
-	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/test_soak.py
-	PAUSED_RUNS=10000 $(BIN)/pytest tests/test_runs_pausing.py -k many_paused
+	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/loop/test_soak.py
+	PAUSED_RUNS=10000 $(BIN)/pytest tests/runs/test_runs_pausing.py -k many_paused
 
 bench: $(VENV)/dev.installed $(VENV)/local.installed
 	$(BIN)/python -m bench
 
 failover: $(VENV)/dev.installed servers
-	$(BIN)/python tests/failover.py
+	PYTHONPATH=tests $(BIN)/python -m support.programs.failover
 
 .PHONY: servers
 servers:
@@ -47,7 +47,7 @@ servers:
 
 .PHONY: web-clients
 web-clients:
-	cd tests/web_clients && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
+	cd tests/support/web_clients && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"

@@ -1,12 +1,12 @@
 """Copies the page's libraries out of their npm packages: `python scripts/page_libraries.py`.
 
-Their versions are pinned in tests/web_clients/package.json, and `make web-clients` installs them.
+Their versions are pinned in tests/support/web_clients/package.json, and `make web-clients` installs them.
 """
 
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-MODULES = ROOT / "tests/web_clients/node_modules"
+MODULES = ROOT / "tests/support/web_clients/node_modules"
 PAGE = ROOT / "src/agentfn/web/page"
 
 _COPIES = {

@@ -1,14 +1,14 @@
 from contextlib import ExitStack, closing
 
 import pytest
-from hosts import Hosts
 from hypothesis import HealthCheck, settings
-from server import Server
-from sites import EVERYWHERE, Site, on
-from stage import Stage, client_of, serving
-from terminal import Terminal
 
-from agentfn import PyRepl, tool
+from agentfn import PyRepl, instrument, tool
+from support.providers.hosts import Hosts
+from support.providers.server import Server
+from support.rigs.sites import EVERYWHERE, Site, on
+from support.rigs.stage import Stage, client_of, serving
+from support.rigs.terminal import Terminal
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -33,7 +33,7 @@ def hosts(server, monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgres():
-    from postgres import Postgres
+    from support.rigs.postgres import Postgres
 
     with Postgres() as running:
         yield running
@@ -41,7 +41,7 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def pgbouncer(postgres):
-    from postgres import PgBouncer
+    from support.rigs.postgres import PgBouncer
 
     with PgBouncer(postgres) as running:
         yield running
@@ -49,7 +49,7 @@ def pgbouncer(postgres):
 
 @pytest.fixture(scope="module")
 def temporal():
-    from cluster import TemporalServer
+    from support.rigs.cluster import TemporalServer
 
     with TemporalServer() as running:
         yield running.address
@@ -131,3 +131,15 @@ def open_terminal():
     """Starts a command on a terminal, and ends it after the test."""
     with ExitStack() as stack:
         yield lambda *command, **options: stack.enter_context(closing(Terminal(*command, **options)))
+
+
+@pytest.fixture
+def traces(caplog):
+    from support.rigs.traces import Traces
+
+    recorded = Traces()
+    switch_off = instrument(recorded.provider)
+    yield recorded
+    switch_off()
+    # The SDK logs bad attributes and spans that end twice.
+    assert [record for record in caplog.get_records("call") if record.name != "agentfn.tools"] == []

@@ -1,0 +1,411 @@
+"""The one rule for nested agents and forks."""
+
+import asyncio
+import json
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from agentfn import (
+    AbortSignal,
+    Context,
+    Hooks,
+    Limits,
+    PyRepl,
+    ReactEndEvent,
+    SelfReference,
+    ToolCallStartEvent,
+    llm_chat,
+    llm_function,
+    tool,
+    with_event_observer,
+)
+from agentfn.testing import Call, ScriptedModel
+from support.helpers import Outputs, collect, make_agent, other_tasks, run_python
+from support.paths import FORMATS
+from support.scenes import FORK, expert_on, whose
+
+
+def once(*calls):
+    """A model that makes these calls, and then answers with the last result."""
+
+    def reply(request):
+        last = request.messages[-1]
+        return last["content"] if last["role"] == "tool" else list(calls)
+
+    return ScriptedModel(reply)
+
+
+def relay():
+    """A model that passes the user's message to the expert."""
+
+    def reply(request):
+        last = request.messages[-1]
+        return "ok" if last["role"] == "tool" else Call("expert", question=last["content"])
+
+    return ScriptedModel(reply)
+
+
+def plain_expert(model, **options):
+    return expert_on(model, **options).using(instructions="Know.")
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"), [({}, "parent's"), ({"deps": "own"}, "own"), ({"deps": None}, "None")]
+)
+@pytest.mark.parametrize("decorator", [llm_chat, llm_function])
+@pytest.mark.parametrize("way", ["toolkit", "forward", "returned"])
+async def test_a_child_has_its_parent_s_deps_unless_it_sets_its_own(own, expected, decorator, way):
+    expert = plain_expert(once(Call("whose")), decorator=decorator, toolkit=[whose]).using(**own)
+
+    @tool(name="expert")
+    async def ask(question: str, ctx: Context):
+        return await ctx.forward(getattr(expert, "stream", expert)(question))
+
+    @tool(name="expert")
+    def give(question: str):
+        return getattr(expert, "stream", expert)(question)
+
+    agent = make_agent(relay(), {"toolkit": expert, "forward": ask, "returned": give}[way]).using(
+        deps="parent's"
+    )
+    assert (await collect(agent("go"))).results == [expected]
+
+
+@pytest.mark.parametrize("decorator", [llm_chat, llm_function])
+async def test_a_nested_agent_gets_the_template_values_of_using_and_not_those_of_the_call(decorator):
+    inner = ScriptedModel(lambda _: "ok")
+    expert = expert_on(inner, decorator)
+    for child in (expert, expert.using(template_params={"topic": "tea"})):
+        agent = make_agent(relay(), child).using(template_params={"tenant": "Acme"})
+        await agent.run("go", _template_params={"topic": "the call's"})
+    first, second = (request.messages[0]["content"] for request in inner.requests)
+    assert "Know about {topic} for Acme." in first
+    assert "Know about tea for Acme." in second
+
+
+class Noting(Hooks):
+    def __init__(self, name, notes):
+        self.name, self.notes = name, notes
+
+    def note(self, ctx, what):
+        self.notes.append(f"{self.name} {what} {ctx.agent_name}")
+
+    async def on_message(self, ctx, message):
+        self.note(ctx, "message")
+
+    async def before_model(self, ctx, request):
+        self.note(ctx, "model")
+
+    async def around_tool(self, ctx, call, run):
+        self.note(ctx, "tool")
+        return await run()
+
+    async def review(self, ctx, answer):
+        self.note(ctx, "review")
+
+
+async def test_the_parent_s_model_and_tool_hooks_stand_around_the_child_s():
+    notes = []
+    expert = plain_expert(once(Call("whose")), toolkit=[whose], hooks=[Noting("own", notes)])
+    await make_agent(relay(), expert, hooks=[Noting("parent", notes)]).run("go")
+    assert [note.removesuffix(" expert") for note in notes if note.endswith("expert")] == [
+        "own message",
+        *("parent model", "own model", "parent tool", "own tool", "parent model", "own model"),
+        "own review",
+    ]
+
+
+async def test_a_fork_has_the_deps_the_template_values_and_each_hook_once():
+    def reply(request):
+        last = request.messages[-1]
+        if last["role"] == "tool":
+            return f"{request.messages[0]['content'].count('tea for Acme')} {last['content']}"
+        return Call("whose") if last["content"] == "sub" else Call("execute_code", code=FORK)
+
+    notes, repl = [], PyRepl()
+    agent = expert_on(ScriptedModel(reply), toolkit=[whose, *repl.toolset], hooks=[Noting("a", notes)])
+    agent = agent.using(
+        deps="mine", self_reference=SelfReference(":memory:"), template_params={"tenant": "Acme"}
+    )
+    outputs = await collect(agent("go", _template_params={"topic": "tea"}))
+    repl.close()
+    assert "1 mine" in outputs.results[0]
+    assert Counter(note.split()[1] for note in notes) == {"message": 2, "model": 4, "tool": 2, "review": 2}
+
+
+async def test_an_agent_that_a_hook_forwards_does_not_run_that_hook():
+    judge = plain_expert(once(Call("whose")), toolkit=[whose])
+    verdicts = []
+
+    class Judged(Hooks):
+        async def on_message(self, ctx, message):
+            verdicts.append(await ctx.forward(judge("Fine?")))
+
+        async def before_model(self, ctx, request):
+            verdicts.append(await ctx.forward(judge("Fine?")))
+
+    outputs = await collect(make_agent(ScriptedModel("ok"), hooks=[Judged()]).using(deps="yes")("go"))
+    assert verdicts == ["yes", "yes"]
+    assert (outputs.types[0], outputs.events[0].origin.is_root) == ("react_start", True)
+    assert [event.origin.is_root for event in outputs.of(ReactEndEvent)] == [False, False, True]
+
+
+def asked(request):
+    return [message["content"] for message in request.messages if message["role"] == "user"]
+
+
+async def test_each_user_has_a_memory_of_their_own_in_a_nested_agent(store):
+    memory, inner = SelfReference(store), ScriptedModel(lambda _: "noted")
+    memory.remember_experience("expert", "Tea is a drink.")
+    agent = make_agent(relay(), plain_expert(inner, self_reference=memory), self_reference=memory)
+    outputs = await collect(agent("Alice 1", _self_reference_key="alice"))
+    await agent.using(self_reference_key="alice/bob").run("Bob 1")
+    await agent.using(self_reference_key="alice").run("Alice 2")
+    assert [*map(asked, inner.requests)] == [["Alice 1"], ["Bob 1"], ["Alice 1", "Alice 2"]]
+    assert all("Tea is a drink." in request.messages[0]["content"] for request in inner.requests)
+
+    derived = outputs.of(ReactEndEvent)[0].origin.memory_key
+    assert len(memory.list_history_keys()) == 4
+    assert memory.delete("alice")
+    assert (len(memory.list_history_keys()), memory.has_history(derived)) == (2, False)
+    await agent.run("Bob 2", _self_reference_key="alice/bob")
+    await agent.run("Alice 3", _self_reference_key="alice")
+    assert [*map(asked, inner.requests[3:])] == [["Bob 1", "Bob 2"], ["Alice 3"]]
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "key"),
+    [({"self_reference_key": "desk"}, {}, "expert"), ({}, {"self_reference_key": "all"}, "all")],
+)
+async def test_a_key_that_a_decorator_names_is_not_derived(parent, child, key):
+    memory = SelfReference(":memory:")
+    expert = plain_expert(ScriptedModel("ok"), self_reference=memory, **child)
+    agent = make_agent(relay(), expert, self_reference=memory, **parent)
+    await agent.run("go", _self_reference_key=None if parent else "alice")
+    assert key in memory.list_history_keys()
+
+
+async def test_users_do_not_meet_below_a_child_without_memory_or_below_a_fork():
+    def reply(request):
+        last = request.messages[-1]
+        if last["role"] == "tool":
+            return "ok"
+        who = asked(request)[0]
+        return Call("assistant", message=who) if last["content"] == "sub" else Call("execute_code", code=FORK)
+
+    memory, inner, repl = SelfReference(":memory:"), ScriptedModel(lambda _: "noted"), PyRepl()
+    middle = make_agent(relay(), plain_expert(inner, self_reference=memory))
+    agent = make_agent(ScriptedModel(reply), middle, *repl.toolset, self_reference=memory)
+    for user in ("alice", "bob", "alice"):
+        await agent.run(user, _self_reference_key=user)
+    repl.close()
+    assert [*map(asked, inner.requests)] == [["alice"], ["bob"], ["alice", "alice"]]
+
+
+async def test_what_a_nested_agent_learns_stays_with_one_user_and_it_cannot_forget_for_all():
+    code = "c = runtime.selfref.context; c.remember('Likes milk.'); [c.forget('shared_exp_1'), c.inspect()]"
+    memory, repl = SelfReference(":memory:"), PyRepl()
+    memory.remember_experience("expert", "Tea is a drink.")
+    expert = plain_expert(once(Call("execute_code", code=code)), toolkit=repl.toolset, self_reference=memory)
+    outputs = await collect(
+        make_agent(relay(), expert, self_reference=memory)("go", _self_reference_key="ann")
+    )
+    repl.close()
+    assert "[False," in outputs.results[0]
+    assert "'shared_exp_1', 'text': 'Tea is a drink.'}, {'id': 'exp_1', 'text': 'Likes" in outputs.results[0]
+    assert [each["text"] for each in memory.list_context_experiences("expert")] == ["Tea is a drink."]
+
+
+async def test_a_child_s_own_store_keeps_tenants_apart_and_a_delete_in_the_parent_s_reaches_it(
+    store, tmp_path
+):
+    own, inner = SelfReference(store), ScriptedModel(lambda _: "noted")
+    agent = make_agent(relay(), plain_expert(inner, self_reference=own)).using(self_reference_key="user 1")
+    acme, globex = SelfReference(":memory:"), SelfReference(tmp_path / "globex.db")
+    await agent.using(self_reference=acme).run("Acme's")
+    await agent.using(self_reference=globex).run("Globex's")
+    assert [*map(asked, inner.requests)] == [["Acme's"], ["Globex's"]]
+    acme.delete("user 1")
+    assert [own.snapshot_history(key)[0]["content"] for key in own.list_history_keys()] == ["Globex's"]
+
+
+def test_a_delete_opens_the_child_s_store_if_this_process_has_not(tmp_path):
+    program = """
+        from agentfn import SelfReference, llm_chat
+        from agentfn.testing import Call, ScriptedModel
+        @llm_chat(ScriptedModel("noted"), self_reference=SelfReference("child.db"))
+        def expert(): ...
+        model = ScriptedModel(Call("expert"), "ok")
+        llm_chat(model, [expert], self_reference=SelfReference("parent.db"))(lambda: None).run_sync(
+            _self_reference_key="ann"
+        )
+    """
+    assert run_python(program, cwd=tmp_path).stderr == ""
+    assert len(SelfReference(tmp_path / "child.db").list_history_keys()) == 1
+    SelfReference(tmp_path / "parent.db").delete("ann")
+    assert SelfReference(tmp_path / "child.db").list_history_keys() == []
+
+
+async def test_a_stored_link_and_a_stored_hand_off_open(tmp_path):
+    """The fixture must never be regenerated."""
+    with closing(sqlite3.connect(path := tmp_path / "memory.db")) as connection:
+        connection.executescript((FORMATS / "memory-1-links.sql").read_text())
+    memory, inner = SelfReference(path), ScriptedModel("noted")
+
+    @llm_chat(relay(), toolkit=[plain_expert(inner, self_reference=memory)])
+    async def billing(message): ...
+
+    agent = make_agent(ScriptedModel(), handoffs=[billing], self_reference=memory).using(
+        self_reference_key="ann"
+    )
+    assert (await collect(agent.resume()))[-1].agent_name == "billing"
+    await billing.using(self_reference=memory, self_reference_key="ann").run("second")
+    assert asked(inner.requests[0]) == ["first", "second"]
+    assert (memory.delete("ann"), memory.list_history_keys()) == (True, [])
+
+
+@pytest.mark.parametrize("by", ["signal", "seconds"])
+async def test_a_nested_agent_is_aborted_like_its_parent(by):
+    runs, signal, memory = [], AbortSignal(), SelfReference(":memory:")
+
+    @tool(idempotent=True)
+    async def slow():
+        runs.append(1)
+        if by == "signal":
+            signal.abort("enough")
+        await asyncio.Future()
+
+    expert = plain_expert(once(Call("slow")), toolkit=[slow], self_reference=memory)
+    agent = make_agent(relay(), expert, limits=Limits(seconds=0.5 if by == "seconds" else None))
+    outputs = await collect(agent("go", _abort_signal=signal))
+    cause = {"abort_reason": "enough"} if by == "signal" else {"limit": "seconds"}
+    inner, outer = (event.extra for event in outputs.of(ReactEndEvent))
+    assert inner.items() >= cause.items() <= outer.items()
+    await collect(expert.resume())
+    assert runs == [1]
+
+
+@pytest.mark.parametrize("pause", [0, 0.005])
+@pytest.mark.parametrize("observed", [False, True])
+async def test_whenever_the_abort_comes_every_start_has_its_end(pause, observed):
+    async def slow():
+        await asyncio.sleep(0.01)
+
+    def nested(inner):
+        agent = plain_expert(once(Call("slow"), Call("assistant", message="?")), toolkit=[slow, inner])
+        return with_event_observer(lambda _: asyncio.sleep(pause))(agent) if observed else agent
+
+    agent = make_agent(relay(), nested(make_agent(once(Call("slow")), slow)), stream=False)
+    whole = await collect(agent("go"))
+    moments = [
+        number for number, kind in enumerate(whole.types) if "chunk" not in kind and "delta" not in kind
+    ]
+
+    async def aborted_at(moment):
+        signal, outputs = AbortSignal(), Outputs()
+        async for output in agent("go", _abort_signal=signal):
+            outputs.append(output)
+            if len(outputs) > moment:
+                signal.abort()
+            await asyncio.sleep(pause)
+        return outputs
+
+    for outputs in await asyncio.gather(*map(aborted_at, moments)):
+        for start, end in (("react_start", "react_end"), ("tool_call_start", "tool_call_end")):
+            starts, ends = (
+                Counter(
+                    (e.origin.agent_call_id, e.origin.tool_call_id)
+                    for e in outputs.events
+                    if e.event_type == kind
+                )
+                for kind in (start, end)
+            )
+            assert starts == ends
+        assert outputs.end.origin.is_root
+    assert other_tasks() == set()
+
+
+async def test_a_child_s_end_comes_before_its_call_s_even_if_its_tool_will_not_stop():
+    release, signal = asyncio.Event(), AbortSignal()
+
+    async def stubborn():
+        signal.abort()
+        try:
+            await asyncio.Future()
+        finally:
+            await release.wait()
+
+    agent = make_agent(relay(), plain_expert(once(Call("stubborn")), toolkit=[stubborn]))
+    outputs = await collect(agent("go", _abort_signal=signal))
+    release.set()
+    ends = [
+        (e.event_type, e.origin.is_root)
+        for e in outputs.events
+        if e.event_type in ("react_end", "tool_call_end")
+    ]
+    assert ends == [
+        ("tool_call_end", False),
+        ("react_end", False),
+        ("tool_call_end", True),
+        ("react_end", True),
+    ]
+    assert len(outputs.of(ToolCallStartEvent)) == 2
+
+
+@pytest.mark.timeout(400)
+async def test_1000_turns_at_once_each_with_a_nested_agent_and_a_fork_never_see_another_s_data():
+    count, memory, repl = 1000, SelfReference(":memory:", lease_seconds=60), PyRepl(max_interpreters=1)
+    starting = asyncio.Semaphore(4)  # each key's cell is a process
+    everyone = asyncio.Barrier(2 * count)  # every nested agent and every fork is under way at one moment
+
+    async def look(ctx: Context):
+        await everyone.wait()
+        return f"{ctx.deps['user']} {ctx.messages[0]['content']}"
+
+    async def split(ctx: Context):
+        async with starting:
+            await repl.execute(f"runtime.selfref.fork.spawn('sub {ctx.deps['user']}')", event_emitter=ctx)
+        return await ctx.deps["fork"]
+
+    class Routing(Hooks):
+        async def before_model(self, ctx, request):
+            if ctx.agent_name == "expert":
+                request.model = ctx.deps["model"]
+
+        async def review(self, ctx, answer):
+            if "::fork" in ctx.memory_key:
+                ctx.deps["fork"].set_result(answer)
+
+    def reply(request):
+        last = request.messages[-1]
+        if last["role"] == "tool":
+            return last["content"]
+        if last["content"].startswith("sub"):
+            return Call("look")
+        return [Call("split"), Call("expert", question=f"sub {last['content']}")]
+
+    expert = expert_on(ScriptedModel(), toolkit=[look], self_reference=memory)
+    agent = make_agent(
+        ScriptedModel(), look, split, expert, self_reference=memory, hooks=[Routing()], stream=False
+    )
+
+    async def turn(user):
+        model = ScriptedModel(reply)
+        deps = {"user": user, "model": model, "fork": asyncio.Future()}
+        own = agent.using(deps=deps, model=model, self_reference_key=user, template_params={"tenant": user})
+        outputs = await collect(own(user))
+        assert outputs.results == [f"{user} {user}", f"{user} sub {user}"]
+        keys = {event.origin.memory_key for event in outputs.events}
+        stored = [memory.snapshot_history(key) for key in keys]
+        assert (len(model.requests), sum(map(bool, stored))) == (6, 2)
+        return json.dumps(
+            [[each.messages for each in model.requests], [e.to_dict() for e in outputs.events], stored]
+        )
+
+    users = [f"user-{number:04}" for number in range(count)]
+    for user, seen in zip(users, await asyncio.gather(*map(turn, users)), strict=True):
+        assert seen.count("user-") == seen.count(user) > 0
+    repl.close()

@@ -1,0 +1,40 @@
+"""Memory under kill -9 and under several processes, on each store."""
+
+import json
+import subprocess
+
+import pytest
+
+from agentfn import SelfReference
+from support.paths import program
+
+
+def crasher(*arguments):
+    done = subprocess.run([*program("crasher"), *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+@pytest.mark.timeout(600)
+def test_200_kills_lose_no_delivered_step(store):
+    delivered = json.loads(crasher("kills", store))
+    reference, interrupted = SelfReference(store), 0
+    for key, steps in delivered.items():
+        history = reference.snapshot_history(key)
+        stored = {
+            message["content"] or message["tool_calls"][0]["function"]["arguments"] for message in history
+        }
+        assert set(steps) <= stored
+        interrupted += sum(str(message["content"]).startswith("Error") for message in history)
+    assert sum(map(len, delivered.values())) > 800
+    assert interrupted > 20, "the kills should have hit the middle of turns"
+
+
+def test_eight_processes_on_one_key_lose_and_interleave_no_turn(store):
+    crasher("race", store)
+    history = [message["content"] for message in SelfReference(store).snapshot_history("shared")]
+    names = history[::5]
+    assert sorted(names) == [f"{process}.{turn}" for process in range(8) for turn in range(10)]
+    assert history == [
+        t for n in names for t in (n, None, f"result {n} a", f"result {n} b", f"answer after result {n} b")
+    ]

@@ -1,0 +1,137 @@
+"""A process remembers a long conversation between turns. What the store holds must still count."""
+
+import pytest
+
+from agentfn import LATER, Hooks, SelfReference, ServerError, StoreError, tool
+from agentfn.memory import replays
+from agentfn.testing import Call, ScriptedModel
+from support.helpers import add, make_agent
+from support.stores import echo, said, sql
+
+TURNS = 40
+
+
+class Talk:
+    def __init__(self, store, key="k", memory=None):
+        self.memory, self.key, self.script = memory or SelfReference(store), key, []
+        self.model = ScriptedModel(lambda request: self.script.pop(0) if self.script else echo(request))
+        risky = tool(requires_approval=True, name="risky")(lambda: "done")
+        self.agent = make_agent(self.model, add, risky, self_reference=self.memory, self_reference_key=key)
+
+    async def at_length(self, word="old"):
+        for number in range(TURNS):
+            await self.agent.run(f"{word} {number}")
+        return self
+
+    async def hears(self, message="next", **keywords):
+        """What the model is sent before the message."""
+        await self.agent.run(message, **keywords)
+        return said(self.model.requests[-1].messages[1:-1])
+
+
+def spoil_first_step(store, key="k"):
+    sql(store, f"UPDATE agentfn_steps SET json = 'spoilt' WHERE number = 1 AND key = '{key}'")
+
+
+async def test_a_turn_reads_only_the_steps_that_are_new_to_its_process(store):
+    talk = await Talk(store).at_length()
+    whole = said(SelfReference(store).snapshot_history("k"))
+    spoil_first_step(store)
+    assert await talk.hears() == whole
+    assert await talk.hears() == [*whole, "next", "re: next"]
+    with pytest.raises(StoreError, match="damaged"):
+        await Talk(store).hears()
+
+
+async def adds_a_turn(other):
+    await other.agent.run("between")
+
+
+async def replaces_the_history(other):
+    other.memory.replace_history(
+        "k", [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
+    )
+
+
+async def edits_a_message(other):
+    history = other.memory.snapshot_history("k")
+    history[3]["content"] = "edited"
+    other.memory.replace_history("k", history)
+
+
+async def deletes_the_key(other):
+    other.memory.delete("k")
+
+
+async def stores_as_many_other_steps(other):
+    other.memory.delete("k")
+    await other.at_length("new")
+
+
+@pytest.mark.parametrize("is_same_store", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [adds_a_turn, replaces_the_history, edits_a_message, deletes_the_key, stores_as_many_other_steps],
+)
+async def test_a_change_between_two_turns_is_seen(store, change, is_same_store):
+    talk = await Talk(store).at_length()
+    before = talk.memory.snapshot_history("k")
+    await change(Talk(store, memory=talk.memory if is_same_store else None))
+    after = SelfReference(store).snapshot_history("k")
+    assert after != before
+    assert await talk.hears() == said(after)
+    assert await talk.hears() == [*said(after), "next", "re: next"]
+
+
+@pytest.mark.parametrize("deletes_first", [False, True])
+async def test_a_change_in_the_very_instant_after_a_turn_is_seen(store, deletes_first):
+    talk, other = await Talk(store).at_length(), Talk(store)
+    ((released_at,),) = sql(store, "SELECT expires FROM agentfn_keys")
+    if deletes_first:
+        await deletes_the_key(other)
+    await replaces_the_history(other)
+    sql(store, f"UPDATE agentfn_keys SET expires = {released_at!r}")
+    assert await talk.hears() == ["a", "b"]
+
+
+@pytest.mark.parametrize("kept", [slice(2), slice(2, None)], ids=["stored whole", "stored as a difference"])
+async def test_a_history_that_a_turn_is_given_replaces_the_remembered_one(store, kept):
+    talk = await Talk(store).at_length()
+    history = talk.memory.snapshot_history("k")[kept]
+    assert await talk.hears(history=history) == said(history)
+    assert await talk.hears() == [*said(history), "next", "re: next"]
+
+
+async def test_a_long_conversation_pauses_fails_and_resumes(store):
+    talk = await Talk(store).at_length()
+    talk.script += [Call("risky"), ServerError("down"), "Finished."]
+    (call,) = (await talk.agent.run("do it", _approve=LATER)).pending
+    with pytest.raises(ServerError):
+        async for _ in talk.agent.resume(_answers={call.id: True}):
+            pass
+    *_, last = [output async for output in talk.agent.resume()]
+    assert said(last.messages[-4:]) == ["do it", None, "done", "Finished."]
+    assert await talk.hears() == said(last.messages)
+
+
+async def test_nothing_that_is_handed_out_can_change_what_is_remembered(store):
+    class Scribble(Hooks):
+        def before_model(self, ctx, request):
+            request.messages[1]["content"] = "scribbled"
+
+    talk = await Talk(store).at_length()
+    async for output in talk.agent.using(hooks=[Scribble()])("go"):
+        output.messages[0]["content"] = "scribbled"
+    assert (await talk.hears())[0] == "old 0"
+
+
+async def test_the_conversation_that_was_used_longest_ago_is_forgotten_first(store, monkeypatch):
+    first = await Talk(store, "first").at_length()
+    ((one,),) = sql(store, "SELECT sum(length(json)) FROM agentfn_steps")
+    monkeypatch.setattr(replays, "MAX_BYTES", one * 3 // 2)
+    second = await Talk(store, "second", first.memory).at_length()
+    for talk in (first, second):
+        spoil_first_step(store, talk.key)
+    assert len(await second.hears()) == 2 * TURNS
+    with pytest.raises(StoreError, match="damaged"):
+        await first.hears()

@@ -1,0 +1,91 @@
+"""The examples about the core run."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.example_programs import EXAMPLES, environment, run_example
+from support.programs.run_page import blocks
+from support.providers.server import HANG, Say, call
+from support.rigs.terminal import CTRL_C
+
+
+def test_wrappers(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server.script("Apple.", "Pear.")
+    run_example("wrappers.py", server)
+    printed = run_example("wrappers.py", server)
+    assert ("2 -> 4 messages" in printed, printed.splitlines()[-1]) == (True, "Pear.")
+    assert len(json.loads((tmp_path / "conversation.json").read_text())) == 4
+
+
+def test_the_support_desk_is_the_tutorial_s_program_which_the_manual_s_tests_run():
+    (shown,) = [
+        b[3] for b in blocks(EXAMPLES.parent / "docs/tutorial.md") if b[:2] == ("file", "support_desk.py")
+    ]
+    assert (EXAMPLES / "support_desk.py").read_text().partition('"""\n\n')[2] == shown
+
+
+def test_typed_function(server):
+    server.script(
+        '{"name": "Eiffel Tower", "year_completed": 1889, "place": {"city": "Paris", "country": "France"}}'
+    )
+    assert "Place(city='Paris'" in run_example("typed_function.py", server)
+
+
+def test_coding_agent(server, tmp_path):
+    server.script(
+        call("execute_code", code="6 * 7"), call("echo_into", path="a.txt", content="x"), "It is 42."
+    )
+    command = [sys.executable, EXAMPLES / "coding_agent.py", "Go"]
+    done = subprocess.run(
+        command, input="y\nn\n", cwd=tmp_path, env=environment(server), capture_output=True, text=True
+    )
+    ran, refused = (message["content"] for message in server.sent["messages"] if message["role"] == "tool")
+    assert (done.stderr, "42" in ran, "refused" in refused, (tmp_path / "a.txt").exists()) == (
+        "",
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("waits_for", ["the person", "the model"])
+def test_the_coding_agent_on_a_terminal(server, open_terminal, tmp_path, monkeypatch, waits_for):
+    monkeypatch.chdir(tmp_path)
+    last = call("execute_code", code="2") if waits_for == "the person" else Say("", stop_after=0, then=HANG)
+    server.script(call("execute_code", code="# \x1b[8m\nprint('é\\nb')"), last, "One.\nTwo.")
+    command = sys.executable, EXAMPLES / "coding_agent.py", "Go"
+    screen = open_terminal(*command, env=environment(server))
+    screen.asks("Allow? [y/N]", "y\r")
+    screen.until(lambda: len(server.requests) == 2)
+    screen.asks("Allow? [y/N]", times=2) if waits_for == "the person" else screen.sees("gave:")
+    screen.type(CTRL_C)
+    assert screen.exit_status() == 130
+    assert "    # \\x1b[8m\n    print('é\\nb')\n" in screen.text and "    é\n    b\n" in screen.text
+    screen = open_terminal(*command, env=environment(server))
+    assert (screen.exit_status(), screen.lines[-2:]) == (0, ["    One.", "    Two."])
+
+
+@pytest.mark.parametrize("name", ["coding_agent.py", "csv_analyst.py", "remote_agent.py"])
+def test_an_example_that_needs_more_says_what(name, tmp_path):
+    done = subprocess.run([sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, name in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+@pytest.mark.live
+def test_csv_analyst(server, tmp_path):
+    (data := tmp_path / "sales.csv").write_bytes("\ufeffmonth,sold\r\nJan,3\r\nFeb,9\r\n".encode())
+    code = (
+        f"import pandas; sold = pandas.read_csv('{data}', index_col='month').sold; sold.plot(); sold.idxmax()"
+    )
+    server.script(call("execute_code", code=code), "February.")
+    command = [sys.executable, EXAMPLES / "csv_analyst.py", "sales.csv", "Which month sold most?"]
+    env = environment(server) | {"BROWSER": "true"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("February.\nSaved chart-1.png\n", "")
+    system, _, _, result, _ = server.sent["messages"]
+    assert ("['month', 'sold']" in system["content"], result["content"].endswith("'Feb'")) == (True, True)
+    assert (tmp_path / "chart-1.png").read_bytes()[1:4] == b"PNG"

@@ -1,0 +1,1 @@
+"""Model providers, played by a scripted server on loopback."""

@@ -1,0 +1,1 @@
+"""Real servers, browsers and terminals that tests start and drive."""

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def repl(new_repl):
+    return new_repl()

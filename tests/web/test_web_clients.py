@@ -1,0 +1,81 @@
+"""The official npm clients of both protocols against a real server. `make web-clients` installs them."""
+
+import json
+import subprocess
+
+import page_libraries
+import pytest
+
+from support.helpers import PNG
+from support.paths import ROOT
+from support.programs.run_page import blocks
+from support.rigs.stage import serving
+
+pytestmark = pytest.mark.live
+
+SCRIPTS = ROOT / "tests/support/web_clients"
+CLIENTS = {"ag-ui": ("ag-ui.js", ""), "ai 7": ("ai-sdk.js", "ai"), "ai 6": ("ai-sdk.js", "ai-6")}
+SCENES = [
+    "text",
+    "tools",
+    "nested",
+    "approval",
+    "refusal",
+    "nested approval",
+    "client's tool",
+    "approval and client's tool",
+    "attachment",
+    "edit",
+    "retry",
+    "error",
+    "reconnect",
+    "reconnect after the end",
+    "steer and abort",
+]
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_client_carries_out(stage, served, client, scene):
+    stage.picture = PNG
+    orders = {
+        "restart": served.restart,
+        "drop connections": served.drop_connections,
+        "release": stage.released.set,
+        "refunds": lambda: stage.refunds,
+        "seen": lambda: stage.seen,
+        "request": lambda: stage.model.requests[-1].messages,
+        "model calls": lambda: len(stage.model.requests),
+    }
+    script, variant = CLIENTS[client]
+    command = ["node", SCRIPTS / script, f"{served.url}/desk", scene, variant]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
+        try:
+            for line in node.stdout:
+                print(json.dumps(orders[line.strip()]()), file=node.stdin, flush=True)
+            assert node.wait() == 0
+        finally:
+            node.kill()
+
+
+def test_the_manual_s_javascript_runs(stage, tmp_path):
+    ag_ui, ai_sdk = (code for *_, language, code in blocks(ROOT / "docs/web.md") if language == "js")
+    without_react = """
+        import * as sdk from "ai";
+        import { State } from "./stage.js";
+        Object.assign(globalThis, sdk);
+        const useChat = (options) => new sdk.AbstractChat({ ...options, state: new State() });
+    """
+    stage.scenes["Cancel order 7."] = stage.scenes["refund"]
+    with serving(stage, tmp_path / "web.db", authenticate=lambda request: "ann") as served:
+        for program in (ag_ui, f"{without_react}{ai_sdk}await chat.sendMessage({{ text: 'Thanks.' }});"):
+            program = program.replace("/agents/support", f"{served.url}/desk") + "process.exit(0);"
+            command = ["node", "--input-type=module", "--eval", program]
+            subprocess.run(command, cwd=SCRIPTS, check=True, stdin=subprocess.DEVNULL)
+    assert (stage.refunds, stage.seen[-2:]) == ([(7, "ann")], ["That is settled.", "Thanks."])
+
+
+def test_the_page_s_libraries_are_those_of_their_packages():
+    shipped = {file.name: file.read_bytes() for file in page_libraries.PAGE.glob("vendor-*")}
+    assert shipped == page_libraries.files()
