@@ -1,3 +1,5 @@
+import os
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -9,6 +11,10 @@ from support.providers.server import Server
 from support.rigs.sites import EVERYWHERE, Site, on
 from support.rigs.stage import Stage, client_of, serving
 from support.rigs.terminal import Terminal
+
+# Without cached bytecode, each of the tests' many processes would spend a second compiling its imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
