@@ -1,30 +1,54 @@
 PYTHON ?= python3
 # It only creates the environment. A test that saw it would start a Python without the packages.
 unexport PYTHON
+# Without cached bytecode, every process would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 VENV ?= .venv
 BIN := $(VENV)/bin
+UV := $(BIN)/uv --quiet
 
-.PHONY: demo test test-newest test-live check-providers lint soak bench failover
+# Many tests wait on a process or a socket, so one worker more than there are cores keeps the cores busy.
+WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
+PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
+CORE := $(addprefix tests/,agents loop models tools events messages)
+# What the core's tests do on other versions of Python and of the dependencies.
+ELSEWHERE ?= $(CORE) --ignore tests/agents/test_types.py
+
+.PHONY: demo test test-live test-model test-lowest test-newest test-long check-providers lint soak bench failover
+.PHONY: install model servers web-clients
 
 demo: $(VENV)/local.installed
 	$(BIN)/agentfn chat "What is 37 * 41 + 6?"
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL) $(TESTS)
+
+test-live: install servers web-clients
+	$(BIN)/pytest $(PARALLEL) -m "live and not model"
+
+# One at a time, because llama.cpp slows down many times over when it shares the cores.
+test-model: install servers
+	$(BIN)/pytest --durations 10 -m model
+
+test-lowest: $(VENV)-lowest/lowest.installed
+	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ELSEWHERE)
 
 # The environment is named after the version, so that a newer Python never finds an older one's.
 test-newest:
 	python=$$($(PYTHON) scripts/newest_python.py) && \
-	$(MAKE) test PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
+	$(MAKE) test TESTS="$(ELSEWHERE)" PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
 
-test-live: $(VENV)/dev.installed $(VENV)/local.installed servers web-clients
-	$(BIN)/pytest -m live
+test-long: export LONG_TESTS = 1
+test-long:
+	$(MAKE) test test-live test-model test-lowest
+	$(MAKE) test-newest ELSEWHERE=tests
+	$(MAKE) check-providers MODELS=local
 
 # MODELS names the models to check, in place of one for each provider whose key is set.
 check-providers: $(VENV)/dev.installed $(if $(filter local local/%,$(MODELS)),$(VENV)/local.installed)
 	$(BIN)/python scripts/check_providers.py $(MODELS)
 
-lint: $(VENV)/dev.installed $(VENV)/local.installed
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -35,23 +59,35 @@ soak: $(VENV)/dev.installed
 	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/loop/test_soak.py
 	PAUSED_RUNS=10000 $(BIN)/pytest tests/runs/test_runs_pausing.py -k many_paused
 
-bench: $(VENV)/dev.installed $(VENV)/local.installed
+bench: install
 	$(BIN)/python -m bench
 
 failover: $(VENV)/dev.installed servers
 	PYTHONPATH=tests $(BIN)/python -m support.programs.failover
 
-.PHONY: servers
+install: $(VENV)/dev.installed $(VENV)/local.installed
+
+model: $(VENV)/local.installed
+	$(BIN)/python -c "import agentfn; print(agentfn.LocalModel().path)"
+
 servers:
 	sh scripts/install-servers.sh
 
-.PHONY: web-clients
 web-clients:
 	cd tests/support/web_clients && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
 
-$(VENV)/%.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+# uv takes seconds where pip takes minutes, but it does not read pip's settings, such as a mirror's address.
+$(VENV)/%.installed: pyproject.toml | $(BIN)/uv
+	$(UV) pip install --python $(BIN)/python --editable ".[$*]" || $(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-$(BIN)/pip:
+# The lowest versions are overrides, since the tests' own tools would raise some of them.
+$(VENV)-lowest/lowest.installed: pyproject.toml | $(BIN)/uv
+	$(UV) venv --clear --python $(BIN)/python $(@D)
+	$(UV) pip compile --python $(@D) --resolution lowest-direct pyproject.toml --output-file $(@D)/lowest.txt
+	$(UV) pip install --python $(@D) --overrides $(@D)/lowest.txt --editable ".[dev]"
+	touch $@
+
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check uv

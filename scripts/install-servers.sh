@@ -11,7 +11,7 @@ command -v bwrap >/dev/null || missing="$missing bubblewrap"
 if [ -n "$missing" ]; then
     [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
     $sudo apt-get update -qq
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y $missing
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
 fi
 
 if ! command -v temporal >/dev/null && [ ! -x .tools/temporal/bin/temporal ]; then

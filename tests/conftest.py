@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import ExitStack, closing
@@ -11,6 +12,7 @@ from support.providers.server import Server
 from support.rigs.sites import EVERYWHERE, Site, on
 from support.rigs.stage import Stage, client_of, serving
 from support.rigs.terminal import Terminal
+from support.sizes import LONG, is_long, repeated_on
 
 # Without cached bytecode, each of the tests' many processes would spend a second compiling its imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -20,6 +22,30 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
+def pytest_collection_modifyitems(config, items):
+    for test in items:
+        if "[pyright" in test.name:  # it runs on Node
+            test.add_marker("live")
+        if "on_the_real_model" in test.name:
+            test.add_marker("model")
+    if not LONG:
+        config.hook.pytest_deselected(items=[test for test in items if is_long(test)])
+        items[:] = [test for test in items if not is_long(test)]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log lone surrogates, which would crash the parallel worker that sends the report."""
+    report = yield
+    report.sections = [(title, text.encode(errors="replace").decode()) for title, text in report.sections]
+    return report
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every imported SDK, and stalls a test for half a second
 
 
 @pytest.fixture
@@ -92,9 +118,7 @@ def erase():
     return erase
 
 
-@pytest.fixture(
-    params=["sqlite", *(pytest.param(kind, marks=pytest.mark.live) for kind in ("postgres", "pgbouncer"))]
-)
+@pytest.fixture(params=["sqlite", repeated_on("postgres"), repeated_on("pgbouncer")])
 def store(request, tmp_path):
     """The location of an empty memory store of each kind."""
     if request.param == "sqlite":
@@ -102,7 +126,7 @@ def store(request, tmp_path):
     return request.getfixturevalue(request.param).new_database()
 
 
-@pytest.fixture(params=["plain", pytest.param("sandboxed", marks=pytest.mark.live)])
+@pytest.fixture(params=["plain", repeated_on("sandboxed")])
 def sandbox(request):
     return request.param == "sandboxed"
 

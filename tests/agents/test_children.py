@@ -23,9 +23,11 @@ from agentfn import (
     with_event_observer,
 )
 from agentfn.testing import Call, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import Outputs, collect, make_agent, other_tasks, run_python
 from support.paths import FORMATS
 from support.scenes import FORK, expert_on, whose
+from support.sizes import sized
 
 
 def once(*calls):
@@ -219,6 +221,7 @@ async def test_what_a_nested_agent_learns_stays_with_one_user_and_it_cannot_forg
     assert [each["text"] for each in memory.list_context_experiences("expert")] == ["Tea is a drink."]
 
 
+@pytest.mark.contract
 async def test_a_child_s_own_store_keeps_tenants_apart_and_a_delete_in_the_parent_s_reaches_it(
     store, tmp_path
 ):
@@ -276,10 +279,12 @@ async def test_a_nested_agent_is_aborted_like_its_parent(by):
         runs.append(1)
         if by == "signal":
             signal.abort("enough")
+        else:
+            await skip_ahead(600)
         await asyncio.Future()
 
     expert = plain_expert(once(Call("slow")), toolkit=[slow], self_reference=memory)
-    agent = make_agent(relay(), expert, limits=Limits(seconds=0.5 if by == "seconds" else None))
+    agent = make_agent(relay(), expert, limits=Limits(seconds=600 if by == "seconds" else None))
     outputs = await collect(agent("go", _abort_signal=signal))
     cause = {"abort_reason": "enough"} if by == "signal" else {"limit": "seconds"}
     inner, outer = (event.extra for event in outputs.of(ReactEndEvent))
@@ -356,8 +361,9 @@ async def test_a_child_s_end_comes_before_its_call_s_even_if_its_tool_will_not_s
 
 
 @pytest.mark.timeout(400)
-async def test_1000_turns_at_once_each_with_a_nested_agent_and_a_fork_never_see_another_s_data():
-    count, memory, repl = 1000, SelfReference(":memory:", lease_seconds=60), PyRepl(max_interpreters=1)
+async def test_many_turns_at_once_each_with_a_nested_agent_and_a_fork_never_see_another_s_data():
+    count = sized(30, 1000)
+    memory, repl = SelfReference(":memory:", lease_seconds=60), PyRepl(max_interpreters=1)
     starting = asyncio.Semaphore(4)  # each key's cell is a process
     everyone = asyncio.Barrier(2 * count)  # every nested agent and every fork is under way at one moment
 

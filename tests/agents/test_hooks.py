@@ -26,6 +26,7 @@ from agentfn import (
     tool,
 )
 from agentfn.testing import Call, Reply, ScriptedModel, use_model
+from support.clock import skip_ahead
 from support.helpers import PNG, Outputs, add, collect, image, make_agent, other_tasks, run_python
 from support.providers.server import call, error
 from support.scenes import FORK, SECRET, Hide, chatter, hook, is_summary_request
@@ -273,13 +274,16 @@ async def test_before_model_sees_compaction_s_calls_and_can_send_them_to_another
 async def test_around_tool_retries_with_fresh_arguments_and_a_time_out_for_each_try():
     tries = []
 
-    @tool(timeout=0.05)
+    @tool(timeout=60)
     async def flaky(items: list[int]):
         tries.append(list(items))
         items.clear()
         if len(tries) == 1:
             raise ConnectionError
-        await asyncio.sleep(600 * (len(tries) == 2))
+        if len(tries) == 2:
+            await skip_ahead(61)
+            await asyncio.Future()
+        await asyncio.sleep(0)
         return "done"
 
     async def retry(ctx, call, run):

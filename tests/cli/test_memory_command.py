@@ -52,6 +52,7 @@ def test_an_unknown_key_is_one_line(command, action):
     assert (status, out, err.count("\n"), "no key 'nobody'" in err) == (1, "", 1, True)
 
 
+@pytest.mark.contract
 def test_alone_it_lists_the_keys_with_their_messages_and_dates(command, store):
     reference = SelfReference(store)
     reference.replace_history("al\nx", FIRST)

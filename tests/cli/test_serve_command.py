@@ -137,6 +137,7 @@ def test_what_keeps_it_from_starting_is_said_in_one_line():
 
 @pytest.mark.live
 @pytest.mark.timeout(900)
+@pytest.mark.model
 async def test_with_no_arguments_it_runs_on_the_local_model():
     with subprocess.Popen([*COMMAND, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -22,6 +22,7 @@ from agentfn import (
 )
 from agentfn.models import connections
 from agentfn.testing import Call, Reply, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import Outputs, add, collect, eventually, make_agent, other_tasks, run_python
 from support.providers.server import HANG, Raw, Say, call, error
 
@@ -260,19 +261,19 @@ async def test_each_anext_in_a_different_task(server):
 
 
 async def test_a_slow_consumer_counts_toward_no_time_out(server):
-    @tool(timeout=0.3)
+    @tool(timeout=30)
     async def chatty(event_emitter):
         await event_emitter.emit_batch(("line", number) for number in range(600))
         return "done"
 
     server.script(call("chatty"), Say("x" * 3000, piece=1))
     outputs, paused = Outputs(), set()
-    async for output in make_agent(server.model(idle_timeout=0.3, max_retries=1), chatty)("go"):
+    async for output in make_agent(server.model(idle_timeout=30, max_retries=1), chatty)("go"):
         outputs.append(output)
         kind = is_event_yield(output) and (output.event.event_type, output.event.iteration)
         if kind in {("custom_event", 1), ("llm_chunk_arrive", 2)} - paused:
             paused.add(kind)
-            await asyncio.sleep(0.6)
+            await skip_ahead(60)
     assert (outputs.results, len(outputs.text), len(paused)) == (["done"], 3000, 2)
 
 

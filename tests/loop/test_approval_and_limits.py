@@ -16,7 +16,8 @@ from agentfn import (
     tool,
 )
 from agentfn.testing import Call, Reply, ScriptedModel
-from support.helpers import add, collect, make_agent, other_tasks
+from support.clock import skip_ahead
+from support.helpers import Outputs, add, collect, eventually, make_agent, other_tasks
 
 
 @pytest.fixture
@@ -134,7 +135,11 @@ async def test_an_answer_within_the_limit_is_an_ordinary_one():
 
 async def test_the_time_limit_interrupts_what_is_under_way():
     model = ScriptedModel(Reply("Slow reply", chunk_delay=600))
-    outputs = await collect(make_agent(model, limits=Limits(seconds=0.5))("go"))
+    outputs = Outputs()
+    turn = asyncio.create_task(collect(make_agent(model, limits=Limits(seconds=60))("go"), outputs))
+    await eventually(lambda: "llm_chunk_arrive" in outputs.types)
+    await skip_ahead(61)
+    await turn
     assert (outputs.end.extra["limit"], outputs.text) == ("seconds", "Slow")
 
 

@@ -27,7 +27,8 @@ from agentfn import (
     llm_function,
     tool,
 )
-from agentfn.testing import Call, Reply, ScriptedModel
+from agentfn.testing import Call, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import PNG, Outputs, add, collect, image, make_agent, other_tasks
 from support.rigs.sites import by_round
 from support.scenes import COST, ERASE, LOCATE, SECRET, Hide, all_given, contents, hook, pausing, priced
@@ -38,6 +39,7 @@ def memory():
     return SelfReference(":memory:")
 
 
+@pytest.mark.contract
 async def test_the_rest_of_the_batch_finishes_and_another_process_goes_on(store, erase):
     async def slow():
         await asyncio.sleep(0.05)
@@ -139,6 +141,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.contract
 async def test_processes_that_answer_at_once_run_the_call_once(store, erase):
     (call,) = (await pausing(SelfReference(store), [ERASE], erase).run("go")).pending
     command, pipes = [sys.executable, "-c", ANSWERER, store, call.id], {"stdin": -1, "stdout": -1}
@@ -319,14 +322,15 @@ async def test_what_was_spent_before_a_pause_still_counts(memory, erase):
 
 
 async def test_time_counts_only_while_the_turn_is_not_paused(memory, erase):
-    agent = pausing(memory, [ERASE, "ok"], erase, limits=Limits(seconds=1.5))
+    agent = pausing(memory, [ERASE, "ok"], erase, limits=Limits(seconds=60))
     result = await agent.run("go")
-    await asyncio.sleep(1.6)
+    await skip_ahead(61)
     assert (await collect(agent.resume(_answers=all_given(result, True))))[-1].status == "completed"
 
-    agent = pausing(memory, [Reply(calls=[ERASE], delay=0.6), Reply("late", delay=0.6)], erase)
+    slow = hook(before_model=lambda ctx, request: skip_ahead(60))
+    agent = pausing(memory, [ERASE, "late"], erase, hooks=[slow])
     answers = all_given(await agent.run("go"), True)
-    outputs = await collect(agent.using(limits=Limits(seconds=1)).resume(_answers=answers))
+    outputs = await collect(agent.using(limits=Limits(seconds=100)).resume(_answers=answers))
     assert outputs.end.extra["limit"] == "seconds"
 
 

@@ -62,6 +62,7 @@ class Job:
         return output.messages
 
 
+@pytest.mark.contract
 async def test_a_half_finished_batch(store):
     job = Job(store)
     await job.leave_at("tool_call_end")

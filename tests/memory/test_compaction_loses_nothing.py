@@ -166,6 +166,7 @@ async def test_the_summariser_is_told_who_spoke():
     assert "user (Ada): user 0" in model.summarised[0]
 
 
+@pytest.mark.contract
 async def test_a_summary_is_used_again_by_another_process_but_not_for_an_edited_history(store):
     history, model = chatter(60), Clerk(4000)
 
@@ -182,6 +183,7 @@ async def test_a_summary_is_used_again_by_another_process_but_not_for_an_edited_
     assert (await summary_calls(), facts_in(model.requests[-1].messages)) == (first, {"2"})
 
 
+@pytest.mark.contract
 async def test_every_transcript_stays_readable_when_only_differences_are_stored(store):
     memory, history, transcripts = SelfReference(store), chatter(20), []
     agent = make_agent(ScriptedModel(lambda _: Reply("ok", reasoning="Hm.")), self_reference=memory)

@@ -36,6 +36,7 @@ def remembering(store, *replies, tools=(add,), key="k", **settings):
     ), model
 
 
+@pytest.mark.contract
 async def test_a_conversation_continues_after_a_restart(store):
     agent, _ = remembering(store, Call("add", a=1, b=2), "3\0", key=ODD)
     first = await collect(agent(ODD))
@@ -62,6 +63,7 @@ async def test_which_key_is_used(store):
     }
 
 
+@pytest.mark.contract
 async def test_a_given_history_becomes_the_stored_one(store):
     agent, _ = remembering(store)
     reference = SelfReference(store)
@@ -77,6 +79,7 @@ async def test_a_given_history_becomes_the_stored_one(store):
     assert len(reference.list_context_experiences("k")) == 1
 
 
+@pytest.mark.contract
 async def test_experiences(store):
     reference = SelfReference(store)
     first = reference.remember_experience("k", "Use tabs.")
@@ -103,6 +106,7 @@ async def test_experiences(store):
             reference.remember_experience("k", bad)
 
 
+@pytest.mark.contract
 def test_the_host_s_methods(store):
     reference = SelfReference(store)
     assert (reference.has_history("k"), reference.snapshot_history("k"), reference.delete("k")) == (
@@ -128,6 +132,7 @@ def test_the_host_s_methods(store):
         reference.replace_history("k", ["text"])
 
 
+@pytest.mark.contract
 async def test_turns_on_one_key_run_in_order_of_arrival(store):
     agents = [remembering(store, Reply("slow", delay=0.05))[0], remembering(store)[0]]
     await asyncio.gather(*(agents[n % 2].run(str(n)) for n in range(6)))
@@ -138,6 +143,7 @@ async def test_turns_on_one_key_run_in_order_of_arrival(store):
     ]
 
 
+@pytest.mark.contract
 async def test_the_key_is_free_by_the_end_event(store):
     agent, _ = remembering(store, wait_timeout=0)
     async for event in events_only(agent("first")):
@@ -145,6 +151,7 @@ async def test_the_key_is_free_by_the_end_event(store):
             assert len((await agent.run("second")).messages) == 4
 
 
+@pytest.mark.contract
 async def test_waiting_can_be_aborted_and_times_out(store):
     holder, model = remembering(store, Reply(delay=60), lease_seconds=1)
     holding = asyncio.create_task(holder.run("long"))
@@ -185,6 +192,7 @@ async def test_a_turn_inside_one_on_the_same_key_is_an_error(store):
             await inner.run("from the loop's body")
 
 
+@pytest.mark.contract
 async def test_a_holder_that_has_lost_its_lease_cannot_write(store):
     def usurp():
         sql(store, "UPDATE agentfn_keys SET holder = 'another process'")
@@ -195,6 +203,7 @@ async def test_a_holder_that_has_lost_its_lease_cannot_write(store):
     assert sql(store, "SELECT holder FROM agentfn_keys") == [("another process",)]
 
 
+@pytest.mark.contract
 async def test_a_turn_whose_end_cannot_be_stored_says_so(store):
     agent, _ = remembering(store, "Done.")
     with pytest.raises(LeaseLostError):
@@ -204,6 +213,7 @@ async def test_a_turn_whose_end_cannot_be_stored_says_so(store):
     assert event.extra["error_type"] == "LeaseLostError"
 
 
+@pytest.mark.contract
 async def test_an_aborted_or_failed_turn_keeps_its_work(store):
     agent, _ = remembering(store, Call("add", a=1, b=2), ServerError("down"), "abcdefgh")
     with pytest.raises(ServerError) as raised:
@@ -229,6 +239,7 @@ async def test_an_aborted_or_failed_turn_keeps_its_work(store):
         ("UPDATE agentfn_steps SET json = '{\"type\":'", "damaged"),
     ],
 )
+@pytest.mark.contract
 async def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, statement, words):
     await remembering(store)[0].run("go")
     sql(store, statement)
@@ -321,6 +332,7 @@ def test_deleted_text_leaves_the_files(tmp_path):
     )
 
 
+@pytest.mark.contract
 def test_a_store_works_on_both_sides_of_a_fork(store):
     program = """
         import os, sys, warnings

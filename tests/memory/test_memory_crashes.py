@@ -7,6 +7,7 @@ import pytest
 
 from agentfn import SelfReference
 from support.paths import program
+from support.sizes import sized
 
 
 def crasher(*arguments):
@@ -16,8 +17,10 @@ def crasher(*arguments):
 
 
 @pytest.mark.timeout(600)
-def test_200_kills_lose_no_delivered_step(store):
-    delivered = json.loads(crasher("kills", store))
+@pytest.mark.contract
+def test_kills_lose_no_delivered_step(store):
+    kills = sized(40, 200)
+    delivered = json.loads(crasher("kills", store, str(kills)))
     reference, interrupted = SelfReference(store), 0
     for key, steps in delivered.items():
         history = reference.snapshot_history(key)
@@ -26,10 +29,11 @@ def test_200_kills_lose_no_delivered_step(store):
         }
         assert set(steps) <= stored
         interrupted += sum(str(message["content"]).startswith("Error") for message in history)
-    assert sum(map(len, delivered.values())) > 800
-    assert interrupted > 20, "the kills should have hit the middle of turns"
+    assert sum(map(len, delivered.values())) > 4 * kills
+    assert interrupted > kills / 10, "the kills should have hit the middle of turns"
 
 
+@pytest.mark.contract
 def test_eight_processes_on_one_key_lose_and_interleave_no_turn(store):
     crasher("race", store)
     history = [message["content"] for message in SelfReference(store).snapshot_history("shared")]

@@ -20,6 +20,7 @@ def test_no_child_hangs_and_no_write_is_lost(store, name):
     forker(name, store)
 
 
+@pytest.mark.contract
 def test_a_child_reads_a_run_that_its_parent_is_at_work_on(store):
     forker("child_reads_its_parent_s_run", store)
 

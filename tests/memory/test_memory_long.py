@@ -33,6 +33,7 @@ def spoil_first_step(store, key="k"):
     sql(store, f"UPDATE agentfn_steps SET json = 'spoilt' WHERE number = 1 AND key = '{key}'")
 
 
+@pytest.mark.contract
 async def test_a_turn_reads_only_the_steps_that_are_new_to_its_process(store):
     talk = await Talk(store).at_length()
     whole = said(SelfReference(store).snapshot_history("k"))
@@ -84,6 +85,7 @@ async def test_a_change_between_two_turns_is_seen(store, change, is_same_store):
 
 
 @pytest.mark.parametrize("deletes_first", [False, True])
+@pytest.mark.contract
 async def test_a_change_in_the_very_instant_after_a_turn_is_seen(store, deletes_first):
     talk, other = await Talk(store).at_length(), Talk(store)
     ((released_at,),) = sql(store, "SELECT expires FROM agentfn_keys")

@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 
@@ -16,7 +17,8 @@ import agentfn
 from agentfn import Fallback, LLMCallErrorEvent, LLMCallStartEvent, ModelTimeoutError, TooLargeError
 from agentfn.models import connections
 from agentfn.testing import ScriptedModel
-from support.helpers import Outputs, collect, make_agent
+from support.clock import skip_ahead
+from support.helpers import Outputs, collect, eventually, make_agent
 from support.providers.server import HANG, KEY, Raw, Say, body, data, delta, error, sse
 
 
@@ -185,8 +187,16 @@ async def test_keep_alives_do_not_hold_off_a_time_out(server, pieces, settings, 
 
 
 async def test_tokens_hold_off_the_time_outs_and_a_slow_start_is_not_idleness(server):
-    server.script(sse(0.7, *[item for _ in range(30) for item in (delta(content="a"), 0.03)]))
-    assert (await make_agent(server.model(max_retries=1, idle_timeout=0.5)).run("go")).response == "a" * 30
+    outputs = Outputs()
+
+    async def after(seconds, chunks_read):
+        await eventually(lambda: outputs.types.count("llm_chunk_arrive") >= chunks_read)
+        await skip_ahead(seconds)
+
+    tokens = [item for n in range(1, 6) for item in (delta(content="a"), partial(after, 20, n))]
+    server.script(sse(partial(after, 70, 0), *tokens))
+    await collect(make_agent(server.model(max_retries=1, idle_timeout=50))("go"), outputs)
+    assert outputs.text == "a" * 5
 
 
 async def test_the_timeout_keyword(server):

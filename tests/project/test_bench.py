@@ -70,6 +70,7 @@ def test_one_tls_connection_serves_all_turns_on_each_protocol(rig):
 
 @pytest.mark.live
 @pytest.mark.timeout(900)
+@pytest.mark.model
 def test_tokens_are_counted_on_the_local_model(rig):
     with metering() as meter:
         added = NAMED["tool-tokens"].measure(rig, [AGENTFN, FLOOR], meter)

@@ -101,6 +101,7 @@ async def test_a_cell_reaches_its_own_key_only(lab):
     assert "fork" in (await lab.repl.execute("runtime.selfref.guide()"))["return_value"]
 
 
+@pytest.mark.contract
 async def test_forks_run_beside_their_parent(lab):
     lab.reference.remember_experience("coder", "Inherited.")
     child = "run print('secret' in globals(), runtime.selfref.context.remember('Mine.')['id'])"

@@ -12,6 +12,7 @@ import pytest
 from agentfn import ConfigError, PyRepl, ToolEventEmitter
 from agentfn.repl import interpreter, traffic
 from support.cell_processes import NAMING, alive, host_pid
+from support.clock import skip_ahead
 from support.helpers import eventually, other_tasks, run_python
 
 STUCK_IN_C = "sum(range(10**14))"
@@ -47,6 +48,7 @@ async def under_way(repl, code):
     return task, recorder
 
 
+@pytest.mark.contract
 async def test_a_result_and_lasting_variables(repl):
     result = await repl.execute("import sys\nx = '中'\nprint(x)\nprint('e', file=sys.stderr)\nx * 2")
     assert result.pop("execution_time_ms") > 0
@@ -64,6 +66,7 @@ async def test_a_result_and_lasting_variables(repl):
     assert await value(repl, "[name for name in dir() if name[0] != '_']") == "['runtime']"
 
 
+@pytest.mark.contract
 async def test_cells_behave_like_a_script(repl, tmp_path):
     (tmp_path / "mine.py").write_text("answer = 42")
     code = """
@@ -95,6 +98,7 @@ async def test_a_process_that_a_cell_forks_ends_as_in_a_script(repl, ending, sta
     assert result["stderr"].rstrip().rpartition("\n")[2] == said
 
 
+@pytest.mark.contract
 async def test_the_working_directory_hides_packages_but_not_the_standard_library(repl, tmp_path):
     for name in ("logging", "socket", "inspect", "_socket", "unicodedata", "msgspec"):
         (tmp_path / f"{name}.py").write_text("mine = True")
@@ -148,6 +152,7 @@ async def test_a_failed_cell_leaves_the_interpreter_whole(repl, code, error):
     assert (await repl.execute("\ufeffimport sys\r\nprint(sys.stdin.read() or x)"))["stdout"] == "1\n"
 
 
+@pytest.mark.contract
 async def test_a_subprocess_streams_live(repl, tmp_path):
     script = "echo early; until [ -e go ]; do sleep 0.01; done; printf 'late\\\\377' >&2"
     task, recorder = await under_way(repl, f'import os; os.system("{script}")')
@@ -178,6 +183,7 @@ async def test_endless_output_is_capped(repl):
         "re.match('(a+)+$', 'a' * 99 + '!')",
     ],
 )
+@pytest.mark.contract
 async def test_a_time_out_keeps_the_variables(repl, code):
     await value(repl, "import asyncio, re, subprocess, time; x = 1")
     result = await repl.execute(code, timeout_seconds=0.2)
@@ -185,6 +191,7 @@ async def test_a_time_out_keeps_the_variables(repl, code):
     assert (await repl.execute("await asyncio.sleep(0); x"))["return_value"] == "1"
 
 
+@pytest.mark.contract
 async def test_a_cell_that_ignores_the_interrupt_is_killed_with_its_group(repl, monkeypatch):
     monkeypatch.setattr(interpreter, "INTERRUPT_GRACE", 0.1)
     await value(repl, f"{NAMING}import signal, subprocess")
@@ -208,6 +215,7 @@ async def test_a_cell_that_ignores_the_interrupt_is_killed_with_its_group(repl, 
         ("os.write(runtime._host._descriptor, pickle.dumps(1) + b'\\n'); time.sleep(999)", "not a message"),
     ],
 )
+@pytest.mark.contract
 async def test_a_crash_is_noticed(repl, sandbox, code, how):
     result = await repl.execute(f"import os, pickle, time; print('last words'); {code}")
     # A sandbox's keeper is immune to signals from inside, so it may live to name this one.
@@ -264,8 +272,9 @@ async def test_a_death_between_cells_is_told_to_the_next(repl):
 
 async def test_cells_queue_and_a_cancellation_stops_only_its_own(repl, tmp_path):
     first, _ = await under_way(repl, "import os\nlog = [1]\nprint()\nwhile not os.path.exists('go'): pass")
-    second, third = (asyncio.create_task(repl.execute(f"log.append({n})", 0.5)) for n in (2, 3))
-    await asyncio.sleep(0.6)  # time in the queue does not count
+    second, third = (asyncio.create_task(repl.execute(f"log.append({n})", 10)) for n in (2, 3))
+    await asyncio.sleep(0)
+    await skip_ahead(11)  # time in the queue does not count
     second.cancel()
     await asyncio.wait([second])
     (tmp_path / "go").touch()
@@ -285,14 +294,17 @@ async def test_a_cancellation_at_any_moment_never_hits_the_next_cell(repl):
     assert other_tasks() == set()
 
 
+@pytest.mark.contract
 async def test_input_is_answered_and_stops_the_clock(repl):
-    repl.execution_timeout_seconds = 0.5
+    repl.execution_timeout_seconds = 60
     task, recorder = await under_way(repl, "print(input('Name? '))\nwhile True: pass")
     [(name, request)] = recorder.events
     assert (name, request["prompt"]) == ("kernel_input_request", "Name? ")
-    await asyncio.sleep(0.7)
+    await skip_ahead(61)
     assert await asyncio.to_thread(PyRepl.submit_input, request["request_id"], "Ann")
     assert not PyRepl.submit_input(request["request_id"], "again")
+    await eventually(lambda: recorder.text() == "Ann\n")
+    await skip_ahead(61)
     result = await task
     assert (result["stdout"], result["error_details"]["line"]) == ("Ann\n", 2)
 
@@ -305,6 +317,7 @@ async def test_input_has_a_time_out_of_its_own(repl):
     assert await value(repl, "x") == "1"
 
 
+@pytest.mark.contract
 async def test_secrets_stay_out_of_the_environment(monkeypatch, sandbox):
     secret = dict.fromkeys(
         ["OPENAI_API_KEY", "gh_token", "PGPASSWORD", "AWS_SECRET_X", "AGENTFN_MEMORY"], "1"
@@ -330,6 +343,7 @@ async def test_bad_settings_are_named(repl, tmp_path):
     assert "could not start" in (await repl.execute("1"))["error"]
 
 
+@pytest.mark.contract
 async def test_close_ends_cells_and_processes(repl):
     pid = await value(repl, f"{NAMING}name_of(os.getpid())")
     assert alive(pid)
@@ -342,6 +356,7 @@ async def test_close_ends_cells_and_processes(repl):
     assert await value(repl, "1") == "1"
 
 
+@pytest.mark.contract
 async def test_a_dropped_repl_ends_its_child(sandbox):
     pid = await value(repl := PyRepl(sandbox=sandbox), f"{NAMING}name_of(os.getpid())")
     assert alive(pid)
@@ -373,6 +388,7 @@ def test_one_repl_serves_many_loops_and_threads_and_exits_quietly(sandbox):
 
 
 @pytest.mark.parametrize("code", ["while True: pass", STUCK_IN_C])
+@pytest.mark.contract
 async def test_the_child_does_not_outlive_a_killed_host(tmp_path, code, sandbox):
     cell = f"""{NAMING}
 import subprocess

@@ -8,6 +8,7 @@ import pytest
 from agentfn import AbortSignal, ConfigError, CustomEvent, SelfReference
 from agentfn.testing import Call, ScriptedModel
 from support.cell_processes import NAMING, alive
+from support.clock import skip_ahead
 from support.helpers import Outputs, collect, eventually, make_agent, other_tasks
 
 GONE = "variables and imports of earlier cells are gone"
@@ -53,6 +54,7 @@ async def test_long_output_keeps_both_ends_and_the_traceback(repl):
     assert failed.endswith("ZeroDivisionError: division by zero")
 
 
+@pytest.mark.contract
 async def test_figures_reach_the_model_once(repl):
     code = """
 import matplotlib.pyplot as plt
@@ -68,6 +70,7 @@ plt.figure(figsize=(100, 1)); plt.plot([2, 1])
     assert (len(many["images"]), many["stderr"]) == (8, "[Only the first 8 figures are shown.]\n")
 
 
+@pytest.mark.contract
 async def test_an_abort_interrupts_the_cell_and_keeps_the_variables(repl):
     signal, outputs = AbortSignal(), Outputs()
     agent = coder(repl, cell("x = 1\nprint('go')\nwhile True: pass"))
@@ -90,10 +93,10 @@ async def test_a_slow_consumer_does_not_time_a_cell_out(repl, tmp_path):
 
     repl.install_pack(pack)
     outputs = Outputs()
-    async for output in coder(repl, cell("runtime.ui.flood(); 1", timeout_seconds=1))("go"):
+    async for output in coder(repl, cell("runtime.ui.flood(); 1", timeout_seconds=60))("go"):
         outputs.append(output)
         if getattr(getattr(output, "event", None), "data", None) == 0:
-            await asyncio.sleep(1.3)
+            await skip_ahead(61)
     assert outputs.results == ["value:\n1"]
     assert [event.data for event in outputs.of(CustomEvent)] == list(range(600))
 
@@ -103,6 +106,7 @@ async def with_memory(repl):
     await coder(repl, self_reference=SelfReference(":memory:")).run("go")
 
 
+@pytest.mark.contract
 async def test_each_memory_key_has_its_own_variables(repl, with_memory):
     for key in ("ann", "bob", None):
         await results(repl, cell(f"me = {key!r}"), key=key)
@@ -230,13 +234,13 @@ async def test_a_running_handler_is_cancelled(repl, shop, how):
         finally:
             log.append("cancelled")
 
-    agent = coder(
-        repl, cell("x = 1; runtime.shop.wait()", timeout_seconds=0.5 if how == "time-out" else None)
-    )
+    agent = coder(repl, cell("x = 1; runtime.shop.wait()", timeout_seconds=60 if how == "time-out" else None))
     turn = asyncio.create_task(agent.run("go", _abort_signal=signal))
+    await eventually(lambda: log)
     if how == "abort":
-        await eventually(lambda: log)
         signal.abort()
+    else:
+        await skip_ahead(61)
     await turn
     assert (log, other_tasks()) == (["began", "cancelled"], set())
     assert (await repl.execute("runtime.shop.echo(x)"))["return_value"] == "1"

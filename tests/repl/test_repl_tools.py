@@ -32,6 +32,7 @@ from agentfn import (
     tool,
 )
 from agentfn.testing import Call, Reply, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import PNG, Outputs, add, collect, eventually, image, make_agent, other_tasks
 from support.mcp_helpers import Scripted, stdio
 
@@ -79,6 +80,7 @@ def ends(outputs):
     return [(event.tool_name, event.success) for event in outputs.of(ToolCallEndEvent)]
 
 
+@pytest.mark.contract
 async def test_one_cell_makes_many_calls_and_only_what_it_prints_reaches_the_model(coder):
     code = "print(sum(len(tools.orders('2026-01-02', count=1000)) for _ in range(50)))"
     outputs = await collect(coder([orders], code)("go", _too_long_to_file=True))
@@ -178,11 +180,11 @@ async def test_hooks_stand_around_each_call_and_its_context_is_its_own(coder):
 
 async def test_approval_is_asked_for_each_call_and_stops_the_cells_clock(coder, erase):
     async def approve(call):
-        await asyncio.sleep(0.4)
+        await skip_ahead(40)
         return call.arguments["path"] == "a" or "keep that"
 
     agent = coder(
-        [erase], "1", cell("tools.erase('a'); tools.erase('b')", timeout_seconds=0.7), approve=approve
+        [erase], "1", cell("tools.erase('a'); tools.erase('b')", timeout_seconds=70), approve=approve
     )
     outputs = await collect(agent("go"))
     assert (erase.done, "The reason: keep that" in outputs.results[1]) == (["a"], True)
@@ -191,10 +193,11 @@ async def test_approval_is_asked_for_each_call_and_stops_the_cells_clock(coder, 
 
 async def test_an_approval_within_an_agent_stops_the_cells_clock_too(coder, erase):
     async def approve(call):
-        return await asyncio.sleep(1.2, True)
+        await skip_ahead(61)
+        return True
 
     helper = make_agent(ScriptedModel(Call("erase", path="a"), "erased it"), erase)
-    agent = coder([helper], "1", cell("tools.assistant('go')", timeout_seconds=1), approve=approve)
+    agent = coder([helper], "1", cell("tools.assistant('go')", timeout_seconds=60), approve=approve)
     assert (await collect(agent("go"))).results[1] == "value:\n'erased it'"
 
 
@@ -319,13 +322,16 @@ async def test_a_call_under_way_is_stopped_and_its_events_end_before_the_cells(c
     if kind == "agent":
         work = tool(name="work")(make_agent(ScriptedModel(Call("wait")), wait))
     code = "x = 1; tools.work('go')" if kind == "agent" else "x = 1; tools.work()"
-    calls = "1", cell(code, timeout_seconds=0.5 if how == "time-out" else None)
+    calls = "1", cell(code, timeout_seconds=60 if how == "time-out" else None)
     outputs = Outputs()
     turn = asyncio.create_task(
         collect(coder([work], *calls, approve=wait)("go", _abort_signal=signal), outputs)
     )
     await eventually(lambda: log)
-    {"abort": signal.abort, "close": coder.repl.close, "time-out": lambda: None}[how]()
+    if how == "time-out":
+        await skip_ahead(61)
+    else:
+        {"abort": signal.abort, "close": coder.repl.close}[how]()
     await turn
     release.set()
     await eventually(lambda: not other_tasks())
@@ -339,12 +345,12 @@ async def test_a_slow_consumer_holds_the_calls_back_and_does_not_time_the_cell_o
     agent = coder(
         [Tool("note", "", lambda: made.append(1))],
         "1",
-        cell("for _ in range(9): tools.note()", timeout_seconds=1),
+        cell("for _ in range(9): tools.note()", timeout_seconds=60),
     )
     async for output in agent("go"):
         outputs.append(output)
         if isinstance(event := getattr(output, "event", None), ToolCallStartEvent) and len(made) == 1:
-            await asyncio.sleep(1.2)
+            await skip_ahead(61)
             assert (event.tool_name, made) == ("note", [1])
     assert (len(made), ends(outputs)[-1]) == (9, ("execute_code", True))
 

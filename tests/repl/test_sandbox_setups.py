@@ -223,5 +223,6 @@ def test_all_of_it_holds_for_an_ordinary_user_too():
         suites = [*ROOT.glob("tests/repl/test_sandbox_*.py"), *ROOT.glob("tests/repl/test_repl*.py")]
         command = [sys.executable, "-m", "pytest", "-q", "-m", "live", "-p", "no:cacheprovider", *suites]
         env = {"PATH": "/usr/bin:/bin", "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8"}
+        env["LONG_TESTS"] = os.environ.get("LONG_TESTS", "")
         done = subprocess.run([*as_nobody(), *command], cwd=home, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr

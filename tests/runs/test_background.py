@@ -19,6 +19,7 @@ from support.programs.run_crasher import verdict_on
 from support.rigs.cluster import assert_whole
 from support.rigs.sites import by_round, until
 from support.scenes import ERASE, all_given
+from support.sizes import sized
 
 ADD = Call("add", a=1, b=2)
 
@@ -31,8 +32,10 @@ async def reaches(background, run_id, status):
 
 
 @pytest.mark.timeout(600)
-async def test_200_kills_lose_no_run_and_leave_no_gap_or_repeat(store):
-    command = [*program("run_crasher"), store]
+@pytest.mark.contract
+async def test_kills_lose_no_run_and_leave_no_gap_or_repeat(store):
+    kills = sized(40, 200)
+    command = [*program("run_crasher"), store, str(kills)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     lines = json.loads(done.stdout)
@@ -56,7 +59,7 @@ async def test_200_kills_lose_no_run_and_leave_no_gap_or_repeat(store):
     assert_ran_as_approved(run_ids, [label for (label,) in reported("ran")], verdicts)
     counts = len(run_ids), len(reported("answered")), len(reported("accepted")), cut_short
     print("{} runs, {} answers, {} messages, {} calls cut short".format(*counts))
-    assert min(counts) > 10
+    assert min(counts) > kills / 20
 
 
 async def test_async_with_takes_up_a_dead_process_s_run(tmp_path):
@@ -107,6 +110,7 @@ async def test_leaving_async_with_lets_a_tool_finish_and_hands_the_run_over(tmp_
         assert (await collect(background.attach("mine"))).results == ["slow"]
 
 
+@pytest.mark.contract
 async def test_a_reader_in_the_same_process_needs_no_poll(store, monkeypatch, erase):
     monkeypatch.setattr(watch, "POLL_SECONDS", 3600)
     model = ScriptedModel(ERASE, Reply("A slow reply.", chunk_delay=0.02), Reply(delay=3600))

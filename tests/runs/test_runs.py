@@ -69,6 +69,7 @@ async def test_a_remote_turn_yields_what_a_local_one_does(site, options, tmp_pat
     assert tuple(remote[-1])[1] == tuple(local[-1])[1]
 
 
+@pytest.mark.contract
 async def test_chunks_arrive_live_and_in_batches(site):
     remote = await site.serve(ScriptedModel(Reply("word" * 300, chunk_delay=0.003)))
     early = await until("llm_chunk_arrive", remote("go", _run_id=site.id))
@@ -115,6 +116,7 @@ async def test_attaching_after_any_event(site):
         await stranger.run("go", _run_id=run_id)
 
 
+@pytest.mark.contract
 async def test_the_same_run_id_runs_once(site):
     remote = await site.serve(model := ScriptedModel(Reply("once", delay=0.2)))
     answers = await asyncio.gather(*(remote.run("go", _run_id=site.id) for _ in range(5)))
@@ -123,6 +125,7 @@ async def test_the_same_run_id_runs_once(site):
 
 
 @also_pooled
+@pytest.mark.contract
 async def test_memory_is_in_the_workers_store_and_turns_on_a_key_queue(site, tmp_path):
     own = SelfReference(tmp_path / "unused.db")
     remote = await site.serve(
@@ -134,6 +137,7 @@ async def test_memory_is_in_the_workers_store_and_turns_on_a_key_queue(site, tmp
     assert list(tmp_path.glob("unused*")) == []
 
 
+@pytest.mark.contract
 async def test_an_error_that_can_heal_is_retried_until_the_attempts_run_out(site):
     down = ServerError("down")
     model = ScriptedModel(Call("add", a=1, b=2), Reply("half", error=down), down, "3", down, down, down)
@@ -201,6 +205,7 @@ async def test_a_write_that_fails_anywhere_leaves_the_stream_whole(site):
     assert site.sql("SELECT count(*) FROM pg_sequences WHERE last_value > 1") == [(len(numbers),)]
 
 
+@pytest.mark.contract
 async def test_abort_from_another_machine(site):
     stopped = asyncio.Event()
 
@@ -248,6 +253,7 @@ async def test_the_agents_own_approver_runs_on_the_worker(site, erase):
     assert ("Not here." in outputs.results[0], asked) == (True, [])
 
 
+@pytest.mark.contract
 async def test_a_request_for_approval_outlives_its_client_and_its_worker(site, erase):
     remote = await site.serve(by_round(Call("erase", path="home"), "ok"), erase)
     outputs = await until("tool_approval_request", remote.attach(await remote.start("go", _run_id=site.id)))
@@ -298,6 +304,7 @@ async def test_a_cells_calls_are_no_part_of_the_batch_that_a_failover_closes(sit
 
 
 @also_pooled
+@pytest.mark.contract
 async def test_a_run_keeps_its_key_through_a_failover(site):
     model = ScriptedModel(Reply("lost", delay=600), "first", "second")
     remote = await site.serve(model, self_reference=SelfReference(site.url), self_reference_key="ada")
@@ -324,6 +331,7 @@ async def test_a_run_whose_key_has_moved_on_ends_in_an_error(site):
 
 
 @also_pooled
+@pytest.mark.contract
 async def test_pruning_takes_events_and_own_keys_but_not_memory(site):
     remote = await site.serve(ScriptedModel("a", "b", "c"), worker={"keep_seconds": 1})
     await remote.run("go")

@@ -47,6 +47,7 @@ def numbers(outputs):
 
 
 @also_pooled
+@pytest.mark.contract
 async def test_a_paused_run_goes_on_after_a_restart_with_no_gap(site, erase):
     model = by_round([ERASE, Call("locate"), Call("add", a=1, b=2)], "ok")
     remote = await site.serve(model, erase, LOCATE, add, approve=LATER)
@@ -141,6 +142,7 @@ async def test_a_nested_agent_s_request_and_its_progress_outlive_their_worker(si
     assert (outputs.results, erase.done) == (["inner done"], ["home"])
 
 
+@pytest.mark.contract
 async def test_an_abort_ends_a_paused_run_and_frees_its_conversation(site, erase):
     remote = await site.serve(ScriptedModel(ERASE, "ok"), erase, approve=LATER, self_reference_key="ann")
     result = await remote.run("go", _run_id=site.id)
@@ -158,6 +160,7 @@ async def test_an_abort_ends_a_paused_run_and_frees_its_conversation(site, erase
     assert ((await (await site.serve()).run("next")).response, erase.done) == ("ok", [])
 
 
+@pytest.mark.contract
 async def test_a_new_run_on_a_paused_key_must_answer_and_then_takes_its_place(site, erase):
     remote = await site.serve(ScriptedModel(ERASE, "ok"), erase, approve=LATER, self_reference_key="ann")
     result = await remote.run("go", _run_id=site.id)
@@ -194,6 +197,7 @@ async def test_the_status_of_each_ending(site):
 
 
 @also_pooled
+@pytest.mark.contract
 async def test_a_message_reaches_the_next_model_call_and_no_row_has_what_a_hook_removes(site):
     wait, began, go = gated()
     remote = await site.serve(model := by_round(Call("wait"), "ok"), wait, hooks=[Hide()])
@@ -207,6 +211,7 @@ async def test_a_message_reaches_the_next_model_call_and_no_row_has_what_a_hook_
     assert (await remote.send(site.id, "late"), SECRET in site.dump()) == (False, False)
 
 
+@pytest.mark.contract
 async def test_messages_that_race_with_the_end_are_answered_or_refused(site):
     remote = await site.serve(ScriptedModel(lambda _: Reply("ok", delay=0.02)))
 

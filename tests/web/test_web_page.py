@@ -6,15 +6,17 @@ import io
 from contextlib import closing
 
 import pytest
+import pytest_asyncio
 
 from agentfn import PyRepl
 from agentfn.testing import Call, Reply
 from support.helpers import PNG, eventually, make_agent
 from support.providers.server import delta, sse
-from support.rigs.browser import WIDTHS, expect, tab_on
+from support.rigs.browser import WIDTHS, chromium, expect, tab_on
 from support.rigs.stage import HOLD, USAGE, Served, Stage, app_of, client_of, serving
 
-pytestmark = pytest.mark.live
+# The tests share one browser, and so the event loop that drives it.
+pytestmark = [pytest.mark.live, pytest.mark.asyncio(loop_scope="module")]
 
 MARKDOWN = """## Orders
 
@@ -49,9 +51,15 @@ def served(stage, tmp_path):
         yield running
 
 
-@pytest.fixture
-async def tab(served):
-    async with tab_on(served.url) as opened:
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
+    async with chromium() as launched:
+        yield launched
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def tab(browser, served):
+    async with tab_on(browser, served.url) as opened:
         await opened.open()
         yield opened
 
@@ -132,14 +140,14 @@ async def test_text_stays_text(tab, stage):
     assert found == [None, ["fine", "fine"], 1, 0]
 
 
-async def test_citations_are_links(server, tmp_path):
+async def test_citations_are_links(browser, server, tmp_path):
     sources = [("https://met.invalid/oslo", "The weather office"), ("javascript:hacked=1", "A trap")]
     notes = [{"type": "url_citation", "url_citation": {"url": url, "title": title}} for url, title in sources]
     server.script(sse(delta(content="It is snowing in Oslo.", annotations=notes)))
     agent = make_agent(server.model())
     served = Served(lambda: app_of(agent, store=tmp_path / "web.db", page=True)).start()
     try:
-        async with tab_on(served.url) as tab:
+        async with tab_on(browser, served.url) as tab:
             await tab.page.goto(f"{served.url}/#token=ann")
             await tab.shows("Talk to")
             await tab.say("What is the weather?")

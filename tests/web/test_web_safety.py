@@ -396,6 +396,7 @@ async def test_a_request_past_a_limit_of_size_is_refused_before_it_is_read(stage
                 assert (answer.status, limit in answer.text) == (413, True)
 
 
+@pytest.mark.contract
 async def test_a_user_s_runs_at_once_are_limited_across_servers(stage, store):
     with serving(stage, store, max_runs=3) as one, serving(stage, store, max_runs=3) as other:
         async with client_of(one) as ann, client_of(other) as ann_too:

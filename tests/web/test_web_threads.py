@@ -40,6 +40,7 @@ def folded(messages):
     ]
 
 
+@pytest.mark.contract
 async def test_a_thread_goes_on_after_a_restart_and_an_approval_with_it(stage, store):
     with serving(stage, store) as served:
         async with client_of(served) as ann:

@@ -20,7 +20,8 @@ from agentfn import (
 from agentfn.testing import Recording, block_real_models
 from support.helpers import PDF, PNG, WAV, add, collect, image, make_agent
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]  # the first test may download the model
+# The first test may download the model.
+pytestmark = [pytest.mark.live, pytest.mark.model, pytest.mark.timeout(1800)]
 
 STEADY = {"temperature": 0, "max_tokens": 200}
 

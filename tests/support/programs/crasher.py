@@ -1,4 +1,4 @@
-"""Processes for the crash tests: `crasher kills|race STORE`.
+"""Processes for the crash tests: `crasher kills STORE COUNT` or `crasher race STORE`.
 
 It forks them itself, so that each starts in a millisecond and the test process's threads stay out of it.
 """
@@ -62,10 +62,10 @@ def in_child(work):
         os._exit(1)
 
 
-def kills(store):
+def kills(store, count):
     """Prints each key's delivered steps. A process must finish a whole turn before it may be killed."""
     dice, delivered = random.Random(1), {}
-    for number in range(200):
+    for number in range(int(count)):
         key = f"key-{number % 20}"  # by the time a key comes round again, its lease has nearly run out
         reading, writing = os.pipe()
 
@@ -93,4 +93,4 @@ def race(store):
 
 if __name__ == "__main__":
     assert agentfn.memory.session and make_agent(":memory:", 1)  # imported once, before the forks
-    {"kills": kills, "race": race}[sys.argv[1]](sys.argv[2])
+    {"kills": kills, "race": race}[sys.argv[1]](*sys.argv[2:])

@@ -1,4 +1,4 @@
-"""Kills a process with background runs 200 times: `run_crasher STORE`.
+"""Kills a process with background runs again and again: `run_crasher STORE KILLS`.
 
 It prints what the processes have reported, as JSON. They are forked, so that each starts in a millisecond.
 """
@@ -16,7 +16,7 @@ from agentfn import BackgroundAgent, EventYield, SelfReference
 from support.errands import make_errands
 from support.programs.crasher import in_child
 
-KILLS, AT_ONCE = 200, 3
+AT_ONCE = 3
 
 
 def verdict_on(label):
@@ -62,18 +62,18 @@ async def work(store, lines, report, goes_on):
         await asyncio.gather(*map(lane, range(AT_ONCE)))
 
 
-def main(store):
+def main(store, kills):
     dice, lines = random.Random(1), []
-    for number in range(KILLS + 1):
+    for number in range(kills + 1):
         reading, writing = os.pipe()
 
         def report(*line, writing=writing):
             os.write(writing, f"{json.dumps(line)}\n".encode())
 
-        pid = in_child(partial(work, store, lines, report, goes_on=number < KILLS))
+        pid = in_child(partial(work, store, lines, report, goes_on=number < kills))
         os.close(writing)
         with open(reading) as pipe:
-            if number < KILLS:
+            if number < kills:
                 moment = dice.choice(["paused", "answered", "ran"])
                 for line in map(json.loads, pipe):
                     lines.append(line)
@@ -82,10 +82,10 @@ def main(store):
                 time.sleep(dice.choice([0, 0.002, 0.02]) * dice.random())
                 os.kill(pid, signal.SIGKILL)
             lines += map(json.loads, pipe)
-        assert os.waitpid(pid, 0)[1] == (signal.SIGKILL if number < KILLS else 0)
+        assert os.waitpid(pid, 0)[1] == (signal.SIGKILL if number < kills else 0)
     print(json.dumps(lines))
 
 
 if __name__ == "__main__":
     background(":memory:", print)  # so that all is imported once, before the forks
-    main(sys.argv[1])
+    main(sys.argv[1], int(sys.argv[2]))

@@ -43,7 +43,7 @@ def call(name, /, **arguments):
 
 @dataclass
 class Raw:
-    """Exactly these bytes. Among them, a number is a pause, and CUT and HANG end the body."""
+    """Exactly these bytes. A number among them is a pause, a function is awaited, and CUT or HANG ends it."""
 
     pieces: object
     status: int = 200
@@ -233,6 +233,8 @@ class Server:
                     await asyncio.Future()
                 elif isinstance(piece, bytes):
                     await response.write(piece)
+                elif callable(piece):
+                    await piece()
                 else:
                     await asyncio.sleep(piece)
         except (ConnectionError, AttributeError):

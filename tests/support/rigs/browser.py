@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright, expect
 WIDTHS = {"wide": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 720}}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 class Tab:
@@ -53,7 +53,15 @@ class Tab:
 
 
 @asynccontextmanager
-async def tab_on(url):
+async def chromium():
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield browser
+        await browser.close()
+
+
+@asynccontextmanager
+async def tab_on(browser, url):
     """It fails if a script fails, the page's policy has to step in, or the page asks another host."""
     faults = []
 
@@ -61,13 +69,10 @@ async def tab_on(url):
         faults.append(route.request.url)
         await route.abort()
 
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        context = await browser.new_context(viewport=WIDTHS["wide"], reduced_motion="reduce")
+    async with await browser.new_context(viewport=WIDTHS["wide"], reduced_motion="reduce") as context:
         await context.route(lambda address: not address.startswith(f"{url}/"), refuse)
         page = await context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield Tab(page, url)
-        await browser.close()
     assert faults == []

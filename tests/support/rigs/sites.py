@@ -13,6 +13,7 @@ from agentfn.integrations.temporal import RemoteAgent, serve
 from agentfn.testing import ScriptedModel
 from support.helpers import Outputs
 from support.rigs.cluster import sql
+from support.sizes import repeated_on
 
 
 class Site:
@@ -76,8 +77,10 @@ async def _stop(worker):
 
 
 def on(*kinds):
-    """Each kind is a driver and a database."""
-    return [pytest.param(kind, marks=() if "sqlite" in kind else pytest.mark.live) for kind in kinds]
+    """Each kind is a driver and a database. A test that cannot run on SQLite always runs on its kinds."""
+    if any("sqlite" in kind for kind in kinds):
+        return [kind if "sqlite" in kind else repeated_on(kind) for kind in kinds]
+    return [pytest.param(kind, marks=pytest.mark.live) for kind in kinds]
 
 
 EVERYWHERE = ("background sqlite", "background postgres", "temporal postgres")
