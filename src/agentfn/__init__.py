@@ -4,10 +4,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from agentfn.decorators.agent import with_event_observer
-from agentfn.decorators.chat import llm_chat
-from agentfn.decorators.function import llm_function
-from agentfn.decorators.inbox import Inbox
+from agentfn.agents.agent import with_event_observer
+from agentfn.agents.chat import llm_chat
+from agentfn.agents.function import llm_function
+from agentfn.agents.inbox import Inbox
 from agentfn.errors import (
     Aborted,
     AgentError,
@@ -81,12 +81,13 @@ from agentfn.models.compatible import (
     load_models,
 )
 from agentfn.models.fallback import Fallback
-from agentfn.models.keys import APIKeyPool
+from agentfn.models.http.keys import APIKeyPool
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.context import Context, ToolEventEmitter
 from agentfn.tools.tool import ProviderTool, Tool, tool
 
 if TYPE_CHECKING:
+    from agentfn.coding.file_toolset import FileToolset
     from agentfn.integrations.mcp import MCPToolset
     from agentfn.integrations.otel import instrument
     from agentfn.memory.reference import SelfReference
@@ -94,9 +95,8 @@ if TYPE_CHECKING:
     from agentfn.models.local import LocalModel
     from agentfn.repl import PyRepl, Sandbox
     from agentfn.runs.background import BackgroundAgent
-    from agentfn.tools.files import FileToolset
-    from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
     from agentfn.ui.launcher import tui
+    from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
 
 # Imported on first use, so that a program pays only for the parts that it has.
 _LAZY = {
@@ -104,12 +104,12 @@ _LAZY = {
     "LocalModel": "agentfn.models.local",
     "PyRepl": "agentfn.repl",
     "Sandbox": "agentfn.repl",
-    "FileToolset": "agentfn.tools.files",
+    "FileToolset": "agentfn.coding.file_toolset",
     "SelfReference": "agentfn.memory.reference",
     "SelfRefSession": "agentfn.memory.session",
     "tui": "agentfn.ui.launcher",
-    "ToolRenderSnapshot": "agentfn.ui.hooks",
-    "ToolEventRenderUpdate": "agentfn.ui.hooks",
+    "ToolRenderSnapshot": "agentfn.ui.rendering",
+    "ToolEventRenderUpdate": "agentfn.ui.rendering",
     "MCPToolset": "agentfn.integrations.mcp",
     "instrument": "agentfn.integrations.otel",
 }

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from agentfn.threads import loop_is_running
+from agentfn.user_code import loop_is_running
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from agentfn import (
     is_event_yield,
     tool,
 )
-from agentfn.models import connections
+from agentfn.models.http import connections
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import Outputs, add, collect, eventually, make_agent, other_tasks, run_python

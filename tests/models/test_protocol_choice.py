@@ -9,7 +9,7 @@ import pytest
 from openai.types import chat, responses, shared
 
 from agentfn import Audio, BadRequestError, ConfigError, ProviderTool, UserChatMessage
-from agentfn.models.responses_api import FIELDS
+from agentfn.models.protocols.responses.writer import FIELDS
 from support.helpers import WAV, add, make_agent
 from support.paths import ROOT
 from support.providers.hosts import HOSTS

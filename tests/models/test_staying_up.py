@@ -15,7 +15,7 @@ import pytest
 
 import agentfn
 from agentfn import Fallback, LLMCallErrorEvent, LLMCallStartEvent, ModelTimeoutError, TooLargeError
-from agentfn.models import connections
+from agentfn.models.http import connections
 from agentfn.testing import ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import Outputs, collect, eventually, make_agent

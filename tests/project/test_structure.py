@@ -39,7 +39,7 @@ def test_each_way_to_use_another_package_s_underscore_name_is_reported(copy, cap
 
 
 def test_a_circle_of_imports_and_an_import_of_turn_are_reported(copy):
-    append(copy / "src/agentfn/models/sse.py", "def late():\n    import agentfn.models.transport")
+    append(copy / "src/agentfn/models/reply/sse.py", "def late():\n    import agentfn.models.http.transport")
     append(copy / "src/agentfn/memory/lease.py", "from agentfn.loop.turn import Turn")
     command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
     environment = os.environ | {"PYTHONPATH": str(copy / "src")}

@@ -10,9 +10,9 @@ import tracemalloc
 import pytest
 
 from agentfn import ConfigError, FileToolset, SelfReference
+from agentfn.coding import file_toolset as files_module
+from agentfn.coding.workspace import Workspace
 from agentfn.testing import Call, ScriptedModel
-from agentfn.tools import files as files_module
-from agentfn.tools.workspace import Workspace
 from support.helpers import PNG, collect, make_agent
 from support.tool_calls import echo, grep, read, sed
 

@@ -20,7 +20,8 @@ from agentfn import (
     tool,
 )
 from agentfn.testing import Call, Reply, ScriptedModel
-from agentfn.ui import flow, prompt
+from agentfn.ui import flow
+from agentfn.ui.tui import input_box as prompt
 from support.helpers import PNG, add, image, make_agent
 from support.providers.searches import SEARCHES
 from support.providers.server import HANG, Say, error

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from agentfn.cli import chat, memory, serve, worker
+from agentfn.cli import memory, serve, worker
+from agentfn.cli.chat import command as chat
 from agentfn.cli.failures import INTERRUPTED, report
 
 COMMANDS = (chat, serve, memory, worker)

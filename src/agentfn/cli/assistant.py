@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agentfn.agents.chat import ChatAgent, llm_chat, spec_of
 from agentfn.cli.builtin_tools import calculator, clock
 from agentfn.cli.failures import tell
-from agentfn.decorators.chat import ChatAgent, llm_chat, spec_of
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.tools.tool import Tool
@@ -73,8 +73,8 @@ async def equipped(
 
 
 def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
+    from agentfn.coding.file_toolset import FileToolset
     from agentfn.repl import PyRepl
-    from agentfn.tools.files import FileToolset
 
     repl = _sandboxed_repl() if sandbox else PyRepl()
     stack.callback(repl.close)

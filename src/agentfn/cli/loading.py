@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from agentfn.agents.chat import ChatAgent
 from agentfn.cli.failures import describe
-from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.models.compatible import OpenAICompatible, load_models

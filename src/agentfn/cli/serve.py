@@ -11,10 +11,10 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from agentfn.agents.chat import ChatAgent
 from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
 from agentfn.cli.event_loop import run_command, until_signal
 from agentfn.cli.loading import load_agent, load_function, load_model
-from agentfn.decorators.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from agentfn.events.base import built
 from agentfn.events.types import ReactStartEvent
+from agentfn.loop.call_context import hook_context
 from agentfn.loop.handoffs import Transfer, resumed_spec
 from agentfn.loop.hooks import having, screened
+from agentfn.loop.model_calls.prepare import shown_tools
 from agentfn.loop.pausing import go_on_from_pause, join_parent, needs_memory
-from agentfn.loop.request import shown_tools
-from agentfn.loop.site import hook_context
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer

@@ -9,8 +9,8 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, adopt, copy_messages, repair
 from agentfn.messages.jsontext import copy_data
 from agentfn.models.base import LLM_Interface
-from agentfn.threads import call_user_function
 from agentfn.tools.context import Context
+from agentfn.user_code import call_user_function
 
 
 @dataclass(slots=True, repr=False)  # the fields may hold credentials

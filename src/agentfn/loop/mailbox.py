@@ -9,7 +9,7 @@ from agentfn.errors import ConfigError
 from agentfn.messages.history import Message
 
 
-class Letter(Struct, omit_defaults=True):
+class SteeringMessage(Struct, omit_defaults=True):
     """Runs keep it as JSON, so it is a stored format."""
 
     message: Message
@@ -19,14 +19,14 @@ class Letter(Struct, omit_defaults=True):
 
 class Mailbox:
     def __init__(self) -> None:
-        self._letters: deque[Letter] = deque()
+        self._waiting: deque[SteeringMessage] = deque()
         self._lock = threading.RLock()  # re-entrant, for a signal handler that interrupts its holder
         self._closed = self._in_use = False
 
-    def put(self, letter: Letter) -> bool:
+    def put(self, steering: SteeringMessage) -> bool:
         with self._lock:
             if not self._closed:
-                self._letters.append(letter)
+                self._waiting.append(steering)
             return not self._closed
 
     def open(self) -> None:
@@ -35,13 +35,13 @@ class Mailbox:
                 raise ConfigError("another turn is reading this Inbox; give each turn its own")
             self._closed, self._in_use = False, True
 
-    async def take(self) -> Letter | None:
+    async def take(self) -> SteeringMessage | None:
         with self._lock:
-            return self._letters.popleft() if self._letters else None
+            return self._waiting.popleft() if self._waiting else None
 
     async def close_if_empty(self) -> bool:
         with self._lock:
-            self._closed = not self._letters
+            self._closed = not self._waiting
             return self._closed
 
     async def close(self, how: str | None, error: BaseException | None) -> None:

@@ -8,15 +8,15 @@ from agentfn.errors import AgentError
 from agentfn.events.base import built
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
-from agentfn.loop.batch import run_batch, wait_for_children
 from agentfn.loop.beginning import begin, equip
+from agentfn.loop.call_context import hook_context
 from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.hooks import having, objection_to
-from agentfn.loop.model_call import call_model
+from agentfn.loop.model_calls.call import call_model
 from agentfn.loop.pausing import pause_step
-from agentfn.loop.site import hook_context
 from agentfn.loop.spec import Spec
 from agentfn.loop.steering import has_mail, steer, take_last_mail
+from agentfn.loop.tool_calls.batch import run_batch, wait_for_children
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded

@@ -3,8 +3,8 @@
 import asyncio
 
 from agentfn.events.types import UserMessageEvent
+from agentfn.loop.call_context import hook_context
 from agentfn.loop.hooks import having, hook_name, screened
-from agentfn.loop.site import hook_context
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import is_paused
 from agentfn.messages.jsontext import copy_data
@@ -43,11 +43,11 @@ async def take_last_mail(turn: Turn, how: str | None) -> None:
 
 async def _take_one(turn: Turn, keeps_batch: bool, is_last: bool = False) -> bool:
     assert turn.mailbox is not None
-    if (letter := await turn.mailbox.take()) is None:
+    if (steering := await turn.mailbox.take()) is None:
         return False
-    hooks = [h for h in having("on_message", turn.spec.hooks) if hook_name(h) not in letter.screened_by]
+    hooks = [h for h in having("on_message", turn.spec.hooks) if hook_name(h) not in steering.screened_by]
     try:
-        message = await screened(hooks, hook_context(turn), letter.message)
+        message = await screened(hooks, hook_context(turn), steering.message)
     except Exception as error:
         if not is_last:
             raise

@@ -31,7 +31,7 @@ from agentfn.messages.history import RepairedHistory
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
-from agentfn.tools.site import Site
+from agentfn.tools.call_context import CallContext
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
@@ -47,7 +47,7 @@ class Nesting:
     parent: Spec
     origin: dict[str, Any]
     """The fields in which its origin differs from the outer turn's."""
-    cell: Site | None
+    cell: CallContext | None
     """Of the call that runs a cell, if a cell has called it, or has called a turn around it."""
     relayed: ReActEvent | None = None
     """The last of its events that the outer turn has got."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference, replayed, store_of, unpaused
 from agentfn.memory.session import check_summary, inspection
 from agentfn.memory.store import Experience
@@ -23,14 +23,14 @@ class BoundKey:
         self._key, self._store = keys.pop(), store_of(reference)
 
     async def inspect(self) -> dict[str, Any]:
-        transcript = replayed(await outcome(self._store.steps(self._key)))
-        return inspection(self._key, transcript, await outcome(self._store.experiences(self._key)))
+        transcript = replayed(await completed(self._store.steps(self._key)))
+        return inspection(self._key, transcript, await completed(self._store.experiences(self._key)))
 
     async def remember(self, text: str) -> Experience:
-        return await outcome(self._store.remember(self._key, text))
+        return await completed(self._store.remember(self._key, text))
 
     async def forget(self, experience_id: str) -> bool:
-        return await outcome(self._store.forget(self._key, experience_id))
+        return await completed(self._store.forget(self._key, experience_id))
 
     async def compact(self, summary: str) -> None:
         """Queue a summary for `SelfReference.commit_pending_compaction`."""
@@ -40,4 +40,4 @@ class BoundKey:
             unpaused(self._key, steps)
             return [CompactionQueued(summary)]
 
-        await outcome(self._store.rewrite(self._key, queue))
+        await completed(self._store.rewrite(self._key, queue))

@@ -7,7 +7,8 @@ from agentfn.errors import ContextOverflowError, ModelError
 from agentfn.events.types import CustomEvent
 from agentfn.loop.limits import Budget
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
-from agentfn.memory.recaps import (
+from agentfn.memory.session import session_of
+from agentfn.memory.summaries.recaps import (
     ACKNOWLEDGED,
     HEADING,
     OwnHistory,
@@ -15,9 +16,8 @@ from agentfn.memory.recaps import (
     compacted,
     conversation_of,
 )
-from agentfn.memory.session import session_of
-from agentfn.memory.sizing import LEAST_ROOM, RunningSize, latest_steps_start, shortened, size
-from agentfn.memory.summariser import PORTION, NoSummary, Summariser
+from agentfn.memory.summaries.sizing import LEAST_ROOM, RunningSize, latest_steps_start, shortened, size
+from agentfn.memory.summaries.summariser import PORTION, NoSummary, Summariser
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import value_of
 from agentfn.messages.history import MessageList

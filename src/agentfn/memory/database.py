@@ -100,7 +100,7 @@ class Database(ABC):
             query(f"SELECT key FROM agentfn_{table} LIMIT 1")
 
 
-async def outcome(pending: Future[T]) -> T:
+async def completed(pending: Future[T]) -> T:
     """Wait for a transaction. A cancellation ends the wait, never the transaction."""
     loop = asyncio.get_running_loop()
     done = loop.create_future()

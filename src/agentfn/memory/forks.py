@@ -10,8 +10,8 @@ from typing import Any
 from agentfn.errors import Aborted
 from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.plugin import TurnHandle
-from agentfn.loop.site import TurnSite
 from agentfn.memory.lease import Scratch
 from agentfn.memory.store import Experience
 from agentfn.messages.history import MessageList, tool_message
@@ -45,7 +45,7 @@ class Forks:
         self._forks: dict[str, _Fork] = {}
 
     def spawn(
-        self, caller: TurnSite, message: Any, arguments: dict[str, Any], experiences: list[Experience]
+        self, caller: TurnCallContext, message: Any, arguments: dict[str, Any], experiences: list[Experience]
     ) -> dict[str, Any]:
         turn, key = caller.turn, caller.memory_key
         if refused := [name for name in arguments if name.startswith("_")]:
@@ -78,11 +78,11 @@ class Forks:
         }
         fork = self._forks[fork_id] = _Fork(handle)
         ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
-        site = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
-        site.emit_sync("selfref_fork_start", handle | {"message": message})
-        fork.task = asyncio.create_task(_run(fork, site, outputs))
-        fork.task.add_done_callback(lambda _: _report(fork, site))
-        site.emit_sync("selfref_fork_spawned", handle)
+        call_context = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
+        call_context.emit_sync("selfref_fork_start", handle | {"message": message})
+        fork.task = asyncio.create_task(_run(fork, call_context, outputs))
+        fork.task.add_done_callback(lambda _: _report(fork, call_context))
+        call_context.emit_sync("selfref_fork_spawned", handle)
         return dict(handle)
 
     async def gather(self, wanted: Any, include_history: bool) -> dict[str, dict[str, Any]]:
@@ -104,28 +104,28 @@ class Forks:
             await asyncio.wait(running)
 
 
-async def _run(fork: _Fork, site: TurnSite, outputs: Outputs) -> None:
-    await site.forward(_with_stream_events(fork, site, outputs))
+async def _run(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> None:
+    await call_context.forward(_with_stream_events(fork, call_context, outputs))
     answer = fork.answer
     fork.handle |= {"status": "completed", "response": answer, "result": answer, "error_message": None}
 
 
-def _report(fork: _Fork, site: TurnSite) -> None:
+def _report(fork: _Fork, call_context: TurnCallContext) -> None:
     assert fork.task is not None
     if fork.task.cancelled() or fork.task.exception():
         error = None if fork.task.cancelled() else fork.task.exception()
         message = f"{type(error).__name__}: {error}" if error else "stopped, because its parent's turn ended"
         fork.handle |= {"status": "error", "response": None, "result": None, "error_message": message}
-    site.emit_sync(
+    call_context.emit_sync(
         "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error", fork.handle
     )
 
 
-async def _with_stream_events(fork: _Fork, site: TurnSite, outputs: Outputs) -> Outputs:
+async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> Outputs:
     """Pass a fork's outputs on, and tell its own text again as the `selfref_fork_stream_*` events."""
     about = {name: value for name, value in fork.handle.items() if name != "status"}
     streamed = False
-    site.emit_sync("selfref_fork_stream_open", about)
+    call_context.emit_sync("selfref_fork_stream_open", about)
     try:
         async with aclosing(outputs):
             async for output in outputs:
@@ -133,7 +133,7 @@ async def _with_stream_events(fork: _Fork, site: TurnSite, outputs: Outputs) -> 
                 if not isinstance(output, EventYield):
                     fork.answer = to_data(output.response)
                     continue
-                if output.origin.agent_call_id != site.origin.agent_call_id:
+                if output.origin.agent_call_id != call_context.origin.agent_call_id:
                     continue
                 event, text = output.event, ""
                 if isinstance(event, LLMChunkArriveEvent):
@@ -144,7 +144,7 @@ async def _with_stream_events(fork: _Fork, site: TurnSite, outputs: Outputs) -> 
                     fork.history = event.final_messages
                     if "limit" in event.extra and event.extra.get("aborted"):
                         raise Aborted(f"the limit on {event.extra['limit']} is spent")
-                if text and not site.turn.stopping:
-                    site.emit_sync("selfref_fork_stream_delta", about | {"text": text})
+                if text and not call_context.turn.stopping:
+                    call_context.emit_sync("selfref_fork_stream_delta", about | {"text": text})
     finally:
-        site.emit_sync("selfref_fork_stream_close", about)
+        call_context.emit_sync("selfref_fork_stream_close", about)

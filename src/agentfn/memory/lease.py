@@ -11,12 +11,12 @@ from contextvars import ContextVar
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference
 from agentfn.memory.replays import Replay
 from agentfn.memory.store import Experience, checked_experience
 from agentfn.messages.steps import Replaced, Step, TurnEnded
-from agentfn.threads import process_lock
+from agentfn.user_code import process_lock
 
 PAUSED_LEASES = 8
 """For how many times the lease's length a turn keeps its key while its event loop is not being run."""
@@ -61,13 +61,13 @@ class Lease:
         while not self._first_in_line.done():
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(self._time_left(deadline), 1)):
-                    await outcome(self._first_in_line)
+                    await completed(self._first_in_line)
             ahead = None if line[0]._abandoned() else line[0]._turn
             if ahead is not None and turn.would_wait_for_ever(ahead):
                 raise self._deadlock()
         self._asked = True
         while (
-            replay := await outcome(self._store.acquire(self._key, self._holder, self._abandoned))
+            replay := await completed(self._store.acquire(self._key, self._holder, self._abandoned))
         ) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
         self._granted, self._replay = True, replay
@@ -76,7 +76,7 @@ class Lease:
     async def take_over(self) -> Replay:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.keep_renewed(self._key, self._holder)
-        return Replay(await outcome(self._store.steps(self._key)))
+        return Replay(await completed(self._store.steps(self._key)))
 
     def stop_renewing(self) -> None:
         """Leave the key as it is in the store, so that `release` only makes way in this process."""
@@ -87,11 +87,11 @@ class Lease:
         """The key's steps without the lease, if they can be had quickly."""
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(1):
-                return await outcome(self._store.steps(self._key))
+                return await completed(self._store.steps(self._key))
         return []
 
     async def all_steps(self) -> list[Step]:
-        return await outcome(self._store.steps(self._key, earlier=True))
+        return await completed(self._store.steps(self._key, earlier=True))
 
     async def release(self) -> None:
         try:
@@ -99,7 +99,7 @@ class Lease:
                 released = self._store.release(self._key, self._holder, self._replay)
                 with suppress(StoreError):  # every step is stored, and the lease will run out by itself
                     if self._granted:
-                        await outcome(released)
+                        await completed(released)
             if self._ending is not None:
                 self._ending.result()
         finally:
@@ -136,16 +136,16 @@ class Lease:
         if isinstance(step, TurnEnded):  # `release` comes next, and one wait does for both
             self._ending = appended
         else:
-            await outcome(appended)
+            await completed(appended)
 
     async def experiences(self) -> list[Experience]:
-        return await outcome(self._store.experiences(self._key))
+        return await completed(self._store.experiences(self._key))
 
     async def remember(self, text: str) -> Experience:
-        return await outcome(self._store.remember(self._key, text, self._holder))
+        return await completed(self._store.remember(self._key, text, self._holder))
 
     async def forget(self, experience_id: str) -> bool:
-        return await outcome(self._store.forget(self._key, experience_id, self._holder))
+        return await completed(self._store.forget(self._key, experience_id, self._holder))
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
@@ -172,7 +172,7 @@ class DerivedLease(Lease):
         self._located = False
 
     async def locate(self) -> None:
-        self._key = await outcome(
+        self._key = await completed(
             self._parents_store.derived_key(self._parents_key, self._agent_name, self._store)
         )
         self.place, self._located = (self.place[0], self._key), True
@@ -182,7 +182,7 @@ class DerivedLease(Lease):
 
     async def experiences(self) -> list[Experience]:
         """Those under the agent's name come first. Their ids match none of this key's, so they stay."""
-        shared = await outcome(self._store.experiences(self._agent_name))
+        shared = await completed(self._store.experiences(self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError, paused
-from agentfn.memory.recaps import compacted
 from agentfn.memory.revisions import for_storing
 from agentfn.memory.sqlite import OWN_DIRECTORY, named_files
 from agentfn.memory.store import Experience, Store, check_key
+from agentfn.memory.summaries.recaps import compacted
 from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
 from agentfn.messages.transcript import Transcript, unanswered_in

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from agentfn.memory.sizing import RunningSize
+from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
-from agentfn.threads import process_lock
+from agentfn.user_code import process_lock
 
 LEAST_STEPS = 100
 """Fewer are quick to read. They might also be deleted and stored anew, unseen, in one tick of the clock."""

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from agentfn.errors import paused
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
-from agentfn.loop.site import TurnSite
-from agentfn.memory.answers import verdicts_in
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
-from agentfn.memory.recaps import Recaps
+from agentfn.memory.paused_keys import verdicts_in
 from agentfn.memory.reference import SelfReference, steps_toward
 from agentfn.memory.revisions import for_storing
-from agentfn.memory.sizing import RunningSize
 from agentfn.memory.store import Experience
+from agentfn.memory.summaries.recaps import Recaps
+from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import (
@@ -185,7 +185,7 @@ def session_of(turn: TurnHandle) -> SelfRefSession | None:
 
 
 async def spawn_fork(
-    session: SelfRefSession, caller: TurnSite, message: Any, arguments: dict[str, Any]
+    session: SelfRefSession, caller: TurnCallContext, message: Any, arguments: dict[str, Any]
 ) -> dict[str, Any]:
     return session._forks.spawn(caller, message, arguments, await session._hold.experiences())
 

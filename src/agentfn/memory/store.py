@@ -18,7 +18,7 @@ from agentfn.memory.replays import Replay, Replays
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import PAUSE_STEPS, Extended, Replaced, Replied, Revised, Step, TurnStarted
-from agentfn.threads import process_lock
+from agentfn.user_code import process_lock
 
 MAX_KEY_LENGTH = 512
 MAX_EXPERIENCE_LENGTH = 4000

@@ -9,19 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
-from agentfn.errors import AgentError, ConfigError, ModelError, RefusalError, TruncatedError
-from agentfn.events.outputs import closing_stream
-from agentfn.messages.history import MessageList, copy_messages
-from agentfn.messages.jsontext import copy_data, to_data
-from agentfn.messages.wire import LLMResponse, LLMStreamChunk, chunk_of
-from agentfn.models.assemble import Assembler
+from agentfn.errors import ConfigError, ModelError, RefusalError, TruncatedError
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMResponse, LLMStreamChunk
 from agentfn.models.audience import Traits, for_model
-from agentfn.models.chat_reply import ChatReader
-from agentfn.models.chunks import has_news
-from agentfn.models.failures import provider_error
 from agentfn.models.prices import Prices, Tariff, usable_prices
+from agentfn.models.reply.assemble import Assembler
+from agentfn.models.reply.chunks import has_news
 from agentfn.switch import Switch
 
 MAX_RETRY_AFTER = 120.0
@@ -171,76 +165,6 @@ class Model(LLM_Interface):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model_name!r})"
-
-
-class _UsersModel(Model):
-    """A user's own `chat` and `chat_stream`, which do their own retrying."""
-
-    def __init__(self, inner: LLM_Interface) -> None:
-        self._inner = inner
-        self.model_name = inner.model_name
-        self.context_window = getattr(inner, "context_window", None)
-        # A subclass of one of our models that has skipped `__init__` has none of that model's settings.
-        self._extended = inner if isinstance(inner, Model) and hasattr(inner, "call_tariff") else None
-
-    @property
-    def request_traits(self) -> Traits:
-        if self._extended is None:
-            return _USUAL_TRAITS
-        # A subclass that overrides `chat` is taken to pass the request on to the class that it extends.
-        return msgspec.structs.replace(
-            self._extended.request_traits, schema_mode=True, schema_with_tools=False
-        )
-
-    @property
-    def call_tariff(self) -> Tariff:
-        if self._extended is not None:
-            return self._extended.call_tariff
-        return Tariff(usable_prices(getattr(self._inner, "prices", None)))
-
-    @cached_property
-    def provider_label(self) -> str:
-        return type(self._inner).__name__
-
-    async def attempt_reply(self, call: ModelCall) -> Batches:
-        request = {
-            "messages": copy_messages(call.messages),
-            "tools": copy_data(call.all_tools),
-            **call.fields,
-        }
-        reader = ChatReader()
-        try:
-            if not call.stream:
-                reply = await self._inner.chat(**request)
-                yield [reader.whole(to_data(reply))]
-                return
-            async with closing_stream(self._inner.chat_stream(**request)) as chunks:
-                async for chunk in chunks:
-                    yield [
-                        reader.streamed(to_data(chunk_of(content=chunk) if isinstance(chunk, str) else chunk))
-                    ]
-            if last := reader.end():
-                yield [last]
-        except AgentError:
-            raise
-        except Exception as error:
-            if isinstance(status := getattr(error, "status_code", None), int):  # an SDK's HTTP error
-                raise provider_error(getattr(error, "body", None) or str(error), status) from error
-            raise ModelError(f"{self.model_name} raised {type(error).__name__}: {error}") from error
-
-
-def as_model(model: LLM_Interface) -> Model:
-    if isinstance(model, Model) and all(
-        getattr(getattr(model, name), "__func__", None) is getattr(Model, name)
-        for name in ("chat", "chat_stream")
-    ):
-        return model
-    if not (hasattr(model, "chat") and hasattr(model, "model_name")):
-        raise ConfigError(
-            "a model is a name such as 'openai/gpt-6-sol', or an LLM_Interface with a model_name, "
-            f"not {type(model).__name__}"
-        )
-    return _UsersModel(model)
 
 
 def unpriced_in(model: Model) -> Model | None:

@@ -4,7 +4,7 @@ import os
 from typing import Self
 
 from agentfn.models.config import read_provider_file
-from agentfn.models.http_model import HTTPModel
+from agentfn.models.http.model import HTTPModel
 
 
 class _Loadable(HTTPModel):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.models.http_model import HTTPModel
-from agentfn.models.keys import APIKeyPool
+from agentfn.models.http.keys import APIKeyPool
+from agentfn.models.http.model import HTTPModel
 from agentfn.models.secrets import settings_files
 
 _STRING = r'"(?:[^"\\]|\\.)*"'

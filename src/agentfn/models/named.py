@@ -9,10 +9,11 @@ from urllib.parse import urlsplit
 
 from agentfn.errors import ConfigError
 from agentfn.models.audience import Traits
-from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall, Switches, as_model
+from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall, Switches
 from agentfn.models.compatible import MODEL_CLASSES
-from agentfn.models.http_model import HTTPModel
-from agentfn.models.keys import APIKeyPool
+from agentfn.models.custom import as_model
+from agentfn.models.http.keys import APIKeyPool
+from agentfn.models.http.model import HTTPModel
 from agentfn.models.prices import Tariff
 from agentfn.models.providers import PROVIDERS
 from agentfn.models.secrets import note_variable

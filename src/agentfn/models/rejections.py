@@ -21,10 +21,10 @@ from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import NOTES_FIELD, MessageList, ReplyNotes
 from agentfn.messages.jsontext import to_text
-from agentfn.models.assemble import DISCARDED
 from agentfn.models.audience import fingerprint, portable
 from agentfn.models.base import Definitions, Model, ModelCall
-from agentfn.models.chunks import dicts_in
+from agentfn.models.reply.assemble import DISCARDED
+from agentfn.models.reply.chunks import dicts_in
 
 MAX_SINGLE_GUESSES = 16
 """If an error does not say which file or tool it means, so many are left out in turn before all are."""

@@ -54,7 +54,7 @@ class Cell:
         self.origin: Origin = "used"
         self.started: float | None = None
         self.seconds = 0.0
-        self.outcome: Finished | None = None
+        self.finished: Finished | None = None
         self.interrupted = False
         self.abandoned = False
         """Nobody will read the outcome."""
@@ -74,10 +74,10 @@ class Cell:
             if text:
                 self.tell(Printed(stream, text))
 
-    def finish(self, outcome: Finished) -> None:
+    def finish(self, finished: Finished) -> None:
         self.seconds = 0.0 if self.started is None else time.perf_counter() - self.started
-        self.outcome = outcome
-        self.tell(outcome)
+        self.finished = finished
+        self.tell(finished)
 
     def tell(self, item: Printed | Message) -> None:
         self.news.append(item)

@@ -4,14 +4,14 @@ from functools import cached_property
 from typing import Any
 
 from agentfn.errors import ConfigError, ToolError
-from agentfn.loop.inner_call import InnerCall
-from agentfn.loop.site import TurnSite
-from agentfn.loop.tool_call import run_in_time
+from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.tool_calls.call import run_in_time
+from agentfn.loop.tool_calls.inner_call import InnerCall
 from agentfn.messages.jsontext import decode
 from agentfn.repl.signatures import Signatures
-from agentfn.tools.context import ToolEventEmitter, context_at, site_of
+from agentfn.tools.call_context import CallContext
+from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
 from agentfn.tools.results import Result
-from agentfn.tools.site import Site
 from agentfn.tools.tool import Tool, is_external, needs_approval
 from agentfn.tools.toolkit import OuterTool, Toolkit, toolkit_of
 
@@ -38,16 +38,22 @@ class CellTools:
     """Those of one cell."""
 
     def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter | None) -> None:
-        self._toolkit, self._emitter, self._site = toolkit, emitter or ToolEventEmitter(), site_of(emitter)
+        self._toolkit, self._emitter, self._call_context = (
+            toolkit,
+            emitter or ToolEventEmitter(),
+            call_context_of(emitter),
+        )
 
     async def choose(self, owner: object) -> None:
         """Keep to the tools that the turn has offered its model or, where it has not, ask for them now."""
-        site = self._site
-        for tool in site.turn.toolkit.by_name.values() if isinstance(site, TurnSite) else ():
+        call_context = self._call_context
+        for tool in (
+            call_context.turn.toolkit.by_name.values() if isinstance(call_context, TurnCallContext) else ()
+        ):
             if isinstance(tool, CodeTool) and getattr(tool.func, "__self__", None) is owner:
                 self._toolkit = tool.inner
                 return
-        self._toolkit = await self._toolkit.offered(lambda: context_at(site))
+        self._toolkit = await self._toolkit.offered(lambda: context_at(call_context))
 
     @cached_property
     def _signatures(self) -> Signatures:
@@ -57,19 +63,19 @@ class CellTools:
         if name == self._signatures.finder:
             return self._signatures.search([*args, *kwargs.values()])
         tool, arguments = self._signatures.bind(name, args, kwargs)
-        if isinstance(self._site, TurnSite):
-            return _as_data(await InnerCall(self._site, tool, arguments).result())
+        if isinstance(self._call_context, TurnCallContext):
+            return _as_data(await InnerCall(self._call_context, tool, arguments).result())
         arguments = tool.validate(arguments)
         if await needs_approval(tool.requires_approval, arguments):
             raise ToolError("this call needs approval, and outside a turn there is nobody to ask.")
         return _as_data(await run_in_time(tool, arguments, _OutsideTurn(self._emitter, tool)))
 
 
-class _OutsideTurn(Site):
+class _OutsideTurn(CallContext):
     is_inner = True
 
     def __init__(self, emitter: ToolEventEmitter, tool: Tool) -> None:
-        given = site_of(emitter)
+        given = call_context_of(emitter)
         self.deps, self.agent_name, self.memory_key = given.deps, given.agent_name, given.memory_key
         self.tool_name, self._emitter = tool.name, emitter
 

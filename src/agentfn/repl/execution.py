@@ -11,15 +11,15 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ToolError
-from agentfn.loop.tool_call import describe, message_of
+from agentfn.loop.tool_calls.call import describe, message_of
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
 from agentfn.repl.cell_tools import CellTools
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
-from agentfn.threads import cancel_and_wait
-from agentfn.tools.context import ToolEventEmitter, site_of
+from agentfn.tools.context import ToolEventEmitter, call_context_of
+from agentfn.user_code import cancel_and_wait
 
 START_TIMEOUT = 60.0
 
@@ -55,7 +55,7 @@ class Execution:
         self._tools = tools
         self._has_audience = emitter is not None
         self._emitter = emitter or ToolEventEmitter()
-        self._site = site_of(emitter)
+        self._call_context = call_context_of(emitter)
         self._timeout = timeout
         self._input_timeout = input_timeout
         self._deadline: float | None = None
@@ -68,7 +68,7 @@ class Execution:
     async def run(self) -> Finished:
         cell = self._cell
         try:
-            if any(e._interpreter is self._interpreter and not e._cell.outcome for e in _waiting.get()):
+            if any(e._interpreter is self._interpreter and not e._cell.finished for e in _waiting.get()):
                 raise ToolError(
                     "this interpreter is running the cell that has called you, so it cannot run yours."
                 )
@@ -77,15 +77,15 @@ class Execution:
                     case Printed(stream, text):
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
-                        self._deadline = self._site.clock() + self._timeout
+                        self._deadline = self._call_context.clock() + self._timeout
                     case InputRequest(number, prompt):
                         self._answer(number, self._ask(prompt))
                     case PrimitiveCall(number) as call:
                         self._answer(number, self._call(call))
-                    case Finished() as outcome:
-                        return self._explained(outcome)
+                    case Finished() as finished:
+                        return self._explained(finished)
         finally:
-            if cell.outcome is None:
+            if cell.finished is None:
                 cell.abandoned = True
                 self._interpreter.interrupt(cell)
             await cancel_and_wait(self._tasks)
@@ -112,11 +112,11 @@ class Execution:
     def _time_left(self) -> float | None:
         """None while the clock does not run: in the queue, in `input()`, and once the cell is ending."""
         cell = self._cell
-        if cell.process is None or cell.outcome is not None or self._timed_out or self._inputs:
+        if cell.process is None or cell.finished is not None or self._timed_out or self._inputs:
             return None
         if self._deadline is None:
-            self._deadline = self._site.clock() + START_TIMEOUT
-        return self._deadline - self._site.clock()
+            self._deadline = self._call_context.clock() + START_TIMEOUT
+        return self._deadline - self._call_context.clock()
 
     def _time_out(self, why: str) -> None:
         self._timed_out = self._timed_out or why
@@ -124,14 +124,14 @@ class Execution:
         for task in self._tasks:
             task.cancel()
 
-    def _explained(self, outcome: Finished) -> Finished:
+    def _explained(self, finished: Finished) -> Finished:
         if not self._cell.interrupted:
-            return outcome
-        seen = outcome.failure or Failure("", "")
+            return finished
+        seen = finished.failure or Failure("", "")
         fate = seen.message if self._cell.lost_variables else "It was interrupted; its variables are kept."
         traceback = seen.traceback.removesuffix("KeyboardInterrupt").rstrip()
         failure = Failure("TimeoutError", f"{self._timed_out} {fate}", seen.line, traceback)
-        return Finished(failure=failure, images=outcome.images)
+        return Finished(failure=failure, images=finished.images)
 
     def _answer(self, number: int, work: Coroutine[Any, Any, Any]) -> None:
         """Work out a reply beside the cell's other news, since its threads may ask several things at once."""
@@ -174,11 +174,11 @@ class Execution:
         pending = _input_requests[request_id] = Future()
         answer = asyncio.wrap_future(pending)
         if not self._inputs:
-            self._asked_at = self._site.clock()
+            self._asked_at = self._call_context.clock()
         self._inputs += 1
         try:
             await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
-            if not await self._site.finishes_within(answer, self._input_timeout):
+            if not await self._call_context.finishes_within(answer, self._input_timeout):
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
             return await answer
         finally:
@@ -186,7 +186,7 @@ class Execution:
             pending.cancel()
             self._inputs -= 1
             if not self._inputs and self._deadline is not None:
-                self._deadline += self._site.clock() - self._asked_at
+                self._deadline += self._call_context.clock() - self._asked_at
                 self._cell.has_news.set()  # the clock runs again
 
 

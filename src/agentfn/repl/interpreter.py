@@ -123,12 +123,12 @@ class Interpreter:
             self._process.run(cell.code)
             cell.wake()  # its clock starts
 
-    def _finish(self, cell: Cell, outcome: Finished) -> None:
+    def _finish(self, cell: Cell, finished: Finished) -> None:
         if self._killer is not None:
             self._killer.cancel()
         self._running = self._killer = None
         self.last_used = time.monotonic()
-        cell.finish(outcome)
+        cell.finish(finished)
         self._advance()
 
     def _kill_if_running(self, cell: Cell) -> None:

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
-from agentfn.threads import call_user_function
-from agentfn.tools.context import Context, ToolEventEmitter, placed, site_of
+from agentfn.tools.context import Context, ToolEventEmitter, call_context_of, placed
 from agentfn.tools.docstrings import read_docstring
+from agentfn.user_code import call_user_function
 
 F = TypeVar("F", bound=Callable[..., Any])
 Guidance = str | Callable[[], str | None] | None
@@ -29,7 +29,7 @@ class PrimitiveContext(Context[Any]):
     _runtime: "Runtime | None" = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        placed(self, site_of(self.emitter))
+        placed(self, call_context_of(self.emitter))
 
     def get_backend(self, name: str) -> Any:
         """The backend of any pack of the REPL."""

@@ -10,10 +10,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
-from agentfn.loop.site import TurnSite
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
-from agentfn.repl import execution, results, selfref
+from agentfn.repl import cell_report, execution, selfref
 from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
 from agentfn.repl.cell_tools import CellTools, CodeTool, checked_toolkit
 from agentfn.repl.launching import Launcher
@@ -21,7 +21,7 @@ from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
 from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
 from agentfn.repl.sandbox.settings import Sandbox, with_advice
-from agentfn.tools.context import ToolEventEmitter, site_of
+from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.stateful import KeepsState, MemoryGuidance
 from agentfn.tools.tool import Tool
 
@@ -110,7 +110,7 @@ class PyRepl(KeepsState):
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
         cell = Cell(code)
-        return results.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
+        return cell_report.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
 
     async def reset(self) -> None:
         """Clear the shared interpreter, after the cells that are waiting for it."""
@@ -163,15 +163,15 @@ class PyRepl(KeepsState):
             timeout_seconds: Interrupt the cell after this long. Leave it out for the default.
         """
         cell = Cell(code)
-        outcome = await self._run(cell, timeout_seconds, event_emitter)
+        finished = await self._run(cell, timeout_seconds, event_emitter)
         limit = MODEL_OUTPUT_BYTES
-        if isinstance(site := site_of(event_emitter), TurnSite):
-            turn = site.turn
+        if isinstance(call_context := call_context_of(event_emitter), TurnCallContext):
+            turn = call_context.turn
             if cell.origin == "new" and _has_run_cells(turn.transcript):
                 cell.origin = "replacement"  # after a restart, a failover or a fork
             if turn.spec.too_long_to_file:
                 limit = MAX_OUTPUT_BYTES
-        return results.for_model(cell, outcome, limit)
+        return cell_report.for_model(cell, finished, limit)
 
     async def _reset_repl(self, event_emitter: ToolEventEmitter | None = None) -> str:
         await self._run(Cell(None), None, event_emitter)
@@ -180,17 +180,19 @@ class PyRepl(KeepsState):
     async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
-        site, tools = site_of(emitter), CellTools(self._tools, emitter)
+        call_context, tools = call_context_of(emitter), CellTools(self._tools, emitter)
         if self._has_tools:
             await tools.choose(self)
-        interpreter = self._pool.submit(cell, site.turn.scope if isinstance(site, TurnSite) else None)
-        outcome = await execution.Execution(
+        interpreter = self._pool.submit(
+            cell, call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
+        )
+        finished = await execution.Execution(
             cell, interpreter, self._runtime, tools, emitter, timeout, self.input_idle_timeout_seconds
         ).run()
-        if self._sandbox and outcome.failure:
+        if self._sandbox and finished.failure:
             stderr = cell.output["stderr"].text(2000)
-            return replace(outcome, failure=with_advice(outcome.failure, stderr, self._sandbox))
-        return outcome
+            return replace(finished, failure=with_advice(finished.failure, stderr, self._sandbox))
+        return finished
 
 
 def _launcher_for(sandbox: Sandbox | None, directory: str | None, env: Mapping[str, str]) -> Launcher:

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from agentfn.errors import ConfigError
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.react import inside_turn
-from agentfn.loop.site import TurnSite
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
-from agentfn.tools.context import site_of
+from agentfn.tools.context import call_context_of
 
 if TYPE_CHECKING:
     from agentfn.memory.bound_key import BoundKey
@@ -25,7 +25,11 @@ fork.gather_all(). A fork that you have not gathered is stopped when you give yo
 def _session(ctx: PrimitiveContext) -> "SelfRefSession":
     from agentfn.memory.session import session_of
 
-    session = session_of(site.turn) if isinstance(site := site_of(ctx), TurnSite) else None
+    session = (
+        session_of(call_context.turn)
+        if isinstance(call_context := call_context_of(ctx), TurnCallContext)
+        else None
+    )
     if session is None:
         raise ConfigError(
             "runtime.selfref works only in a turn with memory: give the agent a self_reference_key"
@@ -36,7 +40,7 @@ def _session(ctx: PrimitiveContext) -> "SelfRefSession":
 def _context(ctx: PrimitiveContext) -> "SelfRefSession | BoundKey":
     from agentfn.memory.bound_key import BoundKey
 
-    if isinstance(site_of(ctx), TurnSite) or inside_turn.get():
+    if isinstance(call_context_of(ctx), TurnCallContext) or inside_turn.get():
         return _session(ctx)
     return BoundKey(ctx.get_backend("selfref"))
 
@@ -107,9 +111,9 @@ async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> 
     """Start a copy of yourself on a task, and get its handle at once."""
     from agentfn.memory.session import spawn_fork
 
-    session, site = _session(ctx), site_of(ctx)
-    assert isinstance(site, TurnSite)
-    return await spawn_fork(session, site, message, agent_kwargs)
+    session, call_context = _session(ctx), call_context_of(ctx)
+    assert isinstance(call_context, TurnCallContext)
+    return await spawn_fork(session, call_context, message, agent_kwargs)
 
 
 async def gather_all(

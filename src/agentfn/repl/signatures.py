@@ -9,8 +9,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agentfn.messages.jsontext import to_text
-from agentfn.schemas.plain import simplify
 from agentfn.tools.annotations import resolve_annotation
+from agentfn.tools.schemas.plain import simplify
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import LiveTool, Toolkit
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentfn.decorators.chat import ChatAgent, spec_of
-from agentfn.decorators.chat_spec import ChatSpec
-from agentfn.decorators.options import for_call
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.options import for_call
 from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import (
@@ -33,8 +33,8 @@ from agentfn.runs.lease import RunLease
 from agentfn.runs.log import Ending, RunLost, Runs
 from agentfn.runs.mailbox import RunMailbox
 from agentfn.runs.orders import abort_superseded
-from agentfn.runs.request import OWN_KEY, Request, Setup, options_from
 from agentfn.runs.schema import State
+from agentfn.runs.stored_call import OWN_KEY, Request, Setup, options_from
 
 log = logging.getLogger("agentfn.worker")
 

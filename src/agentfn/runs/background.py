@@ -9,18 +9,18 @@ import time
 from contextlib import suppress
 from typing import Self, TypeVar
 
-from agentfn.decorators.chat import ChatAgent, spec_of
-from agentfn.decorators.memory import store_or_default
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import RunClient, check_attempts, checked_agent
 from agentfn.runs.log import RunLost, Runs, UnknownRun
 from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.request import Setup, checked_setup
 from agentfn.runs.schema import State
-from agentfn.threads import process_lock
+from agentfn.runs.stored_call import Setup, checked_setup
+from agentfn.user_code import process_lock
 
 BATCH_SECONDS = 0.01
 LONGEST_BACKOFF = 20
@@ -168,7 +168,7 @@ class _Runner:
             await self._make_attempts(run_id, wakes)
         except (HandOver, asyncio.CancelledError):
             with suppress(StoreError):
-                await outcome(self._runs.let_go(run_id))
+                await completed(self._runs.let_go(run_id))
         except (RunLost, UnknownRun):
             pass
         except AgentError as error:  # its lease will run out, and it will be adopted when the store is back

@@ -7,13 +7,13 @@ from contextlib import aclosing
 from inspect import signature
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from agentfn.answers.typed_answer import value_in
+from agentfn.agents import modes
+from agentfn.agents.answers.typed_answer import value_in
+from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
+from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.inbox import user_message
+from agentfn.agents.options import checked_answers, for_call
 from agentfn.blocking import run_blocking
-from agentfn.decorators import modes
-from agentfn.decorators.chat import ChatAgent, spec_of, spec_of_call
-from agentfn.decorators.chat_spec import ChatSpec
-from agentfn.decorators.inbox import user_message
-from agentfn.decorators.options import checked_answers, for_call
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield
@@ -23,17 +23,17 @@ from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, for_storing
 from agentfn.runs.records import event_in
-from agentfn.runs.request import (
+from agentfn.runs.schema import State
+from agentfn.runs.stored_call import (
     OWN_KEY,
     Request,
     Setup,
     checked_run_data,
-    letter_of,
     options_from,
     request_for,
     screen,
+    screened_message,
 )
-from agentfn.runs.schema import State
 
 MAX_RUN_ID_LENGTH = 200
 _READERS_KEYWORDS = ("_abort_signal", "_approve")
@@ -105,7 +105,7 @@ class RunClient(Generic[Y]):
         request = await self._runs.request(run_id)
         spec = spec_of(await self._set_up(request.run_data))
         key = None if request.key.startswith(OWN_KEY) else request.key
-        return await self._runs.send(run_id, await letter_of(message, spec, key))
+        return await self._runs.send(run_id, await screened_message(message, spec, key))
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> None:
         """Answer calls by their ids. A paused run goes on, and `attach` gives what follows."""

@@ -22,7 +22,7 @@ from agentfn.runs.log import Runs
 from agentfn.runs.orders import abort_run, answer_run
 from agentfn.runs.records import Reader
 from agentfn.runs.schema import State
-from agentfn.threads import call_user_function
+from agentfn.user_code import call_user_function
 
 
 class Following:

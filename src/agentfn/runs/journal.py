@@ -13,15 +13,15 @@ from agentfn.events.base import EventOrigin, ReActEvent, copy_event
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import ReactStartEvent, UserMessageEvent
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
 from agentfn.messages.steps import Extended, Step, TurnEnded
 from agentfn.runs.log import Ending, Runs, Write
 from agentfn.runs.progress import History, Progress
 from agentfn.runs.records import Reader, Writer
-from agentfn.runs.request import Request
 from agentfn.runs.schema import State
+from agentfn.runs.stored_call import Request
 
 BATCH_SECONDS = 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
@@ -48,7 +48,7 @@ class Journal:
         self, runs: Runs, run_id: str, state: State, stored: Reader, progress: Progress, batch_seconds: float
     ) -> None:
         self.run_id, self.progress = run_id, progress
-        self.letters = state.letters
+        self.messages_sent = state.messages_sent
         """How many steering messages the run had been sent at the latest commit."""
         self.history: History = stored.history
         self.steps: list[Step] = []
@@ -91,20 +91,23 @@ class Journal:
 
     async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps = self.steps, []
-        self.letters = (await outcome(self._send(steps, ending))).letters
+        self.messages_sent = (await completed(self._send(steps, ending))).messages_sent
 
     async def commit_alone(self, step: Step) -> None:
         """Store a step that no event reports."""
-        await outcome(self._send_early([step]))
+        await completed(self._send_early([step]))
 
-    async def refuse_letters(self, unless_more_than: int | None = None) -> int:
-        self.letters = await self._runs.refuse_letters(self.run_id, self._holder, unless_more_than)
-        return self.letters
+    async def refuse_steering(self, unless_more_than: int | None = None) -> int:
+        self.messages_sent = await self._runs.refuse_steering(self.run_id, self._holder, unless_more_than)
+        return self.messages_sent
 
     async def end(self, request: Request, error: BaseException | None, abort_reason: str | None) -> None:
         """End the run without a turn: it has failed or, with no error, it was aborted."""
-        await self.refuse_letters()
-        unread = [letter.message for letter in await self._runs.letters(self.run_id, self.progress.letters)]
+        await self.refuse_steering()
+        unread = [
+            steering.message
+            for steering in await self._runs.steering_messages(self.run_id, self.progress.messages_taken)
+        ]
         root = self.progress.root
         about: dict[str, Any] = {
             "trace_id": request.start.run_id or "",

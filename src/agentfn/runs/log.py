@@ -8,15 +8,15 @@ from msgspec import Raw
 from msgspec.json import decode
 
 from agentfn.errors import AgentError, ConfigError, LeaseLostError, error_to_data
-from agentfn.loop.mailbox import Letter
-from agentfn.memory.database import Query, outcome
+from agentfn.loop.mailbox import SteeringMessage
+from agentfn.memory.database import Query, completed
 from agentfn.memory.reference import SelfReference, replayed, store_of
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
-from agentfn.runs.request import OWN_KEY, Request
 from agentfn.runs.schema import RUNNING, STATE_COLUMNS, State, bring_up_to_date, state_from
+from agentfn.runs.stored_call import OWN_KEY, Request
 from agentfn.runs.watch import Watch
 
 BATCHES_AT_ONCE = 200
@@ -75,7 +75,7 @@ class Runs:
 
     async def transact(self, lane: str, work: Callable[[Query], T], writes: bool) -> T:
         """For a front end that keeps tables of its own beside those of the runs."""
-        return await outcome(self._submit(lane, work, writes))
+        return await completed(self._submit(lane, work, writes))
 
     # Reading.
 
@@ -110,10 +110,10 @@ class Runs:
             record for last_seq, text in rows for record in decode(text, type=list[Raw])[after - last_seq :]
         ]
 
-    async def letters(self, run_id: str, after: int) -> list[Letter]:
+    async def steering_messages(self, run_id: str, after: int) -> list[SteeringMessage]:
         statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
         rows = await self._read(run_id, lambda query: query(statement, run_id, after))
-        return [decode(text, type=Letter) for (text,) in rows]
+        return [decode(text, type=SteeringMessage) for (text,) in rows]
 
     async def open_turn(self, run_id: str) -> Transcript | None:
         """The transcript of the run's key, if the run's turn is the latest there and has not ended."""
@@ -139,12 +139,14 @@ class Runs:
         statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
         await self._order(run_id, lambda query: query(statement, to_json(str(reason)), run_id))
 
-    async def send(self, run_id: str, letter: Letter) -> bool:
+    async def send(self, run_id: str, steering: SteeringMessage) -> bool:
         def work(query: Query) -> bool:
             statement = f"""UPDATE agentfn_runs SET letters = letters + 1
                 WHERE id = ? AND {RUNNING} AND takes_letters AND abort_reason = 'null' RETURNING letters"""
             if rows := query(statement, run_id):
-                query("INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], to_json(letter))
+                query(
+                    "INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], to_json(steering)
+                )
             return bool(rows)
 
         return await self._order(run_id, work)
@@ -267,11 +269,11 @@ class Runs:
         latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
         return transcript if latest and latest.run_id == request.start.run_id and is_open else None
 
-    async def refuse_letters(self, run_id: str, holder: str, unless_more_than: int | None = None) -> int:
+    async def refuse_steering(self, run_id: str, holder: str, unless_more_than: int | None = None) -> int:
         """From now on. It gives the number that the run has been sent."""
         more = "FALSE" if unless_more_than is None else f"letters > {unless_more_than:d}"
         statement = f"UPDATE agentfn_runs SET takes_letters = ({more}) WHERE id = ? AND holder = ?"
-        rows = await outcome(
+        rows = await completed(
             self._submit(run_id, lambda q: q(f"{statement} RETURNING letters", run_id, holder))
         )
         if not rows:
@@ -306,7 +308,7 @@ class Runs:
         ):
             return []
         statement = f"UPDATE agentfn_runs SET expires = {self._expiry}, held_since = 0 WHERE {orphans}"
-        return await outcome(self._submit("", lambda q: q(f"{statement} RETURNING id, wakes", *values)))
+        return await completed(self._submit("", lambda q: q(f"{statement} RETURNING id, wakes", *values)))
 
     async def idle(self, agent: str, seconds: float, only_woken: bool = False) -> list[str]:
         """Temporal's runs that should be running, and have had no write for so long."""
@@ -326,14 +328,14 @@ class Runs:
                     query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
             return bool(rows)
 
-        while await outcome(self._submit("", work)):
+        while await completed(self._submit("", work)):
             pass
 
     def _read_states(self, run_ids: list[str]) -> Future[dict[str, State]]:
         return self._submit("", lambda query: _states(query, run_ids), writes=False)
 
     async def _read(self, run_id: str, work: Callable[[Query], T]) -> T:
-        return await outcome(self._submit(run_id, work, writes=False))
+        return await completed(self._submit(run_id, work, writes=False))
 
     async def _order(self, run_id: str, work: Callable[[Query], T], admit: Admit | None = None) -> T:
         """A write that the run's attempt must hear of."""
@@ -345,7 +347,7 @@ class Runs:
 
         written = self._submit(run_id, admitted)
         written.add_done_callback(lambda _: self.watch.ordered(run_id))
-        return await outcome(written)
+        return await completed(written)
 
     def _submit(self, run_id: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
         def checked(query: Query) -> T:

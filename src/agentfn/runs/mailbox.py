@@ -3,39 +3,39 @@
 from collections import deque
 from collections.abc import Callable
 
-from agentfn.loop.mailbox import Letter, Mailbox
+from agentfn.loop.mailbox import Mailbox, SteeringMessage
 from agentfn.runs.journal import Journal
 from agentfn.runs.lease import RunLease
 from agentfn.runs.log import Runs
 
 
 class RunMailbox(Mailbox):
-    """Its events count the letters that a run has taken, so one that an attempt loses is taken again."""
+    """A message counts as taken once its event is stored, so one that an attempt loses is taken again."""
 
     def __init__(
         self, runs: Runs, journal: Journal, lease: RunLease, may_heal: Callable[[BaseException], bool]
     ) -> None:
         super().__init__()
         self._runs, self._journal, self._lease, self._may_heal = runs, journal, lease, may_heal
-        self._fetched = journal.progress.letters
-        self._unread: deque[Letter] = deque()
+        self._fetched = journal.progress.messages_taken
+        self._unread: deque[SteeringMessage] = deque()
         self._is_done = False
 
-    async def take(self) -> Letter | None:
+    async def take(self) -> SteeringMessage | None:
         if self._is_done:
             return None
-        # Each write reports the number of letters, and a turn writes just before it calls its model.
-        if not self._unread and self._fetched < self._journal.letters:
-            self._unread += await self._runs.letters(self._journal.run_id, self._fetched)
+        # Each write reports the number of messages, and a turn writes just before it calls its model.
+        if not self._unread and self._fetched < self._journal.messages_sent:
+            self._unread += await self._runs.steering_messages(self._journal.run_id, self._fetched)
             self._fetched += len(self._unread)
         return self._unread.popleft() if self._unread else None
 
     async def close_if_empty(self) -> bool:
-        self._is_done = await self._journal.refuse_letters(unless_more_than=self._fetched) <= self._fetched
+        self._is_done = await self._journal.refuse_steering(unless_more_than=self._fetched) <= self._fetched
         return self._is_done
 
     async def close(self, how: str | None, error: BaseException | None) -> None:
         if how is None or self._lease.turn is None or (error is not None and self._may_heal(error)):
             self._is_done = True  # what remains is for the next attempt, or for `Journal.end`
         elif not self._is_done:
-            await self._journal.refuse_letters()
+            await self._journal.refuse_steering()

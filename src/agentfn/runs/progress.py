@@ -198,7 +198,7 @@ class Progress:
         """Those that have not ended, by `agent_call_id`."""
         self.model_calls = 0
         """Of all agents, as `Limits` counts them."""
-        self.letters = 0
+        self.messages_taken = 0
         """The steering messages that are in the history."""
         self.pending: list[str] = []
         """The ids that its latest pause was for."""
@@ -223,7 +223,7 @@ class Progress:
             agent.see(event)
             match event:
                 case ev.UserMessageEvent() if origin.is_root:
-                    self.letters += 1
+                    self.messages_taken += 1
                 case ev.LLMCallEndEvent():
                     self.model_calls += 1
                     agent.spent.count_usage(event.usage, event.cost)

@@ -73,7 +73,7 @@ class State(NamedTuple):
     """The ids that it waits for, if it is paused."""
     wakes: int
     """How often an answer has ended a pause."""
-    letters: int
+    messages_sent: int
     """How many steering messages it has been sent."""
 
     @property
@@ -81,13 +81,13 @@ class State(NamedTuple):
         return not (self.finished or self.pending)
 
 
-STATE_COLUMNS = ", ".join(State._fields)
+STATE_COLUMNS = "holder, last_seq, finished, error, abort_reason, verdicts, pending, wakes, letters"
 
 
 def state_from(columns: Sequence[Any]) -> State:
-    holder, last_seq, finished, *as_json, wakes, letters = columns
+    holder, last_seq, finished, *as_json, wakes, sent = columns
     error, abort_reason, verdicts, pending = map(decode, as_json)
-    return State(holder, last_seq, bool(finished), error, abort_reason, verdicts, pending, wakes, letters)
+    return State(holder, last_seq, bool(finished), error, abort_reason, verdicts, pending, wakes, sent)
 
 
 def bring_up_to_date(database: Database, query: Query) -> bool:

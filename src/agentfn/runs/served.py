@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentfn.decorators.chat import spec_of, spec_of_call
-from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.agents.chat import spec_of, spec_of_call
+from agentfn.agents.chat_spec import ChatSpec
 from agentfn.events.outputs import EventYield
 from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
-from agentfn.runs.request import Request, request_for, screen
 from agentfn.runs.schema import State
+from agentfn.runs.stored_call import Request, request_for, screen
 
 EVENTS_AT_ONCE = 256
 """A reader lets other tasks run after so many."""

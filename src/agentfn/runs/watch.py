@@ -11,9 +11,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.runs.schema import State
-from agentfn.threads import process_lock
+from agentfn.user_code import process_lock
 
 POLL_SECONDS = 0.05
 LOCAL_POLLS = 5
@@ -80,10 +80,10 @@ class Watch:
         while True:
             with self._listed(waiter := _Waiter(run_id, known, only_orders)):
                 if must_read:
-                    state = self._just_written(waiter) or (await outcome(self._read([run_id]))).get(run_id)
+                    state = self._just_written(waiter) or (await completed(self._read([run_id]))).get(run_id)
                     if state is None or waiter.is_news(state):
                         return state
-                if state := await outcome(waiter.news):
+                if state := await completed(waiter.news):
                     return state
             must_read = True
 

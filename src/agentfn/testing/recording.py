@@ -14,20 +14,20 @@ from typing import Any, Literal
 
 import msgspec
 
-from agentfn.decorators.memory import REPL_LOST
-from agentfn.decorators.prompt import PRINCIPLES
+from agentfn.agents.memory import REPL_LOST
+from agentfn.agents.prompt import PRINCIPLES
 from agentfn.errors import AgentError, ConfigError, ModelError, error_from_data, error_to_data
 from agentfn.messages.history import Message, with_call_ids
 from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.wire import LLMStreamChunk
 from agentfn.models.audience import Traits
 from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
-from agentfn.models.chunks import as_dict, dicts_in
 from agentfn.models.config import read_json_file
 from agentfn.models.named import resolve_model
 from agentfn.models.prices import Tariff
+from agentfn.models.reply.chunks import as_dict, dicts_in
 from agentfn.models.secrets import shown_fields, tools_without_secrets
-from agentfn.schemas.tool_schema import mended
+from agentfn.tools.schemas.tool_schema import mended
 
 FORMAT_VERSION = 1
 

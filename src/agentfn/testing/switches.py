@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from agentfn.models.base import LLM_Interface, Switches, as_model
+from agentfn.models.base import LLM_Interface, Switches
+from agentfn.models.custom import as_model
 
 M = TypeVar("M", bound=LLM_Interface)
 

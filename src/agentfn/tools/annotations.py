@@ -11,8 +11,8 @@ from types import SimpleNamespace, UnionType
 from typing import TYPE_CHECKING, Annotated, Any
 
 from agentfn.errors import ConfigError
-from agentfn.schemas.plain import Schema, simplify
 from agentfn.tools.docstrings import innermost
+from agentfn.tools.schemas.plain import Schema, simplify
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter

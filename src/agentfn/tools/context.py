@@ -7,7 +7,7 @@ from typing_extensions import TypeVar
 
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMUsage
-from agentfn.tools.site import Site
+from agentfn.tools.call_context import CallContext
 
 Deps = TypeVar("Deps", default=Any, covariant=True)
 C = TypeVar("C", bound="Context")
@@ -22,15 +22,15 @@ class ToolEventEmitter:
     tool_name: str | None = None
     tool_call_id: str | None = None
     """Stays the same when a resumed turn runs the call again, so it serves as an idempotency key."""
-    _site = Site()
+    _call_context = CallContext()
 
     async def emit(self, event_name: str, data: Any = None) -> None:
         """Send a `CustomEvent`. It waits while the consumer is far behind."""
-        await self._site.emit(event_name, data)
+        await self._call_context.emit(event_name, data)
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
         """`emit`, for sync code."""
-        self._site.emit_sync(event_name, data)
+        self._call_context.emit_sync(event_name, data)
 
     async def emit_batch(self, events: Iterable[tuple[str, Any]]) -> None:
         for event_name, data in events:
@@ -38,7 +38,7 @@ class ToolEventEmitter:
 
     async def forward(self, stream: AsyncIterable[Any]) -> str:
         """Run another agent's turn with its events in this stream, and give its final text."""
-        return await self._site.forward(stream)
+        return await self._call_context.forward(stream)
 
 
 class Context(ToolEventEmitter, Generic[Deps]):
@@ -56,10 +56,10 @@ class Context(ToolEventEmitter, Generic[Deps]):
         memory_key: str | None = None,
         tool_call_id: str | None = None,
     ) -> None:
-        site = Site()
-        site.deps, site.agent_name = deps, agent_name
-        site.memory_key, site.tool_call_id = memory_key, tool_call_id
-        placed(self, site)
+        call_context = CallContext()
+        call_context.deps, call_context.agent_name = deps, agent_name
+        call_context.memory_key, call_context.tool_call_id = memory_key, tool_call_id
+        placed(self, call_context)
 
     @property
     def deps(self) -> Deps:
@@ -69,33 +69,33 @@ class Context(ToolEventEmitter, Generic[Deps]):
     @property
     def messages(self) -> MessageList:
         """A copy of the history so far."""
-        return self._site.messages()
+        return self._call_context.messages()
 
     @property
     def usage(self) -> LLMUsage | None:
         """The turn's tokens so far."""
-        return self._site.usage()
+        return self._call_context.usage()
 
     def __repr__(self) -> str:
         return f"<Context of {self.agent_name or 'no agent'}>"  # the deps may hold credentials
 
 
-def placed(context: C, site: Site) -> C:
-    """Make `context` a view of `site`."""
+def placed(context: C, call_context: CallContext) -> C:
+    """Make `context` a view of `call_context`."""
     vars(context).update(
-        _site=site,
-        _deps=site.deps,
-        agent_name=site.agent_name,
-        memory_key=site.memory_key,
-        tool_name=site.tool_name,
-        tool_call_id=site.tool_call_id,
+        _call_context=call_context,
+        _deps=call_context.deps,
+        agent_name=call_context.agent_name,
+        memory_key=call_context.memory_key,
+        tool_name=call_context.tool_name,
+        tool_call_id=call_context.tool_call_id,
     )
     return context
 
 
-def context_at(site: Site) -> Context:
-    return placed(object.__new__(Context), site)
+def context_at(call_context: CallContext) -> Context:
+    return placed(object.__new__(Context), call_context)
 
 
-def site_of(emitter: ToolEventEmitter | None) -> Site:
-    return (emitter or ToolEventEmitter)._site
+def call_context_of(emitter: ToolEventEmitter | None) -> CallContext:
+    return (emitter or ToolEventEmitter)._call_context

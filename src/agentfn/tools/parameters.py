@@ -12,10 +12,10 @@ from weakref import WeakKeyDictionary
 
 from agentfn.errors import ConfigError, ToolError
 from agentfn.messages.jsontext import copy_data, decode, encode
-from agentfn.schemas.plain import Schema, map_subschemas
 from agentfn.tools.annotations import resolve_annotation, schema_of
 from agentfn.tools.context import Context
 from agentfn.tools.docstrings import read_docstring
+from agentfn.tools.schemas.plain import Schema, map_subschemas
 
 if TYPE_CHECKING:
     from pydantic import ValidationError

@@ -24,7 +24,7 @@ from agentfn.messages.content import (
     without_files,
 )
 from agentfn.messages.jsontext import copy_data, encode, to_text
-from agentfn.tools.site import Site
+from agentfn.tools.call_context import CallContext
 from agentfn.values import NoJSONForm, builtin_form
 
 LONG_RESULT_TOKENS = 20_000
@@ -137,7 +137,7 @@ def read_result(value: Any) -> Result:
     return Result(data if reader.used_up else value, text, files, reader.used_up, is_json)
 
 
-async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
+async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> Any:
     """The items of an async iterator or, if it is an agent's turn, the answer."""
     items, count, is_turn = [], ValueReader([], _text_if_it_is, _refuse).count, False
 
@@ -151,7 +151,7 @@ async def collected(stream: AsyncIterable[Any], site: Site) -> Any:
                     items.append(copy_data(count(item)))
 
     # Forwarded from the start, because a turn learns whose child it is before it gives its first item.
-    answer = await site.forward(outputs())
+    answer = await call_context.forward(outputs())
     return answer if is_turn else items
 
 

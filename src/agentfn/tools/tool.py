@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar, overload
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
 from agentfn.messages.jsontext import copy_data
-from agentfn.schemas.plain import Schema, simplify
-from agentfn.schemas.tool_schema import mended
-from agentfn.threads import call_user_function
+from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM, Parameters, context_names, parameters_of, takes_list
 from agentfn.tools.results import Result, collected, read_result
-from agentfn.tools.site import Caller, Site
+from agentfn.tools.schemas.plain import Schema, simplify
+from agentfn.tools.schemas.tool_schema import mended
+from agentfn.user_code import call_user_function
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
@@ -226,10 +226,10 @@ class OrderedTool(Tool):
     """From a `Caller` and a call's arguments to what the call would change, for its approval."""
 
 
-async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:
+async def run_tool(tool: Tool, arguments: dict[str, Any], call_context: CallContext) -> Result:
     """Run a tool for a turn, and read what it returns."""
     if tool._context_names:
-        arguments |= dict.fromkeys(tool._context_names, context_at(site))
+        arguments |= dict.fromkeys(tool._context_names, context_at(call_context))
     if getattr(tool.run, "__func__", None) is not _PLAIN_RUN:
         value = await tool.run(**arguments)
     elif inspect.iscoroutinefunction(tool.func):
@@ -237,7 +237,7 @@ async def run_tool(tool: Tool, arguments: dict[str, Any], site: Site) -> Result:
     else:
         value = await call_user_function(tool._run_and_read, arguments)
     if type(value) is not str and _is_stream(value):
-        value = await collected(value, site)
+        value = await collected(value, call_context)
     return value if isinstance(value, Result) else read_result(value)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
-from agentfn.threads import call_user_function
 from agentfn.tools.context import Context
 from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool, condition_of
+from agentfn.user_code import call_user_function
 
 
 class LiveTool(Tool):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from rich.text import Text
 
-from agentfn.decorators.prompt import user_content
+from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, UserMessageEvent
@@ -21,8 +21,8 @@ from agentfn.ui.blocks import Passage
 from agentfn.ui.commands import CLEARED, HELP, command_in
 from agentfn.ui.conversation import Conversation, Keeper
 from agentfn.ui.flow import Flow
-from agentfn.ui.hooks import Hook, ToolEventRenderUpdate
 from agentfn.ui.last_turns import last_turns
+from agentfn.ui.rendering import Hook, ToolEventRenderUpdate
 from agentfn.ui.speakers import Partner
 from agentfn.ui.text import CallKey, content_text, dollars, key_of, printable, spinner
 
@@ -33,9 +33,9 @@ with needs_extra("tui"):
     from textual.widgets import Static
     from textual.worker import Worker
 
-    from agentfn.ui.feed import Feed
-    from agentfn.ui.pane import Pane
-    from agentfn.ui.prompt import Prompt
+    from agentfn.ui.tui.feed import Feed
+    from agentfn.ui.tui.input_box import Prompt
+    from agentfn.ui.tui.pane import Pane
 
 __all__ = ["run_tui"]
 

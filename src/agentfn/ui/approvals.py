@@ -10,10 +10,10 @@ from agentfn.errors import ToolError
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, ToolCallStartEvent
 from agentfn.messages.jsontext import to_text
-from agentfn.threads import in_thread
-from agentfn.tools.site import Caller, reply_id
+from agentfn.tools.call_context import Caller, reply_id
 from agentfn.tools.tool import Edit, OrderedTool, Tool
 from agentfn.ui.text import CallKey, clipped, key_of
+from agentfn.user_code import in_thread
 
 MAX_DIFFED_LINES = 10_000
 """A comparison can take quadratic time, so a larger change is shown as the call's arguments."""

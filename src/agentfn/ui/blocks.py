@@ -9,7 +9,7 @@ from rich.text import Text
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.cell_output import ShownOutput
 from agentfn.ui.flow import Flow, Frame, Line
-from agentfn.ui.hooks import ToolEventRenderUpdate, ToolRenderSnapshot
+from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
 from agentfn.ui.text import printable
 
 FOLDED_LINES = 4

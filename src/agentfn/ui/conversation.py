@@ -5,8 +5,8 @@ from contextlib import aclosing
 from decimal import Decimal
 from typing import Any, Protocol
 
-from agentfn.decorators.chat import ChatAgent
-from agentfn.decorators.inbox import Inbox
+from agentfn.agents.chat import ChatAgent
+from agentfn.agents.inbox import Inbox
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, LLMCallEndEvent, LLMCallStartEvent, ReactEndEvent
 from agentfn.loop.abort import AbortSignal

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agentfn.decorators.chat import ChatAgent
-from agentfn.threads import loop_is_running
-from agentfn.ui.hooks import Hook
+from agentfn.agents.chat import ChatAgent
+from agentfn.ui.rendering import Hook
 from agentfn.ui.speakers import is_wrapper, message_parameter, own_parameters, parameters_of
+from agentfn.user_code import loop_is_running
 
 _launched: "WeakKeyDictionary[Callable[..., None], Any]" = WeakKeyDictionary()
 

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, M
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.decorators.chat import HISTORY_PARAMS, ChatAgent, spec_of, spec_of_call
-from agentfn.decorators.inbox import Inbox
-from agentfn.decorators.memory import store_or_default
+from agentfn.agents.chat import HISTORY_PARAMS, ChatAgent, spec_of, spec_of_call
+from agentfn.agents.inbox import Inbox
+from agentfn.agents.memory import store_or_default
 from agentfn.errors import ConfigError, PausedError, ToolError
 from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import events_only

@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, AsyncIterable, Mapping
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.decorators.chat import spec_of
-from agentfn.decorators.inbox import Inbox
+from agentfn.agents.chat import spec_of
+from agentfn.agents.inbox import Inbox
 from agentfn.errors import ConfigError
 from agentfn.events.base import EventOrigin, ReActEvent
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream

@@ -15,18 +15,19 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from agentfn.decorators.chat import ChatAgent
+from agentfn.agents.chat import ChatAgent
 from agentfn.errors import ConfigError, KeyBusyError, StoreError
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.client import RunClient
 from agentfn.runs.log import UnknownRun
-from agentfn.runs.request import Setup
-from agentfn.threads import call_user_function
-from agentfn.web import ag_ui, ai_sdk, routes
+from agentfn.runs.stored_call import Setup
+from agentfn.user_code import call_user_function
+from agentfn.web import routes
 from agentfn.web.errors import Refused, not_found
 from agentfn.web.http import HEADERS, Visit, json_response, log
 from agentfn.web.origins import Origins
+from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import Service
 
 Handler = Callable[[Visit], Awaitable[Response]]

@@ -11,7 +11,7 @@ from agentfn.events.outputs import EventYield
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import to_text
-from agentfn.web.files import shown_files
+from agentfn.web.inline_files import shown_files
 from agentfn.web.parts import (
     OPEN,
     Added,

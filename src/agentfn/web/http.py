@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from agentfn.errors import AgentError
 from agentfn.messages.jsontext import decode, encode
-from agentfn.threads import cancel_and_wait
+from agentfn.user_code import cancel_and_wait
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.service import Service
 from agentfn.web.threads import Thread

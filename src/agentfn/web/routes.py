@@ -13,11 +13,11 @@ from starlette.responses import Response
 from agentfn.errors import ToolError
 from agentfn.messages.content import text_of
 from agentfn.runs.records import Reader
-from agentfn.web import ag_ui, ai_sdk
 from agentfn.web.errors import Refused, bad_field, not_found
-from agentfn.web.files import file_at, message_of
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
+from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
+from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
 from agentfn.web.submitting import Submission, Verdict, submit, verdict_of
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
@@ -136,7 +136,7 @@ async def run_events(visit: Visit) -> Response:
 async def send(visit: Visit) -> Response:
     turn, runs = await _turn(visit), visit.service.runs
     message = (await visit.body(_Message)).content()
-    if not turn.has_view and (await runs.log.state(turn.run_id)).letters >= MAX_STEERING_MESSAGES:
+    if not turn.has_view and (await runs.log.state(turn.run_id)).messages_sent >= MAX_STEERING_MESSAGES:
         raise Refused(429, f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
     return json_response({"sent": not turn.has_view and await runs.client.send(turn.run_id, message)})
 
@@ -192,8 +192,8 @@ async def _turn_data(visit: Visit, view: TurnView) -> dict[str, Any]:
     data = as_data(view, visit.service.with_details)
     if view.status == "running":
         taken = sum(part.kind == "user" for part in view.parts) - 1
-        letters = await visit.service.runs.log.letters(view.run_id, taken)
-        data["queued"] = [text_of(letter.message["content"]) for letter in letters]
+        queued = await visit.service.runs.log.steering_messages(view.run_id, taken)
+        data["queued"] = [text_of(steering.message["content"]) for steering in queued]
     return data
 
 

@@ -11,17 +11,17 @@ from typing import Any, Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, StrictBool
 
-from agentfn.decorators.chat_spec import ChatSpec
+from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import ConfigError, ToolError
 from agentfn.loop.handoffs import Transfer
-from agentfn.memory.database import outcome
+from agentfn.memory.database import completed
 from agentfn.memory.reference import replayed, store_of
 from agentfn.messages.content import text_of
 from agentfn.messages.history import REFUSED, MessageList, digest
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.answers import stored_answer
-from agentfn.runs.request import ClientTool
+from agentfn.runs.stored_call import ClientTool
 from agentfn.tools.tool import is_external
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.parts import OPEN, Opening, Part, TurnView, joined
@@ -141,7 +141,7 @@ async def _start(
 
 
 async def _history(service: Service, thread: Thread, steps_wanted: int) -> MessageList:
-    steps = await outcome(store_of(service.runs.log.reference).steps(thread.key, earlier=True))
+    steps = await completed(store_of(service.runs.log.reference).steps(thread.key, earlier=True))
     transcript = replayed(steps[:steps_wanted])
     # Calls that were answered together with the next message have had their effect, so their results stay.
     of_batch = (ToolStarted, ToolFinished, *PAUSE_STEPS)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import agentfn
 from agentfn import LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent, ToolCallStartEvent
-from agentfn.models.sse import ErrorData, SSEParser
+from agentfn.models.reply.sse import ErrorData, SSEParser
 from support.helpers import add, collect, make_agent
 from support.providers.server import CUT, HANG, Raw, Say, body, call, data, delta, error, sse
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentfn.integrations.mcp.connection import Connection
-from agentfn.integrations.mcp.results import for_code, for_the_model
+from agentfn.integrations.mcp.tool_output import for_code, for_the_model
 from agentfn.messages.history import legal_tool_name
 from agentfn.messages.jsontext import decode, to_text
-from agentfn.schemas.foreign import as_meant
-from agentfn.tools.context import ToolEventEmitter, site_of
+from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.parameters import EMITTER_PARAM
+from agentfn.tools.schemas.foreign import as_meant
 from agentfn.tools.tool import ApprovalRule
 from agentfn.tools.toolkit import LiveTool, Offer
 
@@ -87,8 +87,15 @@ def _tool(server: Server, entry: dict[str, Any], name: str) -> LiveTool:
             data = {"progress": progress, "total": total, "message": message}
             await (event_emitter or ToolEventEmitter()).emit("mcp_progress", data)
 
-        result, site = await server.connection.call(entry["name"], arguments, report), site_of(event_emitter)
-        return for_code(result) if site.is_inner and site.tool_name == tool.name else for_the_model(result)
+        result, call_context = (
+            await server.connection.call(entry["name"], arguments, report),
+            call_context_of(event_emitter),
+        )
+        return (
+            for_code(result)
+            if call_context.is_inner and call_context.tool_name == tool.name
+            else for_the_model(result)
+        )
 
     schema = entry.get("inputSchema") or entry.get("input_schema") or {}
     if isinstance(schema, str):

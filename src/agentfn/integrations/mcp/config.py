@@ -129,7 +129,7 @@ async def toolsets_from_config(
     servers = _read_config(path)
     async with AsyncExitStack() as stack:
         starts = (stack.enter_async_context(server.connection) for server in servers)
-        for outcome in await asyncio.gather(*starts, return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
+        for started in await asyncio.gather(*starts, return_exceptions=True):
+            if isinstance(started, BaseException):
+                raise started
         yield Catalog(servers, taken).offer()

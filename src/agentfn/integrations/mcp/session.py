@@ -66,8 +66,8 @@ class Session:
         self._users += 1
         try:
             if not self._client.done():
-                outcomes: list[asyncio.Future[Any]] = [self._client, self.task]
-                await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+                awaited: list[asyncio.Future[Any]] = [self._client, self.task]
+                await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
             if not self._client.done():
                 raise NotStarted(None if self.task.cancelled() else self.task.exception())
             yield self._client.result()

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from temporalio.client import Client
 
-from agentfn.decorators.chat import ChatAgent
+from agentfn.agents.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import Temporal

@@ -13,7 +13,7 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from agentfn.decorators.chat import ChatAgent
+from agentfn.agents.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import (
@@ -29,7 +29,7 @@ from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_
 from agentfn.runs.client import checked_agent
 from agentfn.runs.log import Runs, UnknownRun
 from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.request import Setup, checked_setup
+from agentfn.runs.stored_call import Setup, checked_setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
 """One, because each open poll of a frozen worker swallows a task until its time-out."""

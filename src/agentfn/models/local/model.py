@@ -13,9 +13,9 @@ from typing import Any, Self
 from agentfn.errors import ConfigError, ModelError, needs_extra
 from agentfn.models.base import Batches, ModelCall, Switches
 from agentfn.models.compatible import OpenAICompatible
-from agentfn.models.http_model import _check_number
-from agentfn.models.keys import APIKeyPool
-from agentfn.threads import in_thread
+from agentfn.models.http.keys import APIKeyPool
+from agentfn.models.http.model import _check_number
+from agentfn.user_code import in_thread
 
 
 class LocalModel(OpenAICompatible):

@@ -40,24 +40,24 @@ class CellRunner:
     def run(self, source: str) -> dict[str, Any]:
         self._count += 1
         filename = f"<cell {self._count}>"
-        outcome: dict[str, Any] = {"type": "Finished"}
+        finished: dict[str, Any] = {"type": "Finished"}
         signal.signal(signal.SIGINT, self._interrupt)  # an earlier cell may have replaced it
         try:
             try:
                 self._host.start_listening()
                 value = self._evaluate(source.removeprefix("\ufeff"), filename)
-                outcome["value"] = None if value is None else _shortened(repr(value))
+                finished["value"] = None if value is None else _shortened(repr(value))
                 self._figures.capture(value)
             finally:
                 self._limit_memory(self._memory_between)
                 self._host.stop_listening()
         except BaseException as error:
-            failure = outcome["failure"] = _describe(error, filename)
+            failure = finished["failure"] = _describe(error, filename)
             report = failure.get("traceback", failure["error_type"])
             self._exit_if_forked(error.code if isinstance(error, SystemExit) else report)
         self._exit_if_forked(None)
         _flush_output()
-        return outcome | {"images": self._figures.take()}
+        return finished | {"images": self._figures.take()}
 
     def _exit_if_forked(self, status: object) -> None:
         """A copy that the cell made with os.fork() cannot report to the host, so it ends as by sys.exit."""

@@ -1,0 +1,224 @@
+"""What `@llm_chat` and `@llm_function` share: a decorated function that holds a spec."""
+
+import copy
+import functools
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, cast, overload
+
+from msgspec.structs import replace
+
+from agentfn.agents.inbox import Inbox
+from agentfn.agents.mapping import check_map, keywords_for, map_in_order
+from agentfn.agents.modes import observed
+from agentfn.agents.options import changed, for_call
+from agentfn.agents.spec import AgentSpec, Shared
+from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.spec import Approver
+from agentfn.tools.annotations import resolve_annotation
+from agentfn.tools.context import ToolEventEmitter
+from agentfn.tools.docstrings import read_docstring
+from agentfn.tools.parameters import EMITTER_PARAM
+from agentfn.tools.tool import Tool, mark_of, with_function
+from agentfn.tools.toolkit import Toolkit, tool_for, toolkit_of
+
+P = ParamSpec("P")
+Out = TypeVar("Out", covariant=True)
+F = TypeVar("F", bound=Callable[..., Any])
+S = TypeVar("S", bound=AgentSpec)
+
+
+class TypedCall(Generic[P, Out]):
+    """A ParamSpec cannot be extended with keywords, so each call-time keyword has an overload."""
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _abort_signal: AbortSignal | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _template_params: Mapping[str, Any] | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _too_long_to_file: bool, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _self_reference_key: str | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _approve: Approver | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _answers: Mapping[str, Any] | None, **kwargs: Any) -> Out: ...
+    @overload
+    def __call__(self, *args: Any, _inbox: Inbox | None, **kwargs: Any) -> Out: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
+        return self._call(args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+class Agent(TypedCall[P, Out]):
+    """A decorated function. It keeps the function's name, docstring and signature."""
+
+    __name__: str
+    _spec: Any
+    _options: ClassVar[frozenset[str]]
+    _hidden_from_tool: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, func: Callable[..., Any], spec: AgentSpec) -> None:
+        if not callable(func):
+            raise TypeError(f"only a function can be decorated, not {type(func).__name__}")
+        functools.update_wrapper(self, func)
+        self._func = func
+        self._signature = inspect.signature(func)
+        self._parameters = dict(self._signature.parameters)
+        """Those that make up the message."""
+        first = next(iter(self._parameters), None)
+        self._is_method = first in ("self", "cls")
+        if self._is_method:
+            del self._parameters[str(first)]
+        plain = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
+        self._positional_count = len(self._parameters) if plain and not self._is_method else None
+        self._bound: tuple[Any, ...] = ()
+        docstring = inspect.cleandoc(func.__doc__ or "")
+        about = docstring.partition("\n\n")[0]
+        self._spec = replace(
+            spec, name=self.__name__, docstring=docstring, description=about, shared=Shared()
+        )
+        self._nested_forms: dict[tuple[frozenset[str], str | None], Callable[..., Any]] = {}
+        """By hidden parameters and docstring. Its copies share this, so that each schema is built once."""
+
+    async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
+        raise NotImplementedError
+
+    def _answer_type(self) -> Any:
+        return Any
+
+    def _using(self, options: dict[str, Any], change: Callable[[Any, dict[str, Any]], AgentSpec]) -> Self:
+        if unknown := options.keys() - self._options:
+            known = ", ".join(sorted(self._options))
+            raise TypeError(f"using() has no option {', '.join(sorted(unknown))}; the options are {known}")
+        twin = copy.copy(self)
+        twin._spec = change(self._spec, options)
+        return twin
+
+    def _bound_to(self, instance: object) -> Self:
+        if instance is None or not self._is_method or self._bound:
+            return self
+        bound = copy.copy(self)
+        bound._bound = (instance,)
+        bound.__signature__ = self._signature.replace(parameters=list(self._parameters.values()))  # type: ignore[attr-defined]
+        return bound
+
+    def _take_keywords(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Move the call-time keywords out of `kwargs`."""
+        return {
+            name: kwargs.pop(name) for name in [*kwargs] if name[:1] == "_" and name not in self._parameters
+        }
+
+    def _spec_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The spec of one call. Whatever is wrong with the arguments is raised here, before any turn."""
+        if not kwargs and len(args) == self._positional_count:  # Signature.bind is slow
+            return for_call(self._spec, {}).called(dict(zip(self._parameters, args, strict=True))).begun()
+        spec = for_call(self._spec, self._take_keywords(kwargs))
+        try:
+            bound = self._signature.bind(*self._bound, *args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.__name__}(): {error}") from None
+        bound.apply_defaults()
+        arguments: dict[str, Any] = {}
+        for name, parameter in self._parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                arguments |= bound.arguments[name]
+            elif parameter.kind is not parameter.VAR_POSITIONAL or bound.arguments[name]:
+                arguments[name] = bound.arguments[name]
+        return spec.called(arguments).begun()
+
+    def _map(
+        self,
+        call: Callable[[dict[str, Any]], Awaitable[Any]],
+        inputs: Iterable[Any] | AsyncIterable[Any],
+        concurrency: int,
+        return_exceptions: bool,
+        kwargs: dict[str, Any],
+    ) -> AsyncGenerator[Any, None]:
+        open_names = [name for name in self._parameters if name not in kwargs]
+        signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.abort_signal
+
+        def is_result(error: Exception) -> bool:
+            return return_exceptions and not (signal and signal.is_aborted)
+
+        def call_with(item: Any) -> Awaitable[Any]:
+            return call(keywords_for(item, open_names, self.__name__) | kwargs)
+
+        check_map(inputs, concurrency)
+        return map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
+
+    def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
+        """This agent as a nested one. The model does not see what `entry` binds."""
+        kwargs = dict(entry.keywords)
+        for_call(self._spec, keywords := self._take_keywords(kwargs))
+        fixed = self._signature.bind_partial(*self._bound, *entry.args, **kwargs).arguments
+
+        async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
+            given |= fixed
+            arguments = {name: given[name] for name in self._parameters if name in given}
+            # It is begun as a child, when it has its parent's template values.
+            spec = replace(for_call(self._spec, keywords).called(arguments), is_tool=True)
+            return await self._answer_as_tool(spec, event_emitter)
+
+        hidden = frozenset((*self._hidden_from_tool, *fixed))
+        own = vars(self) | vars(entry)
+        if (form := self._nested_forms.get((hidden, own["__doc__"]))) is None:
+            form = self._nested_forms[hidden, own["__doc__"]] = self._form_without(hidden, own["__doc__"])
+        marked = mark_of(entry)
+        tool = with_function(marked, form) if marked else Tool(own["__name__"], read_docstring(form)[0], form)
+        tool.run = nested  # type: ignore[method-assign]
+        return tool
+
+    def _form_without(self, hidden: frozenset[str], docstring: str | None) -> Callable[..., Any]:
+        """A function that is never called, with the parameters that a model fills in."""
+
+        def form() -> None: ...
+
+        shown = [
+            p.replace(kind=p.KEYWORD_ONLY, annotation=resolve_annotation(self._func, p.annotation))
+            for p in self._parameters.values()
+            if p.name not in hidden and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+        emitter = inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY)
+        form.__name__, form.__doc__ = self.__name__, docstring
+        vars(form)["__signature__"] = inspect.Signature(
+            [*shown, emitter], return_annotation=self._answer_type()
+        )
+        return form
+
+    def __repr__(self) -> str:
+        return f"<agent {self.__name__}{self._signature}>"
+
+
+def bare_spec(kind: type[S]) -> S:
+    """For a decorator to give its options to. Among those is always a model."""
+    return kind(model=cast(Any, None), toolkit=Toolkit(), shared=Shared())
+
+
+def with_toolkit(spec: S, options: Mapping[str, Any]) -> S:
+    """`changed`, for options among which may be a toolkit, and in that other agents."""
+    if "toolkit" not in options:
+        return changed(spec, options)
+    return changed(spec, {**options, "toolkit": toolkit_of(options["toolkit"])})
+
+
+@tool_for.register(Agent)
+def _nested(agent: Agent[..., Any], entry: Any) -> Tool:
+    return agent._as_tool(functools.partial(agent) if entry is agent else entry)
+
+
+def with_event_observer(observer: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Show each of an agent's events to a sync or async function. Its errors are logged, not raised."""
+
+    def decorate(agent: Any) -> Any:
+        if isinstance(agent, Agent):
+            twin = copy.copy(agent)
+            twin._spec = replace(agent._spec, observers=(*agent._spec.observers, observer))
+            return twin
+        return functools.wraps(agent)(lambda *args, **kwargs: observed(agent(*args, **kwargs), observer))
+
+    return decorate

@@ -1,0 +1,170 @@
+"""The plugin that holds a turn to a type of answer."""
+
+import operator
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from agentfn.agents.answers.return_type import NoJSON, ReturnType, is_meant_as_json
+from agentfn.errors import (
+    BadRequestError,
+    ContextOverflowError,
+    ModelError,
+    ServerError,
+    TruncatedError,
+)
+from agentfn.events.types import PartialOutputEvent
+from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.messages.content import files_in
+from agentfn.messages.deferred import GrowingText
+from agentfn.messages.jsontext import copy_data
+from agentfn.messages.wire import LLMResponse
+from agentfn.models.reply.think_tags import without_thinking
+
+OutputMode = Literal["auto", "schema", "prompt"]
+
+PARTIAL_GROWTH = 1 / 64
+"""How much a reply must grow between two partial values. A fixed share keeps their total cost linear."""
+
+_ABOUT_SCHEMA = re.compile(
+    r"(?i)response.format|output_config|text\.format|schema|structured.output|grammar"
+    r"|json.mode|response mime type"
+)
+
+
+class OutputType:
+    """A type of answer. It is read at the first call, so it may be defined below the agent.
+
+    Args:
+        in_chat: The prompt does not describe the type yet, and a union with `str` allows plain text.
+    """
+
+    def __init__(self, annotation: Callable[[], Any], in_chat: bool = False) -> None:
+        self._annotation, self.in_chat = annotation, in_chat
+        self._read: dict[bool, tuple[ReturnType | None, bool]] = {}
+        self.rejected_by: set[str] = set()
+        """The models that have rejected its schema."""
+
+    def read(self, owner: str, mode: OutputMode) -> tuple[ReturnType | None, bool]:
+        """The type that JSON must have, which is None for `str`, and whether plain text will do too."""
+        splits = self.in_chat and mode != "schema"  # an enforced schema leaves no room for plain text
+        if splits not in self._read:
+            annotation = self._annotation()
+            members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
+            if or_text := (splits and str in members):
+                annotation = reduce(operator.or_, (each for each in members if each is not str))
+            self._read[splits] = None if annotation is str else ReturnType(annotation, owner), or_text
+        return self._read[splits]
+
+
+def value_in(text: str, returns: ReturnType | None, or_text: bool, fitted: bool | None) -> Any:
+    """`fitted` is None if it is not known for which form of the schema the text was written."""
+    answer = without_thinking(text)
+    if returns is None:
+        return answer
+    if fitted is None:
+        with suppress(ValueError):
+            return returns.parse(answer, True)
+    try:
+        return returns.parse(answer, bool(fitted))
+    except ValueError:
+        if or_text and answer.strip() and not is_meant_as_json(answer):
+            return answer
+        raise
+
+
+class TypedAnswer(Plugin):
+    watches_text = True
+
+    def __init__(self, name: str, output: OutputType, mode: OutputMode) -> None:
+        self._output, self._mode = output, mode
+        self._returns, self._or_text = output.read(name, mode)
+        self._enforced_on: str | None = None
+        self._fitted: bool | None = None
+        """The last request had the schema in a provider's subset, so the reply may be in that form."""
+        self._schema_waits = False
+        """The schema was held back from the last request, to leave the tools usable."""
+        self._tools_done = False
+        self._shown: Any = None
+        self._shown_length = 0
+
+    async def open(self, turn: TurnHandle) -> None:
+        self._turn = turn
+
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+        if start := turn.transcript.turn:  # a value that was computed without an argument would be wrong
+            draft.needed_files = files_in(start.message["content"])
+        if self._returns and self._output.in_chat:
+            form = "either plain text, or only JSON" if self._or_text else "only JSON"
+            schema = self._returns.schema_text
+            draft.prompt.answer_format = f"Your final answer is {form} that fits this schema:\n{schema}"
+
+    def fit(self, draft: Draft) -> None:
+        source, traits, mode = draft.model.source_name, draft.model.request_traits, self._mode
+        self._enforced_on, self._schema_waits, self._shown, self._shown_length = None, False, None, 0
+        self._fitted = False
+        if self._returns is None or self._or_text or "response_format" in draft.fields:
+            return
+        available = traits.schema_mode and source not in self._output.rejected_by
+        if mode == "prompt" or (mode == "auto" and not available):
+            return
+        form = self._returns.response_format(traits.schema_subset)
+        if mode == "auto" and traits.schema_subset and not form["json_schema"]["strict"]:
+            return  # the type is beyond the provider's subset, so the prompt and the validation must do
+        if (draft.tools or draft.provider_tools) and not traits.schema_with_tools:
+            if not self._tools_done:
+                self._schema_waits = True
+                return
+            draft.fields["tool_choice"] = "none"
+        draft.fields["response_format"] = form
+        self._enforced_on = source
+        self._fitted = bool(traits.schema_subset and form["json_schema"]["strict"])
+
+    def recover(self, error: ModelError) -> bool:
+        if (
+            self._enforced_on is None
+            or self._mode != "auto"
+            or not isinstance(error, BadRequestError | ServerError)
+            or isinstance(error, ContextOverflowError)
+            or not _ABOUT_SCHEMA.search(str(error))
+        ):
+            return False
+        self._output.rejected_by.add(self._enforced_on)
+        return True
+
+    def text_grew(self, turn: TurnHandle, text: GrowingText, ended: bool) -> None:
+        if not ended and text.length <= self._shown_length * (1 + PARTIAL_GROWTH):
+            return
+        self._shown_length = text.length
+        partial = (
+            self._returns.partial(text.read(), bool(self._fitted))
+            if self._returns
+            else without_thinking(text.read()) or None
+        )
+        if partial is not None and partial != self._shown:
+            self._shown = partial
+            turn.emit(PartialOutputEvent(partial=copy_data(partial)))
+
+    def review(self, reply: LLMResponse) -> str | None:
+        # Text may have begun in replies that the provider paused. A value is whole in the last one.
+        turn = self._turn
+        text = str(reply) if self._returns else turn.transcript.answer or ""
+        if reply.choices[0].finish_reason == "length":
+            raise TruncatedError(
+                f"the token limit cut {turn.spec.name}'s reply; raise max_tokens. It ends: {text[-200:]}"
+            )
+        try:
+            if (text.strip() or reply.choices[0].message.reasoning) and not without_thinking(text).strip():
+                raise NoJSON("- the reply has thinking but no answer")
+            turn.accept(value_in(text, self._returns, self._or_text, self._fitted))
+        except ValueError as problems:
+            # Prose after tool use is no failure yet: the schema has not been enforced so far.
+            if not (self._schema_waits and isinstance(problems, NoJSON)):
+                turn.spend_retry(str(problems), text)
+            self._tools_done = True
+            wanted = "JSON that fits the schema" if self._returns else "the answer"
+            return f"That reply cannot be used:\n{problems}\nReply again, with only {wanted}."
+        return None

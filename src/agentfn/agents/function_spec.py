@@ -1,0 +1,116 @@
+"""The spec of a typed function's call: its prompt templates and its value."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from agentfn.agents.answers.typed_answer import TypedAnswer
+from agentfn.agents.prompt import argument_lines, fill, with_files
+from agentfn.agents.spec import AgentSpec
+from agentfn.errors import aborted
+from agentfn.events.outcome import Outcome
+from agentfn.loop.plugin import Plugin
+from agentfn.loop.spec import Prompt
+from agentfn.messages.content import Part
+from agentfn.messages.history import MessageList
+from agentfn.messages.steps import TurnStarted
+from agentfn.tools.context import Context
+from agentfn.tools.toolkit import Toolkit
+
+SYSTEM_TEMPLATE = """\
+Act as the function described here. The user gives its arguments, and you give its result.
+
+{function_description}
+
+Parameters:
+{parameters_description}
+
+Result: {return_type_description}"""
+USER_TEMPLATE = "{parameters}"
+
+
+class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+    system_prompt_template: str | None = None
+    user_prompt_template: str | None = None
+    parameters_description: str = ""
+    lines: str = ""
+    """The arguments as text."""
+    files: list[Part] = []
+
+    def called(self, arguments: dict[str, Any]) -> Self:
+        if self.users_key is not None:
+            raise TypeError("an llm_function has no memory, so it takes no _self_reference_key")
+        lines, files = argument_lines(arguments)
+        return replace(self, lines=lines or "(no arguments)", files=files)
+
+    def begun(self) -> Self:
+        values = self.values()
+        fields = self._fields(self.template if values is None else fill(self.template, values, self.name))
+        # Even if the instructions come later, so that the call itself raises for a missing value.
+        system = self._system_prompt(fields)
+        text = fill(self.user_prompt_template or USER_TEMPLATE, fields, "user_prompt_template")
+        start = TurnStarted({"role": "user", "content": with_files(text, self.files)})
+        return replace(self, start=start, filled=None if callable(self.instructions) else system)
+
+    async def instruction_text(self, context: Callable[[], Context]) -> str:
+        text = await super().instruction_text(context)
+        return self._system_prompt(self._fields(text)) if self.filled is None else text
+
+    async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
+        return replace(await super().prompt(toolkit, context, has_memory), wraps_instructions=True)
+
+    def _system_prompt(self, fields: dict[str, Any]) -> str:
+        template = self.system_prompt_template
+        text = fill(template or SYSTEM_TEMPLATE, fields, "system_prompt_template")
+        is_told = not template or "{return_type_description}" in template + (self.user_prompt_template or "")
+        return (
+            text
+            if is_told or not self._schema
+            else f"{text}\n\nReply with {fields['return_type_description']}"
+        )
+
+    @property
+    def _schema(self) -> str | None:
+        assert self.output is not None
+        returns, _ = self.output.read(self.name, self.output_mode)
+        return returns.schema_text if returns else None
+
+    def _fields(self, description: str) -> dict[str, Any]:
+        schema = self._schema
+        returns = (
+            f"only JSON that fits this schema:\n{schema}" if schema else "plain text, with nothing around it."
+        )
+        return self.params | {
+            "parameters_description": self.parameters_description,
+            "return_type_description": returns,
+            "function_description": description,
+            "parameters": self.lines,
+        }
+
+    def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
+        if (stop := outcome.stop) is None:
+            return outcome.value
+        raise aborted(
+            self.name, f"the limit on {stop.limit} is spent" if stop.limit else stop.reason, history()
+        )
+
+    def plugins(self) -> list[Plugin]:
+        assert self.output is not None
+        return [TypedAnswer(self.name, self.output, self.output_mode)]
+
+
+def described(parameters: dict[str, inspect.Parameter]) -> str:
+    lines = [
+        f"- {name}" + ("" if p.annotation is p.empty else f": {_type_name(p.annotation)}")
+        for name, p in parameters.items()
+    ]
+    return "\n".join(lines) or "(none)"
+
+
+def _type_name(annotation: Any) -> str:
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    # A module's name tells the model nothing.
+    return re.sub(r"(?<![\w'\"])(?:[A-Za-z_]\w*\.|<locals>\.)+", "", text)

@@ -1,0 +1,35 @@
+"""`Inbox`: how a user adds to a turn that is under way."""
+
+from typing import Any
+
+from agentfn.agents.prompt import user_content
+from agentfn.loop.mailbox import Mailbox, SteeringMessage
+from agentfn.messages.history import Message, adopt
+
+
+class Inbox:
+    """Steers the turn that is given it as `_inbox`."""
+
+    def __init__(self) -> None:
+        self._mailbox = Mailbox()
+
+    def send(self, message: Any) -> bool:
+        """Add a user message before the turn's next model call. Safe from any thread.
+
+        True means that the message will be in the history, however the turn ends. False means that the
+        turn is over, so the message needs a turn of its own.
+        """
+        return self._mailbox.put(SteeringMessage(user_message(message)))
+
+
+def user_message(message: Any) -> Message:
+    """From what a call takes as its one argument, or from a message dict."""
+    if not (isinstance(message, dict) and "role" in message):
+        message = {"role": "user", "content": message and user_content({"message": message})}
+    if message["role"] != "user":
+        raise TypeError(
+            f"only a user message can steer a turn, not one with the role {message['role']!r:.80}"
+        )
+    if not message.get("content"):
+        raise ValueError("a message that steers a turn must not be empty")
+    return adopt([message])[0]

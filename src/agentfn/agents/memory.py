@@ -1,0 +1,82 @@
+"""The plugins for a chat agent's memory options. Memory is imported only if it is used."""
+
+from typing import TYPE_CHECKING
+
+from agentfn.agents.spec import AgentSpec
+from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.messages.steps import Extended
+from agentfn.messages.transcript import steps_of
+from agentfn.tools.stateful import owners_in
+
+if TYPE_CHECKING:
+    from agentfn.memory.forks import Respawn
+    from agentfn.memory.reference import SelfReference
+
+RECAPS_OF_AN_AGENT = 1000
+"""Without memory, the summaries of all conversations are kept in the process."""
+RECAPS_OF_A_KEY = 2
+"""One of the caller's own history, and one of a compaction that was stopped."""
+
+REPL_LOST = (
+    "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
+    "from before the interruption are gone.\n</resumed>"
+)
+
+
+def store_or_default(reference: "SelfReference | None") -> "SelfReference":
+    from agentfn.memory.reference import default_reference
+
+    return reference or default_reference()
+
+
+def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
+    key = spec.memory_key
+    resumption: list[Plugin] = [_Resumption(key is None)] if spec.start is None or spec.earlier else []
+    if key is None and not spec.auto_compact:
+        return resumption
+    from agentfn.memory.compaction import Compactor
+    from agentfn.memory.summaries.recaps import Recaps
+
+    if key is None:
+        spec.shared.recaps = spec.shared.recaps or Recaps(RECAPS_OF_AN_AGENT)
+        return [Compactor(True, spec.shared.recaps), *resumption]
+    from agentfn.memory.lease import DerivedLease, Lease
+    from agentfn.memory.session import SelfRefSession
+
+    reference, lease = store_or_default(spec.self_reference), spec.lease
+    if lease is None and spec.parents_memory and spec.users_key is None and spec.own_key is None:
+        parents_store, parents_key = spec.parents_memory
+        lease = DerivedLease(reference, key, store_or_default(parents_store), parents_key)
+    recaps = Recaps(RECAPS_OF_A_KEY)
+    compactor = Compactor(spec.auto_compact is not False, recaps)
+    lease, history_given = lease or Lease(reference, key), spec.history is not None
+    session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
+    return [session, compactor, *resumption]
+
+
+class _Resumption(Plugin):
+    """Tells the model of a resumed turn what it has lost.
+
+    Args:
+        from_history: There is no memory, so the steps must be made from the caller's history.
+    """
+
+    def __init__(self, from_history: bool) -> None:
+        self._from_history = from_history
+        self._told = self._in_prompt = False
+
+    async def enter(self, turn: TurnHandle) -> None:
+        if self._from_history:
+            turn.transcript.apply(*steps_of(turn.transcript.settled))
+
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+        # A pause costs no variables unless the process has changed, and then the next cell's result says so.
+        if turn.start is None and not (self._told or turn.had_paused) and owners_in(turn.toolkit):
+            history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
+            # After a reply, a new system prompt would void that reply's reasoning and cache.
+            self._in_prompt = not any(message["role"] == "assistant" for message in history)
+            if not self._in_prompt and history[-1] != notice:
+                await turn.record(Extended([notice]))
+        self._told = True
+        if self._in_prompt:
+            draft.prompt.notice = REPL_LOST

@@ -1,0 +1,1 @@
+"""`agentfn chat`: a conversation in the terminal."""

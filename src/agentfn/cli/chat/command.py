@@ -1,0 +1,138 @@
+"""`agentfn chat`: its options, and the agent that they describe."""
+
+import argparse
+import logging
+from contextlib import AsyncExitStack
+from typing import Any
+
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
+from agentfn.cli.chat.attachments import Attachments
+from agentfn.cli.chat.saved_chats import SavedChats
+from agentfn.cli.event_loop import run_command
+from agentfn.cli.failures import report
+from agentfn.cli.loading import load_model, load_partner
+from agentfn.errors import ConfigError
+from agentfn.memory.reference import SelfReference
+from agentfn.memory.store import check_key
+from agentfn.models.base import Model
+from agentfn.ui.speakers import Partner, Wrapper, agent_in, history_parameter, takes
+
+_NEED_AN_AGENT = ("model", "base_url", "provider_file", "system", "code", "mcp_config")
+_PASSED_ON = {"yes": "_approve", "memory": "_self_reference_key"}
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "chat",
+        help="talk to a model or to your own agent",
+        description="Answer one question or, without one, hold a conversation.",
+        usage="%(prog)s [options] [question]",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument("question", nargs="*", help="what to ask; anything piped in goes with it")
+    parser.add_argument(
+        "--attach",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="send this text, PDF, image or audio too",
+    )
+    parser.add_argument("--system", metavar="TEXT", help="the system prompt")
+    parser.add_argument("--agent", metavar="FILE.py:NAME", help="talk to this @llm_chat agent")
+    parser.add_argument(
+        "-c", "--continue", dest="continues", action="store_true", help="continue the latest conversation"
+    )
+    parser.add_argument("--memory", metavar="KEY", help="continue the conversation that is kept under KEY")
+
+    add_options(parser)
+
+    output = parser.add_argument_group("output").add_mutually_exclusive_group()
+    output.add_argument("-q", "--quiet", action="store_true", help="print only the answer")
+    output.add_argument("--json", action="store_true", help="print the events as JSON Lines")
+    output.add_argument("--tui", action="store_true", help="open the full-screen terminal UI")
+
+    # Scripts may use these abbreviations, which argparse took for granted while they were unambiguous.
+    parser.add_argument("--a", dest="agent", help=argparse.SUPPRESS)
+    parser.add_argument("--c", "--co", dest="code", action="store_true", help=argparse.SUPPRESS)
+
+
+def run(args: argparse.Namespace) -> int:
+    question = " ".join(args.question) if args.question else None
+    if question is not None and not question.strip():
+        raise ConfigError("the question is empty")
+    apply_options(args)
+    model = load_model(args, has_own_agents=args.agent is not None)
+    logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
+    # The user's file is run before there is an event loop, as it would be on its own.
+    partner = load_partner(args.agent) if args.agent is not None else default_assistant(model)
+    if not isinstance(partner, ChatAgent):
+        partner = _reachable(partner, args)
+    saved, arguments = _earlier_conversation(partner, args)
+    attachments = Attachments(args.attach, has_question=question is not None)
+
+    async def chat() -> int:
+        from agentfn.cli.chat.conversation import ConsoleChat, Setup, in_tui
+
+        async with AsyncExitStack() as stack:
+            ready = (
+                await _prepared(partner, model, args, stack) if isinstance(partner, ChatAgent) else partner
+            )
+            setup = Setup(ready, arguments, _call_options(args), saved, attachments)
+            if args.tui:
+                return await in_tui(setup, question)
+            output = "json" if args.json else "quiet" if args.quiet else "text"
+            console = ConsoleChat(setup, output, is_users_agent=args.agent is not None)
+            return await (console.hold() if question is None else console.answer(question))
+
+    return run_command(chat())
+
+
+def _reachable(wrapper: Wrapper, args: argparse.Namespace) -> Partner:
+    """The wrapper, unless an option has to reach the agent inside it."""
+    options = [*_NEED_AN_AGENT, *(o for o, keyword in _PASSED_ON.items() if not takes(wrapper, keyword))]
+    option = next((option for option in options if getattr(args, option) not in (None, False)), None)
+    if option is None:
+        return wrapper
+    problem = f"--{option.replace('_', '-')} cannot reach the agent inside {wrapper.__name__}"
+    if option in _PASSED_ON:
+        problem += f", which has no parameter {_PASSED_ON[option]} to pass on"
+    if (agent := agent_in(wrapper)) is None:
+        raise ConfigError(problem)
+    report(f"{problem}. So the wrapper is not run, only the agent that functools.wraps names.")
+    return agent
+
+
+def _has_memory(partner: Partner, args: argparse.Namespace) -> bool:
+    return args.memory is not None or (isinstance(partner, ChatAgent) and bool(spec_of(partner).memory_key))
+
+
+def _earlier_conversation(
+    partner: Partner, args: argparse.Namespace
+) -> tuple[SavedChats | None, dict[str, Any]]:
+    """What saves the conversation, unless memory does, and the argument that continues an earlier one."""
+    if _has_memory(partner, args):
+        return None, {}
+    if (parameter := history_parameter(partner)) is None:
+        if args.continues:
+            raise ConfigError(f"{partner.__name__} takes no history, so there is nothing to continue")
+        return None, {}
+    saved = SavedChats(partner.__name__)
+    return saved, {parameter: saved.continue_latest()} if args.continues else {}
+
+
+async def _prepared(
+    agent: ChatAgent[..., Any], model: Model | None, args: argparse.Namespace, stack: AsyncExitStack
+) -> ChatAgent[..., Any]:
+    agent = await equipped(agent, model, args, stack)
+    if args.system is not None:
+        agent = agent.using(instructions=lambda _: args.system)  # a function's text is no template
+    if args.code and not _has_memory(agent, args) and history_parameter(agent):  # forks need memory
+        compacts = bool(spec_of(agent).auto_compact)
+        agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)
+    return agent
+
+
+def _call_options(args: argparse.Namespace) -> dict[str, Any]:
+    options: dict[str, Any] = {} if args.memory is None else {"_self_reference_key": check_key(args.memory)}
+    return options | {"_approve": lambda call: True} if args.yes else options

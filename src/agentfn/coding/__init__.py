@@ -1,0 +1,1 @@
+"""Tools that read and change a project's files."""

@@ -1,0 +1,130 @@
+"""What the model knows of each file, so that an edit lands on the lines that it meant."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentfn.coding.workspace import Workspace
+from agentfn.errors import ToolError
+from agentfn.tools.call_context import Caller
+
+_REMEMBERED = 300_000
+
+
+class Move(NamedTuple):
+    """An edit that added or removed lines within `span`."""
+
+    span: slice
+    growth: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    digest: bytes
+    """Of the file's content when it was last read or written."""
+    reply: Hashable
+    """The reply whose call did that. Its other calls were written before the model saw any result."""
+    moves: tuple[Move, ...] = ()
+    """That reply's edits, in order."""
+    rewritten: bool = False
+    """That reply has replaced all of the lines that were read."""
+    unseen: bool = False
+    """That reply's read has found a change that the model did not know of."""
+
+    def moved(self, span: slice, path: str) -> slice:
+        """Where lines that the reply names are now."""
+        if self.rewritten:
+            raise _overtaken(path)
+        start, stop = span.start, span.stop
+        for edited, growth in self.moves:
+            if edited.stop <= start:
+                start, stop = start + growth, stop + growth
+            elif edited.start < stop:
+                raise _overtaken(path)
+        return slice(start, stop)
+
+
+def _overtaken(path: str) -> ToolError:
+    return ToolError(
+        f"an earlier call in this reply has changed these lines of {path}, so this one changed nothing. "
+        "Read the file again."
+    )
+
+
+class Readings:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: OrderedDict[tuple[Hashable, Path], Reading] = OrderedDict()
+
+    def note_read(self, caller: Caller, real: Path, data: bytes) -> None:
+        last, digest = self._last(caller, real), _digest(data)
+        if last is None or last.digest != digest:
+            self._keep(caller, real, Reading(digest, caller.reply, unseen=last is not None))
+        else:
+            self._keep(caller, real, last if last.reply == caller.reply else Reading(digest, caller.reply))
+
+    def note_write(self, caller: Caller, real: Path, data: bytes, reading: Reading | None) -> None:
+        """`reading` is what `current` gave, with this edit added. A new file has none."""
+        digest = _digest(data)
+        self._keep(
+            caller, real, replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
+        )
+
+    def current(self, caller: Caller, real: Path, data: bytes, path: str) -> Reading:
+        """The caller's reading of a file with this content, or an error if it has no right to edit it."""
+        last = self._last(caller, real)
+        if last is None:
+            raise ToolError(f"{path} has not been read. Read it with read_file before you change it.")
+        same_reply = last.reply == caller.reply
+        # A resumed reply cannot tell whether the last edits were its own.
+        in_doubt = last.unseen if same_reply else caller.resumed and (last.moves or last.rewritten)
+        if last.digest != _digest(data) or in_doubt:
+            raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
+        return last if same_reply else Reading(last.digest, caller.reply)
+
+    def within_reply(self, caller: Caller, real: Path) -> Reading:
+        """For a preview: what the caller's reply has done to the file so far."""
+        last = self._last(caller, real)
+        return last if last and last.reply == caller.reply else Reading(b"", caller.reply)
+
+    def save(self, caller: Caller, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """The reading of the file that a waiting call names, as JSON data. This is a stored format."""
+        if (last := self._last_of_path(caller, path := str(arguments.get("path")))) is None:
+            return None
+        if last.reply != caller.reply:
+            last = Reading(last.digest, None, unseen=caller.resumed and bool(last.moves or last.rewritten))
+        moves = [[span.start, span.stop, growth] for span, growth in last.moves]
+        flags = {"rewritten": last.rewritten, "unseen": last.unseen}
+        return {"path": path, "digest": last.digest.hex(), "moves": moves, **flags}
+
+    def restore(self, caller: Caller, saved: dict[str, Any]) -> None:
+        moves = tuple(Move(slice(start, stop), growth) for start, stop, growth in saved["moves"])
+        digest = bytes.fromhex(saved["digest"])
+        with suppress(ToolError, OSError):  # the call itself will say what is wrong with its path
+            real = self._workspace.locate(saved["path"])
+            self._keep(
+                caller, real, Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
+            )
+
+    def _last_of_path(self, caller: Caller, path: str) -> Reading | None:
+        with suppress(ToolError, OSError):
+            return self._last(caller, self._workspace.locate(path))
+        return None
+
+    def _last(self, caller: Caller, real: Path) -> Reading | None:
+        return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)
+
+    def _keep(self, caller: Caller, real: Path, reading: Reading) -> None:
+        for name in caller.names:
+            self._known.pop((name, real), None)
+            self._known[name, real] = reading
+            if len(self._known) > _REMEMBERED:
+                self._known.popitem(last=False)
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()

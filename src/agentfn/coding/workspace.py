@@ -1,0 +1,136 @@
+"""A directory that paths cannot leave, and text files that keep their form when edited."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+from agentfn.coding.matcher import MAX_FILE_BYTES, with_ends_of
+from agentfn.coding.unfollowed import held, name_of
+from agentfn.errors import ConfigError, ToolError
+
+_BOM = "\ufeff"
+
+
+class Workspace:
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.given = Path(os.path.abspath(os.path.expanduser(directory)))
+        self.root = self.given.resolve()
+        if not self.root.is_dir():
+            raise ConfigError(f"the workspace must be a directory, and {self.given} is not one")
+
+    def locate(self, path: str) -> Path:
+        """Where a path really leads, if that is allowed."""
+        if "\0" in path:
+            raise ToolError("a path cannot hold a NUL character.")
+        real = Path(os.path.realpath(self.root / path))
+        # At a loop of links realpath gives up and returns the rest unresolved, hence the second look.
+        if not real.is_relative_to(self.root) or any(step.is_symlink() for step in (real, *real.parents)):
+            raise ToolError(f"{path} is outside the workspace.")
+        if any(part.startswith(".") for part in real.relative_to(self.root).parts):
+            raise ToolError(f"{path} is or is inside a dot-file, and those are off limits.")
+        if os.path.basename(path) in ("", ".", "..") and not real.is_dir():  # realpath drops these endings
+            raise ToolError(f"{path} names a directory, and there is none. Give the path of a file.")
+        return real
+
+    def file(self, path: str) -> Path:
+        """`locate`, for a file that must exist."""
+        real = self.locate(path)
+        if real.is_dir():
+            with held(real, is_directory=True) as directory:
+                entries = Path(directory).iterdir()
+                names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if p.name[0] != ".")
+            listing = ", ".join(names[:200]) + (", ..." if len(names) > 200 else "")
+            raise ToolError(f"{path} is a directory. It holds: {listing or 'nothing'}")
+        if not real.is_file():  # opening a pipe or a device might never return
+            raise ToolError(f"{path} is not a regular file." if real.exists() else f"{path} does not exist.")
+        return real
+
+
+class TextFile:
+    """A file's text without its byte-order mark. A list of its lines would take many times the memory."""
+
+    def __init__(self, real: Path, name: str) -> None:
+        self.data = read_bytes(real, name)
+        try:
+            text = self.data.decode()
+        except UnicodeDecodeError as error:
+            raise ToolError(f"{name} is not UTF-8 text: see the byte at offset {error.start}.") from None
+        if "\0" in text:
+            raise ToolError(f"{name} is not UTF-8 text: it holds NUL bytes.")
+        self._mark = _BOM if text.startswith(_BOM) else ""
+        self._text = text.removeprefix(_BOM)
+        self.line_count = count_lines(self._text)
+
+    @property
+    def usual_end(self) -> str:
+        """The commonest line end."""
+        counts = _count_ends(self._text)
+        return max(counts, key=counts.__getitem__)
+
+    def lines(self, span: slice) -> Iterator[str]:
+        """Some lines, each with its own end."""
+        return islice(io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", newline=""), span.start, span.stop)
+
+    def around(self, span: slice) -> tuple[str, str, str]:
+        """All that comes before some lines, those lines, and all that follows."""
+        lengths = map(len, self.lines(slice(span.stop)))
+        start = sum(islice(lengths, span.start))
+        stop = start + sum(lengths)
+        return self._mark + self._text[:start], self._text[start:stop], self._text[stop:]
+
+    def rewritten(self, text: str) -> bytes:
+        """Other text in this file's form."""
+        text = text.removeprefix(self._mark)
+        if "\n" in self._text or "\r" in self._text:
+            text = with_ends_of(self._text, text, self.usual_end)
+        return (self._mark + text).encode()
+
+
+def read_bytes(real: Path, name: str) -> bytes:
+    with held(real) as file:
+        if os.path.getsize(file) > MAX_FILE_BYTES:
+            raise ToolError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        return Path(file).read_bytes()
+
+
+def count_lines(text: str) -> int:
+    return sum(_count_ends(text).values()) + (text[-1:] not in ("", "\r", "\n"))
+
+
+def _count_ends(text: str) -> dict[str, int]:
+    pairs = text.count("\r\n")
+    return {"\n": text.count("\n") - pairs, "\r\n": pairs, "\r": text.count("\r") - pairs}
+
+
+def write_atomically(real: Path, data: bytes) -> None:
+    """A reader, or a crash, sees the old content or the new and never a part."""
+    if len(data) > MAX_FILE_BYTES:
+        raise ToolError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(held(real.parent, is_directory=True, create=True)))
+        target = Path(stack.enter_context(held(real))) if os.path.lexists(real) else None
+        old = target and target.stat()
+        if target and old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise ToolError(f"{real.name} is read-only.")  # a rename would not notice
+        draft = directory / f".agentfn-{os.urandom(8).hex()}"
+        stack.callback(draft.unlink, missing_ok=True)
+        with draft.open("xb") as file:
+            opened = name_of(file.fileno(), draft)
+            new = os.stat(opened)
+            if target and old:
+                if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+                    try:
+                        os.chown(opened, old.st_uid, old.st_gid)
+                    except PermissionError:  # only a write in place lets such a file keep its owner
+                        target.write_bytes(data)
+                        return
+                shutil.copystat(target, opened)  # for the mode and the extended attributes
+            file.write(data)
+            file.flush()
+            os.utime(opened)
+            os.fsync(file.fileno())
+        draft.replace(directory / real.name)

@@ -1,0 +1,159 @@
+"""What stands behind the `Context` that a tool or a hook gets inside a turn."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from agentfn.events.base import copy_event
+from agentfn.events.outputs import EventYield
+from agentfn.events.types import STREAMED_EVENTS, CustomEvent
+from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.turn import Nesting, Turn, nesting
+from agentfn.messages.content import text_of
+from agentfn.messages.history import MessageList
+from agentfn.messages.jsontext import copy_data
+from agentfn.messages.wire import LLMUsage, copy_usage
+from agentfn.tools.call_context import CallContext, Caller, reply_id
+from agentfn.tools.context import Context, context_at
+
+
+class TurnCallContext(CallContext):
+    """Sends events into a turn's stream until `open` is cleared, when its call has ended."""
+
+    def __init__(
+        self,
+        turn: Turn,
+        tool_name: str | None,
+        tool_call_id: str | None,
+        outer: "TurnCallContext | None" = None,
+        **origin: Any,
+    ) -> None:
+        spec = self._parent = turn.spec
+        self.turn: TurnHandle = turn
+        self.deps = None if spec.deps is UNSET else spec.deps
+        self.agent_name, self.memory_key = spec.name, turn.memory_key
+        self.tool_name, self.tool_call_id = tool_name, tool_call_id
+        self.open = True
+        self.outer, self.is_inner = outer, outer is not None
+        self._cell = outer or turn.cell
+        self.closers: set[Callable[[], None]] = set()
+        """Each ends the events of an inner call, which must not outlast this one's."""
+        self._turn = turn
+        self._differences = {"tool_name": tool_name, "tool_call_id": tool_call_id, **origin}
+        self.origin = replace(turn.origin, **self._differences)
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._waiters = 0
+        self._waited = self._waiting_since = 0.0
+
+    def for_fork(self, **origin: Any) -> "TurnCallContext":
+        """A context that stays open after this call has ended."""
+        return TurnCallContext(self._turn, self.tool_name, self.tool_call_id, **origin)
+
+    def messages(self) -> MessageList:
+        return self._turn.transcript.new_snapshot().get()
+
+    def usage(self) -> LLMUsage | None:
+        return copy_usage(self._turn.budget.usage)
+
+    async def emit(self, event_name: str, data: Any = None) -> None:
+        self._send(event_name, copy_data(data))
+        if self._turn.channel.full:
+            await self.wait_for_consumer()
+        else:
+            await asyncio.sleep(0)  # so that it shows even if the tool now computes without awaiting
+
+    def emit_sync(self, event_name: str, data: Any = None) -> None:
+        if threading.get_ident() == self._thread:
+            self._send(event_name, copy_data(data))
+            return
+        sent = threading.Event()
+
+        def send() -> None:
+            self._send(event_name, data)
+            if self.open and self._turn.channel.full:
+                self._loop.create_task(self.wait_for_consumer()).add_done_callback(lambda _: sent.set())
+            else:
+                sent.set()
+
+        data = copy_data(data)
+        try:
+            self._loop.call_soon_threadsafe(send)
+        except RuntimeError:  # the thread has outlived the loop
+            return
+        while self.open and not sent.wait(0.1):
+            pass
+
+    async def forward(self, stream: AsyncIterable[Any]) -> str:
+        token = nesting.set(Nesting(self._turn, self._parent, self._differences, self._cell))
+        try:
+            return await super().forward(stream)
+        finally:
+            nesting.reset(token)
+
+    def _send(self, event_name: str, data: Any) -> None:
+        if self.open and not self._turn.channel.ended:
+            event = CustomEvent(
+                event_name=event_name, data=data, tool_name=self.tool_name, tool_call_id=self.tool_call_id
+            )
+            self._turn.emit(event, self.origin)
+
+    async def relay(self, output: EventYield) -> None:
+        if not self.open or self._turn.channel.ended:
+            return
+        if (within := nesting.get()) is not None:
+            within.relayed = output.event
+        event = copy_event(output.event)  # an observer of the inner turn keeps its own numbering
+        if event.origin.is_root:  # it began before it was forwarded, or in another process
+            outer = self._turn.origin
+            event.origin = replace(
+                event.origin, session_id=outer.session_id, parent_agent_call_id=outer.agent_call_id
+            )
+        self._turn.pass_on(event)
+        # The inner turn's steps wait on the outer consumer, just as the outer turn's do.
+        if type(event) not in STREAMED_EVENTS or self._turn.channel.full:
+            await self.wait_for_consumer()
+            if self._turn.stopping:
+                raise asyncio.CancelledError
+
+    async def wait_for_consumer(self) -> None:
+        with self.clock_stopped():
+            await self._turn.channel.taken()
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        if not self._waiters:
+            self._waiting_since = time.monotonic()
+        self._waiters += 1
+        try:
+            with self._cell.clock_stopped() if self._cell else nullcontext():
+                yield
+        finally:
+            self._waiters -= 1
+            if not self._waiters:
+                self._waited += time.monotonic() - self._waiting_since
+
+    def caller(self) -> Caller:
+        turn = self._turn
+        scope, own = turn.scope and turn.scope.key, turn.origin.agent_call_id
+        opening = next(
+            (text_of(m.get("content")) for m in turn.transcript.settled if m["role"] == "user"), ""
+        )
+        reply = reply_id(own, turn.iteration, self.tool_call_id if self.is_inner else None)
+        return Caller((own, (scope, hash(opening)), scope), reply, not (turn.model_calls or self.is_inner))
+
+    def clock(self) -> float:
+        return (self._waiting_since if self._waiters else time.monotonic()) - self._waited
+
+
+def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:
+    """For hooks, predicates and prompts. An agent that a hook forwards does not run that hook again."""
+    call_context = TurnCallContext(turn, tool_name, tool_call_id)
+    call_context._parent = replace(turn.spec, hooks=(), outer_hooks=())
+    return context_at(call_context)

@@ -1,0 +1,1 @@
+"""The first half of an iteration: asking the model."""

@@ -1,0 +1,79 @@
+"""From a turn to its next request."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentfn.loop.hooks import ModelRequest
+from agentfn.loop.model_calls.side_call import HookFailed, model_after_hooks, summarise
+from agentfn.loop.plugin import Draft
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import Part, text_of
+from agentfn.messages.jsontext import copy_data
+from agentfn.models.audience import for_model, with_valid_reasoning
+from agentfn.models.base import Definitions, Model, ModelCall
+from agentfn.models.rejections import Omissions
+from agentfn.models.secrets import tools_without_secrets
+
+
+class Prepared(Struct):
+    call: ModelCall
+    needed_files: list[Part]
+    digest: str | None
+    """Of the request, if the model's reasoning will be bound to it."""
+    lost_reasoning: bool
+    """Whether earlier reasoning has just become invalid, and is not in the request."""
+    withheld: set[str] | None
+    """The tools that a hook has taken out."""
+
+
+def over_call_limit(turn: Turn) -> bool:
+    limit = turn.spec.max_tool_calls
+    return limit is not None and turn.transcript.calls_made > limit
+
+
+async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Model], Omissions]) -> Prepared:
+    """`model` is the one to ask next. `omissions_for` gets the hooks' choice, and has the last word."""
+    spec, toolkit = turn.spec, turn.toolkit
+    tools, ask = toolkit.definitions or None, partial(summarise, turn)
+    draft = Draft(model, replace(turn.prompt), dict(spec.fields), tools, toolkit.provider_tools, ask)
+    if over_call_limit(turn):
+        turn.outcome.out_of_tool_calls = True
+        draft.fields["tool_choice"] = "none"
+    elif turn.transcript.calls_made and draft.fields.get("tool_choice") not in (None, "none"):
+        draft.fields["tool_choice"] = "auto"  # a choice that stayed forced would never let the model answer
+    try:
+        for plugin in turn.plugins:
+            await plugin.prepare(turn, draft)
+    except HookFailed as failed:
+        raise failed.args[0] from failed.args[0].__cause__
+
+    system, repaired = turn.repaired.of(turn.transcript.settled)
+    prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
+    messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
+    chosen, withheld = spec.model, None
+    if spec.all_hooks:
+        request = ModelRequest(messages, toolkit.definitions, draft.fields, chosen)
+        chosen = await model_after_hooks(turn, request)
+        messages, tools, draft.fields = request.messages, request.tools or None, request.fields
+        withheld = toolkit.by_name.keys() - {tool["function"]["name"] for tool in request.tools}
+    turn.budget.check_price(chosen)
+    omissions = omissions_for(chosen)
+
+    draft.model, draft.tools = omissions.model, omissions.usable(tools)
+    for plugin in turn.plugins:
+        plugin.fit(draft)
+    traits = draft.model.request_traits
+    messages = for_model(messages, draft.model.source_name, traits, omissions.notes)
+    call = ModelCall(messages, draft.tools, draft.fields, spec.stream, draft.provider_tools)
+    digest, lost_reasoning = None, False
+    if traits.binds_reasoning:
+        call.messages, digest, lost_reasoning = with_valid_reasoning(messages, call.all_tools)
+    return Prepared(call, draft.needed_files, digest, lost_reasoning, withheld)
+
+
+def shown_tools(tools: Definitions | None, provider_tools: Definitions) -> Definitions:
+    """A copy for an event."""
+    return [*copy_data(tools or []), *tools_without_secrets(provider_tools)]

@@ -1,0 +1,70 @@
+"""What to try next when an attempt at a model call has failed."""
+
+from agentfn.errors import AgentError, ModelError, RefusalError, TruncatedError
+from agentfn.loop.model_calls.prepare import Prepared
+from agentfn.loop.turn import Turn
+from agentfn.messages.history import MessageList
+from agentfn.models.base import Attempts, Model
+from agentfn.models.rejections import Omissions
+
+
+class Recovery:
+    """Tries what loses nothing first: a mended request, a retry, the next model. Only then is a file or a
+    tool given up, by the first model that this may help.
+    """
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._attempts = Attempts(turn.spec.model)
+        self._omissions: dict[Model, Omissions] = {}
+        self._may_do_with_less: set[Model] = set()
+
+    @property
+    def model(self) -> Model:
+        """The one to ask next."""
+        return self._attempts.model
+
+    @property
+    def omissions(self) -> Omissions:
+        model = self._attempts.model
+        return self._omissions.get(model) or self._omissions.setdefault(model, Omissions(model))
+
+    def omissions_for(self, chosen: Model) -> Omissions:
+        """The hooks' choice for the first attempt holds for the others, so that retries come to an end."""
+        if not self._omissions and chosen is not self._turn.spec.model:
+            self._attempts = Attempts(chosen)
+        return self.omissions
+
+    def delay_after(self, error: AgentError, request: Prepared) -> float | None:
+        """Seconds to wait before the next attempt, or None to give up."""
+        attempts, omissions, call = self._attempts, self.omissions, request.call
+        if isinstance(error, ModelError):
+            if omissions.without_reasoning(error, call):
+                return 0.0
+            has_less = omissions.without_tool(error, call)
+            if not has_less and any(plugin.recover(error) for plugin in self._turn.plugins):
+                return 0.0
+            if not (has_less or attempts.will_retry(error)):
+                this_turn, follows_failure = self._this_turn()
+                has_less = omissions.without_file(error, call, this_turn, request.needed_files) or (
+                    follows_failure and omissions.without_the_past(error, call, this_turn)
+                )
+            if has_less:
+                self._may_do_with_less.add(omissions.model)
+            elif isinstance(error, RefusalError | TruncatedError) and not attempts.will_retry(error):
+                return None
+            if (delay := attempts.delay_after(error)) is not None:
+                return delay
+        for model in self._omissions:
+            if model in self._may_do_with_less:
+                self._may_do_with_less.remove(model)
+                attempts.turn_to(model)
+                return 0.0
+        return None
+
+    def _this_turn(self) -> tuple[MessageList, bool]:
+        """Its messages, and whether the turn before it ended without an answer."""
+        history, start = self._turn.transcript.settled, self._turn.transcript.turn
+        starts = (i for i in reversed(range(len(history))) if start and history[i] == start.message)
+        first = next(starts, len(history) - 1)
+        return history[first:], first > 0 and history[first - 1]["role"] in ("user", "tool")

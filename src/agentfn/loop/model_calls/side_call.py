@@ -1,0 +1,77 @@
+"""A model call outside the conversation. It has the turn's hooks, budget and spans, but sends no events."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from typing import Any
+
+from agentfn.errors import ModelError
+from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStartEvent
+from agentfn.loop.call_context import hook_context
+from agentfn.loop.hooks import ModelRequest, change_request, having
+from agentfn.loop.limits import Budget
+from agentfn.loop.turn import Turn
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMResponse
+from agentfn.models.audience import for_model
+from agentfn.models.base import Attempts, Model, ModelCall
+from agentfn.models.named import resolve_model
+from agentfn.models.reply.assemble import Assembler
+from agentfn.models.secrets import shown_fields
+
+
+class HookFailed(Exception):
+    """Carries a hook's error past the plugin that asked for the call, which might take it for the model's."""
+
+
+async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
+    """Let the `before_model` hooks change a request, and give the model that is to get it."""
+    spec = turn.spec
+    if hooks := having("before_model", spec.all_hooks):
+        await change_request(hooks, hook_context(turn), request)
+    return spec.model if request.model is spec.model or spec.stand_in else resolve_model(request.model)
+
+
+async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:
+    request = ModelRequest(messages, [], fields, turn.spec.model, "compaction")
+    try:
+        chosen = await model_after_hooks(turn, request)
+    except Exception as error:
+        raise HookFailed(error) from None
+    turn.budget.check_price(chosen)
+    attempts = Attempts(chosen)
+    await turn.spend_model_call()
+    turn.model_calls += 1
+    tally.count_calls()
+    while True:
+        model, assembler, began, reply = attempts.model, Assembler(), time.perf_counter(), None
+        messages = for_model(request.messages, model.source_name, model.request_traits)
+        call = ModelCall(messages, None, request.fields, False)
+        about: dict[str, Any] = {"messages": messages, "llm_kwargs": shown_fields(call.fields)}
+        extra = {"purpose": request.purpose, "provider": model.provider_label}
+        turn.show_plugins(
+            LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name, extra=extra)
+        )
+        try:
+            async with aclosing(model.attempt_reply(call)) as batches:
+                async for batch in batches:
+                    for chunk in batch:
+                        assembler.add(chunk)
+            reply = assembler.reply()
+        except ModelError as error:
+            problem: dict[str, Any] = {"error_message": str(error), "error_type": type(error).__name__}
+            turn.show_plugins(LLMCallErrorEvent(error=error, **problem, **about))
+            if (delay := attempts.delay_after(error)) is None:
+                raise
+        finally:
+            if reply is not None or assembler.usage:
+                cost = model.call_tariff.cost(assembler.usage)
+                for budget in (turn.budget, tally):
+                    budget.count_usage(assembler.usage, cost)
+        if reply is not None:
+            done: dict[str, Any] = {"response": reply, "usage": reply.usage, "cost": cost, "tool_calls": []}
+            turn.show_plugins(
+                LLMCallEndEvent(**done, messages=messages, execution_time=time.perf_counter() - began)
+            )
+            return reply
+        await asyncio.sleep(delay or 0)

@@ -1,0 +1,90 @@
+"""The two things for which a call may need somebody else: its approval, and an external tool's result."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agentfn.errors import ToolError
+from agentfn.events.types import ToolApprovalRequestEvent
+from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.pausing import Waiting
+from agentfn.loop.turn import Turn
+from agentfn.messages.history import REFUSED, digest
+from agentfn.messages.jsontext import decode, encode, to_data
+from agentfn.pending import LATER, PendingCall
+from agentfn.tools.results import Result, read_result
+from agentfn.user_code import call_user_function
+
+Kind = Literal["approval", "external"]
+
+
+class Question(Struct):
+    turn: Turn
+    call_context: TurnCallContext
+    tool_name: str
+    call_id: str
+    arguments: Callable[[], dict[str, Any]]
+    """Validates them anew for each reader, so that none can alter the call."""
+
+    async def get_approval(self) -> None:
+        """It returns only if the call may run."""
+        turn = self.turn
+        if waited := turn.transcript.waiting.get(self.call_id):
+            verdict = waited.call.kind == "external" or turn.answers[waited.call.id]
+        else:
+            with self.call_context.clock_stopped():  # so that a cell does not time out meanwhile
+                verdict = await self._ask_approver()
+        if verdict is LATER:
+            raise self._wait("approval", "this call needs approval that can only come later")
+        if verdict is not True:
+            reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
+            raise ToolError(REFUSED + reason)
+        await turn.gate()
+
+    def external_result(self) -> Result:
+        waited = self.turn.transcript.waiting.get(self.call_id)
+        if waited is None or waited.call.kind != "external":
+            raise self._wait("external", "this tool is run by somebody else")
+        if isinstance(answer := self.turn.answers[waited.call.id], Exception):
+            raise answer
+        return answer if isinstance(answer, Result) else read_result(answer)
+
+    async def _ask_approver(self) -> Any:
+        turn = self.turn
+        turn.emit(self._request(), self.call_context.origin)
+        if (approve := turn.spec.approve or (LATER if turn.spec.pauses_for_approval else None)) is None:
+            raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
+        await turn.gate()
+        turn.stamp(request := self._request(), self.call_context.origin)
+        try:
+            return LATER if approve is LATER else await call_user_function(approve, request)
+        except (Exception, asyncio.CancelledError) as error:
+            raise ToolError(
+                f"the approver failed with {type(error).__name__}, so the call was not run."
+            ) from error
+
+    def _request(self) -> ToolApprovalRequestEvent:
+        return ToolApprovalRequestEvent(
+            tool_name=self.tool_name,
+            tool_call_id=self.call_id,
+            arguments=self.arguments(),
+            id=self._id("approval"),
+        )
+
+    def _id(self, kind: Kind) -> str:
+        """As random as the turn's ids, and like them the same in each attempt at a stored run."""
+        turn = self.turn
+        return digest(
+            f"{turn.trace_id} {turn.origin.agent_call_id} {turn.iteration} {kind} {self.call_id}", 24
+        )
+
+    def _wait(self, kind: Kind, need: str) -> BaseException:
+        if self.call_context.is_inner or not self.turn.can_pause:
+            who = "a cell" if self.call_context.is_inner else "a fork, or an agent that a tool runs,"
+            return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
+        arguments = decode(encode(to_data(self.arguments())))
+        return Waiting(
+            PendingCall(self._id(kind), kind, self.tool_name, self.call_id, arguments, self.turn.spec.name)
+        )

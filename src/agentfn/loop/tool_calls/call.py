@@ -1,0 +1,337 @@
+"""One tool call. Whatever the tool, its approver and the hooks do, the call gets one result, or waits."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
+from typing import Any, cast
+
+from agentfn.errors import ToolError
+from agentfn.events.base import built
+from agentfn.events.types import (
+    ToolCallEndEvent,
+    ToolCallErrorEvent,
+    ToolCallResult,
+    ToolCallStartEvent,
+)
+from agentfn.loop.call_context import TurnCallContext, hook_context
+from agentfn.loop.handoffs import Transfer
+from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
+from agentfn.loop.pausing import Waiting, still_waits
+from agentfn.loop.tool_calls.approval import Question
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import estimate_tokens
+from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
+from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
+from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
+from agentfn.messages.wire import Function, ToolCall
+from agentfn.tools.call_context import CallContext
+from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
+from agentfn.tools.stateful import result_directory
+from agentfn.tools.tool import Memo, OrderedTool, Tool, is_external, needs_approval, run_tool
+from agentfn.user_code import cancel_and_wait
+
+MAX_ERROR_CHARACTERS = 20_000
+
+Queues = dict[Hashable, list[tuple[Tool, "Call", "asyncio.Task[Any]"]]]
+"""A batch's calls on each subject, in call order."""
+
+log = logging.getLogger("agentfn.tools")
+log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
+
+
+class Call:
+    def __init__(
+        self,
+        turn: Turn,
+        call: dict[str, Any],
+        halted: Callable[[], bool],
+        queues: Queues,
+        refusal: str | None,
+        counts: bool,
+        outer: TurnCallContext | None = None,
+    ) -> None:
+        self._turn = turn
+        self._id: str = call["id"]
+        self._name = str(call["function"].get("name"))
+        self._arguments = to_text(call["function"].get("arguments") or "{}")
+        self._halted = halted
+        self._queues = queues
+        self._refusal, self._counts = refusal, counts
+        self._tools = turn.toolkit.by_name
+        self._tool_ran = False
+        self._call_context = TurnCallContext(turn, self._name, self._id, outer)
+        self._began: float | None = None
+        self._ran = self._id in turn.transcript.started
+        self.reported: ToolCallResult | None = None
+        self.waits = False
+        if (paused := turn.transcript.spent) and self._id in paused.memos and (memo := self._tools_memo()):
+            memo.restore(self._call_context.caller(), paused.memos[self._id])
+
+    def memo(self) -> dict[str, Any]:
+        """What its tool must know again after the pause, under the call's id, if there is anything."""
+        memo = self._tools_memo() if self.waits else None
+        saved = memo and memo.save(self._call_context.caller(), self._about()["arguments"])
+        return {self._id: saved} if saved else {}
+
+    def _tools_memo(self) -> Memo | None:
+        tool = self._turn.toolkit.by_name.get(self._name)
+        return tool.memo if isinstance(tool, OrderedTool) else None
+
+    def as_tool_call(self) -> ToolCall:
+        return ToolCall(self._id, Function(self._name, self._arguments))
+
+    def _about(self) -> dict[str, Any]:
+        """The fields that all of a call's events have, with arguments of their own."""
+        try:
+            arguments = decode(self._arguments)
+        except ValueError:  # only a history given to resume() can hold these
+            arguments = {}
+        about = {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
+        return (
+            about | {"parent_tool_call_id": outer.tool_call_id}
+            if (outer := self._call_context.outer)
+            else about
+        )
+
+    async def run(self) -> None:
+        turn = self._turn
+        if turn.start is None and still_waits(turn, self._id):
+            self.waits = True
+            self._join_queue(turn.toolkit.by_name.get(self._name))
+            return
+        self._announce()
+        done: Any = None
+        admitted, failure = await caught(self._admit())
+        if failure is None and not self._halted():
+            self._ran = True
+            await turn.record(ToolStarted(self._id))
+            if not self._halted():
+                done, failure = await caught(self._execute(*admitted))
+        self._call_context.open = False
+        if self.reported is not None or (done is None and self._halted()):
+            return  # the batch gives up on it, or has done so already
+        if failure is not None and (waiting := _waiting_in(failure)):
+            if waiting.call is not None:
+                await turn.record(ToolWaiting(waiting.call))
+            self.waits = True
+            return
+        if failure is None:
+            result, is_error = done.value, False if done.text.startswith(ERROR_PREFIX) else None
+            step = ToolFinished(self._id, done.text, done.files, is_error)
+            # A hook that gives text of its own in place of running a transfer has refused it.
+            if isinstance(tool := admitted[0], Transfer) and (self._tool_ran or done.text == tool.result):
+                step.handoff = tool.target.name
+        else:
+            step = ToolFinished(self._id, result := self._explain(failure))
+        step.inner_calls = turn.transcript.inner_calls.get(self._id, 0)
+        try:
+            await turn.record(step)
+        except asyncio.CancelledError:  # the write goes through all the same
+            self._report(result, failure)
+            raise
+        self._report(result, failure)
+
+    def _announce(self) -> None:
+        self._began = time.perf_counter()
+        self._turn.tool_calls += self._counts
+        event = built(ToolCallStartEvent, **self._about(), tool_call=self.as_tool_call())
+        self._turn.emit(event, self._call_context.origin)
+
+    def _explain(self, failure: BaseException) -> str:
+        if not isinstance(failure, ToolError):
+            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=failure)
+        return ERROR_PREFIX + describe(failure)
+
+    def give_up(self) -> None:
+        """Close the events of a call that was stopped. The transcript already stands in for its result."""
+        self._call_context.open = False
+        if self._began is not None and self.reported is None:
+            text = INTERRUPTED if self._ran else CANCELLED
+            self._report(text, ToolError(text.removeprefix(ERROR_PREFIX)))
+
+    async def _admit(self) -> tuple[Tool, dict[str, Any]]:
+        """The tool and its validated arguments, or an error that says why the call must not run."""
+        turn, tools = self._turn, self._tools
+        tool = tools.get(self._name)
+        if self._refusal:
+            raise ToolError(self._refusal)
+        if tool is None:
+            raise ToolError(
+                f"there is no tool named {self._name!r}. The tools are: {', '.join(tools) or 'none'}."
+            )
+        goes_on = self._id in turn.transcript.nested
+        if self._ran and not (tool.idempotent or goes_on or self._is_external(tool)):
+            raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
+        arguments = tool.validate(decode(self._arguments))
+        ahead = self._join_queue(tool)
+        # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
+        rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
+        if await needs_approval(rule, arguments):
+            await self._question(tool).get_approval()
+        if ahead:
+            await asyncio.wait([task for _, task in ahead])
+            if any(call.waits for call, _ in ahead):
+                raise Waiting
+        return tool, arguments
+
+    def _join_queue(self, tool: Tool | None) -> "list[tuple[Call, asyncio.Task[Any]]]":
+        """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
+        if not (isinstance(tool, OrderedTool) and (task := asyncio.current_task())):
+            return []
+        queue = self._queues.setdefault(tool.subject, [])
+        ahead = [(call, its) for other, call, its in queue if not (tool.idempotent and other.idempotent)]
+        queue.append((tool, self, task))
+        return ahead
+
+    def _is_external(self, tool: Tool) -> bool:
+        """A call that has been handed out stays so, even if the tool has been given a function since."""
+        waited = self._turn.transcript.waiting.get(self._id)
+        return is_external(tool) or (waited is not None and waited.call.kind == "external")
+
+    def _question(self, tool: Tool) -> Question:
+        return Question(
+            self._turn,
+            self._call_context,
+            self._name,
+            self._id,
+            lambda: tool.validate(decode(self._arguments)),
+        )
+
+    async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
+        spec = self._turn.spec
+        hooks = spec.all_hooks and having("around_tool", spec.all_hooks)
+        result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
+        to_file = tool.too_long_to_file or spec.too_long_to_file
+        if to_file and not self._call_context.is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
+            directory = partial(
+                result_directory, self._turn.toolkit, self._turn.scope and self._turn.scope.key
+            )
+            return result._replace(text=spill_to_file(result.text, directory))
+        return result
+
+    async def _through_hooks(self, hooks: list[Hooks], tool: Tool) -> Result:
+        latest: Result | None = None
+        raised: list[BaseException] = []
+        parent_id = self._call_context.outer.tool_call_id if self._call_context.outer else None
+
+        def call() -> ToolUse:  # each hook and each run has arguments of its own
+            return ToolUse(self._name, self._id, tool.validate(decode(self._arguments)), parent_id)
+
+        async def run() -> Any:
+            nonlocal latest
+            # A hook that retries on anything must not outlast an abort.
+            if self._halted() or not self._call_context.open:
+                raise asyncio.CancelledError
+            try:
+                latest = await self._within_timeout(tool, call().arguments)
+            except Exception as error:
+                raised.append(error)
+                raise
+            return latest.value
+
+        try:
+            value = await result_through(hooks, hook_context(self._turn, self._name, self._id), call, run)
+        except Exception as error:
+            if (raised or len(hooks) > 1) and not any(error is each for each in raised):
+                # A traceback would show what the hook has replaced.
+                error.__cause__ = error.__context__ = None
+            raise
+        result = read_result(value)  # anew, because a hook may have changed the value in place
+        if latest is not None and latest.used_up and value is latest.value:
+            return result._replace(files=latest.files)
+        return result
+
+    async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
+        self._tool_ran = True
+        if self._is_external(tool):
+            return self._question(tool).external_result()
+        return await run_in_time(tool, arguments, self._call_context)
+
+    def _report(self, result: Any, failure: BaseException | None) -> None:
+        if self.reported is not None:
+            return
+        for close in [*self._call_context.closers]:
+            close()
+        turn, origin = self._turn, self._call_context.origin
+        elapsed = time.perf_counter() - (self._began or 0)
+        self.reported = ToolCallResult(
+            tool_name=self._name,
+            tool_call_id=self._id,
+            result=_snapshot(result),
+            execution_time=elapsed,
+            success=failure is None,
+            error=None if failure is None else describe(failure),
+        )
+        if failure is not None:
+            problem: dict[str, Any] = {
+                "error": failure,
+                "error_message": message_of(failure),
+                "error_type": type(failure).__name__,
+            }
+            turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
+        turn.emit(
+            built(
+                ToolCallEndEvent,
+                **self._about(),
+                result=_snapshot(result),
+                execution_time=elapsed,
+                success=failure is None,
+            ),
+            origin,
+        )
+
+
+async def run_in_time(tool: Tool, arguments: dict[str, Any], call_context: CallContext) -> Result:
+    if tool.timeout is None:
+        return await run_tool(tool, arguments, call_context)
+    work = asyncio.ensure_future(caught(run_tool(tool, arguments, call_context)))
+    try:
+        if await call_context.finishes_within(work, tool.timeout):
+            result, failure = work.result()
+            if failure is not None:
+                raise failure
+            return cast(Result, result)
+    finally:
+        await cancel_and_wait([work])
+    raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")
+
+
+async def caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """A user's code may raise anything, and a SystemExit that left its task would stop the event loop."""
+    try:
+        return await work, None
+    except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup, Waiting) as error:
+        return None, error
+
+
+def _waiting_in(error: BaseException) -> Waiting | None:
+    """A hook may have run the call in a task group."""
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(_waiting_in, error.exceptions)), None)
+    return error if isinstance(error, Waiting) else None
+
+
+def _snapshot(result: Any) -> Any:
+    try:
+        return copy_data(result)
+    except RecursionError:  # it contains itself
+        return result
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        text = well_formed(str(error))
+    except Exception:  # a broken __str__
+        return ""
+    more = len(text) - MAX_ERROR_CHARACTERS
+    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(describe, error.exceptions))
+    if isinstance(error, ToolError):
+        return message_of(error)
+    return ": ".join(filter(None, (type(error).__name__, message_of(error))))

@@ -1,0 +1,56 @@
+"""A call that a tool makes for a model's code. It is a call like any other, except that it is no step."""
+
+import asyncio
+from typing import Any, cast
+
+from agentfn.errors import ToolError
+from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.tool_calls.call import Call, caught
+from agentfn.loop.turn import Turn
+from agentfn.messages.jsontext import to_text
+from agentfn.tools.results import Result
+from agentfn.tools.tool import Tool
+
+
+class InnerCall(Call):
+    """`outer` is the context of the call that runs the code."""
+
+    def __init__(self, outer: TurnCallContext, tool: Tool, arguments: dict[str, Any]) -> None:
+        turn, outer_id = outer.turn, outer.tool_call_id or "hook"
+        assert isinstance(turn, Turn)
+        transcript, limit = turn.transcript, turn.spec.max_tool_calls
+        is_over = limit is not None and transcript.calls_begun >= limit
+        refusal = f"the limit of {limit} tool calls is reached; this one did not run." if is_over else None
+        number = transcript.inner_calls[outer_id] = transcript.inner_calls.get(outer_id, 0) + 1
+        call = {
+            "id": f"{outer_id}-{number}",
+            "function": {"name": tool.name, "arguments": to_text(arguments)},
+        }
+        super().__init__(turn, call, lambda: turn.stopping or not outer.open, {}, refusal, not is_over, outer)
+        self._outer, self._tools = outer, {tool.name: tool}
+
+    async def result(self) -> Result:
+        """It raises the tool's error."""
+        task = asyncio.current_task()
+        assert task is not None
+        if self._halted():
+            raise ToolError("the call that runs this code has ended.")
+        self._announce()
+        self._outer.closers.add(self.give_up)
+        try:
+            await self._call_context.wait_for_consumer()
+            admitted, failure = await caught(self._admit())
+            if failure is None and not (task.cancelling() or self._halted()):
+                self._ran = True
+                done, failure = await caught(self._execute(*admitted))
+                if failure is None:
+                    self._call_context.open = False
+                    self._report(done.value, None)
+                    return cast(Result, done)
+            if failure is None or task.cancelling():
+                raise asyncio.CancelledError
+            self._report(self._explain(failure), failure)
+            raise failure
+        finally:
+            self._outer.closers.discard(self.give_up)
+            self.give_up()

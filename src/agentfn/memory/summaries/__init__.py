@@ -1,0 +1,1 @@
+"""Measuring a long conversation, summarising it, and finding the summary again."""

@@ -1,0 +1,1 @@
+"""One HTTP layer under all protocols: settings, keys, connections and time-outs."""

@@ -1,0 +1,280 @@
+"""What the three protocols share: settings, keys, rate limit and headers."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlsplit
+
+from agentfn.errors import ConfigError, ModelError, RateLimitError
+from agentfn.messages.content import estimate_tokens, text_of
+from agentfn.messages.jsontext import encode, to_text
+from agentfn.models.audience import Traits
+from agentfn.models.base import MAX_RETRY_AFTER, Batches, Model, ModelCall, Switches
+from agentfn.models.http.keys import APIKeyPool, TokenBucket
+from agentfn.models.http.request import Request
+from agentfn.models.prices import Listing, Prices, Tariff, checked_prices, usable_prices
+from agentfn.models.protocols.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
+from agentfn.models.providers import provider_for
+from agentfn.models.reply.chunks import as_dict, dicts_in, only
+from agentfn.models.reply.failures import reclassed
+from agentfn.models.secrets import note_fields, redact, secrets_in
+
+if TYPE_CHECKING:
+    from yarl import URL
+
+log = logging.getLogger("agentfn")
+
+SMALLEST_WINDOW = 4096
+"""Ollama's default on a machine with little video memory."""
+
+
+@cache
+def _transport() -> Any:
+    """Imported at the first call, because aiohttp is slow to import and tests may never need it."""
+    from agentfn.models.http import transport
+
+    return transport
+
+
+def _check_number(name: str, value: Any, least: float, *, whole: bool = False, optional: bool = True) -> None:
+    if value is None and optional:
+        return
+    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not value >= least:
+        raise ConfigError(f"{name} must be a {'whole ' * whole}number of at least {least:g}, not {value!r}")
+
+
+class HTTPModel(Model):
+    """A model behind an HTTP API.
+
+    Args:
+        max_retries: Attempts at one model call, the first included.
+        retry_delay: Seconds before the second attempt; the wait doubles from there.
+        rate_limit_capacity: The burst of a token bucket of requests.
+        rate_limit_refill_rate: Its requests per second.
+        context_window: Tokens that the model can take; compaction goes by it.
+        api_params: Request fields that a call may override.
+        first_token_timeout: Seconds until the first token, or the whole reply if it is not streamed.
+        idle_timeout: Seconds between tokens.
+        prices: Dollars for a million tokens, under `input`, `output` and optionally `cached_input`.
+    """
+
+    _api: ClassVar[str]
+    _may_lack_responses = False
+    """Its name prefers Responses, but its address has not yet been seen to have it."""
+    _is_named = False
+    """It was given by name, which leaves no place to state its context window."""
+    _stated_window: int | None = None
+
+    def __init__(
+        self,
+        api_key_pool: APIKeyPool | Iterable[str] | str,
+        model_name: str,
+        base_url: str,
+        max_retries: int = 5,
+        retry_delay: float = 1.0,
+        rate_limit_capacity: float | None = None,
+        rate_limit_refill_rate: float | None = None,
+        context_window: int | None = None,
+        api_params: dict[str, Any] | None = None,
+        *,
+        connect_timeout: float | None = 10.0,
+        first_token_timeout: float | None = 600.0,
+        idle_timeout: float | None = 300.0,
+        prices: Prices | None = None,
+    ) -> None:
+        if not (isinstance(model_name, str) and model_name):
+            raise ConfigError("model_name must be a string that is not empty")
+        try:
+            address = urlsplit(base_url)
+            usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
+        except (ValueError, AttributeError, TypeError):
+            usable = False
+        if not usable or address.username:
+            raise ConfigError(
+                "base_url must be an http:// or https:// address, with no user name or password"
+            )
+        if not isinstance(api_params, dict | None):
+            raise ConfigError("api_params must be an object of request fields")
+        _check_number("max_retries", max_retries, 0, whole=True, optional=False)
+        _check_number("retry_delay", retry_delay, 0, optional=False)
+        _check_number("rate_limit_capacity", rate_limit_capacity, 1)
+        _check_number("rate_limit_refill_rate", rate_limit_refill_rate, 1e-6)
+        _check_number("context_window", context_window, 1, whole=True)
+        _check_number("connect_timeout", connect_timeout, 0.001)
+        _check_number("first_token_timeout", first_token_timeout, 0.001)
+        _check_number("idle_timeout", idle_timeout, 0.001)
+
+        self.api_key_pool = api_key_pool if isinstance(api_key_pool, APIKeyPool) else APIKeyPool(api_key_pool)
+        self.model_name = model_name
+        self.base_url = base_url
+        self.max_retries = max_retries
+        self.retry_delay = retry_delay
+        self.context_window = context_window
+        if prices is not None:  # a subclass may have set its own
+            self.prices = checked_prices(prices)
+        self.api_params = dict(api_params or {})
+        note_fields(self.api_params | {"base_url": base_url})
+        self._timeouts = (connect_timeout, first_token_timeout, idle_timeout)
+        limited = rate_limit_capacity or rate_limit_refill_rate
+        self._bucket = TokenBucket(rate_limit_capacity or 1, rate_limit_refill_rate or 1) if limited else None
+        self._provider = provider_for(base_url, self.api_key_pool.provider_id, self._api, model_name)
+        self._window_asked = False
+        # A server of the user's own is in no table, and the table is slow to load.
+        listed_as = self._provider.listed_as
+        may_be_listed = listed_as or address.scheme == "https"
+        self._listing = Listing(model_name, base_url.partition("?")[0], listed_as) if may_be_listed else None
+
+    @property
+    def context_window(self) -> int | None:
+        if self._stated_window is None and self._is_named and self._listing:
+            return self._listing.context_window
+        return self._stated_window
+
+    @context_window.setter
+    def context_window(self, tokens: int | None) -> None:
+        self._stated_window = tokens
+
+    @property
+    def call_tariff(self) -> Tariff:
+        return Tariff(usable_prices(self.prices), self._listing, self._provider.reports_cost)
+
+    @cached_property
+    def provider_label(self) -> str:
+        return self.api_key_pool.provider_id or ("anthropic" if self._api == "anthropic" else "openai")
+
+    def _auth_headers(self, protocol: Protocol, key: str) -> dict[str, str]:
+        if protocol is ANTHROPIC:
+            return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        header = self._provider.key_header
+        return {header: key} if header else {"authorization": f"Bearer {key}"} if key else {}
+
+    @cached_property
+    def source_name(self) -> str:
+        return f"{self._api}:{urlsplit(self.base_url).netloc}/{self.model_name}"
+
+    @cached_property
+    def request_traits(self) -> Traits:
+        rules = self._provider
+        return Traits(
+            rules.schema_mode,
+            rules.schema_with_tools,
+            rules.schema_subset,
+            rules.binds_reasoning,
+            picks_fields=True,
+        )
+
+    @cached_property
+    def _endpoints(self) -> tuple[dict[str, "URL"], dict[str, Any]]:
+        """The address of each protocol, and the route to them."""
+        from yarl import URL
+
+        from agentfn.models.http.connections import route_to
+
+        base = URL(self.base_url)
+        # A base_url may already end with the protocol's path, or with its /v1.
+        root = base.path.rstrip("/").removesuffix(PROTOCOLS[self._api].path)
+        urls = {
+            api: base.with_path(
+                (root.removesuffix("/v1") if protocol.path.startswith("/v1/") else root) + protocol.path
+            ).with_query(base.query)
+            for api, protocol in PROTOCOLS.items()
+        }
+        return urls, route_to(base)
+
+    def _request(self, call: ModelCall) -> Request:
+        return Request(
+            call, self._api, self.model_name, self.api_params, self._provider, self._may_lack_responses
+        )
+
+    def _part_named_by(self, error: ModelError, call: ModelCall) -> str:
+        return self._request(call).part_named_by(error)
+
+    async def attempt_reply(self, call: ModelCall) -> Batches:
+        transport = _transport()
+        Switches.check_real_call(self)
+        request = self._request(call)
+        urls, route = self._endpoints
+        timeouts = transport.Timeouts(*self._timeouts_for(request.timeout))
+        pool = self.api_key_pool
+        failures: dict[str, ModelError] = {}
+        while (key := pool._acquire(failures)) is not None:
+            begun, protocol = False, request.protocol
+            url = urls[protocol.api].update_query(request.query) if request.query else urls[protocol.api]
+            try:
+                if self._bucket is not None:
+                    await self._bucket.take()
+                headers = self._auth_headers(protocol, key) | request.headers
+                reply = transport.post(url, headers, encode(request.body), route, timeouts, protocol.reader())
+                async with aclosing(reply):
+                    async for batch in reply:
+                        if not begun:
+                            begun = True
+                            self._learn_from(request)
+                        yield batch
+                if self._provider.window_path:
+                    await self._check_window(call, url.with_path(self._provider.window_path), headers, route)
+                return
+            except ModelError as raised:
+                secrets = secrets_in([self.api_params, call.fields, call.provider_tools])
+                redact(raised, [*pool._busy, *url.query.values(), *(text for _, text in secrets)])
+                error = reclassed(raised, self._provider.errors)
+                if not begun and request.correct(error):
+                    continue
+                # The provider's own verdict against a retry holds for the other keys too.
+                if not pool._rest(key, error) or begun or (type(error).retryable and not error.retryable):
+                    raise request.best_explanation(error) from None
+                log.info("%s: resting a key after %s", self.model_name, type(error).__name__)
+                failures[key] = error
+            finally:
+                pool._release(key)
+        # Report the key that can be used again soonest.
+        failure = min(failures.values(), key=lambda error: (not error.retryable, error.retry_after or 0))
+        if not failure.retryable and (rest := pool._shortest_rest()) <= MAX_RETRY_AFTER:
+            raise RateLimitError(
+                f"the other keys are rate-limited, and one failed: {failure}", retry_after=rest
+            )
+        raise failure
+
+    def _learn_from(self, request: Request) -> None:
+        """Keep the corrections that have made a request succeed."""
+        if request.corrections and request.corrections_last:
+            self._provider = replace(self._provider, **request.corrections)
+        if request.protocol is RESPONSES:
+            self._may_lack_responses = False
+        if request.dropped:
+            log.warning(
+                "%s needs the Responses protocol, which lacks these fields; they were not sent: %s",
+                self.model_name,
+                ", ".join(request.dropped),
+            )
+
+    async def _check_window(
+        self, call: ModelCall, url: "URL", headers: dict[str, str], route: dict[str, Any]
+    ) -> None:
+        """Ask Ollama for the window, which it knows once the model is loaded. Warn of a longer request."""
+        if not (self.context_window or self._window_asked):
+            self._window_asked = True
+            for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
+                if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
+                    self.context_window = only(int, loaded.get("context_length"))
+        window = self.context_window or SMALLEST_WINDOW
+        tokens = sum(estimate_tokens(text_of(m.get("content"))) for m in call.messages)
+        if tokens + estimate_tokens(to_text(call.tools)) > window:
+            warnings.warn(
+                f"the conversation is longer than the context window of {self.model_name}, "
+                f"{'' if self.context_window else 'by default '}{window} tokens, and Ollama drops the oldest "
+                "messages without saying so. Raise OLLAMA_CONTEXT_LENGTH on the server, "
+                "or set auto_compact=True.",
+                stacklevel=1,
+            )
+
+    def _timeouts_for(self, timeout: Any) -> tuple[float | None, float | None, float | None]:
+        """As in the OpenAI SDK: a number limits each wait, None lifts the limits, an httpx.Timeout works."""
+        if timeout is ...:
+            return self._timeouts
+        read = getattr(timeout, "read", timeout)
+        return getattr(timeout, "connect", timeout), read, read

@@ -1,0 +1,261 @@
+"""Reading replies in Anthropic's Messages protocol."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from agentfn.errors import ServerError
+from agentfn.messages.jsontext import decode, to_text
+from agentfn.messages.wire import (
+    PAUSED,
+    Citation,
+    Extras,
+    FunctionDelta,
+    LLMStreamChunk,
+    LLMUsage,
+    ProviderToolStep,
+    ToolCallDelta,
+    chunk_of,
+    text_chunk,
+)
+from agentfn.models.reply.assemble import DISCARDED
+from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, count, dicts_in, only, usage_of
+
+THINKING = ("thinking", "redacted_thinking")
+
+_FINISH_REASONS = {
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+    "pause_turn": PAUSED,
+    "compaction": PAUSED,
+    "schema_enforcement_failed": DISCARDED,
+}
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_CHAT_ORDER = re.compile(r"(thinking |redacted_thinking )*(text )?(tool_use )*")
+
+
+class _Delta(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    partial_json: str | None = None
+    thinking: str | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    """What is needed of one that only adds a piece to the reply."""
+
+    type: str
+    index: int | None = None
+    delta: _Delta | None = None
+    error: Any = None
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class AnthropicReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: dict[str, Any] = {}
+        self._usage: dict[str, Any] = {}
+        self._calls: dict[int | None, int] = {}
+        """The position among the calls of each block that is one."""
+        self._blocks: dict[int | None, dict[str, Any]] = {}
+        self._pieces: dict[int | None, list[str]] = {}
+        """What has been streamed of each text block, and of the input of the provider's own calls."""
+        self._has_text = False
+        self._gap = ""
+        """What goes before the next text, if another kind of block has come since the last."""
+        self._tool_names: dict[str, str] = {}
+
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        event = self.regular(_decode_event, data)
+        if event is not None and event.type == "content_block_delta" and event.delta and not event.error:
+            match (delta := event.delta).type:
+                case "text_delta":
+                    return text_chunk(self._more_text(event.index, delta.text))
+                case "input_json_delta" if event.index in self._calls:
+                    return self._more_arguments(event.index, delta.partial_json)
+                case "thinking_delta":
+                    return _more_thinking(event.index, delta.thinking)
+        return super().event(data)
+
+    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+        index, delta = count(payload.get("index")), as_dict(payload.get("delta"))
+        match payload.get("type"), delta.get("type"):
+            case "content_block_delta", "text_delta":
+                return text_chunk(self._more_text(index, self.text(delta.get("text"), "text")))
+            case "content_block_delta", "input_json_delta" if index in self._calls:
+                return self._more_arguments(index, self.text(delta.get("partial_json"), index))
+            case "content_block_delta", "thinking_delta":
+                return _more_thinking(index, self.text(delta.get("thinking"), "thinking"))
+            case "content_block_delta", "signature_delta":
+                block = {"type": "thinking", "index": index, "signature": delta.get("signature")}
+                return chunk_of(reasoning_details=[block])
+            case "content_block_delta", _:
+                self._extend(index, delta)
+            case "content_block_start", _:
+                return chunk_of(**self._open({index: as_dict(payload.get("content_block"))}))
+            case "content_block_stop", _ if steps := self._close(index):
+                return chunk_of(extras=Extras(tool_steps=steps))
+            case "message_start", _:
+                self._message = as_dict(payload.get("message"))
+                self._usage = as_dict(self._message.get("usage"))
+                if blocks := dicts_in(self._message.get("content")):  # calls from the provider's code come so
+                    return self._all_at_once(blocks, self._message.get("stop_reason"))
+            case "message_delta", _:
+                self._add_usage(as_dict(payload.get("usage")))
+                self._message["container"] = delta.get("container") or self._message.get("container")
+                return self._last_chunk(delta.get("stop_reason"), [])
+            case "message_stop", _:
+                self.complete = self.closed = True
+        return None
+
+    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+        if "content" not in payload:
+            raise ServerError(f"the reply has no content: {to_text(payload)[:300]}")
+        self._message, self._usage = payload, as_dict(payload.get("usage"))
+        blocks, stop_reason = dicts_in(payload["content"]), payload.get("stop_reason")
+        is_cut = _FINISH_REASONS.get(str(stop_reason)) == "length"
+        if is_cut and blocks and blocks[-1].get("type") == "tool_use":
+            # The server has closed the JSON of a call that it cut off. Open it again, so that it is not run.
+            blocks[-1]["input"] = to_text(blocks[-1].get("input") or {}).removesuffix("}")
+        return self._all_at_once(blocks, stop_reason)
+
+    def _all_at_once(self, blocks: list[dict[str, Any]], stop_reason: Any) -> LLMStreamChunk:
+        delta = self._open(dict(enumerate(blocks)))
+        steps = [step for index in range(len(blocks)) for step in self._close(index)]
+        return self._last_chunk(stop_reason, steps, **delta)
+
+    def _more_text(self, index: int | None, text: str | None) -> str | None:
+        if not text:
+            return text
+        self._pieces.setdefault(index, []).append(text)
+        gap, self._gap, self._has_text = self._gap, "", True
+        return gap + text
+
+    def _more_arguments(self, index: int | None, text: str | None) -> LLMStreamChunk:
+        return chunk_of(tool_calls=[ToolCallDelta(self._calls[index], None, FunctionDelta(None, text))])
+
+    def _open(self, blocks: dict[int | None, dict[str, Any]]) -> dict[str, Any]:
+        """The delta that some new content blocks amount to."""
+        calls, details, text, reasoning = [], [], "", ""
+        self._blocks |= blocks
+        for index, block in blocks.items():
+            if block.get("type") == "text":
+                text += self._more_text(index, self.text(block.get("text"))) or ""
+                continue
+            self._gap = BETWEEN_TEXTS * self._has_text
+            if block.get("type") == "tool_use":
+                position = self._calls.setdefault(index, len(self._calls))
+                function = FunctionDelta(self.text(block.get("name")), to_text(block.get("input") or ""))
+                calls.append(ToolCallDelta(position, only(str, block.get("id")), function, "function"))
+            elif block.get("type") in THINKING:
+                details.append({**block, "index": index})
+                reasoning += self.text(block.get("thinking")) or ""
+        delta = {"content": text, "reasoning": reasoning, "tool_calls": calls, "reasoning_details": details}
+        return {name: value for name, value in delta.items() if value}
+
+    def _extend(self, index: int | None, delta: dict[str, Any]) -> None:
+        """Add to a block that only goes back to the provider."""
+        block = self._blocks.get(index, {})
+        if delta.get("type") == "input_json_delta":
+            self._pieces.setdefault(index, []).append(self.text(delta.get("partial_json"), index) or "")
+        elif delta.get("type") == "citations_delta":
+            block["citations"] = only(list, block.get("citations")) or []
+            block["citations"] += dicts_in(delta.get("citation"))
+        else:  # a compaction's, or one of a kind that is new: text grows, and anything else is replaced
+            for name, value in delta.items():
+                if name != "type" and value is not None:
+                    so_far = block.get(name)
+                    block[name] = so_far + value if type(so_far) is type(value) is str else value
+
+    def _close(self, index: int | None) -> list[ProviderToolStep]:
+        """Finish a block, and say what it shows of the provider's own tools."""
+        block = self._blocks.get(index, {})
+        kind = str(block.get("type"))
+        if kind.endswith("_tool_use"):
+            with suppress(ValueError):  # the input was not streamed, or was cut off
+                block["input"] = decode("".join(self._pieces.pop(index, ())))
+            name = self._tool_names[str(block.get("id"))] = str(block.get("name"))
+            return [ProviderToolStep(name, str(block.get("id")), "started", block)]
+        if kind.endswith("_tool_result"):
+            call_id = str(block.get("tool_use_id"))
+            name = self._tool_names.get(call_id, kind.removesuffix("_tool_result"))
+            return [ProviderToolStep(name, call_id, "finished", block)]
+        return []
+
+    def _add_usage(self, usage: dict[str, Any]) -> None:
+        # A final 0 corrects the first count, unless a server has merely filled every field with zeros.
+        has_input = any(usage.get(name) for name in _COUNTS[:3])
+        self._usage |= {name: n for name, n in usage.items() if n or (has_input and n is not None)}
+
+    def _counted(self) -> LLMUsage | None:
+        # The top-level counts leave out the iterations that compact or that ask another model.
+        iterations = dicts_in(self._usage.get("iterations")) or [self._usage]
+        taken, cached, written, given = (
+            sum(known)
+            if (known := [n for i in iterations if (n := count(i.get(name))) is not None])
+            else None
+            for name in _COUNTS
+        )
+        thinking = as_dict(self._usage.get("output_tokens_details")).get("thinking_tokens")
+        # Anthropic counts cached tokens apart from the input; OpenAI, and so this library, within it.
+        prompt = (taken or 0) + (cached or 0) + (written or 0)
+        return usage_of(prompt, given, None, cached, written, thinking, self._usage)
+
+    def _last_chunk(self, stop_reason: Any, steps: list[ProviderToolStep], **delta: Any) -> LLMStreamChunk:
+        self.complete = self.complete or bool(stop_reason)
+        reason = _FINISH_REASONS.get(str(stop_reason), "stop") if stop_reason else None
+        cited = [each for block in self._blocks.values() for each in dicts_in(block.get("citations"))]
+        extras = Extras(self._original(reason), None, [*map(_citation, cited)], steps)
+        chunk = chunk_of(reason, self._counted(), **delta)
+        if extras != Extras():
+            chunk.choices[0].delta.extras = extras
+        chunk.id, chunk.model = (only(str, self._message.get(name)) or "" for name in ("id", "model"))
+        return chunk
+
+    def _original(self, reason: str | None) -> dict[str, Any]:
+        """The reply's blocks, unless its reasoning, text and calls say it all."""
+        kept = [kept for index, block in self._blocks.items() if (kept := self._kept(index, block))]
+        original: dict[str, Any] = {"paused": True} if reason == PAUSED else {}
+        container = only(str, as_dict(self._message.get("container")).get("id"))
+        if container and reason in (PAUSED, "tool_calls"):
+            original["container"] = container
+        is_plain = _CHAT_ORDER.fullmatch("".join(f"{block['type']} " for block in kept)) and all(
+            block.keys() <= {"type", "text", "index"} for block in kept
+        )
+        return {} if is_plain and not original else {"api": "anthropic", "blocks": kept, **original}
+
+    def _kept(self, index: int | None, block: dict[str, Any]) -> dict[str, Any] | None:
+        match block.get("type"):
+            case "thinking" | "redacted_thinking" as kind:
+                return {"type": kind, "index": index}
+            case "tool_use":
+                rest = {k: v for k, v in block.items() if k not in ("id", "name", "input") and v is not None}
+                return {k: v for k, v in rest.items() if (k, v) != ("caller", {"type": "direct"})}
+            case "text":
+                text = "".join(self._pieces.get(index, ()))
+                # The API rejects a text block that is blank.
+                return {k: v for k, v in block.items() if v} | {"text": text} if text.strip() else None
+            case str():
+                return block
+        return None
+
+
+def _more_thinking(index: int | None, text: str | None) -> LLMStreamChunk:
+    return chunk_of(
+        reasoning=text, reasoning_details=[{"type": "thinking", "index": index, "thinking": text}]
+    )
+
+
+def _citation(cited: dict[str, Any]) -> Citation:
+    return Citation(
+        url=only(str, cited.get("url") or cited.get("source")),
+        title=only(str, cited.get("title") or cited.get("document_title")),
+        text=only(str, cited.get("cited_text")),
+    )

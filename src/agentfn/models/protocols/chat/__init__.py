@@ -1,0 +1,1 @@
+"""OpenAI's Chat Completions protocol, which most servers speak."""

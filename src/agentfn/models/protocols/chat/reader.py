@@ -1,0 +1,224 @@
+"""Reading replies in OpenAI's Chat Completions protocol."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from agentfn.errors import ServerError
+from agentfn.messages.jsontext import to_text
+from agentfn.messages.wire import (
+    ChunkChoice,
+    Delta,
+    Extras,
+    FunctionDelta,
+    LLMStreamChunk,
+    ProviderToolStep,
+    ToolCallDelta,
+)
+from agentfn.models.reply.assemble import TOKEN_LIMIT_REASONS
+from agentfn.models.reply.chunks import Reader, as_dict, count, dicts_in, only, usage_of
+from agentfn.models.reply.failures import provider_error
+from agentfn.models.reply.think_tags import ThinkTags
+
+_FAILED = ("error", "network_error")
+_CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
+_decode_chunk = msgspec.json.Decoder(LLMStreamChunk).decode
+
+
+class ChatReader(Reader):
+    """`keeps_original` is for replies that will be sent back in this protocol, unchanged."""
+
+    def __init__(self, keeps_original: bool = False) -> None:
+        super().__init__()
+        self._keeps_original = keeps_original
+        self._tags = ThinkTags()
+        self._thinking: list[tuple[dict[str, Any], list[str]]] = []
+        """Each thinking part of the content, and the pieces of its text."""
+        self._annotations: list[dict[str, Any]] = []
+        self._tools_started: set[str] = set()
+        self._finished = False
+
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        if data == b" [DONE]":  # the decoder's exception would cost more than all these comparisons
+            return super().event(data)
+        if (chunk := self.regular(_decode_chunk, data)) is None or chunk.error:
+            return super().event(data)
+        if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
+            return super().event(data)
+        if not chunk.choices:
+            return chunk if chunk.usage else super().event(data)
+        choice = chunk.choices[0]
+        delta = choice.delta
+        if choice.usage or choice.error or choice.logprobs or delta.reasoning_details:
+            return super().event(data)
+        if delta.annotations or delta.executed_tools:
+            return super().event(data)
+        if delta.tool_calls:
+            for call in delta.tool_calls:
+                if call.extra_content:
+                    return super().event(data)
+        if choice.finish_reason:
+            if choice.finish_reason in _FAILED or b"_tokens" in data:  # servers put usage in many places
+                return super().event(data)
+            self.complete = True
+            self._finish(delta, choice.finish_reason)
+        elif self._tags.watching and delta.content:
+            self._split(delta, is_last=False)
+        return chunk
+
+    def end(self) -> LLMStreamChunk | None:
+        if self._finished and not self._annotations:
+            return None
+        delta = Delta()
+        self._finish(delta, None)
+        return None if delta == Delta() else LLMStreamChunk([ChunkChoice(delta)])
+
+    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk:
+        return self._chunk(payload, streamed=True)
+
+    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+        chunk = self._chunk(payload, streamed=False)
+        if not chunk.choices:
+            raise ServerError(f"the reply has no choices: {to_text(payload)[:300]}")
+        return chunk
+
+    def _chunk(self, payload: dict[str, Any], streamed: bool) -> LLMStreamChunk:
+        choice = next(iter(dicts_in(payload.get("choices"))), {})
+        finish_reason = only(str, choice.get("finish_reason")) or None
+        if choice.get("error") or finish_reason in _FAILED:
+            raise provider_error(choice.get("error") or "the provider ended the reply with an error")
+        self.complete = self.complete or finish_reason is not None
+        usage = as_dict(
+            payload.get("usage") or choice.get("usage") or as_dict(payload.get("x_groq")).get("usage")
+        )
+        prompt_details = as_dict(usage.get("prompt_tokens_details"))
+        message = as_dict(choice.get("delta" if streamed else "message"))
+        delta = self._delta(message, streamed)
+        if finish_reason or not streamed:
+            self._finish(delta, finish_reason)
+        elif self._tags.watching:
+            self._split(delta, is_last=False)
+        cached = (prompt_details.get("cached_tokens"), *map(usage.get, _CACHED_COUNTS))
+        return LLMStreamChunk(
+            [ChunkChoice(delta, finish_reason, 0, choice.get("logprobs"))] if choice else [],
+            usage_of(
+                usage.get("prompt_tokens"),
+                usage.get("completion_tokens"),
+                usage.get("total_tokens"),
+                next(filter(None, cached), 0 if 0 in cached else None),
+                prompt_details.get("cache_write_tokens"),
+                as_dict(usage.get("completion_tokens_details")).get("reasoning_tokens"),
+                usage,
+            ),
+            id=only(str, payload.get("id")) or "",
+            model=only(str, payload.get("model")) or "",
+            created=only(int, payload.get("created")) or 0,
+            system_fingerprint=only(str, payload.get("system_fingerprint")),
+        )
+
+    def _delta(self, message: dict[str, Any], streamed: bool) -> Delta:
+        content, reasoning = message.get("content"), message.get("reasoning")
+        if parts := dicts_in(content):
+            content = _joined(part for part in parts if part.get("type") != "thinking")
+            reasoning = "".join(self._think(p) for p in parts if p.get("type") == "thinking") or reasoning
+        details = dicts_in(message.get("reasoning_details"))
+        if details and not (reasoning or message.get("reasoning_content")):
+            readable = (
+                each for each in details if each.get("type") in ("reasoning.text", "reasoning.summary")
+            )
+            reasoning = _joined(each.get("text") or each.get("summary") for each in readable) or None
+        calls = []
+        for position, call in enumerate(dicts_in(message.get("tool_calls"))):
+            function = as_dict(call.get("function"))
+            arguments = function.get("arguments")
+            index = count(call.get("index")) if streamed else position
+            if not isinstance(arguments, str | None):
+                arguments = to_text(arguments)
+            calls.append(
+                ToolCallDelta(
+                    index,
+                    None if call.get("id") is None else to_text(call["id"]),
+                    FunctionDelta(
+                        self.text(function.get("name")), self.text(arguments, ("arguments", index))
+                    ),
+                    only(str, call.get("type")),
+                    call.get("extra_content"),
+                )
+            )
+        delta = Delta(
+            self.text(content, "content" if streamed else None),
+            only(str, message.get("role")),
+            self.text(message.get("refusal")),
+            calls or None,
+            self.text(message.get("reasoning_content"), "reasoning_content"),
+            self.text(reasoning, "reasoning"),
+            details or None,
+        )
+        if "extras" in message:  # from one of this library's models, through a user's own
+            with suppress(msgspec.ValidationError):
+                delta.extras = msgspec.convert(message["extras"], Extras)
+        self._annotations += dicts_in(message.get("annotations"))
+        if steps := [step for tool in dicts_in(message.get("executed_tools")) for step in self._steps(tool)]:
+            _extras(delta).tool_steps = steps
+        return delta
+
+    def _think(self, part: dict[str, Any]) -> str:
+        """The text of a thinking part. A stream sends one part in many, up to its signature."""
+        if not self._thinking or self._thinking[-1][0].get("signature"):
+            self._thinking.append(({}, []))
+        fields, pieces = self._thinking[-1]
+        fields |= {name: value for name, value in part.items() if value is not None}
+        pieces.append(_joined(part.get("thinking")))
+        return pieces[-1]
+
+    def _steps(self, tool: dict[str, Any]) -> list[ProviderToolStep]:
+        name, call_id = str(tool.get("name") or tool.get("type")), str(tool.get("index"))
+        steps = [] if call_id in self._tools_started else [ProviderToolStep(name, call_id, "started", tool)]
+        self._tools_started.add(call_id)
+        return (
+            steps
+            if tool.get("output") is None
+            else [*steps, ProviderToolStep(name, call_id, "finished", tool)]
+        )
+
+    def _split(self, delta: Delta, is_last: bool) -> None:
+        reasoning, answer = self._tags.split(delta.content or "", is_last)
+        if answer or delta.content:
+            delta.content = answer
+        if reasoning:
+            delta.reasoning = (delta.reasoning or "") + reasoning
+
+    def _finish(self, delta: Delta, reason: str | None) -> None:
+        """Add to a reply's last delta whatever has waited for the end."""
+        self._finished = True
+        if self._tags.watching:
+            self._split(delta, is_last=True)
+        if self._tags.is_unclosed and reason not in TOKEN_LIMIT_REASONS:
+            # A reply that ends of itself inside the tag has only used the word in its answer.
+            delta.content, self._tags = "".join(self._tags.opening), ThinkTags()
+        elif self._keeps_original and (self._tags.opening or self._thinking):
+            blocks = [
+                fields | {"thinking": [{"type": "text", "text": "".join(pieces)}]}
+                for fields, pieces in self._thinking
+            ] or [{"type": "think_tags", "text": "".join(self._tags.opening)}]
+            _extras(delta).original = {"api": "chat", "blocks": blocks}
+        if not self._annotations:
+            return
+        if cited := [note for each in self._annotations for note in dicts_in(each.get("url_citation"))]:
+            _extras(delta).annotations = cited
+            self._annotations = []
+
+
+def _extras(delta: Delta) -> Extras:
+    delta.extras = delta.extras or Extras()
+    return delta.extras
+
+
+def _joined(value: Any) -> str:
+    """The text in a string, a text part, or any number of them."""
+    if isinstance(value, dict):
+        value = value.get("text")
+    if isinstance(value, str):
+        return value
+    return "".join(map(_joined, value)) if hasattr(value, "__iter__") else ""

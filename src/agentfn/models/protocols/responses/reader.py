@@ -1,0 +1,254 @@
+"""Reading replies in OpenAI's Responses protocol."""
+
+from typing import Any
+
+import msgspec
+
+from agentfn.errors import ModelError, ServerError
+from agentfn.messages.jsontext import to_text
+from agentfn.messages.wire import (
+    Citation,
+    Extras,
+    FunctionDelta,
+    LLMStreamChunk,
+    ProviderToolStep,
+    ToolCallDelta,
+    chunk_of,
+    text_chunk,
+)
+from agentfn.models.protocols.openai_names import FOLLOWER
+from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
+from agentfn.models.reply.failures import provider_error
+
+_TEXT_DELTA = "response.output_text.delta"
+_ARGUMENTS_DELTA = "response.function_call_arguments.delta"
+_DELTA_FIELDS = {
+    "response.refusal.delta": "refusal",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.reasoning_text.delta": "reasoning",
+}
+_NOT_TOOLS = ("message", "reasoning", "function_call", "compaction")
+_CALL_FIELDS = ("call_id", "name", "arguments")
+_PLAIN_FIELDS = {"type", "id", "status", "role", "content"}
+
+
+class _Event(msgspec.Struct, gc=False):
+    """What is needed of one that only adds a piece to the reply."""
+
+    type: str
+    delta: str | None = None
+    item_id: str | None = None
+    output_index: int | None = None
+    error: Any = None
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class ResponsesReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[dict[str, Any]] = []
+        self._streamed: set[str] = set()
+        self._calls: dict[str, int] = {}
+        """The position of each call, by every name that the stream has for it."""
+        self._call_count = 0
+        self._have_arguments: set[int] = set()
+        self._gap = ""
+        """What goes before the next text, if another item has begun since the last."""
+        self._reported: set[tuple[str, str]] = set()
+
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        event = self.regular(_decode_event, data)
+        if event is not None and event.delta is not None and not event.error:
+            if event.type == _TEXT_DELTA:
+                return self._more_text(event.delta)
+            if event.type == _ARGUMENTS_DELTA:
+                return self._more_arguments(self._call_at(event.item_id, event.output_index), event.delta)
+            if name := _DELTA_FIELDS.get(event.type):
+                return self._more_of(name, event.delta)
+        return super().event(data)
+
+    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+        kind, item = str(payload.get("type")), as_dict(payload.get("item"))
+        if kind == _TEXT_DELTA:
+            return self._more_text(self.text(payload.get("delta"), "content"))
+        if kind == _ARGUMENTS_DELTA:
+            index = self._call_at(payload.get("item_id"), payload.get("output_index"))
+            return self._more_arguments(index, self.text(payload.get("delta"), index))
+        if name := _DELTA_FIELDS.get(kind):
+            return self._more_of(name, self.text(payload.get("delta"), name))
+        steps = []
+        if kind == "response.output_item.added":
+            self._gap = BETWEEN_TEXTS * ("content" in self._streamed)
+            if item.get("type") == "function_call":
+                call = self._call({**item, "arguments": ""})
+                self._calls[f"at {payload.get('output_index')}"] = call.index or 0
+                return chunk_of(tool_calls=[call])
+            steps = self._tool_steps(item, "started")
+        elif kind == "response.output_item.done":
+            self._items.append(item)
+            if item.get("type") == "function_call":
+                call = self._call(item)
+                return chunk_of(tool_calls=[call]) if call.id or call.function.arguments else None
+            steps = self._tool_steps(item, "started", "finished")
+        elif kind in ("response.completed", "response.incomplete", "response.failed", "response.cancelled"):
+            response = as_dict(payload.get("response"))
+            return self.whole({"status": kind.removeprefix("response."), **response})
+        return chunk_of(extras=Extras(tool_steps=steps)) if steps else None
+
+    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+        """A finished response, less whatever of it has been streamed."""
+        if payload.get("error") or payload.get("status") == "failed":
+            raise provider_error(payload.get("error") or "the provider reports that the response failed")
+        if (status := payload.get("status")) in ("queued", "in_progress", "cancelled"):
+            # Not retried: each attempt would start, and pay for, another job in the background.
+            raise ModelError(
+                f"the response is {status} and holds no answer. With background=True, pass stream=True too.",
+                code=status,
+            )
+        if "output" not in payload and "status" not in payload:
+            raise ServerError(f"the reply has no output: {to_text(payload)[:300]}")
+        self.complete = self.closed = True
+        items = dicts_in(payload.get("output")) or self._items
+        text = self._text_of(items)
+        # Commentary says what the model is about to do. It is the reply's text only if there is no other.
+        answer = self._text_of([item for item in items if item.get("phase") != "commentary"])
+        found = {
+            "content": answer or text,
+            "refusal": self._joined(_parts(items, "refusal"), "refusal"),
+            "reasoning": self._joined(_parts(items, "summary_text", "reasoning_text")),
+        }
+        texts: dict[str, Any] = {
+            name: each for name, each in found.items() if each and name not in self._streamed
+        }
+        calls = [self._call(item) for item in items if item.get("type") == "function_call"]
+        details = [
+            {**item, "index": position, FOLLOWER: {key: after.get(key) for key in ("type", "id", "call_id")}}
+            for position, (item, after) in enumerate(zip(items, [*items[1:], {}], strict=False))
+            if item.get("type") == "reasoning"
+        ]
+        reason = "tool_calls" if self._call_count else "stop"
+        if payload.get("status") == "incomplete":
+            filtered = as_dict(payload.get("incomplete_details")).get("reason") == "content_filter"
+            reason = "content_filter" if filtered else "length"
+        usage = as_dict(payload.get("usage"))
+        chunk = chunk_of(
+            reason,
+            usage_of(
+                usage.get("input_tokens"),
+                usage.get("output_tokens"),
+                usage.get("total_tokens"),
+                as_dict(usage.get("input_tokens_details")).get("cached_tokens"),
+                as_dict(usage.get("input_tokens_details")).get("cache_write_tokens"),
+                as_dict(usage.get("output_tokens_details")).get("reasoning_tokens"),
+                usage,
+            ),
+            tool_calls=[call for call in calls if call.id or call.function.arguments] or None,
+            reasoning_details=details or None,
+            **texts,
+        )
+        steps = [step for item in items for step in self._tool_steps(item, "started", "finished")]
+        has_commentary = bool(answer) and answer != text
+        extras = Extras(_original(items), answer if has_commentary else None, _citations(items), steps)
+        if extras != Extras():
+            chunk.choices[0].delta.extras = extras
+        chunk.id, chunk.model = only(str, payload.get("id")) or "", only(str, payload.get("model")) or ""
+        return chunk
+
+    def _more_text(self, text: str | None) -> LLMStreamChunk:
+        if text:
+            self._streamed.add("content")
+            text, self._gap = self._gap + text, ""
+        return text_chunk(text)
+
+    def _more_of(self, name: str, text: str | None) -> LLMStreamChunk:
+        self._streamed.add(name)
+        delta: dict[str, Any] = {name: text}
+        return chunk_of(**delta)
+
+    def _more_arguments(self, index: int, arguments: str | None) -> LLMStreamChunk:
+        if arguments:
+            self._have_arguments.add(index)
+        return chunk_of(tool_calls=[ToolCallDelta(index, None, FunctionDelta(None, arguments))])
+
+    def _call_at(self, item_id: Any, output_index: Any) -> int:
+        index = self._calls.get(str(item_id))
+        return self._calls.get(f"at {output_index}", self._call_count - 1) if index is None else index
+
+    def _joined(self, parts: list[dict[str, Any]], key: str = "text") -> str:
+        return "".join(self.text(part.get(key)) or "" for part in parts)
+
+    def _text_of(self, items: list[dict[str, Any]]) -> str:
+        return BETWEEN_TEXTS.join(
+            filter(None, (self._joined(_parts([item], "output_text")) for item in items))
+        )
+
+    def _tool_steps(self, item: dict[str, Any], *statuses: Any) -> list[ProviderToolStep]:
+        """What has not been reported yet, if the item is the work of one of the provider's own tools."""
+        kind, item_id = only(str, item.get("type")), str(item.get("id"))
+        if kind is None or kind in _NOT_TOOLS:
+            return []
+        new = [status for status in statuses if (item_id, status) not in self._reported]
+        self._reported.update((item_id, status) for status in new)
+        name = only(str, item.get("name")) or kind.removesuffix("_call")
+        return [ProviderToolStep(name, item_id, status, item) for status in new]
+
+    def _call(self, item: dict[str, Any]) -> ToolCallDelta:
+        """What is new in a function call item."""
+        names = [str(item[key]) for key in ("call_id", "id") if item.get(key)]
+        arguments = to_text(item.get("arguments") or "")
+        index = next((self._calls[name] for name in names if name in self._calls), None)
+        is_new = index is None
+        if index is None:
+            index = self._call_count
+            self._call_count += 1
+            self._calls |= dict.fromkeys(names, index)
+        if index in self._have_arguments:
+            arguments = ""
+        elif arguments:
+            self._have_arguments.add(index)
+        if not is_new:
+            return ToolCallDelta(index, function=FunctionDelta(None, arguments))
+        function = FunctionDelta(self.text(item.get("name")), arguments)
+        return ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
+
+
+def _parts(items: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:
+    parts = (part for item in items for key in ("summary", "content") for part in dicts_in(item.get(key)))
+    return [part for part in parts if part.get("type") in kinds]
+
+
+def _citations(items: list[dict[str, Any]]) -> list[Citation]:
+    return [
+        Citation(
+            url=only(str, note.get("url")),
+            title=only(str, note.get("title") or note.get("filename")),
+            text=cited_span(only(str, part.get("text")) or "", note),
+        )
+        for part in _parts(items, "output_text")
+        for note in dicts_in(part.get("annotations"))
+        if str(note.get("type")).endswith("_citation")
+    ]
+
+
+def _original(items: list[dict[str, Any]]) -> dict[str, Any]:
+    """The reply's items, unless its text and calls say it all."""
+    kept = []
+    for position, item in enumerate(items):
+        match item.get("type"):
+            case "reasoning":
+                kept.append({"type": "reasoning", "index": position})
+            case "function_call":
+                kept.append({k: v for k, v in item.items() if k not in _CALL_FIELDS and v is not None})
+            case "message":
+                kept.append({k: v for k, v in item.items() if v is not None})
+            case str():
+                kept.append(item)
+    calls = kept[1:] if kept and kept[0]["type"] == "message" else kept
+    is_plain = (
+        all(item["type"] == "function_call" for item in calls)
+        and all(item.keys() <= _PLAIN_FIELDS for item in kept)
+        and not any(part.get("annotations") for part in _parts(kept, "output_text"))
+    )
+    return {} if is_plain else {"api": "responses", "blocks": kept}

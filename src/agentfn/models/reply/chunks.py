@@ -1,0 +1,172 @@
+"""What the protocols share in reading replies as they really come: a strange field is dropped, not fatal."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from agentfn.errors import ModelConnectionError, TooLargeError
+from agentfn.messages.history import NOTES_FIELD, Message
+from agentfn.messages.jsontext import TooDeep, decode, well_formed
+from agentfn.messages.wire import (
+    CompletionTokensDetails,
+    LLMStreamChunk,
+    LLMUsage,
+    PromptTokensDetails,
+)
+from agentfn.models.reply.failures import provider_error
+from agentfn.models.reply.sse import ErrorData
+
+T = TypeVar("T")
+
+BETWEEN_TEXTS = "\n\n"
+"""Keeps apart two texts of one reply that had something else between them."""
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+
+
+def only(kind: type[T], value: Any) -> T | None:
+    return value if isinstance(value, kind) else None
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def dicts_in(value: Any) -> list[dict[str, Any]]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
+def count(value: Any) -> int | None:
+    if value is None or type(value) is int:
+        return value
+    try:
+        return msgspec.convert(value, int, strict=False)
+    except msgspec.ValidationError:
+        return None
+
+
+def original_blocks(message: Message, api: str) -> list[dict[str, Any]]:
+    """The blocks that a reader of this protocol has kept of a reply."""
+    notes = message.get(NOTES_FIELD, {})
+    return notes.get("blocks", []) if notes.get("api") == api else []
+
+
+def cited_span(text: str, annotation: dict[str, Any]) -> str | None:
+    return text[count(annotation.get("start_index")) or 0 : count(annotation.get("end_index")) or 0] or None
+
+
+def _cost(usage: dict[str, Any]) -> float | None:
+    def number(value: Any) -> float | None:
+        return value if type(value) in (int, float) else None
+
+    if (ticks := number(usage.get("cost_in_usd_ticks"))) is not None:
+        return ticks / 1e10
+    cost = number(usage.get("cost"))
+    if cost is not None and usage.get("is_byok"):  # with the user's own key, that is only the gateway's fee
+        cost += number(as_dict(usage.get("cost_details")).get("upstream_inference_cost")) or 0
+    return cost
+
+
+def usage_of(
+    prompt: Any, completion: Any, total: Any, cached: Any, written: Any, reasoning: Any, raw: dict[str, Any]
+) -> LLMUsage | None:
+    """Usage from raw counts, or None if there are none."""
+    prompt, completion, total, cached, written, reasoning = map(
+        count, (prompt, completion, total, cached, written, reasoning)
+    )
+    if not (prompt or completion or total):
+        return None
+    return LLMUsage(
+        prompt or 0,
+        completion or 0,
+        total or (prompt or 0) + (completion or 0),
+        None if cached is None and written is None else PromptTokensDetails(cached, written),
+        None if reasoning is None else CompletionTokensDetails(reasoning),
+        _cost(raw),
+    )
+
+
+def has_news(chunk: LLMStreamChunk) -> bool:
+    """Whether a chunk is more than a greeting, a keep-alive or a usage report."""
+    if not chunk.choices:
+        return False
+    choice = chunk.choices[0]
+    delta = choice.delta
+    return bool(
+        delta.content
+        or delta.tool_calls
+        or delta.reasoning_content
+        or delta.reasoning
+        or delta.reasoning_details
+        or delta.refusal
+        or choice.finish_reason
+    )
+
+
+class Reader:
+    """Turns one reply, in some wire protocol, into chunks."""
+
+    def __init__(self) -> None:
+        self.complete = False
+        """The reply has said why it ends, so a cut after this loses nothing but the usage."""
+        self.closed = False
+        """The stream has said that nothing follows."""
+        self._half_pairs: dict[object, str] = {}
+
+    def event(self, data: bytes) -> LLMStreamChunk | None:
+        """The chunk in one stream event."""
+        if isinstance(data, ErrorData):
+            raise provider_error(bytes(data))
+        data = data.strip()
+        if data == b"[DONE]":
+            self.complete = self.closed = True
+            return self.end()
+        return self.streamed(self._parse(data)) if data.startswith((b"{", b"[")) else None
+
+    def regular(self, decode_typed: Callable[[bytes], T], data: bytes) -> T | None:
+        """An event decoded in one step, as nearly all can be. None leaves it to the lenient `event`."""
+        if self._half_pairs or type(data) is ErrorData:
+            return None
+        try:
+            return decode_typed(data)
+        except (ValueError, RecursionError):
+            return None
+
+    def body(self, data: bytes) -> LLMStreamChunk:
+        """A reply that was not streamed, as one chunk."""
+        if not data.lstrip().startswith((b"{", b"[")):
+            raise provider_error(
+                b"the reply is not JSON: " + data if not data.lstrip().startswith(b"<") else data
+            )
+        return self.whole(self._parse(data))
+
+    def end(self) -> LLMStreamChunk | None:
+        """What has been held back, for a stream that ends without saying why."""
+        return None
+
+    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+        raise NotImplementedError
+
+    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+        raise NotImplementedError
+
+    def text(self, value: Any, channel: object = None) -> str | None:
+        """Well-formed text. Half a surrogate pair at the end waits for the `channel`'s next piece."""
+        if not isinstance(value, str):
+            return None
+        value = self._half_pairs.pop(channel, "") + value
+        if channel is not None and "\ud800" <= value[-1:] <= "\udbff":
+            value, self._half_pairs[channel] = value[:-1], value[-1]
+        return well_formed(value)
+
+    def _parse(self, data: bytes) -> dict[str, Any]:
+        try:
+            parsed = decode(data)
+        except TooDeep as error:
+            raise TooLargeError(f"the reply's {error}") from None
+        except ValueError:
+            raise ModelConnectionError(f"the reply holds broken JSON: {data[:100]!r}") from None
+        payload = next(iter(dicts_in(parsed)), {})
+        if payload.get("error") or "error" in (payload.get("object"), payload.get("type")):
+            raise provider_error(payload)
+        return payload

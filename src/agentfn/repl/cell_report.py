@@ -1,0 +1,58 @@
+"""A finished cell, as the host and as the model get it."""
+
+import base64
+from typing import Any
+
+import msgspec
+
+from agentfn.errors import ToolError
+from agentfn.messages.content import ImgUrl
+from agentfn.repl.cell import Cell, Output
+from agentfn.repl.protocol import Failure, Finished
+
+VARIABLES_GONE = "[This cell ran in a new interpreter. The variables and imports of earlier cells are gone.]"
+
+
+def as_dict(cell: Cell, finished: Finished) -> dict[str, Any]:
+    failure = finished.failure
+    notice = f"{VARIABLES_GONE}\n" if cell.origin == "replacement" else ""
+    return {
+        "success": failure is None,
+        "stdout": cell.output["stdout"].text(),
+        "stderr": notice + cell.output["stderr"].text(),
+        "return_value": finished.value,
+        "error": failure and _headline(failure),
+        "error_details": failure and msgspec.structs.asdict(failure),
+        "execution_time_ms": cell.seconds * 1000,
+        "images": _data_urls(finished),
+    }
+
+
+def for_model(cell: Cell, finished: Finished, limit: int) -> str | tuple[str, list[ImgUrl]]:
+    """Each part keeps `limit` bytes. A failure is raised."""
+
+    def capped(text: str) -> str:
+        return Output(text.encode()).text(limit)
+
+    parts = [VARIABLES_GONE] if cell.origin == "replacement" else []
+    parts += [f"{name}:\n{text.text(limit).rstrip()}" for name, text in cell.output.items() if text.size]
+    if failure := finished.failure:
+        parts = [capped(_headline(failure)), *parts, capped(failure.traceback)]
+        if finished.images:
+            parts.append("[The figures of a failed cell are not shown.]")
+        # The loop keeps 20,000 characters of an error, and the traceback at the end must be among them.
+        raise ToolError(Output("\n\n".join(filter(None, parts)).encode()).text(18_000))
+    if finished.value is not None:
+        parts.append(f"value:\n{capped(finished.value)}")
+    text = "\n\n".join(parts)
+    if finished.images:
+        return text or "The cell's figures follow.", [ImgUrl(url) for url in _data_urls(finished)]
+    return text or "The cell ran, and printed nothing."
+
+
+def _headline(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.error_type, failure.message)))
+
+
+def _data_urls(finished: Finished) -> list[str]:
+    return [f"data:image/png;base64,{base64.b64encode(image).decode()}" for image in finished.images]

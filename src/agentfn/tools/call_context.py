@@ -1,0 +1,86 @@
+"""What stands behind a `Context`: the place in a turn where a tool or a hook runs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Hashable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+from agentfn.events.outputs import EventYield, closing_stream
+from agentfn.events.types import ReactEndEvent
+from agentfn.messages.content import text_of
+from agentfn.messages.history import MessageList
+from agentfn.messages.wire import LLMUsage
+
+
+class Caller(NamedTuple):
+    """Who makes a call, for a tool that keeps track of what the model has seen."""
+
+    names: tuple[Hashable, ...]
+    """From the narrowest to the widest: its turn, its conversation, and its memory key or fork."""
+    reply: Hashable
+    """The same for all calls of one reply."""
+    resumed: bool = False
+    """The reply came before the turn was resumed, so some of its calls may have run back then."""
+
+
+def reply_id(agent_call_id: str, iteration: int, inner_call_id: str | None = None) -> Hashable:
+    """Code sees each result before it makes its next call, so each of its calls is like a new reply."""
+    return agent_call_id, iteration, inner_call_id
+
+
+class CallContext:
+    """This one is outside any turn, and discards events. The loop has a subclass for its turns."""
+
+    deps: Any = None
+    agent_name = ""
+    memory_key: str | None = None
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+    is_inner = False
+    """A model's code has made the call, so the result goes there as data, and not to the model."""
+
+    def messages(self) -> MessageList:
+        return []
+
+    def usage(self) -> LLMUsage | None:
+        return None
+
+    async def emit(self, event_name: str, data: Any = None) -> None:
+        pass
+
+    def emit_sync(self, event_name: str, data: Any = None) -> None:
+        pass
+
+    async def forward(self, stream: AsyncIterable[Any]) -> str:
+        final = ""
+        async with closing_stream(stream):
+            async for output in stream:
+                if isinstance(output, EventYield):
+                    if isinstance(output.event, ReactEndEvent):
+                        final = output.event.final_response
+                    await self.relay(output)
+                elif isinstance(output, tuple):  # this mode has no events, but its history has the answer
+                    last = output[1][-1]
+                    final = text_of(last.get("content")) if last["role"] == "assistant" else ""
+        return final
+
+    async def relay(self, output: EventYield) -> None:
+        """Put an event of another turn into this one's stream."""
+
+    def caller(self) -> Caller:
+        return Caller((None,), object())
+
+    def clock(self) -> float:
+        """Seconds on a clock that stands still while the tool waits for a slow consumer."""
+        return time.monotonic()
+
+    def clock_stopped(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    async def finishes_within(self, work: "asyncio.Future[Any]", seconds: float) -> bool:
+        """Wait for `work`, without cancelling it. Time spent on a slow consumer does not count."""
+        deadline = self.clock() + seconds
+        while not work.done() and (left := deadline - self.clock()) > 0:
+            await asyncio.wait([work], timeout=max(left, 0.005))
+        return work.done()

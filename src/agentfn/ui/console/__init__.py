@@ -1,0 +1,1 @@
+"""A turn as lines that scroll, for a terminal, a pipe or a file."""

@@ -1,0 +1,1 @@
+"""The widgets of the full-screen terminal UI, which `ui/app.py` puts together."""

@@ -1,0 +1,310 @@
+"""The AI SDK's UI message stream. A turn is one assistant message, whose id is that of its run."""
+
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+from typing import Any
+
+from starlette.responses import Response
+
+from agentfn.web.errors import Refused
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
+from agentfn.web.parts import (
+    OPEN,
+    Added,
+    Change,
+    Changed,
+    Emitted,
+    File,
+    Grew,
+    Part,
+    Removed,
+    TurnView,
+    error_of,
+    failure_of,
+    part_in,
+)
+from agentfn.web.protocols.ai_sdk_input import ChatRequest, submission_of
+from agentfn.web.protocols.arguments import ArgumentText
+from agentfn.web.reading import Reading
+from agentfn.web.submitting import submit
+
+Chunk = dict[str, Any]
+Chunks = Iterator[Chunk]
+
+_DONE = b"data: [DONE]\n\n"
+_SERVERS = {"providerExecuted": True}
+_PAUSED = {"status": "paused"}
+_BROKE_OFF = "The reply broke off, and this call was not run."
+
+
+async def chat(visit: Visit) -> Response:
+    given = await visit.body(ChatRequest)
+    effect, turn, after = await submit(visit.service, submission_of(visit, given))
+    if effect == "known":
+        raise Refused(409, "the request has no new message, and no answer that a call still waits for")
+    return await _stream(visit, await visit.service.reading(turn, after), is_replay=False)
+
+
+async def resume(visit: Visit) -> Response:
+    """The whole message again, unless its turn has nothing more for the client."""
+    for turn in (await visit.service.threads.turns(visit.thread))[-1:]:
+        reading = await visit.service.reading(turn)
+        needs_client = any(call.waits_for == "external" for call in reading.view.waiting.values())
+        if turn.is_cut_off or needs_client or reading.view.status == "running":
+            return await _stream(visit, reading, is_replay=True)
+    return Response(status_code=204, headers=HEADERS)
+
+
+async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
+    threads, encoder = visit.service.threads, _Encoder(reading.view, visit.service.with_details, is_replay)
+    await threads.set_cut_off(reading.turn, True)
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        yield _frames(encoder.start())
+        async with aclosing(reading.follow()) as batches:
+            async for changes in batches:
+                yield b"".join(_frames(encoder.chunks(change)) for change in changes)
+        yield _frames(encoder.end()) + _DONE
+        # Version 6 of the SDK fails at a reset, and can then get the message by resuming.
+        await threads.set_cut_off(reading.turn, encoder.has_reset)
+
+    failure = frame({"type": "error", "errorText": STREAM_FAILED}) + _DONE
+    return EventStream(frames(), failure, **{"X-Vercel-AI-UI-Message-Stream": "v1"})
+
+
+def _frames(chunks: Iterable[Chunk]) -> bytes:
+    return b"".join(map(frame, chunks))
+
+
+class _Encoder:
+    def __init__(self, view: TurnView, with_details: bool, is_replay: bool) -> None:
+        self._view, self._with_details, self._is_replay = view, with_details, is_replay
+        known = [] if is_replay else view.parts
+        self._reply = ""
+        """The one whose step is open."""
+        self._texts: dict[str, Part] = {}
+        self.has_reset = False
+        self._in_step: set[str] = set()
+        """The calls that the client has in its open step."""
+        self._drafts: dict[str, ArgumentText] = {}
+        self._begun = {part.id for part in known}
+        self._with_input = set(self._begun)
+        self._asked = {part.pending.id for part in known if part.pending}
+        self._answered: list[Part] = []
+        """The client's calls that have ended in the latest step."""
+
+    def start(self) -> Chunks:
+        yield {"type": "start", "messageId": self._view.run_id}
+        for part in self._view.parts if self._is_replay else ():
+            if part.id.startswith(self._view.run_id):  # not the user's message, nor a carried part
+                yield from self.chunks(Added(part))
+
+    def chunks(self, change: Change) -> Chunks:
+        match change:
+            case Removed(parts):
+                yield from self._void(parts)
+            case Emitted(_, tool, name, data):
+                yield _transient("event", {"name": name, "data": data, "toolCallId": tool or None})
+            case _ if change.part.kind == "tool":
+                if change.part.id.startswith(self._view.run_id):  # else it is in the message before this one
+                    yield from self._about_call(change)
+            case Added(part) | Changed(part) if part.kind == "agent":
+                yield _agent(part, self._view)
+            case Grew(part, text) if part.pane:
+                yield _transient("agent-delta", {"id": part.pane, "kind": part.kind, "delta": text})
+            case _ if not change.part.pane:
+                yield from self._about_own_part(change)
+
+    def _about_own_part(self, change: Added | Grew | Changed) -> Chunks:
+        part = change.part
+        match part.kind, change:
+            case "step", Added() if part.reply != self._reply:
+                yield from self._finish_step()
+                self._reply, self._answered, self._in_step = part.reply, [], set()
+                yield {"type": "start-step"}
+            case "text" | "reasoning", Grew():
+                yield from self._write(part, change.text)
+            case "text" | "reasoning", _:
+                if isinstance(change, Added):
+                    yield from self._write(part, part.text)
+                if part.status != "writing":
+                    yield from self._close_text(part)
+                    yield from _sources(part)
+            case "user" | "note", Added():
+                yield _data_part(part)
+
+    def _write(self, part: Part, text: str) -> Chunks:
+        if text and part.id not in self._texts:
+            self._texts[part.id] = part
+            yield {"type": f"{part.kind}-start", "id": part.id}
+        if text:
+            yield {"type": f"{part.kind}-delta", "id": part.id, "delta": text}
+
+    def _close_text(self, part: Part) -> Chunks:
+        if self._texts.pop(part.id, None):
+            yield {"type": f"{part.kind}-end", "id": part.id}
+
+    def _finish_step(self) -> Chunks:
+        for part in [*self._texts.values()]:
+            yield from self._close_text(part)
+        if self._reply:
+            yield {"type": "finish-step"}
+
+    def _void(self, parts: list[Part]) -> Chunks:
+        if not parts[0].pane:
+            self.has_reset, self._texts = True, {}
+            self._begun -= self._in_step  # a fork's calls go too, and are shown again when they change
+            self._with_input -= self._in_step
+            yield {"type": "reset-step"}
+        for call in (part for part in parts if part.pane and part.id in self._begun):
+            yield {"type": "tool-output-error", "toolCallId": call.id, "errorText": _BROKE_OFF, **_SERVERS}
+
+    def _about_call(self, change: Added | Grew | Changed) -> Chunks:
+        part = change.part
+        if part.id not in self._begun:
+            self._begun.add(part.id)
+            self._in_step.add(part.id)
+            if not part.draft:  # else a replay has come in the middle of its arguments
+                self._drafts[part.id] = ArgumentText()
+            yield {
+                "type": "tool-input-start",
+                **_call(part, self._view),
+                "providerExecuted": not part.is_external,
+            }
+        if isinstance(change, Grew):
+            if change.argument is not None and part.id in self._drafts:
+                delta = self._drafts[part.id].add(change)
+                yield {"type": "tool-input-delta", "toolCallId": part.id, "inputTextDelta": delta}
+        elif isinstance(change, Changed) and "status" not in change.fields:
+            yield from map(_file, part.files)
+        elif part.status not in OPEN:
+            yield from self._input(part)
+            yield from self._output(part)
+            yield from map(_file, part.files)
+        elif part.status != "writing" and not part.is_external:
+            yield from self._input(part)
+
+    def _input(self, part: Part, is_clients: bool = False) -> Chunks:
+        """For a client's call, this has the client run it. So it waits for the pause."""
+        if is_clients or part.id not in self._with_input:
+            self._with_input.add(part.id)
+            about = {"input": part.arguments or {}, "providerExecuted": not is_clients}
+            yield {"type": "tool-input-available", **_call(part, self._view), **about}
+
+    def _output(self, part: Part, **more: Any) -> Chunks:
+        about = {"toolCallId": part.id, **more}
+        kind = part.pending.kind if part.pending and part.pending.id in self._asked else None
+        if kind == "external" and not more:
+            self._answered.append(part)
+        if part.status == "done":
+            yield {"type": "tool-output-available", "output": part.result, **about}
+        elif part.status == "refused" and kind == "approval":
+            yield {"type": "tool-output-denied", **about}
+        else:
+            yield {"type": "tool-output-error", "errorText": failure_of(part, self._with_details), **about}
+
+    def end(self) -> Chunks:
+        view = self._view
+        # A client whose own calls in the last step all have results would send them again, without end.
+        for part in self._answered:
+            yield from self._output(part, **_SERVERS)
+        for part in (part for part in view.parts if part.kind == "tool" and part.id.startswith(view.run_id)):
+            if part.status == "paused":  # a client sends its answers only once every other call has an output
+                yield from self._input(part)
+                yield {"type": "tool-output-available", "toolCallId": part.id, "output": _PAUSED}
+            elif part.waits_for and part.pending and part.pending.id not in self._asked:
+                yield from self._input(part, is_clients=part.waits_for == "external")
+                if part.waits_for == "approval":
+                    yield {
+                        "type": "tool-approval-request",
+                        "approvalId": part.pending.id,
+                        "toolCallId": part.id,
+                    }
+        yield from self._finish_step()
+        if view.status == "failed":
+            yield {"type": "error", "errorText": error_of(view, self._with_details)}
+        elif view.status == "aborted":
+            yield {"type": "abort"}
+        else:
+            reason = {"completed": "stop", "paused": "tool-calls"}.get(view.status, "other")
+            yield {"type": "finish", "finishReason": reason}
+
+
+def _transient(name: str, data: Any) -> Chunk:
+    return {"type": f"data-{name}", "data": data, "transient": True}
+
+
+def _call(part: Part, view: TurnView) -> Chunk:
+    child = (
+        {"toolMetadata": {"agentId": part.pane, "agent": part_in(view, part.pane).name}} if part.pane else {}
+    )
+    return {"toolCallId": part.id, "toolName": part.name, **child}
+
+
+def _file(file: File) -> Chunk:
+    return {"type": "file", "mediaType": file.media_type, "url": file.url} | (
+        {"filename": file.name} if file.name else {}
+    )
+
+
+def _agent(pane: Part, view: TurnView) -> Chunk:
+    texts = (part.text for part in reversed(view.parts) if part.pane == pane.id and part.kind == "text")
+    data = {"name": pane.name, "status": pane.status, "toolCallId": pane.started_by, "text": next(texts, "")}
+    return {"type": "data-agent", "id": pane.id, "data": data}
+
+
+def _data_part(part: Part) -> Chunk:
+    name = "user-message" if part.kind == "user" else part.kind
+    return {"type": f"data-{name}", "id": part.id, "data": {"text": part.text}}
+
+
+def _sources(part: Part) -> Chunks:
+    for number, citation in enumerate(part.citations):
+        about = {"sourceId": f"{part.id}s{number}", "title": citation["title"] or ""}
+        if citation["url"]:
+            yield {"type": "source-url", "url": citation["url"], **about}
+        else:
+            yield {"type": "source-document", "mediaType": "text/plain", **about}
+
+
+def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:
+    """As `UIMessage`s, for a client to begin with."""
+    messages: list[Any] = []
+    for turn in turns:
+        asked, *parts = turn.parts
+        text = [{"type": "text", "text": asked.text}] if asked.text else []
+        messages.append({"id": asked.id, "role": "user", "parts": [*map(_file, asked.files), *text]})
+        if shown := [each for part in parts for each in _ui_parts(part, turn, with_details)]:
+            messages.append({"id": turn.run_id, "role": "assistant", "parts": shown})
+    return messages
+
+
+def _ui_parts(part: Part, turn: TurnView, with_details: bool) -> Chunks:
+    if part.kind == "tool":
+        about = _call(part, turn)
+        about |= {"type": f"tool-{about.pop('toolName')}", "input": part.arguments or {}}
+        yield {**about, "providerExecuted": part.waits_for != "external", **_state(part, with_details)}
+        yield from map(_file, part.files)
+    elif part.kind == "agent":
+        yield _agent(part, turn)
+    elif part.pane:
+        return
+    elif part.kind in ("text", "reasoning"):
+        yield {"type": part.kind, "text": part.text, "state": "streaming" if part.status in OPEN else "done"}
+        yield from _sources(part)
+    elif part.kind != "step":
+        yield _data_part(part)
+    elif part.status != "failed":
+        yield {"type": "step-start"}
+
+
+def _state(call: Part, with_details: bool) -> Chunk:
+    if call.pending and call.waits_for == "approval":
+        return {"state": "approval-requested", "approval": {"id": call.pending.id}}
+    if call.pending and call.pending.kind == "approval" and call.status == "refused":
+        return {"state": "output-denied", "approval": {"id": call.pending.id, "approved": False}}
+    if call.status in ("done", "paused"):
+        return {"state": "output-available", "output": call.result if call.status == "done" else _PAUSED}
+    if call.status in OPEN:
+        return {"state": "input-streaming" if call.status == "writing" else "input-available"}
+    return {"state": "output-error", "errorText": failure_of(call, with_details)}
