@@ -5,8 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from agentfn.agents.agent import with_event_observer
-from agentfn.agents.chat import llm_chat
-from agentfn.agents.function import llm_function
+from agentfn.agents.decorators import llm_chat, llm_function
 from agentfn.agents.inbox import Inbox
 from agentfn.errors import (
     Aborted,

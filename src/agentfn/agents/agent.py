@@ -4,28 +4,26 @@ import copy
 import functools
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
-from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, cast, overload
+from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import check_map, keywords_for, map_in_order
-from agentfn.agents.modes import observed
-from agentfn.agents.options import changed, for_call
 from agentfn.agents.spec import AgentSpec, Shared
+from agentfn.events.outputs import observed
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.spec import Approver
+from agentfn.loop.options import Approver
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
-from agentfn.tools.tool import Tool, mark_of, with_function
-from agentfn.tools.toolkit import Toolkit, tool_for, toolkit_of
+from agentfn.tools.tool import Tool, checked_tool_name, mark_of, with_function
+from agentfn.tools.toolkit import tool_for
 
 P = ParamSpec("P")
 Out = TypeVar("Out", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
-S = TypeVar("S", bound=AgentSpec)
 
 
 class TypedCall(Generic[P, Out]):
@@ -59,7 +57,6 @@ class Agent(TypedCall[P, Out]):
 
     __name__: str
     _spec: Any
-    _options: ClassVar[frozenset[str]]
     _hidden_from_tool: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, func: Callable[..., Any], spec: AgentSpec) -> None:
@@ -78,10 +75,9 @@ class Agent(TypedCall[P, Out]):
         self._positional_count = len(self._parameters) if plain and not self._is_method else None
         self._bound: tuple[Any, ...] = ()
         docstring = inspect.cleandoc(func.__doc__ or "")
-        about = docstring.partition("\n\n")[0]
-        self._spec = replace(
-            spec, name=self.__name__, docstring=docstring, description=about, shared=Shared()
-        )
+        spec = spec.with_options(name=spec.name or self.__name__)
+        self._spec = replace(spec, docstring=docstring, shared=Shared())
+        self._take_name()
         self._nested_forms: dict[tuple[frozenset[str], str | None], Callable[..., Any]] = {}
         """By hidden parameters and docstring. Its copies share this, so that each schema is built once."""
 
@@ -91,13 +87,18 @@ class Agent(TypedCall[P, Out]):
     def _answer_type(self) -> Any:
         return Any
 
-    def _using(self, options: dict[str, Any], change: Callable[[Any, dict[str, Any]], AgentSpec]) -> Self:
-        if unknown := options.keys() - self._options:
-            known = ", ".join(sorted(self._options))
-            raise TypeError(f"using() has no option {', '.join(sorted(unknown))}; the options are {known}")
+    def _using(self, options: dict[str, Any]) -> Self:
         twin = copy.copy(self)
-        twin._spec = change(self._spec, options)
+        twin._spec = self._spec.using(options)
+        twin._take_name()
         return twin
+
+    def _take_name(self) -> None:
+        """Runs, routes and toolkits know an agent by `__name__`, so that follows the option `name`."""
+        before, self.__name__ = self.__name__, self._spec.name
+        if (marked := mark_of(self)) and marked.name == before != self.__name__:  # `@tool` gave no other name
+            vars(self)["_tool"] = renamed = copy.copy(marked)
+            renamed.name = checked_tool_name(self.__name__)
 
     def _bound_to(self, instance: object) -> Self:
         if instance is None or not self._is_method or self._bound:
@@ -116,8 +117,8 @@ class Agent(TypedCall[P, Out]):
     def _spec_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The spec of one call. Whatever is wrong with the arguments is raised here, before any turn."""
         if not kwargs and len(args) == self._positional_count:  # Signature.bind is slow
-            return for_call(self._spec, {}).called(dict(zip(self._parameters, args, strict=True))).begun()
-        spec = for_call(self._spec, self._take_keywords(kwargs))
+            return self._spec.for_call({}).called(dict(zip(self._parameters, args, strict=True))).begun()
+        spec = self._spec.for_call(self._take_keywords(kwargs))
         try:
             bound = self._signature.bind(*self._bound, *args, **kwargs)
         except TypeError as error:
@@ -140,7 +141,7 @@ class Agent(TypedCall[P, Out]):
         kwargs: dict[str, Any],
     ) -> AsyncGenerator[Any, None]:
         open_names = [name for name in self._parameters if name not in kwargs]
-        signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.abort_signal
+        signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.options["abort_signal"]
 
         def is_result(error: Exception) -> bool:
             return return_exceptions and not (signal and signal.is_aborted)
@@ -154,14 +155,14 @@ class Agent(TypedCall[P, Out]):
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
         """This agent as a nested one. The model does not see what `entry` binds."""
         kwargs = dict(entry.keywords)
-        for_call(self._spec, keywords := self._take_keywords(kwargs))
+        self._spec.for_call(keywords := self._take_keywords(kwargs))
         fixed = self._signature.bind_partial(*self._bound, *entry.args, **kwargs).arguments
 
         async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
             given |= fixed
             arguments = {name: given[name] for name in self._parameters if name in given}
             # It is begun as a child, when it has its parent's template values.
-            spec = replace(for_call(self._spec, keywords).called(arguments), is_tool=True)
+            spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True)
             return await self._answer_as_tool(spec, event_emitter)
 
         hidden = frozenset((*self._hidden_from_tool, *fixed))
@@ -192,18 +193,6 @@ class Agent(TypedCall[P, Out]):
 
     def __repr__(self) -> str:
         return f"<agent {self.__name__}{self._signature}>"
-
-
-def bare_spec(kind: type[S]) -> S:
-    """For a decorator to give its options to. Among those is always a model."""
-    return kind(model=cast(Any, None), toolkit=Toolkit(), shared=Shared())
-
-
-def with_toolkit(spec: S, options: Mapping[str, Any]) -> S:
-    """`changed`, for options among which may be a toolkit, and in that other agents."""
-    if "toolkit" not in options:
-        return changed(spec, options)
-    return changed(spec, {**options, "toolkit": toolkit_of(options["toolkit"])})
 
 
 @tool_for.register(Agent)

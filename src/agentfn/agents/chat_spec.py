@@ -1,40 +1,71 @@
 """The spec of a chat agent's turn."""
 
-from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from msgspec.structs import replace
 
-from agentfn.agents import modes
-from agentfn.agents.answers.typed_answer import TypedAnswer
+from agentfn.agents.answers.typed_answer import OutputType, TypedAnswer
 from agentfn.agents.memory import memory_plugins
+from agentfn.agents.options import CHAT_OPTIONS, AllChatOptions
 from agentfn.agents.prompt import user_content
-from agentfn.agents.spec import AgentSpec, ReturnMode
+from agentfn.agents.spec import AgentSpec
+from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
-from agentfn.loop.hooks import having
+from agentfn.loop.handoffs import Transfer
+from agentfn.loop.options import Declared
 from agentfn.loop.plugin import Plugin, TurnHandle
+from agentfn.loop.spec import Spec
 from agentfn.messages.history import MessageList, adopt
+from agentfn.tools.annotations import for_pydantic
 
 if TYPE_CHECKING:
     from agentfn.memory.lease import Scratch
+    from agentfn.memory.reference import SelfReference
+
+MAX_OUTPUT_TYPES = 64
+"""An agent keeps the schemas of this many of the types that `using` has given it."""
 
 
 class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+    OPTIONS: ClassVar[Declared] = CHAT_OPTIONS
+    POSITIONAL: ClassVar[tuple[str, ...]] = (
+        *("toolkit", "max_tool_calls", "stream", "return_mode", "enable_event"),
+        *("self_reference", "self_reference_key"),
+    )
+
+    options: AllChatOptions
     parameters: tuple[str, ...] = ()
-    """The function's, but for the history."""
+    """The function's parameters, without the history."""
     history_parameter: str | None = None
 
     @property
-    def mode(self) -> ReturnMode:
-        return self.return_mode or ("native" if self.enable_event and not self.output else "text")
+    def handoffs(self) -> tuple[Spec, ...]:
+        return cast("tuple[Spec, ...]", self.options["handoffs"])
 
     @property
-    def gives_pieces(self) -> bool:
-        """Whether each chunk or reply goes out as a response."""
-        # Tuples cannot take a rejected answer back, so one that is checked goes out whole, at the end.
-        as_tuples = self.enable_event is False and not (self.output or having("review", self.hooks))
-        return self.mode == "native" or (self.mode == "text" and as_tuples)
+    def store(self) -> "SelfReference | None":
+        return self.options["self_reference"]
+
+    def _changed(self, changes: dict[str, Any]) -> Self:
+        spec = super()._changed(changes)
+        if "output_type" in changes:
+            spec = replace(spec, output=self._output_for(changes["output_type"]))
+        if spec.output and (mode := spec.options["return_mode"]) not in (None, "text"):
+            raise ConfigError(f"return_mode={mode!r} has no place for the value of an output_type")
+        if spec.handoffs and changes.keys() & {"handoffs", "toolkit"}:
+            spec.toolkit.plus(map(Transfer, spec.handoffs))  # raises if two have one name
+        return spec
+
+    def _output_for(self, annotation: Any) -> OutputType | None:
+        if annotation is None:
+            return None
+        output, known = OutputType(lambda: for_pydantic(annotation, {}), in_chat=True), self.shared.outputs
+        with suppress(TypeError):  # not every annotation can be hashed
+            if annotation in known or len(known) < MAX_OUTPUT_TYPES:
+                return known.setdefault(annotation, output)
+        return output
 
     def called(self, arguments: dict[str, Any]) -> Self:
         arguments = dict(arguments)
@@ -44,7 +75,7 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             message = history.pop()
         else:
             message = {"role": "user", "content": user_content(arguments) if arguments else "Go on."}
-        return replace(self, arguments=arguments, history=history, message=message)
+        return self.with_call(arguments=arguments, history=history, message=message)
 
     def answer(self, outcome: Outcome, _: object = None) -> Any:
         """The final text or, under an output type, the value, if the turn has one."""
@@ -52,24 +83,11 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             return outcome.text
         return outcome.value if outcome.has_value else None
 
-    def response(self, outcome: Outcome, _: object = None) -> Any:
-        """What the return mode puts in the last `ResponseYield`."""
-        return modes.raw_message(outcome) if self.mode == "raw" else self.answer(outcome)
-
     def plugins(self) -> list[Plugin]:
-        plugins = memory_plugins(self, _fork)
-        return [*plugins, TypedAnswer(self.name, self.output, self.output_mode)] if self.output else plugins
-
-    def in_mode(self) -> AsyncGenerator[Any, None]:
-        """The turn as a call gives it."""
-        if not self.gives_pieces:
-            return self.shaped(self.outputs(self.response))
-        return self.shaped(modes.native(replace(self, text_is_final=True).outputs()))
-
-    def shaped(self, outputs: Outputs) -> AsyncGenerator[Any, None]:
-        if self.enable_event is not False:
-            return outputs
-        return modes.pairs(outputs, as_text=self.mode == "text" and not self.output)
+        plugins = memory_plugins(self, self.options["auto_compact"], _fork)
+        if self.output:
+            plugins.append(TypedAnswer(self.name, self.output, self.options["output_mode"]))
+        return plugins
 
 
 def _fork(
@@ -78,9 +96,9 @@ def _fork(
     spec = parent.spec
     assert isinstance(spec, ChatSpec)
     first, *others = spec.parameters or ("message",)
-    if unknown := given.keys() - {*others, *spec.arguments}.difference([first]):
+    if unknown := given.keys() - {*others, *spec.call.arguments}.difference([first]):
         raise TypeError(f"a fork of {spec.name} takes no {', '.join(sorted(unknown))}")
-    forked = spec.called(spec.arguments | {first: message, **given})
-    forked = replace(forked, abort_signal=None, earlier=None, observers=(), screened_by=(), answers={})
-    forked = replace(forked, text_is_final=False, mailbox=None, is_tool=False)
-    return replace(forked, history=adopt(history), lease=scratch).outputs()
+    forked = spec.called(spec.call.arguments | {first: message, **given})
+    forked = replace(forked, observers=()).with_options(abort_signal=None, answers={})
+    forked = forked.with_call(earlier=None, screened_by=(), text_is_final=False, mailbox=None, is_tool=False)
+    return forked.with_call(history=adopt(history), lease=scratch).outputs()

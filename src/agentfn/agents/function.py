@@ -1,33 +1,23 @@
-"""`@llm_function`: a function whose value comes from a model."""
+"""What `@llm_function` gives: a function whose value comes from a model."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
+from collections.abc import AsyncIterable, Callable, Iterable
 from contextlib import suppress
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from agentfn.agents import modes
-from agentfn.agents.agent import Agent, bare_spec, with_toolkit
-from agentfn.agents.answers.typed_answer import OutputMode, OutputType
-from agentfn.agents.fields import is_field
+from agentfn.agents.agent import Agent
+from agentfn.agents.answers.typed_answer import OutputType
 from agentfn.agents.function_spec import FunctionSpec, described
 from agentfn.agents.options import FunctionOptions
-from agentfn.agents.prompt import field_names
 from agentfn.blocking import iterate_blocking, run_blocking
-from agentfn.errors import ConfigError
-from agentfn.events.outputs import Outputs
-from agentfn.loop.hooks import Hooks, having
-from agentfn.loop.limits import Limits
-from agentfn.loop.spec import Approver
-from agentfn.models.base import LLM_Interface
+from agentfn.events.outputs import Outputs, final
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
-R = TypeVar("R")
 Out = TypeVar("Out")
 Mapped = TypeVar("Mapped")
 
@@ -36,7 +26,6 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
     """What `@llm_function` gives."""
 
     _spec: FunctionSpec
-    _options = frozenset({*FunctionOptions.__annotations__, "enable_event"})
 
     def __init__(self, func: Callable[..., Any], spec: FunctionSpec) -> None:
         super().__init__(func, spec)
@@ -50,7 +39,7 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
 
     def _pass_for_what_it_is(self) -> None:
         """With these attributes, `inspect.iscoroutinefunction` and the frameworks that use it say yes."""
-        if self._is_async and not self._spec.enable_event:
+        if self._is_async and not self._spec.options["enable_event"]:
             self.__code__, self.__defaults__, self.__kwdefaults__ = _value.__code__, None, None
             self.__annotations__ = getattr(self._func, "__annotations__", {})
         else:
@@ -73,7 +62,7 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
     ) -> "FunctionAgent[P, Any, Mapped]": ...
     def using(self, **options: Any) -> Any:
         """A copy with these options changed. It is cheap enough to make one for each request."""
-        twin = self._using(options, _with_options)
+        twin = self._using(options)
         twin._pass_for_what_it_is()
         return twin
 
@@ -100,7 +89,7 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         outputs = self.stream(*args, **kwargs)
-        if self._spec.enable_event:
+        if self._spec.options["enable_event"]:
             return outputs
         return _value(outputs) if self._is_async else run_blocking(_value(outputs))
 
@@ -116,97 +105,4 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
 
 
 async def _value(outputs: Outputs) -> Any:
-    return (await modes.final(outputs)).response
-
-
-def _with_options(spec: FunctionSpec, options: dict[str, Any]) -> FunctionSpec:
-    spec = with_toolkit(spec, options)
-    if spec.users_key is not None:
-        raise TypeError("an llm_function has no memory, so it takes no self_reference_key")
-    if callable(spec.instructions) and "{function_description}" in (spec.user_prompt_template or ""):
-        raise ConfigError("user_prompt_template has {function_description}, so the instructions must be text")
-    if having("on_message", spec.hooks) and "parameters" in field_names(spec.system_prompt_template or ""):
-        raise ConfigError("system_prompt_template has {parameters}, which no on_message hook would see")
-    return spec
-
-
-class _Decorator(Protocol):
-    @overload
-    def __call__(  # type: ignore[overload-overlap]
-        self, func: Callable[P, Coroutine[Any, Any, R]], /
-    ) -> FunctionAgent[P, Coroutine[Any, Any, R], AsyncGenerator[R, None]]: ...
-    @overload
-    def __call__(self, func: Callable[P, R], /) -> FunctionAgent[P, R, Generator[R, None, None]]: ...
-
-
-@overload
-def llm_function(
-    llm_interface: LLM_Interface | str,
-    toolkit: Iterable[Any] | None = None,
-    max_tool_calls: int | None = 200,
-    *,
-    enable_event: Literal[True],
-    **llm_kwargs: Any,
-) -> Callable[[Callable[P, Any]], FunctionAgent[P, Outputs, Any]]: ...
-@overload
-def llm_function(
-    llm_interface: LLM_Interface | str,
-    toolkit: Iterable[Any] | None = None,
-    max_tool_calls: int | None = 200,
-    enable_event: bool = False,
-    system_prompt_template: str | None = None,
-    user_prompt_template: str | None = None,
-    *,
-    stream: bool = False,
-    output_mode: OutputMode = "auto",
-    output_retries: int = 2,
-    limits: Limits | None = None,
-    approve: Approver | None = None,
-    hooks: Iterable[Hooks] | None = ...,
-    **llm_kwargs: Any,
-) -> _Decorator: ...
-def llm_function(
-    llm_interface: LLM_Interface | str,
-    toolkit: Iterable[Any] | None = None,
-    max_tool_calls: int | None = 200,
-    enable_event: bool = False,
-    system_prompt_template: str | None = None,
-    user_prompt_template: str | None = None,
-    *,
-    stream: bool = False,
-    output_mode: OutputMode = "auto",
-    output_retries: int = 2,
-    limits: Limits | None = None,
-    approve: Approver | None = None,
-    hooks: Any = UNSET,
-    **llm_kwargs: Any,
-) -> Any:
-    """Have a model compute a function. The docstring is the task, the return annotation the result's type.
-
-    Args:
-        enable_event: A call yields its events and then the value, as `stream()` does.
-        output_mode: "schema" has the provider enforce the type's JSON schema, "prompt" only shows it
-            to the model, and "auto" enforces it wherever the provider will.
-        output_retries: How often an invalid reply goes back to the model with the errors.
-
-    The other arguments are those of `llm_chat`.
-    """
-    options: dict[str, Any] = {}
-    if hooks is not UNSET:
-        (llm_kwargs if is_field(hooks) else options)["hooks"] = hooks
-    options |= {
-        "model": llm_interface,
-        "toolkit": toolkit,
-        "max_tool_calls": max_tool_calls,
-        "stream": stream,
-        "system_prompt_template": system_prompt_template,
-        "user_prompt_template": user_prompt_template,
-        "output_mode": output_mode,
-        "output_retries": output_retries,
-        "limits": limits,
-        "approve": approve,
-        "enable_event": enable_event,
-        "fields": llm_kwargs,
-    }
-    spec = _with_options(bare_spec(FunctionSpec), options)
-    return lambda func: FunctionAgent(func, spec)
+    return (await final(outputs)).response

@@ -3,15 +3,18 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import TypedAnswer
-from agentfn.agents.prompt import argument_lines, fill, with_files
-from agentfn.agents.spec import AgentSpec
-from agentfn.errors import aborted
+from agentfn.agents.options import FUNCTION_OPTIONS, AllFunctionOptions
+from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
+from agentfn.agents.spec import AgentCall, AgentSpec
+from agentfn.errors import ConfigError, aborted
 from agentfn.events.outcome import Outcome
+from agentfn.loop.hooks import having
+from agentfn.loop.options import Declared
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Prompt
 from agentfn.messages.content import Part
@@ -32,40 +35,63 @@ Result: {return_type_description}"""
 USER_TEMPLATE = "{parameters}"
 
 
-class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
-    system_prompt_template: str | None = None
-    user_prompt_template: str | None = None
-    parameters_description: str = ""
+class FunctionCall(AgentCall, frozen=True, kw_only=True, eq=False):
     lines: str = ""
     """The arguments as text."""
     files: list[Part] = []
 
+
+class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+    OPTIONS: ClassVar[Declared] = FUNCTION_OPTIONS
+    POSITIONAL: ClassVar[tuple[str, ...]] = (
+        *("toolkit", "max_tool_calls", "enable_event"),
+        *("system_prompt_template", "user_prompt_template"),
+    )
+
+    options: AllFunctionOptions
+    call: FunctionCall = FunctionCall()
+    parameters_description: str = ""
+
+    def _changed(self, changes: dict[str, Any]) -> Self:
+        spec = super()._changed(changes)
+        options = spec.options
+        system, user = options["system_prompt_template"] or "", options["user_prompt_template"] or ""
+        if spec.memory_key is not None:
+            raise TypeError("an llm_function has no memory, so it takes no self_reference_key")
+        if callable(options["instructions"]) and "{function_description}" in user:
+            raise ConfigError(
+                "user_prompt_template has {function_description}, so the instructions must be text"
+            )
+        if having("on_message", spec.hooks) and "parameters" in field_names(system):
+            raise ConfigError("system_prompt_template has {parameters}, which no on_message hook would see")
+        return spec
+
     def called(self, arguments: dict[str, Any]) -> Self:
-        if self.users_key is not None:
-            raise TypeError("an llm_function has no memory, so it takes no _self_reference_key")
         lines, files = argument_lines(arguments)
-        return replace(self, lines=lines or "(no arguments)", files=files)
+        return self.with_call(lines=lines or "(no arguments)", files=files)
 
     def begun(self) -> Self:
         values = self.values()
         fields = self._fields(self.template if values is None else fill(self.template, values, self.name))
         # Even if the instructions come later, so that the call itself raises for a missing value.
         system = self._system_prompt(fields)
-        text = fill(self.user_prompt_template or USER_TEMPLATE, fields, "user_prompt_template")
-        start = TurnStarted({"role": "user", "content": with_files(text, self.files)})
-        return replace(self, start=start, filled=None if callable(self.instructions) else system)
+        text = fill(self.options["user_prompt_template"] or USER_TEMPLATE, fields, "user_prompt_template")
+        start = TurnStarted({"role": "user", "content": with_files(text, self.call.files)})
+        return self.with_call(start=start, filled=None if callable(self.options["instructions"]) else system)
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
         text = await super().instruction_text(context)
-        return self._system_prompt(self._fields(text)) if self.filled is None else text
+        return self._system_prompt(self._fields(text)) if self.call.filled is None else text
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         return replace(await super().prompt(toolkit, context, has_memory), wraps_instructions=True)
 
     def _system_prompt(self, fields: dict[str, Any]) -> str:
-        template = self.system_prompt_template
+        template = self.options["system_prompt_template"]
         text = fill(template or SYSTEM_TEMPLATE, fields, "system_prompt_template")
-        is_told = not template or "{return_type_description}" in template + (self.user_prompt_template or "")
+        is_told = not template or "{return_type_description}" in template + (
+            self.options["user_prompt_template"] or ""
+        )
         return (
             text
             if is_told or not self._schema
@@ -75,7 +101,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     @property
     def _schema(self) -> str | None:
         assert self.output is not None
-        returns, _ = self.output.read(self.name, self.output_mode)
+        returns, _ = self.output.read(self.name, self.options["output_mode"])
         return returns.schema_text if returns else None
 
     def _fields(self, description: str) -> dict[str, Any]:
@@ -87,7 +113,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             "parameters_description": self.parameters_description,
             "return_type_description": returns,
             "function_description": description,
-            "parameters": self.lines,
+            "parameters": self.call.lines,
         }
 
     def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
@@ -99,7 +125,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
 
     def plugins(self) -> list[Plugin]:
         assert self.output is not None
-        return [TypedAnswer(self.name, self.output, self.output_mode)]
+        return [TypedAnswer(self.name, self.output, self.options["output_mode"])]
 
 
 def described(parameters: dict[str, inspect.Parameter]) -> str:

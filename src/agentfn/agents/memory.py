@@ -29,10 +29,19 @@ def store_or_default(reference: "SelfReference | None") -> "SelfReference":
     return reference or default_reference()
 
 
-def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
+def give_store_to_tools(spec: AgentSpec) -> None:
+    """So that the host's own cells, outside any turn, reach the memory of the agent that has the REPL."""
+    if spec.store or spec.memory_key:
+        for owner in owners_in(spec.toolkit):
+            owner.adopt_store(store_or_default(spec.store))
+
+
+def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:
     key = spec.memory_key
-    resumption: list[Plugin] = [_Resumption(key is None)] if spec.start is None or spec.earlier else []
-    if key is None and not spec.auto_compact:
+    resumption: list[Plugin] = (
+        [_Resumption(key is None)] if spec.call.start is None or spec.call.earlier else []
+    )
+    if key is None and not auto_compact:
         return resumption
     from agentfn.memory.compaction import Compactor
     from agentfn.memory.summaries.recaps import Recaps
@@ -43,13 +52,13 @@ def memory_plugins(spec: AgentSpec, respawn: "Respawn") -> list[Plugin]:
     from agentfn.memory.lease import DerivedLease, Lease
     from agentfn.memory.session import SelfRefSession
 
-    reference, lease = store_or_default(spec.self_reference), spec.lease
-    if lease is None and spec.parents_memory and spec.users_key is None and spec.own_key is None:
-        parents_store, parents_key = spec.parents_memory
+    reference, lease = store_or_default(spec.store), spec.call.lease
+    if lease is None and spec.call.parents_memory and spec.options["self_reference_key"] is None:
+        parents_store, parents_key = spec.call.parents_memory
         lease = DerivedLease(reference, key, store_or_default(parents_store), parents_key)
     recaps = Recaps(RECAPS_OF_A_KEY)
-    compactor = Compactor(spec.auto_compact is not False, recaps)
-    lease, history_given = lease or Lease(reference, key), spec.history is not None
+    compactor = Compactor(auto_compact is not False, recaps)
+    lease, history_given = lease or Lease(reference, key), spec.call.history is not None
     session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
     return [session, compactor, *resumption]
 

@@ -1,13 +1,13 @@
-"""The part of a spec that the loop does not read: the template, memory and the form of the answer."""
+"""The part of a spec that the loop does not read: how options are given, the template, and memory."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentfn.agents.answers.typed_answer import OutputMode, OutputType
-from agentfn.agents.modes import observed
+from agentfn.agents.answers.typed_answer import OutputType
+from agentfn.agents.options import CallKeywords, Options
 from agentfn.agents.prompt import (
     field_names,
     fill,
@@ -16,13 +16,16 @@ from agentfn.agents.prompt import (
     template_values,
     warn_of_unfilled,
 )
+from agentfn.agents.simplellmfunc import in_own_terms
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import Outputs
+from agentfn.events.outputs import Outputs, observed
+from agentfn.loop.options import Declared
 from agentfn.loop.plugin import Plugin
-from agentfn.loop.spec import Prompt, Spec
+from agentfn.loop.spec import Call, Prompt, Spec
 from agentfn.loop.stream import stream_turn
 from agentfn.messages.history import Message, MessageList
 from agentfn.messages.steps import TurnStarted
+from agentfn.models.base import Switches
 from agentfn.tools.context import Context
 from agentfn.tools.toolkit import Toolkit
 from agentfn.user_code import call_user_function
@@ -31,9 +34,7 @@ if TYPE_CHECKING:
     from agentfn.memory.lease import Lease, Scratch
     from agentfn.memory.reference import SelfReference
 
-Instructions = str | Callable[[Context], Any]
 Params = Mapping[str, Any]
-ReturnMode = Literal["text", "raw", "native"]
 
 
 class Shared(Struct):
@@ -45,66 +46,122 @@ class Shared(Struct):
     """Without memory, the summaries of all its conversations."""
 
 
-class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
-    docstring: str = ""
-    instructions: Instructions | None = None
+class AgentCall(Call, frozen=True, kw_only=True, eq=False):
+    arguments: dict[str, Any] = {}
+    message: Message | None = None
+    """The user's message, made of the arguments before any template is applied."""
     template_params: Params | None = None
-    """From `using`."""
-    call_params: Params | None = None
-    loose_params: Params = {}
-    """From another agent. They fill the fields that they match, and the others stay."""
-    shared_params: Params = {}
-    """What its nested agents get: those from `using`, here or on an ancestor."""
+    """The call's own template values, which are laid over those of the option."""
+    inherited_params: Params = {}
+    """Template values from another agent. They fill the fields that they match, and the others stay."""
+    params_for_children: Params | None = None
+    """The template values that nested agents get, if there are more than those of the option."""
     filled: str | None = None
     """The instructions as they were at the call, since a value's text may change before the turn begins."""
     was_handed_over: bool = False
-
-    self_reference: "SelfReference | None" = None
-    own_key: str | None = None
-    """From the decorator."""
-    users_key: str | None = None
-    """From the call or from `using`, so presumably one of many."""
     parents_memory: "tuple[SelfReference | None, str] | None" = None
-    """The store and the key of the nearest ancestor that has a `users_key`."""
-    auto_compact: bool | None = None
+    """The store and the key of the nearest ancestor that has a per-user key."""
     lease: "Lease | Scratch | None" = None
-    """In place of the usual one on the key, for a fork or a worker."""
+    """For a fork or a stored run, which does not take the usual lease on its key."""
 
+
+class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
+    OPTIONS: ClassVar[Declared]
+    POSITIONAL: ClassVar[tuple[str, ...]]
+    """The options that its decorator takes by position, after the model."""
+
+    options: Options
+    call: AgentCall = AgentCall()
+    docstring: str = ""
     output: OutputType | None = None
-    output_mode: OutputMode = "auto"
-    return_mode: ReturnMode | None = None
-    enable_event: bool | None = None
     observers: tuple[Callable[[Any], Any], ...] = ()
-
-    arguments: dict[str, Any] = {}
-    message: Message | None = None
-    """Made of the arguments, before any template is applied."""
+    key_is_users: bool = False
+    """The memory key is a per-user one, from `using` or a call. Nested agents derive theirs from it."""
     shared: Shared
+
+    @classmethod
+    def decorated(cls, given: Mapping[str, Any]) -> Self:
+        return replace(cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given), key_is_users=False)
+
+    def using(self, given: Mapping[str, Any]) -> Self:
+        """With these options, once they have been checked."""
+        if unknown := given.keys() - self.OPTIONS.by_name:
+            known = ", ".join(sorted(self.OPTIONS.by_name))
+            raise TypeError(f"using() has no option {', '.join(sorted(unknown))}; the options are {known}")
+        changes = {name: self.OPTIONS.checked(name, value) for name, value in in_own_terms(given).items()}
+        if "fields" in changes:
+            changes["fields"] = {**self.options["fields"], **changes["fields"]}
+        return self._changed(changes)
+
+    def for_call(self, keywords: Mapping[str, Any]) -> Self:
+        """With a call's keywords. One that is None leaves the option as it is."""
+        spec = self.with_call(stand_in=model) if (model := Switches.stand_in.value) else self
+        if not keywords:
+            return spec
+        if unknown := keywords.keys() - CallKeywords.__optional_keys__:
+            known = ", ".join(CallKeywords.__annotations__)
+            raise TypeError(
+                f"{self.name}() has no keyword {min(unknown)}; the call-time keywords are {known}"
+            )
+        given = in_own_terms({name[1:]: value for name, value in keywords.items() if value is not None})
+        changes = {name: self.OPTIONS.checked(name, value, "_") for name, value in given.items()}
+        if "template_params" in changes:
+            spec = spec.with_call(template_params=changes.pop("template_params"))
+        return spec._changed(changes)
+
+    def _changed(self, changes: dict[str, Any]) -> Self:
+        """Subclasses check here that the options go together."""
+        spec = self.with_options(**changes)
+        if "inbox" in changes:
+            spec = spec.with_call(mailbox=changes["inbox"] and changes["inbox"]._mailbox)
+        if "self_reference_key" in changes:
+            spec = replace(spec, key_is_users=changes["self_reference_key"] is not None)
+        return spec
+
+    @property
+    def description(self) -> str:
+        return self.docstring.partition("\n\n")[0]
+
+    @property
+    def store(self) -> "SelfReference | None":
+        return None
 
     @property
     def memory_key(self) -> str | None:
         """None if memory is off. A nested agent may get a derived key in place of its name."""
-        if self.users_key is not None:
-            return self.users_key
-        return self.own_key or (self.name if self.self_reference else None)
+        return self.options["self_reference_key"] or (self.name if self.store else None)
 
     @property
     def template(self) -> str:
         """Empty if the instructions are a function, whose result is never expanded."""
-        given = self.instructions
+        given = self.options["instructions"]
         return self.docstring if given is None else given if isinstance(given, str) else ""
 
     @property
     def params(self) -> dict[str, Any]:
-        return {**self.loose_params, **(self.template_params or {}), **(self.call_params or {})}
+        call = self.call
+        return {
+            **call.inherited_params,
+            **(self.options["template_params"] or {}),
+            **(call.template_params or {}),
+        }
+
+    @property
+    def params_for_children(self) -> Params:
+        return self.call.params_for_children or self.options["template_params"] or {}
+
+    @property
+    def _has_own_params(self) -> bool:
+        return self.options["template_params"] is not None or self.call.template_params is not None
 
     def values(self) -> dict[str, str] | None:
         """The text for each of the template's fields, or None if the template is sent as it is."""
-        if self.template_params is not None or self.call_params is not None:
+        if self._has_own_params:
             return template_values(self.template, self.params, f"the docstring of {self.name}")
-        if not self.loose_params or self.loose_params.keys().isdisjoint(names := field_names(self.template)):
+        inherited = self.call.inherited_params
+        if not inherited or inherited.keys().isdisjoint(names := field_names(self.template)):
             return None
-        return {name: str(self.loose_params.get(name, f"{{{name}}}")) for name in names}
+        return {name: str(inherited.get(name, f"{{{name}}}")) for name in names}
 
     def called(self, arguments: dict[str, Any]) -> Self:
         """With the message that these arguments make."""
@@ -112,38 +169,41 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def begun(self) -> Self:
         """With the first step, which needs all the template's values."""
-        if self.message is None:
+        if (message := self.call.message) is None:
             return self
         values = self.values()
-        filled = (
-            None if values is None or callable(self.instructions) else fill(self.template, values, self.name)
-        )
+        is_text = values is not None and not callable(self.options["instructions"])
+        filled = fill(self.template, values or {}, self.name) if is_text else None
         if values is not None and self.handoffs:  # a resumed turn has only the values in this step
             params = self.params
             values |= {name: str(params[name]) for name in self._later_fields() if name in params}
-        return replace(self, start=TurnStarted(self.message, values), filled=filled)
+        return self.with_call(start=TurnStarted(message, values), filled=filled)
 
     def _later_fields(self) -> set[str]:
         targets = (target for target in self.handoffs if isinstance(target, AgentSpec))
         return {name for each in targets for name in (*field_names(each.template), *each._later_fields())}
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
-        if callable(self.instructions):
-            text = await call_user_function(self.instructions, context())
+        instructions, call = self.options["instructions"], self.call
+        if callable(instructions):
+            text = await call_user_function(instructions, context())
             if not isinstance(text, str):
                 raise TypeError(f"the instructions of {self.name} must give text, not {type(text).__name__}")
             return text
-        has_no_values = self.template_params is None and self.call_params is None and not self.loose_params
-        is_docstring = self.start and self.instructions is None and "{" in self.docstring
-        if has_no_values and is_docstring and (field := first_field(self.docstring)):
+        may_have_field = call.start and instructions is None and "{" in self.docstring
+        if (
+            may_have_field
+            and not (self._has_own_params or call.inherited_params)
+            and (field := first_field(self.docstring))
+        ):
             warn_of_unfilled(field, self.name)
-        if self.filled is not None:
-            return self.filled
+        if call.filled is not None:
+            return call.filled
         return self.template if (values := self.values()) is None else fill(self.template, values, self.name)
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         prompt = system_prompt(await self.instruction_text(context), toolkit, has_memory)
-        prompt.history_overrides = not self.was_handed_over
+        prompt.history_overrides = not self.call.was_handed_over
         return prompt
 
     def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
@@ -161,24 +221,24 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def child(self, parent: Spec) -> Self:
         assert isinstance(parent, AgentSpec)
-        key = parent.users_key
-        return replace(
-            super().child(parent),
-            loose_params={**parent.shared_params, **self.loose_params},
-            shared_params={**parent.shared_params, **self.shared_params},
-            parents_memory=parent.parents_memory if key is None else (parent.self_reference, key),
+        given, key = parent.params_for_children, parent.memory_key if parent.key_is_users else None
+        spec = super().child(parent)
+        return spec.with_call(
+            inherited_params={**given, **self.call.inherited_params},
+            params_for_children={**given, **self.params_for_children},
+            parents_memory=parent.call.parents_memory if key is None else (parent.store, key),
         ).begun()
 
     def handed_to(self, target: Spec) -> Self:
         assert isinstance(target, AgentSpec)
-        return replace(
-            super().handed_to(target),
-            docstring=target.docstring,
-            instructions=target.instructions,
-            template_params=target.template_params,
-            call_params=None,
-            loose_params=self.params,
-            shared_params={**self.shared_params, **target.shared_params},
+        spec, theirs = replace(super().handed_to(target), docstring=target.docstring), target.options
+        spec = spec.with_options(
+            instructions=theirs["instructions"], template_params=theirs["template_params"]
+        )
+        return spec.with_call(
+            template_params=None,
+            inherited_params=self.params,
+            params_for_children={**self.params_for_children, **target.params_for_children},
             filled=None,
             was_handed_over=True,
         )
@@ -186,4 +246,4 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def resumed(self, start: TurnStarted) -> Self:
         if start.template_params is None:
             return self
-        return replace(self, call_params={**start.template_params, **(self.call_params or {})})
+        return self.with_call(template_params={**start.template_params, **(self.call.template_params or {})})

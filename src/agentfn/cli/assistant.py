@@ -8,7 +8,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentfn.agents.chat import ChatAgent, llm_chat, spec_of
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.decorators import llm_chat
 from agentfn.cli.builtin_tools import calculator, clock
 from agentfn.cli.failures import tell
 from agentfn.errors import ConfigError

@@ -1,7 +1,9 @@
 """What a turn yields, and filters over a stream of it."""
 
 import copy
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+import inspect
+import logging
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,6 +21,8 @@ from agentfn.pending import PendingCall
 
 T = TypeVar("T")
 R = TypeVar("R", default=Any)
+
+log = logging.getLogger("agentfn")
 
 
 class _Ending:
@@ -136,6 +140,27 @@ def is_event_yield(output: object) -> TypeGuard[EventYield]:
 def closing_stream(stream: AsyncIterable[T]) -> AbstractAsyncContextManager[AsyncIterable[T]]:
     """`aclosing`, for streams that may have nothing to close."""
     return aclosing(stream) if hasattr(stream, "aclose") else nullcontext(stream)  # type: ignore[type-var]
+
+
+async def observed(outputs: AsyncIterable[Any], observer: Callable[[Any], Any]) -> AsyncGenerator[Any, None]:
+    async with closing_stream(outputs):
+        async for output in outputs:
+            if isinstance(output, EventYield):
+                try:
+                    if inspect.isawaitable(pending := observer(output.event)):
+                        await pending
+                except Exception:
+                    log.exception("an event observer failed on %s", output.event.event_type)
+            yield output
+
+
+async def final(outputs: Outputs) -> ResponseYield:
+    """Read a turn to its end, and give the response that closes it."""
+    async with aclosing(outputs):
+        async for output in outputs:
+            last = output
+    assert isinstance(last, ResponseYield)
+    return last
 
 
 async def responses_only(stream: AsyncIterable[Any]) -> AsyncGenerator[tuple[Any, MessageList], None]:

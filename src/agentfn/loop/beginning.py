@@ -20,21 +20,25 @@ from agentfn.pending import LATER
 async def begin(turn: Turn) -> None:
     """It sends `ReactStartEvent` however it ends."""
     spec, transcript = turn.spec, turn.transcript
-    hooks = spec.hooks and [each for each in having("on_message", spec.hooks) if each not in spec.screened_by]
+    hooks = spec.hooks and [
+        each for each in having("on_message", spec.hooks) if each not in spec.call.screened_by
+    ]
     # A turn that ends before its hooks have passed the message must neither keep nor show it.
-    unrecorded = shown = None if hooks else spec.start
+    unrecorded = shown = None if hooks else spec.call.start
     try:
         for plugin in turn.plugins:
             await plugin.enter(turn)
-        if turn.memory_key is None and (spec.answers or (spec.approve is LATER and turn.outer is None)):
+        if turn.memory_key is None and (
+            spec.answers or (spec.options["approve"] is LATER and turn.outer is None)
+        ):
             raise needs_memory(spec.name)
-        if hooks and spec.start:
-            message = await screened(hooks, hook_context(turn), spec.start.message)
-            unrecorded = shown = turn.start = replace(spec.start, message=message)
+        if hooks and spec.call.start:
+            message = await screened(hooks, hook_context(turn), spec.call.start.message)
+            unrecorded = shown = turn.start = replace(spec.call.start, message=message)
         for plugin in turn.plugins:
             await plugin.open(turn)
         unrecorded = None
-        if spec.is_tool and turn.outer is not None:
+        if spec.call.is_tool and turn.outer is not None:
             await join_parent(turn)
         if turn.start is not None:
             await turn.record(turn.start)
@@ -64,7 +68,7 @@ async def equip(turn: Turn) -> None:
     spec, context = turn.spec, partial(hook_context, turn)
     toolkit = await spec.toolkit.offered(context)
     turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit
-    if spec.client_tools:
+    if spec.call.client_tools:
         taken = {*spec.toolkit.by_name, *turn.toolkit.by_name}  # the first has those that `when` withholds
-        turn.toolkit = turn.toolkit.plus(tool for tool in spec.client_tools if tool.name not in taken)
+        turn.toolkit = turn.toolkit.plus(tool for tool in spec.call.client_tools if tool.name not in taken)
     turn.prompt = await spec.prompt(turn.toolkit, context, turn.memory_key is not None)

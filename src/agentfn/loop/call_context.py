@@ -36,7 +36,7 @@ class TurnCallContext(CallContext):
     ) -> None:
         spec = self._parent = turn.spec
         self.turn: TurnHandle = turn
-        self.deps = None if spec.deps is UNSET else spec.deps
+        self.deps = None if spec.options["deps"] is UNSET else spec.options["deps"]
         self.agent_name, self.memory_key = spec.name, turn.memory_key
         self.tool_name, self.tool_call_id = tool_name, tool_call_id
         self.open = True
@@ -155,5 +155,5 @@ class TurnCallContext(CallContext):
 def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:
     """For hooks, predicates and prompts. An agent that a hook forwards does not run that hook again."""
     call_context = TurnCallContext(turn, tool_name, tool_call_id)
-    call_context._parent = replace(turn.spec, hooks=(), outer_hooks=())
+    call_context._parent = turn.spec.with_options(hooks=()).with_call(outer_hooks=())
     return context_at(call_context)

@@ -9,6 +9,7 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, adopt, copy_messages, repair
 from agentfn.messages.jsontext import copy_data
 from agentfn.models.base import LLM_Interface
+from agentfn.models.fields import check_not_ours
 from agentfn.tools.context import Context
 from agentfn.user_code import call_user_function
 
@@ -92,6 +93,7 @@ async def change_request(hooks: Sequence[Hooks], ctx: Context, request: ModelReq
         given = await call_user_function(each.before_model, ctx, request)
         if not (given is None or given is request):
             raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
+    check_not_ours(request.fields)
     # A hook that trims the messages may part a call from its result, or add a system message anywhere.
     messages = adopt(request.messages)
     prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]

@@ -41,7 +41,7 @@ def still_waits(turn: Turn, call_id: str) -> bool:
 
 
 def pause_step(turn: Turn) -> Paused:
-    budget, before, earlier = turn.budget, turn.transcript.spent, turn.spec.earlier
+    budget, before, earlier = turn.budget, turn.transcript.spent, turn.spec.call.earlier
     seconds = time.perf_counter() - turn.began - (earlier.seconds if earlier else 0)
     seconds += before.seconds if before else 0
     return Paused(
@@ -51,12 +51,12 @@ def pause_step(turn: Turn) -> Paused:
 
 def go_on_from_pause(turn: Turn) -> None:
     """Give a resumed turn its answers and what it has spent, if it has paused."""
-    if not turn.spec.is_tool:
+    if not turn.spec.call.is_tool:
         turn.answers = {**turn.spec.answers, **turn.transcript.verdicts}
     spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
     turn.had_paused = turn.transcript.ended == "paused" and not (spent and spent.had_forks)
     if spent is not None:
-        if turn.spec.earlier is None:  # a stored run's events have said it already
+        if turn.spec.call.earlier is None:  # a stored run's events have said it already
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
         turn.start_timer(spent.seconds)
 
@@ -87,7 +87,7 @@ async def join_parent(turn: Turn) -> None:
     own, keeper = turn.transcript, KeptWithParent(turn, outer.record, call_id)
     kept = None if turn.start else outer.transcript.nested.get(call_id)
     # A hook may run one call twice at once, but there is only one place for its steps and its answers.
-    if next(t for t in outer.inner if t.spec.is_tool and t.origin.tool_call_id == call_id) is not turn:
+    if next(t for t in outer.inner if t.spec.call.is_tool and t.origin.tool_call_id == call_id) is not turn:
         turn.can_pause = False
         if turn.start is None:
             raise ToolError(f"{turn.spec.name} is going on from a pause, and cannot do so twice at once.")

@@ -123,7 +123,7 @@ async def _review(turn: Turn) -> None:
 async def _end(turn: Turn, how: str | None) -> None:
     outcome, transcript = turn.outcome, turn.transcript
     delivered = turn.text.read(turn.text.length) if turn.text is not None and how == "aborted" else ""
-    had_message = bool(transcript.turn) or turn.spec.start is None
+    had_message = bool(transcript.turn) or turn.spec.call.start is None
     answer = None
     try:
         try:

@@ -1,16 +1,15 @@
-"""`Spec`: everything that one call of an agent is to do."""
+"""`Spec`: everything that one turn is to do. That is an agent's options, and one call of it."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
-from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import Hooks, joined
-from agentfn.loop.limits import Limits
 from agentfn.loop.mailbox import Mailbox
+from agentfn.loop.options import TurnOptions
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import TurnStarted
 from agentfn.messages.wire import Cost, LLMUsage
@@ -18,8 +17,6 @@ from agentfn.models.base import Model
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import Toolkit
-
-Approver = Callable[[Any], Any]
 
 
 class Prompt(Struct):
@@ -31,7 +28,7 @@ class Prompt(Struct):
     notice: str = ""
     answer_format: str = ""
     principles: str = ""
-    """Sent only beside other words of ours, which might lead a model to write a call out as text."""
+    """Reminder to call tools natively. Added only when we add other text to the prompt."""
     wraps_instructions: bool = False
     """Whether `instructions` has words of ours around the user's."""
     history_overrides: bool = True
@@ -66,81 +63,103 @@ class Earlier(Struct, frozen=True):
     cost: Cost = None
 
 
-class Spec(Struct, frozen=True, kw_only=True, eq=False):
-    """It is never changed: `using`, a call, a child and a hand-off each make a new one from another."""
+class Call(Struct, frozen=True, kw_only=True, eq=False):
+    """What belongs to one call of an agent, and not to the agent."""
 
-    # The agent.
-    name: str = ""
-    description: str = ""
-    """For the model of an agent that may hand a turn to this one."""
-    model: Model
-    toolkit: Toolkit
-    handoffs: "tuple[Spec, ...]" = ()
-    fields: dict[str, Any] = {}
-    stream: bool = False
-    max_tool_calls: int | None = 200
-    output_retries: int = 2
-    too_long_to_file: bool = False
-
-    # What a child has from its parent.
-    deps: Any = UNSET
-    approve: Approver | None = None
-    pauses_for_approval: bool = False
-    """Where there is no approver. Unlike `approve=LATER`, it gives way to that of a hand-off's target."""
-    limits: Limits | None = None
-    abort_signal: AbortSignal | None = None
-    hooks: tuple[Hooks, ...] = ()
-    outer_hooks: tuple[Hooks, ...] = ()
-    """Its ancestors', whose `before_model` and `around_tool` stand around its own."""
-
-    # The call.
     start: TurnStarted | None = None
     """The first step. None resumes the last turn."""
     history: MessageList | None = None
-    answers: dict[str, Any] = {}
-    """To the calls that a paused turn waits for, by id."""
     mailbox: Mailbox | None = None
+    """Where its steering messages wait."""
     client_tools: tuple[Tool, ...] = ()
-    """A web client's own. They follow a hand-off, give way to the agent's, and reach no child."""
+    """A web client's own tools. They follow a hand-off, give way to the agent's, and reach no child."""
     is_tool: bool = False
-    """It is in its parent's toolkit, so a resumed parent runs it again. No other child can pause."""
+    """The agent is in its parent's toolkit, so a resumed parent runs it again. No other child can pause."""
+    outer_hooks: tuple[Hooks, ...] = ()
+    """The hooks of the turns around it, whose `before_model` and `around_tool` run around its own."""
     screened_by: tuple[Hooks, ...] = ()
-    """Those whose `on_message` has already seen `start`, in another process."""
+    """The hooks whose `on_message` has already seen `start`, in another process."""
+    pauses_for_approval: bool = False
+    """Pause if there is no approver. Unlike `approve=LATER`, this lets a hand-off's target bring one."""
     text_is_final: bool = False
     """Streamed text goes out as the response, so a reply that breaks off cannot be retried."""
     stand_in: Model | None = None
-    """A test's model. It is `model`, and stays so whichever a hook or a hand-off would choose."""
+    """A test's model, which is asked whichever model a hook or a hand-off would choose."""
     earlier: Earlier | None = None
+
+
+class Spec(Struct, frozen=True, kw_only=True, eq=False):
+    """It is never changed: `using`, a call, a child and a hand-off each make a new one from another."""
+
+    options: TurnOptions
+    """Every option, checked. The properties below give those whose type the check has narrowed."""
+    call: Call
+
+    @property
+    def name(self) -> str:
+        return self.options["name"]
+
+    @property
+    def model(self) -> Model:
+        return self.call.stand_in or cast("Model", self.options["model"])
+
+    @property
+    def toolkit(self) -> Toolkit:
+        return cast("Toolkit", self.options["toolkit"])
+
+    @property
+    def hooks(self) -> tuple[Hooks, ...]:
+        return cast("tuple[Hooks, ...]", self.options["hooks"])
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        return cast("dict[str, Any]", self.options["answers"])
 
     @property
     def all_hooks(self) -> tuple[Hooks, ...]:
-        return joined(self.outer_hooks, self.hooks) if self.outer_hooks else self.hooks
+        return joined(outer, self.hooks) if (outer := self.call.outer_hooks) else self.hooks
+
+    @property
+    def handoffs(self) -> "tuple[Spec, ...]":
+        return ()
+
+    @property
+    def description(self) -> str:
+        """For the model of an agent that may hand a turn to this one."""
+        raise NotImplementedError
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         raise NotImplementedError
 
+    def with_options(self, **checked: Any) -> Self:
+        return replace(self, options={**self.options, **checked})
+
+    def with_call(self, **changes: Any) -> Self:
+        return replace(self, call=replace(self.call, **changes))
+
     def child(self, parent: "Spec") -> Self:
         """The one rule for nested agents and forks. `Turn` links the budget and the abort, which are live."""
-        return replace(
-            self,
-            deps=parent.deps if self.deps is UNSET else self.deps,
-            approve=self.approve or parent.approve,
-            pauses_for_approval=parent.pauses_for_approval,
-            outer_hooks=parent.all_hooks,
-            client_tools=(),
+        own, inherited = self.options, parent.options
+        return self.with_options(
+            deps=inherited["deps"] if own["deps"] is UNSET else own["deps"],
+            approve=own["approve"] or inherited["approve"],
+        ).with_call(
+            pauses_for_approval=parent.call.pauses_for_approval, outer_hooks=parent.all_hooks, client_tools=()
         )
 
     def handed_to(self, target: "Spec") -> Self:
         """The rest of this turn, under one of `handoffs`."""
-        theirs = ("name", "toolkit", "handoffs", "fields")
-        return replace(
-            self,
-            **{name: getattr(target, name) for name in theirs},
-            model=self.stand_in or target.model,
-            deps=self.deps if target.deps is UNSET else target.deps,
-            approve=self.approve or target.approve,
+        own, theirs = self.options, target.options
+        return self.with_options(
+            name=target.name,
+            model=target.model,
+            toolkit=target.toolkit,
+            handoffs=target.handoffs,
+            fields=theirs["fields"],
+            deps=own["deps"] if theirs["deps"] is UNSET else theirs["deps"],
+            approve=own["approve"] or theirs["approve"],
             hooks=joined(self.hooks, target.hooks),
-            too_long_to_file=self.too_long_to_file or target.too_long_to_file,
+            too_long_to_file=own["too_long_to_file"] or theirs["too_long_to_file"],
         )
 
     def resumed(self, start: TurnStarted) -> Self:

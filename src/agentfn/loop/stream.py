@@ -27,12 +27,12 @@ async def stream_turn(
     """Every event, then a response with what `respond` makes of the outcome and the history's getter."""
     if (within := nesting.get()) is not None:
         spec = spec.child(within.parent)
-        if spec.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
-            spec = replace(spec, start=None, history=None)
+        if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
+            spec = spec.with_call(start=None, history=None)
     turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]], within)
-    if spec.mailbox is not None:
-        spec.mailbox.open()
-        turn.mailbox = spec.mailbox
+    if (mailbox := spec.call.mailbox) is not None:
+        mailbox.open()
+        turn.mailbox = mailbox
     channel, signal, transcript = turn.channel, turn.signal, turn.transcript
     events = channel.events
     first_reader = turn.reader = asyncio.current_task()
@@ -43,9 +43,9 @@ async def stream_turn(
     task.add_done_callback(lambda _: channel.wake_reader())
     if within is not None:
         within.outer.inner[turn] = loop.create_future()
-    if spec.abort_signal is not None:
+    if spec.options["abort_signal"] is not None:
         signal._listen(turn.stop)
-    if spec.limits:
+    if spec.options["limits"]:
         turn.start_timer()
 
     def leave_with(reader: asyncio.Task[Any]) -> None:
@@ -77,7 +77,7 @@ async def stream_turn(
                 turn.reader = asyncio.current_task(loop)
                 await channel.more()
     finally:
-        if spec.abort_signal is not None:
+        if spec.options["abort_signal"] is not None:
             signal._forget(turn.stop)
         if first_reader is not None:
             first_reader.remove_done_callback(leave_with)
@@ -92,7 +92,7 @@ async def stream_turn(
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error
-    if spec.is_tool and turn.outcome.pending:
+    if spec.call.is_tool and turn.outcome.pending:
         raise Waiting
     history = transcript.new_snapshot()  # not the copy that the events hold
     yield result_of(respond(turn.outcome, history.get), history, turn.outcome)

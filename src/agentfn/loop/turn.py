@@ -64,8 +64,8 @@ class Turn:
         self.spec = self.called_as = spec
         """A hand-off changes `spec`."""
         self.plugins = plugins
-        self.start = spec.start
-        self.transcript = Transcript(list(spec.history or ()))
+        self.start = spec.call.start
+        self.transcript = Transcript(list(spec.call.history or ()))
         self.repaired = RepairedHistory()
         self.toolkit, self.prompt = _NO_TOOLS, Prompt()
         """Both are made from the spec as the turn begins, and again at a hand-off."""
@@ -89,7 +89,7 @@ class Turn:
         """The task in which the consumer last waited for an event."""
         self.early: list[ReActEvent] | None = []
         """Until `ReactStartEvent` is out: what hooks have sent, which must not come before it."""
-        self.signal = spec.abort_signal or _NEVER
+        self.signal = spec.options["abort_signal"] or _NEVER
         self.stopped = False
         self._limit: str | None = None
         self.timer: asyncio.TimerHandle | None = None
@@ -99,26 +99,26 @@ class Turn:
         outer = self.outer = within.outer if within else None
         self.inner: dict[Turn, asyncio.Future[None]] = {}
         """The running forks and nested turns. Each future is done when this stream has all their events."""
-        self.budget: Budget = Budget(spec.limits, outer.budget if outer else None)
+        self.budget: Budget = Budget(spec.options["limits"], outer.budget if outer else None)
         self.scope: Scope | None = outer.scope if outer else None
         self.memory_key: str | None = None
         self.cell = within.cell if within else None
-        self.can_pause: bool = outer is None or (spec.is_tool and outer.can_pause and self.cell is None)
-        self.answers: dict[str, Any] = outer.answers if outer and spec.is_tool else spec.answers
+        self.can_pause: bool = outer is None or (spec.call.is_tool and outer.can_pause and self.cell is None)
+        self.answers: dict[str, Any] = outer.answers if outer and spec.call.is_tool else spec.answers
         ids = os.urandom(32).hex()
         self.trace_id: str = outer.trace_id if outer else ids[:32]
         self.origin: EventOrigin = EventOrigin(ids[32:48], ids[48:])
         if within is not None:
             own = {"agent_call_id": ids[48:], "parent_agent_call_id": within.outer.origin.agent_call_id}
             self.origin = replace(within.outer.origin, **own | within.origin)
-        if (earlier := spec.earlier) is not None:
+        if (earlier := spec.call.earlier) is not None:
             self.trace_id, self.origin, self.iteration = earlier.trace_id, earlier.origin, earlier.iterations
             self.model_calls, self.tool_calls = earlier.model_calls, earlier.tool_calls
             self.began -= earlier.seconds
             self.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost)
 
     def start_timer(self, spent: float = 0) -> None:
-        if self.spec.limits and (seconds := self.spec.limits.seconds) is not None:
+        if (limits := self.spec.options["limits"]) and (seconds := limits.seconds) is not None:
             if self.timer is not None:
                 self.timer.cancel()
             self.timer = asyncio.get_running_loop().call_later(float(seconds) - spent, self.stop, "seconds")
@@ -144,7 +144,7 @@ class Turn:
 
     def spend_retry(self, problems: str, reply: str) -> None:
         self._rejections += 1
-        if self._rejections > self.spec.output_retries:
+        if self._rejections > self.spec.options["output_retries"]:
             shown = reply if len(reply) <= 4000 else f"{reply[:3000]} [...] {reply[-1000:]}"
             error = OutputError(f"{self.spec.name} got no valid value:\n{problems}\nThe last reply:\n{shown}")
             error.reply = reply

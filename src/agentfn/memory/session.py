@@ -139,7 +139,7 @@ class SelfRefSession(Plugin):
         if not self._held:
             return
         # A nested agent's waits are kept with its parent, so that they do not block its own key.
-        if isinstance(step, ToolWaiting | Nested | Paused) and self._turn.spec.is_tool:
+        if isinstance(step, ToolWaiting | Nested | Paused) and self._turn.spec.call.is_tool:
             return
         for each in self._replacement(step) if isinstance(step, Replaced) else [step]:
             self._stored.append(each)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import msgspec
 
-from agentfn.errors import AgentError, ConfigError, ModelError
+from agentfn.errors import AgentError, ModelError
 from agentfn.events.outputs import closing_stream
 from agentfn.messages.history import copy_messages
 from agentfn.messages.jsontext import copy_data, to_data
@@ -79,7 +79,7 @@ def as_model(model: LLM_Interface) -> Model:
     ):
         return model
     if not (hasattr(model, "chat") and hasattr(model, "model_name")):
-        raise ConfigError(
+        raise TypeError(
             "a model is a name such as 'openai/gpt-6-sol', or an LLM_Interface with a model_name, "
             f"not {type(model).__name__}"
         )

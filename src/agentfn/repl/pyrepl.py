@@ -169,7 +169,7 @@ class PyRepl(KeepsState):
             turn = call_context.turn
             if cell.origin == "new" and _has_run_cells(turn.transcript):
                 cell.origin = "replacement"  # after a restart, a failover or a fork
-            if turn.spec.too_long_to_file:
+            if turn.spec.options["too_long_to_file"]:
                 limit = MAX_OUTPUT_BYTES
         return cell_report.for_model(cell, finished, limit)
 

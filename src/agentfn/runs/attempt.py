@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.options import for_call
 from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import (
@@ -24,8 +23,8 @@ from agentfn.events.types import (
 )
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import hook_name
+from agentfn.loop.options import Approver
 from agentfn.loop.plugin import TurnHandle
-from agentfn.loop.spec import Approver
 from agentfn.pending import LATER
 from agentfn.runs.answers import is_final, read_answer
 from agentfn.runs.journal import BATCH_SECONDS, Journal, root_origin
@@ -127,7 +126,7 @@ class _Attempt:
         journal.take_over()
         earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
         try:
-            async with aclosing(replace(spec, earlier=earlier).outputs()) as outputs:
+            async with aclosing(spec.with_call(earlier=earlier).outputs()) as outputs:
                 async for output in outputs:
                     if not isinstance(output, EventYield):
                         break
@@ -178,37 +177,32 @@ class _Attempt:
         options = await options_from(self._host.setup, request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
-        agent = self._host.agent.using(**options)
-        own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
-        served = agent.using(
-            self_reference=self._runs.reference,
-            auto_compact=own.auto_compact if has_memory else bool(own.auto_compact),
-            abort_signal=self._signal,
-            too_long_to_file=request.too_long_to_file or own.too_long_to_file,
-            approve=self._approver(request, options.get("approve")) or own.approve,
-        )
+        own, has_memory = spec_of(self._host.agent).using(options), not request.key.startswith(OWN_KEY)
         progress, verdicts = self._journal.progress, self._state.verdicts
         has_begun = progress.root is not None
         answers = request.answers | {call_id: verdicts.get(call_id) for call_id in progress.pending}
-        # A run that an earlier release has stored does not say where its key came from.
-        is_users = request.key_is_users or (has_memory and request.key != own.memory_key)
-        spec = replace(
-            spec_of(served).resumed(request.start),
+        spec = replace(own, key_is_users=request.key_is_users).with_options(
+            self_reference=self._runs.reference,
+            self_reference_key=request.key,
+            auto_compact=own.options["auto_compact"] if has_memory else bool(own.options["auto_compact"]),
+            abort_signal=self._signal,
+            too_long_to_file=request.too_long_to_file or own.options["too_long_to_file"],
+            approve=self._approver(request, options.get("approve")) or own.options["approve"],
+            answers={call_id: read_answer(answer) for call_id, answer in answers.items() if is_final(answer)},
+        )
+        spec = spec.resumed(request.start).with_call(
             start=request.start,
             history=request.history,
             arguments=request.arguments,
-            shared_params={**own.shared_params, **request.shared_params},
+            params_for_children={**own.params_for_children, **request.shared_params},
             screened_by=tuple(h for h in own.hooks if has_begun or hook_name(h) in request.screened_by),
-            own_key=request.key,
-            users_key=request.key if is_users else None,
             lease=self._lease,
-            answers={call_id: read_answer(answer) for call_id, answer in answers.items() if is_final(answer)},
             pauses_for_approval=request.in_thread,
             client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
         )
         spec.values()  # raises if this process's template has a field that the client's had not
-        return for_call(spec, {})
+        return spec.for_call({})
 
     def _approver(self, request: Request, from_setup: Approver | None) -> Approver | None:
         if from_setup and not request.has_approver:

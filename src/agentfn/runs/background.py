@@ -55,7 +55,7 @@ class BackgroundAgent(RunClient[Y]):
         check_attempts(max_attempts)
         check_times(drain_seconds, keep_seconds)
         if store is None:
-            store = store_or_default(spec_of(checked_agent(agent)).self_reference)
+            store = store_or_default(spec_of(checked_agent(agent)).options["self_reference"])
         reference = store if isinstance(store, SelfReference) else SelfReference(store)
         # Half the key's lease, so that a dead process's run is adopted before another turn can take its key.
         runs = Runs(reference, store_of(reference).lease_seconds / 2)

@@ -7,17 +7,17 @@ from contextlib import aclosing
 from inspect import signature
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from agentfn.agents import modes
+from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
-from agentfn.agents.options import checked_answers, for_call
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome, Status
-from agentfn.events.outputs import EventYield, Outputs, ResponseYield
+from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.loop.options import checked_answers
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
@@ -63,7 +63,7 @@ class RunClient(Generic[Y]):
     ) -> ResponseYield:
         """Run a turn to its end or its pause, and give the answer with its history and status."""
         run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
-        return await modes.final(self._outputs(self._following(run_id, kwargs), opening, self._spec.answer))
+        return await final(self._outputs(self._following(run_id, kwargs), opening, self._spec.answer))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """`run`, blocking."""
@@ -164,23 +164,23 @@ class RunClient(Generic[Y]):
     ) -> State:
         is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
-        if spec.abort_signal and spec.abort_signal.is_aborted:
-            await abort_run(self._runs, run_id, spec.abort_signal.reason)
+        if (signal := spec.options["abort_signal"]) and signal.is_aborted:
+            await abort_run(self._runs, run_id, signal.reason)
         elif state.is_running:
             await self._driver.launch(run_id, state, is_new)
         return state
 
     def _following(self, run_id: str, keywords: dict[str, Any]) -> Following:
         own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
-        signal = for_call(self._spec, own).abort_signal
+        signal = self._spec.for_call(own).options["abort_signal"]
         return Following(self._runs, self._driver, run_id, signal, own["_approve"])
 
     def _in_mode(self, following: Following, opening: Opening, after: int) -> AsyncGenerator[Any, None]:
         spec = self._spec
-        outputs = self._outputs(following, opening, spec.response)
-        if spec.gives_pieces:
-            return spec.shaped(_never_doubled(_after(modes.native(outputs), after)))
-        return spec.shaped(_after(outputs, after))
+        outputs = self._outputs(following, opening, return_modes.last_response(spec))
+        if return_modes.gives_pieces(spec):
+            return return_modes.shaped(spec, _never_doubled(_after(return_modes.native(outputs), after)))
+        return return_modes.shaped(spec, _after(outputs, after))
 
     async def _outputs(
         self, following: Following, opening: Opening, respond: Callable[[Outcome], Any]
@@ -188,7 +188,9 @@ class RunClient(Generic[Y]):
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
             if spec.output and outcome.has_value:  # the attempt has accepted this very text
-                outcome.value = value_in(outcome.text, *spec.output.read(spec.name, spec.output_mode), None)
+                outcome.value = value_in(
+                    outcome.text, *spec.output.read(spec.name, spec.options["output_mode"]), None
+                )
             return respond(outcome)
 
         async with aclosing(following.outputs(await opening(), with_value)) as outputs:

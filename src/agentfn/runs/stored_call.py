@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.errors import ConfigError
 from agentfn.loop.hooks import having, hook_name, screened
 from agentfn.loop.mailbox import SteeringMessage
@@ -25,9 +26,6 @@ OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
 
 Setup = Callable[[Any], Any]
-_NOT_FOR_SETUP = frozenset(
-    {"return_mode", "enable_event", "output_type", "self_reference", "abort_signal", "inbox", "answers"}
-)
 
 
 class ClientTool(Struct):
@@ -75,23 +73,25 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
     key, token = spec.memory_key, os.urandom(16).hex()
     if key is not None and key.startswith(OWN_KEY):
         raise ConfigError(f"memory keys that start with {OWN_KEY!r} are reserved")
-    if spec.mailbox is not None:
+    if spec.call.mailbox is not None:
         raise TypeError("a run takes no Inbox, because it may move to another process: use send(run_id, ...)")
-    if not has_reader and (spec.abort_signal or (has_approver and spec.approve is not LATER)):
+    if not has_reader and (
+        spec.options["abort_signal"] or (has_approver and spec.options["approve"] is not LATER)
+    ):
         raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
-    assert spec.start is not None
+    assert spec.call.start is not None
     return Request(
         agent=spec.name,
         key=key or OWN_KEY + token,
-        start=replace(spec.start, run_id=token),
-        history=spec.history,
-        arguments={name: to_data(value) for name, value in spec.arguments.items()},
-        too_long_to_file=bool(spec.too_long_to_file),
-        client_approves=has_approver if has_reader else spec.approve is None,
-        key_is_users=spec.users_key is not None,
-        shared_params={str(name): str(value) for name, value in spec.shared_params.items()},
+        start=replace(spec.call.start, run_id=token),
+        history=spec.call.history,
+        arguments={name: to_data(value) for name, value in spec.call.arguments.items()},
+        too_long_to_file=spec.options["too_long_to_file"],
+        client_approves=has_approver if has_reader else spec.options["approve"] is None,
+        key_is_users=spec.key_is_users,
+        shared_params={str(name): str(value) for name, value in spec.params_for_children.items()},
         has_approver=has_approver,
-        pauses=spec.approve is LATER,
+        pauses=spec.options["approve"] is LATER,
         answers={call_id: stored_answer(answer) for call_id, answer in spec.answers.items()},
         run_data=run_data,
     )
@@ -115,15 +115,23 @@ async def options_from(setup: Setup | None, run_data: Any) -> dict[str, Any]:
     options = await call_user_function(setup, run_data) if setup else None
     if not isinstance(options, Mapping | None):
         raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
-    if fixed := _NOT_FOR_SETUP.intersection(options or ()):
-        raise ConfigError(f"setup cannot give {', '.join(sorted(fixed))}, on which a run's readers depend")
+    if fixed := [
+        name
+        for name, option in CHAT_OPTIONS.by_name.items()
+        if name in (options or ()) and not option.in_setup
+    ]:
+        raise ConfigError(
+            f"setup cannot give {', '.join(sorted(fixed))}, on which the run and its readers depend"
+        )
     return dict(options or {})
 
 
 async def screened_message(message: Message, spec: ChatSpec, key: str | None) -> SteeringMessage:
     """Run the `on_message` hooks here, because a message is stored before any attempt sees it."""
     hooks = having("on_message", spec.hooks)
-    context = Context(None if spec.deps is UNSET else spec.deps, agent_name=spec.name, memory_key=key)
+    context = Context(
+        None if spec.options["deps"] is UNSET else spec.options["deps"], agent_name=spec.name, memory_key=key
+    )
     return SteeringMessage(await screened(hooks, context, message), [*map(hook_name, hooks)])
 
 

@@ -28,6 +28,15 @@ class UnusableSchema(ConfigError):
     pass
 
 
+def checked_tool_name(name: str) -> str:
+    if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
+        raise ConfigError(
+            f"{name!r} cannot be a tool's name: providers take 1 to 64 of A-Z, a-z, 0-9, _ and -. "
+            "Set one with @tool(name=...)."
+        )
+    return name
+
+
 class ProviderTool:
     """A tool that the provider runs itself, such as its web search.
 
@@ -77,11 +86,7 @@ class Tool:
         when: Condition | None = None,
         external: bool = False,
     ) -> None:
-        if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
-            raise ConfigError(
-                f"{name!r} cannot be a tool's name: providers take 1 to 64 of A-Z, a-z, 0-9, _ and -. "
-                "Set one with @tool(name=...)."
-            )
+        self.name = checked_tool_name(name)
         if external:
             if func is not None or type(self).run is not Tool.run:
                 raise ConfigError(f"the tool {name} is external, so it takes parameters= and no function")
@@ -94,7 +99,6 @@ class Tool:
             if not callable(when):
                 raise TypeError(f"when must be a function of the Context, not {type(when).__name__}")
             self.when = when
-        self.name = name
         self.description = description
         self.func = func
         self.best_practices = (

@@ -170,6 +170,8 @@ class Toolkit:
 
 def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:
     """From a user's list, which was given for `option`."""
+    if isinstance(given, Toolkit):
+        return given
     if isinstance(given, str) or not isinstance(given, Iterable | None):
         raise TypeError(f"{option} must be a list of tools, not {type(given).__name__}")
     entries = (entry for entry in given or () if entry is not ...)  # `[...]` marks tools to come

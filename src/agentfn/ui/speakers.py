@@ -15,7 +15,7 @@ from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import events_only
 from agentfn.events.types import ReactEndEvent
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.spec import Approver
+from agentfn.loop.options import Approver
 from agentfn.messages.history import MessageList
 from agentfn.models.base import Model
 from agentfn.pending import LATER
@@ -75,11 +75,15 @@ class AgentSpeaker(Speaker):
         self._give_next_turn(self.history)
         # A wrong argument is raised here: before any download, and before the screen opens.
         spec = spec_of_call(agent, (), self._keywords | {self._message_parameter: ""})
-        if spec.approve in (None, LATER):  # the person is here now
+        if spec.options["approve"] in (None, LATER):  # the person is here now
             self._keywords["_approve"], self.person_approves = approve, True
-        self.outer_signal, self.model, self.tools = spec.abort_signal, spec.model, spec.toolkit.by_name
+        self.outer_signal, self.model, self.tools = (
+            spec.options["abort_signal"],
+            spec.model,
+            spec.toolkit.by_name,
+        )
         self._carries_history = use_history and spec.memory_key is None
-        self._memory = spec.memory_key and (store_or_default(spec.self_reference), spec.memory_key)
+        self._memory = spec.memory_key and (store_or_default(spec.options["self_reference"]), spec.memory_key)
 
     async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]:
         keywords = {self._message_parameter: message, ABORT_SIGNAL_PARAM: signal, "_inbox": inbox}

@@ -14,7 +14,7 @@ from agentfn.events.base import EventOrigin, ReActEvent
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.spec import Approver
+from agentfn.loop.options import Approver
 from agentfn.messages.content import text_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import chunk_of
@@ -95,7 +95,11 @@ def _wants_approver(wrapper: Wrapper) -> bool:
     if "_approve" in parameters_of(wrapper):
         return True
     agent = agent_in(wrapper)
-    return agent is not None and spec_of(agent).approve in (None, LATER) and takes(wrapper, "_approve")
+    return (
+        agent is not None
+        and spec_of(agent).options["approve"] in (None, LATER)
+        and takes(wrapper, "_approve")
+    )
 
 
 async def _until_aborted(

@@ -128,7 +128,7 @@ async def _prepared(
     if args.system is not None:
         agent = agent.using(instructions=lambda _: args.system)  # a function's text is no template
     if args.code and not _has_memory(agent, args) and history_parameter(agent):  # forks need memory
-        compacts = bool(spec_of(agent).auto_compact)
+        compacts = bool(spec_of(agent).options["auto_compact"])
         agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)
     return agent
 

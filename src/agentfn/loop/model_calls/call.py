@@ -92,7 +92,7 @@ async def call_model(turn: Turn) -> None:
         except AgentError as error:
             await turn.gate()
             turn.text = delay = complaint = None
-            if not (turn.spec.text_is_final and call.stream and assembler.text.length):
+            if not (turn.spec.call.text_is_final and call.stream and assembler.text.length):
                 complaint = complaint_about(error) if complaints < MAX_COMPLAINTS else None
                 delay = 0.0 if complaint else recovery.delay_after(error, request)
             following = recovery.model

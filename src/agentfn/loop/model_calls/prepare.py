@@ -30,7 +30,7 @@ class Prepared(Struct):
 
 
 def over_call_limit(turn: Turn) -> bool:
-    limit = turn.spec.max_tool_calls
+    limit = turn.spec.options["max_tool_calls"]
     return limit is not None and turn.transcript.calls_made > limit
 
 
@@ -38,7 +38,9 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     """`model` is the one to ask next. `omissions_for` gets the hooks' choice, and has the last word."""
     spec, toolkit = turn.spec, turn.toolkit
     tools, ask = toolkit.definitions or None, partial(summarise, turn)
-    draft = Draft(model, replace(turn.prompt), dict(spec.fields), tools, toolkit.provider_tools, ask)
+    draft = Draft(
+        model, replace(turn.prompt), dict(spec.options["fields"]), tools, toolkit.provider_tools, ask
+    )
     if over_call_limit(turn):
         turn.outcome.out_of_tool_calls = True
         draft.fields["tool_choice"] = "none"
@@ -67,7 +69,7 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
         plugin.fit(draft)
     traits = draft.model.request_traits
     messages = for_model(messages, draft.model.source_name, traits, omissions.notes)
-    call = ModelCall(messages, draft.tools, draft.fields, spec.stream, draft.provider_tools)
+    call = ModelCall(messages, draft.tools, draft.fields, spec.options["stream"], draft.provider_tools)
     digest, lost_reasoning = None, False
     if traits.binds_reasoning:
         call.messages, digest, lost_reasoning = with_valid_reasoning(messages, call.all_tools)

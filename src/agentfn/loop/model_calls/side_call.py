@@ -29,7 +29,7 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
     spec = turn.spec
     if hooks := having("before_model", spec.all_hooks):
         await change_request(hooks, hook_context(turn), request)
-    return spec.model if request.model is spec.model or spec.stand_in else resolve_model(request.model)
+    return spec.model if request.model is spec.model or spec.call.stand_in else resolve_model(request.model)
 
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:

@@ -54,7 +54,9 @@ class Question(Struct):
     async def _ask_approver(self) -> Any:
         turn = self.turn
         turn.emit(self._request(), self.call_context.origin)
-        if (approve := turn.spec.approve or (LATER if turn.spec.pauses_for_approval else None)) is None:
+        if (
+            approve := turn.spec.options["approve"] or (LATER if turn.spec.call.pauses_for_approval else None)
+        ) is None:
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
         turn.stamp(request := self._request(), self.call_context.origin)

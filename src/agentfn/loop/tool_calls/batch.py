@@ -8,14 +8,14 @@ from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEven
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.pausing import needs_memory
 from agentfn.loop.spec import Spec
-from agentfn.loop.tool_calls.call import Call, Queues
+from agentfn.loop.tool_calls.call import Queues, RunningCall
 from agentfn.loop.turn import Turn
 from agentfn.user_code import CLEANUP_GRACE, cancel_and_wait
 
 
 async def run_batch(turn: Turn) -> Spec | None:
     """Give the agent to which the batch has handed the turn, if there is one. Waiting calls leave it open."""
-    transcript, limit = turn.transcript, turn.spec.max_tool_calls
+    transcript, limit = turn.transcript, turn.spec.options["max_tool_calls"]
     owner = asyncio.current_task()
     assert owner is not None
     cancels_before, over = owner.cancelling(), False
@@ -38,7 +38,7 @@ async def run_batch(turn: Turn) -> Spec | None:
                 f"the limit of {limit} tool calls is reached; this one did not run. "
                 "Answer with what you have."
             )
-        calls.append(Call(turn, asked, halted, queues, refusal, counts=not is_over))
+        calls.append(RunningCall(turn, asked, halted, queues, refusal, counts=not is_over))
     turn.emit(
         built(
             ToolCallsBatchStartEvent,
@@ -51,7 +51,7 @@ async def run_batch(turn: Turn) -> Spec | None:
     loop, left = owner.get_loop(), len(calls)
     settled = loop.create_future()
 
-    async def run(call: Call) -> None:
+    async def run(call: RunningCall) -> None:
         """Wakes the batch itself, which saves a round of the event loop over `asyncio.wait`."""
         nonlocal left
         try:

@@ -34,14 +34,14 @@ from agentfn.user_code import cancel_and_wait
 
 MAX_ERROR_CHARACTERS = 20_000
 
-Queues = dict[Hashable, list[tuple[Tool, "Call", "asyncio.Task[Any]"]]]
+Queues = dict[Hashable, list[tuple[Tool, "RunningCall", "asyncio.Task[Any]"]]]
 """A batch's calls on each subject, in call order."""
 
 log = logging.getLogger("agentfn.tools")
 log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
 
 
-class Call:
+class RunningCall:
     def __init__(
         self,
         turn: Turn,
@@ -176,7 +176,7 @@ class Call:
                 raise Waiting
         return tool, arguments
 
-    def _join_queue(self, tool: Tool | None) -> "list[tuple[Call, asyncio.Task[Any]]]":
+    def _join_queue(self, tool: Tool | None) -> "list[tuple[RunningCall, asyncio.Task[Any]]]":
         """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
         if not (isinstance(tool, OrderedTool) and (task := asyncio.current_task())):
             return []
@@ -203,7 +203,7 @@ class Call:
         spec = self._turn.spec
         hooks = spec.all_hooks and having("around_tool", spec.all_hooks)
         result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
-        to_file = tool.too_long_to_file or spec.too_long_to_file
+        to_file = tool.too_long_to_file or spec.options["too_long_to_file"]
         if to_file and not self._call_context.is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
             directory = partial(
                 result_directory, self._turn.toolkit, self._turn.scope and self._turn.scope.key

@@ -5,20 +5,20 @@ from typing import Any, cast
 
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.tool_calls.call import Call, caught
+from agentfn.loop.tool_calls.call import RunningCall, caught
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.results import Result
 from agentfn.tools.tool import Tool
 
 
-class InnerCall(Call):
+class InnerCall(RunningCall):
     """`outer` is the context of the call that runs the code."""
 
     def __init__(self, outer: TurnCallContext, tool: Tool, arguments: dict[str, Any]) -> None:
         turn, outer_id = outer.turn, outer.tool_call_id or "hook"
         assert isinstance(turn, Turn)
-        transcript, limit = turn.transcript, turn.spec.max_tool_calls
+        transcript, limit = turn.transcript, turn.spec.options["max_tool_calls"]
         is_over = limit is not None and transcript.calls_begun >= limit
         refusal = f"the limit of {limit} tool calls is reached; this one did not run." if is_over else None
         number = transcript.inner_calls[outer_id] = transcript.inner_calls.get(outer_id, 0) + 1

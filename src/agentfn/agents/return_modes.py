@@ -1,13 +1,13 @@
-"""The return modes that reshape a turn's outputs, and the observers that read along."""
+"""`return_mode` and `enable_event`: other shapes for a chat turn's outputs, mostly SimpleLLMFunc's."""
 
-import inspect
-import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
+from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.options import ReturnMode
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import EventYield, Outputs, ResponseYield, closing_stream
+from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import (
     LLMCallEndEvent,
     LLMCallStartEvent,
@@ -16,34 +16,43 @@ from agentfn.events.types import (
     ReactIterationEndEvent,
     UserMessageEvent,
 )
+from agentfn.loop.hooks import having
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import PAUSED, chunk_of
 
-log = logging.getLogger("agentfn")
+
+def mode_of(spec: ChatSpec) -> ReturnMode:
+    return spec.options["return_mode"] or (
+        "native" if spec.options["enable_event"] and not spec.output else "text"
+    )
 
 
-async def observed(outputs: AsyncIterable[Any], observer: Callable[[Any], Any]) -> AsyncGenerator[Any, None]:
-    async with closing_stream(outputs):
-        async for output in outputs:
-            if isinstance(output, EventYield):
-                try:
-                    if inspect.isawaitable(pending := observer(output.event)):
-                        await pending
-                except Exception:
-                    log.exception("an event observer failed on %s", output.event.event_type)
-            yield output
+def gives_pieces(spec: ChatSpec) -> bool:
+    """Whether each chunk or reply goes out as a response."""
+    # Tuples cannot take a rejected answer back, so one that is checked goes out whole, at the end.
+    as_tuples = spec.options["enable_event"] is False and not (spec.output or having("review", spec.hooks))
+    return (mode := mode_of(spec)) == "native" or (mode == "text" and as_tuples)
 
 
-async def final(outputs: Outputs) -> ResponseYield:
-    """Read a turn to its end, and give the response that closes it."""
-    async with aclosing(outputs):
-        async for output in outputs:
-            last = output
-    assert isinstance(last, ResponseYield)
-    return last
+def last_response(spec: ChatSpec) -> Callable[..., Any]:
+    """Gives what the mode puts in a turn's last `ResponseYield`, from its outcome."""
+    return _raw_message if spec.options["return_mode"] == "raw" else spec.answer
 
 
-def raw_message(outcome: Outcome) -> dict[str, Any]:
+def in_mode(spec: ChatSpec) -> AsyncGenerator[Any, None]:
+    """The turn as a call gives it."""
+    if not gives_pieces(spec):
+        return shaped(spec, spec.outputs(last_response(spec)))
+    return shaped(spec, native(spec.with_call(text_is_final=True).outputs()))
+
+
+def shaped(spec: ChatSpec, outputs: Outputs) -> AsyncGenerator[Any, None]:
+    if spec.options["enable_event"] is not False:
+        return outputs
+    return _pairs(outputs, as_text=mode_of(spec) == "text" and not spec.output)
+
+
+def _raw_message(outcome: Outcome, _: object = None) -> dict[str, Any]:
     if outcome.reply is None or str(reply := outcome.reply.get()) != outcome.text:  # stopped in mid-reply
         return {"role": "assistant", "content": outcome.text}
     return reply.choices[0].message.model_dump(exclude_none=True)
@@ -87,7 +96,7 @@ async def native(outputs: Outputs) -> Outputs:
                 last_reply = None
 
 
-async def pairs(outputs: Outputs, as_text: bool) -> AsyncGenerator[tuple[Any, MessageList], None]:
+async def _pairs(outputs: Outputs, as_text: bool) -> AsyncGenerator[tuple[Any, MessageList], None]:
     """The responses as tuples. Text that is empty is given only at the end, to carry the history."""
     ended = False
     async with aclosing(outputs):
