@@ -1,12 +1,11 @@
 """What all events have in common."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, ParamSpec, TypedDict, TypeVar, cast, get_origin
+from typing import Any, ClassVar, TypedDict, cast, get_origin
 
 import msgspec
 
@@ -14,9 +13,6 @@ from agentfn.errors import error_from_data, error_to_data
 from agentfn.messages.deferred import Lazy, value_of
 from agentfn.messages.jsontext import encode, to_data
 from agentfn.messages.wire import LLMStreamChunk
-
-P = ParamSpec("P")
-E = TypeVar("E")
 
 
 class ReActEventType(StrEnum):
@@ -168,14 +164,6 @@ def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
         if type(value) not in _ALWAYS_ENCODABLE:
             data[name] = error_to_data(value) if isinstance(value, BaseException) else to_data(value)
     return data
-
-
-def built(kind: Callable[P, E], /, *_: P.args, **values: P.kwargs) -> E:
-    """`kind(**values)` at a fraction of the cost, for the events of every turn. It takes no `extra`."""
-    event = object.__new__(kind)  # type: ignore[arg-type]
-    values["timestamp"] = now()
-    event.__dict__ = values
-    return event
 
 
 @cache

@@ -163,9 +163,6 @@ class LLMCallEndEvent(ReActEvent):
     citations: list[Citation] = field(default_factory=list)
     cost: LazyCost = LazyCost()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"citations": []} | state)  # one that the first release has pickled has none
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LLMCallErrorEvent(ReActEvent):

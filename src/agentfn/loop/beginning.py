@@ -4,7 +4,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from agentfn.events.base import built
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.handoffs import Transfer, resumed_spec
@@ -52,8 +51,7 @@ async def begin(turn: Turn) -> None:
             transcript.apply(unrecorded)
         early, turn.early = turn.early or (), None
         turn.emit(
-            built(
-                ReactStartEvent,
+            ReactStartEvent(
                 user_task_prompt=text_of(shown.message["content"]) if shown else "",
                 initial_messages=transcript.snapshot,
                 available_tools=defer(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),

@@ -5,7 +5,6 @@ import time
 from contextvars import ContextVar
 
 from agentfn.errors import AgentError
-from agentfn.events.base import built
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
 from agentfn.loop.beginning import begin, equip
@@ -63,7 +62,7 @@ async def _iterate(turn: Turn) -> None:
             await turn.gate()
         turn.iteration += 1
         began, calls_before = time.perf_counter(), turn.tool_calls
-        turn.emit(built(ReactIterationStartEvent, current_messages=transcript.snapshot))
+        turn.emit(ReactIterationStartEvent(current_messages=transcript.snapshot))
         if not transcript.batch:  # a resumed turn may have had its reply already
             if turn.mailbox:
                 await steer(turn)
@@ -80,8 +79,7 @@ async def _iterate(turn: Turn) -> None:
         elif (turn.plugins or turn.spec.hooks) and transcript.answer is not None:
             await _review(turn)
         turn.emit(
-            built(
-                ReactIterationEndEvent,
+            ReactIterationEndEvent(
                 messages=transcript.snapshot,
                 iteration_time=time.perf_counter() - began,
                 tool_calls_count=turn.tool_calls - calls_before,
@@ -156,8 +154,7 @@ async def _end(turn: Turn, how: str | None) -> None:
     if turn.spec.hooks and not turn.reviewed and having("review", turn.spec.hooks):
         outcome.text = ""
     outcome.agent_name, outcome.usage, outcome.cost = turn.spec.name, turn.budget.usage, turn.budget.cost
-    end = built(
-        ReactEndEvent,
+    end = ReactEndEvent(
         final_response=outcome.text,
         final_messages=transcript.snapshot,
         total_iterations=turn.iteration,

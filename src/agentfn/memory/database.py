@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
 
-SCHEMA_VERSION = 1
-"""A new store starts here, so that older releases can read it until it holds something that they cannot."""
-NEWEST_VERSION = 3
+VERSION = 3
 
+# `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else in
+# the one whose location is `store`.
+_LINKS = """CREATE TABLE IF NOT EXISTS agentfn_links (
+    parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL, PRIMARY KEY (parent, agent))"""
 SCHEMA = (
     "CREATE TABLE agentfn_schema (version INTEGER NOT NULL)",
-    f"INSERT INTO agentfn_schema VALUES ({SCHEMA_VERSION})",
+    f"INSERT INTO agentfn_schema VALUES ({VERSION})",
     # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
     """CREATE TABLE agentfn_keys (
         key TEXT PRIMARY KEY,
@@ -27,14 +29,7 @@ SCHEMA = (
     "CREATE TABLE agentfn_steps (key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number))",
     """CREATE TABLE agentfn_experiences (
         key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number))""",
-)
-
-LINKS = "agentfn_links"
-LINKS_SCHEMA = (
-    # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else
-    # in the one whose location is `store`. Older releases ignore the table.
-    f"""CREATE TABLE {LINKS} (
-        parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL, PRIMARY KEY (parent, agent))""",
+    _LINKS,
 )
 
 T = TypeVar("T")
@@ -86,18 +81,25 @@ class Database(ABC):
     def scrub(self) -> None:  # noqa: B027
         """Clear what has been deleted out of the database's log, where that is up to us."""
 
-    def _check_schema(self, query: Query) -> None:
+    def _is_up_to_date(self, query: Query) -> bool:
+        """It raises if the store is damaged, or is newer than this release."""
         versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
         if len(versions) != 1 or not isinstance(versions[0], int):
             raise StoreError(f"the memory store {self.location} is damaged: it has no single schema version")
-        if not SCHEMA_VERSION <= versions[0] <= NEWEST_VERSION:
+        if not 1 <= versions[0] <= VERSION:
             raise StoreError(
                 f"the memory store {self.location} has schema version {versions[0]}, and this agentfn reads "
-                f"versions {SCHEMA_VERSION} to {NEWEST_VERSION}. "
+                f"versions 1 to {VERSION}. "
                 "It was written by a newer release: upgrade agentfn."
             )
         for table in ("keys", "steps", "experiences"):
             query(f"SELECT key FROM agentfn_{table} LIMIT 1")
+        return versions[0] == VERSION and self.has_table(query, "agentfn_links")
+
+    def _migrate(self, query: Query) -> None:
+        """Versions 2 and 3 only added kinds of step. A store of any version may lack the table of links."""
+        query(_LINKS)
+        query("UPDATE agentfn_schema SET version = ? WHERE version < ?", VERSION, VERSION)
 
 
 async def completed(pending: Future[T]) -> T:

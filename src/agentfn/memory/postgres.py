@@ -94,8 +94,9 @@ class Postgres(Database):
                 lane.submit(lambda: vars(self._local).clear())
 
     def _set_up(self, query: Query) -> None:
-        if not self.create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys"):
-            self._check_schema(query)
+        self.create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys")
+        if not self._is_up_to_date(query):
+            self._migrate(query)
 
     def lock_schema(self, query: Query) -> None:
         query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)

@@ -135,19 +135,21 @@ class SQLite(Database):
             target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
-        def prepare(query: Query) -> None:
+        def prepare(query: Query) -> bool:
             if not query("SELECT name FROM sqlite_master LIMIT 1"):
                 if self._path is not None:
                     self._path.chmod(0o600)
                 for statement in SCHEMA:
                     query(statement)
-            self._check_schema(query)
+            is_up_to_date = self._is_up_to_date(query)
             if check_whole and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(report.split()))
+            return is_up_to_date
 
         try:
             empty = not connection.execute("SELECT name FROM sqlite_master LIMIT 1").fetchall()
-            _in_transaction(connection, prepare, writes=empty)
+            if not _in_transaction(connection, prepare, writes=empty):
+                _in_transaction(connection, self._migrate, writes=True)
             _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
         except BaseException:
             connection.close()

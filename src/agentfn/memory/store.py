@@ -13,11 +13,11 @@ from typing import Any, TypedDict, TypeVar
 import msgspec
 
 from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
-from agentfn.memory.database import LINKS, LINKS_SCHEMA, Database, Query
+from agentfn.memory.database import Database, Query
 from agentfn.memory.replays import Replay, Replays
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
-from agentfn.messages.steps import PAUSE_STEPS, Extended, Replaced, Replied, Revised, Step, TurnStarted
+from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
 from agentfn.user_code import process_lock
 
 MAX_KEY_LENGTH = 512
@@ -172,11 +172,9 @@ class Store:
         """
 
         def work(query: Query, holder: str) -> tuple[bool, list[Sequence[str]]]:
-            derived, elsewhere = [], []
-            if self.database.has_table(query, LINKS):
-                statement = f"DELETE FROM {LINKS} WHERE parent = ? AND store = '' RETURNING key"
-                derived = [each for (each,) in query(statement, key)]
-                elsewhere = query(f"SELECT store, key FROM {LINKS} WHERE parent = ?", key)
+            statement = "DELETE FROM agentfn_links WHERE parent = ? AND store = '' RETURNING key"
+            derived = [each for (each,) in query(statement, key)]
+            elsewhere = query("SELECT store, key FROM agentfn_links WHERE parent = ?", key)
             for each in derived:
                 self._take_or_fail(query, each, holder)
             existed = [self._erase(query, each) for each in (key, *derived)]
@@ -189,16 +187,14 @@ class Store:
         place = "" if store.database.location == self.database.location else store.database.location
 
         def work(query: Query) -> str:
-            if not self.database.has_table(query, LINKS):
-                self.database.create_missing(query, LINKS_SCHEMA, LINKS)
-            statement = f"""INSERT INTO {LINKS} VALUES (?, ?, ?, ?)
+            statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
                 ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
             return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}", place)[0][0])
 
         return self.database.submit(parent, work)
 
     def unlink(self, parent: str, key: str) -> Future[object]:
-        statement = f"DELETE FROM {LINKS} WHERE parent = ? AND key = ?"
+        statement = "DELETE FROM agentfn_links WHERE parent = ? AND key = ?"
         return self.database.submit(parent, lambda query: query(statement, parent, key))
 
     def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
@@ -269,9 +265,6 @@ class Store:
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], encode(step).decode())
-        # Only now, so that the first release can share a store for as long as it can read it.
-        if version := 2 if isinstance(step, Revised) else 3 if isinstance(step, PAUSE_STEPS) else None:
-            query("UPDATE agentfn_schema SET version = ? WHERE version < ?", version, version)
 
     def steps_within(self, query: Query, key: str) -> list[Step]:
         """`steps`, in a transaction that is under way. Nobody else can add one until that ends."""

@@ -50,8 +50,7 @@ class Lazy(Generic[T]):
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             raise AttributeError(self.slot)  # this tells dataclass that there is no default
-        values = vars(instance)  # one that the first release has pickled has an underscore in each such key
-        return value_of(values[self.slot if self.slot in values else f"_{self.slot}"])  # type: ignore[no-any-return]
+        return value_of(vars(instance)[self.slot])  # type: ignore[no-any-return]
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
         vars(instance)[self.slot] = value

@@ -1,7 +1,5 @@
-"""The interface of a model, and the rules for trying a call again."""
+"""The interface of a model."""
 
-import asyncio
-import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
@@ -9,17 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from agentfn.errors import ConfigError, ModelError, RefusalError, TruncatedError
+from agentfn.errors import AgentError, ConfigError, ModelError
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMResponse, LLMStreamChunk
 from agentfn.models.audience import Traits, for_model
-from agentfn.models.prices import Prices, Tariff, usable_prices
+from agentfn.models.fields import check_not_ours
+from agentfn.models.prices import Prices, Tariff, checked_prices
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.reply.chunks import has_news
+from agentfn.models.retries import Attempts, retried
 from agentfn.switch import Switch
-
-MAX_RETRY_AFTER = 120.0
-MAX_BACKOFF = 30.0
 
 Definitions = list[dict[str, Any]]
 Batches = AsyncGenerator[list[LLMStreamChunk], None]
@@ -58,12 +55,6 @@ class LLM_Interface(ABC):
     context_window: int | None = None
     prices: Prices | None = None
 
-    def __init__(
-        self, api_key_pool: object = None, model_name: str | None = None, *_: Any, **__: Any
-    ) -> None:
-        if model_name is not None:
-            self.model_name = model_name
-
     @abstractmethod
     async def chat(
         self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
@@ -78,7 +69,7 @@ class LLM_Interface(ABC):
 class Model(LLM_Interface):
     """A model that makes single attempts, so that the caller can report each one.
 
-    What it adds to `LLM_Interface`, but for its two settings, is for the loop and not for users.
+    Of what it adds to `LLM_Interface`, only `max_retries` and `retry_delay` are for users.
     """
 
     max_retries = 1
@@ -99,7 +90,7 @@ class Model(LLM_Interface):
 
     @property
     def call_tariff(self) -> Tariff:
-        return Tariff(usable_prices(self.prices))
+        return Tariff(checked_prices(self.prices))
 
     @cached_property
     def provider_label(self) -> str:
@@ -111,7 +102,7 @@ class Model(LLM_Interface):
         return ""
 
     @property
-    def _chain(self) -> Sequence["Model"]:
+    def chain(self) -> Sequence["Model"]:
         """The models to try, in order."""
         return (self,)
 
@@ -137,31 +128,34 @@ class Model(LLM_Interface):
     async def retried_chunks(
         self, messages: MessageList, tools: Definitions | None, fields: dict[str, Any], stream: bool
     ) -> AsyncGenerator[LLMStreamChunk, None]:
-        attempts = Attempts(self)
+        attempts = Attempts(self.chain)
         fields = {name: value for name, value in fields.items() if name != "stream"}
+        check_not_ours(fields)
         functions = [*filter(is_function, tools or ())] or None
         others = [each for each in tools or () if not is_function(each)]
-        while True:
-            begun = False
-            model = attempts.model
-            call = ModelCall(
-                for_model(messages, model.source_name, model.request_traits),
-                functions,
-                fields,
-                stream,
-                others,
-            )
-            try:
-                async with aclosing(model.attempt_reply(call)) as batches:
-                    async for batch in batches:
-                        for chunk in batch:
-                            begun = begun or has_news(chunk)
-                            yield chunk
-                return
-            except ModelError as error:
-                if begun or (delay := attempts.delay_after(error)) is None:
-                    raise
-            await asyncio.sleep(delay)
+
+        async def prepare() -> ModelCall:
+            sent = for_model(messages, attempts.model.source_name, attempts.model.request_traits)
+            return ModelCall(sent, functions, fields, stream, others)
+
+        async def until_first_token(call: ModelCall) -> tuple[list[LLMStreamChunk], Batches]:
+            first, batches = [], attempts.model.attempt_reply(call)
+            async for batch in batches:
+                first += batch
+                if any(map(has_news, batch)):
+                    break
+            return first, batches
+
+        async def failed(_: ModelCall, error: AgentError) -> float | None:
+            return attempts.delay_after(error) if isinstance(error, ModelError) else None
+
+        first, rest = await retried(prepare, until_first_token, failed)
+        async with aclosing(rest):
+            for chunk in first:
+                yield chunk
+            async for batch in rest:
+                for chunk in batch:
+                    yield chunk
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model_name!r})"
@@ -169,35 +163,7 @@ class Model(LLM_Interface):
 
 def unpriced_in(model: Model) -> Model | None:
     """A model without a known price, among those that may answer for this one."""
-    return next((each for each in model._chain if not each.call_tariff.is_known), None)
-
-
-class Attempts:
-    """Decides, after each failure of one model call, which model to ask next and when."""
-
-    def __init__(self, model: Model) -> None:
-        self.model, *self._later = model._chain
-        self._failures = 0
-
-    def will_retry(self, error: ModelError) -> bool:
-        """Whether the same model gets another attempt after this failure."""
-        has_attempts = self._failures + 1 < self.model.max_retries
-        return error.retryable and has_attempts and (error.retry_after or 0) <= MAX_RETRY_AFTER
-
-    def delay_after(self, error: ModelError) -> float | None:
-        """Seconds to wait before the next attempt, or None to give up."""
-        if self.will_retry(error):
-            backoff = min(self.model.retry_delay * 2.0 ** min(self._failures, 30), MAX_BACKOFF)
-            self._failures, asked = self._failures + 1, error.retry_after
-            return backoff * random.uniform(0.75, 1.25) if asked is None else asked * random.uniform(1, 1.1)
-        if not self._later or isinstance(error, RefusalError | TruncatedError):
-            return None
-        self.model, self._failures = self._later.pop(0), 0
-        return 0.0
-
-    def turn_to(self, model: Model) -> None:
-        if model is not self.model:
-            self.model, self._failures = model, 0
+    return next((each for each in model.chain if not each.call_tariff.is_known), None)
 
 
 class Switches:

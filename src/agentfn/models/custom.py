@@ -11,7 +11,7 @@ from agentfn.messages.jsontext import copy_data, to_data
 from agentfn.messages.wire import chunk_of
 from agentfn.models.audience import Traits
 from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
-from agentfn.models.prices import Tariff, usable_prices
+from agentfn.models.prices import Tariff, checked_prices
 from agentfn.models.protocols.chat.reader import ChatReader
 from agentfn.models.reply.failures import provider_error
 
@@ -23,8 +23,7 @@ class _UsersModel(Model):
         self._inner = inner
         self.model_name = inner.model_name
         self.context_window = getattr(inner, "context_window", None)
-        # A subclass of one of our models that has skipped `__init__` has none of that model's settings.
-        self._extended = inner if isinstance(inner, Model) and hasattr(inner, "call_tariff") else None
+        self._extended = inner if isinstance(inner, Model) else None
 
     @property
     def request_traits(self) -> Traits:
@@ -39,7 +38,7 @@ class _UsersModel(Model):
     def call_tariff(self) -> Tariff:
         if self._extended is not None:
             return self._extended.call_tariff
-        return Tariff(usable_prices(getattr(self._inner, "prices", None)))
+        return Tariff(checked_prices(getattr(self._inner, "prices", None)))
 
     @cached_property
     def provider_label(self) -> str:

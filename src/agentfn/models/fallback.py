@@ -32,8 +32,8 @@ class Fallback(Model):
         self._window = tokens
 
     @property
-    def _chain(self) -> Sequence[Model]:
-        return [each for model in self._models for each in model._chain]
+    def chain(self) -> Sequence[Model]:
+        return [each for model in self._models for each in model.chain]
 
     def attempt_reply(self, call: ModelCall) -> Batches:
         return self._models[0].attempt_reply(call)

@@ -66,7 +66,7 @@ class _NamedModel(Model):
         return (self._found or self._from_environment()).request_traits
 
     @property
-    def _chain(self) -> Sequence[Model]:
+    def chain(self) -> Sequence[Model]:
         # A missing key is this model's own failure: a Fallback may never get as far as calling it.
         with suppress(ConfigError):
             return (self._model(),)

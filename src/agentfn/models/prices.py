@@ -40,14 +40,6 @@ def checked_prices(prices: Any) -> Prices | None:
     return dict(prices)
 
 
-def usable_prices(prices: Any) -> Prices | None:
-    """For a model's attribute, since a user's subclass may have its own use for that name."""
-    try:
-        return checked_prices(prices)
-    except ConfigError:
-        return None
-
-
 class Listing(NamedTuple):
     """How to find a model in the table of the `prices` extra."""
 

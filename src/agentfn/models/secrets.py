@@ -46,7 +46,7 @@ def _is_all_secret(name: str) -> bool:
 class _Masker:
     """Copies request data without its credentials.
 
-    It must mask all that an earlier release did, or that release's recordings would no longer match.
+    Recordings are matched by their masked requests, so a change in what is masked changes their format.
     """
 
     def __init__(self) -> None:

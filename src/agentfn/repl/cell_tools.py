@@ -12,7 +12,7 @@ from agentfn.repl.signatures import Signatures
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
 from agentfn.tools.results import Result
-from agentfn.tools.tool import Tool, is_external, needs_approval
+from agentfn.tools.tool import Tool, needs_approval
 from agentfn.tools.toolkit import OuterTool, Toolkit, toolkit_of
 
 
@@ -20,7 +20,7 @@ def checked_toolkit(given: Any) -> Toolkit:
     toolkit = toolkit_of(given, "tools")
     if toolkit.provider_tools:
         raise ConfigError("a cell cannot call a ProviderTool: put it in the agent's toolkit")
-    if external := [name for name, tool in toolkit.by_name.items() if is_external(tool)]:
+    if external := [name for name, tool in toolkit.by_name.items() if tool.external]:
         raise ConfigError(
             f"a cell cannot pause for the external tool {external[0]}: put it in the agent's toolkit"
         )

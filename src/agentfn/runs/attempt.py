@@ -32,8 +32,8 @@ from agentfn.runs.lease import RunLease
 from agentfn.runs.log import Ending, RunLost, Runs
 from agentfn.runs.mailbox import RunMailbox
 from agentfn.runs.orders import abort_superseded
-from agentfn.runs.schema import State
-from agentfn.runs.stored_call import OWN_KEY, Request, Setup, options_from
+from agentfn.runs.state import State
+from agentfn.runs.stored_call import OWN_KEY, Setup, StoredCall, options_from
 
 log = logging.getLogger("agentfn.worker")
 
@@ -173,7 +173,7 @@ class _Attempt:
             return error.retryable and not self._is_last
         return isinstance(error, StoreError) and not isinstance(error, KeyBusyError) and not self._is_last
 
-    async def _spec(self, request: Request) -> ChatSpec:
+    async def _spec(self, request: StoredCall) -> ChatSpec:
         options = await options_from(self._host.setup, request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
@@ -204,7 +204,7 @@ class _Attempt:
         spec.values()  # raises if this process's template has a field that the client's had not
         return spec.for_call({})
 
-    def _approver(self, request: Request, from_setup: Approver | None) -> Approver | None:
+    def _approver(self, request: StoredCall, from_setup: Approver | None) -> Approver | None:
         if from_setup and not request.has_approver:
             return from_setup
         return LATER if request.pauses else self._ask_clients if request.client_approves else None
@@ -225,13 +225,11 @@ class _Attempt:
             self._signal.abort(state.abort_reason)
 
     async def _ask_clients(self, call: ToolApprovalRequestEvent) -> Any:
-        # Not `call.id`: the clients have the request as it was first stored, perhaps by an earlier release.
-        call_id = self._journal.progress.agents[call.origin.agent_call_id].approvals[call.tool_call_id]
         state = None
-        while state is None or (verdict := state.verdicts.get(call_id)) is None:
+        while state is None or (verdict := state.verdicts.get(call.id)) is None:
             with suppress(StoreError):
                 if state is None:
-                    await self._runs.answer(self._run_id, {call_id: None})
+                    await self._runs.answer(self._run_id, {call.id: None})
                 state = await self._runs.changed(self._run_id, state, only_orders=True)
                 continue
             await asyncio.sleep(BATCH_SECONDS)

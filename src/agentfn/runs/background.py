@@ -18,7 +18,7 @@ from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_
 from agentfn.runs.client import RunClient, check_attempts, checked_agent
 from agentfn.runs.log import RunLost, Runs, UnknownRun
 from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.schema import State
+from agentfn.runs.state import State
 from agentfn.runs.stored_call import Setup, checked_setup
 from agentfn.user_code import process_lock
 

@@ -23,11 +23,11 @@ from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, for_storing
 from agentfn.runs.records import event_in
-from agentfn.runs.schema import State
+from agentfn.runs.state import State
 from agentfn.runs.stored_call import (
     OWN_KEY,
-    Request,
     Setup,
+    StoredCall,
     checked_run_data,
     options_from,
     request_for,
@@ -142,7 +142,7 @@ class RunClient(Generic[Y]):
         run_id = _checked(os.urandom(16).hex() if given is None else given)
         run_data = checked_run_data(run_data)
 
-        def call_of(agent: ChatAgent[..., Y]) -> tuple[Request, ChatSpec]:
+        def call_of(agent: ChatAgent[..., Y]) -> tuple[StoredCall, ChatSpec]:
             spec = spec_of_call(agent, args, kwargs)
             if spec.toolkit is not spec_of(agent).toolkit:
                 raise TypeError("a run cannot store a toolkit from _template_params: give it through setup")
@@ -160,7 +160,7 @@ class RunClient(Generic[Y]):
         return run_id, opening
 
     async def _start(
-        self, run_id: str, request: Request, spec: ChatSpec, admit: Admit | None = None
+        self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
         is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
@@ -208,7 +208,7 @@ class Workings(NamedTuple):
     runs: Runs
     driver: Driver
     set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
-    start: Callable[[str, Request, ChatSpec, Admit], Awaitable[State]]
+    start: Callable[[str, StoredCall, ChatSpec, Admit], Awaitable[State]]
     answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[None]]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from agentfn.runs.schema import State
+from agentfn.runs.state import State
 
 
 class Driver(Protocol):

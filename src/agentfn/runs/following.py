@@ -21,7 +21,7 @@ from agentfn.runs.journal import stored_outputs
 from agentfn.runs.log import Runs
 from agentfn.runs.orders import abort_run, answer_run
 from agentfn.runs.records import Reader
-from agentfn.runs.schema import State
+from agentfn.runs.state import State
 from agentfn.user_code import call_user_function
 
 

@@ -20,8 +20,8 @@ from agentfn.messages.steps import Extended, Step, TurnEnded
 from agentfn.runs.log import Ending, Runs, Write
 from agentfn.runs.progress import History, Progress
 from agentfn.runs.records import Reader, Writer
-from agentfn.runs.schema import State
-from agentfn.runs.stored_call import Request
+from agentfn.runs.state import State
+from agentfn.runs.stored_call import StoredCall
 
 BATCH_SECONDS = 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
@@ -101,7 +101,7 @@ class Journal:
         self.messages_sent = await self._runs.refuse_steering(self.run_id, self._holder, unless_more_than)
         return self.messages_sent
 
-    async def end(self, request: Request, error: BaseException | None, abort_reason: str | None) -> None:
+    async def end(self, request: StoredCall, error: BaseException | None, abort_reason: str | None) -> None:
         """End the run without a turn: it has failed or, with no error, it was aborted."""
         await self.refuse_steering()
         unread = [
@@ -178,5 +178,5 @@ class Journal:
         return self._latest
 
 
-def root_origin(run_id: str, request: Request) -> EventOrigin:
+def root_origin(run_id: str, request: StoredCall) -> EventOrigin:
     return EventOrigin(session_id=run_id, agent_call_id=(request.start.run_id or "")[:16])

@@ -15,8 +15,9 @@ from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
-from agentfn.runs.schema import RUNNING, STATE_COLUMNS, State, bring_up_to_date, state_from
-from agentfn.runs.stored_call import OWN_KEY, Request
+from agentfn.runs.migrations import bring_up_to_date
+from agentfn.runs.state import RUNNING, STATE_COLUMNS, State, state_from
+from agentfn.runs.stored_call import OWN_KEY, StoredCall
 from agentfn.runs.watch import Watch
 
 BATCHES_AT_ONCE = 200
@@ -96,8 +97,10 @@ class Runs:
             raise UnknownRun(run_id)
         return state
 
-    async def request(self, run_id: str) -> Request:
-        return decode(await self._read(run_id, lambda query: _column(query, run_id, "request")), type=Request)
+    async def request(self, run_id: str) -> StoredCall:
+        return decode(
+            await self._read(run_id, lambda query: _column(query, run_id, "request")), type=StoredCall
+        )
 
     async def records(self, run_id: str, after: int) -> list[Raw]:
         """Some of the stored events as JSON, from the one after `after` on. There must be one."""
@@ -128,7 +131,7 @@ class Runs:
 
     # What a client does.
 
-    async def create(self, run_id: str, request: Request, admit: Admit | None = None) -> bool:
+    async def create(self, run_id: str, request: StoredCall, admit: Admit | None = None) -> bool:
         """Store a run, unless there is one with this id."""
         statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, kept, touched, expires)
             VALUES (?, ?, ?, ?, ?, NOW, {self._expiry}) ON CONFLICT (id) DO NOTHING RETURNING id"""
@@ -264,7 +267,7 @@ class Runs:
         query(statement, not ending.pending, to_json(ending.pending), to_json(error), last_step, run_id)
 
     def _open_turn(self, query: Query, run_id: str) -> Transcript | None:
-        request = decode(_column(query, run_id, "request"), type=Request)
+        request = decode(_column(query, run_id, "request"), type=StoredCall)
         transcript = replayed(self._store.steps_within(query, request.key))
         latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
         return transcript if latest and latest.run_id == request.start.run_id and is_open else None

@@ -10,8 +10,8 @@ from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
 from agentfn.runs.log import Admit, RunLost, Runs
-from agentfn.runs.records import event_in, request_id
-from agentfn.runs.schema import State
+from agentfn.runs.records import event_in
+from agentfn.runs.state import State
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
@@ -73,6 +73,6 @@ async def _kinds_asked(runs: Runs, run_id: str, state: State) -> dict[str, str]:
         for event in map(event_in, await runs.records(run_id, seq)):
             seq += 1
             if event["event_type"] == ReActEventType.TOOL_APPROVAL_REQUEST:
-                kinds[request_id(event)] = "approval"
+                kinds[event["id"]] = "approval"
             kinds |= {call["id"]: call["kind"] for call in event["extra"].get("pending", ())}
     return kinds

@@ -48,7 +48,7 @@ class AgentProgress:
     model_call: ev.LLMCallStartEvent | None = None
     batch: ev.ToolCallsBatchStartEvent | None = None
     calls: dict[str, ev.ToolCallStartEvent] = field(default_factory=dict)
-    approvals: dict[str, str] = field(default_factory=dict)
+    approvals: set[str] = field(default_factory=set)
     """The id of each open call's request."""
     results: dict[str, ev.ToolCallResult] = field(default_factory=dict)
     iterations: int = 0
@@ -68,7 +68,7 @@ class AgentProgress:
     def pause(self, end: ev.ReactEndEvent) -> None:
         """The events after a pause read as those of a resumed turn, which enters its iteration again."""
         self.is_paused, self.seconds_before = True, end.total_execution_time
-        self.iteration, self.batch, self.calls, self.approvals = None, None, {}, {}
+        self.iteration, self.batch, self.calls, self.approvals = None, None, {}, set()
         self.iterations -= 1
 
     def see(self, event: ReActEvent) -> None:
@@ -88,10 +88,10 @@ class AgentProgress:
             case ev.ToolCallStartEvent():
                 self.calls[event.tool_call_id] = event
             case ev.ToolApprovalRequestEvent():
-                self.approvals[event.tool_call_id] = event.id
+                self.approvals.add(event.tool_call_id)
             case ev.ToolCallEndEvent():
                 self.calls.pop(event.tool_call_id, None)
-                self.approvals.pop(event.tool_call_id, None)
+                self.approvals.discard(event.tool_call_id)
                 self.tool_calls += 1
                 if event.parent_tool_call_id is not None:  # a cell's call is no part of the batch
                     return

@@ -12,17 +12,12 @@ from msgspec.json import decode
 
 from agentfn.events.base import ReActEvent, event_data, list_fields
 from agentfn.events.outputs import EventYield
-from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ToolApprovalRequestEvent
+from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
 from agentfn.messages.deferred import Deferred, GrowingText, defer
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import copy_data, encode
 
 Ranges = list[list[int]]
-
-
-def request_id(event: dict[str, Any]) -> str:
-    """Of a request for approval. The first release gave it none, and kept its verdict under its number."""
-    return str(event.get("id") or event["origin"]["event_seq"])
 
 
 def event_in(stored: Raw) -> Any:
@@ -54,8 +49,6 @@ class Reader:
             text = self._texts[event.origin.agent_call_id]
             text.add(event.delta)
             event.accumulated_content = defer(text.read, text.length)
-        elif isinstance(event, ToolApprovalRequestEvent):
-            event.id = request_id(record["event"])
         return EventYield(event, event.origin, self.history)
 
     def new_history(self) -> Deferred[MessageList]:

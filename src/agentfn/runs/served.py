@@ -14,8 +14,8 @@ from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
-from agentfn.runs.schema import State
-from agentfn.runs.stored_call import Request, request_for, screen
+from agentfn.runs.state import State
+from agentfn.runs.stored_call import StoredCall, request_for, screen
 
 EVENTS_AT_ONCE = 256
 """A reader lets other tasks run after so many."""
@@ -27,7 +27,7 @@ class ServedRuns:
         self.log, agent = self._workings.runs, self._workings.agent
         self.spec, self.signature = spec_of(agent), inspect.signature(agent)
 
-    async def prepare(self, message: Any, key: str, run_data: Any) -> tuple[Request, ChatSpec]:
+    async def prepare(self, message: Any, key: str, run_data: Any) -> tuple[StoredCall, ChatSpec]:
         """A thread's turn with `message` as the agent's first parameter, once the hooks have passed it."""
         arguments = {self.spec.parameters[0]: message, "_self_reference_key": key}
         if self.spec.history_parameter:
@@ -37,7 +37,7 @@ class ServedRuns:
         await self._workings.driver.connect()
         return replace(await screen(request, spec), in_thread=True), spec
 
-    async def start(self, run_id: str, request: Request, spec: ChatSpec, admit: Admit) -> None:
+    async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> None:
         await asyncio.shield(self._workings.start(run_id, request, spec, admit))
 
     async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> None:

@@ -39,7 +39,7 @@ class ClientTool(Struct):
         return Tool(self.name, self.description, parameters=self.parameters, external=True)
 
 
-class Request(Struct, omit_defaults=True):
+class StoredCall(Struct, omit_defaults=True):
     """A call, as an attempt needs it. This is a stored format."""
 
     agent: str
@@ -69,7 +69,7 @@ class Request(Struct, omit_defaults=True):
     client_tools: list[ClientTool] = []
 
 
-def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: bool) -> Request:
+def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: bool) -> StoredCall:
     key, token = spec.memory_key, os.urandom(16).hex()
     if key is not None and key.startswith(OWN_KEY):
         raise ConfigError(f"memory keys that start with {OWN_KEY!r} are reserved")
@@ -80,7 +80,7 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
     ):
         raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
     assert spec.call.start is not None
-    return Request(
+    return StoredCall(
         agent=spec.name,
         key=key or OWN_KEY + token,
         start=replace(spec.call.start, run_id=token),
@@ -135,7 +135,7 @@ async def screened_message(message: Message, spec: ChatSpec, key: str | None) ->
     return SteeringMessage(await screened(hooks, context, message), [*map(hook_name, hooks)])
 
 
-async def screen(request: Request, spec: ChatSpec) -> Request:
+async def screen(request: StoredCall, spec: ChatSpec) -> StoredCall:
     steering = await screened_message(request.start.message, spec, spec.memory_key)
     # The arguments still hold whatever a hook has taken out of the message.
     arguments = request.arguments if steering.message == request.start.message else {}

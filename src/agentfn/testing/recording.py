@@ -7,6 +7,7 @@ import os
 import re
 import threading
 from collections import Counter
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +15,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from agentfn.agents.memory import REPL_LOST
-from agentfn.agents.prompt import PRINCIPLES
 from agentfn.errors import AgentError, ConfigError, ModelError, error_from_data, error_to_data
-from agentfn.messages.history import Message, with_call_ids
+from agentfn.messages.history import with_call_ids
 from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.wire import LLMStreamChunk
 from agentfn.models.audience import Traits
@@ -25,11 +24,10 @@ from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
 from agentfn.models.config import read_json_file
 from agentfn.models.named import resolve_model
 from agentfn.models.prices import Tariff
-from agentfn.models.reply.chunks import as_dict, dicts_in
 from agentfn.models.secrets import shown_fields, tools_without_secrets
-from agentfn.tools.schemas.tool_schema import mended
+from agentfn.testing.recording_v1 import migrate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _UNRECORDED_FIELDS = ("extra_headers", "extra_query", "timeout")
 _NO_ID = re.compile("(?!)")
@@ -73,10 +71,8 @@ class Recording(Model):
         self._file_begun = False
         self._exchanges: dict[bytes, list[_Exchange]] = {}
         self._replayed: Counter[bytes] = Counter()
-        self._matched_by_name: set[str] = set()
-        """Tools whose recorded schema has references that are now resolved, and so cannot be compared."""
-        self._notice_may_move = False
-        """The notice of a lost REPL was recorded in a system prompt, and may now be a message of its own."""
+        self._compared: Callable[[dict[str, Any]], dict[str, Any]] = dict
+        """What is compared of a request, which is all of it unless the file has format 1."""
         self._given = model
         if self.replaying:
             self._about = self._load()
@@ -173,42 +169,23 @@ class Recording(Model):
             raise ConfigError(f"there is no recording at {self.path}")
         data = read_json_file(self.path)
         version = data.get("agentfn_recording") if isinstance(data, dict) else None
-        if version != FORMAT_VERSION:
+        if version not in (1, FORMAT_VERSION):
             found = "is not a recording" if version is None else f"has format version {version}"
-            raise ConfigError(f"{self.path} {found}; this agentfn reads version {FORMAT_VERSION}")
+            raise ConfigError(f"{self.path} {found}; this agentfn reads versions 1 to {FORMAT_VERSION}")
         try:
             exchanges = msgspec.convert(data.get("exchanges"), list[_Exchange])
             for exchange in exchanges:
                 msgspec.convert(exchange.chunks, list[LLMStreamChunk])
-                self._update(exchange.request)
+            if version == 1:
+                self._compared = migrate(exchange.request for exchange in exchanges)
             for exchange in exchanges:
                 self._exchanges.setdefault(self._key(exchange.request), []).append(exchange)
             return msgspec.convert(data.get("model"), _About)
         except msgspec.ValidationError as error:
             raise ConfigError(f"the recording {self.path} is damaged: {error}") from None
 
-    def _update(self, request: dict[str, Any]) -> None:
-        """Older recordings hold tools as they were given, and requests now hold them mended and masked."""
-        request["fields"] = shown_fields(as_dict(request.get("fields")))
-        if "provider_tools" in request:
-            request["provider_tools"] = tools_without_secrets(dicts_in(request["provider_tools"]))
-        self._notice_may_move |= any(map(_is_prompt_with_notice, dicts_in(request.get("messages"))))
-        for tool in dicts_in(request.get("tools")):
-            with suppress(KeyError, TypeError, ValueError):
-                function = tool["function"]
-                function["parameters"] = mended(function["parameters"])
-                if _has_unresolved_references(function["parameters"]):
-                    self._matched_by_name.add(function["name"])
-
     def _key(self, request: dict[str, Any]) -> bytes:
-        names = ((as_dict(tool.get("function")).get("name"), tool) for tool in dicts_in(request.get("tools")))
-        tools = [name if name in self._matched_by_name else tool for name, tool in names]
-        messages = dicts_in(request.get("messages"))
-        if self._notice_may_move:
-            messages = [*filter(None, map(_without_notice, messages))]
-        return msgspec.json.encode(
-            request | {"messages": _without_principles(messages), "tools": tools}, order="sorted"
-        )
+        return msgspec.json.encode(self._compared(request), order="sorted")
 
     def _save(self, exchange: _Exchange) -> None:
         """Append in place, so that the file is whole after each exchange and a long one is not rewritten."""
@@ -243,32 +220,3 @@ def _retryable_if_begun(error: AgentError, exchange: _Exchange) -> AgentError:
     if isinstance(error, ModelError) and not exchange.chunks:
         error.retryable = False
     return error
-
-
-def _without_principles(messages: list[Message]) -> list[Message]:
-    """Older recordings have them in every system prompt that comes with tools."""
-    match messages:
-        case [{"role": "system", "content": str(prompt)} as system, *rest] if prompt.endswith(PRINCIPLES):
-            prompt = prompt.removesuffix(PRINCIPLES).removesuffix("\n\n")
-            return [system | {"content": prompt}, *rest] if prompt else rest
-    return messages
-
-
-def _is_prompt_with_notice(message: Message) -> bool:
-    return message.get("role") == "system" and REPL_LOST in str(message.get("content"))
-
-
-def _without_notice(message: Message) -> Message | None:
-    if message.get("content") == REPL_LOST:
-        return None
-    if not _is_prompt_with_notice(message):
-        return message
-    prompt = str(message["content"]).replace(f"\n\n{REPL_LOST}", "")
-    return message | {"content": prompt.removeprefix(f"{REPL_LOST}\n\n")}
-
-
-def _has_unresolved_references(schema: dict[str, Any]) -> bool:
-    defined = {
-        f"#/{section}/{name}" for section in ("$defs", "definitions") for name in schema.get(section, ())
-    }
-    return not {"#", *defined}.issuperset(re.findall(r'"\$ref":"([^"]*)"', encode(schema).decode()))

@@ -68,8 +68,6 @@ class Tool:
         external: It has no function, because someone else runs it. A call pauses the turn until its answer.
     """
 
-    when: Condition | None = None
-
     def __init__(
         self,
         name: str,
@@ -95,10 +93,10 @@ class Tool:
             raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
         if timeout is not None and not timeout > 0:
             raise ConfigError(f"the timeout of the tool {name} must be above zero, not {timeout!r}")
-        if when is not None:
-            if not callable(when):
-                raise TypeError(f"when must be a function of the Context, not {type(when).__name__}")
-            self.when = when
+        if not (when is None or callable(when)):
+            raise TypeError(f"when must be a function of the Context, not {type(when).__name__}")
+        self.when = when
+        self.external = external
         self.description = description
         self.func = func
         self.best_practices = (
@@ -187,18 +185,7 @@ class Tool:
 
 
 _PLAIN_RUN = Tool.run
-"""As it is before any subclass or patch, which a turn must go through."""
-
-
-def is_external(tool: Tool) -> bool:
-    """Not an attribute, because a subclass may have its own by that name."""
-    return type(tool).run is Tool.run and tool.func is None
-
-
-def condition_of(tool: Tool) -> Condition | None:
-    """The `when` that it was given. A subclass may have a method or a value of its own by that name."""
-    when = vars(tool).get("when")
-    return when if callable(when) else None
+"""A turn may skip `run` only while it is this one, and not a subclass's or a test's patch."""
 
 
 async def needs_approval(rule: ApprovalRule, arguments: dict[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
 from agentfn.tools.context import Context
-from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool, condition_of
+from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool
 from agentfn.user_code import call_user_function
 
 
@@ -126,7 +126,7 @@ class Toolkit:
         offered = [
             await tool.offered(context) if isinstance(tool, OuterTool) else tool
             for tool in tools
-            if (when := condition_of(tool)) is None or await call_user_function(when, context())
+            if tool.when is None or await call_user_function(tool.when, context())
         ]
         if len(offered) == len(tools) and all(map(operator.is_, offered, tools)):
             return toolkit

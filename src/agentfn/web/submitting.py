@@ -22,7 +22,6 @@ from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.answers import stored_answer
 from agentfn.runs.stored_call import ClientTool
-from agentfn.tools.tool import is_external
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.service import Service
@@ -130,7 +129,7 @@ async def _start(
         carried = await _ended_later(service, turns, parent)
         if (wanted := steps_after(turns, parent, steps)) != steps:
             request = replace(request, history=await _history(service, thread, wanted))
-    external = [name for name, tool in spec.toolkit.by_name.items() if is_external(tool)]
+    external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
     opening = Opening(carried, [*external, *(tool.name for tool in tools)])
     ids = os.urandom(16).hex(), given.message_ids[-1], given.fingerprint
     new = TurnRow(thread.key, len(turns) + 1, parent, *ids, steps)

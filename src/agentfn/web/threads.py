@@ -14,7 +14,7 @@ from agentfn.memory.database import Query
 from agentfn.memory.reference import store_of
 from agentfn.messages.jsontext import to_json
 from agentfn.runs.log import Runs, delete_records
-from agentfn.runs.schema import RUNNING
+from agentfn.runs.state import RUNNING
 from agentfn.web.errors import Refused
 from agentfn.web.parts import Opening, TurnView
 

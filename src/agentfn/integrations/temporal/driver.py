@@ -7,7 +7,7 @@ from agentfn.integrations.temporal.workflow import JOB_VERSION, Job, NoWorkflow,
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.log import Runs
 from agentfn.runs.orders import end_unattended
-from agentfn.runs.schema import State
+from agentfn.runs.state import State
 
 LEASE_SECONDS = 60
 """Long, to keep other turns off the key during a failover. The run's next attempt does not wait for it."""

@@ -15,7 +15,7 @@ from agentfn.errors import AgentError, ConfigError
 NAME = "agentfn.turn"
 """Of the workflow and of its activity."""
 JOB_VERSION = 2
-"""A worker of version 1 refuses it, as it must: it would ignore a run's answers and messages."""
+"""A worker refuses a job of a later version than its own."""
 LONGEST_ATTEMPT = timedelta(days=7)
 _RPC_TIMEOUT = timedelta(seconds=10)
 

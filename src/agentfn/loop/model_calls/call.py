@@ -3,26 +3,21 @@
 import asyncio
 import logging
 import time
-from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from agentfn.errors import AgentError, TruncatedError
-from agentfn.events.base import built
 from agentfn.events.types import (
-    CommonFields,
     CustomEvent,
     LLMCallEndEvent,
-    LLMCallErrorEvent,
     LLMCallStartEvent,
-    ProviderToolEvent,
-    argument_event,
-    chunk_event,
 )
 from agentfn.loop.hooks import having
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
+from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery
+from agentfn.loop.model_calls.side_call import error_event
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import defer
 from agentfn.messages.history import (
@@ -38,6 +33,7 @@ from agentfn.messages.steps import Extended, Replied
 from agentfn.messages.wire import (
     AssistantMessage,
     Choice,
+    Cost,
     Extras,
     LLMResponse,
     LLMUsage,
@@ -45,10 +41,10 @@ from agentfn.messages.wire import (
     without_none,
 )
 from agentfn.models.audience import checksum
-from agentfn.models.base import Model, ModelCall
-from agentfn.models.rejections import complaint_about, report
-from agentfn.models.reply.argument_deltas import ArgumentScanner, Delta
-from agentfn.models.reply.assemble import Assembler, CallDraft
+from agentfn.models.base import Model
+from agentfn.models.rejections import Omissions, complaint_about, report
+from agentfn.models.reply.assemble import Assembler
+from agentfn.models.retries import retried
 from agentfn.models.secrets import shown_fields
 
 MAX_PAUSES = 50
@@ -62,69 +58,85 @@ log = logging.getLogger("agentfn.left_out")
 async def call_model(turn: Turn) -> None:
     if turn.pauses == MAX_PAUSES:
         raise TruncatedError(f"the provider has paused the reply {MAX_PAUSES} times without finishing it")
-    recovery = Recovery(turn)
-    counted, complaints = False, 0
-    while True:
+    call = _Call(turn)
+    received = await retried(call.prepare, call.attempt, call.failed)
+    await _record(turn, received, call.recovery.omissions)
+
+
+class _Received(NamedTuple):
+    request: Prepared
+    reply: LLMResponse
+    faults: dict[str, str]
+    """What is wrong with each tool call that cannot be run, by its id."""
+    cost: Cost
+    seconds: float
+
+
+class _Call:
+    """The three parts of each attempt, for `retried`."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self.recovery = turn, Recovery(turn)
+        self._is_counted, self._complaints = False, 0
+
+    async def prepare(self) -> Prepared:
+        turn, recovery = self._turn, self.recovery
         request = await prepare_request(turn, recovery.model, recovery.omissions_for)
-        omissions = recovery.omissions
-        model, call = omissions.model, request.call
-        if not counted:  # only now, because preparing the request may have spent the budget on a summary
+        if not self._is_counted:  # only now, because preparing may have spent the budget on a summary
             await turn.spend_model_call()
-        sent = defer(copy_messages, call.messages)
-        start = built(
-            LLMCallStartEvent,
-            messages=sent,
+        call = request.call
+        self._sent, self._assembler = defer(copy_messages, call.messages), Assembler()
+        start = LLMCallStartEvent(
+            messages=self._sent,
             tools=defer(shown_tools, call.tools, call.provider_tools),
             llm_kwargs=shown_fields(call.fields) if call.fields else {},
             stream=call.stream,
-            model_name=model.model_name,
+            model_name=recovery.model.model_name,
         )
         if turn.spec.hooks and having("review", turn.spec.hooks):
             start.extra = {"reviewed": True}
         turn.emit(start)
         await turn.gate()
-        turn.model_calls += not counted  # retries are part of the same call
-        counted, began = True, time.perf_counter()
-        assembler, reply = Assembler(), None
+        turn.model_calls += not self._is_counted  # retries are part of the same call
+        self._is_counted = True
+        return request
+
+    async def attempt(self, request: Prepared) -> _Received:
+        model, assembler, began, reply = self.recovery.model, self._assembler, time.perf_counter(), None
         try:
-            reply = await _receive(turn, model, call, assembler)
-            break
-        except AgentError as error:
-            await turn.gate()
-            turn.text = delay = complaint = None
-            if not (turn.spec.call.text_is_final and call.stream and assembler.text.length):
-                complaint = complaint_about(error) if complaints < MAX_COMPLAINTS else None
-                delay = 0.0 if complaint else recovery.delay_after(error, request)
-            following = recovery.model
-            turn.emit(
-                LLMCallErrorEvent(
-                    error=error,
-                    error_message=str(error),
-                    error_type=type(error).__name__,
-                    messages=sent,
-                    llm_kwargs=shown_fields(call.fields),
-                    will_retry=delay is not None,
-                    extra={} if following is model else {"fallback": following.model_name},
-                )
-            )
-            if delay is None:
-                raise
+            reply = await receive(self._turn, model, request.call, assembler)
         finally:
             if reply is not None or assembler.usage:
                 cost = model.call_tariff.cost(assembler.usage)
-                turn.budget.count_usage(assembler.usage, cost)
-        if complaint:
-            complaints += 1
-            await turn.record(Extended([{"role": "user", "content": complaint}]))
-        await asyncio.sleep(delay)
+                self._turn.budget.count_usage(assembler.usage, cost)
+        return _Received(request, reply, assembler.faults, cost, time.perf_counter() - began)
 
-    elapsed = time.perf_counter() - began
+    async def failed(self, request: Prepared, error: AgentError) -> float | None:
+        turn, recovery, model = self._turn, self.recovery, self.recovery.model
+        await turn.gate()
+        turn.text = delay = complaint = None
+        if not (turn.spec.call.text_is_final and request.call.stream and self._assembler.text.length):
+            complaint = complaint_about(error) if self._complaints < MAX_COMPLAINTS else None
+            delay = 0.0 if complaint else recovery.delay_after(error, request)
+        event = error_event(error, self._sent, request.call.fields)
+        event.will_retry = delay is not None
+        if recovery.model is not model:
+            event.extra = {"fallback": recovery.model.model_name}
+        turn.emit(event)
+        if complaint:
+            self._complaints += 1
+            await turn.record(Extended([{"role": "user", "content": complaint}]))
+        return delay
+
+
+async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None:
+    request, reply, faults, cost, seconds = received
     await turn.gate()  # what is recorded must have been delivered
     answer = reply.choices[0].message
     if over_call_limit(turn):  # some servers ignore tool_choice
         answer.tool_calls, answer.content = None, answer.content or ""
     extras, answer.extras = answer.extras or Extras(), msgspec.UNSET
-    message = _as_message(answer, model, {**extras.original, **omissions.notes}, request)
+    message = _as_message(answer, omissions.model, {**extras.original, **omissions.notes}, request)
     left_out = omissions.settle(with_known=turn.iteration == 1)
     if request.lost_reasoning:
         left_out.append(report("reasoning", "what came before it in the conversation has changed"))
@@ -137,12 +149,11 @@ async def call_model(turn: Turn) -> None:
     # The event gets the reply itself, which its reader may change. The turn seldom needs one of its own.
     rest = answer.refusal, reply.choices[0].finish_reason, reply.usage
     turn.text, turn.outcome.reply = None, defer(_reply_from, message, *rest)
-    end = built(
-        LLMCallEndEvent,
+    end = LLMCallEndEvent(
         response=reply,
-        messages=defer(lambda: copy_messages([*call.messages, message])),
+        messages=defer(lambda: copy_messages([*request.call.messages, message])),
         tool_calls=answer.tool_calls or [],
-        execution_time=elapsed,
+        execution_time=seconds,
         usage=reply.usage,
         content=str(reply),
         reasoning_details=answer.reasoning_details,
@@ -151,9 +162,9 @@ async def call_model(turn: Turn) -> None:
     )
     for each in answer.tool_calls or ():
         if request.withheld and each.function.name in request.withheld:
-            assembler.faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
+            faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
     try:
-        await turn.record(Replied(message, assembler.faults))
+        await turn.record(Replied(message, faults))
     except asyncio.CancelledError:  # the write goes through all the same
         turn.emit(end)
         raise
@@ -165,80 +176,6 @@ def _reply_from(
 ) -> LLMResponse:
     answer = msgspec.convert(message | {"refusal": refusal}, AssistantMessage)
     return LLMResponse([Choice(answer, reason)], usage)
-
-
-async def _receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
-    """Read one attempt. This is the hot path: a chunk costs constant work, and no await of its own."""
-    text, channel, index = assembler.text, turn.channel, 0
-    turn.text = text if call.stream else None
-    arguments = _ArgumentEvents(turn, assembler)
-    watchers = [plugin for plugin in turn.plugins if plugin.watches_text]
-    async with aclosing(model.attempt_reply(call)) as batches:
-        async for batch in batches:
-            common = turn.common_fields()
-            for chunk in batch:
-                is_news = assembler.add(chunk)
-                if assembler.grown and call.stream and not (is_news and chunk.choices[0].delta.tool_calls):
-                    arguments.send(common)  # they came before this chunk
-                if assembler.tool_steps:
-                    _report_tool_steps(turn, assembler)
-                if not (is_news and call.stream):
-                    continue
-                channel.events.append(chunk_event(common, chunk, index, text))
-                index += 1
-                if watchers:
-                    for watcher in watchers:
-                        watcher.text_grew(turn, text, ended=False)
-            if assembler.grown and call.stream:
-                arguments.send(common)
-            assembler.check_size()
-            if channel.events:
-                channel.wake_reader()
-                if channel.full:
-                    await turn.gate()
-    reply = assembler.reply()
-    if call.stream:
-        arguments.send_unscanned(reply)
-        for watcher in watchers:
-            watcher.text_grew(turn, text, ended=True)
-        if channel.events:
-            channel.wake_reader()
-    return reply
-
-
-def _report_tool_steps(turn: Turn, assembler: Assembler) -> None:
-    for step in assembler.tool_steps:
-        data = copy_data(step.data)
-        turn.emit(ProviderToolEvent(tool_name=step.name, tool_call_id=step.id, status=step.status, data=data))
-    assembler.tool_steps.clear()
-
-
-class _ArgumentEvents(msgspec.Struct):
-    """Pieces of an argument that have arrived together make one event."""
-
-    _turn: Turn
-    _assembler: Assembler
-    _scanners: dict[CallDraft, ArgumentScanner] = {}
-    _pieces_read: dict[CallDraft, int] = {}
-
-    def send(self, common: CommonFields) -> None:
-        for draft in self._assembler.grown:
-            if draft.name and (new := draft.arguments[self._pieces_read.get(draft, 0) :]):
-                scanner = self._scanners.get(draft) or self._scanners.setdefault(draft, ArgumentScanner())
-                self._pieces_read[draft] = len(draft.arguments)
-                self._emit(draft, scanner.feed("".join(new)), common)
-        self._assembler.grown.clear()
-
-    def send_unscanned(self, reply: LLMResponse) -> None:
-        """Arguments that could be read only once they were whole, such as JSON encoded twice."""
-        for call in reply.choices[0].message.tool_calls or ():
-            draft = self._assembler.drafts[call.id]
-            if draft not in self._scanners or not self._scanners[draft].found_any:
-                self._emit(draft, ArgumentScanner().feed(call.function.arguments), self._turn.common_fields())
-
-    def _emit(self, draft: CallDraft, deltas: list[Delta], common: CommonFields) -> None:
-        for delta in deltas:
-            self._turn.channel.events.append(argument_event(common, draft.name, draft.id, delta))
 
 
 def _as_data(call: ToolCall) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from agentfn.errors import AgentError, ModelError, RefusalError, TruncatedError
 from agentfn.loop.model_calls.prepare import Prepared
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import MessageList
-from agentfn.models.base import Attempts, Model
+from agentfn.models.base import Model
 from agentfn.models.rejections import Omissions
+from agentfn.models.retries import Attempts
 
 
 class Recovery:
@@ -15,7 +16,7 @@ class Recovery:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._attempts = Attempts(turn.spec.model)
+        self._attempts = Attempts(turn.spec.model.chain)
         self._omissions: dict[Model, Omissions] = {}
         self._may_do_with_less: set[Model] = set()
 
@@ -32,7 +33,7 @@ class Recovery:
     def omissions_for(self, chosen: Model) -> Omissions:
         """The hooks' choice for the first attempt holds for the others, so that retries come to an end."""
         if not self._omissions and chosen is not self._turn.spec.model:
-            self._attempts = Attempts(chosen)
+            self._attempts = Attempts(chosen.chain)
         return self.omissions
 
     def delay_after(self, error: AgentError, request: Prepared) -> float | None:

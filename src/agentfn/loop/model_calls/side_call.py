@@ -1,22 +1,23 @@
 """A model call outside the conversation. It has the turn's hooks, budget and spans, but sends no events."""
 
-import asyncio
 import time
 from contextlib import aclosing
 from typing import Any
 
-from agentfn.errors import ModelError
+from agentfn.errors import AgentError, ModelError
 from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStartEvent
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.hooks import ModelRequest, change_request, having
 from agentfn.loop.limits import Budget
 from agentfn.loop.turn import Turn
+from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.audience import for_model
-from agentfn.models.base import Attempts, Model, ModelCall
+from agentfn.models.base import Model, ModelCall
 from agentfn.models.named import resolve_model
 from agentfn.models.reply.assemble import Assembler
+from agentfn.models.retries import Attempts, retried
 from agentfn.models.secrets import shown_fields
 
 
@@ -39,39 +40,46 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
     except Exception as error:
         raise HookFailed(error) from None
     turn.budget.check_price(chosen)
-    attempts = Attempts(chosen)
+    attempts = Attempts(chosen.chain)
     await turn.spend_model_call()
     turn.model_calls += 1
     tally.count_calls()
-    while True:
-        model, assembler, began, reply = attempts.model, Assembler(), time.perf_counter(), None
-        messages = for_model(request.messages, model.source_name, model.request_traits)
-        call = ModelCall(messages, None, request.fields, False)
-        about: dict[str, Any] = {"messages": messages, "llm_kwargs": shown_fields(call.fields)}
+
+    async def prepare() -> ModelCall:
+        model = attempts.model
+        sent = for_model(request.messages, model.source_name, model.request_traits)
         extra = {"purpose": request.purpose, "provider": model.provider_label}
-        turn.show_plugins(
-            LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name, extra=extra)
-        )
+        about: dict[str, Any] = {"messages": sent, "llm_kwargs": shown_fields(request.fields), "extra": extra}
+        turn.show_plugins(LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name))
+        return ModelCall(sent, None, request.fields, False)
+
+    async def attempt(call: ModelCall) -> LLMResponse:
+        assembler, began, reply = Assembler(), time.perf_counter(), None
         try:
-            async with aclosing(model.attempt_reply(call)) as batches:
+            async with aclosing(attempts.model.attempt_reply(call)) as batches:
                 async for batch in batches:
                     for chunk in batch:
                         assembler.add(chunk)
             reply = assembler.reply()
-        except ModelError as error:
-            problem: dict[str, Any] = {"error_message": str(error), "error_type": type(error).__name__}
-            turn.show_plugins(LLMCallErrorEvent(error=error, **problem, **about))
-            if (delay := attempts.delay_after(error)) is None:
-                raise
         finally:
             if reply is not None or assembler.usage:
-                cost = model.call_tariff.cost(assembler.usage)
+                cost = attempts.model.call_tariff.cost(assembler.usage)
                 for budget in (turn.budget, tally):
                     budget.count_usage(assembler.usage, cost)
-        if reply is not None:
-            done: dict[str, Any] = {"response": reply, "usage": reply.usage, "cost": cost, "tool_calls": []}
-            turn.show_plugins(
-                LLMCallEndEvent(**done, messages=messages, execution_time=time.perf_counter() - began)
-            )
-            return reply
-        await asyncio.sleep(delay or 0)
+        done: dict[str, Any] = {"response": reply, "usage": reply.usage, "cost": cost, "tool_calls": []}
+        elapsed = time.perf_counter() - began
+        turn.show_plugins(LLMCallEndEvent(**done, messages=call.messages, execution_time=elapsed))
+        return reply
+
+    async def failed(call: ModelCall, error: AgentError) -> float | None:
+        turn.show_plugins(error_event(error, call.messages, call.fields))
+        return attempts.delay_after(error) if isinstance(error, ModelError) else None
+
+    return await retried(prepare, attempt, failed)
+
+
+def error_event(
+    error: AgentError, messages: MessageList | Deferred[MessageList], fields: dict[str, Any]
+) -> LLMCallErrorEvent:
+    about: dict[str, Any] = {"error_message": str(error), "error_type": type(error).__name__}
+    return LLMCallErrorEvent(error=error, **about, messages=messages, llm_kwargs=shown_fields(fields))

@@ -54,9 +54,8 @@ class Question(Struct):
     async def _ask_approver(self) -> Any:
         turn = self.turn
         turn.emit(self._request(), self.call_context.origin)
-        if (
-            approve := turn.spec.options["approve"] or (LATER if turn.spec.call.pauses_for_approval else None)
-        ) is None:
+        approve = turn.spec.options["approve"] or (LATER if turn.spec.call.pauses_for_approval else None)
+        if approve is None:
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
         turn.stamp(request := self._request(), self.call_context.origin)
@@ -76,11 +75,8 @@ class Question(Struct):
         )
 
     def _id(self, kind: Kind) -> str:
-        """As random as the turn's ids, and like them the same in each attempt at a stored run."""
         turn = self.turn
-        return digest(
-            f"{turn.trace_id} {turn.origin.agent_call_id} {turn.iteration} {kind} {self.call_id}", 24
-        )
+        return pending_id(turn.trace_id, turn.origin.agent_call_id, turn.iteration, kind, self.call_id)
 
     def _wait(self, kind: Kind, need: str) -> BaseException:
         if self.call_context.is_inner or not self.turn.can_pause:
@@ -90,3 +86,8 @@ class Question(Struct):
         return Waiting(
             PendingCall(self._id(kind), kind, self.tool_name, self.call_id, arguments, self.turn.spec.name)
         )
+
+
+def pending_id(trace_id: str, agent_call_id: str, iteration: int, kind: Kind, call_id: str) -> str:
+    """It is as hard to guess as the turn's ids, and like them the same in each attempt at a stored run."""
+    return digest(f"{trace_id} {agent_call_id} {iteration} {kind} {call_id}", 24)

@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-from agentfn.events.base import built
 from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEvent
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.pausing import needs_memory
@@ -40,8 +39,7 @@ async def run_batch(turn: Turn) -> Spec | None:
             )
         calls.append(RunningCall(turn, asked, halted, queues, refusal, counts=not is_over))
     turn.emit(
-        built(
-            ToolCallsBatchStartEvent,
+        ToolCallsBatchStartEvent(
             tool_calls=[call.as_tool_call() for call in calls],
             batch_size=len(calls),
         )
@@ -95,8 +93,7 @@ async def run_batch(turn: Turn) -> Spec | None:
     results = [call.reported for call in calls if call.reported is not None]
     successes = sum(result["success"] for result in results)
     turn.emit(
-        built(
-            ToolCallsBatchEndEvent,
+        ToolCallsBatchEndEvent(
             tool_results=results,
             batch_size=len(calls),
             total_execution_time=time.perf_counter() - began,

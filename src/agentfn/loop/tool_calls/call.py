@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, cast
 
 from agentfn.errors import ToolError
-from agentfn.events.base import built
 from agentfn.events.types import (
     ToolCallEndEvent,
     ToolCallErrorEvent,
@@ -29,7 +28,7 @@ from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
 from agentfn.tools.stateful import result_directory
-from agentfn.tools.tool import Memo, OrderedTool, Tool, is_external, needs_approval, run_tool
+from agentfn.tools.tool import Memo, OrderedTool, Tool, needs_approval, run_tool
 from agentfn.user_code import cancel_and_wait
 
 MAX_ERROR_CHARACTERS = 20_000
@@ -136,7 +135,7 @@ class RunningCall:
     def _announce(self) -> None:
         self._began = time.perf_counter()
         self._turn.tool_calls += self._counts
-        event = built(ToolCallStartEvent, **self._about(), tool_call=self.as_tool_call())
+        event = ToolCallStartEvent(**self._about(), tool_call=self.as_tool_call())
         self._turn.emit(event, self._call_context.origin)
 
     def _explain(self, failure: BaseException) -> str:
@@ -188,7 +187,7 @@ class RunningCall:
     def _is_external(self, tool: Tool) -> bool:
         """A call that has been handed out stays so, even if the tool has been given a function since."""
         waited = self._turn.transcript.waiting.get(self._id)
-        return is_external(tool) or (waited is not None and waited.call.kind == "external")
+        return tool.external or (waited is not None and waited.call.kind == "external")
 
     def _question(self, tool: Tool) -> Question:
         return Question(
@@ -272,8 +271,7 @@ class RunningCall:
             }
             turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
         turn.emit(
-            built(
-                ToolCallEndEvent,
+            ToolCallEndEvent(
                 **self._about(),
                 result=_snapshot(result),
                 execution_time=elapsed,

@@ -13,14 +13,15 @@ from agentfn.errors import ConfigError, ModelError, RateLimitError
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.jsontext import encode, to_text
 from agentfn.models.audience import Traits
-from agentfn.models.base import MAX_RETRY_AFTER, Batches, Model, ModelCall, Switches
+from agentfn.models.base import Batches, Model, ModelCall, Switches
 from agentfn.models.http.keys import APIKeyPool, TokenBucket
 from agentfn.models.http.request import Request
-from agentfn.models.prices import Listing, Prices, Tariff, checked_prices, usable_prices
+from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
 from agentfn.models.protocols.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
 from agentfn.models.providers import provider_for
 from agentfn.models.reply.chunks import as_dict, dicts_in, only
 from agentfn.models.reply.failures import reclassed
+from agentfn.models.retries import MAX_RETRY_AFTER
 from agentfn.models.secrets import note_fields, redact, secrets_in
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ class HTTPModel(Model):
 
     @property
     def call_tariff(self) -> Tariff:
-        return Tariff(usable_prices(self.prices), self._listing, self._provider.reports_cost)
+        return Tariff(checked_prices(self.prices), self._listing, self._provider.reports_cost)
 
     @cached_property
     def provider_label(self) -> str:

@@ -17,7 +17,6 @@ from agentfn.messages.jsontext import decode
 from agentfn.messages.wire import LLMStreamChunk
 from agentfn.models.base import Batches
 from agentfn.models.http import connections
-from agentfn.models.http.deadlines import Deadline
 from agentfn.models.reply.chunks import Reader, has_news
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.sse import SSEParser
@@ -199,7 +198,7 @@ async def _open(
     limit = _connect_limit(connect=timeouts.connect)
     payload = _Body(body)
     try:
-        with Deadline(asyncio.get_running_loop(), deadline):
+        async with asyncio.timeout_at(None if deadline == math.inf else deadline):
             for _ in range(MAX_REDIRECTS + 1):
                 response = await session.post(
                     url, data=payload, headers=headers, timeout=limit, allow_redirects=False, **route

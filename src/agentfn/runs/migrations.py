@@ -1,0 +1,116 @@
+"""The tables of runs, as the steps from each version to the next. They are taken when a store is opened."""
+
+from typing import Any
+
+from msgspec.json import decode
+
+from agentfn.errors import StoreError
+from agentfn.loop.tool_calls.approval import pending_id
+from agentfn.memory.database import Database, Query
+from agentfn.messages.jsontext import to_json
+from agentfn.runs.state import RUNNING
+from agentfn.runs.stored_call import OWN_KEY
+
+VERSION = 4
+
+_VERSION_1 = (
+    "CREATE TABLE agentfn_runs_schema (version INTEGER NOT NULL)",
+    "INSERT INTO agentfn_runs_schema VALUES (1)",
+    # Only `holder`, the attempt that was started last, may write. It also names the lease on `key`.
+    """CREATE TABLE agentfn_runs (
+        id TEXT PRIMARY KEY,
+        agent TEXT NOT NULL,
+        key TEXT NOT NULL,
+        request TEXT NOT NULL,
+        touched DOUBLE PRECISION NOT NULL,
+        held_since DOUBLE PRECISION NOT NULL DEFAULT 0,
+        holder TEXT NOT NULL DEFAULT '',
+        last_seq BIGINT NOT NULL DEFAULT 0,
+        finished BOOLEAN NOT NULL DEFAULT FALSE,
+        error TEXT NOT NULL DEFAULT 'null',
+        abort_reason TEXT NOT NULL DEFAULT 'null',
+        verdicts TEXT NOT NULL DEFAULT '{}')""",
+    """CREATE TABLE agentfn_run_events (
+        run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
+        last_seq BIGINT,
+        json TEXT NOT NULL,
+        PRIMARY KEY (run_id, last_seq))""",
+)
+_TO_VERSION_2 = (
+    "ALTER TABLE agentfn_runs ADD COLUMN pending TEXT NOT NULL DEFAULT '[]'",
+    # The key's last step at the pause, which shows whether somebody has used the key since.
+    "ALTER TABLE agentfn_runs ADD COLUMN paused_step BIGINT NOT NULL DEFAULT 0",
+    "ALTER TABLE agentfn_runs ADD COLUMN wakes INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE agentfn_runs ADD COLUMN letters INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE agentfn_runs ADD COLUMN takes_letters BOOLEAN NOT NULL DEFAULT TRUE",
+    # When the process that runs it counts as dead. It is 0 for a run that Temporal looks after.
+    "ALTER TABLE agentfn_runs ADD COLUMN expires DOUBLE PRECISION NOT NULL DEFAULT 0",
+    """CREATE TABLE agentfn_run_letters (
+        run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
+        number INTEGER,
+        json TEXT NOT NULL,
+        PRIMARY KEY (run_id, number))""",
+    f"CREATE INDEX agentfn_runs_running ON agentfn_runs (agent) WHERE {RUNNING}",
+    "CREATE INDEX agentfn_runs_paused ON agentfn_runs (key) WHERE pending <> '[]'",
+)
+_TO_VERSION_3 = (
+    # An ended run is not pruned while this is set.
+    "ALTER TABLE agentfn_runs ADD COLUMN kept BOOLEAN NOT NULL DEFAULT FALSE",
+)
+
+
+def bring_up_to_date(database: Database, query: Query) -> bool:
+    """Say whether the tables were up to date already. If not, this transaction may yet be rolled back."""
+    database.create_missing(query, _VERSION_1, "agentfn_runs_schema")
+    versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
+    if versions == [VERSION]:
+        return True
+    if versions not in ([1], [2], [3]):
+        raise StoreError(
+            f"the runs in {database.location} have schema version "
+            f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads "
+            f"versions 1 to {VERSION}. If a newer release wrote them, upgrade agentfn."
+        )
+    for statements in (_TO_VERSION_2, _TO_VERSION_3)[versions[0] - 1 :]:
+        for statement in statements:
+            query(statement)
+    _to_version_4(query, all_are_old=versions == [1])
+    query("UPDATE agentfn_runs_schema SET version = ?", VERSION)
+    return False
+
+
+def _to_version_4(query: Query, all_are_old: bool) -> None:
+    """Rewrite the JSON of version 1, which the steps to versions 2 and 3 have left as it was."""
+    new_ids: dict[str, dict[str, str]] = {}
+    statement = "SELECT run_id, last_seq FROM agentfn_run_events WHERE json LIKE ?"
+    for run_id, last_seq in query(statement, '%"tool_approval_request"%'):
+        if given := _give_ids_to_approvals(query, run_id, last_seq):
+            new_ids.setdefault(run_id, {}).update(given)
+    old = query("SELECT id FROM agentfn_runs WHERE NOT finished") if all_are_old else []
+    for run_id in {*new_ids, *(run_id for (run_id,) in old)}:
+        for row in query("SELECT request, verdicts FROM agentfn_runs WHERE id = ?", run_id):
+            call, verdicts = map(decode, row)
+            # Version 1 did not say who chose the key. Taking it for a user's keeps helpers' memories apart.
+            call["key_is_users"] = not call["key"].startswith(OWN_KEY) and call["key"] != call["agent"]
+            for number, new_id in new_ids.get(run_id, {}).items():
+                if number in verdicts:
+                    verdicts.setdefault(new_id, verdicts.pop(number))
+            statement = "UPDATE agentfn_runs SET request = ?, verdicts = ? WHERE id = ?"
+            query(statement, to_json(call), to_json(verdicts), run_id)
+
+
+def _give_ids_to_approvals(query: Query, run_id: str, last_seq: int) -> dict[str, str]:
+    """Version 1 knew a request for approval by its event's number. This gives the new id for each number."""
+    where, new_ids = "WHERE run_id = ? AND last_seq = ?", {}
+    ((text,),) = query(f"SELECT json FROM agentfn_run_events {where}", run_id, last_seq)
+    records: list[Any] = decode(text)
+    for event in (record["event"] for record in records):
+        if event["event_type"] == "tool_approval_request" and not event.get("id"):
+            origin = event["origin"]
+            turn = (event["trace_id"], origin["agent_call_id"], event["iteration"])
+            event["id"] = new_ids[str(origin["event_seq"])] = pending_id(
+                *turn, "approval", event["tool_call_id"]
+            )
+    if new_ids:
+        query(f"UPDATE agentfn_run_events SET json = ? {where}", to_json(records), run_id, last_seq)
+    return new_ids
