@@ -108,7 +108,7 @@ class FileToolset:
         """
         for root in (self._workspace.root, self._workspace.given):
             path_pattern = "*" if path_pattern == str(root) else path_pattern.removeprefix(f"{root}{os.sep}")
-        return str(_match("grep", str(self._workspace.root), pattern, path_pattern))
+        return str(_match("grep", str(self._workspace.root), pattern, path_pattern, _globs(path_pattern)))
 
     @_os_errors_explained()
     def _sed(
@@ -231,7 +231,22 @@ def _numbered(file: TextFile, span: slice) -> str:
     return "\n".join(shown)
 
 
-def _match(*request: str) -> Any:
+def _globs(path_pattern: str) -> list[list[str]]:
+    """The glob as regular expressions: first with brackets as text, as in `app/[slug]`, then as sets."""
+    from wcmatch import fnmatch
+
+    glob = path_pattern.removeprefix("./").rstrip("/").replace("**/", "{,*/}")
+    flags = fnmatch.BRACE | fnmatch.DOTMATCH | fnmatch.FORCEUNIX
+    try:
+        return [
+            fnmatch.translate([each, f"{each}/*", f"*/{each}"], flags=flags)[0]
+            for each in (glob.replace("[", "[[]"), glob)
+        ]
+    except Exception:  # wcmatch does not export the class of this error
+        raise ToolError("path_pattern has too many alternatives.") from None
+
+
+def _match(*request: Any) -> Any:
     try:
         done = subprocess.run(
             [sys.executable, "-I", "-S", matcher.__file__, str(REGEX_SECONDS + 1)],

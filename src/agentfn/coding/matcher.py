@@ -4,7 +4,6 @@ It reads one JSON request and prints one JSON answer, and imports only the stand
 """
 
 import faulthandler
-import fnmatch
 import json
 import os
 import re
@@ -27,9 +26,9 @@ MAX_MATCH_CHARACTERS = 400
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def grep(root: str, pattern: str, path_pattern: str) -> str:
+def grep(root: str, pattern: str, path_pattern: str, globs: list[list[str]]) -> str:
     expression = re.compile(pattern)
-    paths = _select(sorted(_files(root)), path_pattern)
+    paths = _select(sorted(_files(root)), path_pattern, globs)
     if not paths:
         return f"No file's path matches {path_pattern}."
     found: list[str] = []
@@ -57,17 +56,15 @@ def _files(directory: str, prefix: str = "") -> Iterator[str]:
             yield from _files(os.path.join(directory, name), f"{prefix}{name}/")
 
 
-def _select(paths: list[str], path_pattern: str) -> list[str]:
+def _select(paths: list[str], path_pattern: str, globs: list[list[str]]) -> list[str]:
     """The file or directory of that name, or else the paths that match as a glob or a regular expression."""
-    glob = path_pattern.removeprefix("./").rstrip("/")
-    if glob in ("", "."):
+    name = path_pattern.removeprefix("./").rstrip("/")
+    if name in ("", "."):
         return paths
-    if named := [path for path in paths if path == glob or path.startswith(f"{glob}/")]:
+    if named := [path for path in paths if path == name or path.startswith(f"{name}/")]:
         return named
-    for reading in (glob.replace("[", "[[]"), glob):  # web frameworks name directories like [slug]
-        forms = [form for g in (reading, reading.replace("**/", "")) for form in (g, f"{g}/*", f"*/{g}")]
-        as_glob = re.compile("|".join(map(fnmatch.translate, forms)))
-        if selected := list(filter(as_glob.match, paths)):
+    for expressions in globs:
+        if selected := list(filter(re.compile("|".join(expressions)).match, paths)):
             return selected
     try:
         return list(filter(re.compile(path_pattern).search, paths))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agentfn.messages.documents import Audio, Document, data_url
+from agentfn.messages.file_contents import media_type_of
 from agentfn.messages.jsontext import copy_data, to_data, to_text
 
 MAX_IMAGE_BYTES = 20 * 2**20
@@ -15,12 +16,7 @@ MAX_IMAGE_BYTES = 20 * 2**20
 Detail = Literal["auto", "low", "high"]
 Part = dict[str, Any]
 
-_SIGNATURES = {
-    "image/png": rb"\x89PNG",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8",
-    "image/webp": rb"RIFF....WEBP",
-}
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def _image_part(url: str, detail: str) -> Part:
@@ -34,15 +30,12 @@ def _check_size(size: int, name: object) -> None:
         raise ValueError(f"{name} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
 
 
-def image_type(data: bytes) -> str | None:
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
-
-
 def image_url(data: bytes, name: object) -> str:
     """A data URL with the media type that the bytes really have."""
     _check_size(len(data), name)
-    if (kind := image_type(data)) is None:
-        raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image")
+    kind = (media_type_of(data) or "").replace("image/apng", "image/png")  # an animated PNG is a PNG too
+    if kind not in IMAGE_TYPES:
+        raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image{kind and f': it is {kind}'}")
     return data_url(kind, data)
 
 

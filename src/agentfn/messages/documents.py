@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from agentfn.messages.file_contents import media_type_of, text_in
+
 MAX_FILE_BYTES = 32 * 2**20
 TEXT_URL = "data:text/plain;base64,"
 
 Source = str | bytes | os.PathLike[str]
 
-_AUDIO_SIGNATURES = {
-    "wav": rb"RIFF....WAVE",
-    "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
-    "mp3": rb"ID3|\xff[\xe2-\xfd\xff]",  # \xff\xfe starts UTF-16 text
-    "flac": rb"fLaC",
-    "ogg": rb"OggS",
-    "m4a": rb"....ftyp",
+_AUDIO_FORMATS = {
+    "audio/x-wav": "wav",
+    "audio/aac": "aac",
+    "audio/mpeg": "mp3",
+    "audio/x-flac": "flac",
+    "audio/ogg": "ogg",
+    "audio/mp4": "m4a",
+    "video/mp4": "m4a",  # many recorders mark their M4A files only as MP4
 }
 
 
@@ -78,21 +81,22 @@ class _File(ABC):
 
 
 class Document(_File):
-    """A PDF or UTF-8 text, from a path or bytes, or a PDF at a URL. A file is read at once."""
+    """A PDF or text, from a path or bytes, or a PDF at a URL. A file is read at once."""
 
     def _at_url(self, url: str) -> dict[str, Any]:
         return {"type": "file", "file": {"filename": self._name or "document.pdf", "url": url}}
 
     def _holding(self, data: bytes) -> dict[str, Any]:
         name, media_type = "document.pdf", "application/pdf"
-        if not data.startswith(b"%PDF-"):
+        if (found := media_type_of(data)) != media_type:
             name, media_type = "document.txt", "text/plain"
             try:
-                data = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().encode()
-            except UnicodeDecodeError:
-                data = b"\0"
-            if b"\0" in data:
-                raise ValueError(f"{self!r} is neither a PDF nor UTF-8 text; save it as one of these")
+                data = io.StringIO(text_in(data), newline=None).read().encode()
+            except ValueError:
+                about = f" (it is {found})" if found else ""
+                raise ValueError(
+                    f"{self!r} is neither a PDF nor text{about}; save it as one of these"
+                ) from None
         return {
             "type": "file",
             "file": {"filename": self._name or name, "file_data": data_url(media_type, data)},
@@ -106,11 +110,13 @@ class Audio(_File):
         return {"type": "input_audio", "input_audio": {"url": url}}
 
     def _holding(self, data: bytes) -> dict[str, Any]:
-        for form, start in _AUDIO_SIGNATURES.items():
-            if re.match(start, data, re.DOTALL):
-                audio = {"data": base64.b64encode(data).decode(), "format": form}
-                return {"type": "input_audio", "input_audio": audio}
-        raise ValueError(f"{self!r} is not audio in one of these formats: {', '.join(_AUDIO_SIGNATURES)}")
+        if (form := _AUDIO_FORMATS.get(media_type_of(data) or "")) is None:
+            formats = ", ".join(dict.fromkeys(_AUDIO_FORMATS.values()))
+            raise ValueError(f"{self!r} is not audio in one of these formats: {formats}")
+        return {
+            "type": "input_audio",
+            "input_audio": {"data": base64.b64encode(data).decode(), "format": form},
+        }
 
 
 def document_text(part: dict[str, Any]) -> str | None:

@@ -3,20 +3,16 @@
 import inspect
 import json
 import os
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from agentfn.errors import ConfigError
+from agentfn.messages.file_contents import text_in
 from agentfn.models.http.keys import APIKeyPool
 from agentfn.models.http.model import HTTPModel
 from agentfn.models.secrets import settings_files
-
-_STRING = r'"(?:[^"\\]|\\.)*"'
-# In both patterns, the first group is text to keep.
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*(?s:.*?)\*/")
-_TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*,)|,(?=\s*[\]}}])")
 
 
 def read_json_file(path: str | os.PathLike[str]) -> Any:
@@ -24,12 +20,13 @@ def read_json_file(path: str | os.PathLike[str]) -> Any:
     data = Path(path).read_bytes()
     settings_files.add(Path(path).resolve())
     try:
-        text = data.decode(json.detect_encoding(data))
-        for extra in (_COMMENT, _TRAILING_COMMA):  # spaces take their place, so an error's position is true
-            text = extra.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        with suppress(json.JSONDecodeError, UnicodeError):  # json5 reads this too, but far more slowly
+            return json.loads(data, object_pairs_hook=_without_repeats)
+        import json5
+
+        return json5.loads(text_in(data), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}") from None
+        raise ConfigError(f"{path} is not valid JSON: {str(error).replace('<string>:', 'line ')}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from agentfn.cli.failures import report
 from agentfn.errors import ConfigError
-from agentfn.messages.content import ImgUrl, UserChatMessage, image_type, image_url
+from agentfn.messages.content import ImgUrl, UserChatMessage, image_url
 from agentfn.messages.documents import MAX_FILE_BYTES, Audio, Document, document_text
+from agentfn.messages.file_contents import media_type_of
 
 SILENCE_SECONDS = 5
 """How long a question waits for the first byte of a standard input that nobody may ever write to."""
@@ -57,8 +58,10 @@ def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
         return Document(Path(name) if name is not _STDIN and os.path.isfile(name) else data)
     with suppress(ValueError):
         return Audio(data)
-    if image_type(data) is None:
-        raise ConfigError(f"{name} is not UTF-8 text, a PDF, audio, or a PNG, JPEG, GIF or WebP image")
+    found = media_type_of(data)
+    if not (found or "").startswith("image/"):
+        about = f": it is {found}" if found else ""
+        raise ConfigError(f"{name} is not text, a PDF, audio, or a PNG, JPEG, GIF or WebP image{about}")
     try:
         return ImgUrl(image_url(data, name))
     except ValueError as error:

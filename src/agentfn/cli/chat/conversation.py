@@ -15,6 +15,7 @@ from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.types import ToolApprovalRequestEvent, ToolCallStartEvent
 from agentfn.loop.abort import AbortSignal
+from agentfn.messages.file_contents import text_in
 from agentfn.messages.history import MessageList
 from agentfn.models.local import LocalModel
 from agentfn.ui.commands import CLEARED, HELP, command_in
@@ -97,9 +98,13 @@ class ConsoleChat:
     async def _answer_lines(self) -> int:
         while True:
             with _on_ctrl_c(signal.default_int_handler):
-                line = sys.stdin.buffer.readline().decode("utf-8-sig", "replace")
-            if not line:
+                data = sys.stdin.buffer.readline()
+            if not data:
                 return 0
+            try:
+                line = text_in(data)
+            except ValueError:
+                raise ConfigError("a line of standard input is not text; save the input as UTF-8") from None
             if line.strip() and not await self._turn(line.strip()):
                 return INTERRUPTED
 

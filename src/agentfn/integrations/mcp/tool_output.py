@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.errors import ToolError
-from agentfn.messages.content import Attachment, ImgUrl
+from agentfn.messages.content import IMAGE_TYPES, Attachment, ImgUrl
 from agentfn.messages.documents import Audio, Document, data_url
+from agentfn.messages.file_contents import text_in
 from agentfn.messages.jsontext import decode, to_text
 
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*[+-])?(json|xml|yaml)")
 
 
@@ -62,14 +62,14 @@ def _part(block: Any) -> str | Attachment:
 def _decoded(media_type: str, data: str) -> str | Attachment:
     """A ValueError says why the model cannot get this content."""
     kind = Audio if media_type.startswith("audio/") else Document if media_type == "application/pdf" else None
-    if not (kind or _TEXT_TYPE.fullmatch(media_type) or media_type in _IMAGE_TYPES):
+    if not (kind or _TEXT_TYPE.fullmatch(media_type) or media_type in IMAGE_TYPES):
         return f"[Left out: {media_type} content, which the model cannot read]"
     # Some servers send a whole data URL, wrap the lines or leave out the padding.
     content = base64.b64decode(data.rpartition(",")[2] + "==")
     if kind:
         return kind(content)
-    if media_type not in _IMAGE_TYPES:
-        return content.decode()
+    if media_type not in IMAGE_TYPES:
+        return text_in(content)
     if not content:
         raise ValueError("it is empty")
     return ImgUrl(data_url(media_type, content))

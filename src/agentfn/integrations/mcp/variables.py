@@ -1,21 +1,19 @@
 """The `${...}` variables of an MCP file, and the `.env` files that it names."""
 
+import io
 import os
 import re
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+
 from agentfn.errors import ConfigError
+from agentfn.messages.file_contents import text_in
 from agentfn.models.secrets import settings_files
 
 _REFERENCE = re.compile(r"\$\{((?:\$\{[^{}]*\}|[^}])*)\}")
 _FROM_ENVIRONMENT = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.DOTALL)
 _FOR_A_SHELL = re.compile(r"[#@*].*|\w+(?:[-=+?%#/^,\[]|:[=+?\d]).*", re.DOTALL)
-_ENV_LINE = re.compile(
-    r"""[ \t]*(?:(?:export[ \t]+)?(?P<name>[\w.-]+)[ \t]*=[ \t]*
-        (?:"(?P<double>(?:[^"\\]|\\[\s\S])*)"|'(?P<single>[^']*)'|(?P<bare>(?!["' \t]).*?)))?
-        [ \t]*(?:(?<![^\s"'])\#.*)?(?:\n|\Z)""",
-    re.VERBOSE,
-)
 
 
 class Variables:
@@ -64,18 +62,17 @@ class Variables:
 def read_env_file(path: str) -> dict[str, str]:
     """An error names the line but does not show it, because it may hold a key."""
     try:
-        text = Path(path).read_text("utf-8-sig")
+        text = text_in(Path(path).read_bytes())
         settings_files.add(Path(path).resolve())
-    except (OSError, UnicodeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not text"
         raise ConfigError(f"the envFile {path} cannot be read: {reason}") from None
-    values, position = {}, 0
-    while position < len(text):
-        if (line := _ENV_LINE.match(text, position)) is None:
-            number = text.count("\n", 0, position) + 1
+    values = {}
+    for line in parse_stream(io.StringIO(text, newline=None)):  # dotenv_values would skip a faulty line
+        if line.key is not None and line.value is not None:
+            values[line.key] = line.value
+        elif line.error or line.key is not None:
+            blank = line.original.string.removesuffix(line.original.string.lstrip())
+            number = line.original.line + blank.count("\n")
             raise ConfigError(f"line {number} of the envFile {path} is not NAME=value")
-        if line["name"]:
-            unescaped = re.sub(r'\\([n"\\])', lambda found: found[1].replace("n", "\n"), line["double"] or "")
-            values[line["name"]] = unescaped or line["single"] or line["bare"] or ""
-        position = line.end()
     return values

@@ -6,14 +6,17 @@ from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
+
+import msgspec
 
 from agentfn.errors import ConfigError, ModelError, RateLimitError
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.jsontext import encode, to_text
 from agentfn.models.audience import Traits
 from agentfn.models.base import Batches, Model, ModelCall, Switches
+from agentfn.models.fields import check_not_ours
 from agentfn.models.http.keys import APIKeyPool, TokenBucket
 from agentfn.models.http.request import Request
 from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
@@ -41,11 +44,20 @@ def _transport() -> Any:
     return transport
 
 
-def _check_number(name: str, value: Any, least: float, *, whole: bool = False, optional: bool = True) -> None:
-    if value is None and optional:
-        return
-    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not value >= least:
-        raise ConfigError(f"{name} must be a {'whole ' * whole}number of at least {least:g}, not {value!r}")
+_Seconds = Annotated[float, msgspec.Meta(ge=0.001)] | None
+
+
+class _Settings(msgspec.Struct):
+    model_name: Annotated[str, msgspec.Meta(min_length=1)]
+    max_retries: Annotated[int, msgspec.Meta(ge=0)]
+    retry_delay: Annotated[float, msgspec.Meta(ge=0)]
+    rate_limit_capacity: Annotated[float, msgspec.Meta(ge=1)] | None
+    rate_limit_refill_rate: Annotated[float, msgspec.Meta(ge=1e-6)] | None
+    context_window: Annotated[int, msgspec.Meta(ge=1)] | None
+    api_params: dict[str, Any] | None
+    connect_timeout: _Seconds
+    first_token_timeout: _Seconds
+    idle_timeout: _Seconds
 
 
 class HTTPModel(Model):
@@ -87,8 +99,14 @@ class HTTPModel(Model):
         idle_timeout: float | None = 300.0,
         prices: Prices | None = None,
     ) -> None:
-        if not (isinstance(model_name, str) and model_name):
-            raise ConfigError("model_name must be a string that is not empty")
+        try:
+            msgspec.convert(dict(locals()), _Settings)  # it checks the arguments that have its fields' names
+            check_not_ours({name: value for name, value in (api_params or {}).items() if name != "tools"})
+        except msgspec.ValidationError as error:
+            problem, _, setting = str(error).partition(" - at `")
+            raise ConfigError(f"{setting.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
+        except TypeError as error:
+            raise ConfigError(f"api_params: {error}") from None
         try:
             address = urlsplit(base_url)
             usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
@@ -98,16 +116,6 @@ class HTTPModel(Model):
             raise ConfigError(
                 "base_url must be an http:// or https:// address, with no user name or password"
             )
-        if not isinstance(api_params, dict | None):
-            raise ConfigError("api_params must be an object of request fields")
-        _check_number("max_retries", max_retries, 0, whole=True, optional=False)
-        _check_number("retry_delay", retry_delay, 0, optional=False)
-        _check_number("rate_limit_capacity", rate_limit_capacity, 1)
-        _check_number("rate_limit_refill_rate", rate_limit_refill_rate, 1e-6)
-        _check_number("context_window", context_window, 1, whole=True)
-        _check_number("connect_timeout", connect_timeout, 0.001)
-        _check_number("first_token_timeout", first_token_timeout, 0.001)
-        _check_number("idle_timeout", idle_timeout, 0.001)
 
         self.api_key_pool = api_key_pool if isinstance(api_key_pool, APIKeyPool) else APIKeyPool(api_key_pool)
         self.model_name = model_name
@@ -115,7 +123,7 @@ class HTTPModel(Model):
         self.max_retries = max_retries
         self.retry_delay = retry_delay
         self.context_window = context_window
-        if prices is not None:  # a subclass may have set its own
+        if prices is not None:  # else the class may have them
             self.prices = checked_prices(prices)
         self.api_params = dict(api_params or {})
         note_fields(self.api_params | {"base_url": base_url})
