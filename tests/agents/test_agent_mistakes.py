@@ -65,9 +65,9 @@ async def test_other_braces_give_no_warning():
     ("keyword", "value", "advice"),
     [
         ("retries", 3, "max_retries on the model"),
-        ("deps_type", dict, "functools.partial"),
+        ("deps_type", "Shop", "functools.partial"),
         ("system_prompt", "Be kind.", "docstring"),
-        ("on_token", print, "not JSON"),
+        ("instrucions", "Be kind.", "Did you mean instructions"),
     ],
 )
 async def test_another_library_s_option_is_sent_with_a_warning(keyword, value, advice):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, assert_type
 
-from agentfn import AbortSignal, Context, Hooks, MessageList, ModelRequest, ToolUse
+from agentfn import AbortSignal, Context, Hooks, Limits, MessageList, ModelRequest, ToolUse
 from agentfn import is_response_yield, llm_chat, llm_function, tool
 
 @dataclass
@@ -59,6 +59,24 @@ class Desk:
     @llm_chat("local", output_type=Shop)
     async def ask(self, message: str) -> None:
         """A docstring is the whole body."""
+
+llm_chat("local", [refund], 5, True, name="desk", deps=Shop(True), limits=Limits(), vendors_own={"a": 1})
+llm_chat("local", instructions=lambda ctx: "", fields={"name": "x"}, too_long_to_file=True, enable_event=True)
+llm_function("local", name="counter", deps=1, template_params={}, user_prompt_template="", vendors_own=1)
+llm_chat("local", stream="yes", temperature=0)  # wrong
+llm_chat("local", output_type=Shop, max_tool_calls="5")  # wrong
+llm_chat("local", enable_event=False, limits=5)  # wrong
+llm_chat("local", hooks=[print])  # wrong
+llm_chat("local", handoffs=[count])  # wrong
+llm_chat("local", name=1)  # wrong
+llm_chat("local", instructions=1)  # wrong
+llm_chat("local", model="other")  # wrong
+llm_chat("local", user_prompt_template="x")  # wrong
+llm_function("local", output_mode="json", temperature=0)  # wrong
+llm_function("local", enable_event=True, output_retries=None)  # wrong
+llm_function("local", handoffs=[chat])  # wrong
+chat.using(stream="yes")  # wrong
+chat.using(handoffs=[count])  # wrong
 
 async def main() -> None:
     result = await chat.run("hi", history=[])

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import pickle
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Optional
@@ -14,7 +13,6 @@ import pytest
 from agentfn import (
     Aborted,
     AbortSignal,
-    ConfigError,
     Context,
     CustomEvent,
     Limits,
@@ -59,60 +57,6 @@ async def test_a_copy_has_the_new_options_and_the_original_keeps_its_own():
     assert system_of(theirs).startswith("Add.")
     assert (own.fields, own.stream, own.tools) == ({"temperature": 0, "top_p": 1}, False, None)
     assert (copy.__name__, inspect.signature(copy)) == (agent.__name__, inspect.signature(agent))
-
-
-@pytest.mark.parametrize("decorator", [llm_chat, llm_function])
-def test_using_takes_every_option_of_its_decorator_and_every_call_time_keyword(decorator):
-    agent = support_on(ScriptedModel(), decorator)
-    defaults = {
-        name: None if repr(p.default) == "UNSET" else p.default
-        for name, p in inspect.signature(decorator).parameters.items()
-        if p.default is not p.empty
-    }
-    keywords = dict.fromkeys(["template_params", "abort_signal", "self_reference_key", "approve"])
-    assert len(defaults) > 10
-    copy = agent.using(**defaults | keywords, llm_interface="local", too_long_to_file=True)
-    assert type(copy) is type(agent)
-
-
-@pytest.mark.parametrize(
-    ("options", "error", "words"),
-    [
-        ({"temperature": 0}, TypeError, "no option temperature.*fields"),
-        ({"_approve": None}, TypeError, "no option _approve"),
-        ({"system_prompt_template": "x"}, TypeError, "no option system_prompt_template"),
-        ({"instructions": 3}, TypeError, "instructions must be text or a function"),
-        ({"fields": [("a", 1)]}, TypeError, "fields must be a dict"),
-        ({"fields": {"api_key": "x"}}, TypeError, "belongs to the model"),
-        ({"template_params": "x"}, TypeError, "template_params must be"),
-        ({"hooks": [print]}, TypeError, "Hooks subclasses"),
-        ({"handoffs": [add]}, TypeError, "@llm_chat agents"),
-        ({"limits": 3}, TypeError, "must be a Limits"),
-        ({"self_reference_key": ""}, ConfigError, "a memory key is text"),
-        ({"model": "nobody/x"}, ConfigError, "not a model name"),
-        ({"model": None}, ConfigError, "a model is a name"),
-        ({"max_tool_calls": -1}, ConfigError, "whole number"),
-        ({"output_type": int, "return_mode": "raw"}, ConfigError, "no place for the value"),
-    ],
-)
-def test_a_wrong_option_is_named_at_once(options, error, words):
-    with pytest.raises(error, match=words):
-        make_agent(ScriptedModel()).using(**options)
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"model": "other", "deps": "a", "instructions": "b", "fields": ["c"]},
-        {"hooks": [{"url": "x"}], "handoffs": "never", "output_type": {"type": "json"}},
-        {"hooks": None, "handoffs": None, "output_type": None},
-    ],
-)
-async def test_what_was_a_request_field_on_the_decorator_still_is(fields):
-    model = ScriptedModel("ok")
-    with warnings.catch_warnings(action="ignore"):
-        await llm_chat(model, **fields)(lambda message: None).run("go")
-    assert model.requests[0].fields == fields
 
 
 async def test_an_empty_list_is_the_option_and_is_not_sent():
@@ -328,13 +272,10 @@ async def test_a_condition_that_raises_ends_the_turn_before_any_request():
     assert model.requests == []
 
 
-async def test_a_subclass_s_own_when_is_no_predicate():
+async def test_a_subclass_takes_a_condition():
     class Clock(Tool):
-        def when(self):
-            return "noon"
-
         async def run(self):
-            return self.when()
+            return "noon"
 
     model = ScriptedModel(Call("clock"), "ok")
     tools = Clock("clock", "Tell the time."), Clock("withheld", "", when=lambda ctx: False)

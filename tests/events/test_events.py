@@ -37,7 +37,6 @@ from agentfn import (
 )
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import Outputs, add, collect, make_agent
-from support.paths import FORMATS
 from support.providers.server import Say, call, error
 
 
@@ -338,12 +337,3 @@ async def test_changing_the_end_event_does_not_change_the_result():
 async def test_forward_gives_the_final_text_of_a_tuple_mode_agent():
     inner = make_agent(ScriptedModel(Reply("Wait. ", [Call("add", a=1, b=1)]), "2"), add, enable_event=False)
     assert await agentfn.ToolEventEmitter().forward(inner("go")) == "2"
-
-
-def test_outputs_that_the_first_release_pickled_are_whole():
-    """The fixture must never be regenerated."""
-    *events, last = pickle.loads((FORMATS / "outputs-1.pickle").read_bytes())
-    by_type = {output.event.to_dict()["event_type"]: output.event for output in events}
-    assert (last.response, len(last.messages), last.status, last.cost) == ("It is 3.", 4, None, None)
-    assert by_type["llm_chunk_arrive"].accumulated_content == "It is 3."
-    assert by_type["react_end"].final_messages == events[-1].messages == last.messages

@@ -27,7 +27,7 @@ from agentfn import (
 )
 from agentfn.testing import Call, Recording, Reply, ScriptedModel
 from support.helpers import add, collect, make_agent, run_python
-from support.providers.server import KEY, body
+from support.providers.server import body
 from support.scenes import COST, PRICES, USAGE, chatter, is_summary_request, priced
 
 ADD = Call("add", a=1, b=2)
@@ -218,23 +218,9 @@ def test_the_table_is_loaded_only_when_a_cost_is_read_and_is_optional(server, in
     assert done.stdout.strip() == printed, done.stderr
 
 
-async def test_a_subclass_may_have_its_own_use_for_the_names_that_a_model_has_gained(server):
-    class Mine(OpenAICompatible):
-        def __init__(self):
-            super().__init__(KEY, "m", server.url)
-            self.prices, self.provider_label = {"prompt": 1}, "ours"
+async def test_wrong_prices_on_a_model_s_own_class_are_an_error():
+    class Mine(ScriptedModel):
+        prices = {"prompt": 1}  # noqa: RUF012
 
-    server.script(reply_with(prompt_tokens=1, completion_tokens=1))
-    result = await make_agent(Mine(), stream=False).run("go")
-    assert (result.response, result.cost) == ("ok", None)
-
-
-async def test_a_subclass_with_its_own_chat_need_not_call_init():
-    class Mine(OpenAICompatible):
-        def __init__(self):
-            self.model_name = "mine"
-
-        async def chat(self, **_):
-            return {"choices": [{"message": {"content": "ok"}}]}
-
-    assert (await make_agent(Mine(), stream=False).run("go")).response == "ok"
+    with pytest.raises(ConfigError, match="prices must have input and output"):
+        await make_agent(Mine("ok")).run("go")

@@ -146,7 +146,7 @@ async def test_a_recording_with_that_notice_in_its_system_prompt_still_replays(t
     await collect(make_agent(Recording(ScriptedModel("ok"), path), *tools).resume([question]))
     recorded = json.loads(path.read_text())
     recorded["exchanges"][0]["request"]["messages"][1:1] = earlier  # as the first release wrote it
-    path.write_text(json.dumps(recorded))
+    path.write_text(json.dumps(recorded | {"agentfn_recording": 1}))
     agent = make_agent(Recording(None, path), *tools)
     assert (await collect(agent.resume([*earlier, question]))).text == "ok"
     with pytest.raises(RecordingMismatch):

@@ -33,12 +33,11 @@ async def test_a_version_2_store_opens_whole_with_its_summary(tmp_path):
     assert model.requests[0].messages[1]["content"].endswith("They counted.")
 
 
-def test_a_version_1_store_moves_on_only_when_it_must_and_stays_whole(tmp_path):
+def test_a_version_1_store_is_migrated_when_it_is_opened_and_stays_whole(tmp_path):
     memory, expected = load(1, path := tmp_path / "memory.db")
+    assert (memory.list_transcripts("k"), version_of(path)) == (expected["transcripts"], 3)
     memory.replace_history("k", chatter(20))
-    assert version_of(path) == 1
     memory.replace_history("k", chatter(21)[2:])
-    assert version_of(path) == 2
     assert SelfReference(path).list_transcripts("k") == [
         *expected["transcripts"],
         chatter(20),
@@ -52,13 +51,19 @@ def test_a_connection_string_does_not_become_a_file_s_name():
     assert "hush" not in str(raised.value)
 
 
-async def test_a_version_1_store_moves_to_version_3_at_its_first_pause_and_stays_whole(tmp_path):
+async def test_a_version_1_store_takes_steering_and_a_pause_and_stays_whole(tmp_path):
     memory, expected = load(1, path := tmp_path / "memory.db")
     model, inbox = ScriptedModel("ok", Call("locate")), Inbox()
     agent = make_agent(model, LOCATE, self_reference=memory, self_reference_key="new")
-    inbox.send("Steering needs no new version.")
+    inbox.send("Be quick.")
     await agent.run("go", _inbox=inbox)
-    assert version_of(path) == 1
     result = await agent.run("go")
     assert (version_of(path), SelfReference(path).pending("new")) == (3, result.pending)
     assert SelfReference(path).list_transcripts("k") == expected["transcripts"]
+
+
+def test_a_version_3_store_without_links_gets_their_table(tmp_path):
+    load(2, path := tmp_path / "memory.db")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("UPDATE agentfn_schema SET version = 3; DROP TABLE IF EXISTS agentfn_links")
+    assert SelfReference(path).delete("k") is True

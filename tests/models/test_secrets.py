@@ -99,7 +99,7 @@ async def test_a_recording_that_masked_less_still_replays():
 async def test_a_provider_tool_that_was_recorded_less_masked_still_replays(tmp_path):
     path, tool = tmp_path / "recording.json", ProviderTool({"type": "mcp", "embedding_key": SECRET})
     await make_agent(Recording(ScriptedModel("recorded"), path), tool).run("go")
-    path.write_text(path.read_text().replace("***", SECRET))
+    path.write_text(path.read_text().replace("***", SECRET).replace('_recording": 2', '_recording": 1'))
     assert (await make_agent(Recording(None, path), tool).run("go")).response == "recorded"
 
 

@@ -232,10 +232,11 @@ def test_a_run_whose_event_loop_was_closed_under_it_is_taken_up():
     assert done.stdout == "ok\n"
 
 
-async def test_version_2_runs_and_a_version_3_store_open(tmp_path):
+@pytest.mark.parametrize("version", [2, 4])
+async def test_runs_of_each_version_and_a_version_3_store_open(tmp_path, version):
     """The fixture must never be regenerated. Its run is paused at every depth, and was steered before."""
     with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:
-        connection.executescript((FORMATS / "runs-2-memory-3.sql").read_text())
+        connection.executescript((FORMATS / f"runs-{version}-memory-3.sql").read_text())
     memory, ran = SelfReference(tmp_path / "runs.db"), []
     background = BackgroundAgent(make_errands(ran.append), memory)
     outputs = await collect(background.attach("fixture"))

@@ -97,7 +97,7 @@ async def test_record_once_and_replay_offline(server, tmp_path, stream):
 
     recorded = await session(server.model())
     text = path.read_text()
-    assert json.loads(text)["agentfn_recording"] == 1
+    assert json.loads(text)["agentfn_recording"] == 2
     assert ("三" in text, KEY in text, "-secret" in text) == (True, False, False)
     path.write_text("\ufeff" + text, newline="\r\n")
     with block_real_models():
@@ -152,8 +152,9 @@ async def test_an_aborted_turn_replays(server, tmp_path):
         (None, "no recording"),
         ("{", "not valid JSON"),
         ("[]", "not a recording"),
-        ('{"agentfn_recording": 2}', "version 2"),
+        ('{"agentfn_recording": 3}', "version 3"),
         ('{"agentfn_recording": 1}', "damaged"),
+        ('{"agentfn_recording": 2}', "damaged"),
     ],
 )
 def test_a_file_that_cannot_be_replayed(tmp_path, text, words):
@@ -163,9 +164,10 @@ def test_a_file_that_cannot_be_replayed(tmp_path, text, words):
         Recording(None, tmp_path / "tape.json", mode="replay")
 
 
-async def test_a_version_1_recording_replays():
-    """The fixture was written by the first release, and must never be regenerated."""
-    model = Recording(None, FORMATS / "recording-1.json")
+@pytest.mark.parametrize("version", [1, 2])
+async def test_a_recording_of_each_version_replays(version):
+    """The fixtures must never be regenerated."""
+    model = Recording(None, FORMATS / f"recording-{version}.json")
     outputs = await collect(make_agent(model, add)("1+2?"))
     assert (outputs.results, outputs.text) == (["3"], "It is 3.")
 
@@ -177,7 +179,9 @@ async def test_a_version_1_recording_replays():
 
 
 @pytest.mark.parametrize("instructions", ["", "Add."])
-async def test_a_recording_replays_if_only_its_principles_are_no_longer_sent(tmp_path, instructions):
+async def test_only_a_version_1_recording_replays_if_its_principles_are_no_longer_sent(
+    tmp_path, instructions
+):
     path = tmp_path / "recording.json"
     await (
         make_agent(Recording(ScriptedModel("recorded"), path), add).using(instructions=instructions).run("go")
@@ -188,6 +192,9 @@ async def test_a_recording_replays_if_only_its_principles_are_no_longer_sent(tmp
     system = {"role": "system", "content": prompt.replace("Be brief.", instructions).lstrip()}
     recorded["exchanges"][0]["request"]["messages"][:-1] = [system]
     path.write_text(json.dumps(recorded))
+    with pytest.raises(RecordingMismatch, match="must_principles"):
+        await make_agent(Recording(None, path), add, instructions=instructions).run("go")
+    path.write_text(json.dumps(recorded | {"agentfn_recording": 1}))
     agent = make_agent(Recording(None, path), add)
     assert (await agent.using(instructions=instructions).run("go")).response == "recorded"
     with pytest.raises(RecordingMismatch):

@@ -92,9 +92,16 @@ async def test_version_1_runs_and_workflows_open(site):
     """The fixtures were written by the first release, and must never be regenerated."""
     site.sql((FORMATS / "runs-1.sql").read_text())
     site.sql("UPDATE agentfn_runs SET touched = extract(epoch FROM now()), held_since = 0")
+    site.sql(
+        """INSERT INTO agentfn_runs (id, agent, key, request, touched)
+        SELECT 'anns', 'other', 'ann', replace(request, key, 'ann'), touched FROM agentfn_runs LIMIT 1"""
+    )
     site.id = "fixture"
     remote = await site.serve(by_round(Call("add", a=1, b=2), "It is 3."), add)
     finished = await collect(remote.attach("finished"))
+    assert site.sql("SELECT id FROM agentfn_runs WHERE strpos(request, 'key_is_users\":true') > 0") == [
+        ("anns",)
+    ]
     assert_whole(finished)
     assert finished.text == "It is 3."
     resumed = await collect(remote("unused", _run_id="unfinished"))
@@ -103,8 +110,8 @@ async def test_version_1_runs_and_workflows_open(site):
     history = WorkflowHistory.from_json("fixture", (FORMATS / "workflow-1.json").read_text())
     await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)
 
-    site.sql("UPDATE agentfn_runs_schema SET version = 4")
-    with pytest.raises(StoreError, match=r"version 4.*upgrade"):
+    site.sql("UPDATE agentfn_runs_schema SET version = 5")
+    with pytest.raises(StoreError, match=r"version 5.*upgrade"):
         await site.define(ScriptedModel()).run("go")
 
 
@@ -138,4 +145,4 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     outputs = await until("tool_approval_request", remote.attach("approve"))
     await remote.answer("approve", {outputs.end.id: True})
     assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
-    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(3,)])
+    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(4,)])

@@ -318,5 +318,5 @@ async def test_a_recording_whose_tool_has_a_reference_that_is_now_resolved(tmp_p
     await make_agent(Recording(ScriptedModel("ok"), path), tool).run("go")
     recorded = json.loads(path.read_text())
     recorded["exchanges"][0]["request"]["tools"][0]["function"]["parameters"] |= parameters  # as once written
-    path.write_text(json.dumps(recorded))
+    path.write_text(json.dumps(recorded | {"agentfn_recording": 1}))
     assert (await make_agent(Recording(None, path), tool).run("go")).response == "ok"

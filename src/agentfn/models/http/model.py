@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, cached_property
@@ -60,6 +60,15 @@ class _Settings(msgspec.Struct):
     idle_timeout: _Seconds
 
 
+def check_settings(kind: type[msgspec.Struct], arguments: Mapping[str, Any]) -> None:
+    """Check those of a constructor's arguments that `kind` has a field for."""
+    try:
+        msgspec.convert(dict(arguments), kind)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `")
+        raise ConfigError(f"{place.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
+
+
 class HTTPModel(Model):
     """A model behind an HTTP API.
 
@@ -99,12 +108,9 @@ class HTTPModel(Model):
         idle_timeout: float | None = 300.0,
         prices: Prices | None = None,
     ) -> None:
+        check_settings(_Settings, locals())
         try:
-            msgspec.convert(dict(locals()), _Settings)  # it checks the arguments that have its fields' names
             check_not_ours({name: value for name, value in (api_params or {}).items() if name != "tools"})
-        except msgspec.ValidationError as error:
-            problem, _, setting = str(error).partition(" - at `")
-            raise ConfigError(f"{setting.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
         except TypeError as error:
             raise ConfigError(f"api_params: {error}") from None
         try:

@@ -8,14 +8,21 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+import msgspec
 
 from agentfn.errors import ConfigError, ModelError, needs_extra
 from agentfn.models.base import Batches, ModelCall, Switches
 from agentfn.models.compatible import OpenAICompatible
 from agentfn.models.http.keys import APIKeyPool
-from agentfn.models.http.model import _check_number
+from agentfn.models.http.model import check_settings
 from agentfn.user_code import in_thread
+
+
+class _Settings(msgspec.Struct):
+    context_window: Annotated[int, msgspec.Meta(ge=1)]
+    threads: Annotated[int, msgspec.Meta(ge=1)] | None
 
 
 class LocalModel(OpenAICompatible):
@@ -37,8 +44,7 @@ class LocalModel(OpenAICompatible):
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        _check_number("context_window", context_window, 1, whole=True, optional=False)
-        _check_number("threads", threads, 1, whole=True)
+        check_settings(_Settings, locals())
         self._repository = self._file = None
         if isinstance(source, os.PathLike) or str(source).lower().endswith(".gguf"):
             self._file = Path(source or "").expanduser().absolute()

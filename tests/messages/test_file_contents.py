@@ -1,0 +1,60 @@
+"""Files as people save them: their encodings and their types."""
+
+import base64
+
+import pytest
+
+from agentfn import Audio, Document, ImgPath
+
+ROWS = "name,city,price\nJosé,Zürich,£12.50\n"
+HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
+
+
+def text_of(data):
+    return base64.b64decode(Document(data).part()["file"]["file_data"].partition(",")[2]).decode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+def test_text_is_the_same_in_each_encoding(encoding):
+    assert text_of(ROWS.replace("\n", "\r\n").encode(encoding)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\x1b[31mFAIL\x1b[0m \x1b[1mx\x1b[0m\n",
+        "BM is a maker of cars",
+        '<meta charset="windows-1252"> José',
+        "plain " * 50_000 + "é",
+    ],
+    ids=["colours", "like a bitmap", "a wrong declaration", "a late accent"],
+)
+def test_utf_8_is_never_taken_for_something_else(text):
+    assert text_of(text.encode()) == text
+
+
+@pytest.mark.parametrize(
+    ("start", "form"),
+    [
+        (b"RIFF\0\0\0\0WAVEfmt ", "wav"),
+        (b"ID3\4\0", "mp3"),
+        (b"\xff\xfb\x90\0", "mp3"),
+        (b"\xff\xe3\x18\xc4", "mp3"),
+        (b"\xff\xf1\x50\x80", "aac"),
+        (b"\xff\xf0\x50\x80", "aac"),
+        (b"fLaC\0\0", "flac"),
+        (b"OggS\0\2", "ogg"),
+        (b"\0\0\0\x18ftypM4A \0\0\0\0M4A mp42", "m4a"),
+        (b"\0\0\0\x18ftypmp42\0\0\0\0isommp42", "m4a"),
+    ],
+)
+def test_the_formats_of_audio(start, form):
+    assert Audio(start).part()["input_audio"]["format"] == form
+
+
+def test_a_photo_of_another_type_is_not_audio_and_its_type_is_named(tmp_path):
+    (photo := tmp_path / "photo.heic").write_bytes(HEIC)
+    with pytest.raises(ValueError, match="not audio"):
+        Audio(photo)
+    with pytest.raises(ValueError, match="it is image/heic"):
+        ImgPath(photo)
