@@ -10,7 +10,7 @@ from support.pages import faults_of
 from support.paths import ROOT
 from support.programs.run_page import matches
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"(?ms)^```.*?^```$")
 
 
