@@ -310,7 +310,7 @@ def test_mistakes_in_options_are_named(server):
         llm_chat(model, output_typ="x")
     with pytest.raises(TypeError, match="toolkit"):
         llm_chat(model, tools=[add])
-    with pytest.raises(ConfigError, match="return_mode"):
+    with pytest.raises(TypeError, match="return_mode"):
         llm_chat(model, return_mode="txt")
     with pytest.raises(TypeError, match="needs a model"):
         llm_chat(add)

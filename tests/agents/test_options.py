@@ -244,9 +244,17 @@ async def test_a_renamed_function_keeps_its_memory_and_its_runs_under_its_name(g
 
 
 async def test_the_name_is_the_agent_s_as_a_tool_and_as_a_hand_off_s_target(decorator, give):
-    inner, marked = give(decorator, ScriptedModel(), name="expert"), by_decorator(decorator, ScriptedModel())
-    named = tool(name="chosen")(by_decorator(decorator, ScriptedModel()))
-    tools = inner, tool(marked).using(name="second"), marked, named.using(name="other")
+    inner = give(decorator, ScriptedModel(), name="expert")
+
+    @decorator(ScriptedModel())
+    @tool(timeout=5)
+    def clerk(message: str): ...
+
+    @decorator(ScriptedModel(), name="other")
+    @tool(name="chosen")
+    def named(message: str): ...
+
+    tools = inner, clerk.using(name="second"), clerk, named
     model, target = ScriptedModel("ok"), give(llm_chat, ScriptedModel(), name="billing")
     await make_agent(model, *tools, handoffs=[target]).run("go")
     assert tools_of(model.requests[0]) == ["expert", "second", "clerk", "chosen", "transfer_to_billing"]

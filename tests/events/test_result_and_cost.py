@@ -130,8 +130,7 @@ async def test_a_replay_has_the_prices_of_the_model_that_it_is_given(tmp_path):
     assert costs == [COST, COST, None]
 
 
-@pytest.mark.parametrize(("prices", "cost"), [(PRICES, Decimal("0.003")), (["of something else"], None)])
-async def test_a_user_s_own_model_may_have_prices(prices, cost):
+async def test_a_user_s_own_model_may_have_prices():
     class Mine(LLM_Interface):
         model_name, chat_stream = "mine", None
 
@@ -141,8 +140,11 @@ async def test_a_user_s_own_model_may_have_prices(prices, cost):
                 "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
             }
 
-    Mine.prices = prices
-    assert (await make_agent(Mine(), stream=False).run("go")).cost == cost
+    Mine.prices = PRICES
+    assert (await make_agent(Mine(), stream=False).run("go")).cost == Decimal("0.003")
+    Mine.prices = ["of something else"]
+    with pytest.raises(ConfigError, match="prices must have input and output"):
+        await make_agent(Mine(), stream=False).run("go")
 
 
 @pytest.mark.parametrize(
@@ -216,11 +218,3 @@ def test_the_table_is_loaded_only_when_a_cost_is_read_and_is_optional(server, in
     """
     done = run_python(program, server.url)
     assert done.stdout.strip() == printed, done.stderr
-
-
-async def test_wrong_prices_on_a_model_s_own_class_are_an_error():
-    class Mine(ScriptedModel):
-        prices = {"prompt": 1}  # noqa: RUF012
-
-    with pytest.raises(ConfigError, match="prices must have input and output"):
-        await make_agent(Mine("ok")).run("go")

@@ -58,6 +58,11 @@ def quoting(request):
 @pytest.mark.parametrize("place", ["extra_body", "fields", "api_params"])
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
 async def test_a_credential_in_a_request_goes_only_to_the_provider(server, spans, tmp_path, body, place):
+    if "login" in body and place != "api_params":  # an agent's fields must be JSON data
+        with pytest.raises(TypeError, match="holds a Login") as refused:
+            make_agent(server.model(), extra_body=body)
+        assert "hush" not in str(refused.value)
+        body = {"login": body["login"].model_dump()}
     fields = {"vendor": body} if place == "fields" else {"extra_body": body}
     model = server.script(quoting).model(api_params=fields if place == "api_params" else None)
     recording = Recording(model, tmp_path / "recording.json")
@@ -93,7 +98,8 @@ async def test_other_fields_are_shown_as_they_are():
 async def test_a_recording_that_masked_less_still_replays():
     """The fixture was written by the first release, and must never be regenerated."""
     recording = Recording(None, FORMATS / "recording-1-credentials.json", "replay")
-    assert (await make_agent(recording, extra_body=BODIES).run("go")).response == "recorded"
+    bodies = BODIES | {"object": {"login": {"password": SECRET}}}
+    assert (await make_agent(recording, extra_body=bodies).run("go")).response == "recorded"
 
 
 async def test_a_provider_tool_that_was_recorded_less_masked_still_replays(tmp_path):

@@ -87,9 +87,7 @@ def _hooks(given: Any) -> tuple[Hooks, ...]:
     return list_of(Hooks, "hooks", "objects of Hooks subclasses", given)
 
 
-def checked_answers(answers: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(answers, Mapping | None):
-        raise wrong("answers", "a dict of answers by the ids of pending calls", answers)
+def _answers(answers: Mapping[str, Any] | None) -> dict[str, Any]:
     if odd := [key for key in answers or () if not isinstance(key, str)]:
         raise TypeError(f"answers go by the id of each pending call, not by {odd[0]!r:.80}")
     return {call_id: answer for call_id, answer in (answers or {}).items() if answer is not LATER}
@@ -120,7 +118,7 @@ class TurnOptions(TypedDict, total=False):
     """What one turn may spend."""
     approve: Annotated[Approver | None, Option(None, "a function of the pending call")]
     """Decides on calls to tools that require approval."""
-    answers: Annotated[Mapping[str, Any] | None, Option({}, read=checked_answers, in_setup=False)]
+    answers: Annotated[Mapping[str, Any] | None, Option({}, "a dict by call id", _answers, in_setup=False)]
     """To the calls that a paused turn waits for, by id."""
     abort_signal: Annotated[AbortSignal | None, Option(None, "an AbortSignal", in_setup=False)]
     """Stops the turn."""

@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +27,8 @@ def read_json_file(path: str | os.PathLike[str]) -> Any:
 
         return json5.loads(text_in(data), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {str(error).replace('<string>:', 'line ')}") from None
+        reason = re.sub(r"^<string>:(\d+) (.*) at (column \d+)$", r"\2 at line \1 \3", str(error))
+        raise ConfigError(f"{path} is not valid JSON: {reason}") from None
 
 
 def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

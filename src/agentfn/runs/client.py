@@ -12,12 +12,12 @@ from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
+from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
-from agentfn.loop.options import checked_answers
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
@@ -120,7 +120,8 @@ class RunClient(Generic[Y]):
         return outcome.status
 
     async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> None:
-        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked_answers(answers))
+        checked = CHAT_OPTIONS.checked("answers", answers)
+        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked)
         await self._driver.connect()
         await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, admit))
 
