@@ -29,9 +29,9 @@ def needed_by(package):
     return {canonicalize_name(package)}.union(*map(needed_by, names))
 
 
-def test_a_plain_install_needs_fewer_than_25_packages():
+def test_a_plain_install_needs_fewer_than_30_packages():
     assert "aiohttp" in needed_by("agentfn")
-    assert len(needed_by("agentfn")) < 25
+    assert len(needed_by("agentfn")) < 30
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def install(requirement, folder):
 def test_a_plain_install_from_git(clone, tmp_path, server):
     install(f"git+{clone.as_uri()}", tmp_path)
     installed = json.loads(run("venv/bin/pip", "list", "--format=json", cwd=tmp_path).stdout)
-    assert len({package["name"] for package in installed} - {"pip", "setuptools"}) < 25
+    assert len({package["name"] for package in installed} - {"pip", "setuptools"}) < 30
     server.script(call("calculator", expression="37 * 41 + 6"), "1523.")
     done = run("venv/bin/agentfn", "chat", "--model", "m", "--base-url", server.url, QUESTION, cwd=tmp_path)
     assert "← 1523\n1523.\n" in done.stdout

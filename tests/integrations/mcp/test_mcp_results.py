@@ -75,7 +75,8 @@ async def test_an_error_keeps_its_data_and_says_what_it_leaves_out(tmp_path):
         (lambda: {"type": "json", "json": {"n": 1}}, '{"n":1}'),
         (lambda: text("noted") | {"annotations": {"priority": 5}}, "noted"),
         (lambda: blob("text/csv; charset=utf-8", "名,1".encode()), "名,1"),
-        (lambda: blob("text/plain", b"\xff"), "[Left out: text/plain"),
+        (lambda: blob("text/csv", "José,Zürich,£12.50".encode("cp1252")), "José,Zürich,£12.50"),
+        (lambda: blob("text/plain", b"\xff\0\1"), "[Left out: text/plain"),
     ],
 )
 async def test_an_odd_part_does_not_lose_the_rest(tmp_path, make, words):

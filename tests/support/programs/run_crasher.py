@@ -30,8 +30,8 @@ def background(store, report):
 
 async def follow(runs, run_id, seq, report):
     """A client that reads on from where it was, answers one call at a time, and steers now and then."""
+    report("started", run_id)  # first, or a kill in between would leave a run that nobody has heard of
     await runs.start(run_id, _run_id=run_id)
-    report("started", run_id)
     while True:
         async for output in runs.attach(run_id, after=seq):
             if isinstance(output, EventYield):
