@@ -42,6 +42,7 @@ class _TypedFunction(Protocol):
     @overload
     def __call__(self, func: Callable[P, T], /) -> FunctionAgent[P, T, Generator[T, None, None]]: ...
 
+# fmt: off
 """
 # For each overload: the keyword that selects it, and what the decorator then gives.
 CHAT = [
@@ -102,7 +103,12 @@ def overloads(
             ),
             "**request_fields: Any",
         ]
-        text += f"@overload\ndef {decorator.__name__}({', '.join(parameters)}) -> {gives}: ...\n"
+        lines = ["   "]
+        for parameter in parameters:
+            if len(lines[-1]) + len(parameter) > 108:
+                lines.append("   ")
+            lines[-1] += f" {parameter},"
+        text += "\n".join(["@overload", f"def {decorator.__name__}(", *lines, f") -> {gives}: ...\n"])
     return text
 
 

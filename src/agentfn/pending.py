@@ -9,7 +9,7 @@ class Later(Enum):
     LATER = "later"
 
     def __call__(self, call: object) -> "Later":
-        """It is also the approver that always gives it."""
+        """`LATER` is also an approver, which always answers `LATER`."""
         return self
 
     def __repr__(self) -> str:
@@ -24,7 +24,7 @@ class PendingCall:
     """Stores hold it as JSON, so its fields are a stored format."""
 
     id: str
-    """What an answer names. Unlike `tool_call_id`, it never repeats and cannot be guessed."""
+    """The id that an answer names. Unlike `tool_call_id`, it never repeats and cannot be guessed."""
     kind: Literal["approval", "external"]
     tool_name: str
     tool_call_id: str

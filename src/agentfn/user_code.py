@@ -16,7 +16,7 @@ _locks: dict[tuple[int, str], threading.Lock] = {}
 
 
 def process_lock(name: str) -> threading.Lock:
-    """A forked child gets a new one, because the thread that held its parent's does not live on there."""
+    """A lock by name. A forked child gets a new one, since the thread that held its parent's is gone."""
     return _locks.setdefault((os.getpid(), name), threading.Lock())
 
 
@@ -30,7 +30,7 @@ async def call_user_function(func: Callable[..., Any], /, *args: Any, **kwargs: 
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Run `work` in a daemon thread. Unlike an executor's, it does not hold up the program's exit."""
     loop = asyncio.get_running_loop()
-    # The outcome travels as a pair because a future refuses StopIteration as its exception.
+    # Result and error travel as a pair, because a future refuses StopIteration as its exception.
     ended: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
 
     def settle(result: Any, error: BaseException | None) -> None:
@@ -61,7 +61,7 @@ async def cancel_and_wait(tasks: Iterable["asyncio.Future[Any]"]) -> None:
 
 
 def loop_is_running() -> bool:
-    """In this thread."""
+    """Whether an event loop is running in this thread."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -19,11 +19,11 @@ _NEVER_WHOLE = {
     "groupdict span": "; take the match's groups",
     "__func__ __self__": "; call the method",
 }
-"""By the attributes that give a class away, the advice for it."""
+"""Advice for objects that can never be shown whole, by the attributes that identify their class."""
 
 
 class NoJSONForm(Exception):
-    """All that could be said of a value is its type, its address or a preview."""
+    """The value has no JSON form: its text is only its type, its address or a preview."""
 
     def __init__(self, value: object, advice: str = "") -> None:
         super().__init__(f"an object of type {type(value).__name__}, which has no JSON form{advice}")
@@ -95,7 +95,7 @@ def _has(value: object, *names: str) -> bool:
 
 
 def _labelled(labels: Iterable[Any], values: Iterable[Any]) -> Any:
-    """A dict or, if a label repeats, pairs."""
+    """Values by their labels: a dict or, if a label repeats, a list of pairs."""
     pairs = [*zip(labels, values, strict=True)]
     return keyed if len(keyed := dict(pairs)) == len(pairs) else pairs
 

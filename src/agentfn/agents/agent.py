@@ -66,7 +66,7 @@ class Agent(TypedCall[P, Out]):
         self._func = func
         self._signature = inspect.signature(func)
         self._parameters = dict(self._signature.parameters)
-        """Those that make up the message."""
+        """The parameters that make up the user's message."""
         first = next(iter(self._parameters), None)
         self._is_method = first in ("self", "cls")
         if self._is_method:
@@ -77,7 +77,7 @@ class Agent(TypedCall[P, Out]):
         self._spec = replace(spec, docstring=docstring, shared=Shared())
         self._take_name()
         self._nested_forms: dict[tuple[frozenset[str], str | None], Callable[..., Any]] = {}
-        """By hidden parameters and docstring. Its copies share this, so that each schema is built once."""
+        """Its signatures as a tool, by hidden parameters and docstring. Copies share their schemas."""
 
     async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
         raise NotImplementedError
@@ -149,7 +149,7 @@ class Agent(TypedCall[P, Out]):
         return map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
 
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
-        """This agent as a nested one. The model does not see what `entry` binds."""
+        """This agent as a tool of another. The model does not see the arguments that `entry` binds."""
         kwargs = dict(entry.keywords)
         self._spec.for_call(keywords := self._take_keywords(kwargs))
         fixed = self._signature.bind_partial(*self._bound, *entry.args, **kwargs).arguments
@@ -157,7 +157,7 @@ class Agent(TypedCall[P, Out]):
         async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
             given |= fixed
             arguments = {name: given[name] for name in self._parameters if name in given}
-            # It is begun as a child, when it has its parent's template values.
+            # The first step is made later, in `child`, once the parent's template values are known.
             spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True)
             return await self._answer_as_tool(spec, event_emitter)
 

@@ -123,7 +123,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
     async def _unless_aborted(self, kwargs: dict[str, Any]) -> ResponseYield:
         spec = self._spec_for((), kwargs)
         result = await final(spec.outputs())
-        if result.status == "aborted":  # so would the turns of all the remaining inputs be
+        if result.status == "aborted":  # the remaining inputs' turns would all be aborted too
             signal = spec.options["abort_signal"]
             raise aborted(spec.name, signal.reason if signal else "", result.messages)
         return result
@@ -140,7 +140,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
 
 
 def spec_of(agent: ChatAgent[..., Any]) -> ChatSpec:
-    """For the command, the terminal UI and workers, which must know how an agent is set up."""
+    """The agent's spec, for the command, the terminal UI and workers."""
     return agent._spec
 
 

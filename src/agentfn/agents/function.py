@@ -38,7 +38,7 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
         self._pass_for_what_it_is()
 
     def _pass_for_what_it_is(self) -> None:
-        """With these attributes, `inspect.iscoroutinefunction` and the frameworks that use it say yes."""
+        """Set the attributes by which `inspect`, and so web frameworks, know an async function."""
         if self._is_async and not self._spec.options["enable_event"]:
             self.__code__, self.__defaults__, self.__kwdefaults__ = _value.__code__, None, None
             self.__annotations__ = getattr(self._func, "__annotations__", {})

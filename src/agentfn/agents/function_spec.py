@@ -59,9 +59,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         if spec.memory_key is not None:
             raise TypeError("an llm_function has no memory, so it takes no self_reference_key")
         if callable(options["instructions"]) and "{function_description}" in user:
-            raise ConfigError(
-                "user_prompt_template has {function_description}, so the instructions must be text"
-            )
+            raise ConfigError("user_prompt_template has {function_description}, so instructions must be text")
         if having("on_message", spec.hooks) and "parameters" in field_names(system):
             raise ConfigError("system_prompt_template has {parameters}, which no on_message hook would see")
         return spec
@@ -73,7 +71,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     def begun(self) -> Self:
         values = self.values()
         fields = self._fields(self.template if values is None else fill(self.template, values, self.name))
-        # Even if the instructions come later, so that the call itself raises for a missing value.
+        # Built even if a function gives the instructions later, so that the call raises for a missing value.
         system = self._system_prompt(fields)
         text = fill(self.options["user_prompt_template"] or USER_TEMPLATE, fields, "user_prompt_template")
         start = TurnStarted({"role": "user", "content": with_files(text, self.call.files)})
@@ -89,14 +87,11 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
     def _system_prompt(self, fields: dict[str, Any]) -> str:
         template = self.options["system_prompt_template"]
         text = fill(template or SYSTEM_TEMPLATE, fields, "system_prompt_template")
-        is_told = not template or "{return_type_description}" in template + (
-            self.options["user_prompt_template"] or ""
-        )
-        return (
-            text
-            if is_told or not self._schema
-            else f"{text}\n\nReply with {fields['return_type_description']}"
-        )
+        both = f"{template} {self.options['user_prompt_template']}"
+        is_told = not template or "{return_type_description}" in both
+        if is_told or not self._schema:
+            return text
+        return f"{text}\n\nReply with {fields['return_type_description']}"
 
     @property
     def _schema(self) -> str | None:

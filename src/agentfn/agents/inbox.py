@@ -8,7 +8,7 @@ from agentfn.messages.history import Message, adopt
 
 
 class Inbox:
-    """Steers the turn that is given it as `_inbox`."""
+    """Takes messages for a turn that is under way. Give it to the call as `_inbox`."""
 
     def __init__(self) -> None:
         self._mailbox = Mailbox()
@@ -23,7 +23,7 @@ class Inbox:
 
 
 def user_message(message: Any) -> Message:
-    """From what a call takes as its one argument, or from a message dict."""
+    """A user message, from a message dict or from anything that a call takes as its one argument."""
     if not (isinstance(message, dict) and "role" in message):
         message = {"role": "user", "content": message and user_content({"message": message})}
     if message["role"] != "user":

@@ -18,7 +18,7 @@ First = TypeVar("First", contravariant=True)
 Out = TypeVar("Out", covariant=True)
 
 LOOKAHEAD = 2
-"""Inputs taken ahead, for each running call, so that one slow call does not idle the others."""
+"""How many inputs are read ahead for each running call, so that one slow call does not idle the others."""
 
 
 class Mapper(Protocol[First, Q, Out]):

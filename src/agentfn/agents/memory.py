@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from agentfn.memory.reference import SelfReference
 
 RECAPS_OF_AN_AGENT = 1000
-"""Without memory, the summaries of all conversations are kept in the process."""
+"""How many summaries an agent without memory keeps in the process, for all its conversations."""
 RECAPS_OF_A_KEY = 2
-"""One of the caller's own history, and one of a compaction that was stopped."""
+"""A key keeps two summaries: one of a history that the caller gave, and one of a stopped compaction."""
 
 REPL_LOST = (
     "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
@@ -30,17 +30,15 @@ def store_or_default(reference: "SelfReference | None") -> "SelfReference":
 
 
 def give_store_to_tools(spec: AgentSpec) -> None:
-    """So that the host's own cells, outside any turn, reach the memory of the agent that has the REPL."""
+    """Give a REPL its agent's store, which cells that the host runs outside any turn then use."""
     if spec.store or spec.memory_key:
         for owner in owners_in(spec.toolkit):
             owner.adopt_store(store_or_default(spec.store))
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:
-    key = spec.memory_key
-    resumption: list[Plugin] = (
-        [_Resumption(key is None)] if spec.call.start is None or spec.call.earlier else []
-    )
+    key, call = spec.memory_key, spec.call
+    resumption: list[Plugin] = [_Resumption(key is None)] if call.start is None or call.earlier else []
     if key is None and not auto_compact:
         return resumption
     from agentfn.memory.compaction import Compactor
@@ -52,13 +50,13 @@ def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn
     from agentfn.memory.lease import DerivedLease, Lease
     from agentfn.memory.session import SelfRefSession
 
-    reference, lease = store_or_default(spec.store), spec.call.lease
-    if lease is None and spec.call.parents_memory and spec.options["self_reference_key"] is None:
-        parents_store, parents_key = spec.call.parents_memory
+    reference, lease = store_or_default(spec.store), call.lease
+    if lease is None and call.parents_memory and spec.options["self_reference_key"] is None:
+        parents_store, parents_key = call.parents_memory
         lease = DerivedLease(reference, key, store_or_default(parents_store), parents_key)
     recaps = Recaps(RECAPS_OF_A_KEY)
     compactor = Compactor(auto_compact is not False, recaps)
-    lease, history_given = lease or Lease(reference, key), spec.call.history is not None
+    lease, history_given = lease or Lease(reference, key), call.history is not None
     session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
     return [session, compactor, *resumption]
 
@@ -79,7 +77,7 @@ class _Resumption(Plugin):
             turn.transcript.apply(*steps_of(turn.transcript.settled))
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
-        # A pause costs no variables unless the process has changed, and then the next cell's result says so.
+        # After a pause the variables are still there, or else the next cell's result reports their loss.
         if turn.start is None and not (self._told or turn.had_paused) and owners_in(turn.toolkit):
             history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
             # After a reply, a new system prompt would void that reply's reasoning and cache.

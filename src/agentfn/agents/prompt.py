@@ -65,7 +65,7 @@ def _guidance(tool: Tool, has_memory: bool) -> list[str]:
     if isinstance(builder := tool.prompt_injection_builder, MemoryGuidance):
         tool = copy.copy(tool)
         tool.prompt_injection_builder = lambda: builder.build(has_memory)
-    if isinstance(tool, OuterTool):  # a third party may have described its inner tools
+    if isinstance(tool, OuterTool):  # a third party may have written its inner tools' descriptions
         return [_PROMPT_TAG.sub("&lt;", line) for line in tool.guidance()]
     return tool.guidance()
 
@@ -77,7 +77,7 @@ def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prom
         if (lines := _guidance(tool, has_memory))
         for line in (f"{name}:", *lines)
     ]
-    for text, names in toolkit.shared_guidance.items():  # a third party wrote it, so it may not end the block
+    for text, names in toolkit.shared_guidance.items():  # an MCP server's text must not close our tag
         guidance += [f"{', '.join(names)}:", _PROMPT_TAG.sub("&lt;", text)]
     return Prompt(
         tool_guidance="\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"])
@@ -115,7 +115,7 @@ def argument_lines(arguments: Mapping[str, Any]) -> tuple[str, list[Part]]:
 
 
 def user_content(arguments: Mapping[str, Any]) -> str | list[Part]:
-    """One argument as it is, several as lines."""
+    """The user's message: one argument as it is, or several as `name: value` lines."""
     if len(arguments) != 1:
         return with_files(*argument_lines(arguments))
     (value,) = arguments.values()

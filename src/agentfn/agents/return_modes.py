@@ -22,9 +22,8 @@ from agentfn.messages.wire import PAUSED, chunk_of
 
 
 def mode_of(spec: ChatSpec) -> ReturnMode:
-    return spec.options["return_mode"] or (
-        "native" if spec.options["enable_event"] and not spec.output else "text"
-    )
+    is_native = spec.options["enable_event"] and not spec.output
+    return spec.options["return_mode"] or ("native" if is_native else "text")
 
 
 def gives_pieces(spec: ChatSpec) -> bool:
@@ -40,7 +39,7 @@ def last_response(spec: ChatSpec) -> Callable[..., Any]:
 
 
 def in_mode(spec: ChatSpec) -> AsyncGenerator[Any, None]:
-    """The turn as a call gives it."""
+    """The turn's outputs, in the shape that the agent's options ask for."""
     if not gives_pieces(spec):
         return shaped(spec, spec.outputs(last_response(spec)))
     return shaped(spec, native(spec.with_call(text_is_final=True).outputs()))
@@ -87,11 +86,11 @@ async def native(outputs: Outputs) -> Outputs:
             elif isinstance(event, ReactIterationEndEvent):
                 reviewed = event
             elif isinstance(event, UserMessageEvent) and last_reply and reviewed:
-                if reviewed.messages[-1]["role"] == "assistant":  # or else that is a complaint about it
+                if reviewed.messages[-1]["role"] == "assistant":  # or else a hook has rejected the reply
                     yield output.respond(last_reply)
                 last_reply = None
             elif isinstance(event, ReactEndEvent) and last_reply and event.extra.get("aborted"):
-                if str(last_reply) in event.final_response:  # or else a hook has not passed it
+                if str(last_reply) in event.final_response:  # or else a review hook has withheld the reply
                     yield output.respond(last_reply)
                 last_reply = None
 

@@ -41,9 +41,9 @@ class Shared(Struct):
     """What all copies of one agent share, so that no copy builds it again."""
 
     outputs: dict[Any, OutputType] = {}
-    """By the `output_type` that they were made from."""
+    """The parsed types of answer, by the `output_type` that each was made from."""
     recaps: Any = None
-    """Without memory, the summaries of all its conversations."""
+    """The summaries of all the agent's conversations, if it has no memory."""
 
 
 class AgentCall(Call, frozen=True, kw_only=True, eq=False):
@@ -62,7 +62,7 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     parents_memory: "tuple[SelfReference | None, str] | None" = None
     """The store and the key of the nearest ancestor that has a per-user key."""
     lease: "Lease | Scratch | None" = None
-    """For a fork or a stored run, which does not take the usual lease on its key."""
+    """The lease of a fork or a stored run, which takes the place of the usual one on the key."""
 
 
 class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
@@ -84,7 +84,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return replace(cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given), key_is_users=False)
 
     def using(self, given: Mapping[str, Any]) -> Self:
-        """With these options, once they have been checked."""
+        """A copy with a user's options, which are checked here."""
         if unknown := given.keys() - self.OPTIONS.by_name:
             known = ", ".join(sorted(self.OPTIONS.by_name))
             raise TypeError(f"using() has no option {', '.join(sorted(unknown))}; the options are {known}")
@@ -94,15 +94,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return self._changed(changes)
 
     def for_call(self, keywords: Mapping[str, Any]) -> Self:
-        """With a call's keywords. One that is None leaves the option as it is."""
+        """A copy with a call's keywords. One that is None leaves the option as it is."""
         spec = self.with_call(stand_in=model) if (model := Switches.stand_in.value) else self
         if not keywords:
             return spec
         if unknown := keywords.keys() - CallKeywords.__optional_keys__:
             known = ", ".join(CallKeywords.__annotations__)
-            raise TypeError(
-                f"{self.name}() has no keyword {min(unknown)}; the call-time keywords are {known}"
-            )
+            raise TypeError(f"{self.name}() has no keyword {min(unknown)}; a call's keywords are {known}")
         given = in_own_terms({name[1:]: value for name, value in keywords.items() if value is not None})
         changes = {name: self.OPTIONS.checked(name, value, "_") for name, value in given.items()}
         if "template_params" in changes:
@@ -110,7 +108,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return spec._changed(changes)
 
     def _changed(self, changes: dict[str, Any]) -> Self:
-        """Subclasses check here that the options go together."""
+        """A copy with checked options. Subclasses make sure here that the options go together."""
         spec = self.with_options(**changes)
         if "inbox" in changes:
             spec = spec.with_call(mailbox=changes["inbox"] and changes["inbox"]._mailbox)
@@ -128,12 +126,12 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     @property
     def memory_key(self) -> str | None:
-        """None if memory is off. A nested agent may get a derived key in place of its name."""
+        """The conversation's key, or None without memory. A nested agent may get a derived one instead."""
         return self.options["self_reference_key"] or (self.name if self.store else None)
 
     @property
     def template(self) -> str:
-        """Empty if the instructions are a function, whose result is never expanded."""
+        """The prompt's template. It is empty if a function gives the text, which is never expanded."""
         given = self.options["instructions"]
         return self.docstring if given is None else given if isinstance(given, str) else ""
 
@@ -164,17 +162,17 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return {name: str(inherited.get(name, f"{{{name}}}")) for name in names}
 
     def called(self, arguments: dict[str, Any]) -> Self:
-        """With the message that these arguments make."""
+        """A copy with the user's message that these arguments make."""
         raise NotImplementedError
 
     def begun(self) -> Self:
-        """With the first step, which needs all the template's values."""
+        """A copy with the turn's first step, for which all the template's values must be known."""
         if (message := self.call.message) is None:
             return self
         values = self.values()
         is_text = values is not None and not callable(self.options["instructions"])
         filled = fill(self.template, values or {}, self.name) if is_text else None
-        if values is not None and self.handoffs:  # a resumed turn has only the values in this step
+        if values is not None and self.handoffs:  # a resumed turn finds its targets' values only here
             params = self.params
             values |= {name: str(params[name]) for name in self._later_fields() if name in params}
         return self.with_call(start=TurnStarted(message, values), filled=filled)
@@ -190,12 +188,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             if not isinstance(text, str):
                 raise TypeError(f"the instructions of {self.name} must give text, not {type(text).__name__}")
             return text
-        may_have_field = call.start and instructions is None and "{" in self.docstring
-        if (
-            may_have_field
-            and not (self._has_own_params or call.inherited_params)
-            and (field := first_field(self.docstring))
-        ):
+        is_unfilled = instructions is None and not (self._has_own_params or call.inherited_params)
+        if call.start and is_unfilled and "{" in self.docstring and (field := first_field(self.docstring)):
             warn_of_unfilled(field, self.name)
         if call.filled is not None:
             return call.filled
@@ -231,11 +225,9 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def handed_to(self, target: Spec) -> Self:
         assert isinstance(target, AgentSpec)
-        spec, theirs = replace(super().handed_to(target), docstring=target.docstring), target.options
-        spec = spec.with_options(
-            instructions=theirs["instructions"], template_params=theirs["template_params"]
-        )
-        return spec.with_call(
+        instructions, params = target.options["instructions"], target.options["template_params"]
+        spec = super().handed_to(target).with_options(instructions=instructions, template_params=params)
+        return replace(spec, docstring=target.docstring).with_call(
             template_params=None,
             inherited_params=self.params,
             params_for_children={**self.params_for_children, **target.params_for_children},

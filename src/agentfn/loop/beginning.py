@@ -17,19 +17,16 @@ from agentfn.pending import LATER
 
 
 async def begin(turn: Turn) -> None:
-    """It sends `ReactStartEvent` however it ends."""
+    """Open the plugins, record the message and equip the turn. `ReactStartEvent` is sent in any case."""
     spec, transcript = turn.spec, turn.transcript
-    hooks = spec.hooks and [
-        each for each in having("on_message", spec.hooks) if each not in spec.call.screened_by
-    ]
+    hooks = [each for each in having("on_message", spec.hooks) if each not in spec.call.screened_by]
     # A turn that ends before its hooks have passed the message must neither keep nor show it.
     unrecorded = shown = None if hooks else spec.call.start
     try:
         for plugin in turn.plugins:
             await plugin.enter(turn)
-        if turn.memory_key is None and (
-            spec.answers or (spec.options["approve"] is LATER and turn.outer is None)
-        ):
+        will_pause = spec.options["approve"] is LATER and turn.outer is None
+        if turn.memory_key is None and (spec.answers or will_pause):
             raise needs_memory(spec.name)
         if hooks and spec.call.start:
             message = await screened(hooks, hook_context(turn), spec.call.start.message)
@@ -67,6 +64,6 @@ async def equip(turn: Turn) -> None:
     toolkit = await spec.toolkit.offered(context)
     turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit
     if spec.call.client_tools:
-        taken = {*spec.toolkit.by_name, *turn.toolkit.by_name}  # the first has those that `when` withholds
+        taken = {*spec.toolkit.by_name, *turn.toolkit.by_name}  # the spec's has the withheld tools too
         turn.toolkit = turn.toolkit.plus(tool for tool in spec.call.client_tools if tool.name not in taken)
     turn.prompt = await spec.prompt(turn.toolkit, context, turn.memory_key is not None)

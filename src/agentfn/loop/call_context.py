@@ -43,7 +43,7 @@ class TurnCallContext(CallContext):
         self.outer, self.is_inner = outer, outer is not None
         self._cell = outer or turn.cell
         self.closers: set[Callable[[], None]] = set()
-        """Each ends the events of an inner call, which must not outlast this one's."""
+        """Functions that end the events of this call's inner calls, which must not outlast it."""
         self._turn = turn
         self._differences = {"tool_name": tool_name, "tool_call_id": tool_call_id, **origin}
         self.origin = replace(turn.origin, **self._differences)
@@ -153,7 +153,7 @@ class TurnCallContext(CallContext):
 
 
 def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:
-    """For hooks, predicates and prompts. An agent that a hook forwards does not run that hook again."""
+    """The `Context` for hooks, predicates and prompts. An agent that a hook forwards gets no hooks."""
     call_context = TurnCallContext(turn, tool_name, tool_call_id)
     call_context._parent = turn.spec.with_options(hooks=()).with_call(outer_hooks=())
     return context_at(call_context)

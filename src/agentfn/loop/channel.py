@@ -14,9 +14,9 @@ BUFFERED_EVENTS = 256
 class Channel(Struct, eq=False):
     events: deque[ReActEvent] = field(default_factory=deque)
     closed: bool = False
-    """Nobody will read any more."""
+    """The consumer has left, so nobody will read any more."""
     ended: bool = False
-    """It has had the turn's last event."""
+    """The turn has sent its last event."""
     _reader: asyncio.Future[None] | None = None
     _writers: list[asyncio.Future[None]] = []
 
@@ -27,7 +27,7 @@ class Channel(Struct, eq=False):
                 reader.set_result(None)
 
     def more(self) -> asyncio.Future[None]:
-        """For the reader, which has dealt with every event: done when there is news."""
+        """A future for the reader, once it has dealt with every event. It is done when there is news."""
         self._reader = asyncio.get_running_loop().create_future()
         if self._writers:
             self._wake_writers()

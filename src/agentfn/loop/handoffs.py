@@ -25,7 +25,7 @@ class Transfer(Tool):
 
 
 def resumed_spec(called: Spec, transcript: Transcript) -> Spec:
-    """With the stored template values of the transcript's last turn, and under the agent that had it."""
+    """The spec for resuming the last turn: with its template values, and under the agent that had it."""
     spec = called.resumed(transcript.turn) if transcript.turn else called
     names = _handoffs_so_far(transcript)
     if spec.name in names and names[0] not in (each.name for each in spec.handoffs):
@@ -42,7 +42,7 @@ def _handoffs_so_far(transcript: Transcript) -> list[str]:
     """The agents to which the transcript's last turn has passed, in order."""
     if transcript.turn is not None:
         return transcript.turn.handoffs
-    # A history that the caller has kept has only messages.
+    # A history that the caller gave has no steps, so the hand-offs are read from its messages.
     messages = transcript.settled[turn_start_in(transcript.settled) :]
     calls = (call for message in messages for call in message.get("tool_calls") or ())
     transfers = {

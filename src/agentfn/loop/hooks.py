@@ -19,7 +19,7 @@ class ModelRequest:
     """What `before_model` may change. The turn's history stays as it is."""
 
     messages: MessageList
-    """The system prompt is the first."""
+    """The request's messages, of which the system prompt is the first."""
     tools: list[dict[str, Any]]
     fields: dict[str, Any]
     model: LLM_Interface | str
@@ -28,7 +28,7 @@ class ModelRequest:
 
 @dataclass(frozen=True)
 class ToolUse:
-    """The call that `around_tool` stands around."""
+    """The tool call that `around_tool` wraps."""
 
     tool_name: str
     tool_call_id: str
@@ -59,17 +59,17 @@ class Hooks:
 
 
 def having(name: str, hooks: Sequence[Hooks]) -> list[Hooks]:
-    """Those that override the method of this name."""
+    """The hooks that override the method of this name."""
     return [each for each in hooks if getattr(getattr(each, name), "__func__", None) is not vars(Hooks)[name]]
 
 
 def hook_name(hook: object) -> str:
-    """Without the module, whose name depends on how its file was loaded."""
+    """A hook's class name, without the module, whose name depends on how its file was loaded."""
     return type(hook).__qualname__
 
 
 def joined(outer: Sequence[Hooks], inner: Sequence[Hooks]) -> tuple[Hooks, ...]:
-    """An object that is in both runs once."""
+    """Both lists of hooks as one, in which an object that is in both runs once."""
     return (*outer, *(each for each in inner if not any(each is other for other in outer)))
 
 

@@ -45,7 +45,7 @@ class Budget:
         return defer(_total, tuple(self._costs))
 
     def spent(self) -> str | None:
-        """The limit that forbids another model call. Time is watched by the turn itself."""
+        """The limit that forbids another model call, if any. The turn's timer watches the seconds."""
         for budget in (*self._outer, self) if self._outer or self._limits else ():
             if (limits := budget._limits) is None:
                 continue
@@ -54,7 +54,7 @@ class Budget:
             if limits.model_calls is not None and budget.model_calls >= limits.model_calls:
                 return "model_calls"
             if limits.cost is not None:
-                # It is None after a reply without usage, which may have cost anything.
+                # The total is None after a reply without usage, which may have cost anything.
                 total = _total(budget._costs)
                 if total is None or total >= Decimal(str(limits.cost)):
                     return "cost"

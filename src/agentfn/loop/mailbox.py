@@ -10,7 +10,7 @@ from agentfn.messages.history import Message
 
 
 class SteeringMessage(Struct, omit_defaults=True):
-    """Runs keep it as JSON, so it is a stored format."""
+    """A message for a turn that is under way. Runs keep it as JSON, so this is a stored format."""
 
     message: Message
     screened_by: list[str] = []
@@ -45,11 +45,11 @@ class Mailbox:
             return self._closed
 
     async def close(self, how: str | None, error: BaseException | None) -> None:
-        """`how` the turn has ended, which is None if its consumer has left. `take` gives what remains."""
+        """Take no more messages; `take` still gives the rest. `how` is None if the consumer has left."""
         with self._lock:
             self._closed = True
 
     def release(self) -> None:
-        """Last of all, even if the turn's ending has failed. Another turn may open it now."""
+        """Let another turn open the mailbox. This comes last, even if ending the turn has failed."""
         with self._lock:
             self._closed, self._in_use = True, False

@@ -62,7 +62,7 @@ def _fits(value: Any, kind: Any) -> bool:
 
 
 def wrong(name: str, must_be: str, value: Any) -> TypeError:
-    """Only a short, plain value is quoted, since any other may hold a password."""
+    """The error for a wrong value. Only a short, plain one is quoted, since any other may hold a password."""
     is_short = isinstance(value, str | int | float | None) and len(str(value)) <= 12
     return TypeError(f"{name} must be {must_be}, not {repr(value) if is_short else type(value).__name__}")
 
@@ -77,7 +77,7 @@ def list_of(kind: type, name: str, what: str, given: Any) -> tuple[Any, ...]:
 
 
 def _name(name: str) -> str:
-    """It becomes a part of addresses, keys and queues, where any function's name already works."""
+    """An agent's name goes into addresses, keys and queues, so it may hold little more than a function's."""
     if not (0 < len(name) <= 64 and f"_{name}".replace("-", "_").isidentifier()):
         raise TypeError(f"name must be 1 to 64 letters, digits, _ and -, not {name!r:.80}")
     return name

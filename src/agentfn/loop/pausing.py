@@ -12,7 +12,7 @@ from agentfn.pending import PendingCall
 
 
 class Waiting(BaseException):
-    """Leaves a call without a result. It is no `Exception`, so that a hook which retries lets it through.
+    """Raised by a call that must wait. It is no `Exception`, so that a hook which retries lets it through.
 
     Args:
         call: None if the call waits for others: those of its nested agent, or those ahead of it.
@@ -31,7 +31,7 @@ def needs_memory(agent_name: str) -> ConfigError:
 
 
 def still_waits(turn: Turn, call_id: str) -> bool:
-    """Whether this call of a resumed turn has nothing new to go on."""
+    """Whether this call of a resumed turn is still without the answer that it waits for."""
     transcript = turn.transcript
     if (inner := transcript.nested.get(call_id)) is not None:
         waits = inner.waits() if inner.ended == "paused" else []
@@ -56,7 +56,7 @@ def go_on_from_pause(turn: Turn) -> None:
     spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
     turn.had_paused = turn.transcript.ended == "paused" and not (spent and spent.had_forks)
     if spent is not None:
-        if turn.spec.call.earlier is None:  # a stored run's events have said it already
+        if turn.spec.call.earlier is None:  # a stored run has already counted this from its events
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
         turn.start_timer(spent.seconds)
 
@@ -81,7 +81,7 @@ class KeptWithParent(Plugin):
 
 
 async def join_parent(turn: Turn) -> None:
-    """For an agent that is a tool. If it has waited before, it goes on from what its parent has kept."""
+    """Link a nested agent's turn to its parent's. If it has waited before, it goes on from the kept steps."""
     outer, call_id = turn.outer, turn.origin.tool_call_id
     assert outer is not None and call_id is not None
     own, keeper = turn.transcript, KeptWithParent(turn, outer.record, call_id)
@@ -98,7 +98,7 @@ async def join_parent(turn: Turn) -> None:
         is_as_left = turn.memory_key is None or (own.batch, own.history()) == (kept.batch, kept.history())
         if is_as_left:
             own.apply(*kept.as_steps())
-        else:  # other turns have used its memory key meanwhile, so this one is told again after them
+        else:  # other turns have used its memory key meanwhile, so this turn's messages are added again
             for step in kept.as_steps(only_last_turn=True):
                 await turn.record(step)
         await keeper.keep(is_up_to_date=is_as_left)

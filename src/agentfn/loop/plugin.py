@@ -26,7 +26,7 @@ class Scope:
 
     key: Hashable
     on_end: list[Callable[[], object]] | None = field(default=None, compare=False)
-    """For a fork, which ends: what to call then."""
+    """What to call when the scope ends. Only a fork's does, so for a key this is None."""
 
 
 class TurnHandle(Protocol):
@@ -52,11 +52,11 @@ class TurnHandle(Protocol):
 
     @property
     def had_paused(self) -> bool:
-        """It goes on from a pause that has cost it no forks, and not from a crash."""
+        """The turn resumes from a pause, which has lost no forks, and not from a crash."""
 
     @property
     def reply(self) -> LLMResponse | None:
-        """The model's latest."""
+        """The model's latest reply."""
 
     @property
     def has_unread_events(self) -> bool: ...
@@ -85,7 +85,7 @@ class TurnHandle(Protocol):
 
 
 class Draft(Struct):
-    """The next request, less its messages, while plugins may still change it."""
+    """The next request, without its messages, while plugins may still change it."""
 
     model: Model
     prompt: Prompt
@@ -95,28 +95,28 @@ class Draft(Struct):
     summarise: Callable[[MessageList, dict[str, Any], Budget], Awaitable[LLMResponse]]
     """Makes a model call outside the conversation, from messages and fields. The budget counts it too."""
     needed_files: list[Part] = []
-    """If the provider rejects one of these, the call fails. Any other is left out."""
+    """Files that the call fails without. Any other file that the provider rejects is left out."""
 
 
 class Plugin:
     """Takes part in one turn. Unlike a user's `Hooks`, it may record steps."""
 
     async def enter(self, turn: TurnHandle) -> None:
-        """First of all. The user's hooks have not seen the message yet, so nothing of it may be kept."""
+        """Called first. The user's hooks have not seen the message yet, so nothing of it may be kept."""
 
     async def open(self, turn: TurnHandle) -> None:
-        """Before the first step."""
+        """Called before the first step."""
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
-        """Before each attempt at a model call, and before the user's hooks."""
+        """Called before each attempt at a model call, and before the user's hooks."""
 
     def fit(self, draft: Draft) -> None:
-        """After the user's hooks, which may have chosen another model."""
+        """Called after the user's hooks, which may have chosen another model."""
 
     watches_text = False
 
     def text_grew(self, turn: TurnHandle, text: GrowingText, ended: bool) -> None:
-        """After each chunk with text, and after the last, if `watches_text` is set."""
+        """Called after each chunk with text, and after the last chunk, if `watches_text` is set."""
 
     def recover(self, error: ModelError) -> bool:
         """Whether the next attempt's request will be changed so that this error goes away."""
@@ -127,7 +127,7 @@ class Plugin:
         return None
 
     async def record(self, step: Step) -> None:
-        """For each step, in order, before the event that reports it."""
+        """Called for each step, in order, before the event that reports it."""
 
     def observe(self, event: ReActEvent) -> None:
         """For each of the turn's own events but the streamed ones, in the task that sends it.
@@ -136,7 +136,7 @@ class Plugin:
         """
 
     async def finish(self) -> None:
-        """After the last step however the turn ends, before its end is recorded."""
+        """Called after the last step however the turn ends, before its end is recorded."""
 
     async def close(self) -> None:
-        """Last of all, before `ReactEndEvent`."""
+        """Called last, before `ReactEndEvent`."""

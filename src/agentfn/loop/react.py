@@ -31,7 +31,7 @@ async def run_turn(turn: Turn) -> None:
     inside_turn.set(True)
     try:
         turn.interruptible = asyncio.current_task()
-        if turn.stopped:  # before this task's first step, when there was nothing to cancel
+        if turn.stopped:  # `stop` came before this task began, when there was nothing to cancel
             loop.call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
         await begin(turn)
         await _iterate(turn)
@@ -54,7 +54,7 @@ async def run_turn(turn: Turn) -> None:
 async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
     if turn.start is None and transcript.answer is not None and transcript.ended != "aborted":
-        await _review(turn)  # it is resumed after its last reply
+        await _review(turn)  # a resumed turn may have its answer already
     while transcript.unfinished or (turn.mailbox and await has_mail(turn)):
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)
@@ -95,7 +95,7 @@ async def _hand_off(turn: Turn, target: Spec) -> None:
 
 
 async def _begin_next(turn: Turn) -> None:
-    """A message that came with the answers to a paused turn goes to the agent that was called."""
+    """Begin the turn of a message that came with a paused turn's answers, under the agent that was called."""
     if turn.spec.name != turn.called_as.name:
         turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=turn.called_as.name))
     turn.spec = resumed_spec(turn.called_as, turn.transcript)
@@ -151,7 +151,7 @@ async def _end(turn: Turn, how: str | None) -> None:
         outcome.error.messages = copy_messages(transcript.history())
     answer = (answer or transcript.answer) if had_message else ""
     outcome.text = answer if answer is not None else str(turn.reply or "") if how == "aborted" else ""
-    if turn.spec.hooks and not turn.reviewed and having("review", turn.spec.hooks):
+    if not turn.reviewed and having("review", turn.spec.hooks):
         outcome.text = ""
     outcome.agent_name, outcome.usage, outcome.cost = turn.spec.name, turn.budget.usage, turn.budget.cost
     end = ReactEndEvent(

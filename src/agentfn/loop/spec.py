@@ -49,7 +49,7 @@ class Prompt(Struct):
 
 
 class Earlier(Struct, frozen=True):
-    """Who a turn is in a stored run, and what the run's earlier attempts have spent."""
+    """The ids that a turn has in a stored run, and what the run's earlier attempts have spent."""
 
     trace_id: str
     origin: EventOrigin
@@ -58,7 +58,7 @@ class Earlier(Struct, frozen=True):
     tool_calls: int = 0
     seconds: float = 0
     all_model_calls: int = 0
-    """With those of its children."""
+    """The model calls of the turn and of its children."""
     usage: LLMUsage | None = None
     cost: Cost = None
 
@@ -89,7 +89,7 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class Spec(Struct, frozen=True, kw_only=True, eq=False):
-    """It is never changed: `using`, a call, a child and a hand-off each make a new one from another."""
+    """A spec never changes: `using`, a call, a child and a hand-off each make a new one from another."""
 
     options: TurnOptions
     """Every option, checked. The properties below give those whose type the check has narrowed."""
@@ -125,7 +125,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def description(self) -> str:
-        """For the model of an agent that may hand a turn to this one."""
+        """What the model of an agent that may hand a turn to this one is told about it."""
         raise NotImplementedError
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
@@ -148,7 +148,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         )
 
     def handed_to(self, target: "Spec") -> Self:
-        """The rest of this turn, under one of `handoffs`."""
+        """The spec for the rest of this turn, under one of `handoffs`."""
         own, theirs = self.options, target.options
         return self.with_options(
             name=target.name,
@@ -163,7 +163,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         )
 
     def resumed(self, start: TurnStarted) -> Self:
-        """With what was stored of the call that began the turn."""
+        """A copy with what was stored of the call that began the turn."""
         return self
 
     def __repr__(self) -> str:

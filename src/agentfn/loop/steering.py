@@ -12,14 +12,14 @@ from agentfn.messages.steps import Extended, Queued
 
 
 async def has_mail(turn: Turn) -> bool:
-    """For a turn whose model has answered. If there is none, the mailbox takes no more."""
+    """Whether a steering message waits after the model's answer. If none does, the mailbox closes."""
     assert turn.mailbox is not None
     await turn.gate()
     return not await turn.mailbox.close_if_empty()
 
 
 async def steer(turn: Turn) -> None:
-    """Before a model call. An abort waits for this, or it would lose a message that a hook is reading."""
+    """Add the steering messages before a model call. An abort waits, or it would lose one that a hook has."""
     if turn.transcript.settled and is_paused(turn.transcript.settled[-1]):
         return  # the provider must first finish its reply
     await turn.gate()
@@ -34,7 +34,7 @@ async def steer(turn: Turn) -> None:
 
 
 async def take_last_mail(turn: Turn, how: str | None) -> None:
-    """At the end: what has been accepted goes into the history, though no model will answer it now."""
+    """At a turn's end, put the accepted steering messages into the history, though no model will answer."""
     assert turn.mailbox is not None
     await turn.mailbox.close(how, turn.outcome.error)
     while await _take_one(turn, keeps_batch=how != "aborted", is_last=True):

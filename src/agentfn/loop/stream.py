@@ -24,7 +24,7 @@ standing_plugins: list[Callable[[], Plugin]] = []
 async def stream_turn(
     spec: S, plugins_for: Callable[[S], list[Plugin]], respond: Callable[[Outcome, Callable[[], Any]], Any]
 ) -> Outputs:
-    """Every event, then a response with what `respond` makes of the outcome and the history's getter."""
+    """Run a turn: every event, then a response with what `respond` makes of the outcome and the history."""
     if (within := nesting.get()) is not None:
         spec = spec.child(within.parent)
         if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:

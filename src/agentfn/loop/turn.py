@@ -35,7 +35,7 @@ from agentfn.tools.call_context import CallContext
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
-"""Pieces of a reply, and announcements of steps that will not start."""
+"""Events that a stopped turn drops: pieces of a reply, and announcements of steps that will not start."""
 _NO_TOOLS, _NEVER = Toolkit(), AbortSignal()
 
 
@@ -46,11 +46,11 @@ class Nesting:
     outer: "Turn"
     parent: Spec
     origin: dict[str, Any]
-    """The fields in which its origin differs from the outer turn's."""
+    """The fields in which the inner turn's origin differs from the outer turn's."""
     cell: CallContext | None
-    """Of the call that runs a cell, if a cell has called it, or has called a turn around it."""
+    """The context of the cell that has called this turn or one around it, if a cell has."""
     relayed: ReActEvent | None = None
-    """The last of its events that the outer turn has got."""
+    """The last of the inner turn's events that the outer turn has got."""
 
 
 nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
@@ -58,11 +58,11 @@ nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
 
 
 class Turn:
-    """Its methods without a docstring have one in `TurnHandle`."""
+    """The methods without a docstring have one in `TurnHandle`."""
 
     def __init__(self, spec: Spec, plugins: list[Plugin], within: Nesting | None) -> None:
         self.spec = self.called_as = spec
-        """A hand-off changes `spec`."""
+        """A hand-off changes `spec`, and `called_as` stays the first agent's."""
         self.plugins = plugins
         self.start = spec.call.start
         self.transcript = Transcript(list(spec.call.history or ()))
@@ -72,11 +72,11 @@ class Turn:
         self.outcome = Outcome(agent_name=spec.name)
         self.had_paused = False
         self.memos: dict[str, Any] = {}
-        """For its `Paused` step."""
+        """What waiting tools must remember, by call id. It goes into the `Paused` step."""
         self.reviewed = False
         """The answer has passed the plugins and the hooks."""
         self.text: GrowingText | None = None
-        """Of the reply that is being streamed."""
+        """The text so far of the reply that is being streamed."""
 
         self.mailbox: Mailbox | None = None
         self.iteration = self.model_calls = self.tool_calls = self.forks = self._rejections = 0
@@ -88,7 +88,7 @@ class Turn:
         self.reader: asyncio.Task[Any] | None = None
         """The task in which the consumer last waited for an event."""
         self.early: list[ReActEvent] | None = []
-        """Until `ReactStartEvent` is out: what hooks have sent, which must not come before it."""
+        """Hooks' events that wait for `ReactStartEvent` to go first. None once that is out."""
         self.signal = spec.options["abort_signal"] or _NEVER
         self.stopped = False
         self._limit: str | None = None
@@ -215,7 +215,7 @@ class Turn:
 
     @property
     def cause(self) -> Stop | None:
-        """What has stopped it, or a turn around it, for good. None if its consumer has merely left."""
+        """What has stopped this turn, or one around it, for good. None if its consumer has merely left."""
         if self._limit or self.signal.is_aborted:
             return Stop(self._limit, self.signal.reason)
         return self.outer.cause if self.outer else None

@@ -15,7 +15,7 @@ from agentfn.tools.parameters import describe_problems
 from agentfn.tools.schemas.plain import Schema, map_subschemas, wrapped
 
 _WRAPPER = "value"
-"""Schema modes want an object at the top, so any other type is asked for under this key."""
+"""Providers enforce only a schema with an object at the top, so any other type goes under this key."""
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 
@@ -68,7 +68,7 @@ class ReturnType:
                 raise
             except ValueError:
                 continue
-            # A number may be one of a Literal's strings.
+            # A bare number may stand for a `Literal` string that is spelt the same.
             return self._validate(self._choices.get(candidate, data), fitted)
         return self._bare(_unfenced(text) if text.startswith("```") and text.endswith("```") else text)
 
@@ -84,7 +84,7 @@ class ReturnType:
         raise NoJSON("- the reply is not JSON, nor a bare value of the right type")
 
     def partial(self, reply: str, fitted: bool) -> Any:
-        """What can be read of an unfinished reply; None if nothing."""
+        """The part of the value that an unfinished reply already holds, or None."""
         from pydantic_core import from_json
 
         text = without_thinking(reply)
@@ -115,7 +115,7 @@ class ReturnType:
 
 
 def is_meant_as_json(reply: str) -> bool:
-    """Markdown may also start with a bracket or a fence, so those count only before JSON."""
+    """Whether the text is an attempt at JSON. Markdown may start with a bracket or a fence too."""
     if (text := reply.strip()).startswith(("{", "```json")):
         return True
     with suppress(ValueError):
@@ -126,7 +126,7 @@ def is_meant_as_json(reply: str) -> bool:
 def _candidates(text: str) -> Iterator[str]:
     """Where the JSON may be, from the most literal reading on."""
     yield text
-    if not text.startswith(("{", "[", "`")):  # a server may have put the opening tag in the prompt
+    if not text.startswith(("{", "[", "`")):  # thinking may lack its opening tag, which was in the prompt
         text = text.rpartition("</think>")[2].strip()
         yield text
     # Prose may quote a number or a list in passing, so among prose only these count as the answer:

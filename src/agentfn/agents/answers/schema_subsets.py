@@ -18,7 +18,7 @@ _BOUNDS = frozenset(
 @dataclass(frozen=True)
 class Subset:
     constraints: frozenset[str] = frozenset()
-    """The keywords that it enforces. Any other moves into the description, and Pydantic checks it."""
+    """The keywords that the provider enforces. Others move into the description, and Pydantic checks them."""
     formats: frozenset[str] = frozenset()
     optional_fields: bool = False
     recursion: bool = False
@@ -36,7 +36,7 @@ class _Inexpressible(Exception):
 
 
 def within(subset: Subset, schema: Schema) -> Schema | None:
-    """None if the subset cannot describe the type, as with a value that may be anything."""
+    """The schema within the subset, or None if the subset cannot describe it, as for a value of any type."""
     try:
         # A map at the root would become a list, and providers want an object there.
         return _fitted(subset, wrapped("entries", schema) if _is_map(schema) else schema)
@@ -107,7 +107,7 @@ def _takes_null(schema: Schema) -> bool:
 
 
 def restored(data: Any, schema: Schema, is_whole: bool = True) -> Any:
-    """What a model wrote for `within(subset, schema)`, as data for `schema`. Other data stays as it is."""
+    """Turn data that was written for `within(subset, schema)` into data for `schema`."""
     definitions = schema.get("$defs", {})
 
     def is_entries(data: Any) -> bool:
@@ -140,7 +140,7 @@ def restored(data: Any, schema: Schema, is_whole: bool = True) -> Any:
 
 
 def _stated(data: dict[str, Any], shape: Schema) -> list[str]:
-    """The names in an object, without those whose null only stands for the default."""
+    """An object's keys, without those that are null only because the model wants their default."""
     fields, required = shape["properties"], shape.get("required", ())
     return [name for name in data if data[name] is not None or name in required or _takes_null(fields[name])]
 

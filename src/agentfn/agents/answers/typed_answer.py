@@ -61,7 +61,7 @@ class OutputType:
 
 
 def value_in(text: str, returns: ReturnType | None, or_text: bool, fitted: bool | None) -> Any:
-    """`fitted` is None if it is not known for which form of the schema the text was written."""
+    """Parse an answer. `fitted` says if it was written for a provider's subset, and is None if unknown."""
     answer = without_thinking(text)
     if returns is None:
         return answer
@@ -149,7 +149,7 @@ class TypedAnswer(Plugin):
             turn.emit(PartialOutputEvent(partial=copy_data(partial)))
 
     def review(self, reply: LLMResponse) -> str | None:
-        # Text may have begun in replies that the provider paused. A value is whole in the last one.
+        # A text answer may span replies that the provider paused, but a JSON value is whole in the last.
         turn = self._turn
         text = str(reply) if self._returns else turn.transcript.answer or ""
         if reply.choices[0].finish_reason == "length":

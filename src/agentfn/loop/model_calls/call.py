@@ -37,7 +37,6 @@ from agentfn.messages.wire import (
     Extras,
     LLMResponse,
     LLMUsage,
-    ToolCall,
     without_none,
 )
 from agentfn.models.audience import checksum
@@ -82,7 +81,7 @@ class _Call:
     async def prepare(self) -> Prepared:
         turn, recovery = self._turn, self.recovery
         request = await prepare_request(turn, recovery.model, recovery.omissions_for)
-        if not self._is_counted:  # only now, because preparing may have spent the budget on a summary
+        if not self._is_counted:  # after preparing, which may have spent the budget on a summary
             await turn.spend_model_call()
         call = request.call
         self._sent, self._assembler = defer(copy_messages, call.messages), Assembler()
@@ -93,7 +92,7 @@ class _Call:
             stream=call.stream,
             model_name=recovery.model.model_name,
         )
-        if turn.spec.hooks and having("review", turn.spec.hooks):
+        if having("review", turn.spec.hooks):
             start.extra = {"reviewed": True}
         turn.emit(start)
         await turn.gate()
@@ -131,7 +130,7 @@ class _Call:
 
 async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None:
     request, reply, faults, cost, seconds = received
-    await turn.gate()  # what is recorded must have been delivered
+    await turn.gate()  # the consumer must have had the text that is recorded
     answer = reply.choices[0].message
     if over_call_limit(turn):  # some servers ignore tool_choice
         answer.tool_calls, answer.content = None, answer.content or ""
@@ -141,12 +140,12 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
     if request.lost_reasoning:
         left_out.append(report("reasoning", "what came before it in the conversation has changed"))
     for data in left_out:
-        if data["kind"] != "reasoning":  # the answer itself may suffer, and `run()` shows no events
+        if data["kind"] != "reasoning":  # logged too, since the answer may suffer and `run()` shows no events
             log.warning("%s: left out of the request: %r", turn.spec.name, data)
         turn.emit(CustomEvent(event_name="left_out", data=data))
     turn.outcome.citations += extras.citations
     turn.pauses = turn.pauses + 1 if is_paused(message) else 0
-    # The event gets the reply itself, which its reader may change. The turn seldom needs one of its own.
+    # A reader may change the event's reply, so the turn rebuilds its own from the message if it needs one.
     rest = answer.refusal, reply.choices[0].finish_reason, reply.usage
     turn.text, turn.outcome.reply = None, defer(_reply_from, message, *rest)
     end = LLMCallEndEvent(
@@ -165,7 +164,7 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
             faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
     try:
         await turn.record(Replied(message, faults))
-    except asyncio.CancelledError:  # the write goes through all the same
+    except asyncio.CancelledError:  # the step is stored even so, and needs its event
         turn.emit(end)
         raise
     turn.emit(end)
@@ -178,21 +177,11 @@ def _reply_from(
     return LLMResponse([Choice(answer, reason)], usage)
 
 
-def _as_data(call: ToolCall) -> dict[str, Any]:
-    if call.extra_content is not None:
-        return call.model_dump(exclude_none=True)
-    return {
-        "id": call.id,
-        "function": {"name": call.function.name, "arguments": call.function.arguments},
-        "type": call.type,
-    }
-
-
 def _as_message(answer: AssistantMessage, model: Model, notes: dict[str, Any], request: Prepared) -> Message:
     message: Message = {"role": "assistant", "content": answer.content}
     models_own = False
     if answer.tool_calls:
-        message["tool_calls"] = [_as_data(call) for call in answer.tool_calls]
+        message["tool_calls"] = [call.model_dump(exclude_none=True) for call in answer.tool_calls]
         models_own = any(call.extra_content for call in answer.tool_calls)
     for name in REASONING_FIELDS:
         if (reasoning := getattr(answer, name)) is not None:

@@ -22,7 +22,7 @@ class Prepared(Struct):
     call: ModelCall
     needed_files: list[Part]
     digest: str | None
-    """Of the request, if the model's reasoning will be bound to it."""
+    """The request's digest, if the model's reasoning will be valid only after this very request."""
     lost_reasoning: bool
     """Whether earlier reasoning has just become invalid, and is not in the request."""
     withheld: set[str] | None
@@ -35,12 +35,10 @@ def over_call_limit(turn: Turn) -> bool:
 
 
 async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Model], Omissions]) -> Prepared:
-    """`model` is the one to ask next. `omissions_for` gets the hooks' choice, and has the last word."""
+    """The next request for `model`. If a hook picks another, `omissions_for` decides which one is asked."""
     spec, toolkit = turn.spec, turn.toolkit
-    tools, ask = toolkit.definitions or None, partial(summarise, turn)
-    draft = Draft(
-        model, replace(turn.prompt), dict(spec.options["fields"]), tools, toolkit.provider_tools, ask
-    )
+    tools, fields, ask = toolkit.definitions or None, dict(spec.options["fields"]), partial(summarise, turn)
+    draft = Draft(model, replace(turn.prompt), fields, tools, toolkit.provider_tools, ask)
     if over_call_limit(turn):
         turn.outcome.out_of_tool_calls = True
         draft.fields["tool_choice"] = "none"
@@ -77,5 +75,5 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
 
 
 def shown_tools(tools: Definitions | None, provider_tools: Definitions) -> Definitions:
-    """A copy for an event."""
+    """A copy of the tools' definitions for an event, without credentials."""
     return [*copy_data(tools or []), *tools_without_secrets(provider_tools)]

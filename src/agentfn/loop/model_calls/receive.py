@@ -21,7 +21,7 @@ from agentfn.models.reply.assemble import Assembler, CallDraft
 
 
 async def receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
-    """This is the hot path: a chunk costs constant work, and no await of its own."""
+    """Read one attempt's reply. On this hot path, a chunk costs constant work and no await of its own."""
     text, channel, index = assembler.text, turn.channel, 0
     turn.text = text if call.stream else None
     arguments = _ArgumentEvents(turn, assembler)
@@ -32,7 +32,7 @@ async def receive(turn: Turn, model: Model, call: ModelCall, assembler: Assemble
             for chunk in batch:
                 is_news = assembler.add(chunk)
                 if assembler.grown and call.stream and not (is_news and chunk.choices[0].delta.tool_calls):
-                    arguments.send(common)  # they came before this chunk
+                    arguments.send(common)  # earlier pieces of arguments go out before this chunk
                 if assembler.tool_steps:
                     _report_tool_steps(turn, assembler)
                 if not (is_news and call.stream):
@@ -83,7 +83,7 @@ class _ArgumentEvents(msgspec.Struct):
         self._assembler.grown.clear()
 
     def send_unscanned(self, reply: LLMResponse) -> None:
-        """Arguments that could be read only once they were whole, such as JSON encoded twice."""
+        """Send the arguments that could be read only once they were whole, such as JSON encoded twice."""
         for call in reply.choices[0].message.tool_calls or ():
             draft = self._assembler.drafts[call.id]
             if draft not in self._scanners or not self._scanners[draft].found_any:

@@ -22,7 +22,7 @@ class Recovery:
 
     @property
     def model(self) -> Model:
-        """The one to ask next."""
+        """The model to ask next."""
         return self._attempts.model
 
     @property
@@ -31,7 +31,7 @@ class Recovery:
         return self._omissions.get(model) or self._omissions.setdefault(model, Omissions(model))
 
     def omissions_for(self, chosen: Model) -> Omissions:
-        """The hooks' choice for the first attempt holds for the others, so that retries come to an end."""
+        """What to leave out for the next model. Hooks pick that only once, so that the retries end."""
         if not self._omissions and chosen is not self._turn.spec.model:
             self._attempts = Attempts(chosen.chain)
         return self.omissions
@@ -64,7 +64,7 @@ class Recovery:
         return None
 
     def _this_turn(self) -> tuple[MessageList, bool]:
-        """Its messages, and whether the turn before it ended without an answer."""
+        """This turn's messages, and whether the turn before it ended without an answer."""
         history, start = self._turn.transcript.settled, self._turn.transcript.turn
         starts = (i for i in reversed(range(len(history))) if start and history[i] == start.message)
         first = next(starts, len(history) - 1)

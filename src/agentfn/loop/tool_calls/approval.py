@@ -26,10 +26,10 @@ class Question(Struct):
     tool_name: str
     call_id: str
     arguments: Callable[[], dict[str, Any]]
-    """Validates them anew for each reader, so that none can alter the call."""
+    """Gives the validated arguments anew for each reader, so that none can alter the call."""
 
     async def get_approval(self) -> None:
-        """It returns only if the call may run."""
+        """Return if the call may run. Otherwise raise its refusal, or `Waiting`."""
         turn = self.turn
         if waited := turn.transcript.waiting.get(self.call_id):
             verdict = waited.call.kind == "external" or turn.answers[waited.call.id]
@@ -89,5 +89,5 @@ class Question(Struct):
 
 
 def pending_id(trace_id: str, agent_call_id: str, iteration: int, kind: Kind, call_id: str) -> str:
-    """It is as hard to guess as the turn's ids, and like them the same in each attempt at a stored run."""
+    """A pending call's id, which cannot be guessed and is the same in each attempt at a stored run."""
     return digest(f"{trace_id} {agent_call_id} {iteration} {kind} {call_id}", 24)

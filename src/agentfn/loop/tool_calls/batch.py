@@ -13,7 +13,7 @@ from agentfn.user_code import CLEANUP_GRACE, cancel_and_wait
 
 
 async def run_batch(turn: Turn) -> Spec | None:
-    """Give the agent to which the batch has handed the turn, if there is one. Waiting calls leave it open."""
+    """Run the calls, and give the target of a hand-off, if any. Waiting calls keep the batch open."""
     transcript, limit = turn.transcript, turn.spec.options["max_tool_calls"]
     owner = asyncio.current_task()
     assert owner is not None
@@ -50,7 +50,7 @@ async def run_batch(turn: Turn) -> Spec | None:
     settled = loop.create_future()
 
     async def run(call: RunningCall) -> None:
-        """Wakes the batch itself, which saves a round of the event loop over `asyncio.wait`."""
+        """Run one call and wake the batch, a round of the event loop sooner than `asyncio.wait`."""
         nonlocal left
         try:
             await call.run()
@@ -108,7 +108,7 @@ async def run_batch(turn: Turn) -> Spec | None:
 
 
 def _transfers(turn: Turn) -> dict[str, Transfer]:
-    """By call id, in call order."""
+    """The batch's hand-off tools by call id, in call order."""
     transcript, by_name = turn.transcript, turn.toolkit.by_name
     tools = {call["id"]: by_name.get(str(call["function"].get("name"))) for call in transcript.batch}
     return {

@@ -69,7 +69,7 @@ class RunningCall:
             memo.restore(self._call_context.caller(), paused.memos[self._id])
 
     def memo(self) -> dict[str, Any]:
-        """What its tool must know again after the pause, under the call's id, if there is anything."""
+        """What the tool must remember across the pause, under the call's id, if there is anything."""
         memo = self._tools_memo() if self.waits else None
         saved = memo and memo.save(self._call_context.caller(), self._about()["arguments"])
         return {self._id: saved} if saved else {}
@@ -82,17 +82,14 @@ class RunningCall:
         return ToolCall(self._id, Function(self._name, self._arguments))
 
     def _about(self) -> dict[str, Any]:
-        """The fields that all of a call's events have, with arguments of their own."""
+        """The fields that all of a call's events have, with a fresh copy of the arguments."""
         try:
             arguments = decode(self._arguments)
         except ValueError:  # only a history given to resume() can hold these
             arguments = {}
         about = {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
-        return (
-            about | {"parent_tool_call_id": outer.tool_call_id}
-            if (outer := self._call_context.outer)
-            else about
-        )
+        outer = self._call_context.outer
+        return about | {"parent_tool_call_id": outer.tool_call_id} if outer else about
 
     async def run(self) -> None:
         turn = self._turn
@@ -110,7 +107,7 @@ class RunningCall:
                 done, failure = await caught(self._execute(*admitted))
         self._call_context.open = False
         if self.reported is not None or (done is None and self._halted()):
-            return  # the batch gives up on it, or has done so already
+            return  # the batch closes the events of a stopped call
         if failure is not None and (waiting := _waiting_in(failure)):
             if waiting.call is not None:
                 await turn.record(ToolWaiting(waiting.call))
@@ -127,7 +124,7 @@ class RunningCall:
         step.inner_calls = turn.transcript.inner_calls.get(self._id, 0)
         try:
             await turn.record(step)
-        except asyncio.CancelledError:  # the write goes through all the same
+        except asyncio.CancelledError:  # the step is stored even so, and needs its event
             self._report(result, failure)
             raise
         self._report(result, failure)
@@ -185,7 +182,7 @@ class RunningCall:
         return ahead
 
     def _is_external(self, tool: Tool) -> bool:
-        """A call that has been handed out stays so, even if the tool has been given a function since."""
+        """A call that waits for an external result stays external, even if the tool now has a function."""
         waited = self._turn.transcript.waiting.get(self._id)
         return tool.external or (waited is not None and waited.call.kind == "external")
 
@@ -200,7 +197,7 @@ class RunningCall:
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         spec = self._turn.spec
-        hooks = spec.all_hooks and having("around_tool", spec.all_hooks)
+        hooks = having("around_tool", spec.all_hooks)
         result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
         to_file = tool.too_long_to_file or spec.options["too_long_to_file"]
         if to_file and not self._call_context.is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
@@ -297,7 +294,7 @@ async def run_in_time(tool: Tool, arguments: dict[str, Any], call_context: CallC
 
 
 async def caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
-    """A user's code may raise anything, and a SystemExit that left its task would stop the event loop."""
+    """Give the result or the error of a user's code. A SystemExit that left its task would stop the loop."""
     try:
         return await work, None
     except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup, Waiting) as error:
@@ -305,7 +302,7 @@ async def caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
 
 
 def _waiting_in(error: BaseException) -> Waiting | None:
-    """A hook may have run the call in a task group."""
+    """Find `Waiting` in an error. It is inside a group if a hook has run the call in a task group."""
     if isinstance(error, BaseExceptionGroup):
         return next(filter(None, map(_waiting_in, error.exceptions)), None)
     return error if isinstance(error, Waiting) else None

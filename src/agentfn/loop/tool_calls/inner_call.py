@@ -13,7 +13,7 @@ from agentfn.tools.tool import Tool
 
 
 class InnerCall(RunningCall):
-    """`outer` is the context of the call that runs the code."""
+    """A tool call that a cell makes. `outer` is the context of the call that runs the cell."""
 
     def __init__(self, outer: TurnCallContext, tool: Tool, arguments: dict[str, Any]) -> None:
         turn, outer_id = outer.turn, outer.tool_call_id or "hook"
@@ -30,7 +30,7 @@ class InnerCall(RunningCall):
         self._outer, self._tools = outer, {tool.name: tool}
 
     async def result(self) -> Result:
-        """It raises the tool's error."""
+        """Run the call, and give its result or raise the tool's error."""
         task = asyncio.current_task()
         assert task is not None
         if self._halted():
