@@ -29,6 +29,7 @@ def test_kills_lose_no_delivered_step(store):
         }
         assert set(steps) <= stored
         interrupted += sum(str(message["content"]).startswith("Error") for message in history)
+    print(f"{interrupted} calls interrupted")
     assert sum(map(len, delivered.values())) > 4 * kills
     assert interrupted > kills / 10, "the kills should have hit the middle of turns"
 

@@ -34,9 +34,8 @@ SCENES = [
 ]
 
 
-@pytest.mark.timeout(60)
 @pytest.mark.parametrize("scene", SCENES)
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ["ag-ui", "ai 7", pytest.param("ai 6", marks=pytest.mark.long)])
 def test_a_client_carries_out(stage, served, client, scene):
     stage.picture = PNG
     orders = {

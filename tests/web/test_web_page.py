@@ -14,6 +14,7 @@ from support.helpers import PNG, eventually, make_agent
 from support.providers.server import delta, sse
 from support.rigs.browser import WIDTHS, chromium, expect, tab_on
 from support.rigs.stage import HOLD, USAGE, Served, Stage, app_of, client_of, serving
+from support.sizes import sized
 
 # The tests share one browser, and so the event loop that drives it.
 pytestmark = [pytest.mark.live, pytest.mark.asyncio(loop_scope="module")]
@@ -562,9 +563,9 @@ async def test_500_messages_open_at_their_end_and_a_new_reply_redraws_none(tab, 
 @pytest.mark.parametrize(
     "unit", ["word " * 38 + "the end.\n\n", "word " * 40], ids=["paragraphs", "one block"]
 )
-async def test_the_drawing_of_50_000_chunks_grows_in_step_with_the_text(tab, stage, unit):
-    text = unit * 1000
-    assert len(text) == 4 * 50_000
+async def test_the_drawing_of_many_chunks_grows_in_step_with_the_text(tab, stage, unit):
+    text = unit * sized(300, 1000)
+    assert len(text) == 4 * sized(15_000, 50_000)  # a chunk has four characters
     stage.scenes["long"] = [text]
     await tab.page.evaluate(
         """() => {

@@ -160,6 +160,7 @@ def test_the_command_loads_without_the_extra_and_names_it():
 
 
 @pytest.mark.timeout(240)
+@pytest.mark.long
 def test_failover_in_short():
     options = ["--turns=36", "--kills=2", "--heartbeat=3", "--concurrency=3"]
     done = subprocess.run([*program("failover"), *options], capture_output=True, text=True)

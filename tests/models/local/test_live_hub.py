@@ -143,12 +143,14 @@ def test_a_refusal_is_one_line_and_the_fallback_is_converted_once(hub, tiny, mon
     )
 
 
+@pytest.mark.long
 def test_a_failing_hub_does_not_start_the_larger_download(hub, tiny):
     hub.repositories[SMOL], hub.refusal = tiny[0], 400
     assert f"HTTP 400 for {QWEN}" in ask()[1]
     assert hub.downloads == []
 
 
+@pytest.mark.long
 def test_the_choice_among_a_repositorys_files(hub, tiny):
     names = ["mmproj-Q4_K_M", "model-F16", "model-Q4_K_M", "q5/m-00001-of-00002", "q5/m-00002-of-00002"]
     hub.repositories["a/b"] = {f"{name}.gguf": tiny[1] + name.encode() for name in names}
@@ -164,6 +166,7 @@ def test_the_choice_among_a_repositorys_files(hub, tiny):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.long
 def test_an_interrupted_download_leaves_no_broken_cache(hub, tiny, tmp_path, how):
     hub.repositories[QWEN], hub.stalls = {"m.gguf": tiny[1]}, True
     with subprocess.Popen([sys.executable, "-m", "agentfn", "chat", "Hi"], stderr=subprocess.PIPE) as process:
@@ -191,6 +194,7 @@ print(llm_chat("local")(lambda message: None).run_sync("Hi", _abort_signal=stop)
     assert process.returncode == 0
 
 
+@pytest.mark.long
 def test_a_terminal_shows_progress(hub, tiny, open_terminal):
     hub.repositories[SMOL] = tiny[0]
     screen = open_terminal(*COMMAND, "chat")

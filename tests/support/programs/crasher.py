@@ -79,7 +79,9 @@ def kills(store, count):
         with open(reading) as pipe:
             lines = [pipe.readline() for _ in range(4)]
             assert lines[-1].startswith("answer"), f"the turn after kill {number} did not run"
-            time.sleep(dice.uniform(0, 0.03))
+            # However slow the machine is, most processes get into their next turn.
+            lines += [pipe.readline() for _ in range(dice.choice([0, 1, 1, 2]))]
+            time.sleep(dice.choice([0, 0.03]) * dice.random())
             os.kill(pid, signal.SIGKILL)
             assert os.waitpid(pid, 0)[1] == signal.SIGKILL
             delivered.setdefault(key, []).extend(line.strip() for line in lines + pipe.readlines())
