@@ -10,9 +10,10 @@ UV := $(BIN)/uv --quiet
 # Many tests wait on a process or a socket, so one worker more than there are cores keeps the cores busy.
 WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
 PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
-CORE := $(addprefix tests/,agents loop models tools events messages)
-# What the core's tests do on other versions of Python and of the dependencies.
-ELSEWHERE ?= $(CORE) --ignore tests/agents/test_types.py
+NO_TYPES := --ignore tests/agents/test_types.py
+# What runs again on the lowest versions of the dependencies, and on the newest Python.
+ON_LOWEST := $(addprefix tests/,agents loop models tools events messages)
+ON_NEWEST := $(addprefix tests/,agents tools events loop/test_abort.py models/test_staying_up.py repl/test_repl.py) $(NO_TYPES)
 
 .PHONY: demo test test-live test-model test-lowest test-newest test-long check-providers lint soak bench failover
 .PHONY: install model servers web-clients
@@ -31,17 +32,17 @@ test-model: install servers
 	$(BIN)/pytest --durations 10 -m model
 
 test-lowest: $(VENV)-lowest/lowest.installed
-	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ELSEWHERE)
+	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ON_LOWEST) $(NO_TYPES)
 
 # The environment is named after the version, so that a newer Python never finds an older one's.
 test-newest:
 	python=$$($(PYTHON) scripts/newest_python.py) && \
-	$(MAKE) test TESTS="$(ELSEWHERE)" PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
+	$(MAKE) test TESTS="$(ON_NEWEST)" PYTHON="$$python" VENV="$(VENV)-$$("$$python" -V | cut -d' ' -f2)"
 
 test-long: export LONG_TESTS = 1
 test-long:
 	$(MAKE) test test-live test-model test-lowest
-	$(MAKE) test-newest ELSEWHERE=tests
+	$(MAKE) test-newest ON_NEWEST=tests
 	$(MAKE) check-providers MODELS=local
 
 # MODELS names the models to check, in place of one for each provider whose key is set.

@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(config, items):
     for test in items:
         if "[pyright" in test.name:  # it runs on Node
             test.add_marker("live")
+        if not LONG and (test.get_closest_marker("slow") or "open_terminal" in test.fixturenames):
+            test.add_marker("live")
         if "on_the_real_model" in test.name:
             test.add_marker("model")
     if not LONG:

@@ -9,6 +9,7 @@ import pytest
 from agentfn import AbortSignal, BackgroundAgent, EventYield, Inbox, PausedError, SelfReference
 from support.errands import assert_ran_as_approved, assert_valid, kinds_under, make_errands, results_by_label
 from support.helpers import other_tasks
+from support.sizes import sized
 
 SEEDS = [110, 71]
 """Their tasks reach all three levels. A test below makes sure of that."""
@@ -144,6 +145,11 @@ class Story:
         return self
 
 
+def moments(events, action):
+    """Every event in a long run. Otherwise a sample, which differs from one action to the next."""
+    return sorted(random.Random(action).sample(range(1, events + 1), sized(events // 7, events)))
+
+
 async def test_the_tasks_reach_every_level_and_kind():
     for seed in SEEDS:
         assert (await Story(seed).with_turns()).agents_asking == {"errands", "helper", "expert"}
@@ -153,11 +159,11 @@ async def test_the_tasks_reach_every_level_and_kind():
 @pytest.mark.parametrize("action", ["steer", "abort", "leave"])
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_a_turn(seed, action):
-    for at in range(1, (await Story(seed).with_turns()).events + 1):
+    for at in moments((await Story(seed).with_turns()).events, action):
         await Story(seed, at, action).with_turns()
 
 
 @pytest.mark.parametrize("action", ["steer", "abort"])
 async def test_a_run(action):
-    for at in range(1, (await Story(SEEDS[0]).with_runs()).events + 1):
+    for at in moments((await Story(SEEDS[0]).with_runs()).events, action):
         await Story(SEEDS[0], at, action).with_runs()

@@ -23,6 +23,7 @@ from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import PDF, PNG, collect, image, make_agent
 from support.providers.server import Say
 from support.scenes import chatter, is_summary_request, tokens
+from support.sizes import sized
 
 FACT = re.compile(r"fact(\d+)!")
 
@@ -126,10 +127,10 @@ async def test_no_fact_is_lost_and_the_cost_is_linear(
 @pytest.mark.parametrize(
     ("keeper", "has_memory", "window"), [*((*each, 16_000) for each in KEEPERS), ("text", True, 10**6)]
 )
-async def test_300_turns_cost_no_more_at_the_end_than_at_the_start(tmp_path, keeper, has_memory, window):
+async def test_many_turns_cost_no_more_at_the_end_than_at_the_start(tmp_path, keeper, has_memory, window):
     path = tmp_path / "memory.db" if has_memory else None
     conversation = Conversation(path, keeper, window)
-    for number in range(300):
+    for number in range(sized(120, 300)):
         assert await conversation.turn(400, [(0, 200)] * (number % 3 == 0), 400) == set()
     assert conversation.model.characters_summarised < 1.3 * conversation.characters
     assert not has_memory or stored_bytes(path) < 4 * conversation.characters

@@ -16,6 +16,7 @@ def forker(name, store):
 @pytest.mark.parametrize(
     "name", ["idle_children", "children_with_memory", "child_outlives_the_parent_s_connection", "prefork"]
 )
+@pytest.mark.slow
 def test_no_child_hangs_and_no_write_is_lost(store, name):
     forker(name, store)
 

@@ -21,6 +21,8 @@ from bench.report import Report
 from bench.script import INSTRUCTIONS, Script, WrongResult
 from bench.tasks import TICKETS
 
+pytestmark = pytest.mark.slow
+
 NAMED = {each.name: each for each in (*WORKLOADS, *COUNTS)}
 TURN = NAMED["turn"]
 AGNO, OPENAI_AGENTS, PYDANTIC_AI = LIBRARIES[2:5]

@@ -33,6 +33,7 @@ agentfn.Tool.run = run
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search(r"\bCall\(", page.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_a_page_that_calls_tools_fails_when_they_raise(page, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_TOOLS)  # reaches the page's subprocesses too
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
@@ -97,6 +98,7 @@ FAULTY = {
 
 
 @pytest.mark.parametrize("case", FAULTY)
+@pytest.mark.slow
 def test_a_faulty_page_fails(case, tmp_path):
     text, fault = FAULTY[case]
     (tmp_path / "page.md").write_text(text)

@@ -24,6 +24,7 @@ def append(path, text):
     path.write_text(f"{path.read_text()}\n{text}\n")
 
 
+@pytest.mark.slow
 def test_each_way_to_use_another_package_s_underscore_name_is_reported(copy, capsys):
     uses = {
         "_spec": "def peek(agent): return agent._spec",
@@ -38,6 +39,7 @@ def test_each_way_to_use_another_package_s_underscore_name_is_reported(copy, cap
     assert sorted(reported) == sorted(uses)
 
 
+@pytest.mark.slow
 def test_a_circle_of_imports_and_an_import_of_turn_are_reported(copy):
     append(copy / "src/agentfn/models/reply/sse.py", "def late():\n    import agentfn.models.http.transport")
     append(copy / "src/agentfn/memory/lease.py", "from agentfn.loop.turn import Turn")

@@ -35,6 +35,7 @@ async def kill(tool):
 
 
 @pytest.mark.parametrize("transport", ["http", "sessions", "sse"])
+@pytest.mark.slow
 async def test_a_server_that_restarts_is_used_again(transport, tmp_path):
     log = tmp_path / "log"
     async with AsyncExitStack() as stack:

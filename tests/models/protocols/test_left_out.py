@@ -75,6 +75,7 @@ async def test_the_21st_image_makes_earlier_ones_too_large_for_claude(server, ho
     assert (await agent.run("And?", history)).response == "ok"
 
 
+@pytest.mark.slow
 async def test_a_request_that_images_have_made_too_large_loses_the_oldest(server, hosts):
     agent, history = make_agent(hosts.name("anthropic")), []
     photos = [png(1, number) + bytes(7 * 10**6) for number in range(4)]
