@@ -31,8 +31,9 @@ test-live: install servers web-clients
 test-model: install servers
 	$(BIN)/pytest --durations 10 -m model
 
+# These versions bring an older anyio, whose pytest plugin warns. No test uses that plugin.
 test-lowest: $(VENV)-lowest/lowest.installed
-	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ON_LOWEST) $(NO_TYPES)
+	$(VENV)-lowest/bin/pytest -p no:anyio $(PARALLEL) $(ON_LOWEST) $(NO_TYPES)
 
 # The environment is named after the version, so that a newer Python never finds an older one's.
 test-newest:
@@ -82,11 +83,12 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/uv
 	$(UV) pip install --python $(BIN)/python --editable ".[$*]" || $(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-# The lowest versions are overrides, since the tests' own tools would raise some of them.
+# Textual would raise Rich's lowest version. The core's tests do not use Textual, so its demand is overridden.
 $(VENV)-lowest/lowest.installed: pyproject.toml | $(BIN)/uv
 	$(UV) venv --clear --python $(BIN)/python $(@D)
 	$(UV) pip compile --python $(@D) --resolution lowest-direct pyproject.toml --output-file $(@D)/lowest.txt
-	$(UV) pip install --python $(@D) --overrides $(@D)/lowest.txt --editable ".[dev]"
+	grep ^rich== $(@D)/lowest.txt >$(@D)/rich.txt
+	$(UV) pip install --python $(@D) --constraints $(@D)/lowest.txt --overrides $(@D)/rich.txt --editable ".[dev]"
 	touch $@
 
 $(BIN)/uv:
