@@ -366,7 +366,7 @@ async def test_file_tools_take_each_call_of_a_cell_as_having_seen_the_last(coder
 
 async def test_mcp_tools_give_data_and_are_cancelled(coder, tmp_path):
     async with stdio() as server:
-        hang = cell(f"tools.hang({str(tmp_path / 'cancelled')!r})", timeout_seconds=1)
+        hang = cell(f"tools.hang({str(tmp_path / 'cancelled')!r})", timeout_seconds=3)
         code = "tools.add(1, 2), tools.structured(), tools.count()"
         outputs = await collect(coder(server.toolset, code, "tools.fail()", hang)("go"))
         await eventually((tmp_path / "cancelled").exists)

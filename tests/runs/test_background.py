@@ -96,7 +96,10 @@ async def test_a_live_process_keeps_its_run_even_while_its_loop_is_blocked(tmp_p
 
 
 async def test_leaving_async_with_lets_a_tool_finish_and_hands_the_run_over(tmp_path):
+    leaving = asyncio.Event()
+
     async def slow():
+        await leaving.wait()
         await asyncio.sleep(0.2)
         return "slow"
 
@@ -104,6 +107,7 @@ async def test_leaving_async_with_lets_a_tool_finish_and_hands_the_run_over(tmp_
     agent = make_agent(model := by_round(Call("slow"), "ok"), slow, self_reference=memory)
     async with BackgroundAgent(agent, drain_seconds=60) as background:
         await until("tool_call_start", background("go", _run_id="mine"))
+        leaving.set()
     assert (len(model.requests), await background.status("mine"), other_tasks()) == (1, "running", set())
     async with background:
         await reaches(background, "mine", "completed")

@@ -71,9 +71,18 @@ async def test_a_remote_turn_yields_what_a_local_one_does(site, options, tmp_pat
 
 @pytest.mark.contract
 async def test_chunks_arrive_live_and_in_batches(site):
-    remote = await site.serve(ScriptedModel(Reply("word" * 300, chunk_delay=0.003)))
+    looked = asyncio.Event()
+
+    class Held(ScriptedModel):
+        async def attempt_reply(self, call):
+            async for batch in super().attempt_reply(call):
+                yield batch
+            await looked.wait()
+
+    remote = await site.serve(Held(Reply("word" * 300, chunk_delay=0.003)))
     early = await until("llm_chunk_arrive", remote("go", _run_id=site.id))
     assert site.sql("SELECT finished FROM agentfn_runs") == [(False,)]
+    looked.set()
     outputs = await collect(remote.attach(site.id, after=len(early)), early)
     assert_whole(outputs)
     assert site.count("run_events") < len(outputs.of(LLMChunkArriveEvent)) / 2

@@ -38,7 +38,7 @@ def ledger(tmp_path):
 
 @pytest.fixture
 def workers(temporal, url, server, ledger):
-    with Workers(SHOP, temporal, url, "--drain-seconds", 6, **environment(server), LEDGER=ledger) as workers:
+    with Workers(SHOP, temporal, url, "--drain-seconds", 14, **environment(server), LEDGER=ledger) as workers:
         yield workers
 
 
@@ -54,7 +54,8 @@ async def test_sigterm_lets_a_short_turn_finish_and_hands_a_long_one_over(server
 
     server.script(reply)
     worker = workers.start()
-    short, long = (asyncio.create_task(collect(remote(seconds))) for seconds in ("1", "4"))
+    # Turns are handed over from 7 s after the signal, and cut off at 14 s.
+    short, long = (asyncio.create_task(collect(remote(seconds))) for seconds in ("1", "10"))
     await eventually(lambda: len(ledger.read_text().splitlines()) == 2)
     worker.terminate()
     assert (await asyncio.to_thread(worker.wait), (await short).text, long.done()) == (0, "done", False)

@@ -46,7 +46,6 @@ class Postgres:
         self.home = Path(tempfile.mkdtemp(prefix="agentfn-postgres-"))
         self.user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
         self._names = itertools.count()
-        self.port = free_port()
         (self.home / "password").write_text(PASSWORD)
         if self.user:
             shutil.chown(self.home, self.user)
@@ -58,6 +57,7 @@ class Postgres:
             "--encoding=UTF8",
             "--no-sync",
         )
+        self.port = free_port()  # as late as can be, since parallel tests take ports too
         options = f"-p {self.port} -h 127.0.0.1 -k {self.home}"
         self._run("pg_ctl", "--wait", "--log=log", "--options", options, "start")
         return self
