@@ -1,7 +1,7 @@
 """The steps that a conversation records."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
@@ -128,21 +128,8 @@ class Paused(Struct, tag="paused", omit_defaults=True):
     """By call id, what the tools of the open batch will need to know again."""
 
 
-Step = (
-    TurnStarted
-    | Replied
-    | ToolStarted
-    | ToolFinished
-    | Extended
-    | CompactionQueued
-    | Replaced
-    | Revised
-    | TurnEnded
-    | ToolWaiting
-    | ToolAnswered
-    | Nested
-    | Queued
-    | Paused
-)
-PAUSE_STEPS = (ToolWaiting, ToolAnswered, Nested, Queued, Paused)
-"""Only a store of version 3 has these."""
+_TurnStep = TurnStarted | Replied | ToolStarted | ToolFinished | TurnEnded
+_HistoryStep = Extended | CompactionQueued | Replaced | Revised
+_PauseStep = ToolWaiting | ToolAnswered | Nested | Queued | Paused
+Step = _TurnStep | _HistoryStep | _PauseStep
+PAUSE_STEPS = get_args(_PauseStep)

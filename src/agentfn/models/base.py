@@ -21,8 +21,6 @@ from agentfn.switch import Switch
 Definitions = list[dict[str, Any]]
 Batches = AsyncGenerator[list[LLMStreamChunk], None]
 
-_USUAL_TRAITS = Traits()
-
 
 @dataclass
 class ModelCall:
@@ -86,7 +84,7 @@ class Model(LLM_Interface):
 
     @property
     def request_traits(self) -> Traits:
-        return _USUAL_TRAITS
+        return Traits()
 
     @property
     def call_tariff(self) -> Tariff:

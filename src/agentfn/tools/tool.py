@@ -13,7 +13,7 @@ from agentfn.messages.jsontext import copy_data
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.parameters import EMITTER_PARAM, Parameters, context_names, parameters_of, takes_list
+from agentfn.tools.parameters import Parameters, context_names, parameters_of, takes_list
 from agentfn.tools.results import Result, collected, read_result
 from agentfn.tools.schemas.plain import Schema, simplify
 from agentfn.tools.schemas.tool_schema import mended
@@ -157,10 +157,6 @@ class Tool:
             lines += filter(None, [builder(*about)])
         return lines
 
-    @cached_property
-    def takes_emitter(self) -> bool:
-        return EMITTER_PARAM in inspect.signature(self._target).parameters
-
     @property
     def _target(self) -> Callable[..., Any]:
         return self.func or self.run
@@ -303,6 +299,6 @@ def with_function(tool: Tool, func: Callable[..., Any]) -> Tool:
     """A tool of the same name and options, with the parameters of `func`."""
     rebound = copy.copy(tool)
     rebound.func = func
-    for name in ("definition", "takes_emitter", "_context_names", "_parameters", "_positional"):
+    for name in ("definition", "_context_names", "_parameters", "_positional"):
         vars(rebound).pop(name, None)
     return rebound

@@ -32,7 +32,6 @@ async def session() -> aiohttp.ClientSession:
     if loop not in _sessions:
         for other in [other for other in list(_sessions) if other.is_closed()]:
             _abandon(other)
-        _watch_exit()
         opened = aiohttp.ClientSession(
             connector=_Connector(limit=MAX_CONNECTIONS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -64,12 +63,10 @@ def _abandon(loop: asyncio.AbstractEventLoop) -> None:
             keeper.aclose().send(None)
 
 
-@cache
-def _watch_exit() -> None:
-    @atexit.register
-    def abandon_all() -> None:
-        for loop in list(_sessions):
-            _abandon(loop)
+@atexit.register
+def _abandon_all() -> None:
+    for loop in list(_sessions):
+        _abandon(loop)
 
 
 def route_to(url: URL) -> dict[str, Any]:

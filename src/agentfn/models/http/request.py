@@ -26,17 +26,11 @@ class Request:
         provider: Provider,
         may_lack_responses: bool,
     ) -> None:
-        self.timeout: Any = ...
-        self.query: Any = None
-        self.headers: dict[str, str] = {}
+        self._given = call
+        self._sort(defaults | call.fields)
         self.corrections: Changes = {}
         self.corrections_last = True
         """Whether they hold for the model, and not only for this request."""
-        self._extra_body: dict[str, Any] = {}
-        self._given = self._call = call
-        self._has_chat_tools = False
-        if defaults or call.fields:
-            self._sort(defaults | call.fields)
         self._api, self._model_name, self._provider = api, model_name, provider
         self._may_lack_responses = may_lack_responses
         self._tried: list[Changes] = []
@@ -46,14 +40,12 @@ class Request:
     def _sort(self, fields: dict[str, Any]) -> None:
         """Take out the fields that are about the connection, and those that add tools."""
         self.timeout, self.query = fields.pop("timeout", ...), fields.pop("extra_query", None)
-        self.headers = {
-            name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
-        }
+        headers = fields.pop("extra_headers", None) or {}
+        self.headers = {name.lower(): text for name, text in headers.items()}
         self._extra_body = dict(fields.pop("extra_body", None) or {})
         more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
-        self._call = replace(
-            self._given, fields={name: value for name, value in fields.items() if value is not None}
-        )
+        sent = {name: value for name, value in fields.items() if value is not None}
+        self._call = replace(self._given, fields=sent)
         self._has_chat_tools = not all(map(is_function, more_tools))
         if more_tools:
             _add_tools(self._call, more_tools)

@@ -4,7 +4,6 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -34,9 +33,6 @@ LARGE_BODY_BYTES = 2**17
 
 _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
-
-
-_connect_limit = lru_cache(maxsize=16)(aiohttp.ClientTimeout)
 
 
 class Timeouts(Struct):
@@ -195,7 +191,7 @@ async def _open(
     url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, deadline: float
 ) -> aiohttp.ClientResponse:
     session = await connections.session()
-    limit = _connect_limit(connect=timeouts.connect)
+    limit = aiohttp.ClientTimeout(connect=timeouts.connect)
     payload = _Body(body)
     try:
         async with asyncio.timeout_at(None if deadline == math.inf else deadline):
