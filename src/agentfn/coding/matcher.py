@@ -117,9 +117,7 @@ def substitute(original: str, pattern: str, replacement: str, usual_end: str) ->
     """
     text = with_lf(original)
     expression = re.compile(pattern, re.MULTILINE)
-    groups: dict[str, int] = {str(n): n for n in range(1, expression.groups + 1)} | dict(
-        expression.groupindex
-    )
+    groups = {str(n): n for n in range(1, expression.groups + 1)} | dict(expression.groupindex)
     pieces: list[str] = []
     count, previous_end, size, position, shifts = 0, -1, 0, 0, False
 

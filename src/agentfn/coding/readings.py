@@ -70,9 +70,8 @@ class Readings:
     def note_write(self, caller: Caller, real: Path, data: bytes, reading: Reading | None) -> None:
         """`reading` is what `current` gave, with this edit added. A new file has none."""
         digest = _digest(data)
-        self._keep(
-            caller, real, replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
-        )
+        written = replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
+        self._keep(caller, real, written)
 
     def current(self, caller: Caller, real: Path, data: bytes, path: str) -> Reading:
         """The caller's reading of a file with this content, or an error if it has no right to edit it."""
@@ -104,11 +103,9 @@ class Readings:
     def restore(self, caller: Caller, saved: dict[str, Any]) -> None:
         moves = tuple(Move(slice(start, stop), growth) for start, stop, growth in saved["moves"])
         digest = bytes.fromhex(saved["digest"])
+        reading = Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
         with suppress(ToolError, OSError):  # the call itself will say what is wrong with its path
-            real = self._workspace.locate(saved["path"])
-            self._keep(
-                caller, real, Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
-            )
+            self._keep(caller, self._workspace.locate(saved["path"]), reading)
 
     def _last_of_path(self, caller: Caller, path: str) -> Reading | None:
         with suppress(ToolError, OSError):

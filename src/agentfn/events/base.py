@@ -155,9 +155,7 @@ def _form_of(kind: Any) -> Any:
 def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
     """Its fields in a form that can be encoded as JSON. Those that are replaced are not read."""
     extra = vars(event).get("_extra")
-    replacements["extra"] = (
-        {name: value for name, value in extra.items() if name != "origin"} if extra else {}
-    )
+    replacements["extra"] = {k: v for k, v in extra.items() if k != "origin"} if extra else {}
     data = {}
     for name in _stored_fields(cast(Any, type(event))):
         value = data[name] = replacements[name] if name in replacements else getattr(event, name)

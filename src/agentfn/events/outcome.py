@@ -66,6 +66,5 @@ class Outcome(Struct, kw_only=True):
         self.out_of_tool_calls = extra.get("limit") == "max_tool_calls"
         self.stop, self.pending = None, [PendingCall(**call) for call in extra.get("pending", ())]
         if extra.get("aborted"):
-            self.stop = Stop(
-                None if self.out_of_tool_calls else extra.get("limit"), extra.get("abort_reason", "")
-            )
+            limit = None if self.out_of_tool_calls else extra.get("limit")
+            self.stop = Stop(limit, extra.get("abort_reason", ""))

@@ -74,9 +74,8 @@ def result_of(response: Any, history: MessageList | Deferred[MessageList], outco
     result.usage, result._cost = outcome.usage, outcome.cost
     if outcome.pending:
         result.pending = copy.deepcopy(outcome.pending)
-    result.citations = outcome.citations and [
-        *{tuple(each.values()): each.copy() for each in outcome.citations}.values()
-    ]
+    distinct = {tuple(each.values()): each.copy() for each in outcome.citations}
+    result.citations = [*distinct.values()]
     return result
 
 
@@ -184,9 +183,6 @@ async def filter_events(
     wanted = frozenset(event_types)
     async with closing_stream(stream):
         async for output in stream:
-            if (
-                isinstance(output, EventYield)
-                and output.event.event_type in wanted
-                and (output.origin.is_root or not root_only)
-            ):
+            is_wanted = isinstance(output, EventYield) and output.event.event_type in wanted
+            if is_wanted and (output.origin.is_root or not root_only):
                 yield output.event

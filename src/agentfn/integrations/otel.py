@@ -155,12 +155,10 @@ class _Spans(Plugin):
             "agentfn.purpose": purpose,
             "gen_ai.request.stream": event.stream,
             "gen_ai.conversation.id": event.origin.memory_key,
-            **{
-                f"gen_ai.request.{_REQUEST_FIELDS[name]}": value
-                for name, value in event.llm_kwargs.items()
-                if name in _REQUEST_FIELDS
-            },
         }
+        for name, value in event.llm_kwargs.items():
+            if name in _REQUEST_FIELDS:
+                attributes[f"gen_ai.request.{_REQUEST_FIELDS[name]}"] = value
         self._chat = self._start("chat", event.model_name, attributes, kind=trace.SpanKind.CLIENT)
         self._content(self._chat, "gen_ai.input.messages", lambda: [_message(m) for m in event.messages])
 
@@ -172,9 +170,8 @@ class _Spans(Plugin):
             "gen_ai.response.finish_reasons": reason and [reason],
         }
         span.set_attributes(_known(attributes | _usage(event.usage)))
-        self._content(
-            span, "gen_ai.output.messages", lambda: _output(reply.choices[0].message.model_dump(), reason)
-        )
+        message = reply.choices[0].message
+        self._content(span, "gen_ai.output.messages", lambda: _output(message.model_dump(), reason))
 
     def _end_chat(self) -> None:
         if self._chat is not None:
@@ -189,9 +186,8 @@ class _Spans(Plugin):
             "gen_ai.tool.type": "function",
         }
         cell = self._tools.get(event.parent_tool_call_id or "")
-        span = self._tools[event.tool_call_id] = self._start(
-            "execute_tool", event.tool_name, attributes, cell
-        )
+        span = self._start("execute_tool", event.tool_name, attributes, cell)
+        self._tools[event.tool_call_id] = span
         self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
 
     def _end_agent(self, event: ReactEndEvent) -> None:

@@ -97,10 +97,8 @@ class Document(_File):
                 raise ValueError(
                     f"{self!r} is neither a PDF nor text{about}; save it as one of these"
                 ) from None
-        return {
-            "type": "file",
-            "file": {"filename": self._name or name, "file_data": data_url(media_type, data)},
-        }
+        file = {"filename": self._name or name, "file_data": data_url(media_type, data)}
+        return {"type": "file", "file": file}
 
 
 class Audio(_File):
@@ -113,10 +111,8 @@ class Audio(_File):
         if (form := _AUDIO_FORMATS.get(media_type_of(data) or "")) is None:
             formats = ", ".join(dict.fromkeys(_AUDIO_FORMATS.values()))
             raise ValueError(f"{self!r} is not audio in one of these formats: {formats}")
-        return {
-            "type": "input_audio",
-            "input_audio": {"data": base64.b64encode(data).decode(), "format": form},
-        }
+        audio = {"data": base64.b64encode(data).decode(), "format": form}
+        return {"type": "input_audio", "input_audio": audio}
 
 
 def document_text(part: dict[str, Any]) -> str | None:

@@ -75,9 +75,8 @@ def _checked(original: Any, position: int) -> Message:
         raise TypeError(f"history[{position}]['tool_calls'] must be a list of dicts with a 'function'")
     for part in content if isinstance(content, list) else ():
         image = part.get("image_url")
-        if part.get("type") == "image_url" and not (
-            isinstance(image, dict) and isinstance(image.get("url"), str)
-        ):
+        has_url = isinstance(image, dict) and isinstance(image.get("url"), str)
+        if part.get("type") == "image_url" and not has_url:
             raise TypeError(f"history[{position}] has an image part whose 'image_url' is not {{'url': ...}}")
     if NOTES_FIELD in message:
         try:

@@ -34,9 +34,8 @@ def copy_data(value: T) -> T:
 
 
 def _if_sized(items: Iterable[Any]) -> list[Any]:
-    if isinstance(items, Iterator) or not isinstance(
-        items, Sized
-    ):  # it may be endless, and reading would use it up
+    # An iterator may be endless, and reading it would use it up.
+    if isinstance(items, Iterator) or not isinstance(items, Sized):
         raise NoJSONForm(items)
     return [*items]
 

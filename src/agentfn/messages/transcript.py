@@ -220,9 +220,8 @@ def _history_at(
     queued: Iterable[Extended | Replaced | TurnStarted],
 ) -> MessageList:
     length, starts, finishes = sizes
-    tail = _batch_messages(
-        batch, faults, set(islice(started, starts)), dict(islice(results.items(), finishes))
-    )
+    finished = dict(islice(results.items(), finishes))
+    tail = _batch_messages(batch, faults, set(islice(started, starts)), finished)
     return copy_messages(_followed_by(settled[:length] + tail, queued))
 
 

@@ -63,14 +63,10 @@ def for_model(
             is_own = message.get(SOURCE_FIELD, source) == source
             notes = message.get(NOTES_FIELD, {}) if is_own else {}
             is_edited = "checksum" in notes and notes["checksum"] != checksum(message)
-            reply = (
-                _own(message, traits) if is_own and not (plain_replies or is_edited) else portable(message)
-            )
-            if (
-                NOTES_FIELD not in message
-                or reply.get("content")
-                or {"tool_calls", NOTES_FIELD} & reply.keys()
-            ):
+            is_intact = is_own and not (plain_replies or is_edited)
+            reply = _own(message, traits) if is_intact else portable(message)
+            has_substance = reply.get("content") or "tool_calls" in reply or NOTES_FIELD in reply
+            if has_substance or NOTES_FIELD not in message:
                 shaped.append(_without_files(reply, rejected_files) if rejected_files else reply)
             plain_replies = max(plain_replies - 1, notes.get("without_reasoning", 0))
             rejected_files.update(notes.get("without_files", ()))

@@ -30,9 +30,8 @@ class _UsersModel(Model):
         if self._extended is None:
             return super().request_traits
         # A subclass that overrides `chat` is taken to pass the request on to the class that it extends.
-        return msgspec.structs.replace(
-            self._extended.request_traits, schema_mode=True, schema_with_tools=False
-        )
+        traits = self._extended.request_traits
+        return msgspec.structs.replace(traits, schema_mode=True, schema_with_tools=False)
 
     @property
     def call_tariff(self) -> Tariff:
@@ -45,11 +44,8 @@ class _UsersModel(Model):
         return type(self._inner).__name__
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        request = {
-            "messages": copy_messages(call.messages),
-            "tools": copy_data(call.all_tools),
-            **call.fields,
-        }
+        messages, tools = copy_messages(call.messages), copy_data(call.all_tools)
+        request = {"messages": messages, "tools": tools, **call.fields}
         reader = ChatReader()
         try:
             if not call.stream:
@@ -58,9 +54,8 @@ class _UsersModel(Model):
                 return
             async with closing_stream(self._inner.chat_stream(**request)) as chunks:
                 async for chunk in chunks:
-                    yield [
-                        reader.streamed(to_data(chunk_of(content=chunk) if isinstance(chunk, str) else chunk))
-                    ]
+                    shaped = chunk_of(content=chunk) if isinstance(chunk, str) else chunk
+                    yield [reader.streamed(to_data(shaped))]
             if last := reader.end():
                 yield [last]
         except AgentError:

@@ -147,9 +147,8 @@ class Omissions:
             named = [digest for digest in tools if self._labels[digest] == found[1]]
             if named:
                 return self._tools.leave_out(named, error)
-        if found := re.search(r"function_declarations\[(\d+)", words) or re.search(
-            r"\btools[.\[](\d+)", words
-        ):
+        found = re.search(r"function_declarations\[(\d+)", words) or re.search(r"\btools[.\[](\d+)", words)
+        if found:
             return self._tools.leave_out(list(tools)[int(found[1]) :][:1], error)
         return self._tools.try_next([[digest] for digest in reversed(tools)][:MAX_SINGLE_GUESSES], error)
 

@@ -10,6 +10,7 @@ _HEADINGS = {"参数": "Args", "返回": "Returns", "返回值": "Returns", "异
 _GOOGLE_SECTION = re.compile(
     r"^(Args|Arguments|Parameters|Params|Returns|Yields|Raises):\n(?:[ \t].*\n?|\n)*", re.M
 )
+_REST_REMARK = re.compile(r"(?m)^:(?:returns?|rtype|raises?)\b.*(?:\n[ \t].*)*\n\n+([^:](?:.+\n?)+)")
 _NUMPY_REMARKS = ("notes", "warnings", "see_also", "examples")
 _NOT_FOR_THE_MODEL = {"self", "cls", "history", "chat_history"}
 
@@ -24,22 +25,15 @@ def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     """A function's description, and that of each parameter."""
     target = innermost(func)
     text = inspect.getdoc(target) or ""
-    if (
-        not inspect.isroutine(target)
-        and (own := type(target).__call__.__doc__)
-        and own != type.__call__.__doc__
-    ):
+    own = None if inspect.isroutine(target) else type(target).__call__.__doc__
+    if own and own != type.__call__.__doc__:
         text = f"{text}\n\n{inspect.cleandoc(own)}".strip()
     if not re.search(r"[:：]|---", text):
         return text, {}
     import docstring_parser
 
-    text = re.sub(
-        rf"^({'|'.join(_HEADINGS)}|[A-Z]\w+) *[:：] *$",
-        lambda m: f"{_HEADINGS.get(m[1], m[1])}:",
-        text,
-        flags=re.M,
-    )
+    heading = rf"^({'|'.join(_HEADINGS)}|[A-Z]\w+) *[:：] *$"
+    text = re.sub(heading, lambda m: f"{_HEADINGS.get(m[1], m[1])}:", text, flags=re.M)
     text = re.sub(r"^([ \t]+\w+|:param [\w ]+) *([(（][^)）\n]*[)）])? *： *", r"\1: ", text, flags=re.M)
     parsed = docstring_parser.parse(f"\n{text}")
     gap = "\n\n" if parsed.blank_after_short_description else "\n"
@@ -47,9 +41,7 @@ def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     if parsed.style is docstring_parser.DocstringStyle.GOOGLE:  # its parser drops examples and remarks
         paragraphs = [_GOOGLE_SECTION.sub("", text).strip()]
     if parsed.style is docstring_parser.DocstringStyle.REST:  # its parser adds remarks to the field above
-        paragraphs += re.findall(
-            r"(?m)^:(?:returns?|rtype|raises?)\b.*(?:\n[ \t].*)*\n\n+([^:](?:.+\n?)+)", text
-        )
+        paragraphs += _REST_REMARK.findall(text)
     for remark in (item for item in parsed.meta if parsed.style.name == "NUMPYDOC"):  # type: ignore[union-attr]
         if remark.args[0] in _NUMPY_REMARKS:
             paragraphs.append("\n".join(filter(None, (getattr(remark, "snippet", ""), remark.description))))

@@ -79,11 +79,8 @@ class Parameters:
         import pydantic
         from pydantic.fields import FieldInfo
 
-        self._fixed = {
-            EMITTER_PARAM,
-            *context_names(func),
-            *(func.keywords if isinstance(func, partial) else ()),
-        }
+        bound = func.keywords if isinstance(func, partial) else {}
+        self._fixed = {EMITTER_PARAM, *context_names(func), *bound}
         """Names that the model neither sees nor sets."""
         self._takes_any = False
         self._visible = [*self._expanded(func)]
@@ -161,9 +158,8 @@ class Parameters:
                 break
             except self._invalid as error:
                 if mend is None:
-                    raise ToolError(
-                        f"invalid arguments. Fix these and call again:\n{describe_problems(error)}"
-                    ) from None
+                    problems = describe_problems(error)
+                    raise ToolError(f"invalid arguments. Fix these and call again:\n{problems}") from None
                 given = copy_data(given)
                 mend(given, error)
         values = vars(checked)

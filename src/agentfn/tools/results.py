@@ -127,9 +127,7 @@ def read_result(value: Any) -> Result:
     if files and isinstance(value, Attachment | list | tuple):
         parts = value if isinstance(value, list | tuple) else [value]
         texts = [part for part in parts if isinstance(part, str)]
-        groups = [
-            part if isinstance(part, list | tuple) else [part] for part in parts if not isinstance(part, str)
-        ]
+        groups = [p if isinstance(p, list | tuple) else [p] for p in parts if not isinstance(p, str)]
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
     text = to_text(data) if isinstance(value, bytes) else as_text(value, data)

@@ -99,9 +99,8 @@ class Tool:
         self.external = external
         self.description = description
         self.func = func
-        self.best_practices = (
-            [best_practices] if isinstance(best_practices, str) else list(best_practices or ())
-        )
+        practices = [best_practices] if isinstance(best_practices, str) else best_practices
+        self.best_practices = list(practices or ())
         self.prompt_injection_builder = prompt_injection_builder
         self.too_long_to_file = too_long_to_file
         self.timeout = timeout
@@ -141,10 +140,8 @@ class Tool:
                 raise UnusableSchema(
                     f"no provider takes the schema of the tool {self.name}: {error}"
                 ) from None
-        return {
-            "type": "function",
-            "function": {"name": self.name, "description": self.description, "parameters": parameters},
-        }
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._parameters.validate(arguments) if self._given_schema is None else arguments

@@ -139,9 +139,7 @@ class Toolkit:
     async def _newer(self) -> "Toolkit | None":
         """The toolkit with what the tools' sources offer now, or None if that has not changed."""
         answers = await asyncio.gather(*(offer.newer() for offer in self.offers.values()))
-        changed = {
-            key: latest for key, latest in zip(self.offers, answers, strict=True) if latest is not None
-        }
+        changed = {key: new for key, new in zip(self.offers, answers, strict=True) if new is not None}
         if not changed:
             return None
         tools: list[Tool | ProviderTool] = []

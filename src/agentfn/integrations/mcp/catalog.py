@@ -44,13 +44,10 @@ class Catalog:
 
         async def newer() -> Offer | None:
             await asyncio.gather(*(server.connection.refresh() for server in self._servers))
-            return (
-                None if listings == [server.connection.listing for server in self._servers] else self.offer()
-            )
+            latest = [server.connection.listing for server in self._servers]
+            return None if latest == listings else self.offer()
 
-        entries = {
-            (server, name): entry for server in self._servers for name, entry in _by_name(server).items()
-        }
+        entries = {(each, name): entry for each in self._servers for name, entry in _by_name(each).items()}
         self._give_names([key for key in entries if key not in self._names])
         return Offer([_tool(key[0], entry, self._names[key]) for key, entry in entries.items()], newer)
 
@@ -87,15 +84,10 @@ def _tool(server: Server, entry: dict[str, Any], name: str) -> LiveTool:
             data = {"progress": progress, "total": total, "message": message}
             await (event_emitter or ToolEventEmitter()).emit("mcp_progress", data)
 
-        result, call_context = (
-            await server.connection.call(entry["name"], arguments, report),
-            call_context_of(event_emitter),
-        )
-        return (
-            for_code(result)
-            if call_context.is_inner and call_context.tool_name == tool.name
-            else for_the_model(result)
-        )
+        result = await server.connection.call(entry["name"], arguments, report)
+        call_context = call_context_of(event_emitter)
+        is_for_code = call_context.is_inner and call_context.tool_name == tool.name
+        return for_code(result) if is_for_code else for_the_model(result)
 
     schema = entry.get("inputSchema") or entry.get("input_schema") or {}
     if isinstance(schema, str):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import httpx2
@@ -109,10 +110,7 @@ class Connection:
                 f"the MCP server {self.name} was opened on another event loop. "
                 "Inside `async with`, await the agent's run() in place of run_sync()."
             )
-
-        def request(client: Client) -> Awaitable[Any]:
-            return call_tool(client, name, arguments, progress)
-
+        request = partial(call_tool, name=name, arguments=arguments, progress=progress)
         lost = f"the connection to the MCP server {self.name} is lost"
         try:
             try:

@@ -94,14 +94,12 @@ async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
             session.cancel()
 
     def http(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(
-            headers=headers, timeout=timeout, event_hooks={"response": [end_if_refused]}
-        )
+        hooks = {"response": [end_if_refused]}
+        return httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks)
 
     with anyio.CancelScope() as session:
-        async with sse_client(
-            url, dict(headers), httpx_client_factory=http, max_sse_event_size=MAX_EVENT_BYTES
-        ) as streams:
+        client = sse_client(url, dict(headers), httpx_client_factory=http, max_sse_event_size=MAX_EVENT_BYTES)
+        async with client as streams:
             yield streams
     if session.cancelled_caught:
         raise ConfigError("it refused a message")

@@ -48,9 +48,8 @@ class Variables:
                 return os.environ[name]
             if may_be_script and _FOR_A_SHELL.fullmatch(inside):
                 return reference[0]
-            shown = (
-                inside if re.fullmatch(r"\w+[:.][\w.-]+", inside) else "..."
-            )  # else it may be part of a key
+            # Only text that looks like a name is shown, since other text may be part of a key.
+            shown = inside if re.fullmatch(r"\w+[:.][\w.-]+", inside) else "..."
             raise ConfigError(
                 f"${{{shown}}} is not supported. "
                 "Put the value in an environment variable, and write ${env:NAME}."

@@ -116,19 +116,16 @@ class _Service:
         if job.version > JOB_VERSION:  # another worker may have been upgraded
             return _failure(f"this worker is too old for a job of version {job.version}")
         info = activity.info()
-        is_last = info.attempt >= job.max_attempts
+        is_last, started = info.attempt >= job.max_attempts, info.started_time.timestamp()
 
         def must_leave() -> bool:
             return not is_last and time.monotonic() > self.leave_from
 
         try:
-            ended_in = await attempt(
-                host, job.run_id, job.wakes, info.started_time.timestamp(), is_last, must_leave
-            )
+            ended_in = await attempt(host, job.run_id, job.wakes, started, is_last, must_leave)
         except UnknownRun:
-            return _failure(
-                "the worker's store does not hold the run; is it the client's?", non_retryable=True
-            )
+            reason = "the worker's store does not hold the run; is it the client's?"
+            return _failure(reason, non_retryable=True)
         except HandOver:
             return _failure("the worker is draining", next_retry_delay=timedelta(milliseconds=1))
         except Exception as error:

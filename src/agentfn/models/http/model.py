@@ -184,12 +184,10 @@ class HTTPModel(Model):
         base = URL(self.base_url)
         # A base_url may already end with the protocol's path, or with its /v1.
         root = base.path.rstrip("/").removesuffix(PROTOCOLS[self._api].path)
-        urls = {
-            api: base.with_path(
-                (root.removesuffix("/v1") if protocol.path.startswith("/v1/") else root) + protocol.path
-            ).with_query(base.query)
-            for api, protocol in PROTOCOLS.items()
-        }
+        urls = {}
+        for api, protocol in PROTOCOLS.items():
+            start = root.removesuffix("/v1") if protocol.path.startswith("/v1/") else root
+            urls[api] = base.with_path(start + protocol.path).with_query(base.query)
         return urls, route_to(base)
 
     def _request(self, call: ModelCall) -> Request:
@@ -254,11 +252,8 @@ class HTTPModel(Model):
         if request.protocol is RESPONSES:
             self._may_lack_responses = False
         if request.dropped:
-            log.warning(
-                "%s needs the Responses protocol, which lacks these fields; they were not sent: %s",
-                self.model_name,
-                ", ".join(request.dropped),
-            )
+            message = "%s needs the Responses protocol, which lacks these fields; they were not sent: %s"
+            log.warning(message, self.model_name, ", ".join(request.dropped))
 
     async def _check_window(
         self, call: ModelCall, url: "URL", headers: dict[str, str], route: dict[str, Any]

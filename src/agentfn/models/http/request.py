@@ -70,10 +70,8 @@ class Request:
 
     def correct(self, error: ModelError) -> bool:
         """Change the request as the error suggests, and say whether that is worth sending."""
-        is_rejection = isinstance(error, BadRequestError)
-        suggested = [
-            changes for words, changes in CORRECTIONS if is_rejection and re.search(words, str(error))
-        ]
+        known = CORRECTIONS if isinstance(error, BadRequestError) else ()
+        suggested = [changes for words, changes in known if re.search(words, str(error))]
         if self._provider.responses == "never":
             suggested = [changes for changes in suggested if "responses" not in changes]
         if any(map(self._apply, suggested)):

@@ -159,9 +159,8 @@ async def get_json(url: URL, headers: dict[str, str], route: dict[str, Any]) -> 
     session = await connections.session()
     with suppress(ModelError, ValueError, *_NETWORK_ERRORS):
         limit = aiohttp.ClientTimeout(LOOKUP_SECONDS)
-        async with session.get(
-            url, headers=headers, timeout=limit, allow_redirects=False, **route
-        ) as response:
+        request = session.get(url, headers=headers, timeout=limit, allow_redirects=False, **route)
+        async with request as response:
             return decode(await _rest_of_body(response.content, b""))
     return None
 

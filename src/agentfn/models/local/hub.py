@@ -43,9 +43,8 @@ def fetch(source: str) -> Path:
     repository, wanted = named.groups()
     if _CONVERTIBLE.fullmatch(repository):
         return _fetch_and_convert(repository)
-    for snapshot in Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}").glob(
-        "snapshots/*"
-    ):
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    for snapshot in folder.glob("snapshots/*"):
         cached = (str(file.relative_to(snapshot)) for file in snapshot.rglob("*") if file.is_file())
         if parts := _choose(cached, wanted):
             return snapshot / parts[0]
@@ -56,10 +55,8 @@ def fetch(source: str) -> Path:
     parts = _choose(files, wanted)
     if not parts:
         others = ", ".join(name for name in files if name.endswith(".gguf"))
-        raise ConfigError(
-            f"{repository} has no GGUF model"
-            + (f" for {wanted!r}, only {others}" if wanted and others else "")
-        )
+        hint = f" for {wanted!r}, only {others}" if wanted and others else ""
+        raise ConfigError(f"{repository} has no GGUF model{hint}")
     return [_download(repository, name) for name in parts][0]  # noqa: RUF015  # every part is needed
 
 
@@ -111,9 +108,8 @@ def _fetch_and_convert(repository: str) -> Path:
             with needs_extra("local"):
                 from agentfn.models.local.convert import convert
 
-            config, tokenizer, weights = (
-                _download(repository, name) for name in ("config.json", "tokenizer.json", "model.safetensors")
-            )
+            names = ("config.json", "tokenizer.json", "model.safetensors")
+            config, tokenizer, weights = (_download(repository, name) for name in names)
             partial = target.with_suffix(".incomplete")
             try:
                 convert(config, tokenizer, weights, partial)

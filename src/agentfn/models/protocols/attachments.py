@@ -18,9 +18,9 @@ def form_of(part: Part) -> str | None:
     if "url" in inner:
         return "PDF at a URL"
     data = str(inner.get("file_data"))
-    return (
-        "text" if data.startswith(TEXT_URL) else "PDF" if data.startswith("data:application/pdf;") else None
-    )
+    if data.startswith(TEXT_URL):
+        return "text"
+    return "PDF" if data.startswith("data:application/pdf;") else None
 
 
 def as_text(part: Part) -> str:

@@ -132,9 +132,8 @@ class Assembler:
         if self._finish_reason == DISCARDED:
             raise ModelError("the reply does not fit the schema that was to be enforced", code=DISCARDED)
         if self._finish_reason in _FILTER_REASONS or (other.get("refusal") and not (text or calls)):
-            raise RefusalError(
-                f"the model refused: {other.get('refusal') or 'a content filter stopped the reply'}"
-            )
+            reason = other.get("refusal") or "a content filter stopped the reply"
+            raise RefusalError(f"the model refused: {reason}")
         if cut and not (text.strip() or calls):
             raise TruncatedError("the token limit ended the reply before any answer; raise max_tokens")
         if self.usage is not None and not self.usage.total_tokens:
@@ -213,9 +212,8 @@ class Assembler:
         except ValueError as error:
             self.faults[draft.id] = str(error)
             arguments = "{}"
-        return ToolCall(
-            draft.id, Function(draft.name or "unnamed", arguments), extra_content=draft.extra_content
-        )
+        function = Function(draft.name or "unnamed", arguments)
+        return ToolCall(draft.id, function, extra_content=draft.extra_content)
 
 
 def _continues(block: dict[str, Any], fragment: dict[str, Any]) -> bool:
@@ -236,11 +234,9 @@ def _starts_another(current: CallDraft, fragment: ToolCallDelta) -> bool:
     if current.given_id or not (fragment.function.arguments or "").startswith("{"):
         return False
     # With no ids at all, only a closed object tells a second call from a repeated name.
+    looks_closed = "".join(current.arguments[-1:]).rstrip().endswith("}")
     try:
-        return (
-            "".join(current.arguments[-1:]).rstrip().endswith("}")
-            and decode("".join(current.arguments)) is not None
-        )
+        return looks_closed and decode("".join(current.arguments)) is not None
     except ValueError:
         return False
 

@@ -8,12 +8,7 @@ import msgspec
 from agentfn.errors import ModelConnectionError, TooLargeError
 from agentfn.messages.history import NOTES_FIELD, Message
 from agentfn.messages.jsontext import TooDeep, decode, well_formed
-from agentfn.messages.wire import (
-    CompletionTokensDetails,
-    LLMStreamChunk,
-    LLMUsage,
-    PromptTokensDetails,
-)
+from agentfn.messages.wire import CompletionTokensDetails, LLMStreamChunk, LLMUsage, PromptTokensDetails
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.sse import ErrorData
 
@@ -71,9 +66,8 @@ def usage_of(
     prompt: Any, completion: Any, total: Any, cached: Any, written: Any, reasoning: Any, raw: dict[str, Any]
 ) -> LLMUsage | None:
     """Usage from raw counts, or None if there are none."""
-    prompt, completion, total, cached, written, reasoning = map(
-        count, (prompt, completion, total, cached, written, reasoning)
-    )
+    prompt, completion, total = map(count, (prompt, completion, total))
+    cached, written, reasoning = map(count, (cached, written, reasoning))
     if not (prompt or completion or total):
         return None
     return LLMUsage(
@@ -135,9 +129,8 @@ class Reader:
     def body(self, data: bytes) -> LLMStreamChunk:
         """A reply that was not streamed, as one chunk."""
         if not data.lstrip().startswith((b"{", b"[")):
-            raise provider_error(
-                b"the reply is not JSON: " + data if not data.lstrip().startswith(b"<") else data
-            )
+            is_html = data.lstrip().startswith(b"<")
+            raise provider_error(data if is_html else b"the reply is not JSON: " + data)
         return self.whole(self._parse(data))
 
     def end(self) -> LLMStreamChunk | None:

@@ -78,9 +78,7 @@ def _merged(first: Schema, second: Schema) -> Schema:
             case "allOf", list(own), list(other):
                 both[keyword] = [*own, *other]
             case "properties", dict(own), dict(other):
-                shared = [
-                    name for name in own if isinstance(own[name], dict) and isinstance(other.get(name), dict)
-                ]
+                shared = [k for k in own if isinstance(own[k], dict) and isinstance(other.get(k), dict)]
                 both[keyword] = other | own | {name: _merged(own[name], other[name]) for name in shared}
     return both
 
@@ -108,11 +106,8 @@ def _flat_root(schema: Schema, root: Schema) -> Schema:
     for option in (*parts("anyOf"), *parts("oneOf")):
         schema = with_remark(schema, option.get("description") or "")
         for name, item in (option.get("properties") or {}).items():
-            if (
-                name in (schema.get("properties") or {})
-                and isinstance(item, dict)
-                and item.get("description")
-            ):
+            is_described = isinstance(item, dict) and item.get("description")
+            if name in (schema.get("properties") or {}) and is_described:
                 schema = with_remark(schema, f"{name}: {to_text(item)}")  # the root's own will replace it
     return schema
 

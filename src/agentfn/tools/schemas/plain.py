@@ -12,6 +12,7 @@ MAX_INLINED_REFERENCES = 1000
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
+_DROPPED = ("title", "discriminator", "$defs", "definitions")
 _NESTED = (
     *("items", "prefixItems", "contains", "additionalProperties", "propertyNames"),
     *("additionalItems", "unevaluatedItems", "unevaluatedProperties"),
@@ -52,9 +53,8 @@ def wrapped(name: str, schema: Schema) -> Schema:
 
 def with_remark(schema: Schema, remark: str) -> Schema:
     """Tell the model in the description what the schema itself may not say."""
-    return (
-        schema | {"description": f"{schema.get('description', '')}\n{remark}".strip()} if remark else schema
-    )
+    description = f"{schema.get('description', '')}\n{remark}".strip()
+    return schema | {"description": description} if remark else schema
 
 
 def simplify(root: Schema) -> Schema:
@@ -65,9 +65,7 @@ def simplify(root: Schema) -> Schema:
 
     def plain(schema: Schema, inside: tuple[str, ...]) -> Schema:
         nonlocal inlined
-        schema = {
-            k: v for k, v in schema.items() if k not in ("title", "discriminator", "$defs", "definitions")
-        }
+        schema = {keyword: value for keyword, value in schema.items() if keyword not in _DROPPED}
         if (reference := schema.get("$ref", "#")) != "#":
             if (target := target_of(root, reference)) is None:
                 del schema["$ref"]  # a provider would reject it; without it, any value will do

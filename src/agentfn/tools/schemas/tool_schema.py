@@ -62,9 +62,8 @@ def _one_object(schema: Schema) -> Schema:
         for option in options:
             for name, item in option.get("properties", {}).items():
                 found.setdefault(name, []).append(item)
-        schema["properties"] = {name: any_of(items) for name, items in found.items()} | schema.get(
-            "properties", {}
-        )
+        merged = {name: any_of(items) for name, items in found.items()}
+        schema["properties"] = merged | schema.get("properties", {})
         demands = [option.get("required", []) for option in options]
         holds = any if keyword == "allOf" else all
         required = [name for names in demands for name in names if holds(name in other for other in demands)]

@@ -197,12 +197,8 @@ class AnthropicReader(Reader):
     def _counted(self) -> LLMUsage | None:
         # The top-level counts leave out the iterations that compact or that ask another model.
         iterations = dicts_in(self._usage.get("iterations")) or [self._usage]
-        taken, cached, written, given = (
-            sum(known)
-            if (known := [n for i in iterations if (n := count(i.get(name))) is not None])
-            else None
-            for name in _COUNTS
-        )
+        counts = ([n for each in iterations if (n := count(each.get(name))) is not None] for name in _COUNTS)
+        taken, cached, written, given = (sum(known) if known else None for known in counts)
         thinking = as_dict(self._usage.get("output_tokens_details")).get("thinking_tokens")
         # Anthropic counts cached tokens apart from the input; OpenAI, and so this library, within it.
         prompt = (taken or 0) + (cached or 0) + (written or 0)
@@ -248,9 +244,8 @@ class AnthropicReader(Reader):
 
 
 def _more_thinking(index: int | None, text: str | None) -> LLMStreamChunk:
-    return chunk_of(
-        reasoning=text, reasoning_details=[{"type": "thinking", "index": index, "thinking": text}]
-    )
+    detail = {"type": "thinking", "index": index, "thinking": text}
+    return chunk_of(reasoning=text, reasoning_details=[detail])
 
 
 def _citation(cited: dict[str, Any]) -> Citation:

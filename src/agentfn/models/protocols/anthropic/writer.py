@@ -64,23 +64,17 @@ def _mark(tools: list[Part], system: list[Part], users: list[list[Part]]) -> Non
     """Cache marks: after what never changes, where the last request ended, and where this one does."""
     taken = sum("cache_control" in block for blocks in (tools, system, *users) for block in blocks)
     for blocks in filter(None, (*users[:-3:-1], system, tools)):
-        if (
-            taken < MAX_CACHE_MARKS
-            and "cache_control" not in blocks[-1]
-            and not blocks[-1].get("defer_loading")
-        ):
-            blocks[-1] = blocks[-1] | CACHE_MARK
+        last = blocks[-1]
+        if taken < MAX_CACHE_MARKS and "cache_control" not in last and not last.get("defer_loading"):
+            blocks[-1] = last | CACHE_MARK
             taken += 1
 
 
 def _tool(definition: dict[str, Any]) -> dict[str, Any]:
     function = definition["function"]
     described = {"description": function["description"]} if function.get("description") else {}
-    return {
-        "name": function["name"],
-        **described,
-        "input_schema": function.get("parameters", {"type": "object"}),
-    }
+    schema = function.get("parameters", {"type": "object"})
+    return {"name": function["name"], **described, "input_schema": schema}
 
 
 def _tool_choice(choice: Any, parallel: bool) -> dict[str, Any]:
@@ -125,15 +119,7 @@ def _message_blocks(message: Message) -> list[Part]:
 def _reply_blocks(message: Message) -> list[Part]:
     details = [each for each in dicts_in(message.get("reasoning_details")) if each.get("type") in THINKING]
     thinking = [{key: value for key, value in detail.items() if key != "index"} for detail in details]
-    calls = (
-        {
-            "type": "tool_use",
-            "id": c["id"],
-            "name": c["function"]["name"],
-            "input": decode(c["function"]["arguments"]),
-        }
-        for c in message.get("tool_calls") or ()
-    )
+    calls = map(_tool_use, message.get("tool_calls") or ())
     original = original_blocks(message, "anthropic")
     blocks = [] if original else thinking + _blocks(message.get("content"))
     by_index = {str(detail.get("index")): block for detail, block in zip(details, thinking, strict=True)}
@@ -148,6 +134,11 @@ def _reply_blocks(message: Message) -> list[Part]:
     while blocks and blocks[-1].get("type") in THINKING:  # the API takes no message that ends in thinking
         blocks.pop()
     return blocks
+
+
+def _tool_use(call: dict[str, Any]) -> Part:
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    return {"type": "tool_use", "id": call["id"], "name": name, "input": decode(arguments)}
 
 
 def _blocks(content: Any) -> list[Part]:
@@ -165,16 +156,12 @@ def _block(part: Part) -> Part:
     if part["type"] != "file":
         raise unsupported(part, "Anthropic's protocol")
     file = part["file"]
-    source = (
-        {"type": "text", "media_type": "text/plain", "data": document_text(part)}
-        if form == "text"
-        else _source(file.get("url") or file["file_data"])
-    )
-    return {
-        "type": "document",
-        "source": source,
-        **({"title": file["filename"]} if "filename" in file else {}),
-    }
+    if form == "text":
+        source = {"type": "text", "media_type": "text/plain", "data": document_text(part)}
+    else:
+        source = _source(file.get("url") or file["file_data"])
+    title = {"title": file["filename"]} if "filename" in file else {}
+    return {"type": "document", "source": source, **title}
 
 
 def _source(url: str) -> dict[str, Any]:

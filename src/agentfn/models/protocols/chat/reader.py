@@ -87,9 +87,8 @@ class ChatReader(Reader):
         if choice.get("error") or finish_reason in _FAILED:
             raise provider_error(choice.get("error") or "the provider ended the reply with an error")
         self.complete = self.complete or finish_reason is not None
-        usage = as_dict(
-            payload.get("usage") or choice.get("usage") or as_dict(payload.get("x_groq")).get("usage")
-        )
+        groq = as_dict(payload.get("x_groq"))
+        usage = as_dict(payload.get("usage") or choice.get("usage") or groq.get("usage"))
         prompt_details = as_dict(usage.get("prompt_tokens_details"))
         message = as_dict(choice.get("delta" if streamed else "message"))
         delta = self._delta(message, streamed)
@@ -122,9 +121,7 @@ class ChatReader(Reader):
             reasoning = "".join(self._think(p) for p in parts if p.get("type") == "thinking") or reasoning
         details = dicts_in(message.get("reasoning_details"))
         if details and not (reasoning or message.get("reasoning_content")):
-            readable = (
-                each for each in details if each.get("type") in ("reasoning.text", "reasoning.summary")
-            )
+            readable = (d for d in details if d.get("type") in ("reasoning.text", "reasoning.summary"))
             reasoning = _joined(each.get("text") or each.get("summary") for each in readable) or None
         calls = []
         for position, call in enumerate(dicts_in(message.get("tool_calls"))):
@@ -133,17 +130,10 @@ class ChatReader(Reader):
             index = count(call.get("index")) if streamed else position
             if not isinstance(arguments, str | None):
                 arguments = to_text(arguments)
-            calls.append(
-                ToolCallDelta(
-                    index,
-                    None if call.get("id") is None else to_text(call["id"]),
-                    FunctionDelta(
-                        self.text(function.get("name")), self.text(arguments, ("arguments", index))
-                    ),
-                    only(str, call.get("type")),
-                    call.get("extra_content"),
-                )
-            )
+            call_id = None if call.get("id") is None else to_text(call["id"])
+            piece = FunctionDelta(self.text(function.get("name")), self.text(arguments, ("arguments", index)))
+            kind = only(str, call.get("type"))
+            calls.append(ToolCallDelta(index, call_id, piece, kind, call.get("extra_content")))
         delta = Delta(
             self.text(content, "content" if streamed else None),
             only(str, message.get("role")),
@@ -174,11 +164,9 @@ class ChatReader(Reader):
         name, call_id = str(tool.get("name") or tool.get("type")), str(tool.get("index"))
         steps = [] if call_id in self._tools_started else [ProviderToolStep(name, call_id, "started", tool)]
         self._tools_started.add(call_id)
-        return (
-            steps
-            if tool.get("output") is None
-            else [*steps, ProviderToolStep(name, call_id, "finished", tool)]
-        )
+        if tool.get("output") is not None:
+            steps.append(ProviderToolStep(name, call_id, "finished", tool))
+        return steps
 
     def _split(self, delta: Delta, is_last: bool) -> None:
         reasoning, answer = self._tags.split(delta.content or "", is_last)

@@ -19,11 +19,8 @@ _MESSAGE_FIELDS = (
 
 def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[str, Any]:
     tools = [*(call.tools or ()), *call.provider_tools]
-    if (
-        not provider.schema_beside_tools
-        and "response_format" in fields
-        and fields.get("tool_choice") == "none"
-    ):
+    wants_only_json = "response_format" in fields and fields.get("tool_choice") == "none"
+    if wants_only_json and not provider.schema_beside_tools:
         tools = []
     if tools:
         fields["tools"] = tools
@@ -68,18 +65,11 @@ def _sendable(given: Message, provider: Provider) -> Message | None:
     """The message with only the protocol's fields, or None if nothing in it can be sent."""
     content = given.get("content", [])
     # Every request repeats the history, so the usual calls and results pass without being copied.
-    if (
-        len(given) == 3
-        and not isinstance(content, list)
-        and (given.get("tool_calls") or given.get("tool_call_id"))
-    ):
+    is_call_or_result = given.get("tool_calls") or given.get("tool_call_id")
+    if is_call_or_result and len(given) == 3 and not isinstance(content, list):
         return given
     taken = (*_MESSAGE_FIELDS, *provider.reasoning_fields)
-    message = {
-        name: value
-        for name, value in given.items()
-        if name in taken and (value is not None or name == "content")
-    }
+    message = {k: v for k, v in given.items() if k in taken and (v is not None or k == "content")}
     if content and isinstance(content, list):
         message["content"] = [shaped(part, provider) for part in content]
     if message["role"] != "assistant":

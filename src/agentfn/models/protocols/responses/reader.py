@@ -119,9 +119,7 @@ class ResponsesReader(Reader):
             "refusal": self._joined(_parts(items, "refusal"), "refusal"),
             "reasoning": self._joined(_parts(items, "summary_text", "reasoning_text")),
         }
-        texts: dict[str, Any] = {
-            name: each for name, each in found.items() if each and name not in self._streamed
-        }
+        texts: dict[str, Any] = {k: v for k, v in found.items() if v and k not in self._streamed}
         calls = [self._call(item) for item in items if item.get("type") == "function_call"]
         details = [
             {**item, "index": position, FOLLOWER: {key: after.get(key) for key in ("type", "id", "call_id")}}
@@ -180,9 +178,8 @@ class ResponsesReader(Reader):
         return "".join(self.text(part.get(key)) or "" for part in parts)
 
     def _text_of(self, items: list[dict[str, Any]]) -> str:
-        return BETWEEN_TEXTS.join(
-            filter(None, (self._joined(_parts([item], "output_text")) for item in items))
-        )
+        texts = (self._joined(_parts([item], "output_text")) for item in items)
+        return BETWEEN_TEXTS.join(filter(None, texts))
 
     def _tool_steps(self, item: dict[str, Any], *statuses: Any) -> list[ProviderToolStep]:
         """What has not been reported yet, if the item is the work of one of the provider's own tools."""

@@ -42,10 +42,8 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
     if "reasoning_effort" in fields:
         fields["reasoning"] = {**fields.get("reasoning", {}), "effort": fields.pop("reasoning_effort")}
     if form := fields.pop("response_format", None):
-        fields["text"] = {
-            **fields.get("text", {}),
-            "format": {"type": form["type"], **form.get("json_schema", {})},
-        }
+        text_format = {"type": form["type"], **form.get("json_schema", {})}
+        fields["text"] = {**fields.get("text", {}), "format": text_format}
     if "verbosity" in fields:
         fields["text"] = {**fields.get("text", {}), "verbosity": fields.pop("verbosity")}
     if fields.get("n") == 1:
@@ -69,9 +67,8 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
 def _items(message: Message) -> list[dict[str, Any]]:
     role, content = message["role"], message.get("content")
     if role == "tool":
-        return [
-            {"type": "function_call_output", "call_id": message["tool_call_id"], "output": text_of(content)}
-        ]
+        output = text_of(content)
+        return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": output}]
     if role != "assistant":
         return [{"role": role, "content": [*map(_part, content)] if isinstance(content, list) else content}]
     calls = [
