@@ -8,19 +8,8 @@ from functools import partial
 from typing import Any
 
 from agentfn.errors import ToolError, needs_extra
+from agentfn.events import types as events
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import (
-    CustomEvent,
-    HandoffEvent,
-    LLMCallEndEvent,
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    ReactEndEvent,
-    ReactStartEvent,
-    ToolCallEndEvent,
-    ToolCallErrorEvent,
-    ToolCallStartEvent,
-)
 from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.stream import standing_plugins
 from agentfn.messages.content import text_of
@@ -89,33 +78,33 @@ class _Spans(Plugin):
 
     def observe(self, event: ReActEvent) -> None:
         match event:
-            case ReactStartEvent():
+            case events.ReactStartEvent():
                 self._start_agent(event)
-            case LLMCallStartEvent():
+            case events.LLMCallStartEvent():
                 self._start_chat(event)
-            case LLMCallEndEvent() if self._chat:
+            case events.LLMCallEndEvent() if self._chat:
                 self._record_reply(self._chat, event)
                 self._end_chat()
-            case LLMCallErrorEvent() if self._chat:
+            case events.LLMCallErrorEvent() if self._chat:
                 self._fail(self._chat, event.error_type, event.error_message)
                 self._end_chat()
-            case ToolCallStartEvent():
+            case events.ToolCallStartEvent():
                 self._start_tool(event)
-            case ToolCallErrorEvent():
+            case events.ToolCallErrorEvent():
                 self._fail(span := self._tools[event.tool_call_id], event.error_type, event.error_message)
                 if not isinstance(event.error, ToolError):
                     self._record_exception(span, event)
-            case HandoffEvent():
+            case events.HandoffEvent():
                 self._agent.add_event("agentfn.handoff", {"from": event.from_agent, "to": event.to_agent})
-            case ToolCallEndEvent():
+            case events.ToolCallEndEvent():
                 span = self._tools.pop(event.tool_call_id)
                 self._content(span, "gen_ai.tool.call.result", lambda: read_result(event.result).text)
                 span.end()
-            case CustomEvent(event_name="compaction_start" | "compaction_end", tool_call_id=None):
+            case events.CustomEvent(event_name="compaction_start" | "compaction_end", tool_call_id=None):
                 self._agent.add_event(f"agentfn.{event.event_name}", {"reason": event.data["reason"]})
-            case CustomEvent(event_name="left_out", tool_call_id=None):
+            case events.CustomEvent(event_name="left_out", tool_call_id=None):
                 self._agent.add_event("agentfn.left_out", {"kind": event.data["kind"]})
-            case ReactEndEvent():
+            case events.ReactEndEvent():
                 self._end_agent(event)
 
     def _start(
@@ -132,7 +121,7 @@ class _Spans(Plugin):
         context.attach(trace.set_span_in_context(span, self._context))
         return span
 
-    def _start_agent(self, event: ReactStartEvent) -> None:
+    def _start_agent(self, event: events.ReactStartEvent) -> None:
         attributes = {
             "gen_ai.agent.name": event.func_name,
             "gen_ai.conversation.id": event.origin.memory_key,
@@ -144,7 +133,7 @@ class _Spans(Plugin):
         asked = {"role": "user", "content": event.user_task_prompt}
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
 
-    def _start_chat(self, event: LLMCallStartEvent) -> None:
+    def _start_chat(self, event: events.LLMCallStartEvent) -> None:
         provider, purpose = event.extra.get("provider", self._provider_label), event.extra.get("purpose")
         provider = _PROVIDER_NAMES.get(provider, provider)
         model = {"gen_ai.provider.name": provider, "gen_ai.request.model": event.model_name}
@@ -162,7 +151,7 @@ class _Spans(Plugin):
         self._chat = self._start("chat", event.model_name, attributes, kind=trace.SpanKind.CLIENT)
         self._content(self._chat, "gen_ai.input.messages", lambda: [_message(m) for m in event.messages])
 
-    def _record_reply(self, span: trace.Span, event: LLMCallEndEvent) -> None:
+    def _record_reply(self, span: trace.Span, event: events.LLMCallEndEvent) -> None:
         reply, reason = event.response, event.response.choices[0].finish_reason
         attributes = {
             "gen_ai.response.id": reply.id or None,
@@ -179,7 +168,7 @@ class _Spans(Plugin):
             self._chat = None
             context.attach(self._context)
 
-    def _start_tool(self, event: ToolCallStartEvent) -> None:
+    def _start_tool(self, event: events.ToolCallStartEvent) -> None:
         attributes = {
             "gen_ai.tool.name": event.tool_name,
             "gen_ai.tool.call.id": event.tool_call_id,
@@ -190,7 +179,7 @@ class _Spans(Plugin):
         self._tools[event.tool_call_id] = span
         self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
 
-    def _end_agent(self, event: ReactEndEvent) -> None:
+    def _end_agent(self, event: events.ReactEndEvent) -> None:
         extra = event.extra
         ending = _known({"agentfn.aborted": extra.get("aborted"), "agentfn.limit": extra.get("limit")})
         ending |= {"agentfn.paused": True} if "pending" in extra else {}
@@ -211,7 +200,7 @@ class _Spans(Plugin):
         # An error's text often quotes the arguments or the prompt.
         span.set_status(trace.StatusCode.ERROR, message if self._capture_content else kind)
 
-    def _record_exception(self, span: trace.Span, event: ToolCallErrorEvent) -> None:
+    def _record_exception(self, span: trace.Span, event: events.ToolCallErrorEvent) -> None:
         """Not `span.record_exception`, which would record the text whatever `capture_content` says."""
         attributes = {"exception.type": event.error_type}
         lines = traceback.format_tb(event.error.__traceback__)

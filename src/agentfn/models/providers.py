@@ -6,14 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from agentfn.errors import (
-    AuthenticationError,
-    ContextOverflowError,
-    ModelError,
-    QuotaError,
-    RateLimitError,
-    RefusalError,
-)
+from agentfn import errors
+from agentfn.errors import ModelError
 
 Changes = dict[str, Any]
 """New values for some fields of a `Provider`."""
@@ -151,8 +145,8 @@ PROVIDERS = {
         url_variable="DASHSCOPE_BASE_URL",
         other_hosts=("dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com", ".maas.aliyuncs.com"),
         errors=(
-            (r"Free allocated quota|FreeTierOnly", QuotaError),
-            (r"^429 insufficient_quota", RateLimitError),
+            (r"Free allocated quota|FreeTierOnly", errors.QuotaError),
+            (r"^429 insufficient_quota", errors.RateLimitError),
         ),
     ),
     "groq": Provider(
@@ -191,8 +185,8 @@ PROVIDERS = {
         responses_models="",
         schema_subset="openai",
         errors=(
-            (r"Incorrect API key", AuthenticationError),
-            (r"available credits|spending limit", QuotaError),
+            (r"Incorrect API key", errors.AuthenticationError),
+            (r"available credits|spending limit", errors.QuotaError),
         ),
         listed_as="x-ai",
         reports_cost=True,
@@ -222,7 +216,7 @@ PROVIDERS = {
         url_path="/v1",
         other_hosts=("api.moonshot.cn",),
         needs_reasoning_content=True,
-        errors=((r"exceeded_current_quota", QuotaError),),
+        errors=((r"exceeded_current_quota", errors.QuotaError),),
         listed_as="moonshotai",
     ),
     "zai": Provider(
@@ -234,9 +228,9 @@ PROVIDERS = {
         schema_mode=False,
         limit_field="max_tokens",
         errors=(
-            (r"^\w+ (1113|130[89]|131\d|132[01]) ", QuotaError),
-            (r"^\w+ 1261 ", ContextOverflowError),
-            (r"^\w+ 1301 ", RefusalError),
+            (r"^\w+ (1113|130[89]|131\d|132[01]) ", errors.QuotaError),
+            (r"^\w+ 1261 ", errors.ContextOverflowError),
+            (r"^\w+ 1301 ", errors.RefusalError),
         ),
         listed_as="zai",
     ),
@@ -246,7 +240,7 @@ PROVIDERS = {
         url_path="/v1",
         reasoning_fields=("reasoning",),
         limit_field="max_tokens",
-        errors=((r"no user query found", ContextOverflowError),),  # it has dropped even that
+        errors=((r"no user query found", errors.ContextOverflowError),),  # it has dropped even that
         window_path="/api/ps",
     ),
     "lmstudio": Provider(

@@ -8,15 +8,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from agentfn.errors import (
-    AgentError,
-    BadRequestError,
-    ContextOverflowError,
-    ModelError,
-    RefusalError,
-    ServerError,
-    UnsupportedFileError,
-)
+from agentfn import errors
 from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import NOTES_FIELD, MessageList, ReplyNotes
@@ -56,9 +48,9 @@ _rejected_tools: WeakKeyDictionary[Model, dict[str, str]] = WeakKeyDictionary()
 """For each model, the digests of the tools that it has rejected, with its reasons."""
 
 
-def complaint_about(error: AgentError) -> str | None:
+def complaint_about(error: errors.AgentError) -> str | None:
     """What to tell a model whose reply its provider has thrown away."""
-    if not isinstance(error, ModelError) or error.code not in _BOTCHED_REPLIES:
+    if not isinstance(error, errors.ModelError) or error.code not in _BOTCHED_REPLIES:
         return None
     return f"Your last reply was not valid, and nothing in it was run: {error}\nTry again."
 
@@ -71,20 +63,20 @@ class _Search(Struct, eq=False):
     _guess: list[str] = []
     _guesses: Iterator[list[str]] | None = None
 
-    def leave_out(self, digests: list[str], error: ModelError) -> bool:
+    def leave_out(self, digests: list[str], error: errors.ModelError) -> bool:
         """Whether that is more than before."""
         new = [digest for digest in digests if digest not in self.reasons]
         self.reasons |= dict.fromkeys(new, str(error))
         return bool(new)
 
-    def try_next(self, guesses: list[list[str]], error: ModelError) -> bool:
+    def try_next(self, guesses: list[list[str]], error: errors.ModelError) -> bool:
         """Put the last guess back and leave out the next. Only the first list of guesses counts."""
         if self._guesses is None:
             self._guesses = map(list, dict.fromkeys(tuple(guess) for guess in guesses if guess))
         self.try_instead(next(self._guesses, []), error)
         return bool(self._guess)
 
-    def try_instead(self, guess: list[str], error: ModelError) -> None:
+    def try_instead(self, guess: list[str], error: errors.ModelError) -> None:
         for digest in self._guess:
             self.reasons.pop(digest, None)
         self._guess = guess
@@ -122,9 +114,9 @@ class Omissions:
         self._known_tools = {digest: known[digest] for digest in by_digest if digest in known}
         return [t for d, t in by_digest.items() if d not in known and d not in self._tools.reasons] or None
 
-    def without_reasoning(self, error: ModelError, call: ModelCall) -> bool:
+    def without_reasoning(self, error: errors.ModelError, call: ModelCall) -> bool:
         """Whether the next attempt should do better with some replies as only their text and calls."""
-        if not _is_rejection(error) or isinstance(error, UnsupportedFileError):
+        if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
             return False
         replies = [message for message in call.messages if message["role"] == "assistant"]
         own = [position for position, reply in enumerate(replies) if portable(reply) != reply]
@@ -138,7 +130,7 @@ class Omissions:
         self._reasoning_error = str(error)
         return True
 
-    def without_tool(self, error: ModelError, call: ModelCall) -> bool:
+    def without_tool(self, error: errors.ModelError, call: ModelCall) -> bool:
         words = _words(error)
         if not (_is_rejection(error) and _ABOUT_A_TOOL.search(words)):
             return False
@@ -153,7 +145,7 @@ class Omissions:
         return self._tools.try_next([[digest] for digest in reversed(tools)][:MAX_SINGLE_GUESSES], error)
 
     def without_file(
-        self, error: ModelError, call: ModelCall, this_turn: MessageList, needed: list[Part]
+        self, error: errors.ModelError, call: ModelCall, this_turn: MessageList, needed: list[Part]
     ) -> bool:
         """`needed` are files without which the call is pointless, and so should fail."""
         words = _words(error)
@@ -161,17 +153,17 @@ class Omissions:
         quoted = [payload for payload in payloads if payload.startswith("http") and payload[:-1] in words]
         is_about_a_file = (
             _SERVER_ABOUT_A_FILE.search(words)
-            if isinstance(error, ServerError)
-            else (_is_rejection(error) or (isinstance(error, RefusalError) and error.status))
+            if isinstance(error, errors.ServerError)
+            else (_is_rejection(error) or (isinstance(error, errors.RefusalError) and error.status))
             and (quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
         )
-        if not (is_about_a_file or isinstance(error, UnsupportedFileError)):
+        if not (is_about_a_file or isinstance(error, errors.UnsupportedFileError)):
             return False
         spared = set(map(fingerprint, needed))
         files = {digest: part for digest, part in _files(call.messages).items() if digest not in spared}
         self._labels |= {digest: FILE_KINDS[part["type"]] for digest, part in files.items()}
         unseen = _unseen_files(call.messages).keys() & files.keys()
-        if isinstance(error, UnsupportedFileError):
+        if isinstance(error, errors.UnsupportedFileError):
             # A file in the caller's own message is the caller's mistake, so its error is raised.
             given = _files(this_turn[:1])
             others = [digest for digest in files if digest == error.code and digest not in given]
@@ -184,11 +176,11 @@ class Omissions:
             return self._files.leave_out(named, error)
         return self._files.try_next(self._guesses(named or list(files), unseen, words), error)
 
-    def without_the_past(self, error: ModelError, call: ModelCall, this_turn: MessageList) -> bool:
+    def without_the_past(self, error: errors.ModelError, call: ModelCall, this_turn: MessageList) -> bool:
         """For a rejection in unknown words that outlasts its turn. It suspects the files that no reply has
         followed, then what only this provider reads in the replies, then all that and every earlier file.
         """
-        if not _is_rejection(error) or isinstance(error, UnsupportedFileError):
+        if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
             return False
         if self._suspects is None:
             current = _files(this_turn)
@@ -239,11 +231,11 @@ def report(kind: str, reason: str, **more: Any) -> dict[str, Any]:
     return {"kind": kind, **more, "reason": reason}
 
 
-def _is_rejection(error: ModelError) -> bool:
-    return isinstance(error, BadRequestError) and not isinstance(error, ContextOverflowError)
+def _is_rejection(error: errors.ModelError) -> bool:
+    return isinstance(error, errors.BadRequestError) and not isinstance(error, errors.ContextOverflowError)
 
 
-def _words(error: ModelError) -> str:
+def _words(error: errors.ModelError) -> str:
     return f"{error.status} {error.code} {error}"
 
 

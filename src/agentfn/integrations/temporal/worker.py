@@ -15,16 +15,8 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError
+from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
-from agentfn.integrations.temporal.workflow import (
-    JOB_VERSION,
-    NAME,
-    Job,
-    NoWorkflow,
-    Temporal,
-    TurnWorkflow,
-    task_queue,
-)
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.client import checked_agent
 from agentfn.runs.log import Runs, UnknownRun
@@ -61,14 +53,14 @@ async def serve(
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
     check_times(drain_seconds, keep_seconds)
     checked_setup(setup)
-    service = _Service(shared_runs(memory), Temporal(temporal))
+    service = _Service(shared_runs(memory), workflow.Temporal(temporal))
     await service.runs.check()
     client = await service.temporal.client()
     workers = [
         Worker(
             client,
-            task_queue=task_queue(agent.__name__),
-            workflows=[TurnWorkflow],
+            task_queue=workflow.task_queue(agent.__name__),
+            workflows=[workflow.TurnWorkflow],
             activities=[service.activity_for(Host(agent, service.runs, setup))],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
@@ -93,14 +85,14 @@ async def serve(
 
 
 class _Service:
-    def __init__(self, runs: Runs, temporal: Temporal) -> None:
+    def __init__(self, runs: Runs, temporal: workflow.Temporal) -> None:
         self.runs, self.temporal = runs, temporal
         self.leave_from = math.inf
         """From then on, a turn is handed over before its next model call, when no tool is under way."""
 
     def activity_for(self, host: Host) -> Callable[..., Any]:
-        @activity.defn(name=NAME)
-        async def turn(job: Job) -> None:
+        @activity.defn(name=workflow.NAME)
+        async def turn(job: workflow.Job) -> None:
             beating = asyncio.create_task(_heartbeat(job.heartbeat_timeout / 4))
             try:
                 failure = await self._attempt(host, job)
@@ -111,9 +103,9 @@ class _Service:
 
         return turn
 
-    async def _attempt(self, host: Host, job: Job) -> ApplicationError | None:
+    async def _attempt(self, host: Host, job: workflow.Job) -> ApplicationError | None:
         """What Temporal is told. It gets an error's type but not its text, which may quote the request."""
-        if job.version > JOB_VERSION:  # another worker may have been upgraded
+        if job.version > workflow.JOB_VERSION:  # another worker may have been upgraded
             return _failure(f"this worker is too old for a job of version {job.version}")
         info = activity.info()
         is_last, started = info.attempt >= job.max_attempts, info.started_time.timestamp()
@@ -150,7 +142,7 @@ class _Service:
         if (state := await self.runs.state(run_id)).is_running:
             try:
                 await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
-            except NoWorkflow as error:
+            except workflow.NoWorkflow as error:
                 await end_unattended(self.runs, run_id, state, error)
 
 

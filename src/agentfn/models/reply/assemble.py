@@ -8,22 +8,9 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ModelError, RefusalError, TooLargeError, TruncatedError
+from agentfn.messages import wire
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import TooDeep, copy_data, decode, encode, to_text
-from agentfn.messages.wire import (
-    AssistantMessage,
-    Choice,
-    Citation,
-    Delta,
-    Extras,
-    Function,
-    LLMResponse,
-    LLMStreamChunk,
-    LLMUsage,
-    ProviderToolStep,
-    ToolCall,
-    ToolCallDelta,
-)
 from agentfn.models.reply.chunks import cited_span, has_news, only
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
@@ -51,15 +38,15 @@ class CallDraft(msgspec.Struct, eq=False):
 class Assembler:
     def __init__(self) -> None:
         self.text = GrowingText()
-        self.usage: LLMUsage | None = None
+        self.usage: wire.LLMUsage | None = None
         self.faults: dict[str, str] = {}
         """Why a call, by id, must not run. `reply()` fills it in."""
         self.drafts: dict[str, CallDraft] = {}
         self.grown: dict[CallDraft, None] = {}
         """The drafts that have been added to. Whoever reports their arguments empties it."""
-        self.tool_steps: list[ProviderToolStep] = []
+        self.tool_steps: list[wire.ProviderToolStep] = []
         """What the provider's own tools have done. Whoever reports them empties the list."""
-        self._extras: Extras | None = None
+        self._extras: wire.Extras | None = None
         self._by_index: dict[int | None, CallDraft] = {}
         self._other_text: dict[str, list[str]] = {}
         self._details: list[dict[str, Any]] = []
@@ -70,7 +57,7 @@ class Assembler:
         self._other_size = 0
         self._chunks = 0
 
-    def add(self, chunk: LLMStreamChunk) -> bool:
+    def add(self, chunk: wire.LLMStreamChunk) -> bool:
         """It gives `has_news(chunk)`."""
         self._chunks += 1
         if chunk.usage is not None and (chunk.usage.prompt_tokens or chunk.usage.total_tokens):
@@ -106,7 +93,7 @@ class Assembler:
         if len(self.drafts) > MAX_CALLS_IN_REPLY:
             raise TooLargeError(f"the reply has more than the limit of {MAX_CALLS_IN_REPLY:,} tool calls")
 
-    def reply(self) -> LLMResponse:
+    def reply(self) -> wire.LLMResponse:
         """The whole reply, in which every call has an id of its own and a JSON object for arguments."""
         self.check_size()
         cut = self._finish_reason in TOKEN_LIMIT_REASONS
@@ -120,7 +107,7 @@ class Assembler:
         text = self.text.read()
         if (extras := self._extras) is not None:
             extras.citations += [
-                Citation(
+                wire.Citation(
                     url=only(str, note.get("url")),
                     title=only(str, note.get("title")),
                     text=only(str, note.get("content")) or cited_span(text, note),
@@ -138,27 +125,28 @@ class Assembler:
             raise TruncatedError("the token limit ended the reply before any answer; raise max_tokens")
         if self.usage is not None and not self.usage.total_tokens:
             self.usage.total_tokens = self.usage.prompt_tokens + self.usage.completion_tokens
-        message = AssistantMessage(
+        message = wire.AssistantMessage(
             content=text if text or not calls else None,
             tool_calls=calls or None,
             reasoning_details=details or None,
             extras=extras or msgspec.UNSET,
             **other,
         )
-        choice = Choice(message, "length" if cut else self._finish_reason, logprobs=self._logprobs or None)
+        finish_reason = "length" if cut else self._finish_reason
+        choice = wire.Choice(message, finish_reason, logprobs=self._logprobs or None)
         id, model, created, fingerprint = self._head or ("", "", 0, None)
-        return LLMResponse([choice], self.usage, id, model, created, system_fingerprint=fingerprint)
+        return wire.LLMResponse([choice], self.usage, id, model, created, system_fingerprint=fingerprint)
 
-    def _take_extras(self, new: Extras) -> None:
-        new = msgspec.json.decode(encode(new), type=Extras)  # this mends half surrogates
-        extras = self._extras = self._extras or Extras()
+    def _take_extras(self, new: wire.Extras) -> None:
+        new = msgspec.json.decode(encode(new), type=wire.Extras)  # this mends half surrogates
+        extras = self._extras = self._extras or wire.Extras()
         extras.original = new.original or extras.original
         extras.answer = new.answer or extras.answer
         extras.citations = new.citations or extras.citations
         extras.annotations += new.annotations
         self.tool_steps += new.tool_steps
 
-    def _add_reasoning(self, delta: Delta) -> None:
+    def _add_reasoning(self, delta: wire.Delta) -> None:
         for name in ("reasoning_content", "reasoning", "refusal"):
             if (piece := getattr(delta, name)) is not None:
                 self._other_text.setdefault(name, []).append(piece)
@@ -175,7 +163,7 @@ class Assembler:
                     self._details[-1][name] = copy_data(value)
                     self._other_size += len(str(value))
 
-    def _add_call(self, fragment: ToolCallDelta) -> CallDraft:
+    def _add_call(self, fragment: wire.ToolCallDelta) -> CallDraft:
         name, arguments = fragment.function.name, fragment.function.arguments
         draft = self._by_index.get(fragment.index)
         if fragment.id or name or draft is None:
@@ -190,7 +178,7 @@ class Assembler:
             draft.extra_content = copy_data(fragment.extra_content)
         return draft
 
-    def _draft_for(self, fragment: ToolCallDelta, current: CallDraft | None) -> CallDraft:
+    def _draft_for(self, fragment: wire.ToolCallDelta, current: CallDraft | None) -> CallDraft:
         """The call that a fragment belongs to. `current` is the latest one at its index."""
         given_id, name = fragment.id, fragment.function.name
         if current is not None:
@@ -206,14 +194,14 @@ class Assembler:
         draft = self.drafts[call_id] = CallDraft(call_id, given_id)
         return draft
 
-    def _finish_call(self, draft: CallDraft, at_token_limit: bool) -> ToolCall:
+    def _finish_call(self, draft: CallDraft, at_token_limit: bool) -> wire.ToolCall:
         try:
             arguments = _judged("".join(draft.arguments), at_token_limit)
         except ValueError as error:
             self.faults[draft.id] = str(error)
             arguments = "{}"
-        function = Function(draft.name or "unnamed", arguments)
-        return ToolCall(draft.id, function, extra_content=draft.extra_content)
+        function = wire.Function(draft.name or "unnamed", arguments)
+        return wire.ToolCall(draft.id, function, extra_content=draft.extra_content)
 
 
 def _continues(block: dict[str, Any], fragment: dict[str, Any]) -> bool:
@@ -225,7 +213,7 @@ def _continues(block: dict[str, Any], fragment: dict[str, Any]) -> bool:
     )
 
 
-def _starts_another(current: CallDraft, fragment: ToolCallDelta) -> bool:
+def _starts_another(current: CallDraft, fragment: wire.ToolCallDelta) -> bool:
     """Whether a fragment with a name opens a second call at an index that already has one."""
     if fragment.id and fragment.id != current.given_id:
         return True

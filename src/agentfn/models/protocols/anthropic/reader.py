@@ -7,19 +7,8 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ServerError
+from agentfn.messages import wire
 from agentfn.messages.jsontext import decode, to_text
-from agentfn.messages.wire import (
-    PAUSED,
-    Citation,
-    Extras,
-    FunctionDelta,
-    LLMStreamChunk,
-    LLMUsage,
-    ProviderToolStep,
-    ToolCallDelta,
-    chunk_of,
-    text_chunk,
-)
 from agentfn.models.reply.assemble import DISCARDED
 from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, count, dicts_in, only, usage_of
 
@@ -30,8 +19,8 @@ _FINISH_REASONS = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
-    "pause_turn": PAUSED,
-    "compaction": PAUSED,
+    "pause_turn": wire.PAUSED,
+    "compaction": wire.PAUSED,
     "schema_enforcement_failed": DISCARDED,
 }
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
@@ -72,36 +61,36 @@ class AnthropicReader(Reader):
         """What goes before the next text, if another kind of block has come since the last."""
         self._tool_names: dict[str, str] = {}
 
-    def event(self, data: bytes) -> LLMStreamChunk | None:
+    def event(self, data: bytes) -> wire.LLMStreamChunk | None:
         event = self.regular(_decode_event, data)
         if event is not None and event.type == "content_block_delta" and event.delta and not event.error:
             match (delta := event.delta).type:
                 case "text_delta":
-                    return text_chunk(self._more_text(event.index, delta.text))
+                    return wire.text_chunk(self._more_text(event.index, delta.text))
                 case "input_json_delta" if event.index in self._calls:
                     return self._more_arguments(event.index, delta.partial_json)
                 case "thinking_delta":
                     return _more_thinking(event.index, delta.thinking)
         return super().event(data)
 
-    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+    def streamed(self, payload: dict[str, Any]) -> wire.LLMStreamChunk | None:
         index, delta = count(payload.get("index")), as_dict(payload.get("delta"))
         match payload.get("type"), delta.get("type"):
             case "content_block_delta", "text_delta":
-                return text_chunk(self._more_text(index, self.text(delta.get("text"), "text")))
+                return wire.text_chunk(self._more_text(index, self.text(delta.get("text"), "text")))
             case "content_block_delta", "input_json_delta" if index in self._calls:
                 return self._more_arguments(index, self.text(delta.get("partial_json"), index))
             case "content_block_delta", "thinking_delta":
                 return _more_thinking(index, self.text(delta.get("thinking"), "thinking"))
             case "content_block_delta", "signature_delta":
                 block = {"type": "thinking", "index": index, "signature": delta.get("signature")}
-                return chunk_of(reasoning_details=[block])
+                return wire.chunk_of(reasoning_details=[block])
             case "content_block_delta", _:
                 self._extend(index, delta)
             case "content_block_start", _:
-                return chunk_of(**self._open({index: as_dict(payload.get("content_block"))}))
+                return wire.chunk_of(**self._open({index: as_dict(payload.get("content_block"))}))
             case "content_block_stop", _ if steps := self._close(index):
-                return chunk_of(extras=Extras(tool_steps=steps))
+                return wire.chunk_of(extras=wire.Extras(tool_steps=steps))
             case "message_start", _:
                 self._message = as_dict(payload.get("message"))
                 self._usage = as_dict(self._message.get("usage"))
@@ -115,7 +104,7 @@ class AnthropicReader(Reader):
                 self.complete = self.closed = True
         return None
 
-    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+    def whole(self, payload: dict[str, Any]) -> wire.LLMStreamChunk:
         if "content" not in payload:
             raise ServerError(f"the reply has no content: {to_text(payload)[:300]}")
         self._message, self._usage = payload, as_dict(payload.get("usage"))
@@ -126,7 +115,7 @@ class AnthropicReader(Reader):
             blocks[-1]["input"] = to_text(blocks[-1].get("input") or {}).removesuffix("}")
         return self._all_at_once(blocks, stop_reason)
 
-    def _all_at_once(self, blocks: list[dict[str, Any]], stop_reason: Any) -> LLMStreamChunk:
+    def _all_at_once(self, blocks: list[dict[str, Any]], stop_reason: Any) -> wire.LLMStreamChunk:
         delta = self._open(dict(enumerate(blocks)))
         steps = [step for index in range(len(blocks)) for step in self._close(index)]
         return self._last_chunk(stop_reason, steps, **delta)
@@ -138,8 +127,9 @@ class AnthropicReader(Reader):
         gap, self._gap, self._has_text = self._gap, "", True
         return gap + text
 
-    def _more_arguments(self, index: int | None, text: str | None) -> LLMStreamChunk:
-        return chunk_of(tool_calls=[ToolCallDelta(self._calls[index], None, FunctionDelta(None, text))])
+    def _more_arguments(self, index: int | None, text: str | None) -> wire.LLMStreamChunk:
+        call = wire.ToolCallDelta(self._calls[index], None, wire.FunctionDelta(None, text))
+        return wire.chunk_of(tool_calls=[call])
 
     def _open(self, blocks: dict[int | None, dict[str, Any]]) -> dict[str, Any]:
         """The delta that some new content blocks amount to."""
@@ -152,8 +142,8 @@ class AnthropicReader(Reader):
             self._gap = BETWEEN_TEXTS * self._has_text
             if block.get("type") == "tool_use":
                 position = self._calls.setdefault(index, len(self._calls))
-                function = FunctionDelta(self.text(block.get("name")), to_text(block.get("input") or ""))
-                calls.append(ToolCallDelta(position, only(str, block.get("id")), function, "function"))
+                function = wire.FunctionDelta(self.text(block.get("name")), to_text(block.get("input") or ""))
+                calls.append(wire.ToolCallDelta(position, only(str, block.get("id")), function, "function"))
             elif block.get("type") in THINKING:
                 details.append({**block, "index": index})
                 reasoning += self.text(block.get("thinking")) or ""
@@ -174,7 +164,7 @@ class AnthropicReader(Reader):
                     so_far = block.get(name)
                     block[name] = so_far + value if type(so_far) is type(value) is str else value
 
-    def _close(self, index: int | None) -> list[ProviderToolStep]:
+    def _close(self, index: int | None) -> list[wire.ProviderToolStep]:
         """Finish a block, and say what it shows of the provider's own tools."""
         block = self._blocks.get(index, {})
         kind = str(block.get("type"))
@@ -182,11 +172,11 @@ class AnthropicReader(Reader):
             with suppress(ValueError):  # the input was not streamed, or was cut off
                 block["input"] = decode("".join(self._pieces.pop(index, ())))
             name = self._tool_names[str(block.get("id"))] = str(block.get("name"))
-            return [ProviderToolStep(name, str(block.get("id")), "started", block)]
+            return [wire.ProviderToolStep(name, str(block.get("id")), "started", block)]
         if kind.endswith("_tool_result"):
             call_id = str(block.get("tool_use_id"))
             name = self._tool_names.get(call_id, kind.removesuffix("_tool_result"))
-            return [ProviderToolStep(name, call_id, "finished", block)]
+            return [wire.ProviderToolStep(name, call_id, "finished", block)]
         return []
 
     def _add_usage(self, usage: dict[str, Any]) -> None:
@@ -194,7 +184,7 @@ class AnthropicReader(Reader):
         has_input = any(usage.get(name) for name in _COUNTS[:3])
         self._usage |= {name: n for name, n in usage.items() if n or (has_input and n is not None)}
 
-    def _counted(self) -> LLMUsage | None:
+    def _counted(self) -> wire.LLMUsage | None:
         # The top-level counts leave out the iterations that compact or that ask another model.
         iterations = dicts_in(self._usage.get("iterations")) or [self._usage]
         counts = ([n for each in iterations if (n := count(each.get(name))) is not None] for name in _COUNTS)
@@ -204,13 +194,15 @@ class AnthropicReader(Reader):
         prompt = (taken or 0) + (cached or 0) + (written or 0)
         return usage_of(prompt, given, None, cached, written, thinking, self._usage)
 
-    def _last_chunk(self, stop_reason: Any, steps: list[ProviderToolStep], **delta: Any) -> LLMStreamChunk:
+    def _last_chunk(
+        self, stop_reason: Any, steps: list[wire.ProviderToolStep], **delta: Any
+    ) -> wire.LLMStreamChunk:
         self.complete = self.complete or bool(stop_reason)
         reason = _FINISH_REASONS.get(str(stop_reason), "stop") if stop_reason else None
         cited = [each for block in self._blocks.values() for each in dicts_in(block.get("citations"))]
-        extras = Extras(self._original(reason), None, [*map(_citation, cited)], steps)
-        chunk = chunk_of(reason, self._counted(), **delta)
-        if extras != Extras():
+        extras = wire.Extras(self._original(reason), None, [*map(_citation, cited)], steps)
+        chunk = wire.chunk_of(reason, self._counted(), **delta)
+        if extras != wire.Extras():
             chunk.choices[0].delta.extras = extras
         chunk.id, chunk.model = (only(str, self._message.get(name)) or "" for name in ("id", "model"))
         return chunk
@@ -218,9 +210,9 @@ class AnthropicReader(Reader):
     def _original(self, reason: str | None) -> dict[str, Any]:
         """The reply's blocks, unless its reasoning, text and calls say it all."""
         kept = [kept for index, block in self._blocks.items() if (kept := self._kept(index, block))]
-        original: dict[str, Any] = {"paused": True} if reason == PAUSED else {}
+        original: dict[str, Any] = {"paused": True} if reason == wire.PAUSED else {}
         container = only(str, as_dict(self._message.get("container")).get("id"))
-        if container and reason in (PAUSED, "tool_calls"):
+        if container and reason in (wire.PAUSED, "tool_calls"):
             original["container"] = container
         is_plain = _CHAT_ORDER.fullmatch("".join(f"{block['type']} " for block in kept)) and all(
             block.keys() <= {"type", "text", "index"} for block in kept
@@ -243,13 +235,13 @@ class AnthropicReader(Reader):
         return None
 
 
-def _more_thinking(index: int | None, text: str | None) -> LLMStreamChunk:
+def _more_thinking(index: int | None, text: str | None) -> wire.LLMStreamChunk:
     detail = {"type": "thinking", "index": index, "thinking": text}
-    return chunk_of(reasoning=text, reasoning_details=[detail])
+    return wire.chunk_of(reasoning=text, reasoning_details=[detail])
 
 
-def _citation(cited: dict[str, Any]) -> Citation:
-    return Citation(
+def _citation(cited: dict[str, Any]) -> wire.Citation:
+    return wire.Citation(
         url=only(str, cited.get("url") or cited.get("source")),
         title=only(str, cited.get("title") or cited.get("document_title")),
         text=only(str, cited.get("cited_text")),

@@ -6,16 +6,8 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ServerError
+from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.messages.wire import (
-    ChunkChoice,
-    Delta,
-    Extras,
-    FunctionDelta,
-    LLMStreamChunk,
-    ProviderToolStep,
-    ToolCallDelta,
-)
 from agentfn.models.reply.assemble import TOKEN_LIMIT_REASONS
 from agentfn.models.reply.chunks import Reader, as_dict, count, dicts_in, only, usage_of
 from agentfn.models.reply.failures import provider_error
@@ -23,7 +15,7 @@ from agentfn.models.reply.think_tags import ThinkTags
 
 _FAILED = ("error", "network_error")
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
-_decode_chunk = msgspec.json.Decoder(LLMStreamChunk).decode
+_decode_chunk = msgspec.json.Decoder(wire.LLMStreamChunk).decode
 
 
 class ChatReader(Reader):
@@ -39,7 +31,7 @@ class ChatReader(Reader):
         self._tools_started: set[str] = set()
         self._finished = False
 
-    def event(self, data: bytes) -> LLMStreamChunk | None:
+    def event(self, data: bytes) -> wire.LLMStreamChunk | None:
         if (chunk := self.regular(_decode_chunk, data)) is None or chunk.error:
             return super().event(data)
         if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
@@ -65,23 +57,23 @@ class ChatReader(Reader):
             self._split(delta, is_last=False)
         return chunk
 
-    def end(self) -> LLMStreamChunk | None:
+    def end(self) -> wire.LLMStreamChunk | None:
         if self._finished and not self._annotations:
             return None
-        delta = Delta()
+        delta = wire.Delta()
         self._finish(delta, None)
-        return None if delta == Delta() else LLMStreamChunk([ChunkChoice(delta)])
+        return None if delta == wire.Delta() else wire.LLMStreamChunk([wire.ChunkChoice(delta)])
 
-    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk:
+    def streamed(self, payload: dict[str, Any]) -> wire.LLMStreamChunk:
         return self._chunk(payload, streamed=True)
 
-    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+    def whole(self, payload: dict[str, Any]) -> wire.LLMStreamChunk:
         chunk = self._chunk(payload, streamed=False)
         if not chunk.choices:
             raise ServerError(f"the reply has no choices: {to_text(payload)[:300]}")
         return chunk
 
-    def _chunk(self, payload: dict[str, Any], streamed: bool) -> LLMStreamChunk:
+    def _chunk(self, payload: dict[str, Any], streamed: bool) -> wire.LLMStreamChunk:
         choice = next(iter(dicts_in(payload.get("choices"))), {})
         finish_reason = only(str, choice.get("finish_reason")) or None
         if choice.get("error") or finish_reason in _FAILED:
@@ -97,8 +89,8 @@ class ChatReader(Reader):
         elif self._tags.watching:
             self._split(delta, is_last=False)
         cached = (prompt_details.get("cached_tokens"), *map(usage.get, _CACHED_COUNTS))
-        return LLMStreamChunk(
-            [ChunkChoice(delta, finish_reason, 0, choice.get("logprobs"))] if choice else [],
+        return wire.LLMStreamChunk(
+            [wire.ChunkChoice(delta, finish_reason, 0, choice.get("logprobs"))] if choice else [],
             usage_of(
                 usage.get("prompt_tokens"),
                 usage.get("completion_tokens"),
@@ -114,7 +106,7 @@ class ChatReader(Reader):
             system_fingerprint=only(str, payload.get("system_fingerprint")),
         )
 
-    def _delta(self, message: dict[str, Any], streamed: bool) -> Delta:
+    def _delta(self, message: dict[str, Any], streamed: bool) -> wire.Delta:
         content, reasoning = message.get("content"), message.get("reasoning")
         if parts := dicts_in(content):
             content = _joined(part for part in parts if part.get("type") != "thinking")
@@ -131,10 +123,10 @@ class ChatReader(Reader):
             if not isinstance(arguments, str | None):
                 arguments = to_text(arguments)
             call_id = None if call.get("id") is None else to_text(call["id"])
-            piece = FunctionDelta(self.text(function.get("name")), self.text(arguments, ("arguments", index)))
-            kind = only(str, call.get("type"))
-            calls.append(ToolCallDelta(index, call_id, piece, kind, call.get("extra_content")))
-        delta = Delta(
+            name, kind = self.text(function.get("name")), only(str, call.get("type"))
+            piece = wire.FunctionDelta(name, self.text(arguments, ("arguments", index)))
+            calls.append(wire.ToolCallDelta(index, call_id, piece, kind, call.get("extra_content")))
+        delta = wire.Delta(
             self.text(content, "content" if streamed else None),
             only(str, message.get("role")),
             self.text(message.get("refusal")),
@@ -145,7 +137,7 @@ class ChatReader(Reader):
         )
         if "extras" in message:  # from one of this library's models, through a user's own
             with suppress(msgspec.ValidationError):
-                delta.extras = msgspec.convert(message["extras"], Extras)
+                delta.extras = msgspec.convert(message["extras"], wire.Extras)
         self._annotations += dicts_in(message.get("annotations"))
         if steps := [step for tool in dicts_in(message.get("executed_tools")) for step in self._steps(tool)]:
             _extras(delta).tool_steps = steps
@@ -160,22 +152,22 @@ class ChatReader(Reader):
         pieces.append(_joined(part.get("thinking")))
         return pieces[-1]
 
-    def _steps(self, tool: dict[str, Any]) -> list[ProviderToolStep]:
+    def _steps(self, tool: dict[str, Any]) -> list[wire.ProviderToolStep]:
         name, call_id = str(tool.get("name") or tool.get("type")), str(tool.get("index"))
-        steps = [] if call_id in self._tools_started else [ProviderToolStep(name, call_id, "started", tool)]
+        statuses: list[Any] = [] if call_id in self._tools_started else ["started"]
         self._tools_started.add(call_id)
         if tool.get("output") is not None:
-            steps.append(ProviderToolStep(name, call_id, "finished", tool))
-        return steps
+            statuses.append("finished")
+        return [wire.ProviderToolStep(name, call_id, status, tool) for status in statuses]
 
-    def _split(self, delta: Delta, is_last: bool) -> None:
+    def _split(self, delta: wire.Delta, is_last: bool) -> None:
         reasoning, answer = self._tags.split(delta.content or "", is_last)
         if answer or delta.content:
             delta.content = answer
         if reasoning:
             delta.reasoning = (delta.reasoning or "") + reasoning
 
-    def _finish(self, delta: Delta, reason: str | None) -> None:
+    def _finish(self, delta: wire.Delta, reason: str | None) -> None:
         """Add to a reply's last delta whatever has waited for the end."""
         self._finished = True
         if self._tags.watching:
@@ -194,8 +186,8 @@ class ChatReader(Reader):
             self._annotations = []
 
 
-def _extras(delta: Delta) -> Extras:
-    delta.extras = delta.extras or Extras()
+def _extras(delta: wire.Delta) -> wire.Extras:
+    delta.extras = delta.extras or wire.Extras()
     return delta.extras
 
 

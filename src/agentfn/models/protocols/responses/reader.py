@@ -5,17 +5,8 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ModelError, ServerError
+from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.messages.wire import (
-    Citation,
-    Extras,
-    FunctionDelta,
-    LLMStreamChunk,
-    ProviderToolStep,
-    ToolCallDelta,
-    chunk_of,
-    text_chunk,
-)
 from agentfn.models.protocols.openai_names import FOLLOWER
 from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
 from agentfn.models.reply.failures import provider_error
@@ -58,7 +49,7 @@ class ResponsesReader(Reader):
         """What goes before the next text, if another item has begun since the last."""
         self._reported: set[tuple[str, str]] = set()
 
-    def event(self, data: bytes) -> LLMStreamChunk | None:
+    def event(self, data: bytes) -> wire.LLMStreamChunk | None:
         event = self.regular(_decode_event, data)
         if event is not None and event.delta is not None and not event.error:
             if event.type == _TEXT_DELTA:
@@ -69,7 +60,7 @@ class ResponsesReader(Reader):
                 return self._more_of(name, event.delta)
         return super().event(data)
 
-    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+    def streamed(self, payload: dict[str, Any]) -> wire.LLMStreamChunk | None:
         kind, item = str(payload.get("type")), as_dict(payload.get("item"))
         if kind == _TEXT_DELTA:
             return self._more_text(self.text(payload.get("delta"), "content"))
@@ -84,20 +75,20 @@ class ResponsesReader(Reader):
             if item.get("type") == "function_call":
                 call = self._call({**item, "arguments": ""})
                 self._calls[f"at {payload.get('output_index')}"] = call.index or 0
-                return chunk_of(tool_calls=[call])
+                return wire.chunk_of(tool_calls=[call])
             steps = self._tool_steps(item, "started")
         elif kind == "response.output_item.done":
             self._items.append(item)
             if item.get("type") == "function_call":
                 call = self._call(item)
-                return chunk_of(tool_calls=[call]) if call.id or call.function.arguments else None
+                return wire.chunk_of(tool_calls=[call]) if call.id or call.function.arguments else None
             steps = self._tool_steps(item, "started", "finished")
         elif kind in ("response.completed", "response.incomplete", "response.failed", "response.cancelled"):
             response = as_dict(payload.get("response"))
             return self.whole({"status": kind.removeprefix("response."), **response})
-        return chunk_of(extras=Extras(tool_steps=steps)) if steps else None
+        return wire.chunk_of(extras=wire.Extras(tool_steps=steps)) if steps else None
 
-    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+    def whole(self, payload: dict[str, Any]) -> wire.LLMStreamChunk:
         """A finished response, less whatever of it has been streamed."""
         if payload.get("error") or payload.get("status") == "failed":
             raise provider_error(payload.get("error") or "the provider reports that the response failed")
@@ -131,7 +122,7 @@ class ResponsesReader(Reader):
             filtered = as_dict(payload.get("incomplete_details")).get("reason") == "content_filter"
             reason = "content_filter" if filtered else "length"
         usage = as_dict(payload.get("usage"))
-        chunk = chunk_of(
+        chunk = wire.chunk_of(
             reason,
             usage_of(
                 usage.get("input_tokens"),
@@ -148,27 +139,28 @@ class ResponsesReader(Reader):
         )
         steps = [step for item in items for step in self._tool_steps(item, "started", "finished")]
         has_commentary = bool(answer) and answer != text
-        extras = Extras(_original(items), answer if has_commentary else None, _citations(items), steps)
-        if extras != Extras():
+        extras = wire.Extras(_original(items), answer if has_commentary else None, _citations(items), steps)
+        if extras != wire.Extras():
             chunk.choices[0].delta.extras = extras
         chunk.id, chunk.model = only(str, payload.get("id")) or "", only(str, payload.get("model")) or ""
         return chunk
 
-    def _more_text(self, text: str | None) -> LLMStreamChunk:
+    def _more_text(self, text: str | None) -> wire.LLMStreamChunk:
         if text:
             self._streamed.add("content")
             text, self._gap = self._gap + text, ""
-        return text_chunk(text)
+        return wire.text_chunk(text)
 
-    def _more_of(self, name: str, text: str | None) -> LLMStreamChunk:
+    def _more_of(self, name: str, text: str | None) -> wire.LLMStreamChunk:
         self._streamed.add(name)
         delta: dict[str, Any] = {name: text}
-        return chunk_of(**delta)
+        return wire.chunk_of(**delta)
 
-    def _more_arguments(self, index: int, arguments: str | None) -> LLMStreamChunk:
+    def _more_arguments(self, index: int, arguments: str | None) -> wire.LLMStreamChunk:
         if arguments:
             self._have_arguments.add(index)
-        return chunk_of(tool_calls=[ToolCallDelta(index, None, FunctionDelta(None, arguments))])
+        call = wire.ToolCallDelta(index, None, wire.FunctionDelta(None, arguments))
+        return wire.chunk_of(tool_calls=[call])
 
     def _call_at(self, item_id: Any, output_index: Any) -> int:
         index = self._calls.get(str(item_id))
@@ -181,7 +173,7 @@ class ResponsesReader(Reader):
         texts = (self._joined(_parts([item], "output_text")) for item in items)
         return BETWEEN_TEXTS.join(filter(None, texts))
 
-    def _tool_steps(self, item: dict[str, Any], *statuses: Any) -> list[ProviderToolStep]:
+    def _tool_steps(self, item: dict[str, Any], *statuses: Any) -> list[wire.ProviderToolStep]:
         """What has not been reported yet, if the item is the work of one of the provider's own tools."""
         kind, item_id = only(str, item.get("type")), str(item.get("id"))
         if kind is None or kind in _NOT_TOOLS:
@@ -189,9 +181,9 @@ class ResponsesReader(Reader):
         new = [status for status in statuses if (item_id, status) not in self._reported]
         self._reported.update((item_id, status) for status in new)
         name = only(str, item.get("name")) or kind.removesuffix("_call")
-        return [ProviderToolStep(name, item_id, status, item) for status in new]
+        return [wire.ProviderToolStep(name, item_id, status, item) for status in new]
 
-    def _call(self, item: dict[str, Any]) -> ToolCallDelta:
+    def _call(self, item: dict[str, Any]) -> wire.ToolCallDelta:
         """What is new in a function call item."""
         names = [str(item[key]) for key in ("call_id", "id") if item.get(key)]
         arguments = to_text(item.get("arguments") or "")
@@ -206,9 +198,9 @@ class ResponsesReader(Reader):
         elif arguments:
             self._have_arguments.add(index)
         if not is_new:
-            return ToolCallDelta(index, function=FunctionDelta(None, arguments))
-        function = FunctionDelta(self.text(item.get("name")), arguments)
-        return ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
+            return wire.ToolCallDelta(index, function=wire.FunctionDelta(None, arguments))
+        function = wire.FunctionDelta(self.text(item.get("name")), arguments)
+        return wire.ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
 
 
 def _parts(items: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:
@@ -216,9 +208,9 @@ def _parts(items: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:
     return [part for part in parts if part.get("type") in kinds]
 
 
-def _citations(items: list[dict[str, Any]]) -> list[Citation]:
+def _citations(items: list[dict[str, Any]]) -> list[wire.Citation]:
     return [
-        Citation(
+        wire.Citation(
             url=only(str, note.get("url")),
             title=only(str, note.get("title") or note.get("filename")),
             text=cited_span(only(str, part.get("text")) or "", note),
