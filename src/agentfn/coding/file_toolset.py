@@ -30,12 +30,12 @@ _PRACTICES = {
     "sed": "Read a file with read_file before you change it with sed or echo_into.",
 }
 _EDIT_LOCKS = [threading.Lock() for _ in range(64)]
-"""Picked by path, so that edits of one file take turns."""
+"""A file's path picks one of these locks, so that edits of one file run one at a time."""
 
 
 @contextmanager
 def _os_errors_explained() -> Iterator[None]:
-    """An OSError's own text has the host's paths in it."""
+    """Turn an OSError into a ToolError, leaving out the host paths that its message would reveal."""
     try:
         yield
     except OSError as error:
@@ -142,7 +142,7 @@ class FileToolset:
                     "the pattern, read as a regular expression, matches nothing in these lines, "
                     f"so nothing changed:\n{_numbered(file, span)}"
                 )
-            # Matching may have taken seconds.
+            # Check again that the file is unchanged, since matching may have taken seconds.
             self._readings.current(caller, real, read_bytes(real, path), path)
             data, growth = (before + new + after).encode(), count_lines(new) - count_lines(old)
             write_atomically(real, data)
@@ -210,7 +210,7 @@ def _span(count: int, start: int | None, end: int | None) -> slice:
 
 
 def _span_now(file: TextFile, reading: Reading, start: int, end: int, path: str) -> slice:
-    """Where the lines that a reply names are after its earlier edits."""
+    """The current position of a line range, allowing for earlier edits in the same reply."""
     count_as_read = file.line_count - sum(move.growth for move in reading.moves)
     return reading.moved(_span(count_as_read, start, end), path)
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
     from agentfn.coding.unfollowed import held
-else:  # as a script, which must start quickly, and so without the package
+else:  # run as a script: skip importing the package, so as to start quickly
     sys.path.append(os.path.dirname(__file__))
     from unfollowed import held
 
@@ -91,9 +91,9 @@ def with_lf(text: str) -> str:
 
 
 def with_ends_of(old: str, new: str, usual: str) -> str:
-    """`new`, where a line that `old` has too keeps its end.
+    """`new` with the line endings of `old`: a line that is in both keeps its ending.
 
-    Other lines end like the one in their place if there are as many as before, and else as usual.
+    Any other line takes the ending at its position if the line count is unchanged, and otherwise `usual`.
     """
     if not _LINE_END.search(old.replace(usual, "")):
         return with_lf(new).replace("\n", usual)
@@ -136,10 +136,10 @@ def substitute(original: str, pattern: str, replacement: str, usual_end: str) ->
 
     line_ends = _LINE_END.finditer(original)
     for match in expression.finditer(text):
-        # As in sed, nothing matches just behind a match, or behind the last line's end.
+        # As in sed, skip an empty match right after another match, or after the final newline.
         if not match[0] and (match.end() == previous_end or (match.end() == len(text) and text[-1] == "\n")):
             continue
-        # Other backslashes stay, since new text is mostly source code.
+        # Expand only group references. Other backslashes stay, since the new text is mostly source code.
         new = re.sub(r"\\(\d)|\\g<(\w+)>", expand, replacement)
         pieces.append(take(text[max(previous_end, 0) : match.start()]))
         pieces.append(with_ends_of(take(match[0]), new, usual_end))
@@ -149,7 +149,7 @@ def substitute(original: str, pattern: str, replacement: str, usual_end: str) ->
             raise OverflowError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     changed = "".join(pieces) + original[position:]
     if changed and text.endswith("\n") and not changed.endswith(("\r", "\n")):
-        # The line after the range stays a line of its own.
+        # Restore the final newline, so that the line after the range is not joined to it.
         changed += "\r\n" if original.endswith("\r\n") else original[-1]
     return changed, count, shifts
 

@@ -25,18 +25,18 @@ class Move(NamedTuple):
 @dataclass(frozen=True)
 class Reading:
     digest: bytes
-    """Of the file's content when it was last read or written."""
+    """Hash of the file's content when it was last read or written."""
     reply: Hashable
-    """The reply whose call did that. Its other calls were written before the model saw any result."""
+    """The reply that last read or wrote the file. The model wrote all its calls before seeing any result."""
     moves: tuple[Move, ...] = ()
-    """That reply's edits, in order."""
+    """The edits by `reply` that added or removed lines, in order."""
     rewritten: bool = False
-    """That reply has replaced all of the lines that were read."""
+    """Whether `reply` has overwritten the whole file, which voids its line numbers."""
     unseen: bool = False
-    """That reply's read has found a change that the model did not know of."""
+    """Whether a read by `reply` found a change that the model had not seen when it wrote the reply."""
 
     def moved(self, span: slice, path: str) -> slice:
-        """Where lines that the reply names are now."""
+        """Translate line numbers that the reply gave into current ones, allowing for its earlier edits."""
         if self.rewritten:
             raise _overtaken(path)
         start, stop = span.start, span.stop
@@ -68,13 +68,13 @@ class Readings:
             self._keep(caller, real, last if last.reply == caller.reply else Reading(digest, caller.reply))
 
     def note_write(self, caller: Caller, real: Path, data: bytes, reading: Reading | None) -> None:
-        """`reading` is what `current` gave, with this edit added. A new file has none."""
+        """Record a write. `reading` is the result of `current` plus this edit, or None for a new file."""
         digest = _digest(data)
         written = replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
         self._keep(caller, real, written)
 
     def current(self, caller: Caller, real: Path, data: bytes, path: str) -> Reading:
-        """The caller's reading of a file with this content, or an error if it has no right to edit it."""
+        """The caller's reading of a file. Raises if the file is unread, or has changed since it was read."""
         last = self._last(caller, real)
         if last is None:
             raise ToolError(f"{path} has not been read. Read it with read_file before you change it.")

@@ -1,4 +1,4 @@
-"""Using a path that has been checked, though a sandboxed cell may put a link in its place at any moment.
+"""Opening a checked path safely, although a sandboxed cell may swap it for a symlink at any moment.
 
 The matcher's script imports this too, so it uses only the standard library.
 """
@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 _CAN_HOLD = hasattr(os, "O_PATH") and os.path.isdir("/proc/self/fd")
-"""A sandbox needs Linux and /proc too. Where there is none, a cell can reach any file itself."""
+"""Holding needs Linux and /proc. So does a sandbox, and an unsandboxed cell can reach any file anyway."""
 
 
 @contextmanager
 def held(real: str | os.PathLike[str], is_directory: bool = False, create: bool = False) -> Iterator[str]:
-    """A name for the regular file or the directory at a path without links, whatever happens to that path.
+    """Open a file or directory without following links, and yield a path that keeps pointing to it.
 
     Args:
         create: Make the directories that are missing.
@@ -41,5 +41,5 @@ def held(real: str | os.PathLike[str], is_directory: bool = False, create: bool 
 
 
 def name_of(descriptor: int | None, path: str | os.PathLike[str]) -> str:
-    """For a file that is open, and was at `path` then."""
+    """A path that keeps pointing to an open file. Without /proc, this falls back to `path`."""
     return f"/proc/self/fd/{descriptor}" if _CAN_HOLD else os.fspath(path)

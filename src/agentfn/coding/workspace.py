@@ -23,11 +23,11 @@ class Workspace:
             raise ConfigError(f"the workspace must be a directory, and {self.given} is not one")
 
     def locate(self, path: str) -> Path:
-        """Where a path really leads, if that is allowed."""
+        """Resolve a path, and refuse it if it leads outside the workspace or to a dot-file."""
         if "\0" in path:
             raise ToolError("a path cannot hold a NUL character.")
         real = Path(os.path.realpath(self.root / path))
-        # At a loop of links realpath gives up and returns the rest unresolved, hence the second look.
+        # At a symlink loop, realpath returns the rest unresolved, so check for links that remain.
         if not real.is_relative_to(self.root) or any(step.is_symlink() for step in (real, *real.parents)):
             raise ToolError(f"{path} is outside the workspace.")
         if any(part.startswith(".") for part in real.relative_to(self.root).parts):
@@ -51,7 +51,7 @@ class Workspace:
 
 
 class TextFile:
-    """A file's text without its byte-order mark. A list of its lines would take many times the memory."""
+    """A file's text without its byte-order mark, as one string: a list of lines takes far more memory."""
 
     def __init__(self, real: Path, name: str) -> None:
         self.data = read_bytes(real, name)
@@ -83,7 +83,7 @@ class TextFile:
         return self._mark + self._text[:start], self._text[start:stop], self._text[stop:]
 
     def rewritten(self, text: str) -> bytes:
-        """Other text in this file's form."""
+        """Encode new text with this file's byte-order mark and line endings."""
         text = text.removeprefix(self._mark)
         if "\n" in self._text or "\r" in self._text:
             text = with_ends_of(self._text, text, self.usual_end)
@@ -107,7 +107,7 @@ def _count_ends(text: str) -> dict[str, int]:
 
 
 def write_atomically(real: Path, data: bytes) -> None:
-    """A reader, or a crash, sees the old content or the new and never a part."""
+    """Replace a file so that a reader, even after a crash, finds the old content or the new, never a part."""
     if len(data) > MAX_FILE_BYTES:
         raise ToolError(f"the file would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
     with ExitStack() as stack:
@@ -115,7 +115,7 @@ def write_atomically(real: Path, data: bytes) -> None:
         target = Path(stack.enter_context(held(real))) if os.path.lexists(real) else None
         old = target and target.stat()
         if target and old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
-            raise ToolError(f"{real.name} is read-only.")  # a rename would not notice
+            raise ToolError(f"{real.name} is read-only.")  # a rename would ignore the file's mode
         draft = directory / f".agentfn-{os.urandom(8).hex()}"
         stack.callback(draft.unlink, missing_ok=True)
         with draft.open("xb") as file:

@@ -103,7 +103,7 @@ class ReActEvent:
 
     def to_dict(self) -> dict[str, Any]:
         """The event as JSON-ready data."""
-        # Through JSON, in which NaN and the infinities become None.
+        # The round trip through JSON turns NaN and the infinities into None.
         return msgspec.json.decode(encode(event_data(self)), type=dict[str, Any])
 
     @staticmethod
@@ -143,7 +143,7 @@ def _stored_fields(kind: Any) -> list[str]:
 
 @cache
 def _form_of(kind: Any) -> Any:
-    """A TypedDict that gives all of an event's data their types in one step."""
+    """A TypedDict of an event class's fields, so that msgspec converts its stored data in one call."""
 
     def stored_as(annotation: Any) -> Any:
         is_plain_data = annotation in (BaseException, _Extra) or get_origin(annotation) is Lazy
@@ -153,7 +153,7 @@ def _form_of(kind: Any) -> Any:
 
 
 def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
-    """Its fields in a form that can be encoded as JSON. Those that are replaced are not read."""
+    """An event's fields, ready to encode as JSON. Fields in `replacements` are not read from the event."""
     extra = vars(event).get("_extra")
     replacements["extra"] = {k: v for k, v in extra.items() if k != "origin"} if extra else {}
     data = {}
@@ -166,7 +166,7 @@ def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
 
 @cache
 def list_fields(event_type: ReActEventType) -> list[str]:
-    """The fields of such an event that hold messages or tool definitions."""
+    """The names of this event type's stored fields that hold messages or tool definitions."""
     kind = _CLASSES[event_type]
     return [f.name for f in fields(kind) if get_origin(f.type) is Lazy and f.name not in kind._derived]
 

@@ -13,7 +13,7 @@ Status = Literal["completed", "aborted", "limit", "paused"]
 
 
 class Stop(Struct, frozen=True):
-    """Why a turn was stopped for good: it was aborted, or has spent the field `limit` of its `Limits`."""
+    """Why a turn was stopped for good: an abort, or reaching the field of `Limits` that `limit` names."""
 
     limit: str | None = None
     reason: str = ""
@@ -21,12 +21,12 @@ class Stop(Struct, frozen=True):
 
 class Outcome(Struct, kw_only=True):
     agent_name: str
-    """Of the agent that had the turn last."""
+    """The agent that ended the turn, after any hand-offs."""
     text: str = ""
     value: Any = None
     """The text as a value of the output type, once it has been accepted."""
     reply: Deferred[LLMResponse] | None = None
-    """The model's latest."""
+    """The model's latest reply."""
     citations: list[Citation] = []
     usage: LLMUsage | None = None
     cost: Cost = None
@@ -38,7 +38,7 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def has_value(self) -> bool:
-        """A turn that was stopped or is paused has none."""
+        """Whether the turn has an answer. A stopped or paused turn has none."""
         return not (self.stop or self.pending)
 
     @property
@@ -50,7 +50,7 @@ class Outcome(Struct, kw_only=True):
         return "limit" if self.out_of_tool_calls else "completed"
 
     def as_extra(self) -> dict[str, Any]:
-        """For `ReactEndEvent.extra`."""
+        """The ending in the form that `ReactEndEvent.extra` has."""
         extra: dict[str, Any] = {"limit": "max_tool_calls"} if self.out_of_tool_calls else {}
         if self.stop is not None:
             causes = {"limit": self.stop.limit, "abort_reason": self.stop.reason}
@@ -62,7 +62,7 @@ class Outcome(Struct, kw_only=True):
         return extra
 
     def read_extra(self, extra: dict[str, Any]) -> None:
-        """Take back what `as_extra` has said, but for the error."""
+        """Restore the fields that `as_extra` wrote, except the error."""
         self.out_of_tool_calls = extra.get("limit") == "max_tool_calls"
         self.stop, self.pending = None, [PendingCall(**call) for call in extra.get("pending", ())]
         if extra.get("aborted"):

@@ -26,7 +26,7 @@ log = logging.getLogger("agentfn")
 
 
 class _Ending:
-    """How a turn has ended. In a base class, it is no field of the dataclass and costs a chunk nothing."""
+    """How a turn has ended. As a base class, it adds no dataclass fields and so no cost per chunk."""
 
     status: Status | None = None
     """None on a response that is not the turn's last."""
@@ -56,7 +56,7 @@ class _Ending:
 class ResponseYield(_Ending, Generic[R]):
     """A response, with the history so far. It unpacks as `(response, messages)`.
 
-    A turn's last one also says how the turn has ended. That stays out of equality and of `asdict`.
+    A turn's last response also says how the turn ended. Equality and `asdict` ignore those attributes.
     """
 
     response: R
@@ -107,14 +107,14 @@ class EventYield:
         return f"EventYield({self.event!r})"
 
     def respond(self, response: Any) -> ResponseYield:
-        """A response that shares this output's history. It runs for every chunk, so `__init__` is skipped."""
+        """A response that shares this output's history. Skips `__init__`, because it runs for every chunk."""
         output: ResponseYield = object.__new__(ResponseYield)
         output.__dict__ = {"response": response, "messages": self._messages}
         return output
 
 
 def event_output(event: ReActEvent, history: Deferred[MessageList]) -> EventYield:
-    """It runs for every chunk, so `__init__` is skipped."""
+    """Wrap an event in an `EventYield`. Skips `__init__`, because it runs for every chunk."""
     output = object.__new__(EventYield)
     output.event, output.origin, output._messages = event, event.origin, history
     return output

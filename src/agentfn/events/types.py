@@ -73,7 +73,7 @@ class LLMChunkArriveEvent(ReActEvent):
     chunk_index: int
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
-    # What `accumulated_content` is built from. Without annotations, they are no fields.
+    # The source of `accumulated_content`. These are unannotated so that they are not dataclass fields.
     _text = GrowingText()
     _length = 0
 
@@ -114,13 +114,13 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
     argname: str
     argcontent_delta: str
     is_json: bool = False
-    """The argument is no string."""
+    """Whether the delta is JSON text, because the argument is not a string."""
 
 
 def argument_event(
     common: CommonFields, tool_name: str, call_id: str, delta: tuple[str, str, bool]
 ) -> ReActEvent:
-    """Skips `__init__`, as `chunk_event` does."""
+    """Make an arguments-delta event. Skips `__init__`, because it runs for every chunk."""
     event = object.__new__(ToolCallArgumentsDeltaEvent)
     event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
     event.tool_name = tool_name
@@ -166,7 +166,7 @@ class LLMCallEndEvent(ReActEvent):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LLMCallErrorEvent(ReActEvent):
-    """Closes a failed attempt. Its text is void; with `will_retry` a new attempt follows."""
+    """Ends a failed attempt, whose streamed text should be discarded. With `will_retry`, another follows."""
 
     event_type: ReActEventType = ReActEventType.LLM_CALL_ERROR
     error: BaseException
@@ -204,7 +204,7 @@ class ToolApprovalRequestEvent(ReActEvent):
     tool_call_id: str
     arguments: ToolCallArguments
     id: str = ""
-    """What an answer names, if it comes later or from another process."""
+    """The id by which to answer this request later, or from another process."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -24,7 +24,7 @@ with needs_extra("otel"):
 __all__ = ["instrument"]
 
 _PROVIDER_NAMES = {"gemini": "gcp.gemini", "azure": "azure.ai.openai", "mistral": "mistral_ai", "xai": "x_ai"}
-"""Where the conventions' name differs from ours."""
+"""OpenTelemetry's names for the providers that we name differently."""
 
 _REQUEST_FIELDS = {
     "max_completion_tokens": "max_tokens",
@@ -201,7 +201,7 @@ class _Spans(Plugin):
         span.set_status(trace.StatusCode.ERROR, message if self._capture_content else kind)
 
     def _record_exception(self, span: trace.Span, event: events.ToolCallErrorEvent) -> None:
-        """Not `span.record_exception`, which would record the text whatever `capture_content` says."""
+        """Like `span.record_exception`, but the error's text is recorded only with `capture_content`."""
         attributes = {"exception.type": event.error_type}
         lines = traceback.format_tb(event.error.__traceback__)
         if self._capture_content:

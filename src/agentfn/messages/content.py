@@ -89,7 +89,7 @@ class ImgPath:
 Attachment = ImgUrl | ImgPath | Document | Audio
 
 FILE_KINDS = {"image_url": "image", "file": "document", "input_audio": "audio"}
-"""What each type of part that holds an attachment is called."""
+"""For each type of part that holds an attachment, the word that labels and messages use for it."""
 
 
 def _part(item: object) -> Part:
@@ -150,7 +150,7 @@ def without_files(value: Any, files: list[Part], on_bytes: Callable[[bytes], Any
             return {f.name: visit(getattr(value, f.name)) for f in fields(value) if hasattr(value, f.name)}
         if hasattr(type(value), "model_dump"):
             before, own = len(files), visit(getattr(value, "__dict__", {}))
-            return own if len(files) > before else value  # it knows best how to write itself
+            return own if len(files) > before else value  # without files, the model serialises itself
         return on_bytes(bytes(value)) if isinstance(value, bytes | bytearray | memoryview) else value
 
     return visit(value)
@@ -181,7 +181,7 @@ def text_of(content: Any) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Roughly: four ASCII characters to a token, and a token for each other character."""
+    """A rough token count: one for every four ASCII characters, and one for each other character."""
     if text.isascii():
         return len(text) // 4
     plain = len(text.encode("ascii", "ignore"))
@@ -189,7 +189,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def start_of(text: str, tokens: int, offset: int = 0) -> str:
-    """The text from `offset` on, as far as about `tokens` reach."""
+    """About `tokens` tokens of the text, starting at `offset`."""
     start = text[offset : offset + tokens * 4]
     while (estimate := estimate_tokens(start)) > tokens:
         start = start[: len(start) * tokens // estimate]

@@ -38,7 +38,7 @@ class Lazy(Generic[T]):
     """A dataclass field that may be given a `Deferred`, and always reads as the value.
 
     Args:
-        slot: Its key in an instance's `__dict__`, if that is not its name.
+        slot: The key that holds the value in an instance's `__dict__`, if that is not the field's name.
     """
 
     def __init__(self, slot: str = "") -> None:

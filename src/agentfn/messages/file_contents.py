@@ -7,7 +7,7 @@ _BARE_FRAMES = {"audio/aac": rb"\xff[\xf0\xf8]", "audio/mpeg": rb"\xff[\xe2\xe3\
 
 
 def media_type_of(data: bytes) -> str | None:
-    """None for text, and for whatever else has no known signature."""
+    """The media type that the bytes' signature shows. None for text and for unknown formats."""
     import filetype
 
     found: str | None = filetype.guess_mime(data)
@@ -19,7 +19,7 @@ def text_in(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) or 1)
-    text = data.decode(found["encoding"] or "utf-8")  # chardet takes a log in colours for binary data
+    text = data.decode(found["encoding"] or "utf-8")  # chardet mistakes ANSI-coloured text for binary
     if "\0" in text:
         raise ValueError("it holds NUL bytes")
     return text

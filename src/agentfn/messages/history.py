@@ -1,4 +1,4 @@
-"""Taking a history in, and making it fit to send."""
+"""Checking and copying a caller's history, and repairing it so that providers accept it."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ SOURCE_FIELD = "reasoning_source"
 """Names the model that wrote a message's reasoning, which only that model may get back."""
 NOTES_FIELD = "provider_reply"
 ERROR_PREFIX = "Error: "
-"""A tool result that starts with it is a failure, unless its message has `is_error: False`."""
+"""A tool result with this prefix is a failure, unless its message has `is_error: False`."""
 
 _ROLES = ("user", "assistant", "tool", *SYSTEM_ROLES)
 
@@ -33,18 +33,18 @@ class ReplyNotes(TypedDict, total=False):
 
     api: str
     blocks: list[dict[str, Any]]
-    """The reply in the form of `api`. Reasoning and calls are stubs that the message's other fields fill."""
+    """The reply in its protocol's form. Reasoning and calls are stubs, filled from the message's fields."""
     container: str
-    """Where the provider's unfinished code runs."""
+    """The id of the container in which the provider's unfinished code runs."""
     paused: bool
     checksum: str
-    """Of the text and the number of calls. If they have been edited since, `blocks` no longer applies."""
+    """Hash of the reply's text and call count. If either is edited later, `blocks` no longer applies."""
     request: str
-    """A digest of the request that it answered, where the provider binds reasoning to that."""
+    """Hash of the request that this reply answered, for providers that tie reasoning to its request."""
     without_files: list[str]
     """Digests of the earlier attachments that the provider has rejected."""
     without_reasoning: int
-    """How many of the replies just before it the provider takes only as text and calls."""
+    """How many replies just before this one must be sent without reasoning, as only text and calls."""
 
 
 def adopt(history: object) -> MessageList:

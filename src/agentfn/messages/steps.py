@@ -35,23 +35,23 @@ class ToolFinished(Struct, tag="tool_finished", omit_defaults=True, gc=False):
     call_id: str
     content: str
     images: list[Part] = []
-    """Documents and audio too."""
+    """The result's attachments: documents and audio as well as images."""
     is_error: bool | None = None
-    """Set only where the content would mislead: see `ERROR_PREFIX`."""
+    """Whether the call failed. Set only if judging the content by `ERROR_PREFIX` would be wrong."""
     handoff: str | None = None
     """The agent to which the turn passes once the batch has all its results."""
     inner_calls: int = 0
-    """How many calls the code that this one ran has made."""
+    """How many tool calls were made by the code that this call ran, such as a REPL cell."""
 
 
 class Recap(Struct, omit_defaults=True):
     """A summary, kept in case the messages that it was made from must be summarised again."""
 
     digest: str
-    """Of those messages."""
+    """Hash of the summarised messages."""
     summary: str
     offset: int = 0
-    """Unless it is 0, the summary covers only this many characters of the last of them."""
+    """If not 0, the summary covers only this many characters of the last summarised message."""
 
 
 class Extended(Struct, tag="extended", omit_defaults=True):
@@ -59,7 +59,7 @@ class Extended(Struct, tag="extended", omit_defaults=True):
 
     messages: MessageList
     recaps: list[Recap] = []
-    """Unless there are none, they take the place of those in earlier steps."""
+    """If not empty, these recaps replace those of earlier steps."""
 
 
 class CompactionQueued(Struct, tag="compaction_queued"):
@@ -78,7 +78,7 @@ class Replaced(Struct, tag="replaced", omit_defaults=True):
 
 
 class Revised(Struct, tag="revised", omit_defaults=True):
-    """`Replaced`, as a difference from the history before it. Only a store of version 2 has this step."""
+    """A `Replaced` step, stored as its difference from the history before it."""
 
     pieces: list[Message | tuple[int, int]]
     """New messages, and the start and stop of each run of old ones."""
@@ -117,7 +117,7 @@ class Queued(Struct, tag="queued"):
 
 
 class Paused(Struct, tag="paused", omit_defaults=True):
-    """The turn has ended for now, and has spent this much."""
+    """The turn has paused. The step records what it has spent so far."""
 
     model_calls: int
     seconds: float
@@ -125,7 +125,7 @@ class Paused(Struct, tag="paused", omit_defaults=True):
     cost: Decimal | None
     had_forks: bool = False
     memos: dict[str, Any] = {}
-    """By call id, what the tools of the open batch will need to know again."""
+    """By call id, the state that a waiting call's tool has saved, to be restored when the turn resumes."""
 
 
 _TurnStep = TurnStarted | Replied | ToolStarted | ToolFinished | TurnEnded

@@ -52,18 +52,18 @@ class Transcript:
         self.results: dict[str, ToolFinished] = {}
         self.waiting: dict[str, ToolWaiting] = {}
         self.nested: dict[str, Transcript] = {}
-        """Like `waiting`, by call id and only for calls that have no result."""
+        """Transcripts of nested agents that have waited, by the id of the unfinished call that runs each."""
         self.verdicts: dict[str, bool | str] = {}
-        """By the id of the `PendingCall`."""
+        """Answers to approval requests, by the id of the `PendingCall`."""
         self.queued: tuple[Extended | Replaced | TurnStarted, ...] = ()
         self.spent: Paused | None = None
         self.replaced: MessageList = []
-        """The history whose place the latest `Replaced` has taken."""
+        """The history as it was before the latest `Replaced` step."""
         self.turn: TurnStarted | None = None
         self.calls_made = 0
         """Tool calls of this turn, before the open batch."""
         self.inner_calls: dict[str, int] = {}
-        """How many each call of the open batch has made for a model's code. The loop counts them up."""
+        """By call id, how many tool calls each cell of the open batch has made. The loop updates this."""
         self.summary: str | None = None
         self.queued_summary: str | None = None
         self.ended: str | None = None
@@ -139,12 +139,12 @@ class Transcript:
 
     @property
     def calls_begun(self) -> int:
-        """`calls_made`, with the open batch."""
+        """The number of tool calls in this turn, including the open batch and its cells' calls."""
         return self.calls_made + len(self.batch) + sum(self.inner_calls.values())
 
     @property
     def latest_turn(self) -> TurnStarted | None:
-        """`turn`, or the one that waits for its batch to end."""
+        """The newest turn: one that is queued behind the open batch, or else the current one."""
         return next((step for step in reversed(self.queued) if isinstance(step, TurnStarted)), self.turn)
 
     def waits(self) -> list[PendingCall]:
@@ -159,7 +159,7 @@ class Transcript:
 
     @property
     def pending(self) -> list[PendingCall]:
-        """Those of `waits` that have no answer."""
+        """The waiting calls that have no answer yet."""
         return [call for call in self.waits() if call.id not in self.verdicts]
 
     def as_steps(self, only_last_turn: bool = False) -> list[Step]:
@@ -190,7 +190,7 @@ class Transcript:
 
     @property
     def unfinished(self) -> bool:
-        """Whether the last turn has more to do. One that was aborted has not."""
+        """Whether the last turn has more to do. An aborted turn counts as finished."""
         return bool(self.settled) and self.answer is None and self.ended != "aborted"
 
     def _settle(self) -> None:
@@ -204,7 +204,7 @@ class Transcript:
                 self._apply(step)
 
     def new_snapshot(self) -> Deferred[MessageList]:
-        # These only grow until they are swapped out, so their sizes pin this moment without a copy.
+        # The containers only grow until they are replaced, so their sizes record this moment without a copy.
         sizes = len(self.settled), len(self.started), len(self.results)
         batch = self.batch, self.faults, self.started, self.results, self.queued
         return defer(_history_at, sizes, self.settled, *batch)
@@ -248,7 +248,7 @@ def _batch_messages(
                 what = plural_for(result.images).title()
                 label = f"{what} from tool call {number}, {call['function']['name']}:"
                 images += [{"type": "text", "text": label}, *result.images]
-        elif call["id"] in faults:  # told as "cancelled", it would be run by `resume(history)`
+        elif call["id"] in faults:  # not CANCELLED, since `resume(history)` would then run it
             messages.append(tool_message(call["id"], ERROR_PREFIX + faults[call["id"]]))
         else:
             messages.append(tool_message(call["id"], INTERRUPTED if call["id"] in started else CANCELLED))
@@ -260,7 +260,7 @@ _FILES_LABEL = re.compile(r"\w+ from tool call (\d+), [^\n]*:")
 
 
 def files_by_call(message: Message) -> dict[int, list[Part]]:
-    """If this is the message with a batch's attachments: those of each call, by its number."""
+    """The attachments of each call, by its number. Empty unless the message carries a batch's attachments."""
     files: dict[int, list[Part]] = {}
     content = message.get("content")
     for part in content if message["role"] == "user" and isinstance(content, list) else ():
@@ -274,13 +274,13 @@ def files_by_call(message: Message) -> dict[int, list[Part]]:
 
 
 def turn_start_in(history: MessageList) -> int:
-    """The place of the user's latest message, or 0."""
+    """The index of the user's latest message, or 0."""
     asked = (i for i in reversed(range(len(history))) if history[i]["role"] == "user")
     return next((i for i in asked if not files_by_call(history[i])), 0)
 
 
 def unanswered_in(history: MessageList) -> MessageList:
-    """The user's messages at its end."""
+    """The user's messages at the end of the history, which no reply has followed."""
     last = takewhile(lambda message: message["role"] == "user" and not files_by_call(message), history[::-1])
     return [*last][::-1]
 
@@ -288,8 +288,8 @@ def unanswered_in(history: MessageList) -> MessageList:
 def steps_of(history: MessageList, turn: TurnStarted | None = None) -> list[Step]:
     """Steps that lead to a given history.
 
-    Among its last calls, one that is told as cancelled has not started. One that is told as
-    interrupted, or has no result, is under way.
+    In its last batch, a call whose result is `CANCELLED` has not started. A call whose result is
+    `INTERRUPTED`, or is missing, is under way.
     """
     files = files_by_call(history[-1]) if history else {}
     end = last = len(history) - bool(files)

@@ -120,9 +120,9 @@ class Extras(Wire, omit_defaults=True):
     """What a reply holds beyond OpenAI's chat form. The loop takes it out before users see the reply."""
 
     original: dict[str, Any] = {}
-    """For the history: the fields of `ReplyNotes` that let the reply go back as it came."""
+    """The fields of `ReplyNotes` that the history keeps, so that the reply can be sent back unchanged."""
     answer: str | None = None
-    """The reply's text, where that is less than what was streamed."""
+    """The reply's final text, if it leaves out some of what was streamed, such as commentary."""
     citations: list[Citation] = []
     tool_steps: list[ProviderToolStep] = []
     annotations: list[dict[str, Any]] = []

@@ -1,1 +1,1 @@
-"""Models: one file for each wire protocol, over one HTTP layer."""
+"""Models: a reader and a writer for each wire protocol, over one HTTP layer."""

@@ -1,4 +1,4 @@
-"""A history as one model is to get it: with what that model wrote, and without what it would reject."""
+"""Adapts a history to one model: its own reasoning stays, and what it would reject is left out."""
 
 import hashlib
 from typing import Any
@@ -32,7 +32,7 @@ class Traits(Struct, frozen=True):
     binds_reasoning: bool = False
     """Whether its reasoning is valid only after exactly the request that produced it."""
     picks_fields: bool = False
-    """Whether it picks what to send of a message's fields, and so can be given all of them."""
+    """Whether the model filters a message's fields itself, so that it can be given all of them."""
 
 
 def fingerprint(value: Any) -> str:
@@ -49,7 +49,7 @@ def for_model(
     """The messages for the model named `source`.
 
     A reply's notes on what its provider rejected apply to everything before it. `pending` holds
-    those of the reply that is being asked for.
+    such notes for the reply that is now being requested.
     """
     if not pending and set[str]().union(*messages) <= _SAME_FOR_EVERY_MODEL:
         return list(messages)
@@ -119,7 +119,7 @@ def _unless_in(rejected: set[str], part: Part) -> Part:
 def with_valid_reasoning(messages: MessageList, tools: object) -> tuple[MessageList, str, bool]:
     """The messages with only the reasoning that still follows the request which produced it.
 
-    Also gives the digest of this request, and whether what the latest reply followed has changed.
+    Also returns this request's digest, and whether the request before the latest reply has changed.
     """
     running = hashlib.sha256(encode_sorted(tools))
     kept: MessageList = []

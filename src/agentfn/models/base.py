@@ -31,7 +31,7 @@ class ModelCall:
     fields: dict[str, Any]
     stream: bool
     provider_tools: Definitions = field(default_factory=list)
-    """In the provider's own form."""
+    """Tools that the provider runs itself, in the provider's own form."""
 
     @property
     def all_tools(self) -> Definitions | None:
@@ -46,7 +46,7 @@ def is_function(definition: dict[str, Any]) -> bool:
 class LLM_Interface(ABC):
     """A model. A subclass needs `model_name`, `chat` and `chat_stream`.
 
-    They may give this library's replies and chunks, the OpenAI SDK's, or dicts of the same shape.
+    The methods may return this library's replies and chunks, the OpenAI SDK's, or dicts of the same shape.
     """
 
     model_name: str
@@ -75,11 +75,11 @@ class Model(LLM_Interface):
 
     @abstractmethod
     def attempt_reply(self, call: ModelCall) -> Batches:
-        """The reply's chunks, as many at a time as have arrived. One that is not streamed is one chunk."""
+        """Make one attempt, and yield batches of chunks as they arrive. An unstreamed reply is one chunk."""
 
     @property
     def source_name(self) -> str:
-        """Names this model in a history, beside the reasoning that only it may get back."""
+        """This model's name in a history. It marks reasoning that may be sent back only to this model."""
         return self.model_name
 
     @property
@@ -92,7 +92,7 @@ class Model(LLM_Interface):
 
     @cached_property
     def provider_label(self) -> str:
-        """For traces."""
+        """The provider's name in traces."""
         return type(self).__name__
 
     def _part_named_by(self, error: ModelError, call: ModelCall) -> str:
@@ -113,7 +113,7 @@ class Model(LLM_Interface):
             assembler.add(chunk)
         reply = assembler.reply()
         for call in reply.choices[0].message.tool_calls or ():
-            if call.id in assembler.faults:  # whoever runs it must see what is wrong with it
+            if call.id in assembler.faults:  # keep the faulty arguments, so that the caller sees them
                 call.function.arguments = "".join(assembler.drafts[call.id].arguments)
         return reply
 
@@ -165,7 +165,7 @@ def unpriced_in(model: Model) -> Model | None:
 
 
 class Switches:
-    """What `agentfn.testing` turns for the whole process."""
+    """Process-wide switches that `agentfn.testing` sets."""
 
     stand_in: Switch[Model | None] = Switch(None)
     real_calls_blocked = Switch(False)

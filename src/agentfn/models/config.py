@@ -43,7 +43,7 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def read_provider_file(
     path: str | os.PathLike[str], default_api: str, classes: Mapping[str, type[HTTPModel]]
 ) -> dict[str, dict[str, HTTPModel]]:
-    """`classes` has the class for each protocol."""
+    """The models of a provider.json, by provider and name. `classes` maps each protocol to its class."""
     data = read_json_file(path)
     if not isinstance(data, dict):
         raise ConfigError(f"{path} must hold an object: {{provider: [entry, ...]}}")
@@ -88,7 +88,7 @@ def _from_entry(
 
 
 def _check_some_key(models: list[HTTPModel]) -> None:
-    """A shared file may list providers for which this user has no key, but not only those."""
+    """Raise unless at least one model has a key. A shared file may list providers that this user lacks."""
     failures = []
     for model in models:
         try:

@@ -23,7 +23,7 @@ class Fallback(Model):
 
     @property
     def context_window(self) -> int | None:
-        """The smallest that is known. A model may learn its own only when it is called."""
+        """The smallest known window among the models. Some learn theirs only at their first call."""
         known = filter(None, (model.context_window for model in self._models))
         return self._window or min(known, default=None)
 

@@ -39,9 +39,9 @@ def resolve_model(model: LLM_Interface | str) -> Model:
 
 
 class _NamedModel(Model):
-    """Reads the address and the key together, at the first call that finds both.
+    """Reads a model's address and key from the environment together, at the first call that finds both.
 
-    Read apart, a `.env` loaded between the two would send its key to the wrong address.
+    If they were read separately, a `.env` loaded in between would send its key to the wrong address.
     """
 
     def __init__(self, provider: str, api: str, model_name: str) -> None:
@@ -67,7 +67,7 @@ class _NamedModel(Model):
 
     @property
     def chain(self) -> Sequence[Model]:
-        # A missing key is this model's own failure: a Fallback may never get as far as calling it.
+        # Report a missing key only when this model is called, since a Fallback may never need it.
         with suppress(ConfigError):
             return (self._model(),)
         return (self,)

@@ -46,7 +46,7 @@ class Listing(NamedTuple):
     model_name: str
     base_url: str
     provider: str | None
-    """Counts only if the table does not know the address."""
+    """The provider's name in the table, used only if the lookup by address fails."""
 
     @property
     def context_window(self) -> int | None:
@@ -80,7 +80,7 @@ class Tariff(Struct, frozen=True):
         return bool(self.reported or self.prices or (self.listing and _look_up(self.listing)))
 
     def cost(self, usage: LLMUsage | None) -> Cost:
-        """The table is slow to load, so a cost that needs it is worked out only when it is read."""
+        """A call's cost. One that needs the price table, which is slow to load, is computed when read."""
         if usage is None:
             return None
         if usage.cost is not None and is_amount(usage.cost):

@@ -15,18 +15,18 @@ Changes = dict[str, Any]
 
 @dataclass(frozen=True)
 class Provider:
-    # Where it is.
+    # Address and protocol.
     base_url: str = ""
     key_variable: str | None = None
     api: str = "chat"
     url_variable: str | None = None
-    """Overrides `base_url`."""
+    """The environment variable that overrides `base_url`."""
     url_path: str = ""
-    """Added to an overriding address that has no path."""
+    """The path to add if the address in `url_variable` has none."""
     other_hosts: tuple[str, ...] = ()
-    """The endings of further host names at which it is found."""
+    """Suffixes of other host names that belong to this provider."""
     key_header: str | None = None
-    """In place of the protocol's usual one."""
+    """The header that carries the API key, if it is not the protocol's usual one."""
     responses_models: str | None = None
     """The pattern of the models that, when given by name, go by Responses."""
     responses: Literal["never", "if_asked", "if_needed", "preferred", "for_tools", "always"] = "if_asked"
@@ -34,9 +34,9 @@ class Provider:
 
     # Typed output.
     schema_mode: bool = True
-    """Takes a JSON schema to enforce. One that turns out not to is asked by prompt."""
+    """Whether the provider can enforce a JSON schema. If it turns out not to, the prompt is used instead."""
     schema_subset: str | None = None
-    """The name in `schemas.subsets` of the part of JSON Schema that it enforces, if not all of it."""
+    """The subset of JSON Schema that the provider enforces: see `agents/answers/schema_subsets.py`."""
     schema_with_tools: bool = False
     """Tools can be called while a schema is enforced."""
     schema_beside_tools: bool = True
@@ -47,40 +47,40 @@ class Provider:
     """The pattern that tool call ids must match."""
     user_after_tool: bool = True
     reasoning_fields: tuple[str, ...] = ("reasoning_content", "reasoning_details")
-    """The fields in which it takes its reasoning back."""
+    """The message fields in which the provider accepts its earlier reasoning."""
     thinking_parts: bool = False
-    """It takes its reasoning back as parts of the content."""
+    """Whether the provider accepts its earlier reasoning as parts of the content."""
     needs_reasoning_content: bool = False
-    """In a conversation with tools, every assistant message must have the field."""
+    """Whether every assistant message in a conversation with tools must have `reasoning_content`."""
     binds_reasoning: bool = False
-    """It rejects reasoning unless everything before it is as it was."""
+    """Whether the provider rejects reasoning if anything before it has changed."""
     stand_in_signature: str | None = None
     """The thought signature for calls that another model made."""
     cache_marks: bool = False
     """Chat Completions requests are cached only up to a mark."""
     file_shapes: Mapping[str, str] = field(default_factory=lambda: {"PDF": "file", "audio": "as_it_is"})
-    """For each form of file that its Chat Completions takes, the function in `chat_files` that writes it."""
+    """For each form of file that the provider takes, its shape in `protocols/chat/file_shapes.py`."""
 
     # Request fields.
     limit_field: str | None = None
     """The only name that Chat Completions takes for the limit on a reply's tokens."""
     default_max_tokens: int = 32_000
-    """For Anthropic's protocol, which requires a limit. It has to cover thinking too."""
+    """The default `max_tokens`, which Anthropic's protocol requires. It has to cover thinking too."""
     stream_usage: bool = True
-    """Takes `stream_options`."""
+    """Whether the provider accepts `stream_options`."""
     encrypted_reasoning: bool = True
-    """Takes the `include` field that asks Responses for it."""
+    """Whether the provider accepts the `include` field that asks Responses for encrypted reasoning."""
     streams_only: bool = False
 
     # Failures.
     errors: tuple[tuple[str, type[ModelError]], ...] = ()
-    """Where it departs from the usual meanings. The first pattern found in "status code message" decides."""
+    """Overrides of the usual error classes. The first pattern found in "status code message" decides."""
     window_path: str | None = None
-    """It drops old messages in silence, and tells its context window at this path."""
+    """For a server that silently drops old messages, the path at which it reports its context window."""
 
     # Cost.
     listed_as: str | None = None
-    """Its name in the table of the `prices` extra."""
+    """The provider's name in the table of the `prices` extra."""
     reports_cost: bool = False
 
     by_model: tuple[tuple[str, Changes], ...] = ()
@@ -240,7 +240,7 @@ PROVIDERS = {
         url_path="/v1",
         reasoning_fields=("reasoning",),
         limit_field="max_tokens",
-        errors=((r"no user query found", errors.ContextOverflowError),),  # it has dropped even that
+        errors=((r"no user query found", errors.ContextOverflowError),),  # Ollama cut off the user's message
         window_path="/api/ps",
     ),
     "lmstudio": Provider(
@@ -281,14 +281,14 @@ CORRECTIONS: tuple[tuple[str, Changes], ...] = (
         {"schema_beside_tools": False},
     ),
 )
-"""What a server's rejection teaches about it. A correction counts only if it changes the request."""
+"""Patterns in a server's rejection, each with a change to try. One counts only if it alters the request."""
 
 
 def provider_for(base_url: str, name: str, api: str, model_name: str) -> Provider:
     """The rules for a model at an address or, behind a gateway, of the provider that its key pool names."""
     provider = next((each for each in PROVIDERS.values() if _is_at(each, base_url)), None)
     if provider is None:
-        # A name is weaker evidence: its restrictions are safe to follow, its abilities are not.
+        # A name is weaker evidence than an address, so follow its restrictions but not its abilities.
         provider = replace(PROVIDERS.get(name.lower(), Provider()), schema_with_tools=False)
     for pattern, changes in (*provider.by_model, *_BY_PROTOCOL[api]):
         if re.match(pattern, model_name):

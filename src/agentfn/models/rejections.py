@@ -1,4 +1,4 @@
-"""What to leave out of a request when its provider rejects something that would be in every later one too."""
+"""Finds the file, tool or reasoning that a provider rejects, so that it does not fail every later request."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ from agentfn.models.reply.assemble import DISCARDED
 from agentfn.models.reply.chunks import dicts_in
 
 MAX_SINGLE_GUESSES = 16
-"""If an error does not say which file or tool it means, so many are left out in turn before all are."""
+"""If an error names no file or tool, at most this many are tried by leaving them out one at a time."""
 
 _BOTCHED_REPLIES = ("tool_use_failed", "output_parse_failed", "json_validate_failed", DISCARDED)
 
@@ -59,12 +59,12 @@ class _Search(Struct, eq=False):
     """Finds what to leave out among files or tools: those that an error names, and then guesses."""
 
     reasons: dict[str, str] = {}
-    """By digest, for everything that is left out at present."""
+    """The provider's error for each item that is now left out, by the item's digest."""
     _guess: list[str] = []
     _guesses: Iterator[list[str]] | None = None
 
     def leave_out(self, digests: list[str], error: errors.ModelError) -> bool:
-        """Whether that is more than before."""
+        """Leave these items out, and return whether any of them is new."""
         new = [digest for digest in digests if digest not in self.reasons]
         self.reasons |= dict.fromkeys(new, str(error))
         return bool(new)
@@ -115,7 +115,7 @@ class Omissions:
         return [t for d, t in by_digest.items() if d not in known and d not in self._tools.reasons] or None
 
     def without_reasoning(self, error: errors.ModelError, call: ModelCall) -> bool:
-        """Whether the next attempt should do better with some replies as only their text and calls."""
+        """If the error is about reasoning, cut some replies to text and calls. Returns whether to retry."""
         if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
             return False
         replies = [message for message in call.messages if message["role"] == "assistant"]
@@ -147,7 +147,7 @@ class Omissions:
     def without_file(
         self, error: errors.ModelError, call: ModelCall, this_turn: MessageList, needed: list[Part]
     ) -> bool:
-        """`needed` are files without which the call is pointless, and so should fail."""
+        """If the error is about a file, leave one out, but none in `needed`. Returns whether to retry."""
         words = _words(error)
         payloads = map(_payload, _files(call.messages).values())
         quoted = [payload for payload in payloads if payload.startswith("http") and payload[:-1] in words]
@@ -177,8 +177,8 @@ class Omissions:
         return self._files.try_next(self._guesses(named or list(files), unseen, words), error)
 
     def without_the_past(self, error: errors.ModelError, call: ModelCall, this_turn: MessageList) -> bool:
-        """For a rejection in unknown words that outlasts its turn. It suspects the files that no reply has
-        followed, then what only this provider reads in the replies, then all that and every earlier file.
+        """Guess at an unrecognised rejection that follows an unanswered turn. In order, leave out the files
+        that no reply has followed, then the replies' provider-only data, then that and every earlier file.
         """
         if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
             return False
@@ -244,7 +244,7 @@ def _files(messages: MessageList) -> dict[str, Part]:
 
 
 def _unseen_files(messages: MessageList) -> dict[str, Part]:
-    """Those that no reply has followed."""
+    """The files that no reply has followed, by digest."""
     replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
     return _files(messages[replies[-1] if replies else 0 :])
 
@@ -257,7 +257,7 @@ def _payload(part: Part) -> str:
 
 
 def _marks(reply: dict[str, Any]) -> list[str]:
-    """JSON texts that stand in a request only where this reply's reasoning or blocks do."""
+    """JSON snippets by which to recognise this reply's reasoning or blocks in a request."""
     blocks = [*dicts_in(reply.get("reasoning_details")), *reply.get(NOTES_FIELD, {}).get("blocks", ())]
     values = (block.get(name) for block in blocks for name in ("signature", "data", "id", "tool_use_id"))
     thoughts = (reply.get("reasoning"), reply.get("reasoning_content"))

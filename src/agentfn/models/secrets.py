@@ -13,7 +13,7 @@ from agentfn.messages.jsontext import to_data, to_text
 
 MASK = "***"
 SHORTEST_SECRET = 8
-"""A shorter word is a placeholder such as "none", which also occurs where it is no secret."""
+"""Shorter values are not treated as secrets: they are placeholders such as "none", and occur elsewhere."""
 
 _SECRET_NAME = re.compile(
     r"(?i:api.?key|secret|passw|passphrase|authorization|authentication|credential|bearer|cookie"
@@ -23,11 +23,11 @@ _SECRET_NAME = re.compile(
 _ADDRESS_NAME = re.compile(r"(?i)(url|uri|base|endpoint)$")
 _LOGIN = re.compile(r"(?<=://)([^/?\s:@]*:)?([^/?\s]+)(?=@)")
 _SCHEMA_MAPS = ("properties", "$defs", "definitions")
-"""In a JSON Schema these hold the user's own names, and "password" there is only a field to fill."""
+"""JSON Schema keywords whose keys are field names, so that a "password" under them is not a secret."""
 
 _given_variables: set[str] = set()
 _given_values: set[str] = set()
-"""Both outlive their model: a program keeps one entry of a provider.json, and the others are still keys."""
+"""Key variables and values seen so far. They outlive their models: an unused model's key is still secret."""
 settings_files: set[Path] = set()
 """The files of providers and MCP servers that have been read. They hold keys, so a sandbox hides them."""
 
@@ -39,7 +39,7 @@ def _is_secret(name: str) -> bool:
 
 @lru_cache(1024)
 def _is_all_secret(name: str) -> bool:
-    """Any name will do for a credential among these."""
+    """Whether to mask every value under this field: any header or query parameter may be a credential."""
     return name == "extra_query" or name.lower().endswith("headers")
 
 
@@ -51,10 +51,10 @@ class _Masker:
 
     def __init__(self) -> None:
         self.found: list[tuple[str, str]] = []
-        """Each text that was masked, after the name that it stood under."""
+        """Each masked value, as (field name, text)."""
 
     def copy(self, value: Any, name: str = "", secret: str = "") -> Any:
-        """`secret` is the name, here or further out, that makes every text in `value` a credential."""
+        """Copy and mask `value`. `secret`, if set, is the field name that makes all text in it secret."""
         if isinstance(value, str):
             return self._mask(secret, value) if secret else self._text(name, value)
         if isinstance(value, (dict, Mapping)):  # a dict is much quicker to recognise
@@ -76,7 +76,7 @@ class _Masker:
         is_filter = name == "key" and "value" in holder  # as in {"key": "region", "value": "eu"}
         if (_is_secret(name) and not is_filter) or _is_all_secret(name):
             secret = name
-        return self.copy(value, name, "" if name == "type" else secret)  # an error may have to name the kind
+        return self.copy(value, name, "" if name == "type" else secret)  # "type" stays readable for errors
 
     def _text(self, name: str, text: str) -> str:
         if "@" not in text and "?" not in text:
@@ -101,7 +101,7 @@ def shown_fields(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def tools_without_secrets(definitions: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A provider's tool may hold the credentials for a server that it is to call."""
+    """Mask provider tool definitions, which may hold credentials for a server that the tool calls."""
     return list(map(shown_fields, definitions))
 
 
@@ -112,7 +112,7 @@ def secrets_in(value: Any) -> list[tuple[str, str]]:
 
 
 def redact(error: ModelError, secrets: Iterable[str]) -> None:
-    """Providers quote the key that they reject, or the whole request as JSON."""
+    """Mask secrets in an error, because providers quote a rejected key, or the whole request as JSON."""
     words = {form for word in _words(secrets) for form in (word, to_text([word])[2:-2])}
     for word in sorted(words, key=len, reverse=True):  # one may be a part of another
         # A message that has been cut short may end with only the key's start.
@@ -129,7 +129,7 @@ def note_key(key: str) -> None:
 
 
 def note_fields(fields: dict[str, Any]) -> None:
-    # Not every header's value: one such as the program's own address is masked only to be safe.
+    # Remember only values with a secret name. Other headers, such as a referer, are masked only to be safe.
     _given_values.update(_words(text for name, text in secrets_in(fields) if _is_secret(name)))
 
 
@@ -137,7 +137,7 @@ def variables_with_keys() -> set[str]:
     """The environment variables that hold a key which this process's models have been given."""
     environment, names = dict(os.environ), _given_variables.copy()
     keys = _given_values.union(_words(environment.get(name, "") for name in names))
-    # A placeholder such as "lm-studio" may well be a part of the PATH.
+    # Only long keys match as substrings, since a placeholder such as "lm-studio" may be part of the PATH.
     long_keys = [key for key in keys if len(key) >= 2 * SHORTEST_SECRET]
     return names | {
         name

@@ -36,7 +36,7 @@ def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
 
 
 def for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
-    """Before Python 3.12, Pydantic takes only the TypedDict of typing_extensions."""
+    """Swap in the TypedDict of typing_extensions, the only one that Pydantic takes before Python 3.12."""
     if sys.version_info >= (3, 12):
         return annotation
     if typing.is_typeddict(annotation):
@@ -70,7 +70,7 @@ def description_in(annotation: Any) -> str | None:
 
 @cache
 def _generator() -> "type[GenerateJsonSchema]":
-    """A function, so that Pydantic is imported at first use."""
+    """A schema generator that adds fields' descriptions. It is defined here to import Pydantic late."""
     from pydantic.json_schema import GenerateJsonSchema
 
     class Describing(GenerateJsonSchema):

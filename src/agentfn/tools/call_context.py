@@ -17,20 +17,20 @@ class Caller(NamedTuple):
     """Who makes a call, for a tool that keeps track of what the model has seen."""
 
     names: tuple[Hashable, ...]
-    """From the narrowest to the widest: its turn, its conversation, and its memory key or fork."""
+    """The caller's identities, narrowest first: its turn, its conversation, and its memory key or fork."""
     reply: Hashable
-    """The same for all calls of one reply."""
+    """Identifies the model's reply, and so is the same for all of its calls."""
     resumed: bool = False
     """The reply came before the turn was resumed, so some of its calls may have run back then."""
 
 
 def reply_id(agent_call_id: str, iteration: int, inner_call_id: str | None = None) -> Hashable:
-    """Code sees each result before it makes its next call, so each of its calls is like a new reply."""
+    """Identify a reply. Each call from a cell counts as a new reply, since code sees each result first."""
     return agent_call_id, iteration, inner_call_id
 
 
 class CallContext:
-    """This one is outside any turn, and discards events. The loop has a subclass for its turns."""
+    """The context of a call outside any turn, which discards events. The loop subclasses it for turns."""
 
     deps: Any = None
     agent_name = ""
@@ -38,7 +38,7 @@ class CallContext:
     tool_name: str | None = None
     tool_call_id: str | None = None
     is_inner = False
-    """A model's code has made the call, so the result goes there as data, and not to the model."""
+    """Whether a cell made the call. The result then goes to the cell as data, and not to the model."""
 
     def messages(self) -> MessageList:
         return []

@@ -16,7 +16,7 @@ C = TypeVar("C", bound="Context")
 class ToolEventEmitter:
     """What a tool's `event_emitter` parameter gets.
 
-    One that you make yourself discards the events, so that a tool can be called outside a turn.
+    An emitter that you make yourself discards the events, so that a tool can be called outside a turn.
     """
 
     tool_name: str | None = None

@@ -51,7 +51,7 @@ def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
         names = [name.strip(" -*`\\") for name in item.arg_name.split(",")]
         about |= dict.fromkeys(names, item.description or "")
         if not set(names) <= _named_parameters(target) | _NOT_FOR_THE_MODEL and item.args[0] != "attribute":
-            paragraphs.append(f"{item.arg_name}: {item.description}")  # no schema has a place for it
+            paragraphs.append(f"{item.arg_name}: {item.description}")  # not a parameter, so not in the schema
     return "\n\n".join(filter(None, paragraphs)), about
 
 

@@ -35,7 +35,7 @@ def context_names(func: Callable[..., Any]) -> list[str]:
 
 
 class _WithoutDeps(ast.NodeTransformer):
-    """The type in `Context[...]` may be one that only a type checker imports."""
+    """Strips `[...]` from `Context[...]`, since the type inside may be imported only for type checking."""
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         return node.value if ast.unparse(node.value).endswith("Context") else self.generic_visit(node)
@@ -132,7 +132,7 @@ class Parameters:
         self.schema: Schema = schema_of(pydantic.TypeAdapter(self._model))
 
     def _hide_inexpressible(self, owner: str) -> None:
-        """A parameter such as `client: Client = DEFAULT` is the program's, and keeps its default."""
+        """Hide parameters with no JSON type, such as `client: Client = DEFAULT`. They keep their defaults."""
         from pydantic import PydanticUserError
 
         for parameter in [*self._visible]:
@@ -170,7 +170,7 @@ class Parameters:
         return arguments | checked.model_extra if self._takes_any else arguments
 
     def _drop_nulls(self, given: dict[str, Any], error: "ValidationError") -> None:
-        """The schema of `lang: str = None` offers null, which its type refuses. Left out, it is None too."""
+        """Drop a null given for a parameter like `lang: str = None`, whose type refuses its own default."""
         offered = _null_by_default(self.schema)
         for problem in (problem for problem in error.errors() if problem["input"] is None):
             inner: Any = given
@@ -186,7 +186,7 @@ _built: WeakKeyDictionary[Any, dict[tuple[bool, str | None], Parameters]] = Weak
 
 
 def parameters_of(func: Callable[..., Any]) -> Parameters:
-    """Built once for a function or a method, because `using(toolkit=...)` may be called for each request."""
+    """A function's `Parameters`, cached because `using(toolkit=...)` may be called for each request."""
     plain = getattr(func, "__func__", func)
     if not inspect.isfunction(plain):
         return Parameters(func)
@@ -197,7 +197,7 @@ def parameters_of(func: Callable[..., Any]) -> Parameters:
 
 
 def _decode_strings(given: dict[str, Any], error: "ValidationError") -> None:
-    """Some models send a list or an object as JSON inside a string."""
+    """Parse rejected arguments that hold JSON in a string, as some models send a list or an object."""
     for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
         if isinstance(given.get(name), str) and given[name].lstrip().startswith(("[", "{")):
             with suppress(ValueError):
@@ -205,7 +205,7 @@ def _decode_strings(given: dict[str, Any], error: "ValidationError") -> None:
 
 
 def _null_by_default(schema: Schema) -> set[str]:
-    """The names of such properties, at any depth."""
+    """The names of the properties whose default is null, at any depth."""
     names = {name for name, item in schema.get("properties", {}).items() if item.get("default", 0) is None}
     map_subschemas(schema, lambda inner: names.update(_null_by_default(inner)) or inner)  # type: ignore[func-returns-value]
     return names

@@ -31,19 +31,19 @@ LONG_RESULT_TOKENS = 20_000
 KEPT_TOKENS = 4_000
 MAX_ITEMS = 100_000
 MAX_ITEM_CHARACTERS = 32 * 2**20
-"""With MAX_ITEMS, what the iterators in one value may give in all, because one may be endless."""
+"""This and MAX_ITEMS limit the total that one value's iterators may yield, because one may be endless."""
 
 log = logging.getLogger("agentfn")
 
 
 class Result(NamedTuple):
     value: Any
-    """For the events: what the tool returned or, if reading has used that up, its data."""
+    """The value for events: what the tool returned or, if reading consumed an iterator in it, its data."""
     text: str
     files: list[Part]
     used_up: bool = False
     is_json: bool = False
-    """`text` is the JSON of a value, and was no text to begin with."""
+    """Whether `text` is the JSON of a value, as opposed to text that the tool returned."""
 
 
 class ValueReader:
@@ -66,14 +66,14 @@ class ValueReader:
             plain = without_files(value, self._files, self._on_bytes)
             return msgspec.to_builtins(plain, enc_hook=self._foreign, str_keys=True)
         except RecursionError:
-            # Python can write built-in types that contain themselves, and leaves nothing out of them.
+            # `str` shows self-containing built-in types in full, so use it if the result is a literal.
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
                 ast.literal_eval(text := str(value))
                 return text
             return self._on_opaque(NoJSONForm(value, " because it contains itself or is nested too deeply"))
 
     def count(self, item: Any) -> Any:
-        """Take note of one item from an iterator."""
+        """Count one item from an iterator against the limits, and return it."""
         self._items += 1
         self._characters += len(item) if isinstance(item, str | bytes) else 0
         if self._items > MAX_ITEMS or self._characters > MAX_ITEM_CHARACTERS:
@@ -96,17 +96,17 @@ class ValueReader:
         if isinstance(items, Sized) and not isinstance(items, Iterator):
             return [*items]
         self.used_up = True
-        return [self.data(self.count(item)) for item in items]  # at once, since the next may change this one
+        return [self.data(self.count(item)) for item in items]  # now, as the next item may change it
 
 
 def as_text(value: Any, data: Any) -> str:
-    """The data that was read of a value: as it is if the value is text, and otherwise as JSON."""
+    """A value's `data` as text: unchanged for text and attachments, and JSON for anything else."""
     is_text = isinstance(value, Text | UserChatMessage | Attachment)
     return to_text(data) if is_text else encode(data).decode()
 
 
 def _text_if_it_is(data: bytes) -> str | bytes:
-    """Other bytes are sent as base64."""
+    """Decode bytes that are UTF-8 text. Other bytes are kept, and later sent as base64."""
     with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode()
@@ -118,7 +118,7 @@ def _refuse(error: NoJSONForm) -> None:
 
 
 def read_result(value: Any) -> Result:
-    """It may block on an iterator, so it is for the thread in which the tool ran."""
+    """Convert a tool's return value. It may block on an iterator, so call it in the tool's own thread."""
     if isinstance(value, str):
         return Result(value, to_text(value), [])
     files: list[Part] = []

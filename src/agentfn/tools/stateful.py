@@ -11,7 +11,7 @@ class KeepsState:
     """An object whose methods are tools, and whose state a resumed turn has lost."""
 
     def adopt_store(self, reference: Any) -> None:
-        """Learn the memory store of an agent that has these tools."""
+        """Called with the memory store of an agent that has these tools."""
 
     def directory_for_results(self, scope_key: Hashable) -> Path | None:
         """Where a long result must be saved, if these tools cannot read a file just anywhere."""
@@ -31,7 +31,7 @@ class MemoryGuidance:
     """A `prompt_injection_builder` whose text depends on whether the turn has memory.
 
     Args:
-        build: Takes that fact, or None outside a turn.
+        build: Takes whether the turn has memory, or None outside a turn.
     """
 
     def __init__(self, build: Callable[[bool | None], str | None]) -> None:

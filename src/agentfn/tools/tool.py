@@ -112,7 +112,7 @@ class Tool:
         return await call_user_function(self._bound(args, kwargs))
 
     def _run_and_read(self, arguments: dict[str, Any]) -> Any:
-        """Both in one thread, because an iterator may block, or be bound to the thread that made it."""
+        """Run the tool and read its result in one thread: an iterator may block, or be tied to its thread."""
         value = self._bound((), arguments)()
         return value if inspect.isawaitable(value) or _is_stream(value) else read_result(value)
 
@@ -130,7 +130,7 @@ class Tool:
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        """The tool as a provider is told of it."""
+        """The tool's definition for a request, in OpenAI's chat form."""
         if self._given_schema is None:
             parameters = mended(self._parameters.schema)
         else:
@@ -178,16 +178,16 @@ class Tool:
 
 
 _PLAIN_RUN = Tool.run
-"""A turn may skip `run` only while it is this one, and not a subclass's or a test's patch."""
+"""The original `Tool.run`. A turn bypasses `run` only if no subclass or test has replaced it."""
 
 
 async def needs_approval(rule: ApprovalRule, arguments: dict[str, Any]) -> bool:
-    """A predicate gets a copy of the arguments, so that it cannot alter the call."""
+    """Whether a call needs approval. A predicate gets a copy of the arguments, so it cannot alter them."""
     return bool(await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule)
 
 
 class Memo(Protocol):
-    """What a call that waits relies on. It is stored with the pause, since another process may go on."""
+    """Saves the state that a waiting call relies on with the pause, since another process may resume it."""
 
     def save(self, caller: Caller, arguments: dict[str, Any]) -> Any: ...
     def restore(self, caller: Caller, saved: Any) -> None: ...
@@ -202,12 +202,12 @@ class Edit(NamedTuple):
 
 
 class OrderedTool(Tool):
-    """A reply's calls on one subject run in order, but idempotent ones side by side."""
+    """A tool whose calls on one `subject` run in the reply's order. Idempotent calls may run concurrently."""
 
     subject: Hashable = None
     memo: Memo | None = None
     preview: Callable[..., Edit] | None = None
-    """From a `Caller` and a call's arguments to what the call would change, for its approval."""
+    """Takes a `Caller` and a call's arguments, and returns the edit to show when asking for approval."""
 
 
 async def run_tool(tool: Tool, arguments: dict[str, Any], call_context: CallContext) -> Result:
@@ -287,7 +287,7 @@ def as_tool(entry: Any) -> Tool:
 
 
 def mark_of(entry: Any) -> Tool | None:
-    """What `@tool` has made of a function."""
+    """The `Tool` that `@tool` attached to a function, if any."""
     marked: Tool | None = getattr(entry, "_tool", None)
     return getattr(entry.func, "_tool", None) if marked is None and isinstance(entry, partial) else marked
 

@@ -1,4 +1,4 @@
-"""An agent's tools, by name and as a provider is told of them, also when they change between turns."""
+"""An agent's tools and their definitions, including tools that change between turns."""
 
 import asyncio
 import copy
@@ -70,7 +70,7 @@ class _Beside(list[Tool | ProviderTool]):
 
 
 def beside(tools: Iterable[Tool | ProviderTool], offered: list[Tool]) -> list[Tool | ProviderTool]:
-    """`[*tools, *offered]`, which goes on following the source of `offered` even if that has no tool yet."""
+    """`[*tools, *offered]`, as a list that still follows the source of `offered`, even if it is empty."""
     both = _Beside([*tools, *offered])
     both.offered = offered
     return both
@@ -80,20 +80,20 @@ class Toolkit:
     """An agent's tools by name, checked once.
 
     Args:
-        given_as: The list that the tools came in. If that is an empty `Offer`, no tool leads back to it.
+        given_as: The list that the tools came in. An empty `Offer` can be found only through this.
     """
 
     def __init__(self, tools: Iterable[Tool | ProviderTool] = (), given_as: object = None) -> None:
         self.by_name: dict[str, Tool] = {}
         self.provider_tools: list[dict[str, Any]] = []
-        """Their definitions."""
+        """Definitions of the tools that the provider runs."""
         self.definitions: list[dict[str, Any]] = []
-        """Of the tools in `by_name`."""
+        """Definitions of the tools in `by_name`."""
         self.shared_guidance: dict[str, list[str]] = {}
-        """Each text, with the names of the tools that it is about."""
+        """Each shared guidance text, with the names of the tools that it is about."""
         given_as = given_as.offered if isinstance(given_as, _Beside) else given_as
         self.offers = {id(given_as): given_as} if isinstance(given_as, Offer) else {}
-        """By their identity, the offers that the tools were taken from."""
+        """The offers that the tools came from, by `id()`."""
         self._held = list(tools)
         for item in self._held:
             if isinstance(item, ProviderTool):
@@ -133,7 +133,7 @@ class Toolkit:
         return Toolkit([*offered, *map(ProviderTool, toolkit.provider_tools)])
 
     def plus(self, tools: Iterable[Tool]) -> "Toolkit":
-        """For a toolkit that is only read: it no longer follows its sources."""
+        """A copy with more tools. It is only for reading, since it may not follow its sources' changes."""
         return Toolkit([*self.by_name.values(), *tools, *map(ProviderTool, self.provider_tools)])
 
     async def _newer(self) -> "Toolkit | None":
@@ -152,7 +152,7 @@ class Toolkit:
                 tools.append(successor)
         names = {tool.name for tool in tools if isinstance(tool, Tool)}
         for key, latest in changed.items():
-            # A new tool would get past the choice, or the guard, that the user applied to the others.
+            # Add no new tools if the user filtered or changed this offer: they would bypass that choice.
             if not self.offers[key].is_taken_whole(self._held):
                 continue
             for name in (name for name in latest.by_name if name not in self.offers[key].by_name):
@@ -167,7 +167,7 @@ class Toolkit:
 
 
 def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:
-    """From a user's list, which was given for `option`."""
+    """A `Toolkit` from a user's list. `option` is the option's name, for errors."""
     if isinstance(given, Toolkit):
         return given
     if isinstance(given, str) or not isinstance(given, Iterable | None):
@@ -178,5 +178,5 @@ def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:
 
 @singledispatch
 def tool_for(target: Any, entry: Any) -> Tool | ProviderTool:
-    """Agents register themselves here. `entry` is `target`, or a `partial` of it."""
+    """The tool for a toolkit entry, which is `target` or a `partial` of it. Agents register a case here."""
     return entry if isinstance(entry, ProviderTool) else as_tool(entry)

@@ -1,4 +1,4 @@
-"""What some servers list, as an agent's tools under distinct names."""
+"""Turns the tool lists of MCP servers into agent tools with distinct names."""
 
 import asyncio
 import warnings
@@ -21,7 +21,7 @@ from agentfn.tools.toolkit import LiveTool, Offer
 
 @dataclass(frozen=True, eq=False)
 class Server:
-    """A connection, and what the user wants of its tools."""
+    """A server's connection, and the user's settings for its tools."""
 
     connection: Connection
     prefix: str = ""
@@ -31,7 +31,7 @@ class Server:
 
 
 class Catalog:
-    """A name that two servers share, or that is among `taken`, gets its server's name in front."""
+    """The tools of several servers. A name that is shared, or in `taken`, is prefixed with its server's."""
 
     def __init__(self, servers: list[Server], taken: Iterable[str] = ()) -> None:
         self._servers = servers
@@ -96,7 +96,7 @@ def _tool(server: Server, entry: dict[str, Any], name: str) -> LiveTool:
     tool = LiveTool(
         legal_tool_name(name),
         to_text(entry.get("description") or entry.get("title") or ""),
-        # The loop would put its emitter in the place of the model's argument of that name.
+        # If the tool has its own `event_emitter` argument, skip progress: the loop would overwrite it.
         call if f'"{EMITTER_PARAM}"' in to_text(schema) else call_with_progress,
         timeout=server.timeout,
         requires_approval=server.requires_approval,

@@ -25,11 +25,11 @@ from agentfn.tools.tool import Tool
 _Value = str | int | float | bool
 
 _WITHOUT_EFFECT = ("headersHelper", "oauth", "auth", "sandboxEnabled")
-"""Fields that other programs act on, and that a user would miss."""
+"""Fields that other programs support and we do not. Each gets a warning."""
 
 
 class _Entry(msgspec.Struct, rename="camel"):
-    """One server of the file. Other programs keep fields of their own there."""
+    """One server in the file. Unknown fields are allowed, since other programs add their own."""
 
     type: str | None = None
     command: str | None = None
@@ -44,7 +44,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     disabled: bool = False
     enabled: bool = True
     tools: Any = None
-    """A list of names for Copilot. Other programs keep other things here."""
+    """In Copilot's files, the names of the allowed tools. Other programs use the field for other data."""
     include_tools: list[str] | None = None
     exclude_tools: list[str] = []
     disabled_tools: list[str] = []

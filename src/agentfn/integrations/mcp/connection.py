@@ -37,12 +37,12 @@ class Connection:
     ) -> None:
         self.name = name
         self.listing = Listing([], "")
-        """The latest that the server gave."""
+        """The server's most recent tool list and instructions."""
         self._transport, self._fallback = transport, fallback
         self._connect_timeout = connect_timeout
         self._loop: asyncio.AbstractEventLoop | None = None
         self._sessions: list[Session] = []
-        """The current one, and the retired ones that have not ended yet."""
+        """The current session, and retired sessions that have not ended yet."""
         self._refresh: asyncio.Task[None] | None = None
         self._refresh_deadline = 0.0
 
@@ -89,7 +89,7 @@ class Connection:
         return self._session
 
     async def _send(self, request: Callable[[Client], Awaitable[T]]) -> T:
-        """Requests that find the session lost all wait for the same new one."""
+        """Send a request. If the session is lost, start a new one, which concurrent requests share."""
         if not self.is_open:
             raise ToolError(f"the connection to the MCP server {self.name} is closed.")
         if self._session.retired:
@@ -129,7 +129,7 @@ class Connection:
     async def refresh(self) -> None:
         """Bring `listing` up to date, if the server answers in time. Concurrent turns share one request."""
         loop = asyncio.get_running_loop()
-        if loop is not self._loop:  # each call will tell the model what is wrong
+        if loop is not self._loop:  # closed, or on another event loop: each tool call will report that
             return
         if self._refresh is None or self._refresh.done():
             self._refresh = asyncio.create_task(self._list_again(), name=f"agentfn MCP {self.name} tools")

@@ -19,10 +19,10 @@ _AS_SENT = "agentfn/as-sent"
 
 
 class Listing(NamedTuple):
-    """What a server says of itself."""
+    """A server's tools and its instructions."""
 
     tools: list[Any]
-    """As the server wrote them, so an entry may be anything."""
+    """The unvalidated entries of the server's list, so an entry may be any JSON value."""
     instructions: str
 
 
@@ -33,8 +33,8 @@ class NotStarted(Exception):
 
 
 class Session:
-    """Starts at once, in a task of its own. In the caller's task, the SDK's task groups would cancel the
-    caller when the server fails, and wrap the caller's own exceptions in groups."""
+    """A session, started at once in its own task. In the caller's task, the SDK's task groups would cancel
+    the caller when the server fails, and wrap the caller's own exceptions in groups."""
 
     first_listing: Listing
 
@@ -77,7 +77,7 @@ class Session:
                 self.retire()
 
     def retire(self) -> None:
-        """Close after the requests under way, whose answers tell whether they may be sent again."""
+        """Close once the open requests finish, since their answers show whether they are safe to resend."""
         self.retired = True
         if not self._users:
             self._closing.set()
@@ -147,5 +147,5 @@ async def read_listing(client: Client) -> Listing:
 async def call_tool(
     client: Client, name: str, arguments: dict[str, Any], progress: ProgressFnT | None
 ) -> Any:
-    """The result as the server wrote it."""
+    """Call a tool, and return its result as the server wrote it."""
     return ((await client.call_tool(name, arguments, progress_callback=progress)).meta or {})[_AS_SENT]

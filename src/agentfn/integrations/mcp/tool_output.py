@@ -30,7 +30,7 @@ def for_the_model(result: dict[str, Any]) -> str | tuple[str, list[Attachment]]:
 
 
 def for_code(result: dict[str, Any]) -> Any:
-    """The structured content. Many servers have none, and send a JSON object or array as text."""
+    """The result for a cell: the structured content or, if there is none, the text, parsed if it is JSON."""
     told = for_the_model(result)
     if not isinstance(told, str):
         return told
@@ -60,7 +60,7 @@ def _part(block: Any) -> str | Attachment:
 
 
 def _decoded(media_type: str, data: str) -> str | Attachment:
-    """A ValueError says why the model cannot get this content."""
+    """Decode base64 content into text or an attachment. Raises ValueError if it is unusable."""
     kind = Audio if media_type.startswith("audio/") else Document if media_type == "application/pdf" else None
     if not (kind or _TEXT_TYPE.fullmatch(media_type) or media_type in IMAGE_TYPES):
         return f"[Left out: {media_type} content, which the model cannot read]"
@@ -76,7 +76,7 @@ def _decoded(media_type: str, data: str) -> str | Attachment:
 
 
 def _without_files(text: str, blocks: list[Any]) -> str:
-    """Structured data may repeat a part's base64, which would only fill the model's window."""
+    """Remove base64 that repeats a content block's file, since it would only fill the context window."""
     for block in blocks:
         match block:
             case {"data": str(data)} | {"resource": {"blob": str(data)}} if len(data) > 64:

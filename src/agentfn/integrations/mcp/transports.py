@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from agentfn.errors import ConfigError
 
 MAX_EVENT_BYTES = 64 * 2**20
-"""For one message over HTTP. The SDK's own limit, 1 MiB, is less than a screenshot."""
+"""Size limit for one message over HTTP. The SDK's own limit, 1 MiB, is too small for a screenshot."""
 
 Transport = Callable[[], AbstractAsyncContextManager[Any]]
 
@@ -31,7 +31,7 @@ class NotStreamable(ConfigError):
 
 @asynccontextmanager
 async def open_stdio(parameters: StdioServerParameters) -> AsyncIterator[Any]:
-    """A server's log would scribble over a terminal UI, so it is shown only if the server fails to start."""
+    """Start a server process. Its stderr would garble a terminal UI, so it is shown only on a failure."""
     parameters.cwd = os.path.abspath(parameters.cwd or ".")  # a restart after os.chdir() finds the same files
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:
@@ -50,7 +50,7 @@ async def open_stdio(parameters: StdioServerParameters) -> AsyncIterator[Any]:
 async def open_http(url: str, headers: Mapping[str, str] | None) -> AsyncIterator[Any]:
     status = 0
 
-    async def note_status(response: httpx2.Response) -> None:  # the SDK's errors leave it out
+    async def note_status(response: httpx2.Response) -> None:  # the SDK's errors omit the HTTP status
         nonlocal status
         status = response.status_code
 
@@ -70,13 +70,13 @@ async def open_http(url: str, headers: Mapping[str, str] | None) -> AsyncIterato
 
 
 async def _limit_goodbye(request: httpx2.Request) -> None:
-    """A server that hangs must not keep the program from leaving its `async with`."""
+    """Put a time-out on the request that ends a session, so that a hung server cannot block the exit."""
     if request.method == "DELETE":
         request.extensions["timeout"] = httpx2.Timeout(5).as_dict()
 
 
 async def _note_lost_session(response: httpx2.Response) -> None:
-    """Many servers answer 400 to a session that they have lost. The SDK knows that case only by a 404."""
+    """Change a 400 about a lost session, which many servers send, into the 404 that the SDK expects."""
     if "mcp-session-id" not in response.request.headers:
         return
     if response.status_code == 400 and _ABOUT_THE_SESSION.search(await response.aread()):
@@ -87,7 +87,7 @@ async def _note_lost_session(response: httpx2.Response) -> None:
 
 @asynccontextmanager
 async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    """A refused message ends the session, because the SDK would wait for its answer for ever."""
+    """Connect over SSE. A refused message ends the session, or the SDK would wait for its answer for ever."""
 
     async def end_if_refused(response: httpx2.Response) -> None:
         if response.request.method == "POST" and response.is_error:
@@ -106,7 +106,7 @@ async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
 
 
 def checked_host(url: str, headers: Mapping[str, str] | None) -> str:
-    """What errors call the server: the rest of a URL may hold a key."""
+    """Check the URL and headers, and return the host. Errors show only that, as the URL may hold a key."""
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.hostname:
         raise ConfigError("the url of an MCP server must be an http:// or https:// address")

@@ -17,7 +17,7 @@ _FOR_A_SHELL = re.compile(r"[#@*].*|\w+(?:[-=+?%#/^,\[]|:[=+?\d]).*", re.DOTALL)
 
 
 class Variables:
-    """Those of the MCP file at `path`."""
+    """Expands the `${...}` variables in the MCP file at `path`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         folder, home = Path(os.path.abspath(path)).parent, os.path.expanduser("~")
@@ -33,7 +33,7 @@ class Variables:
         }
 
     def expand(self, text: str, may_be_script: bool = False) -> str:
-        """A script may hold forms that only its shell reads, such as `${file%.txt}`. Those stay."""
+        """Replace the variables in `text`. In a script, shell-only forms such as `${file%.txt}` are kept."""
 
         def value_of(reference: re.Match[str]) -> str:
             inside = reference[1]
@@ -59,7 +59,7 @@ class Variables:
 
 
 def read_env_file(path: str) -> dict[str, str]:
-    """An error names the line but does not show it, because it may hold a key."""
+    """Read a `.env` file. An error gives the line's number but not its text, which may hold a key."""
     try:
         text = text_in(Path(path).read_bytes())
         settings_files.add(Path(path).resolve())

@@ -10,7 +10,7 @@ from agentfn.runs.orders import end_unattended
 from agentfn.runs.state import State
 
 LEASE_SECONDS = 60
-"""Long, to keep other turns off the key during a failover. The run's next attempt does not wait for it."""
+"""A long lease keeps other turns off the key during a failover. The run's own next attempt does not wait."""
 
 
 def shared_runs(url: str) -> Runs:
@@ -32,7 +32,7 @@ class TemporalDriver:
         await self.temporal.client()
 
     async def launch(self, run_id: str, state: State, is_new: bool) -> None:
-        """Also if it is not new, because whoever has stored or woken it may have died before this."""
+        """Start the workflow, even for an existing run: whoever stored or woke it may have died first."""
         job = Job(JOB_VERSION, run_id, self.heartbeat_timeout, self.max_attempts, state.wakes)
         await self.temporal.start(self.agent, job)
 
@@ -43,5 +43,5 @@ class TemporalDriver:
                 await end_unattended(self.runs, run_id, state, error)
         elif state.wakes and not state.holder:
             await self.launch(run_id, state, is_new=False)
-        else:  # the fault may be this process's settings, so the run is left
+        else:  # this process may be misconfigured, so report the error without ending the run
             raise error

@@ -24,7 +24,7 @@ from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
 from agentfn.runs.stored_call import Setup, checked_setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
-"""One, because each open poll of a frozen worker swallows a task until its time-out."""
+"""Only one poller, because each open poll of a frozen worker holds up a task until it times out."""
 
 
 async def serve(
@@ -88,7 +88,7 @@ class _Service:
     def __init__(self, runs: Runs, temporal: workflow.Temporal) -> None:
         self.runs, self.temporal = runs, temporal
         self.leave_from = math.inf
-        """From then on, a turn is handed over before its next model call, when no tool is under way."""
+        """After this time, turns move to another worker before their next model call, when no tool runs."""
 
     def activity_for(self, host: Host) -> Callable[..., Any]:
         @activity.defn(name=workflow.NAME)
@@ -104,7 +104,7 @@ class _Service:
         return turn
 
     async def _attempt(self, host: Host, job: workflow.Job) -> ApplicationError | None:
-        """What Temporal is told. It gets an error's type but not its text, which may quote the request."""
+        """Make an attempt, and return any failure. An error's text is omitted: it may quote the request."""
         if job.version > workflow.JOB_VERSION:  # another worker may have been upgraded
             return _failure(f"this worker is too old for a job of version {job.version}")
         info = activity.info()

@@ -13,7 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from agentfn.errors import AgentError, ConfigError
 
 NAME = "agentfn.turn"
-"""Of the workflow and of its activity."""
+"""The name of both the workflow and its activity."""
 JOB_VERSION = 2
 """A worker refuses a job of a later version than its own."""
 LONGEST_ATTEMPT = timedelta(days=7)
@@ -22,7 +22,7 @@ _RPC_TIMEOUT = timedelta(seconds=10)
 
 @dataclass
 class Job:
-    """The input of both. Temporal keeps it, so it is a stored format."""
+    """The input of the workflow and its activity. Temporal keeps it, so it is a stored format."""
 
     version: int
     run_id: str
@@ -36,7 +36,7 @@ class Job:
 class TurnWorkflow:
     @workflow.run
     async def run(self, job: Job) -> None:
-        # Two activities: a retry keeps its priority, so it would queue behind turns that have not begun.
+        # Retries run as a second, higher-priority activity, so that they do not queue behind new turns.
         try:
             await _attempts(job, 1, Priority.default)
         except ActivityError as error:
@@ -99,7 +99,7 @@ class Temporal:
             ) from None
 
     async def why_ended(self, run_id: str, wakes: int) -> AgentError | None:
-        """None while the workflow is running, or Temporal cannot say."""
+        """Why the run's workflow has ended. None if it is still running, or if Temporal cannot say."""
         handle = (await self.client()).get_workflow_handle(_workflow_id(run_id, wakes))
         try:
             if (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).status == WorkflowExecutionStatus.RUNNING:
@@ -120,5 +120,5 @@ class NoWorkflow(AgentError):
 
 
 def _workflow_id(run_id: str, wakes: int) -> str:
-    """A new one after each pause, because the last workflow may not have ended when the answer comes."""
+    """The id changes after each pause, since the last workflow may still be running when the answer comes."""
     return f"agentfn-{wakes}.{run_id}" if wakes else f"agentfn.{run_id}"

@@ -24,7 +24,7 @@ _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGen
 
 class _Connector(aiohttp.TCPConnector):
     def __del__(self, _warnings: Any = None) -> None:
-        """A loop that is dropped without a shutdown takes its sockets along; the user can do nothing."""
+        """Skip aiohttp's "unclosed" warning: the user cannot act on it once the event loop is gone."""
 
 
 async def session() -> aiohttp.ClientSession:
@@ -46,7 +46,7 @@ async def session() -> aiohttp.ClientSession:
 async def _close_with_loop(
     loop: asyncio.AbstractEventLoop, opened: aiohttp.ClientSession
 ) -> AsyncGenerator[None, None]:
-    """Closing its async generators is the only notice of its end that a loop gives."""
+    """Close the session when its loop shuts down. A loop's only signal is to close its async generators."""
     try:
         yield
     finally:
@@ -58,7 +58,7 @@ def _abandon(loop: asyncio.AbstractEventLoop) -> None:
     if entry := _sessions.pop(loop, None):
         opened, keeper = entry
         opened.detach()
-        # Ended here, or its finalizer would hand `aclose()` to a loop that never runs again.
+        # Close the generator now, or its finalizer would schedule `aclose()` on a loop that never runs again.
         with suppress(StopIteration):
             keeper.aclose().send(None)
 

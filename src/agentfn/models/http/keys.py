@@ -1,4 +1,4 @@
-"""Sharing requests among API keys, and over time."""
+"""Spreading requests over API keys, and limiting their rate."""
 
 import asyncio
 import os
@@ -36,7 +36,7 @@ class APIKeyPool:
 
     @cached_property
     def _busy(self) -> dict[str, int]:
-        """Requests under way on each key. The key that was used longest ago comes first."""
+        """Open requests per key, least recently used first. The first read resolves and checks the keys."""
         keys = []
         for given in self._given:
             variable = _VARIABLE.fullmatch(given.strip())
@@ -47,12 +47,12 @@ class APIKeyPool:
                 raise ConfigError(
                     f"{self._where}: an API key holds a line break or a character outside ASCII"
                 )
-            note_key(key)  # its variable may yet be changed or unset
+            note_key(key)  # remember the value, as its variable may be changed or unset later
             keys.append(key)
         return dict.fromkeys(keys, 0)
 
     def _acquire(self, tried: Iterable[str] = ()) -> str | None:
-        """A key to use. A first try always gets one; later ones only a fresh key that is not resting."""
+        """Take a key. A first try always gets one; a later try gets an untried, non-resting key or None."""
         with self._lock:
             busy, now = self._busy, time.monotonic()
             rest = {key: max(self._resting_until.get(key, now) - now, 0) for key in busy if key not in tried}
@@ -82,7 +82,7 @@ class APIKeyPool:
 
 
 class TokenBucket:
-    """A limit on the rate of requests. Each caller books its moment on arrival, so none is overtaken."""
+    """A limit on the rate of requests. Each caller books a time slot on arrival, so they go in order."""
 
     def __init__(self, capacity: float, refill_rate: float) -> None:
         self._capacity = self._tokens = capacity
@@ -106,7 +106,7 @@ class TokenBucket:
                 await asyncio.sleep(wait)
             except asyncio.CancelledError:
                 with self._lock:
-                    # Only the last moments are freed: an earlier one would let a newcomer overtake.
+                    # Free only the last slots in the queue: an earlier one would let a newcomer overtake.
                     self._cancelled.add(booking)
                     while self._bookings in self._cancelled:
                         self._cancelled.remove(self._bookings)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("agentfn")
 
 SMALLEST_WINDOW = 4096
-"""Ollama's default on a machine with little video memory."""
+"""Ollama's default context window on a machine with little video memory."""
 
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0.001)] | None
@@ -78,9 +78,9 @@ class HTTPModel(Model):
 
     _api: ClassVar[str]
     _may_lack_responses = False
-    """Its name prefers Responses, but its address has not yet been seen to have it."""
+    """Whether the model prefers Responses, but its server has not yet been seen to support that protocol."""
     _is_named = False
-    """It was given by name, which leaves no place to state its context window."""
+    """Whether the model was given as a string. It then has no stated window, so the price table's is used."""
     _stated_window: int | None = None
 
     def __init__(
@@ -130,7 +130,7 @@ class HTTPModel(Model):
         self._bucket = TokenBucket(rate_limit_capacity or 1, rate_limit_refill_rate or 1) if limited else None
         self._provider = provider_for(base_url, self.api_key_pool.provider_id, self._api, model_name)
         self._window_asked = False
-        # A server of the user's own is in no table, and the table is slow to load.
+        # Skip the price table for a self-hosted server: it is not listed, and the table is slow to load.
         listed_as = self._provider.listed_as
         may_be_listed = listed_as or address.scheme == "https"
         self._listing = Listing(model_name, base_url.partition("?")[0], listed_as) if may_be_listed else None
@@ -176,7 +176,7 @@ class HTTPModel(Model):
 
     @cached_property
     def _endpoints(self) -> tuple[dict[str, "URL"], dict[str, Any]]:
-        """The address of each protocol, and the route to them."""
+        """The URL for each protocol, and the proxy and TLS options for reaching them."""
         from yarl import URL
 
         from agentfn.models.http.connections import route_to
@@ -230,7 +230,7 @@ class HTTPModel(Model):
                 error = reclassed(raised, self._provider.errors)
                 if not begun and request.correct(error):
                     continue
-                # The provider's own verdict against a retry holds for the other keys too.
+                # If the provider says not to retry, do not try the other keys either.
                 if not pool._rest(key, error) or begun or (type(error).retryable and not error.retryable):
                     raise request.best_explanation(error) from None
                 log.info("%s: resting a key after %s", self.model_name, type(error).__name__)

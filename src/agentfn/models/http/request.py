@@ -30,7 +30,7 @@ class Request:
         self._sort(defaults | call.fields)
         self.corrections: Changes = {}
         self.corrections_last = True
-        """Whether they hold for the model, and not only for this request."""
+        """Whether the corrections should be kept for the model's later requests too."""
         self._api, self._model_name, self._provider = api, model_name, provider
         self._may_lack_responses = may_lack_responses
         self._tried: list[Changes] = []
@@ -57,7 +57,7 @@ class Request:
         self.body = {"model": self._model_name, **self.protocol.body(call, dict(call.fields), provider)}
         self.body |= self._extra_body
         self.dropped: list[str] = []
-        """Fields written for Chat Completions, which the server has refused for this request."""
+        """Fields that only Chat Completions has, left out because this request goes by Responses."""
         if self.protocol.api != self._api:
             self.dropped = sorted(CHAT_ONLY_FIELDS & self.body.keys())
             self.body = {name: value for name, value in self.body.items() if name not in self.dropped}
@@ -75,7 +75,7 @@ class Request:
         if self._provider.responses == "never":
             suggested = [changes for changes in suggested if "responses" not in changes]
         if any(map(self._apply, suggested)):
-            self.corrections_last &= "context" not in str(error)  # a limit may only not fit beside this input
+            self.corrections_last &= "context" not in str(error)  # a context error is about this input only
             return True
         if self._suggests_only_chat(error) and self._apply({"responses": "if_asked"}):
             self._responses_error = error
@@ -83,7 +83,7 @@ class Request:
         return False
 
     def _suggests_only_chat(self, error: ModelError) -> bool:
-        """Servers that lack Responses say so in every possible way."""
+        """Whether the error may mean that the server lacks Responses. Servers say so in many ways."""
         if not self._may_lack_responses or self.protocol is not RESPONSES or self._responses_error:
             return False
         if self._needs_responses() or isinstance(error, ContextOverflowError | RateLimitError | QuotaError):
@@ -102,7 +102,7 @@ class Request:
         return self.body != sent
 
     def best_explanation(self, error: ModelError) -> ModelError:
-        """If Chat Completions was only a second try and does not exist, the first failure is the real one."""
+        """The error to report: that of Responses, if the fallback to Chat Completions found no such path."""
         return self._responses_error if self._responses_error and error.status in _NO_SUCH_PATH else error
 
     def part_named_by(self, error: ModelError) -> str:

@@ -24,12 +24,12 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_STREAM_BYTES = 256 * 2**20
 MAX_REDIRECTS = 3
 USAGE_GRACE = 3.0
-"""Seconds to wait for the usage after a reply's last word."""
+"""Seconds to wait for the usage report after a reply has finished."""
 REUSE_GRACE = 0.05
 """Seconds to wait for a finished body's last bytes, without which its connection cannot be reused."""
 LOOKUP_SECONDS = 2.0
 LARGE_BODY_BYTES = 2**17
-"""Above this, a write of its own for the headers costs less than copying the body to join them."""
+"""Above this size, sending the headers separately is cheaper than copying the body to join them."""
 
 _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
@@ -59,7 +59,7 @@ class _Watchdog:
         self.deadline = deadline
 
     def start(self) -> None:
-        """Call it before each wait. Bytes that have arrived already need no timer."""
+        """Start the timer. Call this before each wait; bytes that have already arrived need no timer."""
         if self._timer is None and self.deadline != math.inf:
             self._timer = self._loop.call_at(self.deadline, self._check)
 
@@ -155,7 +155,7 @@ def _shows_progress(chunk: LLMStreamChunk) -> bool:
 
 
 async def get_json(url: URL, headers: dict[str, str], route: dict[str, Any]) -> Any:
-    """What a server says about itself, or None if it does not say."""
+    """GET a JSON document from the server, or None if that fails."""
     session = await connections.session()
     with suppress(ModelError, ValueError, *_NETWORK_ERRORS):
         limit = aiohttp.ClientTimeout(LOOKUP_SECONDS)
@@ -221,7 +221,7 @@ async def _open(
     except _NETWORK_ERRORS as error:
         failure = ModelConnectionError(f"the request to {url.host}:{url.port} failed ({_reason(error)})")
         failure.retryable = not isinstance(error, aiohttp.ClientConnectorCertificateError)
-    raise failure  # out here, so that it keeps no link to aiohttp's error, which holds the headers
+    raise failure  # outside `except`, so that it is not chained to aiohttp's error, which holds the headers
 
 
 class _Body(aiohttp.Payload):

@@ -1,4 +1,4 @@
-"""llama.cpp's server in this process, spoken to like any other."""
+"""Runs llama.cpp's server in this process, and calls it over HTTP like any other model."""
 
 import atexit
 import os
@@ -126,8 +126,8 @@ class LocalModel(OpenAICompatible):
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = self._threads
         if "smollm2" in path.name.lower():
             params.chat_template = Path(__file__).with_name("smollm2.jinja").read_text()
-            params.sampling.temp = 0  # it is too small to write a tool call reliably at any other
-            params.n_predict = 1024  # and it can repeat itself until the context is full
+            params.sampling.temp = 0  # SmolLM2 writes tool calls reliably only at temperature 0
+            params.n_predict = 1024  # SmolLM2 can repeat itself until the context is full
         try:
             return xllamacpp.Server(params)
         except RuntimeError:

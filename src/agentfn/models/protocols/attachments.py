@@ -8,7 +8,7 @@ from agentfn.models.audience import fingerprint
 
 
 def form_of(part: Part) -> str | None:
-    """How a part holds its file. None for any other part, which goes out as the user wrote it."""
+    """A document or audio part's form, such as "PDF at a URL". None for parts that are sent as written."""
     kind = part.get("type")
     inner = part.get(kind) if kind in ("file", "input_audio") else None
     if not isinstance(inner, dict):
@@ -30,7 +30,7 @@ def as_text(part: Part) -> str:
 
 
 def unsupported(part: Part, protocol: str) -> UnsupportedFileError:
-    """The error's `code` is the file's digest, by which a later turn leaves it out."""
+    """The error for a file that a protocol cannot carry. `code` is its digest, so later turns can omit it."""
     form = str(form_of(part))
     advice = "Pass the file's bytes, or use another model" if form.endswith("URL") else "Use another model"
     return UnsupportedFileError(

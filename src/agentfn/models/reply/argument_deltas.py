@@ -12,11 +12,11 @@ _BLANK = re.compile(r"\s*")
 _read_string = json.JSONDecoder(strict=False).raw_decode
 
 Delta = tuple[str, str, bool]
-"""An argument's name, its new text, and whether that is JSON because the value is no string."""
+"""An argument's name, its new text, and whether that text is JSON because the value is not a string."""
 
 
 class ArgumentScanner:
-    """Feed it the pieces of one call's arguments. At anything that is not JSON it falls silent."""
+    """Splits the streamed pieces of one call's arguments by argument. It stops reporting at invalid JSON."""
 
     def __init__(self) -> None:
         self._state: Callable[[str, int], int] | None = self._before_object

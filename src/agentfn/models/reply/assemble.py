@@ -43,9 +43,9 @@ class Assembler:
         """Why a call, by id, must not run. `reply()` fills it in."""
         self.drafts: dict[str, CallDraft] = {}
         self.grown: dict[CallDraft, None] = {}
-        """The drafts that have been added to. Whoever reports their arguments empties it."""
+        """The calls with new argument text. The loop clears this once it has reported the text."""
         self.tool_steps: list[wire.ProviderToolStep] = []
-        """What the provider's own tools have done. Whoever reports them empties the list."""
+        """Steps of the provider's own tools. The loop clears this once it has reported them."""
         self._extras: wire.Extras | None = None
         self._by_index: dict[int | None, CallDraft] = {}
         self._other_text: dict[str, list[str]] = {}
@@ -58,7 +58,7 @@ class Assembler:
         self._chunks = 0
 
     def add(self, chunk: wire.LLMStreamChunk) -> bool:
-        """It gives `has_news(chunk)`."""
+        """Add a chunk to the reply, and return `has_news(chunk)`."""
         self._chunks += 1
         if chunk.usage is not None and (chunk.usage.prompt_tokens or chunk.usage.total_tokens):
             self.usage = msgspec.structs.replace(chunk.usage)
@@ -138,7 +138,7 @@ class Assembler:
         return wire.LLMResponse([choice], self.usage, id, model, created, system_fingerprint=fingerprint)
 
     def _take_extras(self, new: wire.Extras) -> None:
-        new = msgspec.json.decode(encode(new), type=wire.Extras)  # this mends half surrogates
+        new = msgspec.json.decode(encode(new), type=wire.Extras)  # the round trip replaces lone surrogates
         extras = self._extras = self._extras or wire.Extras()
         extras.original = new.original or extras.original
         extras.answer = new.answer or extras.answer
@@ -251,7 +251,7 @@ def _judged(text: str, at_token_limit: bool) -> str:
         raise ValueError(f"the arguments must be a JSON object, not {text[:200]}")
     try:
         msgspec.json.decode(text)
-    except ValueError:  # only the lenient parser takes it, so a provider would not
+    except ValueError:  # only our lenient parser accepts this text, so re-encode it for the provider
         return to_text(value)
     return text
 

@@ -1,4 +1,4 @@
-"""What the protocols share in reading replies as they really come: a strange field is dropped, not fatal."""
+"""Helpers for the protocols' readers. They are lenient: a malformed field is dropped, and is not an error."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ from agentfn.models.reply.sse import ErrorData
 T = TypeVar("T")
 
 BETWEEN_TEXTS = "\n\n"
-"""Keeps apart two texts of one reply that had something else between them."""
+"""Separates two text blocks of one reply that had another kind of block between them."""
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -57,7 +57,7 @@ def _cost(usage: dict[str, Any]) -> float | None:
     if (ticks := number(usage.get("cost_in_usd_ticks"))) is not None:
         return ticks / 1e10
     cost = number(usage.get("cost"))
-    if cost is not None and usage.get("is_byok"):  # with the user's own key, that is only the gateway's fee
+    if cost is not None and usage.get("is_byok"):  # with the user's own key, `cost` is only the gateway's fee
         cost += number(as_dict(usage.get("cost_details")).get("upstream_inference_cost")) or 0
     return cost
 
@@ -102,9 +102,9 @@ class Reader:
 
     def __init__(self) -> None:
         self.complete = False
-        """The reply has said why it ends, so a cut after this loses nothing but the usage."""
+        """Whether the finish reason has arrived. A disconnect after that loses only the usage."""
         self.closed = False
-        """The stream has said that nothing follows."""
+        """Whether the stream's end marker has arrived."""
         self._half_pairs: dict[object, str] = {}
 
     def event(self, data: bytes) -> LLMStreamChunk | None:
@@ -118,7 +118,7 @@ class Reader:
         return self.streamed(self._parse(data)) if data.startswith((b"{", b"[")) else None
 
     def regular(self, decode_typed: Callable[[bytes], T], data: bytes) -> T | None:
-        """An event decoded in one step, as nearly all can be. None leaves it to the lenient `event`."""
+        """Decode an event on the fast path, as nearly all can be. None means that the lenient path must."""
         if self._half_pairs or type(data) is ErrorData:
             return None
         try:
@@ -134,7 +134,7 @@ class Reader:
         return self.whole(self._parse(data))
 
     def end(self) -> LLMStreamChunk | None:
-        """What has been held back, for a stream that ends without saying why."""
+        """A last chunk with anything still buffered, for a stream that ends without a finish reason."""
         return None
 
     def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:

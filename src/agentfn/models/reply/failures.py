@@ -78,7 +78,7 @@ def provider_error(
 
 
 def reclassed(error: ModelError, meanings: Iterable[tuple[str, type[ModelError]]]) -> ModelError:
-    """The error under the class that its words have at this provider."""
+    """The error, changed to another class if it matches one of the provider's own patterns."""
     for pattern, kind in meanings:
         if re.search(pattern, f"{error.status} {error.code} {error}"):
             meant = kind()

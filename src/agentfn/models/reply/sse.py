@@ -9,7 +9,7 @@ from agentfn.errors import TooLargeError
 MAX_EVENT_BYTES = 16 * 2**20
 
 _split_at_usual_events = re.compile(rb"(?m)^(?:event: ?(?!error)\S*\n)?data:(.*)\n\n").split
-"""The usual event has one line of data, perhaps after one with its name."""
+"""Splits at the usual kind of event: one `data:` line, perhaps after an `event:` line."""
 
 
 class ErrorData(bytes):
@@ -32,7 +32,7 @@ class SSEParser(Struct, eq=False):
             events = self._feed_lines(end + blank_line)
             return events + self.feed(rest) if rest else events
         *parts, rest = _split_at_usual_events(received)
-        if any(parts[::2]):  # something else stands between them
+        if any(parts[::2]):  # other lines stand between the usual events
             return self._feed_lines(received)
         return parts[1::2] + self._feed_lines(rest) if rest else parts[1::2]
 

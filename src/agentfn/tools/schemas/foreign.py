@@ -17,7 +17,7 @@ _PYTHON_TYPES = {
 
 
 def as_meant(root: Any) -> Any:
-    """What is beyond repair stays as it is, so that `Tool` leaves the tool out and says why."""
+    """Repair a schema. One beyond repair is returned as it is, so that its tool is left out with a reason."""
     if not isinstance(root, dict):
         return {} if root is True else {"type": to_text(root)[:80]}
     if root and all(isinstance(item, dict) and _type_of(item.get("type")) for item in root.values()):
@@ -36,7 +36,7 @@ def _type_of(name: object) -> str | None:
 
 
 def _spelled_out(schema: Schema) -> Schema:
-    """Without the habits of other languages and of earlier drafts."""
+    """The schema with other languages' type names and older drafts' shorthands put into standard form."""
     # PHP and Lua write an empty object as an empty list.
     schema = {k: v for k, v in schema.items() if v != [] or k not in ("properties", "$defs", "definitions")}
     if isinstance(given := schema.get("type"), list):
@@ -67,7 +67,7 @@ def _field(item: Any) -> Any:
 
 
 def _merged(first: Schema, second: Schema) -> Schema:
-    """One schema with the descriptions, properties and demands of two. In all else the first wins."""
+    """Merge two schemas' descriptions, properties and requirements. For other keywords, the first wins."""
     both = second | first
     for keyword in first.keys() & second.keys():
         match keyword, first[keyword], second[keyword]:
@@ -84,7 +84,7 @@ def _merged(first: Schema, second: Schema) -> Schema:
 
 
 def _with_targets(schema: Schema, root: Schema) -> Schema:
-    """What stands beside a reference will replace its target's, so it gets the target's added."""
+    """Merge a `$ref` target's keywords into those beside the `$ref`, which would otherwise replace them."""
     schema = map_subschemas(schema, lambda inner: _with_targets(inner, root))
     if target := target_of(root, schema.get("$ref")):
         schema = _merged(schema, {k: v for k, v in target.items() if k in schema and k != "allOf"})
@@ -92,7 +92,7 @@ def _with_targets(schema: Schema, root: Schema) -> Schema:
 
 
 def _flat_root(schema: Schema, root: Schema) -> Schema:
-    """Providers take no combinators at the root. What their parts describe is kept when they go."""
+    """Copy what the root's combinators describe into the root, since providers take none at that level."""
 
     def parts(keyword: str) -> list[Schema]:
         given = schema.get(keyword) or []
@@ -108,7 +108,7 @@ def _flat_root(schema: Schema, root: Schema) -> Schema:
         for name, item in (option.get("properties") or {}).items():
             is_described = isinstance(item, dict) and item.get("description")
             if name in (schema.get("properties") or {}) and is_described:
-                schema = with_remark(schema, f"{name}: {to_text(item)}")  # the root's own will replace it
+                schema = with_remark(schema, f"{name}: {to_text(item)}")  # the root's property will hide it
     return schema
 
 

@@ -104,7 +104,7 @@ def target_of(root: Schema, reference: object) -> Schema | None:
 
 
 def _place(reference: str) -> tuple[str, str]:
-    """Providers follow references only to the definitions at the root."""
+    """The section and name for a kept `$ref` target. Providers follow only references to root definitions."""
     section, *path = reference.split("/")[1:]
     if section in ("$defs", "definitions") and len(path) == 1:
         return section, path[0]

@@ -35,7 +35,7 @@ class _Delta(msgspec.Struct, gc=False):
 
 
 class _Event(msgspec.Struct, gc=False):
-    """What is needed of one that only adds a piece to the reply."""
+    """The fields that the fast path needs of an event that only adds a piece to the reply."""
 
     type: str
     index: int | None = None
@@ -52,13 +52,13 @@ class AnthropicReader(Reader):
         self._message: dict[str, Any] = {}
         self._usage: dict[str, Any] = {}
         self._calls: dict[int | None, int] = {}
-        """The position among the calls of each block that is one."""
+        """For each tool_use block's index, its position among the reply's calls."""
         self._blocks: dict[int | None, dict[str, Any]] = {}
         self._pieces: dict[int | None, list[str]] = {}
         """What has been streamed of each text block, and of the input of the provider's own calls."""
         self._has_text = False
         self._gap = ""
-        """What goes before the next text, if another kind of block has come since the last."""
+        """The separator to put before the next text, if another kind of block has come in between."""
         self._tool_names: dict[str, str] = {}
 
     def event(self, data: bytes) -> wire.LLMStreamChunk | None:
@@ -94,7 +94,7 @@ class AnthropicReader(Reader):
             case "message_start", _:
                 self._message = as_dict(payload.get("message"))
                 self._usage = as_dict(self._message.get("usage"))
-                if blocks := dicts_in(self._message.get("content")):  # calls from the provider's code come so
+                if blocks := dicts_in(self._message.get("content")):  # used for calls by provider-run code
                     return self._all_at_once(blocks, self._message.get("stop_reason"))
             case "message_delta", _:
                 self._add_usage(as_dict(payload.get("usage")))
@@ -132,7 +132,7 @@ class AnthropicReader(Reader):
         return wire.chunk_of(tool_calls=[call])
 
     def _open(self, blocks: dict[int | None, dict[str, Any]]) -> dict[str, Any]:
-        """The delta that some new content blocks amount to."""
+        """Register new content blocks, and return the fields of the delta that they amount to."""
         calls, details, text, reasoning = [], [], "", ""
         self._blocks |= blocks
         for index, block in blocks.items():
@@ -151,21 +151,21 @@ class AnthropicReader(Reader):
         return {name: value for name, value in delta.items() if value}
 
     def _extend(self, index: int | None, delta: dict[str, Any]) -> None:
-        """Add to a block that only goes back to the provider."""
+        """Apply a delta to a block that is not streamed to the user, but is kept to be sent back."""
         block = self._blocks.get(index, {})
         if delta.get("type") == "input_json_delta":
             self._pieces.setdefault(index, []).append(self.text(delta.get("partial_json"), index) or "")
         elif delta.get("type") == "citations_delta":
             block["citations"] = only(list, block.get("citations")) or []
             block["citations"] += dicts_in(delta.get("citation"))
-        else:  # a compaction's, or one of a kind that is new: text grows, and anything else is replaced
+        else:  # a compaction delta or an unknown kind: append text, and replace any other value
             for name, value in delta.items():
                 if name != "type" and value is not None:
                     so_far = block.get(name)
                     block[name] = so_far + value if type(so_far) is type(value) is str else value
 
     def _close(self, index: int | None) -> list[wire.ProviderToolStep]:
-        """Finish a block, and say what it shows of the provider's own tools."""
+        """Finish a block, and return the start or end of a provider's tool that it reports, if any."""
         block = self._blocks.get(index, {})
         kind = str(block.get("type"))
         if kind.endswith("_tool_use"):
@@ -180,7 +180,7 @@ class AnthropicReader(Reader):
         return []
 
     def _add_usage(self, usage: dict[str, Any]) -> None:
-        # A final 0 corrects the first count, unless a server has merely filled every field with zeros.
+        # A final count of 0 replaces the first count, unless the server has only filled in zeros.
         has_input = any(usage.get(name) for name in _COUNTS[:3])
         self._usage |= {name: n for name, n in usage.items() if n or (has_input and n is not None)}
 
@@ -208,7 +208,7 @@ class AnthropicReader(Reader):
         return chunk
 
     def _original(self, reason: str | None) -> dict[str, Any]:
-        """The reply's blocks, unless its reasoning, text and calls say it all."""
+        """The blocks to keep for sending back. Empty if reasoning, text and calls can rebuild them."""
         kept = [kept for index, block in self._blocks.items() if (kept := self._kept(index, block))]
         original: dict[str, Any] = {"paused": True} if reason == wire.PAUSED else {}
         container = only(str, as_dict(self._message.get("container")).get("id"))

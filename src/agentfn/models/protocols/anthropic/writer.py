@@ -61,7 +61,7 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
 
 
 def _mark(tools: list[Part], system: list[Part], users: list[list[Part]]) -> None:
-    """Cache marks: after what never changes, where the last request ended, and where this one does."""
+    """Add cache marks to the tools, the system prompt, and the ends of the previous request and this one."""
     taken = sum("cache_control" in block for blocks in (tools, system, *users) for block in blocks)
     for blocks in filter(None, (*users[:-3:-1], system, tools)):
         last = blocks[-1]

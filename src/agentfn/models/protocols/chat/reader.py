@@ -19,7 +19,7 @@ _decode_chunk = msgspec.json.Decoder(wire.LLMStreamChunk).decode
 
 
 class ChatReader(Reader):
-    """`keeps_original` is for replies that will be sent back in this protocol, unchanged."""
+    """Reads one reply. With `keeps_original`, it keeps the thinking as it came, to be sent back unchanged."""
 
     def __init__(self, keeps_original: bool = False) -> None:
         super().__init__()
@@ -168,12 +168,12 @@ class ChatReader(Reader):
             delta.reasoning = (delta.reasoning or "") + reasoning
 
     def _finish(self, delta: wire.Delta, reason: str | None) -> None:
-        """Add to a reply's last delta whatever has waited for the end."""
+        """Add what was held back to the reply's last delta: buffered text, thinking blocks and citations."""
         self._finished = True
         if self._tags.watching:
             self._split(delta, is_last=True)
         if self._tags.is_unclosed and reason not in TOKEN_LIMIT_REASONS:
-            # A reply that ends of itself inside the tag has only used the word in its answer.
+            # The reply ended normally with <think> unclosed, so the tag was only a word in its answer.
             delta.content, self._tags = "".join(self._tags.opening), ThinkTags()
         elif self._keeps_original and (self._tags.opening or self._thinking):
             blocks = [

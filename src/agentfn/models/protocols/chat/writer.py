@@ -13,7 +13,7 @@ from agentfn.models.reply.chunks import CACHE_MARK, dicts_in, original_blocks
 
 _MESSAGE_FIELDS = (
     *("role", "content", "name", "tool_calls", "tool_call_id", "refusal", "function_call"),
-    *("cache_control", "prefix", "partial"),  # some servers' own, which only a user sets
+    *("cache_control", "prefix", "partial"),  # server-specific fields, which only a user sets
 )
 
 
@@ -81,7 +81,7 @@ def _sendable(given: Message, provider: Provider) -> Message | None:
         return None
     if isinstance(audio := given.get("audio"), dict) and audio.get("id"):
         message["audio"] = {"id": audio["id"]}
-    # A model that has also gone by Responses has that protocol's items here.
+    # Drop reasoning items from the Responses protocol, which the same model may have used earlier.
     if details := [each for each in dicts_in(message.pop("reasoning_details", None)) if FOLLOWER not in each]:
         message["reasoning_details"] = details
     match original_blocks(given, "chat"):
@@ -111,8 +111,8 @@ def _bridged(messages: MessageList) -> MessageList:
 
 
 def _with_cache_marks(messages: MessageList) -> MessageList:
-    """Marks after the system prompt, where the last request ended, and where this one does."""
-    # Only a part can have a mark. All text becomes parts, so that it is the same once the mark has moved.
+    """Add cache marks after the system prompt, at the end of the previous request, and at the end of this."""
+    # Only a part can carry a mark. All text becomes parts, so a message keeps its form when the mark moves.
     messages = [
         {**m, "content": [{"type": "text", "text": m["content"]}]}
         if m["role"] != "assistant" and m.get("content") and isinstance(m["content"], str)

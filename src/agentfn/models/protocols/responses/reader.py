@@ -24,7 +24,7 @@ _PLAIN_FIELDS = {"type", "id", "status", "role", "content"}
 
 
 class _Event(msgspec.Struct, gc=False):
-    """What is needed of one that only adds a piece to the reply."""
+    """The fields that the fast path needs of an event that only adds a piece to the reply."""
 
     type: str
     delta: str | None = None
@@ -46,7 +46,7 @@ class ResponsesReader(Reader):
         self._call_count = 0
         self._have_arguments: set[int] = set()
         self._gap = ""
-        """What goes before the next text, if another item has begun since the last."""
+        """The separator to put before the next text, if another item has begun since the last text."""
         self._reported: set[tuple[str, str]] = set()
 
     def event(self, data: bytes) -> wire.LLMStreamChunk | None:
@@ -174,7 +174,7 @@ class ResponsesReader(Reader):
         return BETWEEN_TEXTS.join(filter(None, texts))
 
     def _tool_steps(self, item: dict[str, Any], *statuses: Any) -> list[wire.ProviderToolStep]:
-        """What has not been reported yet, if the item is the work of one of the provider's own tools."""
+        """The steps not yet reported for an item of a provider's own tool. Empty for other items."""
         kind, item_id = only(str, item.get("type")), str(item.get("id"))
         if kind is None or kind in _NOT_TOOLS:
             return []
@@ -222,7 +222,7 @@ def _citations(items: list[dict[str, Any]]) -> list[wire.Citation]:
 
 
 def _original(items: list[dict[str, Any]]) -> dict[str, Any]:
-    """The reply's items, unless its text and calls say it all."""
+    """The items to keep for sending back. Empty if they can be rebuilt from the text and calls."""
     kept = []
     for position, item in enumerate(items):
         match item.get("type"):

@@ -24,7 +24,7 @@ TRANSLATED_FIELDS = frozenset(
 CHAT_ONLY_FIELDS = frozenset(
     {"seed", "stop", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "prediction"}
 )
-"""Those that tune a reply and do not define it."""
+"""Fields that Responses lacks, and that are safe to drop because they only tune a reply."""
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _OUTPUT_ONLY = {
@@ -87,7 +87,7 @@ def _as_input(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _can_go_back(reasoning: dict[str, Any]) -> bool:
-    """An id alone refers to nothing, because nothing is stored on the server."""
+    """Whether a reasoning item can be sent back. It needs content, since the server stores nothing."""
     return bool(reasoning.get("encrypted_content") or reasoning.get("content"))
 
 
