@@ -42,7 +42,7 @@ def apply_options(args: argparse.Namespace) -> None:
     if args.sandbox and not args.code:
         raise ConfigError("--sandbox confines the REPL that --code adds, and no other: give both")
     if args.sandbox and sys.path[0] == os.getcwd() and not sys.flags.safe_path:
-        del sys.path[0]  # `python -m agentfn` has put it there, and cells are to write in that directory
+        del sys.path[0]  # `python -m` added the working directory, where cells will be able to write
     if args.code and not args.sandbox and sys.stderr.isatty():
         tell("A cell can do whatever you can. --sandbox confines cells, and runs them unasked.")
 
@@ -60,7 +60,7 @@ def default_assistant(model: Model | None) -> ChatAgent[..., Any]:
 async def equipped(
     agent: ChatAgent[..., Any], model: Model | None, args: argparse.Namespace, stack: AsyncExitStack
 ) -> ChatAgent[..., Any]:
-    """With the model and the tools that the options name. `stack` closes the tools."""
+    """The agent with the model and tools that the options name. `stack` closes the tools."""
     tools = spec_of(agent).toolkit.entries
     if args.code:
         tools += _coding_tools(args.sandbox, stack)
@@ -89,7 +89,7 @@ def _sandboxed_repl() -> "PyRepl":
     from agentfn.repl import PyRepl, Sandbox
     from agentfn.repl.sandbox.software import imported_from
 
-    # A module that a cell wrote there could be imported by this process, outside the sandbox.
+    # Keep import directories read-only, or this process could import a cell's module outside the sandbox.
     code = [path for path in imported_from() if path.is_relative_to(Path.cwd())]
     if Path.cwd() in code:
         print("Cells can only read this directory, because modules are imported from it.", file=sys.stderr)

@@ -14,7 +14,7 @@ MAX_DIGITS = 4000
 
 
 def _power(base: float, exponent: float) -> Any:
-    if base and exponent * math.log10(abs(base)) > MAX_DIGITS:  # it could run for hours
+    if base and exponent * math.log10(abs(base)) > MAX_DIGITS:  # such a power could take hours
         raise OverflowError
     return base**exponent
 

@@ -17,10 +17,10 @@ def run_command(work: Coroutine[Any, Any, T]) -> T:
     """
     with asyncio.Runner() as runner:
         handler = signal.getsignal(signal.SIGINT)
-        with suppress(NotImplementedError):  # Windows, where the loop is woken already
-            # Any one handler of its own makes the loop listen for all signals.
+        with suppress(NotImplementedError):  # on Windows, signals already wake the loop
+            # Adding any one handler makes the loop wake on every signal.
             runner.get_loop().add_signal_handler(signal.SIGINT, lambda: None)
-        # The loop's handlers could not interrupt blocking code, such as input().
+        # Restore the plain handler, because a loop's handler cannot interrupt blocking code like input().
         signal.signal(signal.SIGINT, handler)
         return runner.run(work)
 
@@ -32,7 +32,7 @@ async def until_signal(serving: Coroutine[Any, Any, None]) -> None:
 
     def drain(*_: object) -> None:
         for number in signals:
-            signal.signal(number, signal.SIG_DFL)  # a second one ends the process, which is a failover
+            signal.signal(number, signal.SIG_DFL)  # a second signal kills the process; runs fail over
         loop.call_soon_threadsafe(task.cancel)
 
     for number in signals:

@@ -28,6 +28,6 @@ def report(failure: BaseException | str) -> None:
 
 
 def tell(text: str = "") -> None:
-    """Lines for a person at a terminal, broken between words."""
+    """Print to stderr, wrapped to the terminal's width."""
     width = shutil.get_terminal_size().columns
     print(*(textwrap.fill(line, width) for line in text.split("\n")), sep="\n", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""uvicorn, as one task of a command that handles its signals and its application's lifespan itself."""
+"""Runs uvicorn as a task. The command handles signals and the application's lifespan itself."""
 
 import asyncio
 import socket
@@ -20,7 +20,7 @@ async def serve_until_cancelled(app: Any, listener: socket.socket) -> None:
         await asyncio.shield(serving)
     finally:
         server.should_exit = True
-        while not serving.done():  # it would wait for every open stream, and so for every turn
+        while not serving.done():  # close open streams, or uvicorn would wait for their turns to end
             for connection in [*server.server_state.connections]:
                 connection.transport.abort()
             await asyncio.wait([serving], timeout=0.1)

@@ -44,7 +44,7 @@ def _load(spec: str, find: Callable[[Any], T | None]) -> T:
 
 
 def load_function(spec: str) -> Callable[..., Any]:
-    """If an agent has been loaded from its file, the two share that file's globals."""
+    """The function that "file.py:name" names. A file that is already loaded is not run again."""
     file, name = _file_and_name(spec, "a function")
     path = str(Path(file).resolve())
     loaded = (module for module in [*sys.modules.values()][::-1] if getattr(module, "__file__", "") == path)
@@ -74,7 +74,7 @@ def _import(file: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))  # as for a script
+    sys.path.insert(0, str(path.parent))  # so that the file can import its neighbours, like a script
     try:
         with redirect_stdout(sys.stderr):  # stdout may be JSON Lines
             spec.loader.exec_module(module)
@@ -95,7 +95,7 @@ def load_model(args: argparse.Namespace, has_own_agents: bool) -> Model | None:
         return None if name is None else resolve_model(name)
     if name is None:
         raise ConfigError("--base-url needs --model, the model's name on that server")
-    # Not OPENAI_API_KEY: that one should not go to whatever address is typed here.
+    # OPENAI_API_KEY is not used, because it must not be sent to an arbitrary address.
     return OpenAICompatible(os.environ.get("AGENTFN_API_KEY", ""), name, base_url)
 
 

@@ -36,7 +36,7 @@ def register(subparsers: Any) -> None:
             action.add_argument("key")
         if run is _delete:
             action.add_argument("--yes", action="store_true", help="do not ask first")
-        # With a default, it would undo a --store that stands before the action.
+        # A default here would overwrite a --store given before the action.
         action.add_argument("--store", help=_STORE_HELP, default=argparse.SUPPRESS)
         action.set_defaults(run=run)
 

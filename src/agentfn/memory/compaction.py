@@ -36,7 +36,7 @@ RESULT_TOKENS_AFTER_OVERFLOW = 4000
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 _scales: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
-"""Each model's own count of a large request, over our estimate of it."""
+"""For each model, the ratio of its token count to our estimate, measured on a large request."""
 
 log = logging.getLogger("agentfn")
 
@@ -56,14 +56,14 @@ class Compactor(Plugin):
         """The model and our estimate, if the last request is large enough to learn from."""
 
     def recall(self, given: MessageList) -> MessageList:
-        """The caller's history, as compacted as an earlier turn has left it."""
+        """The caller's history, with its start replaced by an earlier turn's summary if there is one."""
         if not self._automatic:
             return given
         self._own_history = OwnHistory(given, self._recaps)
         return self._own_history.recalled()
 
     async def open(self, turn: TurnHandle) -> None:
-        if (session := session_of(turn)) is not None:  # it has recalled already, before it stored anything
+        if (session := session_of(turn)) is not None:  # the session has already called `recall`
             self._size = session.size
         elif turn.start is not None:
             turn.transcript.apply(Replaced(self.recall(turn.transcript.settled)))
@@ -79,7 +79,7 @@ class Compactor(Plugin):
         if not (self._automatic and isinstance(error, ContextOverflowError)):
             return False
         self._overflows += 1
-        # A request that is all there is cannot be made any shorter.
+        # A history of one message cannot be compacted.
         self._overflow_pending = self._overflows == 1 and len(self._turn.transcript.settled) > 1
         return self._overflow_pending
 
@@ -87,7 +87,7 @@ class Compactor(Plugin):
         self._turn, self._measured = turn, None
         if (summary := turn.transcript.queued_summary) is not None:
             before = await self._announce("requested")
-            await self._store(summary, unanswered_in(turn.transcript.settled))  # they came after it
+            await self._store(summary, unanswered_in(turn.transcript.settled))  # not summarised
             self._report("requested", before, Budget())
         overflowed, self._overflow_pending = self._overflow_pending, False
         if not (self._automatic and (draft.model.context_window or overflowed)):
@@ -97,7 +97,7 @@ class Compactor(Plugin):
         window = int((draft.model.context_window or fixed + used) / _scales.get(draft.model, 1))
         reserved = min(max(draft.fields.get(name) or 0 for name in _REPLY_LIMITS), window // 2)
         room = max(window - reserved - fixed - system, LEAST_ROOM)
-        if overflowed:  # the window is not what we took it for, so only the very last step stays
+        if overflowed:  # the window is smaller than we assumed, so keep only the last step
             room = max(min(room, used), LEAST_ROOM)
             results = min(int(room * LATEST_STEPS), RESULT_TOKENS_AFTER_OVERFLOW)
             await self._compact("overflow", draft, min(window, fixed + used), room, 0, results)
@@ -107,7 +107,7 @@ class Compactor(Plugin):
                 "threshold", draft, window, room, int(room * LATEST_STEPS), int(room * LATEST_RESULTS)
             )
             used = size(turn.transcript.settled)
-        # A provider's own tools read the prompt again at each step, so its count would teach nothing.
+        # Provider tools reread the prompt at each step, which inflates the count that we would learn from.
         if fixed + used > window / 3 and not draft.provider_tools:
             self._measured = draft.model, fixed + used
 
@@ -135,7 +135,7 @@ class Compactor(Plugin):
                 self._own_history.remember(summary, left=request - len(earlier))
                 earlier = []
             summary = await summariser.extend(summary, earlier + own)
-            if summariser.window < window:  # it has proved smaller than we took it for, so less can stay
+            if summariser.window < window:  # the window has proved smaller than assumed, so keep less
                 kept, more = shortened(messages[start:], min(results, int(summariser.window * LATEST_STEPS)))
                 summary = await summariser.extend(summary, [each for each in more if each not in cut])
         except NoSummary as failure:

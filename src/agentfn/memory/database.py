@@ -49,7 +49,7 @@ class Database(ABC):
     def __init__(self, lanes: int) -> None:
         self._lane_count = lanes
         self._lanes: dict[tuple[int, int], ThreadPoolExecutor] = {}
-        """By process too, because threads do not survive a fork."""
+        """Keyed by process id and lane number, because threads do not survive a fork."""
 
     @abstractmethod
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
@@ -79,10 +79,10 @@ class Database(ABC):
         """Give a server its connections back, after the work submitted so far. Later work connects again."""
 
     def scrub(self) -> None:  # noqa: B027
-        """Clear what has been deleted out of the database's log, where that is up to us."""
+        """Remove deleted data from the database's write-ahead log, where we control that log."""
 
     def _is_up_to_date(self, query: Query) -> bool:
-        """It raises if the store is damaged, or is newer than this release."""
+        """Whether no migration is needed. Raises if the store is damaged or has a newer schema."""
         versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
         if len(versions) != 1 or not isinstance(versions[0], int):
             raise StoreError(f"the memory store {self.location} is damaged: it has no single schema version")

@@ -1,4 +1,4 @@
-"""Keeping a fork of the process apart from work in a C library whose locks a child would inherit."""
+"""Keeps os.fork() from running while a thread is in a C library whose locks the child would inherit."""
 
 import os
 import threading

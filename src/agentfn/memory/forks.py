@@ -57,7 +57,7 @@ class Forks:
         own_key = f"{key}::{fork_id}"
         keys = {"source_memory_key": key, "memory_key": own_key}
         history = turn.transcript.history()
-        # The calls that are under way are the parent's business, not interrupted ones.
+        # The parent's running calls would read as interrupted, so give each a result that explains it.
         for position in range(len(turn.transcript.settled), len(history)):
             call_id = history[position].get("tool_call_id")
             if call_id is not None and call_id not in turn.transcript.results:

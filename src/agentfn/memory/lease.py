@@ -19,7 +19,7 @@ from agentfn.messages.steps import Replaced, Step, TurnEnded
 from agentfn.user_code import process_lock
 
 PAUSED_LEASES = 8
-"""For how many times the lease's length a turn keeps its key while its event loop is not being run."""
+"""How many lease lengths a turn keeps its key for while its event loop is not running."""
 
 _lines: dict[tuple[str, str], list["Lease"]] = {}
 """This process's turns on each store and key, in order of arrival. Only the first asks the database."""
@@ -43,7 +43,7 @@ class Lease:
         self._replay: Replay | None = None
 
     async def locate(self) -> None:
-        """Settle `place`, if that needs the store."""
+        """Work out `place`, for a subclass that must ask the store for it."""
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         """Wait for the key, and give its steps."""
@@ -79,7 +79,7 @@ class Lease:
         return Replay(await completed(self._store.steps(self._key)))
 
     def stop_renewing(self) -> None:
-        """Leave the key as it is in the store, so that `release` only makes way in this process."""
+        """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
         self._asked = False
         self._store.stop_renewing(self._holder)
 
@@ -130,10 +130,10 @@ class Lease:
                     line[0]._first_in_line.set_result(None)
 
     async def append(self, step: Step) -> None:
-        if isinstance(step, Replaced):  # the key's steps start anew with it
+        if isinstance(step, Replaced):  # the cached steps no longer apply
             self._replay = None
         appended = self._store.append(self._key, self._holder, step)
-        if isinstance(step, TurnEnded):  # `release` comes next, and one wait does for both
+        if isinstance(step, TurnEnded):  # `release` comes next, and waits for both writes at once
             self._ending = appended
         else:
             await completed(appended)
@@ -181,7 +181,7 @@ class DerivedLease(Lease):
         return await super().peek() if self._located else []
 
     async def experiences(self) -> list[Experience]:
-        """Those under the agent's name come first. Their ids match none of this key's, so they stay."""
+        """This key's experiences, after the agent's shared ones, whose ids `forget` cannot match."""
         shared = await completed(self._store.experiences(self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()

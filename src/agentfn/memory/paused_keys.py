@@ -17,7 +17,7 @@ async def verdicts_in(
     """The steps that store the answers to approvals. An external call's answer is stored as its result.
 
     Args:
-        all_steps: Gives those from before any compaction too, to tell a late repeat from an unknown id.
+        all_steps: Gives all steps, even from before a compaction, to tell a late repeat from an unknown id.
     """
     unknown = answers.keys() - {call.id for call in pending}
     if unknown and (unknown := unknown.difference(_ids_in(await all_steps()))):

@@ -31,7 +31,7 @@ _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_se
 T = TypeVar("T")
 
 _inherited: list["psycopg.Connection[Any]"] = []
-"""A forked child keeps these: closing one would end its parent's session, and dropping it would warn."""
+"""Connections inherited through a fork. Closing one would end the parent's session; dropping it warns."""
 
 _libpq_gate = cache(ForkGate)
 """A child forked while libpq logs in or encrypts could inherit one of OpenSSL's locks, and hang on it."""
@@ -76,12 +76,12 @@ class Postgres(Database):
     def _open(self) -> _Held:
         try:
             held = _Held(psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None))
-        except (psycopg.Error, UnicodeError) as error:  # the second is for a host name such as "a..b"
-            reason = " ".join(str(error).split())  # it has a line for each host
+        except (psycopg.Error, UnicodeError) as error:  # UnicodeError is for a host name such as "a..b"
+            reason = " ".join(str(error).split())  # the message has a line for each host
             raise StoreError(f"the memory store {self.location} cannot be used: {reason}") from None
         connection = held.connection
         # Prepared statements spare the server a third of its work, but need a session of our own.
-        # A pooler shows by the process id that it makes up.
+        # A pooler gives itself away by reporting a made-up process id.
         if _query(connection, "SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
             connection.prepare_threshold = PREPARE_AFTER
         connection.execute(_BEGIN)
@@ -108,9 +108,9 @@ class Postgres(Database):
 
 
 def _settings_in(url: str) -> dict[str, Any]:
-    # Pooled URLs carry this for other clients, to ask for what we always do.
+    # Drop `pgbouncer=`, a hint for other clients that libpq rejects. We detect poolers ourselves.
     url = re.sub(r"(?<=[?&])pgbouncer=\w*(&|$)", "", url)
-    # As written for SQLAlchemy, which takes "options=-csearch_path=a".
+    # Accept an unescaped "options=-csearch_path=a", as SQLAlchemy does.
     url = re.sub(r"(?<=[?&]options=)[^&]*", lambda value: quote(value[0], safe="%"), url)
     try:
         settings = conninfo_to_dict(url)
@@ -119,9 +119,9 @@ def _settings_in(url: str) -> dict[str, Any]:
     except psycopg.Error as error:
         if unknown := re.match(r'invalid URI query parameter: "([\w.-]+)"', str(error)):
             raise _malformed(f"PostgreSQL has no connection parameter {unknown[1]!r}") from None
-        # Only up to what it quotes of the URL, which may be the password.
+        # Cut the message before it quotes the URL, which may hold the password.
         raise _malformed(re.findall(r'^(?:[\w /%-]|"[=\]]")*', str(error))[0].strip()) from None
-    # A bare @ or / in a password leaves the rest of it in these, which errors show.
+    # An unescaped @ or / in a password spills the rest of it into these fields, which errors show.
     host, port, name = (str(settings.get(part, "")) for part in ("host", "port", "dbname"))
     if re.search("(^|,)[^/,][^,]*@", host) or re.search(r"[^\d,\s]", port) or re.search("@.*[:/]", name):
         raise _malformed("a port is a number, and a password has %40 for @ and %2F for /")
@@ -133,7 +133,7 @@ def _malformed(reason: str) -> StoreError:
 
 
 def _location(settings: dict[str, Any]) -> str:
-    """With all that decides which tables are meant. The user does, as the first schema of the search path."""
+    """The URL without its password, but with all that selects the tables, such as the user's schema."""
     user, host, port, name = (settings.get(part, "") for part in ("user", "host", "port", "dbname"))
     more = "&".join(
         f"{part}={settings[part]}" for part in ("hostaddr", "service", "options") if part in settings

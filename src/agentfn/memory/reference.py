@@ -20,7 +20,7 @@ DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
 
 _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionary()
-"""By location. That lacks a database's password, so one of these may be the only way in."""
+"""Open stores by location. A location has no password, so it may not be enough to reopen a store."""
 
 
 def _default_location() -> str:
@@ -43,14 +43,14 @@ def replayed(steps: list[Step]) -> Transcript:
 
 
 def unpaused(key: str, steps: list[Step]) -> Transcript:
-    """`replayed`, for a change that a paused turn forbids."""
+    """Like `replayed`, but raises if the key's turn is paused."""
     if pending := (transcript := replayed(steps)).pending:
         raise paused(key, pending)
     return transcript
 
 
 def steps_toward(stored: MessageList, wanted: MessageList) -> list[Extended | Replaced]:
-    """What makes `wanted` the transcript, writing only the new messages where it extends `stored`."""
+    """The steps that turn `stored` into `wanted`. If it only adds messages, only those are written."""
     if wanted[: len(stored)] != stored:
         return [Replaced(wanted)]
     return [Extended(wanted[len(stored) :])] if len(wanted) > len(stored) else []
@@ -147,7 +147,7 @@ class SelfReference:
         return self._store.remember(check_key(key), text).result()
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
-        """Whether it existed."""
+        """Remove an experience, and say whether it existed."""
         return self._store.forget(check_key(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
@@ -166,14 +166,14 @@ class SelfReference:
 
 
 def _reference_at(location: str) -> SelfReference | None:
-    """None if the store is gone."""
+    """The store at a location, or None if its file is gone."""
     if (known := _open_references.get(location)) is not None:
         return known
     return SelfReference(location) if "://" in location or os.path.exists(location) else None
 
 
 def store_of(reference: SelfReference) -> Store:
-    """For the command and for stored runs, which keep their tables beside a store's."""
+    """A reference's `Store`, for the command and for runs, which keep their tables in its database."""
     return reference._store
 
 

@@ -9,9 +9,9 @@ from agentfn.messages.transcript import Transcript
 from agentfn.user_code import process_lock
 
 LEAST_STEPS = 100
-"""Fewer are quick to read. They might also be deleted and stored anew, unseen, in one tick of the clock."""
+"""Shorter conversations are not cached: they load quickly, and a rewrite could go unnoticed."""
 MAX_BYTES = 32 * 2**20
-"""Of the stored JSON behind all that one store remembers."""
+"""The most that one store caches, measured as stored JSON."""
 
 
 @dataclass
@@ -21,9 +21,9 @@ class Replay:
     steps: list[Step] = field(default_factory=list)
     stored_bytes: int = 0
     as_released: Sequence[object] = ()
-    """The key's row as this process gave it back: the time of that, and the numbers of its steps."""
+    """The key's row when this process released it. The cache is valid only while the row is unchanged."""
     size: RunningSize = field(default_factory=RunningSize)
-    """Of the latest turn's history."""
+    """Cached token count of the latest turn's history."""
     _transcript: Transcript = field(default_factory=Transcript)
     _applied: int = 0
 
@@ -39,7 +39,7 @@ class Replay:
 
 
 class Replays:
-    """Those of the keys that were used last. One that is in use is taken out, so it has a single owner."""
+    """A cache of the most recently used keys' replays. A turn takes its replay out, and so owns it alone."""
 
     def __init__(self) -> None:
         self._by_key: dict[str, Replay] = {}

@@ -54,7 +54,7 @@ class SelfRefSession(Plugin):
         self._stored: list[Step] = []
         """The key's steps, from its last whole transcript on."""
         self.size = RunningSize()
-        """It may go back to an earlier turn on the key."""
+        """Cached token count, carried over from this key's previous turn."""
         self._opened = self._held = False
         self._on_end: list[Callable[[], object]] | None = [] if hold.ends_with_turn else None
 
@@ -102,7 +102,7 @@ class SelfRefSession(Plugin):
         if start and start.run_id and latest and latest.run_id == start.run_id:
             turn.resume_instead()  # an earlier attempt began this very turn
         elif answers and not (start or any(call.id in answers for call in transcript.pending)):
-            pass  # a repeat, whose history is from before the first answer took effect
+            pass  # repeated answers: ignore the history, which predates their first use
         elif (start or self._history_given) and transcript.waits() and (answers or transcript.pending):
             steps += self._after_paused_batch(given)
         elif self._history_given and start:
@@ -110,7 +110,7 @@ class SelfRefSession(Plugin):
         elif self._history_given:
             same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
             steps += steps_of(given, same_turn)
-        self._held = True  # not before, so that a call that is refused leaves the key as it was
+        self._held = True  # set only now, so that a refused call leaves the key unchanged
         for step in steps:
             await turn.record(step)
 

@@ -24,11 +24,11 @@ CHECKED_BYTES = 64 * 2**20
 T = TypeVar("T")
 
 named_files: set[Path] = set()
-"""Of every store that this process has made."""
+"""The file of every SQLite store that this process has created, so that sandboxes can hide them."""
 
 
 class _Slot:
-    """The place of a store's connection. Every call into SQLite is made under its lock."""
+    """Holds a store's connection. Every call into SQLite is made under its lock."""
 
     def __init__(self, reopens: bool) -> None:
         self.reopens = reopens
@@ -83,7 +83,7 @@ class _Slots:
 
 
 _slots = cache(_Slots)
-"""Made with the first store, so that an import installs no hook."""
+"""Created with the first store, so that importing this module installs no fork hook."""
 
 
 class SQLite(Database):
@@ -160,7 +160,7 @@ class SQLite(Database):
 
 def _keep_out_of_git(directory: Path) -> None:
     if directory.name == OWN_DIRECTORY:
-        with suppress(OSError), open(directory / ".gitignore", "x") as file:  # the user's own one stays
+        with suppress(OSError), open(directory / ".gitignore", "x") as file:  # keep an existing file
             file.write("*\n")
 
 

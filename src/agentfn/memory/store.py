@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ?"
 _ROW = "expires, first_step, last_step"
-"""Whoever else takes, changes or deletes a key leaves another value in one of these."""
+"""The columns that validate a cached replay: taking, changing or deleting a key alters one of them."""
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 _decode_text = msgspec.json.Decoder(str).decode
@@ -66,7 +66,7 @@ def open_database(location: str) -> Database:
         from agentfn.memory.postgres import Postgres
 
         return Postgres(location)
-    if re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location):  # not to become a file's name
+    if re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location):  # a DSN, not a file name
         raise ConfigError("give the memory store as a postgresql:// URL, not as name=value pairs")
     if "://" in location or not location:
         scheme = location.partition("://")[0]
@@ -85,7 +85,7 @@ class Store:
         self._held: dict[str, tuple[str, Callable[[], bool]]] = {}
         """For each holder, its key and a check of whether it has been abandoned."""
         self._failed: set[str] = set()
-        """Holders with a failed write. A later one would leave a gap in the steps."""
+        """Holders with a failed write. They may not write again, as that would leave a gap in the steps."""
         self._renewer: threading.Thread | None = None
         self._replays = Replays()
 
@@ -130,7 +130,7 @@ class Store:
         return self.database.submit(key, work)
 
     def release(self, key: str, holder: str, replay: Replay | None = None) -> Future[None]:
-        """`replay` is what `acquire` gave, if the key's steps have only been added to since."""
+        """Free the key. Pass the `replay` from `acquire` to cache it, if steps were only appended since."""
 
         def work(query: Query) -> None:
             if (rows := query(f"{_LET_GO} AND holder = ? RETURNING {_ROW}", key, holder)) and replay:
@@ -167,7 +167,7 @@ class Store:
     def delete(self, key: str) -> Future[tuple[bool, list[Sequence[str]]]]:
         """Remove a key and those derived from it, or nothing if a turn holds one of them.
 
-        It gives whether there was anything, and the derived keys in other stores, each after its store.
+        Gives whether anything existed, and a (store, key) pair for each derived key in another store.
         Their links stay until `unlink`.
         """
 
@@ -310,7 +310,7 @@ class Store:
         self._held.pop(holder, None)
 
     def _renew(self) -> None:
-        """On a thread, so that a blocked event loop does not cost a live turn its lease."""
+        """Renew the held leases. Runs on a thread, so that a blocked event loop does not lose them."""
 
         def work(query: Query, key: str, holder: str) -> None:
             statement = "UPDATE agentfn_keys SET expires = NOW + ? WHERE key = ? AND holder = ?"

@@ -57,7 +57,7 @@ class Cell:
         self.finished: Finished | None = None
         self.interrupted = False
         self.abandoned = False
-        """Nobody will read the outcome."""
+        """The caller has left, so nobody will read the result."""
         self.lost_variables = False
         self.news: deque[Printed | Message] = deque()
         self.has_news = asyncio.Event()

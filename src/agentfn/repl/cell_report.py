@@ -29,7 +29,7 @@ def as_dict(cell: Cell, finished: Finished) -> dict[str, Any]:
 
 
 def for_model(cell: Cell, finished: Finished, limit: int) -> str | tuple[str, list[ImgUrl]]:
-    """Each part keeps `limit` bytes. A failure is raised."""
+    """The cell's result for the model, with each part cut to `limit` bytes. A failure is raised."""
 
     def capped(text: str) -> str:
         return Output(text.encode()).text(limit)

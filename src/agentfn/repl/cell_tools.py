@@ -35,7 +35,7 @@ class CodeTool(OuterTool):
 
 
 class CellTools:
-    """Those of one cell."""
+    """The tools that one cell can call."""
 
     def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter | None) -> None:
         self._toolkit, self._emitter, self._call_context = (
@@ -45,7 +45,7 @@ class CellTools:
         )
 
     async def choose(self, owner: object) -> None:
-        """Keep to the tools that the turn has offered its model or, where it has not, ask for them now."""
+        """Use the tools that the turn offered its model. If it offered none, work them out now."""
         call_context = self._call_context
         for tool in (
             call_context.turn.toolkit.by_name.values() if isinstance(call_context, TurnCallContext) else ()
@@ -87,7 +87,7 @@ class _OutsideTurn(CallContext):
 
 
 def _as_data(result: Result) -> Any:
-    """What a model would have been told, without the step through text."""
+    """A tool's result as data: what a model would get, but with JSON decoded."""
     if result.files:
         return {"text": result.text, "files": result.files}
     return decode(result.text) if result.is_json else result.text

@@ -1,4 +1,4 @@
-"""Seeing a cell through on the caller's event loop: its events, its calls to the host and its time-outs."""
+"""Supervises a cell on the caller's event loop: its events, its calls to the host and its time-outs."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ START_TIMEOUT = 60.0
 
 _input_requests: dict[str, Future[str]] = {}
 _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", default=())
-"""In a tool that a cell has called: the cells that wait for it, behind which another would wait for ever."""
+"""The cells that wait for the current tool call. A cell queued behind one of them would deadlock."""
 
 
 def submit_input(request_id: str, value: str) -> bool:
@@ -134,7 +134,7 @@ class Execution:
         return Finished(failure=failure, images=finished.images)
 
     def _answer(self, number: int, work: Coroutine[Any, Any, Any]) -> None:
-        """Work out a reply beside the cell's other news, since its threads may ask several things at once."""
+        """Answer a request in a task of its own, since a cell's threads may ask several things at once."""
 
         async def reply() -> None:
             try:
@@ -145,7 +145,7 @@ class Execution:
                 answer = _as_builtin(error)
             except (GeneratorExit, KeyboardInterrupt):
                 raise
-            except BaseException as error:  # it is meant to end the turn, as it would from a direct call
+            except BaseException as error:  # this ends the turn, as it would from a direct call
                 self._fatal = error
                 self._cell.has_news.set()
                 return
@@ -193,7 +193,7 @@ class Execution:
 def _as_builtin(error: BaseException) -> dict[str, str]:
     """The nearest exception that the worker knows and can make from a message."""
     message = describe(error) if isinstance(error, BaseExceptionGroup) else message_of(error)
-    if isinstance(error, KeyError) and error.args:  # its text is a repr, to which the worker would add quotes
+    if isinstance(error, KeyError) and error.args:  # str() would quote the key, and so will the worker
         message = str(error.args[0])
     for kind in type(error).__mro__:
         if kind.__module__ == "builtins" and issubclass(kind, Exception) and kind is not Exception:

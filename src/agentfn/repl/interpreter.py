@@ -61,7 +61,7 @@ class Interpreter:
                 self._killer.start()
 
     def close(self) -> Process | None:
-        """Fail the cells and kill the process, which is given for a caller that wants to wait."""
+        """Fail the cells and kill the process. Gives the process, so that the caller can wait for it."""
         with self._lock:
             process = self._process
             while self._queue:
@@ -90,7 +90,7 @@ class Interpreter:
             if not isinstance(message, Finished):
                 cell.tell(message)
                 return
-            if not cell.abandoned:  # otherwise the next cell is the first to learn of it
+            if not cell.abandoned:  # else the next cell must still report the new interpreter
                 self._origin = "used"
             self._finish(cell, message)
         self._after_cell()
@@ -121,7 +121,7 @@ class Interpreter:
                 if earlier := self._between_cells.pop(stream, None):
                     cell.write(stream, earlier.text().encode())
             self._process.run(cell.code)
-            cell.wake()  # its clock starts
+            cell.wake()  # so that its time-out starts
 
     def _finish(self, cell: Cell, finished: Finished) -> None:
         if self._killer is not None:

@@ -8,7 +8,7 @@ from agentfn.repl.environment import child_environment
 
 
 class Child:
-    """Each check gives None, or why the child must end, in words that follow "The interpreter"."""
+    """A worker process. Its checks give None, or a reason to end it that follows "The interpreter"."""
 
     check_intervals: tuple[float, float] | None = None
     """Seconds from one check to the next: in a cell, and between cells."""
@@ -17,14 +17,14 @@ class Child:
         self.process = process
 
     def begin(self) -> None:
-        """Whatever is left of the start. It may wait for the process."""
+        """Finish starting the child. This may block on the process."""
 
     def outdated(self, before_cell: bool) -> str | None:
-        """Whether it has more of the host than a new process would. Before a cell, any difference counts."""
+        """Check if the child has more access than a new one would. Before a cell, any difference counts."""
         return None
 
     def excess(self) -> str | None:
-        """Whether it is past a limit."""
+        """Check if the child has exceeded a resource limit."""
         return None
 
     def close(self) -> None:
@@ -34,7 +34,7 @@ class Child:
 
 
 class Launcher:
-    """A `key` is that of an interpreter's scope, or None for the shared one."""
+    """Starts workers. A `key` identifies an interpreter's scope, and is None for the shared one."""
 
     def __init__(self, directory: str | None, env: Mapping[str, str]) -> None:
         self.directory = directory
@@ -53,16 +53,16 @@ class Launcher:
         return None
 
     def release(self, key: Hashable, for_good: bool) -> None:
-        """The key's interpreter has been closed."""
+        """Called when the key's interpreter has been closed."""
 
     def close(self) -> None:
-        """All interpreters have been closed. Others may start later."""
+        """Called when all interpreters have been closed. New ones may start later."""
 
 
 def spawn(
     command: Sequence[str], descriptors: Sequence[int], directory: str | None, env: Mapping[str, str]
 ) -> "subprocess.Popen[bytes]":
-    """In a session of its own, so that it has no terminal, and its process group can be signalled."""
+    """Start a process in its own session, so that it has no terminal and its group can be signalled."""
     return subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,

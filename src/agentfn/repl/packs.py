@@ -25,7 +25,7 @@ class PrimitiveContext(Context[Any]):
 
     backend: Any
     emitter: ToolEventEmitter
-    """That of the running cell."""
+    """The running cell's event emitter."""
     _runtime: "Runtime | None" = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:

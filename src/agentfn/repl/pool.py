@@ -73,12 +73,12 @@ class Pool:
             self._launcher.release(key, for_good)
 
     def _after_cell(self) -> None:
-        """Only idle ones count here, or in a burst each would lose its variables as its cell ends."""
+        """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""
         with self._lock:
             self._evict(sum(interpreter.idle for interpreter in self._scoped.values()) - self._limit)
 
     def _evict(self, excess: int, sparing: Interpreter | None = None) -> None:
-        """Busy ones may exceed the limit: making a fork wait for its parent's would be a deadlock."""
+        """Close the longest idle interpreters. Busy ones may exceed the limit, or forks could deadlock."""
         if excess <= 0:
             return
         idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
@@ -89,6 +89,6 @@ class Pool:
                 self._evicted.popitem(last=False)
 
     def _disown_after_fork(self) -> None:
-        """In a forked copy of the host, the interpreters are still the original's."""
+        """After os.fork(), start with an empty pool, because the interpreters belong to the parent."""
         if self._pid != os.getpid():
             self._begin()

@@ -18,7 +18,7 @@ from agentfn.repl.launching import Child, Launcher
 from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Finished, Message, decode_message
 from agentfn.repl.traffic import Traffic
 
-_BOOTSTRAP = (  # it binds no name, since its namespace becomes that of the cells
+_BOOTSTRAP = (  # this code binds no name, since its namespace becomes that of the cells
     f"__import__('sys').path.append({os.path.dirname(__file__)!r});__import__('repl_worker.main').main.main()"
 )
 _READ_SIZE = 2**18
@@ -50,7 +50,7 @@ class Process:
         self._outbox: SimpleQueue[tuple[bytes, int | None] | None] = SimpleQueue()
         self._killed_for: str | None = None
         started: Future[None] = Future()
-        # A sandbox dies with the thread that has started it, so that must be one which outlives it.
+        # A sandbox dies with the thread that started it, so the long-lived reader thread starts it.
         self._reader = threading.Thread(
             target=self._serve, args=(start, started), name="agentfn repl reader", daemon=True
         )
@@ -176,7 +176,7 @@ class Process:
 
 
 def _connection(ours: ExitStack, theirs: ExitStack) -> tuple[socket.socket, int]:
-    """Each end is closed with its stack."""
+    """A socket pair: our socket and the child's descriptor. Each is closed by its own stack."""
     our_end, their_end = socket.socketpair()
     for end, stack in ((our_end, ours), (their_end, theirs)):
         stack.enter_context(end).setblocking(True)  # socket.setdefaulttimeout() changes this

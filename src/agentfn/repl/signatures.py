@@ -26,13 +26,13 @@ _HEADING = (
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
 _shapes: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
-"""Of each function's result. Each turn's prompt needs them, and one takes a millisecond to work out."""
+"""Cache of each function's return type as text. Every prompt needs them, and each takes a millisecond."""
 
 
 class Signatures:
     def __init__(self, toolkit: Toolkit) -> None:
         self._tools = {name: tool for name, tool in toolkit.by_name.items() if name == _as_attribute(name)}
-        """By the name that follows `tools.`."""
+        """The tools, by the attribute name that follows `tools.`."""
         for name, tool in toolkit.by_name.items():
             if name != (attribute := _as_attribute(name)):
                 self._tools[self._free(attribute, "_")] = tool
@@ -112,7 +112,7 @@ def _words_in(text: str) -> list[str]:
 
 
 def _alike(wanted: str, word: str) -> bool:
-    """So that "orders" finds "order", and a word is found in a script that has no spaces."""
+    """A loose match, so that "orders" finds "order", and words are found in scripts without spaces."""
     return (
         wanted == word or (len(word) > 3 and wanted.startswith(word)) or (len(wanted) > 1 and wanted in word)
     )
@@ -143,7 +143,7 @@ def _returned(func: Callable[..., Any]) -> str:
     """The shape of the data that the cell gets, if the function's annotation gives it away."""
     import pydantic
 
-    # No direct call reads this annotation, so it may be anything, and reading it may raise anything.
+    # Nothing else validates the return annotation, so reading it may raise anything.
     with suppress(Exception):
         if (plain := getattr(func, "__func__", func)) not in _shapes:
             _shapes[plain] = ""

@@ -36,11 +36,11 @@ class Traffic:
                 return False
             self._open[message.id] = size
             self._requested += size
-            # Twice as many, because those of a cell that has ended may still be on their way.
+            # Allow twice the limit, because an ended cell's requests may still be on their way.
             return len(self._open) <= 2 * MAX_OPEN_REQUESTS and self._requested <= MAX_HELD_BYTES
 
     def has_room_for(self, size: int) -> bool:
-        """For a line to the worker. One of any size may go, unless the worker has stopped reading."""
+        """Count a line for the worker. Any size is allowed, unless the worker has stopped reading."""
         with self._lock:
             self._unsent += size
             return self._unsent - size <= MAX_HELD_BYTES

@@ -69,7 +69,7 @@ async def attempt(
 ) -> str | None:
     """Work until the run ends or pauses, and give the type of the error that has ended it, if one has.
 
-    If this raises, another attempt may do better. One that has `started` later shuts out this one.
+    If this raises, the driver may try again. An attempt with a later `started` shuts this one out.
     """
     with host.runs.watch.attempt_at(run_id):
         while True:
@@ -79,7 +79,7 @@ async def attempt(
                 return state.error["type"] if state.error else None
             one = _Attempt(host, run_id, state, is_last, must_leave)
             error = await one.run(inherited)
-            # After a pause it claims again: an answer or an abort may have come before that was stored.
+            # After a pause, claim again: an answer or an abort may have come before the pause was stored.
             if not one.has_paused:
                 if error is not None:
                     log.warning("run %r has ended in %s", run_id, type(error).__name__)
@@ -117,8 +117,8 @@ class _Attempt:
         journal, request = self._journal, self._request
         try:
             spec = await self._spec(request)
-        except Exception as error:  # of `setup`, or a template field that the client's version does not have
-            # It has worked for this run before, so whatever `setup` needs may be back soon.
+        except Exception as error:  # from `setup`, or from a template field that the client did not have
+            # `setup` has worked for this run before, so the failure may be temporary: retry.
             if journal.progress.root and not (self._is_last or isinstance(error, ConfigError)):
                 raise
             log_failure(self._run_id, error)
@@ -132,10 +132,10 @@ class _Attempt:
                         break
                     if output.origin.is_root and isinstance(output.event, ReactEndEvent):
                         self._last_event = output.event
-                    elif (turn := self._lease.turn) is not None:  # without the key, it is about to end
+                    elif (turn := self._lease.turn) is not None:  # a turn that got no key is about to end
                         await self._store(output, turn)
         except Exception as error:
-            if self._last_event is None:  # it is not the turn's
+            if self._last_event is None:  # the error is ours, not the turn's
                 raise
             return await self._end(error)
         return await self._end(None)
@@ -214,12 +214,12 @@ class _Attempt:
         while True:
             try:
                 state = await self._runs.changed(self._run_id, state, only_orders=True)
-            except StoreError:  # if it lasts, the turn's own writes fail
+            except StoreError:  # if the outage lasts, the turn's own writes will fail
                 await asyncio.sleep(BATCH_SECONDS)
             self._obey(state)
 
     def _obey(self, state: State) -> None:
-        if state.holder != self._state.holder and not self.has_paused:  # an answer may come that quickly
+        if state.holder != self._state.holder and not self.has_paused:  # a quick answer clears the holder
             raise RunLost(self._run_id)
         if state.abort_reason is not None:
             self._signal.abort(state.abort_reason)

@@ -79,7 +79,7 @@ class _Runner:
         self._host, self._runs, self._max_attempts = host, host.runs, max_attempts
         self.quiet_seconds = (host.runs.lease_seconds or 0) / 4
         self._tasks: dict[asyncio.Task[None], tuple[str, int]] = {}
-        """The id and the `wakes` of each one's run."""
+        """For each task, its run's id and `wakes`."""
         self._keeper: asyncio.Task[None] | None = None
         self._renewer: threading.Thread | None = None
         self._leaving = False
@@ -144,7 +144,7 @@ class _Runner:
                 self._spawn(orphan, wakes)
 
     def _live_runs(self) -> set[tuple[str, int]]:
-        """A program may close a loop without ending its tasks."""
+        """The runs whose tasks can still run. A program may close a loop without ending its tasks."""
         return {run for task, run in self._tasks.copy().items() if not task.get_loop().is_closed()}
 
     def _spawn(self, run_id: str, wakes: int) -> None:
@@ -171,7 +171,7 @@ class _Runner:
                 await completed(self._runs.let_go(run_id))
         except (RunLost, UnknownRun):
             pass
-        except AgentError as error:  # its lease will run out, and it will be adopted when the store is back
+        except AgentError as error:  # the run's lease will expire, and it will be adopted later
             log_failure(run_id, error)
 
     async def _make_attempts(self, run_id: str, wakes: int) -> None:
@@ -191,7 +191,7 @@ class _Runner:
             await self._back_off(run_id, min(2 ** (number - 1), LONGEST_BACKOFF))
 
     async def _back_off(self, run_id: str, seconds: float) -> None:
-        """An abort cuts it short."""
+        """Wait before the next attempt, or until the run is aborted."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 with suppress(StoreError):
@@ -202,12 +202,12 @@ class _Runner:
                 await asyncio.Future()
 
     def _renew(self) -> None:
-        """On a thread, so that a blocked event loop does not cost a live run its lease."""
+        """Renew the runs' leases. Runs on a thread, so that a blocked event loop does not lose them."""
         while True:
             time.sleep(self.quiet_seconds)
             with process_lock("renewers"):
                 if not (ids := [run_id for run_id, _ in self._live_runs()]):
                     self._renewer = None
                     return
-            with suppress(StoreError, RuntimeError):  # the second means that the interpreter is exiting
+            with suppress(StoreError, RuntimeError):  # RuntimeError: the interpreter is exiting
                 self._runs.renew(ids).result()

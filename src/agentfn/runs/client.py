@@ -188,7 +188,7 @@ class RunClient(Generic[Y]):
     ) -> Outputs:
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
-            if spec.output and outcome.has_value:  # the attempt has accepted this very text
+            if spec.output and outcome.has_value:  # the attempt has already validated this text
                 outcome.value = value_in(
                     outcome.text, *spec.output.read(spec.name, spec.options["output_mode"]), None
                 )
@@ -247,7 +247,7 @@ async def _after(outputs: Outputs, after: int) -> Outputs:
 
 
 async def _never_doubled(outputs: Outputs) -> Outputs:
-    """Where streamed text goes out as the response, a model call cannot be shown as retried."""
+    """Raise if a model call is retried after some of its text was yielded, which cannot be taken back."""
     has_text = False
     async with aclosing(outputs):
         async for output in outputs:

@@ -13,7 +13,7 @@ class Driver(Protocol):
         """Fail now if no run could be launched, so that none is left behind."""
 
     async def launch(self, run_id: str, state: State, is_new: bool) -> None:
-        """Have attempts made at a run. Unless `is_new`, somebody else has stored or woken it."""
+        """Start making attempts at a run. Unless `is_new`, another caller has already stored or woken it."""
 
     async def look_after(self, run_id: str, state: State) -> None:
-        """See that a run which has been silent is still being worked on."""
+        """Make sure that a run which has been silent is still being worked on."""

@@ -38,7 +38,7 @@ class Following:
         self._runs, self._driver, self._run_id = runs, driver, run_id
         self._signal, self._approve = signal or AbortSignal(), approve
         self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
-        """Of the calls that have not ended."""
+        """The approval requests of the calls that have not ended."""
         self._asking: dict[str, asyncio.Task[None]] = {}
 
     async def outputs(
@@ -95,7 +95,7 @@ class Following:
             self._requests.clear()
 
     def _ask(self, state: State) -> None:
-        """Have the approver at work on just those calls that wait for a client."""
+        """Ask the approver about the calls that wait for a client, and cancel its other questions."""
         waiting = {r.id: r for r in self._requests.values() if state.verdicts.get(r.id, True) is None}
         for call_id in self._asking.keys() - waiting.keys():
             self._asking[call_id].cancel()
@@ -128,7 +128,7 @@ async def news(runs: Runs, driver: Driver, run_id: str, known: State) -> State:
 
 
 async def _persistently(write: Callable[[], Awaitable[None]]) -> None:
-    """Nobody waits to hear of a failure. If the store stays away, the reading fails and ends this."""
+    """Retry a background write until it succeeds. In a lasting outage the reader fails and cancels this."""
     while True:
         with suppress(StoreError):
             await write()

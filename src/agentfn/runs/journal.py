@@ -26,12 +26,12 @@ from agentfn.runs.stored_call import StoredCall
 BATCH_SECONDS = 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
 BATCHES_A_SECOND = 1000
-"""Of all runs in the process. Where there would be more, events wait longer, up to the next limit."""
+"""The target for all runs in the process together. Beyond it, events wait up to LONGEST_BATCH_SECONDS."""
 LONGEST_BATCH_SECONDS = 0.2
 BATCH_EVENTS = 256
 
 _gathering: "WeakSet[Journal]" = WeakSet()
-"""Those in this process whose events are waiting for others."""
+"""The journals in this process that are collecting events for a batch."""
 
 
 async def stored_outputs(
@@ -52,7 +52,7 @@ class Journal:
         """How many steering messages the run had been sent at the latest commit."""
         self.history: History = stored.history
         self.steps: list[Step] = []
-        """Not yet stored. The events that report them may still be on their way to `add`."""
+        """Steps that are not stored yet. The events that report them may not have reached `add`."""
         self._runs, self._holder, self._batch_seconds = runs, state.holder, batch_seconds
         self._writer = Writer(stored)
         self._sent = state.last_seq
@@ -62,7 +62,7 @@ class Journal:
 
     @classmethod
     async def open(cls, runs: Runs, run_id: str, state: State, batch_seconds: float = BATCH_SECONDS) -> Self:
-        """A journal that can be written for as long as nobody else has since `state`."""
+        """Open a run's journal. Its writes fail if anyone else has written since `state`."""
         reader, progress = Reader(), Progress()
         async with aclosing(stored_outputs(runs, run_id, reader, 0, state.last_seq)) as outputs:
             async for output in outputs:
@@ -81,7 +81,7 @@ class Journal:
         self._put(root.continued_by(event, history) if root and event.origin.is_root else [event])
 
     async def caught_up(self) -> None:
-        """For when `add` has had every event so far. Steps are stored now, and mere events soon."""
+        """Call when `add` has had every event so far. Stores steps at once, and other events soon."""
         if self.steps or len(self._records) >= BATCH_EVENTS:
             await self.commit()
         elif self._latest and self._latest.done() and (error := self._latest.exception()):
@@ -149,7 +149,7 @@ class Journal:
             self._records.append(self._writer.write(event, self.history))
 
     def _send_batch(self) -> None:
-        """A store that falls behind gets fewer and larger writes, not a longer queue."""
+        """Send the batch, or wait if a write is under way. A slow store thus gets fewer, larger writes."""
         if self._latest is None or self._latest.done():
             self._send_early([])
         else:
@@ -161,7 +161,7 @@ class Journal:
         self._timer = asyncio.get_running_loop().call_later(seconds, self._send_batch)
 
     def _send_early(self, steps: list[Step]) -> Future[State]:
-        """A write from outside the turn's consumer. Events must not get ahead of a waiting step."""
+        """Write from outside the turn's consumer. Events are held back while a step is still unstored."""
         self.stop_timer()
         return self._send(steps, with_events=not self.steps)
 

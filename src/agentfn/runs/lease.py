@@ -17,7 +17,7 @@ class RunLease(Lease):
         super().__init__(reference, key, holder)
         self.ends_with_turn = key.startswith(OWN_KEY)
         self.turn: TurnHandle | None = None
-        """Set once it has the key."""
+        """The turn, once it has acquired the key."""
         self._inherited, self._journal = inherited, journal
 
     async def acquire(self, turn: TurnHandle) -> Replay:

@@ -28,13 +28,13 @@ Admit = Callable[[Query], None]
 
 
 class Ending(NamedTuple):
-    """Makes a write an attempt's last."""
+    """How an attempt ends. It is part of the attempt's last write."""
 
     error: BaseException | None = None
     pending: Sequence[str] = ()
     """The ids that the run pauses for, unless it has had an answer or an abort meanwhile."""
     closing: Sequence[Step] = ()
-    """For a run that ends without a turn. They are stored if its own turn is still open on the key."""
+    """Closing steps for a run that ends without a turn. Stored only if its turn is still open on the key."""
 
 
 class Write(NamedTuple):
@@ -75,7 +75,7 @@ class Runs:
         self._store.database.disconnect()
 
     async def transact(self, lane: str, work: Callable[[Query], T], writes: bool) -> T:
-        """For a front end that keeps tables of its own beside those of the runs."""
+        """Run a transaction for a front end that keeps its own tables beside those of the runs."""
         return await completed(self._submit(lane, work, writes))
 
     # Reading.
@@ -155,7 +155,7 @@ class Runs:
         return await self._order(run_id, work)
 
     async def answer(self, run_id: str, answers: dict[str, Any], admit: Admit | None = None) -> bool:
-        """Store answers, or with None ask the clients. The first counts. True if that ends a pause."""
+        """Store answers; None asks the clients. A call's first answer wins. True if a pause has ended."""
 
         def work(query: Query) -> bool:
             state = _state(query, run_id, lock=True)
@@ -180,7 +180,7 @@ class Runs:
         return await self._order(run_id, work, admit)
 
     def _reserve_key(self, query: Query, run_id: str, answers: dict[str, Any]) -> None:
-        """Until an attempt has the woken run, no other turn may come first, or give another verdict."""
+        """Hold a woken run's key and store its verdicts, so that no other turn gets in before its attempt."""
         key, holder = _column(query, run_id, "key"), _reserved_for(run_id)
         if (transcript := self._open_turn(query, run_id)) and self._store.take_within(query, key, holder):
             for call in transcript.pending:
@@ -192,7 +192,7 @@ class Runs:
     async def claim(self, run_id: str, holder: str, wakes: int, started: float) -> tuple[State, bool]:
         """Shut out earlier attempts, unless the run has ended or paused since it was woken `wakes` times.
 
-        It gives the state, and whether one of them still had the memory key, which passes to `holder`.
+        Gives the state, and whether `holder` has inherited the memory key from an earlier attempt.
         """
 
         def work(query: Query) -> tuple[State, bool]:
@@ -222,7 +222,7 @@ class Runs:
 
         def work(query: Query) -> State:
             if following is not None:
-                following.result()  # it is done: a run's transactions keep their order
+                following.result()  # never blocks: a run's transactions execute in order
             statement = f"""UPDATE agentfn_runs SET last_seq = ?, touched = NOW
                 WHERE id = ? AND holder = ? AND last_seq = ? AND NOT finished
                 RETURNING key, {STATE_COLUMNS}"""
@@ -254,7 +254,7 @@ class Runs:
                 query("UPDATE agentfn_runs SET takes_letters = TRUE WHERE id = ?", run_id)
                 return
         if ending.closing and self._open_turn(query, run_id):
-            # Whoever holds the key loses it: it is resuming this very turn, or has yet to write.
+            # Take the key from any holder, which is either resuming this same turn or has not written yet.
             query("UPDATE agentfn_keys SET holder = ? WHERE key = ?", holder, key)
             for step in ending.closing:
                 self._store.append_within(query, key, holder, step)
@@ -273,7 +273,7 @@ class Runs:
         return transcript if latest and latest.run_id == request.start.run_id and is_open else None
 
     async def refuse_steering(self, run_id: str, holder: str, unless_more_than: int | None = None) -> int:
-        """From now on. It gives the number that the run has been sent."""
+        """Stop accepting steering messages, and give the number that the run has been sent."""
         more = "FALSE" if unless_more_than is None else f"letters > {unless_more_than:d}"
         statement = f"UPDATE agentfn_runs SET takes_letters = ({more}) WHERE id = ? AND holder = ?"
         rows = await completed(
@@ -286,7 +286,7 @@ class Runs:
     # What a driver does.
 
     def renew(self, run_ids: list[str]) -> Future[None]:
-        """Keep these runs this process's own, with their memory keys, also between two attempts."""
+        """Renew the leases on these runs and on their memory keys, also between two attempts."""
 
         def work(query: Query) -> None:
             statement = f"UPDATE agentfn_runs SET expires = {self._expiry} WHERE id = ANY(?) AND {RUNNING}"
@@ -341,7 +341,7 @@ class Runs:
         return await completed(self._submit(run_id, work, writes=False))
 
     async def _order(self, run_id: str, work: Callable[[Query], T], admit: Admit | None = None) -> T:
-        """A write that the run's attempt must hear of."""
+        """Make a write, and then wake the run's attempt and readers in this process."""
 
         def admitted(query: Query) -> T:
             if admit is not None:
@@ -361,7 +361,7 @@ class Runs:
 
 
 def delete_records(query: Query, run_ids: list[str]) -> None:
-    """Of runs that have been deleted, because SQLite does not cascade by default."""
+    """Delete the events and steering messages of deleted runs. SQLite does not cascade by default."""
     for table in ("events", "letters") if run_ids else ():
         query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", run_ids)
 

@@ -54,7 +54,7 @@ def seconds_between_prunes(keep_seconds: float) -> float:
 
 
 async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
-    """Raises unless the run has asked for each of these answers, now or earlier."""
+    """The answers in their stored form. Raises unless the run has asked for each, now or earlier."""
     kinds = await _kinds_asked(runs, run_id, state)
     if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
         transcript = await runs.open_turn(run_id)

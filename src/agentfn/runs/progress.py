@@ -39,27 +39,27 @@ def _problem(error: BaseException) -> dict[str, Any]:
 
 @dataclass
 class AgentProgress:
-    """Of the outermost agent, a fork or a nested agent."""
+    """The progress of the outermost agent, a fork or a nested agent."""
 
     start: ev.ReactStartEvent
     iteration: ev.ReactIterationStartEvent | None = None
     iteration_done: bool = False
-    """Only the event that says so is missing."""
+    """The iteration's work is done, and only its end event is missing."""
     model_call: ev.LLMCallStartEvent | None = None
     batch: ev.ToolCallsBatchStartEvent | None = None
     calls: dict[str, ev.ToolCallStartEvent] = field(default_factory=dict)
     approvals: set[str] = field(default_factory=set)
-    """The id of each open call's request."""
+    """The ids of the open calls that have asked for approval."""
     results: dict[str, ev.ToolCallResult] = field(default_factory=dict)
     iterations: int = 0
     model_calls: int = 0
     tool_calls: int = 0
     spent: Budget = field(default_factory=Budget)
     name: str = ""
-    """Of the agent to which it has been handed, if it has."""
+    """The name of the agent that the turn was handed to, if any."""
     is_paused: bool = False
     seconds_before: float = 0
-    """Until its latest pause."""
+    """The time that the turn had taken at its latest pause."""
 
     @property
     def seconds(self) -> float:
@@ -111,7 +111,7 @@ class AgentProgress:
                 self.iteration = None
 
     def continued_by(self, event: ReActEvent, history: History) -> list[ReActEvent]:
-        """What to show for an event, given that a resumed turn announces again what was under way."""
+        """The events to store for `event`, without those that a resumed turn announces a second time."""
         match event:
             case ev.ReactStartEvent() if self.is_paused:
                 return [event]
@@ -195,13 +195,13 @@ class Progress:
     def __init__(self) -> None:
         self.root: AgentProgress | None = None
         self.agents: dict[str, AgentProgress] = {}
-        """Those that have not ended, by `agent_call_id`."""
+        """The agents that have not ended, by `agent_call_id`."""
         self.model_calls = 0
-        """Of all agents, as `Limits` counts them."""
+        """The model calls of all agents, as `Limits` counts them."""
         self.messages_taken = 0
-        """The steering messages that are in the history."""
+        """How many steering messages are in the history."""
         self.pending: list[str] = []
-        """The ids that its latest pause was for."""
+        """The ids of the calls that the latest pause was for."""
 
     def see(self, event: ReActEvent) -> None:
         origin = event.origin
@@ -243,6 +243,6 @@ class Progress:
         )
 
     def close_nested(self) -> list[ReActEvent]:
-        """Forks and nested agents die with their process. The innermost end first."""
+        """Closing events for forks and nested agents, which die with their process. Innermost first."""
         nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
         return [event for agent in nested for event in agent.close(defer(list), {"aborted": True})]

@@ -52,7 +52,7 @@ class Reader:
         return EventYield(event, event.origin, self.history)
 
     def new_history(self) -> Deferred[MessageList]:
-        """A copy that no event shares."""
+        """A copy of the current history that no event shares."""
         return self._list(self._history_ranges)
 
     def _list(self, ranges: Ranges) -> Deferred[MessageList]:

@@ -18,7 +18,7 @@ from agentfn.runs.state import State
 from agentfn.runs.stored_call import StoredCall, request_for, screen
 
 EVENTS_AT_ONCE = 256
-"""A reader lets other tasks run after so many."""
+"""A reader yields to other tasks after this many events."""
 
 
 class ServedRuns:
@@ -51,8 +51,8 @@ class ServedRuns:
     ) -> AsyncGenerator[Iterator[EventYield], None]:
         """The stored events from after `after`, which is as far as `reader` has read, up to `until`.
 
-        Each is built as it is taken, so take all of one batch before the next. Kept across an await, the
-        events of many readers would cost the garbage collector as much as all the rest.
+        Events are built lazily, so consume each batch before the next. If many readers kept their events
+        across an await, garbage collection would cost as much as all the other work.
         """
         while after < until:
             records = (await self.log.records(run_id, after))[: until - after]

@@ -19,11 +19,11 @@ class State(NamedTuple):
     verdicts: dict[str, Any]
     """Answers by id, in the forms of `answers.py`. None while a request is put to the clients."""
     pending: list[str]
-    """The ids that it waits for, if it is paused."""
+    """The ids of the calls that the run waits for, if it is paused."""
     wakes: int
     """How often an answer has ended a pause."""
     messages_sent: int
-    """How many steering messages it has been sent."""
+    """How many steering messages the run has been sent."""
 
     @property
     def is_running(self) -> bool:

@@ -48,7 +48,7 @@ class StoredCall(Struct, omit_defaults=True):
     """Its `run_id` is random, since the caller's may be used again once the run is pruned."""
     history: MessageList | None
     arguments: dict[str, Any]
-    """For forks, which inherit them."""
+    """The call's arguments, which forks inherit."""
     too_long_to_file: bool
     client_approves: bool
     key_is_users: bool = False
@@ -58,14 +58,14 @@ class StoredCall(Struct, omit_defaults=True):
     screened_by: list[str] = []
     """The classes of the hooks whose `on_message` the client has run."""
     has_approver: bool = False
-    """The call itself has named one, which then counts before that of a `setup`."""
+    """The call has named its own approver, which takes precedence over one from `setup`."""
     pauses: bool = False
     """The client's approver is `LATER`."""
     answers: dict[str, Any] = {}
-    """To an earlier turn that is paused on the key."""
+    """Answers to an earlier turn that is paused on the key."""
     run_data: Any = None
     in_thread: bool = False
-    """It is a turn of a web thread, so it is `kept`, its key overrides a `setup`'s, and it can pause."""
+    """The run is a web thread's turn: it is `kept`, its key overrides one from `setup`, and it can pause."""
     client_tools: list[ClientTool] = []
 
 
@@ -98,7 +98,7 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
 
 
 def checked_run_data(run_data: Any) -> Any:
-    """As `setup` will get it after a restart, so that it gets the same before."""
+    """`run_data` after a JSON round trip, so that `setup` gets the same before and after a restart."""
     try:
         return decode(json.dumps(run_data, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:

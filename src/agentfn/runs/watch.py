@@ -1,4 +1,4 @@
-"""Waiting for a run to change. This process's writes say so at once, and one query finds all others."""
+"""Waits for a run to change. This process's writes wake waiters at once; one poll finds all others."""
 
 import asyncio
 import itertools
@@ -17,12 +17,12 @@ from agentfn.user_code import process_lock
 
 POLL_SECONDS = 0.05
 LOCAL_POLLS = 5
-"""Where orders mostly come from this process, only one poll in so many looks for those of others."""
+"""Where answers and aborts mostly come from this process, only one poll in this many looks for them."""
 RECENT_BATCHES = 8
 """A reader that is further behind than this reads the store."""
 
 Place = tuple[int, str, str]
-"""A process, because a forked one has none of its parent's attempts, a database's location and a run's id."""
+"""A process id, a database's location and a run's id. A forked process inherits no attempts."""
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class _Waiter:
     known: State | None
     only_orders: bool
     news: Future[State | None] = field(default_factory=Future)
-    """None says only that the run is worth reading again."""
+    """The run's new state, or None to make the waiter read it again."""
 
     def is_news(self, state: State) -> bool:
         if self.only_orders and self.known:
@@ -45,7 +45,7 @@ class _Waiter:
 
 
 Batch = tuple[int, str]
-"""The number of its last event, and its records as they are stored."""
+"""The number of a batch's last event, and its records as they are stored."""
 
 
 @dataclass
@@ -53,11 +53,11 @@ class _Live:
     """A run with an attempt in this process. Its readers here need no poll, and seldom a read."""
 
     loops: list[asyncio.AbstractEventLoop] = field(default_factory=list)
-    """Of each attempt."""
+    """The event loop of each attempt."""
     state: State | None = None
-    """As the latest write from this process has left it, if that write has said."""
+    """The state after this process's latest write, or None if that write did not report it."""
     batches: deque[tuple[int, Batch]] = field(default_factory=lambda: deque(maxlen=RECENT_BATCHES))
-    """The latest that it has stored, each after the number of the event before it."""
+    """The latest stored batches, each paired with the number of the event before it."""
 
 
 _waiters: dict[Place, list[_Waiter]] = {}
@@ -65,7 +65,7 @@ _live: dict[Place, _Live] = {}
 
 
 class Watch:
-    """It polls, on a thread: NOTIFY would make all of the database's commits queue for one lock."""
+    """Polls on a thread. PostgreSQL's NOTIFY would make all of the database's commits queue for one lock."""
 
     def __init__(
         self, location: str, read: Callable[[list[str]], Future[dict[str, State]]], is_local: bool
@@ -75,7 +75,7 @@ class Watch:
         self._poller: threading.Thread | None = None
 
     async def changed(self, run_id: str, known: State | None, only_orders: bool = False) -> State | None:
-        """None if the run is gone. With `only_orders`, new events are no news."""
+        """Wait for a state other than `known`; None if the run is gone. `only_orders` ignores new events."""
         must_read = self._is_local or self.is_here(run_id)  # a write may have come just before the wait
         while True:
             with self._listed(waiter := _Waiter(run_id, known, only_orders)):
@@ -91,7 +91,7 @@ class Watch:
         return os.getpid(), self._location, run_id
 
     def _just_written(self, waiter: _Waiter) -> State | None:
-        """Only for a reader of events. An attempt must also hear of other processes' orders."""
+        """The cached state, for readers only. An attempt must query, to see other processes' orders."""
         live = _live.get(self._place(waiter.run_id))
         if live is None or waiter.only_orders or waiter.known is None or (state := live.state) is None:
             return None
@@ -105,7 +105,7 @@ class Watch:
         return [batch for _, batch in later] if later and later[0][0] <= after else []
 
     def appended(self, run_id: str, state: State, after: int, records: str) -> None:
-        """An attempt has stored the events from after `after` on, if any, and the run goes on."""
+        """Note that an attempt has stored the events after `after`, if any, and that the run goes on."""
         if (live := _live.get(self._place(run_id))) is not None:
             if live.batches and live.batches[-1][1][0] != after:  # another process has written between
                 live.batches.clear()
@@ -117,7 +117,7 @@ class Watch:
                 waiter.tell(None)
 
     def ordered(self, run_id: str) -> None:
-        """Any other write to the run has ended, well or not."""
+        """Wake all of a run's waiters after any write but `appended`'s, whether or not it succeeded."""
         if (live := _live.get(self._place(run_id))) is not None:
             live.state = None
         for waiter in [*_waiters.get(self._place(run_id), ())]:

@@ -72,7 +72,7 @@ class Recording(Model):
         self._exchanges: dict[bytes, list[_Exchange]] = {}
         self._replayed: Counter[bytes] = Counter()
         self._compared: Callable[[dict[str, Any]], dict[str, Any]] = dict
-        """What is compared of a request, which is all of it unless the file has format 1."""
+        """Reduces a request to what is compared, which is all of it unless the file has format 1."""
         self._given = model
         if self.replaying:
             self._about = self._load()
@@ -216,7 +216,7 @@ class _About(Traits, frozen=True, kw_only=True):
 
 
 def _retryable_if_begun(error: AgentError, exchange: _Exchange) -> AgentError:
-    """The recorded model has done its own retrying, except for a stream that broke off."""
+    """Mark an error as final unless a stream broke off, since the recorded model has already retried."""
     if isinstance(error, ModelError) and not exchange.chunks:
         error.retryable = False
     return error

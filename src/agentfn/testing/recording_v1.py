@@ -23,7 +23,7 @@ Request = dict[str, Any]
 def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
     """Mend and mask the recorded requests in place, and give the function that reduces a request."""
     matched_by_name: set[str] = set()  # tools whose recorded schema has references that are now resolved
-    notice_may_move = False  # from the system prompt to a message of its own
+    notice_may_move = False  # the REPL_LOST notice, from the system prompt to a message of its own
     for request in requests:
         request["fields"] = shown_fields(as_dict(request.get("fields")))
         if "provider_tools" in request:
@@ -48,7 +48,7 @@ def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
 
 
 def _without_principles(messages: list[Message]) -> list[Message]:
-    """A recording may have this reminder in every system prompt that comes with tools."""
+    """Remove the PRINCIPLES reminder, which format 1 may have in any system prompt that comes with tools."""
     match messages:
         case [{"role": "system", "content": str(prompt)} as system, *rest] if prompt.endswith(PRINCIPLES):
             prompt = prompt.removesuffix(PRINCIPLES).removesuffix("\n\n")

@@ -39,7 +39,7 @@ class Reply:
     error: Exception | None = None
     """Raised in place of the reply's end, so after the text if it is streamed."""
     usage: LLMUsage | None = None
-    """An estimate from the lengths, unless it is given."""
+    """The reply's usage. By default it is estimated from the lengths of the texts."""
     finish_reason: str | None = None
 
 

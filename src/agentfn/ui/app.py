@@ -99,7 +99,7 @@ class ChatApp(App[None], inherit_bindings=False):
         keeper: Keeper | None = None,
         attach: Callable[[str], Any] = str,
     ) -> None:
-        """`attach` makes the message for the agent of what the person has typed."""
+        """`attach` turns the typed text into the agent's message, for example by adding files."""
         super().__init__()
         settings = arguments or {}, call_options or {}, use_history, self._approve, keeper
         self._chat, self._message_for = Conversation(agent, *settings), attach
@@ -107,9 +107,9 @@ class ChatApp(App[None], inherit_bindings=False):
         self._hooks = list(hooks)
         self._unsent = [first_message] if first_message else []
         self._steering: list[Passage] = []
-        """Shown for the messages that the turn has accepted and not yet taken."""
+        """Placeholders for steering messages that the running turn has not read yet."""
         self._queued: list[Passage] = []
-        """Shown for the messages that wait for the turn to end."""
+        """Placeholders for messages that wait for the running turn to end."""
         self._wake = asyncio.Event()
         self._quitting = self._clearing = self._unfolded = False
         self._main = Pane(id="main")
@@ -117,9 +117,9 @@ class ChatApp(App[None], inherit_bindings=False):
         self._prompt = Prompt(self._send)
         self._status = Static(id="status", markup=False)
         self._feeds: dict[str | None, Feed] = {}
-        """Of the current turn, by fork id."""
+        """The current turn's feeds, by fork id. None is the main agent."""
         self._inputs: defaultdict[CallKey, list[Worker[None]]] = defaultdict(list)
-        """The questions of each running cell, by agent and tool call."""
+        """The open `input()` questions of each running cell, by agent and tool call."""
 
     def compose(self) -> ComposeResult:
         yield Static(self.title, id="title", markup=False)

@@ -29,24 +29,24 @@ class Row(NamedTuple):
     text: str
     style: str = ""
     quoted: bool = False
-    """It is a line of a longer value, and goes behind a bar so that it cannot pass for anything else."""
+    """A line of a multi-line value. It is drawn behind a bar, so that it cannot imitate our own text."""
 
 
 Ask = Callable[[ToolApprovalRequestEvent, list[Row]], Awaitable[str]]
 
 
 class Approvals:
-    """Puts one call at a time to the person. `tools` are those of the agent `agent_name`, if known."""
+    """Asks the user about one call at a time. `tools` are the tools of `agent_name`, if known."""
 
     def __init__(self, agent_name: str, tools: dict[str, Tool]) -> None:
         self._agent_name, self._tools = agent_name, tools
         self._always: set[tuple[str, str]] = set()
-        """Each agent's tools that the person has approved for good."""
+        """The (agent, tool) pairs for which the user has answered "always"."""
         self._one_at_a_time = asyncio.Lock()
         self._fork_tasks: dict[str | None, str] = {}
         self._running: dict[CallKey, ToolCallStartEvent] = {}
         self._answered_edits: dict[CallKey, asyncio.Future[None]] = {}
-        """Their ends, because a diff made before then would be of a file that is about to change."""
+        """Resolved as each answered edit ends. The next diff waits, because its file may yet change."""
 
     def note(self, event: ReActEvent) -> None:
         match event:
@@ -89,7 +89,7 @@ class Approvals:
         return tool.preview if isinstance(tool := self._tool_of(call), OrderedTool) else None
 
     def _tool_of(self, call: ToolCallStartEvent | ToolApprovalRequestEvent) -> Tool | None:
-        """A nested agent or a cell may have another tool of the same name."""
+        """The call's tool, or None for a nested agent's or a cell's call, whose tool may be a namesake."""
         start = self._running.get(key_of(call))
         is_own = call.func_name == self._agent_name and not (start and start.parent_tool_call_id)
         return self._tools.get(call.tool_name) if is_own else None
@@ -99,7 +99,7 @@ class Approvals:
             return []
         if self._answered_edits:
             await asyncio.wait(self._answered_edits.values(), timeout=_EDIT_SECONDS)
-        if self._answered_edits:  # the arguments are shown, which cannot be out of date
+        if self._answered_edits:  # an edit is still running, so a diff could be stale: show the arguments
             self._answered_edits.clear()
             return []
         agent = call.origin.agent_call_id
@@ -127,7 +127,7 @@ def _argument_rows(arguments: dict[str, Any]) -> list[Row]:
 
 
 def _diff_rows(edit: Edit) -> list[Row]:
-    """Empty if the edit changes nothing, or too much."""
+    """The edit as a diff. Empty if it changes nothing, or too much to compare."""
     before, after = (re.findall(r".*\n|.+", text) for text in (edit.before or "", edit.after))
     skipped = max(_same_at_start(before, after) - _CONTEXT, 0)
     before, after = before[skipped:], after[skipped:]

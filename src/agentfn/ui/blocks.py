@@ -63,7 +63,7 @@ class ToolCard(Block):
         self._hook_state: dict[str, Any] = {}
         self.shown_output = ShownOutput()
         self.is_in_question = False
-        """The question about its approval shows the arguments, so the card does not."""
+        """While the approval question shows the arguments, the card hides them."""
 
     def extend_argument(self, name: str, text: str) -> None:
         if name not in self._shown_arguments:
@@ -104,7 +104,7 @@ class ToolCard(Block):
         return frame.draw(heading, width) + behind("│ ", self._colour, body)
 
     def _part(self, flow: Flow, frame: Frame, width: int) -> list[Line]:
-        """Folded, a part shows its last lines: that is where text arrives, and where an error is named."""
+        """A folded card shows a flow's last lines, where new text arrives and errors are named."""
         lines = flow.lines(frame, width, None if self.unfolded else FOLDED_LINES + 2)
         if self.unfolded or len(lines) <= FOLDED_LINES + 1:
             return lines

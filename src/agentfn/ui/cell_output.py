@@ -4,7 +4,7 @@ from agentfn.events.types import CustomEvent
 from agentfn.messages.history import ERROR_PREFIX
 
 _ANCHOR = 200
-"""A result may lack a stream's middle, so the stream is found there by this many characters of each end."""
+"""Characters kept from each end of a stream, to find it in a result that may have lost its middle."""
 
 
 def printed_in(event: CustomEvent) -> str | None:
@@ -28,7 +28,7 @@ class ShownOutput:
             self._ends[stream] = (start + text)[:_ANCHOR], (end + text)[-_ANCHOR:]
 
     def rest_of(self, result: str) -> str:
-        """What the result says besides."""
+        """The result without the output that has already been shown."""
         for stream, (start, end) in self._ends.items():
             opening = f"{stream}:\n{start.rstrip()}"
             if (first := result.find(opening)) < 0:
@@ -38,5 +38,5 @@ class ShownOutput:
             elif end.strip() and (last := result.rfind(end.rstrip(), first)) >= 0:
                 result = result[:first] + result[last + len(end.rstrip()) :].lstrip("\n")
         headline, _, rest = result.rstrip().partition("\n\n")
-        is_repeated = rest.endswith("\n" + headline.removeprefix(ERROR_PREFIX))  # by a traceback's last line
+        is_repeated = rest.endswith("\n" + headline.removeprefix(ERROR_PREFIX))  # as a traceback's last line
         return rest if is_repeated and headline.startswith(ERROR_PREFIX) else result.rstrip()

@@ -14,5 +14,5 @@ _COMMANDS: dict[str, Command] = {"/help": "help", "/clear": "clear", "/exit": "e
 
 
 def command_in(message: str) -> Command | None:
-    """Anything else goes to the agent, which may have commands of its own, or be asked about a path."""
+    """The command in a message, if any. Other text that starts with a slash goes to the agent."""
     return _COMMANDS.get(message.strip().lower())

@@ -46,7 +46,7 @@ class Conversation:
         self.running = False
         self.context_tokens = 0
         self.tokens = 0
-        """All that the conversation has spent, forks and compaction included."""
+        """Tokens that the conversation has used, including forks and compaction."""
         self._cost: Decimal | None = Decimal()
         self._unpriced: list[ReactEndEvent] = []
         self._earlier_tokens = 0
@@ -55,7 +55,7 @@ class Conversation:
 
     @property
     def cost(self) -> Decimal | None:
-        """Of the turns that have ended, or None if one has no price. Prices are loaded only if it is read."""
+        """The cost of the ended turns, or None if one has no price. Prices are loaded on first read."""
         for end in self._unpriced:
             self._cost = None if self._cost is None or end.total_cost is None else self._cost + end.total_cost
         self._unpriced.clear()
@@ -100,7 +100,7 @@ class Conversation:
             case CustomEvent(event_name="compaction_end", data={"usage": {"total_tokens": int(tokens)}}):
                 self.tokens += tokens
             case ReactEndEvent() if event.origin.is_root and event.total_token_usage:
-                # It also has the attempts that failed.
+                # The turn's total replaces our running count, because it includes failed attempts.
                 self.tokens = self._earlier_tokens = (
                     self._earlier_tokens + event.total_token_usage.total_tokens
                 )

@@ -39,7 +39,7 @@ class Frame:
 class _Piece:
     text: str
     gap: bool = False
-    """A blank line follows it."""
+    """Whether a blank line follows the piece."""
     width: int | None = None
     lines: list[Line] = field(default_factory=list)
 
@@ -102,7 +102,7 @@ class Flow:
         return self._draw(printable(piece.text), frame, width) + [[]] * piece.gap
 
     def _split_early(self, text: str) -> tuple[_Piece, _Piece] | None:
-        """`_split`, for a text that fits in a piece, if it has a place where that does not show."""
+        """Split a text shorter than a piece, if that is possible without changing how it looks."""
         end = text.rfind("\n") + 1
         return (_Piece(text[:end]), _Piece(text[end:])) if end else None
 
@@ -121,7 +121,7 @@ class Flow:
                 last.text, self._forgot = last.text[excess:], True
 
     def _split(self, text: str) -> tuple[_Piece, _Piece]:
-        """A piece that is complete, and the rest."""
+        """Split a long text into one finished piece and the rest."""
         end = text.rfind("\n", PIECE // 2, PIECE) + 1 or text.rfind(" ", PIECE // 2, PIECE) + 1 or PIECE
         return _Piece(text[:end]), _Piece(text[end:])
 
@@ -131,7 +131,7 @@ class Flow:
 
 def _outline(text: str) -> tuple[list[str], list[Token], list[int]]:
     """The finished lines that fit in a piece, their tokens, and the line at which each block starts."""
-    lines = text[:PIECE].split("\n")[:-1]  # what an unfinished line starts is not known yet
+    lines = text[:PIECE].split("\n")[:-1]  # an unfinished line could still become any block
     tokens = parser.parse("\n".join(lines).replace("\r", " "))
     return lines, tokens, [token.map[0] for token in tokens if token.map and token.level == 0]
 
@@ -146,7 +146,7 @@ class MarkdownFlow(Flow):
         if starts := blocks[1:] or items[1:]:
             end = sum(len(line) + 1 for line in lines[: starts[-1]])
             rest = text[end:]
-            if len(blocks) == 1 and tokens[0].type == "ordered_list_open":  # its items may all say "1."
+            if len(blocks) == 1 and tokens[0].type == "ordered_list_open":  # the items may all be "1."
                 number = int(tokens[0].attrs.get("start", 1)) + len(items) - 1
                 rest = re.sub(r"\d+", str(number), rest, count=1)
             return _Piece(text[:end], gap=len(blocks) > 1), _Piece(rest)

@@ -34,7 +34,7 @@ class _WholeTable(TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for part in super().__rich_console__(console, options):
             for column in part.columns if isinstance(part, Table) else ():
-                column.overflow = "fold"  # in place of an ellipsis
+                column.overflow = "fold"  # wrap long cells instead of cutting them
             yield part
 
 

@@ -41,13 +41,13 @@ class Speaker(ABC):
         self._history_parameter = history_parameter(partner)
         self._keywords = {**arguments, **call_options}
         self.history: MessageList | None = self._keywords.get(self._history_parameter or "")
-        """As the latest turn has left it."""
+        """The history after the latest turn."""
 
     @abstractmethod
     def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]: ...
 
     async def so_far(self) -> MessageList:
-        """What the next turn will continue from."""
+        """The history that the next turn will continue from."""
         return self.history or []
 
     @abstractmethod
@@ -75,7 +75,7 @@ class AgentSpeaker(Speaker):
         self._give_next_turn(self.history)
         # A wrong argument is raised here: before any download, and before the screen opens.
         spec = spec_of_call(agent, (), self._keywords | {self._message_parameter: ""})
-        if spec.options["approve"] in (None, LATER):  # the person is here now
+        if spec.options["approve"] in (None, LATER):  # a user is present, so ask instead of pausing
             self._keywords["_approve"], self.person_approves = approve, True
         self.outer_signal, self.model, self.tools = (
             spec.options["abort_signal"],
@@ -112,7 +112,7 @@ class AgentSpeaker(Speaker):
         self._give_next_turn(None)
 
     async def _refusals(self) -> dict[str, Any]:
-        """A new message refuses the calls that a paused turn waits for, or the chat could not go on."""
+        """Refusals for the calls that a paused turn waits for, so that a new message can go through."""
         if not self._memory:
             return {}
         store, key = self._memory
@@ -121,7 +121,7 @@ class AgentSpeaker(Speaker):
 
 
 def is_wrapper(value: object) -> bool:
-    """Whether it is an async generator function, perhaps under decorators."""
+    """Whether `value` is an async generator function, perhaps under decorators."""
     return callable(value) and inspect.isasyncgenfunction(_undecorated(value))
 
 
@@ -137,7 +137,7 @@ def agent_in(value: Any) -> ChatAgent[..., Any] | None:
 
 
 def parameters_of(partner: Partner) -> dict[str, inspect.Parameter]:
-    """A generator under `functools.wraps` has its own, and those of the wrapped if it takes `**kwargs`."""
+    """The parameters by name. A wrapper that takes `**kwargs` also has those of what it wraps."""
     wrapped = dict(inspect.signature(partner).parameters)
     if isinstance(partner, ChatAgent):
         return wrapped
@@ -159,7 +159,7 @@ def history_parameter(partner: Partner) -> str | None:
 
 
 def own_parameters(partner: Partner) -> list[str]:
-    """Those that are neither the history nor a call-time keyword."""
+    """The names of the parameters that are neither the history nor a call-time keyword."""
     if isinstance(partner, ChatAgent):
         return [*spec_of(partner).parameters]
     skipped = (*HISTORY_PARAMS, "self", "cls")

@@ -1,4 +1,4 @@
-"""Text from a model or a tool, made safe to show, and the words in which both interfaces tell of events."""
+"""Makes a model's or a tool's text safe to show, and holds wording shared by the console and the TUI."""
 
 import time
 from decimal import Decimal
@@ -21,7 +21,7 @@ _C1 = range(0x80, 0xA0)
 _BIDI = [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _SURROGATES = range(0xD800, 0xE000)  # half a pair cannot be encoded
 
-# Shown rather than dropped, so that a person who approves code sees all that it holds.
+# Control codes are escaped rather than dropped, so that a user who approves code sees all of it.
 _ESCAPES = {
     code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
     for code in (*_C0_AND_DEL, *_C1, *_BIDI, *_SURROGATES)
@@ -62,7 +62,7 @@ def dollars(cost: Decimal) -> str:
 
 
 def refusal_in(end: ToolCallEndEvent) -> str | None:
-    """If the call was refused: the sentence with the reason, which is empty if none was given."""
+    """The reason why a call was refused ("" if none was given), or None if it was not refused."""
     told = ERROR_PREFIX + REFUSED
     is_refusal = not end.success and isinstance(end.result, str) and end.result.startswith(told)
     return end.result.removeprefix(told).strip() if is_refusal else None

@@ -67,18 +67,18 @@ class WrapperSpeaker(Speaker):
             if not reading.has_ended:
                 yield reading.end(signal.is_aborted)
         finally:
-            # If no agent was reached, the next turn gets what this one did, which may be None for "stored".
+            # If no agent ran, keep the history argument as it was. None there means the stored history.
             if (history := reading.history()) is not None:
                 self.history = history
                 self.has_memory |= bool(reading.origin.memory_key) and not self._needs_list
-                # A list even with memory, because a wrapper's `history or []` would start anew on None.
+                # Pass a list even with memory, because a wrapper's `history or []` would reset on None.
                 self._give_next_turn(history if self._use_history else [] if self._needs_list else None)
 
     async def clear(self) -> None:
         if not self._history_parameter:
             raise ConfigError(f"{self.name} takes no history, so there is none to clear")
         self.history = None
-        self._give_next_turn([])  # unlike None, it also sets aside what the inner agent's memory holds
+        self._give_next_turn([])  # unlike None, [] also replaces the history in the agent's memory
 
     def _keywords_for(self, message: Any, signal: AbortSignal) -> dict[str, Any]:
         keywords = self._keywords | {self._message_parameter: message}
@@ -91,7 +91,7 @@ def _is_required(parameter: inspect.Parameter) -> bool:
 
 
 def _wants_approver(wrapper: Wrapper) -> bool:
-    """Through **kwargs, the person could displace the agent's own approver, so it must have none."""
+    """Whether to pass `_approve`. Through **kwargs, only if the agent has no approver that it would hide."""
     if "_approve" in parameters_of(wrapper):
         return True
     agent = agent_in(wrapper)
@@ -137,7 +137,7 @@ async def _until_aborted(
 
 
 class _Reading:
-    """One turn's outputs. Where a wrapper yields no events, or no last one, this makes them."""
+    """Reads one turn's outputs, and makes up the events that a wrapper does not yield."""
 
     def __init__(self, name: str) -> None:
         self._name, self.origin, self._began = name, EventOrigin(), time.monotonic()

@@ -49,7 +49,7 @@ _ROUTES: list[tuple[str, str, Handler]] = [
 ]
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-# Even if some text got through as markup, it could run nothing and fetch nothing.
+# Even if injected text were rendered as markup, this policy lets it run nothing and fetch nothing.
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
     "media-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -99,7 +99,7 @@ def app(
 
 
 class App:
-    """What `app` gives."""
+    """The ASGI application that `app` returns."""
 
     def __init__(
         self,
@@ -125,16 +125,16 @@ class App:
         handlers: Any = dict.fromkeys((HTTPException, UnknownRun, StoreError, Exception), _failure)
         self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
         self.routes = self._starlette.routes
-        """Where Starlette looks for those of a mounted application."""
+        """Starlette reads this attribute to find the routes of a mounted application."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._starlette(scope, receive, send)
 
     @asynccontextmanager
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
-        """For an application that mounts this one, because a mounted application hears of no start or stop.
+        """The lifespan for a host application to enter, because a mounted one gets no start or stop events.
 
-        Inside it, the runs that a stopped server has left go on. Without it, they wait for the first request.
+        Entering it resumes the runs that a stopped server left. Otherwise they wait for the first request.
         """
         await self._open()
         try:
@@ -176,7 +176,7 @@ class App:
             user = await self._user(request)
             if (service := self._services.get(request.path_params["agent"])) is None:
                 raise not_found("agent")
-            # A browser lets another site send this type only after asking, so its forms cannot post here.
+            # Requiring JSON stops CSRF: browsers send it across sites only after a CORS preflight.
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if request.method == "POST" and media_type != "application/json":
                 raise Refused(415, "a POST must have the Content-Type application/json", "Content-Type")
@@ -194,7 +194,7 @@ class App:
         return json_response({"agents": [{"name": s.name, "model": s.model.model_name} for s in specs]})
 
     async def _file(self, request: Request) -> Response:
-        """Anybody may have these: they hold no data, and the page must be able to ask for a token."""
+        """Serve the page's files without authentication: they hold no data, and the page asks for a token."""
         self._origins.check(request)
         name = request.path_params.get("file", "index.html")
         if (file := next((f for f in _PAGE.iterdir() if f.name == name), None)) is None:

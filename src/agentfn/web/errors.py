@@ -14,5 +14,5 @@ def bad_field(field: str, problem: str) -> Refused:
 
 
 def not_found(what: str) -> Refused:
-    """The same for what does not exist and for what is another user's."""
+    """A 404, also for what belongs to another user, so that its existence is not revealed."""
     return Refused(404, f"there is no such {what}")

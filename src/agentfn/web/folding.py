@@ -51,20 +51,20 @@ class _Agent:
     pane: Part | None = None
     fork_id: str | None = None
     calls: dict[str, Part] = field(default_factory=dict)
-    """Those of its latest reply, by the provider's id."""
+    """The tool calls of its latest reply, by the provider's id."""
     cells_with_faults: set[str] = field(default_factory=set)
-    """Their errors may repeat that of a tool which they have called, and which a user must not see."""
+    """Cells in which a tool call failed. Their errors may quote that tool's, which users must not see."""
     step: Part | None = None
     reply: str = ""
-    """Empty once that reply has been accepted."""
+    """The id of the reply being written. Empty once the reply has been accepted."""
     written: dict[Kind, Part] = field(default_factory=dict)
-    """That reply's reasoning and text."""
+    """The reasoning and text parts of the current reply."""
     answer: ev.LLMCallEndEvent | None = None
-    """That reply, if it calls no tool. It may yet be rejected."""
+    """The current reply, if it calls no tool. It may still be rejected."""
     is_reviewed: bool = False
-    """A hook may reject its answer, whose text is therefore held back until then."""
+    """A hook may reject the answer, so its text is held back until the review is over."""
     is_hidden: bool = False
-    """A hook has started it, perhaps to judge that answer. Only the times of its model calls are shown."""
+    """A hook started this agent, perhaps to judge an answer. Only its model calls' times are shown."""
 
     @property
     def pane_id(self) -> str:
@@ -72,7 +72,7 @@ class _Agent:
 
 
 class Folder:
-    """It must be given each event once, and each change must be used before the next is taken."""
+    """Folds a run's events into its view. Give it each event once, and use each change before the next."""
 
     def __init__(self, run_id: str, message_id: str, message: Message, opening: Opening) -> None:
         self.view = TurnView(run_id=run_id, parts=[*opening.carried, _user_part(message_id, message)])
@@ -83,13 +83,13 @@ class Folder:
         self._agents: dict[str, _Agent] = {}
         """The children, by `agent_call_id`."""
         self._paused = {part.started_by: _Agent(part) for part in carried if part.kind == "agent"}
-        """By their tool call, since a child has a new `agent_call_id` when it goes on."""
+        """Paused children, by their tool call, because a child resumes under a new `agent_call_id`."""
         panes = {agent.pane_id: agent for agent in (self._root, *self._paused.values())}
         for part in (part for part in carried if part.kind == "tool"):
             panes[part.pane].calls[part.call_id] = part
 
     def fold(self, batch: Iterable[EventYield]) -> Changes:
-        """Pieces of one text that follow each other make one change, so a long reply is seldom copied."""
+        """Apply events and yield the changes. Adjacent pieces of text are joined, to avoid copying."""
         pieces: list[Grew] = []
         for output in batch:
             event, origin = output.event, output.origin
@@ -112,7 +112,7 @@ class Folder:
         match event := output.event:
             case ev.ReactStartEvent():
                 self.view.status = "running"
-                # The hooks of a worker's `setup` see the message only now.
+                # Hooks from a worker's `setup` may have rewritten the message since it was stored.
                 if event.origin.event_seq == 1 and event.user_task_prompt not in ("", self._message.text):
                     yield changed(self._message, text=event.user_task_prompt)
             case ev.UserMessageEvent():
@@ -247,7 +247,7 @@ class Folder:
             for part in agent.calls.values() if agent.pane else ():  # a child's history comes only now
                 if with_files := result_with_files(part, event.messages):
                     yield changed(part, **with_files)
-        elif event.messages[-1]["role"] == "user":  # what is wrong with the answer
+        elif event.messages[-1]["role"] == "user":  # feedback on a rejected answer
             yield from self._void_reply(agent)
         else:
             yield from self._end_text(agent, agent.answer)
@@ -255,7 +255,7 @@ class Folder:
 
     def _custom(self, agent: _Agent, event: ev.CustomEvent) -> Changes:
         name, data, call = str(event.event_name), event.data, agent.calls.get(event.tool_call_id or "")
-        if name.startswith("selfref_fork_"):  # the fork's own events say it all
+        if name.startswith("selfref_fork_"):  # the fork's own events already show this
             return
         if event.tool_call_id is None and name == "compaction_start":
             about = {"name": "compaction", "details": beginning(event)}
@@ -318,7 +318,7 @@ def _user_part(part_id: str, message: Message) -> Part:
 
 
 def _piece_of(agent: _Agent, event: ReActEvent) -> Grew | None:
-    """If the event only makes a part longer."""
+    """The text that the event appends to an existing part, or None if it does anything else."""
     if isinstance(event, ev.LLMChunkArriveEvent) and bool(event.delta) != bool(event.reasoning_delta):
         part = agent.written.get("text" if event.delta else "reasoning")
         if part and part.status == "writing":

@@ -20,10 +20,10 @@ from agentfn.web.service import Service
 from agentfn.web.threads import Thread
 
 MAX_CONTAINERS = 500_000
-"""Of the objects and arrays in a request. Checking each one costs far more than its two bytes suggest."""
+"""The most objects and arrays in a request. Validating one costs far more than its two bytes suggest."""
 STREAM_FAILED = "The server can no longer read the turn, which may be going on."
 PING_SECONDS = 10
-"""A stream says something this often, so that proxies keep it open and a client can tell that it is."""
+"""Seconds between pings, which keep proxies from closing a stream and tell the client that it is alive."""
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 M = TypeVar("M", bound=BaseModel)
@@ -42,7 +42,7 @@ class Visit:
 
     @property
     def thread(self) -> Thread:
-        """The one in the path."""
+        """The thread that the URL's path names."""
         return self.service.thread(self.user, self.request.path_params["thread"], "thread")
 
     async def body(self, kind: type[M]) -> M:
@@ -50,7 +50,7 @@ class Visit:
         if data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:
             raise Refused(413, f"a request holds at most {MAX_CONTAINERS:,} opening brackets and braces")
         try:
-            value = decode(encode(decode(data.removeprefix(b"\xef\xbb\xbf"))))  # which mends half surrogates
+            value = decode(encode(decode(data.removeprefix(b"\xef\xbb\xbf"))))  # mends lone surrogates
         except ValueError as error:
             raise Refused(400, f"the body is not JSON: {error}") from None
         return validated(kind, value, "")
@@ -73,7 +73,7 @@ def validated(kind: type[M], value: Any, field: str) -> M:
         return kind.model_validate(value)
     except ValidationError as error:
         problem = max(error.errors(include_url=False, include_input=False)[:10], key=lambda e: len(e["loc"]))
-    # The path also names the members of unions, which the request does not have.
+    # Pydantic's path also names union members. Keep only the steps that exist in the request.
     for number, step in enumerate(problem["loc"], 1):
         is_missing = number == len(problem["loc"]) and problem["type"] == "missing"
         if isinstance(value, list) and isinstance(step, int):
@@ -97,7 +97,7 @@ class EventStream(Response):
     media_type = "text/event-stream"
 
     def __init__(self, frames: AsyncGenerator[bytes, None], last_words: bytes, **headers: str) -> None:
-        """`last_words` tell the client, in its protocol, if the stream itself fails."""
+        """`last_words` is the error frame, in the client's protocol, to send if the stream fails."""
         self.status_code, self.background = 200, None
         self.init_headers({**HEADERS, "X-Accel-Buffering": "no", **headers})
         self._frames, self._last_words = frames, last_words

@@ -28,7 +28,7 @@ def file_at(url: str, name: str | None, field: str) -> Part:
 
 
 def file_of(media_type: str, base64_text: str, name: str | None, field: str) -> Part:
-    """The classes get bytes, because they would take text for a path on this server."""
+    """A message part from base64 data. The classes get bytes, as they would read a str as a local path."""
     try:
         data = base64.b64decode(base64_text, validate=True)
     except ValueError:

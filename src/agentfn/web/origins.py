@@ -1,4 +1,4 @@
-"""Keeping other sites' pages, which a user's browser runs too, from using the application."""
+"""Stops other sites' pages, which run in the same browser, from using the application."""
 
 import ipaddress
 import re
@@ -14,7 +14,7 @@ _PORT = re.compile(r":\d*$")
 
 
 class Origins:
-    """With `checks_host`, it also refuses a name that another site may have pointed at this machine."""
+    """Checks the Origin header and, with `checks_host`, the Host header against DNS rebinding."""
 
     def __init__(self, allowed: Iterable[str], checks_host: bool) -> None:
         if isinstance(allowed, str):

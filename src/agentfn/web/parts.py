@@ -10,7 +10,7 @@ Kind = Literal["user", "step", "reasoning", "text", "tool", "agent", "note"]
 TurnStatus = Literal["running", "paused", "completed", "aborted", "limit", "failed"]
 
 OPEN = ("writing", "running", "asking", "waiting", "paused")
-"""A part's statuses before its last, which is "done", "failed", "refused" or "stopped"."""
+"""The statuses of an unfinished part. A finished one is "done", "failed", "refused" or "stopped"."""
 
 
 class File(Struct, omit_defaults=True):
@@ -30,13 +30,13 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     id: str
     kind: Kind
     pane: str = ""
-    """The child agent whose part it is."""
+    """The id of the child agent's pane that holds this part. Empty for the outermost agent."""
     status: str = "done"
     text: str = ""
     """For a tool, its output so far. For an agent, its task."""
     name: str = ""
     reply: str = ""
-    """The model's reply that it belongs to. A retried reply keeps its id."""
+    """The id of the model's reply that this part belongs to. A retried reply keeps its id."""
     files: list[File] = []
     citations: list[Citation] = []
     error: str = ""
@@ -49,10 +49,10 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     result: Any = None
     is_external: bool = False
     pending: Pending | None = None
-    """What the call was last asked. It still needs that answer only if its status is "waiting"."""
+    """The call's latest request for an answer. It is still open only if the status is "waiting"."""
 
     started_by: str = ""
-    """An agent's tool call."""
+    """For an agent, the id of the tool part that started it."""
     is_fork: bool = False
 
     details: dict[str, Any] = {}
@@ -69,7 +69,7 @@ class TurnView(Struct, kw_only=True):
     run_id: str
     status: TurnStatus = "running"
     seq: int = 0
-    """The latest event that it shows."""
+    """The number of the latest event that the view includes."""
     error: str = ""
     error_type: str = ""
     details: dict[str, Any] = {}
@@ -89,7 +89,7 @@ class Opening(Struct, omit_defaults=True):
     """What a view needs besides its run's events. This is a stored format."""
 
     carried: list[Part] = []
-    """The turn before's open calls and panes, which this one answers, or what a replaced one made of them."""
+    """Parts from the previous turn: open ones that this turn answers, or ones that a replaced turn ended."""
     external_tools: list[str] = []
 
 
@@ -146,10 +146,10 @@ def failure_of(call: Part, with_details: bool) -> str:
 
 
 def joined(turns: list[TurnView]) -> list[TurnView]:
-    """A call that was answered together with a new message ends in the next turn. This puts it back."""
+    """Move parts back to the turn that began them. A call answered with a new message ends a turn later."""
     homes: dict[str, TurnView] = {}
     for turn in turns:
-        if turn.status == "paused" and turn is not turns[-1]:  # the next one is about to end it
+        if turn.status == "paused" and turn is not turns[-1]:  # the next turn is about to end it
             turn.status = "aborted"
         parts, turn.parts = turn.parts, []
         for part in parts:

@@ -1,4 +1,4 @@
-"""One reader's way through a run. It reads the store, so a slow reader holds up nobody."""
+"""One client's reading of a run. It reads from the store, so a slow client holds up nobody."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -21,9 +21,9 @@ class Reading:
 
     @classmethod
     async def open(cls, runs: ServedRuns, threads: Threads, turn: TurnRow, until: int | None = None) -> Self:
-        """Its view shows the events up to `until`, or all so far."""
+        """Start a reading whose view includes the events up to `until`, or all so far."""
         if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
-            return cls(runs, threads, turn, stored)  # its events may have been pruned
+            return cls(runs, threads, turn, stored)  # the run's events may have been pruned
         request, opening = await runs.log.request(turn.run_id), await threads.opening(turn)
         folder = Folder(turn.run_id, turn.message_id, request.start.message, opening)
         reading, state = cls(runs, threads, turn, folder), await runs.log.state(turn.run_id)

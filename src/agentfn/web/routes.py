@@ -23,7 +23,7 @@ from agentfn.web.submitting import Submission, Verdict, submit, verdict_of
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
 
 MAX_STEERING_MESSAGES = 100
-"""For one turn."""
+"""The limit for one turn."""
 
 
 class _Body(BaseModel):
@@ -188,7 +188,7 @@ async def _turn(visit: Visit) -> TurnRow:
 
 
 async def _turn_data(visit: Visit, view: TurnView) -> dict[str, Any]:
-    """With the steering messages that the turn has yet to take."""
+    """A view as JSON data, with the steering messages that the turn has not read yet."""
     data = as_data(view, visit.service.with_details)
     if view.status == "running":
         taken = sum(part.kind == "user" for part in view.parts) - 1

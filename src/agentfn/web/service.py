@@ -17,7 +17,7 @@ from agentfn.web.threads import Thread, Threads, TurnRow, branch_of
 
 MAX_ID_LENGTH = 128
 ABORT_SECONDS = 10
-"""How long an abort is waited for."""
+"""How long a request waits for an aborted run to end."""
 
 
 class Service:
@@ -45,7 +45,7 @@ class Service:
         return [stored.get(turn.run_id) or (await self.reading(turn)).view for turn in turns]
 
     async def shown(self, turns: list[TurnRow], latest: TurnView | None = None) -> list[TurnView]:
-        """The branch that ends in the last of these turns, whose view may be given."""
+        """The views of the branch that ends in the last turn. `latest` is that turn's view, if known."""
         branch = branch_of(turns)
         if latest is None:
             return joined(await self.views(branch))
@@ -58,7 +58,7 @@ class Service:
         await self.runs.answer(turn.run_id, answers, lambda query: self.threads.wake(query, user, turn))
 
     async def abort(self, turn: TurnRow, reason: str = "") -> None:
-        """It waits for the run to end, so that the thread can take a new message at once."""
+        """Abort a turn and wait for its run to end, so that the thread can take a new message at once."""
         if turn.has_view:
             return
         await self.runs.client.abort(turn.run_id, reason)

@@ -1,4 +1,4 @@
-"""What comes of a client's request: a new turn, an answer to a paused one, or nothing new."""
+"""Decides whether a client's request starts a turn, answers a paused one, or brings nothing new."""
 
 import os
 import re
@@ -31,7 +31,7 @@ MAX_CLIENT_TOOLS = 128
 NOT_ANSWERED = "they have sent a new message instead."
 
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
-"""Of the messages that the server makes. It begins with their run's."""
+"""Matches the id of a message that the server has made, which begins with its run's id."""
 
 
 class Verdict(BaseModel):
@@ -41,16 +41,16 @@ class Verdict(BaseModel):
 
 @dataclass
 class Submission:
-    """All that is taken from a client's request."""
+    """A client's request, in the form that all protocols share."""
 
     thread: Thread
     message_ids: Sequence[str]
-    """In order, up to that of the last user message."""
+    """The ids of the client's messages in order, up to the last user message."""
     read_message: Callable[[], Any]
-    """That message is not read unless it may start a turn."""
+    """Reads the last user message. It is called only if that message may start a turn."""
     ends_with_message: bool = True
     answers: Callable[[TurnView], dict[str, Any]] = lambda _: {}
-    """Gives the client's answers to the calls for which that turn waits."""
+    """Gives the client's answers to the calls that the given turn waits for."""
     tools: Sequence[ClientTool] = ()
     request_id: str = ""
 
@@ -60,15 +60,15 @@ class Submission:
 
     @property
     def fingerprint(self) -> str:
-        """The same for a request that is sent again, and not for an edit that uses its id again."""
+        """A digest that matches a resent request, but not an edit that reuses the request's id."""
         return self.request_id and digest(to_text([self.request_id, self.message]), 32)
 
 
 async def submit(
     service: Service, given: Submission
 ) -> tuple[Literal["started", "answered", "known"], TurnRow, int]:
-    """It gives what has come of the request, the turn to read, and the last event before that."""
-    # The steps first: if they are still the same when a turn is stored, so is all that is read after them.
+    """Act on a request. Gives its effect, the turn to read, and the event after which to read it."""
+    # Count the steps first: if the count still holds when a turn is stored, so does all that is read later.
     steps, turns = await service.threads.steps_in(given.thread), await service.threads.turns(given.thread)
     view = (await service.views(turns[-1:]))[0] if turns else None
     answers = given.answers(view) if view else {}
@@ -113,7 +113,7 @@ async def _start(
         await threads.check_room(thread.user)  # so that a request which is refused ends nothing
         for turn in left:
             await service.abort(turn, "the thread has gone on from another point")
-        await service.views(left)  # which frees their runs for pruning
+        await service.views(left)  # storing the views frees their runs for pruning
         if not paused:
             steps = await threads.steps_in(thread)
     tools = [*given.tools]
@@ -151,7 +151,7 @@ async def _history(service: Service, thread: Thread, steps_wanted: int) -> Messa
 
 
 async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> list[Part]:
-    """Those of a turn's parts that the turn after it has changed or added, by answering its calls."""
+    """The parts of turn `number` that the next turn has changed or added by answering its calls."""
     if not 0 < number < len(turns) or turns[number].parent != number:
         return []
     views = await service.views(turns[number - 1 : number + 1])
@@ -160,7 +160,7 @@ async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> l
 
 
 def checked_tools(declared: dict[str, tuple[str, str, Any]]) -> list[ClientTool]:
-    """From the name, the description and the schema of each, by its place in the request."""
+    """Check a client's tools. `declared` maps each one's field to its name, description and schema."""
     if len(declared) > MAX_CLIENT_TOOLS:
         raise bad_field("tools", f"a client has at most {MAX_CLIENT_TOOLS} tools")
     tools: dict[str, ClientTool] = {}

@@ -37,7 +37,7 @@ _SCHEMA = (
         is_deleted BOOLEAN NOT NULL DEFAULT FALSE,
         updated DOUBLE PRECISION NOT NULL)""",
     "CREATE INDEX agentfn_web_threads_owner ON agentfn_web_threads (owner, agent, updated)",
-    # `view` is null until the run has ended and been read. The run is kept from pruning for so long.
+    # `view` is null until the run has ended and been read. Until then, the run is not pruned.
     """CREATE TABLE agentfn_web_turns (
         key TEXT,
         number INTEGER,
@@ -63,7 +63,7 @@ class Thread(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Its memory key. As JSON, no choice of names can make two threads meet."""
+        """The thread's memory key. It is JSON, so that no choice of names makes two threads collide."""
         return f"web:{to_json([*self])}"
 
 
@@ -72,15 +72,15 @@ class TurnRow(NamedTuple):
     number: int
     """From 1, in the order in which the turns were started."""
     parent: int
-    """The turn that it follows, or 0."""
+    """The number of the turn that this one follows, or 0."""
     run_id: str
     message_id: str
     request_id: str
-    """A digest of the request that has started it, if the client has given that an id."""
+    """A digest of the request that started the turn, or "" if the client gave no request id."""
     steps_before: int
-    """How many steps the memory key had when it was started."""
+    """How many steps the memory key had when the turn started."""
     is_cut_off: bool = False
-    """An AI SDK stream of it was opened, and has not been written to its end."""
+    """An AI SDK stream of this turn was opened and not written to its end."""
     has_view: bool = False
 
 
@@ -89,7 +89,7 @@ class Threads:
         self._runs, self._max_runs = runs, max_runs
 
     async def check(self) -> None:
-        """Create the tables, or fail if they cannot be used. It comes before any other method."""
+        """Create the tables, or fail if they cannot be used. Call this before any other method."""
         database = store_of(self._runs.reference).database
 
         def work(query: Query) -> None:
@@ -126,7 +126,7 @@ class Threads:
         return TurnRow(*rows[0]) if rows else None
 
     async def views(self, turns: list[TurnRow]) -> dict[str, TurnView]:
-        """Those that are stored, by run id."""
+        """The stored views of these turns, by run id."""
         statement = "SELECT run_id, view FROM agentfn_web_turns WHERE run_id = ANY(?) AND view IS NOT NULL"
         ids = [turn.run_id for turn in turns]
         rows = await self._read(turns[0].key, lambda query: query(statement, ids)) if turns else []
@@ -144,7 +144,7 @@ class Threads:
         await self._write(user, lambda query: self._admit(query, user, ""))
 
     def _admit(self, query: Query, user: str, run_id: str) -> None:
-        """It also locks out the user's other requests until the transaction ends."""
+        """Refuse a user who has too many runs. Their other requests wait until the transaction ends."""
         _lock(query, user)
         statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
@@ -152,14 +152,14 @@ class Threads:
             raise Refused(429, f"a user has at most {self._max_runs} turns running at once")
 
     def wake(self, query: Query, user: str, turn: TurnRow) -> None:
-        """In the transaction that answers the turn's run."""
+        """Check that the turn may resume. Runs in the transaction that answers its run."""
         self._admit(query, user, turn.run_id)
         statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ? AND NOT is_deleted"
         if not query(statement, turn.key, turn.run_id):
             raise _changed()
 
     def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening, text: str) -> None:
-        """In the transaction that creates the turn's run. The thread must still be as it was read."""
+        """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""
         self._admit(query, thread.user, turn.run_id)
         latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
         in_use = f"""SELECT 1 FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
@@ -189,7 +189,7 @@ class Threads:
         await self._write(turn.key, work)
 
     async def close(self, thread: Thread) -> None:
-        """From now on it takes no message and no answer."""
+        """Mark the thread as deleted, so that it accepts no more messages or answers."""
 
         def work(query: Query) -> None:
             _lock(query, thread.user)
@@ -198,7 +198,7 @@ class Threads:
         await self._write(thread.key, work)
 
     async def delete(self, thread: Thread) -> None:
-        """A closed thread, with its runs, which must all have ended."""
+        """Delete a closed thread and its runs, which must all have ended."""
 
         def work(query: Query) -> None:
             _lock(query, thread.user)
@@ -229,9 +229,9 @@ def branch_of(turns: list[TurnRow]) -> list[TurnRow]:
 
 
 def steps_after(turns: list[TurnRow], number: int, steps_now: int) -> int:
-    """How many of the memory key's steps make up the history that follows a turn, or precedes all with 0."""
+    """How many of the key's steps make up the history after turn `number`, or before any turn for 0."""
     starts = [*(turn.steps_before for turn in turns), steps_now]
-    while number and starts[number] == starts[number - 1]:  # it failed before it could go back in the history
+    while number and starts[number] == starts[number - 1]:  # this turn failed before storing a step
         number = turns[number - 1].parent
     return starts[number]
 

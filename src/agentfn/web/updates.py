@@ -19,7 +19,7 @@ from agentfn.web.parts import (
 
 TOOL_FAILED = "The tool has failed."
 INNER_RESULT_CHARACTERS = 2000
-"""Of a call that a cell has made, which may well be one of hundreds with bulk data."""
+"""The most that is shown of the result of a cell's tool call. A cell may make hundreds, with bulk data."""
 
 
 def grown(pieces: list[Grew]) -> Grew:
@@ -43,7 +43,7 @@ def finished(part: Part | None) -> Iterator[Changed]:
 
 
 def _place_of(event: ReActEvent) -> list[Any]:
-    """Its run and its number. A call that is answered with a new message has events in two runs."""
+    """An event's run and number. A call that is answered with a new message has events in two runs."""
     return [event.origin.session_id, event.origin.event_seq]
 
 
@@ -91,7 +91,7 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Ch
             return advanced(part, event, "done", None, True, result=start)
         with_files = {} if part.pane else result_with_files(part, output.messages)
         return advanced(part, event, "done", None, True, **(with_files or {"result": event.result}))
-    # The model is told a ToolError's own words, and of any other error its type too.
+    # Users may see only a ToolError's text. Other errors reach the model with their type, so they differ.
     told = str(event.result).removeprefix(ERROR_PREFIX)
     error = told if told == part.details.get("error") else TOOL_FAILED
     status = "stopped" if event.result in (CANCELLED, INTERRUPTED) else "failed"
@@ -101,7 +101,7 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Ch
 
 
 def result_with_files(call: Part, history: MessageList) -> dict[str, Any]:
-    """The call's text and files as the model has them, if it has any. Its event has only their sources."""
+    """A call's text and files from the history, if it has files. Its event holds only their sources."""
     if not (history and (files := files_by_call(history[-1]))):
         return {}
     start = len(history) - 1

@@ -16,13 +16,13 @@ from agentfn.messages.documents import MAX_FILE_BYTES, Audio, Document, document
 from agentfn.messages.file_contents import media_type_of
 
 SILENCE_SECONDS = 5
-"""How long a question waits for the first byte of a standard input that nobody may ever write to."""
+"""How long to wait for the first byte on standard input, which may be a pipe that nobody writes to."""
 
 _STDIN = "standard input"
 
 
 class Attachments:
-    """They go with the first message."""
+    """Files and piped text, which are sent with the first message only."""
 
     def __init__(self, paths: list[str], has_question: bool) -> None:
         if "-" in paths and not has_question:
@@ -54,7 +54,7 @@ def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     with suppress(ValueError):
-        # By its path it keeps its name, but a pipe, as from <(command), cannot be read twice.
+        # A path gives the document its name, but a pipe, as from <(command), cannot be read twice.
         return Document(Path(name) if name is not _STDIN and os.path.isfile(name) else data)
     with suppress(ValueError):
         return Audio(data)
@@ -69,7 +69,7 @@ def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
 
 
 def _read_stdin(patient: bool) -> bytes:
-    """All that is piped in. Unless `patient`, nothing if it has not begun after a while."""
+    """Read standard input to its end. Unless `patient`, give up if it stays silent for too long."""
     if sys.stdin.isatty() and not patient:
         return b""
     data, begun = bytearray(), threading.Event()
@@ -105,13 +105,13 @@ def _next_piece() -> bytes:
         except BlockingIOError:
             time.sleep(0.05)
         except OSError as error:
-            if error.errno == errno.EBADF:  # it is not open for reading, as under nohup
+            if error.errno == errno.EBADF:  # stdin is not open for reading, as under nohup
                 return b""
             raise
 
 
 def _read_from_terminal() -> None:
-    """The pipe is used up, so approvals and the terminal UI read the keyboard in its place."""
+    """Replace the exhausted pipe with the keyboard, which approvals and the terminal UI need."""
     if sys.platform != "win32" and sys.stderr.isatty():
         with suppress(OSError):
             keyboard = os.open(os.ttyname(sys.stderr.fileno()), os.O_RDWR | os.O_NOCTTY)

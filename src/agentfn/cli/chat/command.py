@@ -52,7 +52,7 @@ def register(subparsers: Any) -> None:
     output.add_argument("--json", action="store_true", help="print the events as JSON Lines")
     output.add_argument("--tui", action="store_true", help="open the full-screen terminal UI")
 
-    # Scripts may use these abbreviations, which argparse took for granted while they were unambiguous.
+    # Abbreviations of --agent and --code that scripts may use. argparse would reject them as ambiguous.
     parser.add_argument("--a", dest="agent", help=argparse.SUPPRESS)
     parser.add_argument("--c", "--co", dest="code", action="store_true", help=argparse.SUPPRESS)
 
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _reachable(wrapper: Wrapper, args: argparse.Namespace) -> Partner:
-    """The wrapper, unless an option has to reach the agent inside it."""
+    """The wrapper or, if an option cannot be passed through it, the agent inside it."""
     options = [*_NEED_AN_AGENT, *(o for o, keyword in _PASSED_ON.items() if not takes(wrapper, keyword))]
     option = next((option for option in options if getattr(args, option) not in (None, False)), None)
     if option is None:
@@ -110,7 +110,7 @@ def _has_memory(partner: Partner, args: argparse.Namespace) -> bool:
 def _earlier_conversation(
     partner: Partner, args: argparse.Namespace
 ) -> tuple[SavedChats | None, dict[str, Any]]:
-    """What saves the conversation, unless memory does, and the argument that continues an earlier one."""
+    """The saver of the conversation (None with memory), and the history argument for `--continue`."""
     if _has_memory(partner, args):
         return None, {}
     if (parameter := history_parameter(partner)) is None:
@@ -126,7 +126,7 @@ async def _prepared(
 ) -> ChatAgent[..., Any]:
     agent = await equipped(agent, model, args, stack)
     if args.system is not None:
-        agent = agent.using(instructions=lambda _: args.system)  # a function's text is no template
+        agent = agent.using(instructions=lambda _: args.system)  # a string would be read as a template
     if args.code and not _has_memory(agent, args) and history_parameter(agent):  # forks need memory
         compacts = bool(spec_of(agent).options["auto_compact"])
         agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)

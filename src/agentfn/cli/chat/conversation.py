@@ -130,11 +130,11 @@ class ConsoleChat:
         return await self._person.approve(call)
 
     async def _turn(self, words: str) -> bool:
-        """Whether the turn was left to finish."""
+        """Run one turn. False if it was aborted."""
         stop = AbortSignal()
 
         def interrupt(*_: object) -> None:
-            if stop.is_aborted:  # the first one did not get through, so a tool must be blocking the loop
+            if stop.is_aborted:  # a second Ctrl+C: a tool must be blocking the event loop
                 raise KeyboardInterrupt
             stop.abort("Ctrl+C")
 
@@ -159,7 +159,7 @@ def _show_last_turns(history: MessageList) -> None:
 
 
 def _start_local_model(partner: Partner) -> None:
-    """Here, and not inside the first turn, a download has the screen and Ctrl+C to itself."""
+    """Start a local model before the first turn, so that its download has the screen and Ctrl+C."""
     if isinstance(partner, ChatAgent) and isinstance(model := spec_of(partner).model, LocalModel):
         with _on_ctrl_c(signal.default_int_handler):
             model.start()

@@ -34,7 +34,7 @@ class Editor:
         """The next message, or None once the person leaves."""
         while True:
             try:
-                # Its own handler would take away the one by which signals wake the event loop.
+                # prompt_toolkit's SIGINT handler would remove the one that wakes our event loop.
                 typed = await self._session.prompt_async(handle_sigint=False, set_exception_handler=False)
             except KeyboardInterrupt:
                 continue
@@ -54,5 +54,5 @@ def _enter(event: KeyPressEvent) -> None:
 
 
 def _more_is_coming() -> bool:
-    """A long paste is read in pieces, and one may end with a line."""
+    """Whether more input is waiting. A long paste arrives in pieces, which may end at a line break."""
     return sys.platform != "win32" and bool(select.select([sys.stdin], [], [], 0.05)[0])

@@ -23,10 +23,10 @@ def is_present() -> bool:
 
 
 class Person:
-    """Is asked one question at a time, on stderr, while the printer holds its output back."""
+    """Asks the user one question at a time, on stderr, while the printer holds its output back."""
 
     def __init__(self, printer: Printer, approvals: Approvals, stop_for: Callable[[str], None]) -> None:
-        """`stop_for` gets a command that is typed in place of an answer, and stops the turn."""
+        """`stop_for` stops the turn. It is called with a command, such as /exit, typed as an answer."""
         self._printer, self._approvals, self._stop_for = printer, approvals, stop_for
         self._asking = asyncio.Lock()
         self._inputs: dict[asyncio.Task[None], CallKey] = {}
@@ -85,9 +85,9 @@ async def _read_answer(question: str) -> str:
     import termios
 
     loop, keyboard = asyncio.get_running_loop(), sys.stdin.fileno()
-    termios.tcflush(keyboard, termios.TCIFLUSH)  # what was typed earlier is no answer to this
+    termios.tcflush(keyboard, termios.TCIFLUSH)  # discard keys typed before the question appeared
     print(printable(question), end="", file=sys.stderr, flush=True)
-    # No thread: one that an abort left waiting would swallow the next message.
+    # Read without a thread: after an abort, a thread still waiting would swallow the next message.
     typed, line = asyncio.Event(), b""
     loop.add_reader(keyboard, typed.set)
     try:

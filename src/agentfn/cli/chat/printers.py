@@ -20,7 +20,7 @@ class JSONPrinter(Printer):
 
 
 class AnswerPrinter(Printer):
-    """Each turn's answer alone. What may have kept it from being whole or right is told on stderr."""
+    """Prints only each turn's answer. Pauses, limits, refusals and omissions are reported on stderr."""
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from agentfn.messages.history import MessageList, copy_messages
 
 RECALLED_CHATS = 20
 RECALLED_CHARACTERS = 10_000
-"""A longer message was piped in, not typed."""
+"""Longer messages are not offered for recall at the prompt: they were piped in, not typed."""
 
 _STORE_FAILURES = (AgentError, ImportError, OSError)
 
@@ -38,15 +38,15 @@ class SavedChats:
         return copy_messages(self._stored)
 
     def typed_messages(self) -> list[str]:
-        """Those of the latest conversations, oldest first. Deleting a conversation thus deletes these too."""
-        with suppress(*_STORE_FAILURES):  # saving will say what is wrong
+        """What the user typed in recent chats, oldest first. There is no separate history file to delete."""
+        with suppress(*_STORE_FAILURES):  # `save` will report a broken store
             histories = map(default_reference().snapshot_history, self._keys()[-RECALLED_CHATS:])
             return [text for history in histories for text in typed_in(history)]
         return []
 
     async def save(self, history: MessageList) -> None:
-        """A failure costs only `--continue`, so the chat goes on."""
-        if any(message["role"] == "assistant" for message in history):  # or else there is none to continue
+        """Save the history. A failure is only noted, since the chat can go on without `--continue`."""
+        if any(message["role"] == "assistant" for message in history):  # no reply, nothing to continue
             try:
                 await asyncio.to_thread(self._store, history)
             except _STORE_FAILURES as error:
@@ -59,13 +59,13 @@ class SavedChats:
 
     def _store(self, history: MessageList) -> None:
         reference = default_reference()
-        if reference.snapshot_history(self._key) != self._stored:  # another run has continued it too
+        if reference.snapshot_history(self._key) != self._stored:  # another process has continued it too
             self.start_anew()
         reference.replace_history(self._key, history)
         self._stored = reference.snapshot_history(self._key)
 
     def _keys(self) -> list[str]:
-        """From the least to the most recently used."""
+        """This agent's chat keys, from the least to the most recently used."""
         used = store_of(default_reference()).last_used().result()
         return [key for key in used if key.startswith(self._prefix)]
 

@@ -39,7 +39,7 @@ def digests(items: Iterable[Any], seed: str) -> list[str]:
 
 
 def history_digests(conversation: MessageList) -> list[str]:
-    """They go by what was said, so the ids and other fields that a caller keeps may change."""
+    """`digests` of the messages' contents only, so that a caller may change ids and other fields."""
     said = (
         [m["role"], m.get("name"), text_of(m.get("content")), files_in(m.get("content")), calls_as_text(m)]
         for m in conversation
@@ -48,7 +48,7 @@ def history_digests(conversation: MessageList) -> list[str]:
 
 
 class Recaps:
-    """The `most` recaps that were used last. One is found only by text that is the same as its own."""
+    """A cache of the `most` recently used recaps, each found by the digest of the text that it covers."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -68,7 +68,7 @@ class Recaps:
             self._by_digest.pop(recap.digest, None)
 
     def find(self, chain: list[str]) -> tuple[int, Recap | None]:
-        """The recap that reaches furthest into a list of `digests`, after the number of items it covers."""
+        """Find the recap that covers the most of a list of `digests`. Gives that count and the recap."""
         for count in range(len(chain), 0, -1):
             if recap := self._by_digest.get(chain[count - 1]):
                 self.add(recap)

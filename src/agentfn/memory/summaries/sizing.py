@@ -9,7 +9,7 @@ from agentfn.messages.history import NOTES_FIELD, Message, MessageList
 from agentfn.messages.jsontext import to_json, to_text
 
 FILE_TOKENS = 1000
-"""A guess, for an image, a PDF or audio."""
+"""The assumed size of an image, a PDF or an audio file."""
 BLOCK_TOKENS = 20_000
 """The most that one of a provider's own blocks counts, because a large one is mostly a file in base64."""
 MESSAGE_TOKENS = 8
@@ -40,7 +40,7 @@ def size(messages: MessageList) -> int:
 
 
 class RunningSize:
-    """The sizes of a history and of its system message. One that has only grown costs what is new in it."""
+    """Token counts of a history and of its system message. If it has only grown, just the rest is counted."""
 
     def __init__(self) -> None:
         self._known: MessageList = []
@@ -62,7 +62,7 @@ def _file_size(part: Part) -> int:
 
 
 def latest_steps_start(messages: MessageList, tokens: int) -> int:
-    """Where the latest steps that fit begin. The very last always counts as fitting."""
+    """The index at which the latest steps that fit in `tokens` begin. The last step is always included."""
     start, total = len(messages), 0
     for position in reversed(range(len(messages))):
         total += size([messages[position]])
@@ -92,7 +92,7 @@ def shortened(messages: MessageList, tokens: int) -> tuple[MessageList, MessageL
     files = (part for m in messages if id(m) in with_files for part in files_in(m["content"]))
     texts += filter(None, map(document_text, files))
     share, sizes = tokens, sorted(map(estimate_tokens, texts))
-    for position, own in enumerate(sizes):  # what a short one does not use goes to the longer ones
+    for position, own in enumerate(sizes):  # what a short text does not use goes to the longer ones
         share = tokens // (len(sizes) - position)
         if own > share:
             break

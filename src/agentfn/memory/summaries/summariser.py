@@ -23,7 +23,7 @@ LONGEST_ASKED_TOKENS = 4000
 MAX_RESULT_TOKENS = 1_000_000
 """How much of one tool result is summarised, so that a tool which runs wild cannot run up the bill."""
 OVERLAP_CHARACTERS = 300
-"""Read twice where a message is split between portions, so that no fact is seen only in halves."""
+"""The overlap when a message is split between portions, so that no fact is cut in half."""
 ATTEMPTS = 3
 
 _INSTRUCTIONS = (
@@ -43,7 +43,7 @@ log = logging.getLogger("agentfn.left_out")
 
 
 class NoSummary(Exception):
-    """The model's attempts have all been unfit to replace a transcript."""
+    """The model has given no usable summary in any attempt."""
 
 
 class Summariser:
@@ -54,11 +54,11 @@ class Summariser:
         self._turn, self._ask = turn, draft.summarise
         self._fields = {name: draft.fields[name] for name in _CONNECTION_FIELDS if name in draft.fields}
         self.window = max(window, LEAST_ROOM)
-        """It is halved each time that a request for a summary overflows."""
+        """The assumed context window. It is halved whenever a request for a summary overflows."""
         self._asked = min(int(room * SUMMARY_ASKED), LONGEST_ASKED_TOKENS)
         self._recaps = recaps
         self._reminder = ""
-        """Follows the text after a failed attempt, because a small model tends to copy what it reads."""
+        """Appended to the text after a failed attempt, because a small model tends to copy what it reads."""
 
     async def extend(self, summary: str, messages: MessageList) -> str:
         """A summary of an earlier summary and of these messages."""
@@ -82,7 +82,7 @@ class Summariser:
                 continue
             done, offset = end, end_offset
             self._recaps.discard(progress)
-            if done < len(entries):  # so that a turn that is stopped leaves less for the next
+            if done < len(entries):  # save progress, so that a stopped turn leaves less for the next
                 progress = Recap(chain[done if offset else done - 1], summary, offset)
                 self._recaps.add(progress)
                 await self._turn.record(Extended([], self._recaps.all()))
@@ -152,7 +152,7 @@ class Summariser:
 
 
 def _portion(entries: list[Entry], index: int, offset: int, tokens: int) -> tuple[list[Entry], int, int]:
-    """What fits from this place on, and the entry and the offset in it at which the next portion starts."""
+    """The entries that fit in `tokens`, and the index and offset at which the next portion starts."""
     portion: list[Entry] = []
     while index < len(entries):
         entry = entries[index]

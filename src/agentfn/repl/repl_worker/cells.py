@@ -60,7 +60,7 @@ class CellRunner:
         return finished | {"images": self._figures.take()}
 
     def _exit_if_forked(self, status: object) -> None:
-        """A copy that the cell made with os.fork() cannot report to the host, so it ends as by sys.exit."""
+        """Exit as by sys.exit if this process is a cell's os.fork(), which cannot report to the host."""
         if os.getpid() == self._host.pid:
             return
         try:
@@ -120,7 +120,7 @@ class CellRunner:
         try:
             return loop.run_until_complete(task)
         except BaseException as error:
-            if task.cancel():  # it was interrupted while it waited
+            if task.cancel():  # the cell was interrupted in an await
                 try:
                     loop.run_until_complete(task)
                 except asyncio.CancelledError as cancelled:

@@ -9,7 +9,7 @@ from typing import Any
 
 MAX_FIGURES = 8
 MAX_PIXELS = 2000
-"""On the longer side. A provider that refuses an image refuses every later request with it, too."""
+"""The limit for an image's longer side. One image that a provider refuses fails every later request."""
 
 _PYPLOT = "matplotlib.pyplot"
 

@@ -12,7 +12,7 @@ from typing import Any
 
 MAX_VALUE_BYTES = 16 * 2**20
 MAX_OPEN_REQUESTS = 1024
-"""Further threads wait for their turn."""
+"""The most requests to the host at once. Further threads wait for their turn."""
 
 
 class Host:
@@ -44,7 +44,7 @@ class Host:
 
     def start_listening(self) -> None:
         self.listening = True
-        # Not left to the writing thread, which may never run once the cell's C code holds the GIL.
+        # Written directly, because the writer thread may never run once the cell's C code holds the GIL.
         with self._writing:
             os.write(self._descriptor, b'{"type":"Started"}\n')
 
@@ -72,7 +72,7 @@ class Host:
         return json.loads(reply["value"])
 
     def _run_or_exit(self, work: Callable[[], None]) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # it must wake the cell's thread
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # SIGINT must go to the cell's thread
         try:
             work()
         finally:

@@ -14,7 +14,7 @@ from .host import Host, Runtime, Tools
 
 
 def main() -> NoReturn:
-    sys.path.pop()  # where this package was found
+    sys.path.pop()  # remove the entry that was added to import this package
     control, lifeline, has_tools = map(int, sys.argv[1:])
     sys.argv = [""]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -41,7 +41,7 @@ def main() -> NoReturn:
 
 
 def _add_working_directory() -> None:
-    """Behind the standard library, parts of which are first imported while a cell runs."""
+    """Put the working directory on sys.path after the standard library, so that it cannot shadow that."""
     library = os.path.dirname(os.__file__)
     last = max(n for n, entry in enumerate(sys.path) if entry == library or entry.endswith("lib-dynload"))
     sys.path.insert(last + 1, "")
@@ -64,7 +64,7 @@ def _keep(worker_pid: int, host_pid: int, lifeline: int) -> NoReturn:
     try:
         threading.Thread(target=watch_host).start()
         ended = status = 0
-        while ended != worker_pid:  # in a sandbox this is the first process, to which orphans fall
+        while ended != worker_pid:  # in a sandbox this is process 1, so it also reaps orphans
             ended, status = os.wait()
         os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))
     finally:

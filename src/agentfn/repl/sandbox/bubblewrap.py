@@ -119,7 +119,7 @@ class Bubblewrap(Launcher):
                 *(part for path in ("/proc", "/dev", "/") for part in ("--remount-ro", path)),
                 *("--chdir", str(self._grants.directory or _PRIVATE_DIRECTORY)),
             ]
-            # In a file, because anyone can read a command line, and `env` may hold secrets.
+            # Options go in a file, because anyone can read a command line, and `env` may hold secrets.
             hidden = holding(b"".join(os.fsencode(option) + b"\0" for option in options))
             shell = _ROOT_SHELL if user == 0 else _SHELL
             whole = [*shell, self._program, "--args", hidden, "--", *command]

@@ -16,7 +16,7 @@ from agentfn.repl.sandbox.settings import Sandbox
 from agentfn.repl.sandbox.usage import threads_in, uses_more_memory
 
 OWN_THREADS = 5
-"""Those of the keeper and the worker, which come on top of `Sandbox.processes`."""
+"""The threads of the keeper and the worker, which come on top of `Sandbox.processes`."""
 RESERVE = 32 * 2**20
 """Memory beyond the limit, with which the worker reports a cell that has used all of it."""
 
@@ -24,7 +24,7 @@ _IS_OVER = re.compile(r"State:\tZ.*\nThreads:\t1\n", re.DOTALL)
 
 
 class Confined(Child):
-    """The limits are set and watched from here, where no cell can undo them.
+    """A sandboxed child. Its limits are set and watched from the host, where no cell can undo them.
 
     Args:
         info: Bubblewrap writes the id of the sandbox's first process there.
@@ -47,7 +47,7 @@ class Confined(Child):
             return  # bubblewrap has failed, and says why on stderr
         pid = json.loads(info)["child-pid"]
         self._first_process = f"/proc/{pid}"
-        with suppress(ProcessLookupError, FileNotFoundError):  # it has failed since
+        with suppress(ProcessLookupError, FileNotFoundError):  # the process has already died
             self._limit(pid)
         self._hold.close()
 
@@ -66,7 +66,7 @@ class Confined(Child):
         Path(f"/proc/{pid}/oom_score_adj").write_text("1000")  # a machine out of memory kills these first
 
     def _root(self) -> str | None:
-        """The way into the sandbox's files. Until they are mounted, it would lead to the host's."""
+        """The sandbox's root under /proc. None until it is mounted, as it would show the host's files."""
         root = f"{self._first_process}/root"
         with suppress(OSError):
             if os.stat(f"{root}/proc").st_dev != os.stat("/proc").st_dev:

@@ -16,7 +16,7 @@ _OWN_CODE = Path(__file__).parents[2]
 
 
 class Grants:
-    """What all sandboxes of one REPL have. Links are followed here, before any cell can change one."""
+    """The paths that all sandboxes of one REPL get. Links are resolved now, before a cell can change one."""
 
     def __init__(self, sandbox: Sandbox, directory: str | None, variables: Mapping[str, str]) -> None:
         self.links: dict[Path, str] = {}
@@ -65,5 +65,5 @@ class Grants:
 
 
 def access_in(mounts: Mapping[Path, Access], path: Path) -> Access | None:
-    """That of the innermost mount which holds the path."""
+    """The access given by the innermost mount that holds the path."""
     return next(filter(None, map(mounts.get, (path, *path.parents))), None)

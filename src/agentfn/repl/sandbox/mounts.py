@@ -13,7 +13,7 @@ _BESIDE_A_STORE = ("", "-wal", "-shm", "-journal")
 
 
 class Mounts:
-    """The grants less what is hidden, as one sandbox starts. An OSError says why they cannot be given.
+    """One sandbox's mounts: the grants minus what is hidden. Raises OSError if they cannot be given.
 
     Args:
         results: This sandbox's directory for long results. Its parent holds those of the other keys.
@@ -44,7 +44,7 @@ class Mounts:
         ]
 
     def arguments(self) -> list[str]:
-        """For bubblewrap, which mounts in order, so a path comes after those that hold it."""
+        """Bubblewrap's mount options. It mounts in order, so each path comes after its parents."""
         mounts: list[str | Path] = []
         sealed: list[str | Path] = []
         for path, access in sorted(self._access.items()):
@@ -61,7 +61,7 @@ class Mounts:
         return [*map(str, (*mounts, *sealed))]
 
     def unprotected(self, root: str) -> Path | None:
-        """A path that the sandbox at `root` has too much of. A mount goes when the host replaces its file."""
+        """A path that has lost its protection, which happens when the host replaces a mounted file."""
         self._new_secrets()
         for path in dict.fromkeys((*self._covers, *self._secrets)):
             if _is_same(f"{root}{path}", path):
@@ -87,7 +87,7 @@ class Mounts:
         return self._access_to(path) in ("read", "write")
 
     def _hide_dot_files(self, directory: Path, stores: Iterable[Path]) -> None:
-        for store in stores:  # one that is made later must land in a directory that is hidden already
+        for store in stores:  # a store that is created later must land in an already hidden directory
             if directory in store.parents[1:] and (top := store.relative_to(directory).parts[0])[0] == ".":
                 with suppress(OSError):  # it exists, or nobody can make it
                     (directory / top).mkdir(mode=0o700)
@@ -106,7 +106,7 @@ class Mounts:
                 self._access[path] = "read"
 
     def _new_secrets(self) -> list[Path]:
-        """The files of stores and settings that cells could reach, of which the program has learnt since."""
+        """The store and settings files that cells could reach, and that are new since the last call."""
         stores, named, files = store_files(), self._grants.named, []
         for path in (stores | settings_files) - self._known:
             self._known.add(path)
@@ -118,7 +118,7 @@ class Mounts:
 
     def _hide(self, file: Path) -> None:
         if self._access_to(file) == "write" and file not in settings_files:
-            with suppress(OSError):  # SQLite takes an empty file for none, and it keeps a cell's out
+            with suppress(OSError):  # an empty file is harmless to SQLite, and stops a cell planting one
                 os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
         if os.path.lexists(file):
             if file.resolve() != file:
@@ -126,7 +126,7 @@ class Mounts:
             self._access[file] = "hidden"
 
     def _pin_parents(self) -> None:
-        """A mount point cannot be renamed. If a parent could, the next sandbox would protect another file."""
+        """Mount writable parents too, so that a cell cannot rename one and move a protected file away."""
         for path in [*self._access]:
             for parent in path.parents:
                 if self._access_to(parent) == "write":

@@ -17,14 +17,14 @@ class ResultFiles:
     def directory(self, key: Hashable) -> Path:
         root = self._root()
         root.mkdir(mode=0o700, exist_ok=True)
-        # It is made anew after `close`, when its name is no longer a secret.
+        # After `close`, another user could have created a directory under this now known name.
         if root.lstat().st_uid != os.geteuid():
             raise PermissionError(f"{root} belongs to another user")
         (directory := self._of(key)).mkdir(exist_ok=True)
         return directory
 
     def release(self, key: Hashable, for_good: bool) -> None:
-        """A key that may come back keeps its results."""
+        """Remove the key's directory. Unless `for_good`, only if it is empty, since the key may return."""
         with suppress(OSError):
             (shutil.rmtree if for_good else os.rmdir)(self._of(key))
 
@@ -32,7 +32,7 @@ class ResultFiles:
         shutil.rmtree(self._root(), ignore_errors=True)
 
     def _root(self) -> Path:
-        """A forked copy of the host has its own, so that its exit deletes nothing of the original's."""
+        """This process's directory. A forked host has its own, so its exit deletes none of the parent's."""
         return Path(f"{self._base}-{os.getpid()}")
 
     def _of(self, key: Hashable) -> Path:

@@ -22,7 +22,7 @@ _NETWORK = """
     etc/ssl/certs etc/ssl/cert.pem etc/ca-certificates etc/pki/ca-trust etc/pki/tls/certs etc/pki/tls/cert.pem
 """.split()  # noqa: SIM905
 _OF_A_PREFIX = ("bin", "lib", "lib64", "pyvenv.cfg")
-"""Not all of it, because a prefix may be the user's home or a project."""
+"""The parts of a Python prefix to mount. The whole prefix may be the user's home or a project."""
 
 _REPORT = """
 import json, sys
@@ -41,7 +41,7 @@ def prefixes() -> set[Path]:
 
 def prefix_parts() -> Iterator[Path]:
     for prefix in prefixes():
-        is_conda = (prefix / "conda-meta").is_dir()  # its libraries keep their data beside them
+        is_conda = (prefix / "conda-meta").is_dir()  # conda's libraries keep data in the prefix
         yield from (prefix / name for name in (*_OF_A_PREFIX, *(("share", "ssl") if is_conda else ())))
 
 
@@ -53,7 +53,7 @@ def imported_from() -> list[Path]:
 
 
 def python_variables(passed: Mapping[str, str]) -> dict[str, str]:
-    """What makes another Python find the same packages, from any directory and with another home."""
+    """The variables with which another Python finds the same packages, from any directory and home."""
     variables = {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
     for name in ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH"):
         if name in passed:
@@ -74,9 +74,9 @@ def python_paths(variables: Mapping[str, str]) -> list[Path]:
 
 @cache
 def _import_paths(variables: tuple[tuple[str, str], ...]) -> list[list[str]]:
-    """Asked of a new Python, because the host's `sys.path` also has its script's directory."""
+    """A fresh Python's `sys.path` and editable installs. The host's path also has its script's directory."""
     command = [sys.executable, "-P", "-c", _REPORT]
-    # From /proc, so that a relative entry, which is meant for the cells' directory, names nothing here.
+    # Run in /proc, so that a relative entry, which is meant for the cells' directory, matches nothing.
     report = subprocess.run(command, cwd="/proc", env=dict(variables), input=b"", capture_output=True)
     if report.returncode:
         raise OSError(f"{sys.executable} does not start: {report.stderr.decode(errors='replace').strip()}")
@@ -85,7 +85,7 @@ def _import_paths(variables: tuple[tuple[str, str], ...]) -> list[list[str]]:
 
 
 def _is_only_code(path: Path) -> bool:
-    """An editable install or PYTHONPATH may instead name a whole project, with its data and its secrets."""
+    """Whether the path can be mounted whole. An import path may be a project, with data and secrets."""
     is_pythons = path.name.endswith("-packages") or any(map(path.is_relative_to, prefix_parts()))
     return is_pythons or not os.path.isdir(path) or any(path.glob("*.dist-info"))
 

@@ -22,9 +22,9 @@ def uses_more_memory(root: str, threads: dict[str, list[str]], most: int) -> boo
     for mount in ("tmp", "dev/shm"):
         files = os.statvfs(f"{root}/{mount}")
         most -= (files.f_files - files.f_ffree) * _BYTES_OF_A_FILE
-    # By its last thread, because a process shows no memory once its first thread has ended.
+    # Read each process through its last thread, because it shows no memory once its first has ended.
     tasks = [f"{root}/proc/{pid}/task/{ids[-1]}" for pid, ids in threads.items() if ids]
-    # The first count is quick, but takes what forks share once for each of them. The second is made twice,
+    # The first count is quick, but counts pages that forks share once per fork. The exact one runs twice,
     # because the shares shift while forks end.
     counts = [("status", "RssAnon|RssShmem|VmSwap"), *[("smaps_rollup", "Pss_Anon|Pss_Shmem|SwapPss")] * 2]
     return all(sum(_bytes_in(f"{task}/{file}", fields) for task in tasks) > most for file, fields in counts)

@@ -25,7 +25,7 @@ FRAME_INTERVAL = 1 / 12
 OUTPUT_LINES = 12
 OUTPUT_CHARACTERS = 2000
 QUESTION_DELAY = 0.2
-"""For this many seconds a call is not printed, in case a question about it will show it."""
+"""Seconds to wait before printing a call, in case an approval question shows it instead."""
 
 
 class _Call:
@@ -44,7 +44,7 @@ class _Call:
         kept = self._output.rstrip()
         lines = kept.split("\n")[-OUTPUT_LINES:]
         earlier = self._length - len(self._output) + len(kept) - len("\n".join(lines))
-        end = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)  # as a progress bar means it
+        end = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)  # progress bars use \r
         return f"… ({earlier:,} characters not shown)\n{end}" if earlier else end
 
     def take_output(self) -> str:
@@ -57,7 +57,7 @@ class TerminalPrinter(EventPrinter):
 
     Args:
         may_ask: Whether the person may be asked about a call.
-        tools_use_terminal: The agent's tools and approver may read or write there, so nothing is redrawn
+        tools_use_terminal: The agent's tools and approver may use the terminal, so nothing is redrawn
             while one of them runs.
     """
 
@@ -71,7 +71,7 @@ class TerminalPrinter(EventPrinter):
         self._last_shown: _Call | None = None
         """The call whose lines are the last on the screen."""
         self._calls_are_due = False
-        """A tool may be running before its start is shown, but not before the reply that calls it is."""
+        """A reply has called tools, which may already be running although no start event has been shown."""
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -89,7 +89,7 @@ class TerminalPrinter(EventPrinter):
     @contextmanager
     def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
         if asking := self._calls.get(key_of(call)):
-            if isinstance(call, CustomEvent) and (output := asking.take_output()):  # input() may refer to it
+            if isinstance(call, CustomEvent) and (output := asking.take_output()):  # context for input()
                 self._line(output, "dim", f"{indent_of(call)}  ")
             asking.is_shown = True
         with super().held(call):
@@ -204,5 +204,5 @@ class TerminalPrinter(EventPrinter):
         if self._flow is not None:
             lines, self._flow = self._flow.lines(self._screen.frame, self._console.width), None
             self._open_style = self._last_shown = None
-            self._screen.rest()  # its redrawn lines hold the end of this text
+            self._screen.rest()  # the redrawn lines still show the end of this text
             self._screen.print(lines)

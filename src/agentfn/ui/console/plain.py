@@ -34,7 +34,7 @@ from agentfn.ui.text import (
 )
 
 ANSWER, REASONING = "", "dim italic"
-"""The styles of the two kinds of text that stream."""
+"""The Rich styles of streamed answers and of streamed reasoning."""
 
 
 class PipeConsole(Console):
@@ -44,19 +44,19 @@ class PipeConsole(Console):
 
 
 class Printer:
-    """Something that the command hands each event to."""
+    """Base class for the output formats of `agentfn chat`."""
 
     def show(self, event: ReActEvent) -> None:
         raise NotImplementedError
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Stands around each turn."""
+        """Entered for the duration of each turn."""
         yield
 
     @contextmanager
     def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
-        """Stands around a question to the person about a call."""
+        """Entered while the user is being asked about a call."""
         yield
 
 
@@ -66,7 +66,7 @@ class EventPrinter(Printer):
     def __init__(self, console: Console) -> None:
         self._console = console
         self._open_style: str | None = None
-        """That of the text that has not been ended yet."""
+        """The style of the streaming text whose line is still open, if there is any."""
         self._streamed = self._has_spoken = False
         self._running = 0
         self._named = False
@@ -83,7 +83,7 @@ class EventPrinter(Printer):
 
     @contextmanager
     def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
-        """Keep the screen still. What happens meanwhile is printed afterwards."""
+        """Hold events back while the user is being asked, and print them afterwards."""
         self._end_text()
         waiting: list[ReActEvent] = []
         self._waiting = waiting

@@ -1,4 +1,4 @@
-"""A terminal that scrolls as usual, with some last lines that are drawn again and again."""
+"""A terminal that scrolls as usual, with a few lines at the bottom that are redrawn in place."""
 
 import asyncio
 import math
@@ -26,13 +26,13 @@ class Screen:
         self._while_live = ExitStack()
 
     def wrapped(self, text: str, style: str = "", lead: str = "", margin: str | None = None) -> list[Line]:
-        """Text that is broken between words. `lead` starts its first line, and `margin` the others."""
+        """Wrap text to the screen. `lead` starts its first line, and `margin` the others."""
         lead = printable(lead)
         lines = Flow(text, style).lines(self.frame, self.console.width - cell_len(lead)) or [[]]
         return behind(margin or " " * cell_len(lead), style or "none", lines, lead) if lead else lines
 
     def print(self, lines: list[Line]) -> None:
-        """Add lines that stay, above those that are redrawn."""
+        """Print permanent lines, above the ones that are redrawn."""
         if lines:
             self.console.print(_joined(lines), crop=False)
 
@@ -40,16 +40,16 @@ class Screen:
         self.print(block.draw(self.frame, self.console.width))
 
     def redraw(self, lines: list[Line], above: list[Line]) -> None:
-        """Replace the lines at the bottom, and add `above` for good, in one write."""
+        """Replace the lines at the bottom and print `above` permanently, in one write."""
         if self._live is None:
-            # What the program prints meanwhile then goes above these lines.
+            # Live redirects what the program prints, so that it appears above these lines.
             live = Live(
                 console=self.console, auto_refresh=False, transient=True, redirect_stderr=sys.stderr.isatty()
             )
             self._live = self._while_live.enter_context(live)
             self._while_live.enter_context(_without_echo())
             self._while_live.enter_context(_before_suspension(self.rest))
-            self.console.show_cursor()  # or it would stay hidden if the process is killed
+            self.console.show_cursor()  # Live hides the cursor, and a kill would leave it hidden
         self._live.update(_joined(lines[-max(self.console.height - 1, 1) :]), refresh=not above)
         self.print(above)
 
@@ -66,7 +66,7 @@ def _joined(lines: list[Line]) -> Segments:
 
 
 def _unpadded(line: Line) -> Line:
-    """Spaces up to the right edge would be copied with the text, and wrap if the window is made narrower."""
+    """Strip trailing spaces, which would be copied with the text and wrap in a narrower window."""
     line = [*line]
     while line and not line[-1].text.strip() and not (line[-1].style and line[-1].style.bgcolor):
         line.pop()
@@ -75,7 +75,7 @@ def _unpadded(line: Line) -> Line:
 
 @contextmanager
 def _without_echo() -> Iterator[None]:
-    """An echoed Enter would move the cursor and leave old lines behind. Keys wait for the next prompt."""
+    """Turn off key echo, because an echoed Enter would move the cursor and leave old lines behind."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             import termios
@@ -91,13 +91,13 @@ def _without_echo() -> Iterator[None]:
 
 @contextmanager
 def _before_suspension(tidy: Callable[[], None]) -> Iterator[None]:
-    """Ctrl+Z hands the terminal to the shell, after which the redrawn lines would not be where they were."""
+    """Call `tidy` before Ctrl+Z suspends us, because the shell's output would displace redrawn lines."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             loop = asyncio.get_running_loop()
 
             def suspend() -> None:
-                tidy()  # which ends this block, so that the signal has its usual effect
+                tidy()  # this also restores the signal's usual handler
                 signal.raise_signal(signal.SIGTSTP)
 
             before = signal.signal(signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(suspend))

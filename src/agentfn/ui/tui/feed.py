@@ -1,4 +1,4 @@
-"""From one turn's events, or one fork's, to the blocks of a pane."""
+"""Turns the events of one turn, or of one fork, into the blocks of a pane."""
 
 import logging
 from collections import defaultdict
@@ -109,7 +109,7 @@ class Feed:
     def show_fork(self, event: CustomEvent) -> None:
         """Give the hooks an event about a fork, with the card of the cell that has started it.
 
-        Once that cell has ended they get an empty card, and their answer has no place.
+        Once that cell has ended, the hooks get an empty card and their answer is ignored.
         """
         cards = self._replies[event.origin.parent_agent_call_id or ""].cards
         running = cards.get(call_id := event.tool_call_id or "")
@@ -139,7 +139,7 @@ class Feed:
             self.pane.changed(reply.answer)
 
     def _card(self, event: ToolCallArgumentsDeltaEvent | ToolCallStartEvent | ToolCallEndEvent) -> ToolCard:
-        """The call's card, which the caller is about to change."""
+        """The call's card, created if needed and marked for redrawing."""
         cards = self._replies[event.origin.agent_call_id].cards
         if event.tool_call_id not in cards:
             cards[event.tool_call_id] = self._add(event, ToolCard(event.tool_name, event.tool_call_id))

@@ -19,7 +19,7 @@ _TYPING_PAUSE = 1.0
 
 
 class _Editor(TextArea):
-    """Unlike `Input`, it keeps every line of a paste."""
+    """A `TextArea`, because Textual's `Input` keeps only the first line of a paste."""
 
     def __init__(self, submit: Callable[[str], None]) -> None:
         super().__init__(highlight_cursor_line=False, placeholder=_IDLE)
@@ -32,7 +32,7 @@ class _Editor(TextArea):
 
     async def _on_key(self, event: events.Key) -> None:
         self._last_key = time.monotonic()
-        # Not bindings, which would run after any keys that are typed right behind these.
+        # Handled here, because a binding would run only after the keys typed right behind this one.
         if event.key == "enter":
             text = self.text
             self.load_text("")
@@ -73,7 +73,7 @@ class Prompt(VerticalGroup):
     async def ask(self, title: str, body: list[Row], hint: str) -> str:
         """The next thing that the person enters. A half-typed message is put aside meanwhile."""
         async with self._one_at_a_time:
-            while self._editor.typing:  # or the end of "today" would approve a call unseen
+            while self._editor.typing:  # or the "y" of a half-typed "today" could approve a call
                 await asyncio.sleep(0.1)
             draft = self._editor.text
             lines = (Text(printable("│ " * row.quoted + row.text), row.style) for row in body)

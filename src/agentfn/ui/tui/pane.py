@@ -79,7 +79,7 @@ class Pane(ScrollView, can_focus=False):
             margin = Segment(" " * block.indent)
             self._blocks[block] = [[margin, *line] for line in lines] if block.indent else lines
             if frame.unfinished:
-                self._stale = {block: None} | self._stale  # the others go first next time
+                self._stale = {block: None} | self._stale  # the other blocks are drawn first next time
         self._rows, self._starts, self._shrunk = [], [], False
         for block, lines in self._blocks.items():
             if lines:

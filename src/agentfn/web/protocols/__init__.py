@@ -1,1 +1,1 @@
-"""AG-UI and the AI SDK's message stream, which other people's front ends speak."""
+"""The protocols of third-party front ends: AG-UI and the AI SDK's message stream."""

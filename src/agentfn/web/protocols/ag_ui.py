@@ -45,7 +45,7 @@ async def run_agent(visit: Visit) -> Response:
     async def snapshot(void: Iterable[Part] = ()) -> bytes:
         turns = (await service.turns(submission.thread))[: turn.number]
         messages = messages_of(await service.shown(turns, reading.view), service.with_details)
-        # A client keeps its own reasoning unless a snapshot has some. The retried reply fills this again.
+        # Send void reasoning as empty, because a client keeps its own unless a snapshot has some.
         messages += [_reasoning(part, "") for part in void if part.kind == "reasoning"]
         return _frames([ag.MessagesSnapshotEvent(messages=messages)])
 
@@ -71,7 +71,7 @@ def _frames(events: Iterable[ag.BaseEvent]) -> bytes:
 
 
 class _Encoder:
-    """It opens a message, a call or a subagent when that first changes, so it can begin at any point."""
+    """Encodes changes as AG-UI events. Each part is opened at its first change, so it can start mid-run."""
 
     def __init__(self, view: TurnView, with_details: bool, has_results: set[str]) -> None:
         self._view, self._with_details, self._has_results = view, with_details, has_results
@@ -85,7 +85,7 @@ class _Encoder:
             case Removed(parts):
                 for part in parts:
                     yield from self._close_text(part)
-                for call, _ in [*self._calls.values()]:  # a snapshot has no call that is half written
+                for call, _ in [*self._calls.values()]:  # the snapshot will omit half-written calls
                     yield self._close_call(call)
             case Emitted(pane, tool, name, data):
                 yield from self._enter(pane)

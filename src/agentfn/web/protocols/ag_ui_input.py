@@ -1,4 +1,4 @@
-"""What is taken from an AG-UI request."""
+"""Reads an AG-UI request into a `Submission`."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def _verdicts(given: ag.RunAgentInput, view: TurnView) -> dict[str, Any]:
     asked = {part.pending.id for part in view.parts if part.pending and part.pending.kind == "approval"}
     verdicts: dict[str, Any] = {}
     for number, entry in enumerate(given.resume or ()):
-        if entry.status == "cancelled":  # a client must cancel even an interrupt whose turn is long over
+        if entry.status == "cancelled":  # accept any id: clients must cancel even long-ended interrupts
             verdicts.setdefault(entry.interrupt_id, False)
         elif entry.interrupt_id not in asked:
             raise bad_field(f"resume[{number}].interruptId", "the thread's latest turn has no such interrupt")

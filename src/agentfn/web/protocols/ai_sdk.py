@@ -46,7 +46,7 @@ async def chat(visit: Visit) -> Response:
 
 
 async def resume(visit: Visit) -> Response:
-    """The whole message again, unless its turn has nothing more for the client."""
+    """Replay the latest turn's message, or answer 204 if the client is missing nothing."""
     for turn in (await visit.service.threads.turns(visit.thread))[-1:]:
         reading = await visit.service.reading(turn)
         needs_client = any(call.waits_for == "external" for call in reading.view.waiting.values())
@@ -65,7 +65,7 @@ async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
             async for changes in batches:
                 yield b"".join(_frames(encoder.chunks(change)) for change in changes)
         yield _frames(encoder.end()) + _DONE
-        # Version 6 of the SDK fails at a reset, and can then get the message by resuming.
+        # Version 6 of the SDK fails on `reset-step`, so after one the message stays resumable.
         await threads.set_cut_off(reading.turn, encoder.has_reset)
 
     failure = frame({"type": "error", "errorText": STREAM_FAILED}) + _DONE
@@ -81,7 +81,7 @@ class _Encoder:
         self._view, self._with_details, self._is_replay = view, with_details, is_replay
         known = [] if is_replay else view.parts
         self._reply = ""
-        """The one whose step is open."""
+        """The id of the reply whose step is open."""
         self._texts: dict[str, Part] = {}
         self.has_reset = False
         self._in_step: set[str] = set()
@@ -106,7 +106,7 @@ class _Encoder:
             case Emitted(_, tool, name, data):
                 yield _transient("event", {"name": name, "data": data, "toolCallId": tool or None})
             case _ if change.part.kind == "tool":
-                if change.part.id.startswith(self._view.run_id):  # else it is in the message before this one
+                if change.part.id.startswith(self._view.run_id):  # a carried call is in the previous message
                     yield from self._about_call(change)
             case Added(part) | Changed(part) if part.kind == "agent":
                 yield _agent(part, self._view)
@@ -153,7 +153,7 @@ class _Encoder:
     def _void(self, parts: list[Part]) -> Chunks:
         if not parts[0].pane:
             self.has_reset, self._texts = True, {}
-            self._begun -= self._in_step  # a fork's calls go too, and are shown again when they change
+            self._begun -= self._in_step  # a reset also drops forks' calls; resend them on change
             self._with_input -= self._in_step
             yield {"type": "reset-step"}
         for call in (part for part in parts if part.pane and part.id in self._begun):
@@ -164,7 +164,7 @@ class _Encoder:
         if part.id not in self._begun:
             self._begun.add(part.id)
             self._in_step.add(part.id)
-            if not part.draft:  # else a replay has come in the middle of its arguments
+            if not part.draft:  # a replay that starts mid-arguments gets no deltas
                 self._drafts[part.id] = ArgumentText()
             yield {
                 "type": "tool-input-start",
@@ -185,7 +185,7 @@ class _Encoder:
             yield from self._input(part)
 
     def _input(self, part: Part, is_clients: bool = False) -> Chunks:
-        """For a client's call, this has the client run it. So it waits for the pause."""
+        """Send a call's arguments. That makes a client run its own tool, so those wait for the pause."""
         if is_clients or part.id not in self._with_input:
             self._with_input.add(part.id)
             about = {"input": part.arguments or {}, "providerExecuted": not is_clients}
@@ -205,7 +205,7 @@ class _Encoder:
 
     def end(self) -> Chunks:
         view = self._view
-        # A client whose own calls in the last step all have results would send them again, without end.
+        # Mark answered client calls as the server's, or the client would resend their results for ever.
         for part in self._answered:
             yield from self._output(part, **_SERVERS)
         for part in (part for part in view.parts if part.kind == "tool" and part.id.startswith(view.run_id)):
@@ -268,7 +268,7 @@ def _sources(part: Part) -> Chunks:
 
 
 def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:
-    """As `UIMessage`s, for a client to begin with."""
+    """The turns as `UIMessage`s, which a client loads as its initial messages."""
     messages: list[Any] = []
     for turn in turns:
         asked, *parts = turn.parts

@@ -1,4 +1,4 @@
-"""What is taken from a request of the AI SDK's chat transport."""
+"""Reads a request of the AI SDK's chat transport into a `Submission`."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -48,7 +48,7 @@ class ChatRequest(BaseModel):
     id: str
     messages: list[_UIMessage] = []
     message: _UIMessage | None = None
-    """The last one alone, which is how the SDK's manual shortens a request."""
+    """Only the last message, in place of `messages`. The SDK's manual shortens requests this way."""
     tools: dict[str, _Tool] | None = None
 
     def by_field(self) -> list[tuple[str, _UIMessage]]:

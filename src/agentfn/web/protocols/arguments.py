@@ -13,7 +13,7 @@ class ArgumentText:
         self._names: dict[str, None] = {}
         self._latest: str | None = None
         self._closing = ""
-        """What ends the value that is being written."""
+        """The closing quote of the value being written, if it is a string."""
 
     def add(self, change: Grew) -> str:
         """The JSON text for a piece of the draft."""
@@ -27,7 +27,7 @@ class ArgumentText:
         return text
 
     def rest(self, arguments: dict[str, Any]) -> str | None:
-        """What completes the text, or None if these arguments are not those that were streamed."""
+        """The text that completes the JSON, or None if `arguments` differ from what was streamed."""
         if not self._pieces:
             return to_json(arguments)
         unwritten = (name for name in arguments if name not in self._names)  # an empty string has no piece
