@@ -106,10 +106,8 @@ def _export(args: argparse.Namespace) -> int:
 def _delete(args: argparse.Namespace) -> int:
     reference = _holding(args)
     if sys.stdin.isatty() and sys.stdout.isatty() and not args.yes:
-        messages, experiences = (
-            reference.snapshot_history(args.key),
-            reference.list_context_experiences(args.key),
-        )
+        messages = reference.snapshot_history(args.key)
+        experiences = reference.list_context_experiences(args.key)
         held = f"{len(messages):,} messages and {len(experiences):,} experiences"
         print(f"Delete {_on_one_line(args.key)}, with {held}, for good? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):

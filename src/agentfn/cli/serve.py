@@ -91,9 +91,8 @@ async def _serve(
         agents = [await equipped(agent, model, args, stack) for agent in agents]
         if args.yes:
             agents = [agent.using(approve=lambda call: True) for agent in agents]
-        served = app(
-            *agents, authenticate=authenticate, setup=setup, page=True, origins=[origin, *args.origin]
-        )
+        origins = [origin, *args.origin]
+        served = app(*agents, authenticate=authenticate, setup=setup, page=True, origins=origins)
         await stack.enter_async_context(served.lifespan())
         # A browser sends nothing after the # to any server, so the token is in no log.
         link = f"{origin}/#token={quote(token, safe='')}"

@@ -26,9 +26,8 @@ def register(subparsers: Any) -> None:
     parser.add_argument("agents", nargs="+", metavar="FILE.py:NAME", help="an @llm_chat agent to serve")
     parser.add_argument("--temporal", metavar="ADDRESS", help="host:port (default: $TEMPORAL_ADDRESS)")
     parser.add_argument("--memory", metavar="URL", help="a postgresql:// URL (default: $AGENTFN_MEMORY)")
-    parser.add_argument(
-        "--setup", metavar="FILE.py:NAME", help="a function from _run_data to options for using"
-    )
+    about = "a function from _run_data to options for using"
+    parser.add_argument("--setup", metavar="FILE.py:NAME", help=about)
     for name, (kind, metavar, text) in _TUNING.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
 

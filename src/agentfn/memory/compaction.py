@@ -103,9 +103,8 @@ class Compactor(Plugin):
             await self._compact("overflow", draft, min(window, fixed + used), room, 0, results)
             return
         if used - system > room * FULL_AT and not self._gave_up:
-            await self._compact(
-                "threshold", draft, window, room, int(room * LATEST_STEPS), int(room * LATEST_RESULTS)
-            )
+            latest, results = int(room * LATEST_STEPS), int(room * LATEST_RESULTS)
+            await self._compact("threshold", draft, window, room, latest, results)
             used = size(turn.transcript.settled)
         # Provider tools reread the prompt at each step, which inflates the count that we would learn from.
         if fixed + used > window / 3 and not draft.provider_tools:
@@ -176,9 +175,6 @@ class Compactor(Plugin):
         transcript = self._turn.transcript
         data = {"reason": reason, "summary": transcript.summary or "", **failure}
         sizes = {"tokens_before": before, "tokens_after": size(transcript.settled)}
-        cost = value_of(spent.cost)
-        paid = {
-            "usage": spent.usage and spent.usage.model_dump(),
-            "cost": None if cost is None else str(cost),
-        }
+        usage, cost = spent.usage, value_of(spent.cost)
+        paid = {"usage": usage and usage.model_dump(), "cost": None if cost is None else str(cost)}
         self._turn.emit(CustomEvent(event_name="compaction_end", data=data | sizes | paid))

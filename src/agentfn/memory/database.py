@@ -89,8 +89,7 @@ class Database(ABC):
         if not 1 <= versions[0] <= VERSION:
             raise StoreError(
                 f"the memory store {self.location} has schema version {versions[0]}, and this agentfn reads "
-                f"versions 1 to {VERSION}. "
-                "It was written by a newer release: upgrade agentfn."
+                f"versions 1 to {VERSION}. It was written by a newer release: upgrade agentfn."
             )
         for table in ("keys", "steps", "experiences"):
             query(f"SELECT key FROM agentfn_{table} LIMIT 1")

@@ -24,6 +24,7 @@ MAX_FORKS = 32
 _FORKED = (
     "You are now a fork, started by this call. Do only the task in the next message, and report the result."
 )
+_ELSEWHERE = "This call is running outside this fork."
 
 Respawn = Callable[[TurnHandle, Any, dict[str, Any], MessageList, Scratch], Outputs]
 """Starts the agent of a turn anew from a message, its other arguments, a history and a fork's memory."""
@@ -61,21 +62,14 @@ class Forks:
         for position in range(len(turn.transcript.settled), len(history)):
             call_id = history[position].get("tool_call_id")
             if call_id is not None and call_id not in turn.transcript.results:
-                text = (
-                    _FORKED if call_id == caller.tool_call_id else "This call is running outside this fork."
-                )
+                text = _FORKED if call_id == caller.tool_call_id else _ELSEWHERE
                 history[position] = tool_message(call_id, text)
         outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences))
         if turn.count_fork() > MAX_FORKS:
             raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 
-        handle = {
-            "fork_id": fork_id,
-            "parent_fork_id": turn.origin.fork_id,
-            "depth": depth,
-            **keys,
-            "status": "running",
-        }
+        lineage = {"fork_id": fork_id, "parent_fork_id": turn.origin.fork_id, "depth": depth}
+        handle: dict[str, Any] = {**lineage, **keys, "status": "running"}
         fork = self._forks[fork_id] = _Fork(handle)
         ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
         call_context = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
@@ -116,9 +110,8 @@ def _report(fork: _Fork, call_context: TurnCallContext) -> None:
         error = None if fork.task.cancelled() else fork.task.exception()
         message = f"{type(error).__name__}: {error}" if error else "stopped, because its parent's turn ended"
         fork.handle |= {"status": "error", "response": None, "result": None, "error_message": message}
-    call_context.emit_sync(
-        "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error", fork.handle
-    )
+    name = "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error"
+    call_context.emit_sync(name, fork.handle)
 
 
 async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> Outputs:

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
@@ -66,9 +67,8 @@ class Lease:
             if ahead is not None and turn.would_wait_for_ever(ahead):
                 raise self._deadlock()
         self._asked = True
-        while (
-            replay := await completed(self._store.acquire(self._key, self._holder, self._abandoned))
-        ) is None:
+        ask = partial(self._store.acquire, self._key, self._holder, self._abandoned)
+        while (replay := await completed(ask())) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
         self._granted, self._replay = True, replay
         return replay
@@ -172,9 +172,8 @@ class DerivedLease(Lease):
         self._located = False
 
     async def locate(self) -> None:
-        self._key = await completed(
-            self._parents_store.derived_key(self._parents_key, self._agent_name, self._store)
-        )
+        derived = self._parents_store.derived_key(self._parents_key, self._agent_name, self._store)
+        self._key = await completed(derived)
         self.place, self._located = (self.place[0], self._key), True
 
     async def peek(self) -> list[Step]:
@@ -195,9 +194,8 @@ class Scratch:
     def __init__(self, key: str, experiences: list[Experience]) -> None:
         self.place = ("fork", key)
         self._experiences = experiences
-        self._numbers = itertools.count(
-            max((int(e["id"].rpartition("_")[2]) for e in experiences), default=0) + 1
-        )
+        highest = max((int(e["id"].rpartition("_")[2]) for e in experiences), default=0)
+        self._numbers = itertools.count(highest + 1)
 
     async def locate(self) -> None:
         pass
@@ -227,8 +225,6 @@ class Scratch:
         return experience
 
     async def forget(self, experience_id: str) -> bool:
-        before, self._experiences = (
-            self._experiences,
-            [e for e in self._experiences if e["id"] != experience_id],
-        )
+        before = self._experiences
+        self._experiences = [e for e in before if e["id"] != experience_id]
         return len(before) != len(self._experiences)

@@ -135,9 +135,8 @@ def _malformed(reason: str) -> StoreError:
 def _location(settings: dict[str, Any]) -> str:
     """The URL without its password, but with all that selects the tables, such as the user's schema."""
     user, host, port, name = (settings.get(part, "") for part in ("user", "host", "port", "dbname"))
-    more = "&".join(
-        f"{part}={settings[part]}" for part in ("hostaddr", "service", "options") if part in settings
-    )
+    others = ("hostaddr", "service", "options")
+    more = "&".join(f"{part}={settings[part]}" for part in others if part in settings)
     return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}{more and f'?{more}'}"
 
 

@@ -180,11 +180,8 @@ def store_of(reference: SelfReference) -> Store:
 def default_reference() -> SelfReference:
     """The store of agents that name none, by the environment and working directory of this moment."""
     location = _default_location()
-    return _shared(
-        location
-        if location == ":memory:" or "://" in location
-        else os.path.abspath(os.path.expanduser(location))
-    )
+    is_file = location != ":memory:" and "://" not in location
+    return _shared(os.path.abspath(os.path.expanduser(location)) if is_file else location)
 
 
 @cache

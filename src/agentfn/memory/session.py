@@ -15,19 +15,10 @@ from agentfn.memory.revisions import for_storing
 from agentfn.memory.store import Experience
 from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
+from agentfn.messages import steps as st
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import MessageList, copy_messages
-from agentfn.messages.steps import (
-    CompactionQueued,
-    Extended,
-    Nested,
-    Paused,
-    Queued,
-    Replaced,
-    Step,
-    ToolWaiting,
-    TurnStarted,
-)
+from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript, steps_of
 
 
@@ -70,7 +61,7 @@ class SelfRefSession(Plugin):
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
         check_summary(summary, self._turn.spec.model.context_window)
-        await self._turn.record(CompactionQueued(summary))
+        await self._turn.record(st.CompactionQueued(summary))
 
     async def enter(self, turn: TurnHandle) -> None:
         self._turn = turn
@@ -88,15 +79,13 @@ class SelfRefSession(Plugin):
                 transcript.apply(*await self._hold.peek())
             raise
         given = transcript.settled
-        transcript.apply(Replaced([]), *replay.shortest())
+        transcript.apply(st.Replaced([]), *replay.shortest())
         stored = self._stored = replay.steps.copy()
         self.size = replay.size
-        for recap in next((s.recaps for s in reversed(stored) if type(s) is Extended and s.recaps), ()):
+        for recap in next((s.recaps for s in reversed(stored) if type(s) is st.Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn
-        steps = (
-            await verdicts_in(answers, transcript.pending, self._hold.all_steps, self.key) if answers else []
-        )
+        steps = await verdicts_in(answers, transcript.pending, self._hold.all_steps, self.key)
         if answers and transcript.waits():
             resumed_spec(turn.spec, transcript)  # an agent that cannot go on with the turn must store nothing
         if start and start.run_id and latest and latest.run_id == start.run_id:
@@ -119,38 +108,34 @@ class SelfRefSession(Plugin):
         turn, transcript = self._turn, self._turn.transcript
         if any(call.id not in turn.spec.answers for call in transcript.pending):
             raise paused(self.key, transcript.pending)
-        later: list[Extended | Replaced | TurnStarted] = []
+        later: list[st.Extended | st.Replaced | st.TurnStarted] = []
         if self._history_given:
             later += steps_toward(transcript.history(), self._recall(given))
         later += [turn.start] if turn.start else []
         turn.resume_instead()
-        return [Queued(later)] if later else []
+        return [st.Queued(later)] if later else []
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         if experiences := await self._hold.experiences():
-            # Indented, and with the tag defused, so that no text can pass for the end of the block.
-            texts = [
-                e["text"].replace("</experience", "<\\/experience").replace("\n", "\n  ") for e in experiences
-            ]
-            lines = [f"- [{e['id']}] {text}" for e, text in zip(experiences, texts, strict=True)]
+            lines = [f"- [{e['id']}] {_defused(e['text'])}" for e in experiences]
             draft.prompt.experience = "\n".join(["<experience>", *lines, "</experience>"])
 
     async def record(self, step: Step) -> None:
         if not self._held:
             return
         # A nested agent's waits are kept with its parent, so that they do not block its own key.
-        if isinstance(step, ToolWaiting | Nested | Paused) and self._turn.spec.call.is_tool:
+        if isinstance(step, st.ToolWaiting | st.Nested | st.Paused) and self._turn.spec.call.is_tool:
             return
-        for each in self._replacement(step) if isinstance(step, Replaced) else [step]:
+        for each in self._replacement(step) if isinstance(step, st.Replaced) else [step]:
             self._stored.append(each)
             await self._hold.append(each)
 
-    def _replacement(self, step: Replaced) -> list[Step]:
+    def _replacement(self, step: st.Replaced) -> list[Step]:
         stored = for_storing(step, self._turn.transcript.replaced, self._stored)
         if stored is step:
             self._stored = []
         recaps = self._recaps.all() if stored is step or step.summary else []
-        return [stored, Extended([], recaps)] if recaps else [stored]
+        return [stored, st.Extended([], recaps)] if recaps else [stored]
 
     async def finish(self) -> None:
         await self._forks.stop()
@@ -162,6 +147,11 @@ class SelfRefSession(Plugin):
         for cleanup in self._on_end or ():
             cleanup()
         await self._hold.release()
+
+
+def _defused(text: str) -> str:
+    """Indent an experience and escape the closing tag, so that it cannot pass for the end of the block."""
+    return text.replace("</experience", "<\\/experience").replace("\n", "\n  ")
 
 
 def inspection(key: str, transcript: Transcript, experiences: list[Experience]) -> dict[str, Any]:

@@ -40,14 +40,13 @@ class Experience(TypedDict):
 
 
 def check_key(key: object) -> str:
-    if not (
-        isinstance(key, str)
-        and 0 < len(key) <= MAX_KEY_LENGTH
-        and "\0" not in key
-        and well_formed(key) == key
-    ):
+    if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY_LENGTH and _is_storable(key)):
         raise ConfigError(f"a memory key is text of 1 to {MAX_KEY_LENGTH} characters, not {key!r:.80}")
     return key
+
+
+def _is_storable(text: str) -> bool:
+    return "\0" not in text and well_formed(text) == text
 
 
 def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, Experience | None]:
@@ -137,7 +136,7 @@ class Store:
                 replay.as_released = rows[0]
                 self._replays.keep(key, replay)
 
-        def forget(_: object = None) -> None:
+        def forget(_: object) -> None:
             self._held.pop(holder, None)
             self._failed.discard(holder)
 
@@ -285,9 +284,7 @@ class Store:
 
     def _experiences(self, query: Query, key: str) -> list[Experience]:
         rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)
-        return [
-            Experience(id=f"exp_{number}", text=self._decoded(_decode_text, text)) for number, text in rows
-        ]
+        return [Experience(id=f"exp_{n}", text=self._decoded(_decode_text, text)) for n, text in rows]
 
     def _decoded(self, decode: Callable[[Any], T], stored: object) -> T:
         try:

@@ -38,18 +38,14 @@ class CellTools:
     """The tools that one cell can call."""
 
     def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter | None) -> None:
-        self._toolkit, self._emitter, self._call_context = (
-            toolkit,
-            emitter or ToolEventEmitter(),
-            call_context_of(emitter),
-        )
+        self._toolkit, self._emitter = toolkit, emitter or ToolEventEmitter()
+        self._call_context = call_context_of(emitter)
 
     async def choose(self, owner: object) -> None:
         """Use the tools that the turn offered its model. If it offered none, work them out now."""
         call_context = self._call_context
-        for tool in (
-            call_context.turn.toolkit.by_name.values() if isinstance(call_context, TurnCallContext) else ()
-        ):
+        offered = call_context.turn.toolkit.by_name if isinstance(call_context, TurnCallContext) else {}
+        for tool in offered.values():
             if isinstance(tool, CodeTool) and getattr(tool.func, "__self__", None) is owner:
                 self._toolkit = tool.inner
                 return

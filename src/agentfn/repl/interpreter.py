@@ -20,12 +20,7 @@ class Interpreter:
     `after_cell` is called, with no lock held, once the child has ended a cell or has itself ended.
     """
 
-    def __init__(
-        self,
-        start: Start,
-        after_cell: Callable[[], None],
-        origin: Origin = "new",
-    ) -> None:
+    def __init__(self, start: Start, after_cell: Callable[[], None], origin: Origin = "new") -> None:
         self.last_used = time.monotonic()
         self._start = start
         self._after_cell = after_cell

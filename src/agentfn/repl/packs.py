@@ -46,10 +46,8 @@ class _Primitive:
     def __init__(self, name: str, handler: Callable[..., Any], description: str | None) -> None:
         signature = inspect.signature(handler)
         declared = list(signature.parameters.values())
-        if not declared or declared[0].kind not in (
-            inspect.Parameter.POSITIONAL_ONLY,
-            inspect.Parameter.POSITIONAL_OR_KEYWORD,
-        ):
+        positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        if not declared or declared[0].kind not in positional:
             raise ConfigError(f"the handler of {name} must take the context as its first argument")
         self.name = name
         self.handler = handler

@@ -183,9 +183,8 @@ class PyRepl(KeepsState):
         call_context, tools = call_context_of(emitter), CellTools(self._tools, emitter)
         if self._has_tools:
             await tools.choose(self)
-        interpreter = self._pool.submit(
-            cell, call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
-        )
+        scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
+        interpreter = self._pool.submit(cell, scope)
         finished = await execution.Execution(
             cell, interpreter, self._runtime, tools, emitter, timeout, self.input_idle_timeout_seconds
         ).run()

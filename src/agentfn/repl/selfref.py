@@ -25,11 +25,8 @@ fork.gather_all(). A fork that you have not gathered is stopped when you give yo
 def _session(ctx: PrimitiveContext) -> "SelfRefSession":
     from agentfn.memory.session import session_of
 
-    session = (
-        session_of(call_context.turn)
-        if isinstance(call_context := call_context_of(ctx), TurnCallContext)
-        else None
-    )
+    call_context = call_context_of(ctx)
+    session = session_of(call_context.turn) if isinstance(call_context, TurnCallContext) else None
     if session is None:
         raise ConfigError(
             "runtime.selfref works only in a turn with memory: give the agent a self_reference_key"

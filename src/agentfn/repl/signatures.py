@@ -85,9 +85,8 @@ class Signatures:
         shared: dict[str, None] = {}
         for name in names:
             tool = self._tools[name]
-            lines.append(
-                ": ".join(filter(None, (f"- {_signature(name, tool)}", _one_line(tool.description))))
-            )
+            heading = f"- {_signature(name, tool)}"
+            lines.append(": ".join(filter(None, (heading, _one_line(tool.description)))))
             for parameter, schema in _schema(tool).get("properties", {}).items():
                 if isinstance(schema, dict) and (about := _one_line(schema.get("description"))):
                     lines.append(f"  {parameter}: {about}")
@@ -113,9 +112,8 @@ def _words_in(text: str) -> list[str]:
 
 def _alike(wanted: str, word: str) -> bool:
     """A loose match, so that "orders" finds "order", and words are found in scripts without spaces."""
-    return (
-        wanted == word or (len(word) > 3 and wanted.startswith(word)) or (len(wanted) > 1 and wanted in word)
-    )
+    is_stem = len(word) > 3 and wanted.startswith(word)
+    return wanted == word or is_stem or (len(wanted) > 1 and wanted in word)
 
 
 def _one_line(text: Any) -> str:

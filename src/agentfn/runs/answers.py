@@ -16,9 +16,8 @@ def stored_answer(answer: Any) -> Any:
     if isinstance(answer, bool | str):
         return answer
     if isinstance(answer, Exception):
-        return {
-            "error": str(answer) if isinstance(answer, ToolError) else f"{type(answer).__name__}: {answer}"
-        }
+        text = str(answer) if isinstance(answer, ToolError) else f"{type(answer).__name__}: {answer}"
+        return {"error": text}
     result = read_result(answer)
     return {"value": to_data(result.value), "text": result.text, "files": result.files}
 
@@ -26,9 +25,9 @@ def stored_answer(answer: Any) -> Any:
 def read_answer(stored: Any) -> Any:
     if not isinstance(stored, dict):
         return stored
-    return (
-        LATER if stored == _LATER else ToolError(stored["error"]) if "error" in stored else Result(**stored)
-    )
+    if stored == _LATER:
+        return LATER
+    return ToolError(stored["error"]) if "error" in stored else Result(**stored)
 
 
 def is_final(stored: Any) -> bool:

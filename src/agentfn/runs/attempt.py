@@ -13,14 +13,8 @@ from msgspec.structs import replace
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
+from agentfn.events import types as ev
 from agentfn.events.outputs import EventYield
-from agentfn.events.types import (
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    ReactEndEvent,
-    ReactStartEvent,
-    ToolApprovalRequestEvent,
-)
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import hook_name
 from agentfn.loop.options import Approver
@@ -93,7 +87,7 @@ class _Attempt:
         self._host, self._runs, self._run_id, self._state = host, host.runs, run_id, state
         self._is_last, self._must_leave = is_last, must_leave
         self._signal = AbortSignal()
-        self._last_event: ReactEndEvent | None = None
+        self._last_event: ev.ReactEndEvent | None = None
         self.has_paused = False
 
     async def run(self, inherited: bool) -> BaseException | None:
@@ -130,7 +124,7 @@ class _Attempt:
                 async for output in outputs:
                     if not isinstance(output, EventYield):
                         break
-                    if output.origin.is_root and isinstance(output.event, ReactEndEvent):
+                    if output.origin.is_root and isinstance(output.event, ev.ReactEndEvent):
                         self._last_event = output.event
                     elif (turn := self._lease.turn) is not None:  # a turn that got no key is about to end
                         await self._store(output, turn)
@@ -142,13 +136,13 @@ class _Attempt:
 
     async def _store(self, output: EventYield, turn: TurnHandle) -> None:
         event, is_root = output.event, output.origin.is_root
-        if is_root and isinstance(event, LLMCallStartEvent) and self._must_leave():
+        if is_root and isinstance(event, ev.LLMCallStartEvent) and self._must_leave():
             await self._journal.commit()
             raise HandOver
-        if is_root and isinstance(event, LLMCallErrorEvent) and self._may_heal(event.error):
+        if is_root and isinstance(event, ev.LLMCallErrorEvent) and self._may_heal(event.error):
             event.will_retry = True
         self._journal.add(event, turn.transcript.snapshot)
-        if is_root and isinstance(event, ReactStartEvent) and self._request.answers:
+        if is_root and isinstance(event, ev.ReactStartEvent) and self._request.answers:
             await self._journal.commit()
             await abort_superseded(self._runs, key=self._request.key)
         if not turn.has_unread_events:
@@ -224,7 +218,7 @@ class _Attempt:
         if state.abort_reason is not None:
             self._signal.abort(state.abort_reason)
 
-    async def _ask_clients(self, call: ToolApprovalRequestEvent) -> Any:
+    async def _ask_clients(self, call: ev.ToolApprovalRequestEvent) -> Any:
         state = None
         while state is None or (verdict := state.verdicts.get(call.id)) is None:
             with suppress(StoreError):

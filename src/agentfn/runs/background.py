@@ -153,9 +153,8 @@ class _Runner:
             home.call_soon_threadsafe(self._spawn, run_id, wakes)  # the caller's loop may be about to end
             return
         # An empty context, so that the run is no part of a turn or a trace that its caller is in.
-        task = loop.create_task(
-            self._run(run_id, wakes), name=f"agentfn run {run_id}", context=contextvars.Context()
-        )
+        empty = contextvars.Context()
+        task = loop.create_task(self._run(run_id, wakes), name=f"agentfn run {run_id}", context=empty)
         task.add_done_callback(self._tasks.pop)
         with process_lock("renewers"):
             self._tasks[task] = run_id, wakes

@@ -18,22 +18,14 @@ from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.runs import stored_call
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, for_storing
 from agentfn.runs.records import event_in
 from agentfn.runs.state import State
-from agentfn.runs.stored_call import (
-    OWN_KEY,
-    Setup,
-    StoredCall,
-    checked_run_data,
-    options_from,
-    request_for,
-    screen,
-    screened_message,
-)
+from agentfn.runs.stored_call import OWN_KEY, Setup, StoredCall, request_for
 
 MAX_RUN_ID_LENGTH = 200
 _READERS_KEYWORDS = ("_abort_signal", "_approve")
@@ -105,7 +97,7 @@ class RunClient(Generic[Y]):
         request = await self._runs.request(run_id)
         spec = spec_of(await self._set_up(request.run_data))
         key = None if request.key.startswith(OWN_KEY) else request.key
-        return await self._runs.send(run_id, await screened_message(message, spec, key))
+        return await self._runs.send(run_id, await stored_call.screened_message(message, spec, key))
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> None:
         """Answer calls by their ids. A paused run goes on, and `attach` gives what follows."""
@@ -129,7 +121,7 @@ class RunClient(Generic[Y]):
         return await self._runs.state(_checked(run_id), self.__name__)
 
     async def _set_up(self, run_data: Any) -> ChatAgent[..., Y]:
-        options = await options_from(self._setup, run_data)
+        options = await stored_call.options_from(self._setup, run_data)
         return self._agent.using(**options) if options else self._agent
 
     def _prepare(
@@ -141,7 +133,7 @@ class RunClient(Generic[Y]):
         has_reader: bool,
     ) -> tuple[str, Opening]:
         run_id = _checked(os.urandom(16).hex() if given is None else given)
-        run_data = checked_run_data(run_data)
+        run_data = stored_call.checked_run_data(run_data)
 
         def call_of(agent: ChatAgent[..., Y]) -> tuple[StoredCall, ChatSpec]:
             spec = spec_of_call(agent, args, kwargs)
@@ -156,7 +148,7 @@ class RunClient(Generic[Y]):
             request, spec = call or call_of(await self._set_up(run_data))
             await self._driver.connect()
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start(run_id, await screen(request, spec), spec))
+            return await asyncio.shield(self._start(run_id, await stored_call.screen(request, spec), spec))
 
         return run_id, opening
 
@@ -189,9 +181,8 @@ class RunClient(Generic[Y]):
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
             if spec.output and outcome.has_value:  # the attempt has already validated this text
-                outcome.value = value_in(
-                    outcome.text, *spec.output.read(spec.name, spec.options["output_mode"]), None
-                )
+                answer_type = spec.output.read(spec.name, spec.options["output_mode"])
+                outcome.value = value_in(outcome.text, *answer_type, None)
             return respond(outcome)
 
         async with aclosing(following.outputs(await opening(), with_value)) as outputs:

@@ -27,12 +27,7 @@ from agentfn.user_code import call_user_function
 
 class Following:
     def __init__(
-        self,
-        runs: Runs,
-        driver: Driver,
-        run_id: str,
-        signal: AbortSignal | None,
-        approve: Approver | None,
+        self, runs: Runs, driver: Driver, run_id: str, signal: AbortSignal | None, approve: Approver | None
     ) -> None:
         self._outcome = Outcome(agent_name="")
         self._runs, self._driver, self._run_id = runs, driver, run_id
@@ -49,9 +44,8 @@ class Following:
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
             while True:
-                async with aclosing(
-                    stored_outputs(self._runs, self._run_id, reader, seq, state.last_seq)
-                ) as new:
+                new = stored_outputs(self._runs, self._run_id, reader, seq, state.last_seq)
+                async with aclosing(new):
                     async for output in new:
                         seq = output.origin.event_seq
                         self._note(output)

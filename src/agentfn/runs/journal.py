@@ -104,10 +104,8 @@ class Journal:
     async def end(self, request: StoredCall, error: BaseException | None, abort_reason: str | None) -> None:
         """End the run without a turn: it has failed or, with no error, it was aborted."""
         await self.refuse_steering()
-        unread = [
-            steering.message
-            for steering in await self._runs.steering_messages(self.run_id, self.progress.messages_taken)
-        ]
+        waiting = await self._runs.steering_messages(self.run_id, self.progress.messages_taken)
+        unread = [steering.message for steering in waiting]
         root = self.progress.root
         about: dict[str, Any] = {
             "trace_id": request.start.run_id or "",
@@ -118,13 +116,10 @@ class Journal:
             self.history = defer(list, [*(request.history or []), request.start.message])
         if root is None or root.is_paused:
             prompt = text_of(request.start.message["content"])
-            self._put(
-                [
-                    ReactStartEvent(
-                        **about, user_task_prompt=prompt, initial_messages=self.history, available_tools=[]
-                    )
-                ]
+            start = ReactStartEvent(
+                **about, user_task_prompt=prompt, initial_messages=self.history, available_tools=[]
             )
+            self._put([start])
         self._put(self.progress.close_nested())
         for message in unread:
             self.history = defer(list, [*self.history.get(), message])

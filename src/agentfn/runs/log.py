@@ -98,9 +98,8 @@ class Runs:
         return state
 
     async def request(self, run_id: str) -> StoredCall:
-        return decode(
-            await self._read(run_id, lambda query: _column(query, run_id, "request")), type=StoredCall
-        )
+        text = await self._read(run_id, lambda query: _column(query, run_id, "request"))
+        return decode(text, type=StoredCall)
 
     async def records(self, run_id: str, after: int) -> list[Raw]:
         """Some of the stored events as JSON, from the one after `after` on. There must be one."""
@@ -109,9 +108,7 @@ class Runs:
         rows: Sequence[Sequence[Any]] = self.watch.recent(run_id, after)
         if not (rows := rows or await self._read(run_id, lambda query: query(statement, run_id, after))):
             raise UnknownRun(run_id)
-        return [
-            record for last_seq, text in rows for record in decode(text, type=list[Raw])[after - last_seq :]
-        ]
+        return [record for last, text in rows for record in decode(text, type=list[Raw])[after - last :]]
 
     async def steering_messages(self, run_id: str, after: int) -> list[SteeringMessage]:
         statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
@@ -147,9 +144,8 @@ class Runs:
             statement = f"""UPDATE agentfn_runs SET letters = letters + 1
                 WHERE id = ? AND {RUNNING} AND takes_letters AND abort_reason = 'null' RETURNING letters"""
             if rows := query(statement, run_id):
-                query(
-                    "INSERT INTO agentfn_run_letters VALUES (?, ?, ?)", run_id, rows[0][0], to_json(steering)
-                )
+                statement = "INSERT INTO agentfn_run_letters VALUES (?, ?, ?)"
+                query(statement, run_id, rows[0][0], to_json(steering))
             return bool(rows)
 
         return await self._order(run_id, work)
@@ -276,10 +272,8 @@ class Runs:
         """Stop accepting steering messages, and give the number that the run has been sent."""
         more = "FALSE" if unless_more_than is None else f"letters > {unless_more_than:d}"
         statement = f"UPDATE agentfn_runs SET takes_letters = ({more}) WHERE id = ? AND holder = ?"
-        rows = await completed(
-            self._submit(run_id, lambda q: q(f"{statement} RETURNING letters", run_id, holder))
-        )
-        if not rows:
+        statement += " RETURNING letters"
+        if not (rows := await completed(self._submit(run_id, lambda q: q(statement, run_id, holder)))):
             raise RunLost(run_id)
         return int(rows[0][0])
 
@@ -306,9 +300,8 @@ class Runs:
         """Take over one run, or all, if their process has died. It gives the id and `wakes` of each."""
         orphans = f"agent = ? AND {RUNNING} AND expires > 0 AND expires < NOW{' AND id = ?' * bool(run_id)}"
         values = [agent, *filter(None, [run_id])]
-        if not await self._read(
-            "", lambda q: q(f"SELECT 1 FROM agentfn_runs WHERE {orphans} LIMIT 1", *values)
-        ):
+        any_orphan = f"SELECT 1 FROM agentfn_runs WHERE {orphans} LIMIT 1"
+        if not await self._read("", lambda query: query(any_orphan, *values)):
             return []
         statement = f"UPDATE agentfn_runs SET expires = {self._expiry}, held_since = 0 WHERE {orphans}"
         return await completed(self._submit("", lambda q: q(f"{statement} RETURNING id, wakes", *values)))

@@ -20,13 +20,8 @@ History = Deferred[MessageList]
 
 
 def _beside(other: ReActEvent, kind: type[E], **fields: Any) -> E:
-    return kind(
-        trace_id=other.trace_id,
-        func_name=other.func_name,
-        iteration=other.iteration,
-        origin=other.origin,
-        **fields,
-    )
+    shared = {name: getattr(other, name) for name in ("trace_id", "func_name", "iteration", "origin")}
+    return kind(**shared, **fields)
 
 
 def _age(event: ReActEvent) -> float:
@@ -205,12 +200,11 @@ class Progress:
 
     def see(self, event: ReActEvent) -> None:
         origin = event.origin
-        if isinstance(event, ev.ReactStartEvent) and self.root and origin.is_root:
-            self.root.start, self.root.name, self.root.is_paused = event, "", False
-        elif (
-            isinstance(event, ev.ReactEndEvent) and self.root and origin.is_root and "pending" in event.extra
-        ):
-            self.root.pause(event)
+        root = self.root if origin.is_root else None
+        if isinstance(event, ev.ReactStartEvent) and root:
+            root.start, root.name, root.is_paused = event, "", False
+        elif isinstance(event, ev.ReactEndEvent) and root and "pending" in event.extra:
+            root.pause(event)
             self.pending = [call["id"] for call in event.extra["pending"]]
         elif isinstance(event, ev.ReactStartEvent):
             parent = self.agents.get(origin.parent_agent_call_id or "")

@@ -75,9 +75,8 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
         raise ConfigError(f"memory keys that start with {OWN_KEY!r} are reserved")
     if spec.call.mailbox is not None:
         raise TypeError("a run takes no Inbox, because it may move to another process: use send(run_id, ...)")
-    if not has_reader and (
-        spec.options["abort_signal"] or (has_approver and spec.options["approve"] is not LATER)
-    ):
+    approver = spec.options["approve"]
+    if not has_reader and (spec.options["abort_signal"] or (has_approver and approver is not LATER)):
         raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
     assert spec.call.start is not None
     return StoredCall(
@@ -87,11 +86,11 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
         history=spec.call.history,
         arguments={name: to_data(value) for name, value in spec.call.arguments.items()},
         too_long_to_file=spec.options["too_long_to_file"],
-        client_approves=has_approver if has_reader else spec.options["approve"] is None,
+        client_approves=has_approver if has_reader else approver is None,
         key_is_users=spec.key_is_users,
         shared_params={str(name): str(value) for name, value in spec.params_for_children.items()},
         has_approver=has_approver,
-        pauses=spec.options["approve"] is LATER,
+        pauses=approver is LATER,
         answers={call_id: stored_answer(answer) for call_id, answer in spec.answers.items()},
         run_data=run_data,
     )
@@ -115,23 +114,18 @@ async def options_from(setup: Setup | None, run_data: Any) -> dict[str, Any]:
     options = await call_user_function(setup, run_data) if setup else None
     if not isinstance(options, Mapping | None):
         raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
-    if fixed := [
-        name
-        for name, option in CHAT_OPTIONS.by_name.items()
-        if name in (options or ()) and not option.in_setup
-    ]:
-        raise ConfigError(
-            f"setup cannot give {', '.join(sorted(fixed))}, on which the run and its readers depend"
-        )
-    return dict(options or {})
+    given = dict(options or {})
+    if fixed := [name for name, each in CHAT_OPTIONS.by_name.items() if name in given and not each.in_setup]:
+        names = ", ".join(sorted(fixed))
+        raise ConfigError(f"setup cannot give {names}, on which the run and its readers depend")
+    return given
 
 
 async def screened_message(message: Message, spec: ChatSpec, key: str | None) -> SteeringMessage:
     """Run the `on_message` hooks here, because a message is stored before any attempt sees it."""
     hooks = having("on_message", spec.hooks)
-    context = Context(
-        None if spec.options["deps"] is UNSET else spec.options["deps"], agent_name=spec.name, memory_key=key
-    )
+    deps = spec.options["deps"]
+    context = Context(None if deps is UNSET else deps, agent_name=spec.name, memory_key=key)
     return SteeringMessage(await screened(hooks, context, message), [*map(hook_name, hooks)])
 
 

@@ -113,9 +113,8 @@ class Recording(Model):
     async def _record(self, call: ModelCall, request: dict[str, Any]) -> Batches:
         exchange = _Exchange(request, [], unfinished=True)
         try:
-            async with aclosing(
-                self._inner.retried_chunks(call.messages, call.all_tools, call.fields, call.stream)
-            ) as chunks:
+            chunks = self._inner.retried_chunks(call.messages, call.all_tools, call.fields, call.stream)
+            async with aclosing(chunks):
                 async for chunk in chunks:
                     exchange.chunks.append(chunk.model_dump(exclude_none=True))
                     yield [chunk]
@@ -152,11 +151,8 @@ class Recording(Model):
 
     def _explain(self, request: dict[str, Any]) -> str:
         def lines(data: Any) -> list[str]:
-            return (
-                json.dumps(data, indent=1, sort_keys=True, ensure_ascii=False)
-                .replace("\\n", "\\n\n")
-                .splitlines()
-            )
+            text = json.dumps(data, indent=1, sort_keys=True, ensure_ascii=False)
+            return text.replace("\\n", "\\n\n").splitlines()
 
         sent = lines(request)
         recorded = (lines(same[0].request) for same in self._exchanges.values())
@@ -198,10 +194,8 @@ class Recording(Model):
         with self._lock:
             if not self._file_begun:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                head = b'{"agentfn_recording": %d,\n"model": %s,\n"exchanges": [\n' % (
-                    FORMAT_VERSION,
-                    encode(self._about),
-                )
+                about = encode(self._about)
+                head = b'{"agentfn_recording": %d,\n"model": %s,\n"exchanges": [\n' % (FORMAT_VERSION, about)
                 self.path.write_bytes(head + text + end)
                 self._file_begun = True
                 return

@@ -70,7 +70,6 @@ def _without_notice(message: Message) -> Message | None:
 
 
 def _has_unresolved_references(schema: dict[str, Any]) -> bool:
-    defined = {
-        f"#/{section}/{name}" for section in ("$defs", "definitions") for name in schema.get(section, ())
-    }
+    sections = ("$defs", "definitions")
+    defined = {f"#/{section}/{name}" for section in sections for name in schema.get(section, ())}
     return not {"#", *defined}.issuperset(re.findall(r'"\$ref":"([^"]*)"', encode(schema).decode()))

@@ -101,11 +101,8 @@ class ScriptedModel(Model):
             raise AssertionError(
                 f"the script has no reply for request {len(self.requests)}: {request.messages[-1]}"
             )
-        line = (
-            self._script[0]
-            if len(self._script) == 1 and callable(self._script[0])
-            else self._script.popleft()
-        )
+        repeats = len(self._script) == 1 and callable(self._script[0])
+        line = self._script[0] if repeats else self._script.popleft()
         match line(request) if callable(line) else line:
             case Reply() as reply:
                 return reply

@@ -285,9 +285,8 @@ class ChatApp(App[None], inherit_bindings=False):
         def mark(waiting: bool) -> None:
             if card := feed.card_of(call):
                 card.is_in_question = waiting
-            feed.update_card(
-                call, ToolEventRenderUpdate(status="waiting for approval" if waiting else "running")
-            )
+            status = "waiting for approval" if waiting else "running"
+            feed.update_card(call, ToolEventRenderUpdate(status=status))
 
         mark(True)
         try:

@@ -77,9 +77,7 @@ class Approvals:
 
     async def _rows(self, call: ToolApprovalRequestEvent) -> list[Row]:
         sent = start.arguments if (start := self._running.get(key_of(call))) else call.arguments
-        arguments = {
-            name: value for name, value in call.arguments.items() if value is not None or name in sent
-        }
+        arguments = {k: v for k, v in call.arguments.items() if v is not None or k in sent}
         rows = await self._diff(call) or _argument_rows(arguments)
         if (task := self._fork_tasks.get(call.origin.fork_id)) is not None:
             rows.insert(0, Row(f"The fork's task: {clipped(' '.join(task.split()), 200)}", "dim"))

@@ -101,7 +101,6 @@ class Conversation:
                 self.tokens += tokens
             case ReactEndEvent() if event.origin.is_root and event.total_token_usage:
                 # The turn's total replaces our running count, because it includes failed attempts.
-                self.tokens = self._earlier_tokens = (
-                    self._earlier_tokens + event.total_token_usage.total_tokens
-                )
+                self._earlier_tokens += event.total_token_usage.total_tokens
+                self.tokens = self._earlier_tokens
                 self._unpriced.append(event)

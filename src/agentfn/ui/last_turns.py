@@ -11,9 +11,7 @@ SHOWN_TURNS = 3
 
 
 def last_turns(history: MessageList) -> list[Passage]:
-    starts = [
-        n for n, message in enumerate(history) if message["role"] == "user" and not files_by_call(message)
-    ]
+    starts = [n for n, m in enumerate(history) if m["role"] == "user" and not files_by_call(m)]
     if not starts:
         return []
     shown = starts[-SHOWN_TURNS:]
@@ -22,9 +20,8 @@ def last_turns(history: MessageList) -> list[Passage]:
     for start, stop in zip(shown, [*shown[1:], len(history)], strict=True):
         passages.append(Passage(Flow(clipped(content_text(history[start].get("content"))), "bold"), "> "))
         replies = [message for message in history[start:stop] if message["role"] == "assistant"]
-        if names := [
-            str(call["function"].get("name")) for m in replies for call in m.get("tool_calls") or ()
-        ]:
+        calls = [call for reply in replies for call in reply.get("tool_calls") or ()]
+        if names := [str(call["function"].get("name")) for call in calls]:
             passages.append(Passage(Flow(f"Used {', '.join(dict.fromkeys(names))}.", "dim")))
         if replies and (answer := text_of(replies[-1].get("content"))):
             passages.append(Passage(MarkdownFlow(answer)))

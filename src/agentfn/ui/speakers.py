@@ -77,11 +77,8 @@ class AgentSpeaker(Speaker):
         spec = spec_of_call(agent, (), self._keywords | {self._message_parameter: ""})
         if spec.options["approve"] in (None, LATER):  # a user is present, so ask instead of pausing
             self._keywords["_approve"], self.person_approves = approve, True
-        self.outer_signal, self.model, self.tools = (
-            spec.options["abort_signal"],
-            spec.model,
-            spec.toolkit.by_name,
-        )
+        self.outer_signal = spec.options["abort_signal"]
+        self.model, self.tools = spec.model, spec.toolkit.by_name
         self._carries_history = use_history and spec.memory_key is None
         self._memory = spec.memory_key and (store_or_default(spec.options["self_reference"]), spec.memory_key)
 

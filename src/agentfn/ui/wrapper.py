@@ -50,9 +50,8 @@ class WrapperSpeaker(Speaker):
         keywords = self._keywords_for("", AbortSignal())
         if untaken := [name for name in keywords if not takes(wrapper, name)]:
             raise TypeError(f"{self.name}() has no parameter {untaken[0]} to pass on to its agent")
-        if missing := [
-            name for name, each in declared.items() if _is_required(each) and name not in keywords
-        ]:
+        required = [name for name, parameter in declared.items() if _is_required(parameter)]
+        if missing := [name for name in required if name not in keywords]:
             raise TypeError(f"{self.name}() is missing the argument {missing[0]}")
 
     async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]:
@@ -95,11 +94,8 @@ def _wants_approver(wrapper: Wrapper) -> bool:
     if "_approve" in parameters_of(wrapper):
         return True
     agent = agent_in(wrapper)
-    return (
-        agent is not None
-        and spec_of(agent).options["approve"] in (None, LATER)
-        and takes(wrapper, "_approve")
-    )
+    has_none = agent is not None and spec_of(agent).options["approve"] in (None, LATER)
+    return has_none and takes(wrapper, "_approve")
 
 
 async def _until_aborted(

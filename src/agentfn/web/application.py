@@ -84,10 +84,7 @@ def app(
         if type(limit) is not int or limit < 1:
             raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
     reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
-    clients = [
-        agent if isinstance(agent, RunClient) else BackgroundAgent(agent, reference, setup)
-        for agent in agents
-    ]
+    clients = [a if isinstance(a, RunClient) else BackgroundAgent(a, reference, setup) for a in agents]
     own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
     if clients and not own and (setup or store):
         raise ConfigError("store and setup apply to none of these agents: each has its own, or its workers'")
@@ -117,11 +114,8 @@ class App:
         table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
         served = [Route(f"/{{agent}}/{path}", self._guarded(run), methods=[how]) for how, path, run in table]
         if page:
-            served[:0] = [
-                Route("/", self._file),
-                Route("/-/agents", self._agents),
-                Route("/-/{file}", self._file),
-            ]
+            pages = [Route("/", self._file), Route("/-/agents", self._agents), Route("/-/{file}", self._file)]
+            served = pages + served
         handlers: Any = dict.fromkeys((HTTPException, UnknownRun, StoreError, Exception), _failure)
         self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
         self.routes = self._starlette.routes

@@ -11,6 +11,7 @@ from agentfn.events.outputs import EventYield
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import to_text
+from agentfn.web import updates
 from agentfn.web.inline_files import shown_files
 from agentfn.web.parts import (
     OPEN,
@@ -25,19 +26,7 @@ from agentfn.web.parts import (
     Removed,
     TurnView,
 )
-from agentfn.web.updates import (
-    TOOL_FAILED,
-    advanced,
-    as_output,
-    beginning,
-    call_ended,
-    changed,
-    described,
-    finished,
-    grown,
-    paid,
-    result_with_files,
-)
+from agentfn.web.updates import advanced, beginning, changed, described, finished, grown, paid
 
 Changes = Iterator[Change]
 
@@ -153,8 +142,8 @@ class Folder:
                 if event.tool_call_id not in agent.cells_with_faults:
                     agent.calls[event.tool_call_id].details["error"] = event.error_message
             case ev.ToolCallEndEvent() if event.tool_call_id in agent.calls:
-                yield call_ended(part := agent.calls[event.tool_call_id], event, output)
-                if event.parent_tool_call_id and part.error == TOOL_FAILED:
+                yield updates.call_ended(part := agent.calls[event.tool_call_id], event, output)
+                if event.parent_tool_call_id and part.error == updates.TOOL_FAILED:
                     agent.cells_with_faults.add(event.parent_tool_call_id)
             case ev.ReactIterationEndEvent():
                 yield from self._end_iteration(agent, event)
@@ -245,7 +234,7 @@ class Folder:
     def _end_iteration(self, agent: _Agent, event: ev.ReactIterationEndEvent) -> Changes:
         if agent.answer is None:
             for part in agent.calls.values() if agent.pane else ():  # a child's history comes only now
-                if with_files := result_with_files(part, event.messages):
+                if with_files := updates.result_with_files(part, event.messages):
                     yield changed(part, **with_files)
         elif event.messages[-1]["role"] == "user":  # feedback on a rejected answer
             yield from self._void_reply(agent)
@@ -268,7 +257,7 @@ class Folder:
                 yield self._note(agent, "The model could not take all of the request.", to_text(data))
         else:
             if call:
-                yield grown([Grew(call, as_output(name, data))])
+                yield grown([Grew(call, updates.as_output(name, data))])
             yield Emitted(agent.pane_id, call.id if call else "", name, data)
 
     def _pause(self, agent: _Agent, event: ev.ReactEndEvent) -> Changes:

@@ -13,9 +13,8 @@ MAX_NAME_LENGTH = 200
 
 
 def not_inline(field: str) -> Refused:
-    return bad_field(
-        field, "a file must be sent as inline data, not as a path, a URL or a provider's file id"
-    )
+    problem = "a file must be sent as inline data, not as a path, a URL or a provider's file id"
+    return bad_field(field, problem)
 
 
 def file_at(url: str, name: str | None, field: str) -> Part:

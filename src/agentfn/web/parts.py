@@ -62,6 +62,13 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     def waits_for(self) -> Literal["approval", "external"] | None:
         return self.pending.kind if self.pending and self.status == "waiting" else None
 
+    def shown_error(self, with_details: bool) -> str:
+        return str(self.details.get("error", self.error)) if with_details else self.error
+
+    def failure(self, with_details: bool) -> str:
+        """Why a tool call that is over has no result."""
+        return self.shown_error(with_details) or "The call was not run."
+
 
 class TurnView(Struct, kw_only=True):
     """This is a stored format."""
@@ -80,9 +87,11 @@ class TurnView(Struct, kw_only=True):
         """The calls that need an answer, by the id that the answer names."""
         return {part.pending.id: part for part in self.parts if part.pending and part.status == "waiting"}
 
+    def shown_error(self, with_details: bool) -> str:
+        return str(self.details.get("error", self.error)) if with_details else self.error
 
-def part_in(view: TurnView, part_id: str) -> Part:
-    return next(part for part in reversed(view.parts) if part.id == part_id)
+    def part(self, part_id: str) -> Part:
+        return next(part for part in reversed(self.parts) if part.id == part_id)
 
 
 class Opening(Struct, omit_defaults=True):
@@ -134,15 +143,6 @@ def as_data(shown: Part | TurnView, with_details: bool) -> dict[str, Any]:
     for each in () if with_details else (data, *data.get("parts", ())):
         each.pop("details", None)
     return data
-
-
-def error_of(shown: Part | TurnView, with_details: bool) -> str:
-    return str(shown.details.get("error", shown.error)) if with_details else shown.error
-
-
-def failure_of(call: Part, with_details: bool) -> str:
-    """Why a tool call that is over has no result."""
-    return error_of(call, with_details) or "The call was not run."
 
 
 def joined(turns: list[TurnView]) -> list[TurnView]:

@@ -44,10 +44,9 @@ class Reading:
         run_id = self.turn.run_id
         state = await self._runs.log.state(run_id)
         while True:
-            async with aclosing(
-                self._runs.batches(run_id, self._reader, self.view.seq, state.last_seq)
-            ) as new:
-                async for batch in new:
+            batches = self._runs.batches(run_id, self._reader, self.view.seq, state.last_seq)
+            async with aclosing(batches):
+                async for batch in batches:
                     yield self._folder.fold(batch)
             if not state.is_running:
                 break

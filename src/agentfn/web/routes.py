@@ -95,14 +95,12 @@ async def abort_thread(visit: Visit) -> Response:
 
 async def start_run(visit: Visit) -> Response:
     given = await visit.body(_Start)
-    message_id = (
-        os.urandom(12).hex() if given.message_id is None else checked_id(given.message_id, "message_id")
-    )
+    made_up = os.urandom(12).hex()
+    message_id = made_up if given.message_id is None else checked_id(given.message_id, "message_id")
     thread = visit.service.thread(visit.user, given.thread, "thread")
     request_id = "" if given.request_id is None else checked_id(given.request_id, "request_id")
-    _, turn, _ = await submit(
-        visit.service, Submission(thread, [message_id], given.content, request_id=request_id)
-    )
+    submission = Submission(thread, [message_id], given.content, request_id=request_id)
+    _, turn, _ = await submit(visit.service, submission)
     previous = (await visit.service.turns(thread))[turn.parent - 1].run_id if turn.parent else None
     return json_response({"run_id": turn.run_id, "message_id": message_id, "previous_run": previous}, 201)
 
@@ -202,9 +200,8 @@ def _change_data(change: Change, with_details: bool) -> dict[str, Any]:
         case Added(part):
             return {"type": "add", "part": as_data(part, with_details)}
         case Grew(part, text, argument):
-            return {"type": "append", "id": part.id, "text": text} | (
-                {} if argument is None else {"argument": argument}
-            )
+            target = {} if argument is None else {"argument": argument}
+            return {"type": "append", "id": part.id, "text": text, **target}
         case Changed(part, names):
             fields = {name: getattr(part, name) for name in names if with_details or name != "details"}
             return {"type": "set", "id": part.id, "fields": to_builtins(fields)}

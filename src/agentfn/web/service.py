@@ -30,9 +30,8 @@ class Service:
     def thread(self, user: str, thread_id: str, field: str) -> Thread:
         thread = Thread(self.name, user, checked_id(thread_id, field))
         if len(thread.key) > MAX_KEY_LENGTH:
-            raise bad_field(
-                field, f"with the user's id, it is too long for a key of {MAX_KEY_LENGTH} characters"
-            )
+            problem = f"with the user's id, it is too long for a key of {MAX_KEY_LENGTH} characters"
+            raise bad_field(field, problem)
         return thread
 
     async def turns(self, thread: Thread) -> list[TurnRow]:
@@ -81,9 +80,8 @@ class Service:
 
 
 def checked_id(given: str, field: str) -> str:
-    if not (
-        0 < len(given) <= MAX_ID_LENGTH and given.isprintable() and "/" not in given and given.strip(".")
-    ):
+    fits_in_path = given.isprintable() and "/" not in given and given.strip(".")
+    if not (fits_in_path and len(given) <= MAX_ID_LENGTH):
         raise bad_field(field, f"an id is 1 to {MAX_ID_LENGTH} printable characters, without a slash")
     return given
 

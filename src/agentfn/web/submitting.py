@@ -122,9 +122,8 @@ async def _start(
         answers = {name: _refusal(part) for name, part in paused.waiting.items()} | answers
         request = replace(request, answers={name: stored_answer(each) for name, each in answers.items()})
         needed = {part.name for part in carried} - {tool.name for tool in tools}
-        tools += [
-            tool for tool in (await runs.log.request(paused.run_id)).client_tools if tool.name in needed
-        ]
+        earlier = await runs.log.request(paused.run_id)
+        tools += [tool for tool in earlier.client_tools if tool.name in needed]
     else:
         carried = await _ended_later(service, turns, parent)
         if (wanted := steps_after(turns, parent, steps)) != steps:
@@ -182,9 +181,8 @@ def verdict_of(approved: bool, reason: str | None) -> bool | str:
 
 
 def _refusal(call: Part) -> Any:
-    return (
-        NOT_ANSWERED if call.waits_for == "approval" else ToolError(f"{REFUSED} The reason: {NOT_ANSWERED}")
-    )
+    error = ToolError(f"{REFUSED} The reason: {NOT_ANSWERED}")
+    return NOT_ANSWERED if call.waits_for == "approval" else error
 
 
 def _turn_with(turns: list[TurnRow], message_ids: Sequence[str]) -> TurnRow | None:

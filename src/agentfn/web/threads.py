@@ -110,10 +110,8 @@ class Threads:
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
         rows = await self._read(user, lambda query: query(statement, user, agent, before))
-        return [
-            dict(zip(("id", "title", "updated", "last_run", "seq", "status"), row, strict=True))
-            for row in rows
-        ]
+        names = ("id", "title", "updated", "last_run", "seq", "status")
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     async def turns(self, thread: Thread) -> list[TurnRow]:
         statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? ORDER BY number"
@@ -202,9 +200,8 @@ class Threads:
 
         def work(query: Query) -> None:
             _lock(query, thread.user)
-            if not query(
-                "DELETE FROM agentfn_web_threads WHERE key = ? AND is_deleted RETURNING id", thread.key
-            ):
+            statement = "DELETE FROM agentfn_web_threads WHERE key = ? AND is_deleted RETURNING id"
+            if not query(statement, thread.key):
                 return
             statement = "DELETE FROM agentfn_web_turns WHERE key = ? RETURNING run_id"
             ids = [run_id for (run_id,) in query(statement, thread.key)]

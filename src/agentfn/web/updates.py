@@ -10,12 +10,7 @@ from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, REFUS
 from agentfn.messages.jsontext import to_data, to_text
 from agentfn.messages.transcript import files_by_call
 from agentfn.web.inline_files import shown_files
-from agentfn.web.parts import (
-    OPEN,
-    Changed,
-    Grew,
-    Part,
-)
+from agentfn.web.parts import OPEN, Changed, Grew, Part
 
 TOOL_FAILED = "The tool has failed."
 INNER_RESULT_CHARACTERS = 2000
@@ -95,9 +90,8 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Ch
     told = str(event.result).removeprefix(ERROR_PREFIX)
     error = told if told == part.details.get("error") else TOOL_FAILED
     status = "stopped" if event.result in (CANCELLED, INTERRUPTED) else "failed"
-    return advanced(
-        part, event, "refused" if told.startswith(REFUSED) else status, {"error": told}, error=error
-    )
+    status = "refused" if told.startswith(REFUSED) else status
+    return advanced(part, event, status, {"error": told}, error=error)
 
 
 def result_with_files(call: Part, history: MessageList) -> dict[str, Any]:

@@ -31,13 +31,8 @@ def register(subparsers: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument("question", nargs="*", help="what to ask; anything piped in goes with it")
-    parser.add_argument(
-        "--attach",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="send this text, PDF, image or audio too",
-    )
+    about = "send this text, PDF, image or audio too"
+    parser.add_argument("--attach", action="append", default=[], metavar="FILE", help=about)
     parser.add_argument("--system", metavar="TEXT", help="the system prompt")
     parser.add_argument("--agent", metavar="FILE.py:NAME", help="talk to this @llm_chat agent")
     parser.add_argument(
@@ -75,9 +70,9 @@ def run(args: argparse.Namespace) -> int:
         from agentfn.cli.chat.conversation import ConsoleChat, Setup, in_tui
 
         async with AsyncExitStack() as stack:
-            ready = (
-                await _prepared(partner, model, args, stack) if isinstance(partner, ChatAgent) else partner
-            )
+            ready = partner
+            if isinstance(partner, ChatAgent):
+                ready = await _prepared(partner, model, args, stack)
             setup = Setup(ready, arguments, _call_options(args), saved, attachments)
             if args.tui:
                 return await in_tui(setup, question)

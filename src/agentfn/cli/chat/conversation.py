@@ -56,9 +56,8 @@ async def in_tui(setup: Setup, question: str | None) -> int:
 class ConsoleChat:
     def __init__(self, setup: Setup, output: str, is_users_agent: bool) -> None:
         self._setup = setup
-        self._chat = Conversation(
-            setup.partner, setup.arguments, setup.call_options, True, self._approve, setup.saved
-        )
+        partner, arguments, call_options, saved, _ = setup
+        self._chat = Conversation(partner, arguments, call_options, True, self._approve, saved)
         self._printer = self._printer_for(output, is_users_agent)
         self._person = Person(self._printer, self._chat.approvals, self._stop_for)
         self._typed_in_turn: str | None = None

@@ -66,10 +66,8 @@ def latest_steps_start(messages: MessageList, tokens: int) -> int:
     start, total = len(messages), 0
     for position in reversed(range(len(messages))):
         total += size([messages[position]])
-        role, after_result = (
-            messages[position]["role"],
-            position > 0 and messages[position - 1]["role"] == "tool",
-        )
+        role = messages[position]["role"]
+        after_result = position > 0 and messages[position - 1]["role"] == "tool"
         # A call stays with its results, and so does the user message that holds their files.
         if role == "assistant" or (role == "user" and not (after_result and _has_files(messages[position]))):
             if total > tokens and start < len(messages):
@@ -85,9 +83,8 @@ def _has_files(message: Message) -> bool:
 def shortened(messages: MessageList, tokens: int) -> tuple[MessageList, MessageList]:
     """The messages with their longest results and arguments cut to fit, and the originals of those cut."""
     texts = [text_of(m.get("content")) for m in messages if m["role"] == "tool"]
-    texts += [
-        to_text(call["function"].get("arguments")) for m in messages for call in m.get("tool_calls") or ()
-    ]
+    all_calls = [call for m in messages for call in m.get("tool_calls") or ()]
+    texts += [to_text(call["function"].get("arguments")) for call in all_calls]
     with_files = {id(m) for before, m in pairwise(messages) if before["role"] == "tool" and _has_files(m)}
     files = (part for m in messages if id(m) in with_files for part in files_in(m["content"]))
     texts += filter(None, map(document_text, files))

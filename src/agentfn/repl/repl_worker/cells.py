@@ -86,12 +86,8 @@ class CellRunner:
         def compiled(code: Any, mode: str, flags: int = 0) -> Any:
             return compile(code, filename, mode, flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
 
-        linecache.cache[filename] = (
-            len(source),
-            None,
-            [f"{line}\n" for line in source.split("\n")],
-            filename,
-        )
+        lines = [f"{line}\n" for line in source.split("\n")]
+        linecache.cache[filename] = (len(source), None, lines, filename)
         try:
             tree = compiled(source, "exec", ast.PyCF_ONLY_AST)
         except SyntaxError as error:

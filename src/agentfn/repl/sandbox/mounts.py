@@ -37,11 +37,8 @@ class Mounts:
         self._access[results] = "read"
         self._pin_parents()
         self._covers = [path for path, access in self._access.items() if access == "hidden"]
-        self._guarded = [
-            path
-            for path, access in self._access.items()
-            if access == "read" and self._access_to(path.parent) == "write"
-        ]
+        read_only = [path for path, access in self._access.items() if access == "read"]
+        self._guarded = [path for path in read_only if self._access_to(path.parent) == "write"]
 
     def arguments(self) -> list[str]:
         """Bubblewrap's mount options. It mounts in order, so each path comes after its parents."""

@@ -5,15 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import (
-    CustomEvent,
-    LLMCallEndEvent,
-    ReactEndEvent,
-    ToolApprovalRequestEvent,
-    ToolCallEndEvent,
-    ToolCallStartEvent,
-)
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.cell_output import ShownOutput, printed_in
 from agentfn.ui.console.plain import ANSWER, EventPrinter, call_text, indent_of, result_line
@@ -29,13 +22,13 @@ QUESTION_DELAY = 0.2
 
 
 class _Call:
-    def __init__(self, start: ToolCallStartEvent) -> None:
+    def __init__(self, start: ev.ToolCallStartEvent) -> None:
         self.start, self.began = start, time.monotonic()
         self.is_shown = self.needs_approval = False
         self.shown_output = ShownOutput()
         self._output, self._length = "", 0
 
-    def add_output(self, event: CustomEvent, text: str) -> None:
+    def add_output(self, event: ev.CustomEvent, text: str) -> None:
         self.shown_output.add(event)
         self._output, self._length = (self._output + text)[-OUTPUT_CHARACTERS:], self._length + len(text)
 
@@ -62,7 +55,7 @@ class TerminalPrinter(EventPrinter):
     """
 
     def __init__(
-        self, screen: Screen, may_ask: Callable[[ToolCallStartEvent], bool], tools_use_terminal: bool
+        self, screen: Screen, may_ask: Callable[[ev.ToolCallStartEvent], bool], tools_use_terminal: bool
     ) -> None:
         super().__init__(screen.console)
         self._screen, self._may_ask, self._tools_use_terminal = screen, may_ask, tools_use_terminal
@@ -87,9 +80,9 @@ class TerminalPrinter(EventPrinter):
             self._calls_are_due = False
 
     @contextmanager
-    def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
+    def held(self, call: ev.ToolApprovalRequestEvent | ev.CustomEvent) -> Iterator[None]:
         if asking := self._calls.get(key_of(call)):
-            if isinstance(call, CustomEvent) and (output := asking.take_output()):  # context for input()
+            if isinstance(call, ev.CustomEvent) and (output := asking.take_output()):  # context for input()
                 self._line(output, "dim", f"{indent_of(call)}  ")
             asking.is_shown = True
         with super().held(call):
@@ -129,19 +122,19 @@ class TerminalPrinter(EventPrinter):
     def _show(self, event: ReActEvent) -> None:
         origin = event.origin
         parents = [(origin.parent_agent_call_id or "", origin.tool_call_id)]
-        if isinstance(event, ToolCallStartEvent):
+        if isinstance(event, ev.ToolCallStartEvent):
             parents.append((origin.agent_call_id, event.parent_tool_call_id))
         for parent in filter(None, map(self._calls.get, parents)):
             self._announce(parent)
-        if isinstance(event, ToolApprovalRequestEvent) and (call := self._calls.get(key_of(event))):
+        if isinstance(event, ev.ToolApprovalRequestEvent) and (call := self._calls.get(key_of(event))):
             call.needs_approval = True
-        if isinstance(event, LLMCallEndEvent | ToolCallStartEvent):
-            self._calls_are_due = isinstance(event, LLMCallEndEvent) and bool(event.tool_calls)
+        if isinstance(event, ev.LLMCallEndEvent | ev.ToolCallStartEvent):
+            self._calls_are_due = isinstance(event, ev.LLMCallEndEvent) and bool(event.tool_calls)
         super()._show(event)
         if self._must_rest():
             self._screen.rest()
 
-    def _show_call(self, event: ToolCallStartEvent) -> None:
+    def _show_call(self, event: ev.ToolCallStartEvent) -> None:
         call = self._calls[key_of(event)] = _Call(event)
         if not self._may_ask(event):
             self._announce(call)
@@ -159,7 +152,7 @@ class TerminalPrinter(EventPrinter):
             self._line(call_text(start), "cyan", f"{indent}→ ")
         call.is_shown, self._last_shown = True, call
 
-    def _show_custom(self, event: CustomEvent) -> None:
+    def _show_custom(self, event: ev.CustomEvent) -> None:
         if call := self._calls.get(key_of(event)):
             self._announce(call)
             call.needs_approval = False
@@ -167,7 +160,7 @@ class TerminalPrinter(EventPrinter):
                 call.add_output(event, text)
         super()._show_custom(event)
 
-    def _show_result(self, event: ToolCallEndEvent) -> None:
+    def _show_result(self, event: ev.ToolCallEndEvent) -> None:
         text, style = result_line(event)
         output = ""
         if call := self._calls.pop(key_of(event), None):
@@ -182,7 +175,7 @@ class TerminalPrinter(EventPrinter):
         if text or not output:
             self._line(clipped(text) if output else name + (clipped(text) or "done"), style, f"{indent}← ")
 
-    def _summary(self, end: ReactEndEvent) -> list[str]:
+    def _summary(self, end: ev.ReactEndEvent) -> list[str]:
         *parts, seconds = super()._summary(end)
         return [*parts, *([dollars(end.total_cost)] if end.total_cost else []), seconds]
 

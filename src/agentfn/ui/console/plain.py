@@ -6,20 +6,8 @@ from typing import Any
 
 from rich.console import Console
 
+from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import (
-    CustomEvent,
-    HandoffEvent,
-    LLMCallEndEvent,
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    LLMChunkArriveEvent,
-    ProviderToolEvent,
-    ReactEndEvent,
-    ToolApprovalRequestEvent,
-    ToolCallEndEvent,
-    ToolCallStartEvent,
-)
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.cell_output import printed_in
 from agentfn.ui.text import (
@@ -55,7 +43,7 @@ class Printer:
         yield
 
     @contextmanager
-    def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
+    def held(self, call: ev.ToolApprovalRequestEvent | ev.CustomEvent) -> Iterator[None]:
         """Entered while the user is being asked about a call."""
         yield
 
@@ -82,7 +70,7 @@ class EventPrinter(Printer):
             self._end_text()
 
     @contextmanager
-    def held(self, call: ToolApprovalRequestEvent | CustomEvent) -> Iterator[None]:
+    def held(self, call: ev.ToolApprovalRequestEvent | ev.CustomEvent) -> Iterator[None]:
         """Hold events back while the user is being asked, and print them afterwards."""
         self._end_text()
         waiting: list[ReActEvent] = []
@@ -102,54 +90,54 @@ class EventPrinter(Printer):
 
     def _show(self, event: ReActEvent) -> None:
         match event:
-            case ToolCallStartEvent():
+            case ev.ToolCallStartEvent():
                 self._show_call(event)
-            case ToolCallEndEvent():
+            case ev.ToolCallEndEvent():
                 self._show_result(event)
-            case CustomEvent():
+            case ev.CustomEvent():
                 self._show_custom(event)
             case _ if event.origin.is_root:
                 self._show_own(event)
 
     def _show_own(self, event: ReActEvent) -> None:
         match event:
-            case LLMCallStartEvent():
+            case ev.LLMCallStartEvent():
                 self._end_text()
                 self._streamed, self._has_spoken = event.stream, False
-            case LLMChunkArriveEvent() if self._streamed:
+            case ev.LLMChunkArriveEvent() if self._streamed:
                 if self._console.is_terminal:
                     self._write(event.reasoning_delta, REASONING)
                 self._write(event.delta, ANSWER)
                 self._has_spoken |= bool(event.delta)
-            case LLMCallEndEvent():
+            case ev.LLMCallEndEvent():
                 self._write("" if self._streamed else event.content, ANSWER)
                 self._end_text()
                 for line in source_lines(event.citations):
                     self._line(line, "dim")
-            case HandoffEvent():
+            case ev.HandoffEvent():
                 self._line(f"{event.to_agent} takes over.", "dim")
-            case ProviderToolEvent(status="started"):
+            case ev.ProviderToolEvent(status="started"):
                 self._line(f"→ {event.tool_name}, run by the provider", "cyan")
-            case LLMCallErrorEvent(will_retry=True) if self._has_spoken or self._console.is_terminal:
+            case ev.LLMCallErrorEvent(will_retry=True) if self._has_spoken or self._console.is_terminal:
                 self._line(f"Trying again: {clipped(event.error_message)}", "yellow")
-            case ReactEndEvent():
+            case ev.ReactEndEvent():
                 self._end_text()
                 if "pending" in event.extra:
                     self._line(paused_note(event.extra["pending"]), "yellow")
                 if "error" not in event.extra:
                     self._line(" · ".join(self._summary(event)), "dim")
 
-    def _show_call(self, event: ToolCallStartEvent) -> None:
+    def _show_call(self, event: ev.ToolCallStartEvent) -> None:
         self._named = self._running > 0
         self._running += 1
         self._line(call_text(event), "cyan", f"{indent_of(event)}→ ")
 
-    def _show_result(self, event: ToolCallEndEvent) -> None:
+    def _show_result(self, event: ev.ToolCallEndEvent) -> None:
         self._running -= 1
         text, style = result_line(event)
         self._line(f"{event.tool_name}: " * self._named + clipped(text), style, f"{indent_of(event)}← ")
 
-    def _show_custom(self, event: CustomEvent) -> None:
+    def _show_custom(self, event: ev.CustomEvent) -> None:
         name, indent = event.event_name, indent_of(event)
         if name.startswith("selfref_fork_"):
             if note := _fork_note(event):
@@ -162,7 +150,7 @@ class EventPrinter(Printer):
             data = "" if event.data is None else " " + clipped(to_text(event.data), 200)
             self._line(name + data, "dim", f"{indent}· ")
 
-    def _summary(self, end: ReactEndEvent) -> list[str]:
+    def _summary(self, end: ev.ReactEndEvent) -> list[str]:
         parts = [note] if (note := stop_note(end)) else []
         if (usage := end.total_token_usage) is not None:
             counts = f"{usage.prompt_tokens:,} in, {usage.completion_tokens:,} out"
@@ -189,24 +177,24 @@ class EventPrinter(Printer):
             self._open_style = None
 
 
-def indent_of(event: ToolCallStartEvent | ToolCallEndEvent | CustomEvent) -> str:
+def indent_of(event: ev.ToolCallStartEvent | ev.ToolCallEndEvent | ev.CustomEvent) -> str:
     indent = "" if event.origin.is_root else f"  [{event.origin.fork_id or event.func_name}] "
-    return indent + "  " * (not isinstance(event, CustomEvent) and bool(event.parent_tool_call_id))
+    return indent + "  " * (not isinstance(event, ev.CustomEvent) and bool(event.parent_tool_call_id))
 
 
-def call_text(event: ToolCallStartEvent) -> str:
+def call_text(event: ev.ToolCallStartEvent) -> str:
     arguments = ", ".join(f"{name}={_literal(value)}" for name, value in event.arguments.items())
     return f"{event.tool_name}({clipped(arguments)})"
 
 
-def result_line(end: ToolCallEndEvent) -> tuple[str, str]:
+def result_line(end: ev.ToolCallEndEvent) -> tuple[str, str]:
     """A call's result as text, and its style."""
     if (reason := refusal_in(end)) is not None:
         return f"Refused. {reason}".strip(), "yellow"
     return result_text(end.result), "green" if end.success else "red"
 
 
-def stop_note(end: ReactEndEvent) -> str | None:
+def stop_note(end: ev.ReactEndEvent) -> str | None:
     if limit := end.extra.get("limit"):
         return f"stopped at the limit on {limit}"
     return "stopped" if end.extra.get("aborted") else None
@@ -216,7 +204,7 @@ def _literal(value: Any) -> str:
     return to_text([value])[1:-1]
 
 
-def _fork_note(event: CustomEvent) -> str | None:
+def _fork_note(event: ev.CustomEvent) -> str | None:
     fork = event.origin.fork_id
     match event.event_name.removeprefix("selfref_fork_"), event.data:
         case "start", {"message": task}:

@@ -6,22 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import (
-    CustomEvent,
-    HandoffEvent,
-    LLMCallEndEvent,
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    LLMChunkArriveEvent,
-    ProviderToolEvent,
-    ReactEndEvent,
-    ReactStartEvent,
-    ToolApprovalRequestEvent,
-    ToolCallArgumentsDeltaEvent,
-    ToolCallEndEvent,
-    ToolCallStartEvent,
-)
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.blocks import Block, Passage, Reasoning, ToolCard
 from agentfn.ui.cell_output import printed_in
@@ -56,57 +42,55 @@ class Feed:
         agent = event.origin.agent_call_id
         reply = self._replies[agent]
         match event:
-            case LLMChunkArriveEvent():
+            case ev.LLMChunkArriveEvent():
                 self._write(event, event.reasoning_delta, event.delta)
-            case ToolCallArgumentsDeltaEvent():
+            case ev.ToolCallArgumentsDeltaEvent():
                 self._card(event).extend_argument(event.argname, event.argcontent_delta)
-            case ReactStartEvent() if self._owner is None or event.origin.is_root:
+            case ev.ReactStartEvent() if self._owner is None or event.origin.is_root:
                 self._owner = agent
-            case ReactStartEvent():
+            case ev.ReactStartEvent():
                 self._note(event, f"↳ {event.func_name}")
-            case LLMCallStartEvent():
+            case ev.LLMCallStartEvent():
                 self._close(agent)
-            case LLMCallEndEvent():  # a reply that was not streamed
+            case ev.LLMCallEndEvent():  # a reply that was not streamed
                 message = event.response.choices[0].message
-                reasoning = message.reasoning_content or message.reasoning or ""
-                self._write(
-                    event, "" if reply.reasoning else reasoning, "" if reply.answer else event.content
-                )
+                reasoning = "" if reply.reasoning else message.reasoning_content or message.reasoning or ""
+                self._write(event, reasoning, "" if reply.answer else event.content)
                 for line in source_lines(event.citations):
                     self._note(event, line)
-            case LLMCallErrorEvent():
+            case ev.LLMCallErrorEvent():
                 for block in filter(None, (reply.reasoning, reply.answer, *reply.cards.values())):
                     self.pane.discard(block)
                 del self._replies[agent]
                 if event.will_retry:
                     self._note(event, f"Trying again after {event.error_type}: {event.error_message}")
-            case ToolCallStartEvent():
+            case ev.ToolCallStartEvent():
                 self._card(event).start(event.arguments)
-            case HandoffEvent():
+            case ev.HandoffEvent():
                 self._note(event, f"{event.to_agent} takes over.")
-            case ProviderToolEvent(status="started"):
+            case ev.ProviderToolEvent(status="started"):
                 self._note(event, f"The provider runs {event.tool_name}.")
-            case CustomEvent():
+            case ev.CustomEvent():
                 self._custom(event)
-            case ToolCallEndEvent():
+            case ev.ToolCallEndEvent():
                 self._card(event).finish(*_ending(event))
                 del reply.cards[event.tool_call_id]
-            case ReactEndEvent():
+            case ev.ReactEndEvent():
                 self._close(agent, "waiting" if "pending" in event.extra else "not run")
                 self._end(event)
 
     def update_card(
-        self, event: CustomEvent | ToolApprovalRequestEvent, change: ToolEventRenderUpdate
+        self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent, change: ToolEventRenderUpdate
     ) -> None:
         """Change the card of the tool that sent this event, if it is still running."""
         if card := self.card_of(event):
             card.update(change)
             self.pane.changed(card)
 
-    def card_of(self, event: CustomEvent | ToolApprovalRequestEvent) -> ToolCard | None:
+    def card_of(self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent) -> ToolCard | None:
         return self._replies[event.origin.agent_call_id].cards.get(event.tool_call_id or "")
 
-    def show_fork(self, event: CustomEvent) -> None:
+    def show_fork(self, event: ev.CustomEvent) -> None:
         """Give the hooks an event about a fork, with the card of the cell that has started it.
 
         Once that cell has ended, the hooks get an empty card and their answer is ignored.
@@ -138,7 +122,9 @@ class Feed:
             reply.answer.flow.append(answer)
             self.pane.changed(reply.answer)
 
-    def _card(self, event: ToolCallArgumentsDeltaEvent | ToolCallStartEvent | ToolCallEndEvent) -> ToolCard:
+    def _card(
+        self, event: ev.ToolCallArgumentsDeltaEvent | ev.ToolCallStartEvent | ev.ToolCallEndEvent
+    ) -> ToolCard:
         """The call's card, created if needed and marked for redrawing."""
         cards = self._replies[event.origin.agent_call_id].cards
         if event.tool_call_id not in cards:
@@ -151,7 +137,7 @@ class Feed:
             card.finish(status, "red")
             self.pane.changed(card)
 
-    def _end(self, event: ReactEndEvent) -> None:
+    def _end(self, event: ev.ReactEndEvent) -> None:
         extra = event.extra
         if "limit" in extra:
             self._note(event, f"The limit on {extra['limit']} was reached.", "yellow")
@@ -160,7 +146,7 @@ class Feed:
         elif extra.get("aborted"):
             self._note(event, "Stopped.", "yellow")
 
-    def _custom(self, event: CustomEvent) -> None:
+    def _custom(self, event: ev.CustomEvent) -> None:
         if card := self.card_of(event):
             if (change := self._from_hooks(event, card)) is None:
                 card.shown_output.add(event)
@@ -170,7 +156,7 @@ class Feed:
         elif event.event_name == "left_out" and event.tool_call_id is None:
             self._note(event, left_out_note(event.data), "yellow")
 
-    def _from_hooks(self, event: CustomEvent, card: ToolCard) -> ToolEventRenderUpdate | None:
+    def _from_hooks(self, event: ev.CustomEvent, card: ToolCard) -> ToolEventRenderUpdate | None:
         for hook in self._hooks:
             try:
                 change = hook(event, card.snapshot())
@@ -185,7 +171,7 @@ class Feed:
         return None
 
 
-def _ending(end: ToolCallEndEvent) -> tuple[str, str, str]:
+def _ending(end: ev.ToolCallEndEvent) -> tuple[str, str, str]:
     """The status, the colour and the result of a call's card."""
     if (reason := refusal_in(end)) is not None:
         return "refused", "yellow", reason
@@ -193,7 +179,7 @@ def _ending(end: ToolCallEndEvent) -> tuple[str, str, str]:
     return f"{status} {end.execution_time:.2f} s", colour, result_text(end.result)
 
 
-def _by_default(event: CustomEvent) -> ToolEventRenderUpdate:
+def _by_default(event: ev.CustomEvent) -> ToolEventRenderUpdate:
     if (text := printed_in(event)) is not None:
         return ToolEventRenderUpdate(text)
     match str(event.event_name), event.data:

@@ -11,21 +11,7 @@ from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_json, to_text
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit
-from agentfn.web.parts import (
-    OPEN,
-    Added,
-    Change,
-    Changed,
-    Emitted,
-    File,
-    Grew,
-    Part,
-    Removed,
-    TurnView,
-    error_of,
-    failure_of,
-    part_in,
-)
+from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.protocols.ag_ui_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.submitting import Verdict, submit
@@ -131,7 +117,7 @@ class _Encoder:
 
     def _enter(self, pane_id: str) -> Events:
         if pane_id and pane_id not in self._panes:
-            pane = part_in(self._view, pane_id)
+            pane = self._view.part(pane_id)
             yield from self._enter(pane.pane)
             self._panes[pane_id] = pane
             yield ag.SubagentStartedEvent(
@@ -144,7 +130,7 @@ class _Encoder:
     def _ending_of(self, pane: Part) -> ag.BaseEvent:
         if pane.status == "done":
             return ag.SubagentFinishedEvent(subagent_run_id=pane.id)
-        message = error_of(pane, self._with_details) or "The agent was stopped."
+        message = pane.shown_error(self._with_details) or "The agent was stopped."
         return ag.SubagentErrorEvent(subagent_run_id=pane.id, message=message)
 
     def _open_text(self, part: Part) -> Events:
@@ -190,7 +176,7 @@ class _Encoder:
     def end(self, ids: dict[str, Any]) -> Events:
         view = self._view
         if view.status == "failed":
-            yield ag.RunErrorEvent(message=error_of(view, self._with_details), code=view.error_type)
+            yield ag.RunErrorEvent(message=view.shown_error(self._with_details), code=view.error_type)
             return
         approvals = {name: part for name, part in view.waiting.items() if part.waits_for == "approval"}
         for part in approvals.values():
@@ -199,13 +185,11 @@ class _Encoder:
             own = [name for name, part in approvals.items() if part.pane == pane_id]
             suspended = ag.SubagentFinishedSuspendedOutcome(interrupt_ids=own)
             yield ag.SubagentFinishedEvent(subagent_run_id=pane_id, outcome=suspended)
-        outcome: Any = ag.RunFinishedSuccessOutcome(
-            pending_tool_call_ids=[part.id for part in view.waiting.values()] or None
-        )
+        pending = [part.id for part in view.waiting.values()]
+        outcome: Any = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
         if approvals:
-            outcome = ag.RunFinishedInterruptOutcome(
-                interrupts=[_interrupt(*each) for each in approvals.items()]
-            )
+            interrupts = [_interrupt(*each) for each in approvals.items()]
+            outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
         elif view.status == "aborted":
             outcome = ag.RunFinishedCancelledOutcome()
         yield ag.RunFinishedEvent(**ids, outcome=outcome)
@@ -245,7 +229,7 @@ def _content(text: str, files: list[File]) -> Any:
 def _result(call: Part, with_details: bool) -> Any:
     if call.status == "done":
         return _content(to_text(call.result), call.files)
-    return ERROR_PREFIX + failure_of(call, with_details)
+    return ERROR_PREFIX + call.failure(with_details)
 
 
 def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:

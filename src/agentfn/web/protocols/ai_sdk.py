@@ -8,21 +8,7 @@ from starlette.responses import Response
 
 from agentfn.web.errors import Refused
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
-from agentfn.web.parts import (
-    OPEN,
-    Added,
-    Change,
-    Changed,
-    Emitted,
-    File,
-    Grew,
-    Part,
-    Removed,
-    TurnView,
-    error_of,
-    failure_of,
-    part_in,
-)
+from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.protocols.ai_sdk_input import ChatRequest, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading
@@ -166,11 +152,8 @@ class _Encoder:
             self._in_step.add(part.id)
             if not part.draft:  # a replay that starts mid-arguments gets no deltas
                 self._drafts[part.id] = ArgumentText()
-            yield {
-                "type": "tool-input-start",
-                **_call(part, self._view),
-                "providerExecuted": not part.is_external,
-            }
+            about = _call(part, self._view)
+            yield {"type": "tool-input-start", **about, "providerExecuted": not part.is_external}
         if isinstance(change, Grew):
             if change.argument is not None and part.id in self._drafts:
                 delta = self._drafts[part.id].add(change)
@@ -201,7 +184,7 @@ class _Encoder:
         elif part.status == "refused" and kind == "approval":
             yield {"type": "tool-output-denied", **about}
         else:
-            yield {"type": "tool-output-error", "errorText": failure_of(part, self._with_details), **about}
+            yield {"type": "tool-output-error", "errorText": part.failure(self._with_details), **about}
 
     def end(self) -> Chunks:
         view = self._view
@@ -215,14 +198,11 @@ class _Encoder:
             elif part.waits_for and part.pending and part.pending.id not in self._asked:
                 yield from self._input(part, is_clients=part.waits_for == "external")
                 if part.waits_for == "approval":
-                    yield {
-                        "type": "tool-approval-request",
-                        "approvalId": part.pending.id,
-                        "toolCallId": part.id,
-                    }
+                    ids = {"approvalId": part.pending.id, "toolCallId": part.id}
+                    yield {"type": "tool-approval-request", **ids}
         yield from self._finish_step()
         if view.status == "failed":
-            yield {"type": "error", "errorText": error_of(view, self._with_details)}
+            yield {"type": "error", "errorText": view.shown_error(self._with_details)}
         elif view.status == "aborted":
             yield {"type": "abort"}
         else:
@@ -235,16 +215,15 @@ def _transient(name: str, data: Any) -> Chunk:
 
 
 def _call(part: Part, view: TurnView) -> Chunk:
-    child = (
-        {"toolMetadata": {"agentId": part.pane, "agent": part_in(view, part.pane).name}} if part.pane else {}
-    )
-    return {"toolCallId": part.id, "toolName": part.name, **child}
+    call: Chunk = {"toolCallId": part.id, "toolName": part.name}
+    if part.pane:
+        call["toolMetadata"] = {"agentId": part.pane, "agent": view.part(part.pane).name}
+    return call
 
 
 def _file(file: File) -> Chunk:
-    return {"type": "file", "mediaType": file.media_type, "url": file.url} | (
-        {"filename": file.name} if file.name else {}
-    )
+    name = {"filename": file.name} if file.name else {}
+    return {"type": "file", "mediaType": file.media_type, "url": file.url, **name}
 
 
 def _agent(pane: Part, view: TurnView) -> Chunk:
@@ -307,4 +286,4 @@ def _state(call: Part, with_details: bool) -> Chunk:
         return {"state": "output-available", "output": call.result if call.status == "done" else _PAUSED}
     if call.status in OPEN:
         return {"state": "input-streaming" if call.status == "writing" else "input-available"}
-    return {"state": "output-error", "errorText": failure_of(call, with_details)}
+    return {"state": "output-error", "errorText": call.failure(with_details)}

@@ -65,9 +65,8 @@ def submission_of(visit: Visit, given: ChatRequest) -> Submission:
     end = max((number for number, (_, m) in enumerate(messages, 1) if m.role == "user"), default=0)
     for field, message in messages[:end][-1:]:
         checked_id(message.id, f"{field}.id")
-    tools = {
-        f"tools.{name:.80}": (name, t.description, t.parameters) for name, t in (given.tools or {}).items()
-    }
+    declared = given.tools or {}
+    tools = {f"tools.{name:.80}": (name, t.description, t.parameters) for name, t in declared.items()}
     return Submission(
         visit.service.thread(visit.user, given.id, "id"),
         [message.id for _, message in messages[:end]],

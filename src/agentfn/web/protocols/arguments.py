@@ -31,11 +31,8 @@ class ArgumentText:
         if not self._pieces:
             return to_json(arguments)
         unwritten = (name for name in arguments if name not in self._names)  # an empty string has no piece
-        rest = (
-            self._closing
-            + "".join(f",{to_json(name)}:{to_json(arguments[name])}" for name in unwritten)
-            + "}"
-        )
+        pairs = "".join(f",{to_json(name)}:{to_json(arguments[name])}" for name in unwritten)
+        rest = self._closing + pairs + "}"
         with suppress(ValueError):
             if decode("".join(self._pieces) + rest) == arguments:
                 return rest
