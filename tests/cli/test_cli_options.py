@@ -48,7 +48,10 @@ def test_a_silent_stdin_is_not_waited_for_and_that_is_told(server):
     ("flags", "early"), [((), b"early "), (("--attach", "-"), b"")], ids=["begun", "asked"]
 )
 def test_a_slow_writer_is_waited_for(server, flags, early):
-    program = "import agentfn.cli as c; c.attachments.SILENCE_SECONDS = 0.5; print(flush=True); c.main()"
+    program = (
+        "import agentfn.cli as c; from agentfn.cli.chat import attachments as a; a.SILENCE_SECONDS = 0.5"
+    )
+    program += "; print(flush=True); c.main()"
     command = [COMMAND[0], "-c", program, *at(server.script("Hello.")), *flags, "Hi"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as running:
         running.stdin.write(early)
@@ -77,6 +80,15 @@ def test_attachments_go_with_the_first_message_only(server):
     assert second == "Again"
 
 
+@pytest.mark.parametrize(
+    ("question", "encoding"), [(["Hi"], "cp1252"), (["Hi"], "utf-16"), ([], "cp1252"), ([], "utf-8-sig")]
+)
+def test_piped_text_may_be_in_another_encoding(server, question, encoding):
+    with start(server.script("Hello."), *question) as command:
+        command.communicate("José,Zürich,£12.50\r\n".encode(encoding))
+    assert said(server, "user") == ["\n\n".join(["José,Zürich,£12.50", *question])]
+
+
 def test_a_piped_image_is_an_image(server):
     with start(server.script("A dot."), "What is it?") as command:
         command.communicate(PNG)
@@ -88,8 +100,8 @@ def test_a_piped_image_is_an_image(server):
     [
         (None, "No such file"),
         (b"", "is empty"),
-        (b"\x00\x01\xff", "not UTF-8 text"),
-        ("hi".encode("utf-16"), "not UTF-8 text"),
+        (b"\x00\x01\xff", "is not text"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "it is image/heic"),
         (2**25 + 1, "limit of 32 MiB"),
     ],
 )
@@ -136,9 +148,9 @@ def test_the_variable_names_the_model_unless_a_flag_or_the_users_agent_does(serv
     assert answers == ["usual\n", "other\n", "own-model\n"]
 
 
-def test_abbreviations_keep_their_meaning(server):
+def test_the_user_s_agent_gets_the_coding_tools(server):
     write_agent(server.script("Hi."))
-    chat(server, "--a", "mine.py:helper", "--co", "Hi")
+    chat(server, "--agent", "mine.py:helper", "--code", "Hi")
     assert {"who", "execute_code"} <= {tool["function"]["name"] for tool in server.sent["tools"]}
 
 

@@ -1,17 +1,7 @@
 """What `@llm_chat` gives: a function that holds a conversation."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    ClassVar,
-    Concatenate,
-    Generic,
-    ParamSpec,
-    Self,
-    Unpack,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, Self, Unpack, overload
 
 from msgspec.structs import replace
 from typing_extensions import TypeForm, TypeVar

@@ -9,13 +9,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from agentfn.agents.answers.return_type import NoJSON, ReturnType, is_meant_as_json
-from agentfn.errors import (
-    BadRequestError,
-    ContextOverflowError,
-    ModelError,
-    ServerError,
-    TruncatedError,
-)
+from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, ServerError, TruncatedError
 from agentfn.events.types import PartialOutputEvent
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.messages.content import files_in

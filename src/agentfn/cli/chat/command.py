@@ -47,10 +47,6 @@ def register(subparsers: Any) -> None:
     output.add_argument("--json", action="store_true", help="print the events as JSON Lines")
     output.add_argument("--tui", action="store_true", help="open the full-screen terminal UI")
 
-    # Abbreviations of --agent and --code that scripts may use. argparse would reject them as ambiguous.
-    parser.add_argument("--a", dest="agent", help=argparse.SUPPRESS)
-    parser.add_argument("--c", "--co", dest="code", action="store_true", help=argparse.SUPPRESS)
-
 
 def run(args: argparse.Namespace) -> int:
     question = " ".join(args.question) if args.question else None

@@ -8,11 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentfn.errors import AgentError, TruncatedError
-from agentfn.events.types import (
-    CustomEvent,
-    LLMCallEndEvent,
-    LLMCallStartEvent,
-)
+from agentfn.events.types import CustomEvent, LLMCallEndEvent, LLMCallStartEvent
 from agentfn.loop.hooks import having
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
@@ -30,15 +26,7 @@ from agentfn.messages.history import (
 )
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.steps import Extended, Replied
-from agentfn.messages.wire import (
-    AssistantMessage,
-    Choice,
-    Cost,
-    Extras,
-    LLMResponse,
-    LLMUsage,
-    without_none,
-)
+from agentfn.messages.wire import AssistantMessage, Choice, Cost, Extras, LLMResponse, LLMUsage, without_none
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model
 from agentfn.models.rejections import Omissions, complaint_about, report

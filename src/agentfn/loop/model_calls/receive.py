@@ -4,17 +4,10 @@ from contextlib import aclosing
 
 import msgspec
 
-from agentfn.events.types import (
-    CommonFields,
-    ProviderToolEvent,
-    argument_event,
-    chunk_event,
-)
+from agentfn.events.types import CommonFields, ProviderToolEvent, argument_event, chunk_event
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data
-from agentfn.messages.wire import (
-    LLMResponse,
-)
+from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model, ModelCall
 from agentfn.models.reply.argument_deltas import ArgumentScanner, Delta
 from agentfn.models.reply.assemble import Assembler, CallDraft

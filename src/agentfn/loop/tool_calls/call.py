@@ -8,12 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 from agentfn.errors import ToolError
-from agentfn.events.types import (
-    ToolCallEndEvent,
-    ToolCallErrorEvent,
-    ToolCallResult,
-    ToolCallStartEvent,
-)
+from agentfn.events.types import ToolCallEndEvent, ToolCallErrorEvent, ToolCallResult, ToolCallStartEvent
 from agentfn.loop.call_context import TurnCallContext, hook_context
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
