@@ -67,7 +67,9 @@ llm_chat("local", stream="yes", temperature=0)  # wrong
 llm_chat("local", output_type=Shop, max_tool_calls="5")  # wrong
 llm_chat("local", enable_event=False, limits=5)  # wrong
 llm_chat("local", hooks=[print])  # wrong
-llm_chat("local", handoffs=[count])  # wrong
+team = [chat, typed, either]
+llm_chat("local", handoffs=team)
+llm_chat("local", handoffs=1)  # wrong
 llm_chat("local", name=1)  # wrong
 llm_chat("local", instructions=1)  # wrong
 llm_chat("local", model="other")  # wrong
@@ -76,7 +78,7 @@ llm_function("local", output_mode="json", temperature=0)  # wrong
 llm_function("local", enable_event=True, output_retries=None)  # wrong
 llm_function("local", handoffs=[chat])  # wrong
 chat.using(stream="yes")  # wrong
-chat.using(handoffs=[count])  # wrong
+chat.using(handoffs=1)  # wrong
 
 async def main() -> None:
     result = await chat.run("hi", history=[])

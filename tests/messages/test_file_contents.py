@@ -20,6 +20,25 @@ def test_text_is_the_same_in_each_encoding(encoding):
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("item,price\ntea,£3\n", "cp1252"),
+        ("20 °C ½\n", "cp1252"),
+        ("Wałęsa;Gdańsk", "cp1250"),
+        ("Иван,Москва", "cp1251"),
+        ("你好，世界。这是一个测试", "gbk"),
+    ],
+)
+def test_short_text_in_an_older_encoding(text, encoding):
+    assert text_of(text.encode(encoding)) == text
+
+
+def test_utf_8_with_a_broken_byte_is_refused_and_not_garbled():
+    with pytest.raises(ValueError, match="neither a PDF nor text"):
+        Document("José’s café — “naïve”\n".encode() * 500 + b"\xa0x\n")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "\x1b[31mFAIL\x1b[0m \x1b[1mx\x1b[0m\n",
@@ -42,6 +61,8 @@ def test_utf_8_is_never_taken_for_something_else(text):
         (b"\xff\xe3\x18\xc4", "mp3"),
         (b"\xff\xf1\x50\x80", "aac"),
         (b"\xff\xf0\x50\x80", "aac"),
+        (b"\xff\xfd\x90\0", "mp3"),
+        (b"\0\0\0\x14ftypiso6\0\0\0\0iso6", "m4a"),
         (b"fLaC\0\0", "flac"),
         (b"OggS\0\2", "ogg"),
         (b"\0\0\0\x18ftypM4A \0\0\0\0M4A mp42", "m4a"),

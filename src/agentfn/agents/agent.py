@@ -88,7 +88,8 @@ class Agent(TypedCall[P, Out]):
     def _using(self, options: dict[str, Any]) -> Self:
         twin = copy.copy(self)
         twin._spec = self._spec.using(options)
-        twin._take_name()
+        if "name" in options:
+            twin._take_name()
         return twin
 
     def _take_name(self) -> None:

@@ -1,6 +1,14 @@
 # Written by scripts/decorator_signatures.py from the options' declarations.
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable, Mapping
-from typing import Any, Literal, Never, ParamSpec, Protocol, TypeVar, overload
+from typing import (
+    Any,
+    Literal,
+    Never,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    overload,
+)
 
 from typing_extensions import TypeForm
 
@@ -8,7 +16,10 @@ from agentfn.agents.answers.typed_answer import OutputMode
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.function import FunctionAgent
 from agentfn.agents.inbox import Inbox
-from agentfn.agents.options import HandoffTarget, Instructions, ReturnMode
+from agentfn.agents.options import (
+    Instructions,
+    ReturnMode,
+)
 from agentfn.events.outputs import EventYield, Outputs, ReactOutput, ResponseYield
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.hooks import Hooks
@@ -41,7 +52,7 @@ def llm_chat(
     instructions: Instructions | None = ..., template_params: Mapping[str, Any] | None = ...,
     output_mode: OutputMode = ..., self_reference_key: str | None = ..., inbox: Inbox | None = ...,
     self_reference: SelfReference | None = ..., auto_compact: bool | None = ...,
-    handoffs: Iterable[HandoffTarget] | None = ..., strict_signature: bool = ..., output_type: Any = ...,
+    handoffs: Iterable[Any] | None = ..., strict_signature: bool = ..., output_type: Any = ...,
     model: Never = ..., system_prompt_template: Never = ..., user_prompt_template: Never = ...,
     **request_fields: Any,
 ) -> Callable[[Callable[P, Any]], ChatAgent[P, tuple[Any, MessageList]]]: ...
@@ -56,9 +67,9 @@ def llm_chat(
     approve: Approver | None = ..., answers: Mapping[str, Any] | None = ...,
     abort_signal: AbortSignal | None = ..., instructions: Instructions | None = ...,
     template_params: Mapping[str, Any] | None = ..., output_mode: OutputMode = ..., inbox: Inbox | None = ...,
-    auto_compact: bool | None = ..., handoffs: Iterable[HandoffTarget] | None = ...,
-    strict_signature: bool = ..., model: Never = ..., system_prompt_template: Never = ...,
-    user_prompt_template: Never = ..., **request_fields: Any,
+    auto_compact: bool | None = ..., handoffs: Iterable[Any] | None = ..., strict_signature: bool = ...,
+    model: Never = ..., system_prompt_template: Never = ..., user_prompt_template: Never = ...,
+    **request_fields: Any,
 ) -> Callable[[Callable[P, Any]], ChatAgent[P, ResponseYield[T] | EventYield, T]]: ...
 @overload
 def llm_chat(
@@ -71,9 +82,9 @@ def llm_chat(
     approve: Approver | None = ..., answers: Mapping[str, Any] | None = ...,
     abort_signal: AbortSignal | None = ..., instructions: Instructions | None = ...,
     template_params: Mapping[str, Any] | None = ..., output_mode: OutputMode = ..., inbox: Inbox | None = ...,
-    auto_compact: bool | None = ..., handoffs: Iterable[HandoffTarget] | None = ...,
-    strict_signature: bool = ..., model: Never = ..., system_prompt_template: Never = ...,
-    user_prompt_template: Never = ..., **request_fields: Any,
+    auto_compact: bool | None = ..., handoffs: Iterable[Any] | None = ..., strict_signature: bool = ...,
+    model: Never = ..., system_prompt_template: Never = ..., user_prompt_template: Never = ...,
+    **request_fields: Any,
 ) -> Callable[[Callable[P, Any]], ChatAgent[P, ReactOutput, str]]: ...
 @overload
 def llm_function(

@@ -77,7 +77,7 @@ class ChatOptions(Options, total=False):
     """The memory store. With it or with a key, memory is on."""
     auto_compact: Annotated[bool | None, Option(None, "True, False or None")]
     """Summarise when the context window is nearly full. By default that is done if memory is on."""
-    handoffs: Annotated[Iterable[HandoffTarget] | None, Option((), read=_handoffs)]
+    handoffs: Annotated[Iterable[Any] | None, Option((), read=_handoffs)]
     """Chat agents to which the model may pass the turn."""
     return_mode: Annotated[ReturnMode | None, Option(None, "'text', 'raw' or 'native'", in_setup=False)]
     """What a `ResponseYield` holds: the final text, the last message, or each chunk or reply."""

@@ -101,7 +101,7 @@ class ConsoleChat:
             if not data:
                 return 0
             try:
-                line = text_in(data)
+                line = text_in(data, errors="replace")
             except ValueError:
                 raise ConfigError("a line of standard input is not text; save the input as UTF-8") from None
             if line.strip() and not await self._turn(line.strip()):

@@ -54,8 +54,9 @@ class _Settings(msgspec.Struct):
 
 def check_settings(kind: type[msgspec.Struct], arguments: Mapping[str, Any]) -> None:
     """Check those of a constructor's arguments that `kind` has a field for."""
+    plain = {name: float(value) if isinstance(value, float) else value for name, value in arguments.items()}
     try:
-        msgspec.convert(dict(arguments), kind)
+        msgspec.convert(plain, kind)  # which would refuse a subclass of float, such as NumPy's
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `")
         raise ConfigError(f"{place.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
