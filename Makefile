@@ -13,7 +13,8 @@ PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
 NO_TYPES := --ignore tests/agents/test_types.py
 # What runs again on the lowest versions of the dependencies, and on the newest Python.
 ON_LOWEST := $(addprefix tests/,agents loop models tools events messages)
-ON_NEWEST := $(addprefix tests/,agents tools events loop/test_abort.py models/test_staying_up.py repl/test_repl.py) $(NO_TYPES)
+ON_NEWEST := $(addprefix tests/,agents events tools/test_tools.py tools/test_tool_signatures.py \
+	loop/test_abort.py repl/test_repl.py) $(NO_TYPES)
 
 .PHONY: demo test test-live test-model test-lowest test-newest test-long check-providers lint soak bench failover
 .PHONY: install model servers web-clients

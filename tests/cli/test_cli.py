@@ -164,6 +164,7 @@ def test_a_model_from_a_provider_file(server):
     ("options", "decorator"),
     [("", ""), ("stream=True, enable_event=False", ""), ("enable_event=True", "@tui()")],
 )
+@pytest.mark.slow
 def test_the_users_own_agent_in_any_mode(server, options, decorator):
     write_agent(server, options, decorator)
     server.script(call("who"), "Hello, Ada.", "Bye.")
@@ -172,6 +173,7 @@ def test_the_users_own_agent_in_any_mode(server, options, decorator):
     assert (server.sent["model"], said(server, "user")) == ("own-model", ["Hi", "Bye"])
 
 
+@pytest.mark.slow
 def test_options_change_the_users_agent(server):
     write_agent(server)
     chat(server.script("Hello."), "--agent", "mine.py:helper", "--code", "Hi")
@@ -236,6 +238,7 @@ def test_the_sandbox_flag_never_stands_for_less_than_it_says(command):
     assert (done.returncode, "apt install bubblewrap" in done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_tools_from_an_mcp_server(server):
     Path("shop.py").write_text(
         "from mcp.server.mcpserver import MCPServer\n"

@@ -47,6 +47,7 @@ def test_a_silent_stdin_is_not_waited_for_and_that_is_told(server):
 @pytest.mark.parametrize(
     ("flags", "early"), [((), b"early "), (("--attach", "-"), b"")], ids=["begun", "asked"]
 )
+@pytest.mark.slow
 def test_a_slow_writer_is_waited_for(server, flags, early):
     program = (
         "import agentfn.cli as c; from agentfn.cli.chat import attachments as a; a.SILENCE_SECONDS = 0.5"
@@ -131,6 +132,7 @@ def test_quiet_tells_of_trouble_on_stderr(server):
     assert "echo_into was refused" in done.stderr and "no luck" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_system_prompt_is_sent_as_typed(server):
     server.script("Arr.", "Arr.")
     write_agent(server)
@@ -139,6 +141,7 @@ def test_the_system_prompt_is_sent_as_typed(server):
         assert said(server, "system")[0].split("\n\n")[0] == 'Answer as {"pirate": {name}}'
 
 
+@pytest.mark.slow
 def test_the_variable_names_the_model_unless_a_flag_or_the_users_agent_does(server):
     server.script(lambda request: request.json["model"])
     write_agent(server)
@@ -154,6 +157,7 @@ def test_the_user_s_agent_gets_the_coding_tools(server):
     assert {"who", "execute_code"} <= {tool["function"]["name"] for tool in server.sent["tools"]}
 
 
+@pytest.mark.slow
 def test_continue_takes_up_the_latest_conversation_with_that_agent(server):
     server.script(lambda request: "Yes.")
     write_agent(server)

@@ -76,6 +76,7 @@ async def test_own_agents_with_setup_and_a_token_from_the_environment(server):
         assert parts(await client.say("Who?"), "tool")[0]["result"] == "developer"
 
 
+@pytest.mark.slow
 async def test_an_approval_and_a_running_turn_outlast_a_killed_server(server):
     cell = call("execute_code", code="print(6 * 7)")
     server.script(cell, Say("A void start", stop_after=2, then=HANG), "Whole.", "It is 42.", cell, "Unasked.")
@@ -112,6 +113,7 @@ async def test_ctrl_c_does_not_wait_for_an_open_stream(server):
     reader.close()
 
 
+@pytest.mark.slow
 def test_what_keeps_it_from_starting_is_said_in_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = agentfn("serve", "--port", str(taken.getsockname()[1]))
@@ -138,6 +140,7 @@ def test_what_keeps_it_from_starting_is_said_in_one_line():
 @pytest.mark.live
 @pytest.mark.timeout(900)
 @pytest.mark.model
+@pytest.mark.long
 async def test_with_no_arguments_it_runs_on_the_local_model():
     with subprocess.Popen([*COMMAND, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
         try:

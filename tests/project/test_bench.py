@@ -73,6 +73,7 @@ def test_one_tls_connection_serves_all_turns_on_each_protocol(rig):
 @pytest.mark.live
 @pytest.mark.timeout(900)
 @pytest.mark.model
+@pytest.mark.long
 def test_tokens_are_counted_on_the_local_model(rig):
     with metering() as meter:
         added = NAMED["tool-tokens"].measure(rig, [AGENTFN, FLOOR], meter)
@@ -95,6 +96,7 @@ def test_tokens_are_counted_on_the_local_model(rig):
 @pytest.mark.parametrize(
     "hold", [pytest.param(h, marks=[pytest.mark.live] * ("sandbox" in h.name)) for h in HOLDS], ids=named
 )
+@pytest.mark.long
 def test_each_limit_is_measured(worker, hold):
     match hold:
         case Growth():

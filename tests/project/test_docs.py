@@ -33,7 +33,7 @@ agentfn.Tool.run = run
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search(r"\bCall\(", page.read_text())], ids=lambda page: page.name
 )
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_page_that_calls_tools_fails_when_they_raise(page, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_TOOLS)  # reaches the page's subprocesses too
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

@@ -33,6 +33,7 @@ async def reaches(background, run_id, status):
 
 @pytest.mark.timeout(600)
 @pytest.mark.contract
+@pytest.mark.slow
 async def test_kills_lose_no_run_and_leave_no_gap_or_repeat(store):
     kills = sized(40, 200)
     command = [*program("run_crasher"), store, str(kills)]

@@ -72,6 +72,7 @@ def test_an_old_program_on_a_terminal(server, open_terminal, command, stop):
     assert said(server, "assistant")[1:] == ["Hi Ada.", "Once upon"]
 
 
+@pytest.mark.slow
 def test_in_a_pipe_it_is_continued_and_flags_that_cannot_reach_its_agent_are_refused(server):
     Path("old.py").write_text(PROGRAM)
     server.script("One.", "Two.")
@@ -168,6 +169,7 @@ def test_a_conversation_that_the_agent_stores_goes_on_and_is_not_saved_again(ser
 
 
 @pytest.mark.parametrize("parameters", ["message, history=None", "*args, **kwargs"])
+@pytest.mark.slow
 def test_a_wrapper_under_functools_wraps_is_run_or_else_that_is_told(server, parameters):
     call_core = "core('REDACTED', None)"
     program = PROGRAM.partition("@tui")[0].replace("{mood}", "kind") + (

@@ -316,6 +316,7 @@ WELL_FORMED = {
 }
 
 
+@pytest.mark.slow
 def test_no_change_to_one_field_fails_the_server(stage):
     with TestClient(app_of(stage.agent, store=":memory:", max_runs=1000)) as client:
         users = iter(range(10**6))

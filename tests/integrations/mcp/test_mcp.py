@@ -116,6 +116,7 @@ async def test_run_sync_inside_the_block_is_an_error_and_not_a_deadlock(url):
     assert "another event loop" in result.messages[2]["content"]
 
 
+@pytest.mark.slow
 async def test_a_server_that_does_not_start_says_why(url):
     crash = "import os, sys; sys.exit('bad key ' + os.environ['KEY'])"
     with listening() as gone:
@@ -134,6 +135,7 @@ async def test_a_server_that_does_not_start_says_why(url):
         assert KEY not in f"{raised.value} {connection!r}"
 
 
+@pytest.mark.slow
 async def test_a_config_file_gives_one_list_with_distinct_names(url, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "token")
     headers = {"Authorization": "Bearer ${TOKEN}"}
@@ -182,6 +184,7 @@ async def test_a_file_without_servers_is_an_error(tmp_path):
             pass
 
 
+@pytest.mark.slow
 def test_the_example(server):
     server.script(call("stock", item="bolt"), "There are 120.")
     assert "There are 120." in run_example("mcp_agent.py", server)

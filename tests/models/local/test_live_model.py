@@ -80,7 +80,7 @@ class Person(BaseModel):
 CURIE = "Marie Curie, a physicist and chemist, was born in 1867 in Warsaw, Poland."
 
 
-@pytest.mark.parametrize("with_tool", [False, True])
+@pytest.mark.parametrize("with_tool", [False, pytest.param(True, marks=pytest.mark.long)])
 async def test_a_nested_model_is_extracted_recorded_and_replayed(local, tmp_path, with_tool):
     looked_up = []
 
@@ -104,6 +104,7 @@ async def test_a_nested_model_is_extracted_recorded_and_replayed(local, tmp_path
     assert looked_up == ["Marie Curie"] * 2 * with_tool
 
 
+@pytest.mark.long
 async def test_a_cell_runs_and_its_result_is_used(local, sandbox):
     repl = PyRepl(sandbox=sandbox)
     try:
