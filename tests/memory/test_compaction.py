@@ -40,7 +40,7 @@ def compactions(outputs):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 async def test_1000_turns_never_overflow_and_keep_their_experiences():
     dice, reference = random.Random(1), SelfReference(":memory:")
     reference.remember_experience("assistant", "The user likes tea.")

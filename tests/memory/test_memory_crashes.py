@@ -7,7 +7,7 @@ import pytest
 
 from agentfn import SelfReference
 from support.paths import program
-from support.sizes import sized
+from support.sizes import pooled_only_if_long, sized
 
 
 def crasher(*arguments):
@@ -18,6 +18,7 @@ def crasher(*arguments):
 
 @pytest.mark.timeout(600)
 @pytest.mark.contract
+@pooled_only_if_long
 def test_kills_lose_no_delivered_step(store):
     kills = sized(40, 200)
     delivered = json.loads(crasher("kills", store, str(kills)))

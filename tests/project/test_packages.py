@@ -121,7 +121,7 @@ async def main() -> None:
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_type_checker_sees_the_real_parameters(tmp_path):
     (tmp_path / "user.py").write_text(USER_CODE)
     report = subprocess.run(

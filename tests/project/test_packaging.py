@@ -54,6 +54,7 @@ def install(requirement, folder):
 
 @pytest.mark.live
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_a_plain_install_from_git(clone, tmp_path, server):
     install(f"git+{clone.as_uri()}", tmp_path)
     installed = json.loads(run("venv/bin/pip", "list", "--format=json", cwd=tmp_path).stdout)

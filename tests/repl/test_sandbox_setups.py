@@ -217,6 +217,7 @@ def as_nobody():
 @live
 @pytest.mark.timeout(900)
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests have run as an ordinary user")
+@pytest.mark.long
 def test_all_of_it_holds_for_an_ordinary_user_too():
     with tempfile.TemporaryDirectory() as home:
         shutil.chown(home, 65534, 65534)

@@ -19,7 +19,7 @@ from support.programs.run_crasher import verdict_on
 from support.rigs.cluster import assert_whole
 from support.rigs.sites import by_round, until
 from support.scenes import ERASE, all_given
-from support.sizes import sized
+from support.sizes import pooled_only_if_long, sized
 
 ADD = Call("add", a=1, b=2)
 
@@ -34,6 +34,7 @@ async def reaches(background, run_id, status):
 @pytest.mark.timeout(600)
 @pytest.mark.contract
 @pytest.mark.slow
+@pooled_only_if_long
 async def test_kills_lose_no_run_and_leave_no_gap_or_repeat(store):
     kills = sized(40, 200)
     command = [*program("run_crasher"), store, str(kills)]

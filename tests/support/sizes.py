@@ -16,6 +16,18 @@ def repeated_on(back_end):
     return pytest.param(back_end, marks=[pytest.mark.live, pytest.mark.repeated])
 
 
+# For a part of the contract that takes too long to run through the pooler each time as well.
+pooled_only_if_long = pytest.mark.parametrize(
+    "store",
+    [
+        "sqlite",
+        repeated_on("postgres"),
+        pytest.param("pgbouncer", marks=[pytest.mark.live, pytest.mark.long]),
+    ],
+    indirect=True,
+)
+
+
 def is_long(test):
     marks = {mark.name for mark in test.iter_markers()}
     return "long" in marks or ("repeated" in marks and "contract" not in marks)

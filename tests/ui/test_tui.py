@@ -349,7 +349,7 @@ async def test_a_long_reply_is_drawn_whole_and_in_bounded_pieces(shape, monkeypa
     assert max(parsed) <= flow.PIECE
 
 
-@pytest.mark.slow
+@pytest.mark.long
 async def test_keys_and_scrolling_work_in_the_middle_of_50_000_chunks():
     model = ScriptedModel("".join(f"word {n:05}\n\n" for n in range(50_000 // 3)) + "THE END")
     async with chat(make_agent(model), first_message="go") as person:

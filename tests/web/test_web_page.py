@@ -177,7 +177,7 @@ async def test_files_by_paste_drop_and_picker_and_a_tool_s_image(tab, stage):
     )
     await expect(tab.page.locator("#attachments li")).to_have_count(3)
     await tab.say("draw")
-    await tab.shows("Not sent: a.zip: the file is neither a PDF nor UTF-8 text")
+    await tab.shows("Not sent: a.zip: the file is neither a PDF nor text")
     await expect(tab.box).to_have_value("draw")
     await tab.looks_right("refused file")
     await tab.button("Remove a.zip").click()
