@@ -12,7 +12,7 @@ WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
 PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
 NO_TYPES := --ignore tests/agents/test_types.py
 # What runs again on the lowest versions of the dependencies, and on the newest Python.
-ON_LOWEST := $(addprefix tests/,agents loop models tools events messages)
+ON_LOWEST := $(addprefix tests/,agents loop models tools coding events messages)
 ON_NEWEST := $(addprefix tests/,agents events tools/test_tools.py tools/test_tool_signatures.py \
 	loop/test_abort.py repl/test_repl.py) $(NO_TYPES)
 
@@ -55,6 +55,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy src/agentfn/agents/decorators.py  # the run above reads its stub in its place
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/private_names.py
 

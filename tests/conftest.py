@@ -27,8 +27,6 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
 def pytest_collection_modifyitems(config, items):
     for test in items:
-        if "[pyright" in test.name:  # it runs on Node
-            test.add_marker("live")
         if not LONG and (test.get_closest_marker("slow") or "open_terminal" in test.fixturenames):
             test.add_marker("live")
         if "on_the_real_model" in test.name:
