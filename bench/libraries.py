@@ -63,7 +63,8 @@ class Library:
         """Make its environment, with the latest releases, unless it has one."""
         requirements = ("--editable", f"{ROOT}[web]") if self == AGENTFN else self.packages
         if self.commit:
-            requirements = (f"agentfn[web] @ git+{ROOT.as_uri()}@{self.commit}",)
+            address = ROOT.as_uri().replace("file://", "file://localhost")  # an older pip needs a host
+            requirements = (f"agentfn[web] @ git+{address}@{self.commit}",)
         stamp = HOME / self.name / "installed"
         wanted = " ".join([os.path.realpath(_common_python()), *requirements])
         if not (stamp.exists() and stamp.read_text() == wanted):
