@@ -71,6 +71,8 @@ class Agent(TypedCall[P, Out]):
         self._is_method = first in ("self", "cls")
         if self._is_method:
             del self._parameters[str(first)]
+        plain = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
+        self._positional_count = len(self._parameters) if plain and not self._is_method else None
         self._bound: tuple[Any, ...] = ()
         docstring = inspect.cleandoc(func.__doc__ or "")
         spec = spec.with_options(name=spec.name or self.__name__)
@@ -115,6 +117,8 @@ class Agent(TypedCall[P, Out]):
 
     def _spec_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The spec of one call. Whatever is wrong with the arguments is raised here, before any turn."""
+        if not kwargs and len(args) == self._positional_count:  # `Signature.bind` costs 1% of a turn
+            return self._spec.for_call({}).called(dict(zip(self._parameters, args, strict=True))).begun()
         spec = self._spec.for_call(self._take_keywords(kwargs))
         try:
             bound = self._signature.bind(*self._bound, *args, **kwargs)

@@ -1,7 +1,7 @@
 """The spec of a chat agent's turn."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from msgspec.structs import replace
 
@@ -42,7 +42,7 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
 
     @property
     def handoffs(self) -> tuple[Spec, ...]:
-        return cast("tuple[Spec, ...]", self.options["handoffs"])
+        return self.options["handoffs"]  # type: ignore[return-value]
 
     @property
     def store(self) -> "SelfReference | None":

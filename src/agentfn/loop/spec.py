@@ -1,7 +1,7 @@
 """`Spec`: everything that one turn is to do. That is an agent's options, and one call of it."""
 
 from collections.abc import Callable
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -101,19 +101,19 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def model(self) -> Model:
-        return self.call.stand_in or cast("Model", self.options["model"])
+        return self.call.stand_in or self.options["model"]  # type: ignore[return-value]
 
     @property
     def toolkit(self) -> Toolkit:
-        return cast("Toolkit", self.options["toolkit"])
+        return self.options["toolkit"]  # type: ignore[return-value]
 
     @property
     def hooks(self) -> tuple[Hooks, ...]:
-        return cast("tuple[Hooks, ...]", self.options["hooks"])
+        return self.options["hooks"]  # type: ignore[return-value]
 
     @property
     def answers(self) -> dict[str, Any]:
-        return cast("dict[str, Any]", self.options["answers"])
+        return self.options["answers"]  # type: ignore[return-value]
 
     @property
     def all_hooks(self) -> tuple[Hooks, ...]:

@@ -53,7 +53,7 @@ class Lazy(Generic[T]):
         return value_of(vars(instance)[self.slot])  # type: ignore[no-any-return]
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
-        vars(instance)[self.slot] = value
+        instance.__dict__[self.slot] = value
 
 
 class GrowingText:

@@ -38,12 +38,7 @@ async def run_batch(turn: Turn) -> Spec | None:
                 "Answer with what you have."
             )
         calls.append(RunningCall(turn, asked, halted, queues, refusal, counts=not is_over))
-    turn.emit(
-        ToolCallsBatchStartEvent(
-            tool_calls=[call.as_tool_call() for call in calls],
-            batch_size=len(calls),
-        )
-    )
+    turn.emit(ToolCallsBatchStartEvent(tool_calls=[c.as_tool_call() for c in calls], batch_size=len(calls)))
     await turn.gate()
     began = time.perf_counter()
     loop, left = owner.get_loop(), len(calls)

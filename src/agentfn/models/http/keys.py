@@ -54,13 +54,23 @@ class APIKeyPool:
     def _acquire(self, tried: Iterable[str] = ()) -> str | None:
         """Take a key. A first try always gets one; a later try gets an untried, non-resting key or None."""
         with self._lock:
-            busy, now = self._busy, time.monotonic()
-            rest = {key: max(self._resting_until.get(key, now) - now, 0) for key in busy if key not in tried}
-            key = min(rest, key=lambda key: (rest[key], busy[key]), default=None)
-            if key is None or (tried and rest[key]):
-                return None
-            busy[key] = busy.pop(key) + 1
+            busy = self._busy
+            key = (
+                self._least_resting(tried)
+                if tried or self._resting_until
+                else min(busy, key=busy.__getitem__)
+            )
+            if key is not None:
+                busy[key] = busy.pop(key) + 1
             return key
+
+    def _least_resting(self, tried: Iterable[str]) -> str | None:
+        now = time.monotonic()
+        rest = {
+            key: max(self._resting_until.get(key, now) - now, 0) for key in self._busy if key not in tried
+        }
+        key = min(rest, key=lambda key: (rest[key], self._busy[key]), default=None)
+        return None if key is None or (tried and rest[key]) else key
 
     def _shortest_rest(self) -> float:
         return max(min(self._resting_until.get(key, 0) for key in self._busy) - time.monotonic(), 0)

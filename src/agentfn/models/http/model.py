@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -34,6 +34,14 @@ log = logging.getLogger("agentfn")
 
 SMALLEST_WINDOW = 4096
 """Ollama's default context window on a machine with little video memory."""
+
+
+@cache
+def _transport() -> Any:
+    """Imported at the first call, because aiohttp is slow to import and tests may never need it."""
+    from agentfn.models.http import transport
+
+    return transport
 
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0.001)] | None
@@ -200,8 +208,7 @@ class HTTPModel(Model):
         return self._request(call).part_named_by(error)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        from agentfn.models.http import transport  # imported late, because aiohttp is slow to import
-
+        transport = _transport()
         Switches.check_real_call(self)
         request = self._request(call)
         urls, route = self._endpoints
@@ -260,11 +267,9 @@ class HTTPModel(Model):
         self, call: ModelCall, url: "URL", headers: dict[str, str], route: dict[str, Any]
     ) -> None:
         """Ask Ollama for the window, which it knows once the model is loaded. Warn of a longer request."""
-        from agentfn.models.http.transport import get_json
-
         if not (self.context_window or self._window_asked):
             self._window_asked = True
-            for loaded in dicts_in(as_dict(await get_json(url, headers, route)).get("models")):
+            for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
                 if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
                     self.context_window = only(int, loaded.get("context_length"))
         window = self.context_window or SMALLEST_WINDOW

@@ -26,11 +26,17 @@ class Request:
         provider: Provider,
         may_lack_responses: bool,
     ) -> None:
-        self._given = call
-        self._sort(defaults | call.fields)
+        self.timeout: Any = ...
+        self.query: Any = None
+        self.headers: dict[str, str] = {}
         self.corrections: Changes = {}
         self.corrections_last = True
         """Whether the corrections should be kept for the model's later requests too."""
+        self._extra_body: dict[str, Any] = {}
+        self._given = self._call = call
+        self._has_chat_tools = False
+        if defaults or call.fields:
+            self._sort(defaults | call.fields)
         self._api, self._model_name, self._provider = api, model_name, provider
         self._may_lack_responses = may_lack_responses
         self._tried: list[Changes] = []
@@ -40,12 +46,14 @@ class Request:
     def _sort(self, fields: dict[str, Any]) -> None:
         """Take out the fields that are about the connection, and those that add tools."""
         self.timeout, self.query = fields.pop("timeout", ...), fields.pop("extra_query", None)
-        headers = fields.pop("extra_headers", None) or {}
-        self.headers = {name.lower(): text for name, text in headers.items()}
+        self.headers = {
+            name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
+        }
         self._extra_body = dict(fields.pop("extra_body", None) or {})
         more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
-        sent = {name: value for name, value in fields.items() if value is not None}
-        self._call = replace(self._given, fields=sent)
+        self._call = replace(
+            self._given, fields={name: value for name, value in fields.items() if value is not None}
+        )
         self._has_chat_tools = not all(map(is_function, more_tools))
         if more_tools:
             _add_tools(self._call, more_tools)

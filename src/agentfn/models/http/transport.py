@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -33,6 +34,9 @@ LARGE_BODY_BYTES = 2**17
 
 _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
+
+
+_connect_limit = lru_cache(maxsize=16)(aiohttp.ClientTimeout)
 
 
 class Timeouts(Struct):
@@ -190,7 +194,7 @@ async def _open(
     url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, deadline: float
 ) -> aiohttp.ClientResponse:
     session = await connections.session()
-    limit = aiohttp.ClientTimeout(connect=timeouts.connect)
+    limit = _connect_limit(connect=timeouts.connect)
     payload = _Body(body)
     try:
         async with asyncio.timeout_at(None if deadline == math.inf else deadline):

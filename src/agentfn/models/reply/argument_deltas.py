@@ -8,6 +8,7 @@ from agentfn.messages.jsontext import well_formed
 
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+', re.DOTALL)
 _STRUCTURE = re.compile(r'["{}\[\],]')
+_FIRST_KEY = re.compile(r'\{"(\w+)":')
 _BLANK = re.compile(r"\s*")
 _read_string = json.JSONDecoder(strict=False).raw_decode
 
@@ -46,6 +47,9 @@ class ArgumentScanner:
         return position + 1
 
     def _before_object(self, text: str, position: int) -> int:
+        if usual := _FIRST_KEY.match(text, position):
+            self._name, self._state = usual[1], self._before_value
+            return usual.end()
         return self._expect(text, position, {"{": self._before_key})
 
     def _before_key(self, text: str, position: int) -> int:

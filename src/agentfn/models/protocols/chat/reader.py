@@ -32,6 +32,8 @@ class ChatReader(Reader):
         self._finished = False
 
     def event(self, data: bytes) -> wire.LLMStreamChunk | None:
+        if data == b" [DONE]":  # the decoder's exception would cost more than all these comparisons
+            return super().event(data)
         if (chunk := self.regular(_decode_chunk, data)) is None or chunk.error:
             return super().event(data)
         if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
@@ -181,6 +183,8 @@ class ChatReader(Reader):
                 for fields, pieces in self._thinking
             ] or [{"type": "think_tags", "text": "".join(self._tags.opening)}]
             _extras(delta).original = {"api": "chat", "blocks": blocks}
+        if not self._annotations:
+            return
         if cited := [note for each in self._annotations for note in dicts_in(each.get("url_citation"))]:
             _extras(delta).annotations = cited
             self._annotations = []
