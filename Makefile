@@ -12,7 +12,8 @@ WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
 PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
 NO_TYPES := --ignore tests/agents/test_types.py
 # What runs again on the lowest versions of the dependencies, and on the newest Python.
-ON_LOWEST := $(addprefix tests/,agents loop models tools coding events messages)
+ON_LOWEST := $(addprefix tests/,agents loop models tools coding/test_files.py events messages) $(NO_TYPES) \
+	--ignore tests/loop/test_soak.py --ignore tests/loop/test_pausing_at_every_event.py
 ON_NEWEST := $(addprefix tests/,agents events tools/test_tools.py tools/test_tool_signatures.py \
 	loop/test_abort.py repl/test_repl.py) $(NO_TYPES)
 
@@ -34,7 +35,7 @@ test-model: install servers
 
 # These versions bring an older anyio, whose pytest plugin warns. No test uses that plugin.
 test-lowest: $(VENV)-lowest/lowest.installed
-	$(VENV)-lowest/bin/pytest -p no:anyio $(PARALLEL) $(ON_LOWEST) $(NO_TYPES)
+	$(VENV)-lowest/bin/pytest -p no:anyio $(PARALLEL) $(ON_LOWEST)
 
 # The environment is named after the version, so that a newer Python never finds an older one's.
 test-newest:

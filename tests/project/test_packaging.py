@@ -64,15 +64,34 @@ def test_a_plain_install_from_git(clone, tmp_path, server):
     assert "← 1523\n1523.\n" in done.stdout
 
 
+@pytest.fixture(scope="module")
+def wheel(clone, tmp_path_factory):
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--outdir",
+        out := tmp_path_factory.mktemp("dist"),
+        cwd=clone,
+    )
+    (built,) = out.glob("*.whl")
+    return built
+
+
 @pytest.mark.live
-@pytest.mark.timeout(1800)
-def test_the_demo_from_a_wheel_on_the_real_model(clone, tmp_path):
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, cwd=clone)
-    (wheel,) = tmp_path.glob("*.whl")
+def test_the_wheel_has_the_types_and_the_page(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        assert {"agentfn/py.typed", "SimpleLLMFunc/py.typed"} <= set(archive.namelist())
+        types = {"agentfn/py.typed", "SimpleLLMFunc/py.typed", "agentfn/agents/decorators.pyi"}
+        assert types <= set(archive.namelist())
         page = {f"agentfn/web/page/{file.name}" for file in (ROOT / "src/agentfn/web/page").iterdir()}
         assert "agentfn/web/page/index.html" in page <= set(archive.namelist())
+
+
+@pytest.mark.live
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+def test_the_demo_from_a_wheel_on_the_real_model(wheel, tmp_path):
     install(f"{wheel}[local]", tmp_path)
     done = run("venv/bin/agentfn", "chat", QUESTION, cwd=tmp_path)
     before, _, answer = done.stdout.partition("← 1523\n")

@@ -34,7 +34,7 @@ async def kill(tool):
     await eventually(lambda: not other_tasks())  # the session has seen the end, and has closed
 
 
-@pytest.mark.parametrize("transport", ["http", "sessions", "sse"])
+@pytest.mark.parametrize("transport", ["http", "sessions", pytest.param("sse", marks=pytest.mark.long)])
 @pytest.mark.slow
 async def test_a_server_that_restarts_is_used_again(transport, tmp_path):
     log = tmp_path / "log"

@@ -33,7 +33,12 @@ def local():
     model.close()
 
 
-@pytest.mark.parametrize("protocol", [None, OpenAIResponsesCompatible, AnthropicCompatible])
+OTHER_PROTOCOLS = OpenAIResponsesCompatible, AnthropicCompatible
+
+
+@pytest.mark.parametrize(
+    "protocol", [None, *(pytest.param(each, marks=pytest.mark.long) for each in OTHER_PROTOCOLS)]
+)
 async def test_a_streamed_tool_conversation(local, protocol):
     model = protocol(local.api_key_pool, "local", local.base_url) if protocol else local
     agent = make_agent(model, add, max_tool_calls=2, **STEADY)
