@@ -10,12 +10,10 @@ UV := $(BIN)/uv --quiet
 # Many tests wait on a process or a socket, so one worker more than there are cores keeps the cores busy.
 WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
 PARALLEL = -n $(WORKERS) --dist worksteal --durations 10
-NO_TYPES := --ignore tests/agents/test_types.py
 # What runs again on the lowest versions of the dependencies, and on the newest Python.
-ON_LOWEST := $(addprefix tests/,agents loop models tools coding/test_files.py events messages) $(NO_TYPES) \
-	--ignore tests/loop/test_soak.py --ignore tests/loop/test_pausing_at_every_event.py
+ON_LOWEST := $(addprefix tests/,agents loop models tools coding events messages) --ignore tests/loop/test_soak.py
 ON_NEWEST := $(addprefix tests/,agents events tools/test_tools.py tools/test_tool_signatures.py \
-	loop/test_abort.py repl/test_repl.py) $(NO_TYPES)
+	loop/test_abort.py repl/test_repl.py)
 
 .PHONY: demo test test-live test-model test-lowest test-newest test-long check-providers lint soak bench failover
 .PHONY: install model servers web-clients

@@ -132,6 +132,7 @@ def lines_flagged_by(checker, directory):
 @pytest.mark.parametrize(
     "checker", ["mypy", pytest.param("pyright", marks=pytest.mark.live)]
 )  # it needs Node
+@pytest.mark.slow
 def test_a_checker_flags_the_wrong_lines_and_no_others(checker, tmp_path):
     (tmp_path / "user.py").write_text(USER_CODE)
     flagged, report = lines_flagged_by(checker, tmp_path)

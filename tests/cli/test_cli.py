@@ -133,6 +133,7 @@ def test_openais_key_does_not_go_to_a_base_url(server):
         ("--tui", 1, "needs a terminal"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_is_one_line_that_names_it(args, status, words):
     Path("broken.py").write_text("\n1 / 0")
     Path("json.py").write_text("import agentfn\nx = 1\n@agentfn.llm_chat('local')\ndef a(text, other): ...")

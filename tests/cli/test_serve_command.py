@@ -101,6 +101,7 @@ async def test_a_sandbox_runs_cells_unasked_and_hides_the_threads(server):
     assert os.listdir(".agentfn")
 
 
+@pytest.mark.slow
 async def test_ctrl_c_does_not_wait_for_an_open_stream(server):
     server.script(Say("A reply that never ends", stop_after=3, then=HANG))
     async with command(server) as client:

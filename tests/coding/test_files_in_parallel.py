@@ -40,6 +40,7 @@ edits = st.tuples(st.sampled_from(["mark", "double", "delete"]), st.integers(1, 
 
 @settings(max_examples=40)
 @given(batch=st.lists(edits, min_size=2, max_size=5), end=st.sampled_from(["\n", "\r\n"]))
+@pytest.mark.slow
 async def test_no_line_is_changed_that_the_call_did_not_name(tmp_path_factory, batch, end):
     file = tmp_path_factory.mktemp("work") / "a.txt"
     became = [[f"line {n}"] for n in range(1, 9)]

@@ -241,6 +241,7 @@ JSON = st.recursive(
 @given(
     st.dictionaries(st.text(), JSON, max_size=4), st.integers(1, 9), st.booleans(), st.sampled_from([None, 1])
 )
+@pytest.mark.slow
 def test_argument_deltas_join_to_each_argument(arguments, size, escaped, indent):
     async def anything(**_):
         pass

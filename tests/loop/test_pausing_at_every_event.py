@@ -158,12 +158,14 @@ async def test_the_tasks_reach_every_level_and_kind():
 
 @pytest.mark.parametrize("action", ["steer", "abort", "leave"])
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 async def test_a_turn(seed, action):
     for at in moments((await Story(seed).with_turns()).events, action):
         await Story(seed, at, action).with_turns()
 
 
 @pytest.mark.parametrize("action", ["steer", "abort"])
+@pytest.mark.slow
 async def test_a_run(action):
     for at in moments((await Story(SEEDS[0]).with_runs()).events, action):
         await Story(SEEDS[0], at, action).with_runs()

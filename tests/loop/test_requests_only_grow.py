@@ -48,6 +48,7 @@ def as_bytes(request):
 @pytest.mark.parametrize(
     "provider", ["openai", "anthropic", "deepseek", "gemini", "mistral", "openrouter", "ollama"]
 )
+@pytest.mark.slow
 def test_with_tools_aborts_retries_and_resumes(server, hosts, provider, tmp_path):
     (tmp_path / "dot.png").write_bytes(PNG)
     model = hosts.model(provider, max_retries=2)

@@ -113,6 +113,7 @@ short, any_size = st.integers(0, 3000), st.integers(0, 300) | st.integers(0, 40_
     filler=st.sampled_from(["x ", "x", "字xxxxxxxxxx"]),
     declared=st.booleans(),
 )
+@pytest.mark.slow
 async def test_no_fact_is_lost_and_the_cost_is_linear(
     tmp_path_factory, keeper, has_memory, turns, filler, declared
 ):
@@ -127,6 +128,7 @@ async def test_no_fact_is_lost_and_the_cost_is_linear(
 @pytest.mark.parametrize(
     ("keeper", "has_memory", "window"), [*((*each, 16_000) for each in KEEPERS), ("text", True, 10**6)]
 )
+@pytest.mark.slow
 async def test_many_turns_cost_no_more_at_the_end_than_at_the_start(tmp_path, keeper, has_memory, window):
     path = tmp_path / "memory.db" if has_memory else None
     conversation = Conversation(path, keeper, window)

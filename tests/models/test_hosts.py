@@ -47,6 +47,7 @@ def test_the_example_in_the_readme(server, hosts, provider, capsys):
 
 @each_host
 @both_ways
+@pytest.mark.slow
 async def test_a_long_tool_conversation_with_memory(server, hosts, provider, stream, tmp_path):
     repl, name = PyRepl(), hosts.name(provider)
 

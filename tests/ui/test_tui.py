@@ -334,6 +334,7 @@ LONG_REPLIES = {
 
 
 @pytest.mark.parametrize("shape", LONG_REPLIES)
+@pytest.mark.slow
 async def test_a_long_reply_is_drawn_whole_and_in_bounded_pieces(shape, monkeypatch):
     parsed, parse = [], flow.parser.parse
     monkeypatch.setattr(flow.parser, "parse", lambda text: parsed.append(len(text)) or parse(text))
