@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 MAX_VALUE_BYTES = 16 * 2**20
@@ -64,7 +64,7 @@ class Host:
             with self._room:
                 if answer.empty():  # otherwise its cell has ended while it waited for room
                     self.send({**request, "id": number})
-                reply = answer.get()
+                reply = _next_in(answer)
         finally:
             del self._waiting[number]
         if "error" in reply:
@@ -92,6 +92,15 @@ class Host:
                 with self._writing:
                     lines.write(line)
                     lines.flush()
+
+
+def _next_in(queue: "SimpleQueue[Any]") -> Any:
+    """Wait in short spells, since a SIGINT that comes just before a wait begins does not end it."""
+    while True:
+        try:
+            return queue.get(timeout=0.1)
+        except Empty:
+            continue
 
 
 def _within_limit(text: str) -> str:
