@@ -33,6 +33,10 @@ def test_short_text_in_an_older_encoding(text, encoding):
     assert text_of(text.encode(encoding)) == text
 
 
+def test_text_about_pdfs_is_no_pdf():
+    assert Document(b"%PDF starts each one").part()["file"]["filename"] == "document.txt"
+
+
 def test_utf_8_with_a_broken_byte_is_refused_and_not_garbled():
     with pytest.raises(ValueError, match="neither a PDF nor text"):
         Document("José’s café — “naïve”\n".encode() * 500 + b"\xa0x\n")

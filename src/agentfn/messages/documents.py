@@ -88,7 +88,7 @@ class Document(_File):
 
     def _holding(self, data: bytes) -> dict[str, Any]:
         name, media_type = "document.pdf", "application/pdf"
-        if (found := media_type_of(data)) != media_type:
+        if (found := media_type_of(data)) != media_type or data[4:5] != b"-":  # as in "%PDF-1.7"
             name, media_type = "document.txt", "text/plain"
             try:
                 data = io.StringIO(text_in(data), newline=None).read().encode()
