@@ -39,6 +39,7 @@ class TurnCallContext(CallContext):
         self.deps = None if spec.options["deps"] is UNSET else spec.options["deps"]
         self.agent_name, self.memory_key = spec.name, turn.memory_key
         self.tool_name, self.tool_call_id = tool_name, tool_call_id
+        self.is_served = spec.call.is_served
         self.open = True
         self.outer, self.is_inner = outer, outer is not None
         self._cell = outer or turn.cell

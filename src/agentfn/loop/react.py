@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from contextvars import ContextVar
 
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
 from agentfn.loop.beginning import begin, equip
-from agentfn.loop.call_context import hook_context
+from agentfn.loop.call_context import TurnCallContext, hook_context
 from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_calls.call import call_model
@@ -20,15 +19,13 @@ from agentfn.loop.turn import Turn
 from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded
 from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse, copy_usage
-
-inside_turn = ContextVar("inside_turn", default=False)
-"""True in a turn's tools and hooks, and in the tasks that they start, even those that get no `ctx`."""
+from agentfn.tools.call_context import running_call
 
 
 async def run_turn(turn: Turn) -> None:
     """The turn's task. However the work ends, the end is recorded and `ReactEndEvent` is sent."""
     how, outcome, loop = None, turn.outcome, asyncio.get_running_loop()
-    inside_turn.set(True)
+    running_call.set(TurnCallContext(turn, None, None))
     try:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # `stop` came before this task began, when there was nothing to cancel
@@ -164,7 +161,7 @@ async def _end(turn: Turn, how: str | None) -> None:
         total_token_usage=copy_usage(outcome.usage),
         total_cost=outcome.cost,
     )
-    if how != "completed" or outcome.error or outcome.out_of_tool_calls:
+    if how != "completed" or outcome.error or outcome.status != "completed":
         end.extra = outcome.as_extra()
     turn.emit(end)
     turn.channel.ended = True

@@ -79,8 +79,8 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
     """The hooks of the turns around it, whose `before_model` and `around_tool` run around its own."""
     screened_by: tuple[Hooks, ...] = ()
     """The hooks whose `on_message` has already seen `start`, in another process."""
-    pauses_for_approval: bool = False
-    """Pause if there is no approver. Unlike `approve=LATER`, this lets a hand-off's target bring one."""
+    is_served: bool = False
+    """The turn, or one around it, is a web user's. A call that needs approval and has no approver pauses."""
     text_is_final: bool = False
     """Streamed text goes out as the response, so a reply that breaks off cannot be retried."""
     stand_in: Model | None = None
@@ -143,9 +143,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         return self.with_options(
             deps=inherited["deps"] if own["deps"] is UNSET else own["deps"],
             approve=own["approve"] or inherited["approve"],
-        ).with_call(
-            pauses_for_approval=parent.call.pauses_for_approval, outer_hooks=parent.all_hooks, client_tools=()
-        )
+        ).with_call(is_served=parent.call.is_served, outer_hooks=parent.all_hooks, client_tools=())
 
     def handed_to(self, target: "Spec") -> Self:
         """The spec for the rest of this turn, under one of `handoffs`."""

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.react import inside_turn
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
+from agentfn.tools.call_context import running_call
 from agentfn.tools.context import call_context_of
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _session(ctx: PrimitiveContext) -> "SelfRefSession":
 def _context(ctx: PrimitiveContext) -> "SelfRefSession | BoundKey":
     from agentfn.memory.bound_key import BoundKey
 
-    if isinstance(call_context_of(ctx), TurnCallContext) or inside_turn.get():
+    if isinstance(call_context_of(ctx), TurnCallContext) or running_call.get():
         return _session(ctx)
     return BoundKey(ctx.get_backend("selfref"))
 

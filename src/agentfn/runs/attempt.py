@@ -191,7 +191,7 @@ class _Attempt:
             params_for_children={**own.params_for_children, **request.shared_params},
             screened_by=tuple(h for h in own.hooks if has_begun or hook_name(h) in request.screened_by),
             lease=self._lease,
-            pauses_for_approval=request.in_thread,
+            is_served=request.in_thread,
             client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
         )

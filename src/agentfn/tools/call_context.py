@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterable, Hashable
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from agentfn.events.outputs import EventYield, closing_stream
@@ -39,6 +40,8 @@ class CallContext:
     tool_call_id: str | None = None
     is_inner = False
     """Whether a cell made the call. The result then goes to the cell as data, and not to the model."""
+    is_served = False
+    """Whether the turn, or one around it, is a web user's."""
 
     def messages(self) -> MessageList:
         return []
@@ -84,3 +87,7 @@ class CallContext:
         while not work.done() and (left := deadline - self.clock()) > 0:
             await asyncio.wait([work], timeout=max(left, 0.005))
         return work.done()
+
+
+running_call: ContextVar[CallContext | None] = ContextVar("running_call", default=None)
+"""Set in a turn's tools and hooks, and in the tasks that they start, even those that get no `ctx`."""

@@ -54,7 +54,7 @@ class Question(Struct):
     async def _ask_approver(self) -> Any:
         turn = self.turn
         turn.emit(self._request(), self.call_context.origin)
-        approve = turn.spec.options["approve"] or (LATER if turn.spec.call.pauses_for_approval else None)
+        approve = turn.spec.options["approve"] or (LATER if turn.spec.call.is_served else None)
         if approve is None:
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()

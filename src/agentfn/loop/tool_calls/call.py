@@ -20,7 +20,7 @@ from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
-from agentfn.tools.call_context import CallContext
+from agentfn.tools.call_context import CallContext, running_call
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Memo, OrderedTool, Tool, needs_approval, run_tool
@@ -92,6 +92,7 @@ class RunningCall:
             self.waits = True
             self._join_queue(turn.toolkit.by_name.get(self._name))
             return
+        running_call.set(self._call_context)
         self._announce()
         done: Any = None
         admitted, failure = await caught(self._admit())

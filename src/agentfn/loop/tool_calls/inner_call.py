@@ -8,6 +8,7 @@ from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.tool_calls.call import RunningCall, caught
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
+from agentfn.tools.call_context import running_call
 from agentfn.tools.results import Result
 from agentfn.tools.tool import Tool
 
@@ -37,6 +38,7 @@ class InnerCall(RunningCall):
             raise ToolError("the call that runs this code has ended.")
         self._announce()
         self._outer.closers.add(self.give_up)
+        token = running_call.set(self._call_context)
         try:
             await self._call_context.wait_for_consumer()
             admitted, failure = await caught(self._admit())
@@ -52,5 +54,6 @@ class InnerCall(RunningCall):
             self._report(self._explain(failure), failure)
             raise failure
         finally:
+            running_call.reset(token)
             self._outer.closers.discard(self.give_up)
             self.give_up()
