@@ -27,8 +27,10 @@ class Replied(Struct, tag="reply", omit_defaults=True, gc=False):
     """Why a call, by id, must not run."""
 
 
-class ToolStarted(Struct, tag="tool_started", gc=False):
+class ToolStarted(Struct, tag="tool_started", omit_defaults=True, gc=False):
     call_id: str
+    is_repeatable: bool = False
+    """Running the call again does no harm, so this step need not outlast a power cut."""
 
 
 class ToolFinished(Struct, tag="tool_finished", omit_defaults=True, gc=False):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
-from agentfn.messages.jsontext import copy_data
+from agentfn.messages.jsontext import copy_data, decode
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
@@ -145,6 +145,10 @@ class Tool:
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._parameters.validate(arguments) if self._given_schema is None else arguments
+
+    def read_arguments(self, text: str) -> dict[str, Any]:
+        """The validated arguments of a call, from the JSON that the model wrote."""
+        return self.validate(decode(text))
 
     def guidance(self) -> list[str]:
         """This tool's lines in the system prompt."""

@@ -98,7 +98,7 @@ class RunningCall:
         admitted, failure = await caught(self._admit())
         if failure is None and not self._halted():
             self._ran = True
-            await turn.record(ToolStarted(self._id))
+            await turn.record(ToolStarted(self._id, admitted[0].idempotent))
             if not self._halted():
                 done, failure = await caught(self._execute(*admitted))
         self._call_context.open = False
@@ -156,7 +156,7 @@ class RunningCall:
         goes_on = self._id in turn.transcript.nested
         if self._ran and not (tool.idempotent or goes_on or self._is_external(tool)):
             raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
-        arguments = tool.validate(decode(self._arguments))
+        arguments = tool.read_arguments(self._arguments)
         ahead = self._join_queue(tool)
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
         rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
@@ -188,7 +188,7 @@ class RunningCall:
             self._call_context,
             self._name,
             self._id,
-            lambda: tool.validate(decode(self._arguments)),
+            lambda: tool.read_arguments(self._arguments),
         )
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
@@ -209,7 +209,7 @@ class RunningCall:
         parent_id = self._call_context.outer.tool_call_id if self._call_context.outer else None
 
         def call() -> ToolUse:  # each hook and each run has arguments of its own
-            return ToolUse(self._name, self._id, tool.validate(decode(self._arguments)), parent_id)
+            return ToolUse(self._name, self._id, tool.read_arguments(self._arguments), parent_id)
 
         async def run() -> Any:
             nonlocal latest
