@@ -31,8 +31,8 @@ class Outcome(Struct, kw_only=True):
     usage: LLMUsage | None = None
     cost: Cost = None
     stop: Stop | None = None
-    out_of_tool_calls: bool = False
-    """The model was made to answer, because it had passed `max_tool_calls`."""
+    limit: str | None = None
+    """The limit under which the answer was given: `max_tool_calls` forced it, or `max_tokens` cut it."""
     error: BaseException | None = None
     pending: list[PendingCall] = []
 
@@ -47,11 +47,11 @@ class Outcome(Struct, kw_only=True):
             return "paused"
         if self.stop is not None:
             return "limit" if self.stop.limit else "aborted"
-        return "limit" if self.out_of_tool_calls else "completed"
+        return "limit" if self.limit else "completed"
 
     def as_extra(self) -> dict[str, Any]:
         """The ending in the form that `ReactEndEvent.extra` has."""
-        extra: dict[str, Any] = {"limit": "max_tool_calls"} if self.out_of_tool_calls else {}
+        extra: dict[str, Any] = {"limit": self.limit} if self.limit else {}
         if self.stop is not None:
             causes = {"limit": self.stop.limit, "abort_reason": self.stop.reason}
             extra |= {"aborted": True} | {name: cause for name, cause in causes.items() if cause}
@@ -63,8 +63,8 @@ class Outcome(Struct, kw_only=True):
 
     def read_extra(self, extra: dict[str, Any]) -> None:
         """Restore the fields that `as_extra` wrote, except the error."""
-        self.out_of_tool_calls = extra.get("limit") == "max_tool_calls"
+        limit = extra.get("limit")
+        self.limit = limit if limit in ("max_tool_calls", "max_tokens") else None
         self.stop, self.pending = None, [PendingCall(**call) for call in extra.get("pending", ())]
         if extra.get("aborted"):
-            limit = None if self.out_of_tool_calls else extra.get("limit")
-            self.stop = Stop(limit, extra.get("abort_reason", ""))
+            self.stop = Stop(None if self.limit else limit, extra.get("abort_reason", ""))

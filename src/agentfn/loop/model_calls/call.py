@@ -123,7 +123,10 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
     if over_call_limit(turn):  # some servers ignore tool_choice
         answer.tool_calls, answer.content = None, answer.content or ""
     extras, answer.extras = answer.extras or Extras(), msgspec.UNSET
-    message = _as_message(answer, omissions.model, {**extras.original, **omissions.notes}, request)
+    notes = {**extras.original, **omissions.notes}
+    if reply.choices[0].finish_reason == "length" and not answer.tool_calls:
+        notes["cut"], turn.outcome.limit = True, "max_tokens"
+    message = _as_message(answer, omissions.model, notes, request)
     left_out = omissions.settle(with_known=turn.iteration == 1)
     if request.lost_reasoning:
         left_out.append(report("reasoning", "what came before it in the conversation has changed"))

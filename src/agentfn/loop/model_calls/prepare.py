@@ -39,8 +39,8 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     spec, toolkit = turn.spec, turn.toolkit
     tools, fields, ask = toolkit.definitions or None, dict(spec.options["fields"]), partial(summarise, turn)
     draft = Draft(model, replace(turn.prompt), fields, tools, toolkit.provider_tools, ask)
-    if over_call_limit(turn):
-        turn.outcome.out_of_tool_calls = True
+    turn.outcome.limit = "max_tool_calls" if over_call_limit(turn) else None
+    if turn.outcome.limit:
         draft.fields["tool_choice"] = "none"
     elif turn.transcript.calls_made and draft.fields.get("tool_choice") not in (None, "none"):
         draft.fields["tool_choice"] = "auto"  # a choice that stayed forced would never let the model answer

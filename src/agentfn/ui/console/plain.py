@@ -196,7 +196,7 @@ def result_line(end: ev.ToolCallEndEvent) -> tuple[str, str]:
 
 def stop_note(end: ev.ReactEndEvent) -> str | None:
     if limit := end.extra.get("limit"):
-        return f"stopped at the limit on {limit}"
+        return f"{'cut off' if limit == 'max_tokens' else 'stopped'} at the limit on {limit}"
     return "stopped" if end.extra.get("aborted") else None
 
 

@@ -139,7 +139,9 @@ class Feed:
 
     def _end(self, event: ev.ReactEndEvent) -> None:
         extra = event.extra
-        if "limit" in extra:
+        if extra.get("limit") == "max_tokens":
+            self._note(event, "The answer was cut off at the limit on max_tokens.", "yellow")
+        elif "limit" in extra:
             self._note(event, f"The limit on {extra['limit']} was reached.", "yellow")
         elif "pending" in extra and event.origin.is_root:
             self._note(event, paused_note(extra["pending"]), "yellow")

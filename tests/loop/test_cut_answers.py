@@ -1,0 +1,42 @@
+"""An answer that the token limit has cut never looks whole."""
+
+import pytest
+
+from agentfn import TruncatedError, llm_function
+from agentfn.testing import Call, Reply, ScriptedModel
+from support.helpers import add, collect, make_agent
+from support.providers.server import Say
+
+CUT = Reply("The safe dose is 1", finish_reason="length")
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+async def test_a_cut_answer_has_its_text_and_the_status_limit(server, api, stream):
+    server.script(Say(CUT.text, truncated=True), "0 mg.")
+    agent = make_agent(server.model(api), stream=stream)
+    outputs = await collect(agent("How much?"))
+    assert (outputs.text, outputs[-1].status) == (CUT.text, "limit")
+    assert (outputs.end.extra["limit"], "aborted" in outputs.end.extra) == ("max_tokens", False)
+
+    assert (await agent.run("Go on.", outputs.history)).status == "completed"
+    assert CUT.text in str(server.sent) and "provider_reply" not in str(server.sent)
+
+
+async def test_a_cut_call_that_the_model_recovers_from_is_no_limit():
+    cut_call = Reply("Adding.", [Call("add", '{"a": 1')], finish_reason="length")
+    assert (await make_agent(ScriptedModel(cut_call, "Sorry."), add).run("go")).status == "completed"
+
+
+async def test_a_typed_function_gives_no_cut_text():
+    @llm_function(ScriptedModel(CUT))
+    async def dose(drug: str) -> str:
+        """Say the dose."""
+
+    with pytest.raises(TruncatedError):
+        await dose("aspirin")
+
+
+async def test_a_span_says_that_the_answer_was_cut(traces):
+    await make_agent(ScriptedModel(CUT)).run("How much?")
+    assert traces.named("invoke_agent")[0].attributes["agentfn.limit"] == "max_tokens"
