@@ -1,4 +1,4 @@
-"""JSON as providers need it: no lone surrogates, no unbounded nesting."""
+"""JSON as providers need it: no lone surrogates, no unbounded nesting, no lost digits."""
 
 import json
 from collections.abc import Iterable, Iterator, Sized
@@ -16,6 +16,19 @@ T = TypeVar("T")
 class TooDeep(ValueError):
     def __init__(self) -> None:
         super().__init__(f"JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels")
+
+
+class WrittenNumber(float):
+    """A number whose digits a float would change, such as `12.50`. It is encoded as it was written."""
+
+    text: str
+
+
+def _number(text: str) -> float:
+    if repr(number := float(text)) != text:
+        number = WrittenNumber(number)
+        number.text = text
+    return number
 
 
 def well_formed(text: str) -> str:
@@ -41,6 +54,8 @@ def _if_sized(items: Iterable[Any]) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) is WrittenNumber:
+        return msgspec.Raw(value.text)
     try:
         return builtin_form(value, _if_sized)
     except NoJSONForm as error:
@@ -50,20 +65,29 @@ def _plain(value: Any) -> Any:
 def to_data(value: Any) -> Any:
     """Any value as JSON-ready data. What has no JSON form becomes its text, or its type's name."""
     try:
-        return msgspec.to_builtins(value, enc_hook=_plain, str_keys=True)
+        return msgspec.to_builtins(value, enc_hook=_plain, str_keys=True, builtin_types=(WrittenNumber,))
     except (TypeError, ValueError, RecursionError):
         return str(value)
 
 
 _encoder = msgspec.json.Encoder(enc_hook=_plain)
 _sorting_encoder = msgspec.json.Encoder(enc_hook=_plain, order="sorted")
+_decode_exactly = msgspec.json.Decoder(float_hook=_number).decode
+
+
+def _with_good_text(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {_with_good_text(key): _with_good_text(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [*map(_with_good_text, data)]
+    return well_formed(data) if isinstance(data, str) else data
 
 
 def encode(value: Any) -> bytes:
     try:
         return _encoder.encode(value)
     except UnicodeEncodeError:
-        return well_formed(json.dumps(to_data(value), ensure_ascii=False, separators=(",", ":"))).encode()
+        return _encoder.encode(_with_good_text(to_data(value)))
 
 
 def to_json(value: Any) -> str:
@@ -83,13 +107,17 @@ def to_text(value: Any) -> str:
     return well_formed(value) if isinstance(value, str) else encode(to_data(value)).decode()
 
 
-def decode(text: str | bytes) -> Any:
-    """Parse JSON, allowing the raw line ends and half surrogates that models put in strings."""
+def decode(text: str | bytes, exact: bool = False) -> Any:
+    """Parse JSON, allowing the raw line ends and half surrogates that models put in strings.
+
+    `exact` is for data that will be validated or encoded again. Such data may hold a `WrittenNumber`.
+    """
     try:
         try:
-            value = msgspec.json.decode(text)
+            value = _decode_exactly(text) if exact else msgspec.json.decode(text)
         except ValueError:
-            value = json.loads(text if isinstance(text, str) else text.decode(errors="replace"), strict=False)
+            text = text if isinstance(text, str) else text.decode(errors="replace")
+            value = json.loads(text, strict=False, parse_float=_number if exact else None)
     except RecursionError:
         raise TooDeep from None
     if len(text) <= 2 * MAX_JSON_DEPTH:  # too short to nest that deep
