@@ -352,13 +352,13 @@ async def test_a_setup_that_fails_once_after_an_answer_is_tried_again(site, eras
     failures = []
 
     def setup(run_data):
-        if failures:
-            raise failures.pop()
+        if failures and (failure := failures.pop()):
+            raise failure
         return run_data
 
     remote = await site.serve(by_round(ERASE, "ok"), erase, approve=LATER, worker={"setup": setup})
     result = await remote.run("go", _run_id=site.id)
-    failures.append(ConnectionError())
+    failures += [ConnectionError()] + [None] * (not site.address)  # `answer` calls a setup that it has
     await remote.answer(site.id, all_given(result, True))
     assert ((await collect(remote.attach(site.id))).text, failures, erase.done) == ("ok", [], ["home"])
     with pytest.raises(ConfigError, match="setup cannot give return_mode"):

@@ -223,7 +223,7 @@ class _Attempt:
         while state is None or (verdict := state.verdicts.get(call.id)) is None:
             with suppress(StoreError):
                 if state is None:
-                    await self._runs.answer(self._run_id, {call.id: None})
+                    await self._runs.ask_clients(self._run_id, call.id)
                 state = await self._runs.changed(self._run_id, state, only_orders=True)
                 continue
             await asyncio.sleep(BATCH_SECONDS)

@@ -19,10 +19,11 @@ from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
 from agentfn.runs import stored_call
+from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
-from agentfn.runs.orders import abort_run, answer_run, for_storing
+from agentfn.runs.orders import abort_run, answer_run, checked_questions
 from agentfn.runs.records import event_in
 from agentfn.runs.state import State
 from agentfn.runs.stored_call import OWN_KEY, Setup, StoredCall, request_for
@@ -99,9 +100,9 @@ class RunClient(Generic[Y]):
         key = None if request.key.startswith(OWN_KEY) else request.key
         return await self._runs.send(run_id, await stored_call.screened_message(message, spec, key))
 
-    async def answer(self, run_id: str, answers: Mapping[str, Any]) -> None:
-        """Answer calls by their ids. A paused run goes on, and `attach` gives what follows."""
-        await self._answer(run_id, answers)
+    async def answer(self, run_id: str, answers: Mapping[str, Any]) -> list[str]:
+        """Answer calls by their ids, and give the ids of those that still waited. A paused run goes on."""
+        return await self._answer(run_id, answers)
 
     async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
         state = await self._state(run_id)
@@ -111,11 +112,15 @@ class RunClient(Generic[Y]):
         outcome.read_extra(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1])["extra"])
         return outcome.status
 
-    async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> None:
-        checked = CHAT_OPTIONS.checked("answers", answers)
-        stored = await for_storing(self._runs, run_id, await self._state(run_id), checked)
+    async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> list[str]:
+        checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
+        questions = await checked_questions(self._runs, run_id, state, checked)
+        if state.finished:
+            return []
+        await self._set_up((await self._runs.request(run_id)).run_data)  # if it raises, the calls still wait
+        stored = {call_id: stored_answer(answer) for call_id, answer in checked.items()}
         await self._driver.connect()
-        await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, admit))
+        return await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, questions, admit))
 
     async def _state(self, run_id: str) -> State:
         return await self._runs.state(_checked(run_id), self.__name__)
@@ -201,7 +206,7 @@ class Workings(NamedTuple):
     driver: Driver
     set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
     start: Callable[[str, StoredCall, ChatSpec, Admit], Awaitable[State]]
-    answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[None]]
+    answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[list[str]]]
 
 
 def workings_of(client: RunClient[Any]) -> Workings:

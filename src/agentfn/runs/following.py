@@ -121,7 +121,7 @@ async def news(runs: Runs, driver: Driver, run_id: str, known: State) -> State:
         await driver.look_after(run_id, known)
 
 
-async def _persistently(write: Callable[[], Awaitable[None]]) -> None:
+async def _persistently(write: Callable[[], Awaitable[object]]) -> None:
     """Retry a background write until it succeeds. In a lasting outage the reader fails and cancels this."""
     while True:
         with suppress(StoreError):

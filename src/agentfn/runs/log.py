@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import Raw
 from msgspec.json import decode
 
-from agentfn.errors import AgentError, ConfigError, LeaseLostError, error_to_data
+from agentfn.errors import AgentError, ConfigError, KeyBusyError, LeaseLostError, error_to_data
 from agentfn.loop.mailbox import SteeringMessage
 from agentfn.memory.database import Query, completed
 from agentfn.memory.reference import SelfReference, replayed, store_of
@@ -16,6 +16,7 @@ from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
 from agentfn.runs.migrations import bring_up_to_date
+from agentfn.runs.questions import Questions
 from agentfn.runs.state import RUNNING, STATE_COLUMNS, State, state_from
 from agentfn.runs.stored_call import OWN_KEY, StoredCall
 from agentfn.runs.watch import Watch
@@ -54,6 +55,10 @@ class UnknownRun(AgentError):
 class RunLost(LeaseLostError):
     def __init__(self, run_id: str) -> None:
         super().__init__(f"the run {run_id!r} has ended or moved to another worker; this one may not write")
+
+
+class _NothingTaken(Exception):
+    """Rolls back the transaction of answers that have come too late."""
 
 
 class Runs:
@@ -103,12 +108,8 @@ class Runs:
 
     async def records(self, run_id: str, after: int) -> list[Raw]:
         """Some of the stored events as JSON, from the one after `after` on. There must be one."""
-        statement = f"""SELECT last_seq, json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ?
-            ORDER BY last_seq LIMIT {BATCHES_AT_ONCE}"""
-        rows: Sequence[Sequence[Any]] = self.watch.recent(run_id, after)
-        if not (rows := rows or await self._read(run_id, lambda query: query(statement, run_id, after))):
-            raise UnknownRun(run_id)
-        return [record for last, text in rows for record in decode(text, type=list[Raw])[after - last :]]
+        recent = self.watch.recent(run_id, after)
+        return _records(recent or await self._read(run_id, lambda q: _batches(q, run_id, after)), after)
 
     async def steering_messages(self, run_id: str, after: int) -> list[SteeringMessage]:
         statement = "SELECT json FROM agentfn_run_letters WHERE run_id = ? AND number > ? ORDER BY number"
@@ -150,40 +151,55 @@ class Runs:
 
         return await self._order(run_id, work)
 
-    async def answer(self, run_id: str, answers: dict[str, Any], admit: Admit | None = None) -> bool:
-        """Store answers; None asks the clients. A call's first answer wins. True if a pause has ended."""
+    async def answer(
+        self, run_id: str, answers: dict[str, Any], questions: Questions | None, admit: Admit | None = None
+    ) -> tuple[list[str], bool]:
+        """Store the answers to calls that are still open. Gives their ids, and whether a pause has ended."""
 
-        def work(query: Query) -> bool:
+        def work(query: Query) -> tuple[list[str], bool]:
             state = _state(query, run_id, lock=True)
-            known, pending = state.verdicts, state.pending
-            new = {
-                call_id: answer
-                for call_id, answer in answers.items()
-                if (call_id not in known or (answer is not None and not is_final(known[call_id])))
-                and (not pending or (call_id in pending and is_final(answer)))
-            }
-            if state.finished or not new:
-                return False
-            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(known | new), run_id)
-            if pending:
+            if state.finished or state.abort_reason is not None:
+                raise _NothingTaken
+            key, holder = _column(query, run_id, "key"), _reserved_for(run_id)
+            # A paused run takes its key first, so that no other turn answers the same calls meanwhile.
+            has_key = bool(state.pending) and self._store.take_within(query, key, holder)
+            turn = self._open_turn(query, run_id) or Transcript()
+            waiting = {call.id: call.kind for call in turn.pending}
+            if state.pending:
+                is_open = {each for each in state.pending if each in waiting and is_final(answers.get(each))}
+            else:
+                is_open = {*waiting, *state.verdicts}
+                while questions and questions.seq < state.last_seq:
+                    questions.read(_records(_batches(query, run_id, questions.seq), questions.seq))
+                is_open |= questions.open_requests(turn.started) if questions else set()
+            new = {c: a for c, a in answers.items() if c in is_open and not is_final(state.verdicts.get(c))}
+            if not new:
+                raise _NothingTaken
+            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
+            if state.pending:
+                if not has_key:
+                    raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")
                 statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
                     held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry}
                     WHERE id = ?"""
                 query(statement, run_id)
-                self._reserve_key(query, run_id, new)
-            return bool(pending)
+                for call_id in (each for each in new if waiting[each] == "approval"):
+                    self._store.append_within(query, key, holder, ToolAnswered(call_id, new[call_id]))
+            return [*new], bool(state.pending)
 
-        return await self._order(run_id, work, admit)
-
-    def _reserve_key(self, query: Query, run_id: str, answers: dict[str, Any]) -> None:
-        """Hold a woken run's key and store its verdicts, so that no other turn gets in before its attempt."""
-        key, holder = _column(query, run_id, "key"), _reserved_for(run_id)
-        if (transcript := self._open_turn(query, run_id)) and self._store.take_within(query, key, holder):
-            for call in transcript.pending:
-                if call.kind == "approval" and call.id in answers:
-                    self._store.append_within(query, key, holder, ToolAnswered(call.id, answers[call.id]))
+        try:
+            return await self._order(run_id, work, admit)
+        except _NothingTaken:
+            return [], False
 
     # What an attempt does.
+
+    async def ask_clients(self, run_id: str, call_id: str) -> None:
+        def work(query: Query) -> None:
+            verdicts = {call_id: None} | _state(query, run_id, lock=True).verdicts
+            query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(verdicts), run_id)
+
+        await self._order(run_id, work)
 
     async def claim(self, run_id: str, holder: str, wakes: int, started: float) -> tuple[State, bool]:
         """Shut out earlier attempts, unless the run has ended or paused since it was woken `wakes` times.
@@ -357,6 +373,18 @@ def delete_records(query: Query, run_ids: list[str]) -> None:
     """Delete the events and steering messages of deleted runs. SQLite does not cascade by default."""
     for table in ("events", "letters") if run_ids else ():
         query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", run_ids)
+
+
+def _batches(query: Query, run_id: str, after: int) -> list[Any]:
+    statement = f"""SELECT last_seq, json FROM agentfn_run_events WHERE run_id = ? AND last_seq > ?
+        ORDER BY last_seq LIMIT {BATCHES_AT_ONCE}"""
+    if not (rows := query(statement, run_id, after)):
+        raise UnknownRun(run_id)
+    return rows
+
+
+def _records(batches: Sequence[Sequence[Any]], after: int) -> list[Raw]:
+    return [record for last, text in batches for record in decode(text, type=list[Raw])[after - last :]]
 
 
 def _reserved_for(run_id: str) -> str:

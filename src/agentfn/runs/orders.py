@@ -1,17 +1,18 @@
 """What any process can do to a run, whether or not an attempt is at work on it."""
 
+import asyncio
 from contextlib import suppress
 from typing import Any
 
-from agentfn.errors import ConfigError
-from agentfn.events.base import ReActEventType
+from agentfn.errors import ConfigError, KeyBusyError
 from agentfn.pending import check_verdict
-from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
 from agentfn.runs.log import Admit, RunLost, Runs
-from agentfn.runs.records import event_in
+from agentfn.runs.questions import Questions
 from agentfn.runs.state import State
+
+KEY_TRIES = 100
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
@@ -29,11 +30,25 @@ async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
 
 
 async def answer_run(
-    runs: Runs, driver: Driver, run_id: str, stored: dict[str, Any], admit: Admit | None = None
-) -> None:
-    is_woken = await runs.answer(run_id, stored, admit)
+    runs: Runs,
+    driver: Driver,
+    run_id: str,
+    stored: dict[str, Any],
+    questions: Questions | None = None,
+    admit: Admit | None = None,
+) -> list[str]:
+    """Store answers, have the run go on, and give the ids that it has taken."""
+    for tries_left in reversed(range(KEY_TRIES)):
+        try:
+            taken, is_woken = await runs.answer(run_id, stored, questions, admit)
+            break
+        except KeyBusyError:  # a turn on a paused key soon fails, or answers the calls itself
+            if not tries_left:
+                raise
+            await asyncio.sleep(0.1)
     if (state := await runs.state(run_id)).is_running:
         await driver.launch(run_id, state, is_woken)
+    return taken
 
 
 async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> None:
@@ -53,9 +68,12 @@ def seconds_between_prunes(keep_seconds: float) -> float:
     return min(keep_seconds / 2, 600)
 
 
-async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
-    """The answers in their stored form. Raises unless the run has asked for each, now or earlier."""
-    kinds = await _kinds_asked(runs, run_id, state)
+async def checked_questions(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> Questions:
+    """The run's questions so far. Raises unless it has asked for each answer, now or earlier."""
+    questions = Questions()
+    while questions.seq < state.last_seq:
+        questions.read(await runs.records(run_id, questions.seq))
+    kinds = questions.kinds
     if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
         transcript = await runs.open_turn(run_id)
         kinds |= {call.id: call.kind for call in (transcript.waits() if transcript else ())}
@@ -64,15 +82,4 @@ async def for_storing(runs: Runs, run_id: str, state: State, answers: dict[str, 
             raise ConfigError(f"no call of the run {run_id!r} has the id {call_id!r:.80}")
         if kinds[call_id] == "approval":
             check_verdict(call_id, answer)
-    return {call_id: stored_answer(answer) for call_id, answer in answers.items()}
-
-
-async def _kinds_asked(runs: Runs, run_id: str, state: State) -> dict[str, str]:
-    kinds, seq = {}, 0
-    while seq < state.last_seq:
-        for event in map(event_in, await runs.records(run_id, seq)):
-            seq += 1
-            if event["event_type"] == ReActEventType.TOOL_APPROVAL_REQUEST:
-                kinds[event["id"]] = "approval"
-            kinds |= {call["id"]: call["kind"] for call in event["extra"].get("pending", ())}
-    return kinds
+    return questions

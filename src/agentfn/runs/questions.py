@@ -1,0 +1,38 @@
+"""The calls that a run's events have asked about, and which of its requests for approval are still open."""
+
+from collections.abc import Container, Iterable
+
+from msgspec import Raw
+
+from agentfn.events.base import ReActEventType
+from agentfn.runs.records import event_in
+
+
+class Questions:
+    """Takes a run's records in order, from the first."""
+
+    def __init__(self) -> None:
+        self.seq = 0
+        self.kinds: dict[str, str] = {}
+        """The kind of each call that was ever asked about, by its id."""
+        self._requests: dict[tuple[str | None, str], str] = {}
+        """The ids of open requests, by their nested agent (None for the outermost) and `tool_call_id`."""
+
+    def read(self, records: Iterable[Raw]) -> None:
+        for event in map(event_in, records):
+            self.seq += 1
+            origin = event["origin"]
+            agent = origin["agent_call_id"] if origin.get("parent_agent_call_id") else None
+            if event["event_type"] == ReActEventType.TOOL_APPROVAL_REQUEST:
+                self.kinds[event["id"]] = "approval"
+                self._requests[agent, event["tool_call_id"]] = event["id"]
+            elif event["event_type"] == ReActEventType.TOOL_CALL_END:
+                self._requests.pop((agent, event["tool_call_id"]), None)
+            elif pending := event["extra"].get("pending"):
+                self.kinds |= {call["id"]: call["kind"] for call in pending}
+                if agent is None:  # from a pause on, the transcript says which calls wait
+                    self._requests.clear()
+
+    def open_requests(self, started: Container[str]) -> set[str]:
+        """The requests since the latest pause whose calls have not ended, and are not among `started`."""
+        return {each for (agent, call), each in self._requests.items() if agent or call not in started}
