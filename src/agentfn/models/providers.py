@@ -286,7 +286,7 @@ CORRECTIONS: tuple[tuple[str, Changes], ...] = (
 
 def provider_for(base_url: str, name: str, api: str, model_name: str) -> Provider:
     """The rules for a model at an address or, behind a gateway, of the provider that its key pool names."""
-    provider = next((each for each in PROVIDERS.values() if _is_at(each, base_url)), None)
+    provider = PROVIDERS.get(provider_at(base_url))
     if provider is None:
         # A name is weaker evidence than an address, so follow its restrictions but not its abilities.
         provider = replace(PROVIDERS.get(name.lower(), Provider()), schema_with_tools=False)
@@ -294,6 +294,11 @@ def provider_for(base_url: str, name: str, api: str, model_name: str) -> Provide
         if re.match(pattern, model_name):
             provider = replace(provider, **changes)
     return provider
+
+
+def provider_at(base_url: str) -> str:
+    """The name of the provider that has this address, or "" if none has."""
+    return next((name for name, each in PROVIDERS.items() if _is_at(each, base_url)), "")
 
 
 def _is_at(provider: Provider, base_url: str) -> bool:

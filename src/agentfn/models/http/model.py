@@ -21,7 +21,7 @@ from agentfn.models.http.keys import APIKeyPool, TokenBucket
 from agentfn.models.http.request import Request
 from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
 from agentfn.models.protocols.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
-from agentfn.models.providers import provider_for
+from agentfn.models.providers import provider_at, provider_for
 from agentfn.models.reply.chunks import as_dict, dicts_in, only
 from agentfn.models.reply.failures import reclassed
 from agentfn.models.retries import MAX_RETRY_AFTER
@@ -160,7 +160,8 @@ class HTTPModel(Model):
 
     @cached_property
     def provider_label(self) -> str:
-        return self.api_key_pool.provider_id or ("anthropic" if self._api == "anthropic" else "openai")
+        known = provider_at(self.base_url) or self.api_key_pool.provider_id
+        return known or ("anthropic" if self._api == "anthropic" else "openai")
 
     def _auth_headers(self, protocol: Protocol, key: str) -> dict[str, str]:
         if protocol is ANTHROPIC:
