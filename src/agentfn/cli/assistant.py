@@ -77,7 +77,7 @@ def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     from agentfn.coding.file_toolset import FileToolset
     from agentfn.repl import PyRepl
 
-    repl = _sandboxed_repl() if sandbox else PyRepl()
+    repl = _sandboxed_repl() if sandbox else PyRepl(sandbox=False)
     stack.callback(repl.close)
     tools = [copy.copy(tool) for tool in (*repl.toolset, *FileToolset(".").toolset)]
     for tool in tools:

@@ -37,8 +37,8 @@ class CodeTool(OuterTool):
 class CellTools:
     """The tools that one cell can call."""
 
-    def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter | None) -> None:
-        self._toolkit, self._emitter = toolkit, emitter or ToolEventEmitter()
+    def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter) -> None:
+        self._toolkit, self._emitter = toolkit, emitter
         self._call_context = call_context_of(emitter)
 
     async def choose(self, owner: object) -> None:

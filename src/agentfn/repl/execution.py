@@ -25,7 +25,7 @@ START_TIMEOUT = 60.0
 
 _input_requests: dict[str, Future[str]] = {}
 _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", default=())
-"""The cells that wait for the current tool call. A cell queued behind one of them would deadlock."""
+"""The cells that wait for the current tool or primitive. A cell queued behind one of them would deadlock."""
 
 
 def submit_input(request_id: str, value: str) -> bool:
@@ -45,7 +45,8 @@ class Execution:
         interpreter: Interpreter,
         runtime: Runtime,
         tools: CellTools,
-        emitter: ToolEventEmitter | None,
+        emitter: ToolEventEmitter,
+        has_audience: bool,
         timeout: float,
         input_timeout: float,
     ) -> None:
@@ -53,8 +54,8 @@ class Execution:
         self._interpreter = interpreter
         self._runtime = runtime
         self._tools = tools
-        self._has_audience = emitter is not None
-        self._emitter = emitter or ToolEventEmitter()
+        self._has_audience = has_audience
+        self._emitter = emitter
         self._call_context = call_context_of(emitter)
         self._timeout = timeout
         self._input_timeout = input_timeout
@@ -74,7 +75,7 @@ class Execution:
                 )
             while True:
                 match await self._next():
-                    case Printed(stream, text):
+                    case Printed(stream, text) if self._has_audience:
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
                         self._deadline = self._call_context.clock() + self._timeout
@@ -162,8 +163,8 @@ class Execution:
 
     async def _call(self, call: PrimitiveCall) -> Any:
         args, kwargs = msgspec.convert(decode(call.arguments), tuple[list[Any], dict[str, Any]])
+        _waiting.set((*_waiting.get(), self))
         if isinstance(call, ToolCall):
-            _waiting.set((*_waiting.get(), self))
             return await self._tools.call(call.name, args, kwargs)
         return await self._runtime.call(call.name, args, kwargs, self._emitter)
 

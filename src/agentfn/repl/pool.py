@@ -19,7 +19,7 @@ class Pool:
     """The shared interpreter, and one for each scope."""
 
     def __init__(self, launcher: Launcher, has_tools: bool, limit: int) -> None:
-        self._launcher = launcher
+        self.launcher = launcher
         self._start = partial(start_worker, launcher, has_tools)
         self._limit = limit
         self._begin()
@@ -45,7 +45,7 @@ class Pool:
             interpreters = [self._shared, *self._scoped.values()]
             self._shared, self._scoped = self._new(None), {}
             killed = [interpreter.close() for interpreter in interpreters]
-            self._launcher.close()
+            self.launcher.close()
         for process in killed:
             if wait and process is not None:
                 process.wait()
@@ -70,7 +70,7 @@ class Pool:
             self._evicted.pop(key, None)
             if interpreter := self._scoped.pop(key, None):
                 interpreter.close()
-            self._launcher.release(key, for_good)
+            self.launcher.release(key, for_good)
 
     def _after_cell(self) -> None:
         """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""

@@ -4,6 +4,7 @@ import os
 import sys
 import weakref
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
 from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
 from agentfn.repl.sandbox.settings import Sandbox, with_advice
-from agentfn.tools.context import ToolEventEmitter, call_context_of
+from agentfn.tools.call_context import CallContext, running_call
+from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
 from agentfn.tools.stateful import KeepsState, MemoryGuidance
 from agentfn.tools.tool import Tool
 
@@ -33,6 +35,10 @@ _PRACTICES = (
     "Open matplotlib figures come back as images.",
 )
 _PACKS_HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
+_NO_SANDBOX_TO_SERVE = (
+    "a PyRepl that web users reach needs a sandbox, or else sandbox=False, which lets their cells do "
+    "whatever this program can. There is none: {}"
+)
 
 
 class PyRepl(KeepsState):
@@ -46,7 +52,8 @@ class PyRepl(KeepsState):
         env: Variables for the child, on top of those of the host's that do not look secret. A sandbox has
             almost none of the host's.
         max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
-        sandbox: Confine the cells. Without one, a cell can do whatever the user can.
+        sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
+            cells of web users' turns are confined.
         tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
     """
 
@@ -58,7 +65,7 @@ class PyRepl(KeepsState):
         env: Mapping[str, str] | None = None,
         *,
         max_interpreters: int = 32,
-        sandbox: bool | Sandbox | None = False,
+        sandbox: bool | Sandbox | None = None,
         tools: Iterable[Any] | None = None,
     ) -> None:
         if not isinstance(sandbox, bool | Sandbox | None):
@@ -82,10 +89,11 @@ class PyRepl(KeepsState):
         self.input_idle_timeout_seconds = input_idle_timeout_seconds
         self._tools, self._has_tools = checked_toolkit(tools), tools is not None
         self._sandbox = Sandbox() if sandbox is True else sandbox or None
-        self._launcher = _launcher_for(self._sandbox, directory, env or {})
-        self._pool = Pool(self._launcher, self._has_tools, max_interpreters)
+        self._served_sandbox = Sandbox() if sandbox is None else self._sandbox
+        self._directory, self._env, self._max_interpreters = directory, dict(env or {}), max_interpreters
+        self._pools: dict[Sandbox | None, Pool] = {}
+        self._pool(self._sandbox)  # a sandbox that cannot be had is reported now
         self._runtime = Runtime()
-        weakref.finalize(self, self._pool.close, wait=False)
         self.install_pack(selfref.new_pack())
 
     @property
@@ -95,8 +103,8 @@ class PyRepl(KeepsState):
             "execute_code",
             "Run Python code in a persistent interpreter, and get its output.",
             self._execute_code,
-            [*_PRACTICES, *self._launcher.practices()],
-            MemoryGuidance(self._describe_packs),
+            _PRACTICES,
+            MemoryGuidance(self._guidance),
         )
         if isinstance(execute, CodeTool):
             execute.inner = self._tools
@@ -113,12 +121,13 @@ class PyRepl(KeepsState):
         return cell_report.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
 
     async def reset(self) -> None:
-        """Clear the shared interpreter, after the cells that are waiting for it."""
+        """Clear the interpreter that `execute` would use, after the cells that are waiting for it."""
         await self._reset_repl()
 
     def close(self) -> None:
         """Kill every interpreter and its subprocesses. A later cell starts a new one."""
-        self._pool.close(wait=True)
+        for pool in [*self._pools.values()]:
+            pool.close(wait=True)
 
     @staticmethod
     def submit_input(request_id: str, value: str) -> bool:
@@ -141,17 +150,44 @@ class PyRepl(KeepsState):
     def adopt_store(self, reference: Any) -> None:
         self._runtime.packs["selfref"].backend = reference
 
-    def directory_for_results(self, scope_key: Hashable) -> Path | None:
-        return self._launcher.result_directory(scope_key)
+    def prepare_to_serve(self) -> None:
+        self._pool(self._served_sandbox)
 
-    def _describe_packs(self, has_memory: bool | None) -> str | None:
+    def directory_for_results(self, scope_key: Hashable) -> Path | None:
+        with suppress(ConfigError):  # no cell can run, so none needs to read the file
+            return self._pool(self._sandbox_for(_call_of(None))).launcher.result_directory(scope_key)
+        return None
+
+    def _sandbox_for(self, call_context: CallContext) -> Sandbox | None:
+        return self._served_sandbox if call_context.is_served else self._sandbox
+
+    def _pool(self, sandbox: Sandbox | None) -> Pool:
+        """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""
+        if sandbox not in self._pools:
+            try:
+                launcher = _launcher_for(sandbox, self._directory, self._env)
+            except ConfigError as error:
+                if sandbox is self._sandbox:
+                    raise
+                raise ConfigError(_NO_SANDBOX_TO_SERVE.format(error)) from None
+            pool = self._pools.setdefault(sandbox, Pool(launcher, self._has_tools, self._max_interpreters))
+            weakref.finalize(self, pool.close, wait=False)
+        return self._pools[sandbox]
+
+    def _guidance(self, has_memory: bool | None) -> str:
+        practices = []
+        with suppress(ConfigError):  # each cell fails with it, and the turn's other tools still work
+            practices = self._pool(self._sandbox_for(_call_of(None))).launcher.practices()
+        return "\n".join([*(f"- {practice}" for practice in practices), *self._describe_packs(has_memory)])
+
+    def _describe_packs(self, has_memory: bool | None) -> list[str]:
         lines = [
             line
             for name, pack in self._runtime.packs.items()
             if name != "selfref" or (pack.backend is not None if has_memory is None else has_memory)
             for line in pack._prompt_lines()
         ]
-        return "\n".join([_PACKS_HEADING, *lines]) if lines else None
+        return [_PACKS_HEADING, *lines] if lines else []
 
     async def _execute_code(
         self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
@@ -165,7 +201,7 @@ class PyRepl(KeepsState):
         cell = Cell(code)
         finished = await self._run(cell, timeout_seconds, event_emitter)
         limit = MODEL_OUTPUT_BYTES
-        if isinstance(call_context := call_context_of(event_emitter), TurnCallContext):
+        if isinstance(call_context := _call_of(event_emitter), TurnCallContext):
             turn = call_context.turn
             if cell.origin == "new" and _has_run_cells(turn.transcript):
                 cell.origin = "replacement"  # after a restart, a failover or a fork
@@ -180,18 +216,33 @@ class PyRepl(KeepsState):
     async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
-        call_context, tools = call_context_of(emitter), CellTools(self._tools, emitter)
+        call_context, has_audience = _call_of(emitter), emitter is not None
+        emitter, sandbox = emitter or context_at(call_context), self._sandbox_for(call_context)
+        tools = CellTools(self._tools, emitter)
         if self._has_tools:
             await tools.choose(self)
         scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
-        interpreter = self._pool.submit(cell, scope)
+        interpreter = self._pool(sandbox).submit(cell, scope)
         finished = await execution.Execution(
-            cell, interpreter, self._runtime, tools, emitter, timeout, self.input_idle_timeout_seconds
+            cell,
+            interpreter,
+            self._runtime,
+            tools,
+            emitter,
+            has_audience,
+            timeout,
+            self.input_idle_timeout_seconds,
         ).run()
-        if self._sandbox and finished.failure:
+        if sandbox and finished.failure:
             stderr = cell.output["stderr"].text(2000)
-            return replace(finished, failure=with_advice(finished.failure, stderr, self._sandbox))
+            return replace(finished, failure=with_advice(finished.failure, stderr, sandbox))
         return finished
+
+
+def _call_of(emitter: ToolEventEmitter | None) -> CallContext:
+    """The call that runs a cell. In a turn that is the turn's, even if the code did not pass its emitter."""
+    given = call_context_of(emitter)
+    return given if isinstance(given, TurnCallContext) else running_call.get() or given
 
 
 def _launcher_for(sandbox: Sandbox | None, directory: str | None, env: Mapping[str, str]) -> Launcher:

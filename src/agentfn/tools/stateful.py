@@ -13,6 +13,9 @@ class KeepsState:
     def adopt_store(self, reference: Any) -> None:
         """Called with the memory store of an agent that has these tools."""
 
+    def prepare_to_serve(self) -> None:
+        """Called before web users get these tools. Raises a ConfigError if that cannot be made safe."""
+
     def directory_for_results(self, scope_key: Hashable) -> Path | None:
         """Where a long result must be saved, if these tools cannot read a file just anywhere."""
         return None

@@ -35,7 +35,7 @@ class Grants:
                     f"cells can write in {path}, from which this program imports modules, so they can have "
                     "code run outside the sandbox. Give them another directory, or name this one in "
                     "Sandbox(read=...).",
-                    stacklevel=5,
+                    stacklevel=6,
                 )
 
     @property
