@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from agentfn.errors import ConfigError
 from agentfn.tools.docstrings import innermost
-from agentfn.tools.schemas.plain import Schema, simplify
+from agentfn.tools.schemas.plain import IS_DECIMAL, ORIGIN, Schema
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -55,8 +55,9 @@ def for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
     return generic[inner if len(inner) > 1 else inner[0]]
 
 
-def schema_of(adapter: "TypeAdapter[Any]") -> Schema:
-    return simplify(adapter.json_schema(schema_generator=_generator()))
+def schema_of(adapter: "TypeAdapter[Any]", is_lenient: bool = False) -> Schema:
+    """The schema, with our own marks in it. If `is_lenient`, a type that JSON cannot express is no error."""
+    return adapter.json_schema(schema_generator=_generator(is_lenient))
 
 
 def description_in(annotation: Any) -> str | None:
@@ -69,8 +70,8 @@ def description_in(annotation: Any) -> str | None:
 
 
 @cache
-def _generator() -> "type[GenerateJsonSchema]":
-    """A schema generator that adds fields' descriptions. It is defined here to import Pydantic late."""
+def _generator(is_lenient: bool) -> "type[GenerateJsonSchema]":
+    """A schema generator that adds descriptions and marks. It is defined here to import Pydantic late."""
     from pydantic.json_schema import GenerateJsonSchema
 
     class Describing(GenerateJsonSchema):
@@ -80,8 +81,19 @@ def _generator() -> "type[GenerateJsonSchema]":
             written = super().generate_inner(schema)
             if schema["type"] in ("model", "dataclass", "typed-dict") and "cls" in schema:
                 with suppress(NameError, RuntimeError):  # the class refers to one that is not defined yet
-                    _describe_fields(schema["cls"], self.resolve_ref_schema(written).get("properties", {}))
+                    own = self.resolve_ref_schema(written)
+                    own.setdefault(ORIGIN, lambda: schema)  # Pydantic copies and sorts whatever is data
+                    _describe_fields(schema["cls"], own.get("properties", {}))
             return written
+
+        def decimal_schema(self, schema: Any) -> Any:
+            written = super().decimal_schema(schema)
+            for option in written.get("anyOf", [written]):
+                option[IS_DECIMAL] = True
+            return written
+
+        def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Any:
+            return {} if is_lenient else super().handle_invalid_for_json_schema(schema, error_info)
 
     return Describing
 

@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import UnionType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 from agentfn.errors import ConfigError, ToolError
-from agentfn.messages.jsontext import copy_data, decode, encode
-from agentfn.tools.annotations import resolve_annotation, schema_of
+from agentfn.messages.jsontext import copy_data, decode, encode, to_data
+from agentfn.tools.annotations import resolve_annotation
+from agentfn.tools.class_names import tagged
 from agentfn.tools.context import Context
 from agentfn.tools.docstrings import read_docstring
-from agentfn.tools.schemas.plain import Schema, map_subschemas
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+from agentfn.tools.json_type import Invalid, JsonType
+from agentfn.tools.schemas.plain import Schema, subschemas_of
 
 EMITTER_PARAM = "event_emitter"
 _NOT_GIVEN = object()
@@ -63,15 +62,6 @@ def takes_list(parameter: inspect.Parameter) -> bool:
     return parameter.kind is parameter.VAR_POSITIONAL and is_typed
 
 
-def describe_problems(error: "ValidationError") -> str:
-    """A validation error in words that a model can act on."""
-    lines = [
-        f"- {'.'.join(map(str, problem['loc'])) or 'the value'}: {problem['msg']}"
-        for problem in error.errors(include_url=False)[:20]
-    ]
-    return "\n".join(lines)
-
-
 class Parameters:
     """The parameters of a function that a model fills in."""
 
@@ -93,7 +83,6 @@ class Parameters:
             self._build(self._visible)
         except pydantic.PydanticUserError:
             self._hide_inexpressible(getattr(func, "__name__", str(func)))
-        self._invalid = pydantic.ValidationError
         self._names = [(f"p{number}", p.name) for number, p in enumerate(self._visible)]
         self.schema.pop("additionalProperties", None)
         for name, description in read_docstring(func)[1].items():
@@ -128,8 +117,8 @@ class Parameters:
             aliased = Annotated[p.annotation, pydantic.Field(alias=p.name)]  # type: ignore[name-defined]
             fields[f"p{number}"] = aliased if p.default is p.empty else (aliased, p.default)
         config = pydantic.ConfigDict(extra="allow" if self._takes_any else "forbid")
-        self._model = pydantic.create_model("Arguments", __config__=config, **fields)
-        self.schema: Schema = schema_of(pydantic.TypeAdapter(self._model))
+        self._type = JsonType(pydantic.create_model("Arguments", __config__=config, **fields))
+        self.schema: Schema = self._type.schema
 
     def _hide_inexpressible(self, owner: str) -> None:
         """Hide parameters with no JSON type, such as `client: Client = DEFAULT`. They keep their defaults."""
@@ -154,12 +143,11 @@ class Parameters:
             given = {name: value for name, value in given.items() if name not in self._fixed}
         for mend in (_decode_strings, self._drop_nulls, None):
             try:
-                checked = self._model.__pydantic_validator__.validate_json(encode(given))
+                checked = self._type.validate(given)
                 break
-            except self._invalid as error:
+            except Invalid as error:
                 if mend is None:
-                    problems = describe_problems(error)
-                    raise ToolError(f"invalid arguments. Fix these and call again:\n{problems}") from None
+                    raise ToolError(f"invalid arguments. Fix these and call again:\n{error}") from None
                 given = copy_data(given)
                 mend(given, error)
         values = vars(checked)
@@ -169,10 +157,17 @@ class Parameters:
                 arguments[name] = default
         return arguments | checked.model_extra if self._takes_any else arguments
 
-    def _drop_nulls(self, given: dict[str, Any], error: "ValidationError") -> None:
+    def as_data(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Validated arguments as JSON data, from which `validate` makes the same again."""
+        return {
+            name: tagged(decode(encode(to_data(value))), value, self._type.tags)
+            for name, value in arguments.items()
+        }
+
+    def _drop_nulls(self, given: dict[str, Any], error: Invalid) -> None:
         """Drop a null given for a parameter like `lang: str = None`, whose type refuses its own default."""
         offered = _null_by_default(self.schema)
-        for problem in (problem for problem in error.errors() if problem["input"] is None):
+        for problem in (problem for problem in error.problems if problem["input"] is None):
             inner: Any = given
             for step in problem["loc"]:  # some steps name a union's member, and are not in the data
                 with suppress(LookupError, TypeError):
@@ -196,16 +191,15 @@ def parameters_of(func: Callable[..., Any]) -> Parameters:
     return known[variant]
 
 
-def _decode_strings(given: dict[str, Any], error: "ValidationError") -> None:
+def _decode_strings(given: dict[str, Any], error: Invalid) -> None:
     """Parse rejected arguments that hold JSON in a string, as some models send a list or an object."""
-    for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
+    for name in {str(problem["loc"][0]) for problem in error.problems if problem["loc"]}:
         if isinstance(given.get(name), str) and given[name].lstrip().startswith(("[", "{")):
             with suppress(ValueError):
-                given[name] = decode(given[name])
+                given[name] = decode(given[name], exact=True)
 
 
 def _null_by_default(schema: Schema) -> set[str]:
     """The names of the properties whose default is null, at any depth."""
     names = {name for name, item in schema.get("properties", {}).items() if item.get("default", 0) is None}
-    map_subschemas(schema, lambda inner: names.update(_null_by_default(inner)) or inner)  # type: ignore[func-returns-value]
-    return names
+    return names.union(*map(_null_by_default, subschemas_of(schema)))

@@ -25,6 +25,7 @@ from agentfn.messages.content import (
 )
 from agentfn.messages.jsontext import copy_data, encode, to_text
 from agentfn.tools.call_context import CallContext
+from agentfn.tools.class_names import with_class_names
 from agentfn.values import NoJSONForm, builtin_form
 
 LONG_RESULT_TOKENS = 20_000
@@ -52,19 +53,25 @@ class ValueReader:
     Args:
         on_bytes: Gives what stands for bytes.
         on_opaque: Gives what stands for an object that has no JSON form.
+        declared: The value's annotation.
     """
 
     def __init__(
-        self, files: list[Part], on_bytes: Callable[[bytes], Any], on_opaque: Callable[[NoJSONForm], Any]
+        self,
+        files: list[Part],
+        on_bytes: Callable[[bytes], Any],
+        on_opaque: Callable[[NoJSONForm], Any],
+        declared: Any = Any,
     ) -> None:
-        self.used_up = False
+        self.used_up, self._declared = False, declared
         self._files, self._on_bytes, self._on_opaque = files, on_bytes, on_opaque
         self._items = self._characters = 0
 
     def data(self, value: Any) -> Any:
         try:
             plain = without_files(value, self._files, self._on_bytes)
-            return msgspec.to_builtins(plain, enc_hook=self._foreign, str_keys=True)
+            data = msgspec.to_builtins(plain, enc_hook=self._foreign, str_keys=True)
+            return with_class_names(data, value, self._declared)
         except RecursionError:
             # `str` shows self-containing built-in types in full, so use it if the result is a literal.
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
@@ -117,12 +124,12 @@ def _refuse(error: NoJSONForm) -> None:
     raise ToolError(f"the tool ran, but its result cannot be shown: it holds {error}.")
 
 
-def read_result(value: Any) -> Result:
+def read_result(value: Any, declared: Any = Any) -> Result:
     """Convert a tool's return value. It may block on an iterator, so call it in the tool's own thread."""
     if isinstance(value, str):
         return Result(value, to_text(value), [])
     files: list[Part] = []
-    reader = ValueReader(files, _text_if_it_is, _refuse)
+    reader = ValueReader(files, _text_if_it_is, _refuse, declared)
     data = reader.data(value)
     if files and isinstance(value, Attachment | list | tuple):
         parts = value if isinstance(value, list | tuple) else [value]

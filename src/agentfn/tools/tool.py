@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import AsyncIterable, Callable, Hashable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial, update_wrapper
 from itertools import takewhile
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, overload
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
 from agentfn.messages.jsontext import copy_data, decode
+from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
@@ -114,7 +116,7 @@ class Tool:
     def _run_and_read(self, arguments: dict[str, Any]) -> Any:
         """Run the tool and read its result in one thread: an iterator may block, or be tied to its thread."""
         value = self._bound((), arguments)()
-        return value if inspect.isawaitable(value) or _is_stream(value) else read_result(value)
+        return value if inspect.isawaitable(value) or _is_stream(value) else self.read_result(value)
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
         if self.func is None:
@@ -148,7 +150,16 @@ class Tool:
 
     def read_arguments(self, text: str) -> dict[str, Any]:
         """The validated arguments of a call, from the JSON that the model wrote."""
-        return self.validate(decode(text))
+        return self.validate(decode(text, exact=self._given_schema is None))
+
+    def arguments_as_data(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Validated arguments as JSON data, from which `validate` makes the same again."""
+        if self._given_schema is None:
+            return self._parameters.as_data(arguments)
+        return copy_data(arguments)
+
+    def read_result(self, value: Any) -> Result:
+        return read_result(value, Any if isinstance(value, str) else self._result_type)
 
     def guidance(self) -> list[str]:
         """This tool's lines in the system prompt."""
@@ -165,6 +176,12 @@ class Tool:
     @cached_property
     def _parameters(self) -> Parameters:
         return parameters_of(self._target)
+
+    @cached_property
+    def _result_type(self) -> Any:
+        with suppress(Exception):  # its names may be imported only for type checking
+            return resolve_annotation(self._target, inspect.signature(self._target).return_annotation)
+        return Any
 
     @cached_property
     def _context_names(self) -> list[str]:
@@ -226,7 +243,7 @@ async def run_tool(tool: Tool, arguments: dict[str, Any], call_context: CallCont
         value = await call_user_function(tool._run_and_read, arguments)
     if type(value) is not str and _is_stream(value):
         value = await collected(value, call_context)
-    return value if isinstance(value, Result) else read_result(value)
+    return value if isinstance(value, Result) else tool.read_result(value)
 
 
 def _is_stream(value: Any) -> bool:
@@ -300,6 +317,6 @@ def with_function(tool: Tool, func: Callable[..., Any]) -> Tool:
     """A tool of the same name and options, with the parameters of `func`."""
     rebound = copy.copy(tool)
     rebound.func = func
-    for name in ("definition", "_context_names", "_parameters", "_positional"):
+    for name in ("definition", "_context_names", "_parameters", "_positional", "_result_type"):
         vars(rebound).pop(name, None)
     return rebound

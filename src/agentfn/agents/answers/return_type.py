@@ -1,6 +1,5 @@
 """A return type: its schema, and its value in what a model really writes."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,11 +7,11 @@ from typing import Any
 
 from agentfn.agents.answers.schema_subsets import SUBSETS, restored, within
 from agentfn.errors import ConfigError
-from agentfn.messages.jsontext import TooDeep, decode, to_text, well_formed
+from agentfn.messages.jsontext import TooDeep, decode, to_text
 from agentfn.models.reply.think_tags import without_thinking
-from agentfn.tools.annotations import schema_of
-from agentfn.tools.parameters import describe_problems
-from agentfn.tools.schemas.plain import Schema, map_subschemas, wrapped
+from agentfn.tools.json_type import JsonType
+from agentfn.tools.schemas.lookalikes import values_of
+from agentfn.tools.schemas.plain import Schema, map_subschemas, subschemas_of, wrapped
 
 _WRAPPER = "value"
 """Providers enforce only a schema with an object at the top, so any other type goes under this key."""
@@ -29,12 +28,12 @@ class ReturnType:
         import pydantic
 
         try:
-            self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(annotation)
-            schema = schema_of(self._adapter)
+            self._type = JsonType(annotation)
         except pydantic.PydanticUserError as error:
             raise ConfigError(
                 f"the return type of {owner} cannot be read from JSON: {error.message}"
             ) from None
+        schema = self._type.schema
         choices = {str(choice): choice for choice in _choices(schema)}
         folded = {name.lower(): choice for name, choice in choices.items()}
         self._choices = (folded if len(folded) == len(choices) else {}) | choices
@@ -55,7 +54,7 @@ class ReturnType:
             }
         return self._formats[subset]
 
-    def parse(self, reply: str, fitted: bool) -> Any:
+    def parse(self, reply: str, fitted: bool, may_guess: bool = False) -> Any:
         """The value in a reply. A ValueError says, in words for the model, why there is none.
 
         `fitted` says that the reply was written for the schema as it is within a provider's subset.
@@ -63,13 +62,13 @@ class ReturnType:
         text = reply.strip()
         for candidate in _candidates(text):
             try:
-                data = decode(candidate)
+                data = decode(candidate, exact=True)
             except TooDeep:
                 raise
             except ValueError:
                 continue
             # A bare number may stand for a `Literal` string that is spelt the same.
-            return self._validate(self._choices.get(candidate, data), fitted)
+            return self._validate(self._choices.get(candidate, data), fitted, may_guess)
         return self._bare(_unfenced(text) if text.startswith("```") and text.endswith("```") else text)
 
     def _bare(self, text: str) -> Any:
@@ -97,18 +96,13 @@ class ReturnType:
         data = restored(data, self.schema, is_whole=False) if fitted else data
         return data.get(_WRAPPER) if self._wrapped and isinstance(data, dict) else data
 
-    def _validate(self, data: Any, fitted: bool = False) -> Any:
-        from pydantic import ValidationError
-
+    def _validate(self, data: Any, fitted: bool = False, may_guess: bool = False) -> Any:
         if self._wrapped and not (isinstance(data, dict) and data.keys() == {_WRAPPER}):
             data = {_WRAPPER: data}
         data = restored(data, self.schema) if fitted else data
         if self._wrapped:
             data = data[_WRAPPER]
-        try:
-            value = self._adapter.validate_json(well_formed(json.dumps(data, ensure_ascii=False)))
-        except ValidationError as error:
-            raise ValueError(describe_problems(error)) from None
+        value = self._type.validate(data, may_guess)
         if isinstance(data, bool) and type(value) in (int, float):
             raise ValueError("- the value: Input should be a number")
         return value
@@ -149,8 +143,10 @@ def _unfenced(text: str) -> str:
 
 
 def _choices(schema: Schema) -> list[Any]:
-    own = schema.get("enum", [schema["const"]] if "const" in schema else [])
-    return [*own, *(choice for option in schema.get("anyOf", ()) for choice in _choices(option))]
+    return [
+        *values_of(schema),
+        *(choice for option in schema.get("anyOf", ()) for choice in _choices(option)),
+    ]
 
 
 def _closed(schema: Schema) -> Schema:
@@ -160,11 +156,11 @@ def _closed(schema: Schema) -> Schema:
 
 def _fits_strict_mode(schema: Schema) -> bool:
     """OpenAI enforces only schemas in which every value has a type and every field is required."""
-    inner: list[Schema] = []
-    map_subschemas(schema, lambda subschema: inner.append(subschema) or subschema)  # type: ignore[func-returns-value]
     if schema.get("type") == "object" and (
         schema.get("additionalProperties") is not False
         or set(schema.get("required", ())) != set(schema["properties"])
     ):
         return False
-    return bool(schema.keys() & {"type", "anyOf", "$ref"}) and all(map(_fits_strict_mode, inner))
+    return bool(schema.keys() & {"type", "anyOf", "$ref"}) and all(
+        map(_fits_strict_mode, subschemas_of(schema))
+    )

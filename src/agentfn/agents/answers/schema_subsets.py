@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentfn.messages.jsontext import to_text
-from agentfn.tools.schemas.plain import Schema, any_of, map_subschemas, with_remark, wrapped
+from agentfn.tools.schemas.plain import Schema, any_of, map_subschemas, options_of, with_remark, wrapped
 
 _STRUCTURE = frozenset(
     {"type", "description", "properties", "required", "items", "anyOf", "enum", "const", "$ref", "$defs"}
@@ -92,13 +92,6 @@ def _as_entries(schema: Schema) -> Schema:
     }
 
 
-def _options(schema: Schema, definitions: dict[str, Schema]) -> list[Schema]:
-    if "$ref" in schema:
-        return _options(definitions.get(schema["$ref"].rpartition("/")[2], {}), {})
-    inner = schema.get("anyOf") or schema.get("oneOf")
-    return [each for option in inner for each in _options(option, definitions)] if inner else [schema]
-
-
 def _takes_null(schema: Schema) -> bool:
     if options := schema.get("anyOf") or schema.get("oneOf"):
         return any(map(_takes_null, options))
@@ -106,9 +99,8 @@ def _takes_null(schema: Schema) -> bool:
     return is_any_value or schema.get("type") == "null" or None in schema.get("enum", ())
 
 
-def restored(data: Any, schema: Schema, is_whole: bool = True) -> Any:
-    """Turn data that was written for `within(subset, schema)` into data for `schema`."""
-    definitions = schema.get("$defs", {})
+def restored(data: Any, root: Schema, is_whole: bool = True) -> Any:
+    """Turn data that was written for `within(subset, root)` into data for `root`."""
 
     def is_entries(data: Any) -> bool:
         if not isinstance(data, list):
@@ -121,7 +113,7 @@ def restored(data: Any, schema: Schema, is_whole: bool = True) -> Any:
     def restore(data: Any, schema: Schema) -> Any:
         if not isinstance(data, dict | list):
             return data
-        options = _options(schema, definitions)
+        options = options_of(schema, root)
         maps = [option for option in options if _is_map(option)]
         if isinstance(data, list):
             lists = [option["items"] for option in options if "items" in option]
@@ -135,8 +127,8 @@ def restored(data: Any, schema: Schema, is_whole: bool = True) -> Any:
         values = any_of([*map(_map_values, maps)])
         return {name: restore(value, values) for name, value in data.items()}
 
-    is_wrapped = _is_map(schema) and isinstance(data, dict) and data.keys() == {"entries"}
-    return restore(data["entries"] if is_wrapped and is_entries(data["entries"]) else data, schema)
+    is_wrapped = _is_map(root) and isinstance(data, dict) and data.keys() == {"entries"}
+    return restore(data["entries"] if is_wrapped and is_entries(data["entries"]) else data, root)
 
 
 def _stated(data: dict[str, Any], shape: Schema) -> list[str]:

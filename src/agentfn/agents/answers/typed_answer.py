@@ -55,15 +55,16 @@ class OutputType:
 
 
 def value_in(text: str, returns: ReturnType | None, or_text: bool, fitted: bool | None) -> Any:
-    """Parse an answer. `fitted` says if it was written for a provider's subset, and is None if unknown."""
+    """Parse an answer. `fitted` says if it was written for a provider's subset, or None if it was stored."""
     answer = without_thinking(text)
     if returns is None:
         return answer
-    if fitted is None:
+    was_accepted = fitted is None  # perhaps by a release that did not ask which member of a union it is
+    if was_accepted:
         with suppress(ValueError):
-            return returns.parse(answer, True)
+            return returns.parse(answer, True, may_guess=True)
     try:
-        return returns.parse(answer, bool(fitted))
+        return returns.parse(answer, bool(fitted), may_guess=was_accepted)
     except ValueError:
         if or_text and answer.strip() and not is_meant_as_json(answer):
             return answer

@@ -11,6 +11,10 @@ MAX_INLINED_REFERENCES = 1000
 
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 
+ORIGIN = "x-agentfn-origin"
+"""In a class's schema, a function that gives the Pydantic core schema from which it was made."""
+IS_DECIMAL = "x-agentfn-decimal"
+
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
 _DROPPED = ("title", "discriminator", "$defs", "definitions")
 _NESTED = (
@@ -58,14 +62,14 @@ def with_remark(schema: Schema, remark: str) -> Schema:
 
 
 def simplify(root: Schema) -> Schema:
-    """Inline references unless they are recursive, drop titles, and write tuples as arrays."""
+    """Inline references unless they are recursive, drop titles and our marks, and make tuples arrays."""
     kept: dict[str, tuple[str, str]] = {}
     """For each reference that stays, the section and the name under which its target will stand."""
     inlined = 0
 
     def plain(schema: Schema, inside: tuple[str, ...]) -> Schema:
         nonlocal inlined
-        schema = {keyword: value for keyword, value in schema.items() if keyword not in _DROPPED}
+        schema = {keyword: value for keyword, value in schema.items() if not _is_dropped(keyword)}
         if (reference := schema.get("$ref", "#")) != "#":
             if (target := target_of(root, reference)) is None:
                 del schema["$ref"]  # a provider would reject it; without it, any value will do
@@ -87,6 +91,24 @@ def simplify(root: Schema) -> Schema:
             simple.setdefault(section, {})[name] = plain(target_of(root, reference) or {}, (reference,))
             written += 1
     return simple
+
+
+def _is_dropped(keyword: object) -> bool:
+    return keyword in _DROPPED or str(keyword).startswith("x-agentfn-")
+
+
+def options_of(schema: Schema, root: Schema) -> list[Schema]:
+    """The members of a union, at any depth and behind references. Any other schema is its only member."""
+    if "$ref" in schema:
+        return options_of(target_of(root, schema["$ref"]) or {}, root)
+    inner = schema.get("anyOf") or schema.get("oneOf")
+    return [each for option in inner for each in options_of(option, root)] if inner else [schema]
+
+
+def subschemas_of(schema: Schema) -> list[Schema]:
+    inner: list[Schema] = []
+    map_subschemas(schema, lambda subschema: inner.append(subschema) or subschema)  # type: ignore[func-returns-value]
+    return inner
 
 
 def target_of(root: Schema, reference: object) -> Schema | None:
