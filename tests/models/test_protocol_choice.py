@@ -124,6 +124,14 @@ async def test_chat_only_fields_give_way_to_tools_with_a_warning(server, hosts, 
     assert "were not sent: seed" in caplog.text
 
 
+async def test_a_field_that_changes_the_answer_is_never_dropped(server, hosts):
+    server.script(error(400, "Unknown parameter: 'stop'."))
+    with pytest.raises(BadRequestError, match="stop"):
+        await make_agent(hosts.name("openai"), add, stop="END").run("go")
+    server.expected_rejections()
+    assert (apis(server)[-1], server.sent["stop"]) == ("responses", "END")
+
+
 async def test_what_only_one_protocol_has_goes_by_that(server, hosts):
     server.script("ok", "ok")
     await make_agent(hosts.name("openai")).run(UserChatMessage.multimodal("Listen.", Audio(WAV)))

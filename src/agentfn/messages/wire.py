@@ -27,10 +27,14 @@ class Wire(msgspec.Struct, gc=False):
 class PromptTokensDetails(Wire):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_write_1h_tokens: int | None = None
+    """Those of `cache_write_tokens` that are kept for an hour, and cost more."""
+    audio_tokens: int | None = None
 
 
 class CompletionTokensDetails(Wire):
     reasoning_tokens: int | None = None
+    audio_tokens: int | None = None
 
 
 class LLMUsage(Wire):

@@ -13,12 +13,14 @@ from agentfn.messages.history import (
     Message,
     MessageList,
     ReplyNotes,
+    calls_as_text,
     is_paused,
 )
 from agentfn.messages.jsontext import encode_sorted
 
 _FOR_THE_PROTOCOL = ("api", "blocks", "container", "paused")
 _SAME_FOR_EVERY_MODEL = frozenset(("role", "content", "tool_calls", "tool_call_id"))
+_FILTERED = "[This message was left out, because your provider's content filter rejects it or one near it.]"
 
 
 class Traits(Struct, frozen=True):
@@ -43,6 +45,20 @@ def checksum(message: Message) -> str:
     return fingerprint([text_of(message.get("content")), len(message.get("tool_calls") or ())])
 
 
+def message_digest(message: Message) -> str:
+    return fingerprint([message["role"], message.get("content"), calls_as_text(message)])
+
+
+def unless_filtered(message: Message, filtered: set[str]) -> Message:
+    """The message or, if its digest is among these, one that only keeps its place in the conversation."""
+    if not filtered or message_digest(message) not in filtered:
+        return message
+    blank: Message = portable(message) | {"content": _FILTERED}
+    if calls := blank.get("tool_calls"):
+        blank["tool_calls"] = [call | {"function": call["function"] | {"arguments": "{}"}} for call in calls]
+    return blank
+
+
 def for_model(
     messages: MessageList, source: str, traits: Traits, pending: ReplyNotes | None = None
 ) -> MessageList:
@@ -55,13 +71,15 @@ def for_model(
         return list(messages)
     rejected_files = set(pending.get("without_files", ())) if pending else set()
     plain_replies = pending.get("without_reasoning", 0) if pending else 0
+    filtered = set(pending.get("without_messages", ())) if pending else set()
     shaped = []
-    for message in reversed(messages):
-        if _SAME_FOR_EVERY_MODEL.issuperset(message) and not (rejected_files or plain_replies):
+    for given in reversed(messages):
+        message = unless_filtered(given, filtered) if filtered else given
+        if _SAME_FOR_EVERY_MODEL.issuperset(given) and not (rejected_files or plain_replies):
             shaped.append(message)
         elif message.get("role") == "assistant":
-            is_own = message.get(SOURCE_FIELD, source) == source
-            notes = message.get(NOTES_FIELD, {}) if is_own else {}
+            is_own = given.get(SOURCE_FIELD, source) == source
+            notes = given.get(NOTES_FIELD, {}) if is_own else {}
             is_edited = "checksum" in notes and notes["checksum"] != checksum(message)
             is_intact = is_own and not (plain_replies or is_edited)
             reply = _own(message, traits) if is_intact else portable(message)
@@ -70,6 +88,7 @@ def for_model(
                 shaped.append(_without_files(reply, rejected_files) if rejected_files else reply)
             plain_replies = max(plain_replies - 1, notes.get("without_reasoning", 0))
             rejected_files.update(notes.get("without_files", ()))
+            filtered.update(notes.get("without_messages", ()))
         elif rejected_files and files_in(message.get("content")):
             shaped.append(_without_files(message, rejected_files))
         else:

@@ -75,7 +75,7 @@ class Model(LLM_Interface):
 
     @abstractmethod
     def attempt_reply(self, call: ModelCall) -> Batches:
-        """Make one attempt, and yield batches of chunks as they arrive. An unstreamed reply is one chunk."""
+        """Make one attempt, and yield batches of chunks as they arrive, even if the call does not stream."""
 
     @property
     def source_name(self) -> str:
@@ -140,7 +140,7 @@ class Model(LLM_Interface):
             first, batches = [], attempts.model.attempt_reply(call)
             async for batch in batches:
                 first += batch
-                if any(map(has_news, batch)):
+                if stream and any(map(has_news, batch)):
                     break
             return first, batches
 

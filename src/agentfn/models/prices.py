@@ -12,13 +12,22 @@ from msgspec import Struct
 
 from agentfn.errors import ConfigError
 from agentfn.messages.deferred import defer
-from agentfn.messages.wire import Cost, LLMUsage
+from agentfn.messages.wire import Cost, LLMUsage, PromptTokensDetails
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 Prices = Mapping[str, float | Decimal]
-"""Dollars for a million tokens: `input`, `output` and, optionally, `cached_input`."""
+"""Dollars for a million tokens: `input`, `output` and, optionally, the classes in `_USUAL_RATES`."""
+
+_USUAL_RATES = {
+    "cached_input": ("input", "1"),
+    "cache_write": ("input", "1.25"),
+    "cache_write_1h": ("input", "2"),
+    "audio_input": ("input", "1"),
+    "audio_output": ("output", "1"),
+}
+"""What a class of token costs if it has no price, as a multiple of another. Writes are as at Anthropic."""
 
 
 def is_amount(value: object) -> bool:
@@ -29,9 +38,9 @@ def is_amount(value: object) -> bool:
 def checked_prices(prices: Any) -> Prices | None:
     if prices is None:
         return None
-    if not (isinstance(prices, Mapping) and prices.keys() - {"cached_input"} == {"input", "output"}):
+    if not (isinstance(prices, Mapping) and prices.keys() - _USUAL_RATES == {"input", "output"}):
         raise ConfigError(
-            "prices must have input and output, and may have cached_input, "
+            f"prices must have input and output, and may have {', '.join(_USUAL_RATES)}, "
             f"each in dollars for a million tokens; not {prices!r:.100}"
         )
     for name, value in prices.items():
@@ -87,25 +96,54 @@ class Tariff(Struct, frozen=True):
             return Decimal(str(usage.cost))
         if self.prices is None and self.listing is None:
             return None
-        details = usage.prompt_tokens_details
-        # Clamped, because the table refuses a part that is larger than its whole.
-        cached = min((details and details.cached_tokens) or 0, usage.prompt_tokens)
-        written = min((details and details.cache_write_tokens) or 0, usage.prompt_tokens - cached)
-        # Some providers count reasoning only in the total, and charge for it as output.
-        output = max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens)
+        tokens = _by_class(usage)
         if prices := self.prices:
-            tokens = {"input": usage.prompt_tokens - cached, "cached_input": cached, "output": output}
-            rates = {name: Decimal(str(prices.get(name, prices["input"]))) for name in tokens}
-            return sum((rates[name] * count for name, count in tokens.items()), Decimal(0)) / 1_000_000
-        counts = {"input_tokens": usage.prompt_tokens, "output_tokens": output}
-        counts |= {"cache_read_tokens": cached, "cache_write_tokens": written}
-        return defer(_listed_cost, self.listing, counts, datetime.now(UTC))
+            return sum((_rate(prices, name) * n for name, n in tokens.items() if n), Decimal(0)) / 1_000_000
+        return defer(_listed_cost, self.listing, tokens, datetime.now(UTC))
 
 
-def _listed_cost(listing: Listing, counts: dict[str, int], when: datetime) -> Decimal | None:
+def _by_class(usage: LLMUsage) -> dict[str, int]:
+    """The tokens in classes that do not overlap. A part that is larger than its whole is cut down."""
+    prompt, completion = usage.prompt_tokens_details or PromptTokensDetails(), usage.completion_tokens_details
+    cached = min(prompt.cached_tokens or 0, usage.prompt_tokens)
+    written = min(prompt.cache_write_tokens or 0, usage.prompt_tokens - cached)
+    for_an_hour = min(prompt.cache_write_1h_tokens or 0, written)
+    heard = min(prompt.audio_tokens or 0, usage.prompt_tokens - cached - written)
+    # Some providers count reasoning only in the total, and charge for it as output.
+    output = max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens)
+    spoken = min((completion and completion.audio_tokens) or 0, output)
+    return {
+        "input": usage.prompt_tokens - cached - written - heard,
+        "cached_input": cached,
+        "cache_write": written - for_an_hour,
+        "cache_write_1h": for_an_hour,
+        "audio_input": heard,
+        "output": output - spoken,
+        "audio_output": spoken,
+    }
+
+
+def _rate(prices: Prices, name: str) -> Decimal:
+    other, factor = (name, "1") if name in prices else _USUAL_RATES[name]
+    return Decimal(str(prices[other])) * Decimal(factor)
+
+
+def _listed_cost(listing: Listing, tokens: dict[str, int], when: datetime) -> Decimal | None:
     if (found := _look_up(listing)) is None:
         return None
     from genai_prices import Usage
 
     provider, model = found
-    return model.calc_price(Usage(**counts), provider, genai_request_timestamp=when).total_price
+    output = tokens["output"] + tokens["audio_output"]
+    usage = Usage(  # the table's classes include their parts
+        input_tokens=sum(tokens.values()) - output,
+        cache_read_tokens=tokens["cached_input"],
+        cache_write_tokens=tokens["cache_write"] + tokens["cache_write_1h"],
+        cache_write_1h_tokens=tokens["cache_write_1h"],
+        input_audio_tokens=tokens["audio_input"],
+        cache_audio_read_tokens=0,
+        cache_audio_write_tokens=0,
+        output_tokens=output,
+        output_audio_tokens=tokens["audio_output"],
+    )
+    return model.calc_price(usage, provider, genai_request_timestamp=when).total_price

@@ -1,4 +1,4 @@
-"""Finds the file, tool or reasoning that a provider rejects, so that it does not fail every later request."""
+"""Finds what a provider rejects of a conversation, so that it does not fail every later request."""
 
 import re
 from collections import Counter
@@ -11,17 +11,17 @@ from msgspec import Struct
 from agentfn import errors
 from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
-from agentfn.messages.history import NOTES_FIELD, MessageList, ReplyNotes
+from agentfn.messages.history import NOTES_FIELD, SYSTEM_ROLES, MessageList, ReplyNotes
 from agentfn.messages.jsontext import to_text
-from agentfn.models.audience import fingerprint, portable
+from agentfn.models.audience import fingerprint, message_digest, portable
 from agentfn.models.base import Definitions, Model, ModelCall
-from agentfn.models.reply.assemble import DISCARDED
 from agentfn.models.reply.chunks import dicts_in
+from agentfn.models.reply.endings import MALFORMED, meaning_of
 
 MAX_SINGLE_GUESSES = 16
 """If an error names no file or tool, at most this many are tried by leaving them out one at a time."""
-
-_BOTCHED_REPLIES = ("tool_use_failed", "output_parse_failed", "json_validate_failed", DISCARDED)
+MAX_SUSPECT_TURNS = 4
+"""How many earlier turns are left out one at a time for a content filter. A refusal may be billed."""
 
 _ABOUT_A_TOOL = re.compile(
     r"(?i)schema for (function|tool)|input_schema|invalid_function_parameters|function_declarations"
@@ -50,13 +50,13 @@ _rejected_tools: WeakKeyDictionary[Model, dict[str, str]] = WeakKeyDictionary()
 
 def complaint_about(error: errors.AgentError) -> str | None:
     """What to tell a model whose reply its provider has thrown away."""
-    if not isinstance(error, errors.ModelError) or error.code not in _BOTCHED_REPLIES:
+    if not isinstance(error, errors.ModelError) or meaning_of(error.code) != MALFORMED:
         return None
     return f"Your last reply was not valid, and nothing in it was run: {error}\nTry again."
 
 
 class _Search(Struct, eq=False):
-    """Finds what to leave out among files or tools: those that an error names, and then guesses."""
+    """Finds what to leave out among files, tools or messages: those that an error names, and then guesses."""
 
     reasons: dict[str, str] = {}
     """The provider's error for each item that is now left out, by the item's digest."""
@@ -88,7 +88,7 @@ class Omissions:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._files, self._tools = _Search(), _Search()
+        self._files, self._tools, self._messages = _Search(), _Search(), _Search()
         self._labels: dict[str, str] = {}
         """By digest, a file's kind or a tool's name."""
         self._known_tools: dict[str, str] = {}
@@ -102,6 +102,8 @@ class Omissions:
         notes = ReplyNotes()
         if self._files.reasons:
             notes["without_files"] = list(self._files.reasons)
+        if self._messages.reasons:
+            notes["without_messages"] = list(self._messages.reasons)
         if self._plain_replies:
             notes["without_reasoning"] = self._plain_replies
         return notes
@@ -154,7 +156,10 @@ class Omissions:
         is_about_a_file = (
             _SERVER_ABOUT_A_FILE.search(words)
             if isinstance(error, errors.ServerError)
-            else (_is_rejection(error) or (isinstance(error, errors.RefusalError) and error.status))
+            else (
+                _is_rejection(error)
+                or (isinstance(error, errors.RefusalError) and (error.status or error.code))
+            )
             and (quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
         )
         if not (is_about_a_file or isinstance(error, errors.UnsupportedFileError)):
@@ -198,6 +203,26 @@ class Omissions:
             self._plain_replies, self._reasoning_error = guess[1], str(error)
         return True
 
+    def without_message(self, error: errors.ModelError, earlier: MessageList, this_turn: MessageList) -> bool:
+        """Guess at a refusal that follows an unanswered turn. In order, leave out the messages that no
+        reply has followed, then those and one of the latest turns, then every earlier message.
+        """
+        if not isinstance(error, errors.RefusalError):
+            return False
+        current = set(map(message_digest, this_turn))
+        unseen: list[str] = []
+        turns: list[list[str]] = [[]]
+        for message in earlier:
+            if message["role"] not in SYSTEM_ROLES and (digest := message_digest(message)) not in current:
+                unseen.append(digest)
+                turns[-1].append(digest)
+            if message["role"] == "assistant":
+                unseen = []
+                turns += [] if message.get("tool_calls") else [[]]
+        suspects = [turn for turn in turns[::-1] if turn != unseen][:MAX_SUSPECT_TURNS]
+        guesses = [[], *suspects, [digest for turn in turns for digest in turn]]
+        return self._messages.try_next([sorted({*unseen, *guess}) for guess in guesses], error)
+
     def _guesses(self, files: list[str], unseen: set[str], words: str) -> list[list[str]]:
         """Sets of files to leave out, from the likeliest and smallest on."""
         old, new = [d for d in files if d not in unseen], [d for d in files if d in unseen]
@@ -210,14 +235,15 @@ class Omissions:
 
     def settle(self, with_known: bool) -> list[dict[str, Any]]:
         """After a successful attempt: remember the rejected tools, and report what was left out."""
-        if not (self._labels or self._plain_replies):
+        if not (self._labels or self._plain_replies or self._messages.reasons):
             return []
         if self._tools.reasons:
             _rejected_tools.setdefault(self.model, {}).update(self._tools.reasons)
         tools = self._tools.reasons | (self._known_tools if with_known else {})
         reports = [report("tool", reason, name=self._labels[digest]) for digest, reason in tools.items()]
-        files = Counter((self._labels[digest], reason) for digest, reason in self._files.reasons.items())
-        reports += [report(kind, reason, count=count) for (kind, reason), count in files.items()]
+        counts = Counter((self._labels[digest], reason) for digest, reason in self._files.reasons.items())
+        counts += Counter(("message", reason) for reason in self._messages.reasons.values())
+        reports += [report(kind, reason, count=count) for (kind, reason), count in counts.items()]
         return [*reports, report("reasoning", self._reasoning_error)] if self._plain_replies else reports
 
     def _by_digest(self, tools: Definitions) -> dict[str, dict[str, Any]]:

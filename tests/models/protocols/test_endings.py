@@ -121,16 +121,19 @@ async def test_ollama_s_window_is_learnt_and_compaction_goes_by_it(server, hosts
     assert events[0].data == {"reason": "threshold"}
 
 
-@pytest.mark.parametrize(
-    ("loaded", "words"), [(True, "qwen3.8, 2000 tokens"), (False, "by default 4096 tokens")]
-)
-async def test_the_user_is_told_when_ollama_drops_messages(server, hosts, loaded, words):
-    server.pages["/api/ps"] = {"models": [{"name": "qwen3.8", "context_length": 2000}] * loaded}
-    server.script("ok", "ok")
+async def test_no_answer_counts_for_which_ollama_drops_messages(server, hosts):
+    server.pages["/api/ps"] = {"models": [{"name": "qwen3.8", "context_length": 2000}]}
+    server.script("An answer to half of it.")
     agent = make_agent(hosts.name("ollama"))
-    await agent.run("A short one.")
-    with pytest.warns(UserWarning, match=f"{words}.*OLLAMA_CONTEXT_LENGTH"):
-        await agent.run("word " * 5000)
+    for _ in range(2):  # the first call learns the window, and the second is not sent
+        with pytest.raises(ContextOverflowError, match=r"qwen3\.8, 2000 tokens.*OLLAMA_CONTEXT_LENGTH"):
+            await agent.run("word " * 5000)
+
+
+async def test_a_window_that_ollama_does_not_tell_is_no_reason_to_fail(server, hosts):
+    server.script("ok")
+    with pytest.warns(UserWarning, match="by default 4096 tokens.*OLLAMA_CONTEXT_LENGTH"):
+        assert (await make_agent(hosts.name("ollama")).run("word " * 5000)).response == "ok"
 
 
 async def usage_of(server, reply, api="chat", calls=1):

@@ -3,15 +3,14 @@
 from agentfn.errors import AgentError, ModelError, RefusalError, TruncatedError
 from agentfn.loop.model_calls.prepare import Prepared
 from agentfn.loop.turn import Turn
-from agentfn.messages.history import MessageList
 from agentfn.models.base import Model
 from agentfn.models.rejections import Omissions
 from agentfn.models.retries import Attempts
 
 
 class Recovery:
-    """Tries what loses nothing first: a mended request, a retry, the next model. Only then is a file or a
-    tool given up, by the first model that this may help.
+    """Tries what loses nothing first: a mended request, a retry, the next model. Only then is a file, a
+    tool or a message given up, by the first model that this may help.
     """
 
     def __init__(self, turn: Turn) -> None:
@@ -46,10 +45,7 @@ class Recovery:
             if not has_less and any(plugin.recover(error) for plugin in self._turn.plugins):
                 return 0.0
             if not (has_less or attempts.will_retry(error)):
-                this_turn, follows_failure = self._this_turn()
-                has_less = omissions.without_file(error, call, this_turn, request.needed_files) or (
-                    follows_failure and omissions.without_the_past(error, call, this_turn)
-                )
+                has_less = self._with_less_history(error, request)
             if has_less:
                 self._may_do_with_less.add(omissions.model)
             elif isinstance(error, RefusalError | TruncatedError) and not attempts.will_retry(error):
@@ -63,9 +59,16 @@ class Recovery:
                 return 0.0
         return None
 
-    def _this_turn(self) -> tuple[MessageList, bool]:
-        """This turn's messages, and whether the turn before it ended without an answer."""
+    def _with_less_history(self, error: ModelError, request: Prepared) -> bool:
+        """Leave out a file that the error is about or, after an unanswered turn, guess at the cause."""
+        omissions, call = self.omissions, request.call
         history, start = self._turn.transcript.settled, self._turn.transcript.turn
         starts = (i for i in reversed(range(len(history))) if start and history[i] == start.message)
         first = next(starts, len(history) - 1)
-        return history[first:], first > 0 and history[first - 1]["role"] in ("user", "tool")
+        this_turn = history[first:]
+        if omissions.without_file(error, call, this_turn, request.needed_files):
+            return True
+        return (first > 0 and history[first - 1]["role"] in ("user", "tool")) and (
+            omissions.without_the_past(error, call, this_turn)
+            or omissions.without_message(error, history[:first], this_turn)
+        )

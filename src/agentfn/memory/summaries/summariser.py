@@ -9,8 +9,9 @@ from agentfn.memory.summaries.recaps import HEADING, Recaps, digests
 from agentfn.memory.summaries.sizing import FILE_TOKENS, LEAST_ROOM
 from agentfn.messages.content import Part, estimate_tokens, files_in, label_of, start_of, text_of
 from agentfn.messages.documents import document_text
-from agentfn.messages.history import MessageList, calls_as_text
+from agentfn.messages.history import NOTES_FIELD, MessageList, calls_as_text
 from agentfn.messages.steps import Extended, Recap
+from agentfn.models.audience import unless_filtered
 from agentfn.models.reply.think_tags import without_thinking
 
 # Shares of the room that the window leaves for messages.
@@ -90,7 +91,9 @@ class Summariser:
 
     def _entries(self, messages: MessageList) -> list[Entry]:
         entries: list[Entry] = []
-        for message in messages:
+        notes = (message.get(NOTES_FIELD, {}) for message in self._turn.transcript.settled)
+        filtered = {digest for each in notes for digest in each.get("without_messages", ())}
+        for message in (unless_filtered(each, filtered) for each in messages):
             content = message.get("content")
             texts = [text_of(content), *map(document_text, files_in(content)), *calls_as_text(message)]
             speaker = message["role"] + (f" ({message['name']})" if message.get("name") else "")
@@ -135,7 +138,7 @@ class Summariser:
                 fault = str(error)
             else:
                 summary = without_thinking(str(reply)).strip()
-                if reply.choices[0].finish_reason in ("length", "content_filter"):
+                if reply.choices[0].finish_reason == "length":
                     fault = "it was cut off"
                 elif not summary:
                     fault = "it was empty"

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import ipaddress
 import os
+import socket
 import ssl
 import urllib.request
 from collections.abc import AsyncGenerator
@@ -18,6 +19,7 @@ from agentfn.errors import ConfigError
 
 MAX_CONNECTIONS = 0  # no limit
 READ_BYTES = 2**16
+KEEP_ALIVE_SECONDS = 60
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
 
@@ -27,13 +29,23 @@ class _Connector(aiohttp.TCPConnector):
         """Skip aiohttp's "unclosed" warning: the user cannot act on it once the event loop is gone."""
 
 
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A socket that probes its peer, since routers drop a connection that is silent while a model thinks."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # macOS has the second for the first
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
+    return made
+
+
 async def session() -> aiohttp.ClientSession:
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
         for other in [other for other in list(_sessions) if other.is_closed()]:
             _abandon(other)
         opened = aiohttp.ClientSession(
-            connector=_Connector(limit=MAX_CONNECTIONS),
+            connector=_Connector(limit=MAX_CONNECTIONS, socket_factory=_kept_alive),
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=READ_BYTES,
         )

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from agentfn.errors import ConfigError, ModelError, RateLimitError
+from agentfn.errors import ConfigError, ContextOverflowError, ModelError, RateLimitError
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.jsontext import encode, to_text
 from agentfn.models.audience import Traits
@@ -80,9 +80,9 @@ class HTTPModel(Model):
         rate_limit_refill_rate: Its requests per second.
         context_window: Tokens that the model can take; compaction goes by it.
         api_params: Request fields that a call may override.
-        first_token_timeout: Seconds until the first token, or the whole reply if it is not streamed.
+        first_token_timeout: Seconds until the first token, or the whole reply if it comes in one piece.
         idle_timeout: Seconds between tokens.
-        prices: Dollars for a million tokens, under `input`, `output` and optionally `cached_input`.
+        prices: Dollars for a million tokens, under `input`, `output` and optionally other classes.
     """
 
     _api: ClassVar[str]
@@ -138,7 +138,6 @@ class HTTPModel(Model):
         limited = rate_limit_capacity or rate_limit_refill_rate
         self._bucket = TokenBucket(rate_limit_capacity or 1, rate_limit_refill_rate or 1) if limited else None
         self._provider = provider_for(base_url, self.api_key_pool.provider_id, self._api, model_name)
-        self._window_asked = False
         # Skip the price table for a self-hosted server: it is not listed, and the table is slow to load.
         listed_as = self._provider.listed_as
         may_be_listed = listed_as or address.scheme == "https"
@@ -211,6 +210,8 @@ class HTTPModel(Model):
     async def attempt_reply(self, call: ModelCall) -> Batches:
         transport = _transport()
         Switches.check_real_call(self)
+        if self._provider.window_path and self.context_window:
+            self._check_fits(call)
         request = self._request(call)
         urls, route = self._endpoints
         timeouts = transport.Timeouts(*self._timeouts_for(request.timeout))
@@ -230,8 +231,9 @@ class HTTPModel(Model):
                             begun = True
                             self._learn_from(request)
                         yield batch
-                if self._provider.window_path:
-                    await self._check_window(call, url.with_path(self._provider.window_path), headers, route)
+                if self._provider.window_path and not self.context_window:
+                    await self._ask_for_window(url.with_path(self._provider.window_path), headers, route)
+                    self._check_fits(call)
                 return
             except ModelError as raised:
                 secrets = secrets_in([self.api_params, call.fields, call.provider_tools])
@@ -264,25 +266,26 @@ class HTTPModel(Model):
             message = "%s needs the Responses protocol, which lacks these fields; they were not sent: %s"
             log.warning(message, self.model_name, ", ".join(request.dropped))
 
-    async def _check_window(
-        self, call: ModelCall, url: "URL", headers: dict[str, str], route: dict[str, Any]
-    ) -> None:
-        """Ask Ollama for the window, which it knows once the model is loaded. Warn of a longer request."""
-        if not (self.context_window or self._window_asked):
-            self._window_asked = True
-            for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
-                if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
-                    self.context_window = only(int, loaded.get("context_length"))
-        window = self.context_window or SMALLEST_WINDOW
+    async def _ask_for_window(self, url: "URL", headers: dict[str, str], route: dict[str, Any]) -> None:
+        """Ask Ollama for the window, which it knows once the model is loaded."""
+        for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
+            if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
+                self.context_window = only(int, loaded.get("context_length"))
+
+    def _check_fits(self, call: ModelCall) -> None:
+        """Raise the overflow that Ollama would hide by dropping the oldest messages."""
         tokens = sum(estimate_tokens(text_of(m.get("content"))) for m in call.messages)
-        if tokens + estimate_tokens(to_text(call.tools)) > window:
-            warnings.warn(
-                f"the conversation is longer than the context window of {self.model_name}, "
-                f"{'' if self.context_window else 'by default '}{window} tokens, and Ollama drops the oldest "
-                "messages without saying so. Raise OLLAMA_CONTEXT_LENGTH on the server, "
-                "or set auto_compact=True.",
-                stacklevel=1,
-            )
+        window = self.context_window or SMALLEST_WINDOW
+        if tokens + estimate_tokens(to_text(call.tools)) <= window:
+            return
+        problem = (
+            f"the conversation is longer than the context window of {self.model_name}, "
+            f"{'' if self.context_window else 'by default '}{window} tokens, and Ollama would drop the "
+            "oldest messages. Raise OLLAMA_CONTEXT_LENGTH on the server, or set auto_compact=True."
+        )
+        if self.context_window:
+            raise ContextOverflowError(problem)
+        warnings.warn(problem, stacklevel=1)  # the window may well be larger, as a cloud model's is
 
     def _timeouts_for(self, timeout: Any) -> tuple[float | None, float | None, float | None]:
         """As in the OpenAI SDK: a number limits each wait, None lifts the limits, an httpx.Timeout works."""

@@ -50,6 +50,8 @@ class Request:
             name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
         }
         self._extra_body = dict(fields.pop("extra_body", None) or {})
+        if "cache_control" in self._extra_body:  # the writers must see it, to add no marks of their own
+            fields["cache_control"] = self._extra_body.pop("cache_control")
         more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
         self._call = replace(
             self._given, fields={name: value for name, value in fields.items() if value is not None}

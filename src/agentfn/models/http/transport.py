@@ -26,6 +26,8 @@ MAX_STREAM_BYTES = 256 * 2**20
 MAX_REDIRECTS = 3
 USAGE_GRACE = 3.0
 """Seconds to wait for the usage report after a reply has finished."""
+MAX_WORK_SECONDS = 3600.0
+"""How long after its request a reply may live on keep-alives. Anthropic's own limit is the same."""
 REUSE_GRACE = 0.05
 """Seconds to wait for a finished body's last bytes, without which its connection cannot be reused."""
 LOOKUP_SECONDS = 2.0
@@ -89,7 +91,7 @@ async def post(
 ) -> Batches:
     """The reply's chunks. What the server sends decides whether it is read as a stream."""
     clock = asyncio.get_running_loop().time
-    deadline = clock() + (timeouts.first_token or math.inf)
+    deadline, work_ends = clock() + (timeouts.first_token or math.inf), clock() + MAX_WORK_SECONDS
     response = await _open(url, headers, body, route, timeouts, deadline)
     content = response.content
     if response.connection and hasattr(response.connection.transport, "max_size"):
@@ -130,6 +132,8 @@ async def post(
                 raise failure
             if reader.closed or not received:
                 break
+            if reader.is_working and not reader.complete:  # a keep-alive is the only sign of such work
+                watchdog.deadline = max(watchdog.deadline, min(clock() + patience, work_ends))
             if reader.complete and not in_grace:
                 in_grace, patience = True, min(patience, USAGE_GRACE)
                 watchdog.set(clock() + patience)

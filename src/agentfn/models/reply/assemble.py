@@ -7,21 +7,17 @@ from typing import Any
 
 import msgspec
 
-from agentfn.errors import ModelError, RefusalError, TooLargeError, TruncatedError
+from agentfn.errors import RefusalError, ServerError, TooLargeError, TruncatedError
 from agentfn.messages import wire
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import TooDeep, copy_data, decode, encode, to_text
 from agentfn.models.reply.chunks import cited_span, has_news, only
+from agentfn.models.reply.endings import CUT, error_for, meaning_of
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
 MAX_REPLY_CHUNKS = 1_000_000
 MAX_CALLS_IN_REPLY = 10_000
 
-DISCARDED = "schema_enforcement_failed"
-"""The finish reason of a reply that the provider itself says must not be used."""
-
-TOKEN_LIMIT_REASONS = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
-_FILTER_REASONS = ("content_filter", "sensitive")
 _CUT_OFF = "the call was cut off by the token limit and was not run. Send it again with shorter arguments."
 _LAST_WORD = re.compile(r"[\w.+\\-]*+\s*")
 _GROWING_FIELDS = ("text", "summary", "thinking")
@@ -60,7 +56,7 @@ class Assembler:
     def add(self, chunk: wire.LLMStreamChunk) -> bool:
         """Add a chunk to the reply, and return `has_news(chunk)`."""
         self._chunks += 1
-        if chunk.usage is not None and (chunk.usage.prompt_tokens or chunk.usage.total_tokens):
+        if chunk.usage is not None and (self.usage is None or _has_tokens(chunk.usage)):
             self.usage = msgspec.structs.replace(chunk.usage)
         if not chunk.choices:
             return False
@@ -96,7 +92,8 @@ class Assembler:
     def reply(self) -> wire.LLMResponse:
         """The whole reply, in which every call has an id of its own and a JSON object for arguments."""
         self.check_size()
-        cut = self._finish_reason in TOKEN_LIMIT_REASONS
+        ending, meaning = self._finish_reason, meaning_of(self._finish_reason)
+        cut = meaning == CUT
         drafts = [draft for draft in self.drafts.values() if draft.name or draft.arguments]
         calls = [self._finish_call(draft, cut and draft is drafts[-1]) for draft in drafts]
         other = {name: "".join(pieces) for name, pieces in self._other_text.items()}
@@ -116,11 +113,15 @@ class Assembler:
             ]
             text, extras.answer, extras.annotations = extras.answer or text, None, []
             extras.tool_steps = self.tool_steps
-        if self._finish_reason == DISCARDED:
-            raise ModelError("the reply does not fit the schema that was to be enforced", code=DISCARDED)
-        if self._finish_reason in _FILTER_REASONS or (other.get("refusal") and not (text or calls)):
-            reason = other.get("refusal") or "a content filter stopped the reply"
-            raise RefusalError(f"the model refused: {reason}")
+        if self.usage is not None and not _has_tokens(self.usage) and (text or any(other.values())):
+            self.usage = None  # the model has written something, so the server has only filled in zeros
+        error = error_for(ending)
+        if other.get("refusal") and (error or not (text or calls)):
+            raise RefusalError(f"the model refused: {other['refusal']}")
+        if error:
+            raise error
+        if ending and not (meaning or text.strip() or calls):
+            raise ServerError(f"the provider ended the reply before any answer ({ending})", code=ending)
         if cut and not (text.strip() or calls):
             raise TruncatedError("the token limit ended the reply before any answer; raise max_tokens")
         if self.usage is not None and not self.usage.total_tokens:
@@ -132,8 +133,7 @@ class Assembler:
             extras=extras or msgspec.UNSET,
             **other,
         )
-        finish_reason = "length" if cut else self._finish_reason
-        choice = wire.Choice(message, finish_reason, logprobs=self._logprobs or None)
+        choice = wire.Choice(message, CUT if cut else ending, logprobs=self._logprobs or None)
         id, model, created, fingerprint = self._head or ("", "", 0, None)
         return wire.LLMResponse([choice], self.usage, id, model, created, system_fingerprint=fingerprint)
 
@@ -204,6 +204,10 @@ class Assembler:
         return wire.ToolCall(draft.id, function, extra_content=draft.extra_content)
 
 
+def _has_tokens(usage: wire.LLMUsage) -> bool:
+    return bool(usage.prompt_tokens or usage.total_tokens)
+
+
 def _continues(block: dict[str, Any], fragment: dict[str, Any]) -> bool:
     if "data" in fragment or (block.get("signature") and any(fragment.get(name) for name in _GROWING_FIELDS)):
         return False
@@ -236,7 +240,7 @@ def _judged(text: str, at_token_limit: bool) -> str:
             raise ValueError(_CUT_OFF)
         return "{}"
     try:
-        value = decode(text)
+        value = decode(text, exact=True)
     except TooDeep:
         raise
     except json.JSONDecodeError as error:
@@ -270,4 +274,5 @@ def _one_of_repeats(text: str) -> str:
         raise ValueError(f"the arguments have text after their JSON object: {text[:200]}") from None
     if any(value != values[0] for value in values):
         raise ValueError(f"the arguments are several different objects; make one call for each: {text[:200]}")
-    return _judged(json.dumps(values[0]), at_token_limit=False)
+    text = text.lstrip()
+    return _judged(text[: decoder.raw_decode(text)[1]], at_token_limit=False)

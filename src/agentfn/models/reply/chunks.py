@@ -8,11 +8,12 @@ import msgspec
 from agentfn.errors import ModelConnectionError, TooLargeError
 from agentfn.messages.history import NOTES_FIELD, Message
 from agentfn.messages.jsontext import TooDeep, decode, well_formed
-from agentfn.messages.wire import CompletionTokensDetails, LLMStreamChunk, LLMUsage, PromptTokensDetails
+from agentfn.messages.wire import CompletionTokensDetails, LLMStreamChunk, LLMUsage, PromptTokensDetails, Wire
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.sse import ErrorData
 
 T = TypeVar("T")
+W = TypeVar("W", bound=Wire)
 
 BETWEEN_TEXTS = "\n\n"
 """Separates two text blocks of one reply that had another kind of block between them."""
@@ -52,30 +53,36 @@ def cited_span(text: str, annotation: dict[str, Any]) -> str | None:
 
 def _cost(usage: dict[str, Any]) -> float | None:
     def number(value: Any) -> float | None:
-        return value if type(value) in (int, float) else None
+        return float(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
 
     if (ticks := number(usage.get("cost_in_usd_ticks"))) is not None:
         return ticks / 1e10
+    if isinstance(itemised := usage.get("cost"), dict):  # Perplexity's, which is 0 until the last chunk
+        return number(itemised.get("total_cost")) or None
     cost = number(usage.get("cost"))
     if cost is not None and usage.get("is_byok"):  # with the user's own key, `cost` is only the gateway's fee
         cost += number(as_dict(usage.get("cost_details")).get("upstream_inference_cost")) or 0
     return cost
 
 
+def _details(kind: type[W], given: Any) -> W | None:
+    counts = [count(as_dict(given).get(name)) for name in kind.__struct_fields__]
+    return kind(*counts) if any(each is not None for each in counts) else None
+
+
 def usage_of(
-    prompt: Any, completion: Any, total: Any, cached: Any, written: Any, reasoning: Any, raw: dict[str, Any]
+    prompt: Any, completion: Any, prompt_details: Any, completion_details: Any, raw: dict[str, Any]
 ) -> LLMUsage | None:
-    """Usage from raw counts, or None if there are none."""
-    prompt, completion, total = map(count, (prompt, completion, total))
-    cached, written, reasoning = map(count, (cached, written, reasoning))
-    if not (prompt or completion or total):
+    """Usage from raw counts and dicts of details, or None if there are no counts."""
+    prompt, completion, total = map(count, (prompt, completion, raw.get("total_tokens")))
+    if prompt is None and completion is None and total is None:
         return None
     return LLMUsage(
         prompt or 0,
         completion or 0,
         total or (prompt or 0) + (completion or 0),
-        None if cached is None and written is None else PromptTokensDetails(cached, written),
-        None if reasoning is None else CompletionTokensDetails(reasoning),
+        _details(PromptTokensDetails, prompt_details),
+        _details(CompletionTokensDetails, completion_details),
         _cost(raw),
     )
 
@@ -105,6 +112,8 @@ class Reader:
         """Whether the finish reason has arrived. A disconnect after that loses only the usage."""
         self.closed = False
         """Whether the stream's end marker has arrived."""
+        self.is_working = False
+        """Whether the model is at work on something that it does not stream, such as hidden thinking."""
         self._half_pairs: dict[object, str] = {}
 
     def event(self, data: bytes) -> LLMStreamChunk | None:
@@ -154,7 +163,7 @@ class Reader:
 
     def _parse(self, data: bytes) -> dict[str, Any]:
         try:
-            parsed = decode(data)
+            parsed = decode(data, exact=True)  # a tool's arguments may come as an object
         except TooDeep as error:
             raise TooLargeError(f"the reply's {error}") from None
         except ValueError:

@@ -10,17 +10,24 @@ from typing import Any
 from agentfn import errors
 from agentfn.errors import ModelError
 from agentfn.messages.jsontext import decode, to_text
+from agentfn.models.reply.endings import FILTERED, meaning_of
 
 _MAX_MESSAGE = 2000
 
 _OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum context length|(prompt|input) is too long"
-    r"|exceeds? (the )?(available |model's )?context|input token count .{0,40}exceeds|range of input length"
-    r"|(longer|greater) than the (model's )?context length|maximum prompt length|token length too long"
-    r"|exceeded model token limit",
-    re.IGNORECASE,
+    r"(?i)context.(length|window|size).{0,10}exceed|exceed(s|ed)?[ _][\w ,'-]{0,30}context(?! cancel| dead)"
+    r"|(maximum|configured) context|(longer|greater) than the (model's )?context|exceeded model token limit"
+    r"|(prompt|input|messages|token length) (is )?too long|maximum (prompt|allowed input) length"
+    r"|prompt exceeds max length|range of input length|(input|prompt) token count .{0,40}exceeds"
+    r"|reduce the length of the messages"
 )
-_QUOTA = re.compile(r"insufficient_quota|billing_error|credit balance is too low|arrearage", re.IGNORECASE)
+_QUOTA = re.compile(
+    r"(?i)insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|arrearage"
+    r"|reached your specified .{0,30}usage limits|spend_limit_reached|blocked_api_access"
+)
+_FILTERED = re.compile(
+    r"(?i)content exists risk|(input|prompt) was flagged|violates usage guidelines|blocked by content filter"
+)
 _BAD_KEY = re.compile(r"invalid_api_key|API_KEY_INVALID")
 
 # For a failure inside a 200 reply, whose body gives a word in place of a status.
@@ -30,6 +37,8 @@ _STATUS_BY_WORD = {
     "authentication": 401,
     "permission": 403,
     "invalid": 400,
+    "image": 400,
+    "mismatch": 400,
     "not_found": 404,
     "too_large": 413,
 }
@@ -55,7 +64,11 @@ def provider_error(
         kind = errors.RateLimitError
     elif _OVERFLOW.search(text):
         kind = errors.ContextOverflowError
-    elif "content_filter" in labels:
+    elif (
+        FILTERED in map(meaning_of, labels)
+        or _FILTERED.search(text)
+        or (status is None and "invalid_prompt" in labels)
+    ):
         kind = errors.RefusalError
     elif meant in (401, 403) or _BAD_KEY.search(text):
         kind = errors.AuthenticationError

@@ -9,20 +9,11 @@ import msgspec
 from agentfn.errors import ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import decode, to_text
-from agentfn.models.reply.assemble import DISCARDED
 from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, count, dicts_in, only, usage_of
+from agentfn.models.reply.endings import CUT, finish_reason_for, meaning_of
 
 THINKING = ("thinking", "redacted_thinking")
 
-_FINISH_REASONS = {
-    "tool_use": "tool_calls",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-    "pause_turn": wire.PAUSED,
-    "compaction": wire.PAUSED,
-    "schema_enforcement_failed": DISCARDED,
-}
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _CHAT_ORDER = re.compile(r"(thinking |redacted_thinking )*(text )?(tool_use )*")
 
@@ -88,7 +79,9 @@ class AnthropicReader(Reader):
             case "content_block_delta", _:
                 self._extend(index, delta)
             case "content_block_start", _:
-                return wire.chunk_of(**self._open({index: as_dict(payload.get("content_block"))}))
+                block = as_dict(payload.get("content_block"))
+                self.is_working = block.get("type") != "text"
+                return wire.chunk_of(**self._open({index: block}))
             case "content_block_stop", _ if steps := self._close(index):
                 return wire.chunk_of(extras=wire.Extras(tool_steps=steps))
             case "message_start", _:
@@ -96,6 +89,8 @@ class AnthropicReader(Reader):
                 self._usage = as_dict(self._message.get("usage"))
                 if blocks := dicts_in(self._message.get("content")):  # used for calls by provider-run code
                     return self._all_at_once(blocks, self._message.get("stop_reason"))
+                if (usage := self._counted()) and usage.total_tokens:  # billed even if the reply breaks off
+                    return wire.chunk_of(usage=usage)
             case "message_delta", _:
                 self._add_usage(as_dict(payload.get("usage")))
                 self._message["container"] = delta.get("container") or self._message.get("container")
@@ -109,8 +104,7 @@ class AnthropicReader(Reader):
             raise ServerError(f"the reply has no content: {to_text(payload)[:300]}")
         self._message, self._usage = payload, as_dict(payload.get("usage"))
         blocks, stop_reason = dicts_in(payload["content"]), payload.get("stop_reason")
-        is_cut = _FINISH_REASONS.get(str(stop_reason)) == "length"
-        if is_cut and blocks and blocks[-1].get("type") == "tool_use":
+        if meaning_of(str(stop_reason)) == CUT and blocks and blocks[-1].get("type") == "tool_use":
             # The server has closed the JSON of a call that it cut off. Open it again, so that it is not run.
             blocks[-1]["input"] = to_text(blocks[-1].get("input") or {}).removesuffix("}")
         return self._all_at_once(blocks, stop_reason)
@@ -182,23 +176,28 @@ class AnthropicReader(Reader):
     def _add_usage(self, usage: dict[str, Any]) -> None:
         # A final count of 0 replaces the first count, unless the server has only filled in zeros.
         has_input = any(usage.get(name) for name in _COUNTS[:3])
-        self._usage |= {name: n for name, n in usage.items() if n or (has_input and n is not None)}
+        known = {name: n for name, n in usage.items() if n is not None}
+        self._usage = known | self._usage | {name: n for name, n in known.items() if n or has_input}
 
     def _counted(self) -> wire.LLMUsage | None:
         # The top-level counts leave out the iterations that compact or that ask another model.
         iterations = dicts_in(self._usage.get("iterations")) or [self._usage]
-        counts = ([n for each in iterations if (n := count(each.get(name))) is not None] for name in _COUNTS)
-        taken, cached, written, given = (sum(known) if known else None for known in counts)
+        taken, cached, written, given = (_total(iterations, name) for name in _COUNTS)
+        hour = _total(
+            [as_dict(each.get("cache_creation")) for each in iterations], "ephemeral_1h_input_tokens"
+        )
         thinking = as_dict(self._usage.get("output_tokens_details")).get("thinking_tokens")
         # Anthropic counts cached tokens apart from the input; OpenAI, and so this library, within it.
-        prompt = (taken or 0) + (cached or 0) + (written or 0)
-        return usage_of(prompt, given, None, cached, written, thinking, self._usage)
+        prompt = (taken or 0) + (cached or 0) + (written or 0) or taken
+        details = {"cached_tokens": cached, "cache_write_tokens": written, "cache_write_1h_tokens": hour}
+        raw = self._usage | {"total_tokens": None}
+        return usage_of(prompt, given, details, {"reasoning_tokens": thinking}, raw)
 
     def _last_chunk(
         self, stop_reason: Any, steps: list[wire.ProviderToolStep], **delta: Any
     ) -> wire.LLMStreamChunk:
         self.complete = self.complete or bool(stop_reason)
-        reason = _FINISH_REASONS.get(str(stop_reason), "stop") if stop_reason else None
+        reason = finish_reason_for(str(stop_reason)) if stop_reason else None
         cited = [each for block in self._blocks.values() for each in dicts_in(block.get("citations"))]
         extras = wire.Extras(self._original(reason), None, [*map(_citation, cited)], steps)
         chunk = wire.chunk_of(reason, self._counted(), **delta)
@@ -233,6 +232,11 @@ class AnthropicReader(Reader):
             case str():
                 return block
         return None
+
+
+def _total(counts: list[dict[str, Any]], name: str) -> int | None:
+    known = [n for each in counts if (n := count(each.get(name))) is not None]
+    return sum(known) if known else None
 
 
 def _more_thinking(index: int | None, text: str | None) -> wire.LLMStreamChunk:

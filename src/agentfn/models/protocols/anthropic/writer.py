@@ -22,6 +22,7 @@ from agentfn.models.reply.chunks import CACHE_MARK, as_dict, dicts_in, original_
 
 MAX_CACHE_MARKS = 4
 
+_LONG_MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -45,8 +46,7 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
         fields["tools"] = tools
         if choice:
             fields["tool_choice"] = choice
-    if call.stream or provider.streams_only:
-        fields["stream"] = True
+    fields["stream"] = True  # Anthropic requires it of a reply that may take ten minutes
     latest_reply = next((m for m in reversed(call.messages) if m["role"] == "assistant"), {})
     if container := latest_reply.get(NOTES_FIELD, {}).get("container"):
         fields.setdefault("container", container)
@@ -54,19 +54,30 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
     if system:
         fields["system"] = system
     turns = _turns(with_call_ids(call.messages, _CALL_ID))
-    users = [turn["content"] for turn in turns if turn["role"] == "user"]
     if "cache_control" not in fields:  # with that field, the provider places the marks
-        _mark(tools, system, users)
+        _mark([tools, system, *(turn["content"] for turn in turns)])
     return {"messages": turns, **fields}
 
 
-def _mark(tools: list[Part], system: list[Part], users: list[list[Part]]) -> None:
-    """Add cache marks to the tools, the system prompt, and the ends of the previous request and this one."""
-    taken = sum("cache_control" in block for blocks in (tools, system, *users) for block in blocks)
-    for blocks in filter(None, (*users[:-3:-1], system, tools)):
-        last = blocks[-1]
-        if taken < MAX_CACHE_MARKS and "cache_control" not in last and not last.get("defer_loading"):
-            blocks[-1] = last | CACHE_MARK
+def _mark(sections: list[list[Part]]) -> None:
+    """Add cache marks to the tools, the system prompt, and the ends of the previous request and this one.
+
+    `sections` has the tools, the system prompt and each turn's blocks, beginning with the user's.
+    """
+    given = [
+        (position, block["cache_control"])
+        for position, blocks in enumerate(sections)
+        for outer in blocks
+        for block in ((outer, *dicts_in(outer["content"])) if "content" in outer else (outer,))
+        if "cache_control" in block
+    ]
+    # No mark may be shorter-lived than a later one.
+    last_long = max((position for position, mark in given if as_dict(mark).get("ttl") == "1h"), default=0)
+    taken, users = len(given), range(2, len(sections), 2)
+    for position in (*users[:-3:-1], 1, 0):
+        last = sections[position][-1] if sections[position] else None
+        if last and taken < MAX_CACHE_MARKS and "cache_control" not in last and not last.get("defer_loading"):
+            sections[position][-1] = last | (_LONG_MARK if position < last_long else CACHE_MARK)
             taken += 1
 
 
@@ -92,6 +103,8 @@ def _turns(messages: MessageList) -> list[dict[str, Any]]:
     turns: list[dict[str, Any]] = []
     for message in messages:
         if message["role"] not in SYSTEM_ROLES and (blocks := _message_blocks(message)):
+            if "cache_control" in message:  # OpenRouter takes a mark there, and Anthropic only on a block
+                blocks[-1] = blocks[-1] | {"cache_control": message["cache_control"]}
             role = "assistant" if message["role"] == "assistant" else "user"
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
@@ -138,14 +151,15 @@ def _reply_blocks(message: Message) -> list[Part]:
 
 def _tool_use(call: dict[str, Any]) -> Part:
     name, arguments = call["function"]["name"], call["function"]["arguments"]
-    return {"type": "tool_use", "id": call["id"], "name": name, "input": decode(arguments)}
+    return {"type": "tool_use", "id": call["id"], "name": name, "input": decode(arguments, exact=True)}
 
 
 def _blocks(content: Any) -> list[Part]:
     if not isinstance(content, list):
         # The API rejects a text block that is blank.
         return [{"type": "text", "text": content}] if content and content.strip() else []
-    return [_block(part) for part in content if part.get("text", ".").strip()]
+    parts = (part for part in content if part.get("text", ".").strip())
+    return [_block(part) | {name: part[name] for name in part.keys() & CACHE_MARK} for part in parts]
 
 
 def _block(part: Part) -> Part:

@@ -8,12 +8,11 @@ import msgspec
 from agentfn.errors import ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.models.reply.assemble import TOKEN_LIMIT_REASONS
 from agentfn.models.reply.chunks import Reader, as_dict, count, dicts_in, only, usage_of
+from agentfn.models.reply.endings import CUT, FAILED, error_for, meaning_of
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.think_tags import ThinkTags
 
-_FAILED = ("error", "network_error")
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
 _decode_chunk = msgspec.json.Decoder(wire.LLMStreamChunk).decode
 
@@ -51,7 +50,8 @@ class ChatReader(Reader):
                 if call.extra_content:
                     return super().event(data)
         if choice.finish_reason:
-            if choice.finish_reason in _FAILED or b"_tokens" in data:  # servers put usage in many places
+            # Servers put usage in many places.
+            if meaning_of(choice.finish_reason) == FAILED or b"_tokens" in data or b'"citations"' in data:
                 return super().event(data)
             self.complete = True
             self._finish(delta, choice.finish_reason)
@@ -78,30 +78,24 @@ class ChatReader(Reader):
     def _chunk(self, payload: dict[str, Any], streamed: bool) -> wire.LLMStreamChunk:
         choice = next(iter(dicts_in(payload.get("choices"))), {})
         finish_reason = only(str, choice.get("finish_reason")) or None
-        if choice.get("error") or finish_reason in _FAILED:
-            raise provider_error(choice.get("error") or "the provider ended the reply with an error")
+        if choice.get("error"):
+            raise provider_error(choice["error"])
+        if isinstance(error := error_for(finish_reason), ServerError):  # here, so that `chat` retries it too
+            raise error
         self.complete = self.complete or finish_reason is not None
         groq = as_dict(payload.get("x_groq"))
         usage = as_dict(payload.get("usage") or choice.get("usage") or groq.get("usage"))
-        prompt_details = as_dict(usage.get("prompt_tokens_details"))
         message = as_dict(choice.get("delta" if streamed else "message"))
         delta = self._delta(message, streamed)
         if finish_reason or not streamed:
+            if not self._annotations and (sources := _sources(payload)):
+                _extras(delta).citations = sources
             self._finish(delta, finish_reason)
         elif self._tags.watching:
             self._split(delta, is_last=False)
-        cached = (prompt_details.get("cached_tokens"), *map(usage.get, _CACHED_COUNTS))
         return wire.LLMStreamChunk(
             [wire.ChunkChoice(delta, finish_reason, 0, choice.get("logprobs"))] if choice else [],
-            usage_of(
-                usage.get("prompt_tokens"),
-                usage.get("completion_tokens"),
-                usage.get("total_tokens"),
-                next(filter(None, cached), 0 if 0 in cached else None),
-                prompt_details.get("cache_write_tokens"),
-                as_dict(usage.get("completion_tokens_details")).get("reasoning_tokens"),
-                usage,
-            ),
+            _usage(usage) if usage else None,
             id=only(str, payload.get("id")) or "",
             model=only(str, payload.get("model")) or "",
             created=only(int, payload.get("created")) or 0,
@@ -174,7 +168,7 @@ class ChatReader(Reader):
         self._finished = True
         if self._tags.watching:
             self._split(delta, is_last=True)
-        if self._tags.is_unclosed and reason not in TOKEN_LIMIT_REASONS:
+        if self._tags.is_unclosed and meaning_of(reason) != CUT:
             # The reply ended normally with <think> unclosed, so the tag was only a word in its answer.
             delta.content, self._tags = "".join(self._tags.opening), ThinkTags()
         elif self._keeps_original and (self._tags.opening or self._thinking):
@@ -188,6 +182,25 @@ class ChatReader(Reader):
         if cited := [note for each in self._annotations for note in dicts_in(each.get("url_citation"))]:
             _extras(delta).annotations = cited
             self._annotations = []
+
+
+def _usage(usage: dict[str, Any]) -> wire.LLMUsage | None:
+    details = as_dict(usage.get("prompt_tokens_details"))
+    cached = (details.get("cached_tokens"), *map(usage.get, _CACHED_COUNTS))
+    details = details | {"cached_tokens": next(filter(None, cached), 0 if 0 in cached else None)}
+    counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    return usage_of(*counts, details, usage.get("completion_tokens_details"), usage)
+
+
+def _sources(payload: dict[str, Any]) -> list[wire.Citation]:
+    """Perplexity's sources, in the order that marks such as [1] in the text refer to."""
+    found = {only(str, each.get("url")): each for each in dicts_in(payload.get("search_results"))}
+    urls = (url for url in only(list, payload.get("citations")) or found if isinstance(url, str))
+    pages = ((url, found.get(url, {})) for url in urls)
+    return [
+        wire.Citation(url=url, title=only(str, page.get("title")), text=only(str, page.get("snippet")))
+        for url, page in pages
+    ]
 
 
 def _extras(delta: wire.Delta) -> wire.Extras:

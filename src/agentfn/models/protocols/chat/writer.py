@@ -36,7 +36,10 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
             fields.setdefault("stream_options", {"include_usage": True})
     else:
         fields.pop("stream_options", None)
-    return {"messages": _messages(call, provider), **fields}
+    messages = _messages(call, provider)
+    if provider.cache_marks and "cache_control" not in fields:  # with that field, the provider places them
+        messages = _with_cache_marks(messages)
+    return {"messages": messages, **fields}
 
 
 def _messages(call: ModelCall, provider: Provider) -> MessageList:
@@ -58,7 +61,7 @@ def _messages(call: ModelCall, provider: Provider) -> MessageList:
         ]
     if provider.stand_in_signature:
         messages = [_signed(message, provider.stand_in_signature) for message in messages]
-    return _with_cache_marks(messages) if provider.cache_marks else messages
+    return messages
 
 
 def _sendable(given: Message, provider: Provider) -> Message | None:

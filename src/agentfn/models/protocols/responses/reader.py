@@ -72,6 +72,7 @@ class ResponsesReader(Reader):
         steps = []
         if kind == "response.output_item.added":
             self._gap = BETWEEN_TEXTS * ("content" in self._streamed)
+            self.is_working = item.get("type") != "message"
             if item.get("type") == "function_call":
                 call = self._call({**item, "arguments": ""})
                 self._calls[f"at {payload.get('output_index')}"] = call.index or 0
@@ -121,18 +122,9 @@ class ResponsesReader(Reader):
         if payload.get("status") == "incomplete":
             filtered = as_dict(payload.get("incomplete_details")).get("reason") == "content_filter"
             reason = "content_filter" if filtered else "length"
-        usage = as_dict(payload.get("usage"))
         chunk = wire.chunk_of(
             reason,
-            usage_of(
-                usage.get("input_tokens"),
-                usage.get("output_tokens"),
-                usage.get("total_tokens"),
-                as_dict(usage.get("input_tokens_details")).get("cached_tokens"),
-                as_dict(usage.get("input_tokens_details")).get("cache_write_tokens"),
-                as_dict(usage.get("output_tokens_details")).get("reasoning_tokens"),
-                usage,
-            ),
+            _usage(as_dict(payload.get("usage")), items),
             tool_calls=[call for call in calls if call.id or call.function.arguments] or None,
             reasoning_details=details or None,
             **texts,
@@ -201,6 +193,13 @@ class ResponsesReader(Reader):
             return wire.ToolCallDelta(index, function=wire.FunctionDelta(None, arguments))
         function = wire.FunctionDelta(self.text(item.get("name")), arguments)
         return wire.ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
+
+
+def _usage(raw: dict[str, Any], items: list[dict[str, Any]]) -> wire.LLMUsage | None:
+    details = raw.get("input_tokens_details"), raw.get("output_tokens_details")
+    usage = usage_of(raw.get("input_tokens"), raw.get("output_tokens"), *details, raw)
+    # OpenAI has sent zeros for calls that the model wrote. They are true of those that its program makes.
+    return usage if usage and (usage.total_tokens or any(item.get("caller") for item in items)) else None
 
 
 def _parts(items: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:

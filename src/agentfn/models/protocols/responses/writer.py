@@ -21,9 +21,7 @@ FIELDS = frozenset(
 TRANSLATED_FIELDS = frozenset(
     {*LIMIT_FIELDS, "reasoning_effort", "response_format", "verbosity", "stream_options", "n"}
 )
-CHAT_ONLY_FIELDS = frozenset(
-    {"seed", "stop", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "prediction"}
-)
+CHAT_ONLY_FIELDS = frozenset({"seed", "frequency_penalty", "presence_penalty", "prediction"})
 """Fields that Responses lacks, and that are safe to drop because they only tune a reply."""
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
