@@ -215,7 +215,7 @@ def test_forks_work_without_memory_and_their_conversation_is_continued(server, f
 
 @pytest.mark.live
 def test_saving_the_conversation_neither_resets_a_sandbox_nor_shows_there(server):
-    look = "import os; kept, os.listdir('.agentfn')"
+    look = "import os; kept, os.access('.agentfn', os.R_OK)"
     server.script(call("execute_code", code="kept = 7"), "One.", call("execute_code", code=look), "Two.")
     chat(server, "--code", "--sandbox", typed="first\nsecond\n")
-    assert said(server, "tool")[-1].endswith("(7, [])")
+    assert said(server, "tool")[-1].endswith("(7, False)")

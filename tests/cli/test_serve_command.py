@@ -95,9 +95,9 @@ async def test_an_approval_and_a_running_turn_outlast_a_killed_server(server):
 
 @pytest.mark.live
 async def test_a_sandbox_runs_cells_unasked_and_hides_the_threads(server):
-    server.script(call("execute_code", code="import os; print(os.listdir('.agentfn'))"), "Nothing.")
+    server.script(call("execute_code", code="import os; print(os.access('.agentfn', os.R_OK))"), "Nothing.")
     async with command(server, "--code", "--sandbox") as client:
-        assert parts(await client.say("Look."), "tool")[0]["text"] == "[]\n"
+        assert parts(await client.say("Look."), "tool")[0]["text"] == "False\n"
     assert os.listdir(".agentfn")
 
 

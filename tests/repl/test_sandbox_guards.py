@@ -109,10 +109,10 @@ async def test_making_a_namespace_of_its_own(only_plain):
     await only_plain("subprocess.run(['unshare', '--user', 'true'], check=True)", "CalledProcessError")
 
 
-@pytest.mark.parametrize("name", [".env", ".git/config", ".linked"])
-async def test_dot_files_of_the_working_directory(only_plain, new_repl, work, name):
+@pytest.mark.parametrize("name", [".env", ".git/config", ".env.local"])
+async def test_secrets_at_the_top_of_the_working_directory(only_plain, new_repl, work, name):
     (work / ".git").mkdir()
-    (work / ".linked").symlink_to("target")
+    (work / ".env.local").symlink_to("target")
     (work / name).write_text("secret")
     await only_plain(f"assert open({name!r}).read() == 'secret'", "Error: [Errno")
     named = new_repl(working_directory=work, sandbox=Sandbox(read=[name]))
@@ -129,6 +129,14 @@ async def test_a_hidden_file_cannot_be_moved_or_changed(only_plain, work, code):
     await only_plain(code, "Error: [Errno", lambda: sorted(os.listdir(work)) == [".env", ".git"])
 
 
+@pytest.mark.parametrize("name", [".gitignore", ".github/ci.yml", ".linked"])
+async def test_other_dot_files_at_the_top_are_read_only(only_plain, work, name):
+    (work / ".github").mkdir()
+    (work / ".linked").symlink_to("target")
+    (work / name).write_text("kept")
+    await only_plain(f"assert open({name!r}).read() == 'kept'; open({name!r}, 'w')", "Read-only file system")
+
+
 async def test_a_hidden_file_that_the_user_saves_anew_stays_hidden(new_repl, work):
     (work / ".env").write_text("old")
     repl = new_repl(working_directory=work, sandbox=True)
@@ -137,7 +145,7 @@ async def test_a_hidden_file_that_the_user_saves_anew_stays_hidden(new_repl, wor
     (work / "draft").replace(work / ".env")  # as editors do
     result = await repl.execute("open('.env').read()")
     assert "PermissionError" in result["error"]
-    assert all(text in result["stderr"] for text in ("are gone", "'.env' was made or replaced outside"))
+    assert all(text in result["stderr"] for text in ("are gone", "'.env' was made or replaced"))
 
 
 @pytest.mark.parametrize("is_in_working_directory", [True, False])

@@ -88,12 +88,20 @@ def test_paths_that_cannot_be_given_are_named(tmp_path):
 
 
 @live
-def test_a_directory_that_the_host_imports_from_is_warned_of(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
+async def test_the_hosts_own_code_is_read_only_unless_it_is_named(new_repl, tmp_path, monkeypatch):
+    for name in ("app/hosts_package", "app/out"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "app/hosts_package/__init__.py").touch()
+    monkeypatch.syspath_prepend(app := tmp_path / "app")
+    __import__("hosts_package")
+    for directory, can_write in ((app, False), (app / "hosts_package", False), (app / "out", True)):
+        result = await new_repl(working_directory=directory, sandbox=True).execute("open('json.py', 'w')")
+        assert (result["success"], (directory / "json.py").exists()) == (can_write, can_write)
     with pytest.warns(UserWarning, match="from which this program imports modules") as caught:
-        PyRepl(working_directory=tmp_path, sandbox=True)
+        named = PyRepl(working_directory=app, sandbox=Sandbox(write=["."]))
     assert caught[0].filename == __file__
-    PyRepl(working_directory=tmp_path, sandbox=Sandbox(read=["."]))
+    assert (await named.execute("open('notes.txt', 'w'), open('hosts_package/a.py', 'w')"))["success"]
+    named.close()
 
 
 @live
@@ -222,6 +230,7 @@ def test_all_of_it_holds_for_an_ordinary_user_too():
     with tempfile.TemporaryDirectory() as home:
         shutil.chown(home, 65534, 65534)
         suites = [*ROOT.glob("tests/repl/test_sandbox_*.py"), *ROOT.glob("tests/repl/test_repl*.py")]
+        suites.append(ROOT / "tests/coding/test_secret_files.py")
         command = [sys.executable, "-m", "pytest", "-q", "-m", "live", "-p", "no:cacheprovider", *suites]
         env = {"PATH": "/usr/bin:/bin", "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8"}
         env["LONG_TESTS"] = os.environ.get("LONG_TESTS", "")

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.decorators import llm_chat
@@ -16,9 +16,6 @@ from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import beside
-
-if TYPE_CHECKING:
-    from agentfn.repl import PyRepl
 
 _FILE_EDITS = ("sed", "echo_into")
 
@@ -76,21 +73,13 @@ async def equipped(
 def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     from agentfn.coding.file_toolset import FileToolset
     from agentfn.repl import PyRepl
+    from agentfn.repl.sandbox.software import imported_from
 
-    repl = _sandboxed_repl() if sandbox else PyRepl(sandbox=False)
+    repl = PyRepl(working_directory=".", sandbox=sandbox)
+    if sandbox and Path.cwd() in imported_from():
+        print("Cells can only read this directory, because modules are imported from it.", file=sys.stderr)
     stack.callback(repl.close)
     tools = [copy.copy(tool) for tool in (*repl.toolset, *FileToolset(".").toolset)]
     for tool in tools:
         tool.requires_approval = tool.name in _FILE_EDITS or (tool.name == "execute_code" and not sandbox)
     return tools
-
-
-def _sandboxed_repl() -> "PyRepl":
-    from agentfn.repl import PyRepl, Sandbox
-    from agentfn.repl.sandbox.software import imported_from
-
-    # Keep import directories read-only, or this process could import a cell's module outside the sandbox.
-    code = [path for path in imported_from() if path.is_relative_to(Path.cwd())]
-    if Path.cwd() in code:
-        print("Cells can only read this directory, because modules are imported from it.", file=sys.stderr)
-    return PyRepl(working_directory=".", sandbox=Sandbox(read=code))

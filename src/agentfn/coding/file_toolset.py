@@ -108,7 +108,10 @@ class FileToolset:
         """
         for root in (self._workspace.root, self._workspace.given):
             path_pattern = "*" if path_pattern == str(root) else path_pattern.removeprefix(f"{root}{os.sep}")
-        return str(_match("grep", str(self._workspace.root), pattern, path_pattern, _globs(path_pattern)))
+        secrets = [*map(str, self._workspace.secrets.find())]
+        return str(
+            _match("grep", str(self._workspace.root), secrets, pattern, path_pattern, _globs(path_pattern))
+        )
 
     @_os_errors_explained()
     def _sed(

@@ -26,9 +26,9 @@ MAX_MATCH_CHARACTERS = 400
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def grep(root: str, pattern: str, path_pattern: str, globs: list[list[str]]) -> str:
+def grep(root: str, secrets: list[str], pattern: str, path_pattern: str, globs: list[list[str]]) -> str:
     expression = re.compile(pattern)
-    paths = _select(sorted(_files(root)), path_pattern, globs)
+    paths = _select(sorted(_files(root, set(secrets))), path_pattern, globs)
     if not paths:
         return f"No file's path matches {path_pattern}."
     found: list[str] = []
@@ -45,15 +45,16 @@ def grep(root: str, pattern: str, path_pattern: str, globs: list[list[str]]) -> 
     return "\n".join([*(found or [f"No match in {len(paths) - skipped} file(s)."]), *notes])
 
 
-def _files(directory: str, prefix: str = "") -> Iterator[str]:
+def _files(directory: str, secrets: set[str], prefix: str = "") -> Iterator[str]:
     with suppress(OSError):
         with held(directory, is_directory=True) as opened:
             entries = [entry for entry in os.scandir(opened) if not entry.name.startswith(".")]
+            entries = [entry for entry in entries if os.path.join(directory, entry.name) not in secrets]
             files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
             inner = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
         yield from (prefix + name for name in files)
         for name in inner:
-            yield from _files(os.path.join(directory, name), f"{prefix}{name}/")
+            yield from _files(os.path.join(directory, name), secrets, f"{prefix}{name}/")
 
 
 def _select(paths: list[str], path_pattern: str, globs: list[list[str]]) -> list[str]:

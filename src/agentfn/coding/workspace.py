@@ -11,6 +11,7 @@ from pathlib import Path
 from agentfn.coding.matcher import MAX_FILE_BYTES, with_ends_of
 from agentfn.coding.unfollowed import held, name_of
 from agentfn.errors import ConfigError, ToolError
+from agentfn.secret_files import SecretFiles
 
 _BOM = "\ufeff"
 
@@ -21,9 +22,10 @@ class Workspace:
         self.root = self.given.resolve()
         if not self.root.is_dir():
             raise ConfigError(f"the workspace must be a directory, and {self.given} is not one")
+        self.secrets = SecretFiles([self.root])
 
     def locate(self, path: str) -> Path:
-        """Resolve a path, and refuse it if it leads outside the workspace or to a dot-file."""
+        """Resolve a path, and refuse it if it leads outside the workspace, to a dot-file or to a secret."""
         if "\0" in path:
             raise ToolError("a path cannot hold a NUL character.")
         real = Path(os.path.realpath(self.root / path))
@@ -32,6 +34,8 @@ class Workspace:
             raise ToolError(f"{path} is outside the workspace.")
         if any(part.startswith(".") for part in real.relative_to(self.root).parts):
             raise ToolError(f"{path} is or is inside a dot-file, and those are off limits.")
+        if self.secrets.cover(real):
+            raise ToolError(f"{path} is a file for keys or other secrets, and those are off limits.")
         if os.path.basename(path) in ("", ".", "..") and not real.is_dir():  # realpath drops these endings
             raise ToolError(f"{path} names a directory, and there is none. Give the path of a file.")
         return real
@@ -41,7 +45,8 @@ class Workspace:
         real = self.locate(path)
         if real.is_dir():
             with held(real, is_directory=True) as directory:
-                entries = Path(directory).iterdir()
+                secrets = self.secrets.find()
+                entries = (p for p in Path(directory).iterdir() if real / p.name not in secrets)
                 names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if p.name[0] != ".")
             listing = ", ".join(names[:200]) + (", ..." if len(names) > 200 else "")
             raise ToolError(f"{path} is a directory. It holds: {listing or 'nothing'}")

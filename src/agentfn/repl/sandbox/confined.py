@@ -75,8 +75,8 @@ class Confined(Child):
 
     def outdated(self, before_cell: bool) -> str | None:
         root, mounts = self._root(), self._mounts
-        if root and (path := mounts.unprotected(root) or (before_cell and mounts.stale(root))):
-            return f"was stopped, because {path.name!r} was made or replaced outside the sandbox"
+        if root and (path := mounts.unprotected(root, before_cell) or (before_cell and mounts.stale(root))):
+            return f"was stopped, because {path.name!r} was made or replaced, and only a new one can guard it"
         return None
 
     def excess(self) -> str | None:

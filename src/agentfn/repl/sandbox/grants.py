@@ -8,7 +8,15 @@ from typing import Literal
 
 from agentfn.errors import ConfigError
 from agentfn.repl.sandbox.settings import Sandbox
-from agentfn.repl.sandbox.software import imported_from, prefix_parts, prefixes, python_paths, system_paths
+from agentfn.repl.sandbox.software import (
+    imported_from,
+    is_pythons,
+    prefix_parts,
+    prefixes,
+    python_paths,
+    system_paths,
+)
+from agentfn.secret_files import SecretFiles
 
 Access = Literal["read", "write", "hidden"]
 
@@ -26,21 +34,32 @@ class Grants:
             for path in getattr(sandbox, access):
                 whole = Path(directory or "", os.path.expanduser(path)).absolute()
                 self.named[self._named(f"Sandbox.{access}", whole)] = access
-        needed = (*system_paths(sandbox.network), *python_paths(variables), _OWN_CODE)
+        python = python_paths(variables)
+        needed = (*system_paths(sandbox.network), *python, _OWN_CODE)
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
         self.run_by_host = [path.resolve() for path in (*prefixes(), *prefix_parts(), _OWN_CODE)]
-        for path in imported_from():
-            if access_in(self.access, path) == "write":
-                warnings.warn(
-                    f"cells can write in {path}, from which this program imports modules, so they can have "
-                    "code run outside the sandbox. Give them another directory, or name this one in "
-                    "Sandbox(read=...).",
-                    stacklevel=6,
-                )
+        projects = [path.resolve() for path in python if not is_pythons(path) and path != _OWN_CODE]
+        self.secrets = SecretFiles({*self.access, *projects})
+        if "write" in self.access.values():
+            self._protect_imports()
 
     @property
     def access(self) -> dict[Path, Access]:
         return {self.directory: "write", **self.named} if self.directory else dict(self.named)
+
+    def _protect_imports(self) -> None:
+        """Make the host's own code read-only, or it could import a cell's module outside the sandbox."""
+        imports = imported_from()
+        chosen = [path for path in imports if self.named.get(path) == "write"]
+        for path in imports:
+            if path in chosen:
+                warnings.warn(
+                    f"Sandbox.write names {path}, from which this program imports modules, so cells can have "
+                    "code run outside the sandbox.",
+                    stacklevel=7,
+                )
+            elif access_in(self.access, path) == "write" and not any(map(path.is_relative_to, chosen)):
+                self.named[path] = "read"
 
     def _named(self, option: str, path: Path) -> Path:
         if not os.path.exists(path):

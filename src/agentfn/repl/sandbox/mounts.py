@@ -1,15 +1,12 @@
 """Which of the host's files one sandbox has, and as what."""
 
 import os
-from collections.abc import Iterable
+import re
 from contextlib import suppress
 from pathlib import Path
 
-from agentfn.memory.reference import store_files
-from agentfn.models.secrets import settings_files
 from agentfn.repl.sandbox.grants import Access, Grants, access_in
-
-_BESIDE_A_STORE = ("", "-wal", "-shm", "-journal")
+from agentfn.secret_files import files_of_stores, is_secret_directory, programs_secrets
 
 
 class Mounts:
@@ -25,13 +22,16 @@ class Mounts:
         for path in self._access:
             if path.resolve(strict=True) != path:
                 raise OSError(f"{path} has been replaced by a link")
-        if grants.directory:
-            self._hide_dot_files(grants.directory, store_files())
-        self._add_software()
         self._known: set[Path] = set()
         self._secrets: list[Path] = []
-        for file in self._new_secrets():
-            self._hide(file)
+        self._stores = files_of_stores()
+        if grants.directory:
+            self._protect_dot_files(grants.directory)
+        self._add_software()
+        for path in self._new_secrets(grants.secrets.find()):
+            self._hide(path)
+        self._add_software()  # some of it may be in a directory that has just been hidden
+        self._cover_neighbours()
         if self._shows(results.parent):
             self._access[results.parent] = "hidden"
         self._access[results] = "read"
@@ -44,11 +44,13 @@ class Mounts:
         """Bubblewrap's mount options. It mounts in order, so each path comes after its parents."""
         mounts: list[str | Path] = []
         sealed: list[str | Path] = []
+        passages = self._passages()
         for path, access in sorted(self._access.items()):
             if access != "hidden":
                 mounts += ["--bind" if access == "write" else "--ro-bind", path, path]
-            elif path.is_dir():
-                mounts += ["--tmpfs", path]
+            elif path.is_dir() and not path.is_symlink():
+                # Closed, and not just empty, or a program such as git would take its files for deleted.
+                mounts += ["--perms", "0111" if path in passages else "0000", "--tmpfs", path]
                 sealed += ["--remount-ro", path]
             else:
                 mounts += ["--ro-bind", "/dev/null", path]  # it cannot be opened, since binds are `nodev`
@@ -57,14 +59,18 @@ class Mounts:
                 mounts += ["--symlink", target, link]
         return [*map(str, (*mounts, *sealed))]
 
-    def unprotected(self, root: str) -> Path | None:
-        """A path that has lost its protection, which happens when the host replaces a mounted file."""
-        self._new_secrets()
+    def unprotected(self, root: str, search: bool) -> Path | None:
+        """A path that lacks its protection, because it is new or the host has replaced it.
+
+        Args:
+            search: Also look through the directories for new secrets, which takes time.
+        """
+        self._new_secrets(self._grants.secrets.find() if search else programs_secrets())
         for path in dict.fromkeys((*self._covers, *self._secrets)):
             if _is_same(f"{root}{path}", path):
                 return path
-        for path in self._secrets:  # a cell could now put a journal of its own beside a store
-            if path in self._access and self._access_to(path.parent) == "write" and not os.path.lexists(path):
+        for path in self._stores.intersection(self._covers):  # a cell could now plant a journal there
+            if self._access_to(path.parent) == "write" and not os.path.lexists(path):
                 return path
         for path in self._guarded:
             with suppress(OSError):
@@ -83,16 +89,18 @@ class Mounts:
     def _shows(self, path: Path) -> bool:
         return self._access_to(path) in ("read", "write")
 
-    def _hide_dot_files(self, directory: Path, stores: Iterable[Path]) -> None:
-        for store in stores:  # a store that is created later must land in an already hidden directory
+    def _protect_dot_files(self, directory: Path) -> None:
+        """Make the top dot-files read-only, because editors, shells and CI run what they say."""
+        hidden = {directory / ".git"}  # its history has each secret that was ever committed
+        for store in self._stores:  # a store that is created later must land in an already hidden directory
             if directory in store.parents[1:] and (top := store.relative_to(directory).parts[0])[0] == ".":
+                hidden.add(directory / top)
                 with suppress(OSError):  # it exists, or nobody can make it
                     (directory / top).mkdir(mode=0o700)
-        for name in os.listdir(directory):
-            # A link cannot be mounted over, so what it leads to is hidden.
-            real = Path(os.path.realpath(directory / name)) if name[0] == "." else directory
+        for path in directory.glob(".*"):
+            real = Path(os.path.realpath(path))  # a link cannot be mounted over, but what it leads to can
             if directory in real.parents and os.path.exists(real):
-                self._access.setdefault(real, "hidden")
+                self._access.setdefault(real, "hidden" if path in hidden else "read")
 
     def _add_software(self) -> None:
         for path in self._grants.run_by_host:  # a cell that could change it would run outside the sandbox
@@ -102,25 +110,39 @@ class Mounts:
             if not self._shows(path) and os.path.exists(path):
                 self._access[path] = "read"
 
-    def _new_secrets(self) -> list[Path]:
-        """The store and settings files that cells could reach, and that are new since the last call."""
-        stores, named, files = store_files(), self._grants.named, []
-        for path in (stores | settings_files) - self._known:
-            self._known.add(path)
-            is_named = path in named or (path.parent in named and path.parent.name[0] == ".")
-            if self._shows(path) and not is_named:
-                files += _files_of(path) if path in stores else [path]
-        self._secrets += files
-        return files
+    def _new_secrets(self, secrets: set[Path]) -> list[Path]:
+        """Those of the secrets that cells could reach, and that are new since the last call."""
+        new = sorted(path for path in secrets - self._known if self._shows(path) and not self._is_named(path))
+        self._known |= secrets
+        self._secrets += new
+        return new
 
-    def _hide(self, file: Path) -> None:
-        if self._access_to(file) == "write" and file not in settings_files:
+    def _is_named(self, secret: Path) -> bool:
+        """Whether the user has asked for this very file, or for the directory of secrets that holds it."""
+        named, parent = self._grants.named, secret.parent
+        file = parent / re.sub("-(wal|shm|journal)$", "", secret.name)  # a store comes with its journals
+        return file in named or (parent in named and (is_secret_directory(parent) or parent.name == ".git"))
+
+    def _hide(self, path: Path) -> None:
+        if self._access_to(path) == "write" and path in self._stores:
             with suppress(OSError):  # an empty file is harmless to SQLite, and stops a cell planting one
-                os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
-        if os.path.lexists(file):
-            if file.resolve() != file:
-                raise OSError(f"{file}, which must be hidden, has been replaced by a link")
-            self._access[file] = "hidden"
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        if self._shows(path) and os.path.lexists(path):
+            if path.resolve() != path:
+                raise OSError(f"{path}, which must be hidden, has been replaced by a link")
+            self._access[path] = "hidden"
+
+    def _passages(self) -> set[Path]:
+        """The hidden directories through which the way to something that is shown leads."""
+        shown = [path for path, access in self._access.items() if access != "hidden"]
+        parents = {parent for path in (*shown, *self._grants.links) for parent in path.parents}
+        return {parent for parent in parents if self._access_to(parent) == "hidden"}
+
+    def _cover_neighbours(self) -> None:
+        """Hide a passage's other entries one by one, so that they too are closed rather than missing."""
+        for passage in (passages := self._passages()):
+            for path in set(passage.iterdir()) - passages - self._grants.links.keys():
+                self._access.setdefault(path, "hidden")
 
     def _pin_parents(self) -> None:
         """Mount writable parents too, so that a cell cannot rename one and move a protected file away."""
@@ -134,7 +156,3 @@ def _is_same(one: str, other: Path) -> bool:
     with suppress(OSError):
         return os.path.samestat(os.lstat(one), os.lstat(other))
     return False
-
-
-def _files_of(store: Path) -> list[Path]:
-    return [store.with_name(store.name + suffix) for suffix in _BESIDE_A_STORE]

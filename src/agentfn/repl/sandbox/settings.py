@@ -60,7 +60,7 @@ def with_advice(failure: Failure, stderr: str, sandbox: Sandbox) -> Failure:
             f"The sandbox allows {sandbox.processes} processes and threads, in {sandbox.memory_mb} MB. "
             "If you were starting one, end those that are running, and use fewer at once."
         ),
-        r"\[Errno 13\]": "The sandbox hides dot-files, memory stores and files with keys.",
+        r"\[Errno 13\]": "The sandbox hides .git, .env files, keys, memory stores and other secrets.",
         r"\[Errno 30\]": "That path is read-only in the sandbox. You can write in /tmp.",
         r"\[Errno (101|-3)\]": "" if sandbox.network else "The sandbox has no network.",
     }

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.machinery import all_suffixes
 from pathlib import Path
+from types import ModuleType
 
 # Not all of /usr or /etc: applications live in /usr/src, and credentials in /etc.
 _SYSTEM = """
@@ -46,9 +47,11 @@ def prefix_parts() -> Iterator[Path]:
 
 
 def imported_from() -> list[Path]:
-    """Where the host itself looks for modules, apart from its Python's own directories."""
+    """Where the host looks for modules, and the packages that it has imported, apart from Python's own."""
+    modules = [module for module in [*sys.modules.values()] if type(module) is ModuleType]
+    entries = [*sys.path, *(entry for module in modules for entry in vars(module).get("__path__") or ())]
     own = [path.resolve() for path in prefix_parts()]
-    paths = {Path(entry).resolve() for entry in sys.path if os.path.isdir(entry or ".")}
+    paths = {Path(entry).resolve() for entry in entries if os.path.isdir(entry or ".")}
     return sorted(path for path in paths if not any(map(path.is_relative_to, own)))
 
 
@@ -84,10 +87,13 @@ def _import_paths(variables: tuple[tuple[str, str], ...]) -> list[list[str]]:
     return paths
 
 
+def is_pythons(path: Path) -> bool:
+    return path.name.endswith("-packages") or any(map(path.is_relative_to, prefix_parts()))
+
+
 def _is_only_code(path: Path) -> bool:
     """Whether the path can be mounted whole. An import path may be a project, with data and secrets."""
-    is_pythons = path.name.endswith("-packages") or any(map(path.is_relative_to, prefix_parts()))
-    return is_pythons or not os.path.isdir(path) or any(path.glob("*.dist-info"))
+    return is_pythons(path) or not os.path.isdir(path) or any(path.glob("*.dist-info"))
 
 
 def _importable_in(directory: Path) -> Iterator[Path]:

@@ -1,0 +1,160 @@
+"""The one rule for which files are secret. Neither a sandboxed cell nor a file tool can open those."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agentfn.memory.reference import store_files
+from agentfn.memory.sqlite import OWN_DIRECTORY
+from agentfn.models.secrets import settings_files
+
+_DIRECTORIES = {OWN_DIRECTORY, ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"}
+_NAMES = r"""
+    (?! (.*[._-])? (example|sample|template|dist) ([._-].*)? $ )
+    ( \.env([._-].*)? | \.envrc(\..*)? | \.flaskenv | \.dev\.vars(\..*)?
+    | id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?
+    | .*\.(env|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup)
+    | \.?(credentials|secrets)(\.(json|toml|ya?ml|ini))? | client_secret.*\.json | kubeconfig
+    | [._]netrc | \.(git-credentials|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|boto|vault-token) )
+"""
+_TELLTALES = {
+    r".*\.pem|.*(account|adminsdk|key).*\.json|.*-[0-9a-f]{12}\.json": rb"PRIVATE KEY-----",
+    r"\.npmrc|\.yarnrc\.yml": rb"_auth|_password|npmAuth",
+    r"token\.json": rb"(access|refresh)_token",
+    r"provider\.json": rb"api_key",
+    r"\.?mcp\.json": rb'"(env|headers)"',
+    r"config\.json": rb'"auths"',
+    r"config": rb"://[^/\s:]+:[^/\s]+@|extraheader",  # git's, with a login
+}
+"""Names that ordinary files have too, each with what shows that such a file holds a secret."""
+_NOT_SEARCHED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+"""Installed packages are public and large, and may need the keys that they come with."""
+
+_NO_WAITING = getattr(os, "O_NONBLOCK", 0)
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
+_is_secret_name = re.compile(_NAMES, _FLAGS).fullmatch
+_is_suspect_name = re.compile("|".join((_NAMES, *_TELLTALES)), _FLAGS).fullmatch
+
+
+def is_secret_directory(path: Path) -> bool:
+    return path.name in _DIRECTORIES or (path.name[:1] == "." and path.parent == _home())
+
+
+def files_of_stores() -> set[Path]:
+    """The files that this program's SQLite stores have, or may come to have."""
+    return {
+        Path(f"{store}{suffix}") for store in store_files() for suffix in ("", "-wal", "-shm", "-journal")
+    }
+
+
+def programs_secrets() -> set[Path]:
+    """The stores and the settings that this program uses. They are secret wherever they are."""
+    return files_of_stores() | settings_files
+
+
+class _Listing(NamedTuple):
+    changed_at: int
+    directories: list[str]
+    suspects: list[Path]
+
+
+class SecretFiles:
+    """The secrets under some directories, which are real paths. A search lists only what has changed."""
+
+    def __init__(self, roots: Iterable[Path]) -> None:
+        self._roots = [root for root in roots if root.is_dir()]
+        self._listings: dict[str, _Listing] = {}
+        self._linked: set[Path] = set()
+        """What links with secret names have led to. It stays secret, because a cell could remove a link."""
+
+    def cover(self, real: Path) -> bool:
+        """Whether a real path is secret or in a secret directory, or would be if it were made."""
+        if not self.find().isdisjoint((real, *real.parents)):
+            return True
+        missing = [step for step in real.parents if not step.exists()]
+        return not real.exists() and any((_is_secret_name(real.name), *map(is_secret_directory, missing)))
+
+    def find(self) -> set[Path]:
+        """The real paths of the secret files and directories, as they are now."""
+        listings = dict(self._walk())
+        found = programs_secrets()
+        for path in (path for listing in listings.values() for path in listing.suspects):
+            if (real := Path(os.path.realpath(path))) == path:
+                found.update([path] if _holds_secret(path, real) else [])
+            elif any(root in real.parents for root in self._roots) and _holds_secret(path, real):
+                self._linked.add(real)
+        # A directory's time may not move for a change that follows another at once.
+        settled = time.time_ns() - 2 * 10**9
+        self._listings = {name: each for name, each in listings.items() if each.changed_at < settled}
+        found |= {path for path in [*self._linked] if os.path.realpath(path) == str(path)}
+        return found | _hard_links(found, listings)
+
+    def _walk(self) -> Iterator[tuple[str, _Listing]]:
+        directories = [*map(str, self._roots)]
+        for directory in directories:  # grows while it is walked
+            with suppress(OSError):
+                changed_at, listing = os.lstat(directory).st_ctime_ns, self._listings.get(directory)
+                if listing is None or listing.changed_at != changed_at:
+                    listing = _list(directory, changed_at)
+                directories += listing.directories
+                yield directory, listing
+
+
+def _home() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))
+
+
+def _can_search(directory: str | Path) -> bool:
+    return os.access(directory, os.R_OK | os.X_OK)
+
+
+def _list(directory: str, changed_at: int) -> _Listing:
+    if not _can_search(directory):
+        return _Listing(changed_at, [], [Path(directory)])
+    listing, is_git = _Listing(changed_at, [], []), directory.endswith("/.git")
+    with os.scandir(directory) as entries:
+        for entry in entries:
+            if entry.name[0] == "." and is_secret_directory(Path(entry.path)):
+                listing.suspects.append(Path(entry.path))
+            elif entry.is_dir(follow_symlinks=False):
+                if not (entry.name in _NOT_SEARCHED or is_git):
+                    listing.directories.append(entry.path)
+            elif _is_suspect_name(entry.name):
+                listing.suspects.append(Path(entry.path))
+    return listing
+
+
+def _holds_secret(path: Path, real: Path) -> bool:
+    """Judge a suspect, which leads to `real`. What cannot be looked into counts as secret."""
+    if is_secret_directory(path):
+        return True
+    if os.path.isdir(real):
+        return not _can_search(real)
+    if _is_secret_name(path.name):
+        return True
+    telltales = [sign for name, sign in _TELLTALES.items() if re.fullmatch(name, path.name, _FLAGS)]
+    try:  # a cell may have put a pipe there, which an ordinary open would wait on
+        with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAITING)) as file:
+            start = file.read(2**16) or b""
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return any(re.search(sign, start) for sign in telltales)
+
+
+def _hard_links(secrets: Iterable[Path], directories: Iterable[str]) -> set[Path]:
+    """The other names that secret files have in these directories."""
+    shared: dict[int, Path] = {}
+    for path in secrets:
+        with suppress(OSError):
+            if (status := path.stat()).st_nlink > 1 and path.is_file():
+                shared[status.st_ino] = path
+    links: set[Path] = set()
+    for directory in directories if shared else ():
+        with suppress(OSError), os.scandir(directory) as entries:
+            alike = (entry for entry in entries if entry.inode() in shared)
+            links.update(Path(entry.path) for entry in alike if shared[entry.inode()].samefile(entry))
+    return links
