@@ -1,4 +1,4 @@
-"""The one rule for nested agents and forks."""
+"""The one rule for every agent that runs inside a turn."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from agentfn import (
+    LATER,
     AbortSignal,
     Context,
     Hooks,
@@ -17,6 +18,7 @@ from agentfn import (
     ReactEndEvent,
     SelfReference,
     ToolCallStartEvent,
+    events_only,
     llm_chat,
     llm_function,
     tool,
@@ -178,16 +180,157 @@ async def test_each_user_has_a_memory_of_their_own_in_a_nested_agent(store):
     assert [*map(asked, inner.requests[3:])] == [["Bob 1", "Bob 2"], ["Alice 3"]]
 
 
-@pytest.mark.parametrize(
-    ("parent", "child", "key"),
-    [({"self_reference_key": "desk"}, {}, "expert"), ({}, {"self_reference_key": "all"}, "all")],
-)
-async def test_a_key_that_a_decorator_names_is_not_derived(parent, child, key):
+def reaching(expert, way):
+    """A tool named expert that runs the agent in one of the ways that there are."""
+
+    async def forwarded(question: str, ctx: Context):
+        return await ctx.forward(expert(question))
+
+    async def awaited(question: str):
+        return (await expert.run(question)).response
+
+    async def in_a_task(question: str):
+        return (await asyncio.create_task(expert.run(question))).response
+
+    def blocking(question: str):
+        return expert.run_sync(question).response
+
+    async def blocking_the_loop(question: str):
+        return expert.run_sync(question).response
+
+    return expert if way == "toolkit" else tool(name="expert")(locals()[way])
+
+
+WAYS = ["toolkit", "forwarded", "awaited", "in_a_task", "blocking", "blocking_the_loop"]
+
+
+@pytest.mark.parametrize("named", [{}, {"self_reference_key": "notes"}])
+@pytest.mark.parametrize("way", WAYS)
+async def test_a_helper_keeps_users_apart_however_it_is_run_and_whatever_its_decorator_says(way, named):
+    memory, inner = SelfReference(":memory:"), ScriptedModel(lambda _: "noted")
+    expert = plain_expert(inner, self_reference=memory, **named)
+    agent = make_agent(relay(), reaching(expert, way), self_reference=memory)
+    for user in ("ann", "bob", "ann"):
+        await agent.run(user, _self_reference_key=user)
+    assert [*map(asked, inner.requests)] == [["ann"], ["bob"], ["ann", "ann"]]
+    assert (memory.delete("ann"), memory.delete("bob"), memory.list_history_keys()) == (True, True, [])
+
+
+@pytest.mark.parametrize("way", ["toolkit", "awaited"])
+async def test_a_helper_keeps_conversations_apart_that_have_no_key(way):
+    memory, inner = SelfReference(":memory:"), ScriptedModel(lambda _: "noted")
+    agent = make_agent(outer := relay(), reaching(plain_expert(inner, self_reference=memory), way))
+    ann = await agent.run("ann")
+    await agent.run("bob")
+    await agent.run("ann again", json.loads(json.dumps(ann.messages[-1:])))
+    assert [*map(asked, inner.requests)] == [["ann"], ["bob"], ["ann", "ann again"]]
+    known = ann.messages[-1]["agentfn"]["conversation"]
+    assert known not in json.dumps([request.messages for request in outer.requests])
+    assert (memory.delete(f"conversation/{known}"), len(memory.list_history_keys())) == (True, 1)
+
+
+@pytest.mark.parametrize("way", ["toolkit", "awaited"])
+async def test_a_key_from_using_is_shared(way):
+    memory, inner = SelfReference(":memory:"), ScriptedModel(lambda _: "noted")
+    expert = plain_expert(inner, self_reference=memory).using(self_reference_key="all")
+    agent = make_agent(relay(), reaching(expert, way), self_reference=memory)
+    for user in ("ann", "bob"):
+        await agent.run(user, _self_reference_key=user)
+    assert asked(inner.requests[-1]) == ["ann", "bob"]
+
+
+async def test_under_the_one_conversation_that_a_decorator_names_a_helper_keeps_its_key():
     memory = SelfReference(":memory:")
-    expert = plain_expert(ScriptedModel("ok"), self_reference=memory, **child)
-    agent = make_agent(relay(), expert, self_reference=memory, **parent)
-    await agent.run("go", _self_reference_key=None if parent else "alice")
-    assert key in memory.list_history_keys()
+    expert = plain_expert(ScriptedModel("ok"), self_reference=memory)
+    await make_agent(relay(), expert, self_reference=memory, self_reference_key="desk").run("go")
+    assert memory.list_history_keys() == ["desk", "expert"]
+
+
+@pytest.mark.parametrize("way", WAYS[2:])
+async def test_an_awaited_agent_has_the_turn_s_deps_hooks_and_budget_and_stays_out_of_the_stream(way):
+    notes, inner = [], ScriptedModel(lambda _: Call("whose"))
+    expert = plain_expert(inner, toolkit=[whose])
+    agent = make_agent(relay(), reaching(expert, way), hooks=[Noting("parent", notes)], deps="mine")
+    outputs = await collect(agent.using(limits=Limits(model_calls=3))("go"))
+    assert (outputs[-1].status, len(inner.requests)) == ("limit", 2)
+    assert inner.requests[1].messages[-1]["content"] == "mine"
+    assert {"parent model expert", "parent tool expert"} <= set(notes)
+    assert {event.func_name for event in outputs.events} == {"assistant"}
+
+
+async def test_a_tool_reads_an_agent_that_it_runs_as_any_caller_would():
+    async def expert(question: str):
+        stream = plain_expert(ScriptedModel("heard"))(question)
+        return [event async for event in events_only(stream, root_only=True)][-1].final_response
+
+    assert (await collect(make_agent(relay(), expert)("go"))).results == ["heard"]
+
+
+async def test_an_agent_that_a_hook_awaits_does_not_run_that_hook_but_keeps_users_apart():
+    memory, inner = SelfReference(":memory:"), ScriptedModel(lambda _: "fine")
+    judge = plain_expert(inner, self_reference=memory)
+
+    class Judged(Hooks):
+        async def before_model(self, ctx, request):
+            await judge.run(request.messages[-1]["content"])
+
+    agent = make_agent(ScriptedModel(lambda _: "ok"), hooks=[Judged()], self_reference=memory)
+    for user in ("ann", "bob"):
+        await agent.run(user, _self_reference_key=user)
+    assert [*map(asked, inner.requests)] == [["ann"], ["bob"]]
+
+
+async def test_an_agent_that_outlives_the_turn_is_still_that_user_s_and_has_a_budget_of_its_own():
+    memory, ended, tasks = SelfReference(":memory:"), asyncio.Event(), []
+    noter = plain_expert(ScriptedModel("noted"), self_reference=memory)
+
+    async def note_later(question):
+        await ended.wait()
+        return await noter.run(question)
+
+    async def expert(question: str):
+        tasks.append(asyncio.create_task(note_later(question)))
+
+    agent = make_agent(relay(), expert, self_reference=memory, limits=Limits(model_calls=2))
+    await agent.run("go", _self_reference_key="ann")
+    ended.set()
+    assert (await tasks[0]).status == "completed"
+    assert (memory.delete("ann"), memory.list_history_keys()) == (True, [])
+
+
+@pytest.mark.parametrize(("own", "status"), [(None, "completed"), (LATER, "paused")])
+async def test_an_awaited_agent_pauses_only_if_its_own_approver_says_so(own, status):
+    memory, risky = SelfReference(":memory:"), tool(name="risky", requires_approval=True)(lambda: "ran")
+    helper = plain_expert(once(Call("risky")), toolkit=[risky], self_reference=memory, approve=own)
+
+    async def expert(question: str):
+        result = await helper.run(question)
+        return f"{result.status} {result.response}"
+
+    outputs = await collect(make_agent(relay(), expert, self_reference=memory, approve=LATER)("go"))
+    assert outputs.results[0].startswith(status)
+    assert ("cannot pause" in outputs.results[0]) == (own is None)
+
+
+async def test_each_input_of_map_starts_from_the_stored_conversation_and_none_changes_it(store):
+    memory, inner = SelfReference(store), ScriptedModel(lambda _: "noted")
+    agent = make_agent(outer := relay(), plain_expert(inner, self_reference=memory), self_reference=memory)
+    agent = agent.using(self_reference_key="ann")
+    await agent.run("first")
+    memory.remember_experience("ann", "Likes tea.")
+    before = {key: memory.snapshot_history(key) for key in memory.list_history_keys()}
+    results = [result async for result in agent.map(["a", "b", "c"], concurrency=2)]
+    expected = [["first", each] for each in "abc"]
+    assert [asked(result) for result in results] == sorted(map(asked, inner.requests[1:])) == expected
+    assert "Likes tea." in outer.requests[-1].messages[0]["content"]
+    assert {key: memory.snapshot_history(key) for key in memory.list_history_keys()} == before
+
+
+async def test_a_turn_of_map_refuses_a_call_that_it_could_not_come_back_to():
+    risky = tool(name="risky", requires_approval=True)(lambda: "ran")
+    agent = make_agent(once(Call("risky")), risky, self_reference=SelfReference(":memory:"), approve=LATER)
+    (result,) = [result async for result in agent.map(["go"])]
+    assert (result.status, "cannot pause" in result.response) == ("completed", True)
 
 
 async def test_users_do_not_meet_below_a_child_without_memory_or_below_a_fork():
@@ -284,6 +427,7 @@ async def test_a_nested_agent_is_aborted_like_its_parent(by):
         await asyncio.Future()
 
     expert = plain_expert(once(Call("slow")), toolkit=[slow], self_reference=memory)
+    expert = expert.using(self_reference_key="expert")
     agent = make_agent(relay(), expert, limits=Limits(seconds=600 if by == "seconds" else None))
     outputs = await collect(agent("go", _abort_signal=signal))
     cause = {"abort_reason": "enough"} if by == "signal" else {"limit": "seconds"}

@@ -1,6 +1,7 @@
 """Edits that are made at the same time land on the lines that they name, or are refused."""
 
 import asyncio
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -105,11 +106,40 @@ async def test_a_read_in_the_same_reply_does_not_make_old_numbers_current(file):
     assert file.read_text() == "zero\none\ntwo\nthree\nFOUR\n"
 
 
+async def continued(history, tools, *calls):
+    """One more turn of a conversation without a key, whose history has been through JSON."""
+    agent = make_agent(ScriptedModel(*calls, "done"), *tools)
+    return await collect(agent("go", json.loads(json.dumps(history))))
+
+
 async def test_an_edit_by_another_conversation_without_a_key_is_a_change(file):
     tools = FileToolset(file.parent).toolset
-    await results(file, read(), tools=tools, message="Ann's")
-    await results(file, read(), sed("one", "zero\none"), tools=tools, message="Bob's")
-    assert "has changed" in (await results(file, sed(".+", "FOUR", 4, 4), tools=tools, message="Ann's"))[0]
+    ann = await continued([], tools, read())
+    await continued([], tools, read(), sed("one", "zero\none"))
+    assert "has changed" in (await continued(ann.history, tools, sed(".+", "FOUR", 4, 4))).results[-1]
+
+
+@pytest.mark.parametrize("message", ["go", "another"])
+async def test_a_conversation_without_a_key_cannot_write_what_only_another_has_read(file, message):
+    tools = FileToolset(file.parent).toolset
+    await continued([], tools, read())
+    assert "has not been read" in (await results(file, echo("mine"), tools=tools, message=message))[0]
+    assert file.read_text().startswith("one")
+
+
+async def test_a_nested_agent_cannot_write_what_only_its_parent_has_read(file):
+    tools = FileToolset(file.parent).toolset
+    helper = make_agent(ScriptedModel(echo("mine"), lambda request: request.messages[-1]["content"]), *tools)
+    replies = read(), Call("assistant", message="go")
+    assert "has not been read" in (await results(file, *replies, tools=[*tools, helper]))[-1]
+
+
+async def test_a_conversation_without_a_key_is_known_again_however_its_history_is_trimmed(file):
+    tools = FileToolset(file.parent).toolset
+    first = await continued([], tools, read())
+    second = await continued(first.history[-1:], tools)
+    await continued(second.history[-1:], tools, echo("mine"))
+    assert file.read_text() == "mine"
 
 
 async def test_an_edit_by_a_nested_agent_is_a_change(file):

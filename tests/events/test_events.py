@@ -267,8 +267,11 @@ async def test_nested_agents_join_the_stream():
 
     relayed, hidden = make_agent(ScriptedModel("relayed")), make_agent(ScriptedModel("hidden"))
 
+    awaited = []
+
     async def relay(event_emitter):
-        return await event_emitter.forward(relayed("x")) + (await hidden.run("x")).response
+        awaited.append(await hidden.run("x"))
+        return await event_emitter.forward(relayed("x")) + awaited[0].response
 
     model = ScriptedModel([Call("inner", task="t"), Call("relay")], "outer done")
     outputs = await collect(make_agent(model, inner, relay, enable_event=True)("go"))
@@ -285,9 +288,8 @@ async def test_nested_agents_join_the_stream():
     assert starts["text: t"].parent_agent_call_id == starts["t"].agent_call_id
     assert [origin.is_root for origin in starts.values()] == [True, False, False, False]
     assert all(output.messages[0]["content"] == "go" for output in outputs)
-    assert outputs.end.total_token_usage.total_tokens == sum(
-        e.usage.total_tokens for e in outputs.of(LLMCallEndEvent)
-    )
+    shown = sum(e.usage.total_tokens for e in outputs.of(LLMCallEndEvent))
+    assert outputs.end.total_token_usage.total_tokens == shown + awaited[0].usage.total_tokens
 
 
 async def test_root_only_and_a_nested_failure():

@@ -124,7 +124,12 @@ class Agent(TypedCall[P, Out]):
             bound = self._signature.bind(*self._bound, *args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self.__name__}(): {error}") from None
+        # A default is no history given, or it would replace the stored one at every turn.
+        not_given = [
+            name for name in self._hidden_from_tool if spec.memory_key and name not in bound.arguments
+        ]
         bound.apply_defaults()
+        bound.arguments.update(dict.fromkeys(not_given))
         arguments: dict[str, Any] = {}
         for name, parameter in self._parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:

@@ -1,6 +1,7 @@
 """What `@llm_chat` gives: a function that holds a conversation."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, Self, Unpack, overload
 
 from msgspec.structs import replace
@@ -17,6 +18,9 @@ from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ResponseYield, final
 from agentfn.messages.history import MessageList, adopt
 from agentfn.tools.context import ToolEventEmitter
+
+if TYPE_CHECKING:
+    from agentfn.memory.lease import Copies
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -93,8 +97,12 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
             return_exceptions: bool = False,
             **kwargs: Any,
         ) -> AsyncGenerator[Any, None]:
-            """The result of a turn for each input, in order. `kwargs` go to every call."""
-            return self._map(self._unless_aborted, inputs, concurrency, return_exceptions, kwargs)
+            """The result of a turn for each input, in order. `kwargs` go to every call.
+
+            With memory, each turn starts from the same stored conversation, and none changes it.
+            """
+            call = partial(self._unless_aborted, {})
+            return self._map(call, inputs, concurrency, return_exceptions, kwargs)
 
     def resume(
         self, history: MessageList | None = None, **keywords: Unpack[CallKeywords]
@@ -110,8 +118,8 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return in_mode(self._spec_for(args, kwargs))
 
-    async def _unless_aborted(self, kwargs: dict[str, Any]) -> ResponseYield:
-        spec = self._spec_for((), kwargs)
+    async def _unless_aborted(self, copies: "Copies", kwargs: dict[str, Any]) -> ResponseYield:
+        spec = self._spec_for((), kwargs).with_call(copies=copies, may_pause=False)
         result = await final(spec.outputs())
         if result.status == "aborted":  # the remaining inputs' turns would all be aborted too
             signal = spec.options["abort_signal"]
@@ -126,6 +134,8 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
             raise ToolError(
                 f"{spec.name} stopped unfinished: the limit on {limit} is spent. {outcome.text}".strip()
             )
+        if outcome.limit == "max_tokens":
+            raise ToolError(f"{spec.name}'s answer was cut off by the token limit. So far: {outcome.text}")
         return outcome.text if outcome.stop else spec.answer(outcome)
 
 

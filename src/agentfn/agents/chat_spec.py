@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import OutputType, TypedAnswer
 from agentfn.agents.memory import memory_plugins
-from agentfn.agents.options import CHAT_OPTIONS, AllChatOptions
+from agentfn.agents.options import CHAT_OPTIONS, AllChatOptions, target_of
 from agentfn.agents.prompt import user_content
 from agentfn.agents.spec import AgentSpec
 from agentfn.errors import ConfigError
@@ -42,7 +42,8 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
 
     @property
     def handoffs(self) -> tuple[Spec, ...]:
-        return self.options["handoffs"]  # type: ignore[return-value]
+        given = self.options["handoffs"]
+        return tuple(each if isinstance(each, Spec) else target_of(each()) for each in given) if given else ()
 
     @property
     def store(self) -> "SelfReference | None":
@@ -54,8 +55,10 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             spec = replace(spec, output=self._output_for(changes["output_type"]))
         if spec.output and (mode := spec.options["return_mode"]) not in (None, "text"):
             raise ConfigError(f"return_mode={mode!r} has no place for the value of an output_type")
-        if spec.handoffs and changes.keys() & {"handoffs", "toolkit"}:
-            spec.toolkit.plus(map(Transfer, spec.handoffs))  # raises if two have one name
+        if (targets := spec.options["handoffs"]) and changes.keys() & {"handoffs", "toolkit"}:
+            spec.toolkit.plus(
+                Transfer(t) for t in targets if isinstance(t, Spec)
+            )  # raises if two have one name
         return spec
 
     def _output_for(self, annotation: Any) -> OutputType | None:

@@ -104,11 +104,11 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         returns = (
             f"only JSON that fits this schema:\n{schema}" if schema else "plain text, with nothing around it."
         )
-        return self.params | {
+        given = self.params | {"parameters": self.call.lines}
+        return (self._clean(given) if self.redactor else given) | {
             "parameters_description": self.parameters_description,
             "return_type_description": returns,
             "function_description": description,
-            "parameters": self.call.lines,
         }
 
     def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:

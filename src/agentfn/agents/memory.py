@@ -10,6 +10,7 @@ from agentfn.tools.stateful import owners_in
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
+    from agentfn.memory.lease import Lease
     from agentfn.memory.reference import SelfReference
 
 RECAPS_OF_AN_AGENT = 1000
@@ -36,6 +37,17 @@ def give_store_to_tools(spec: AgentSpec) -> None:
             owner.adopt_store(store_or_default(spec.store))
 
 
+def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
+    """A lease on the key or, for a child that has not been given its key, on one that is derived from it."""
+    from agentfn.memory.lease import DerivedLease, Lease
+
+    if spec.key_is_users or (owner := spec.call.owner and spec.call.owner()) is None:
+        return Lease(reference, key)
+    return DerivedLease(
+        reference, key, store_or_default(owner.parent.store) if owner.parent else reference, owner.key
+    )
+
+
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:
     key, call = spec.memory_key, spec.call
     resumption: list[Plugin] = [_Resumption(key is None)] if call.start is None or call.earlier else []
@@ -47,16 +59,16 @@ def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn
     if key is None:
         spec.shared.recaps = spec.shared.recaps or Recaps(RECAPS_OF_AN_AGENT)
         return [Compactor(True, spec.shared.recaps), *resumption]
-    from agentfn.memory.lease import DerivedLease, Lease
+    from agentfn.memory.lease import Copy
     from agentfn.memory.session import SelfRefSession
 
     reference, lease = store_or_default(spec.store), call.lease
-    if lease is None and call.parents_memory and spec.options["self_reference_key"] is None:
-        parents_store, parents_key = call.parents_memory
-        lease = DerivedLease(reference, key, store_or_default(parents_store), parents_key)
+    if lease is None:
+        lease = lease_for(spec, reference, key)
+        lease = lease if call.copies is None else Copy(lease, call.copies)
     recaps = Recaps(RECAPS_OF_A_KEY)
     compactor = Compactor(auto_compact is not False, recaps)
-    lease, history_given = lease or Lease(reference, key), call.history is not None
+    history_given = call.history is not None
     session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
     return [session, compactor, *resumption]
 

@@ -1,5 +1,6 @@
 """The options of the decorators and of `using`, beyond those in `loop/options.py`."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
@@ -24,8 +25,20 @@ class HandoffTarget:
     _spec: Spec
 
 
-def _handoffs(given: Any) -> tuple[Spec, ...]:
-    return tuple(agent._spec for agent in list_of(HandoffTarget, "handoffs", "@llm_chat agents", given))
+def _handoffs(given: Any) -> tuple[Any, ...]:
+    entries = list_of(object, "handoffs", "@llm_chat agents", given)
+    return tuple(each if _names_an_agent(each) else target_of(each) for each in entries)
+
+
+def _names_an_agent(entry: Any) -> bool:
+    """Whether this is like `lambda: agent`, for an agent that is defined further down."""
+    return inspect.isfunction(entry) and not inspect.signature(entry).parameters
+
+
+def target_of(agent: Any) -> Spec:
+    if not isinstance(agent, HandoffTarget):
+        raise wrong("each of handoffs", "one of the @llm_chat agents, or a lambda that gives one", agent)
+    return agent._spec
 
 
 def _key(key: str | None) -> str | None:
@@ -78,7 +91,7 @@ class ChatOptions(Options, total=False):
     auto_compact: Annotated[bool | None, Option(None, "True, False or None")]
     """Summarise when the context window is nearly full. By default that is done if memory is on."""
     handoffs: Annotated[Iterable[Any] | None, Option((), read=_handoffs)]
-    """Chat agents to which the model may pass the turn."""
+    """Chat agents to which the model may pass the turn. `lambda: agent` names one that is defined later."""
     return_mode: Annotated[ReturnMode | None, Option(None, "'text', 'raw' or 'native'", in_setup=False)]
     """What a `ResponseYield` holds: the final text, the last message, or each chunk or reply."""
     strict_signature: Annotated[bool, Option(False, "True or False")]

@@ -31,10 +31,18 @@ from agentfn.tools.toolkit import Toolkit
 from agentfn.user_code import call_user_function
 
 if TYPE_CHECKING:
-    from agentfn.memory.lease import Lease, Scratch
+    from agentfn.memory.lease import Copies, Lease, Scratch
     from agentfn.memory.reference import SelfReference
 
 Params = Mapping[str, Any]
+
+
+class Owner(Struct):
+    """The conversation from which a child's memory key is derived."""
+
+    key: str
+    parent: "AgentSpec | None" = None
+    """The agent whose store has that key. None for a conversation without memory."""
 
 
 class Shared(Struct):
@@ -58,9 +66,12 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     """The template values that nested agents get, if there are more than those of the option."""
     filled: str | None = None
     """The instructions as they were at the call, since a value's text may change before the turn begins."""
-    was_handed_over: bool = False
-    parents_memory: "tuple[SelfReference | None, str] | None" = None
-    """The store and the key of the nearest ancestor that has a per-user key."""
+    handed_by: "AgentSpec | None" = None
+    """After a hand-off, the agent that was called."""
+    owner: "Callable[[], Owner | None] | None" = None
+    """Gives the conversation that a child's memory belongs to. It is asked only if the child has memory."""
+    copies: "Copies | None" = None
+    """For a turn of `map`, which reads memory but does not change it."""
     lease: "Lease | Scratch | None" = None
     """The lease of a fork or a stored run, which takes the place of the usual one on the key."""
 
@@ -76,12 +87,15 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     output: OutputType | None = None
     observers: tuple[Callable[[Any], Any], ...] = ()
     key_is_users: bool = False
-    """The memory key is a per-user one, from `using` or a call. Nested agents derive theirs from it."""
+    """The memory key is from `using` or a call. It is never derived, and children derive theirs from it."""
+    times_set: Mapping[str, int] = {}
+    """How often `using` has set each option since the decorator. A worker compares this with its client's."""
     shared: Shared
 
     @classmethod
     def decorated(cls, given: Mapping[str, Any]) -> Self:
-        return replace(cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given), key_is_users=False)
+        spec = cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given)
+        return replace(spec, key_is_users=False, times_set={})
 
     def using(self, given: Mapping[str, Any]) -> Self:
         """A copy with a user's options, which are checked here."""
@@ -91,7 +105,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         changes = {name: self.OPTIONS.checked(name, value) for name, value in in_own_terms(given).items()}
         if "fields" in changes:
             changes["fields"] = {**self.options["fields"], **changes["fields"]}
-        return self._changed(changes)
+        counts = {name: self.times_set.get(name, 0) + 1 for name in changes}
+        return replace(self._changed(changes), times_set={**self.times_set, **counts})
 
     def for_call(self, keywords: Mapping[str, Any]) -> Self:
         """A copy with a call's keywords. One that is None leaves the option as it is."""
@@ -155,11 +170,16 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def values(self) -> dict[str, str] | None:
         """The text for each of the template's fields, or None if the template is sent as it is."""
         if self._has_own_params:
-            return template_values(self.template, self.params, f"the docstring of {self.name}")
+            return self._clean(template_values(self.template, self.params, f"the docstring of {self.name}"))
         inherited = self.call.inherited_params
         if not inherited or inherited.keys().isdisjoint(names := field_names(self.template)):
             return None
-        return {name: str(inherited.get(name, f"{{{name}}}")) for name in names}
+        return self._clean({name: inherited.get(name, f"{{{name}}}") for name in names})
+
+    def _clean(self, values: Params) -> dict[str, str]:
+        """Template values as redacted text."""
+        clean = redactor.text if (redactor := self.redactor) else str
+        return {name: clean(str(value)) for name, value in values.items()}
 
     def called(self, arguments: dict[str, Any]) -> Self:
         """A copy with the user's message that these arguments make."""
@@ -174,12 +194,20 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         filled = fill(self.template, values or {}, self.name) if is_text else None
         if values is not None and self.handoffs:  # a resumed turn finds its targets' values only here
             params = self.params
-            values |= {name: str(params[name]) for name in self._later_fields() if name in params}
+            values |= self._clean({name: params[name] for name in self._later_fields() if name in params})
         return self.with_call(start=TurnStarted(message, values), filled=filled)
 
     def _later_fields(self) -> set[str]:
-        targets = (target for target in self.handoffs if isinstance(target, AgentSpec))
-        return {name for each in targets for name in (*field_names(each.template), *each._later_fields())}
+        """The template fields of all the agents that the turn may pass to, who may hand it back."""
+        reached: dict[tuple[int, str, str], AgentSpec] = {}
+        waiting = [*self.handoffs]
+        while waiting:
+            each = waiting.pop()
+            assert isinstance(each, AgentSpec)
+            if (identity := (id(each.shared), each.name, each.template)) not in reached:
+                reached[identity] = each
+                waiting += each.handoffs
+        return {name for each in reached.values() for name in field_names(each.template)}
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
         instructions, call = self.options["instructions"], self.call
@@ -187,7 +215,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             text = await call_user_function(instructions, context())
             if not isinstance(text, str):
                 raise TypeError(f"the instructions of {self.name} must give text, not {type(text).__name__}")
-            return text
+            return redactor.text(text) if (redactor := self.redactor) else text
         is_unfilled = instructions is None and not (self._has_own_params or call.inherited_params)
         if call.start and is_unfilled and "{" in self.docstring and (field := first_field(self.docstring)):
             warn_of_unfilled(field, self.name)
@@ -197,7 +225,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         prompt = system_prompt(await self.instruction_text(context), toolkit, has_memory)
-        prompt.history_overrides = not self.call.was_handed_over
+        prompt.history_overrides = self.call.handed_by is None
         return prompt
 
     def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
@@ -213,18 +241,32 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def plugins(self) -> list[Plugin]:
         raise NotImplementedError
 
-    def child(self, parent: Spec) -> Self:
+    def child(self, parent: Spec, conversation_id: Callable[[], str | None]) -> Self:
         assert isinstance(parent, AgentSpec)
-        given, key = parent.params_for_children, parent.memory_key if parent.key_is_users else None
-        spec = super().child(parent)
+
+        def owner() -> Owner | None:
+            """None if a decorator names the one conversation that there is, so nobody need be kept apart."""
+            if parent.key_is_users and parent.memory_key:
+                return Owner(parent.memory_key, parent)
+            if parent.call.owner is not None:
+                return parent.call.owner()
+            return Owner(f"conversation/{known}") if (known := conversation_id()) else None
+
+        given, spec = parent.params_for_children, super().child(parent, conversation_id)
         return spec.with_call(
             inherited_params={**given, **self.call.inherited_params},
             params_for_children={**given, **self.params_for_children},
-            parents_memory=parent.call.parents_memory if key is None else (parent.store, key),
+            owner=owner,
+            copies=self.call.copies
+            if self.key_is_users or parent.call.copies is None
+            else parent.call.copies,
         ).begun()
 
     def handed_to(self, target: Spec) -> Self:
         assert isinstance(target, AgentSpec)
+        first = self.call.handed_by or self
+        if target.shared is first.shared and target.name == first.name:
+            target = first  # as it was called, or handing the turn back would undo its `using`
         instructions, params = target.options["instructions"], target.options["template_params"]
         spec = super().handed_to(target).with_options(instructions=instructions, template_params=params)
         return replace(spec, docstring=target.docstring).with_call(
@@ -232,7 +274,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             inherited_params=self.params,
             params_for_children={**self.params_for_children, **target.params_for_children},
             filled=None,
-            was_handed_over=True,
+            handed_by=first,
         )
 
     def resumed(self, start: TurnStarted) -> Self:

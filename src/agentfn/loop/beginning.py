@@ -5,15 +5,17 @@ from functools import partial
 from msgspec.structs import replace
 
 from agentfn.events.types import ReactStartEvent
-from agentfn.loop.call_context import hook_context
+from agentfn.loop.call_context import HookCallContext, hook_context
 from agentfn.loop.handoffs import Transfer, resumed_spec
 from agentfn.loop.hooks import having, screened
 from agentfn.loop.model_calls.prepare import shown_tools
-from agentfn.loop.pausing import go_on_from_pause, join_parent, needs_memory
+from agentfn.loop.pausing import go_on, join_parent, needs_memory
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
+from agentfn.messages.steps import Replaced
 from agentfn.pending import LATER
+from agentfn.tools.call_context import running_call
 
 
 async def begin(turn: Turn) -> None:
@@ -25,22 +27,27 @@ async def begin(turn: Turn) -> None:
     try:
         for plugin in turn.plugins:
             await plugin.enter(turn)
+        running_call.set(HookCallContext(turn))
         will_pause = spec.options["approve"] is LATER and turn.outer is None
         if turn.memory_key is None and (spec.answers or will_pause):
             raise needs_memory(spec.name)
         if hooks and spec.call.start:
             message = await screened(hooks, hook_context(turn), spec.call.start.message)
+            message = redactor.message(message) if (redactor := spec.redactor) else message
             unrecorded = shown = turn.start = replace(spec.call.start, message=message)
         for plugin in turn.plugins:
             await plugin.open(turn)
         unrecorded = None
+        turn.conversation_id(make=False)  # read now, since a compaction may remove the replies that have it
         if spec.call.is_tool and turn.outer is not None:
             await join_parent(turn)
         if turn.start is not None:
+            if turn.memory_key is not None and spec.call.history is None:
+                await redact_transcript(turn)
             await turn.record(turn.start)
         else:
             shown = transcript.latest_turn
-            go_on_from_pause(turn)
+            go_on(turn)
             turn.spec = resumed_spec(spec, transcript)
         await equip(turn)
     finally:
@@ -58,8 +65,20 @@ async def begin(turn: Turn) -> None:
             turn.pass_on(event)
 
 
+async def redact_transcript(turn: Turn) -> None:
+    """Redact messages that did not enter under the turn's hooks: stored ones, or those before a hand-off."""
+    transcript, redactor = turn.transcript, turn.spec.redactor
+    if redactor and (clean := [*map(redactor.message, history := transcript.history())]) != history:
+        start = transcript.turn and replace(
+            transcript.turn, message=redactor.message(transcript.turn.message)
+        )
+        await turn.record(Replaced(clean, None, start, transcript.calls_made))
+
+
 async def equip(turn: Turn) -> None:
     """Ask once for the tools and the prompt of the agent that has the turn."""
+    if turn.spec is not turn.called_as:
+        running_call.set(HookCallContext(turn))
     spec, context = turn.spec, partial(hook_context, turn)
     toolkit = await spec.toolkit.offered(context)
     turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit

@@ -15,9 +15,9 @@ from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
 from agentfn.loop.plugin import TurnHandle
 from agentfn.loop.turn import Nesting, Turn, nesting
-from agentfn.messages.content import text_of
-from agentfn.messages.history import MessageList
+from agentfn.messages.history import MessageList, digest
 from agentfn.messages.jsontext import copy_data
+from agentfn.messages.marks import marks_of
 from agentfn.messages.wire import LLMUsage, copy_usage
 from agentfn.tools.call_context import CallContext, Caller, reply_id
 from agentfn.tools.context import Context, context_at
@@ -34,12 +34,15 @@ class TurnCallContext(CallContext):
         outer: "TurnCallContext | None" = None,
         **origin: Any,
     ) -> None:
-        spec = self._parent = turn.spec
+        spec = self._spec = turn.spec
         self.turn: TurnHandle = turn
         self.deps = None if spec.options["deps"] is UNSET else spec.options["deps"]
         self.agent_name, self.memory_key = spec.name, turn.memory_key
         self.tool_name, self.tool_call_id = tool_name, tool_call_id
         self.is_served = spec.call.is_served
+        self.redactor = spec.redactor
+        self._reply = turn.transcript.settled[-1] if turn.transcript.batch else {}
+        self._iteration = turn.iteration
         self.open = True
         self.outer, self.is_inner = outer, outer is not None
         self._cell = outer or turn.cell
@@ -63,16 +66,27 @@ class TurnCallContext(CallContext):
     def usage(self) -> LLMUsage | None:
         return copy_usage(self._turn.budget.usage)
 
+    def idempotency_key(self) -> str:
+        if self.tool_call_id is None:
+            return super().idempotency_key()
+        # A reply has a mark if one of its calls may run again. Otherwise the key need only be unique.
+        reply = marks_of(self._reply).get("reply") or f"{self.origin.agent_call_id} {self._iteration}"
+        return digest(f"{reply} {self.tool_call_id}", 32)
+
+    def _for_event(self, data: Any) -> Any:
+        return copy_data(self.redactor.data(data) if self.redactor else data)
+
     async def emit(self, event_name: str, data: Any = None) -> None:
-        self._send(event_name, copy_data(data))
+        self._send(event_name, self._for_event(data))
         if self._turn.channel.full:
             await self.wait_for_consumer()
         else:
             await asyncio.sleep(0)  # so that it shows even if the tool now computes without awaiting
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
+        data = self._for_event(data)
         if threading.get_ident() == self._thread:
-            self._send(event_name, copy_data(data))
+            self._send(event_name, data)
             return
         sent = threading.Event()
 
@@ -83,7 +97,6 @@ class TurnCallContext(CallContext):
             else:
                 sent.set()
 
-        data = copy_data(data)
         try:
             self._loop.call_soon_threadsafe(send)
         except RuntimeError:  # the thread has outlived the loop
@@ -91,8 +104,12 @@ class TurnCallContext(CallContext):
         while self.open and not sent.wait(0.1):
             pass
 
+    def nesting(self, is_shown: bool) -> Nesting:
+        """What makes a turn that begins here a child."""
+        return Nesting(self._turn, self._spec, self._differences, self._cell, is_shown)
+
     async def forward(self, stream: AsyncIterable[Any]) -> str:
-        token = nesting.set(Nesting(self._turn, self._parent, self._differences, self._cell))
+        token = nesting.set(self.nesting(is_shown=True))
         try:
             return await super().forward(stream)
         finally:
@@ -142,19 +159,26 @@ class TurnCallContext(CallContext):
 
     def caller(self) -> Caller:
         turn = self._turn
-        scope, own = turn.scope and turn.scope.key, turn.origin.agent_call_id
-        opening = next(
-            (text_of(m.get("content")) for m in turn.transcript.settled if m["role"] == "user"), ""
+        own, conversation = (
+            turn.origin.agent_call_id,
+            turn.conversation_id() or (turn.scope and turn.scope.key),
         )
         reply = reply_id(own, turn.iteration, self.tool_call_id if self.is_inner else None)
-        return Caller((own, (scope, hash(opening)), scope), reply, not (turn.model_calls or self.is_inner))
+        return Caller((own, conversation), reply, not (turn.model_calls or self.is_inner))
 
     def clock(self) -> float:
         return (self._waiting_since if self._waiters else time.monotonic()) - self._waited
 
 
+class HookCallContext(TurnCallContext):
+    """For all of a user's code in a turn but its tools: hooks, approvers, predicates and prompts."""
+
+    def __init__(self, turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> None:
+        super().__init__(turn, tool_name, tool_call_id)
+
+    def nesting(self, is_shown: bool) -> Nesting:
+        return Nesting(self._turn, self._spec.for_hooks(), self._differences, self._cell, is_shown)
+
+
 def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:
-    """The `Context` for hooks, predicates and prompts. An agent that a hook forwards gets no hooks."""
-    call_context = TurnCallContext(turn, tool_name, tool_call_id)
-    call_context._parent = turn.spec.with_options(hooks=()).with_call(outer_hooks=())
-    return context_at(call_context)
+    return context_at(HookCallContext(turn, tool_name, tool_call_id))

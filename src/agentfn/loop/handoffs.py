@@ -5,8 +5,9 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.loop.spec import Spec
 from agentfn.messages.content import text_of
-from agentfn.messages.history import legal_tool_name
-from agentfn.messages.transcript import Transcript, turn_start_in
+from agentfn.messages.history import MessageList, legal_tool_name
+from agentfn.messages.marks import marked, marks_of
+from agentfn.messages.transcript import Transcript, files_by_call, turn_start_in
 from agentfn.tools.tool import Tool
 
 _TRANSFERRED = "The conversation has been transferred. You are now the agent "
@@ -43,10 +44,26 @@ def _handoffs_so_far(transcript: Transcript) -> list[str]:
     if transcript.turn is not None:
         return transcript.turn.handoffs
     # A history that the caller gave has no steps, so the hand-offs are read from its messages.
-    messages = transcript.settled[turn_start_in(transcript.settled) :]
+    history = transcript.settled
+    start = turn_start_in(history)
+    start = next(
+        (i for i in range(len(history) - 1, start, -1) if "handed_to" in marks_of(history[i])), start
+    )
+    earlier, messages = marks_of(history[start]).get("handed_to", []) if history else [], history[start + 1 :]
     calls = (call for message in messages for call in message.get("tool_calls") or ())
     transfers = {
         call.get("id") for call in calls if str(call["function"].get("name")).startswith("transfer_to_")
     }
     results = (text_of(m.get("content")) for m in messages if m.get("tool_call_id") in transfers)
-    return [text.removeprefix(_TRANSFERRED)[:-1] for text in results if text.startswith(_TRANSFERRED)]
+    return earlier + [
+        text.removeprefix(_TRANSFERRED)[:-1] for text in results if text.startswith(_TRANSFERRED)
+    ]
+
+
+def with_handoffs_marked(messages: MessageList, transcript: Transcript) -> MessageList:
+    """Messages that join or replace the transcript, which would otherwise read as the start of a new turn."""
+    places = [i for i, each in enumerate(messages) if each["role"] != "tool" and not files_by_call(each)]
+    if not (places and (names := _handoffs_so_far(transcript))):
+        return messages
+    last = places[-1]
+    return [*messages[:last], marked(messages[last], handed_to=names), *messages[last + 1 :]]

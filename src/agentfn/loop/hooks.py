@@ -41,6 +41,10 @@ class ToolUse:
 class Hooks:
     """Override any of these methods, with a sync or an async one."""
 
+    def redact(self, text: str) -> str:
+        """Give a text that enters a turn as it may be sent, stored and shown. It runs on the event loop."""
+        return text
+
     def on_message(self, ctx: Context, message: Message) -> Message | Awaitable[Message | None] | None:
         """Give the user's message as it is to be stored, sent and shown. None keeps `message`."""
         return None

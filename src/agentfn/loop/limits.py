@@ -1,18 +1,21 @@
 """Budgets for a turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from decimal import Decimal
 
 from agentfn.errors import ConfigError
 from agentfn.messages.deferred import defer, value_of
+from agentfn.messages.steps import Spent
 from agentfn.messages.wire import Cost, LLMUsage, copy_usage
 from agentfn.models.base import Model, unpriced_in
 from agentfn.models.prices import is_amount
+from agentfn.user_code import process_lock
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What one turn may spend, its forks and nested agents included. None is no limit."""
+    """What one turn may spend, its children included. None is no limit."""
 
     tokens: int | None = None
     model_calls: int | None = None
@@ -28,12 +31,17 @@ class Limits:
 
 
 class Budget:
-    """What a turn has spent. Spending also counts toward each turn that it is nested in."""
+    """What a turn has spent. Spending also counts toward each turn that it is nested in.
+
+    An agent that a sync tool calls spends from another thread, hence the lock.
+    """
 
     def __init__(self, limits: Limits | None = None, outer: "Budget | None" = None) -> None:
         self.usage: LLMUsage | None = None
         self._limits = limits
         self.model_calls = 0
+        self._estimated = 0
+        """The tokens of the calls whose provider has reported none."""
         self._costs: list[Cost] = []
         self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
         self._limits_cost: bool = bool((limits and limits.cost is not None) or (outer and outer._limits_cost))
@@ -49,7 +57,8 @@ class Budget:
         for budget in (*self._outer, self) if self._outer or self._limits else ():
             if (limits := budget._limits) is None:
                 continue
-            if limits.tokens is not None and (budget.usage or LLMUsage()).total_tokens >= limits.tokens:
+            tokens = (budget.usage or LLMUsage()).total_tokens + budget._estimated
+            if limits.tokens is not None and tokens >= limits.tokens:
                 return "tokens"
             if limits.model_calls is not None and budget.model_calls >= limits.model_calls:
                 return "model_calls"
@@ -72,15 +81,31 @@ class Budget:
         if model_calls:
             self.model_calls, self.usage, self._costs = model_calls, copy_usage(usage), [cost]
 
+    def so_far(self, seconds: float) -> Spent:
+        with process_lock("budgets"):
+            if self._costs:  # summed only once, however many steps ask
+                self._costs = [_total(self._costs)]
+            return Spent(self.model_calls, round(seconds, 3), self.usage, value_of(self.cost))
+
     def count_calls(self) -> None:
-        for budget in (*self._outer, self):
-            budget.model_calls += 1
+        with process_lock("budgets"):
+            for budget in (*self._outer, self):
+                budget.model_calls += 1
+
+    def count_unreported(self, estimate: Callable[[], int]) -> None:
+        """Count a call that came without usage, which would otherwise never reach a limit on tokens."""
+        limited = [b for b in (*self._outer, self) if b._limits and b._limits.tokens is not None]
+        tokens = estimate() if limited else 0
+        with process_lock("budgets"):
+            for budget in limited:
+                budget._estimated += tokens
 
     def count_usage(self, usage: LLMUsage | None, cost: Cost) -> None:
-        for budget in (*self._outer, self):
-            budget._costs.append(cost)
-            if usage is not None:
-                budget.usage = budget.usage + usage if budget.usage else copy_usage(usage)
+        with process_lock("budgets"):
+            for budget in (*self._outer, self):
+                budget._costs.append(cost)
+                if usage is not None:
+                    budget.usage = budget.usage + usage if budget.usage else copy_usage(usage)
 
 
 def _total(costs: list[Cost]) -> Decimal | None:

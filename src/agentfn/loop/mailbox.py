@@ -14,7 +14,7 @@ class SteeringMessage(Struct, omit_defaults=True):
 
     message: Message
     screened_by: list[str] = []
-    """The classes of the hooks whose `on_message` has seen it, in another process."""
+    """The names of the hooks whose `on_message` has seen it, in another process."""
 
 
 class Mailbox:
@@ -28,6 +28,10 @@ class Mailbox:
             if not self._closed:
                 self._waiting.append(steering)
             return not self._closed
+
+    def has_seen(self, hook: object, steering: SteeringMessage) -> bool:
+        """Whether the sender has already run this hook's `on_message`, as the client of a stored run does."""
+        return False
 
     def open(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 An option is one field: its type, then an `Option`. The decorators, `using` and the checks follow from that.
 """
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from types import UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, Union, get_args, get_origin
@@ -84,7 +85,10 @@ def _name(name: str) -> str:
 
 
 def _hooks(given: Any) -> tuple[Hooks, ...]:
-    return list_of(Hooks, "hooks", "objects of Hooks subclasses", given)
+    hooks = list_of(Hooks, "hooks", "objects of Hooks subclasses", given)
+    if odd := [each for each in hooks if inspect.iscoroutinefunction(each.redact)]:
+        raise TypeError(f"{type(odd[0]).__name__}.redact cannot be async")
+    return hooks
 
 
 def _answers(answers: Mapping[str, Any] | None) -> dict[str, Any]:

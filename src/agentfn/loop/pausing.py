@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from agentfn.errors import ConfigError, ToolError, paused
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Turn
-from agentfn.messages.deferred import value_of
 from agentfn.messages.steps import Nested, Paused, Step, ToolWaiting
 from agentfn.pending import PendingCall
 
@@ -41,24 +40,22 @@ def still_waits(turn: Turn, call_id: str) -> bool:
 
 
 def pause_step(turn: Turn) -> Paused:
-    budget, before, earlier = turn.budget, turn.transcript.spent, turn.spec.call.earlier
-    seconds = time.perf_counter() - turn.began - (earlier.seconds if earlier else 0)
-    seconds += before.seconds if before else 0
-    return Paused(
-        budget.model_calls, seconds, budget.usage, value_of(budget.cost), bool(turn.forks), turn.memos
-    )
+    spent = turn.budget.so_far(turn.seconds)
+    return Paused(spent.model_calls, spent.seconds, spent.usage, spent.cost, bool(turn.forks), turn.memos)
 
 
-def go_on_from_pause(turn: Turn) -> None:
-    """Give a resumed turn its answers and what it has spent, if it has paused."""
+def go_on(turn: Turn) -> None:
+    """Give a resumed turn its answers, and what it had spent before its pause or its crash."""
     if not turn.spec.call.is_tool:
         turn.answers = {**turn.spec.answers, **turn.transcript.verdicts}
     spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
-    turn.had_paused = turn.transcript.ended == "paused" and not (spent and spent.had_forks)
+    pause = turn.transcript.pause
+    turn.had_paused = turn.transcript.ended == "paused" and not (pause and pause.had_forks)
     if spent is not None:
-        if turn.spec.call.earlier is None:  # a stored run has already counted this from its events
+        if spent.model_calls >= turn.budget.model_calls:  # a stored run's events may know of more
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
-        turn.start_timer(spent.seconds)
+        turn.began = min(turn.began, time.perf_counter() - spent.seconds)
+        turn.start_timer()
 
 
 class KeptWithParent(Plugin):

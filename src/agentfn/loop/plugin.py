@@ -27,6 +27,8 @@ class Scope:
     key: Hashable
     on_end: list[Callable[[], object]] | None = field(default=None, compare=False)
     """What to call when the scope ends. Only a fork's does, so for a key this is None."""
+    is_conversation: bool = field(default=True, compare=False)
+    """False for the key that a stored run has only to keep its steps."""
 
 
 class TurnHandle(Protocol):

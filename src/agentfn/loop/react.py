@@ -6,8 +6,8 @@ import time
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
 from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
-from agentfn.loop.beginning import begin, equip
-from agentfn.loop.call_context import TurnCallContext, hook_context
+from agentfn.loop.beginning import begin, equip, redact_transcript
+from agentfn.loop.call_context import hook_context
 from agentfn.loop.handoffs import resumed_spec
 from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_calls.call import call_model
@@ -15,17 +15,16 @@ from agentfn.loop.pausing import pause_step
 from agentfn.loop.spec import Spec
 from agentfn.loop.steering import has_mail, steer, take_last_mail
 from agentfn.loop.tool_calls.batch import run_batch, wait_for_children
-from agentfn.loop.turn import Turn
-from agentfn.messages.history import copy_messages
+from agentfn.loop.turn import Turn, nesting
+from agentfn.messages.history import NOTES_FIELD, copy_messages
 from agentfn.messages.steps import Extended, Replied, TurnEnded
 from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse, copy_usage
-from agentfn.tools.call_context import running_call
 
 
 async def run_turn(turn: Turn) -> None:
     """The turn's task. However the work ends, the end is recorded and `ReactEndEvent` is sent."""
     how, outcome, loop = None, turn.outcome, asyncio.get_running_loop()
-    running_call.set(TurnCallContext(turn, None, None))
+    nesting.set(None)  # it was meant for this turn, and not for those that its tools start
     try:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # `stop` came before this task began, when there was nothing to cancel
@@ -64,6 +63,8 @@ async def _iterate(turn: Turn) -> None:
             if turn.mailbox:
                 await steer(turn)
             await call_model(turn)
+            if turn.spec.options["limits"] or turn.outer:
+                await turn.count_reply()
         if transcript.batch:
             next_turn_waits = transcript.queued and transcript.latest_turn is not transcript.turn
             target = await run_batch(turn)
@@ -88,6 +89,8 @@ async def _iterate(turn: Turn) -> None:
 async def _hand_off(turn: Turn, target: Spec) -> None:
     turn.emit(HandoffEvent(from_agent=turn.spec.name, to_agent=target.name))
     turn.spec = turn.spec.handed_to(target)
+    if having("redact", target.hooks):
+        await redact_transcript(turn)
     await equip(turn)
 
 
@@ -102,7 +105,9 @@ async def _begin_next(turn: Turn) -> None:
 async def _review(turn: Turn) -> None:
     """Accept the final reply, or record what is wrong with it, which gives the turn more to do."""
     text = turn.outcome.value = turn.transcript.answer or ""
-    reply = turn.reply or LLMResponse([Choice(AssistantMessage(content=text))])
+    if is_cut := turn.transcript.settled[-1].get(NOTES_FIELD, {}).get("cut"):
+        turn.outcome.limit = "max_tokens"  # a resumed turn has only the message to tell it so
+    reply = turn.reply or LLMResponse([Choice(AssistantMessage(content=text), "length" if is_cut else None)])
     complaint = next(filter(None, (plugin.review(reply) for plugin in turn.plugins)), None)
     hooks = having("review", turn.spec.hooks) if turn.transcript.ended != "completed" else []
     if hooks and complaint is None:
@@ -155,7 +160,7 @@ async def _end(turn: Turn, how: str | None) -> None:
         final_response=outcome.text,
         final_messages=transcript.snapshot,
         total_iterations=turn.iteration,
-        total_execution_time=time.perf_counter() - turn.began,
+        total_execution_time=turn.seconds,
         total_tool_calls=turn.tool_calls,
         total_llm_calls=turn.model_calls,
         total_token_usage=copy_usage(outcome.usage),

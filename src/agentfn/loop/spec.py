@@ -7,9 +7,10 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
-from agentfn.loop.hooks import Hooks, joined
+from agentfn.loop.hooks import Hooks, having, joined
 from agentfn.loop.mailbox import Mailbox
-from agentfn.loop.options import TurnOptions
+from agentfn.loop.options import Approver, TurnOptions
+from agentfn.loop.redaction import Redactor
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import TurnStarted
 from agentfn.messages.wire import Cost, LLMUsage
@@ -61,6 +62,8 @@ class Earlier(Struct, frozen=True):
     """The model calls of the turn and of its children."""
     usage: LLMUsage | None = None
     cost: Cost = None
+    shown: dict[str, dict[str, Any]] = {}
+    """By call id, the arguments of each call of the open batch as an approver has been shown them."""
 
 
 class Call(Struct, frozen=True, kw_only=True, eq=False):
@@ -76,7 +79,11 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
     is_tool: bool = False
     """The agent is in its parent's toolkit, so a resumed parent runs it again. No other child can pause."""
     outer_hooks: tuple[Hooks, ...] = ()
-    """The hooks of the turns around it, whose `before_model` and `around_tool` run around its own."""
+    """The hooks of the turns around it, whose `redact`, `before_model` and `around_tool` apply to it too."""
+    outer_approvers: tuple[Approver, ...] = ()
+    """The approvers that come after its own: its parent's, or those of the agents that have had the turn."""
+    may_pause: bool = True
+    """False if nobody could resume the turn."""
     screened_by: tuple[Hooks, ...] = ()
     """The hooks whose `on_message` has already seen `start`, in another process."""
     is_served: bool = False
@@ -120,6 +127,16 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         return joined(outer, self.hooks) if (outer := self.call.outer_hooks) else self.hooks
 
     @property
+    def redactor(self) -> Redactor | None:
+        hooks = self.all_hooks and having("redact", self.all_hooks)
+        return Redactor(hooks) if hooks else None
+
+    @property
+    def approvers(self) -> tuple[Approver, ...]:
+        own, outer = self.options["approve"], self.call.outer_approvers
+        return outer if own is None else (own, *(each for each in outer if each != own))
+
+    @property
     def handoffs(self) -> "tuple[Spec, ...]":
         return ()
 
@@ -137,13 +154,33 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     def with_call(self, **changes: Any) -> Self:
         return replace(self, call=replace(self.call, **changes))
 
-    def child(self, parent: "Spec") -> Self:
-        """The one rule for nested agents and forks. `Turn` links the budget and the abort, which are live."""
+    def child(self, parent: "Spec", conversation_id: Callable[[], str | None]) -> Self:
+        """The one rule for every agent that runs inside a turn. `Turn` links the budget and the abort.
+
+        Args:
+            conversation_id: Gives the id of the parent's conversation, if that has no memory key.
+        """
         own, inherited = self.options, parent.options
-        return self.with_options(
-            deps=inherited["deps"] if own["deps"] is UNSET else own["deps"],
-            approve=own["approve"] or inherited["approve"],
-        ).with_call(is_served=parent.call.is_served, outer_hooks=parent.all_hooks, client_tools=())
+        return self.with_options(deps=inherited["deps"] if own["deps"] is UNSET else own["deps"]).with_call(
+            is_served=parent.call.is_served,
+            outer_hooks=parent.all_hooks,
+            outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
+            client_tools=(),
+        )
+
+    def for_hooks(self) -> Self:
+        """The parent of an agent that a hook runs. It passes on only `redact`, or the hook would recur."""
+        return self.with_options(hooks=()).with_call(outer_hooks=tuple(filter(None, [self.redactor])))
+
+    def redacted(self, redactor: Redactor) -> Self:
+        """A copy without what must not enter the turn."""
+        start, history = self.call.start, self.call.history
+        # Only a reason to refuse is stored as it is. Any other answer is redacted as its call's result.
+        answers = {key: redactor.text(a) if isinstance(a, str) else a for key, a in self.answers.items()}
+        return self.with_options(answers=answers).with_call(
+            start=start and replace(start, message=redactor.message(start.message)),
+            history=history and [*map(redactor.message, history)],
+        )
 
     def handed_to(self, target: "Spec") -> Self:
         """The spec for the rest of this turn, under one of `handoffs`."""
@@ -152,13 +189,13 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
             name=target.name,
             model=target.model,
             toolkit=target.toolkit,
-            handoffs=target.handoffs,
+            handoffs=theirs.get("handoffs", ()),
             fields=theirs["fields"],
             deps=own["deps"] if theirs["deps"] is UNSET else theirs["deps"],
-            approve=own["approve"] or theirs["approve"],
+            approve=theirs["approve"],
             hooks=joined(self.hooks, target.hooks),
             too_long_to_file=own["too_long_to_file"] or theirs["too_long_to_file"],
-        )
+        ).with_call(outer_approvers=self.approvers)
 
     def resumed(self, start: TurnStarted) -> Self:
         """A copy with what was stored of the call that began the turn."""

@@ -4,7 +4,7 @@ import asyncio
 
 from agentfn.events.types import UserMessageEvent
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.hooks import having, hook_name, screened
+from agentfn.loop.hooks import having, screened
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import is_paused
 from agentfn.messages.jsontext import copy_data
@@ -45,9 +45,10 @@ async def _take_one(turn: Turn, keeps_batch: bool, is_last: bool = False) -> boo
     assert turn.mailbox is not None
     if (steering := await turn.mailbox.take()) is None:
         return False
-    hooks = [h for h in having("on_message", turn.spec.hooks) if hook_name(h) not in steering.screened_by]
+    hooks = [h for h in having("on_message", turn.spec.hooks) if not turn.mailbox.has_seen(h, steering)]
     try:
         message = await screened(hooks, hook_context(turn), steering.message)
+        message = redactor.message(message) if (redactor := turn.spec.redactor) else message
     except Exception as error:
         if not is_last:
             raise

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, event_output, result_of
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.pausing import Waiting
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Nesting, Turn, nesting
+from agentfn.tools.call_context import running_call
 
 S = TypeVar("S", bound=Spec)
 
@@ -25,10 +27,15 @@ async def stream_turn(
     spec: S, plugins_for: Callable[[S], list[Plugin]], respond: Callable[[Outcome, Callable[[], Any]], Any]
 ) -> Outputs:
     """Run a turn: every event, then a response with what `respond` makes of the outcome and the history."""
-    if (within := nesting.get()) is not None:
-        spec = spec.child(within.parent)
+    within = shown = nesting.get()
+    if within is None and isinstance(caller := running_call.get(), TurnCallContext):
+        within = caller.nesting(is_shown=False)
+    if within is not None:
+        spec = spec.child(within.parent, within.outer.conversation_id)
         if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
             spec = spec.with_call(start=None, history=None)
+    if (redactor := spec.redactor) is not None:
+        spec = spec.redacted(redactor)
     turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]], within)
     if (mailbox := spec.call.mailbox) is not None:
         mailbox.open()
@@ -36,13 +43,11 @@ async def stream_turn(
     channel, signal, transcript = turn.channel, turn.signal, turn.transcript
     events = channel.events
     first_reader = turn.reader = asyncio.current_task()
-    loop = asyncio.get_running_loop()
-    task = loop.create_task(
-        run_turn(turn) if within is None else _run_unnested(turn), name=f"agentfn {spec.name}"
-    )
+    loop = turn.loop
+    task = loop.create_task(run_turn(turn), name=f"agentfn {spec.name}")
     task.add_done_callback(lambda _: channel.wake_reader())
-    if within is not None:
-        within.outer.inner[turn] = loop.create_future()
+    if shown is not None:
+        shown.outer.inner[turn] = loop.create_future()
     if spec.options["abort_signal"] is not None:
         signal._listen(turn.stop)
     if spec.options["limits"]:
@@ -87,8 +92,8 @@ async def stream_turn(
             if not task.done():
                 await _leave(turn, task)
         finally:
-            if within is not None:
-                _hand_over(turn, within, event)
+            if shown is not None:
+                _hand_over(turn, shown, event)
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error
@@ -96,11 +101,6 @@ async def stream_turn(
         raise Waiting
     history = transcript.new_snapshot()  # not the copy that the events hold
     yield result_of(respond(turn.outcome, history.get), history, turn.outcome)
-
-
-async def _run_unnested(turn: Turn) -> None:
-    nesting.set(None)  # an agent that one of this turn's tools merely calls is not nested
-    await run_turn(turn)
 
 
 async def _leave(turn: Turn, task: asyncio.Task[None]) -> None:

@@ -22,16 +22,21 @@ from agentfn.events.types import (
 )
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.channel import Channel
+from agentfn.loop.handoffs import with_handoffs_marked
+from agentfn.loop.hooks import having
 from agentfn.loop.limits import Budget
 from agentfn.loop.mailbox import Mailbox
 from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
+from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import GrowingText
-from agentfn.messages.history import RepairedHistory
-from agentfn.messages.steps import Step
+from agentfn.messages.history import RepairedHistory, calls_as_text
+from agentfn.messages.marks import marked, marks_of
+from agentfn.messages.steps import Counted, Extended, Queued, Replaced, Replied, Step, ToolStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.tools.call_context import CallContext
+from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
@@ -41,7 +46,7 @@ _NO_TOOLS, _NEVER = Toolkit(), AbortSignal()
 
 @dataclass
 class Nesting:
-    """Makes a turn part of another's stream."""
+    """Makes a turn the child of another."""
 
     outer: "Turn"
     parent: Spec
@@ -49,6 +54,8 @@ class Nesting:
     """The fields in which the inner turn's origin differs from the outer turn's."""
     cell: CallContext | None
     """The context of the cell that has called this turn or one around it, if a cell has."""
+    is_shown: bool
+    """False for an agent that is merely awaited, whose events stay out of the outer stream."""
     relayed: ReActEvent | None = None
     """The last of the inner turn's events that the outer turn has got."""
 
@@ -83,6 +90,7 @@ class Turn:
         self.pauses = 0
         """How many of the latest replies in a row their provider has paused."""
         self.began = time.perf_counter()
+        """When the turn would have begun, had it never been paused or interrupted."""
 
         self.channel = Channel()
         self.reader: asyncio.Task[Any] | None = None
@@ -96,36 +104,60 @@ class Turn:
         self.interruptible: asyncio.Task[None] | None = None
         """The turn's task, for as long as it is at work and not cleaning up."""
 
-        outer = self.outer = within.outer if within else None
+        shown = within if within and within.is_shown else None
+        # A task that a tool has left behind may outlive its turn, whose budget and abort are then over.
+        outer = self.outer = within.outer if within and (shown or not within.outer.channel.ended) else None
+        self.outer_call_id: str | None = within.origin["tool_call_id"] if within else None
         self.inner: dict[Turn, asyncio.Future[None]] = {}
         """The running forks and nested turns. Each future is done when this stream has all their events."""
         self.budget: Budget = Budget(spec.options["limits"], outer.budget if outer else None)
-        self.scope: Scope | None = outer.scope if outer else None
+        self.scope: Scope | None = within.outer.scope if within else None
         self.memory_key: str | None = None
         self.cell = within.cell if within else None
-        self.can_pause: bool = outer is None or (spec.call.is_tool and outer.can_pause and self.cell is None)
+        self.can_pause: bool = spec.call.may_pause
+        if shown:
+            self.can_pause = spec.call.is_tool and shown.outer.can_pause and self.cell is None
+        elif within and spec.options["approve"] is None:  # the person who would answer would never be asked
+            self.can_pause &= not (spec.approvers or spec.call.is_served)
+        self.loop = asyncio.get_running_loop()
+        self._conversation_id: str | None = None
         self.answers: dict[str, Any] = outer.answers if outer and spec.call.is_tool else spec.answers
         ids = os.urandom(32).hex()
-        self.trace_id: str = outer.trace_id if outer else ids[:32]
+        self.trace_id: str = shown.outer.trace_id if shown else ids[:32]
         self.origin: EventOrigin = EventOrigin(ids[32:48], ids[48:])
-        if within is not None:
-            own = {"agent_call_id": ids[48:], "parent_agent_call_id": within.outer.origin.agent_call_id}
-            self.origin = replace(within.outer.origin, **own | within.origin)
+        if shown:
+            own = {"agent_call_id": ids[48:], "parent_agent_call_id": shown.outer.origin.agent_call_id}
+            self.origin = replace(shown.outer.origin, **own | shown.origin)
         if (earlier := spec.call.earlier) is not None:
             self.trace_id, self.origin, self.iteration = earlier.trace_id, earlier.origin, earlier.iterations
             self.model_calls, self.tool_calls = earlier.model_calls, earlier.tool_calls
             self.began -= earlier.seconds
             self.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost)
 
-    def start_timer(self, spent: float = 0) -> None:
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
+
+    def start_timer(self) -> None:
         if (limits := self.spec.options["limits"]) and (seconds := limits.seconds) is not None:
             if self.timer is not None:
                 self.timer.cancel()
-            self.timer = asyncio.get_running_loop().call_later(float(seconds) - spent, self.stop, "seconds")
+            self.timer = self.loop.call_later(float(seconds) - self.seconds, self.stop, "seconds")
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
         self.memory_key, self.scope = key, scope
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
+
+    def conversation_id(self, make: bool = True) -> str | None:
+        """The id that a conversation without a memory key is known by. Its replies carry it from then on."""
+        if self.memory_key is not None and self.scope and self.scope.is_conversation:
+            return None
+        if self._conversation_id is None:
+            replies = (m for m in reversed(self.transcript.settled) if m["role"] == "assistant")
+            self._conversation_id = marks_of(next(replies, {})).get("conversation")
+        if self._conversation_id is None and make:
+            self._conversation_id = os.urandom(16).hex()
+        return self._conversation_id
 
     def resume_instead(self) -> None:
         self.start = None
@@ -135,9 +167,45 @@ class Turn:
         return self.outcome.reply.get() if self.outcome.reply else None
 
     async def record(self, step: Step) -> None:
+        self._mark(step)
+        if self.memory_key is not None and isinstance(step, Counted) and self.early is None:
+            step.spent = self.budget.so_far(self.seconds)
         self.transcript.apply(step)
         for plugin in self.plugins:
             await plugin.record(step)
+
+    def _mark(self, step: Step) -> None:
+        """Put into a step's messages what a later turn must learn from the history alone."""
+        if isinstance(step, Replied):
+            if conversation := self.conversation_id(make=False):
+                step.message = marked(step.message, conversation=conversation)
+            if any(map(self._may_need_its_key_again, step.message.get("tool_calls", ()))):
+                step.message = marked(step.message, reply=os.urandom(16).hex())
+        elif self.spec is not self.called_as:
+            for each in step.steps if isinstance(step, Queued) else [step]:
+                if isinstance(each, Extended | Replaced):
+                    each.messages = with_handoffs_marked(each.messages, self.transcript)
+
+    def _may_need_its_key_again(self, call: dict[str, Any]) -> bool:
+        tool = self.toolkit.by_name.get(call["function"]["name"])
+        if tool is None or not tool.idempotent:
+            return False
+        return bool(context_names(tool.func or tool.run) or having("around_tool", self.spec.all_hooks))
+
+    async def count_reply(self) -> None:
+        if self.reply and self.reply.usage is None:
+            texts = (text_of(m.get("content")) + "".join(calls_as_text(m)) for m in self.transcript.settled)
+            self.budget.count_unreported(lambda: estimate_tokens(self.prompt.render() + "".join(texts)))
+        await self._note_spending()
+
+    async def _note_spending(self) -> None:
+        """Have the turns around this one store what it has spent, since a crash would lose its own steps."""
+        outer, call_id = self.outer, self.outer_call_id
+        if outer is None or outer.loop is not self.loop:
+            return
+        if outer.memory_key and call_id in outer.transcript.started.keys() - outer.transcript.results.keys():
+            await outer.record(ToolStarted(call_id, is_repeatable=True))
+        await outer._note_spending()
 
     def accept(self, value: Any) -> None:
         self.outcome.value = value

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from agentfn.errors import Aborted
+from agentfn.errors import Aborted, TruncatedError
 from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.call_context import TurnCallContext
@@ -137,6 +137,10 @@ async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, output
                     fork.history = event.final_messages
                     if "limit" in event.extra and event.extra.get("aborted"):
                         raise Aborted(f"the limit on {event.extra['limit']} is spent")
+                    if event.extra.get("limit") == "max_tokens":
+                        raise TruncatedError(
+                            f"the token limit cut the answer off. So far: {event.final_response}"
+                        )
                 if text and not call_context.turn.stopping:
                     call_context.emit_sync("selfref_fork_stream_delta", about | {"text": text})
     finally:

@@ -76,18 +76,21 @@ class Lease:
     async def take_over(self) -> Replay:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.keep_renewed(self._key, self._holder)
-        return Replay(await completed(self._store.steps(self._key)))
+        return Replay(await self.steps())
 
     def stop_renewing(self) -> None:
         """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
         self._asked = False
         self._store.stop_renewing(self._holder)
 
+    async def steps(self) -> list[Step]:
+        return await completed(self._store.steps(self._key))
+
     async def peek(self) -> list[Step]:
         """The key's steps without the lease, if they can be had quickly."""
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(1):
-                return await completed(self._store.steps(self._key))
+                return await self.steps()
         return []
 
     async def all_steps(self) -> list[Step]:
@@ -162,7 +165,7 @@ class Lease:
 
 
 class DerivedLease(Lease):
-    """For a nested agent, which has a key of its own under each key of its parent."""
+    """For a child, which has a key of its own in each conversation that it works for."""
 
     def __init__(
         self, reference: SelfReference, agent_name: str, parents: SelfReference, parents_key: str
@@ -192,7 +195,10 @@ class Scratch:
     ends_with_turn = True
 
     def __init__(self, key: str, experiences: list[Experience]) -> None:
-        self.place = ("fork", key)
+        self.place = (os.urandom(8).hex(), key)
+        self._start_from(experiences)
+
+    def _start_from(self, experiences: list[Experience]) -> None:
         self._experiences = experiences
         highest = max((int(e["id"].rpartition("_")[2]) for e in experiences), default=0)
         self._numbers = itertools.count(highest + 1)
@@ -228,3 +234,27 @@ class Scratch:
         before = self._experiences
         self._experiences = [e for e in before if e["id"] != experience_id]
         return len(before) != len(self._experiences)
+
+
+Copies = dict[tuple[str, str], tuple[list[Step], list[Experience]]]
+"""What each place held when one of a `map`'s turns first read it."""
+
+
+class Copy(Scratch):
+    """In place of a lease, for a turn of `map`: it starts from what the key holds, and stores nothing."""
+
+    def __init__(self, lease: Lease, copies: Copies) -> None:
+        super().__init__(lease.place[1], [])
+        self._lease, self._copies = lease, copies
+
+    async def locate(self) -> None:
+        await self._lease.locate()
+        self.place = self.place[0], self._lease.place[1]
+
+    async def acquire(self, turn: TurnHandle) -> Replay:
+        lease = self._lease
+        if lease.place not in self._copies:
+            self._copies.setdefault(lease.place, (await lease.steps(), await lease.experiences()))
+        steps, experiences = self._copies[lease.place]
+        self._start_from([*experiences])
+        return Replay([*steps])

@@ -13,6 +13,7 @@ def for_storing(step: Replaced, before: MessageList, stored: list[Step]) -> Repl
     A turn reads all steps back to the last whole transcript, so one is written when most of those are stale.
     """
     revised = Revised(_pieces(before, step.messages), step.summary, step.turn is not None, step.calls_made)
+    revised.spent = step.spent
     saved = len(encode(step)) - len(encode(revised))
     return revised if saved > max(len(encode(stored)) // 2, LEAST_SAVED_BYTES) else step
 

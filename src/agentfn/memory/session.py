@@ -53,7 +53,7 @@ class SelfRefSession(Plugin):
         return inspection(self.key, self._turn.transcript, await self._hold.experiences())
 
     async def remember(self, text: str) -> Experience:
-        return await self._hold.remember(text)
+        return await self._hold.remember(self._redacted(text))
 
     async def forget(self, experience_id: str) -> bool:
         return await self._hold.forget(experience_id)
@@ -61,13 +61,19 @@ class SelfRefSession(Plugin):
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
         check_summary(summary, self._turn.spec.model.context_window)
-        await self._turn.record(st.CompactionQueued(summary))
+        await self._turn.record(st.CompactionQueued(self._redacted(summary)))
+
+    def _redacted(self, text: str) -> str:
+        redactor = self._turn.spec.redactor
+        return redactor.text(text) if redactor and isinstance(text, str) else text
 
     async def enter(self, turn: TurnHandle) -> None:
         self._turn = turn
         await self._hold.locate()
         self.key = self._hold.place[1]
-        turn.use_memory(self.key, self.reference._instance_id, Scope(self._hold.place, self._on_end))
+        is_runs_own = isinstance(self._hold, Lease) and self._hold.ends_with_turn
+        scope = Scope(self._hold.place, self._on_end, is_conversation=not is_runs_own)
+        turn.use_memory(self.key, self.reference._instance_id, scope)
 
     async def open(self, turn: TurnHandle) -> None:
         self._opened = True
@@ -117,7 +123,7 @@ class SelfRefSession(Plugin):
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         if experiences := await self._hold.experiences():
-            lines = [f"- [{e['id']}] {_defused(e['text'])}" for e in experiences]
+            lines = [f"- [{e['id']}] {_defused(self._redacted(e['text']))}" for e in experiences]
             draft.prompt.experience = "\n".join(["<experience>", *lines, "</experience>"])
 
     async def record(self, step: Step) -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from agentfn.messages.jsontext import copy_data, decode, to_data, to_text
+from agentfn.messages.marks import MARKS_FIELD, check_marks, unmarked
 
 Message = dict[str, Any]
 MessageList = list[Message]
@@ -37,12 +38,16 @@ class ReplyNotes(TypedDict, total=False):
     container: str
     """The id of the container in which the provider's unfinished code runs."""
     paused: bool
+    cut: bool
+    """The token limit ended this answer."""
     checksum: str
     """Hash of the reply's text and call count. If either is edited later, `blocks` no longer applies."""
     request: str
     """Hash of the request that this reply answered, for providers that tie reasoning to its request."""
     without_files: list[str]
     """Digests of the earlier attachments that the provider has rejected."""
+    without_messages: list[str]
+    """Digests of the earlier messages that the provider's content filter has rejected."""
     without_reasoning: int
     """How many replies just before this one must be sent without reasoning, as only text and calls."""
 
@@ -83,6 +88,8 @@ def _checked(original: Any, position: int) -> Message:
             msgspec.convert(message[NOTES_FIELD], ReplyNotes)
         except msgspec.ValidationError as error:
             raise TypeError(f"history[{position}]['{NOTES_FIELD}'] has been altered: {error}") from None
+    if MARKS_FIELD in message:
+        check_marks(message, position)
     return message
 
 
@@ -131,6 +138,8 @@ def repair(history: Sequence[Message]) -> tuple[Message | None, MessageList]:
     result_slots: dict[Any, list[int]] = {}
     for message in history:
         role = message["role"]
+        if MARKS_FIELD in message:
+            message = unmarked(message)
         if role == "user":
             messages.append(message if message.get("content") is not None else {**message, "content": ""})
         elif role == "assistant":

@@ -21,19 +21,36 @@ class TurnStarted(Struct, tag="turn", omit_defaults=True, gc=False):
     """The agents to which the turn has passed since, in order. A `Transcript` adds them."""
 
 
-class Replied(Struct, tag="reply", omit_defaults=True, gc=False):
+class Spent(Struct, gc=False):
+    """What a turn and its children have spent so far."""
+
+    model_calls: int
+    seconds: float
+    usage: LLMUsage | None
+    cost: Decimal | None
+
+
+class Counted(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """A step that notes what the turn has spent, so that its budget outlasts a crash."""
+
+    spent: Spent | None = None
+
+
+class Replied(Counted, tag="reply"):
     message: Message
     faults: dict[str, str] = {}
     """Why a call, by id, must not run."""
 
 
-class ToolStarted(Struct, tag="tool_started", omit_defaults=True, gc=False):
+class ToolStarted(Counted, tag="tool_started"):
+    """It is recorded again, with the new `spent`, after each model call of an agent that the call runs."""
+
     call_id: str
     is_repeatable: bool = False
     """Running the call again does no harm, so this step need not outlast a power cut."""
 
 
-class ToolFinished(Struct, tag="tool_finished", omit_defaults=True, gc=False):
+class ToolFinished(Counted, tag="tool_finished"):
     call_id: str
     content: str
     images: list[Part] = []
@@ -70,7 +87,7 @@ class CompactionQueued(Struct, tag="compaction_queued"):
     summary: str
 
 
-class Replaced(Struct, tag="replaced", omit_defaults=True):
+class Replaced(Counted, tag="replaced"):
     """A new transcript: the caller's own, or with a `summary` a compaction of the turn under way."""
 
     messages: MessageList
@@ -79,7 +96,7 @@ class Replaced(Struct, tag="replaced", omit_defaults=True):
     calls_made: int = 0
 
 
-class Revised(Struct, tag="revised", omit_defaults=True):
+class Revised(Counted, tag="revised"):
     """A `Replaced` step, stored as its difference from the history before it."""
 
     pieces: list[Message | tuple[int, int]]
@@ -118,13 +135,7 @@ class Queued(Struct, tag="queued"):
     steps: list[Extended | Replaced | TurnStarted]
 
 
-class Paused(Struct, tag="paused", omit_defaults=True):
-    """The turn has paused. The step records what it has spent so far."""
-
-    model_calls: int
-    seconds: float
-    usage: LLMUsage | None
-    cost: Decimal | None
+class Paused(Spent, tag="paused", omit_defaults=True):
     had_forks: bool = False
     memos: dict[str, Any] = {}
     """By call id, the state that a waiting call's tool has saved, to be restored when the turn resumes."""

@@ -21,6 +21,7 @@ from agentfn.messages.history import (
 )
 from agentfn.messages.steps import (
     CompactionQueued,
+    Counted,
     Extended,
     Nested,
     Paused,
@@ -28,6 +29,7 @@ from agentfn.messages.steps import (
     Replaced,
     Replied,
     Revised,
+    Spent,
     Step,
     ToolAnswered,
     ToolFinished,
@@ -56,7 +58,10 @@ class Transcript:
         self.verdicts: dict[str, bool | str] = {}
         """Answers to approval requests, by the id of the `PendingCall`."""
         self.queued: tuple[Extended | Replaced | TurnStarted, ...] = ()
-        self.spent: Paused | None = None
+        self.spent: Spent | None = None
+        """What the unfinished turn had spent at its latest step."""
+        self.pause: Paused | None = None
+        """The unfinished turn's latest pause."""
         self.replaced: MessageList = []
         """The history as it was before the latest `Replaced` step."""
         self.turn: TurnStarted | None = None
@@ -76,6 +81,8 @@ class Transcript:
         self.snapshot = self.new_snapshot()
 
     def _apply(self, step: Step) -> None:
+        if isinstance(step, Counted) and step.spent is not None:
+            self.spent = step.spent
         match step:
             case ToolStarted():
                 self.started[step.call_id] = None
@@ -97,11 +104,11 @@ class Transcript:
                 self._settle()
                 self.settled.append(step.message)
                 self.turn, self.calls_made, self.ended, self.queued_summary = step, 0, None, None
-                self.spent = None
+                self.spent = self.pause = None
             case TurnEnded():
                 if step.how != "error":  # a failed turn can be resumed
                     self._settle()
-                    self.spent = None
+                    self.spent = self.pause = None
                 self.ended = step.how
             case Extended():
                 self._settle()
@@ -128,9 +135,9 @@ class Transcript:
             case Queued():
                 self.queued += tuple(step.steps)
                 if any(isinstance(each, TurnStarted) for each in step.steps):
-                    self.spent = None
+                    self.spent = self.pause = None
             case Paused():
-                self.ended, self.spent = "paused", step
+                self.ended, self.spent, self.pause = "paused", step, step
 
     def history(self) -> MessageList:
         """The valid history, sharing its messages with the transcript."""
@@ -174,7 +181,7 @@ class Transcript:
             steps += [*self.results.values(), *self.waiting.values()]
             steps += [Nested(call_id, inner.as_steps()) for call_id, inner in self.nested.items()]
             steps += [Queued([*self.queued])] if self.queued else []
-        steps += [self.spent] if self.spent else []
+        steps += [self.pause] if self.pause else []
         return [*steps, TurnEnded(self.ended)] if self.ended in ("completed", "aborted") else steps
 
     @property
@@ -199,7 +206,7 @@ class Transcript:
             self.calls_made, self.inner_calls = self.calls_begun, {}
             self.batch, self.started, self.results = [], {}, {}
             queued, self.queued, self.waiting, self.nested, self.verdicts = self.queued, (), {}, {}, {}
-            self.spent = self.spent and replace(self.spent, memos={})
+            self.pause = self.pause and replace(self.pause, memos={})
             for step in queued:
                 self._apply(step)
 

@@ -1,11 +1,12 @@
 """What stands behind a `Context`: the place in a turn where a tool or a hook runs."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from agentfn.events.outputs import EventYield, closing_stream
 from agentfn.events.types import ReactEndEvent
@@ -18,7 +19,7 @@ class Caller(NamedTuple):
     """Who makes a call, for a tool that keeps track of what the model has seen."""
 
     names: tuple[Hashable, ...]
-    """The caller's identities, narrowest first: its turn, its conversation, and its memory key or fork."""
+    """The caller's identities, narrowest first: its turn, and its conversation."""
     reply: Hashable
     """Identifies the model's reply, and so is the same for all of its calls."""
     resumed: bool = False
@@ -28,6 +29,11 @@ class Caller(NamedTuple):
 def reply_id(agent_call_id: str, iteration: int, inner_call_id: str | None = None) -> Hashable:
     """Identify a reply. Each call from a cell counts as a new reply, since code sees each result first."""
     return agent_call_id, iteration, inner_call_id
+
+
+class Redacts(Protocol):
+    def text(self, text: str) -> str: ...
+    def data(self, value: Any) -> Any: ...
 
 
 class CallContext:
@@ -42,12 +48,17 @@ class CallContext:
     """Whether a cell made the call. The result then goes to the cell as data, and not to the model."""
     is_served = False
     """Whether the turn, or one around it, is a web user's."""
+    redactor: Redacts | None = None
+    """The turn's `redact` hooks, for a tool that would cut or split a text before the loop has seen it."""
 
     def messages(self) -> MessageList:
         return []
 
     def usage(self) -> LLMUsage | None:
         return None
+
+    def idempotency_key(self) -> str:
+        return os.urandom(16).hex()
 
     async def emit(self, event_name: str, data: Any = None) -> None:
         pass

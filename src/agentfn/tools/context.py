@@ -1,6 +1,7 @@
 """What tools, hooks and prompts see of their turn."""
 
 from collections.abc import AsyncIterable, Iterable
+from functools import cached_property
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -21,8 +22,13 @@ class ToolEventEmitter:
 
     tool_name: str | None = None
     tool_call_id: str | None = None
-    """Stays the same when a resumed turn runs the call again, so it serves as an idempotency key."""
+    """The provider's id for the call. Providers use their ids again, so it is no idempotency key."""
     _call_context = CallContext()
+
+    @cached_property
+    def idempotency_key(self) -> str:
+        """Text that no other call has, and that is the same on each attempt at this one."""
+        return self._call_context.idempotency_key()
 
     async def emit(self, event_name: str, data: Any = None) -> None:
         """Send a `CustomEvent`. It waits while the consumer is far behind."""

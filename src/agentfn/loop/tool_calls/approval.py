@@ -1,7 +1,6 @@
 """The two things for which a call may need somebody else: its approval, and an external tool's result."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,10 +8,11 @@ from msgspec import Struct
 from agentfn.errors import ToolError
 from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.options import Approver
 from agentfn.loop.pausing import Waiting
+from agentfn.loop.tool_calls.arguments import Arguments, as_shown, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import REFUSED, digest
-from agentfn.messages.jsontext import decode, encode, to_data
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.results import Result, read_result
 from agentfn.user_code import call_user_function
@@ -25,8 +25,7 @@ class Question(Struct):
     call_context: TurnCallContext
     tool_name: str
     call_id: str
-    arguments: Callable[[], dict[str, Any]]
-    """Gives the validated arguments anew for each reader, so that none can alter the call."""
+    arguments: Arguments
 
     async def get_approval(self) -> None:
         """Return if the call may run. Otherwise raise its refusal, or `Waiting`."""
@@ -53,14 +52,23 @@ class Question(Struct):
 
     async def _ask_approver(self) -> Any:
         turn = self.turn
-        turn.emit(self._request(), self.call_context.origin)
-        approve = turn.spec.options["approve"] or (LATER if turn.spec.call.is_served else None)
-        if approve is None:
+        event = self._request()
+        if self.call_context.is_inner and turn.spec.redactor:  # a cell has made these of what it can read
+            event.arguments = turn.spec.redactor.data(event.arguments)
+        turn.emit(event, self.call_context.origin)
+        if not (turn.spec.approvers or turn.spec.call.is_served):
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
-        turn.stamp(request := self._request(), self.call_context.origin)
+        verdict: Any = LATER
+        for approve in turn.spec.approvers:  # the tool's own agent's first, and any of them can refuse
+            if approve is not LATER and (verdict is True or verdict is LATER):
+                verdict = await self._ask(approve)
+        return verdict
+
+    async def _ask(self, approve: Approver) -> Any:
+        self.turn.stamp(request := self._request(), self.call_context.origin)
         try:
-            return LATER if approve is LATER else await call_user_function(approve, request)
+            return await call_user_function(approve, request)
         except (Exception, asyncio.CancelledError) as error:
             raise ToolError(
                 f"the approver failed with {type(error).__name__}, so the call was not run."
@@ -70,7 +78,7 @@ class Question(Struct):
         return ToolApprovalRequestEvent(
             tool_name=self.tool_name,
             tool_call_id=self.call_id,
-            arguments=self.arguments(),
+            arguments=copied(self.arguments),
             id=self._id("approval"),
         )
 
@@ -80,9 +88,13 @@ class Question(Struct):
 
     def _wait(self, kind: Kind, need: str) -> BaseException:
         if self.call_context.is_inner or not self.turn.can_pause:
-            who = "a cell" if self.call_context.is_inner else "a fork, or an agent that a tool runs,"
+            who = (
+                "a cell"
+                if self.call_context.is_inner
+                else "a fork, a turn of map, or an agent that a tool runs,"
+            )
             return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
-        arguments = decode(encode(to_data(self.arguments())))
+        arguments = as_shown(self.arguments)
         return Waiting(
             PendingCall(self._id(kind), kind, self.tool_name, self.call_id, arguments, self.turn.spec.name)
         )

@@ -65,7 +65,7 @@ async def run_batch(turn: Turn) -> Spec | None:
         await settled
         if pauses := transcript.batch and all(call.waits or call.reported for call in calls):
             await turn.gate()
-            if turn.outer is None and turn.memory_key is None:
+            if not (turn.spec.call.is_tool and turn.outer) and turn.memory_key is None:
                 raise needs_memory(turn.spec.name)
             turn.memos = {call_id: memo for call in calls for call_id, memo in call.memo().items()}
             return None

@@ -14,10 +14,12 @@ from agentfn.loop.handoffs import Transfer
 from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
 from agentfn.loop.pausing import Waiting, still_waits
 from agentfn.loop.tool_calls.approval import Question
+from agentfn.loop.tool_calls.arguments import Arguments, as_approved, copied
+from agentfn.loop.tool_errors import describe, explanation_of, message_of, shortened
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
-from agentfn.messages.jsontext import copy_data, decode, to_text, well_formed
+from agentfn.messages.jsontext import copy_data, decode, to_text
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import CallContext, running_call
@@ -25,8 +27,6 @@ from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Memo, OrderedTool, Tool, needs_approval, run_tool
 from agentfn.user_code import cancel_and_wait
-
-MAX_ERROR_CHARACTERS = 20_000
 
 Queues = dict[Hashable, list[tuple[Tool, "RunningCall", "asyncio.Task[Any]"]]]
 """A batch's calls on each subject, in call order."""
@@ -49,7 +49,7 @@ class RunningCall:
         self._turn = turn
         self._id: str = call["id"]
         self._name = str(call["function"].get("name"))
-        self._arguments = to_text(call["function"].get("arguments") or "{}")
+        self._arguments = self._in_events = to_text(call["function"].get("arguments") or "{}")
         self._halted = halted
         self._queues = queues
         self._refusal, self._counts = refusal, counts
@@ -60,7 +60,7 @@ class RunningCall:
         self._ran = self._id in turn.transcript.started
         self.reported: ToolCallResult | None = None
         self.waits = False
-        if (paused := turn.transcript.spent) and self._id in paused.memos and (memo := self._tools_memo()):
+        if (paused := turn.transcript.pause) and self._id in paused.memos and (memo := self._tools_memo()):
             memo.restore(self._call_context.caller(), paused.memos[self._id])
 
     def memo(self) -> dict[str, Any]:
@@ -74,12 +74,12 @@ class RunningCall:
         return tool.memo if isinstance(tool, OrderedTool) else None
 
     def as_tool_call(self) -> ToolCall:
-        return ToolCall(self._id, Function(self._name, self._arguments))
+        return ToolCall(self._id, Function(self._name, self._in_events))
 
     def _about(self) -> dict[str, Any]:
         """The fields that all of a call's events have, with a fresh copy of the arguments."""
         try:
-            arguments = decode(self._arguments)
+            arguments = decode(self._in_events)
         except ValueError:  # only a history given to resume() can hold these
             arguments = {}
         about = {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
@@ -92,7 +92,6 @@ class RunningCall:
             self.waits = True
             self._join_queue(turn.toolkit.by_name.get(self._name))
             return
-        running_call.set(self._call_context)
         self._announce()
         done: Any = None
         admitted, failure = await caught(self._admit())
@@ -116,7 +115,8 @@ class RunningCall:
             if isinstance(tool := admitted[0], Transfer) and (self._tool_ran or done.text == tool.result):
                 step.handoff = tool.target.name
         else:
-            step = ToolFinished(self._id, result := self._explain(failure))
+            failure = self._logged(failure)
+            step = ToolFinished(self._id, result := explanation_of(failure))
         step.inner_calls = turn.transcript.inner_calls.get(self._id, 0)
         try:
             await turn.record(step)
@@ -131,10 +131,13 @@ class RunningCall:
         event = ToolCallStartEvent(**self._about(), tool_call=self.as_tool_call())
         self._turn.emit(event, self._call_context.origin)
 
-    def _explain(self, failure: BaseException) -> str:
+    def _logged(self, failure: BaseException) -> BaseException:
+        """Log a failure that the tool did not mean, and give it as it may be shown."""
+        redactor = self._turn.spec.redactor
+        shown = redactor.error(failure) if redactor else failure
         if not isinstance(failure, ToolError):
-            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=failure)
-        return ERROR_PREFIX + describe(failure)
+            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=shown)
+        return shown
 
     def give_up(self) -> None:
         """Close the events of a call that was stopped. The transcript already stands in for its result."""
@@ -156,17 +159,31 @@ class RunningCall:
         goes_on = self._id in turn.transcript.nested
         if self._ran and not (tool.idempotent or goes_on or self._is_external(tool)):
             raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
-        arguments = tool.read_arguments(self._arguments)
+        shown = self._shown_before()
+        arguments = (
+            tool.read_arguments(self._arguments)
+            if shown is None
+            else as_approved(tool, self._arguments, shown)
+        )
         ahead = self._join_queue(tool)
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
         rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
-        if await needs_approval(rule, arguments):
-            await self._question(tool).get_approval()
+        if rule and await needs_approval(rule, copied(arguments)):
+            await self._question(arguments).get_approval()
         if ahead:
             await asyncio.wait([task for _, task in ahead])
             if any(call.waits for call, _ in ahead):
                 raise Waiting
         return tool, arguments
+
+    def _shown_before(self) -> Arguments | None:
+        """The arguments that an approver was shown before the turn was resumed, if one was."""
+        waited, earlier = self._turn.transcript.waiting.get(self._id), self._turn.spec.call.earlier
+        if waited is not None:
+            return waited.call.arguments if waited.call.kind == "approval" else None
+        return (
+            earlier.shown.get(self._id) if earlier and self._turn.model_calls == earlier.model_calls else None
+        )
 
     def _join_queue(self, tool: Tool | None) -> "list[tuple[RunningCall, asyncio.Task[Any]]]":
         """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
@@ -182,19 +199,15 @@ class RunningCall:
         waited = self._turn.transcript.waiting.get(self._id)
         return tool.external or (waited is not None and waited.call.kind == "external")
 
-    def _question(self, tool: Tool) -> Question:
-        return Question(
-            self._turn,
-            self._call_context,
-            self._name,
-            self._id,
-            lambda: tool.read_arguments(self._arguments),
-        )
+    def _question(self, arguments: Arguments) -> Question:
+        return Question(self._turn, self._call_context, self._name, self._id, arguments)
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         spec = self._turn.spec
         hooks = having("around_tool", spec.all_hooks)
-        result = await (self._through_hooks(hooks, tool) if hooks else self._within_timeout(tool, arguments))
+        result = await (self._through_hooks(hooks, tool, arguments) if hooks else self._run(tool, arguments))
+        if redactor := spec.redactor:
+            result = redactor.result(result)
         to_file = tool.too_long_to_file or spec.options["too_long_to_file"]
         if to_file and not self._call_context.is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
             directory = partial(
@@ -203,13 +216,14 @@ class RunningCall:
             return result._replace(text=spill_to_file(result.text, directory))
         return result
 
-    async def _through_hooks(self, hooks: list[Hooks], tool: Tool) -> Result:
+    async def _through_hooks(self, hooks: list[Hooks], tool: Tool, arguments: Arguments) -> Result:
         latest: Result | None = None
+        untouched, unused = copied(arguments), [arguments]
         raised: list[BaseException] = []
         parent_id = self._call_context.outer.tool_call_id if self._call_context.outer else None
 
         def call() -> ToolUse:  # each hook and each run has arguments of its own
-            return ToolUse(self._name, self._id, tool.read_arguments(self._arguments), parent_id)
+            return ToolUse(self._name, self._id, copied(untouched), parent_id)
 
         async def run() -> Any:
             nonlocal latest
@@ -217,7 +231,7 @@ class RunningCall:
             if self._halted() or not self._call_context.open:
                 raise asyncio.CancelledError
             try:
-                latest = await self._within_timeout(tool, call().arguments)
+                latest = await self._run(tool, unused.pop() if unused else copied(untouched))
             except Exception as error:
                 raised.append(error)
                 raise
@@ -235,11 +249,16 @@ class RunningCall:
             return result._replace(files=latest.files)
         return result
 
-    async def _within_timeout(self, tool: Tool, arguments: dict[str, Any]) -> Result:
+    async def _run(self, tool: Tool, arguments: Arguments) -> Result:
         self._tool_ran = True
         if self._is_external(tool):
-            return self._question(tool).external_result()
-        return await run_in_time(tool, arguments, self._call_context)
+            return self._question(arguments).external_result()
+        outside = running_call.get()
+        running_call.set(self._call_context)
+        try:
+            return await run_in_time(tool, arguments, self._call_context)
+        finally:
+            running_call.set(outside)
 
     def _report(self, result: Any, failure: BaseException | None) -> None:
         if self.reported is not None:
@@ -254,12 +273,12 @@ class RunningCall:
             result=_snapshot(result),
             execution_time=elapsed,
             success=failure is None,
-            error=None if failure is None else describe(failure),
+            error=None if failure is None else shortened(describe(failure)),
         )
         if failure is not None:
             problem: dict[str, Any] = {
                 "error": failure,
-                "error_message": message_of(failure),
+                "error_message": shortened(message_of(failure)),
                 "error_type": type(failure).__name__,
             }
             turn.emit(ToolCallErrorEvent(**self._about(), **problem, execution_time=elapsed), origin)
@@ -309,20 +328,3 @@ def _snapshot(result: Any) -> Any:
         return copy_data(result)
     except RecursionError:  # it contains itself
         return result
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        text = well_formed(str(error))
-    except Exception:  # a broken __str__
-        return ""
-    more = len(text) - MAX_ERROR_CHARACTERS
-    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return "; ".join(map(describe, error.exceptions))
-    if isinstance(error, ToolError):
-        return message_of(error)
-    return ": ".join(filter(None, (type(error).__name__, message_of(error))))

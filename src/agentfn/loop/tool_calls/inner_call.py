@@ -4,8 +4,9 @@ import asyncio
 from typing import Any, cast
 
 from agentfn.errors import ToolError
-from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.call_context import HookCallContext, TurnCallContext
 from agentfn.loop.tool_calls.call import RunningCall, caught
+from agentfn.loop.tool_errors import explanation_of
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import running_call
@@ -29,6 +30,8 @@ class InnerCall(RunningCall):
         }
         super().__init__(turn, call, lambda: turn.stopping or not outer.open, {}, refusal, not is_over, outer)
         self._outer, self._tools = outer, {tool.name: tool}
+        if redactor := turn.spec.redactor:  # a cell makes its arguments of whatever it can read
+            self._in_events = redactor.json_text(self._arguments)
 
     async def result(self) -> Result:
         """Run the call, and give its result or raise the tool's error."""
@@ -38,7 +41,8 @@ class InnerCall(RunningCall):
             raise ToolError("the call that runs this code has ended.")
         self._announce()
         self._outer.closers.add(self.give_up)
-        token = running_call.set(self._call_context)
+        outside = running_call.get()
+        running_call.set(HookCallContext(self._turn))  # until the tool itself runs
         try:
             await self._call_context.wait_for_consumer()
             admitted, failure = await caught(self._admit())
@@ -51,9 +55,10 @@ class InnerCall(RunningCall):
                     return cast(Result, done)
             if failure is None or task.cancelling():
                 raise asyncio.CancelledError
-            self._report(self._explain(failure), failure)
+            failure = self._logged(failure)
+            self._report(explanation_of(failure), failure)
             raise failure
         finally:
-            running_call.reset(token)
+            running_call.set(outside)
             self._outer.closers.discard(self.give_up)
             self.give_up()

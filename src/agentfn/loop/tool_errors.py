@@ -1,0 +1,32 @@
+"""A tool's error as text, for the model and the events."""
+
+from agentfn.errors import ToolError
+from agentfn.messages.history import ERROR_PREFIX
+from agentfn.messages.jsontext import well_formed
+
+MAX_ERROR_CHARACTERS = 20_000
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return well_formed(str(error))
+    except Exception:  # a broken __str__
+        return ""
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(describe, error.exceptions))
+    if isinstance(error, ToolError):
+        return message_of(error)
+    return ": ".join(filter(None, (type(error).__name__, message_of(error))))
+
+
+def shortened(text: str) -> str:
+    more = len(text) - MAX_ERROR_CHARACTERS
+    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
+
+
+def explanation_of(error: BaseException) -> str:
+    """The result that the model gets for a call that has failed."""
+    return ERROR_PREFIX + shortened(describe(error))

@@ -1,0 +1,38 @@
+"""What a history must say about itself, so that a caller can keep it in place of a store."""
+
+from typing import Any, TypedDict, Unpack
+
+from msgspec import ValidationError, convert
+
+MARKS_FIELD = "agentfn"
+"""The field of a message that holds its `Marks`. No model gets it."""
+
+
+class Marks(TypedDict, total=False):
+    """Each is written only when something needs it, so most messages have none. It is a stored format."""
+
+    conversation: str
+    """On replies: the random id of a conversation that has no memory key."""
+    reply: str
+    """On a reply: a random id, from which its calls' idempotency keys are made."""
+    handed_to: list[str]
+    """On a message that hides the turn's hand-offs from a later reader: the agents that it has passed to."""
+
+
+def marks_of(message: dict[str, Any]) -> Marks:
+    return message.get(MARKS_FIELD) or {}
+
+
+def marked(message: dict[str, Any], **marks: Unpack[Marks]) -> dict[str, Any]:
+    return {**message, MARKS_FIELD: marks_of(message) | marks}
+
+
+def unmarked(message: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in message.items() if name != MARKS_FIELD}
+
+
+def check_marks(message: dict[str, Any], position: int) -> None:
+    try:
+        convert(marks_of(message), Marks)
+    except ValidationError as error:
+        raise TypeError(f"history[{position}]['{MARKS_FIELD}'] has been altered: {error}") from None
