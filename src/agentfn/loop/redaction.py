@@ -68,7 +68,7 @@ class Redactor(Hooks):
     def json_text(self, text: str) -> str:
         """JSON that stays JSON."""
         try:
-            value = decode(text)
+            value = decode(text, exact=True)
         except ValueError:
             return self.text(text)
         return text if (clean := self.data(value)) is value else to_json(clean)
@@ -115,5 +115,5 @@ class Redactor(Hooks):
             return error
         stand_in = ToolError(self.text(told))
         if not isinstance(error, ToolError):
-            stand_in.__cause__ = Exception(self.text(logged))  # for the log, which would have had the traceback
+            stand_in.__cause__ = Exception(self.text(logged))  # so that the log has the traceback
         return stand_in

@@ -20,7 +20,8 @@ class Marks(TypedDict, total=False):
 
 
 def marks_of(message: dict[str, Any]) -> Marks:
-    return message.get(MARKS_FIELD) or {}
+    marks: Marks = message.get(MARKS_FIELD) or Marks()
+    return marks
 
 
 def marked(message: dict[str, Any], **marks: Unpack[Marks]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.options import Approver
 from agentfn.loop.pausing import Waiting
-from agentfn.loop.tool_calls.arguments import Arguments, as_shown, copied
+from agentfn.loop.tool_calls.arguments import Arguments, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import REFUSED, digest
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.results import Result, read_result
+from agentfn.tools.tool import Tool
 from agentfn.user_code import call_user_function
 
 Kind = Literal["approval", "external"]
@@ -23,7 +24,7 @@ Kind = Literal["approval", "external"]
 class Question(Struct):
     turn: Turn
     call_context: TurnCallContext
-    tool_name: str
+    tool: Tool
     call_id: str
     arguments: Arguments
 
@@ -76,7 +77,7 @@ class Question(Struct):
 
     def _request(self) -> ToolApprovalRequestEvent:
         return ToolApprovalRequestEvent(
-            tool_name=self.tool_name,
+            tool_name=self.tool.name,
             tool_call_id=self.call_id,
             arguments=copied(self.arguments),
             id=self._id("approval"),
@@ -94,9 +95,9 @@ class Question(Struct):
                 else "a fork, a turn of map, or an agent that a tool runs,"
             )
             return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
-        arguments = as_shown(self.arguments)
+        arguments = self.tool.arguments_as_data(self.arguments)
         return Waiting(
-            PendingCall(self._id(kind), kind, self.tool_name, self.call_id, arguments, self.turn.spec.name)
+            PendingCall(self._id(kind), kind, self.tool.name, self.call_id, arguments, self.turn.spec.name)
         )
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.errors import ToolError
-from agentfn.messages.jsontext import decode, encode, encode_sorted, to_data, to_json
+from agentfn.messages.jsontext import decode, encode_sorted, to_json
 from agentfn.tools.tool import Tool
 
 Arguments = dict[str, Any]
@@ -20,21 +20,16 @@ def copied(arguments: Arguments) -> Arguments:
     return copies
 
 
-def as_shown(arguments: Arguments) -> Arguments:
-    """Validated arguments as the JSON data that a person is shown."""
-    return decode(encode(to_data(arguments)))  # type: ignore[no-any-return]
-
-
 def as_approved(tool: Tool, text: str, shown: Arguments) -> Arguments:
     """The arguments of a call that was shown in another process, where a default may have been different."""
-    arguments, given = tool.read_arguments(text), decode(text)
-    now = as_shown(arguments)
+    arguments, given = tool.read_arguments(text), decode(text, exact=True)
+    now = tool.arguments_as_data(arguments)
     shown = {name: value for name, value in shown.items() if name in now}  # a parameter may have gone
     if now == shown:
         return arguments
     with suppress(ToolError):
         arguments = tool.read_arguments(to_json(_filled(given, now, shown)))
-        if _in_any_order(as_shown(arguments)) == _in_any_order(shown):
+        if _in_any_order(tool.arguments_as_data(arguments)) == _in_any_order(shown):
             return arguments
     raise ToolError(
         "the tool has changed, and can no longer run with the arguments that were shown for approval. "

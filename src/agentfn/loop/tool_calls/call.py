@@ -23,7 +23,7 @@ from agentfn.messages.jsontext import copy_data, decode, to_text
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import CallContext, running_call
-from agentfn.tools.results import LONG_RESULT_TOKENS, Result, read_result, spill_to_file
+from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Memo, OrderedTool, Tool, needs_approval, run_tool
 from agentfn.user_code import cancel_and_wait
@@ -169,7 +169,7 @@ class RunningCall:
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
         rule = not goes_on and (self._id in turn.transcript.waiting or tool.requires_approval)
         if rule and await needs_approval(rule, copied(arguments)):
-            await self._question(arguments).get_approval()
+            await self._question(tool, arguments).get_approval()
         if ahead:
             await asyncio.wait([task for _, task in ahead])
             if any(call.waits for call, _ in ahead):
@@ -199,8 +199,8 @@ class RunningCall:
         waited = self._turn.transcript.waiting.get(self._id)
         return tool.external or (waited is not None and waited.call.kind == "external")
 
-    def _question(self, arguments: Arguments) -> Question:
-        return Question(self._turn, self._call_context, self._name, self._id, arguments)
+    def _question(self, tool: Tool, arguments: Arguments) -> Question:
+        return Question(self._turn, self._call_context, tool, self._id, arguments)
 
     async def _execute(self, tool: Tool, arguments: dict[str, Any]) -> Result:
         spec = self._turn.spec
@@ -244,7 +244,7 @@ class RunningCall:
                 # A traceback would show what the hook has replaced.
                 error.__cause__ = error.__context__ = None
             raise
-        result = read_result(value)  # anew, because a hook may have changed the value in place
+        result = tool.read_result(value)  # anew, because a hook may have changed the value in place
         if latest is not None and latest.used_up and value is latest.value:
             return result._replace(files=latest.files)
         return result
@@ -252,7 +252,7 @@ class RunningCall:
     async def _run(self, tool: Tool, arguments: Arguments) -> Result:
         self._tool_ran = True
         if self._is_external(tool):
-            return self._question(arguments).external_result()
+            return self._question(tool, arguments).external_result()
         outside = running_call.get()
         running_call.set(self._call_context)
         try:
