@@ -4,8 +4,10 @@ import pytest
 
 from agentfn import TruncatedError, llm_function
 from agentfn.testing import Call, Reply, ScriptedModel
+from support.command import agentfn, at
 from support.helpers import add, collect, make_agent
 from support.providers.server import Say
+from support.rigs.tui import chat
 
 CUT = Reply("The safe dose is 1", finish_reason="length")
 
@@ -40,3 +42,16 @@ async def test_a_typed_function_gives_no_cut_text():
 async def test_a_span_says_that_the_answer_was_cut(traces):
     await make_agent(ScriptedModel(CUT)).run("How much?")
     assert traces.named("invoke_agent")[0].attributes["agentfn.limit"] == "max_tokens"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--quiet"]])
+def test_the_command_says_that_the_answer_was_cut(server, options):
+    done = agentfn(*at(server.script(Say(CUT.text, truncated=True))), *options, "How much?")
+    assert done.stdout.startswith(CUT.text)
+    assert "cut off at the limit on max_tokens" in (done.stderr if options else done.stdout)
+
+
+async def test_the_terminal_ui_says_that_the_answer_was_cut():
+    async with chat(make_agent(ScriptedModel(CUT)), first_message="How much?") as person:
+        await person.sees(CUT.text, "The answer was cut off at the limit on max_tokens.")

@@ -79,12 +79,19 @@ def _from_entry(
     for name in ("model_name", "api_keys", "base_url"):
         if name not in entry:
             raise ConfigError(f"{name} is missing")
-    settings = dict(entry)
+    settings = {name: _as_meant(value) for name, value in entry.items()}
     api, keys = settings.pop("api", default_api), settings.pop("api_keys")
-    if not isinstance(api, str) or api not in classes:
+    if not isinstance(api, str) or api.lower() not in classes:
         raise ConfigError(f"api must be one of {', '.join(classes)}, not {api!r}")
     pool = APIKeyPool(keys if isinstance(keys, list | str) else [], provider)
-    return classes[api](pool, **settings)
+    return classes[api.lower()](pool, **settings)
+
+
+def _as_meant(value: Any) -> Any:
+    """Text without stray spaces, and 3.0 as a whole number."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value.strip() if isinstance(value, str) else value
 
 
 def _check_some_key(models: list[HTTPModel]) -> None:
