@@ -406,3 +406,15 @@ os.rename('draft', 'pids')
         finally:
             host.kill()
     await eventually(lambda: not any(map(alive, pids)))
+
+
+async def test_what_a_cell_wrote_to_a_file_that_it_left_open_outlasts_the_interpreter(
+    new_repl, sandbox, tmp_path
+):
+    repl = new_repl(working_directory=tmp_path, sandbox=sandbox)
+    await repl.execute(
+        "import csv; rows = csv.writer(open('a.csv', 'w')); data = open('b', 'wb'); data.write(b'b')"
+    )
+    await repl.execute("rows.writerow('a'); 1 / 0")
+    repl.close()
+    assert [(tmp_path / name).read_text() for name in ("a.csv", "b")] == ["a\n", "b"]

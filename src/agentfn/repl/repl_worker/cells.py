@@ -12,9 +12,11 @@ from contextlib import suppress
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
+from .awaiting import with_host_calls_awaitable
 from .figures import Figures
 from .host import Host
 from .magics import advice_on
+from .open_files import flush_open_files
 
 if TYPE_CHECKING:
     import asyncio
@@ -57,6 +59,7 @@ class CellRunner:
             self._exit_if_forked(error.code if isinstance(error, SystemExit) else report)
         self._exit_if_forked(None)
         _flush_output()
+        flush_open_files()
         return finished | {"images": self._figures.take()}
 
     def _exit_if_forked(self, status: object) -> None:
@@ -93,6 +96,8 @@ class CellRunner:
         except SyntaxError as error:
             error.msg = advice_on(linecache.getline(filename, error.lineno or 0)) or error.msg
             raise
+        if "await" in source or "asyncio" in source:
+            tree = with_host_calls_awaitable(tree)
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         # Both are compiled first, so that a cell with a syntax error does nothing.
         parts = [compiled(tree, "exec"), *([compiled(ast.Expression(last), "eval")] if last else [])]

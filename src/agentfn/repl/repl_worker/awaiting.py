@@ -1,0 +1,98 @@
+"""Lets a cell await its calls to the host, although they are plain calls that give plain data.
+
+None and True cannot be made awaitable, so the cell's syntax tree is rewritten where it awaits something or
+hands it to asyncio. A call in such a place runs in a thread, and data from an earlier call is given as it is.
+"""
+
+import ast
+import builtins
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from .host import Host
+
+_TAKE_ONE = ("create_task", "ensure_future", "run", "run_until_complete", "shield", "wait_for")
+
+
+def with_host_calls_awaitable(tree: ast.Module) -> ast.Module:
+    # In builtins, the helpers are not among the cell's variables.
+    vars(builtins).update(
+        {f"__{each.__name__}__": each for each in (as_async, awaitable, awaitables, is_asyncios)}
+    )
+    rewritten: ast.Module = _Rewriter().visit(tree)
+    return ast.fix_missing_locations(rewritten)
+
+
+def as_async(function: Callable[..., Any]) -> Callable[..., Any]:
+    import asyncio
+
+    is_hosts = getattr(function, "__module__", None) == Host.__module__
+    return partial(asyncio.to_thread, function) if is_hosts else function
+
+
+def awaitable(value: Any) -> Any:
+    async def ready() -> Any:
+        return value
+
+    return ready() if type(value) in (type(None), bool, int, float, str, list, dict) else value
+
+
+def awaitables(values: Iterable[Any]) -> list[Any]:
+    return [*map(awaitable, values)]
+
+
+def is_asyncios(function: object) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("asyncio.")
+
+
+class _Rewriter(ast.NodeTransformer):
+    def visit_Await(self, node: ast.Await) -> ast.expr:
+        self.generic_visit(node)
+        node.value = _awaited(node.value)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        match node.func, node.args:
+            case ast.Name(name) | ast.Attribute(_, name), [first, *others]:
+                if name == "gather":
+                    args = [*map(_awaited, node.args)]
+                elif name == "as_completed":
+                    args = [_all_awaited(first), *others]
+                elif name in _TAKE_ONE:
+                    args = [_awaited(first), *others]
+                else:
+                    return node
+                # Others have these names too, as in subprocess.run, so the choice is made as the cell runs.
+                for_asyncio = ast.copy_location(ast.Call(node.func, args, node.keywords), node)
+                if _is_dotted_name(node.func):
+                    return ast.copy_location(
+                        ast.IfExp(_through(is_asyncios, node.func), for_asyncio, node), node
+                    )
+        return node
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    """Whether evaluating it twice does no harm."""
+    return _is_dotted_name(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
+
+
+def _through(helper: Callable[[Any], Any], node: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(f"__{helper.__name__}__", ast.Load()), [node], []), node)
+
+
+def _awaited(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.Starred):
+        return ast.copy_location(ast.Starred(_all_awaited(node.value), ast.Load()), node)
+    if isinstance(node, ast.Call):
+        node = ast.copy_location(ast.Call(_through(as_async, node.func), node.args, node.keywords), node)
+    return _through(awaitable, node)
+
+
+def _all_awaited(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.List | ast.Tuple):
+        return ast.copy_location(ast.List([*map(_awaited, node.elts)], ast.Load()), node)
+    if isinstance(node, ast.ListComp | ast.GeneratorExp):
+        return ast.copy_location(type(node)(_awaited(node.elt), node.generators), node)
+    return _through(awaitables, node)
