@@ -124,7 +124,7 @@ class RefusalError(ModelError):
 
 
 class TruncatedError(ModelError):
-    """The token limit cut the reply before it held anything usable."""
+    """The token limit cut a typed answer, or ended the reply before any answer."""
 
 
 class TooLargeError(ModelError):

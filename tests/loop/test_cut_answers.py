@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentfn import TruncatedError, llm_function
+from agentfn import BackgroundAgent, SelfReference, TruncatedError, llm_function
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.command import agentfn, at
 from support.helpers import add, collect, make_agent
@@ -55,3 +55,33 @@ def test_the_command_says_that_the_answer_was_cut(server, options):
 async def test_the_terminal_ui_says_that_the_answer_was_cut():
     async with chat(make_agent(ScriptedModel(CUT)), first_message="How much?") as person:
         await person.sees(CUT.text, "The answer was cut off at the limit on max_tokens.")
+
+
+async def test_a_resumed_turn_keeps_the_status():
+    agent = make_agent(ScriptedModel(CUT), self_reference=SelfReference(":memory:"))
+    history = (await agent.run("How much?")).messages
+    for resumed in (agent.resume(), make_agent(ScriptedModel()).resume(history)):
+        outputs = await collect(resumed)
+        assert (outputs.text, outputs[-1].status) == (CUT.text, "limit")
+
+
+async def test_a_stored_run_keeps_the_status(tmp_path):
+    async with BackgroundAgent(make_agent(ScriptedModel(CUT)), tmp_path / "runs.db") as runs:
+        await collect(runs("How much?", _run_id="one"))
+        outputs = await collect(runs.attach("one"))
+        assert (outputs.text, outputs[-1].status, await runs.status("one")) == (CUT.text, "limit", "limit")
+
+
+async def test_a_nested_agent_s_cut_answer_is_an_error_to_its_parent():
+    model = ScriptedModel(Call("assistant", message="How much?"), "It did not say.")
+    outputs = await collect(make_agent(model, make_agent(ScriptedModel(CUT)))("go"))
+    assert outputs.results[0].startswith("Error: ") and "cut off" in outputs.results[0]
+    assert (CUT.text in outputs.results[0], outputs[-1].status) == (True, "completed")
+
+
+async def test_a_fork_s_cut_answer_is_an_error_to_its_parent(new_repl):
+    code = "fork = runtime.selfref.fork; fork.spawn('How much?'); print(fork.gather_all())"
+    model = ScriptedModel(Call("execute_code", code=code), CUT, "It did not say.")
+    agent = make_agent(model, *new_repl().toolset, self_reference=SelfReference(":memory:"))
+    (result,) = (await collect(agent("go"))).results
+    assert "'status': 'error'" in result and f"So far: {CUT.text}" in result

@@ -16,6 +16,7 @@ from agentfn.models.prices import Prices, Tariff, checked_prices
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.reply.chunks import has_news
 from agentfn.models.retries import Attempts, retried
+from agentfn.models.secrets import holds_credential, secrets_in
 from agentfn.switch import Switch
 
 Definitions = list[dict[str, Any]]
@@ -36,6 +37,25 @@ class ModelCall:
     @property
     def all_tools(self) -> Definitions | None:
         return [*(self.tools or ()), *self.provider_tools] or self.tools
+
+    def withhold_credentials(self, model: "Model", owner: "Model", written: dict[str, Any]) -> list[str]:
+        """Take out the credentials that were meant for `owner`, if `model` is at another host. Returns names.
+
+        Those are the provider's tools that hold one, and such request fields as are also in `written`.
+        """
+        if model is owner or model.host == owner.chain[0].host:
+            return []
+        names = []
+        for holder in ("extra_headers", "extra_query", "extra_body"):
+            given, owners = self.fields.get(holder) or {}, (written.get(holder) or {}).items()
+            if found := [
+                key for key, value in owners if given.get(key) == value and holds_credential(key, value)
+            ]:
+                self.fields = self.fields | {holder: {key: given[key] for key in given if key not in found}}
+                names += found
+        tools = [tool for tool in self.provider_tools if secrets_in(tool)]
+        self.provider_tools = [tool for tool in self.provider_tools if tool not in tools]
+        return names + [str(tool.get("name") or tool.get("type")) for tool in tools]
 
 
 def is_function(definition: dict[str, Any]) -> bool:
@@ -72,6 +92,8 @@ class Model(LLM_Interface):
 
     max_retries = 1
     retry_delay = 1.0
+    host = ""
+    """The host and port that requests go to, if they leave the process."""
 
     @abstractmethod
     def attempt_reply(self, call: ModelCall) -> Batches:
@@ -134,7 +156,9 @@ class Model(LLM_Interface):
 
         async def prepare() -> ModelCall:
             sent = for_model(messages, attempts.model.source_name, attempts.model.request_traits)
-            return ModelCall(sent, functions, fields, stream, others)
+            call = ModelCall(sent, functions, fields, stream, others)
+            call.withhold_credentials(attempts.model, self, fields)
+            return call
 
         async def until_first_token(call: ModelCall) -> tuple[list[LLMStreamChunk], Batches]:
             first, batches = [], attempts.model.attempt_reply(call)

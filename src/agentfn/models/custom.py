@@ -24,6 +24,7 @@ class _UsersModel(Model):
         self.model_name = inner.model_name
         self.context_window = getattr(inner, "context_window", None)
         self._extended = inner if isinstance(inner, Model) else None
+        self.host = self._extended.host if self._extended else ""
 
     @property
     def request_traits(self) -> Traits:

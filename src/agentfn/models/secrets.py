@@ -111,6 +111,10 @@ def secrets_in(value: Any) -> list[tuple[str, str]]:
     return masker.found
 
 
+def holds_credential(name: str, value: Any) -> bool:
+    return any(_is_secret(found) for found, _ in secrets_in({name: value}))
+
+
 def redact(error: ModelError, secrets: Iterable[str]) -> None:
     """Mask secrets in an error, because providers quote a rejected key, or the whole request as JSON."""
     words = {form for word in _words(secrets) for form in (word, to_text([word])[2:-2])}

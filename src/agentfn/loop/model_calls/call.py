@@ -130,6 +130,8 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
     left_out = omissions.settle(with_known=turn.iteration == 1)
     if request.lost_reasoning:
         left_out.append(report("reasoning", "what came before it in the conversation has changed"))
+    for name in request.lost_credentials:
+        left_out.append(report("credential", "it was given for a model at another host", name=name))
     for data in left_out:
         if data["kind"] != "reasoning":  # logged too, since the answer may suffer and `run()` shows no events
             log.warning("%s: left out of the request: %r", turn.spec.name, data)

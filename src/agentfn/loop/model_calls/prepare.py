@@ -25,6 +25,8 @@ class Prepared(Struct):
     """The request's digest, if the model's reasoning will be valid only after this very request."""
     lost_reasoning: bool
     """Whether earlier reasoning has just become invalid, and is not in the request."""
+    lost_credentials: list[str]
+    """The fields and provider's tools that are not sent, because they hold another host's credentials."""
     withheld: set[str] | None
     """The tools that a hook has taken out."""
 
@@ -68,10 +70,12 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     traits = draft.model.request_traits
     messages = for_model(messages, draft.model.source_name, traits, omissions.notes)
     call = ModelCall(messages, draft.tools, draft.fields, spec.options["stream"], draft.provider_tools)
+    lost_credentials = call.withhold_credentials(draft.model, spec.model, spec.options["fields"])
+    lost_credentials += call.withhold_credentials(draft.model, chosen, call.fields)  # those that hooks added
     digest, lost_reasoning = None, False
     if traits.binds_reasoning:
         call.messages, digest, lost_reasoning = with_valid_reasoning(messages, call.all_tools)
-    return Prepared(call, draft.needed_files, digest, lost_reasoning, withheld)
+    return Prepared(call, draft.needed_files, digest, lost_reasoning, lost_credentials, withheld)
 
 
 def shown_tools(tools: Definitions | None, provider_tools: Definitions) -> Definitions:

@@ -51,7 +51,10 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
         extra = {"purpose": request.purpose, "provider": model.provider_label, "model": model}
         about: dict[str, Any] = {"messages": sent, "llm_kwargs": shown_fields(request.fields), "extra": extra}
         turn.show_plugins(LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name))
-        return ModelCall(sent, None, request.fields, False)
+        call = ModelCall(sent, None, request.fields, False)
+        call.withhold_credentials(model, turn.spec.model, fields)
+        call.withhold_credentials(model, chosen, call.fields)
+        return call
 
     async def attempt(call: ModelCall) -> LLMResponse:
         assembler, began, reply = Assembler(), time.perf_counter(), None

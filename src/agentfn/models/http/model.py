@@ -126,7 +126,7 @@ class HTTPModel(Model):
 
         self.api_key_pool = api_key_pool if isinstance(api_key_pool, APIKeyPool) else APIKeyPool(api_key_pool)
         self.model_name = model_name
-        self.base_url = base_url
+        self.base_url, self.host = base_url, address.netloc
         self.max_retries = max_retries
         self.retry_delay = retry_delay
         self.context_window = context_window
