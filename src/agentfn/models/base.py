@@ -1,7 +1,7 @@
 """The interface of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,8 +38,8 @@ class ModelCall:
     def all_tools(self) -> Definitions | None:
         return [*(self.tools or ()), *self.provider_tools] or self.tools
 
-    def withhold_credentials(self, model: "Model", owner: "Model", written: dict[str, Any]) -> list[str]:
-        """Take out the credentials that were meant for `owner`, if `model` is at another host. Returns names.
+    def withhold_credentials(self, model: "Model", owner: "Model", written: Mapping[str, Any]) -> list[str]:
+        """Take out the credentials that were meant for `owner`, if `model` is at another host, and name them.
 
         Those are the provider's tools that hold one, and such request fields as are also in `written`.
         """
@@ -47,10 +47,9 @@ class ModelCall:
             return []
         names = []
         for holder in ("extra_headers", "extra_query", "extra_body"):
-            given, owners = self.fields.get(holder) or {}, (written.get(holder) or {}).items()
-            if found := [
-                key for key, value in owners if given.get(key) == value and holds_credential(key, value)
-            ]:
+            given, owners = self.fields.get(holder) or {}, written.get(holder) or {}
+            shared = (key for key in given if given[key] == owners.get(key))
+            if found := [key for key in shared if holds_credential(key, given[key])]:
                 self.fields = self.fields | {holder: {key: given[key] for key in given if key not in found}}
                 names += found
         tools = [tool for tool in self.provider_tools if secrets_in(tool)]

@@ -99,7 +99,7 @@ class _NamedModel(Model):
             )
         pool = APIKeyPool([f"${{{provider.key_variable}}}" if provider.key_variable else ""], name)
         model = MODEL_CLASSES[self._chosen_api or provider.api](pool, self.model_name, base_url)
-        model._is_named = True
+        model._given_by_name = True
         if self._chosen_api:
             model._provider = replace(model._provider, responses="never")
         elif provider.responses_models is not None:

@@ -88,7 +88,7 @@ class HTTPModel(Model):
     _api: ClassVar[str]
     _may_lack_responses = False
     """Whether the model prefers Responses, but its server has not yet been seen to support that protocol."""
-    _is_named = False
+    _given_by_name = False
     """Whether the model was given as a string. It then has no stated window, so the price table's is used."""
     _stated_window: int | None = None
 
@@ -145,7 +145,7 @@ class HTTPModel(Model):
 
     @property
     def context_window(self) -> int | None:
-        if self._stated_window is None and self._is_named and self._listing:
+        if self._stated_window is None and self._given_by_name and self._listing:
             return self._listing.context_window
         return self._stated_window
 
