@@ -26,12 +26,14 @@ def root(tmp_path):
 
 @pytest.fixture
 def use(root):
-    """Makes the calls one after another, and gives the last result."""
-    files = FileToolset(root)
+    """Makes the calls one after another in one conversation, and gives the last result."""
+    files, history = FileToolset(root), []
 
     async def use(*calls, **options):
         agent = make_agent(ScriptedModel(*calls, "done"), *files.toolset, **options)
-        return (await collect(agent("go"))).results[-1]
+        outputs = await collect(agent("go", None if "self_reference" in options else history))
+        history[:] = outputs.history
+        return outputs.results[-1]
 
     return use
 

@@ -39,7 +39,9 @@ async def served_answer(agent, tmp_path, **options):
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("way", ["toolkit", "setup", "nested", "hand-off", "fork", "tool", "thread"])
+@pytest.mark.parametrize(
+    "way", ["toolkit", "setup", "nested", "awaited", "hand-off", "fork", "tool", "thread"]
+)
 async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, peek, tmp_path, way):
     repl, cell = new_repl(), Call("execute_code", code=peek)
 

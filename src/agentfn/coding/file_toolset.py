@@ -13,11 +13,12 @@ from typing import Any
 
 from agentfn.coding import matcher
 from agentfn.coding.readings import Move, Reading, Readings
+from agentfn.coding.redacted import check_hidden_is_kept, line_redactor, redacted_hits
 from agentfn.coding.unfollowed import held
 from agentfn.coding.workspace import TextFile, Workspace, count_lines, read_bytes, write_atomically
 from agentfn.errors import ToolError
 from agentfn.messages.content import ImgPath
-from agentfn.tools.call_context import Caller
+from agentfn.tools.call_context import Caller, Redacts
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.tool import Edit, OrderedTool, Tool
@@ -82,9 +83,13 @@ class FileToolset:
         """
         real = self._workspace.file(path)
         file = TextFile(real, path)
-        count = file.line_count
-        shown = _numbered(file, _span(count, start_line, end_line)) if count else f"{path} is empty."
-        self._readings.note_read(call_context_of(event_emitter).caller(), real, file.data)
+        count, call = file.line_count, call_context_of(event_emitter)
+        shown = (
+            _numbered(file, _span(count, start_line, end_line), call.redactor)
+            if count
+            else f"{path} is empty."
+        )
+        self._readings.note_read(call.caller(), real, file.data)
         return shown
 
     @_os_errors_explained()
@@ -99,7 +104,7 @@ class FileToolset:
         image.path = real
         return image
 
-    def _grep(self, pattern: str, path_pattern: str) -> str:
+    def _grep(self, pattern: str, path_pattern: str, event_emitter: ToolEventEmitter | None = None) -> str:
         """Find the lines that match a regular expression, as path:line: text.
 
         Args:
@@ -108,10 +113,11 @@ class FileToolset:
         """
         for root in (self._workspace.root, self._workspace.given):
             path_pattern = "*" if path_pattern == str(root) else path_pattern.removeprefix(f"{root}{os.sep}")
-        secrets = [*map(str, self._workspace.secrets.find())]
-        return str(
-            _match("grep", str(self._workspace.root), secrets, pattern, path_pattern, _globs(path_pattern))
-        )
+        root, secrets = self._workspace.root, [*map(str, self._workspace.secrets.find())]
+        hits, notes = _match("grep", str(root), secrets, pattern, path_pattern, _globs(path_pattern))
+        if redactor := call_context_of(event_emitter).redactor:
+            hits = redacted_hits(root, hits, redactor)
+        return "\n".join([*(f"{path}:{number}: {text}" for path, number, _, text in hits), *notes])
 
     @_os_errors_explained()
     def _sed(
@@ -133,7 +139,8 @@ class FileToolset:
                 It may span lines.
             new_string: The new text. \1 and \g<name> insert a group; other backslashes stay as they are.
         """
-        real, caller = self._workspace.file(path), call_context_of(event_emitter).caller()
+        real, call = self._workspace.file(path), call_context_of(event_emitter)
+        caller = call.caller()
         with _lock_for(real):
             file = TextFile(real, path)
             reading = self._readings.current(caller, real, file.data, path)
@@ -143,8 +150,10 @@ class FileToolset:
             if not count:
                 raise ToolError(
                     "the pattern, read as a regular expression, matches nothing in these lines, "
-                    f"so nothing changed:\n{_numbered(file, span)}"
+                    f"so nothing changed:\n{_numbered(file, span, call.redactor)}"
                 )
+            if call.redactor and new_string:
+                check_hidden_is_kept(before + old + after, before + new + after, path, call.redactor)
             # Check again that the file is unchanged, since matching may have taken seconds.
             self._readings.current(caller, real, read_bytes(real, path), path)
             data, growth = (before + new + after).encode(), count_lines(new) - count_lines(old)
@@ -163,12 +172,15 @@ class FileToolset:
             path: The file.
             content: All of its text.
         """
-        real, caller = self._workspace.locate(path), call_context_of(event_emitter).caller()
+        real, call = self._workspace.locate(path), call_context_of(event_emitter)
+        caller = call.caller()
         with _lock_for(real):
             data, reading = content.encode(), None
             if real.exists():
                 file = TextFile(self._workspace.file(path), path)
                 reading = replace(self._readings.current(caller, real, file.data, path), rewritten=True)
+                if call.redactor:
+                    check_hidden_is_kept(file.text, content, path, call.redactor)
                 data = file.rewritten(content)
             write_atomically(real, data)
             self._readings.note_write(caller, real, data, reading)
@@ -218,11 +230,12 @@ def _span_now(file: TextFile, reading: Reading, start: int, end: int, path: str)
     return reading.moved(_span(count_as_read, start, end), path)
 
 
-def _numbered(file: TextFile, span: slice) -> str:
+def _numbered(file: TextFile, span: slice, redactor: Redacts | None) -> str:
     shown: list[str] = []
+    redact = line_redactor(file.text, redactor) if redactor else str
     room = MAX_READ_CHARACTERS
     for number, ended in enumerate(file.lines(span), span.start + 1):
-        line = ended.rstrip("\r\n")
+        line = redact(ended.rstrip("\r\n"))
         if shown and len(line) > room:
             shown.append(
                 f"[Cut short. The file has {file.line_count} lines; go on with start_line={number}.]"

@@ -23,26 +23,32 @@ MAX_FILE_BYTES = 32 * 2**20
 MAX_MATCHES = 200
 MAX_MATCH_CHARACTERS = 400
 
+Hit = tuple[str, int, int, str]
+"""A file's path, a line's number, where the match starts in the line, and the text around that."""
+
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def grep(root: str, secrets: list[str], pattern: str, path_pattern: str, globs: list[list[str]]) -> str:
+def grep(
+    root: str, secrets: list[str], pattern: str, path_pattern: str, globs: list[list[str]]
+) -> tuple[list[Hit], list[str]]:
+    """The matching lines, and notes on the search."""
     expression = re.compile(pattern)
     paths = _select(sorted(_files(root, set(secrets))), path_pattern, globs)
     if not paths:
-        return f"No file's path matches {path_pattern}."
-    found: list[str] = []
+        return [], [f"No file's path matches {path_pattern}."]
+    hits: list[Hit] = []
     skipped = 0
     for path in paths:
-        if (lines := _lines(os.path.join(root, path))) is None:
+        if (lines := lines_of(os.path.join(root, path))) is None:
             skipped += 1
         for number, line in enumerate(lines or (), 1):
             if match := expression.search(line):
-                if len(found) == MAX_MATCHES:
-                    return "\n".join([*found, f"[These are the first {MAX_MATCHES}. Narrow the search.]"])
-                found.append(f"{path}:{number}: {_around(line, match.start())}")
+                if len(hits) == MAX_MATCHES:
+                    return hits, [f"[These are the first {MAX_MATCHES}. Narrow the search.]"]
+                hits.append((path, number, match.start(), around(line, match.start())))
     notes = [f"[Skipped as too large, unreadable or not UTF-8 text: {skipped} file(s).]"] if skipped else []
-    return "\n".join([*(found or [f"No match in {len(paths) - skipped} file(s)."]), *notes])
+    return hits, notes if hits else [f"No match in {len(paths) - skipped} file(s).", *notes]
 
 
 def _files(directory: str, secrets: set[str], prefix: str = "") -> Iterator[str]:
@@ -73,14 +79,14 @@ def _select(paths: list[str], path_pattern: str, globs: list[list[str]]) -> list
         return []
 
 
-def _lines(path: str) -> list[str] | None:
+def lines_of(path: str) -> list[str] | None:
     with suppress(OSError, UnicodeDecodeError), held(path) as name, open(name, encoding="utf-8-sig") as file:
         if os.path.getsize(name) <= MAX_FILE_BYTES and "\0" not in (text := file.read()):
             return text.removesuffix("\n").split("\n") if text else []
     return None
 
 
-def _around(line: str, position: int) -> str:
+def around(line: str, position: int) -> str:
     if len(line) <= MAX_MATCH_CHARACTERS:
         return line
     start = max(position - MAX_MATCH_CHARACTERS // 4, 0)

@@ -67,13 +67,13 @@ class TextFile:
         if "\0" in text:
             raise ToolError(f"{name} is not UTF-8 text: it holds NUL bytes.")
         self._mark = _BOM if text.startswith(_BOM) else ""
-        self._text = text.removeprefix(_BOM)
-        self.line_count = count_lines(self._text)
+        self.text = text.removeprefix(_BOM)
+        self.line_count = count_lines(self.text)
 
     @property
     def usual_end(self) -> str:
         """The commonest line end."""
-        counts = _count_ends(self._text)
+        counts = _count_ends(self.text)
         return max(counts, key=counts.__getitem__)
 
     def lines(self, span: slice) -> Iterator[str]:
@@ -85,13 +85,13 @@ class TextFile:
         lengths = map(len, self.lines(slice(span.stop)))
         start = sum(islice(lengths, span.start))
         stop = start + sum(lengths)
-        return self._mark + self._text[:start], self._text[start:stop], self._text[stop:]
+        return self._mark + self.text[:start], self.text[start:stop], self.text[stop:]
 
     def rewritten(self, text: str) -> bytes:
         """Encode new text with this file's byte-order mark and line endings."""
         text = text.removeprefix(self._mark)
-        if "\n" in self._text or "\r" in self._text:
-            text = with_ends_of(self._text, text, self.usual_end)
+        if "\n" in self.text or "\r" in self.text:
+            text = with_ends_of(self.text, text, self.usual_end)
         return (self._mark + text).encode()
 
 

@@ -7,37 +7,17 @@ from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from agentfn.repl.protocol import Finished, Message
+from agentfn.repl.output import MAX_OUTPUT_BYTES, Output
+from agentfn.repl.protocol import Finished, InputRequest, Message
+from agentfn.tools.call_context import Redacts
 
 if TYPE_CHECKING:
     from agentfn.repl.process import Process
 
-MAX_OUTPUT_BYTES = 2**20
 STREAMS = ("stdout", "stderr")
 
 Origin = Literal["used", "new", "replacement"]
 """Whether a cell's interpreter holds the earlier variables, has just begun, or stands in for a lost one."""
-
-
-class Output:
-    """The start and the end of a stream, in bounded memory."""
-
-    def __init__(self, data: bytes = b"") -> None:
-        self.size = len(data)
-        self._kept = bytearray(data)
-
-    def write(self, data: bytes) -> None:
-        self.size += len(data)
-        self._kept += data
-        if len(self._kept) > 2 * MAX_OUTPUT_BYTES:
-            del self._kept[MAX_OUTPUT_BYTES // 2 : -MAX_OUTPUT_BYTES // 2]
-
-    def text(self, limit: int = MAX_OUTPUT_BYTES) -> str:
-        kept = self._kept
-        if self.size > limit:
-            gap = f"\n[... {self.size - limit:,} bytes left out ...]\n".encode()
-            kept = kept[: limit // 2] + gap + kept[-limit // 2 :]
-        return kept.decode(errors="replace")
 
 
 class Printed(NamedTuple):
@@ -46,9 +26,10 @@ class Printed(NamedTuple):
 
 
 class Cell:
-    def __init__(self, code: str | None) -> None:
+    def __init__(self, code: str | None, redactor: Redacts | None = None) -> None:
         self.code = code
         """None stands for a reset, which waits its turn like any cell."""
+        self.redactor = redactor
         self.output = {stream: Output() for stream in STREAMS}
         self.process: Process | None = None
         self.origin: Origin = "used"
@@ -63,16 +44,32 @@ class Cell:
         self.has_news = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in STREAMS}
+        self._unfinished: dict[str, list[str]] = {stream: [] for stream in STREAMS}
+        """The start of a line, which waits for its end, so that a redactor never gets a value in pieces."""
+
+    def begin_with(self, stream: str, earlier: Output) -> None:
+        self.write(stream, bytes(earlier.kept))
+        self.output[stream] = earlier
 
     def write(self, stream: str, data: bytes) -> None:
         room = MAX_OUTPUT_BYTES - self.output[stream].size
         self.output[stream].write(data)
         if room >= 0:
             text = self._decoders[stream].decode(data[:room])
+            if self.redactor:
+                text = self._whole_lines(stream, text)
             if len(data) > room:
+                self._unfinished[stream].clear()
                 text += "\n[... further output is not streamed ...]\n"
             if text:
                 self.tell(Printed(stream, text))
+
+    def _whole_lines(self, stream: str, text: str) -> str:
+        lines, end = "", max(text.rfind("\n"), text.rfind("\r")) + 1
+        if end:
+            lines, self._unfinished[stream] = "".join(self._unfinished[stream]) + text[:end], []
+        self._unfinished[stream].append(text[end:])
+        return lines
 
     def finish(self, finished: Finished) -> None:
         self.seconds = 0.0 if self.started is None else time.perf_counter() - self.started
@@ -80,6 +77,11 @@ class Cell:
         self.tell(finished)
 
     def tell(self, item: Printed | Message) -> None:
+        if isinstance(item, Finished | InputRequest):
+            for stream, pieces in self._unfinished.items():
+                if text := "".join(pieces):
+                    self.news.append(Printed(stream, text))
+                pieces.clear()
         self.news.append(item)
         self.wake()
 

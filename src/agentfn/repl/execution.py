@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ToolError
-from agentfn.loop.tool_calls.call import describe, message_of
+from agentfn.loop.tool_errors import describe, message_of
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
 from agentfn.repl.cell_tools import CellTools

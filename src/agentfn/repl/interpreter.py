@@ -6,7 +6,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from agentfn.repl.cell import STREAMS, Cell, Origin, Output
+from agentfn.repl.cell import STREAMS, Cell, Origin
+from agentfn.repl.output import Output
 from agentfn.repl.process import Process, Start
 from agentfn.repl.protocol import Failure, Finished, Message, Started
 
@@ -114,7 +115,7 @@ class Interpreter:
             self._running, cell.process, cell.origin = cell, self._process, self._origin
             for stream in STREAMS:
                 if earlier := self._between_cells.pop(stream, None):
-                    cell.write(stream, earlier.text().encode())
+                    cell.begin_with(stream, earlier)
             self._process.run(cell.code)
             cell.wake()  # so that its time-out starts
 

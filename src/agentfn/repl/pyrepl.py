@@ -15,9 +15,10 @@ from agentfn.loop.call_context import TurnCallContext
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import cell_report, execution, selfref
-from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
+from agentfn.repl.cell import Cell
 from agentfn.repl.cell_tools import CellTools, CodeTool, checked_toolkit
 from agentfn.repl.launching import Launcher
+from agentfn.repl.output import MAX_OUTPUT_BYTES
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
 from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
@@ -117,7 +118,7 @@ class PyRepl(KeepsState):
         """Run a cell. An exception in it, a time-out or a crash is a result with `success` false."""
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
-        cell = Cell(code)
+        cell = Cell(code, _call_of(event_emitter).redactor)
         return cell_report.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
 
     async def reset(self) -> None:
@@ -198,7 +199,7 @@ class PyRepl(KeepsState):
             code: Python source.
             timeout_seconds: Interrupt the cell after this long. Leave it out for the default.
         """
-        cell = Cell(code)
+        cell = Cell(code, _call_of(event_emitter).redactor)
         finished = await self._run(cell, timeout_seconds, event_emitter)
         limit = MODEL_OUTPUT_BYTES
         if isinstance(call_context := _call_of(event_emitter), TurnCallContext):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import asyncio
 
 MAX_TEXT = 2**20
+CUT, KEPT_AT_EACH_END = " [...] ", MAX_TEXT // 4
 
 _CO_COROUTINE = 0x80  # inspect has it, but is slow to import
 _NOT_THE_USERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep, "<frozen ")
@@ -143,7 +144,7 @@ def _flush_output() -> None:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT // 4]} [...] {text[-MAX_TEXT // 4 :]}"
+    return text if len(text) <= MAX_TEXT else text[:KEPT_AT_EACH_END] + CUT + text[-KEPT_AT_EACH_END:]
 
 
 def _describe(error: BaseException, filename: str) -> dict[str, Any]:
