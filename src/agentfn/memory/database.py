@@ -71,15 +71,22 @@ class Database(ABC):
         return True
 
     def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
+        return self._lane(key).submit(self._transact, work, writes)
+
+    @abstractmethod
+    def sync(self, key: str) -> Future[None]:
+        """Make the transactions that have ended by now outlast a power cut."""
+
+    def _lane(self, key: str) -> ThreadPoolExecutor:
         name = os.getpid(), hash(key) % self._lane_count
-        lane = self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
-        return lane.submit(self._transact, work, writes)
+        return self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
 
     def disconnect(self) -> None:  # noqa: B027
         """Give a server its connections back, after the work submitted so far. Later work connects again."""
 
-    def scrub(self) -> None:  # noqa: B027
-        """Remove deleted data from the database's write-ahead log, where we control that log."""
+    def scrub(self) -> None:
+        """Make deletions outlast a power cut, and clear them from the write-ahead log if we control that."""
+        self.sync("").result()
 
     def _is_up_to_date(self, query: Query) -> bool:
         """Whether no migration is needed. Raises if the store is damaged or has a newer schema."""

@@ -8,6 +8,7 @@ import re
 import threading
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -15,22 +16,18 @@ from urllib.parse import quote
 from agentfn.errors import StoreError, needs_extra
 from agentfn.memory.database import SCHEMA, Database, Query
 from agentfn.memory.fork_gate import ForkGate
+from agentfn.memory.postgres_server import Connection, Server
 
 with needs_extra("postgres"):
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 
 CONNECTIONS = 4
-PREPARE_AFTER = 5
 _SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
-
-# Our locks rely on each statement seeing the latest commits, whatever the server's default level is.
-# The time-out takes the row locks from a process that freezes. As one message, it is one round trip.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
 T = TypeVar("T")
 
-_inherited: list["psycopg.Connection[Any]"] = []
+_inherited: list[Connection] = []
 """Connections inherited through a fork. Closing one would end the parent's session; dropping it warns."""
 
 _libpq_gate = cache(ForkGate)
@@ -40,7 +37,7 @@ _libpq_gate = cache(ForkGate)
 class _Held:
     """Holds a connection, and closes it when its thread ends or its database is dropped."""
 
-    def __init__(self, connection: "psycopg.Connection[Any]") -> None:
+    def __init__(self, connection: Connection) -> None:
         self.connection, owner = connection, os.getpid()
         weakref.finalize(
             self, lambda: connection.close() if os.getpid() == owner else _inherited.append(connection)
@@ -52,8 +49,8 @@ class Postgres(Database):
         super().__init__(lanes=CONNECTIONS)
         self._local = threading.local()
         self._gate = _libpq_gate()
-        self._settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}
-        self.location = _location(self._settings)
+        settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}
+        self._server, self.location = Server(settings), _location(settings)
 
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
@@ -64,29 +61,29 @@ class Postgres(Database):
             state, reason = "is damaged" if damaged else "cannot be used", str(error).partition("\n")[0]
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
 
-    def _begin(self) -> "psycopg.Connection[Any]":
+    def _begin(self) -> Connection:
         try:
             held: _Held = self._local.held
-            held.connection.execute(_BEGIN)
-        except (AttributeError, psycopg.Error):  # no connection yet, or one that the server has dropped
-            held = self._local.held = self._open()
-            held.connection.execute(_BEGIN)
+            held.connection.begin()
+        except (AttributeError, psycopg.Error):  # no connection yet, or one that is dropped or silent
+            held = _Held(self._server.connect())
+            held.connection.begin()
+            _finish(held.connection, self._set_up)
+            self._local.held = held
+            held.connection.begin()
         return held.connection
 
-    def _open(self) -> _Held:
-        try:
-            held = _Held(psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None))
-        except (psycopg.Error, UnicodeError) as error:  # UnicodeError is for a host name such as "a..b"
-            reason = " ".join(str(error).split())  # the message has a line for each host
-            raise StoreError(f"the memory store {self.location} cannot be used: {reason}") from None
-        connection = held.connection
-        # Prepared statements spare the server a third of its work, but need a session of our own.
-        # A pooler gives itself away by reporting a made-up process id.
-        if _query(connection, "SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
-            connection.prepare_threshold = PREPARE_AFTER
-        connection.execute(_BEGIN)
-        _finish(connection, self._set_up)
-        return held
+    def sync(self, key: str) -> Future[None]:
+        def work(query: Query) -> None:
+            # A commit waits for the disk only if it has written to the log, as this empty message does.
+            query("SET LOCAL synchronous_commit = on")
+            query("SELECT pg_logical_emit_message(true, 'agentfn', '')")
+
+        if self._server.commits_lazily:
+            return self.submit(key, work)
+        needless: Future[None] = Future()
+        needless.set_result(None)
+        return needless
 
     def disconnect(self) -> None:
         for (process, _), lane in self._lanes.copy().items():
@@ -140,19 +137,19 @@ def _location(settings: dict[str, Any]) -> str:
     return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}{more and f'?{more}'}"
 
 
-def _finish(connection: "psycopg.Connection[Any]", work: Callable[[Query], T]) -> T:
+def _finish(connection: Connection, work: Callable[[Query], T]) -> T:
     """Run `work` in the transaction that has begun, and end it."""
     try:
         result = work(partial(_query, connection))
     except BaseException:
-        if not connection.broken:
+        if not connection.closed:
             connection.execute("ROLLBACK")
         raise
     connection.execute("COMMIT")
     return result
 
 
-def _query(connection: "psycopg.Connection[Any]", statement: str, *values: Any) -> list[Any]:
+def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:
     statement = statement.replace("?", "%s").replace("NOW", "extract(epoch FROM clock_timestamp())")
     cursor = connection.execute(statement, values or None)
     return cursor.fetchall() if cursor.description else []

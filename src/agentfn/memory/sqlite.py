@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -94,24 +95,40 @@ class SQLite(Database):
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
         self._slot = _slots().add(self, reopens=path is not None)
         self._checked = False
+        self._commits = self._synced_commits = 0
 
-    def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
+    def _transact(self, work: Callable[[Query], T], writes: bool, syncs: bool = False) -> T:
         try:
             with self._slot.lock:
                 if self._slot.connection is None:
                     if not writes and self._path and not (self._path.exists() and self._path.stat().st_size):
                         return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
                     self._slot.connection = self._open()
-                return _in_transaction(self._slot.connection, work, writes)
+                if syncs:
+                    return _in_synced_transaction(self._slot.connection, work)
+                result = _in_transaction(self._slot.connection, work, writes)
+                self._commits += writes
+                return result
         except (sqlite3.Error, OSError) as error:
             damaged = type(error) is sqlite3.DatabaseError or str(error).startswith("no such")
             state = "is damaged, or is no memory store" if damaged else "cannot be used"
             raise StoreError(f"the memory store {self.location} {state}: {error}") from error
 
+    def sync(self, key: str) -> Future[None]:
+        return self._lane(key).submit(self._sync, self._commits)
+
+    def _sync(self, commits: int) -> None:
+        """One sync covers the whole log, so those that were asked for before it find nothing to do."""
+        if commits > self._synced_commits:
+            # SQLite syncs only a commit that has changed a page, and this statement rewrites one.
+            self._transact(lambda query: query("UPDATE agentfn_schema SET rowid = rowid"), True, syncs=True)
+            self._synced_commits = self._commits
+
     def has_table(self, query: Query, table: str) -> bool:
         return bool(query("SELECT 1 FROM sqlite_master WHERE name = ?", table))
 
     def scrub(self) -> None:
+        super().scrub()
         if self._path is not None:
             with (
                 self._slot.lock,
@@ -175,6 +192,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
     connection.execute("PRAGMA secure_delete = ON")
 
 
@@ -193,3 +211,11 @@ def _in_transaction(connection: sqlite3.Connection, work: Callable[[Query], T], 
     connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
     with connection:
         return work(query)
+
+
+def _in_synced_transaction(connection: sqlite3.Connection, work: Callable[[Query], T]) -> T:
+    connection.execute("PRAGMA synchronous = FULL")
+    try:
+        return _in_transaction(connection, work, writes=True)
+    finally:
+        connection.execute("PRAGMA synchronous = NORMAL")

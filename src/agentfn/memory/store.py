@@ -17,7 +17,16 @@ from agentfn.memory.database import Database, Query
 from agentfn.memory.replays import Replay, Replays
 from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
-from agentfn.messages.steps import Extended, Replaced, Replied, Revised, Step, TurnStarted
+from agentfn.messages.steps import (
+    Extended,
+    Nested,
+    Replaced,
+    Replied,
+    Revised,
+    Step,
+    ToolStarted,
+    TurnStarted,
+)
 from agentfn.user_code import process_lock
 
 MAX_KEY_LENGTH = 512
@@ -58,6 +67,13 @@ def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, 
     if same is None and len(known) >= MAX_EXPERIENCES:
         raise ValueError(f"a key holds at most {MAX_EXPERIENCES} experiences; forget one first")
     return text, same
+
+
+def needs_sync(step: Step) -> bool:
+    """Whether the step lets a tool start that must not run again, as it would if the step were lost."""
+    if isinstance(step, Nested):
+        return any(map(needs_sync, step.steps))
+    return isinstance(step, ToolStarted) and not step.is_repeatable
 
 
 def open_database(location: str) -> Database:
