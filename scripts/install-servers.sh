@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the servers, the browser and the sandbox that the live tests start, unless they are there already.
+# Installs the servers, the browser, the sandbox and the C compiler that the live tests start, if they are missing.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -8,6 +8,7 @@ command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2
 command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
 command -v chromium >/dev/null || missing="$missing chromium"
 command -v bwrap >/dev/null || missing="$missing bubblewrap"
+command -v cc >/dev/null || missing="$missing gcc libc6-dev"
 if [ -n "$missing" ]; then
     [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
     $sudo apt-get update -qq

@@ -1,0 +1,67 @@
+"""Runs turns under `keep_synced.c`, and keeps in `cut-NAME/` what a power cut in each would leave."""
+
+import asyncio
+import ctypes
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+from agentfn import LATER, BackgroundAgent, SelfReference, tool
+from agentfn.testing import Call, ScriptedModel
+from support.helpers import collect, make_agent
+
+syncs = ctypes.c_int.in_dll(ctypes.CDLL(None), "syncs")
+
+
+def cut_power(name: str):
+    Path(f"cut-{name}").mkdir()
+    for synced in Path().glob(f"{name}.db*.synced"):
+        shutil.copy(synced, f"cut-{name}/{synced.stem}")
+
+
+def agent_on(name, reply, *tools, **options):
+    memory = SelfReference(f"{name}.db")
+    memory.remember_experience("other", "The file is open, and its log has begun.")
+    model = ScriptedModel(reply, "done")
+    return make_agent(model, *tools, self_reference=memory, self_reference_key="k", **options), memory
+
+
+async def syncs_for(name, calls, **options):
+    async def note():
+        pass
+
+    agent, _ = agent_on(name, [Call("note")] * calls, tool(**options)(note))
+    before = syncs.value
+    await agent.run("go")
+    return syncs.value - before
+
+
+async def main():
+    await agent_on("turn", Call("cut_power", name="turn"), cut_power)[0].run("go")
+
+    async with BackgroundAgent(agent_on("run", Call("cut_power", name="run"), cut_power)[0]) as runs:
+        await runs.run("go")
+
+    guarded = tool(requires_approval=True)(cut_power)
+    inner = make_agent(ScriptedModel(Call("cut_power", name="nested"), "done"), guarded)
+    outer, _ = agent_on("nested", Call("assistant", message="go"), inner, approve=LATER)
+    await collect(outer.resume(_answers={(await outer.run("go")).pending[0].id: True}))
+
+    agent, memory = agent_on("deletion", Call("cut_power", name="unused"), cut_power)
+    await agent.run("go")
+    reader = sqlite3.connect("deletion.db")  # it keeps a checkpoint from syncing the log
+    reader.executescript("PRAGMA wal_checkpoint; BEGIN; SELECT * FROM agentfn_keys")
+    memory.delete("k")
+    cut_power("deletion")
+    reader.close()
+
+    counts = {
+        "one": await syncs_for("one", 1),
+        "twenty": await syncs_for("twenty", 20),
+        "idempotent": await syncs_for("idempotent", 1, idempotent=True),
+    }
+    print(json.dumps(counts))
+
+
+asyncio.run(main())
