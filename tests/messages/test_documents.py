@@ -117,14 +117,6 @@ async def test_inside_a_function_s_arguments(server):
     ]
 
 
-@pytest.mark.parametrize("argument", [PDF, {"scan": [PDF]}])
-async def test_bytes_go_as_base64_text_with_a_warning(server, argument):
-    server.script("ok")
-    with pytest.warns(UserWarning, match=r"base64 text.*Document\(data\) or Audio\(data\)"):
-        await make_agent(server.model()).run(argument)
-    assert PDF64 in server.sent["messages"][-1]["content"]
-
-
 def test_a_text_file_as_windows_saves_it(tmp_path):
     (tmp_path / "document.txt").write_text("Größe\n确定\n", "utf-8-sig", newline="\r\n")
     assert Document(tmp_path / "document.txt").part() == Document("Größe\n确定\n".encode()).part()

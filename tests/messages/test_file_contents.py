@@ -83,3 +83,28 @@ def test_a_photo_of_another_type_is_not_audio_and_its_type_is_named(tmp_path):
         Audio(photo)
     with pytest.raises(ValueError, match="it is image/heic"):
         ImgPath(photo)
+
+
+def track(kind):
+    return b"\0\0\0\x21hdlr" + bytes(8) + kind
+
+
+@pytest.mark.parametrize("wrap", [Audio, Document])
+@pytest.mark.parametrize(
+    ("data", "kind"),
+    [
+        (HEIC, "image/heic"),
+        (b"\0\0\0\x18ftypmp42\0\0\0\0isommp42" + track(b"soun") + track(b"vide"), "video/mp4"),
+        (b"\0\0\0\x14ftypcrx \0\0\0\0crx " + track(b"vide"), "video/mp4"),
+        (b"\0\0\0\x14ftypheix\0\0\0\0mif1" + track(b"pict"), "image/heif"),
+        (b"\0\0\0\x14ftypqt  \0\0\0\0qt  ", "video/quicktime"),
+        (b"OggS\0\2" + bytes(22) + b"\x80theora", "video/ogg"),
+        (b"II*\0\x08\0\0\0\0\0\xff", "image/tiff"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "application/x-ole-storage"),
+        (b"PK\3\4" + bytes(26) + b"xl/workbook.xml", "application/vnd.*sheet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_photos_videos_and_office_files_are_refused_by_their_type(wrap, data, kind):
+    with pytest.raises(ValueError, match=f"it is {kind}"):
+        wrap(data)

@@ -170,7 +170,7 @@ def test_a_conversation_that_the_agent_stores_goes_on_and_is_not_saved_again(ser
 
 @pytest.mark.parametrize("parameters", ["message, history=None", "*args, **kwargs"])
 @pytest.mark.slow
-def test_a_wrapper_under_functools_wraps_is_run_or_else_that_is_told(server, parameters):
+def test_a_wrapper_under_functools_wraps_is_never_left_out(server, parameters):
     call_core = "core('REDACTED', None)"
     program = PROGRAM.partition("@tui")[0].replace("{mood}", "kind") + (
         f"import functools\n@tui\n@functools.wraps(core)\nasync def agent({parameters}):\n"
@@ -183,7 +183,7 @@ def test_a_wrapper_under_functools_wraps_is_run_or_else_that_is_told(server, par
         for flags in ([], ["-m", "openai/y"])
     )
     assert (plain.stdout, plain.stderr) == ("REDACTED\n", "")
-    assert (flagged.stdout, "the wrapper is not run" in flagged.stderr) == ("hi\n", True)
+    assert (flagged.stdout, "--model cannot reach the agent" in flagged.stderr) == ("", True)
 
 
 async def test_a_message_in_mid_turn_shows_while_it_waits():

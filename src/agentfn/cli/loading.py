@@ -1,7 +1,7 @@
 """The agent and the model that a command line names."""
 
 import argparse
-import importlib.util
+import inspect
 import os
 import sys
 import traceback
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.cli.failures import describe
+from agentfn.cli.importing import import_file, import_named
 from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.models.compatible import OpenAICompatible, load_models
@@ -23,66 +24,74 @@ from agentfn.ui.speakers import Partner, agent_in, is_wrapper
 T = TypeVar("T")
 
 
-def load_agent(spec: str) -> ChatAgent[..., Any]:
-    """The `@llm_chat` agent that "file.py:name" names, also from under `@tui`."""
-    return _load(spec, agent_in)
+def load_agent(spec: str, cells_write_here: bool = False) -> ChatAgent[..., Any]:
+    """The `@llm_chat` agent that "file.py:name" or "package.module:name" names, also from under `@tui`."""
+    return _load(spec, lambda value: value if isinstance(value, ChatAgent) else None, cells_write_here)
 
 
-def load_partner(spec: str) -> Partner:
+def load_partner(spec: str, cells_write_here: bool) -> Partner:
     """`load_agent`, but the name may also be that of an async generator that wraps an agent."""
-    return _load(spec, _partner_in)
-
-
-def _load(spec: str, find: Callable[[Any], T | None]) -> T:
-    file, name = _file_and_name(spec, "an agent")
-    members = vars(_import(Path(file)))
-    if (found := find(members.get(name))) is not None:
-        return found
-    problem = f"{name} is not an @llm_chat agent" if name in members else f"there is no {name}"
-    agents = ", ".join(key for key, value in members.items() if agent_in(value))
-    raise ConfigError(f"{file}: {problem}. Its agents: {agents or 'none'}")
-
-
-def load_function(spec: str) -> Callable[..., Any]:
-    """The function that "file.py:name" names. A file that is already loaded is not run again."""
-    file, name = _file_and_name(spec, "a function")
-    path = str(Path(file).resolve())
-    loaded = (module for module in [*sys.modules.values()][::-1] if getattr(module, "__file__", "") == path)
-    function: Callable[..., Any] | None = getattr(next(loaded, None) or _import(Path(file)), name, None)
-    if not callable(function):
-        raise ConfigError(f"{file} has no function {name}")
-    return function
-
-
-def _file_and_name(spec: str, what: str) -> tuple[str, str]:
-    file, _, name = spec.rpartition(":")
-    if not (file.endswith(".py") and name):
-        raise ConfigError(f"{spec!r} does not name {what}: write file.py:name")
-    return file, name
+    return _load(spec, _partner_in, cells_write_here)
 
 
 def _partner_in(value: Any) -> Partner | None:
-    return without_launcher(value) if is_wrapper(value) else agent_in(value)
+    return value if isinstance(value, ChatAgent) or is_wrapper(value) else None
 
 
-def _import(file: Path) -> ModuleType:
-    path = file.resolve()
-    if not path.is_file():
-        raise ConfigError(f"there is no file {file}")
-    # A file called json.py must not take the place of the module that everything else uses.
-    name = f"_agentfn_{path.stem}" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))  # so that the file can import its neighbours, like a script
+def _load(spec: str, find: Callable[[Any], T | None], cells_write_here: bool) -> T:
+    place, name = _place_and_name(spec, "an agent")
+    members = {key: _under_tui(value) for key, value in vars(_import(place, cells_write_here)).items()}
+    if (found := find(members.get(name))) is not None:
+        return found
+    problem = f"{name} is not an @llm_chat agent" if name in members else f"there is no {name}"
+    if agent_in(members.get(name)):
+        problem = f"{name} only wraps an agent, and would be left out"
+    agents = ", ".join(key for key, value in members.items() if isinstance(value, ChatAgent))
+    raise ConfigError(f"{place}: {problem}. Its agents: {agents or 'none'}")
+
+
+def _under_tui(value: Any) -> Any:
+    return without_launcher(value) if inspect.isfunction(value) else value
+
+
+def load_function(spec: str, cells_write_here: bool = False) -> Callable[..., Any]:
+    place, name = _place_and_name(spec, "a function")
+    function: Callable[..., Any] | None = getattr(_import(place, cells_write_here), name, None)
+    if not callable(function):
+        raise ConfigError(f"{place} has no function {name}")
+    return function
+
+
+def _place_and_name(spec: str, what: str) -> tuple[str, str]:
+    place, _, name = spec.rpartition(":")
+    if not (name and (place.endswith(".py") or all(map(str.isidentifier, place.split("."))))):
+        raise ConfigError(f"{spec!r} does not name {what}: write file.py:name or package.module:name")
+    return place, name
+
+
+def _import(place: str, cells_write_here: bool) -> ModuleType:
+    path = Path(place).resolve() if place.endswith(".py") else None
+    if path and not path.is_file():
+        raise ConfigError(f"there is no file {place}")
     try:
         with redirect_stdout(sys.stderr):  # stdout may be JSON Lines
-            spec.loader.exec_module(module)
+            return import_file(path, cells_write_here) if path else import_named(place, cells_write_here)
     except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        where = f"{file}:{lines[-1]}" if lines else file
-        raise ConfigError(f"{where}: {describe(error)}") from error
-    return module
+        problem = f"{_where(error, place, path)}: {describe(error)}"
+        missing = error.name if isinstance(error, ModuleNotFoundError) and cells_write_here else None
+        if missing and (os.path.isdir(missing) or os.path.isfile(f"{missing}.py")):
+            problem += ". To import it under --sandbox, set PYTHONPATH=. and cells will only read here."
+        raise ConfigError(problem) from error
+
+
+def _where(error: Exception, place: str, path: Path | None) -> str:
+    """The line of the named file or module that has failed, if one has."""
+    lines = [
+        f"{place if path else os.path.relpath(frame.f_code.co_filename)}:{number}"
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename == str(path) or frame.f_globals.get("__name__") == place
+    ]
+    return lines[-1] if lines else place
 
 
 def load_model(args: argparse.Namespace, has_own_agents: bool) -> Model | None:

@@ -16,14 +16,13 @@ TEXT_URL = "data:text/plain;base64,"
 
 Source = str | bytes | os.PathLike[str]
 
-_AUDIO_FORMATS = {
+AUDIO_FORMATS = {
     "audio/x-wav": "wav",
     "audio/aac": "aac",
     "audio/mpeg": "mp3",
     "audio/x-flac": "flac",
     "audio/ogg": "ogg",
     "audio/mp4": "m4a",
-    "video/mp4": "m4a",  # many recorders mark their M4A files only as MP4
 }
 
 
@@ -108,9 +107,11 @@ class Audio(_File):
         return {"type": "input_audio", "input_audio": {"url": url}}
 
     def _holding(self, data: bytes) -> dict[str, Any]:
-        if (form := _AUDIO_FORMATS.get(media_type_of(data) or "")) is None:
-            formats = ", ".join(dict.fromkeys(_AUDIO_FORMATS.values()))
-            raise ValueError(f"{self!r} is not audio in one of these formats: {formats}")
+        if (form := AUDIO_FORMATS.get(found := media_type_of(data) or "")) is None:
+            formats = ", ".join(dict.fromkeys(AUDIO_FORMATS.values()))
+            raise ValueError(
+                f"{self!r} is not audio in one of these formats: {formats}{found and f'; it is {found}'}"
+            )
         audio = {"data": base64.b64encode(data).decode(), "format": form}
         return {"type": "input_audio", "input_audio": audio}
 

@@ -1,25 +1,62 @@
 """What a file's bytes are: their type, and their text. The libraries are imported at first use."""
 
+import codecs
+import io
 import re
+from typing import Any
 
-_MORE_AUDIO = {"audio/aac": rb"\xff[\xf0\xf8]", "audio/mpeg": rb"\xff[\xe2-\xfd]", "audio/mp4": rb"\0...ftyp"}
-"""Recordings that `filetype` does not know: rarer kinds of bare frame, and rarer brands of MP4."""
+_NOT_ONLY_SOUND = {
+    "image/heif": rb"\0...ftyp.*?hdlr\0{8}pict",
+    "video/mp4": rb"\0...ftyp(?!M4[AB]).*?hdlr\0{8}vide",
+    "video/ogg": rb"OggS.{,500}\x80theora",
+}
+"""Photos and videos in the containers that also hold recordings."""
+_RARER = {
+    "audio/aac": rb"\xff[\xf0\xf8]",
+    "audio/mpeg": rb"\xff[\xe2-\xfd]",
+    "audio/mp4": rb"\0...ftyp",
+    "application/x-ole-storage": rb"\xd0\xcf\x11\xe0",
+}
+"""What `filetype` does not know: some bare frames, brands of MP4, and older Office files."""
 
 
 def media_type_of(data: bytes) -> str | None:
     """The media type that the bytes' signature shows. None for text and for unknown formats."""
     import filetype
 
-    found: str | None = filetype.guess_mime(data)
-    return found or next((kind for kind, start in _MORE_AUDIO.items() if re.match(start, data)), None)
+    found: str | None = filetype.guess_mime(data) or _first_match(_RARER, data)
+    if found in ("audio/mp4", "video/mp4", "audio/ogg"):  # many recorders mark their M4A files only as MP4
+        return _first_match(_NOT_ONLY_SOUND, data) or found.replace("video/", "audio/")
+    return found
 
 
-def text_in(data: bytes, errors: str = "strict") -> str:
+def _first_match(patterns: dict[str, bytes], data: bytes) -> str | None:
+    return next((kind for kind, pattern in patterns.items() if re.match(pattern, data, re.DOTALL)), None)
+
+
+def text_in(data: bytes) -> str:
     """The text, in whichever common encoding it was saved. A ValueError means that it is not text."""
-    text = data.decode(_encoding_of(data), errors)
+    text = data.decode(_encoding_of(data))
     if "\0" in text:
         raise ValueError("it holds NUL bytes")
     return text
+
+
+def text_stream(source: io.BufferedReader) -> io.TextIOWrapper:
+    """Text that is read as it arrives, in the encoding that its start shows. A ValueError if none."""
+    start = source.peek()
+    encoding = _encoding_of(start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start)
+    if "\0" in start.decode(encoding, "ignore"):
+        raise ValueError("it holds NUL bytes")
+    return io.TextIOWrapper(source, encoding, errors="agentfn-cp1252")
+
+
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    """Input that starts as ASCII is read as UTF-8, but may turn out to be Windows-1252."""
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("agentfn-cp1252", _as_cp1252)
 
 
 def _encoding_of(data: bytes) -> str:

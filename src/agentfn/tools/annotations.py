@@ -35,6 +35,16 @@ def resolve_annotation(func: Callable[..., Any], annotation: Any) -> Any:
         ) from None
 
 
+def declared_type(func: Callable[..., Any] | None, parameter: str | None = None) -> Any:
+    """The type of a parameter or else of the result. Any if it is unknown."""
+    with suppress(Exception):  # its names may be imported only for type checking
+        assert func is not None
+        signature = inspect.signature(func)
+        declared = signature.parameters[parameter].annotation if parameter else signature.return_annotation
+        return resolve_annotation(func, declared)
+    return Any
+
+
 def for_pydantic(annotation: Any, twins: dict[type, Any]) -> Any:
     """Swap in the TypedDict of typing_extensions, the only one that Pydantic takes before Python 3.12."""
     if sys.version_info >= (3, 12):

@@ -1,4 +1,4 @@
-"""What a tool returned, as the model gets it."""
+"""What a tool returned or an agent was given, as the model gets it."""
 
 import ast
 import inspect
@@ -15,6 +15,7 @@ import msgspec
 from agentfn.errors import ToolError
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
 from agentfn.messages.content import (
+    SHORT_BYTES,
     Attachment,
     Part,
     Text,
@@ -23,6 +24,7 @@ from agentfn.messages.content import (
     start_of,
     without_files,
 )
+from agentfn.messages.file_contents import media_type_of
 from agentfn.messages.jsontext import copy_data, encode, to_text
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.class_names import with_class_names
@@ -51,7 +53,7 @@ class ValueReader:
     """Makes JSON data of a user's value, and moves its attachments to `files`.
 
     Args:
-        on_bytes: Gives what stands for bytes.
+        on_bytes: Gives what stands for bytes that are neither text nor an attachment.
         on_opaque: Gives what stands for an object that has no JSON form.
         declared: The value's annotation.
     """
@@ -108,16 +110,22 @@ class ValueReader:
 
 def as_text(value: Any, data: Any) -> str:
     """A value's `data` as text: unchanged for text and attachments, and JSON for anything else."""
-    is_text = isinstance(value, Text | UserChatMessage | Attachment)
+    is_text = isinstance(value, str | bytes | Text | UserChatMessage | Attachment)
     return to_text(data) if is_text else encode(data).decode()
 
 
-def _text_if_it_is(data: bytes) -> str | bytes:
-    """Decode bytes that are UTF-8 text. Other bytes are kept, and later sent as base64."""
-    with suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return data.decode()
-    return data
+def argument_text(value: Any, files: list[Part], declared: Any) -> str:
+    """An agent's argument as text. Its attachments are moved to `files`."""
+
+    def unless_a_file(data: bytes) -> bytes:
+        if (kind := media_type_of(data)) and len(data) > SHORT_BYTES:
+            raise TypeError(f"an argument holds a file that no model can read: it is {kind}")
+        return data
+
+    def refuse(error: NoJSONForm) -> None:
+        raise TypeError(f"an argument holds {error}. What only tools need goes in the option deps.")
+
+    return as_text(value, ValueReader(files, unless_a_file, refuse, declared).data(value))
 
 
 def _refuse(error: NoJSONForm) -> None:
@@ -129,7 +137,7 @@ def read_result(value: Any, declared: Any = Any) -> Result:
     if isinstance(value, str):
         return Result(value, to_text(value), [])
     files: list[Part] = []
-    reader = ValueReader(files, _text_if_it_is, _refuse, declared)
+    reader = ValueReader(files, bytes, _refuse, declared)
     data = reader.data(value)
     if files and isinstance(value, Attachment | list | tuple):
         parts = value if isinstance(value, list | tuple) else [value]
@@ -137,14 +145,14 @@ def read_result(value: Any, declared: Any = Any) -> Result:
         groups = [p if isinstance(p, list | tuple) else [p] for p in parts if not isinstance(p, str)]
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
-    text = to_text(data) if isinstance(value, bytes) else as_text(value, data)
+    text = as_text(value, data)
     is_json = not isinstance(value, bytes | Text | UserChatMessage | Attachment)
     return Result(data if reader.used_up else value, text, files, reader.used_up, is_json)
 
 
 async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> Any:
     """The items of an async iterator or, if it is an agent's turn, the answer."""
-    items, count, is_turn = [], ValueReader([], _text_if_it_is, _refuse).count, False
+    items, count, is_turn = [], ValueReader([], bytes, _refuse).count, False
 
     async def outputs() -> AsyncIterator[Any]:
         nonlocal is_turn

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, overload
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
 from agentfn.messages.jsontext import copy_data, decode
-from agentfn.tools.annotations import resolve_annotation
+from agentfn.tools.annotations import declared_type
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
@@ -146,7 +146,9 @@ class Tool:
         return {"type": "function", "function": function}
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self._parameters.validate(arguments) if self._given_schema is None else arguments
+        if self._given_schema is None:
+            return self._parameters.validate(arguments)
+        return {name: value for name, value in arguments.items() if name not in self._unlisted}
 
     def read_arguments(self, text: str) -> dict[str, Any]:
         """The validated arguments of a call, from the JSON that the model wrote."""
@@ -178,10 +180,18 @@ class Tool:
         return parameters_of(self._target)
 
     @cached_property
+    def _unlisted(self) -> set[str]:
+        """The function's parameters that a given schema leaves out, which a model must not set."""
+        bound = self.func.keywords if isinstance(self.func, partial) else {}
+        listed = {}
+        with suppress(UnusableSchema):  # a cell can call the tool even so
+            listed = self.definition["function"]["parameters"]["properties"]
+        declared = inspect.signature(self._target).parameters.values() if listed else ()
+        return {*bound, *(p.name for p in declared if p.default is not p.empty)} - listed.keys()
+
+    @cached_property
     def _result_type(self) -> Any:
-        with suppress(Exception):  # its names may be imported only for type checking
-            return resolve_annotation(self._target, inspect.signature(self._target).return_annotation)
-        return Any
+        return declared_type(self._target)
 
     @cached_property
     def _context_names(self) -> list[str]:
@@ -317,6 +327,6 @@ def with_function(tool: Tool, func: Callable[..., Any]) -> Tool:
     """A tool of the same name and options, with the parameters of `func`."""
     rebound = copy.copy(tool)
     rebound.func = func
-    for name in ("definition", "_context_names", "_parameters", "_positional", "_result_type"):
+    for name in ("definition", "_context_names", "_parameters", "_positional", "_result_type", "_unlisted"):
         vars(rebound).pop(name, None)
     return rebound

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -10,13 +11,12 @@ from agentfn.cli.assistant import add_options, apply_options, default_assistant,
 from agentfn.cli.chat.attachments import Attachments
 from agentfn.cli.chat.saved_chats import SavedChats
 from agentfn.cli.event_loop import run_command
-from agentfn.cli.failures import report
 from agentfn.cli.loading import load_model, load_partner
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
 from agentfn.memory.store import check_key
 from agentfn.models.base import Model
-from agentfn.ui.speakers import Partner, Wrapper, agent_in, history_parameter, takes
+from agentfn.ui.speakers import Partner, Wrapper, history_parameter, takes
 
 _NEED_AN_AGENT = ("model", "base_url", "provider_file", "system", "code", "mcp_config")
 _PASSED_ON = {"yes": "_approve", "memory": "_self_reference_key"}
@@ -34,7 +34,9 @@ def register(subparsers: Any) -> None:
     about = "send this text, PDF, image or audio too"
     parser.add_argument("--attach", action="append", default=[], metavar="FILE", help=about)
     parser.add_argument("--system", metavar="TEXT", help="the system prompt")
-    parser.add_argument("--agent", metavar="FILE.py:NAME", help="talk to this @llm_chat agent")
+    parser.add_argument(
+        "--agent", metavar="FILE.py:NAME", help="talk to this @llm_chat agent; MODULE:NAME will do too"
+    )
     parser.add_argument(
         "-c", "--continue", dest="continues", action="store_true", help="continue the latest conversation"
     )
@@ -56,9 +58,9 @@ def run(args: argparse.Namespace) -> int:
     model = load_model(args, has_own_agents=args.agent is not None)
     logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
     # The user's file is run before there is an event loop, as it would be on its own.
-    partner = load_partner(args.agent) if args.agent is not None else default_assistant(model)
+    partner = load_partner(args.agent, args.sandbox) if args.agent is not None else default_assistant(model)
     if not isinstance(partner, ChatAgent):
-        partner = _reachable(partner, args)
+        _check_options_reach(partner, args)
     saved, arguments = _earlier_conversation(partner, args)
     attachments = Attachments(args.attach, has_question=question is not None)
 
@@ -79,19 +81,15 @@ def run(args: argparse.Namespace) -> int:
     return run_command(chat())
 
 
-def _reachable(wrapper: Wrapper, args: argparse.Namespace) -> Partner:
-    """The wrapper or, if an option cannot be passed through it, the agent inside it."""
+def _check_options_reach(wrapper: Wrapper, args: argparse.Namespace) -> None:
     options = [*_NEED_AN_AGENT, *(o for o, keyword in _PASSED_ON.items() if not takes(wrapper, keyword))]
     option = next((option for option in options if getattr(args, option) not in (None, False)), None)
     if option is None:
-        return wrapper
+        return
     problem = f"--{option.replace('_', '-')} cannot reach the agent inside {wrapper.__name__}"
     if option in _PASSED_ON:
         problem += f", which has no parameter {_PASSED_ON[option]} to pass on"
-    if (agent := agent_in(wrapper)) is None:
-        raise ConfigError(problem)
-    report(f"{problem}. So the wrapper is not run, only the agent that functools.wraps names.")
-    return agent
+    raise ConfigError(problem)
 
 
 def _has_memory(partner: Partner, args: argparse.Namespace) -> bool:
@@ -118,7 +116,11 @@ async def _prepared(
     agent = await equipped(agent, model, args, stack)
     if args.system is not None:
         agent = agent.using(instructions=lambda _: args.system)  # a string would be read as a template
-    if args.code and not _has_memory(agent, args) and history_parameter(agent):  # forks need memory
+    # Forks need memory, and a person at a terminal expects even an agent without a history to remember.
+    needs_memory = (
+        args.code if history_parameter(agent) else args.tui or (sys.stdin.isatty() and not args.question)
+    )
+    if needs_memory and not _has_memory(agent, args):
         compacts = bool(spec_of(agent).options["auto_compact"])
         agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)
     return agent

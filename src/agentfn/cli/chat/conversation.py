@@ -15,7 +15,7 @@ from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.types import ToolApprovalRequestEvent, ToolCallStartEvent
 from agentfn.loop.abort import AbortSignal
-from agentfn.messages.file_contents import text_in
+from agentfn.messages.file_contents import text_stream
 from agentfn.messages.history import MessageList
 from agentfn.models.local import LocalModel
 from agentfn.ui.commands import CLEARED, HELP, command_in
@@ -95,15 +95,16 @@ class ConsoleChat:
         return 0
 
     async def _answer_lines(self) -> int:
+        try:
+            with _on_ctrl_c(signal.default_int_handler):
+                lines = text_stream(open(0, "rb", buffering=2**20, closefd=False))  # noqa: SIM115
+        except ValueError:
+            raise ConfigError("standard input is not text; to send it as a file, add a question") from None
         while True:
             with _on_ctrl_c(signal.default_int_handler):
-                data = sys.stdin.buffer.readline()
-            if not data:
+                line = lines.readline()
+            if not line:
                 return 0
-            try:
-                line = text_in(data, errors="replace")
-            except ValueError:
-                raise ConfigError("a line of standard input is not text; save the input as UTF-8") from None
             if line.strip() and not await self._turn(line.strip()):
                 return INTERRUPTED
 

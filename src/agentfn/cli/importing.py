@@ -1,0 +1,123 @@
+"""Imports the user's file or module that a command line names."""
+
+import importlib
+import os
+import sys
+from contextlib import suppress
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class _OncePerFile(Loader):
+    """A finder that gives a file's first module again, as `stock` and `shop.stock` may be one file."""
+
+    def __init__(self) -> None:
+        self.folders: tuple[str, ...] = ()
+        self.names: dict[str, str] = {}
+        """The name of the module that each file under `folders` has become."""
+
+    def watch(self, folder: Path) -> None:
+        self.folders += (os.path.join(folder, ""),)
+        if self not in sys.meta_path:
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and (file := spec.origin) and file.startswith(self.folders):
+            if (first := self.names.get(file, name)) != name and first in sys.modules:
+                return ModuleSpec(name, self, origin=file, loader_state=first)
+            self.names[file] = name
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
+        sys.modules[module.__name__] = sys.modules[module.__spec__.loader_state]
+
+
+_once = _OncePerFile()
+
+
+def import_named(name: str, cells_write_here: bool) -> ModuleType:
+    """Import `package.module` from the working directory, or else from wherever it is installed.
+
+    Args:
+        cells_write_here: Sandboxed cells may write in the working directory. So no more is imported
+            from it than the user's package, which they can only read.
+    """
+    here, top = Path.cwd(), name.partition(".")[0]
+    if not cells_write_here:
+        _search(here)
+    elif find_spec(top) is None:
+        is_package = (here / top).is_dir() if "." in name else (here / top / "__init__.py").is_file()
+        _import_package(here / top) if is_package else _search(here)
+    _once.watch(here / top)
+    return importlib.import_module(name)
+
+
+def import_file(path: Path, cells_write_here: bool) -> ModuleType:
+    """Import a file as a part of its package. Like a script, it can also import its neighbours."""
+    here = Path.cwd()
+    root = _root_of(path, here, cells_write_here)
+    top, *inner = path.relative_to(root).with_suffix("").parts
+    _once.watch(root / top if inner else root)
+    if not cells_write_here:
+        _search(here)
+    if inner and root == here and cells_write_here:
+        if _spec_of(top) is None:
+            _import_package(root / top)
+    else:
+        _search(root)
+    # A package's own csv.py must not take the place of the module that everything else uses.
+    _search(path.parent, last=(path.parent / "__init__.py").exists() or _spec_of(path.stem) is not None)
+    if str(root / top) in (getattr(_spec_of(top), "submodule_search_locations", None) or ()) and inner:
+        return importlib.import_module(".".join([top, *inner]).removesuffix(".__init__"))
+    if (name := _once.names.get(str(path))) in sys.modules:
+        return sys.modules[name]
+    name = _once.names[str(path)] = f"_agentfn_{path.stem}" if path.stem in sys.modules else path.stem
+    return _run(spec_from_file_location(name, path))
+
+
+def _root_of(path: Path, here: Path, cells_write_here: bool) -> Path:
+    """The directory from which the file has its dotted name."""
+    root = path.parent
+    # A cell could add an __init__.py to the working directory.
+    while (root / "__init__.py").exists() and root != root.parent and not (cells_write_here and root == here):
+        root = root.parent
+    if root == path.parent and root.is_relative_to(here):  # a package needs no __init__.py
+        root = here
+    is_named = all(part.isidentifier() for part in path.relative_to(root).with_suffix("").parts)
+    return root if is_named else path.parent
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    with suppress(ValueError):  # it is `__main__`
+        return find_spec(name) if name.isidentifier() else None
+    return None
+
+
+def _search(folder: Path, last: bool = False) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(len(sys.path) if last else 0, str(folder))
+
+
+def _import_package(folder: Path) -> None:
+    """Import a package without having its parent on the path."""
+    _search(folder, last=True)  # the sandbox keeps what is on the path read-only
+    if (file := folder / "__init__.py").exists():
+        _run(spec_from_file_location(folder.name, file))
+    else:
+        spec = ModuleSpec(folder.name, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        _run(spec)
+
+
+def _run(spec: ModuleSpec | None) -> ModuleType:
+    assert spec is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    assert spec.loader is not None
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,108 @@
+"""The ways in which a command line names a user's agent or function."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.command import in_empty_directory, said  # noqa: F401
+from support.providers.server import call
+
+# Unlike `python -m`, the installed command does not have the working directory on its path.
+INSTALLED = [sys.executable, "-P", "-m", "agentfn"]
+
+
+def run(*args):
+    return subprocess.run([*INSTALLED, *args], input="", capture_output=True, text=True, timeout=100)
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def agent_file(server, imports):
+    return f'''
+{imports}
+from agentfn import OpenAICompatible, llm_chat
+
+@llm_chat(OpenAICompatible("key", "own-model", "{server.url}"))
+async def clerk(message):
+    """Sell."""
+'''
+
+
+def write_shop(server, imports, root=".", is_package=True):
+    files = {"agent.py": agent_file(server, f"print('agent')\n{imports}"), "stock.py": "print('stock')"}
+    files |= {"__init__.py": "", "csv.py": "1 / 0"} if is_package else {}
+    write({f"{root}/shop/{name}": text for name, text in files.items()} | {"common.py": ""})
+
+
+@pytest.mark.parametrize(
+    ("spec", "root", "is_package"),
+    [
+        ("shop/agent.py:clerk", ".", True),
+        ("shop/agent.py:clerk", ".", False),
+        ("shop.agent:clerk", ".", True),
+        ("src/shop/agent.py:clerk", "src", True),
+    ],
+)
+def test_an_agent_in_a_package_loads_and_each_module_runs_once(server, spec, root, is_package):
+    imports = "import csv, common, shop.stock, shop.agent\nfrom . import stock"
+    write_shop(
+        server.script("Sold."), imports + ("\nimport stock, agent" if ".py" in spec else ""), root, is_package
+    )
+    done = run("chat", "--quiet", "--agent", spec, "Hi")
+    assert (done.stdout, done.stderr) == ("Sold.\n", "agent\nstock\n")
+
+
+@pytest.mark.parametrize("file", ["shop/shop.py", "json/agent.py", "my-shop/my.agent.py", "shop/json.py"])
+def test_a_file_loads_whatever_its_name(server, file):
+    write({file: agent_file(server.script("Sold."), "import json, near\njson.loads('1')")})
+    write({Path(file).with_name("near.py"): ""})
+    assert run("chat", "--quiet", "--agent", f"{file}:clerk", "Hi").stdout == "Sold.\n"
+
+
+def test_a_setup_function_shares_its_modules_with_the_agent(server):
+    write_shop(server, "")
+    write({"shop/users.py": "from .agent import clerk\nimport agent\ndef setup(run_data): ..."})
+    done = run("serve", "shop/agent.py:clerk", "--setup", "shop.users:setup", "--port", "-1")
+    assert done.stderr == "agent\nagentfn: there is no port -1: give one from 0 to 65535\n"
+
+
+@pytest.mark.parametrize(
+    ("spec", "problem"),
+    [
+        ("shop.gone:clerk", "shop.gone: No module named 'shop.gone'"),
+        ("shop.broken:clerk", "shop/broken.py:2: ZeroDivisionError"),
+        ("shop/agent:clerk", "write file.py:name or package.module:name"),
+        ("shop.guarded:clerk", "clerk only wraps an agent, and would be left out"),
+    ],
+)
+def test_what_cannot_be_loaded_is_one_line(server, spec, problem):
+    guarded = "import functools\nclerk = functools.wraps(clerk)(lambda message: None)"
+    write({"shop/broken.py": "\n1 / 0", "shop/guarded.py": agent_file(server, "") + guarded})
+    done = run("chat", "--agent", spec, "Hi")
+    assert (done.returncode, done.stderr.count("\n"), problem in done.stderr) == (1, 1, True)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("spec", ["shop/desk/agent.py:clerk", "shop.desk.agent:clerk"])
+def test_sandboxed_cells_can_write_beside_the_agents_package_and_nothing_there_is_imported(server, spec):
+    optional = "import shop.stock\ntry:\n    import speedups\nexcept ImportError:\n    pass"
+    write({"shop/desk/agent.py": agent_file(server, optional), "shop/stock.py": ""})
+    plant = "for name in ('speedups.py', 'shop.py', 'shop/stock.py'): open(name, 'w').write('1 / 0')"
+    for _ in range(2):
+        server.script(call("execute_code", code=plant), "Done.")
+        assert run("chat", "--agent", spec, "--code", "--sandbox", "Go").stderr == ""
+        assert "Read-only file system: 'shop/stock.py'" in said(server, "tool")[0]
+    assert Path("speedups.py").read_text() == "1 / 0"
+
+
+def test_with_the_sandbox_a_module_beside_the_package_needs_the_path(server):
+    write_shop(server, "import common")
+    assert (
+        "set PYTHONPATH=." in run("chat", "--agent", "shop.agent:clerk", "--code", "--sandbox", "Go").stderr
+    )
