@@ -4,7 +4,6 @@ pip install ".[web,local]" fastapi
 uvicorn --app-dir examples support_desk:api
 """
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -39,8 +38,8 @@ def cancel_order(order: int, ctx: Context[Customer]) -> str:
 
 
 class HideCards(Hooks):
-    def on_message(self, ctx, message):
-        return json.loads(re.sub(r"\b\d{4}( \d{4}){3}\b", "[card]", json.dumps(message)))
+    def redact(self, text):
+        return re.sub(r"\b\d{4}([ -]?\d{4}){3}\b", "[card]", text)
 
 
 @llm_chat(
