@@ -86,7 +86,9 @@ async def test_what_a_turn_has_spent_outlasts_its_process(store, limits):
 
     with pytest.raises(ServerError):
         await agent(ADD, ADD, ServerError("HTTP 503")).run("go")
-    result = (await collect(agent(ADD, ADD, ADD, "done").resume()))[-1]
+    outputs = await collect(agent(ADD, ADD, ADD, "done").resume())
+    result = outputs[-1]
+    assert outputs.end.total_llm_calls == 1
     assert (result.status, result.usage.total_tokens, result.cost) == ("limit", 3000, Decimal("0.003"))
     assert (await agent(ADD, ADD, "done").run("again")).status == "completed"
 
