@@ -141,6 +141,9 @@ class Lease:
         else:
             await completed(appended)
 
+    async def sync(self) -> None:
+        await completed(self._store.database.sync(self._key))
+
     async def experiences(self) -> list[Experience]:
         return await completed(self._store.experiences(self._key))
 
@@ -216,6 +219,8 @@ class Scratch:
 
     async def release(self) -> None:
         pass
+
+    sync = release
 
     async def append(self, step: Step) -> None:
         pass

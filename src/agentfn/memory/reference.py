@@ -148,7 +148,9 @@ class SelfReference:
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
         """Remove an experience, and say whether it existed."""
-        return self._store.forget(check_key(key), experience_id).result()
+        existed = self._store.forget(check_key(key), experience_id).result()
+        self._store.database.scrub()
+        return existed
 
     def delete(self, key: str) -> bool:
         """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""

@@ -12,7 +12,7 @@ from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.paused_keys import verdicts_in
 from agentfn.memory.reference import SelfReference, steps_toward
 from agentfn.memory.revisions import for_storing
-from agentfn.memory.store import Experience
+from agentfn.memory.store import Experience, needs_sync
 from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages import steps as st
@@ -135,6 +135,8 @@ class SelfRefSession(Plugin):
         for each in self._replacement(step) if isinstance(step, st.Replaced) else [step]:
             self._stored.append(each)
             await self._hold.append(each)
+        if needs_sync(step):
+            await self._hold.sync()
 
     def _replacement(self, step: st.Replaced) -> list[Step]:
         stored = for_storing(step, self._turn.transcript.replaced, self._stored)

@@ -20,6 +20,7 @@ from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text
+from agentfn.messages.marks import marks_of
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import CallContext, running_call
@@ -97,7 +98,9 @@ class RunningCall:
         admitted, failure = await caught(self._admit())
         if failure is None and not self._halted():
             self._ran = True
-            await turn.record(ToolStarted(self._id, admitted[0].idempotent))
+            # If a power cut lost the reply, the model would make the call anew, with a new idempotency key.
+            has_key = "reply" in marks_of(turn.transcript.settled[-1])
+            await turn.record(ToolStarted(self._id, admitted[0].idempotent and not has_key))
             if not self._halted():
                 done, failure = await caught(self._execute(*admitted))
         self._call_context.open = False
