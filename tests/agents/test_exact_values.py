@@ -300,14 +300,12 @@ async def test_an_argument_is_exact_on_each_protocol(server, api, stream):
 
 
 async def test_claude_sees_its_earlier_arguments_as_it_wrote_them(server, monkeypatch):
-    exact = SimpleNamespace(
-        loads=partial(json.loads, parse_float=Decimal), dumps=partial(json.dumps, default=str)
-    )
+    exact = SimpleNamespace(loads=partial(json.loads, parse_float="the number {}".format), dumps=json.dumps)
     monkeypatch.setattr("support.providers.server.json", exact)
     model = ScriptedModel(Call("pay", f'{{"amount": {DIGITS}}} {{"amount": {DIGITS}}}'), "Paid.")
     history = (await make_agent(model, payer([])).run("go")).messages
     await make_agent(server.script("Yes.").model("anthropic"), payer([])).run("Sure?", history)
-    assert server.sent["messages"][1]["content"][0]["input"] == {"amount": Decimal(DIGITS)}
+    assert server.sent["messages"][1]["content"][0]["input"] == {"amount": f"the number {DIGITS}"}
 
 
 async def test_arguments_are_the_same_after_a_pause(tmp_path):

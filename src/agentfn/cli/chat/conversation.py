@@ -1,5 +1,6 @@
 """The turns of `agentfn chat`, and what Ctrl+C does at each moment."""
 
+import io
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -97,7 +98,7 @@ class ConsoleChat:
     async def _answer_lines(self) -> int:
         try:
             with _on_ctrl_c(signal.default_int_handler):
-                lines = text_stream(open(0, "rb", buffering=2**20, closefd=False))  # noqa: SIM115
+                lines = text_stream(io.BufferedReader(io.FileIO(0, closefd=False), 2**20))
         except ValueError:
             raise ConfigError("standard input is not text; to send it as a file, add a question") from None
         while True:
