@@ -225,6 +225,19 @@ def test_a_sandbox_runs_cells_unasked_and_hides_the_dot_files(server):
 
 
 @pytest.mark.live
+def test_neither_a_file_tool_nor_a_sandboxed_cell_gives_the_model_a_key(server):
+    entry = {"model_name": "m", "api_keys": ["sk-canary"], "base_url": server.url}
+    Path("provider.json").write_text(json.dumps({"p": [entry]}))
+    Path("backend").mkdir()
+    Path("backend/.env").write_text("KEY=sk-canary")
+    peeks = call("read_file", path="provider.json"), call("execute_code", code="open('backend/.env').read()")
+    server.script(*peeks, "Done.")
+    assert agentfn("chat", "--provider-file", "provider.json", "--code", "--sandbox", "Go").returncode == 0
+    read, opened = said(server, "tool")
+    assert (read.endswith("off limits."), "PermissionError" in opened) == (True, True)
+
+
+@pytest.mark.live
 def test_sandboxed_cells_cannot_write_beside_an_agents_file(server):
     write_agent(server.script(call("execute_code", code="open('rich.py', 'w')"), "Done."))
     done = agentfn("chat", "--agent", "mine.py:helper", "--code", "--sandbox", "Go")

@@ -32,7 +32,7 @@ def use(root):
     async def use(*calls, **options):
         agent = make_agent(ScriptedModel(*calls, "done"), *files.toolset, **options)
         outputs = await collect(agent("go", None if "self_reference" in options else history))
-        history[:] = outputs.history
+        history[:] = outputs.history[0], outputs.history[-1]  # a reply carries the conversation's id
         return outputs.results[-1]
 
     return use
