@@ -129,7 +129,7 @@ async def test_attaching_after_any_event(site):
 async def test_the_same_run_id_runs_once(site):
     remote = await site.serve(model := ScriptedModel(Reply("once", delay=0.2)))
     answers = await asyncio.gather(*(remote.run("go", _run_id=site.id) for _ in range(5)))
-    answers.append(await asyncio.to_thread(remote.run_sync, "other words", _run_id=site.id))
+    answers.append(await asyncio.to_thread(remote.run_sync, "go", _run_id=site.id))
     assert ([answer.response for answer in answers], len(model.requests)) == (["once"] * 6, 1)
 
 

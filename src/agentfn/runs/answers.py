@@ -3,6 +3,7 @@
 from typing import Any
 
 from agentfn.errors import ToolError
+from agentfn.loop.redaction import Redactor
 from agentfn.messages.jsontext import to_data
 from agentfn.pending import LATER
 from agentfn.tools.results import Result, read_result
@@ -20,6 +21,17 @@ def stored_answer(answer: Any) -> Any:
         return {"error": text}
     result = read_result(answer)
     return {"value": to_data(result.value), "text": result.text, "files": result.files}
+
+
+def redacted_answer(stored: Any, redactor: Redactor | None) -> Any:
+    if redactor is None or isinstance(stored, bool):
+        return stored
+    if isinstance(stored, str):
+        return redactor.text(stored)
+    if "error" in stored:
+        return {"error": redactor.text(stored["error"])}
+    result = redactor.result(Result(**stored))
+    return {"value": redactor.data(stored["value"]), "text": result.text, "files": result.files}
 
 
 def read_answer(stored: Any) -> Any:

@@ -10,24 +10,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.chat import spec_of
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
 from agentfn.events import types as ev
+from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.outputs import EventYield
 from agentfn.loop.abort import AbortSignal
-from agentfn.loop.hooks import hook_name
+from agentfn.loop.hooks import having
 from agentfn.loop.options import Approver
 from agentfn.loop.plugin import TurnHandle
 from agentfn.pending import LATER
 from agentfn.runs.answers import is_final, read_answer
 from agentfn.runs.journal import BATCH_SECONDS, Journal, root_origin
 from agentfn.runs.lease import RunLease
+from agentfn.runs.likeness import check_travels, hook_name, set_apart
 from agentfn.runs.log import Ending, RunLost, Runs
 from agentfn.runs.mailbox import RunMailbox
 from agentfn.runs.orders import abort_superseded
+from agentfn.runs.setup import AgentWithSetup
 from agentfn.runs.state import State
-from agentfn.runs.stored_call import OWN_KEY, Setup, StoredCall, options_from
+from agentfn.runs.stored_call import OWN_KEY, StoredCall
 
 log = logging.getLogger("agentfn.worker")
 
@@ -40,10 +43,12 @@ class HandOver(Exception):
 class Host:
     """What a process has for running one agent's runs."""
 
-    agent: ChatAgent[..., Any]
+    served: AgentWithSetup
     runs: Runs
-    setup: Setup | None
     batch_seconds: float = BATCH_SECONDS
+
+    def __post_init__(self) -> None:
+        self.set_apart = set_apart(self.served.spec)  # now, before any run can change the `deps`
 
 
 def check_times(drain_seconds: float, keep_seconds: float) -> None:
@@ -53,9 +58,9 @@ def check_times(drain_seconds: float, keep_seconds: float) -> None:
         )
 
 
-def log_failure(run_id: str, error: Exception) -> None:
+def log_failure(run_id: str, error: BaseException) -> None:
     unexpected = not isinstance(error, AgentError)
-    log.warning("an attempt at run %r has failed: %r", run_id, error, exc_info=unexpected)
+    log.warning("an attempt at run %r has failed: %r", run_id, error, exc_info=unexpected and error)
 
 
 async def attempt(
@@ -72,7 +77,12 @@ async def attempt(
             if state.holder != holder:
                 return state.error["type"] if state.error else None
             one = _Attempt(host, run_id, state, is_last, must_leave)
-            error = await one.run(inherited)
+            try:
+                error = await one.run(inherited)
+            except (Exception, asyncio.CancelledError):
+                with suppress(StoreError):
+                    await host.runs.leave(run_id, holder)
+                raise
             # After a pause, claim again: an answer or an abort may have come before the pause was stored.
             if not one.has_paused:
                 if error is not None:
@@ -112,11 +122,7 @@ class _Attempt:
         try:
             spec = await self._spec(request)
         except Exception as error:  # from `setup`, or from a template field that the client did not have
-            # `setup` has worked for this run before, so the failure may be temporary: retry.
-            if journal.progress.root and not (self._is_last or isinstance(error, ConfigError)):
-                raise
-            log_failure(self._run_id, error)
-            return await self._end(error)
+            return await self._cannot_begin(error)
         journal.take_over()
         earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
         try:
@@ -133,6 +139,22 @@ class _Attempt:
                 raise
             return await self._end(error)
         return await self._end(None)
+
+    async def _cannot_begin(self, error: Exception) -> BaseException | None:
+        journal, root = self._journal, self._journal.progress.root
+        if self._signal.is_aborted:
+            return await self._end(None)
+        # `setup` has worked for this run before, so the failure may be temporary: retry.
+        if root and not (self._is_last or isinstance(error, ConfigError)):
+            raise error
+        redactor = self._host.served.spec.redactor
+        shown = redactor.error(error) if redactor else error
+        log_failure(self._run_id, shown)
+        if not (root and root.is_paused):
+            return await self._end(shown)
+        self.has_paused = True
+        await journal.commit(Ending(shown, journal.progress.pending, keeps_answers=True))
+        return shown
 
     async def _store(self, output: EventYield, turn: TurnHandle) -> None:
         event, is_root = output.event, output.origin.is_root
@@ -159,7 +181,9 @@ class _Attempt:
             self.has_paused = bool(pending)
             await journal.commit(Ending(error, pending))
         else:
-            await journal.end(self._request, error, self._signal.reason)
+            ended = Outcome(agent_name="")  # its time may have been up before it got its key
+            ended.read_extra(self._last_event.extra if self._last_event else {})
+            await journal.end(self._request, error, ended.stop or Stop(reason=self._signal.reason))
         return error
 
     def _may_heal(self, error: BaseException) -> bool:
@@ -168,12 +192,14 @@ class _Attempt:
         return isinstance(error, StoreError) and not isinstance(error, KeyBusyError) and not self._is_last
 
     async def _spec(self, request: StoredCall) -> ChatSpec:
-        options = await options_from(self._host.setup, request.run_data)
+        progress, verdicts = self._journal.progress, self._state.verdicts
+        if not (has_begun := progress.root is not None):
+            check_travels(request.set_apart, self._host.set_apart)
+        agent, options = await self._host.served.for_run(request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
-        own, has_memory = spec_of(self._host.agent).using(options), not request.key.startswith(OWN_KEY)
-        progress, verdicts = self._journal.progress, self._state.verdicts
-        has_begun = progress.root is not None
+        own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
+        screened_by = [h for h in having("on_message", own.hooks) if hook_name(h) in request.screened_by]
         answers = request.answers | {call_id: verdicts.get(call_id) for call_id in progress.pending}
         spec = replace(own, key_is_users=request.key_is_users).with_options(
             self_reference=self._runs.reference,
@@ -189,9 +215,9 @@ class _Attempt:
             history=request.history,
             arguments=request.arguments,
             params_for_children={**own.params_for_children, **request.shared_params},
-            screened_by=tuple(h for h in own.hooks if has_begun or hook_name(h) in request.screened_by),
+            screened_by=own.hooks if has_begun else tuple(screened_by),
             lease=self._lease,
-            is_served=request.in_thread,
+            is_served=request.in_thread or request.is_served,
             client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
         )

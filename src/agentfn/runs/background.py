@@ -9,17 +9,19 @@ import time
 from contextlib import suppress
 from typing import Self, TypeVar
 
-from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
 from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
-from agentfn.runs.client import RunClient, check_attempts, checked_agent
+from agentfn.runs.client import RunClient, check_attempts
+from agentfn.runs.deaths import minding_deaths
 from agentfn.runs.log import RunLost, Runs, UnknownRun
 from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
+from agentfn.runs.setup import AgentWithSetup
 from agentfn.runs.state import State
-from agentfn.runs.stored_call import Setup, checked_setup
+from agentfn.runs.stored_call import Setup
 from agentfn.user_code import process_lock
 
 BATCH_SECONDS = 0.01
@@ -37,7 +39,7 @@ class BackgroundAgent(RunClient[Y]):
         store: For the runs, and for the agent's memory: a SQLite path, a `postgresql://` URL or a
             `SelfReference`. The default is the agent's own store, or else the default one.
         setup: A sync or async function from a run's `_run_data` to options for `agent.using`.
-        max_attempts: How often in a row a run is tried, if it fails with an error that can heal.
+        max_attempts: How often in a row a run is tried, after dead processes and errors that can heal.
         drain_seconds: The longest that a model call or a tool holds up the end of `async with`.
         keep_seconds: How long an ended run and its events are kept.
     """
@@ -54,15 +56,16 @@ class BackgroundAgent(RunClient[Y]):
     ) -> None:
         check_attempts(max_attempts)
         check_times(drain_seconds, keep_seconds)
+        served = AgentWithSetup(agent, setup)
         if store is None:
-            store = store_or_default(spec_of(checked_agent(agent)).options["self_reference"])
+            store = store_or_default(served.spec.store)
         reference = store if isinstance(store, SelfReference) else SelfReference(store)
         # Half the key's lease, so that a dead process's run is adopted before another turn can take its key.
         runs = Runs(reference, store_of(reference).lease_seconds / 2)
-        host = Host(checked_agent(agent), runs, checked_setup(setup), BATCH_SECONDS)
+        host = Host(served, runs, BATCH_SECONDS)
         self._runner = _Runner(host, max_attempts)
         self._drain_seconds, self._keep_seconds = drain_seconds, keep_seconds
-        super().__init__(agent, runs, self._runner, setup, kind="background")
+        super().__init__(served, runs, self._runner, kind="background")
 
     async def __aenter__(self) -> Self:
         await self._runner.open(self._keep_seconds)
@@ -99,7 +102,7 @@ class _Runner:
 
     async def open(self, keep_seconds: float) -> None:
         if self._keeper is not None:
-            raise RuntimeError(f"the BackgroundAgent of {self._host.agent.__name__} is open already")
+            raise RuntimeError(f"the BackgroundAgent of {self._host.served.name} is open already")
         await self._adopt()
         self._keeper = asyncio.create_task(self._keep(keep_seconds))
 
@@ -130,14 +133,14 @@ class _Runner:
             try:
                 if time.monotonic() > prune_at:
                     prune_at = time.monotonic() + seconds_between_prunes(keep_seconds)
-                    await prune(self._runs, [self._host.agent.__name__], keep_seconds)
+                    await prune(self._runs, [self._host.served.name], keep_seconds)
                 await self._adopt()
             except AgentError as error:
                 log.warning("the runs cannot be looked after: %s", error)
             await asyncio.sleep(self.quiet_seconds)
 
     async def _adopt(self, run_id: str | None = None) -> None:
-        adopted = await self._runs.adopt(self._host.agent.__name__, run_id)
+        adopted = await self._runs.adopt(self._host.served.name, run_id)
         own = self._live_runs() if adopted else set()  # a busy store may have delayed their renewal
         for orphan, wakes in adopted:
             if (orphan, wakes) not in own:
@@ -174,10 +177,13 @@ class _Runner:
             log_failure(run_id, error)
 
     async def _make_attempts(self, run_id: str, wakes: int) -> None:
+        allowed, must_leave = self._max_attempts - 1, lambda: self._leaving
         for number in itertools.count(1):
-            is_last = number == self._max_attempts
+            is_last = number >= self._max_attempts
             try:
-                await attempt(self._host, run_id, wakes, 0, is_last, lambda: self._leaving)
+                async with minding_deaths(self._runs, run_id, wakes, allowed, must_leave) as deaths:
+                    is_last = number + deaths >= self._max_attempts
+                    await attempt(self._host, run_id, wakes, 0, is_last, must_leave)
                 return
             except (HandOver, RunLost, UnknownRun):
                 raise

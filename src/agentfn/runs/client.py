@@ -4,8 +4,11 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
+from functools import partial
 from inspect import signature
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
@@ -19,14 +22,17 @@ from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
 from agentfn.runs import stored_call
-from agentfn.runs.answers import stored_answer
+from agentfn.runs.answers import redacted_answer, stored_answer
+from agentfn.runs.children import as_child, with_derived_key
 from agentfn.runs.driver import Driver
 from agentfn.runs.following import Following
 from agentfn.runs.log import Admit, Runs
 from agentfn.runs.orders import abort_run, answer_run, checked_questions
 from agentfn.runs.records import event_in
+from agentfn.runs.setup import AgentWithSetup
 from agentfn.runs.state import State
-from agentfn.runs.stored_call import OWN_KEY, Setup, StoredCall, request_for
+from agentfn.runs.stored_call import OWN_KEY, StoredCall, request_for
+from agentfn.tools.call_context import running_call
 
 MAX_RUN_ID_LENGTH = 200
 _READERS_KEYWORDS = ("_abort_signal", "_approve")
@@ -39,11 +45,16 @@ class RunClient(Generic[Y]):
     """Starts, reads and directs one agent's runs. Leaving a stream does not stop its run."""
 
     def __init__(
-        self, agent: ChatAgent[..., Y], runs: Runs, driver: Driver, setup: Setup | None, kind: str
+        self,
+        served: AgentWithSetup,
+        runs: Runs,
+        driver: Driver,
+        kind: str,
+        set_apart: dict[str, str] | None = None,
     ) -> None:
-        self._agent, self._spec, self._setup = agent, spec_of(agent), setup
-        self._runs, self._driver, self._kind = runs, driver, kind
-        self.__name__ = agent.__name__
+        self._served, self._agent, self._spec = served, served.agent, served.spec
+        self._runs, self._driver, self._kind, self._set_apart = runs, driver, kind, set_apart or {}
+        self.__name__ = served.name
 
     def __call__(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
@@ -88,17 +99,11 @@ class RunClient(Generic[Y]):
     async def abort(self, run_id: str, reason: str = "") -> None:
         """Stop a run for good, also a paused one. It does not wait for a running one to end."""
         await self._state(run_id)
-        await abort_run(self._runs, run_id, reason)
+        await abort_run(self._runs, run_id, await self._clean_reason(run_id, reason))
 
     async def send(self, run_id: str, message: Any) -> bool:
         """Steer a run, as `Inbox.send` does. It gives False if the run has ended or is paused."""
-        message = user_message(message)
-        if not (await self._state(run_id)).is_running:
-            return False
-        request = await self._runs.request(run_id)
-        spec = spec_of(await self._set_up(request.run_data))
-        key = None if request.key.startswith(OWN_KEY) else request.key
-        return await self._runs.send(run_id, await stored_call.screened_message(message, spec, key))
+        return await self._send(run_id, message)
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> list[str]:
         """Answer calls by their ids, and give the ids of those that still waited. A paused run goes on."""
@@ -112,22 +117,45 @@ class RunClient(Generic[Y]):
         outcome.read_extra(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1])["extra"])
         return outcome.status
 
+    async def _send(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
+        message = user_message(message)
+        if not (await self._state(run_id)).is_running:
+            return False
+        request = await self._runs.request(run_id)
+        spec, key = await self._spec_of_run(request), None if request.key.startswith(OWN_KEY) else request.key
+        return await self._runs.send(run_id, await stored_call.screened_message(message, spec, key), admit)
+
     async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
         questions = await checked_questions(self._runs, run_id, state, checked)
         if state.finished:
             return []
-        await self._set_up((await self._runs.request(run_id)).run_data)  # if it raises, the calls still wait
-        stored = {call_id: stored_answer(answer) for call_id, answer in checked.items()}
+        spec = await self._spec_of_run(
+            await self._runs.request(run_id)
+        )  # if `setup` raises, the calls still wait
+        stored = {each: redacted_answer(stored_answer(checked[each]), spec.redactor) for each in checked}
         await self._driver.connect()
         return await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, questions, admit))
+
+    async def _clean_reason(self, run_id: str, reason: str) -> str:
+        """A reason to abort or to refuse, redacted. Both must work even if `setup` fails."""
+        if not reason:
+            return ""
+        request = await self._runs.request(run_id)
+        try:
+            redactor = (await self._spec_of_run(request)).redactor
+        except Exception:
+            return "its reason is withheld, because setup has failed"
+        return redactor.text(str(reason)) if redactor else reason
 
     async def _state(self, run_id: str) -> State:
         return await self._runs.state(_checked(run_id), self.__name__)
 
     async def _set_up(self, run_data: Any) -> ChatAgent[..., Y]:
-        options = await stored_call.options_from(self._setup, run_data)
-        return self._agent.using(**options) if options else self._agent
+        return (await self._served.for_run(run_data))[0]
+
+    async def _spec_of_run(self, request: StoredCall) -> ChatSpec:
+        return as_child(spec_of(await self._set_up(request.run_data)), running_call.get())
 
     def _prepare(
         self,
@@ -140,17 +168,23 @@ class RunClient(Generic[Y]):
         run_id = _checked(os.urandom(16).hex() if given is None else given)
         run_data = stored_call.checked_run_data(run_data)
 
-        def call_of(agent: ChatAgent[..., Y]) -> tuple[StoredCall, ChatSpec]:
+        caller, has_approver = running_call.get(), kwargs.get("_approve") is not None
+
+        def spec_from(agent: ChatAgent[..., Y]) -> ChatSpec:
             spec = spec_of_call(agent, args, kwargs)
             if spec.toolkit is not spec_of(agent).toolkit:
                 raise TypeError("a run cannot store a toolkit from _template_params: give it through setup")
-            return request_for(spec, run_data, kwargs.get("_approve") is not None, has_reader), spec
+            stored_call.check_keywords(spec, has_approver, has_reader)
+            return as_child(spec, caller)
 
         # A wrong argument is raised at once, unless `setup` may still have to fill the template.
-        call = None if self._setup else call_of(self._agent)
+        known = None if self._served.setup else spec_from(self._agent)
 
         async def opening() -> State:
-            request, spec = call or call_of(await self._set_up(run_data))
+            spec = await with_derived_key(
+                known or spec_from(await self._set_up(run_data)), self._runs.reference
+            )
+            request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
             return await asyncio.shield(self._start(run_id, await stored_call.screen(request, spec), spec))
@@ -160,10 +194,15 @@ class RunClient(Generic[Y]):
     async def _start(
         self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
+        request = replace(
+            request.redacted(spec.redactor) if spec.redactor else request, set_apart=self._set_apart
+        )
         is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
+        if not is_new:
+            (await self._runs.request(run_id)).check_is_same(run_id, request)
         if (signal := spec.options["abort_signal"]) and signal.is_aborted:
-            await abort_run(self._runs, run_id, signal.reason)
+            await self.abort(run_id, signal.reason)
         elif state.is_running:
             await self._driver.launch(run_id, state, is_new)
         return state
@@ -171,7 +210,9 @@ class RunClient(Generic[Y]):
     def _following(self, run_id: str, keywords: dict[str, Any]) -> Following:
         own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
         signal = self._spec.for_call(own).options["abort_signal"]
-        return Following(self._runs, self._driver, run_id, signal, own["_approve"])
+        return Following(
+            self._runs, self._driver, run_id, signal, own["_approve"], partial(self._clean_reason, run_id)
+        )
 
     def _in_mode(self, following: Following, opening: Opening, after: int) -> AsyncGenerator[Any, None]:
         spec = self._spec
@@ -207,18 +248,19 @@ class Workings(NamedTuple):
     set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
     start: Callable[[str, StoredCall, ChatSpec, Admit], Awaitable[State]]
     answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[list[str]]]
+    send: Callable[[str, Any, Admit], Awaitable[bool]]
 
 
 def workings_of(client: RunClient[Any]) -> Workings:
     return Workings(
-        client._agent, client._runs, client._driver, client._set_up, client._start, client._answer
+        client._agent,
+        client._runs,
+        client._driver,
+        client._set_up,
+        client._start,
+        client._answer,
+        client._send,
     )
-
-
-def checked_agent(agent: object) -> ChatAgent[..., Any]:
-    if not isinstance(agent, ChatAgent):
-        raise TypeError(f"only an @llm_chat agent can run in the background or on a worker, not {agent!r}")
-    return agent
 
 
 def check_attempts(max_attempts: int) -> None:

@@ -14,7 +14,7 @@ from agentfn.loop.options import Approver
 from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage
-from agentfn.pending import Later
+from agentfn.pending import LATER
 from agentfn.runs.answers import stored_answer
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import stored_outputs
@@ -27,11 +27,18 @@ from agentfn.user_code import call_user_function
 
 class Following:
     def __init__(
-        self, runs: Runs, driver: Driver, run_id: str, signal: AbortSignal | None, approve: Approver | None
+        self,
+        runs: Runs,
+        driver: Driver,
+        run_id: str,
+        signal: AbortSignal | None,
+        approve: Approver | None,
+        clean_reason: Callable[[str], Awaitable[str]],
     ) -> None:
         self._outcome = Outcome(agent_name="")
         self._runs, self._driver, self._run_id = runs, driver, run_id
         self._signal, self._approve = signal or AbortSignal(), approve
+        self._clean_reason = clean_reason
         self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
         """The approval requests of the calls that have not ended."""
         self._asking: dict[str, asyncio.Task[None]] = {}
@@ -61,7 +68,7 @@ class Following:
                 task.cancel()
             await asyncio.wait(tasks)
             if unsent:  # the caller aborted and left at once
-                await abort_run(self._runs, self._run_id, self._signal.reason)
+                await self._abort()
         if state.error is not None:
             error = error_from_data(state.error)
             error.messages = reader.new_history().get()
@@ -104,12 +111,26 @@ class Following:
             verdict = await call_user_function(self._approve, request)
         except Exception as error:
             verdict = f"the approver failed with {type(error).__name__}."
-        answer = stored_answer(verdict if isinstance(verdict, str | Later) else verdict is True)
-        await _persistently(lambda: answer_run(self._runs, self._driver, self._run_id, {call_id: answer}))
+
+        async def write() -> None:
+            is_reason = isinstance(verdict, str)
+            answer = (
+                await self._clean_reason(verdict)
+                if is_reason
+                else LATER
+                if verdict is LATER
+                else verdict is True
+            )
+            await answer_run(self._runs, self._driver, self._run_id, {call_id: stored_answer(answer)})
+
+        await _persistently(write)
 
     async def _pass_abort_on(self) -> None:
         await self._signal.wait()
-        await _persistently(lambda: abort_run(self._runs, self._run_id, self._signal.reason))
+        await _persistently(self._abort)
+
+    async def _abort(self) -> None:
+        await abort_run(self._runs, self._run_id, await self._clean_reason(self._signal.reason))
 
 
 async def news(runs: Runs, driver: Driver, run_id: str, known: State) -> State:

@@ -1,6 +1,7 @@
 """The writing of a run: each step in one transaction with the events that report it."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future
 from contextlib import aclosing
@@ -59,6 +60,12 @@ class Journal:
         self._records: list[bytes] = []
         self._timer: asyncio.TimerHandle | None = None
         self._latest: Future[State] | None = None
+        self._opened = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        """How long the run's attempts have worked, without its pauses and its times with no worker."""
+        return self.progress.seconds + time.perf_counter() - self._opened
 
     @classmethod
     async def open(cls, runs: Runs, run_id: str, state: State, batch_seconds: float = BATCH_SECONDS) -> Self:
@@ -67,6 +74,8 @@ class Journal:
         async with aclosing(stored_outputs(runs, run_id, reader, 0, state.last_seq)) as outputs:
             async for output in outputs:
                 progress.see(output.event)
+        if state.last_seq:
+            progress.seconds = max(progress.seconds, await runs.seconds(run_id))
         return cls(runs, run_id, state, reader, progress, batch_seconds)
 
     def take_over(self) -> None:
@@ -101,8 +110,8 @@ class Journal:
         self.messages_sent = await self._runs.refuse_steering(self.run_id, self._holder, unless_more_than)
         return self.messages_sent
 
-    async def end(self, request: StoredCall, error: BaseException | None, abort_reason: str | None) -> None:
-        """End the run without a turn: it has failed or, with no error, it was aborted."""
+    async def end(self, request: StoredCall, error: BaseException | None, stop: Stop) -> None:
+        """End the run without a turn: it has failed or, with no error, it was stopped."""
         await self.refuse_steering()
         waiting = await self._runs.steering_messages(self.run_id, self.progress.messages_taken)
         unread = [steering.message for steering in waiting]
@@ -124,9 +133,9 @@ class Journal:
         for message in unread:
             self.history = defer(list, [*self.history.get(), message])
             self._put([UserMessageEvent(**about, message=message)])
-        ended = Outcome(agent_name="", error=error, stop=None if error else Stop(reason=abort_reason or ""))
+        ended = Outcome(agent_name="", error=error, stop=None if error else stop)
         assert self.progress.root is not None
-        self._put(self.progress.root.close(self.history, ended.as_extra()))
+        self._put(self.progress.root.close(self.history, ended.as_extra(), self.seconds))
         closing: list[Step] = [Extended(unread)] if unread else []
         closing += [] if error else [TurnEnded("aborted")]
         await self.commit(Ending(error, closing=closing if root else ()))
@@ -167,7 +176,7 @@ class Journal:
         if with_events:
             self.stop_timer()
             records, self._records = self._records, []
-        write = Write(self._sent, records, steps, ending)
+        write = Write(self._sent, records, steps, ending, self.seconds)
         self._latest = self._runs.append(self.run_id, self._holder, write, following=self._latest)
         self._sent += len(records)
         return self._latest

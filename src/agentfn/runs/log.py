@@ -25,7 +25,7 @@ BATCHES_AT_ONCE = 200
 
 T = TypeVar("T")
 Admit = Callable[[Query], None]
-"""Runs first in the transaction that starts or wakes a run, and may raise to prevent that."""
+"""Runs first in the transaction that starts, steers or wakes a run, and may raise to prevent that."""
 
 
 class Ending(NamedTuple):
@@ -36,6 +36,8 @@ class Ending(NamedTuple):
     """The ids that the run pauses for, unless it has had an answer or an abort meanwhile."""
     closing: Sequence[Step] = ()
     """Closing steps for a run that ends without a turn. Stored only if its turn is still open on the key."""
+    keeps_answers: bool = False
+    """The run could not act on its answers, so it goes back to its pause with them."""
 
 
 class Write(NamedTuple):
@@ -43,6 +45,8 @@ class Write(NamedTuple):
     records: list[bytes]
     steps: list[Step]
     ending: Ending | None
+    seconds: float
+    """How long the run's attempts have worked so far."""
 
 
 class UnknownRun(AgentError):
@@ -106,6 +110,9 @@ class Runs:
         text = await self._read(run_id, lambda query: _column(query, run_id, "request"))
         return decode(text, type=StoredCall)
 
+    async def seconds(self, run_id: str) -> float:
+        return float(await self._read(run_id, lambda query: _column(query, run_id, "seconds")))
+
     async def records(self, run_id: str, after: int) -> list[Raw]:
         """Some of the stored events as JSON, from the one after `after` on. There must be one."""
         recent = self.watch.recent(run_id, after)
@@ -140,7 +147,7 @@ class Runs:
         statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
         await self._order(run_id, lambda query: query(statement, to_json(str(reason)), run_id))
 
-    async def send(self, run_id: str, steering: SteeringMessage) -> bool:
+    async def send(self, run_id: str, steering: SteeringMessage, admit: Admit | None = None) -> bool:
         def work(query: Query) -> bool:
             statement = f"""UPDATE agentfn_runs SET letters = letters + 1
                 WHERE id = ? AND {RUNNING} AND takes_letters AND abort_reason = 'null' RETURNING letters"""
@@ -149,7 +156,7 @@ class Runs:
                 query(statement, run_id, rows[0][0], to_json(steering))
             return bool(rows)
 
-        return await self._order(run_id, work)
+        return await self._order(run_id, work, admit)
 
     async def answer(
         self, run_id: str, answers: dict[str, Any], questions: Questions | None, admit: Admit | None = None
@@ -165,14 +172,18 @@ class Runs:
             has_key = bool(state.pending) and self._store.take_within(query, key, holder)
             turn = self._open_turn(query, run_id) or Transcript()
             waiting = {call.id: call.kind for call in turn.pending}
-            if state.pending:
-                is_open = {each for each in state.pending if each in waiting and is_final(answers.get(each))}
-            else:
-                is_open = {*waiting, *state.verdicts}
-                while questions and questions.seq < state.last_seq:
+            is_open = {*waiting} & {*state.pending} if state.pending else {*waiting, *state.verdicts}
+            if questions and not state.pending:
+                while questions.seq < state.last_seq:
                     questions.read(_records(_batches(query, run_id, questions.seq), questions.seq))
-                is_open |= questions.open_requests(turn.started) if questions else set()
+                is_open |= questions.open_requests(turn.started)
             new = {c: a for c, a in answers.items() if c in is_open and not is_final(state.verdicts.get(c))}
+            if state.pending:  # a run that has gone back to its pause wakes at the same answers
+                new = {
+                    c: a
+                    for c, a in answers.items()
+                    if is_final(a) and (c in new or a == state.verdicts.get(c))
+                }
             if not new:
                 raise _NothingTaken
             query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
@@ -180,10 +191,10 @@ class Runs:
                 if not has_key:
                     raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")
                 statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
-                    held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry}
-                    WHERE id = ?"""
+                    held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry},
+                    error = 'null' WHERE id = ?"""
                 query(statement, run_id)
-                for call_id in (each for each in new if waiting[each] == "approval"):
+                for call_id in (each for each in new if waiting.get(each) == "approval"):
                     self._store.append_within(query, key, holder, ToolAnswered(call_id, new[call_id]))
             return [*new], bool(state.pending)
 
@@ -212,7 +223,8 @@ class Runs:
             if not state.is_running or state.wakes != wakes:
                 return state, False
             statement = """UPDATE agentfn_runs SET holder = ?, held_since = ?, takes_letters = TRUE,
-                touched = NOW WHERE id = ? AND held_since <= ? RETURNING key"""
+                open_attempts = open_attempts + 1, touched = NOW
+                WHERE id = ? AND held_since <= ? RETURNING key"""
             if not (rows := query(statement, holder, started, run_id, started)):
                 raise RunLost(run_id)
             statement = """UPDATE agentfn_keys SET holder = ?, expires = NOW + ?
@@ -222,6 +234,12 @@ class Runs:
             return state._replace(holder=holder), bool(passed)
 
         return await self._order(run_id, work)
+
+    async def leave(self, run_id: str, holder: str) -> None:
+        """Note that an attempt has stopped short, but has not died."""
+        statement = f"""UPDATE agentfn_runs SET open_attempts = open_attempts - 1
+            WHERE id = ? AND holder = ? AND {RUNNING} AND open_attempts > 0"""
+        await self._order(run_id, lambda query: query(statement, run_id, holder))
 
     def append(
         self, run_id: str, holder: str, write: Write, following: Future[State] | None
@@ -235,10 +253,10 @@ class Runs:
         def work(query: Query) -> State:
             if following is not None:
                 following.result()  # never blocks: a run's transactions execute in order
-            statement = f"""UPDATE agentfn_runs SET last_seq = ?, touched = NOW
+            statement = f"""UPDATE agentfn_runs SET last_seq = ?, seconds = ?, touched = NOW
                 WHERE id = ? AND holder = ? AND last_seq = ? AND NOT finished
                 RETURNING key, {STATE_COLUMNS}"""
-            if not (rows := query(statement, last, run_id, holder, write.after)):
+            if not (rows := query(statement, last, write.seconds, run_id, holder, write.after)):
                 raise RunLost(run_id)
             ((key, *state),) = rows
             for step in write.steps:
@@ -260,10 +278,14 @@ class Runs:
         return appended
 
     def _end(self, query: Query, run_id: str, key: str, holder: str, ending: Ending) -> None:
+        verdicts = {}
         if ending.pending:
             state = _state(query, run_id)
-            if state.abort_reason is not None or any(is_final(state.verdicts.get(c)) for c in ending.pending):
-                query("UPDATE agentfn_runs SET takes_letters = TRUE WHERE id = ?", run_id)
+            verdicts = {
+                each: state.verdicts[each] for each in ending.pending if is_final(state.verdicts.get(each))
+            }
+            if state.abort_reason is not None or (verdicts and not ending.keeps_answers):
+                query("UPDATE agentfn_runs SET takes_letters = TRUE, open_attempts = 0 WHERE id = ?", run_id)
                 return
         if ending.closing and self._open_turn(query, run_id):
             # Take the key from any holder, which is either resuming this same turn or has not written yet.
@@ -274,9 +296,10 @@ class Runs:
             RETURNING last_step"""
         freed = query(statement, key, holder, _reserved_for(run_id))
         statement = """UPDATE agentfn_runs SET finished = ?, pending = ?, error = ?, paused_step = ?,
-            verdicts = '{}' WHERE id = ?"""
+            verdicts = ?, open_attempts = 0 WHERE id = ?"""
         error, last_step = error_to_data(ending.error) if ending.error else None, freed[0][0] if freed else 0
-        query(statement, not ending.pending, to_json(ending.pending), to_json(error), last_step, run_id)
+        values = to_json(ending.pending), to_json(error), last_step, to_json(verdicts)
+        query(statement, not ending.pending, *values, run_id)
 
     def _open_turn(self, query: Query, run_id: str) -> Transcript | None:
         request = decode(_column(query, run_id, "request"), type=StoredCall)

@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from agentfn.loop.mailbox import Mailbox, SteeringMessage
 from agentfn.runs.journal import Journal
 from agentfn.runs.lease import RunLease
+from agentfn.runs.likeness import hook_name
 from agentfn.runs.log import Runs
 
 
@@ -20,6 +22,9 @@ class RunMailbox(Mailbox):
         self._fetched = journal.progress.messages_taken
         self._unread: deque[SteeringMessage] = deque()
         self._is_done = False
+
+    def has_seen(self, hook: Any, steering: SteeringMessage) -> bool:
+        return hook_name(hook) in steering.screened_by
 
     async def take(self) -> SteeringMessage | None:
         if self._is_done:

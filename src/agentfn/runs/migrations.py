@@ -11,7 +11,7 @@ from agentfn.messages.jsontext import to_json
 from agentfn.runs.state import RUNNING
 from agentfn.runs.stored_call import OWN_KEY
 
-VERSION = 4
+VERSION = 5
 
 _VERSION_1 = (
     "CREATE TABLE agentfn_runs_schema (version INTEGER NOT NULL)",
@@ -57,6 +57,11 @@ _TO_VERSION_3 = (
     # An ended run is not pruned while this is set.
     "ALTER TABLE agentfn_runs ADD COLUMN kept BOOLEAN NOT NULL DEFAULT FALSE",
 )
+_TO_VERSION_5 = (
+    "ALTER TABLE agentfn_runs ADD COLUMN open_attempts INTEGER NOT NULL DEFAULT 0",
+    # How long its attempts have worked, up to their last writes.
+    "ALTER TABLE agentfn_runs ADD COLUMN seconds DOUBLE PRECISION NOT NULL DEFAULT 0",
+)
 
 
 def bring_up_to_date(database: Database, query: Query) -> bool:
@@ -65,16 +70,17 @@ def bring_up_to_date(database: Database, query: Query) -> bool:
     versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
     if versions == [VERSION]:
         return True
-    if versions not in ([1], [2], [3]):
+    if versions not in ([1], [2], [3], [4]):
         raise StoreError(
             f"the runs in {database.location} have schema version "
             f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads "
             f"versions 1 to {VERSION}. If a newer release wrote them, upgrade agentfn."
         )
-    for statements in (_TO_VERSION_2, _TO_VERSION_3)[versions[0] - 1 :]:
+    for statements in (_TO_VERSION_2, _TO_VERSION_3, (), _TO_VERSION_5)[versions[0] - 1 :]:
         for statement in statements:
             query(statement)
-    _to_version_4(query, all_are_old=versions == [1])
+    if versions[0] < 4:
+        _to_version_4(query, all_are_old=versions == [1])
     query("UPDATE agentfn_runs_schema SET version = ?", VERSION)
     return False
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.errors import ConfigError, KeyBusyError
+from agentfn.events.outcome import Stop
 from agentfn.pending import check_verdict
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
@@ -19,7 +20,7 @@ async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseExcep
     """End a run that no attempt has. Nothing happens if somebody has written to it since `state`."""
     request, journal = await runs.request(run_id), await Journal.open(runs, run_id, state)
     with suppress(RunLost):
-        await journal.end(request, error, state.abort_reason)
+        await journal.end(request, error, Stop(reason=state.abort_reason or ""))
 
 
 async def abort_run(runs: Runs, run_id: str, reason: str) -> None:

@@ -13,6 +13,7 @@ from agentfn.loop.limits import Budget
 from agentfn.loop.spec import Earlier
 from agentfn.messages.deferred import Deferred, defer
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
+from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMUsage
 
 E = TypeVar("E", bound=ReActEvent)
@@ -43,8 +44,8 @@ class AgentProgress:
     model_call: ev.LLMCallStartEvent | None = None
     batch: ev.ToolCallsBatchStartEvent | None = None
     calls: dict[str, ev.ToolCallStartEvent] = field(default_factory=dict)
-    approvals: set[str] = field(default_factory=set)
-    """The ids of the open calls that have asked for approval."""
+    approvals: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The arguments that were shown for approval, by the id of each open call."""
     results: dict[str, ev.ToolCallResult] = field(default_factory=dict)
     iterations: int = 0
     model_calls: int = 0
@@ -53,17 +54,11 @@ class AgentProgress:
     name: str = ""
     """The name of the agent that the turn was handed to, if any."""
     is_paused: bool = False
-    seconds_before: float = 0
-    """The time that the turn had taken at its latest pause."""
 
-    @property
-    def seconds(self) -> float:
-        return self.seconds_before + (0 if self.is_paused else _age(self.start))
-
-    def pause(self, end: ev.ReactEndEvent) -> None:
+    def pause(self) -> None:
         """The events after a pause read as those of a resumed turn, which enters its iteration again."""
-        self.is_paused, self.seconds_before = True, end.total_execution_time
-        self.iteration, self.batch, self.calls, self.approvals = None, None, {}, set()
+        self.is_paused = True
+        self.iteration, self.batch, self.calls, self.approvals = None, None, {}, {}
         self.iterations -= 1
 
     def see(self, event: ReActEvent) -> None:
@@ -83,10 +78,10 @@ class AgentProgress:
             case ev.ToolCallStartEvent():
                 self.calls[event.tool_call_id] = event
             case ev.ToolApprovalRequestEvent():
-                self.approvals.add(event.tool_call_id)
+                self.approvals[event.tool_call_id] = event.arguments
             case ev.ToolCallEndEvent():
                 self.calls.pop(event.tool_call_id, None)
-                self.approvals.discard(event.tool_call_id)
+                self.approvals.pop(event.tool_call_id, None)
                 self.tool_calls += 1
                 if event.parent_tool_call_id is not None:  # a cell's call is no part of the batch
                     return
@@ -155,7 +150,7 @@ class AgentProgress:
         extra = {"failover": True}
         return [_beside(call, ev.LLMCallErrorEvent, **problem, **request, will_retry=will_retry, extra=extra)]
 
-    def close(self, history: History, extra: dict[str, Any]) -> list[ReActEvent]:
+    def close(self, history: History, extra: dict[str, Any], seconds: float) -> list[ReActEvent]:
         """End a turn that nobody will go on with."""
         end = _beside(
             self.iteration or self.start,
@@ -163,7 +158,7 @@ class AgentProgress:
             final_response="",
             final_messages=history,
             total_iterations=self.iterations,
-            total_execution_time=self.seconds,
+            total_execution_time=seconds,
             total_tool_calls=self.tool_calls + len(self.calls),
             total_llm_calls=self.model_calls,
             total_token_usage=self.spent.usage,
@@ -197,6 +192,8 @@ class Progress:
         """How many steering messages are in the history."""
         self.pending: list[str] = []
         """The ids of the calls that the latest pause was for."""
+        self.seconds = 0.0
+        """How long earlier attempts have worked. The events tell only as far as the latest pause."""
 
     def see(self, event: ReActEvent) -> None:
         origin = event.origin
@@ -204,7 +201,8 @@ class Progress:
         if isinstance(event, ev.ReactStartEvent) and root:
             root.start, root.name, root.is_paused = event, "", False
         elif isinstance(event, ev.ReactEndEvent) and root and "pending" in event.extra:
-            root.pause(event)
+            root.pause()
+            self.seconds = event.total_execution_time
             self.pending = [call["id"] for call in event.extra["pending"]]
         elif isinstance(event, ev.ReactStartEvent):
             parent = self.agents.get(origin.parent_agent_call_id or "")
@@ -232,11 +230,14 @@ class Progress:
         if (root := self.root) is None:
             return Earlier(trace_id, origin)
         counts = (root.iterations - bool(root.iteration), root.model_calls, root.tool_calls)
+        spent, shown = root.spent, copy_data(root.approvals)
         return Earlier(
-            trace_id, origin, *counts, root.seconds, self.model_calls, root.spent.usage, root.spent.cost
+            trace_id, origin, *counts, self.seconds, self.model_calls, spent.usage, spent.cost, shown
         )
 
     def close_nested(self) -> list[ReActEvent]:
         """Closing events for forks and nested agents, which die with their process. Innermost first."""
         nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
-        return [event for agent in nested for event in agent.close(defer(list), {"aborted": True})]
+        return [
+            event for each in nested for event in each.close(defer(list), {"aborted": True}, _age(each.start))
+        ]

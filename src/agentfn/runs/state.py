@@ -24,16 +24,20 @@ class State(NamedTuple):
     """How often an answer has ended a pause."""
     messages_sent: int
     """How many steering messages the run has been sent."""
+    open_attempts: int
+    """The attempts since its last pause that have begun and not left. All but one at work have died."""
 
     @property
     def is_running(self) -> bool:
         return not (self.finished or self.pending)
 
 
-STATE_COLUMNS = "holder, last_seq, finished, error, abort_reason, verdicts, pending, wakes, letters"
+STATE_COLUMNS = (
+    "holder, last_seq, finished, error, abort_reason, verdicts, pending, wakes, letters, open_attempts"
+)
 
 
 def state_from(columns: Sequence[Any]) -> State:
-    holder, last_seq, finished, *as_json, wakes, sent = columns
+    holder, last_seq, finished, *as_json = columns[:7]
     error, abort_reason, verdicts, pending = map(decode, as_json)
-    return State(holder, last_seq, bool(finished), error, abort_reason, verdicts, pending, wakes, sent)
+    return State(holder, last_seq, bool(finished), error, abort_reason, verdicts, pending, *columns[7:])

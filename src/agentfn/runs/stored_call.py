@@ -2,25 +2,28 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.options import CHAT_OPTIONS
+from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError
-from agentfn.loop.hooks import having, hook_name, screened
+from agentfn.loop.hooks import having, screened
 from agentfn.loop.mailbox import SteeringMessage
-from agentfn.messages.history import Message, MessageList
-from agentfn.messages.jsontext import decode, to_data
+from agentfn.loop.redaction import Redactor
+from agentfn.messages.content import text_of
+from agentfn.messages.history import Message, MessageList, digest
+from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
-from agentfn.runs.answers import stored_answer
+from agentfn.runs.answers import redacted_answer, stored_answer
+from agentfn.runs.likeness import hook_name
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
-from agentfn.user_code import call_user_function
 
 OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
@@ -56,7 +59,7 @@ class StoredCall(Struct, omit_defaults=True):
     shared_params: dict[str, str] = {}
     """The template values that nested agents get."""
     screened_by: list[str] = []
-    """The classes of the hooks whose `on_message` the client has run."""
+    """The names of the hooks whose `on_message` the client has run."""
     has_approver: bool = False
     """The call has named its own approver, which takes precedence over one from `setup`."""
     pauses: bool = False
@@ -67,17 +70,62 @@ class StoredCall(Struct, omit_defaults=True):
     in_thread: bool = False
     """The run is a web thread's turn: it is `kept`, its key overrides one from `setup`, and it can pause."""
     client_tools: list[ClientTool] = []
+    unscreened: str = ""
+    """If a hook has changed the message, its digest from before, too short to give away what was removed."""
+    is_served: bool = False
+    """The run was started inside a web user's turn."""
+    set_apart: dict[str, str] = {}
+    """What the worker's agent must have too, because it cannot travel."""
+
+    def redacted(self, redactor: Redactor) -> "StoredCall":
+        """A copy without what must not be stored. The message and the template's values are clean already."""
+        return replace(
+            self,
+            history=self.history and [*map(redactor.message, self.history)],
+            arguments={name: redactor.data(value) for name, value in self.arguments.items()},
+            shared_params={name: redactor.text(value) for name, value in self.shared_params.items()},
+            answers={call_id: redacted_answer(each, redactor) for call_id, each in self.answers.items()},
+        )
+
+    def check_is_same(self, run_id: str, again: "StoredCall") -> None:
+        """Raise unless `again` repeats this call. Any other must not get this run's answer and history."""
+        first, again = self, msgspec.json.decode(to_json(again), type=StoredCall)
+        has_no_key = first.key.startswith(OWN_KEY) and again.key.startswith(OWN_KEY)
+        was_same_message = first.unscreened and first.unscreened == again.unscreened
+        same = {
+            "another memory key": has_no_key or first.key == again.key,
+            "another message": was_same_message or first.start.message == again.start.message,
+            "another history": first.history == again.history,
+            "other template values": first.start.template_params == again.start.template_params,
+            "other _run_data": first.run_data == again.run_data,
+            "other _answers": first.answers == again.answers,
+        }
+        if difference := next((words for words, is_same in same.items() if not is_same), None):
+            raise ConfigError(
+                f"the run {run_id!r} was started with {difference}; give this call an id of its own, "
+                "or read that run with attach()"
+            )
+
+
+def check_keywords(spec: ChatSpec, has_approver: bool, has_reader: bool) -> None:
+    if spec.call.mailbox is not None:
+        raise TypeError("a run takes no Inbox, because it may move to another process: use send(run_id, ...)")
+    if not has_reader and (
+        spec.options["abort_signal"] or (has_approver and spec.options["approve"] is not LATER)
+    ):
+        raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
 
 
 def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: bool) -> StoredCall:
     key, token = spec.memory_key, os.urandom(16).hex()
     if key is not None and key.startswith(OWN_KEY):
         raise ConfigError(f"memory keys that start with {OWN_KEY!r} are reserved")
-    if spec.call.mailbox is not None:
-        raise TypeError("a run takes no Inbox, because it may move to another process: use send(run_id, ...)")
+    if key is not None and run_data is not None and not spec.key_is_users:
+        raise ConfigError(
+            f"{spec.name} has memory, and runs with different _run_data would all share the key {key!r}. "
+            "Give the call a _self_reference_key, such as the user's id."
+        )
     approver = spec.options["approve"]
-    if not has_reader and (spec.options["abort_signal"] or (has_approver and approver is not LATER)):
-        raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
     assert spec.call.start is not None
     return StoredCall(
         agent=spec.name,
@@ -93,6 +141,7 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
         pauses=approver is LATER,
         answers={call_id: stored_answer(answer) for call_id, answer in spec.answers.items()},
         run_data=run_data,
+        is_served=spec.call.is_served,
     )
 
 
@@ -104,34 +153,34 @@ def checked_run_data(run_data: Any) -> Any:
         raise TypeError(f"_run_data must be JSON data: {error}") from None
 
 
-def checked_setup(setup: Setup | None) -> Setup | None:
-    if not (setup is None or callable(setup)):
-        raise TypeError(f"setup must be a function of a run's _run_data, not {type(setup).__name__}")
-    return setup
-
-
-async def options_from(setup: Setup | None, run_data: Any) -> dict[str, Any]:
-    options = await call_user_function(setup, run_data) if setup else None
-    if not isinstance(options, Mapping | None):
-        raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
-    given = dict(options or {})
-    if fixed := [name for name, each in CHAT_OPTIONS.by_name.items() if name in given and not each.in_setup]:
-        names = ", ".join(sorted(fixed))
-        raise ConfigError(f"setup cannot give {names}, on which the run and its readers depend")
-    return given
-
-
 async def screened_message(message: Message, spec: ChatSpec, key: str | None) -> SteeringMessage:
-    """Run the `on_message` hooks here, because a message is stored before any attempt sees it."""
+    """Redact and run the `on_message` hooks here, because a message is stored before any attempt sees it."""
     hooks = having("on_message", spec.hooks)
     deps = spec.options["deps"]
+    names = [*map(hook_name, hooks)]  # before their work can change them
     context = Context(None if deps is UNSET else deps, agent_name=spec.name, memory_key=key)
-    return SteeringMessage(await screened(hooks, context, message), [*map(hook_name, hooks)])
+    message = await screened(hooks, context, _clean(message, spec))
+    return SteeringMessage(_clean(message, spec) if hooks else message, names)
+
+
+def _clean(message: Message, spec: ChatSpec) -> Message:
+    return redactor.message(message) if (redactor := spec.redactor) else message
 
 
 async def screen(request: StoredCall, spec: ChatSpec) -> StoredCall:
-    steering = await screened_message(request.start.message, spec, spec.memory_key)
-    # The arguments still hold whatever a hook has taken out of the message.
-    arguments = request.arguments if steering.message == request.start.message else {}
-    start = replace(request.start, message=steering.message)
-    return replace(request, start=start, arguments=arguments, screened_by=steering.screened_by)
+    given = request.start.message
+    steering = await screened_message(given, spec, spec.memory_key)
+    request = replace(request, screened_by=steering.screened_by)
+    if steering.message == given:
+        return request
+    # An argument that is no longer in the message holds what a hook has taken out.
+    text, redactor = text_of(steering.message["content"]), spec.redactor
+    arguments = {name: redactor.data(each) if redactor else each for name, each in request.arguments.items()}
+    return replace(
+        request,
+        start=replace(request.start, message=steering.message),
+        arguments={
+            name: each for name, each in arguments.items() if text_of(user_content({"": each})) in text
+        },
+        unscreened=digest(to_json(_clean(given, spec)), 4),
+    )

@@ -104,14 +104,14 @@ async def test_version_1_runs_and_workflows_open(site):
     ]
     assert_whole(finished)
     assert finished.text == "It is 3."
-    resumed = await collect(remote("unused", _run_id="unfinished"))
+    resumed = await collect(remote("go", _run_id="unfinished"))
     assert_whole(resumed)
     assert (resumed.results, resumed.text, len(resumed.of(LLMCallErrorEvent))) == (["3"], "It is 3.", 1)
     history = WorkflowHistory.from_json("fixture", (FORMATS / "workflow-1.json").read_text())
     await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)
 
-    site.sql("UPDATE agentfn_runs_schema SET version = 5")
-    with pytest.raises(StoreError, match=r"version 5.*upgrade"):
+    site.sql("UPDATE agentfn_runs_schema SET version = 6")
+    with pytest.raises(StoreError, match=r"version 6.*upgrade"):
         await site.define(ScriptedModel()).run("go")
 
 
@@ -145,4 +145,4 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     outputs = await until("tool_approval_request", remote.attach("approve"))
     await remote.answer("approve", {outputs.end.id: True})
     assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
-    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(4,)])
+    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(5,)])

@@ -15,6 +15,7 @@ from support.example_programs import EXAMPLES, environment, run_example
 from support.helpers import Outputs, collect, eventually, run_python
 from support.paths import PROGRAMS, ROOT, program
 from support.programs.run_page import blocks
+from support.programs.shared_agent import echo
 from support.programs.shop_agent import shop
 from support.providers.server import HANG, Say, call
 from support.rigs.cluster import Workers, assert_whole, sql
@@ -112,6 +113,12 @@ async def test_a_kill_in_mid_reply_shows_as_a_retried_model_call(server, workers
     assert_whole(await turn)
     (retry,) = outputs.of(LLMCallErrorEvent)
     assert (retry.extra["failover"], outputs.text) == (True, "All of it")
+
+
+async def test_a_client_and_a_worker_that_import_one_agent_agree_on_its_options_and_hooks(temporal, url):
+    with Workers(f"{PROGRAMS}/shared_agent.py:echo", temporal, url) as workers:
+        workers.start()
+        assert (await RemoteAgent(echo, temporal=temporal, memory=url).run("go")).response == "go (seen)"
 
 
 def test_the_example(temporal, url, server):

@@ -8,7 +8,9 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import Temporal
-from agentfn.runs.client import RunClient, check_attempts, checked_agent
+from agentfn.runs.client import RunClient, check_attempts
+from agentfn.runs.likeness import set_apart
+from agentfn.runs.setup import AgentWithSetup
 
 Y = TypeVar("Y")
 
@@ -36,6 +38,6 @@ class RemoteAgent(RunClient[Y]):
         if not 1 <= heartbeat_timeout <= 30:  # a failover must fit into the lease on the memory key
             raise ConfigError(f"heartbeat_timeout must be 1 to 30 seconds, not {heartbeat_timeout!r}")
         check_attempts(max_attempts)
-        name, runs = checked_agent(agent).__name__, shared_runs(memory)
-        driver = TemporalDriver(runs, Temporal(temporal), name, heartbeat_timeout, max_attempts)
-        super().__init__(agent, runs, driver, None, kind="remote")
+        served, runs = AgentWithSetup(agent), shared_runs(memory)
+        driver = TemporalDriver(runs, Temporal(temporal), served.name, heartbeat_timeout, max_attempts)
+        super().__init__(served, runs, driver, kind="remote", set_apart=set_apart(served.spec))

@@ -18,10 +18,11 @@ from agentfn.errors import AgentError, ConfigError
 from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
-from agentfn.runs.client import checked_agent
+from agentfn.runs.deaths import minding_deaths
 from agentfn.runs.log import Runs, UnknownRun
 from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.stored_call import Setup, checked_setup
+from agentfn.runs.setup import AgentWithSetup
+from agentfn.runs.stored_call import Setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
 """Only one poller, because each open poll of a frozen worker holds up a task until it times out."""
@@ -46,22 +47,22 @@ async def serve(
         keep_seconds: How long an ended run and its events are kept.
         setup: A sync or async function from a run's `_run_data` to options for its agent's `using`.
     """
-    names = [checked_agent(agent).__name__ for agent in agents]
+    served = [AgentWithSetup(agent, setup) for agent in agents]
+    names = [each.name for each in served]
     if not names or len(set(names)) < len(names):
         raise ConfigError(f"a worker needs agents with different names, not {names}")
     if type(concurrency) is not int or concurrency < 1:
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
     check_times(drain_seconds, keep_seconds)
-    checked_setup(setup)
     service = _Service(shared_runs(memory), workflow.Temporal(temporal))
     await service.runs.check()
     client = await service.temporal.client()
     workers = [
         Worker(
             client,
-            task_queue=workflow.task_queue(agent.__name__),
+            task_queue=workflow.task_queue(each.name),
             workflows=[workflow.TurnWorkflow],
-            activities=[service.activity_for(Host(agent, service.runs, setup))],
+            activities=[service.activity_for(Host(each, service.runs))],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
             workflow_task_poller_behavior=_POLLERS,
@@ -69,7 +70,7 @@ async def serve(
             max_heartbeat_throttle_interval=timedelta(milliseconds=200),
             graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
         )
-        for agent in agents
+        for each in served
     ]
     async with AsyncExitStack() as stack:
         stack.callback(service.runs.disconnect)
@@ -114,7 +115,9 @@ class _Service:
             return not is_last and time.monotonic() > self.leave_from
 
         try:
-            ended_in = await attempt(host, job.run_id, job.wakes, started, is_last, must_leave)
+            # Retries come as a second activity, whose `max_attempts` leaves out the first attempt.
+            async with minding_deaths(self.runs, job.run_id, job.wakes, job.max_attempts, must_leave):
+                ended_in = await attempt(host, job.run_id, job.wakes, started, is_last, must_leave)
         except UnknownRun:
             reason = "the worker's store does not hold the run; is it the client's?"
             return _failure(reason, non_retryable=True)
@@ -122,7 +125,7 @@ class _Service:
             return _failure("the worker is draining", next_retry_delay=timedelta(milliseconds=1))
         except Exception as error:
             log_failure(job.run_id, error)
-            return _failure(type(error).__name__)
+            return _failure(type(error).__name__, non_retryable=is_last)
         return None if ended_in is None else _failure(ended_in, non_retryable=True)
 
     async def keep_pruned(self, agents: list[str], keep_seconds: float) -> None:

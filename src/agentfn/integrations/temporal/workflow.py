@@ -17,6 +17,8 @@ NAME = "agentfn.turn"
 JOB_VERSION = 2
 """A worker refuses a job of a later version than its own."""
 LONGEST_ATTEMPT = timedelta(days=7)
+SPARE_ATTEMPTS = 10
+"""For a run whose workers die through no fault of its own. A worker ends a run that has no attempt left."""
 _RPC_TIMEOUT = timedelta(seconds=10)
 
 
@@ -40,10 +42,10 @@ class TurnWorkflow:
         try:
             await _attempts(job, 1, Priority.default)
         except ActivityError as error:
-            if error.retry_state != RetryState.MAXIMUM_ATTEMPTS_REACHED or job.max_attempts == 1:
+            if error.retry_state != RetryState.MAXIMUM_ATTEMPTS_REACHED:
                 raise
             left = job.max_attempts - 1
-            await _attempts(replace(job, max_attempts=left), left, Priority(priority_key=1))
+            await _attempts(replace(job, max_attempts=left), left + SPARE_ATTEMPTS, Priority(priority_key=1))
 
 
 async def _attempts(job: Job, count: int, priority: Priority) -> None:

@@ -1,0 +1,41 @@
+"""An agent with its `setup`, which gives the options for one run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.agents.options import CHAT_OPTIONS
+from agentfn.errors import ConfigError
+from agentfn.runs.likeness import fingerprint, hook_name
+from agentfn.runs.stored_call import Setup
+from agentfn.user_code import call_user_function
+
+
+class AgentWithSetup:
+    def __init__(self, agent: object, setup: Setup | None = None) -> None:
+        if not isinstance(agent, ChatAgent):
+            raise TypeError(
+                f"only an @llm_chat agent can run in the background or on a worker, not {agent!r}"
+            )
+        if not (setup is None or callable(setup)):
+            raise TypeError(f"setup must be a function of a run's _run_data, not {type(setup).__name__}")
+        self.agent: ChatAgent[..., Any] = agent
+        self.name, self.spec, self.setup = agent.__name__, spec_of(agent), setup
+        self._origin = fingerprint(setup) if setup else ""
+
+    async def for_run(self, run_data: Any) -> tuple[ChatAgent[..., Any], dict[str, Any]]:
+        """The agent as a run has it, and the options that `setup` has given."""
+        options = await call_user_function(self.setup, run_data) if self.setup else None
+        if not isinstance(options, Mapping | None):
+            raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
+        given = dict(options or {})
+        if fixed := [
+            name for name, each in CHAT_OPTIONS.by_name.items() if name in given and not each.in_setup
+        ]:
+            names = ", ".join(sorted(fixed))
+            raise ConfigError(f"setup cannot give {names}, on which the run and its readers depend")
+        agent = self.agent.using(**given) if given else self.agent
+        for each in spec_of(agent).hooks if "hooks" in given else ():
+            if not any(each is own for own in self.spec.hooks):
+                hook_name(each, self._origin)  # one setup gives a run the same hooks each time
+        return agent, given
