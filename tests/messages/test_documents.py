@@ -134,7 +134,7 @@ async def test_a_document_cannot_close_its_own_tag(server):
         (Document, "Some text that is no path", FileNotFoundError, "takes a path, bytes or a URL"),
         (Document, b"", ValueError, "is empty"),
         (Document, PNG, ValueError, r"neither a PDF nor text \(it is image/png\)"),
-        (Document, b"text" * 100 + b"\0", ValueError, "neither a PDF nor text"),
+        (Document, b"text" * 100 + bytes(101), ValueError, "neither a PDF nor text"),
         (Document, PDF + bytes(2**25), ValueError, "limit of 32 MiB"),
         (Document, "data:text/plain,hello!", ValueError, "does not hold base64"),
         (Document, 3, TypeError, "not int"),

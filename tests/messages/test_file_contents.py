@@ -33,6 +33,10 @@ def test_short_text_in_an_older_encoding(text, encoding):
     assert text_of(text.encode(encoding)) == text
 
 
+def test_a_nul_that_an_export_has_left_is_no_reason_to_refuse_text():
+    assert text_of(ROWS.replace("José", "José\0").encode()) == ROWS
+
+
 def test_text_about_pdfs_is_no_pdf():
     assert Document(b"%PDF starts each one").part()["file"]["filename"] == "document.txt"
 

@@ -36,6 +36,7 @@ def _first_match(patterns: dict[str, bytes], data: bytes) -> str | None:
 
 def text_in(data: bytes) -> str:
     """The text, in whichever common encoding it was saved. A ValueError means that it is not text."""
+    data = _without_stray_nuls(data)
     text = data.decode(_encoding_of(data))
     if "\0" in text:
         raise ValueError("it holds NUL bytes")
@@ -44,7 +45,7 @@ def text_in(data: bytes) -> str:
 
 def text_stream(source: io.BufferedReader) -> io.TextIOWrapper:
     """Text that is read as it arrives, in the encoding that its start shows. A ValueError if none."""
-    start = source.peek()
+    start = _without_stray_nuls(source.peek())
     encoding = _encoding_of(start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start)
     if "\0" in start.decode(encoding, "ignore"):
         raise ValueError("it holds NUL bytes")
@@ -57,6 +58,14 @@ def _as_cp1252(error: Any) -> tuple[str, int]:
 
 
 codecs.register_error("agentfn-cp1252", _as_cp1252)
+
+
+def _without_stray_nuls(data: bytes) -> bytes:
+    """A database's export may leave a few in UTF-8 text, where they mean nothing."""
+    is_stray = 0 < 20 * data.count(0) < len(data) and not re.search(
+        "[\1-\10\ufffd]", data.decode(errors="replace")
+    )
+    return data.replace(b"\0", b"") if is_stray else data
 
 
 def _encoding_of(data: bytes) -> str:
