@@ -112,7 +112,11 @@ async def test_a_secret_that_is_made_while_the_interpreter_runs_is_hidden_from_t
 
 @pytest.mark.live
 @pytest.mark.parametrize(
-    "code", ["os.chmod('conf', 0o100)", "os.chmod('conf', 0o600)", "os.remove('conf/.env')"]
+    "code",
+    [
+        "os.remove('conf/.env')",
+        *(pytest.param(f"os.chmod('conf', {mode})", marks=pytest.mark.long) for mode in (0o100, 0o600)),
+    ],
 )
 async def test_a_cell_cannot_keep_a_secret_from_being_found_for_the_next_interpreter(new_repl, root, code):
     write(root, {"conf/live.txt": "canary", "conf/id_rsa": "canary"})
