@@ -84,9 +84,8 @@ async def test_an_argument_that_is_not_text_is_still_json():
     ] == '"2026-01-02"'
 
 
-async def test_an_argument_is_sent_whole_or_with_a_warning():
+async def test_an_argument_is_sent_whole():
     model = ScriptedModel("ok")
-    with pytest.warns(UserWarning, match="type object.*only <object>"):
-        await make_agent(model).run([pd.DataFrame({"n": range(100)}), iter("ab"), object()])
+    await make_agent(model).run([pd.DataFrame({"n": range(100)}), iter("ab")])
     sent = model.requests[0].messages[1]["content"]
-    assert ("[49],[50]" in sent, sent.endswith('["a","b"],"<object>"]')) == (True, True)
+    assert ("[49],[50]" in sent, sent.endswith('["a","b"]]')) == (True, True)

@@ -231,6 +231,18 @@ async def test_a_model_is_told_which_member_a_tool_returns():
     ]
 
 
+async def test_a_model_is_told_which_member_an_argument_or_a_chats_answer_is():
+    @llm_function(model := ScriptedModel("Sorry."))
+    async def explain(verdict: Verdict, fine: Decimal):
+        """Explain."""
+
+    await explain(NO, Decimal(DIGITS))
+    told = 'verdict: {"type":"Denied","reason":"late"}'
+    assert model.requests[0].messages[1]["content"] == f'{told}\nfine: "{DIGITS}"'
+    judge = make_agent(ScriptedModel(json.dumps(NO_DATA)), output_type=Verdict)
+    assert json.loads(*await results_of([judge], Call("assistant", message="x"))) == NO_DATA
+
+
 class Bill(BaseModel, strict=True):
     lines: dict[str, list[Decimal | None]]
     rate: float

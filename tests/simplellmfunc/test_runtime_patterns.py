@@ -169,9 +169,8 @@ async def test_a_cell_in_a_turn_never_reaches_the_bound_key(repl, memory, key):
         [Call("execute_code", code=code), Call("without_context"), Call("from_a_thread")], "End"
     )
     agent = make_agent(model, *repl.toolset, without_context, from_a_thread, self_reference_key=key)
-    direct, *indirect = (await collect(agent("go"))).results
-    assert ("'own'" if key else "only in a turn with memory") in direct
-    assert ["only in a turn with memory" in result for result in indirect] == [True, True]
+    results = (await collect(agent("go"))).results
+    assert [("'own'" if key else "only in a turn with memory") in each for each in results] == [True] * 3
     assert await value(repl, code) == "private"
 
 

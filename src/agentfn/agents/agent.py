@@ -76,10 +76,10 @@ class Agent(TypedCall[P, Out]):
         self._bound: tuple[Any, ...] = ()
         docstring = inspect.cleandoc(func.__doc__ or "")
         spec = spec.with_options(name=spec.name or self.__name__)
-        self._spec = replace(spec, docstring=docstring, shared=Shared())
+        self._spec = replace(spec, docstring=docstring, func=func, shared=Shared())
         self._take_name()
-        self._nested_forms: dict[tuple[frozenset[str], str | None], Callable[..., Any]] = {}
-        """Its signatures as a tool, by hidden parameters and docstring. Copies share their schemas."""
+        self._nested_forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        """Its signatures as a tool, by hidden parameters, docstring and output. Copies share them."""
 
     async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
         raise NotImplementedError
@@ -173,8 +173,8 @@ class Agent(TypedCall[P, Out]):
 
         hidden = frozenset((*self._hidden_from_tool, *fixed))
         own = vars(self) | vars(entry)
-        if (form := self._nested_forms.get((hidden, own["__doc__"]))) is None:
-            form = self._nested_forms[hidden, own["__doc__"]] = self._form_without(hidden, own["__doc__"])
+        if (form := self._nested_forms.get(key := (hidden, own["__doc__"], self._spec.output))) is None:
+            form = self._nested_forms[key] = self._form_without(hidden, own["__doc__"])
         marked = mark_of(entry)
         tool = with_function(marked, form) if marked else Tool(own["__name__"], read_docstring(form)[0], form)
         tool.run = nested  # type: ignore[method-assign]

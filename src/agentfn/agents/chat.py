@@ -126,6 +126,9 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
             raise aborted(spec.name, signal.reason if signal else "", result.messages)
         return result
 
+    def _answer_type(self) -> Any:
+        return self._spec.options["output_type"] or Any
+
     async def _answer_as_tool(self, spec: ChatSpec, emitter: ToolEventEmitter) -> Any:
         ended: list[Outcome] = []
         await emitter.forward(spec.outputs(lambda outcome, _: ended.append(outcome)))

@@ -77,7 +77,8 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         if not arguments and history and history[-1]["role"] == "user":
             message = history.pop()
         else:
-            message = {"role": "user", "content": user_content(arguments) if arguments else "Go on."}
+            content = user_content(arguments, self.func) if arguments else "Go on."
+            message = {"role": "user", "content": content}
         return self.with_call(arguments=arguments, history=history, message=message)
 
     def answer(self, outcome: Outcome, _: object = None) -> Any:

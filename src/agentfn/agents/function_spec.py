@@ -65,7 +65,7 @@ class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         return spec
 
     def called(self, arguments: dict[str, Any]) -> Self:
-        lines, files = argument_lines(arguments)
+        lines, files = argument_lines(arguments, self.func)
         return self.with_call(lines=lines or "(no arguments)", files=files)
 
     def begun(self) -> Self:

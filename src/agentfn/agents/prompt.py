@@ -3,18 +3,18 @@
 import copy
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.spec import Prompt
 from agentfn.messages.content import Attachment, Part, UserChatMessage
 from agentfn.messages.jsontext import copy_data, to_text
-from agentfn.tools.results import ValueReader, as_text
+from agentfn.tools.annotations import declared_type
+from agentfn.tools.results import argument_text
 from agentfn.tools.stateful import MemoryGuidance
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import OuterTool, Toolkit
-from agentfn.values import NoJSONForm
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 _PROMPT_TAG = re.compile(r"<(?=[\s/]*(?:tool_best_practices|experience|must_principles)\b)", re.IGNORECASE)
@@ -88,41 +88,28 @@ def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prom
     )
 
 
-def _warn_of_bytes(data: bytes) -> bytes:
-    warnings.warn(
-        "bytes in an argument are sent as base64 text, which a model cannot read as a file. "
-        "Pass Document(data) or Audio(data), or ImgPath or ImgUrl for an image.",
-        stacklevel=1,
+def _as_text(name: str, value: Any, func: Callable[..., Any] | None, files: list[Part]) -> str:
+    return (
+        to_text(value) if isinstance(value, str) else argument_text(value, files, declared_type(func, name))
     )
-    return data
 
 
-def _warn_of_opaque(error: NoJSONForm) -> str:
-    warnings.warn(f"an argument holds {error}. The model gets only {error.label}.", stacklevel=1)
-    return error.label
-
-
-def _as_text(value: Any, files: list[Part]) -> str:
-    if isinstance(value, str):
-        return to_text(value)
-    return as_text(value, ValueReader(files, _warn_of_bytes, _warn_of_opaque).data(value))
-
-
-def argument_lines(arguments: Mapping[str, Any]) -> tuple[str, list[Part]]:
+def argument_lines(arguments: Mapping[str, Any], func: Callable[..., Any] | None) -> tuple[str, list[Part]]:
     """`name: value` lines, and the attachments that the values hold."""
     files: list[Part] = []
-    return "\n".join([f"{name}: {_as_text(value, files)}" for name, value in arguments.items()]), files
+    lines = [f"{name}: {_as_text(name, value, func, files)}" for name, value in arguments.items()]
+    return "\n".join(lines), files
 
 
-def user_content(arguments: Mapping[str, Any]) -> str | list[Part]:
+def user_content(arguments: Mapping[str, Any], func: Callable[..., Any] | None = None) -> str | list[Part]:
     """The user's message: one argument as it is, or several as `name: value` lines."""
     if len(arguments) != 1:
-        return with_files(*argument_lines(arguments))
-    (value,) = arguments.values()
+        return with_files(*argument_lines(arguments, func))
+    ((name, value),) = arguments.items()
     if isinstance(value, UserChatMessage):
         return copy_data(value.content)
     files: list[Part] = []
-    text = _as_text(value, files)
+    text = _as_text(name, value, func, files)
     return files if files and isinstance(value, Attachment) else with_files(text, files)
 
 

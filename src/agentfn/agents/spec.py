@@ -84,6 +84,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     options: Options
     call: AgentCall = AgentCall()
     docstring: str = ""
+    func: Callable[..., Any] | None = None
+    """The decorated function, for its annotations."""
     output: OutputType | None = None
     observers: tuple[Callable[[Any], Any], ...] = ()
     key_is_users: bool = False
