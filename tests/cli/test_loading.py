@@ -106,3 +106,15 @@ def test_with_the_sandbox_a_module_beside_the_package_needs_the_path(server):
     assert (
         "set PYTHONPATH=." in run("chat", "--agent", "shop.agent:clerk", "--code", "--sandbox", "Go").stderr
     )
+
+
+def test_an_agent_without_a_history_remembers_on_a_terminal(server, open_terminal):
+    write({"mine.py": agent_file(server.script("One.", "Two.", "Three."), "")})
+    screen = open_terminal(*INSTALLED, "chat", "--agent", "mine:clerk")
+    screen.at_prompt("a\r")
+    screen.at_prompt("b\r", after="One.")
+    screen.at_prompt("/clear\r", after="Two.")
+    assert said(server, "user") == ["a", "b"]
+    screen.at_prompt("c\r", after="has begun")
+    screen.at_prompt("/exit\r", after="Three.")
+    assert (screen.exit_status(), said(server, "user"), Path(".agentfn").exists()) == (0, ["c"], False)

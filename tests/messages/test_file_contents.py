@@ -33,8 +33,10 @@ def test_short_text_in_an_older_encoding(text, encoding):
     assert text_of(text.encode(encoding)) == text
 
 
-def test_a_nul_that_an_export_has_left_is_no_reason_to_refuse_text():
-    assert text_of(ROWS.replace("José", "José\0").encode()) == ROWS
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_colours_and_a_nul_that_an_export_has_left_are_no_reason_to_refuse_text(encoding):
+    coloured = ROWS.replace("José", "\x1b[32mJosé\x1b[0m")
+    assert text_of(coloured.replace("Zürich", "Zürich\0").encode(encoding)) == coloured
 
 
 def test_text_about_pdfs_is_no_pdf():

@@ -5,6 +5,8 @@ import io
 import re
 from typing import Any
 
+_STRAY_SHARE = 1 / 20
+
 _NOT_ONLY_SOUND = {
     "image/heif": rb"\0...ftyp.*?hdlr\0{8}pict",
     "video/mp4": rb"\0...ftyp(?!M4[AB]).*?hdlr\0{8}vide",
@@ -36,19 +38,21 @@ def _first_match(patterns: dict[str, bytes], data: bytes) -> str | None:
 
 def text_in(data: bytes) -> str:
     """The text, in whichever common encoding it was saved. A ValueError means that it is not text."""
-    data = _without_stray_nuls(data)
-    text = data.decode(_encoding_of(data))
-    if "\0" in text:
+    return _without_nuls(data.decode(_encoding_of(data)))
+
+
+def _without_nuls(text: str) -> str:
+    """A database's export may leave a few NULs in text, where they mean nothing. More mean binary data."""
+    if text.count("\0") > _STRAY_SHARE * len(text):
         raise ValueError("it holds NUL bytes")
-    return text
+    return text.replace("\0", "")
 
 
 def text_stream(source: io.BufferedReader) -> io.TextIOWrapper:
     """Text that is read as it arrives, in the encoding that its start shows. A ValueError if none."""
-    start = _without_stray_nuls(source.peek())
+    start = source.peek()
     encoding = _encoding_of(start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start)
-    if "\0" in start.decode(encoding, "ignore"):
-        raise ValueError("it holds NUL bytes")
+    _without_nuls(start.decode(encoding, "ignore"))
     return io.TextIOWrapper(source, encoding, errors="agentfn-cp1252")
 
 
@@ -60,18 +64,12 @@ def _as_cp1252(error: Any) -> tuple[str, int]:
 codecs.register_error("agentfn-cp1252", _as_cp1252)
 
 
-def _without_stray_nuls(data: bytes) -> bytes:
-    """A database's export may leave a few in UTF-8 text, where they mean nothing."""
-    is_stray = 0 < 20 * data.count(0) < len(data) and not re.search(
-        "[\1-\10\ufffd]", data.decode(errors="replace")
-    )
-    return data.replace(b"\0", b"") if is_stray else data
-
-
 def _encoding_of(data: bytes) -> str:
+    if data.count(0) <= _STRAY_SHARE * len(data) and not re.search(rb"[\1-\10]", data):
+        data = re.sub(rb"[\0\x1b]", b" ", data)  # chardet takes text with NULs or colours for binary data
     text = data.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    # chardet takes UTF-8 with one broken byte for another encoding, and a log in colours for binary data.
+    # chardet takes UTF-8 with one broken byte for another encoding.
     if "\0" not in text and beyond_ascii >= 3 * text.count("\ufffd"):
         return "utf-8-sig"
     import chardet
