@@ -155,6 +155,7 @@ async def test_an_answer_or_an_argument_is_the_member_that_the_model_names(annot
     [
         (Verdict, {"reason": "late"}, 'say which it is, with "type": "Granted" or "type": "Denied"'),
         (Verdict, {"type": "Refused", "reason": "late"}, "say which it is"),
+        (Verdict | Open, {"type": 4, "reason": "late"}, "say which it is"),
         (Cat | Dog, {}, 'say which it is, with "kind": "cat" or "kind": "dog"'),
         (list[Granted | Fined], [{"type": "Fined", "reason": "late"}], "0.amount: Field required"),
         (Granted | Fined, {"reason": "late", "amount": "much"}, "amount: Input should be a valid decimal"),

@@ -58,11 +58,13 @@ def test_an_agent_in_a_package_loads_and_each_module_runs_once(server, spec, roo
     assert (done.stdout, done.stderr) == ("Sold.\n", "agent\nstock\n")
 
 
-@pytest.mark.parametrize("file", ["shop/shop.py", "json/agent.py", "my-shop/my.agent.py", "shop/json.py"])
-def test_a_file_loads_whatever_its_name(server, file):
-    write({file: agent_file(server.script("Sold."), "import json, near\njson.loads('1')")})
-    write({Path(file).with_name("near.py"): ""})
-    assert run("chat", "--quiet", "--agent", f"{file}:clerk", "Hi").stdout == "Sold.\n"
+def test_a_file_loads_whatever_its_name(server):
+    files = ["shop/shop.py", "json/agent.py", "my-shop/my.agent.py", "shop/json.py", "agent.py"]
+    write(
+        {file: agent_file(server, f"import json\nprint(json.loads('{n}'))") for n, file in enumerate(files)}
+    )
+    done = run("serve", *(f"{file}:clerk" for file in files * 2), "--port", "-1")
+    assert done.stderr.startswith("0\n1\n2\n3\n4\nagentfn: there is no port")
 
 
 def test_a_setup_function_shares_its_modules_with_the_agent(server):
@@ -81,6 +83,7 @@ def test_a_setup_function_shares_its_modules_with_the_agent(server):
         ("shop.guarded:clerk", "clerk only wraps an agent, and would be left out"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_loaded_is_one_line(server, spec, problem):
     guarded = "import functools\nclerk = functools.wraps(clerk)(lambda message: None)"
     write({"shop/broken.py": "\n1 / 0", "shop/guarded.py": agent_file(server, "") + guarded})

@@ -105,7 +105,8 @@ class _Reading:
     def _object(self, data: dict[str, Any], options: list[Schema], path: Path) -> Any:
         shapes = [option for option in options if option.get("type") == "object"]
         tagged = [shape for shape in shapes if shape.get(TAG) in data and _agrees(data, shape, [shape[TAG]])]
-        shapes = tagged or [shape for shape in shapes if _agrees(data, shape, data)] or shapes
+        likely = [shape for shape in shapes if _agrees(data, shape, data.keys() - {shape.get(TAG)})]
+        shapes = tagged or likely or shapes
         chosen = tagged[0] if len(tagged) == 1 else self._only_fit(data, shapes, path)
         if chosen is None or IS_NAMED not in chosen:
             return self._fields(data, [chosen] if chosen else shapes, path)
