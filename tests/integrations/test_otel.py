@@ -6,6 +6,7 @@ import os
 import threading
 from contextlib import aclosing, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import ANY
 
 import pytest
 from opentelemetry import trace
@@ -16,9 +17,12 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from agentfn import (
     AbortSignal,
     AuthenticationError,
+    Hooks,
     Limits,
     LLMChunkArriveEvent,
     LLMUsage,
+    LocalModel,
+    OpenAICompatible,
     PyRepl,
     SelfReference,
     events_only,
@@ -183,6 +187,62 @@ async def test_content_on_request_and_a_second_call_replaces_the_first(traces):
     )
     assert "secret question" in agent.attributes["gen_ai.input.messages"]
     assert "secret answer" in agent.attributes["gen_ai.output.messages"]
+
+
+class Offline(OpenAICompatible):
+    """It has an address, and never connects."""
+
+    def attempt_reply(self, call):
+        return ScriptedModel("ok").attempt_reply(call)
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://api.deepseek.com", ("deepseek", "api.deepseek.com", 443)),
+        (f"https://api.groq.com/openai/v1?key={KEY}", ("groq", "api.groq.com", 443)),
+        ("https://api.moonshot.ai/v1", ("moonshot_ai", "api.moonshot.ai", 443)),
+        ("https://api.perplexity.ai", ("perplexity", "api.perplexity.ai", 443)),
+        ("https://europe-west4-aiplatform.googleapis.com/v1", ("gcp.vertex_ai", ANY, 443)),
+        ("https://bedrock-runtime.us-east-1.amazonaws.com/openai/v1", ("aws.bedrock", ANY, 443)),
+        ("http://[::1]:8000/v1", ("openai", "::1", 8000)),
+    ],
+)
+async def test_a_model_s_address_names_its_provider_and_its_server(traces, url, expected):
+    await make_agent(Offline(KEY, "m", url)).run("go")
+    (chat,) = traces.named("chat")
+    names = ("gen_ai.provider.name", "server.address", "server.port")
+    assert (tuple(map(chat.attributes.get, names)), KEY in chat.to_json()) == (expected, False)
+
+
+async def test_a_span_does_not_start_a_local_model(traces):
+    async with aclosing(make_agent(LocalModel("none.gguf"))("go")) as outputs:
+        async for output in outputs:
+            if output.event.event_type.value == "llm_call_start":
+                break
+    assert traces.named("chat")[0].attributes["gen_ai.provider.name"] == "local"
+
+
+async def test_an_answer_that_is_cut_short_shows_its_limit(traces, server):
+    instrument(traces.provider, capture_content=True)
+    await make_agent(server.script(Say("Half a", truncated=True)).model()).run("go")
+    attributes = traces.named("invoke_agent")[0].attributes
+    assert attributes["agentfn.limit"] == "max_tokens"
+    assert json.loads(attributes["gen_ai.output.messages"])[0]["finish_reason"] == "length"
+
+
+async def test_redacted_text_is_in_no_span(traces):
+    class Hide(Hooks):
+        def redact(self, text):
+            return text.replace("4111", "****")
+
+    def pay():
+        raise ValueError("declined") from KeyError(f"card {4110 + 1}")
+
+    instrument(traces.provider, capture_content=True)
+    await make_agent(ScriptedModel(Call("pay"), "no"), pay, hooks=[Hide()]).run("My card is 4111.")
+    recorded = str([[span.attributes, *(e.attributes for e in span.events)] for span in traces.named()])
+    assert ("is ****" in recorded, "is 4111" in recorded, "card 4111" in recorded) == (True, False, False)
 
 
 async def test_switching_off(traces):

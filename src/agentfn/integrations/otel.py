@@ -1,11 +1,13 @@
 """Turns, model calls and tool calls as OpenTelemetry spans, named by the GenAI conventions."""
 
+import re
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from agentfn.errors import ToolError, needs_extra
 from agentfn.events import types as events
@@ -16,6 +18,7 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import decode, to_text, well_formed
 from agentfn.messages.wire import LLMUsage
+from agentfn.models.base import Model
 from agentfn.tools.results import read_result
 
 with needs_extra("otel"):
@@ -23,8 +26,24 @@ with needs_extra("otel"):
 
 __all__ = ["instrument"]
 
-_PROVIDER_NAMES = {"gemini": "gcp.gemini", "azure": "azure.ai.openai", "mistral": "mistral_ai", "xai": "x_ai"}
+_PROVIDER_NAMES = {
+    "gemini": "gcp.gemini",
+    "azure": "azure.ai.openai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+    "moonshot": "moonshot_ai",
+}
 """OpenTelemetry's names for the providers that we name differently."""
+
+_PROVIDER_HOSTS = {
+    r"api\.perplexity\.ai": "perplexity",
+    r"api\.cohere\.(ai|com)": "cohere",
+    r"bedrock-.*\.(amazonaws\.com|api\.aws)": "aws.bedrock",
+    r"(.*-)?aiplatform\.googleapis\.com": "gcp.vertex_ai",
+    r".*\.(services|models|inference)\.ai\.azure\.com": "azure.ai.inference",
+    r".*\.ml\.cloud\.ibm\.com": "ibm.watsonx.ai",
+}
+"""OpenTelemetry's names for the providers that have none of ours."""
 
 _REQUEST_FIELDS = {
     "max_completion_tokens": "max_tokens",
@@ -63,6 +82,9 @@ class _Spans(Plugin):
     have contexts of their own that end with them, so nothing is detached and nothing reaches the caller.
     """
 
+    _model: Model
+    """The model of the latest request."""
+
     def __init__(self, tracer: trace.Tracer, capture_content: bool) -> None:
         self._tracer = tracer
         self._capture_content = capture_content
@@ -71,10 +93,9 @@ class _Spans(Plugin):
         self._agent: trace.Span = trace.INVALID_SPAN
         self._chat: trace.Span | None = None
         self._tools: dict[str, trace.Span] = {}
-        self._provider_label = ""
 
     def fit(self, draft: Draft) -> None:
-        self._provider_label = draft.model.provider_label
+        self._model = draft.model
 
     def observe(self, event: ReActEvent) -> None:
         match event:
@@ -134,13 +155,16 @@ class _Spans(Plugin):
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
 
     def _start_chat(self, event: events.LLMCallStartEvent) -> None:
-        provider, purpose = event.extra.get("provider", self._provider_label), event.extra.get("purpose")
-        provider = _PROVIDER_NAMES.get(provider, provider)
+        called, purpose = event.extra.get("model") or self._model, event.extra.get("purpose")
+        server = urlsplit(f"//{called.host}")
+        provider = _provider_of(called, server.hostname or "")
         model = {"gen_ai.provider.name": provider, "gen_ai.request.model": event.model_name}
         if purpose is None:
             self._agent.set_attributes(_known(model))
         attributes = {
             **model,
+            "server.address": server.hostname,
+            "server.port": server.port,
             "agentfn.purpose": purpose,
             "gen_ai.request.stream": event.stream,
             "gen_ai.conversation.id": event.origin.memory_key,
@@ -191,7 +215,8 @@ class _Spans(Plugin):
             self._fail(self._agent, extra["error_type"], extra["error"])
         else:
             answer = {"role": "assistant", "content": event.final_response}
-            reason = "aborted" if extra.get("aborted") else "stop"
+            is_cut = extra.get("limit") == "max_tokens"
+            reason = "aborted" if extra.get("aborted") else "length" if is_cut else "stop"
             self._content(self._agent, "gen_ai.output.messages", lambda: _output(answer, reason))
         self._agent.end()
 
@@ -212,6 +237,11 @@ class _Spans(Plugin):
     def _content(self, span: trace.Span, name: str, build: Callable[[], Any]) -> None:
         if self._capture_content and span.is_recording():
             span.set_attribute(name, to_text(build()))
+
+
+def _provider_of(model: Model, host: str) -> str:
+    by_host = (name for pattern, name in _PROVIDER_HOSTS.items() if re.fullmatch(pattern, host))
+    return next(by_host, _PROVIDER_NAMES.get(model.provider_label, model.provider_label))
 
 
 def _known(attributes: dict[str, Any]) -> dict[str, Any]:

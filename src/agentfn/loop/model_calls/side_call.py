@@ -48,7 +48,7 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
     async def prepare() -> ModelCall:
         model = attempts.model
         sent = for_model(request.messages, model.source_name, model.request_traits)
-        extra = {"purpose": request.purpose, "provider": model.provider_label, "model": model}
+        extra = {"purpose": request.purpose, "model": model}
         about: dict[str, Any] = {"messages": sent, "llm_kwargs": shown_fields(request.fields), "extra": extra}
         turn.show_plugins(LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name))
         call = ModelCall(sent, None, request.fields, False)

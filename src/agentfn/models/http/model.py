@@ -126,7 +126,8 @@ class HTTPModel(Model):
 
         self.api_key_pool = api_key_pool if isinstance(api_key_pool, APIKeyPool) else APIKeyPool(api_key_pool)
         self.model_name = model_name
-        self.base_url, self.host = base_url, address.netloc
+        usual_port = "" if address.port else ":443" if address.scheme == "https" else ":80"
+        self.base_url, self.host = base_url, address.netloc.removesuffix(":") + usual_port
         self.max_retries = max_retries
         self.retry_delay = retry_delay
         self.context_window = context_window
@@ -159,7 +160,7 @@ class HTTPModel(Model):
 
     @cached_property
     def provider_label(self) -> str:
-        known = provider_at(self.base_url) or self.api_key_pool.provider_id
+        known = provider_at(f"//{self.host}") or self.api_key_pool.provider_id
         return known or ("anthropic" if self._api == "anthropic" else "openai")
 
     def _auth_headers(self, protocol: Protocol, key: str) -> dict[str, str]:

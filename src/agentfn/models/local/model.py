@@ -57,6 +57,7 @@ class LocalModel(OpenAICompatible):
         settings = {"max_retries": 2, "context_window": context_window, **settings}
         super().__init__(APIKeyPool(self._key, "local"), name, "http://127.0.0.1/v1", **settings)
         del self.base_url  # the port is known only once the server is up
+        self.host = "127.0.0.1"
 
     @cached_property
     def base_url(self) -> str:  # type: ignore[override]
