@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from agentfn import LATER, BackgroundAgent, SelfReference, tool
+from agentfn import LATER, BackgroundAgent, Context, SelfReference, tool
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
 
@@ -27,11 +27,16 @@ def agent_on(name, reply, *tools, **options):
     return make_agent(model, *tools, self_reference=memory, self_reference_key="k", **options), memory
 
 
-async def syncs_for(name, calls, **options):
-    async def note():
-        pass
+async def note():
+    pass
 
-    agent, _ = agent_on(name, [Call("note")] * calls, tool(**options)(note))
+
+async def note_by_key(ctx: Context):
+    return ctx.idempotency_key
+
+
+async def syncs_for(name, calls, function=note, **options):
+    agent, _ = agent_on(name, [Call("note")] * calls, tool(name="note", **options)(function))
     before = syncs.value
     await agent.run("go")
     return syncs.value - before
@@ -60,6 +65,7 @@ async def main():
         "one": await syncs_for("one", 1),
         "twenty": await syncs_for("twenty", 20),
         "idempotent": await syncs_for("idempotent", 1, idempotent=True),
+        "keyed": await syncs_for("keyed", 1, note_by_key, idempotent=True),
     }
     print(json.dumps(counts))
 
