@@ -31,7 +31,7 @@ def listening(transport="http", port=0):
 
 
 async def run(tools, *calls, **options):
-    return await collect(make_agent(ScriptedModel(*calls, "done"), *tools)("go", **options))
+    return await collect(make_agent(ScriptedModel(*calls, "done")).using(toolkit=tools)("go", **options))
 
 
 def config(tmp_path, **servers):

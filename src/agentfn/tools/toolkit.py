@@ -45,7 +45,34 @@ class OuterTool(Tool):
         return for_turn
 
 
-class Offer(list[Tool]):
+class _Joined(list[Any]):
+    """A list of tools that knows the offers in it, and passes them on through `+`.
+
+    Only such a list gains its sources' new tools. A plain list may be the result of a filter.
+    """
+
+    offers: list["Offer"]
+
+    def __add__(self, other: list[Any]) -> list[Any]:
+        return beside(self, other)
+
+    def __radd__(self, other: list[Any]) -> list[Any]:
+        return beside(other, self)
+
+    __iadd__ = __add__  # type: ignore[assignment]
+
+
+def beside(first: Iterable[Any], second: Iterable[Any]) -> list[Any]:
+    both = _Joined([*first, *second])
+    both.offers = _offers_in(first) + _offers_in(second)
+    return both
+
+
+def _offers_in(tools: object) -> list["Offer"]:
+    return tools.offers if isinstance(tools, _Joined) else []
+
+
+class Offer(_Joined):
     """All the tools that a source has at one moment.
 
     Args:
@@ -53,7 +80,7 @@ class Offer(list[Tool]):
     """
 
     def __init__(self, tools: Iterable[LiveTool], newer: Callable[[], Awaitable["Offer | None"]]) -> None:
-        self.newer = newer
+        self.newer, self.offers = newer, [self]
         self.by_name = {tool.name: tool for tool in tools}
         super().__init__(self.by_name.values())
         for tool in self.by_name.values():
@@ -65,22 +92,11 @@ class Offer(list[Tool]):
         return all(id(tool) in identities and not tool._edits() for tool in self.by_name.values())
 
 
-class _Beside(list[Tool | ProviderTool]):
-    offered: list[Tool]
-
-
-def beside(tools: Iterable[Tool | ProviderTool], offered: list[Tool]) -> list[Tool | ProviderTool]:
-    """`[*tools, *offered]`, as a list that still follows the source of `offered`, even if it is empty."""
-    both = _Beside([*tools, *offered])
-    both.offered = offered
-    return both
-
-
 class Toolkit:
     """An agent's tools by name, checked once.
 
     Args:
-        given_as: The list that the tools came in. An empty `Offer` can be found only through this.
+        given_as: The list that the tools came in, which says whose new tools are added.
     """
 
     def __init__(self, tools: Iterable[Tool | ProviderTool] = (), given_as: object = None) -> None:
@@ -91,8 +107,8 @@ class Toolkit:
         """Definitions of the tools in `by_name`."""
         self.shared_guidance: dict[str, list[str]] = {}
         """Each shared guidance text, with the names of the tools that it is about."""
-        given_as = given_as.offered if isinstance(given_as, _Beside) else given_as
-        self.offers = {id(given_as): given_as} if isinstance(given_as, Offer) else {}
+        self._growing = {id(offer): offer for offer in _offers_in(given_as)}
+        self.offers = dict(self._growing)
         """The offers that the tools came from, by `id()`."""
         self._held = list(tools)
         for item in self._held:
@@ -153,7 +169,7 @@ class Toolkit:
         names = {tool.name for tool in tools if isinstance(tool, Tool)}
         for key, latest in changed.items():
             # Add no new tools if the user filtered or changed this offer: they would bypass that choice.
-            if not self.offers[key].is_taken_whole(self._held):
+            if key not in self._growing or not self.offers[key].is_taken_whole(self._held):
                 continue
             for name in (name for name in latest.by_name if name not in self.offers[key].by_name):
                 if name in names:

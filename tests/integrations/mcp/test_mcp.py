@@ -112,8 +112,9 @@ async def test_cancelling_the_start_ends_the_process(tmp_path):
 
 async def test_run_sync_inside_the_block_is_an_error_and_not_a_deadlock(url):
     async with MCPToolset.http(url, HEADERS) as mcp:
-        result = make_agent(ScriptedModel(Call("add", a=1, b=1), "done"), *mcp.toolset).run_sync("go")
-    assert "another event loop" in result.messages[2]["content"]
+        with pytest.raises(ConfigError, match="another event loop"):
+            make_agent(model := ScriptedModel(Call("add", a=1, b=1), "done"), *mcp.toolset).run_sync("go")
+    assert model.requests == []
 
 
 @pytest.mark.slow

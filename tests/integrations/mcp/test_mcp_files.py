@@ -102,7 +102,9 @@ async def test_defaults_nest_and_a_shell_s_own_forms_stay(tmp_path, scripted, mo
 @pytest.mark.parametrize(("field", "path"), [("serverUrl", "/mcp"), ("httpUrl", "/mcp"), ("url", "/sse")])
 async def test_a_url_under_any_name_and_on_either_transport(tmp_path, scripted, field, path):
     with scripted.listening() as url:
-        assert await started(config(tmp_path, s={field: url + path, "headers": {"X-Version": 2}}))
+        assert await started(
+            config(tmp_path, s={field: url + path, "headers": {"X-Version": 2, "X-Gone": None}})
+        )
 
 
 @pytest.mark.parametrize(
@@ -115,8 +117,28 @@ async def test_a_tool_that_the_file_switches_off_stays_off(tmp_path, choice):
 
 
 async def test_a_field_without_effect_gives_a_warning(tmp_path, scripted):
-    with pytest.warns(UserWarning, match="s: sandboxEnabled is not supported"):
+    with pytest.warns(UserWarning, match="s: oauth is not supported"):
+        await started(config(tmp_path, s=scripted.entry | {"oauth": {"clientId": "a"}}))
+
+
+async def test_a_server_that_asks_for_a_sandbox_does_not_run_without_one(tmp_path, scripted):
+    with pytest.raises(ConfigError, match="s: sandboxEnabled"):
         await started(config(tmp_path, s=scripted.entry | {"sandboxEnabled": True}))
+    assert not (scripted.folder / "log").exists()
+
+
+async def test_the_file_s_time_outs_and_approvals_hold(tmp_path):
+    fields = [
+        {"timeout": 60, "autoApprove": ["read"]},
+        {"timeout": 30_000, "alwaysAllow": ["read"]},
+        {"timeout": "90", "autoApprove": ["*"]},
+        {"timeout": 0, "autoApprove": []},
+    ]
+    entry = Scripted(tmp_path, "read", "wipe").entry
+    path = config(tmp_path, **{f"s{number}": entry | each for number, each in enumerate(fields)})
+    async with toolsets_from_config(path) as tools:
+        assert [tool.timeout for tool in tools[::2]] == [60, 30, 90, 600]
+        assert [tool.name for tool in tools if tool.requires_approval] == ["s0_wipe", "s1_wipe"]
 
 
 @pytest.mark.parametrize(

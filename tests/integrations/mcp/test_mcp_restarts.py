@@ -13,6 +13,7 @@ import pytest
 from agentfn import AbortSignal, MCPToolset, SelfReference, ToolError
 from agentfn.integrations.mcp import toolsets_from_config
 from agentfn.testing import Call, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import collect, eventually, make_agent, other_tasks
 from support.mcp_helpers import HEADERS, Scripted, config, listening, names, run, stdio
 from support.providers.server import KEY
@@ -77,6 +78,54 @@ async def test_any_other_failure_keeps_the_session_and_sends_nothing_again(tmp_p
             scripted.set("echo")
             await mcp.toolset[0].run()
     assert (scripted.count("initialize"), scripted.count("tools/call")) == (1, 1)
+
+
+async def test_a_refused_call_names_its_status_and_what_the_server_asks_for(tmp_path):
+    scripted = Scripted(tmp_path, "echo")
+    in_words = json.dumps({"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": "Slow down."}})
+    scope = {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="files:write"'}
+    cases = [
+        ([401, KEY, {}], "HTTP 401.* not run.* credentials"),
+        ([403, "", scope], "HTTP 403.* not run.* scope files:write"),
+        ([429, in_words, {"Retry-After": "7"}], "HTTP 429.* not run.* 7 s.*Slow down"),
+        ([503, "<html>", {}], "HTTP 503.* outcome is unknown"),
+    ]
+    with scripted.listening() as url:
+        async with MCPToolset.http(url) as mcp:
+            for refusal, words in cases:
+                scripted.set("echo", refusal=refusal)
+                with pytest.raises(ToolError, match=words) as raised:
+                    await mcp.toolset[0].run()
+                assert KEY not in str(raised.value)
+        assert (scripted.count("initialize"), scripted.count("tools/call")) == (1, len(cases))
+        async with toolsets_from_config(config(tmp_path, s={"type": "sse", "url": f"{url}/sse"})) as (echo,):
+            scripted.set("echo", refusal=cases[0][0])
+            with pytest.raises(ToolError, match=cases[0][1]):
+                await echo.run()
+
+
+async def test_a_process_that_hangs_fails_its_call_and_is_then_replaced(tmp_path):
+    scripted = Scripted(tmp_path, "echo")
+    async with scripted.stdio() as mcp:
+        scripted.set("echo", on_call="hang")
+        stuck = asyncio.create_task(run(mcp.toolset, Call("echo")))
+        await eventually(lambda: scripted.count("tools/call"))
+
+        async def turn_without_a_list():
+            lists = scripted.count("tools/list")
+            scripted.set("echo", on_list="hang")
+            turn = asyncio.create_task(run(mcp.toolset))
+            await eventually(lambda: scripted.count("tools/list") > lists)
+            await skip_ahead(61)
+            await turn
+            scripted.set("echo")
+            await mcp.toolset[0].run()
+            return scripted.count("initialize")
+
+        assert await turn_without_a_list() == 1  # it may only be busy with the call
+        await skip_ahead(600)
+        assert "timed out after 600 s" in (await asyncio.wait_for(stuck, 20)).results[0]
+        assert await turn_without_a_list() == 2
 
 
 async def test_an_sse_server_that_refuses_a_message_does_not_leave_the_call_waiting(tmp_path):

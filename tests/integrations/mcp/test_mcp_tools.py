@@ -39,7 +39,7 @@ async def test_the_next_turn_sees_a_changed_list_and_the_running_one_does_not(tm
 
     model = ScriptedModel(Call("change"), Call("new"), "one", [Call("new"), Call("old")], "two")
     async with scripted.stdio() as mcp:
-        agent = make_agent(model, *mcp.toolset, change)
+        agent = make_agent(model).using(toolkit=mcp.toolset + [change])  # noqa: RUF005
         first, second = await collect(agent("go")), await collect(agent("again"))
         assert [tool.name for tool in mcp.toolset] == ["kept", "new"]
     assert (
@@ -76,6 +76,20 @@ async def test_a_subset_or_copies_follow_the_server_but_gain_nothing(tmp_path):
             assert await seen(tools, lambda: scripted.set("b", "c", "d")) == expected
 
 
+async def test_a_filter_that_has_kept_every_tool_lets_no_new_one_in(tmp_path):
+    scripted = Scripted(tmp_path, "read")
+    async with scripted.stdio() as mcp:
+        allowed = [tool for tool in mcp.toolset if tool.name in ("read", "search")]
+        assert await seen(allowed, lambda: scripted.set("read", "wipe")) == ["read"]
+
+
+async def test_a_sum_of_lists_gains_the_tools_of_each_server_even_if_it_had_none(tmp_path):
+    one, two = Scripted(tmp_path / "1"), Scripted(tmp_path / "2")
+    async with one.stdio() as first, two.stdio() as second:
+        tools = [add] + first.toolset + second.toolset  # noqa: RUF005
+        assert await seen(tools, lambda: (one.set("a"), two.set("b"))) == ["add", "a", "b"]
+
+
 async def test_changed_tools_keep_the_changes_and_gain_no_unguarded_tool(tmp_path):
     scripted, model = Scripted(tmp_path, "a", "b"), ScriptedModel([Call("a"), Call("renamed")], "ok")
     async with scripted.stdio() as mcp:
@@ -101,7 +115,8 @@ async def test_a_new_tool_gets_the_toolset_s_options(tmp_path):
 async def test_a_new_tool_whose_name_is_taken_is_left_out(tmp_path):
     scripted = Scripted(tmp_path, "a")
     async with scripted.stdio() as mcp:
-        tools = [*mcp.toolset, add]
+        tools = [add]
+        tools += mcp.toolset
         scripted.set("add", "a", "b")
         with pytest.warns(UserWarning, match="new tool add is left out"):
             outputs = await run(tools, Call("add", a=1, b=2), Call("b"))
@@ -122,6 +137,31 @@ def test_the_chat_command_sees_a_changed_list(tmp_path, server):
     environment = os.environ | {"AGENTFN_API_KEY": KEY}
     subprocess.run(command, input=b"one\ntwo\n", env=environment, capture_output=True, check=True)
     assert [request.json["tools"][-1]["function"]["name"] for request in server.requests] == ["clock", "late"]
+
+
+def page(name, cursor=None):
+    return {"tools": [{"name": name, "inputSchema": {"type": "object"}}], "nextCursor": cursor}
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {"None": page("a", ""), "": page("b")},
+        # These two servers mean the end by it, as earlier versions of the protocol let them.
+        {"None": page("a", "2"), "2": page("b", ""), "": page("a", "2")},
+        {"None": page("a", "2"), "2": page("b", "")},
+    ],
+)
+async def test_an_empty_cursor_is_followed(tmp_path, pages):
+    async with Scripted(tmp_path, pages=pages).stdio() as mcp:
+        assert [tool.name for tool in mcp.toolset] == ["a", "b"]
+
+
+async def test_a_tool_that_runs_only_as_a_task_is_left_out(tmp_path):
+    tools = [{"name": kind, "execution": {"taskSupport": kind}} for kind in ("required", "optional")]
+    async with Scripted(tmp_path, *tools).stdio() as mcp:
+        with pytest.warns(UserWarning, match="required, which runs only as a task"):
+            assert [tool.name for tool in mcp.toolset] == ["optional"]
 
 
 async def test_instructions_come_once_for_each_server_and_stay_text(tmp_path):

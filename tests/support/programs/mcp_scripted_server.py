@@ -5,8 +5,10 @@ It speaks over stdio or, with the second argument `http`, prints a URL that has 
 
 Script:
     tools, instructions: What it says of itself.
+    pages: In place of `tools`, the result for each cursor. The first is under "None".
+    refusal: The status, the body and the headers with which it answers each tool call over HTTP.
     results: By a tool's name, its result. Any other tool tells how it was called.
-    on_start, on_list: "exit", "hang" or "fail".
+    on_start, on_list, on_call: "exit", "hang" or "fail".
     on_leave: "hang".
     session, lost: The only valid session, and the status and the words for any other.
 """
@@ -30,11 +32,14 @@ def answer(request):
     now, method, params = script(), request.get("method"), request.get("params", {})
     with open(FOLDER / "log", "a") as log:
         log.write(f"{method}\n")
-    fault = now.get({"initialize": "on_start", "tools/list": "on_list"}.get(method))
+    fault = now.get({"initialize": "on_start", "tools/list": "on_list", "tools/call": "on_call"}.get(method))
     if fault == "exit":
         sys.exit(f"cannot start with {sys.argv[2:]}")
     if fault == "hang" or "id" not in request:
         return None
+    page = now.get("pages", {"None": {"tools": now["tools"]}}).get(str(params.get("cursor")))
+    if page is None:
+        return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32602, "message": "no such page"}}
     if fault == "fail" or method not in ("initialize", "tools/list", "tools/call"):
         return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "not now"}}
     if method == "initialize":
@@ -44,7 +49,7 @@ def answer(request):
             "instructions": now.get("instructions"),
         }
     elif method == "tools/list":
-        result = {"tools": now["tools"]}
+        result = page
     else:
         told = {"arguments": params.get("arguments"), "argv": sys.argv[2:], "pid": os.getpid()}
         told |= {"env": {k: v for k, v in os.environ.items() if k.startswith("T_")}, "cwd": os.getcwd()}
@@ -54,8 +59,10 @@ def answer(request):
 
 
 class Handler(BaseHTTPRequestHandler):
-    def reply(self, status, body="", kind="application/json"):
+    def reply(self, status, body="", kind="application/json", headers=()):
         self.send_response(status)
+        for name, value in dict(headers).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Mcp-Session-Id", script().get("session", "1"))
         self.end_headers()
@@ -77,6 +84,9 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(405)
         elif session not in ("", now.get("session", "1")):
             self.reply(*now.get("lost", [404]))
+        elif "refusal" in now and request.get("method") == "tools/call":
+            answer(request)
+            self.reply(*now["refusal"][:2], headers=now["refusal"][2])
         elif (response := answer(request)) and "/messages/" not in self.path:
             self.reply(200, json.dumps(response))
         else:

@@ -18,6 +18,8 @@ from agentfn.tools.schemas.foreign import as_meant
 from agentfn.tools.tool import ApprovalRule
 from agentfn.tools.toolkit import LiveTool, Offer
 
+CALL_SECONDS = 600.0
+
 
 @dataclass(frozen=True, eq=False)
 class Server:
@@ -25,8 +27,8 @@ class Server:
 
     connection: Connection
     prefix: str = ""
-    requires_approval: ApprovalRule = False
-    timeout: float | None = None
+    approval_for: Callable[[str], ApprovalRule] = lambda name: False
+    timeout: float | None = CALL_SECONDS
     allows: Callable[[str], bool] = lambda name: True
 
 
@@ -68,7 +70,11 @@ def _by_name(server: Server) -> dict[str, dict[str, Any]]:
         name = entry.get("name") if isinstance(entry, dict) else None
         if not (name and isinstance(name, str)):
             warnings.warn(f"{lists} a tool without a name. The tool is left out.", stacklevel=1)
-        elif server.allows(name):
+        elif not server.allows(name):
+            continue
+        elif isinstance(how := entry.get("execution"), dict) and how.get("taskSupport") == "required":
+            warnings.warn(f"{lists} {name}, which runs only as a task. The tool is left out.", stacklevel=1)
+        else:
             if entries.get(name, entry) != entry:
                 warnings.warn(f"{lists} two tools named {name}. The first is left out.", stacklevel=1)
             entries[name] = entry
@@ -99,7 +105,7 @@ def _tool(server: Server, entry: dict[str, Any], name: str) -> LiveTool:
         # If the tool has its own `event_emitter` argument, skip progress: the loop would overwrite it.
         call if f'"{EMITTER_PARAM}"' in to_text(schema) else call_with_progress,
         timeout=server.timeout,
-        requires_approval=server.requires_approval,
+        requires_approval=server.approval_for(entry["name"]),
         parameters=as_meant(schema),
     )
     tool.shared_guidance = server.connection.listing.instructions

@@ -1,6 +1,7 @@
 """The JSON files in which editors and chat programs list their MCP servers."""
 
 import asyncio
+import math
 import os
 import shlex
 import shutil
@@ -14,7 +15,7 @@ import msgspec
 from mcp.client.stdio import StdioServerParameters
 
 from agentfn.errors import ConfigError
-from agentfn.integrations.mcp.catalog import Catalog, Server
+from agentfn.integrations.mcp.catalog import CALL_SECONDS, Catalog, Server
 from agentfn.integrations.mcp.connection import Connection
 from agentfn.integrations.mcp.transports import checked_host, open_http, open_sse, open_stdio
 from agentfn.integrations.mcp.variables import Variables, read_env_file
@@ -24,7 +25,7 @@ from agentfn.tools.tool import Tool
 
 _Value = str | int | float | bool
 
-_WITHOUT_EFFECT = ("headersHelper", "oauth", "auth", "sandboxEnabled")
+_WITHOUT_EFFECT = ("headersHelper", "oauth", "auth")
 """Fields that other programs support and we do not. Each gets a warning."""
 
 
@@ -40,7 +41,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     url: str | None = None
     server_url: str | None = None
     http_url: str | None = None
-    headers: dict[str, _Value] = {}
+    headers: dict[str, _Value | None] = {}
     disabled: bool = False
     enabled: bool = True
     tools: Any = None
@@ -48,6 +49,22 @@ class _Entry(msgspec.Struct, rename="camel"):
     include_tools: list[str] | None = None
     exclude_tools: list[str] = []
     disabled_tools: list[str] = []
+    auto_approve: list[str] | bool = []
+    always_allow: list[str] | bool = []
+    timeout: float = 0
+    sandbox_enabled: bool = False
+
+    @property
+    def call_seconds(self) -> float:
+        """Cline and Roo write seconds, up to an hour. Other programs write milliseconds."""
+        if not 0 < self.timeout < math.inf:
+            return CALL_SECONDS
+        return self.timeout if self.timeout <= 3600 else self.timeout / 1000
+
+    def needs_approval(self, tool: str) -> bool:
+        """An empty list is no choice, because editors add it to every entry."""
+        lists = [names for names in (self.auto_approve, self.always_allow) if _is_names(names)]
+        return any(lists) and not any(tool in names or "*" in names for names in lists)
 
     def allows(self, tool: str) -> bool:
         wanted = (names for names in (self.tools, self.include_tools) if _is_names(names))
@@ -59,6 +76,10 @@ def _is_names(value: Any) -> TypeGuard[list[str]]:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
+def _expanded(values: dict[str, _Value | None], variables: Variables) -> dict[str, str]:
+    return {name: variables.expand(to_text(value)) for name, value in values.items() if value is not None}
+
+
 def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerParameters:
     def path(text: str) -> str:
         return os.path.expanduser(variables.expand(text))
@@ -67,7 +88,7 @@ def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerPa
     program, *args = shlex.split(command) if is_command_line else [command, *map(to_text, entry.args)]
     args = [variables.expand(arg, may_be_script=True) for arg in args]
     inherited = read_env_file(path(entry.env_file)) if entry.env_file else {}
-    env = {name: variables.expand(to_text(value)) for name, value in entry.env.items() if value is not None}
+    env = _expanded(entry.env, variables)
     return StdioServerParameters(
         command=path(program),
         args=[os.path.expanduser(arg) if arg.startswith("~/") else arg for arg in args],
@@ -77,12 +98,17 @@ def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerPa
 
 
 def _connection(name: str, entry: _Entry, variables: Variables) -> Connection:
+    if entry.command and entry.sandbox_enabled:
+        raise ConfigError(
+            "sandboxEnabled asks for a sandbox, which agentfn does not give to MCP servers. "
+            "Remove the field to run the server with all of your rights, or disable the server."
+        )
     if entry.command:
         return Connection(name, partial(open_stdio, _process(entry, entry.command, variables)))
     if not (url := entry.url or entry.server_url or entry.http_url):
         raise ConfigError("a server needs a command or a url")
     url = variables.expand(url)
-    headers = {header: variables.expand(to_text(value)) for header, value in entry.headers.items()}
+    headers = _expanded(entry.headers, variables)
     checked_host(url, headers)
     sse = partial(open_sse, url, headers)
     if (entry.type or "").lower() == "sse":
@@ -107,10 +133,11 @@ def _read_config(path: str | os.PathLike[str]) -> list[Server]:
     for name, given in (item for section in sections for item in section.items()):
         try:
             fields = {key: value for key, value in msgspec.convert(given, dict).items() if value is not None}
-            entry = msgspec.convert(fields, _Entry)
+            entry = msgspec.convert(fields, _Entry, strict=False)
             if entry.disabled or not entry.enabled:
                 continue
-            servers.append(Server(_connection(name, entry, variables), allows=entry.allows))
+            connection = _connection(name, entry, variables)
+            servers.append(Server(connection, "", entry.needs_approval, entry.call_seconds, entry.allows))
         except ValueError as error:
             raise ConfigError(f"{path}: {name}: {error}") from None
         for field in filter(fields.get, _WITHOUT_EFFECT):

@@ -12,6 +12,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from agentfn.errors import ConfigError, ToolError
+from agentfn.integrations.mcp.http_errors import HTTPFailure, naming_http_errors
 from agentfn.integrations.mcp.session import Listing, NotStarted, Session, call_tool, read_listing
 from agentfn.integrations.mcp.transports import NotStreamable, Transport, describe
 
@@ -98,18 +99,15 @@ class Connection:
         session = self._session
         async with session.client() as client:
             try:
-                return await request(client)
+                with naming_http_errors():
+                    return await request(client)
             except SessionNotFoundError:
                 session.retire()
                 raise
 
     async def call(self, name: str, arguments: dict[str, Any], progress: ProgressFnT | None) -> Any:
         """A tool's result as the server wrote it."""
-        if self._loop not in (None, asyncio.get_running_loop()):
-            raise ToolError(
-                f"the MCP server {self.name} was opened on another event loop. "
-                "Inside `async with`, await the agent's run() in place of run_sync()."
-            )
+        self._check_loop()
         request = partial(call_tool, name=name, arguments=arguments, progress=progress)
         lost = f"the connection to the MCP server {self.name} is lost"
         try:
@@ -125,11 +123,20 @@ class Connection:
             raise ToolError(f"{lost}, and the call's outcome is unknown.") from None
         except MCPError as error:
             raise ToolError(str(error)) from None
+        except HTTPFailure as error:
+            raise ToolError(f"the MCP server {self.name} answered {error}") from None
+
+    def _check_loop(self) -> None:
+        if self._loop not in (None, asyncio.get_running_loop()):
+            raise ConfigError(
+                f"the MCP server {self.name} was opened on another event loop. "
+                "Inside `async with`, await the agent's run() in place of run_sync()."
+            )
 
     async def refresh(self) -> None:
         """Bring `listing` up to date, if the server answers in time. Concurrent turns share one request."""
-        loop = asyncio.get_running_loop()
-        if loop is not self._loop:  # closed, or on another event loop: each tool call will report that
+        self._check_loop()
+        if (loop := self._loop) is None:  # each tool call will report that it is closed
             return
         if self._refresh is None or self._refresh.done():
             self._refresh = asyncio.create_task(self._list_again(), name=f"agentfn MCP {self.name} tools")
@@ -146,6 +153,8 @@ class Connection:
                 except (SessionNotFoundError, ConnectionClosedError):  # it is harmless to ask twice
                     self.listing = await self._send(read_listing)
         except Exception as error:
+            if isinstance(error, TimeoutError) and self._session.is_idle:  # no call explains its silence
+                self._session.retire()
             self._keep_listing(describe(error))
 
     def _keep_listing(self, reason: str) -> None:

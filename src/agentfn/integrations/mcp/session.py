@@ -9,6 +9,8 @@ from anyio.abc import ObjectReceiveStream
 from mcp import Client
 from mcp.client import MCPMessage, SendNext
 from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.exceptions import MCPError
+from mcp.types import INVALID_PARAMS
 
 from agentfn.errors import ConfigError
 from agentfn.integrations.mcp.transports import Transport, describe
@@ -76,6 +78,10 @@ class Session:
             if self.retired:
                 self.retire()
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._users
+
     def retire(self) -> None:
         """Close once the open requests finish, since their answers show whether they are safe to resend."""
         self.retired = True
@@ -135,11 +141,21 @@ async def read_listing(client: Client) -> Listing:
         return listing
     cursor = None
     for _ in range(MAX_TOOL_PAGES):
-        accepted = await client.list_tools(cursor=cursor)
+        # An empty cursor is valid. But older servers mean the end by it, and then refuse it or start again.
+        try:
+            accepted = await client.list_tools(cursor=cursor)
+        except MCPError as error:
+            if cursor == "" and error.code == INVALID_PARAMS:
+                return listing
+            raise
         page, kept = (accepted.meta or {})[_AS_SENT], {tool.name for tool in accepted.tools}
         # The SDK drops and logs a tool whose `x-mcp-header` is invalid, as the specification demands.
-        listing.tools.extend(e for e in _entries(page) if _outline(e) is None or e["name"] in kept)
-        if not (cursor := page.get("nextCursor")):
+        entries = [e for e in _entries(page) if _outline(e) is None or e["name"] in kept]
+        is_repeat = cursor == "" and any(entry in listing.tools for entry in entries)
+        if is_repeat or (cursor == "" == page.get("nextCursor") and not entries):
+            return listing
+        listing.tools.extend(entries)
+        if (cursor := page.get("nextCursor")) is None:
             return listing
     raise ConfigError(f"its list of tools is longer than the limit of {MAX_TOOL_PAGES} pages")
 

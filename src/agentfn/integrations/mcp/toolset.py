@@ -8,7 +8,7 @@ from typing import Self, TypedDict, Unpack
 from mcp.client.stdio import StdioServerParameters
 
 from agentfn.errors import ConfigError
-from agentfn.integrations.mcp.catalog import Catalog, Server
+from agentfn.integrations.mcp.catalog import CALL_SECONDS, Catalog, Server
 from agentfn.integrations.mcp.connection import Connection
 from agentfn.integrations.mcp.transports import Transport, checked_host, open_http, open_stdio
 from agentfn.tools.tool import ApprovalRule, Tool
@@ -38,11 +38,11 @@ class MCPToolset:
         *,
         prefix: str = "",
         requires_approval: ApprovalRule = False,
-        timeout: float | None = None,
+        timeout: float | None = CALL_SECONDS,
         connect_timeout: float | None = 60.0,
     ) -> None:
         self._connection = Connection(name, transport, connect_timeout=connect_timeout)
-        self._catalog = Catalog([Server(self._connection, prefix, requires_approval, timeout)])
+        self._catalog = Catalog([Server(self._connection, prefix, lambda _: requires_approval, timeout)])
 
     @classmethod
     def stdio(
@@ -69,7 +69,7 @@ class MCPToolset:
 
     @property
     def toolset(self) -> list[Tool]:
-        """The server's tools. An agent that gets them all, unchanged, also gets those added later."""
+        """The server's tools. An agent that gets this list, or a sum with it, also gets those added later."""
         if not self._connection.is_open:
             raise ConfigError(f"{self!r} is not open: read its toolset inside `async with`")
         return self._catalog.offer()

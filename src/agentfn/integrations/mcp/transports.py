@@ -15,6 +15,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from agentfn.errors import ConfigError
+from agentfn.integrations.mcp.http_errors import HTTPFailure, note_response
 
 MAX_EVENT_BYTES = 64 * 2**20
 """Size limit for one message over HTTP. The SDK's own limit, 1 MiB, is too small for a screenshot."""
@@ -55,7 +56,8 @@ async def open_http(url: str, headers: Mapping[str, str] | None) -> AsyncIterato
         status = response.status_code
 
     timeout = httpx2.Timeout(30, read=None)  # a call may be silent for as long as its own time-out allows
-    hooks: dict[str, list[Any]] = {"request": [_limit_goodbye], "response": [note_status, _note_lost_session]}
+    on_response = [note_status, _note_lost_session, note_response]
+    hooks: dict[str, list[Any]] = {"request": [_limit_goodbye], "response": on_response}
     try:
         async with (
             httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks) as http,
@@ -94,7 +96,7 @@ async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
             session.cancel()
 
     def http(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-        hooks = {"response": [end_if_refused]}
+        hooks = {"response": [note_response, end_if_refused]}
         return httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks)
 
     with anyio.CancelScope() as session:
@@ -123,4 +125,6 @@ def describe(error: BaseException) -> str:
         return "it gave no answer within connect_timeout"
     if isinstance(error, httpx2.HTTPStatusError):  # its message holds the URL
         return f"HTTP {error.response.status_code}"
+    if isinstance(error, HTTPFailure):  # its message is about a call
+        return f"HTTP {error.status}"
     return str(error) or type(error).__name__
