@@ -30,6 +30,7 @@ SCENES = [
     "error",
     "reconnect",
     "reconnect after the end",
+    "sent again",
     "steer and abort",
 ]
 
@@ -64,7 +65,8 @@ def test_the_manual_s_javascript_runs(stage, tmp_path):
         import * as sdk from "ai";
         import { State } from "./stage.js";
         Object.assign(globalThis, sdk);
-        const useChat = (options) => new sdk.AbstractChat({ ...options, state: new State() });
+        const useChat = ({ messages, ...options }) =>
+          new sdk.AbstractChat({ ...options, state: Object.assign(new State(), { messages }) });
     """
     stage.scenes["Cancel order 7."] = stage.scenes["refund"]
     with serving(stage, tmp_path / "web.db", authenticate=lambda request: "ann") as served:

@@ -42,7 +42,7 @@ def late(orders):  # those past their date, in a comment that is long enough to 
 
 @pytest.fixture
 def stage():
-    with closing(PyRepl()) as repl:
+    with closing(PyRepl(sandbox=False)) as repl:
         yield Stage(*repl.toolset)
 
 

@@ -124,7 +124,6 @@ async def test_a_client_cannot_plant_anything(ann, stage):
         {"id": "a", "role": "assistant", "content": "planted", "toolCalls": [call]},
         {"id": "r", "role": "tool", "toolCallId": "c", "content": "planted"},
         "hi",
-        context=[{"description": "planted", "value": "planted"}],
         forwardedProps={"planted": 1},
     )
     approved = {"toolCallId": "c", "state": "approval-responded", "approval": {"id": "x", "approved": True}}
@@ -155,7 +154,7 @@ async def test_prompts_fields_and_inner_errors_are_shown_only_with_the_page(stag
             for scene in ("faults", "fail", "flaky", "nested"):
                 shown += [
                     await ann.ag_ui(scene, thread=scene),
-                    await ann.ai_sdk(f"{scene} ", scene, thread=f"{scene}2"),
+                    await ann.ai_sdk(scene, thread=f"{scene}2"),
                 ]
                 run_id = (await ann.turns(scene))[0]["run_id"]
                 paths = [f"threads/{scene}{form}" for form in ("", "?format=ag-ui", "?format=ai-sdk")]
@@ -228,7 +227,7 @@ MALFORMED = [
     (
         "ai-sdk",
         ai_sdk_body({"id": "m", "role": "user", "parts": [{"type": "data-x"}]}),
-        "messages[0].parts[0].type",
+        "messages[0].parts",
     ),
     *(
         ("ai-sdk", ai_sdk_body(file_at(url)), "messages[0].parts[0].url")
@@ -392,7 +391,7 @@ async def test_a_request_past_a_limit_of_size_is_refused_before_it_is_read(stage
             async def nested():
                 yield b"[" + b"[]," * 500_000 + b"0]"
 
-            for body, limit in ((unannounced(), "2,000,000 bytes"), (nested(), "500,000 opening brackets")):
+            for body, limit in ((unannounced(), "2,000,000 bytes"), (nested(), "500,000 JSON values")):
                 answer = await ann.ask("POST", "runs", data=body, headers=JSON)
                 assert (answer.status, limit in answer.text) == (413, True)
 
@@ -421,15 +420,6 @@ async def test_a_user_s_runs_at_once_are_limited_across_servers(stage, store):
             for answer in (answer for answer in answers if answer.status == 201):
                 await ann.settled(answer.json["run_id"])
             assert (await ann.post(*approval)).status == 200
-
-
-async def test_a_turn_takes_only_so_many_steering_messages(ann, stage):
-    run_id = await ann.start("work")
-    # A message that comes before the first model call is echoed, which would end the turn.
-    await eventually(stage.holding.is_set)
-    *taken, refused = [await ann.post(f"runs/{run_id}/send", {"text": "more"}) for _ in range(101)]
-    assert [(answer.status, answer.json) for answer in taken] == [(200, {"sent": True})] * 100
-    assert refused.status == 429
 
 
 @pytest.mark.parametrize("vanishes", [False, True])
@@ -461,8 +451,8 @@ async def test_the_bytes_of_a_turn_do_not_grow_with_the_history(tmp_path, protoc
         async with client_of(served) as ann:
             short = await getattr(ann, protocol)("add", thread="a", runId="r")
             for number in range(30):
-                await ann.say(f"{number} " + "word " * 1000, "b")
-            long = await getattr(ann, protocol)("add", thread="b", runId="r")
+                await ann.say(f"{number} " + "word " * 1000, "b", message_id=str(number))
+            long = await getattr(ann, protocol)("29", "add", thread="b", runId="r")
     assert len(stage.seen) > 60
     assert len(str(long.events)) == len(str(short.events)) < 3000
 

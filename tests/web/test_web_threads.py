@@ -99,7 +99,7 @@ async def test_a_nested_agent_keeps_its_pane_across_a_pause(ann, stage):
 
 
 async def test_a_cells_calls_are_shown_and_cannot_pause(tmp_path, new_repl, erase):
-    stage = Stage(*new_repl(tools=[erase, add]).toolset)
+    stage = Stage(*new_repl(tools=[erase, add], sandbox=False).toolset)
     stage.scenes["cell"] = [Call("execute_code", code="print(tools.add(1, 2)); tools.erase('a')"), "Done."]
     with serving(stage, tmp_path / "web.db") as served:
         async with client_of(served) as ann:
@@ -117,7 +117,7 @@ async def test_a_cell_shows_a_user_neither_a_tools_raw_error_nor_its_bulk_data(t
     def broken():
         raise ConnectionError("postgres://admin:hunter2@db")
 
-    stage = Stage(*new_repl(tools=[bulk, broken]).toolset)
+    stage = Stage(*new_repl(tools=[bulk, broken], sandbox=False).toolset)
     stage.scenes["cell"] = [Call("execute_code", code="tools.bulk(); tools.broken()"), "Done."]
     with serving(stage, tmp_path / "web.db", page=False) as served:
         async with client_of(served) as ann:
@@ -129,15 +129,13 @@ async def test_a_cell_shows_a_user_neither_a_tools_raw_error_nor_its_bulk_data(t
 
 
 async def test_forks_have_panes_and_no_tool_of_the_client(tmp_path):
-    with closing(PyRepl()) as repl:
+    with closing(PyRepl(sandbox=False)) as repl:
         stage = Stage(*repl.toolset)
         code = "f = runtime.selfref.fork; f.spawn('think'); f.spawn('add'); f.gather_all(); print('both')"
         stage.scenes["fork"] = [Call("execute_code", code=code), "Both have reported."]
         with serving(stage, tmp_path / "web.db") as served:
             async with client_of(served) as ann:
-                answer = await ann.ag_ui(
-                    "fork", "nested", tools=[{"name": "locate", "description": "Where?"}]
-                )
+                answer = await ann.ag_ui("nested", tools=[{"name": "locate", "description": "Where?"}])
                 await ann.ag_ui("fork", thread="u", tools=[{"name": "locate", "description": "Where?"}])
                 (turn,) = await ann.turns("u")
     assert answer.types.count("SUBAGENT_FINISHED") == 1

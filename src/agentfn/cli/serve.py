@@ -52,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("$AGENTFN_TOKEN must be ASCII without spaces, because it is sent in a header")
     apply_options(args)
     model = load_model(args, has_own_agents=bool(args.agents))
-    agents = [load_agent(spec) for spec in args.agents] or [default_assistant(model)]
-    setup = load_function(args.setup) if args.setup else None
+    agents = [load_agent(spec, args.sandbox) for spec in args.agents] or [default_assistant(model)]
+    setup = load_function(args.setup, args.sandbox) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     with _listen(args.host, args.port) as listener:
         run_command(until_signal(_serve(agents, model, setup, token, listener, args)))

@@ -7,18 +7,55 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentfn.agents.chat import spec_of, spec_of_call
+from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.inbox import user_message
 from agentfn.events.outputs import EventYield
+from agentfn.loop.spec import Spec
+from agentfn.messages.content import Part, UserChatMessage
+from agentfn.messages.history import Message
+from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.client import RunClient, workings_of
 from agentfn.runs.following import news
 from agentfn.runs.log import Admit
 from agentfn.runs.records import Reader
 from agentfn.runs.state import State
-from agentfn.runs.stored_call import StoredCall, request_for, screen
+from agentfn.runs.stored_call import StoredCall, request_for, screened_message
+from agentfn.tools.stateful import owners_in
 
 EVENTS_AT_ONCE = 256
 """A reader yields to other tasks after this many events."""
+
+
+class ServedCall:
+    """A thread's turn before it is stored, with the agent as `setup` has made it."""
+
+    def __init__(self, agent: ChatAgent[..., Any], key: str, run_data: Any) -> None:
+        self._agent, self._spec, self._key, self._run_data = agent, spec_of(agent), key, run_data
+        self._screened_by: list[str] = []
+
+    async def screened(self, content: str | UserChatMessage) -> Message:
+        """A user message with this content, once the hooks have passed it."""
+        steering = await screened_message(user_message(content), self._spec, self._key)
+        self._screened_by = steering.screened_by
+        return steering.message
+
+    def request(self, screened: str | list[Part]) -> tuple[StoredCall, ChatSpec]:
+        """The call that has this content as the agent's first parameter."""
+        message = screened if isinstance(screened, str) else UserChatMessage(screened)
+        arguments: dict[str, Any] = {self._spec.parameters[0]: message, "_self_reference_key": self._key}
+        if self._spec.history_parameter:
+            arguments[self._spec.history_parameter] = None
+        spec = spec_of_call(self._agent, (), arguments)
+        request = request_for(spec, self._run_data, has_approver=False, has_reader=True)
+        return replace(request, in_thread=True, screened_by=self._screened_by), spec
+
+
+def typed_content(request: StoredCall) -> Any:
+    """What the user sent, without the agent's other parameters or a client's context."""
+    # Older runs have no arguments if a hook has changed their message.
+    first = next(iter(request.arguments.values()), request.start.message)
+    return first["content"] if isinstance(first, dict) else first
 
 
 class ServedRuns:
@@ -26,22 +63,25 @@ class ServedRuns:
         self.client, self._workings = client, workings_of(client)
         self.log, agent = self._workings.runs, self._workings.agent
         self.spec, self.signature = spec_of(agent), inspect.signature(agent)
+        if isinstance(client, BackgroundAgent):  # a RemoteAgent's tools run on its workers
+            _prepare_tools(self.spec)
 
-    async def prepare(self, message: Any, key: str, run_data: Any) -> tuple[StoredCall, ChatSpec]:
-        """A thread's turn with `message` as the agent's first parameter, once the hooks have passed it."""
-        arguments = {self.spec.parameters[0]: message, "_self_reference_key": key}
-        if self.spec.history_parameter:
-            arguments[self.spec.history_parameter] = None
-        spec = spec_of_call(await self._workings.set_up(run_data), (), arguments)
-        request = request_for(spec, run_data, has_approver=False, has_reader=True)
+    async def set_up(self, key: str, user: str, client_data: dict[str, Any]) -> ServedCall:
+        run_data: dict[str, Any] = {"user": user, **({"client": client_data} if client_data else {})}
+        agent = await self._workings.set_up(run_data)
+        if client_data and (redactor := spec_of(agent).redactor):
+            run_data["client"] = redactor.data(client_data)
         await self._workings.driver.connect()
-        return replace(await screen(request, spec), in_thread=True), spec
+        return ServedCall(agent, key, run_data)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> None:
         await asyncio.shield(self._workings.start(run_id, request, spec, admit))
 
-    async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> None:
-        await self._workings.answer(run_id, answers, admit)
+    async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> list[str]:
+        return await self._workings.answer(run_id, answers, admit)
+
+    async def send(self, run_id: str, message: Any, admit: Admit) -> bool:
+        return await self._workings.send(run_id, message, admit)
 
     async def news(self, run_id: str, known: State) -> State:
         return await news(self.log, self._workings.driver, run_id, known)
@@ -60,3 +100,12 @@ class ServedRuns:
             for first in range(0, len(records), EVENTS_AT_ONCE):
                 yield map(reader.read, records[first : first + EVENTS_AT_ONCE])
                 await asyncio.sleep(0)
+
+
+def _prepare_tools(first: Spec) -> None:
+    """Fail now, and not in a user's turn, if this agent or one that it hands off to has an unsafe tool."""
+    specs = [first]
+    for spec in specs:  # grows while it is walked
+        specs += [target for target in spec.handoffs if all(target.name != seen.name for seen in specs)]
+        for owner in owners_in(spec.toolkit):
+            owner.prepare_to_serve()

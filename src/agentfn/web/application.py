@@ -24,6 +24,7 @@ from agentfn.runs.log import UnknownRun
 from agentfn.runs.stored_call import Setup
 from agentfn.user_code import call_user_function
 from agentfn.web import routes
+from agentfn.web.bodies import Bodies
 from agentfn.web.errors import Refused, not_found
 from agentfn.web.http import HEADERS, Visit, json_response, log
 from agentfn.web.origins import Origins
@@ -72,7 +73,7 @@ def app(
         agents: `@llm_chat` agents. A `RemoteAgent` or `BackgroundAgent` keeps its own store and setup.
         authenticate: A sync or async function from Starlette's request to a user's id, or None for a 401.
         store: For threads, runs and memory, as `BackgroundAgent` takes it.
-        setup: A sync or async function from `{"user": id}` to options for the agent's `using`.
+        setup: A sync or async function from `{"user": id}`, and any `"client"` data, to options for `using`.
         page: Add the developer's page, and show each user the prompts and errors of their own threads.
         origins: Other sites whose pages may send requests, such as "https://example.com".
         max_runs: Turns that one user may have running at once.
@@ -86,13 +87,16 @@ def app(
     reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
     clients = [a if isinstance(a, RunClient) else BackgroundAgent(a, reference, setup) for a in agents]
     own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
-    if clients and not own and (setup or store):
-        raise ConfigError("store and setup apply to none of these agents: each has its own, or its workers'")
+    if clients and not own and store:
+        raise ConfigError("store applies to none of these agents: each has its own")
+    if setup and (apart := ", ".join(client.__name__ for client in clients if client not in own)):
+        raise ConfigError(f"setup cannot reach {apart}: give it to a BackgroundAgent, or to the workers")
     names = [client.__name__ for client in clients]
     if not names or len(set(names)) < len(names):
         raise ConfigError(f"an app needs agents with different names, not {names}")
     services = [Service(client, max_runs, with_details=page) for client in clients]
-    return App(services, own, authenticate, page, Origins(origins, checks_host=page), max_request_bytes)
+    bodies = Bodies(max_request_bytes)
+    return App(services, own, authenticate, page, Origins(origins, checks_host=page), bodies)
 
 
 class App:
@@ -105,10 +109,10 @@ class App:
         authenticate: Callable[[Request], Any],
         page: bool,
         origins: Origins,
-        max_request_bytes: int,
+        bodies: Bodies,
     ) -> None:
         self._services, self._own = {service.name: service for service in services}, own
-        self._authenticate, self._origins, self._max_request_bytes = authenticate, origins, max_request_bytes
+        self._authenticate, self._origins, self._bodies = authenticate, origins, bodies
         self._keeper: asyncio.Task[None] | None = None
         self._is_open: asyncio.Future[None]
         table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
@@ -128,7 +132,7 @@ class App:
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
         """The lifespan for a host application to enter, because a mounted one gets no start or stop events.
 
-        Entering it resumes the runs that a stopped server left. Otherwise they wait for the first request.
+        Entering it resumes the runs that a stopped server left, as the first request would.
         """
         await self._open()
         try:
@@ -176,7 +180,8 @@ class App:
                 raise Refused(415, "a POST must have the Content-Type application/json", "Content-Type")
             await self._open()
             try:
-                return await handler(Visit(request, user, service, self._max_request_bytes))
+                with self._bodies.allowance(user) as take_memory:
+                    return await handler(Visit(request, user, service, self._bodies, take_memory))
             except ClientDisconnect:
                 raise Refused(400, "the request has broken off") from None
 

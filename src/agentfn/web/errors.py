@@ -4,8 +4,8 @@ from starlette.exceptions import HTTPException
 
 
 class Refused(HTTPException):
-    def __init__(self, status: int, message: str, field: str = "") -> None:
-        super().__init__(status, message)
+    def __init__(self, status: int, message: str, field: str = "", **headers: str) -> None:
+        super().__init__(status, message, headers)
         self.field = field
 
 

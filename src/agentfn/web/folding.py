@@ -12,7 +12,7 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import to_text
 from agentfn.web import updates
-from agentfn.web.inline_files import shown_files
+from agentfn.web.inline_files import user_part
 from agentfn.web.parts import (
     OPEN,
     Added,
@@ -29,6 +29,8 @@ from agentfn.web.parts import (
 from agentfn.web.updates import advanced, beginning, changed, described, finished, grown, paid
 
 Changes = Iterator[Change]
+
+CUT_OFF = "The answer was cut off, because it reached the limit on max_tokens."
 
 _TIMED = (ev.LLMCallStartEvent, ev.LLMCallEndEvent, ev.LLMCallErrorEvent, ev.ReactEndEvent)
 
@@ -63,8 +65,10 @@ class _Agent:
 class Folder:
     """Folds a run's events into its view. Give it each event once, and use each change before the next."""
 
-    def __init__(self, run_id: str, message_id: str, message: Message, opening: Opening) -> None:
-        self.view = TurnView(run_id=run_id, parts=[*opening.carried, _user_part(message_id, message)])
+    def __init__(self, run_id: str, message_id: str, typed: Any, message: Message, opening: Opening) -> None:
+        """`typed` is the user's share of `message`, which may also hold other parameters and context."""
+        self.view = TurnView(run_id=run_id, parts=[*opening.carried, user_part(message_id, typed)])
+        self._stored_text = text_of(message["content"])
         carried = [part for part in opening.carried if part.status in OPEN]
         self._message, self._opening = self.view.parts[-1], opening
         self._count = 0
@@ -102,10 +106,10 @@ class Folder:
             case ev.ReactStartEvent():
                 self.view.status = "running"
                 # Hooks from a worker's `setup` may have rewritten the message since it was stored.
-                if event.origin.event_seq == 1 and event.user_task_prompt not in ("", self._message.text):
-                    yield changed(self._message, text=event.user_task_prompt)
+                if event.origin.event_seq == 1 and event.user_task_prompt not in ("", self._stored_text):
+                    yield updates.rewritten(self._message, self._stored_text, event.user_task_prompt)
             case ev.UserMessageEvent():
-                self.view.parts.append(part := _user_part(self._new_id(), event.message))
+                self.view.parts.append(part := user_part(self._new_id(), event.message["content"]))
                 yield Added(part)
             case ev.LLMCallStartEvent():
                 agent.calls, agent.written, agent.answer, agent.cells_with_faults = {}, {}, None, set()
@@ -135,9 +139,10 @@ class Folder:
             case ev.ToolCallStartEvent():
                 yield from self._open_call(agent, event.tool_call_id, event.tool_name)
                 part = agent.calls[event.tool_call_id]
-                yield advanced(part, event, "running", arguments=event.arguments, draft={})
+                arguments = part.arguments or event.arguments  # a resumed call keeps what was approved
+                yield advanced(part, event, "running", arguments=arguments, draft={})
             case ev.ToolApprovalRequestEvent() if event.tool_call_id in agent.calls:
-                yield changed(agent.calls[event.tool_call_id], status="asking")
+                yield changed(agent.calls[event.tool_call_id], status="asking", arguments=event.arguments)
             case ev.ToolCallErrorEvent() if event.tool_call_id in agent.calls:
                 if event.tool_call_id not in agent.cells_with_faults:
                     agent.calls[event.tool_call_id].details["error"] = event.error_message
@@ -265,7 +270,10 @@ class Folder:
         taken = self.view.waiting
         for call in event.extra["pending"]:
             if call["id"] not in taken and (part := agent.calls.get(call["tool_call_id"])):
-                yield changed(part, status="waiting", pending=Pending(call["id"], call["kind"]))
+                pending = Pending(call["id"], call["kind"])
+                yield changed(part, status="waiting", pending=pending, arguments=call["arguments"])
+        for part in self.view.waiting.values():
+            part.details["pause"] = [self.view.run_id, self.view.seq]
         for part in agent.calls.values():
             if part.status in OPEN and part.status not in ("waiting", "paused"):
                 yield changed(part, status="paused")
@@ -289,8 +297,9 @@ class Folder:
         for part in self.view.parts:
             if part.status in OPEN and (agent.pane is None or part.pane == agent.pane_id):
                 yield advanced(part, event, "stopped", is_own_event=False)
-        if "limit" in extra:
-            yield self._note(agent, f"The limit on {extra['limit']} was reached.")
+        if limit := extra.get("limit"):
+            text = CUT_OFF if limit == "max_tokens" else f"The limit on {limit} was reached."
+            yield Added(self._add(agent, "note", text=text, name=limit))
         if agent.pane is None:
             self.view.status = "failed" if has_failed else outcome.status
             self.view.error = "The turn has failed." if has_failed else ""
@@ -299,11 +308,6 @@ class Folder:
         else:
             status = "failed" if has_failed else "stopped" if outcome.stop else "done"
             yield advanced(agent.pane, event, status, details, error="The agent has failed." * has_failed)
-
-
-def _user_part(part_id: str, message: Message) -> Part:
-    content = message["content"]
-    return Part(id=part_id, kind="user", text=text_of(content), files=shown_files(content))
 
 
 def _piece_of(agent: _Agent, event: ReActEvent) -> Grew | None:

@@ -2,31 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from agentfn.errors import AgentError
-from agentfn.messages.jsontext import decode, encode
+from agentfn.messages.jsontext import encode
 from agentfn.user_code import cancel_and_wait
-from agentfn.web.errors import Refused, bad_field
+from agentfn.web.bodies import Bodies, validated
 from agentfn.web.service import Service
 from agentfn.web.threads import Thread
 
-MAX_CONTAINERS = 500_000
-"""The most objects and arrays in a request. Validating one costs far more than its two bytes suggest."""
 STREAM_FAILED = "The server can no longer read the turn, which may be going on."
 PING_SECONDS = 10
 """Seconds between pings, which keep proxies from closing a stream and tell the client that it is alive."""
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
-M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 log = logging.getLogger("agentfn.web")
 
@@ -38,49 +35,16 @@ class Visit:
     request: Request
     user: str
     service: Service
-    max_request_bytes: int
+    bodies: Bodies
+    take_memory: Callable[[int], None]
 
     @property
     def thread(self) -> Thread:
         """The thread that the URL's path names."""
         return self.service.thread(self.user, self.request.path_params["thread"], "thread")
 
-    async def body(self, kind: type[M]) -> M:
-        data = await self._bytes()
-        if data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:
-            raise Refused(413, f"a request holds at most {MAX_CONTAINERS:,} opening brackets and braces")
-        try:
-            value = decode(encode(decode(data.removeprefix(b"\xef\xbb\xbf"))))  # mends lone surrogates
-        except ValueError as error:
-            raise Refused(400, f"the body is not JSON: {error}") from None
-        return validated(kind, value, "")
-
-    async def _bytes(self) -> bytes:
-        too_large = Refused(413, f"a request has at most {self.max_request_bytes:,} bytes")
-        stated = self.request.headers.get("content-length", "")
-        if stated.isdecimal() and float(stated) > self.max_request_bytes:
-            raise too_large
-        data = bytearray()
-        async for piece in self.request.stream():
-            data += piece
-            if len(data) > self.max_request_bytes:
-                raise too_large
-        return bytes(data)
-
-
-def validated(kind: type[M], value: Any, field: str) -> M:
-    try:
-        return kind.model_validate(value)
-    except ValidationError as error:
-        problem = max(error.errors(include_url=False, include_input=False)[:10], key=lambda e: len(e["loc"]))
-    # Pydantic's path also names union members. Keep only the steps that exist in the request.
-    for number, step in enumerate(problem["loc"], 1):
-        is_missing = number == len(problem["loc"]) and problem["type"] == "missing"
-        if isinstance(value, list) and isinstance(step, int):
-            field, value = f"{field}[{step}]", value[step]
-        elif isinstance(value, dict) and (step in value or is_missing):
-            field, value = f"{field}.{step}", value.get(step)
-    raise bad_field(field.removeprefix(".")[:200] or "body", problem["msg"][:300])
+    async def body(self, kind: type[T]) -> T:
+        return validated(kind, await self.bodies.read(self.request, self.take_memory), "")
 
 
 def json_response(data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -99,7 +63,9 @@ class EventStream(Response):
     def __init__(self, frames: AsyncGenerator[bytes, None], last_words: bytes, **headers: str) -> None:
         """`last_words` is the error frame, in the client's protocol, to send if the stream fails."""
         self.status_code, self.background = 200, None
-        self.init_headers({**HEADERS, "X-Accel-Buffering": "no", **headers})
+        # A proxy that buffers or compresses the stream would hold its text back until the end.
+        unbuffered = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
+        self.init_headers({**HEADERS, **unbuffered, **headers})
         self._frames, self._last_words = frames, last_words
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

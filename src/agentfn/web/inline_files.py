@@ -4,12 +4,15 @@ import base64
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from agentfn.messages.content import ImgUrl, Part, UserChatMessage, files_in, image_url
+from agentfn.messages.content import ImgUrl, Part, UserChatMessage, files_in, image_url, text_of
 from agentfn.messages.documents import Audio, Document, split_data_url
+from agentfn.messages.file_contents import media_type_of
+from agentfn.web import parts
 from agentfn.web.errors import Refused, bad_field
-from agentfn.web.parts import File
 
 MAX_NAME_LENGTH = 200
+MAX_ESCAPED_LENGTH = 100_000
+"""For a data URL that is not base64. Decoding its escapes takes many times its size."""
 
 
 def not_inline(field: str) -> Refused:
@@ -20,10 +23,12 @@ def not_inline(field: str) -> Refused:
 def file_at(url: str, name: str | None, field: str) -> Part:
     if not url.startswith("data:"):
         raise not_inline(field)
-    media_type, data = split_data_url(url)
-    if not url.partition(",")[0].endswith(";base64"):
+    header, _, data = url.removeprefix("data:").partition(",")
+    if not header.endswith(";base64"):
+        if len(data) > MAX_ESCAPED_LENGTH:
+            raise bad_field(field, f"a data URL of over {MAX_ESCAPED_LENGTH:,} characters must be base64")
         data = base64.b64encode(unquote_to_bytes(data)).decode()
-    return file_of(media_type, data, name, field)
+    return file_of(header.partition(";")[0], data, name, field)
 
 
 def file_of(media_type: str, base64_text: str, name: str | None, field: str) -> Part:
@@ -34,8 +39,10 @@ def file_of(media_type: str, base64_text: str, name: str | None, field: str) -> 
         raise bad_field(field, "the data is not base64") from None
     if len(name or "") > MAX_NAME_LENGTH:
         raise bad_field(field, f"a file's name has at most {MAX_NAME_LENGTH} characters")
+    if media_type in ("", "application/octet-stream"):  # the browser does not know the file's extension
+        media_type = media_type_of(data) or ""
     try:
-        if media_type.startswith("image/"):
+        if media_type.startswith("image/") and media_type != "image/svg+xml":
             return ImgUrl(image_url(data, "the file")).part()
         part = (Audio if media_type.startswith("audio/") else Document)(data).part()
     except ValueError as error:
@@ -59,7 +66,17 @@ def message_of(pieces: list[str | Part], field: str) -> str | UserChatMessage:
     return content
 
 
-def shown_files(content: Any) -> list[File]:
+def joined_content(contents: list[Any]) -> str | list[Part]:
+    """The contents of several messages as that of one."""
+    whole = content_of([piece for each in contents for piece in ([each] if isinstance(each, str) else each)])
+    return whole if isinstance(whole, str) else whole.content
+
+
+def user_part(part_id: str, content: Any) -> parts.Part:
+    return parts.Part(id=part_id, kind="user", text=text_of(content), files=shown_files(content))
+
+
+def shown_files(content: Any) -> list[parts.File]:
     """The attachments in a message's content."""
     files = []
     for part in files_in(content):
@@ -69,5 +86,5 @@ def shown_files(content: Any) -> list[File]:
             url = f"data:audio/{file['format']};base64,{file['data']}"
         remote = {"image_url": "image/*", "file": "application/pdf"}.get(part["type"], "audio/*")
         media_type = split_data_url(url)[0] if url.startswith("data:") else remote
-        files.append(File(media_type, url, file.get("filename", "")))
+        files.append(parts.File(media_type, url, file.get("filename", "")))
     return files

@@ -83,9 +83,18 @@ class TurnView(Struct, kw_only=True):
     parts: list[Part] = []
 
     @property
+    def asked(self) -> dict[str, Part]:
+        """The calls that need an answer or have needed one, by the id that the answer names."""
+        return {part.pending.id: part for part in self.parts if part.pending}
+
+    @property
     def waiting(self) -> dict[str, Part]:
-        """The calls that need an answer, by the id that the answer names."""
-        return {part.pending.id: part for part in self.parts if part.pending and part.status == "waiting"}
+        return {name: part for name, part in self.asked.items() if part.status == "waiting"}
+
+    def pause_of(self, call: Part) -> int:
+        """The number of this run's latest pause at which the call waited, or 0 if there is none."""
+        run_id, seq = call.details.get("pause", ("", 0))
+        return int(seq) if run_id == self.run_id else 0
 
     def shown_error(self, with_details: bool) -> str:
         return str(self.details.get("error", self.error)) if with_details else self.error

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Self
 
 from agentfn.runs.records import Reader
-from agentfn.runs.served import ServedRuns
+from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.web.folding import Folder
 from agentfn.web.parts import Change, TurnView
 from agentfn.web.threads import Threads, TurnRow
@@ -25,7 +25,7 @@ class Reading:
         if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
             return cls(runs, threads, turn, stored)  # the run's events may have been pruned
         request, opening = await runs.log.request(turn.run_id), await threads.opening(turn)
-        folder = Folder(turn.run_id, turn.message_id, request.start.message, opening)
+        folder = Folder(turn.run_id, turn.message_id, typed_content(request), request.start.message, opening)
         reading, state = cls(runs, threads, turn, folder), await runs.log.state(turn.run_id)
         last = state.last_seq if until is None else min(until, state.last_seq)
         async for batch in runs.batches(turn.run_id, reading._reader, 0, last):

@@ -4,30 +4,31 @@ import math
 import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
-from msgspec import to_builtins
-from pydantic import BaseModel, ConfigDict
+from msgspec import Meta, Struct, to_builtins
 from starlette.responses import Response
 
 from agentfn.errors import ToolError
 from agentfn.messages.content import text_of
+from agentfn.messages.history import digest
+from agentfn.messages.jsontext import to_text
 from agentfn.runs.records import Reader
-from agentfn.web.errors import Refused, bad_field, not_found
-from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response, validated
+from agentfn.web.bodies import validated
+from agentfn.web.errors import bad_field, not_found
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
-from agentfn.web.submitting import Submission, Verdict, submit, verdict_of
+from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
+from agentfn.web.submitting import submit
 from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
 
-MAX_STEERING_MESSAGES = 100
-"""The limit for one turn."""
 
-
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Body(Struct, forbid_unknown_fields=True):
+    pass
 
 
 class _File(_Body):
@@ -37,17 +38,27 @@ class _File(_Body):
 
 class _Message(_Body):
     text: str = ""
-    files: list[_File] = []
+    files: Annotated[list[_File], Meta(max_length=MAX_PARTS)] = []
 
-    def content(self) -> Any:
+    def content(self) -> Content:
         files = [file_at(file.url, file.name, f"files[{n}].url") for n, file in enumerate(self.files)]
         return message_of([self.text, *files], "text")
 
 
-class _Start(_Message):
+class _Start(_Message, kw_only=True):
     thread: str
     message_id: str | None = None
     request_id: str | None = None
+
+
+class _First(ClientMessage):
+    body: _Start
+
+    def count_parts(self) -> int:
+        return len(self.body.files)
+
+    def read(self, field: str) -> Content:
+        return self.body.content()
 
 
 class _Answers(_Body):
@@ -95,12 +106,14 @@ async def abort_thread(visit: Visit) -> Response:
 
 async def start_run(visit: Visit) -> Response:
     given = await visit.body(_Start)
-    made_up = os.urandom(12).hex()
-    message_id = made_up if given.message_id is None else checked_id(given.message_id, "message_id")
-    thread = visit.service.thread(visit.user, given.thread, "thread")
     request_id = "" if given.request_id is None else checked_id(given.request_id, "request_id")
-    submission = Submission(thread, [message_id], given.content, request_id=request_id)
-    _, turn, _ = await submit(visit.service, submission)
+    if given.message_id is not None:
+        message_id = checked_id(given.message_id, "message_id")
+    else:  # a request that is sent again must get the same id
+        message_id = digest(to_text(given), 24) if request_id else os.urandom(12).hex()
+    thread = visit.service.thread(visit.user, given.thread, "thread")
+    messages = [("text", _First(message_id, "user", given))]
+    turn = (await submit(visit.service, Submission(thread, messages, bool(request_id), request_id))).turn
     previous = (await visit.service.turns(thread))[turn.parent - 1].run_id if turn.parent else None
     return json_response({"run_id": turn.run_id, "message_id": message_id, "previous_run": previous}, 201)
 
@@ -132,11 +145,9 @@ async def run_events(visit: Visit) -> Response:
 
 
 async def send(visit: Visit) -> Response:
-    turn, runs = await _turn(visit), visit.service.runs
-    message = (await visit.body(_Message)).content()
-    if not turn.has_view and (await runs.log.state(turn.run_id)).messages_sent >= MAX_STEERING_MESSAGES:
-        raise Refused(429, f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
-    return json_response({"sent": not turn.has_view and await runs.client.send(turn.run_id, message)})
+    turn, service = await _turn(visit), visit.service
+    message, admit = (await visit.body(_Message)).content(), partial(service.threads.steer, visit.user, turn)
+    return json_response({"sent": not turn.has_view and await service.runs.send(turn.run_id, message, admit)})
 
 
 async def answer(visit: Visit) -> Response:
@@ -149,14 +160,11 @@ async def answer(visit: Visit) -> Response:
         if name not in kinds:
             raise bad_field(field, "no call of this run has that id")
         if kinds[name] == "approval":
-            verdict = validated(Verdict, value, field)
-            answers[name] = verdict_of(verdict.approved, verdict.reason)
+            answers[name] = validated(Verdict, value, field).answer
         else:
             result = validated(_Result, value, field)
             answers[name] = result.result if result.error is None else ToolError(result.error)
-    if new := {name: answers[name] for name in view.waiting if name in answers}:
-        await visit.service.answer(visit.user, turn, new)
-    return json_response({"answered": [*new]})
+    return json_response({"answered": await visit.service.answer(visit.user, turn, view, answers)})
 
 
 async def abort_run(visit: Visit) -> Response:

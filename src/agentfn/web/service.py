@@ -53,8 +53,12 @@ class Service:
     async def reading(self, turn: TurnRow, until: int | None = None) -> Reading:
         return await Reading.open(self.runs, self.threads, turn, until)
 
-    async def answer(self, user: str, turn: TurnRow, answers: dict[str, Any]) -> None:
-        await self.runs.answer(turn.run_id, answers, lambda query: self.threads.wake(query, user, turn))
+    async def answer(self, user: str, turn: TurnRow, view: TurnView, answers: dict[str, Any]) -> list[str]:
+        """Gives the ids of the answers that count. A call carried from the last turn already has its own."""
+        new = {n: answers[n] for n, call in view.waiting.items() if n in answers and view.pause_of(call)}
+        if not new:
+            return []
+        return await self.runs.answer(turn.run_id, new, lambda query: self.threads.wake(query, user, turn))
 
     async def abort(self, turn: TurnRow, reason: str = "") -> None:
         """Abort a turn and wait for its run to end, so that the thread can take a new message at once."""

@@ -1,201 +1,123 @@
 """Decides whether a client's request starts a turn, answers a paused one, or brings nothing new."""
 
-import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import takewhile
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import replace
-from pydantic import BaseModel, StrictBool
-
-from agentfn.agents.chat_spec import ChatSpec
-from agentfn.errors import ConfigError, ToolError
-from agentfn.loop.handoffs import Transfer
-from agentfn.memory.database import completed
-from agentfn.memory.reference import replayed, store_of
-from agentfn.messages.content import text_of
-from agentfn.messages.history import REFUSED, MessageList, digest
+from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
-from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
-from agentfn.runs.answers import stored_answer
-from agentfn.runs.stored_call import ClientTool
+from agentfn.runs.answers import is_final
 from agentfn.web.errors import Refused, bad_field
-from agentfn.web.parts import OPEN, Opening, Part, TurnView, joined
+from agentfn.web.inline_files import joined_content, user_part
+from agentfn.web.parts import Part, TurnView
 from agentfn.web.service import Service
-from agentfn.web.threads import Thread, TurnRow, steps_after
-
-MAX_CLIENT_TOOLS = 128
-NOT_ANSWERED = "they have sent a new message instead."
+from agentfn.web.starting import NewTurn, start
+from agentfn.web.submission import Content, Submission
+from agentfn.web.threads import TurnRow
 
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
 """Matches the id of a message that the server has made, which begins with its run's id."""
 
 
-class Verdict(BaseModel):
-    approved: StrictBool
-    reason: str | None = None
+class Effect(NamedTuple):
+    kind: Literal["started", "answered", "known"]
+    turn: TurnRow
+    after: int = 0
+    """The number of the turn's last event that the client is known to have."""
 
 
-@dataclass
-class Submission:
-    """A client's request, in the form that all protocols share."""
-
-    thread: Thread
-    message_ids: Sequence[str]
-    """The ids of the client's messages in order, up to the last user message."""
-    read_message: Callable[[], Any]
-    """Reads the last user message. It is called only if that message may start a turn."""
-    ends_with_message: bool = True
-    answers: Callable[[TurnView], dict[str, Any]] = lambda _: {}
-    """Gives the client's answers to the calls that the given turn waits for."""
-    tools: Sequence[ClientTool] = ()
-    request_id: str = ""
-
-    @cached_property
-    def message(self) -> Any:
-        return self.read_message()
-
-    @property
-    def fingerprint(self) -> str:
-        """A digest that matches a resent request, but not an edit that reuses the request's id."""
-        return self.request_id and digest(to_text([self.request_id, self.message]), 32)
-
-
-async def submit(
-    service: Service, given: Submission
-) -> tuple[Literal["started", "answered", "known"], TurnRow, int]:
-    """Act on a request. Gives its effect, the turn to read, and the event after which to read it."""
+async def submit(service: Service, given: Submission) -> Effect:
+    message_id = given.message_id
     # Count the steps first: if the count still holds when a turn is stored, so does all that is read later.
     steps, turns = await service.threads.steps_in(given.thread), await service.threads.turns(given.thread)
     view = (await service.views(turns[-1:]))[0] if turns else None
-    answers = given.answers(view) if view else {}
-    *earlier, last = given.message_ids or [""]
-    own = _turn_with(turns, [last])
-    if last and own is None:
-        parent = found.number if (found := _turn_with(turns, earlier)) else len(turns)
-        return "started", await _start(service, given, turns, view, parent, answers, steps), 0
-    if view is None:
-        raise bad_field("messages", "there is no user message")
-    if answers:
-        await service.answer(given.thread.user, turns[-1], answers)
-        return "answered", turns[-1], view.seq
-    if own is None or not given.ends_with_message:
-        return "known", turns[-1], 0
-    if given.request_id and own.request_id == given.fingerprint:
-        return "known", own, 0
-    if view.status == "running" and any(p.id == last and p.text == given.message for p in view.parts):
-        return "known", turns[-1], 0
-    if own.message_id != last:
+    answers, turn_with = given.answers(view) if view else {}, _finder(turns)
+    own = turn_with(message_id)
+    if not (message_id and (own is None or given.ends_with_message)):
+        if view is None:
+            raise bad_field("messages", "there is no user message")
+        return await _answer(service, given, turns[-1], view, answers)
+    contents = given.new_contents(turn_with)
+    if ran := await _turn_that_ran(service, given, contents, turns):
+        return Effect("known", ran)
+    if own and own.message_id != message_id:
         raise bad_field("messages", "a turn cannot start again from a message that has steered it")
-    return "started", await _start(service, given, turns, view, own.parent, {}, steps), 0
+    found = next(filter(None, (turn_with(message.id) for _, message in reversed(given.asked))), None)
+    is_first = given.is_whole_history and sum(m.role == "user" for _, m in given.asked) == len(contents)
+    parent = own.parent if own else found.number if found else 0 if is_first else len(turns)
+    new = NewTurn(contents, "".join(_digests(given, contents)), parent, {} if own else answers, steps)
+    try:
+        return Effect("started", await start(service, given, new, turns, view))
+    except Refused as error:
+        if error.status_code == 409:  # a copy of this request may have got in first
+            later = (await service.threads.turns(given.thread))[len(turns) :]
+            if ran := await _turn_that_ran(service, given, contents, later):
+                return Effect("known", ran)
+        raise
 
 
-async def _start(
-    service: Service,
-    given: Submission,
-    turns: list[TurnRow],
-    latest: TurnView | None,
-    parent: int,
-    answers: dict[str, Any],
-    steps: int,
-) -> TurnRow:
-    thread, threads, runs = given.thread, service.threads, service.runs
-    if latest and latest.status == "running":
-        raise Refused(409, "a turn is running in this thread; wait for it, steer it or abort it")
-    request, spec = await runs.prepare(given.message, thread.key, {"user": thread.user})
-    _check_names(given.tools, spec)
-    paused = latest if latest and latest.status == "paused" and parent == len(turns) else None
-    is_left_paused = latest is not None and latest.status == "paused" and not paused
-    if left := [turn for turn in turns[: None if is_left_paused else -1] if not turn.has_view]:
-        await threads.check_room(thread.user)  # so that a request which is refused ends nothing
-        for turn in left:
-            await service.abort(turn, "the thread has gone on from another point")
-        await service.views(left)  # storing the views frees their runs for pruning
-        if not paused:
-            steps = await threads.steps_in(thread)
-    tools = [*given.tools]
-    if paused:
-        carried = [part for part in paused.parts if part.status in OPEN]
-        answers = {name: _refusal(part) for name, part in paused.waiting.items()} | answers
-        request = replace(request, answers={name: stored_answer(each) for name, each in answers.items()})
-        needed = {part.name for part in carried} - {tool.name for tool in tools}
-        earlier = await runs.log.request(paused.run_id)
-        tools += [tool for tool in earlier.client_tools if tool.name in needed]
-    else:
-        carried = await _ended_later(service, turns, parent)
-        if (wanted := steps_after(turns, parent, steps)) != steps:
-            request = replace(request, history=await _history(service, thread, wanted))
-    external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
-    opening = Opening(carried, [*external, *(tool.name for tool in tools)])
-    ids = os.urandom(16).hex(), given.message_ids[-1], given.fingerprint
-    new = TurnRow(thread.key, len(turns) + 1, parent, *ids, steps)
-    text = text_of(request.start.message["content"])
-    request = replace(request, client_tools=tools)
-    await runs.start(new.run_id, request, spec, lambda query: threads.add(query, thread, new, opening, text))
-    return new
-
-
-async def _history(service: Service, thread: Thread, steps_wanted: int) -> MessageList:
-    steps = await completed(store_of(service.runs.log.reference).steps(thread.key, earlier=True))
-    transcript = replayed(steps[:steps_wanted])
-    # Calls that were answered together with the next message have had their effect, so their results stay.
-    of_batch = (ToolStarted, ToolFinished, *PAUSE_STEPS)
-    for step in takewhile(lambda step: transcript.batch and isinstance(step, of_batch), steps[steps_wanted:]):
-        if not isinstance(step, Queued):
-            transcript.apply(step)
-    return transcript.history()
-
-
-async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> list[Part]:
-    """The parts of turn `number` that the next turn has changed or added by answering its calls."""
-    if not 0 < number < len(turns) or turns[number].parent != number:
-        return []
-    views = await service.views(turns[number - 1 : number + 1])
-    own = {part.id: part for part in views[0].parts}
-    return [part for part in joined(views)[0].parts if own.get(part.id) is not part]
-
-
-def checked_tools(declared: dict[str, tuple[str, str, Any]]) -> list[ClientTool]:
-    """Check a client's tools. `declared` maps each one's field to its name, description and schema."""
-    if len(declared) > MAX_CLIENT_TOOLS:
-        raise bad_field("tools", f"a client has at most {MAX_CLIENT_TOOLS} tools")
-    tools: dict[str, ClientTool] = {}
-    for field, (name, description, parameters) in declared.items():
-        if not isinstance(parameters, dict | None):
-            raise bad_field(f"{field}.parameters", "it must be a JSON schema")
-        if name in tools:
-            raise bad_field(f"{field}.name", "two tools have this name")
-        tools[name] = ClientTool(name, description, parameters)
-        try:
-            _ = tools[name].as_tool().definition
-        except ConfigError as error:
-            raise bad_field(field, str(error).partition(" Set one with")[0][:300]) from None
-    return [*tools.values()]
-
-
-def verdict_of(approved: bool, reason: str | None) -> bool | str:
-    return approved or reason or False
-
-
-def _refusal(call: Part) -> Any:
-    error = ToolError(f"{REFUSED} The reason: {NOT_ANSWERED}")
-    return NOT_ANSWERED if call.waits_for == "approval" else error
-
-
-def _turn_with(turns: list[TurnRow], message_ids: Sequence[str]) -> TurnRow | None:
-    """The turn that the last known one of these messages belongs to. An edit keeps its id."""
+def _finder(turns: list[TurnRow]) -> Callable[[str], TurnRow | None]:
+    """A function from a message's id to its turn. An edit keeps its id, so the latest counts."""
     by_message, by_run = {turn.message_id: turn for turn in turns}, {turn.run_id: turn for turn in turns}
-    for message_id in reversed(message_ids):
+
+    def turn_with(message_id: str) -> TurnRow | None:
         made = _OWN_ID.fullmatch(message_id)
-        if turn := by_message.get(message_id) or (by_run.get(made[1]) if made else None):
+        return by_message.get(message_id) or (by_run.get(made[1]) if made else None)
+
+    return turn_with
+
+
+def _digests(given: Submission, contents: list[Content]) -> tuple[str, str]:
+    """Of the messages, and of the request if it has an id. The first is short, as hooks may hide the text."""
+    of_request = given.request_id and digest(to_text([given.request_id, *contents]), 32)
+    return digest(to_text(contents), 8), of_request
+
+
+async def _turn_that_ran(
+    service: Service, given: Submission, contents: list[Content], turns: list[TurnRow]
+) -> TurnRow | None:
+    """The turn to give in place of a new one, if the request may have been sent again."""
+    if (own := _finder(turns)(message_id := given.message_id)) is None:
+        return None
+    of_message, of_request = _digests(given, contents)
+    for turn in turns:
+        if of_request and turn.message_id == message_id and turn.request_id.endswith(of_request):
             return turn
-    return None
+    (view,) = await service.views([own])
+    # A client that has loaded the thread sends the message as it is shown, after the hooks.
+    as_shown = user_part(message_id, joined_content([getattr(each, "content", each) for each in contents]))
+    if not (as_shown in view.parts or (own.message_id == message_id and own.request_id[:8] == of_message)):
+        return None
+    is_harmless = own.message_id == message_id and not any(part.kind == "tool" for part in view.parts)
+    runs_again = is_harmless if given.runs_again is None else given.runs_again
+    return None if runs_again and view.status != "running" else own
 
 
-def _check_names(tools: Sequence[ClientTool], spec: ChatSpec) -> None:
-    own = {*spec.toolkit.by_name, *(Transfer(target).name for target in spec.handoffs)}
-    if taken := [tool.name for tool in tools if tool.name in own]:
-        raise bad_field("tools", f"the agent has a tool of its own named {taken[0]}")
+async def _answer(
+    service: Service, given: Submission, turn: TurnRow, view: TurnView, answers: dict[str, Any]
+) -> Effect:
+    if not answers:
+        return Effect("known", turn)
+    if not (taken := await service.answer(given.thread.user, turn, view, answers)):
+        await _check_agreement(service, turn, answers)
+    after = min(view.pause_of(view.asked[name]) for name in answers)
+    return Effect("answered" if len(taken) == len(answers) else "known", turn, after)
+
+
+async def _check_agreement(service: Service, turn: TurnRow, answers: dict[str, Any]) -> None:
+    """Refuse a verdict that has come too late, unless the one that counted says the same."""
+    log, stored = service.runs.log, {}
+    if not turn.has_view:  # a verdict stays in the run's row until its events show the effect
+        stored = (await log.request(turn.run_id)).answers | (await log.state(turn.run_id)).verdicts
+    for name, call in (await service.reading(turn)).view.asked.items():
+        if name in answers and call.pending and call.pending.kind == "approval":
+            is_approved = stored[name] is True if is_final(stored.get(name)) else _has_run(call)
+            if is_approved != (answers[name] is True):
+                decision = "approved" if is_approved else "refused or stopped"
+                raise Refused(409, f"the call of {call.name} has already been {decision}")
+
+
+def _has_run(call: Part) -> bool:
+    if call.status == "stopped":
+        return f"{ERROR_PREFIX}{call.details.get('error')}" == INTERRUPTED
+    return call.status not in ("waiting", "refused")

@@ -21,6 +21,8 @@ from agentfn.web.parts import Opening, TurnView
 VERSION = 1
 THREADS_AT_ONCE = 100
 TITLE_LENGTH = 80
+MAX_STEERING_MESSAGES = 100
+"""The limit for one turn."""
 
 _SCHEMA = (
     "CREATE TABLE agentfn_web_schema (version INTEGER NOT NULL)",
@@ -76,7 +78,7 @@ class TurnRow(NamedTuple):
     run_id: str
     message_id: str
     request_id: str
-    """A digest of the request that started the turn, or "" if the client gave no request id."""
+    """The digests by which a request that is sent again is known. Older rows lack one or both."""
     steps_before: int
     """How many steps the memory key had when the turn started."""
     is_cut_off: bool = False
@@ -155,6 +157,13 @@ class Threads:
         statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ? AND NOT is_deleted"
         if not query(statement, turn.key, turn.run_id):
             raise _changed()
+
+    def steer(self, user: str, turn: TurnRow, query: Query) -> None:
+        """Check that the turn has room for a message. Runs in the transaction that stores it."""
+        _lock(query, user)
+        statement = "SELECT 1 FROM agentfn_runs WHERE id = ? AND letters >= ?"
+        if query(statement, turn.run_id, MAX_STEERING_MESSAGES):
+            raise Refused(429, f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
 
     def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening, text: str) -> None:
         """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""

@@ -37,6 +37,18 @@ def finished(part: Part | None) -> Iterator[Changed]:
         yield changed(part, status="done")
 
 
+def rewritten(message: Part, stored: str, now: str) -> Changed:
+    """The user's own words, once a hook has turned the whole `stored` text around them into `now`."""
+    if message.text == stored:
+        return changed(message, text=now)
+    if message.text in now:
+        return changed(message)
+    before, typed, after = stored.partition(message.text)
+    if typed and now.startswith(before) and now.endswith(after):
+        return changed(message, text=now.removeprefix(before).removesuffix(after))
+    return changed(message, text="[A hook has rewritten this message.]")
+
+
 def _place_of(event: ReActEvent) -> list[Any]:
     """An event's run and number. A call that is answered with a new message has events in two runs."""
     return [event.origin.session_id, event.origin.event_seq]

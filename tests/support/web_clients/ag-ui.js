@@ -122,6 +122,7 @@ await play({
   },
   async "approval and client's tool"() {
     await say("both");
+    assert.deepEqual(JSON.parse(agent.messages[1].toolCalls[0].function.arguments), { order: 8, note: "" });
     await run({ resume: answer({ approved: true }) });
     agent.addMessage({
       id: "result",
@@ -183,6 +184,17 @@ await play({
     await run({ runId: "first" });
     await shows("user: slow", "assistant: The first half‖ and the second half.");
     assert.equal(await stage("model calls"), 1);
+  },
+  async "sent again"() {
+    agent.addMessage({ id: "question", role: "user", content: "add" });
+    await say([{ type: "image", source: { type: "data", value: PNG, mimeType: "image/png" } }]);
+    const [whole, context] = [agent.messages.slice(2).map(brief), [{ description: "Invoice", value: "17" }]];
+    agent.setMessages(agent.messages.slice(0, 2));
+    await run();
+    assert.deepEqual([agent.messages.slice(1).map(brief), await stage("model calls")], [whole, 2]);
+    await say("Which?", { context });
+    assert.match((await stage("seen")).at(-1), /^Which\?\n<context>.*"Invoice".*"17"/s);
+    assert.equal((await stored("ag-ui")).at(-2).content, "Which?");
   },
   async "steer and abort"() {
     const working = say("work");

@@ -144,6 +144,7 @@ await play({
   },
   async "approval and client's tool"() {
     await say("both");
+    assert.deepEqual(partOf("tool-refund").input, { order: 8, note: "" });
     await give("a");
     await until(() => partOf("tool-pick").providerExecuted && chat.status === "ready");
     await respond({ approved: true });
@@ -200,6 +201,24 @@ await play({
     await chat.resumeStream();
     await shows("text: The first half‖ and the second half.");
     assert.equal((await fetch(`${url}/ai-sdk/t/stream`, { headers })).status, 204);
+  },
+  async "sent again"() {
+    await say("refund");
+    const [asked, paused] = structuredClone(chat.messages);
+    chat = newChat([asked]);
+    await chat.sendMessage();
+    await shows(`${REFUND} approval-requested null`);
+    for (const _ of ["first", "again"]) {
+      chat = newChat(structuredClone([asked, paused]));
+      await respond({ approved: true });
+      await ends("That is settled.");
+      await shows(`${REFUND} output-available {"refunded":7}`, "text: That is settled.");
+    }
+    chat = newChat([asked, paused]);
+    await respond({ approved: false });
+    await until(() => chat.error);
+    assert.match(chat.error.message, /already been approved/);
+    assert.deepEqual([await stage("refunds"), await stage("model calls")], [[[7, "ann"]], 2]);
   },
   async "steer and abort"() {
     const working = say("work");

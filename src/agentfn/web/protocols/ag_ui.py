@@ -12,24 +12,30 @@ from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_json, to_text
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit
 from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
-from agentfn.web.protocols.ag_ui_input import submission_of
+from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
-from agentfn.web.submitting import Verdict, submit
+from agentfn.web.submitting import submit
 
 Events = Iterator[ag.BaseEvent]
 
+_VERDICT_SCHEMA = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "reason": {"type": ["string", "null"]}},
+    "required": ["approved"],
+}
+
 
 async def run_agent(visit: Visit) -> Response:
-    given, service = await visit.body(ag.RunAgentInput), visit.service
-    submission = submission_of(visit, given)
+    given, service = await visit.body(RunInput), visit.service
+    thread = (submission := submission_of(visit, given)).thread  # the stream must not keep the whole body
     effect, turn, after = await submit(service, submission)
     reading = await service.reading(turn, None if effect == "known" else after)
-    has_results = {m.tool_call_id for m in given.messages if isinstance(m, ag.ToolMessage)}
+    has_results = {m.tool_call_id for m in given.messages if m.role == "tool" and m.tool_call_id}
     encoder = _Encoder(reading.view, service.with_details, has_results)
     ids: dict[str, Any] = {"thread_id": given.thread_id, "run_id": given.run_id}
 
     async def snapshot(void: Iterable[Part] = ()) -> bytes:
-        turns = (await service.turns(submission.thread))[: turn.number]
+        turns = (await service.turns(thread))[: turn.number]
         messages = messages_of(await service.shown(turns, reading.view), service.with_details)
         # Send void reasoning as empty, because a client keeps its own unless a snapshot has some.
         messages += [_reasoning(part, "") for part in void if part.kind == "reasoning"]
@@ -39,6 +45,8 @@ async def run_agent(visit: Visit) -> Response:
         yield _frames([ag.RunStartedEvent(**ids, protocol_version=ag.PROTOCOL_VERSION)])
         if effect == "known":
             yield await snapshot()
+            for note in (part for part in reading.view.parts if part.kind == "note" and not part.pane):
+                yield _frames(encoder.events(Added(note)))
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
                 written = []
@@ -46,7 +54,7 @@ async def run_agent(visit: Visit) -> Response:
                     written.append(_frames(encoder.events(change)))
                     if isinstance(change, Removed):
                         written.append(await snapshot(change.parts))
-                yield b"".join(written)
+                yield b"".join(written) + _frames(encoder.held_back())
         yield _frames(encoder.end(ids))
 
     return EventStream(frames(), _frames([ag.RunErrorEvent(message=STREAM_FAILED)]))
@@ -64,9 +72,17 @@ class _Encoder:
         self._texts: dict[str, Part] = {}
         self._calls: dict[str, tuple[Part, ArgumentText]] = {}
         self._panes: dict[str, Part] = {}
-        self._whole_calls = {part.id for part in view.parts if part.arguments is not None}
+        self._sent = {part.id: part.arguments for part in view.parts if part.arguments is not None}
+        """The arguments that the client has. An approval may add defaults to them."""
+        self._started: list[Part] = []
+
+    def held_back(self) -> Events:
+        """Complete a started call one change late, when an approval's defaults can still be appended."""
+        while self._started:
+            yield from self._complete_call(self._started.pop())
 
     def events(self, change: Change) -> Events:
+        yield from self.held_back()
         match change:
             case Removed(parts):
                 for part in parts:
@@ -104,6 +120,8 @@ class _Encoder:
             case "tool", Grew() if change.argument is not None and part.id in self._calls:
                 delta = self._calls[part.id][1].add(change)
                 yield ag.ToolCallArgsEvent(tool_call_id=part.id, delta=delta, **owner)
+            case "tool", Changed() if part.status == "running":
+                self._started.append(part)
             case "tool", Changed() if "status" in change.fields:
                 yield from self._complete_call(part)
                 if part.status not in OPEN and part.id not in self._has_results:
@@ -162,10 +180,10 @@ class _Encoder:
         return ag.ToolCallEndEvent(tool_call_id=part.id, **_owner(part))
 
     def _complete_call(self, part: Part) -> Events:
-        if part.id in self._whole_calls:
-            return
-        self._whole_calls.add(part.id)
         arguments, rest = part.arguments or {}, None
+        if self._sent.get(part.id) == arguments:
+            return
+        self._sent[part.id] = arguments
         if part.id in self._calls and (rest := self._calls[part.id][1].rest(arguments)) is None:
             yield self._close_call(part)  # a call that starts again replaces its arguments
         if rest is None:
@@ -205,7 +223,7 @@ def _interrupt(pending_id: str, call: Part) -> ag.Interrupt:
         reason="tool_call",
         message=f"Allow {call.name}?",
         tool_call_id=call.id,
-        response_schema=Verdict.model_json_schema(),
+        response_schema=_VERDICT_SCHEMA,
         **_owner(call),
     )
 

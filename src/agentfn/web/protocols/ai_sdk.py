@@ -9,7 +9,7 @@ from starlette.responses import Response
 from agentfn.web.errors import Refused
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
 from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
-from agentfn.web.protocols.ai_sdk_input import ChatRequest, submission_of
+from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading
 from agentfn.web.submitting import submit
@@ -24,9 +24,11 @@ _BROKE_OFF = "The reply broke off, and this call was not run."
 
 
 async def chat(visit: Visit) -> Response:
-    given = await visit.body(ChatRequest)
-    effect, turn, after = await submit(visit.service, submission_of(visit, given))
-    if effect == "known":
+    given = submission_of(visit, await visit.body(dict[str, Any]))
+    effect, turn, after = await submit(visit.service, given)
+    if effect == "known" and given.ends_with_message:
+        return await _stream(visit, await visit.service.reading(turn), is_replay=True)
+    if effect == "known" and not after:
         raise Refused(409, "the request has no new message, and no answer that a call still waits for")
     return await _stream(visit, await visit.service.reading(turn, after), is_replay=False)
 
@@ -74,7 +76,8 @@ class _Encoder:
         """The calls that the client has in its open step."""
         self._drafts: dict[str, ArgumentText] = {}
         self._begun = {part.id for part in known}
-        self._with_input = set(self._begun)
+        self._inputs = {part.id: part.arguments or {} for part in known}
+        """The arguments that the client has. An approval may add defaults to them."""
         self._asked = {part.pending.id for part in known if part.pending}
         self._answered: list[Part] = []
         """The client's calls that have ended in the latest step."""
@@ -140,7 +143,7 @@ class _Encoder:
         if not parts[0].pane:
             self.has_reset, self._texts = True, {}
             self._begun -= self._in_step  # a reset also drops forks' calls; resend them on change
-            self._with_input -= self._in_step
+            self._inputs = {name: sent for name, sent in self._inputs.items() if name not in self._in_step}
             yield {"type": "reset-step"}
         for call in (part for part in parts if part.pane and part.id in self._begun):
             yield {"type": "tool-output-error", "toolCallId": call.id, "errorText": _BROKE_OFF, **_SERVERS}
@@ -169,9 +172,10 @@ class _Encoder:
 
     def _input(self, part: Part, is_clients: bool = False) -> Chunks:
         """Send a call's arguments. That makes a client run its own tool, so those wait for the pause."""
-        if is_clients or part.id not in self._with_input:
-            self._with_input.add(part.id)
-            about = {"input": part.arguments or {}, "providerExecuted": not is_clients}
+        arguments = part.arguments or {}
+        if is_clients or self._inputs.get(part.id) != arguments:
+            self._inputs[part.id] = arguments
+            about = {"input": arguments, "providerExecuted": not is_clients}
             yield {"type": "tool-input-available", **_call(part, self._view), **about}
 
     def _output(self, part: Part, **more: Any) -> Chunks:
@@ -207,7 +211,8 @@ class _Encoder:
             yield {"type": "abort"}
         else:
             reason = {"completed": "stop", "paused": "tool-calls"}.get(view.status, "other")
-            yield {"type": "finish", "finishReason": reason}
+            is_cut = any(p.kind == "note" and p.name == "max_tokens" and not p.pane for p in view.parts)
+            yield {"type": "finish", "finishReason": "length" if is_cut else reason}
 
 
 def _transient(name: str, data: Any) -> Chunk:

@@ -1,107 +1,106 @@
 """Reads a request of the AI SDK's chat transport into a `Submission`."""
 
-from collections.abc import Iterator
+from itertools import chain, takewhile
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, StrictBool
+from msgspec import Struct
 
 from agentfn.errors import ToolError
 from agentfn.messages.content import Part
+from agentfn.runs.stored_call import ClientTool
+from agentfn.web.bodies import validated
+from agentfn.web.client_tools import checked_tools
 from agentfn.web.errors import bad_field
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.parts import TurnView
-from agentfn.web.service import checked_id
-from agentfn.web.submitting import Submission, checked_tools, verdict_of
+from agentfn.web.submission import ClientMessage, Content, Submission, Verdict
 
 
-class _Approval(BaseModel):
+class _Approval(Struct):
     id: str
-    approved: StrictBool | None = None
+    approved: bool | None = None
     reason: str | None = None
 
 
-class _UIPart(BaseModel):
+class _UIPart(Struct, rename="camel"):
     type: str
     text: str | None = None
     url: str | None = None
     filename: str | None = None
     state: str | None = None
-    tool_call_id: str | None = Field(None, alias="toolCallId")
+    tool_call_id: str | None = None
+    provider_executed: bool | None = None
     output: Any = None
-    error_text: str | None = Field(None, alias="errorText")
+    error_text: str | None = None
     approval: _Approval | None = None
 
 
-class _UIMessage(BaseModel):
-    id: str
+class _UIMessage(ClientMessage):
     role: Literal["system", "user", "assistant"]
     parts: list[_UIPart]
 
+    def count_parts(self) -> int:
+        return len(self.parts)
 
-class _Tool(BaseModel):
+    def read(self, field: str) -> Content:
+        """Its texts and files. The SDK itself gives a model none of a user's other parts, such as data."""
+        pieces: list[str | Part] = []
+        for number, part in enumerate(self.parts):
+            if part.type == "file":
+                pieces.append(file_at(part.url or "", part.filename, f"{field}.parts[{number}].url"))
+            elif part.type == "text":
+                pieces.append(validated(str, part.text, f"{field}.parts[{number}].text"))
+        return message_of(pieces, f"{field}.parts")
+
+
+class _Tool(Struct):
     description: str = ""
     parameters: dict[str, Any] | None = None
 
 
-class ChatRequest(BaseModel):
+class _ChatRequest(Struct):
     id: str
     messages: list[_UIMessage] = []
     message: _UIMessage | None = None
     """Only the last message, in place of `messages`. The SDK's manual shortens requests this way."""
+    trigger: str | None = None
     tools: dict[str, _Tool] | None = None
 
-    def by_field(self) -> list[tuple[str, _UIMessage]]:
-        listed = [(f"messages[{number}]", message) for number, message in enumerate(self.messages)]
-        return [*listed, ("message", self.message)] if self.message else listed
 
-    def parts_of_replies(self) -> Iterator[_UIPart]:
-        return (part for _, each in self.by_field() if each.role == "assistant" for part in each.parts)
+_SDK_FIELDS = {*_ChatRequest.__struct_fields__, "messageId"}
 
 
-def submission_of(visit: Visit, given: ChatRequest) -> Submission:
-    if not (messages := given.by_field()):
+def submission_of(visit: Visit, body: dict[str, Any]) -> Submission:
+    given = validated(_ChatRequest, body, "")
+    messages = [(f"messages[{number}]", message) for number, message in enumerate(given.messages)]
+    if not (messages := [*messages, ("message", given.message)] if given.message else messages):
         raise bad_field("messages", "there is no message")
-    end = max((number for number, (_, m) in enumerate(messages, 1) if m.role == "user"), default=0)
-    for field, message in messages[:end][-1:]:
-        checked_id(message.id, f"{field}.id")
-    declared = given.tools or {}
-    tools = {f"tools.{name:.80}": (name, t.description, t.parameters) for name, t in declared.items()}
+    tools = (given.tools or {}).items()
     return Submission(
         visit.service.thread(visit.user, given.id, "id"),
-        [message.id for _, message in messages[:end]],
-        lambda: _message(*messages[end - 1]),
-        ends_with_message=end == len(messages),
-        answers=lambda view: _answers(given, view),
-        tools=checked_tools(tools),
+        messages,
+        runs_again=given.trigger == "regenerate-message",
+        is_whole_history=given.message is None,
+        answers=lambda view: _answers([each for _, each in messages if each.role == "assistant"], view),
+        tools=checked_tools({f"tools.{n:.80}": ClientTool(n, t.description, t.parameters) for n, t in tools}),
+        client_data={name: value for name, value in body.items() if name not in _SDK_FIELDS},
     )
 
 
-def _message(field: str, message: _UIMessage) -> Any:
-    pieces: list[str | Part] = []
-    for number, part in enumerate(message.parts):
-        place = f"{field}.parts[{number}]"
-        if part.type == "file":
-            pieces.append(file_at(part.url or "", part.filename, f"{place}.url"))
-        elif part.type != "text":
-            raise bad_field(f"{place}.type", "a user's message has only text and file parts")
-        elif part.text is None:
-            raise bad_field(f"{place}.text", "Field required")
-        else:
-            pieces.append(part.text)
-    return message_of(pieces, f"{field}.parts")
-
-
-def _answers(given: ChatRequest, view: TurnView) -> dict[str, Any]:
-    waiting = {call.id: (name, call.waits_for) for name, call in view.waiting.items()}
+def _answers(replies: list[_UIMessage], view: TurnView) -> dict[str, Any]:
+    """The answers whose outcome the client has not had. They are in the last step of their message."""
+    calls = {call.id: call for call in view.asked.values()}
     answers: dict[str, Any] = {}
-    for part in given.parts_of_replies():
-        name, kind = waiting.get(part.tool_call_id or "", ("", None))
-        if kind == "approval" and part.approval and part.approval.id == name:
-            if part.approval.approved is not None:
-                answers[name] = verdict_of(part.approval.approved, part.approval.reason)
-        elif kind == "external" and part.state == "output-available":
-            answers[name] = part.output
-        elif kind == "external" and part.state == "output-error":
-            answers[name] = ToolError(part.error_text or "the tool has failed.")
+    last_steps = (takewhile(lambda part: part.type != "step-start", reversed(r.parts)) for r in replies)
+    for part in chain.from_iterable(last_steps):
+        if not ((call := calls.get(part.tool_call_id or "")) and call.pending):
+            continue
+        name, approval, has_output = call.pending.id, part.approval, (part.state or "").startswith("output-")
+        if call.pending.kind == "approval":
+            if approval and approval.id == name and approval.approved is not None and not has_output:
+                answers[name] = Verdict(approval.approved, approval.reason).answer
+        elif has_output and (call.waits_for or not part.provider_executed):
+            failure = ToolError(part.error_text or "the tool has failed.")
+            answers[name] = part.output if part.state == "output-available" else failure
     return answers

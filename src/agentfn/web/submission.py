@@ -1,0 +1,100 @@
+"""A client's request, in the form that all protocols share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+
+from agentfn.messages.content import UserChatMessage
+from agentfn.runs.stored_call import ClientTool
+from agentfn.web.errors import Refused, bad_field
+from agentfn.web.parts import TurnView
+from agentfn.web.service import checked_id
+from agentfn.web.threads import Thread
+
+MAX_PARTS = 500
+"""The most texts and files in a request's new messages."""
+
+Content = str | UserChatMessage
+
+
+class Verdict(Struct):
+    approved: bool
+    reason: str | None = None
+
+    @property
+    def answer(self) -> bool | str:
+        return self.approved or self.reason or False
+
+
+class ClientMessage(Struct):
+    """Each protocol adds the content, which is read only if the message is new."""
+
+    id: str
+    role: str
+
+    def count_parts(self) -> int:
+        raise NotImplementedError
+
+    def read(self, field: str) -> Content:
+        raise NotImplementedError
+
+
+@dataclass
+class Submission:
+    thread: Thread
+    messages: Sequence[tuple[str, ClientMessage]]
+    """Each with its field in the request."""
+    runs_again: bool | None
+    """Whether an unchanged message asks for a new reply. None if the protocol cannot say."""
+    request_id: str = ""
+    is_whole_history: bool = False
+    """The protocol promises that no earlier message is left out."""
+    is_resuming: bool = False
+    answers: Callable[[TurnView], dict[str, Any]] = lambda _: {}
+    """Gives the client's answers to the given turn's calls, also to those that no longer wait."""
+    tools: list[ClientTool] = field(default_factory=list)
+    context: str = ""
+    """What the client's application wants the model to know. The user does not see it."""
+    client_data: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def asked(self) -> Sequence[tuple[str, ClientMessage]]:
+        """The messages up to the last user message."""
+        end = max((n for n, (_, each) in enumerate(self.messages, 1) if each.role == "user"), default=0)
+        return self.messages[:end]
+
+    @property
+    def message_id(self) -> str:
+        """The last user message's id, or "" if there is none."""
+        return checked_id(self.asked[-1][1].id, f"{self.asked[-1][0]}.id") if self.asked else ""
+
+    @property
+    def ends_with_message(self) -> bool:
+        return len(self.asked) == len(self.messages) and not self.is_resuming
+
+    def new_contents(self, is_known: Callable[[str], object]) -> list[Content]:
+        """The last user message, and before it those that have had neither a reply nor a turn."""
+        *earlier, (last_field, last) = self.asked
+        new: list[tuple[str, ClientMessage]] = []
+        for place, message in reversed(earlier):
+            if message.role == "assistant" or is_known(message.id):
+                break
+            new += [(place, message)] * (message.role == "user")
+        if sum(message.count_parts() or 1 for _, message in new) + last.count_parts() > MAX_PARTS:
+            raise bad_field(last_field, f"a turn starts with at most {MAX_PARTS} texts and files")
+        contents: list[Content] = []
+        for place, message in reversed(new):
+            try:
+                contents.append(message.read(place))
+            except Refused as error:
+                contents.append(left_out(error))
+        return [*contents, last.read(last_field)]
+
+
+def left_out(error: HTTPException) -> str:
+    """Stands in for an earlier message that is refused. Clients keep it, so it would block all later ones."""
+    return f"[A message was left out: {error.detail}]"
