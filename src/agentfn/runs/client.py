@@ -130,10 +130,9 @@ class RunClient(Generic[Y]):
         questions = await checked_questions(self._runs, run_id, state, checked)
         if state.finished:
             return []
-        spec = await self._spec_of_run(
-            await self._runs.request(run_id)
-        )  # if `setup` raises, the calls still wait
-        stored = {each: redacted_answer(stored_answer(checked[each]), spec.redactor) for each in checked}
+        # `setup` comes before anything is stored, so that the calls still wait if it raises.
+        redactor = (await self._spec_of_run(await self._runs.request(run_id))).redactor
+        stored = {each: redacted_answer(stored_answer(answer), redactor) for each, answer in checked.items()}
         await self._driver.connect()
         return await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, questions, admit))
 
@@ -167,7 +166,6 @@ class RunClient(Generic[Y]):
     ) -> tuple[str, Opening]:
         run_id = _checked(os.urandom(16).hex() if given is None else given)
         run_data = stored_call.checked_run_data(run_data)
-
         caller, has_approver = running_call.get(), kwargs.get("_approve") is not None
 
         def spec_from(agent: ChatAgent[..., Y]) -> ChatSpec:
@@ -181,9 +179,8 @@ class RunClient(Generic[Y]):
         known = None if self._served.setup else spec_from(self._agent)
 
         async def opening() -> State:
-            spec = await with_derived_key(
-                known or spec_from(await self._set_up(run_data)), self._runs.reference
-            )
+            spec = known or spec_from(await self._set_up(run_data))
+            spec = await with_derived_key(spec, self._runs.reference)
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
@@ -194,10 +191,8 @@ class RunClient(Generic[Y]):
     async def _start(
         self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
-        request = replace(
-            request.redacted(spec.redactor) if spec.redactor else request, set_apart=self._set_apart
-        )
-        is_new = await self._runs.create(run_id, request, admit)
+        request = request.redacted(spec.redactor) if spec.redactor else request
+        is_new = await self._runs.create(run_id, replace(request, set_apart=self._set_apart), admit)
         state = await self._state(run_id)
         if not is_new:
             (await self._runs.request(run_id)).check_is_same(run_id, request)

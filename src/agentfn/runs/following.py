@@ -113,14 +113,9 @@ class Following:
             verdict = f"the approver failed with {type(error).__name__}."
 
         async def write() -> None:
-            is_reason = isinstance(verdict, str)
-            answer = (
-                await self._clean_reason(verdict)
-                if is_reason
-                else LATER
-                if verdict is LATER
-                else verdict is True
-            )
+            answer: object = verdict if verdict is LATER else verdict is True
+            if isinstance(verdict, str):
+                answer = await self._clean_reason(verdict)
             await answer_run(self._runs, self._driver, self._run_id, {call_id: stored_answer(answer)})
 
         await _persistently(write)

@@ -16,7 +16,7 @@ from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
 from agentfn.runs.migrations import bring_up_to_date
-from agentfn.runs.questions import Questions
+from agentfn.runs.questions import Questions, answers_that_count
 from agentfn.runs.state import RUNNING, STATE_COLUMNS, State, state_from
 from agentfn.runs.stored_call import OWN_KEY, StoredCall
 from agentfn.runs.watch import Watch
@@ -171,19 +171,9 @@ class Runs:
             # A paused run takes its key first, so that no other turn answers the same calls meanwhile.
             has_key = bool(state.pending) and self._store.take_within(query, key, holder)
             turn = self._open_turn(query, run_id) or Transcript()
-            waiting = {call.id: call.kind for call in turn.pending}
-            is_open = {*waiting} & {*state.pending} if state.pending else {*waiting, *state.verdicts}
-            if questions and not state.pending:
-                while questions.seq < state.last_seq:
-                    questions.read(_records(_batches(query, run_id, questions.seq), questions.seq))
-                is_open |= questions.open_requests(turn.started)
-            new = {c: a for c, a in answers.items() if c in is_open and not is_final(state.verdicts.get(c))}
-            if state.pending:  # a run that has gone back to its pause wakes at the same answers
-                new = {
-                    c: a
-                    for c, a in answers.items()
-                    if is_final(a) and (c in new or a == state.verdicts.get(c))
-                }
+            while not state.pending and questions and questions.seq < state.last_seq:
+                questions.read(_records(_batches(query, run_id, questions.seq), questions.seq))
+            new = answers_that_count(answers, state, turn, questions or Questions())
             if not new:
                 raise _NothingTaken
             query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
@@ -194,8 +184,9 @@ class Runs:
                     held_since = 0, takes_letters = TRUE, touched = NOW, expires = {self._expiry},
                     error = 'null' WHERE id = ?"""
                 query(statement, run_id)
-                for call_id in (each for each in new if waiting.get(each) == "approval"):
-                    self._store.append_within(query, key, holder, ToolAnswered(call_id, new[call_id]))
+                for call in turn.pending:
+                    if call.kind == "approval" and call.id in new:
+                        self._store.append_within(query, key, holder, ToolAnswered(call.id, new[call.id]))
             return [*new], bool(state.pending)
 
         try:

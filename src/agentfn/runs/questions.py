@@ -1,11 +1,15 @@
-"""The calls that a run's events have asked about, and which of its requests for approval are still open."""
+"""The calls that a run's events have asked about, and which of them an answer can still decide."""
 
 from collections.abc import Container, Iterable
+from typing import Any
 
 from msgspec import Raw
 
 from agentfn.events.base import ReActEventType
+from agentfn.messages.transcript import Transcript
+from agentfn.runs.answers import is_final
 from agentfn.runs.records import event_in
+from agentfn.runs.state import State
 
 
 class Questions:
@@ -36,3 +40,21 @@ class Questions:
     def open_requests(self, started: Container[str]) -> set[str]:
         """The requests since the latest pause whose calls have not ended, and are not among `started`."""
         return {each for (agent, call), each in self._requests.items() if agent or call not in started}
+
+
+def answers_that_count(
+    answers: dict[str, Any], state: State, turn: Transcript, questions: Questions
+) -> dict[str, Any]:
+    """Those that are the first for a call which is still open."""
+    waiting, known = {call.id for call in turn.pending}, state.verdicts
+    if not state.pending:
+        is_open = {*waiting, *known, *questions.open_requests(turn.started)}
+        return {each: answers[each] for each in answers if each in is_open and not is_final(known.get(each))}
+    # A run that has gone back to its pause with its answers is woken by the same answers again.
+    return {
+        each: answer
+        for each, answer in answers.items()
+        if each in state.pending
+        and is_final(answer)
+        and (answer == known[each] if each in known else each in waiting)
+    }
