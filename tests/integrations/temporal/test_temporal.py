@@ -12,6 +12,7 @@ from agentfn import (
     ConfigError,
     LLMCallErrorEvent,
     StoreError,
+    tool,
 )
 from agentfn.integrations.temporal import RemoteAgent
 from agentfn.integrations.temporal.workflow import TurnWorkflow
@@ -135,7 +136,13 @@ async def test_an_answer_whose_client_died_before_telling_temporal_is_taken_up(s
     assert (await collect(remote.attach(site.id))).text == "ok"
 
 
-async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version_1_workflow(site, erase):
+async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version_1_workflow(site):
+    done = []
+
+    @tool(requires_approval=True)
+    def erase(path: str):  # the fixture's tool, since a further parameter would need a new approval
+        done.append(path)
+
     site.sql((FORMATS / "runs-1-approval.sql").read_text())
     site.sql("UPDATE agentfn_runs SET touched = extract(epoch FROM now()), held_since = 0")
     site.id, job = "fixture", {"version": 1, "run_id": "approve", "heartbeat_timeout": 10, "max_attempts": 10}
@@ -145,4 +152,4 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     outputs = await until("tool_approval_request", remote.attach("approve"))
     await remote.answer("approve", {outputs.end.id: True})
     assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
-    assert (erase.done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(5,)])
+    assert (done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(5,)])
