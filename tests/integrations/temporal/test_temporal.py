@@ -142,6 +142,7 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     @tool(requires_approval=True)
     def erase(path: str):  # the fixture's tool, since a further parameter would need a new approval
         done.append(path)
+        return "erased"
 
     site.sql((FORMATS / "runs-1-approval.sql").read_text())
     site.sql("UPDATE agentfn_runs SET touched = extract(epoch FROM now()), held_since = 0")
