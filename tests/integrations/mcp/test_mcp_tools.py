@@ -147,9 +147,10 @@ def page(name, cursor=None):
     "pages",
     [
         {"None": page("a", ""), "": page("b")},
-        # These two servers mean the end by it, as earlier versions of the protocol let them.
+        # These servers mean the end by it.
         {"None": page("a", "2"), "2": page("b", ""), "": page("a", "2")},
         {"None": page("a", "2"), "2": page("b", "")},
+        {"None": page("a", "2"), "2": page("b", ""), "": {"tools": [], "nextCursor": ""}},
     ],
 )
 async def test_an_empty_cursor_is_followed(tmp_path, pages):

@@ -141,7 +141,7 @@ async def read_listing(client: Client) -> Listing:
         return listing
     cursor = None
     for _ in range(MAX_TOOL_PAGES):
-        # An empty cursor is valid. But older servers mean the end by it, and then refuse it or start again.
+        # An empty cursor is valid. But some servers mean the end by it, and then refuse it or start again.
         try:
             accepted = await client.list_tools(cursor=cursor)
         except MCPError as error:
@@ -151,8 +151,8 @@ async def read_listing(client: Client) -> Listing:
         page, kept = (accepted.meta or {})[_AS_SENT], {tool.name for tool in accepted.tools}
         # The SDK drops and logs a tool whose `x-mcp-header` is invalid, as the specification demands.
         entries = [e for e in _entries(page) if _outline(e) is None or e["name"] in kept]
-        is_repeat = cursor == "" and any(entry in listing.tools for entry in entries)
-        if is_repeat or (cursor == "" == page.get("nextCursor") and not entries):
+        has_nothing_new = cursor == "" and all(entry in listing.tools for entry in entries)
+        if has_nothing_new and (entries or page.get("nextCursor") == ""):
             return listing
         listing.tools.extend(entries)
         if (cursor := page.get("nextCursor")) is None:
