@@ -127,6 +127,13 @@ async def test_a_server_that_asks_for_a_sandbox_does_not_run_without_one(tmp_pat
     assert not (scripted.folder / "log").exists()
 
 
+async def test_changes_need_approval_unless_the_file_says_otherwise(tmp_path):
+    entry = Scripted(tmp_path, {"name": "read", "annotations": {"readOnlyHint": True}}, "wipe").entry
+    path = config(tmp_path, a=entry, b=entry | {"autoApprove": ["wipe"]})
+    async with toolsets_from_config(path, approve_changes=True) as tools:
+        assert [tool.name for tool in tools if tool.requires_approval] == ["a_wipe", "b_read"]
+
+
 async def test_the_file_s_time_outs_and_approvals_hold(tmp_path):
     fields = [
         {"timeout": 60, "autoApprove": ["read"]},

@@ -27,7 +27,8 @@ class Server:
 
     connection: Connection
     prefix: str = ""
-    approval_for: Callable[[str], ApprovalRule] = lambda name: False
+    approval_for: Callable[[str, bool], ApprovalRule] = lambda name, only_reads: False
+    """A tool's rule, by its name and whether its server marks it as read-only."""
     timeout: float | None = CALL_SECONDS
     allows: Callable[[str], bool] = lambda name: True
 
@@ -99,13 +100,14 @@ def _tool(server: Server, entry: dict[str, Any], name: str) -> LiveTool:
     if isinstance(schema, str):
         with suppress(ValueError):
             schema = decode(schema)
+    only_reads = isinstance(hints := entry.get("annotations"), dict) and hints.get("readOnlyHint") is True
     tool = LiveTool(
         legal_tool_name(name),
         to_text(entry.get("description") or entry.get("title") or ""),
         # If the tool has its own `event_emitter` argument, skip progress: the loop would overwrite it.
         call if f'"{EMITTER_PARAM}"' in to_text(schema) else call_with_progress,
         timeout=server.timeout,
-        requires_approval=server.approval_for(entry["name"]),
+        requires_approval=server.approval_for(entry["name"], only_reads),
         parameters=as_meant(schema),
     )
     tool.shared_guidance = server.connection.listing.instructions

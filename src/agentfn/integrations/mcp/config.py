@@ -61,10 +61,12 @@ class _Entry(msgspec.Struct, rename="camel"):
             return CALL_SECONDS
         return self.timeout if self.timeout <= 3600 else self.timeout / 1000
 
-    def needs_approval(self, tool: str) -> bool:
+    def needs_approval(self, approve_changes: bool, tool: str, only_reads: bool) -> bool:
         """An empty list is no choice, because editors add it to every entry."""
         lists = [names for names in (self.auto_approve, self.always_allow) if _is_names(names)]
-        return any(lists) and not any(tool in names or "*" in names for names in lists)
+        if any(lists):
+            return not any(tool in names or "*" in names for names in lists)
+        return approve_changes and not only_reads
 
     def allows(self, tool: str) -> bool:
         wanted = (names for names in (self.tools, self.include_tools) if _is_names(names))
@@ -123,7 +125,7 @@ def _sections(data: Any) -> list[Any]:
     return [data[key] for key in ("mcpServers", "servers") if key in data] + _sections(data.get("mcp"))
 
 
-def _read_config(path: str | os.PathLike[str]) -> list[Server]:
+def _read_config(path: str | os.PathLike[str], approve_changes: bool) -> list[Server]:
     sections = [section for section in _sections(read_json_file(path)) if isinstance(section, dict)]
     if not sections:
         raise ConfigError(
@@ -137,7 +139,8 @@ def _read_config(path: str | os.PathLike[str]) -> list[Server]:
             if entry.disabled or not entry.enabled:
                 continue
             connection = _connection(name, entry, variables)
-            servers.append(Server(connection, "", entry.needs_approval, entry.call_seconds, entry.allows))
+            needs_approval = partial(entry.needs_approval, approve_changes)
+            servers.append(Server(connection, "", needs_approval, entry.call_seconds, entry.allows))
         except ValueError as error:
             raise ConfigError(f"{path}: {name}: {error}") from None
         for field in filter(fields.get, _WITHOUT_EFFECT):
@@ -147,13 +150,14 @@ def _read_config(path: str | os.PathLike[str]) -> list[Server]:
 
 @asynccontextmanager
 async def toolsets_from_config(
-    path: str | os.PathLike[str], taken: Iterable[str] = ()
+    path: str | os.PathLike[str], taken: Iterable[str] = (), *, approve_changes: bool = False
 ) -> AsyncIterator[list[Tool]]:
     """Start every server of an MCP file, such as `.mcp.json` or `.vscode/mcp.json`, and give all their tools.
 
     A name that two servers share, or that is among `taken`, gets its server's name in front.
+    With `approve_changes`, a tool needs approval unless its server marks it as read-only.
     """
-    servers = _read_config(path)
+    servers = _read_config(path, approve_changes)
     async with AsyncExitStack() as stack:
         starts = (stack.enter_async_context(server.connection) for server in servers)
         for started in await asyncio.gather(*starts, return_exceptions=True):

@@ -42,7 +42,7 @@ class MCPToolset:
         connect_timeout: float | None = 60.0,
     ) -> None:
         self._connection = Connection(name, transport, connect_timeout=connect_timeout)
-        self._catalog = Catalog([Server(self._connection, prefix, lambda _: requires_approval, timeout)])
+        self._catalog = Catalog([Server(self._connection, prefix, lambda *_: requires_approval, timeout)])
 
     @classmethod
     def stdio(
