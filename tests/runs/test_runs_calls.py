@@ -20,6 +20,7 @@ from agentfn import (
     llm_chat,
     with_event_observer,
 )
+from agentfn.integrations.temporal import RemoteAgent
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import add, collect, make_agent
 from support.rigs.sites import by_round, on, until
@@ -117,24 +118,27 @@ async def test_a_hook_that_setup_makes_anew_sees_a_message_once():
     assert seen == ["go"]
 
 
+@pytest.mark.parametrize(
+    ("change", "names"),
+    [
+        (lambda agent: agent.using(toolkit=[], limits=Limits(tokens=1)), "limits, toolkit"),
+        (lambda agent: agent.using(deps=None).using(max_tool_calls=1), "deps, max_tool_calls"),
+        (lambda agent: agent.using(approve=lambda call: False, instructions="No."), "approve, instructions"),
+        (lambda agent: agent.using(hooks=[Hide()]), "hooks"),
+        (with_event_observer(print), "an event observer"),
+    ],
+)
+def test_what_cannot_travel_to_a_worker_is_refused_at_once(change, names):
+    agent = make_agent(ScriptedModel(), add, limits=Limits(tokens=9), hooks=[Hide()])
+    with pytest.raises(ConfigError, match=f"^{names} cannot travel"):
+        RemoteAgent(change(agent), temporal="127.0.0.1:1", memory="postgresql://127.0.0.1:1/none")
+
+
 @pytest.mark.parametrize("site_kind", on("temporal postgres"))
-async def test_what_using_sets_on_a_client_alone_is_an_error(site, erase):
-    site.define(model := by_round("ok"), add, erase)
-    site.agent = shared = site.agent.using(deps=object(), max_tool_calls=5)
-    await site.serve()
-    for agent, names in [
-        (shared.using(toolkit=[], limits=Limits(tokens=1)), "limits, toolkit"),
-        (shared.using(deps=object()), "deps"),
-        (site.define(model, add, erase) and site.agent.using(max_tool_calls=1), "max_tool_calls"),
-        (shared.using(approve=lambda call: False, instructions="No."), "approve, instructions"),
-        (shared.using(hooks=[Hide()]), "the hook Hide"),
-        (with_event_observer(print)(shared), "the observer print"),
-    ]:
-        with pytest.raises(ConfigError, match=f"^{names} cannot travel"):
-            await site.client(agent).run("go")
-    assert model.requests == []
+async def test_what_a_run_can_carry_is_taken(site):
+    await site.serve(by_round("ok"), add)
     travelling = {"self_reference_key": "ann", "approve": LATER, "return_mode": "raw", "hooks": [Mask("a")]}
-    assert (await site.client(shared.using(**travelling)).run("go")).response == "ok"
+    assert (await site.client(site.agent.using(**travelling)).run("go")).response == "ok"
 
 
 class Redact(Hooks):

@@ -90,14 +90,14 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     observers: tuple[Callable[[Any], Any], ...] = ()
     key_is_users: bool = False
     """The memory key is from `using` or a call. It is never derived, and children derive theirs from it."""
-    times_set: Mapping[str, int] = {}
-    """How often `using` has set each option since the decorator. A worker compares this with its client's."""
+    set_by_using: frozenset[str] = frozenset()
+    """The options that have been set since the decorator."""
     shared: Shared
 
     @classmethod
     def decorated(cls, given: Mapping[str, Any]) -> Self:
         spec = cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given)
-        return replace(spec, key_is_users=False, times_set={})
+        return replace(spec, key_is_users=False, set_by_using=frozenset())
 
     def using(self, given: Mapping[str, Any]) -> Self:
         """A copy with a user's options, which are checked here."""
@@ -107,8 +107,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         changes = {name: self.OPTIONS.checked(name, value) for name, value in in_own_terms(given).items()}
         if "fields" in changes:
             changes["fields"] = {**self.options["fields"], **changes["fields"]}
-        counts = {name: self.times_set.get(name, 0) + 1 for name in changes}
-        return replace(self._changed(changes), times_set={**self.times_set, **counts})
+        return replace(self._changed(changes), set_by_using=self.set_by_using.union(changes))
 
     def for_call(self, keywords: Mapping[str, Any]) -> Self:
         """A copy with a call's keywords. One that is None leaves the option as it is."""

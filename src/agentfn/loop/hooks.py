@@ -67,11 +67,6 @@ def having(name: str, hooks: Sequence[Hooks]) -> list[Hooks]:
     return [each for each in hooks if getattr(getattr(each, name), "__func__", None) is not vars(Hooks)[name]]
 
 
-def hook_name(hook: object) -> str:
-    """A hook's class name, without the module, whose name depends on how its file was loaded."""
-    return type(hook).__qualname__
-
-
 def joined(outer: Sequence[Hooks], inner: Sequence[Hooks]) -> tuple[Hooks, ...]:
     """Both lists of hooks as one, in which an object that is in both runs once."""
     return (*outer, *(each for each in inner if not any(each is other for other in outer)))

@@ -1,5 +1,7 @@
 """A tool's error as text, for the model and the events."""
 
+from collections.abc import Callable
+
 from agentfn.errors import ToolError
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import well_formed
@@ -14,12 +16,12 @@ def message_of(error: BaseException) -> str:
         return ""
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, cut: Callable[[str], str] = str) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return "; ".join(map(describe, error.exceptions))
+        return "; ".join(describe(each, cut) for each in error.exceptions)
     if isinstance(error, ToolError):
-        return message_of(error)
-    return ": ".join(filter(None, (type(error).__name__, message_of(error))))
+        return cut(message_of(error))
+    return ": ".join(filter(None, (type(error).__name__, cut(message_of(error)))))
 
 
 def shortened(text: str) -> str:
@@ -29,4 +31,4 @@ def shortened(text: str) -> str:
 
 def explanation_of(error: BaseException) -> str:
     """The result that the model gets for a call that has failed."""
-    return ERROR_PREFIX + shortened(describe(error))
+    return ERROR_PREFIX + describe(error, shortened)

@@ -24,7 +24,7 @@ from agentfn.pending import LATER
 from agentfn.runs.answers import is_final, read_answer
 from agentfn.runs.journal import BATCH_SECONDS, Journal, root_origin
 from agentfn.runs.lease import RunLease
-from agentfn.runs.likeness import check_travels, hook_name, set_apart
+from agentfn.runs.likeness import hook_name
 from agentfn.runs.log import Ending, RunLost, Runs
 from agentfn.runs.mailbox import RunMailbox
 from agentfn.runs.orders import abort_superseded
@@ -46,9 +46,6 @@ class Host:
     served: AgentWithSetup
     runs: Runs
     batch_seconds: float = BATCH_SECONDS
-
-    def __post_init__(self) -> None:
-        self.set_apart = set_apart(self.served.spec)  # now, before any run can change the `deps`
 
 
 def check_times(drain_seconds: float, keep_seconds: float) -> None:
@@ -193,8 +190,7 @@ class _Attempt:
 
     async def _spec(self, request: StoredCall) -> ChatSpec:
         progress, verdicts = self._journal.progress, self._state.verdicts
-        if not (has_begun := progress.root is not None):
-            check_travels(request.set_apart, self._host.set_apart)
+        has_begun = progress.root is not None
         agent, options = await self._host.served.for_run(request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")

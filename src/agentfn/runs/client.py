@@ -8,8 +8,6 @@ from functools import partial
 from inspect import signature
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from msgspec.structs import replace
-
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
@@ -44,16 +42,9 @@ Opening = Callable[[], Awaitable[State]]
 class RunClient(Generic[Y]):
     """Starts, reads and directs one agent's runs. Leaving a stream does not stop its run."""
 
-    def __init__(
-        self,
-        served: AgentWithSetup,
-        runs: Runs,
-        driver: Driver,
-        kind: str,
-        set_apart: dict[str, str] | None = None,
-    ) -> None:
+    def __init__(self, served: AgentWithSetup, runs: Runs, driver: Driver, kind: str) -> None:
         self._served, self._agent, self._spec = served, served.agent, served.spec
-        self._runs, self._driver, self._kind, self._set_apart = runs, driver, kind, set_apart or {}
+        self._runs, self._driver, self._kind = runs, driver, kind
         self.__name__ = served.name
 
     def __call__(
@@ -192,7 +183,7 @@ class RunClient(Generic[Y]):
         self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
         request = request.redacted(spec.redactor) if spec.redactor else request
-        is_new = await self._runs.create(run_id, replace(request, set_apart=self._set_apart), admit)
+        is_new = await self._runs.create(run_id, request, admit)
         state = await self._state(run_id)
         if not is_new:
             (await self._runs.request(run_id)).check_is_same(run_id, request)

@@ -74,8 +74,6 @@ class StoredCall(Struct, omit_defaults=True):
     """If a hook has changed the message, its digest from before, too short to give away what was removed."""
     is_served: bool = False
     """The run was started inside a web user's turn."""
-    set_apart: dict[str, str] = {}
-    """What the worker's agent must have too, because it cannot travel."""
 
     def redacted(self, redactor: Redactor) -> "StoredCall":
         """A copy without what must not be stored. The message and the template's values are clean already."""

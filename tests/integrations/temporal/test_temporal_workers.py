@@ -115,7 +115,7 @@ async def test_a_kill_in_mid_reply_shows_as_a_retried_model_call(server, workers
     assert (retry.extra["failover"], outputs.text) == (True, "All of it")
 
 
-async def test_a_client_and_a_worker_that_import_one_agent_agree_on_its_options_and_hooks(temporal, url):
+async def test_a_client_and_a_worker_that_import_one_agent_agree_on_its_hooks(temporal, url):
     with Workers(f"{PROGRAMS}/shared_agent.py:echo", temporal, url) as workers:
         workers.start()
         assert (await RemoteAgent(echo, temporal=temporal, memory=url).run("go")).response == "go (seen)"

@@ -1,10 +1,10 @@
-"""An agent that a client and a worker both import, with options from `using` and a hook with settings."""
+"""An agent that a client and a worker both import, with a hook that has settings."""
 
 import logging
 import re
 import threading
 
-from agentfn import Hooks, Limits, llm_chat
+from agentfn import Hooks, llm_chat
 from agentfn.testing import ScriptedModel
 
 
@@ -17,13 +17,9 @@ class Stamp(Hooks):
         return message | {"content": f"{message['content']} (seen)"}
 
 
-def stock(item: str):
-    """Count an item."""
-
-
 @llm_chat(ScriptedModel(lambda request: request.messages[-1]["content"]))
 async def plain(message: str):
     """Repeat."""
 
 
-echo = plain.using(hooks=[Stamp(*"abcdef")], toolkit=[stock], limits=Limits(tokens=900), deps=object())
+echo = plain.using(hooks=[Stamp(*"abcdef")])

@@ -5,14 +5,22 @@ from typing import TypeVar
 from temporalio.client import Client
 
 from agentfn.agents.chat import ChatAgent
+from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import ConfigError
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import Temporal
+from agentfn.loop.hooks import having
+from agentfn.pending import LATER
 from agentfn.runs.client import RunClient, check_attempts
-from agentfn.runs.likeness import set_apart
 from agentfn.runs.setup import AgentWithSetup
 
 Y = TypeVar("Y")
+
+_CLIENTS_OPTIONS = {
+    *("name", "self_reference", "self_reference_key", "template_params", "answers"),  # stored with the run
+    *("return_mode", "enable_event", "abort_signal", "inbox"),  # for the reader
+}
+_WORKERS_METHODS = ("redact", "before_model", "around_tool", "review")
 
 
 class RemoteAgent(RunClient[Y]):
@@ -38,6 +46,24 @@ class RemoteAgent(RunClient[Y]):
         if not 1 <= heartbeat_timeout <= 30:  # a failover must fit into the lease on the memory key
             raise ConfigError(f"heartbeat_timeout must be 1 to 30 seconds, not {heartbeat_timeout!r}")
         check_attempts(max_attempts)
-        served, runs = AgentWithSetup(agent), shared_runs(memory)
+        served = AgentWithSetup(agent)
+        _check_travels(served.spec)
+        runs = shared_runs(memory)
         driver = TemporalDriver(runs, Temporal(temporal), served.name, heartbeat_timeout, max_attempts)
-        super().__init__(served, runs, driver, kind="remote", set_apart=set_apart(served.spec))
+        super().__init__(served, runs, driver, kind="remote")
+
+
+def _check_travels(spec: ChatSpec) -> None:
+    """Refuse what the agent has got since its decorator, unless a run can carry it to the worker."""
+    options, names = spec.options, set(spec.set_by_using - _CLIENTS_OPTIONS)
+    if options["approve"] is LATER:
+        names.discard("approve")
+    if options["too_long_to_file"]:
+        names.discard("too_long_to_file")
+    if not any(having(method, spec.hooks) for method in _WORKERS_METHODS):
+        names.discard("hooks")
+    if lost := [*sorted(names), *["an event observer"] * bool(spec.observers)]:
+        raise ConfigError(
+            f"{', '.join(lost)} cannot travel to a worker. Give RemoteAgent the agent as its decorator "
+            "makes it, and make the change on the worker's agent or in its setup."
+        )

@@ -276,7 +276,7 @@ class RunningCall:
             result=_snapshot(result),
             execution_time=elapsed,
             success=failure is None,
-            error=None if failure is None else shortened(describe(failure)),
+            error=None if failure is None else describe(failure, shortened),
         )
         if failure is not None:
             problem: dict[str, Any] = {
