@@ -193,7 +193,7 @@ def test_memory_continues_after_a_restart(server):
 
 WRITES = Say(
     calls=[
-        ("execute_code", {"code": "open('cell.txt', 'w').write(input() + 'x')"}),
+        ("execute_code", {"code": "open('cell.txt', 'w').write('x'); input()"}),
         ("echo_into", {"path": "tool.txt", "content": "y"}),
         ("read_file", {"path": "notes.txt"}),
     ]
@@ -207,7 +207,7 @@ def test_without_a_terminal_only_yes_lets_code_run_or_write(server, yes):
     cell, write, read = said(server, "tool")
     assert Path("cell.txt").exists() == Path("tool.txt").exists() == bool(yes)
     assert ("no terminal" in cell) == ("no terminal" in write) == (not yes)
-    assert "milk" in read
+    assert "milk" in read and ("EOFError" in cell) == bool(yes)
 
 
 @pytest.mark.live
@@ -257,14 +257,17 @@ def test_tools_from_an_mcp_server(server):
     Path("shop.py").write_text(
         "from mcp.server.mcpserver import MCPServer\n"
         "server = MCPServer('shop', log_level='ERROR')\n"
-        "@server.tool()\n"
+        "@server.tool(annotations={'readOnlyHint': True})\n"
         "def clock() -> str:\n"
         "    return 'closing time'\n"
+        "server.tool('close')(lambda: 'closed')\n"
         "server.run()"
     )
     servers = {"shop": {"command": sys.executable, "args": ["shop.py"]}}
     Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    printed = chat(server.script(call("shop_clock"), "Late."), "--mcp-config", "mcp.json", "When?")
+    server.script(call("close"), call("shop_clock"), "Late.")
+    printed = chat(server, "--mcp-config", "mcp.json", "When?")
+    assert "no terminal" in said(server, "tool")[0]
     assert "← closing time\nLate." in printed
 
 

@@ -66,7 +66,8 @@ async def equipped(
         from agentfn.integrations.mcp import toolsets_from_config
 
         taken = [tool.name for tool in tools if isinstance(tool, Tool)]
-        served = await stack.enter_async_context(toolsets_from_config(args.mcp_config, taken))
+        servers = toolsets_from_config(args.mcp_config, taken, approve_changes=True)
+        served = await stack.enter_async_context(servers)
     return agent.using(model=model or spec_of(agent).model, toolkit=beside(tools, served))
 
 

@@ -23,13 +23,13 @@ from agentfn.user_code import cancel_and_wait
 
 START_TIMEOUT = 60.0
 
-_input_requests: dict[str, Future[str]] = {}
+_input_requests: dict[str, Future[str | None]] = {}
 _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", default=())
 """The cells that wait for the current tool or primitive. A cell queued behind one of them would deadlock."""
 
 
-def submit_input(request_id: str, value: str) -> bool:
-    if not isinstance(value, str):
+def submit_input(request_id: str, value: str | None) -> bool:
+    if not isinstance(value, str | None):
         raise TypeError(f"input() gives a str, not {type(value).__name__}")
     try:
         _input_requests.pop(request_id).set_result(value)
@@ -181,7 +181,9 @@ class Execution:
             await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
             if not await self._call_context.finishes_within(answer, self._input_timeout):
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
-            return await answer
+            if (line := await answer) is None:
+                raise EOFError("there is nobody to answer input()")
+            return line
         finally:
             _input_requests.pop(request_id, None)
             pending.cancel()

@@ -131,7 +131,7 @@ class PyRepl(KeepsState):
             pool.close(wait=True)
 
     @staticmethod
-    def submit_input(request_id: str, value: str) -> bool:
+    def submit_input(request_id: str, value: str | None) -> bool:
         """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
         return execution.submit_input(request_id, value)
 

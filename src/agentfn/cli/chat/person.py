@@ -64,7 +64,7 @@ class Person:
     async def _answer_cell(self, request: CustomEvent) -> None:
         from agentfn.repl import PyRepl
 
-        answer = ""
+        answer = None
         if is_present():
             asker = f" for {request.origin.fork_id}" if request.origin.fork_id else ""
             async with self._asking:
