@@ -17,7 +17,7 @@ HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100)
 
 @asynccontextmanager
 async def visiting(agent, tmp_path, **options):
-    served = Served(lambda: app_of(agent, store=tmp_path / "web.db", **options)).start()
+    served = Served(lambda: app_of(agent, **{"store": tmp_path / "web.db", **options})).start()
     try:
         async with client_of(served, agent=agent.__name__) as ann:
             yield ann
@@ -141,8 +141,9 @@ async def test_either_id_makes_a_start_safe_to_send_again(ann, paying, ids):
 
 
 @pytest.mark.parametrize("protocol", ["ag_ui", "ai_sdk"])
-async def test_copies_of_a_request_that_come_at_once_all_get_the_one_turn(ann, paying, protocol):
-    answers = await asyncio.gather(*(getattr(ann, protocol)("pay") for _ in range(4)))
+async def test_copies_of_a_request_that_come_at_once_all_get_the_one_turn(stage, tmp_path, paying, protocol):
+    async with visiting(stage.agent, tmp_path, max_runs=1) as ann:
+        answers = await asyncio.gather(*(getattr(ann, protocol)("pay") for _ in range(4)))
     assert ([answer.status for answer in answers], paying()) == ([200] * 4, 1)
 
 
@@ -199,6 +200,20 @@ async def test_an_answer_that_setup_refuses_leaves_the_call_waiting(stage, tmp_p
         unpaid.clear()
         await answering(ann, protocol, turn, True)
         assert ((await ann.settled(turn["run_id"]))["status"], len(stage.refunds)) == ("completed", 1)
+
+
+async def test_a_stream_says_so_if_the_run_cannot_take_up_an_answer(stage, tmp_path):
+    calls = iter(range(100))
+
+    def setup(data):
+        if next(calls) == 3:  # it is asked when the answer is stored, and again when the turn goes on
+            raise OSError("the database of users is away")
+
+    background = BackgroundAgent(stage.agent, tmp_path / "web.db", setup, max_attempts=1)
+    async with visiting(background, tmp_path, store=None) as ann:
+        turn = await ann.say("refund", message_id="refund")
+        assert (await answering(ann, "ai-sdk", turn, True)).types[-1] == "error"
+        assert written(await answering(ann, "ai-sdk", turn, True)) == "That is settled."
 
 
 async def test_an_approval_shows_the_arguments_that_will_run(tmp_path):
@@ -323,6 +338,7 @@ async def test_a_file_is_taken_as_what_it_is(ann):
         inline("text/plain", svg),
     ]
     assert [file["url"] for file in turn["parts"][0]["files"]] == expected
+    await ann.say("cars", files=[{"url": inline("application/octet-stream", b"BMW starts like a bitmap.")}])
     for media_type in ("image/heic", "application/octet-stream", ""):
         answer = await ann.post("runs", {"thread": "t", "files": [{"url": inline(media_type, HEIC)}]})
         assert (answer.status, "JPEG" in answer.text, "image/heic" in answer.text) == (422, True, True)

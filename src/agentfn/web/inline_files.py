@@ -39,7 +39,8 @@ def file_of(media_type: str, base64_text: str, name: str | None, field: str) -> 
         raise bad_field(field, "the data is not base64") from None
     if len(name or "") > MAX_NAME_LENGTH:
         raise bad_field(field, f"a file's name has at most {MAX_NAME_LENGTH} characters")
-    if media_type in ("", "application/octet-stream"):  # the browser does not know the file's extension
+    # A browser gives no type for an extension that it does not know. Text may start like a signature.
+    if media_type in ("", "application/octet-stream") and b"\0" in data:
         media_type = media_type_of(data) or ""
     try:
         if media_type.startswith("image/") and media_type != "image/svg+xml":

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Self
 
+from agentfn.errors import error_from_data
 from agentfn.runs.records import Reader
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.web.folding import Folder
@@ -17,7 +18,7 @@ class Reading:
         self._runs, self._threads = runs, threads
         self._folder = source if isinstance(source, Folder) else None
         self._reader = Reader()
-        self._is_stored = turn.has_view
+        self._is_stored, self._awaits_more = turn.has_view, False
 
     @classmethod
     async def open(cls, runs: ServedRuns, threads: Threads, turn: TurnRow, until: int | None = None) -> Self:
@@ -27,6 +28,7 @@ class Reading:
         request, opening = await runs.log.request(turn.run_id), await threads.opening(turn)
         folder = Folder(turn.run_id, turn.message_id, typed_content(request), request.start.message, opening)
         reading, state = cls(runs, threads, turn, folder), await runs.log.state(turn.run_id)
+        reading._awaits_more = state.is_running or until is not None
         last = state.last_seq if until is None else min(until, state.last_seq)
         async for batch in runs.batches(turn.run_id, reading._reader, 0, last):
             for _ in folder.fold(batch):
@@ -41,7 +43,7 @@ class Reading:
         """The further changes up to the run's end or its pause, in batches."""
         if self._folder is None:
             return
-        run_id = self.turn.run_id
+        run_id, seq = self.turn.run_id, self.view.seq
         state = await self._runs.log.state(run_id)
         while True:
             batches = self._runs.batches(run_id, self._reader, self.view.seq, state.last_seq)
@@ -53,6 +55,8 @@ class Reading:
             state = await self._runs.news(run_id, state)
         if state.finished:
             await self._store()
+        elif state.error and self._awaits_more and self.view.seq == seq:  # its setup failed after an answer
+            raise error_from_data(state.error)
 
     async def _store(self) -> None:
         if not self._is_stored:

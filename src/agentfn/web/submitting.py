@@ -48,11 +48,10 @@ async def submit(service: Service, given: Submission) -> Effect:
     new = NewTurn(contents, "".join(_digests(given, contents)), parent, {} if own else answers, steps)
     try:
         return Effect("started", await start(service, given, new, turns, view))
-    except Refused as error:
-        if error.status_code == 409:  # a copy of this request may have got in first
-            later = (await service.threads.turns(given.thread))[len(turns) :]
-            if ran := await _turn_that_ran(service, given, contents, later):
-                return Effect("known", ran)
+    except Refused:  # a copy of this request may have got in first
+        later = (await service.threads.turns(given.thread))[len(turns) :]
+        if ran := await _turn_that_ran(service, given, contents, later):
+            return Effect("known", ran)
         raise
 
 
