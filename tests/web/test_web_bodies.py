@@ -63,11 +63,11 @@ def known_to_be_costly():
     doubling = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(9)}
     for path, frames in FRAMES.items():
         yield path, filled(frames[0], "0", 4_000_000)
-        yield path, filled(frames[0], "0", 300_000)
+        yield path, filled(frames[0], "0", sized(100_000, 490_000))
     yield "runs", f'{{"thread":"x",{keys}}}'
     yield "runs", f'{{"{long}":0}}'
-    yield "runs", f'{{"thread":"x","files":[{{"url":"data:,{"%00" * 8_000_000}"}}]}}'
-    yield "runs", f'{{"thread":"x","files":[{{"url":"data:{";" * 24_000_000},"}}]}}'
+    yield "runs", f'{{"thread":"x","files":[{{"url":"data:,{"%00" * 3_000_000}"}}]}}'
+    yield "runs", f'{{"thread":"x","files":[{{"url":"data:{";" * sized(9_000_000, 30_000_000)},"}}]}}'
     yield "runs/RUN/answer", f'{{"answers":{{"{long}":0}}}}'
     yield "ag-ui", AG_UI % f'"messages":[{{"id":"m","role":"{long}"}}]'
     yield "ai-sdk", AI_SDK % f'"messages":[{MESSAGE}],"tools":{{"{long}":{{}}}}'
@@ -80,7 +80,7 @@ def drawn(rounds):
     places = [(path, frame) for path, frames in FRAMES.items() for frame in frames]
     for path, frame in places * rounds:
         item = choices.choice(ITEMS)
-        size = choices.choice([100_000, 600_000, 2_000_000, sized(4_000_000, 30_000_000)])
+        size = choices.choice([100_000, 600_000, sized(1_500_000, 30_000_000)])
         yield path, filled(frame, item, size // (len(item) + 1))
 
 
