@@ -28,7 +28,7 @@ from agentfn.testing import Call, ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import Outputs, collect, make_agent, other_tasks, run_python
 from support.paths import FORMATS
-from support.scenes import FORK, expert_on, whose
+from support.scenes import FORK, expert_on, hook, whose
 from support.sizes import sized
 
 
@@ -239,11 +239,33 @@ async def test_a_key_from_using_is_shared(way):
     assert asked(inner.requests[-1]) == ["ann", "bob"]
 
 
-async def test_under_the_one_conversation_that_a_decorator_names_a_helper_keeps_its_key():
-    memory = SelfReference(":memory:")
-    expert = plain_expert(ScriptedModel("ok"), self_reference=memory)
-    await make_agent(relay(), expert, self_reference=memory, self_reference_key="desk").run("go")
-    assert memory.list_history_keys() == ["desk", "expert"]
+async def test_a_helper_keeps_agents_apart_that_are_decorated_for_each_user():
+    memory, inner = SelfReference(":memory:"), ScriptedModel(lambda _: "noted")
+    expert = plain_expert(inner, self_reference=memory)
+    for user in ("ann", "bob", "ann"):
+        await make_agent(relay(), expert, self_reference=memory, self_reference_key=user).run(user)
+    assert [*map(asked, inner.requests)] == [["ann"], ["bob"], ["ann", "ann"]]
+
+
+async def test_a_conversation_keeps_its_id_if_the_turn_is_stopped_and_the_program_adds_a_reply():
+    inner = ScriptedModel(lambda _: "noted")
+    agent = make_agent(relay(), plain_expert(inner, self_reference=SelfReference(":memory:")))
+    first = await agent.using(limits=Limits(model_calls=2)).run("first")
+    await agent.run("second", [*first.messages, {"role": "assistant", "content": "Where were we?"}])
+    assert (first.status, asked(inner.requests[-1])) == ("limit", ["first", "second"])
+
+
+@pytest.mark.parametrize("decorator", [llm_chat, llm_function])
+@pytest.mark.parametrize("blocks", [False, True])
+async def test_a_judge_for_whom_no_budget_is_left_passes_no_answer(decorator, blocks):
+    judge = plain_expert(ScriptedModel("Bad."), decorator=decorator)
+
+    async def review(ctx, answer):
+        await collect(getattr(judge, "stream", judge)(answer))
+
+    hooks = [hook(review=(lambda *given: asyncio.run(review(*given))) if blocks else review)]
+    result = await make_agent(ScriptedModel("Rude."), hooks=hooks, limits=Limits(model_calls=1)).run("go")
+    assert (result.status, result.response) == ("limit", "")
 
 
 @pytest.mark.parametrize("way", WAYS[2:])
@@ -280,9 +302,9 @@ async def test_an_agent_that_a_hook_awaits_does_not_run_that_hook_but_keeps_user
     assert [*map(asked, inner.requests)] == [["ann"], ["bob"]]
 
 
-async def test_an_agent_that_outlives_the_turn_is_still_that_user_s_and_has_a_budget_of_its_own():
+async def test_an_agent_that_outlives_the_turn_has_its_memory_there_but_not_its_deps_or_budget():
     memory, ended, tasks = SelfReference(":memory:"), asyncio.Event(), []
-    noter = plain_expert(ScriptedModel("noted"), self_reference=memory)
+    noter = plain_expert(once(Call("whose")), toolkit=[whose], self_reference=memory)
 
     async def note_later(question):
         await ended.wait()
@@ -292,9 +314,9 @@ async def test_an_agent_that_outlives_the_turn_is_still_that_user_s_and_has_a_bu
         tasks.append(asyncio.create_task(note_later(question)))
 
     agent = make_agent(relay(), expert, self_reference=memory, limits=Limits(model_calls=2))
-    await agent.run("go", _self_reference_key="ann")
+    await agent.using(deps="Ann's").run("go", _self_reference_key="ann")
     ended.set()
-    assert (await tasks[0]).status == "completed"
+    assert (await tasks[0]).response == "None"
     assert (memory.delete("ann"), memory.list_history_keys()) == (True, [])
 
 

@@ -354,7 +354,7 @@ async def test_a_nested_agent_s_own_key_stays_free_and_keeps_every_turn(memory, 
         last = request.messages[-1]
         return ERASE if last["content"] == "erase" else f"after {last['content']}"
 
-    inner = make_agent(ScriptedModel(reply), erase, self_reference=memory, self_reference_key="shared")
+    inner = make_agent(ScriptedModel(reply), erase, self_reference=memory).using(self_reference_key="shared")
     outer = pausing(memory, [Call("assistant", message="erase"), "ok"], inner)
     result = await outer.run("go")
     assert (memory.pending("shared"), (await inner.run("hello")).response) == ([], "after hello")

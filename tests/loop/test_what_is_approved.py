@@ -2,10 +2,12 @@
 
 import itertools
 import threading
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, computed_field
+from pydantic.alias_generators import to_camel
 
 from agentfn import LATER, SelfReference, llm_chat, tool
 from agentfn.testing import Call, ScriptedModel
@@ -82,6 +84,28 @@ async def test_made_up_defaults_outlast_a_pause_at_any_depth():
     assert result == f"2 {shown['parcels'][0]['label']} {shown['slip']} 3"
 
 
+@dataclass
+class Stamp:
+    mark: str = field(init=False, default_factory=new_slip)
+
+
+class Order(BaseModel, alias_generator=to_camel):
+    slip_number: str = Field(default_factory=new_slip)
+    the_stamp: Stamp = Field(default_factory=Stamp)
+
+    @computed_field
+    def seen_at(self) -> str:
+        return new_slip()
+
+
+async def test_aliases_and_computed_fields_do_not_keep_an_approved_call_from_running():
+    def place(order: Order):
+        return order.slip_number
+
+    shown, result = await across_a_pause(place, place, Call("place", order={}))
+    assert result == shown["order"]["slip_number"]
+
+
 async def test_a_default_that_a_deploy_changes_stays_as_it_was_shown():
     def before(cents: int = 500): ...
     def after(cents: int = 50_000):
@@ -123,11 +147,13 @@ def saying(verdict):
     [
         (LATER, "No refunds.", "No refunds."),
         (True, "No refunds.", "No refunds."),
-        (LATER, True, "refunded"),
+        (LATER, True, "paused"),
+        (True, True, "refunded"),
+        (True, "later", "paused"),
         (LATER, "later", "paused"),
         (LATER, None, "paused"),
         ("Not today.", True, "Not today."),
-        (True, LATER, "refunded"),
+        (True, LATER, "paused"),
         (True, None, "refunded"),
     ],
 )
@@ -141,3 +167,14 @@ async def test_after_a_hand_off_the_tool_s_own_agent_s_approver_decides_first(re
     reception = make_agent(model, handoffs=[billing], approve=saying(receptions), self_reference=memory)
     outputs = await collect(reception("go"))
     assert outcome in ("paused" if outputs[-1].pending else outputs.results[-1])
+
+
+@pytest.mark.parametrize(("billings", "outcome"), [(LATER, "refunded"), ("No refunds.", "No refunds.")])
+async def test_a_caller_s_approver_answers_in_place_of_later_but_overrules_no_refusal(billings, outcome):
+    refund = tool(name="refund", requires_approval=True)(lambda: "refunded")
+
+    @llm_chat(ScriptedModel(Call("refund"), "ok"), toolkit=[refund], approve=saying(billings))
+    async def billing(message): ...
+
+    reception = make_agent(ScriptedModel(Call("transfer_to_billing")), handoffs=[billing])
+    assert outcome in (await collect(reception("go", _approve=saying(True)))).results[-1]

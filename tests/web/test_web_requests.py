@@ -344,9 +344,11 @@ async def test_a_file_is_taken_as_what_it_is(ann):
         assert (answer.status, "JPEG" in answer.text, "image/heic" in answer.text) == (422, True, True)
 
 
-def test_a_setup_that_would_miss_an_agent_is_refused(stage):
+def test_a_setup_that_would_reach_no_agent_is_refused(stage):
+    shop = BackgroundAgent(Stage(name="shop").agent, ":memory:")
+    app_of(stage.agent, shop, setup=lambda data: {})
     with pytest.raises(ConfigError, match="setup cannot reach shop"):
-        app_of(stage.agent, BackgroundAgent(Stage(name="shop").agent, ":memory:"), setup=lambda data: {})
+        app_of(shop, setup=lambda data: {})
 
 
 def test_an_app_does_not_start_with_a_repl_that_needs_a_sandbox_and_has_none(new_repl, monkeypatch):

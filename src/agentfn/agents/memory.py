@@ -41,11 +41,13 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     """A lease on the key or, for a child that has not been given its key, on one that is derived from it."""
     from agentfn.memory.lease import DerivedLease, Lease
 
-    if spec.key_is_users or (owner := spec.call.owner and spec.call.owner()) is None:
+    if spec.key_is_users or spec.call.owner is None:
         return Lease(reference, key)
-    return DerivedLease(
-        reference, key, store_or_default(owner.parent.store) if owner.parent else reference, owner.key
-    )
+    owner = spec.call.owner()
+    owners = store_or_default(owner.parent.store) if owner.parent else reference
+    if Lease(owners, owner.key).place == (own := Lease(reference, key)).place:
+        return own  # it asks for the very conversation that it runs in, which the lease refuses
+    return DerivedLease(reference, key, owners, owner.key)
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:

@@ -68,7 +68,7 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     """The instructions as they were at the call, since a value's text may change before the turn begins."""
     handed_by: "AgentSpec | None" = None
     """After a hand-off, the agent that was called."""
-    owner: "Callable[[], Owner | None] | None" = None
+    owner: "Callable[[], Owner] | None" = None
     """Gives the conversation that a child's memory belongs to. It is asked only if the child has memory."""
     copies: "Copies | None" = None
     """For a turn of `map`, which reads memory but does not change it."""
@@ -89,7 +89,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     output: OutputType | None = None
     observers: tuple[Callable[[Any], Any], ...] = ()
     key_is_users: bool = False
-    """The memory key is from `using` or a call. It is never derived, and children derive theirs from it."""
+    """The memory key is from `using` or a call. Unlike a decorator's, it is never derived."""
     set_by_using: frozenset[str] = frozenset()
     """The options that have been set since the decorator."""
     shared: Shared
@@ -97,7 +97,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     @classmethod
     def decorated(cls, given: Mapping[str, Any]) -> Self:
         spec = cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given)
-        return replace(spec, key_is_users=False, set_by_using=frozenset())
+        return replace(spec, key_is_users=False, set_by_using=frozenset()).with_call(callers_approver=None)
 
     def using(self, given: Mapping[str, Any]) -> Self:
         """A copy with a user's options, which are checked here."""
@@ -126,6 +126,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def _changed(self, changes: dict[str, Any]) -> Self:
         """A copy with checked options. Subclasses make sure here that the options go together."""
         spec = self.with_options(**changes)
+        if "approve" in changes:
+            spec = spec.with_call(callers_approver=changes["approve"])
         if "inbox" in changes:
             spec = spec.with_call(mailbox=changes["inbox"] and changes["inbox"]._mailbox)
         if "self_reference_key" in changes:
@@ -245,13 +247,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def child(self, parent: Spec, conversation_id: Callable[[], str | None]) -> Self:
         assert isinstance(parent, AgentSpec)
 
-        def owner() -> Owner | None:
-            """None if a decorator names the one conversation that there is, so nobody need be kept apart."""
-            if parent.key_is_users and parent.memory_key:
-                return Owner(parent.memory_key, parent)
-            if parent.call.owner is not None:
+        def owner() -> Owner:
+            if parent.call.owner and not parent.key_is_users:
                 return parent.call.owner()
-            return Owner(f"conversation/{known}") if (known := conversation_id()) else None
+            if known := conversation_id():
+                return Owner(f"conversation/{known}")
+            assert parent.memory_key is not None
+            return Owner(parent.memory_key, parent)
 
         given, spec = parent.params_for_children, super().child(parent, conversation_id)
         return spec.with_call(
@@ -262,6 +264,9 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
             if self.key_is_users or parent.call.copies is None
             else parent.call.copies,
         ).begun()
+
+    def once_ended(self) -> Self:
+        return super().once_ended().with_options(template_params=None).with_call(params_for_children=None)
 
     def handed_to(self, target: Spec) -> Self:
         assert isinstance(target, AgentSpec)

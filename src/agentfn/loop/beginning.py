@@ -38,7 +38,7 @@ async def begin(turn: Turn) -> None:
         for plugin in turn.plugins:
             await plugin.open(turn)
         unrecorded = None
-        turn.conversation_id(make=False)  # read now, since a compaction may remove the replies that have it
+        turn.read_conversation_id()
         if spec.call.is_tool and turn.outer is not None:
             await join_parent(turn)
         if turn.start is not None:

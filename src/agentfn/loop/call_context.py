@@ -106,7 +106,8 @@ class TurnCallContext(CallContext):
 
     def nesting(self, is_shown: bool) -> Nesting:
         """What makes a turn that begins here a child."""
-        return Nesting(self._turn, self._spec, self._differences, self._cell, is_shown)
+        parent = self._spec.once_ended() if self._turn.channel.ended else self._spec
+        return Nesting(self._turn, parent, self._differences, self._cell, is_shown)
 
     async def forward(self, stream: AsyncIterable[Any]) -> str:
         token = nesting.set(self.nesting(is_shown=True))
@@ -177,7 +178,9 @@ class HookCallContext(TurnCallContext):
         super().__init__(turn, tool_name, tool_call_id)
 
     def nesting(self, is_shown: bool) -> Nesting:
-        return Nesting(self._turn, self._spec.for_hooks(), self._differences, self._cell, is_shown)
+        within = super().nesting(is_shown)
+        within.parent, within.by_hook = within.parent.for_hooks(), True
+        return within
 
 
 def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:

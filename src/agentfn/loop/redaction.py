@@ -15,7 +15,8 @@ from agentfn.messages.jsontext import decode, to_data, to_json, to_text
 from agentfn.messages.marks import MARKS_FIELD
 from agentfn.tools.results import Result
 
-_ESCAPE = re.compile(r"(\\[nrt])")
+_ESCAPE = re.compile(r"((?:\x1b|\\x1b|\\u001b)\[[0-9;]*[A-Za-z]|\\[nrt]|\\x[0-9a-f]{2}|\\u[0-9a-fA-F]{4})")
+"""A terminal's colour code, or an escape in JSON or a repr. Its end seems to belong to the word after it."""
 _MODELS_OWN = (*REASONING_FIELDS, NOTES_FIELD, SOURCE_FIELD)
 _NOT_TEXT = (
     *("role", "type", "id", "tool_call_id", "is_error", "cache_control", SOURCE_FIELD, MARKS_FIELD),
@@ -33,8 +34,7 @@ class Redactor(Hooks):
 
     def text(self, text: str) -> str:
         clean = self._plain(text)
-        # In JSON or a repr, the letter of an escaped line break would seem to belong to the word after it.
-        if "\\" in clean and len(pieces := _ESCAPE.split(clean)) > 1:
+        if ("\\" in clean or "\x1b" in clean) and len(pieces := _ESCAPE.split(clean)) > 1:
             pieces[::2] = [piece and self._plain(piece) for piece in pieces[::2]]
             clean = "".join(pieces)
         return text if clean == text else clean
@@ -61,8 +61,8 @@ class Redactor(Hooks):
         if isinstance(value, dict):
             pairs = [(k, v) if k in kept else (self.text(k), self._json(v, kept)) for k, v in value.items()]
             return clean if len(clean := dict(pairs)) == len(pairs) else [*map(list, pairs)]
-        if type(value) is int and (text := self.text(str(value))) != str(value):
-            return text
+        if type(value) is int or (isinstance(value, float) and value.is_integer()):
+            return value if (text := self.text(digits := str(int(value)))) is digits else text
         return value
 
     def json_text(self, text: str) -> str:

@@ -82,6 +82,8 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
     """The hooks of the turns around it, whose `redact`, `before_model` and `around_tool` apply to it too."""
     outer_approvers: tuple[Approver, ...] = ()
     """The approvers that come after its own: its parent's, or those of the agents that have had the turn."""
+    callers_approver: Approver | None = None
+    """The approver from a call or `using`. It stands for the person, so it answers in place of `LATER`."""
     may_pause: bool = True
     """False if nobody could resume the turn."""
     screened_by: tuple[Hooks, ...] = ()
@@ -165,12 +167,17 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
             is_served=parent.call.is_served,
             outer_hooks=parent.all_hooks,
             outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
+            callers_approver=self.call.callers_approver or parent.call.callers_approver,
             client_tools=(),
         )
 
     def for_hooks(self) -> Self:
         """The parent of an agent that a hook runs. It passes on only `redact`, or the hook would recur."""
         return self.with_options(hooks=()).with_call(outer_hooks=tuple(filter(None, [self.redactor])))
+
+    def once_ended(self) -> Self:
+        """The parent of an agent in a task that has outlived the turn, and may by now work for anybody."""
+        return self.for_hooks().with_options(deps=UNSET, approve=None).with_call(outer_approvers=())
 
     def redacted(self, redactor: Redactor) -> Self:
         """A copy without what must not enter the turn."""

@@ -97,6 +97,16 @@ async def stream_turn(
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error
+    if (
+        within
+        and within.by_hook
+        and turn.outer
+        and turn.outcome.stop
+        and (limit := turn.outer.budget.spent())
+    ):
+        # The hook must not take an unfinished answer for a verdict, so its own turn ends on the limit too.
+        turn.outer.loop.call_soon_threadsafe(turn.outer.stop, limit)
+        await asyncio.sleep(0)
     if spec.call.is_tool and turn.outcome.pending:
         raise Waiting
     history = transcript.new_snapshot()  # not the copy that the events hold

@@ -31,7 +31,7 @@ from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import RepairedHistory, calls_as_text
-from agentfn.messages.marks import marked, marks_of
+from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
 from agentfn.messages.steps import Counted, Extended, Queued, Replaced, Replied, Step, ToolStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
@@ -56,6 +56,7 @@ class Nesting:
     """The context of the cell that has called this turn or one around it, if a cell has."""
     is_shown: bool
     """False for an agent that is merely awaited, whose events stay out of the outer stream."""
+    by_hook: bool = False
     relayed: ReActEvent | None = None
     """The last of the inner turn's events that the outer turn has got."""
 
@@ -148,16 +149,24 @@ class Turn:
         self.memory_key, self.scope = key, scope
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
 
-    def conversation_id(self, make: bool = True) -> str | None:
+    def read_conversation_id(self) -> None:
+        """Take it from the history as the turn begins, since a compaction may remove the replies with it."""
+        if self._has_no_key and self._conversation_id is None:
+            marks = (marks_of(each) for each in reversed(self.transcript.settled) if MARKS_FIELD in each)
+            self._conversation_id = next(filter(None, (each.get("conversation") for each in marks)), None)
+
+    def conversation_id(self) -> str | None:
         """The id that a conversation without a memory key is known by. Its replies carry it from then on."""
-        if self.memory_key is not None and self.scope and self.scope.is_conversation:
-            return None
-        if self._conversation_id is None:
-            replies = (m for m in reversed(self.transcript.settled) if m["role"] == "assistant")
-            self._conversation_id = marks_of(next(replies, {})).get("conversation")
-        if self._conversation_id is None and make:
-            self._conversation_id = os.urandom(16).hex()
+        self.read_conversation_id()
+        if self._has_no_key and self._conversation_id is None:
+            self._conversation_id, settled = os.urandom(16).hex(), self.transcript.settled
+            if self.transcript.batch:  # the turn may end before another reply
+                settled[-1] = marked(settled[-1], conversation=self._conversation_id)
         return self._conversation_id
+
+    @property
+    def _has_no_key(self) -> bool:
+        return self.memory_key is None or not (self.scope and self.scope.is_conversation)
 
     def resume_instead(self) -> None:
         self.start = None
@@ -177,8 +186,8 @@ class Turn:
     def _mark(self, step: Step) -> None:
         """Put into a step's messages what a later turn must learn from the history alone."""
         if isinstance(step, Replied):
-            if conversation := self.conversation_id(make=False):
-                step.message = marked(step.message, conversation=conversation)
+            if self._conversation_id:
+                step.message = marked(step.message, conversation=self._conversation_id)
             if any(map(self._may_need_its_key_again, step.message.get("tool_calls", ()))):
                 step.message = marked(step.message, reply=os.urandom(16).hex())
         elif self.spec is not self.called_as:

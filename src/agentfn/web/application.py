@@ -89,7 +89,8 @@ def app(
     own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
     if clients and not own and store:
         raise ConfigError("store applies to none of these agents: each has its own")
-    if setup and (apart := ", ".join(client.__name__ for client in clients if client not in own)):
+    if setup and not own:
+        apart = ", ".join(client.__name__ for client in clients)
         raise ConfigError(f"setup cannot reach {apart}: give it to a BackgroundAgent, or to the workers")
     names = [client.__name__ for client in clients]
     if not names or len(set(names)) < len(names):

@@ -60,11 +60,13 @@ class Question(Struct):
         if not (turn.spec.approvers or turn.spec.call.is_served):
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
-        verdict: Any = LATER
-        for approve in turn.spec.approvers:  # the tool's own agent's first, and any of them can refuse
-            if approve is not LATER and (verdict is True or verdict is LATER):
-                verdict = await self._ask(approve)
-        return verdict
+        must_wait = not turn.spec.approvers
+        for approve in turn.spec.approvers:  # the tool's own agent's first
+            verdict = LATER if approve is LATER else await self._ask(approve)
+            if not (verdict is True or verdict is LATER):
+                return verdict
+            must_wait = verdict is LATER or (must_wait and approve is not turn.spec.call.callers_approver)
+        return LATER if must_wait else True
 
     async def _ask(self, approve: Approver) -> Any:
         self.turn.stamp(request := self._request(), self.call_context.origin)

@@ -23,18 +23,39 @@ def copied(arguments: Arguments) -> Arguments:
 def as_approved(tool: Tool, text: str, shown: Arguments) -> Arguments:
     """The arguments of a call that was shown in another process, where a default may have been different."""
     arguments, given = tool.read_arguments(text), decode(text, exact=True)
-    now = tool.arguments_as_data(arguments)
-    shown = {name: value for name, value in shown.items() if name in now}  # a parameter may have gone
+    now = _as_input(tool.arguments_as_data(arguments), arguments)
+    # A parameter may have gone since.
+    shown = _as_input({name: value for name, value in shown.items() if name in now}, arguments)
     if now == shown:
         return arguments
     with suppress(ToolError):
         arguments = tool.read_arguments(to_json(_filled(given, now, shown)))
-        if _in_any_order(tool.arguments_as_data(arguments)) == _in_any_order(shown):
+        if _in_any_order(_as_input(tool.arguments_as_data(arguments), arguments)) == _in_any_order(shown):
             return arguments
     raise ToolError(
         "the tool has changed, and can no longer run with the arguments that were shown for approval. "
         "It was not run. Call it again to ask anew."
     )
+
+
+def _as_input(data: Any, value: Any) -> Any:
+    """The data of a validated value as a model would give it: by alias, and without what is computed."""
+    if isinstance(data, list) and isinstance(value, list | tuple) and value:
+        return [_as_input(item, value[min(place, len(value) - 1)]) for place, item in enumerate(data)]
+    if not isinstance(data, dict):
+        return data
+    kind, member = (
+        type(value),
+        value.get if isinstance(value, dict) else lambda key: getattr(value, key, None),
+    )
+    computed = {*getattr(kind, "model_computed_fields", ())}
+    computed |= {name for name, each in getattr(kind, "__dataclass_fields__", {}).items() if not each.init}
+    aliases = {name: each.validation_alias for name, each in getattr(kind, "__pydantic_fields__", {}).items()}
+    return {
+        alias if isinstance(alias := aliases.get(name), str) else name: _as_input(item, member(name))
+        for name, item in data.items()
+        if name not in computed
+    }
 
 
 def _filled(given: Any, now: Any, shown: Any) -> Any:
