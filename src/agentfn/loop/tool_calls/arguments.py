@@ -44,15 +44,13 @@ def _as_input(data: Any, value: Any) -> Any:
         return [_as_input(item, value[min(place, len(value) - 1)]) for place, item in enumerate(data)]
     if not isinstance(data, dict):
         return data
-    kind, member = (
-        type(value),
-        value.get if isinstance(value, dict) else lambda key: getattr(value, key, None),
-    )
+    kind = type(value)
+    members = value if isinstance(value, dict) else {name: getattr(value, name, None) for name in data}
     computed = {*getattr(kind, "model_computed_fields", ())}
     computed |= {name for name, each in getattr(kind, "__dataclass_fields__", {}).items() if not each.init}
     aliases = {name: each.validation_alias for name, each in getattr(kind, "__pydantic_fields__", {}).items()}
     return {
-        alias if isinstance(alias := aliases.get(name), str) else name: _as_input(item, member(name))
+        alias if isinstance(alias := aliases.get(name), str) else name: _as_input(item, members.get(name))
         for name, item in data.items()
         if name not in computed
     }
