@@ -29,7 +29,8 @@ def run(new_repl):
 async def test_a_number_that_is_printed_in_pieces(run):
     code = "import time\nfor piece in card.split(): print(piece, end=' '); time.sleep(0.02)"
     told, live = await run(f"{code}\nprint(); print('last', end='')")
-    assert (told, live) == ("stdout:\n[card] \nlast", ["[card] \n", "last"])
+    assert told == "stdout:\n[card] \nlast"
+    assert live in (["[card] \n", "last"], ["[card] \nlast"])  # the cell may end before the line is read
 
 
 async def test_the_start_of_a_line_comes_before_a_question(new_repl):

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from pydantic import Field
 
-from agentfn import LATER, AgentError, BackgroundAgent, Limits, ServerError, tool
+from agentfn import LATER, AgentError, BackgroundAgent, Limits, SelfReference, ServerError, tool
 from agentfn.integrations.temporal import RemoteAgent
 from agentfn.testing import Call, Reply, ScriptedModel
+from support.clock import skip_ahead
 from support.helpers import collect, eventually, make_agent
 from support.paths import PROGRAMS, program
 from support.programs.deadly_agent import deadly
@@ -40,6 +43,27 @@ async def test_a_run_that_kills_its_worker_ends_and_the_run_beside_it_does_not(t
         with pytest.raises(AgentError, match="2 processes have died"):
             await collect(remote.attach(killer))
         assert (await collect(remote.attach(other))).text == "done"
+
+
+async def test_runs_on_their_last_chance_that_wait_for_each_other_still_end(tmp_path):
+    path, started, both = tmp_path / "runs.db", [], asyncio.Barrier(2)
+
+    @tool(idempotent=True)
+    async def meet():
+        started.append(1)
+        await (both.wait() if len(started) > 2 else asyncio.Future())
+
+    agent = make_agent(by_round(Call("meet"), "met"), meet)
+    runs = BackgroundAgent(agent, SelfReference(path, lease_seconds=600), max_attempts=2, drain_seconds=0)
+    async with runs:
+        run_ids = [await runs.start("go") for _ in range(2)]
+        await eventually(lambda: len(started) == 2)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE agentfn_runs SET open_attempts = 1")  # as after one death
+    async with runs:
+        await eventually(lambda: len(started) == 3)
+        await skip_ahead(31)
+        assert [(await collect(runs.attach(each))).text for each in run_ids] == ["met", "met"]
 
 
 async def test_a_hand_over_is_no_death(tmp_path):

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import io
+import json
 from contextlib import asynccontextmanager
 
 import pytest
@@ -10,7 +12,7 @@ from fastapi import HTTPException
 from agentfn import BackgroundAgent, ConfigError, Hooks, llm_chat, tool
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import PNG, eventually, make_agent
-from support.rigs.stage import Served, Stage, app_of, client_of, parts, pending_id, texts
+from support.rigs.stage import Served, Stage, ag_ui_body, app_of, client_of, parts, pending_id, texts
 
 HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100)
 
@@ -303,6 +305,17 @@ async def test_what_else_a_client_sends_reaches_setup(stage, tmp_path):
         {"user": "ann", "client": {"state": {"page": 2}, "forwardedProps": {"tone": "dry"}}},
         {"user": "ann", "client": {"user": "boss"}},
     ]
+
+
+@pytest.mark.parametrize(("setup", "status"), [(None, 200), (lambda run_data: None, 413)])
+async def test_what_else_a_client_sends_is_stored_only_for_a_setup_and_within_a_limit(
+    stage, tmp_path, setup, status
+):
+    async with visiting(stage.agent, tmp_path, setup=setup) as ann:
+        body = io.BytesIO(json.dumps(ag_ui_body("hi", state={"notes": "xyzzy" * 220_000})).encode())
+        answer = await ann.ask("POST", "ag-ui", data=body, headers={"Content-Type": "application/json"})
+        assert answer.status == status
+    assert not any(b"xyzzy" in file.read_bytes() for file in tmp_path.glob("web.db*"))
 
 
 async def test_nothing_of_a_request_is_stored_before_it_is_redacted(tmp_path):

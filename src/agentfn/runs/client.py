@@ -231,6 +231,7 @@ class Workings(NamedTuple):
     agent: ChatAgent[..., Any]
     runs: Runs
     driver: Driver
+    has_setup: bool
     set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
     start: Callable[[str, StoredCall, ChatSpec, Admit], Awaitable[State]]
     answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[list[str]]]
@@ -242,6 +243,7 @@ def workings_of(client: RunClient[Any]) -> Workings:
         client._agent,
         client._runs,
         client._driver,
+        client._served.setup is not None,
         client._set_up,
         client._start,
         client._answer,

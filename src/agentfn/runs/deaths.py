@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -10,6 +11,9 @@ from agentfn.runs.attempt import HandOver
 from agentfn.runs.log import Runs
 from agentfn.runs.orders import end_unattended
 from agentfn.user_code import process_lock
+
+MAX_WAIT_SECONDS = 30
+"""How long a run waits for another's last chance, which may itself be waiting for this run."""
 
 _on_trial: dict[int, asyncio.AbstractEventLoop] = {}
 """By process id, the event loop of the one run that is having its last chance."""
@@ -25,6 +29,7 @@ async def minding_deaths(
     death falls on only one of them, and ends it.
     """
     allowed, has_turn = max(allowed, 1), False  # a first death may be any run's doing
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
     while (state := await runs.state(run_id)).is_running and state.wakes == wakes:
         if state.open_attempts < allowed:
             break
@@ -33,7 +38,7 @@ async def minding_deaths(
         elif state.open_attempts > allowed:
             error = AgentError(f"{state.open_attempts} processes have died while they ran the run {run_id!r}")
             await end_unattended(runs, run_id, state, error)
-        elif has_turn := _take_turn():
+        elif (has_turn := _take_turn()) or time.monotonic() > deadline:
             break
         elif must_leave():
             raise HandOver

@@ -63,6 +63,8 @@ class ServedRuns:
         self.client, self._workings = client, workings_of(client)
         self.log, agent = self._workings.runs, self._workings.agent
         self.spec, self.signature = spec_of(agent), inspect.signature(agent)
+        self.reads_client_data = self._workings.has_setup or not isinstance(client, BackgroundAgent)
+        """Whether a `setup`, here or perhaps on a worker, gets what else a client has sent."""
         if isinstance(client, BackgroundAgent):  # a RemoteAgent's tools run on its workers
             _prepare_tools(self.spec)
 

@@ -13,6 +13,7 @@ from agentfn.memory.database import completed
 from agentfn.memory.reference import replayed, store_of
 from agentfn.messages.content import text_of
 from agentfn.messages.history import REFUSED, MessageList
+from agentfn.messages.jsontext import encode
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.answers import stored_answer
 from agentfn.runs.served import ServedRuns, typed_content
@@ -25,6 +26,8 @@ from agentfn.web.service import Service
 from agentfn.web.submission import Content, Submission, left_out
 from agentfn.web.threads import Thread, TurnRow, steps_after
 
+MAX_CLIENT_BYTES = 2**20
+"""The most that a request may bring for `setup`, since each turn stores it."""
 NOT_ANSWERED = "they have sent a new message instead."
 
 
@@ -79,7 +82,10 @@ async def _request(
     runs: ServedRuns, given: Submission, contents: list[Content]
 ) -> tuple[StoredCall, ChatSpec]:
     """The hooks get each message as it was typed, so that what they leave of it can be shown."""
-    call = await runs.set_up(given.thread.key, given.thread.user, given.client_data)
+    client_data = given.client_data if runs.reads_client_data else {}
+    if client_data and len(encode(client_data)) > MAX_CLIENT_BYTES:
+        raise Refused(413, f"{', '.join(client_data):.200} may take {MAX_CLIENT_BYTES:,} bytes in all")
+    call = await runs.set_up(given.thread.key, given.thread.user, client_data)
     earlier = []
     for content in contents[:-1]:
         try:
