@@ -13,10 +13,10 @@ from agentfn.messages.history import (
     Message,
     MessageList,
     ReplyNotes,
-    calls_as_text,
     is_paused,
 )
 from agentfn.messages.jsontext import encode_sorted
+from agentfn.models.filtered import marked, rejected_in
 
 _FOR_THE_PROTOCOL = ("api", "blocks", "container", "paused")
 _SAME_FOR_EVERY_MODEL = frozenset(("role", "content", "tool_calls", "tool_call_id"))
@@ -45,14 +45,8 @@ def checksum(message: Message) -> str:
     return fingerprint([text_of(message.get("content")), len(message.get("tool_calls") or ())])
 
 
-def message_digest(message: Message) -> str:
-    return fingerprint([message["role"], message.get("content"), calls_as_text(message)])
-
-
-def unless_filtered(message: Message, filtered: set[str]) -> Message:
-    """The message or, if its digest is among these, one that only keeps its place in the conversation."""
-    if not filtered or message_digest(message) not in filtered:
-        return message
+def blanked(message: Message) -> Message:
+    """A message that only keeps this one's place in the conversation."""
     blank: Message = portable(message) | {"content": _FILTERED}
     if calls := blank.get("tool_calls"):
         blank["tool_calls"] = [call | {"function": call["function"] | {"arguments": "{}"}} for call in calls]
@@ -71,10 +65,13 @@ def for_model(
         return list(messages)
     rejected_files = set(pending.get("without_files", ())) if pending else set()
     plain_replies = pending.get("without_reasoning", 0) if pending else 0
-    filtered = set(pending.get("without_messages", ())) if pending else set()
+    filtered = rejected_in(messages, source)
+    if pending:
+        marks = (*pending.get("without_messages", ()), *pending.get("suspects", ()))
+        filtered |= marked(messages, len(messages), marks)
     shaped = []
-    for given in reversed(messages):
-        message = unless_filtered(given, filtered) if filtered else given
+    for position, given in reversed([*enumerate(messages)]):
+        message = blanked(given) if position in filtered else given
         if _SAME_FOR_EVERY_MODEL.issuperset(given) and not (rejected_files or plain_replies):
             shaped.append(message)
         elif message.get("role") == "assistant":
@@ -88,7 +85,6 @@ def for_model(
                 shaped.append(_without_files(reply, rejected_files) if rejected_files else reply)
             plain_replies = max(plain_replies - 1, notes.get("without_reasoning", 0))
             rejected_files.update(notes.get("without_files", ()))
-            filtered.update(notes.get("without_messages", ()))
         elif rejected_files and files_in(message.get("content")):
             shaped.append(_without_files(message, rejected_files))
         else:

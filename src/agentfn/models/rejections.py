@@ -13,8 +13,9 @@ from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import NOTES_FIELD, SYSTEM_ROLES, MessageList, ReplyNotes
 from agentfn.messages.jsontext import to_text
-from agentfn.models.audience import fingerprint, message_digest, portable
+from agentfn.models.audience import fingerprint, portable
 from agentfn.models.base import Definitions, Model, ModelCall
+from agentfn.models.filtered import marks_before, suspects_in
 from agentfn.models.reply.chunks import dicts_in
 from agentfn.models.reply.endings import MALFORMED, meaning_of
 
@@ -92,6 +93,7 @@ class Omissions:
         self._labels: dict[str, str] = {}
         """By digest, a file's kind or a tool's name."""
         self._known_tools: dict[str, str] = {}
+        self._unanswered: list[str] = []
         self._plain_replies = 0
         self._reasoning_error = ""
         self._suspects: Iterator[tuple[tuple[str, ...], int]] | None = None
@@ -102,8 +104,10 @@ class Omissions:
         notes = ReplyNotes()
         if self._files.reasons:
             notes["without_files"] = list(self._files.reasons)
-        if self._messages.reasons:
-            notes["without_messages"] = list(self._messages.reasons)
+        if self._messages.reasons and self._unanswered:
+            notes["without_messages"] = self._unanswered
+        if suspects := [mark for mark in self._messages.reasons if mark not in self._unanswered]:
+            notes["suspects"] = suspects
         if self._plain_replies:
             notes["without_reasoning"] = self._plain_replies
         return notes
@@ -203,24 +207,28 @@ class Omissions:
             self._plain_replies, self._reasoning_error = guess[1], str(error)
         return True
 
-    def without_message(self, error: errors.ModelError, earlier: MessageList, this_turn: MessageList) -> bool:
-        """Guess at a refusal that follows an unanswered turn. In order, leave out the messages that no
-        reply has followed, then those and one of the latest turns, then every earlier message.
+    def without_message(self, error: errors.ModelError, history: MessageList, first: int) -> bool:
+        """Guess at a refusal that follows an unanswered turn, or a reply that took a guess. Leave out the
+        messages before `first` that no reply has followed and, in order: the last guess, one of the latest
+        turns, every earlier message. Only the unanswered ones stay out of later requests.
         """
         if not isinstance(error, errors.RefusalError):
             return False
-        current = set(map(message_digest, this_turn))
+        marks = dict(marks_before(history, len(history)))
         unseen: list[str] = []
         turns: list[list[str]] = [[]]
-        for message in earlier:
-            if message["role"] not in SYSTEM_ROLES and (digest := message_digest(message)) not in current:
-                unseen.append(digest)
-                turns[-1].append(digest)
+        for position, message in enumerate(history[:first]):
+            if message["role"] not in SYSTEM_ROLES:
+                unseen.append(marks[position])
+                turns[-1].append(marks[position])
             if message["role"] == "assistant":
                 unseen = []
                 turns += [] if message.get("tool_calls") else [[]]
-        suspects = [turn for turn in turns[::-1] if turn != unseen][:MAX_SUSPECT_TURNS]
-        guesses = [[], *suspects, [digest for turn in turns for digest in turn]]
+        self._unanswered, last = unseen, [marks[position] for position in suspects_in(history)]
+        if not (unseen or last):
+            return False
+        latest = [turn for turn in turns[::-1] if turn != unseen][:MAX_SUSPECT_TURNS]
+        guesses = [[], last, *latest, [mark for turn in turns for mark in turn]]
         return self._messages.try_next([sorted({*unseen, *guess}) for guess in guesses], error)
 
     def _guesses(self, files: list[str], unseen: set[str], words: str) -> list[list[str]]:

@@ -83,3 +83,62 @@ async def test_a_summary_does_without_the_filtered_message(server):
     for _ in range(6):
         result = await agent.run("word " * 300)
     assert "grim" not in str(result.messages)
+
+
+def blanked(server):
+    """The positions of the messages that the latest request left out, after the system prompt."""
+    messages = server.requests[-1].json["messages"][1:]
+    return [position for position, message in enumerate(messages) if "left out" in message["content"]]
+
+
+async def told(server, count):
+    agent = remembering(server.model())
+    server.script(lambda _: "ok")
+    for number in range(count):
+        await agent.run(f"Fact {number}.")
+    return agent
+
+
+@pytest.mark.parametrize(("refusals", "guess"), [(2, [4, 5, 6]), (4, [0, 1, 6])])
+async def test_an_answered_turn_is_back_as_soon_as_the_filter_lets_it_pass(server, refusals, guess):
+    agent = await told(server, 3)
+    server.script(*[FILTERED] * (1 + refusals), lambda _: "ok")
+    await refused(agent, "Something grim.")
+    outputs = await collect(agent("Something milder."))
+    assert (blanked(server), [each["count"] for each in outputs.left_out]) == (guess, [3])
+    await agent.run("Thanks.")
+    assert blanked(server) == [6]
+
+
+async def test_a_message_that_only_equals_an_unanswered_one_is_kept(server):
+    agent = await told(server, 1)
+    server.script(FILTERED, FILTERED, lambda _: "ok")
+    await refused(agent, "Fact 0.")
+    for _ in range(2):
+        await agent.run("Fact 0.")
+        assert blanked(server) == [2]
+
+
+async def test_an_answered_turn_stays_out_only_while_the_filter_rejects_it(server):
+    agent = await told(server, 2)
+    filtering(server, "Fact 1.")
+    await refused(agent, "Hello?")
+    await agent.run("Anyone?")
+    for number in range(5):
+        server.requests.clear()
+        await agent.run(f"And {number}?")
+        assert (blanked(server), len(server.requests)) == ([2, 3, 4], 2)
+    server.script(lambda _: "ok")
+    await agent.run("And now?")
+    assert blanked(server) == [4]
+
+
+async def test_a_summary_does_without_an_answered_turn_that_the_filter_rejects(server):
+    agent = remembering(server.model(context_window=2000), auto_compact=True)
+    server.script(lambda _: "ok")
+    await agent.run("Something grim.")
+    filtering(server, "grim")
+    await refused(agent, "Hello?")
+    for _ in range(6):
+        result = await agent.run("word " * 300)
+    assert "grim" not in str(result.messages)

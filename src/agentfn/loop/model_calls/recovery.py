@@ -68,7 +68,7 @@ class Recovery:
         this_turn = history[first:]
         if omissions.without_file(error, call, this_turn, request.needed_files):
             return True
-        return (first > 0 and history[first - 1]["role"] in ("user", "tool")) and (
-            omissions.without_the_past(error, call, this_turn)
-            or omissions.without_message(error, history[:first], this_turn)
-        )
+        is_unanswered = first > 0 and history[first - 1]["role"] in ("user", "tool")
+        if is_unanswered and omissions.without_the_past(error, call, this_turn):
+            return True
+        return omissions.without_message(error, history, first)

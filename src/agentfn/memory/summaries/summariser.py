@@ -9,9 +9,10 @@ from agentfn.memory.summaries.recaps import HEADING, Recaps, digests
 from agentfn.memory.summaries.sizing import FILE_TOKENS, LEAST_ROOM
 from agentfn.messages.content import Part, estimate_tokens, files_in, label_of, start_of, text_of
 from agentfn.messages.documents import document_text
-from agentfn.messages.history import NOTES_FIELD, MessageList, calls_as_text
+from agentfn.messages.history import MessageList, calls_as_text
 from agentfn.messages.steps import Extended, Recap
-from agentfn.models.audience import unless_filtered
+from agentfn.models.audience import blanked
+from agentfn.models.filtered import rejected_in, suspects_in
 from agentfn.models.reply.think_tags import without_thinking
 
 # Shares of the room that the window leaves for messages.
@@ -63,7 +64,18 @@ class Summariser:
 
     async def extend(self, summary: str, messages: MessageList) -> str:
         """A summary of an earlier summary and of these messages."""
-        entries = self._entries(messages)
+        history, asked = self._turn.transcript.settled, self._asked
+        rejected = {id(history[position]) for position in rejected_in(history)}
+        try:
+            return await self._extend(summary, self._entries(messages, rejected))
+        except NoSummary:  # a content filter may still reject what the latest request had to do without
+            if not (suspects := {id(history[position]) for position in suspects_in(history)}):
+                raise
+        self._asked = asked
+        self._warn(f"{sum(id(each) in suspects for each in messages)} message(s), for a content filter")
+        return await self._extend(summary, self._entries(messages, rejected | suspects))
+
+    async def _extend(self, summary: str, entries: list[Entry]) -> str:
         if estimate_tokens(summary) > self.longest:
             summary, entries = "", [summary, *entries]
         chain = digests(entries, summary)
@@ -89,11 +101,10 @@ class Summariser:
                 await self._turn.record(Extended([], self._recaps.all()))
         return summary
 
-    def _entries(self, messages: MessageList) -> list[Entry]:
+    def _entries(self, messages: MessageList, filtered: set[int]) -> list[Entry]:
+        """`filtered` has the `id` of each message whose text is left out."""
         entries: list[Entry] = []
-        notes = (message.get(NOTES_FIELD, {}) for message in self._turn.transcript.settled)
-        filtered = {digest for each in notes for digest in each.get("without_messages", ())}
-        for message in (unless_filtered(each, filtered) for each in messages):
+        for message in (blanked(each) if id(each) in filtered else each for each in messages):
             content = message.get("content")
             texts = [text_of(content), *map(document_text, files_in(content)), *calls_as_text(message)]
             speaker = message["role"] + (f" ({message['name']})" if message.get("name") else "")
