@@ -102,6 +102,7 @@ async def test_a_response_that_failed_for_its_request_is_not_sent_again(server, 
         ("chat", error(400, "The total length of all messages is too long.")),
         ("chat", error(400, "Please reduce the length of the messages or completion.")),
         ("chat", error(400, "invalid params, context window exceeds limit")),
+        ("chat", error(500, "the request exceeds the available context size")),
         ("chat", error(400, "The input exceeds the 64256-token context window.")),
     ],
 )
@@ -110,6 +111,11 @@ async def test_an_overflow_in_any_words_starts_a_compaction(server, api, reply):
     outputs = await collect(make_agent(server.model(api), auto_compact=True)("go", EARLIER))
     assert [type(each.error) for each in outputs.of(LLMCallErrorEvent)] == [ContextOverflowError]
     assert (outputs.text, "word word" in str(server.sent)) == ("Short.", False)
+
+
+async def test_a_server_that_fails_over_another_context_is_asked_again(server):
+    server.script(error(503, "Timeout exceeded while creating CUDA context"), "Sure.")
+    assert (await make_agent(server.model()).run("go")).response == "Sure."
 
 
 @pytest.mark.parametrize(

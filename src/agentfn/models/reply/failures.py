@@ -15,12 +15,15 @@ from agentfn.models.reply.endings import FILTERED, meaning_of
 _MAX_MESSAGE = 2000
 
 _OVERFLOW = re.compile(
-    r"(?i)context.(length|window|size).{0,10}exceed|exceed(s|ed)?[ _][\w ,'-]{0,30}context(?! cancel| dead)"
+    r"(?i)context.(length|window|size).{0,10}exceed|exceed_context_size"
+    r"|exceeds? (the )?(available |model's )?context(?! cancel| dead)"
     r"|(maximum|configured) context|(longer|greater) than the (model's )?context|exceeded model token limit"
     r"|(prompt|input|messages|token length) (is )?too long|maximum (prompt|allowed input) length"
     r"|prompt exceeds max length|range of input length|(input|prompt) token count .{0,40}exceeds"
     r"|reduce the length of the messages"
 )
+_LIKE_AN_OVERFLOW = re.compile(r"(?i)exceed(s|ed)?[ _][\w ,'-]{0,30}context(?! cancel| dead)")
+"""Counts only in a rejection, since a server that fails has other contexts, such as CUDA's."""
 _QUOTA = re.compile(
     r"(?i)insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|arrearage"
     r"|reached your specified .{0,30}usage limits|spend_limit_reached|blocked_api_access"
@@ -62,7 +65,7 @@ def provider_error(
         kind = errors.QuotaError
     elif meant == 429:
         kind = errors.RateLimitError
-    elif _OVERFLOW.search(text):
+    elif _OVERFLOW.search(text) or (meant < 500 and _LIKE_AN_OVERFLOW.search(text)):
         kind = errors.ContextOverflowError
     elif (
         FILTERED in map(meaning_of, labels)
