@@ -51,6 +51,9 @@ BOOKINGS = {
         ["no such room"],
         [-1],
     ),
+    "await asyncio.get_running_loop().create_task(tools.book(4))": (4.5, [4]),
+    "(tools.book(0) or asyncio.new_event_loop()).run_until_complete(tools.book(1))": (True, [0, 1]),
+    "class A: b = 1; c = [x for x in [[asyncio][0].run(tools.book(b))]]\nA.c": ([True], [1]),
     "await asyncio.wait_for(tools.book(1), 9)": (True, [1]),
     "[await each for each in asyncio.as_completed([tools.book(3)])]": (["three"], [3]),
     "async def main(): return await tools.book(2)\nasyncio.run(main()), asyncio.run(tools.book(1))": (

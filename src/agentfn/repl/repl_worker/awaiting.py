@@ -8,17 +8,21 @@ import ast
 import builtins
 from collections.abc import Callable, Iterable
 from functools import partial
+from threading import get_ident
 from typing import Any
 
 from .host import Host
 
 _TAKE_ONE = ("create_task", "ensure_future", "run", "run_until_complete", "shield", "wait_for")
 
+_checked: dict[int, object] = {}
+"""By thread, the function that is about to be called. Evaluating it twice could have effects."""
+
 
 def with_host_calls_awaitable(tree: ast.Module) -> ast.Module:
     # In builtins, the helpers are not among the cell's variables.
     vars(builtins).update(
-        {f"__{each.__name__}__": each for each in (as_async, awaitable, awaitables, is_asyncios)}
+        {f"__{each.__name__}__": each for each in (as_async, awaitable, awaitables, is_asyncios, checked)}
     )
     rewritten: ast.Module = _Rewriter().visit(tree)
     return ast.fix_missing_locations(rewritten)
@@ -43,7 +47,13 @@ def awaitables(values: Iterable[Any]) -> list[Any]:
 
 
 def is_asyncios(function: object) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("asyncio.")
+    found = str(getattr(function, "__module__", "")).startswith("asyncio.")
+    _checked[get_ident()] = function
+    return found
+
+
+def checked() -> object:
+    return _checked.pop(get_ident())
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -65,17 +75,15 @@ class _Rewriter(ast.NodeTransformer):
                 else:
                     return node
                 # Others have these names too, as in subprocess.run, so the choice is made as the cell runs.
-                for_asyncio = ast.copy_location(ast.Call(node.func, args, node.keywords), node)
-                if _is_dotted_name(node.func):
-                    return ast.copy_location(
-                        ast.IfExp(_through(is_asyncios, node.func), for_asyncio, node), node
-                    )
+                function = ast.Call(ast.Name(f"__{checked.__name__}__", ast.Load()), [], [])
+                for_asyncio, plain = (
+                    ast.copy_location(ast.Call(function, each, node.keywords), node)
+                    for each in (args, node.args)
+                )
+                return ast.copy_location(
+                    ast.IfExp(_through(is_asyncios, node.func), for_asyncio, plain), node
+                )
         return node
-
-
-def _is_dotted_name(node: ast.expr) -> bool:
-    """Whether evaluating it twice does no harm."""
-    return _is_dotted_name(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
 
 
 def _through(helper: Callable[[Any], Any], node: ast.expr) -> ast.expr:
