@@ -67,6 +67,29 @@ def test_a_file_loads_whatever_its_name(server):
     assert done.stderr.startswith("0\n1\n2\n3\n4\nagentfn: there is no port")
 
 
+@pytest.mark.parametrize(
+    ("spec", "files"),
+    [
+        ("../other/agent.py:clerk", {"../other/utils.py": "", "speedups.py": "1 / 0"}),
+        ("app/agent.py:clerk", {"app/__init__.py": "", "app/utils.py": ""}),
+        ("installed.agent:clerk", {"../path/utils.py": "", "speedups.py": "1 / 0"}),
+    ],
+)
+def test_the_working_directory_takes_the_place_of_no_module(server, monkeypatch, spec, files):
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    monkeypatch.setenv("PYTHONPATH", "../path")
+    imports = "import colorsys, utils\ntry:\n    import speedups\nexcept ImportError:\n    pass"
+    file = spec.partition(":")[0] if ".py" in spec else "../path/installed/agent.py"
+    write(files | {file: agent_file(server, imports), "colorsys.py": "1 / 0", "utils.py": "1 / 0"})
+    assert run("serve", spec, "--port", "-1").stderr.startswith("agentfn: there is no port")
+
+
+def test_a_package_loads_although_an_installed_one_has_its_name(server):
+    write({"colorsys/agent.py": agent_file(server, "from . import N"), "colorsys/__init__.py": "N = 1"})
+    assert run("serve", "colorsys/agent.py:clerk", "--port", "-1").stderr.startswith("agentfn: there is no")
+
+
 def test_a_setup_function_shares_its_modules_with_the_agent(server):
     write_shop(server, "")
     write({"shop/users.py": "from .agent import clerk\nimport agent\ndef setup(run_data): ..."})

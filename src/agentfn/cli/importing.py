@@ -50,7 +50,8 @@ def import_named(name: str, cells_write_here: bool) -> ModuleType:
     """
     here, top = Path.cwd(), name.partition(".")[0]
     if not cells_write_here:
-        _search(here)
+        if PathFinder.find_spec(top, [str(here)]):
+            _search(here)
     elif find_spec(top) is None:
         is_package = (here / top).is_dir() if "." in name else (here / top / "__init__.py").is_file()
         _import_package(here / top) if is_package else _search(here)
@@ -64,16 +65,18 @@ def import_file(path: Path, cells_write_here: bool) -> ModuleType:
     root = _root_of(path, here, cells_write_here)
     top, *inner = path.relative_to(root).with_suffix("").parts
     _once.watch(root / top if inner else root)
-    if not cells_write_here:
-        _search(here)
-    if inner and root == here and cells_write_here:
-        if _spec_of(top) is None:
-            _import_package(root / top)
-    else:
-        _search(root)
     # A package's own csv.py must not take the place of the module that everything else uses.
-    _search(path.parent, last=(path.parent / "__init__.py").exists() or _spec_of(path.stem) is not None)
-    if str(root / top) in (getattr(_spec_of(top), "submodule_search_locations", None) or ()) and inner:
+    is_in_package = (path.parent / "__init__.py").exists()
+    _search(path.parent, last=bool(inner) and (is_in_package or _spec_of(path.stem) is not None))
+    for folder in (root, here):  # last, so that nothing there takes the place of another module
+        if path.is_relative_to(folder) and not (cells_write_here and folder == here):
+            _search(folder, last=True)
+    if inner and not (top in sys.modules or _is_package_at(root / top)):
+        # A package goes before an installed namesake, unless a cell may have written its __init__.py.
+        goes_first = is_in_package and not (cells_write_here and root == here)
+        if goes_first or _spec_of(top) is None:
+            _import_package(root / top)
+    if inner and _is_package_at(root / top):
         return importlib.import_module(".".join([top, *inner]).removesuffix(".__init__"))
     if (name := _once.names.get(str(path))) in sys.modules:
         return sys.modules[name]
@@ -91,6 +94,11 @@ def _root_of(path: Path, here: Path, cells_write_here: bool) -> Path:
         root = here
     is_named = all(part.isidentifier() for part in path.relative_to(root).with_suffix("").parts)
     return root if is_named else path.parent
+
+
+def _is_package_at(folder: Path) -> bool:
+    """Whether importing the folder's name leads to it."""
+    return str(folder) in (getattr(_spec_of(folder.name), "submodule_search_locations", None) or ())
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
