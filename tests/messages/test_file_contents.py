@@ -39,6 +39,13 @@ def test_colours_and_a_nul_that_an_export_has_left_are_no_reason_to_refuse_text(
     assert text_of(coloured.replace("Zürich", "Zürich\0").encode(encoding)) == coloured
 
 
+@pytest.mark.parametrize(
+    ("end", "encoding"), [(ROWS, "cp1252"), ("Иван живёт в Москве\n" * 20, "cp1251")], ids=["west", "east"]
+)
+def test_an_older_encoding_that_shows_only_late(end, encoding):
+    assert text_of(("plain, 1\n" * 50_000 + end).encode(encoding)).endswith(end)
+
+
 def test_text_about_pdfs_is_no_pdf():
     assert Document(b"%PDF starts each one").part()["file"]["filename"] == "document.txt"
 

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 _STRAY_SHARE = 1 / 20
+_ASCII = bytes(range(128))
 
 _NOT_ONLY_SOUND = {
     "image/heif": rb"\0...ftyp.*?hdlr\0{8}pict",
@@ -66,7 +67,11 @@ codecs.register_error("agentfn-cp1252", _as_cp1252)
 
 def _encoding_of(data: bytes) -> str:
     if data.count(0) <= _STRAY_SHARE * len(data) and not re.search(rb"[\1-\10]", data):
-        data = re.sub(rb"[\0\x1b]", b" ", data)  # chardet takes text with NULs or colours for binary data
+        # chardet takes text with NULs or colours for binary data.
+        data = data.replace(b"\0", b" ").replace(b"\x1b", b" ")
+        # It judges a long text by its start, so of the ASCII there only room for a declaration is kept.
+        plain = len(data) - len(data.lstrip(_ASCII))
+        data = data[:1024] + data[plain - 1024 :] if plain > 2048 else data
     text = data.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
     # chardet takes UTF-8 with one broken byte for another encoding.
