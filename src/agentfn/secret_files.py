@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,12 +15,15 @@ from agentfn.models.secrets import settings_files
 _DIRECTORIES = {OWN_DIRECTORY, ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"}
 _NAMES = r"""
     (?! (.*[._-])? (example|sample|template|dist) ([._-].*)? $ )
-    ( \.env([._-].*)? | \.envrc(\..*)? | \.flaskenv | \.dev\.vars(\..*)?
+    ( \.env([._-].*)? | \.envrc(\..*)? | \.flaskenv | \.Renviron | \.dev\.vars(\..*)?
     | id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?
-    | .*\.(env|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup)
-    | \.?(credentials|secrets)(\.(json|toml|ya?ml|ini))? | client_secret.*\.json | kubeconfig
+    | .*\.(env|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars|tfvars\.json)
+    | \.?(credentials|secrets)((\..*)?\.(json|toml|ya?ml|ini))? | client_secret.*\.json | kubeconfig
     | [._]netrc | \.(git-credentials|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|boto|vault-token) )
 """
+_BACKUP = r"(~ | [._-](bak|backup|old|orig|save|copy|tmp|sw[op]) | \.\d+)*"
+_DATA = r"[^.]+ | .*\.(txt|json|toml|ya?ml|ini)"
+"""What is secret in a directory named `secrets`. That may also be a package of code."""
 _TELLTALES = {
     r".*\.pem|.*(account|adminsdk|key).*\.json|.*-[0-9a-f]{12}\.json": rb"PRIVATE KEY-----",
     r"\.npmrc|\.yarnrc\.yml": rb"_auth|_password|npmAuth",
@@ -36,8 +39,19 @@ _NOT_SEARCHED = {"site-packages", "dist-packages", "node_modules", "__pycache__"
 
 _NO_WAITING = getattr(os, "O_NONBLOCK", 0)
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
-_is_secret_name = re.compile(_NAMES, _FLAGS).fullmatch
-_is_suspect_name = re.compile("|".join((_NAMES, *_TELLTALES)), _FLAGS).fullmatch
+
+
+def _matcher(*names: str) -> Callable[[str], object]:
+    """A test for these names, and for those of their backups."""
+    return re.compile(f"({'|'.join(names)}){_BACKUP}", _FLAGS).fullmatch
+
+
+_is_secret_name, _is_data_name = _matcher(_NAMES), _matcher(_DATA)
+_is_suspect_name = _matcher(_NAMES, *_TELLTALES)
+
+
+def _is_named_secret(path: Path) -> bool:
+    return bool(_is_secret_name(path.name) or (path.parent.name == "secrets" and _is_data_name(path.name)))
 
 
 def is_secret_directory(path: Path) -> bool:
@@ -73,14 +87,19 @@ class SecretFiles:
 
     def cover(self, real: Path) -> bool:
         """Whether a real path is secret or in a secret directory, or would be if it were made."""
-        if not self.find().isdisjoint((real, *real.parents)):
+        has_other_names = real.is_file() and real.stat().st_nlink > 1
+        if not self.find(None if has_other_names else real).isdisjoint((real, *real.parents)):
             return True
         missing = [step for step in real.parents if not step.exists()]
-        return not real.exists() and any((_is_secret_name(real.name), *map(is_secret_directory, missing)))
+        return not real.exists() and any((_is_named_secret(real), *map(is_secret_directory, missing)))
 
-    def find(self) -> set[Path]:
-        """The real paths of the secret files and directories, as they are now."""
-        listings = dict(self._walk())
+    def find(self, toward: Path | None = None) -> set[Path]:
+        """The real paths of the secret files and directories, as they are now.
+
+        Args:
+            toward: Look only into this real path and the directories above it.
+        """
+        listings = dict(self._walk(toward))
         found = programs_secrets()
         for path in (path for listing in listings.values() for path in listing.suspects):
             if (real := Path(os.path.realpath(path))) == path:
@@ -89,18 +108,22 @@ class SecretFiles:
                 self._linked.add(real)
         # A directory's time may not move for a change that follows another at once.
         settled = time.time_ns() - 2 * 10**9
-        self._listings = {name: each for name, each in listings.items() if each.changed_at < settled}
+        kept = {name: each for name, each in listings.items() if each.changed_at < settled}
+        if toward:
+            self._listings.update(kept)
+        else:
+            self._listings = kept
         found |= {path for path in [*self._linked] if os.path.realpath(path) == str(path)}
         return found | _hard_links(found, listings)
 
-    def _walk(self) -> Iterator[tuple[str, _Listing]]:
-        directories = [*map(str, self._roots)]
+    def _walk(self, toward: Path | None) -> Iterator[tuple[str, _Listing]]:
+        directories, way = [*map(str, self._roots)], toward and {*map(str, (toward, *toward.parents))}
         for directory in directories:  # grows while it is walked
             with suppress(OSError):
                 changed_at, listing = os.lstat(directory).st_ctime_ns, self._listings.get(directory)
                 if listing is None or listing.changed_at != changed_at:
                     listing = _list(directory, changed_at)
-                directories += listing.directories
+                directories += way.intersection(listing.directories) if way else listing.directories
                 yield directory, listing
 
 
@@ -116,6 +139,7 @@ def _list(directory: str, changed_at: int) -> _Listing:
     if not _can_search(directory):
         return _Listing(changed_at, [], [Path(directory)])
     listing, is_git = _Listing(changed_at, [], []), directory.endswith("/.git")
+    is_secrets = directory.endswith("/secrets")
     with os.scandir(directory) as entries:
         for entry in entries:
             if entry.name[0] == "." and is_secret_directory(Path(entry.path)):
@@ -123,7 +147,7 @@ def _list(directory: str, changed_at: int) -> _Listing:
             elif entry.is_dir(follow_symlinks=False):
                 if not (entry.name in _NOT_SEARCHED or is_git):
                     listing.directories.append(entry.path)
-            elif _is_suspect_name(entry.name):
+            elif _is_suspect_name(entry.name) or (is_secrets and _is_data_name(entry.name)):
                 listing.suspects.append(Path(entry.path))
     return listing
 
@@ -134,9 +158,9 @@ def _holds_secret(path: Path, real: Path) -> bool:
         return True
     if os.path.isdir(real):
         return not _can_search(real)
-    if _is_secret_name(path.name):
+    if _is_named_secret(path):
         return True
-    telltales = [sign for name, sign in _TELLTALES.items() if re.fullmatch(name, path.name, _FLAGS)]
+    telltales = [sign for name, sign in _TELLTALES.items() if _matcher(name)(path.name)]
     try:  # a cell may have put a pipe there, which an ordinary open would wait on
         with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAITING)) as file:
             start = file.read(2**16) or b""

@@ -1,8 +1,11 @@
 """One rule for secret files binds the file tools and sandboxed cells. The secrets are canaries."""
 
+import asyncio
 import json
 import os
 import subprocess
+import threading
+from functools import partial
 
 import pytest
 
@@ -15,10 +18,13 @@ BY_NAME = (
     *(".env", "backend/.env", "backend/deep/.env.production", "backend/prod.env", "backend/.envrc"),
     *("deploy/id_ed25519", "deploy/TLS.KEY", "deploy/store.p12", "deploy/credentials.json", "deploy/.netrc"),
     *("deploy/secrets.yaml", "deploy/terraform.tfstate", "deploy/.aws/config", "other/.agentfn/memory.db"),
+    *("prod.env.bak", "id_rsa.old", "credentials.json.bak.1", "backend/.env~", "secrets.prod.yaml"),
+    *("terraform.tfvars", "prod.tfvars.json", ".Renviron", "secrets/db_password.txt", "secrets/token"),
 )
 BY_CONTENT = {
     "deploy/tls.pem": "-----BEGIN PRIVATE KEY-----\ncanary",
     "deploy/my-project-1a2b.service-account.json": '{"private_key": "-----BEGIN PRIVATE KEY-----canary"}',
+    "deploy/tls.pem.orig": "-----BEGIN PRIVATE KEY-----\ncanary",
     "backend/.npmrc": "//example.com/:_authToken=canary",
     "backend/.git/config": "url = https://ann:canary@example.com/shop",
     "backend/provider.json": json.dumps(PROVIDERS),
@@ -27,6 +33,7 @@ ORDINARY = (
     *(".env.example", "backend/.env.sample", "backend/example.env", ".github/workflows/ci.yml", ".gitignore"),
     *("deploy/id_ed25519.pub", "deploy/ca.pem", "backend/secrets.py", "backend/environment.py", ".npmrc"),
     *("backend/credentials/__init__.py", "tools/.env/pyvenv.cfg", "tools/.git/config"),
+    *("backend/secrets/vault.py", "backend/secrets.py.bak", "terraform.tfvars.example"),
 )
 
 
@@ -73,6 +80,31 @@ async def test_the_file_tools_notice_a_secret_that_is_made_later(root):
     assert await results_of(tools, grep(".")) == ["a/b/tls.pem:1: plain"]
     write(root, {"a/b/tls.pem": "PRIVATE KEY-----", "a/b/id_rsa": "canary", "a/b/c.txt": "plain"})
     assert await results_of(tools, grep(".")) == ["a/b/c.txt:1: plain"]
+
+
+async def test_reading_a_file_looks_only_into_the_directories_above_it(root, monkeypatch):
+    write(root, {"a/b/c.txt": "plain", "a/other/d.txt": "", "other/e.txt": ""})
+    listed, scandir = set(), os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.add(str(path)) or scandir(path))
+    assert (await results_of(FileToolset(root).toolset, read("a/b/c.txt"), read("a")))[0] == "1 | plain"
+    assert listed == {str(root / name) for name in ("", "a", "a/b")}
+
+
+@pytest.mark.live
+async def test_the_event_loop_runs_while_secrets_are_searched_for_a_cell(new_repl, root, monkeypatch):
+    repl = new_repl(working_directory=root, sandbox=True)
+    loop, scandir, ran = asyncio.get_running_loop(), os.scandir, []
+
+    def scandir_with_the_loop(path):
+        if str(path) == str(root):
+            loop.call_soon_threadsafe((event := threading.Event()).set)
+            ran.append(event.wait(3))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir_with_the_loop)
+    await repl.execute("x = [1]; open('a', 'w').close()")
+    results = await asyncio.gather(repl.execute("x += [2]"), repl.execute("x"))
+    assert (results[1]["return_value"], len(ran) > 1, all(ran)) == ("[1, 2]", True, True)
 
 
 OPENABLE = """
@@ -147,6 +179,10 @@ async def test_the_dot_files_of_the_home_directory(new_repl, root, monkeypatch):
 GIT = "git -c user.name=Ann -c user.email=ann@example.com"
 
 
+def git_in(root, command):
+    return subprocess.run(f"{GIT} {command}", shell=True, cwd=root, capture_output=True, text=True).stdout
+
+
 @pytest.mark.live
 @pytest.mark.parametrize(
     ("tracked", "named", "commits"),
@@ -158,9 +194,7 @@ GIT = "git -c user.name=Ann -c user.email=ann@example.com"
     ],
 )
 async def test_what_is_hidden_is_never_committed_as_deleted_or_empty(new_repl, root, tracked, named, commits):
-    def git(command):
-        return subprocess.run(f"{GIT} {command}", shell=True, cwd=root, capture_output=True, text=True).stdout
-
+    git = partial(git_in, root)
     write(root, dict.fromkeys(["a.py", *tracked], "old"))
     git(f"init && {GIT} add . && {GIT} commit -m first && {GIT} tag first")
     write(root, {"a.py": "fixed", "untracked/.env": "canary"})
@@ -170,3 +204,22 @@ async def test_what_is_hidden_is_never_committed_as_deleted_or_empty(new_repl, r
     await repl.execute(f"os.system('{GIT} commit -m fix a.py')")
     assert git("diff --name-status first HEAD") == "M\ta.py\n"
     assert all(os.path.getsize(root / path) for path in tracked)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("changed", [".github/ci.yml", ".github/né w.yml", "data/prices.csv"])
+async def test_what_a_checkout_could_not_write_is_never_committed_as_reverted(new_repl, root, changed):
+    git = partial(git_in, root)
+    write(root, dict.fromkeys(["a.py", ".github/ci.yml", "data/prices.csv"], "old"))
+    git(f"init -b first && {GIT} add . && {GIT} commit -m first && {GIT} checkout -b other")
+    write(root, {changed: "new"})
+    git(f"add . && {GIT} commit -m other && {GIT} tag before && {GIT} checkout first")
+    write(root, {".git/own/pre-commit": "#!/bin/sh\necho own hook"})
+    (root / ".git/own/pre-commit").chmod(0o755)
+    git("config core.hooksPath .git/own")
+    repl = new_repl(working_directory=root, sandbox=Sandbox(write=[".git"], read=["data"]))
+    commands = f"{GIT} checkout other; echo fixed > a.py; {GIT} commit -am fix"
+    result = await repl.execute(f"import os; os.system({commands!r})")
+    assert (git("diff --name-only before other"), f"{changed} is read-only" in result["stderr"]) == ("", True)
+    result = await repl.execute(f"os.system('{GIT} commit -m fix a.py')")
+    assert (git("diff --name-only before other"), result["stderr"]) == ("a.py\n", "own hook\n")

@@ -40,7 +40,7 @@ async def served_answer(agent, tmp_path, **options):
 
 @pytest.mark.live
 @pytest.mark.parametrize(
-    "way", ["toolkit", "setup", "nested", "awaited", "hand-off", "fork", "tool", "thread"]
+    "way", ["toolkit", "setup", "nested", "awaited", "hand-off", "fork", "tool", "thread", "executor"]
 )
 async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, peek, tmp_path, way):
     repl, cell = new_repl(), Call("execute_code", code=peek)
@@ -58,6 +58,9 @@ async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, p
     def thread():
         return asyncio.run(tool())
 
+    async def executor():
+        return await asyncio.get_running_loop().run_in_executor(None, thread)
+
     def forking(request):
         if (last := request.messages[-1])["role"] == "tool":
             return last["content"]
@@ -73,6 +76,7 @@ async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, p
         "fork": lambda: make_agent(ScriptedModel(forking), *repl.toolset),
         "tool": lambda: make_agent(calling(Call("tool")), tool),
         "thread": lambda: make_agent(calling(Call("thread")), thread),
+        "executor": lambda: make_agent(calling(Call("executor")), executor, *repl.toolset),
     }[way]()
     options = {"setup": lambda data: {"toolkit": repl.toolset}} if way == "setup" else {}
     assert "sees: False" in await served_answer(agent, tmp_path, **options)
@@ -85,6 +89,17 @@ async def test_the_same_repl_is_plain_for_the_programs_own_turns(new_repl, peek,
     assert "sees: False" in await served_answer(agent, tmp_path)
     assert "sees: True" in (await agent.run("go")).response
     assert "sandbox" not in model.requests[-1].messages[0]["content"]
+
+
+@pytest.mark.live
+async def test_a_web_users_cell_reads_the_working_directory_and_writes_elsewhere(new_repl, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "sales.csv").write_text("3")
+    code = "open('/tmp/n', 'w').write('1'); print('read', open('sales.csv').read()); open('n', 'w')"
+    model = calling(Call("execute_code", code=code))
+    answer = await served_answer(make_agent(model, *new_repl(working_directory=work).toolset), tmp_path)
+    assert ("read 3" in answer, "Read-only" in answer, os.listdir(work)) == (True, True, ["sales.csv"])
+    assert "write files in /tmp" in model.requests[0].messages[0]["content"]
 
 
 async def test_without_a_sandbox_only_a_repl_that_has_chosen_runs_a_web_users_cell(

@@ -45,7 +45,7 @@ class Workspace:
         real = self.locate(path)
         if real.is_dir():
             with held(real, is_directory=True) as directory:
-                secrets = self.secrets.find()
+                secrets = self.secrets.find(real)
                 entries = (p for p in Path(directory).iterdir() if real / p.name not in secrets)
                 names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if p.name[0] != ".")
             listing = ", ".join(names[:200]) + (", ..." if len(names) > 200 else "")

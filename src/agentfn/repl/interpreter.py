@@ -18,12 +18,21 @@ INTERRUPT_GRACE = 2.0
 class Interpreter:
     """Safe from any thread. No method waits for the child.
 
+    `survey` is called before each cell, in a thread of its own and with no lock held.
     `after_cell` is called, with no lock held, once the child has ended a cell or has itself ended.
     """
 
-    def __init__(self, start: Start, after_cell: Callable[[], None], origin: Origin = "new") -> None:
+    def __init__(
+        self,
+        start: Start,
+        survey: Callable[[], None] | None,
+        after_cell: Callable[[], None],
+        origin: Origin = "new",
+    ) -> None:
         self.last_used = time.monotonic()
         self._start = start
+        self._survey = survey
+        self._is_surveying = False
         self._after_cell = after_cell
         self._origin = origin
         self._lock = threading.RLock()  # the garbage collector may call close() at any point
@@ -36,7 +45,7 @@ class Interpreter:
     @property
     def idle(self) -> bool:
         with self._lock:
-            return self._running is None
+            return self._running is None and not self._queue
 
     def submit(self, cell: Cell) -> None:
         with self._lock:
@@ -97,8 +106,13 @@ class Interpreter:
                 self._lose_and_say(how)
         self._after_cell()
 
-    def _advance(self) -> None:
-        while self._running is None and self._queue:
+    def _advance(self, surveyed: Cell | None = None) -> None:
+        while self._running is None and self._queue and not self._is_surveying:
+            if self._survey and (cell := self._queue[0]).code is not None and cell is not surveyed:
+                name, args = "agentfn repl survey", (self._survey, cell)
+                threading.Thread(target=self._survey_for, args=args, name=name, daemon=True).start()
+                self._is_surveying = True
+                return
             cell = self._queue.popleft()
             if cell.code is None:
                 self._lose_process("was reset")
@@ -118,6 +132,20 @@ class Interpreter:
                     cell.begin_with(stream, earlier)
             self._process.run(cell.code)
             cell.wake()  # so that its time-out starts
+
+    def _survey_for(self, survey: Callable[[], None], cell: Cell) -> None:
+        """The cell keeps its place in the queue meanwhile, where it can still be interrupted."""
+        try:
+            survey()
+        except Exception as error:
+            with self._lock:
+                if cell in self._queue:
+                    self._queue.remove(cell)
+                    cell.finish(_failed(f"The cell could not start: {error}"))
+        with self._lock:
+            self._is_surveying = False
+            self._advance(cell)
+        self._after_cell()
 
     def _finish(self, cell: Cell, finished: Finished) -> None:
         if self._killer is not None:

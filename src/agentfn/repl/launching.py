@@ -1,7 +1,7 @@
 """Starting an interpreter's process as a plain child. The sandbox has a subclass of each class here."""
 
 import subprocess
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from agentfn.repl.environment import child_environment
@@ -35,6 +35,9 @@ class Child:
 
 class Launcher:
     """Starts workers. A `key` identifies an interpreter's scope, and is None for the shared one."""
+
+    survey: Callable[[], None] | None = None
+    """Slow work that comes before each cell. `start` and `Child.outdated` go by what it finds."""
 
     def __init__(self, directory: str | None, env: Mapping[str, str]) -> None:
         self.directory = directory

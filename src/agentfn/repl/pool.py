@@ -51,7 +51,7 @@ class Pool:
                 process.wait()
 
     def _new(self, key: Hashable, origin: Origin = "new") -> Interpreter:
-        return Interpreter(partial(self._start, key), self._after_cell, origin)
+        return Interpreter(partial(self._start, key), self.launcher.survey, self._after_cell, origin)
 
     def _of(self, scope: Scope) -> Interpreter:
         key = scope.key

@@ -54,7 +54,7 @@ class PyRepl(KeepsState):
             almost none of the host's.
         max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
         sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
-            cells of web users' turns are confined.
+            cells of web users' turns are confined, and they can only read the working directory.
         tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
     """
 
@@ -90,7 +90,11 @@ class PyRepl(KeepsState):
         self.input_idle_timeout_seconds = input_idle_timeout_seconds
         self._tools, self._has_tools = checked_toolkit(tools), tools is not None
         self._sandbox = Sandbox() if sandbox is True else sandbox or None
-        self._served_sandbox = Sandbox() if sandbox is None else self._sandbox
+        # All users share the working directory, so what one wrote there the others could read.
+        self._served_sandbox = (
+            Sandbox(read=[directory] if directory else []) if sandbox is None else self._sandbox
+        )
+        self._is_served = False
         self._directory, self._env, self._max_interpreters = directory, dict(env or {}), max_interpreters
         self._pools: dict[Sandbox | None, Pool] = {}
         self._pool(self._sandbox)  # a sandbox that cannot be had is reported now
@@ -153,6 +157,7 @@ class PyRepl(KeepsState):
 
     def prepare_to_serve(self) -> None:
         self._pool(self._served_sandbox)
+        self._is_served = True
 
     def directory_for_results(self, scope_key: Hashable) -> Path | None:
         with suppress(ConfigError):  # no cell can run, so none needs to read the file
@@ -160,7 +165,9 @@ class PyRepl(KeepsState):
         return None
 
     def _sandbox_for(self, call_context: CallContext) -> Sandbox | None:
-        return self._served_sandbox if call_context.is_served else self._sandbox
+        # A call that knows no turn may come from a thread that a web user's tool has started.
+        is_served = call_context.is_served if isinstance(call_context, TurnCallContext) else self._is_served
+        return self._served_sandbox if is_served else self._sandbox
 
     def _pool(self, sandbox: Sandbox | None) -> Pool:
         """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""

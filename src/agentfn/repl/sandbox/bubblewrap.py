@@ -14,6 +14,7 @@ from typing import ClassVar
 from agentfn.errors import ConfigError
 from agentfn.repl.environment import sandbox_environment
 from agentfn.repl.launching import Child, Launcher, spawn
+from agentfn.repl.sandbox import git_hooks
 from agentfn.repl.sandbox.confined import Confined
 from agentfn.repl.sandbox.grants import Grants
 from agentfn.repl.sandbox.mounts import Mounts
@@ -68,6 +69,7 @@ class Bubblewrap(Launcher):
             for_python = python_variables(env)
             self._variables = own | self.env | for_python
             self._grants = Grants(sandbox, directory, for_python)
+            self.survey = self._grants.find_secrets
             if self._program not in self._seen_to_work:
                 self._try_out()
         except OSError as error:
@@ -103,12 +105,14 @@ class Bubblewrap(Launcher):
             for our_end, their_end in ((info, their_info), (hold, their_hold)):
                 ours.enter_context(our_end)
                 passed.append(theirs.enter_context(their_end).fileno())
-            variables = sandbox_environment(self._variables)
+            can_commit = "write" in self._grants.access.values()
+            variables = sandbox_environment((git_hooks.VARIABLES if can_commit else {}) | self._variables)
             options = [
                 *_ISOLATION,
                 *(["--share-net"] if sandbox.network else ["--file", holding(_HOSTS), "/etc/hosts"]),
                 *("--file", holding(f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode()), "/etc/passwd"),
                 *("--file", holding(f"sandbox:x:{group}:\n".encode()), "/etc/group"),
+                *(git_hooks.hook_mounts(holding(git_hooks.SCRIPT)) if can_commit else ()),
                 *("--info-fd", str(their_info.fileno()), "--block-fd", str(their_hold.fileno())),
                 *("--seccomp", holding(seccomp_filter(platform.machine(), sandbox.network))),
                 *(part for name, value in variables.items() for part in ("--setenv", name, value)),
@@ -130,6 +134,8 @@ class Bubblewrap(Launcher):
     def practices(self) -> list[str]:
         sandbox, named = self._sandbox, self._grants.named
         place = "in a shared working directory" if self.directory else "in a private directory under /tmp"
+        if self._grants.directory and named.get(self._grants.directory) == "read":
+            place = "in a read-only working directory, so write files in /tmp"
         return [
             f"Cells run in a sandbox {'with' if sandbox.network else 'without'} a network, {place}. "
             f"It allows {sandbox.memory_mb} MB of memory, {sandbox.processes} processes and threads, and "

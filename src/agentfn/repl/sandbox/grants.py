@@ -1,6 +1,7 @@
 """The host's paths that a user has given to a REPL's sandboxes, and those that they need to run."""
 
 import os
+import time
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,13 +40,20 @@ class Grants:
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
         self.run_by_host = [path.resolve() for path in (*prefixes(), *prefix_parts(), _OWN_CODE)]
         projects = [path.resolve() for path in python if not is_pythons(path) and path != _OWN_CODE]
-        self.secrets = SecretFiles({*self.access, *projects})
+        self._secret_files, self._searched_at = SecretFiles({*self.access, *projects}), 0.0
+        self.secrets: set[Path] = set()
+        """What the latest search has found."""
         if "write" in self.access.values():
             self._protect_imports()
 
     @property
     def access(self) -> dict[Path, Access]:
         return {self.directory: "write", **self.named} if self.directory else dict(self.named)
+
+    def find_secrets(self) -> None:
+        began, found = time.monotonic(), self._secret_files.find()
+        if began >= self._searched_at:  # another interpreter's search may have overtaken this one
+            self._searched_at, self.secrets = began, found
 
     def _protect_imports(self) -> None:
         """Make the host's own code read-only, or it could import a cell's module outside the sandbox."""

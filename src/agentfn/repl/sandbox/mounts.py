@@ -28,7 +28,7 @@ class Mounts:
         if grants.directory:
             self._protect_dot_files(grants.directory)
         self._add_software()
-        for path in self._new_secrets(grants.secrets.find()):
+        for path in self._new_secrets(grants.secrets | programs_secrets()):
             self._hide(path)
         self._add_software()  # some of it may be in a directory that has just been hidden
         self._cover_neighbours()
@@ -59,13 +59,9 @@ class Mounts:
                 mounts += ["--symlink", target, link]
         return [*map(str, (*mounts, *sealed))]
 
-    def unprotected(self, root: str, search: bool) -> Path | None:
-        """A path that lacks its protection, because it is new or the host has replaced it.
-
-        Args:
-            search: Also look through the directories for new secrets, which takes time.
-        """
-        self._new_secrets(self._grants.secrets.find() if search else programs_secrets())
+    def unprotected(self, root: str, before_cell: bool) -> Path | None:
+        """A path that lacks its protection, because it is new or the host has replaced it."""
+        self._new_secrets(programs_secrets().union(self._grants.secrets if before_cell else ()))
         for path in dict.fromkeys((*self._covers, *self._secrets)):
             if _is_same(f"{root}{path}", path):
                 return path
