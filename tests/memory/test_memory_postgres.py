@@ -117,7 +117,7 @@ async def test_a_stricter_default_isolation_level(filled):
 async def test_two_search_paths_are_two_stores(postgres):
     sql(url := postgres.new_database(), "CREATE SCHEMA a; CREATE SCHEMA b")
     first, second = (SelfReference(f"{url}?options=-csearch_path%3D{schema}") for schema in "ab")
-    inner = make_agent(ScriptedModel("inner"), self_reference=second, self_reference_key="k")
+    inner = make_agent(ScriptedModel("inner"), self_reference=second).using(self_reference_key="k")
     model = ScriptedModel(Call("assistant", message="go"), "outer")
     outer = make_agent(model, inner, self_reference=first, self_reference_key="k")
     assert (await collect(outer("go"))).results == ["inner"]

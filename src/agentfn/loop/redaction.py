@@ -21,7 +21,7 @@ _MODELS_OWN = (*REASONING_FIELDS, NOTES_FIELD, SOURCE_FIELD)
 _NOT_TEXT = (
     *("role", "type", "id", "tool_call_id", "is_error", "cache_control", SOURCE_FIELD, MARKS_FIELD),
     *("signature", "data", "encrypted_content", "extra_content", "checksum", "request"),
-    *("without_files", "without_messages"),
+    *("without_files", "without_messages", "suspects"),
 )
 """The fields of a message that hold protocol words, ids and opaque data, which must stay as they are."""
 

@@ -47,7 +47,9 @@ class ReplyNotes(TypedDict, total=False):
     without_files: list[str]
     """Digests of the earlier attachments that the provider has rejected."""
     without_messages: list[str]
-    """Digests of the earlier messages that the provider's content filter has rejected."""
+    """Digests of the unanswered messages that stay out, because the content filter has rejected them."""
+    suspects: list[str]
+    """Digests of the other messages that were left out for that filter, for this reply alone."""
     without_reasoning: int
     """How many replies just before this one must be sent without reasoning, as only text and calls."""
 

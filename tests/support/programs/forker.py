@@ -98,8 +98,8 @@ def idle_children(store):
 def children_with_memory(store):
     def work(inherited, number):
         reference = inherited if number % 2 else SelfReference(store)
-        agent = make_agent(ScriptedModel("ok"), self_reference=reference, self_reference_key="children")
-        agent.run_sync(str(number))
+        agent = make_agent(ScriptedModel("ok"), self_reference=reference)
+        agent.run_sync(str(number), _self_reference_key="children")
 
     history = under_load(store, work).snapshot_history("children")
     assert [message["content"] for message in history[::2]] == [str(number) for number in range(FORKS)]
