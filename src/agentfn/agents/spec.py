@@ -66,8 +66,6 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     """The template values that nested agents get, if there are more than those of the option."""
     filled: str | None = None
     """The instructions as they were at the call, since a value's text may change before the turn begins."""
-    handed_by: "AgentSpec | None" = None
-    """After a hand-off, the agent that was called."""
     owner: "Callable[[], Owner] | None" = None
     """Gives the conversation that a child's memory belongs to. It is asked only if the child has memory."""
     copies: "Copies | None" = None
@@ -271,6 +269,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def handed_to(self, target: Spec) -> Self:
         assert isinstance(target, AgentSpec)
         first = self.call.handed_by or self
+        assert isinstance(first, AgentSpec)
         if target.shared is first.shared and target.name == first.name:
             target = first  # as it was called, or handing the turn back would undo its `using`
         instructions, params = target.options["instructions"], target.options["template_params"]

@@ -38,7 +38,7 @@ async def begin(turn: Turn) -> None:
         for plugin in turn.plugins:
             await plugin.open(turn)
         unrecorded = None
-        turn.read_conversation_id()
+        turn.marker.read_id()
         if spec.call.is_tool and turn.outer is not None:
             await join_parent(turn)
         if turn.start is not None:

@@ -159,11 +159,8 @@ class TurnCallContext(CallContext):
                 self._waited += time.monotonic() - self._waiting_since
 
     def caller(self) -> Caller:
-        turn = self._turn
-        own, conversation = (
-            turn.origin.agent_call_id,
-            turn.conversation_id() or (turn.scope and turn.scope.key),
-        )
+        turn, own = self._turn, self._turn.origin.agent_call_id
+        conversation = turn.marker.conversation_id() or (turn.scope and turn.scope.key)
         reply = reply_id(own, turn.iteration, self.tool_call_id if self.is_inner else None)
         return Caller((own, conversation), reply, not (turn.model_calls or self.is_inner))
 

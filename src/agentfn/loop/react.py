@@ -16,8 +16,9 @@ from agentfn.loop.spec import Spec
 from agentfn.loop.steering import has_mail, steer, take_last_mail
 from agentfn.loop.tool_calls.batch import run_batch, wait_for_children
 from agentfn.loop.turn import Turn, nesting
-from agentfn.messages.history import NOTES_FIELD, copy_messages
-from agentfn.messages.steps import Extended, Replied, TurnEnded
+from agentfn.messages.content import estimate_tokens, text_of
+from agentfn.messages.history import NOTES_FIELD, calls_as_text, copy_messages
+from agentfn.messages.steps import Extended, Replied, ToolStarted, TurnEnded
 from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse, copy_usage
 
 
@@ -64,7 +65,7 @@ async def _iterate(turn: Turn) -> None:
                 await steer(turn)
             await call_model(turn)
             if turn.spec.options["limits"] or turn.outer:
-                await turn.count_reply()
+                await _count_reply(turn)
         if transcript.batch:
             next_turn_waits = transcript.queued and transcript.latest_turn is not transcript.turn
             target = await run_batch(turn)
@@ -84,6 +85,19 @@ async def _iterate(turn: Turn) -> None:
             )
         )
     await turn.gate()
+
+
+async def _count_reply(turn: Turn) -> None:
+    """Estimate the tokens of a reply without usage, and have the turns around this one store the total."""
+    if turn.reply and turn.reply.usage is None:
+        texts = (text_of(m.get("content")) + "".join(calls_as_text(m)) for m in turn.transcript.settled)
+        turn.budget.count_unreported(lambda: estimate_tokens(turn.prompt.render() + "".join(texts)))
+    # A crash would lose a child's own steps, so each parent's call notes the spending again.
+    while (outer := turn.outer) and outer.loop is turn.loop:
+        running = outer.transcript.started.keys() - outer.transcript.results.keys()
+        if outer.memory_key and turn.outer_call_id in running:
+            await outer.record(ToolStarted(turn.outer_call_id, is_repeatable=True))
+        turn = outer
 
 
 async def _hand_off(turn: Turn, target: Spec) -> None:

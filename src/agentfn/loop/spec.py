@@ -84,6 +84,8 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
     """The approvers that come after its own: its parent's, or those of the agents that have had the turn."""
     callers_approver: Approver | None = None
     """The approver from a call or `using`. It stands for the person, so it answers in place of `LATER`."""
+    handed_by: "Spec | None" = None
+    """After a hand-off, the agent that was called."""
     may_pause: bool = True
     """False if nobody could resume the turn."""
     screened_by: tuple[Hooks, ...] = ()

@@ -31,7 +31,7 @@ async def stream_turn(
     if within is None and isinstance(caller := running_call.get(), TurnCallContext):
         within = caller.nesting(is_shown=False)
     if within is not None:
-        spec = spec.child(within.parent, within.outer.conversation_id)
+        spec = spec.child(within.parent, within.outer.marker.conversation_id)
         if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
             spec = spec.with_call(start=None, history=None)
     if (redactor := spec.redactor) is not None:

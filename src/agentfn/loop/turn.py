@@ -22,21 +22,17 @@ from agentfn.events.types import (
 )
 from agentfn.loop.abort import AbortSignal
 from agentfn.loop.channel import Channel
-from agentfn.loop.handoffs import with_handoffs_marked
-from agentfn.loop.hooks import having
 from agentfn.loop.limits import Budget
 from agentfn.loop.mailbox import Mailbox
+from agentfn.loop.marking import Marker
 from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
-from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import GrowingText
-from agentfn.messages.history import RepairedHistory, calls_as_text
-from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
-from agentfn.messages.steps import Counted, Extended, Queued, Replaced, Replied, Step, ToolStarted
+from agentfn.messages.history import RepairedHistory
+from agentfn.messages.steps import Counted, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.tools.call_context import CallContext
-from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
@@ -57,6 +53,7 @@ class Nesting:
     is_shown: bool
     """False for an agent that is merely awaited, whose events stay out of the outer stream."""
     by_hook: bool = False
+    """A hook has started the inner turn, and may take its answer for a verdict."""
     relayed: ReActEvent | None = None
     """The last of the inner turn's events that the outer turn has got."""
 
@@ -74,7 +71,7 @@ class Turn:
         self.plugins = plugins
         self.start = spec.call.start
         self.transcript = Transcript(list(spec.call.history or ()))
-        self.repaired = RepairedHistory()
+        self.repaired, self.marker = RepairedHistory(), Marker(self.transcript)
         self.toolkit, self.prompt = _NO_TOOLS, Prompt()
         """Both are made from the spec as the turn begins, and again at a hand-off."""
         self.outcome = Outcome(agent_name=spec.name)
@@ -121,7 +118,6 @@ class Turn:
         elif within and spec.options["approve"] is None:  # the person who would answer would never be asked
             self.can_pause &= not (spec.approvers or spec.call.is_served)
         self.loop = asyncio.get_running_loop()
-        self._conversation_id: str | None = None
         self.answers: dict[str, Any] = outer.answers if outer and spec.call.is_tool else spec.answers
         ids = os.urandom(32).hex()
         self.trace_id: str = shown.outer.trace_id if shown else ids[:32]
@@ -146,27 +142,8 @@ class Turn:
             self.timer = self.loop.call_later(float(seconds) - self.seconds, self.stop, "seconds")
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
-        self.memory_key, self.scope = key, scope
+        self.memory_key, self.scope, self.marker.has_key = key, scope, scope.is_conversation
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
-
-    def read_conversation_id(self) -> None:
-        """Take it from the history as the turn begins, since a compaction may remove the replies with it."""
-        if self._has_no_key and self._conversation_id is None:
-            marks = (marks_of(each) for each in reversed(self.transcript.settled) if MARKS_FIELD in each)
-            self._conversation_id = next(filter(None, (each.get("conversation") for each in marks)), None)
-
-    def conversation_id(self) -> str | None:
-        """The id that a conversation without a memory key is known by. Its replies carry it from then on."""
-        self.read_conversation_id()
-        if self._has_no_key and self._conversation_id is None:
-            self._conversation_id, settled = os.urandom(16).hex(), self.transcript.settled
-            if self.transcript.batch:  # the turn may end before another reply
-                settled[-1] = marked(settled[-1], conversation=self._conversation_id)
-        return self._conversation_id
-
-    @property
-    def _has_no_key(self) -> bool:
-        return self.memory_key is None or not (self.scope and self.scope.is_conversation)
 
     def resume_instead(self) -> None:
         self.start = None
@@ -176,45 +153,13 @@ class Turn:
         return self.outcome.reply.get() if self.outcome.reply else None
 
     async def record(self, step: Step) -> None:
-        self._mark(step)
-        if self.memory_key is not None and isinstance(step, Counted) and self.early is None:
+        self.marker.mark(step, self.spec, self.toolkit)
+        has_begun = self.early is None  # before that, the budget lacks what a resumed turn has spent
+        if self.memory_key is not None and isinstance(step, Counted) and has_begun:
             step.spent = self.budget.so_far(self.seconds)
         self.transcript.apply(step)
         for plugin in self.plugins:
             await plugin.record(step)
-
-    def _mark(self, step: Step) -> None:
-        """Put into a step's messages what a later turn must learn from the history alone."""
-        if isinstance(step, Replied):
-            if self._conversation_id:
-                step.message = marked(step.message, conversation=self._conversation_id)
-            if any(map(self._may_need_its_key_again, step.message.get("tool_calls", ()))):
-                step.message = marked(step.message, reply=os.urandom(16).hex())
-        elif self.spec is not self.called_as:
-            for each in step.steps if isinstance(step, Queued) else [step]:
-                if isinstance(each, Extended | Replaced):
-                    each.messages = with_handoffs_marked(each.messages, self.transcript)
-
-    def _may_need_its_key_again(self, call: dict[str, Any]) -> bool:
-        tool = self.toolkit.by_name.get(call["function"]["name"])
-        if tool is None or not tool.idempotent:
-            return False
-        return bool(context_names(tool.func or tool.run) or having("around_tool", self.spec.all_hooks))
-
-    async def count_reply(self) -> None:
-        if self.reply and self.reply.usage is None:
-            texts = (text_of(m.get("content")) + "".join(calls_as_text(m)) for m in self.transcript.settled)
-            self.budget.count_unreported(lambda: estimate_tokens(self.prompt.render() + "".join(texts)))
-        await self._note_spending()
-
-    async def _note_spending(self) -> None:
-        """Have the turns around this one store what it has spent, since a crash would lose its own steps."""
-        outer, call_id = self.outer, self.outer_call_id
-        if outer is None or outer.loop is not self.loop:
-            return
-        if outer.memory_key and call_id in outer.transcript.started.keys() - outer.transcript.results.keys():
-            await outer.record(ToolStarted(call_id, is_repeatable=True))
-        await outer._note_spending()
 
     def accept(self, value: Any) -> None:
         self.outcome.value = value

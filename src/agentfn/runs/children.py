@@ -12,7 +12,7 @@ def as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
     if not isinstance(caller, TurnCallContext):
         return spec
     within = caller.nesting(is_shown=False)
-    return spec.child(within.parent, within.outer.conversation_id)
+    return spec.child(within.parent, within.outer.marker.conversation_id)
 
 
 async def with_derived_key(spec: ChatSpec, reference: SelfReference) -> ChatSpec:

@@ -1,0 +1,57 @@
+"""Writes into a turn's messages what a later turn must learn from the history alone."""
+
+import os
+from typing import Any
+
+from agentfn.loop.handoffs import with_handoffs_marked
+from agentfn.loop.hooks import having
+from agentfn.loop.spec import Spec
+from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
+from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Step
+from agentfn.messages.transcript import Transcript
+from agentfn.tools.parameters import context_names
+from agentfn.tools.toolkit import Toolkit
+
+
+class Marker:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._id: str | None = None
+        self.has_key = False
+        """A memory key names the conversation, so it needs no id."""
+
+    def read_id(self) -> None:
+        """Take the id from the history as the turn begins, since a compaction may remove it from there."""
+        if self._id is None and not self.has_key:
+            marks = (marks_of(each) for each in reversed(self._transcript.settled) if MARKS_FIELD in each)
+            self._id = next(filter(None, (each.get("conversation") for each in marks)), None)
+
+    def conversation_id(self) -> str | None:
+        """The id that a conversation without a memory key is known by. Its replies carry it from then on."""
+        self.read_id()
+        if self._id is None and not self.has_key:
+            self._id, settled = os.urandom(16).hex(), self._transcript.settled
+            if self._transcript.batch:  # the turn may end before another reply
+                settled[-1] = marked(settled[-1], conversation=self._id)
+        return self._id
+
+    def mark(self, step: Step, spec: Spec, toolkit: Toolkit) -> None:
+        if isinstance(step, Replied):
+            if self._id:
+                step.message = marked(step.message, conversation=self._id)
+            if any(
+                _may_need_its_key_again(call, spec, toolkit) for call in step.message.get("tool_calls", ())
+            ):
+                step.message = marked(step.message, reply=os.urandom(16).hex())
+        elif isinstance(step, Queued):
+            for each in step.steps:
+                self.mark(each, spec, toolkit)
+        elif isinstance(step, Extended | Replaced) and spec.call.handed_by:
+            step.messages = with_handoffs_marked(step.messages, self._transcript)
+
+
+def _may_need_its_key_again(call: dict[str, Any], spec: Spec, toolkit: Toolkit) -> bool:
+    tool = toolkit.by_name.get(call["function"]["name"])
+    if tool is None or not tool.idempotent:
+        return False
+    return bool(context_names(tool.func or tool.run) or having("around_tool", spec.all_hooks))
