@@ -11,12 +11,14 @@ import pytest
 from agentfn import (
     LATER,
     AbortSignal,
+    BackgroundAgent,
     Context,
     Hooks,
     Limits,
     PyRepl,
     ReactEndEvent,
     SelfReference,
+    Tool,
     ToolCallStartEvent,
     events_only,
     llm_chat,
@@ -28,7 +30,7 @@ from agentfn.testing import Call, ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import Outputs, collect, make_agent, other_tasks, run_python
 from support.paths import FORMATS
-from support.scenes import FORK, expert_on, hook, whose
+from support.scenes import FORK, all_given, expert_on, hook, whose
 from support.sizes import sized
 
 
@@ -245,6 +247,28 @@ async def test_a_helper_keeps_agents_apart_that_are_decorated_for_each_user():
     for user in ("ann", "bob", "ann"):
         await make_agent(relay(), expert, self_reference=memory, self_reference_key=user).run(user)
     assert [*map(asked, inner.requests)] == [["ann"], ["bob"], ["ann", "ann"]]
+
+
+async def test_a_judge_remembers_a_conversation_that_has_no_key():
+    inner = ScriptedModel(lambda _: "fine")
+    judge = plain_expert(inner, self_reference=SelfReference(":memory:"))
+
+    async def review(ctx, answer):
+        await judge.run(answer)
+
+    agent = make_agent(ScriptedModel("one", "two"), hooks=[hook(review=review)])
+    await agent.run("go", (await agent.run("go")).messages)
+    assert asked(inner.requests[-1]) == ["one", "two"]
+
+
+async def test_a_helper_remembers_across_the_pause_of_a_run_that_has_no_key():
+    inner, ask = ScriptedModel(lambda _: "noted"), Tool("ask", "", external=True)
+    model = ScriptedModel([Call("expert", question="one"), Call("ask")], Call("expert", question="two"), "ok")
+    agent = make_agent(model, plain_expert(inner, self_reference=SelfReference(":memory:")), ask)
+    runs = BackgroundAgent(agent, ":memory:")
+    await runs.answer("run", all_given(await runs.run("go", _run_id="run"), "yes"))
+    await collect(runs.attach("run"))
+    assert asked(inner.requests[-1]) == ["one", "two"]
 
 
 async def test_a_conversation_keeps_its_id_if_the_turn_is_stopped_and_the_program_adds_a_reply():

@@ -11,6 +11,7 @@ import pytest
 
 from agentfn import (
     LATER,
+    AbortSignal,
     Context,
     Document,
     Hooks,
@@ -202,6 +203,20 @@ async def test_what_was_stored_before_there_was_a_hook(desk):
     await desk(["ok"], hooks=[]).run(TEXT)
     desk.memory.remember_experience("assistant", TEXT)
     desk.check(await collect(desk(["ok"])("go")), since=1)
+
+
+async def test_a_turn_that_had_paused_before_there_was_a_hook(desk):
+    ask = Tool("ask", "", external=True)
+    paused = await desk([Call("ask")], ask, hooks=[]).run(TEXT)
+    outputs = await collect(desk(["ok"], ask).resume(_answers=all_given(paused, "yes")))
+    desk.check(since=1)
+    assert (outputs.history[0]["content"], outputs.results) == ("My card:\n[card]", ["yes"])
+
+
+async def test_a_review_s_complaint_and_an_abort_s_reason(desk):
+    signal, review = AbortSignal(), hook(review=lambda ctx, answer: TEXT)
+    agent = desk(["first", lambda _: signal.abort(TEXT) or "second"], hooks=[HideCards(), review])
+    desk.check(await collect(agent("go", _abort_signal=signal)))
 
 
 async def test_an_agent_that_takes_over_with_a_hook_of_its_own(desk):

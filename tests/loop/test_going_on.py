@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 
 from agentfn import (
+    LATER,
     Context,
     Inbox,
     Limits,
@@ -22,7 +23,7 @@ from agentfn.messages.wire import LLMUsage
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import add, collect, make_agent
-from support.scenes import hook, is_summary_request
+from support.scenes import all_given, hook, is_summary_request
 
 ADD = Reply(calls=[Call("add", a=1, b=2)], usage=LLMUsage(900, 100, 1000))
 
@@ -127,7 +128,8 @@ async def test_what_a_child_had_spent_counts_although_it_never_finished(awaited)
     assert (await collect(agent.using(limits=Limits(model_calls=4)).resume()))[-1].status == "limit"
 
 
-async def test_a_limit_on_tokens_holds_although_the_provider_reports_none():
+@pytest.mark.parametrize("pauses", [False, True])
+async def test_a_limit_on_tokens_holds_although_the_provider_reports_none(pauses):
     class Silent(LLM_Interface):
         model_name = "silent"
 
@@ -137,9 +139,13 @@ async def test_a_limit_on_tokens_holds_although_the_provider_reports_none():
 
         async def chat_stream(self, **_): ...
 
-    read = tool(name="read")(lambda: "word " * 800)
-    outputs = await collect(make_agent(Silent(), read, stream=False, limits=Limits(tokens=5000))("go"))
-    assert (outputs.end.extra["limit"], outputs.end.total_llm_calls) == ("tokens", 4)
+    read = tool(name="read", requires_approval=pauses)(lambda: "word " * 800)
+    options = {"limits": Limits(tokens=5000), "approve": LATER, "self_reference": SelfReference(":memory:")}
+    agent = make_agent(Silent(), read, stream=False, **options)
+    outputs = await collect(agent("go"))
+    for _ in range(4 * pauses):
+        outputs = await collect(agent.resume(_answers=all_given(outputs[-1], True)))
+    assert (outputs.end.extra.get("limit"), len(outputs.results)) == ("tokens", 4)
 
 
 @pytest.mark.parametrize("then", ["compaction", "steering", "rejection"])

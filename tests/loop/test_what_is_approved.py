@@ -178,3 +178,11 @@ async def test_a_caller_s_approver_answers_in_place_of_later_but_overrules_no_re
 
     reception = make_agent(ScriptedModel(Call("transfer_to_billing")), handoffs=[billing])
     assert outcome in (await collect(reception("go", _approve=saying(True)))).results[-1]
+
+
+async def test_a_caller_s_yes_counts_after_the_turn_has_been_handed_back():
+    refund = tool(name="refund", requires_approval=True)(lambda: "refunded")
+    model = ScriptedModel(Call("transfer_to_billing"), Call("transfer_to_assistant"), Call("refund"), "ok")
+    reception = make_agent(model, refund, handoffs=[lambda: billing])
+    billing = make_agent(model, name="billing", handoffs=[reception], approve=LATER)
+    assert (await collect(reception("go", _approve=saying(True)))).results[-1] == "refunded"

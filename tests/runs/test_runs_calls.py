@@ -210,7 +210,7 @@ async def test_a_fork_gets_the_arguments_that_a_hook_has_left_in_the_message(new
 
 async def test_a_run_that_a_turn_starts_has_a_key_under_that_turn_s_and_its_redaction(tmp_path):
     memory, inner = SelfReference(tmp_path / "runs.db"), ScriptedModel(lambda _: "noted")
-    runs = BackgroundAgent(make_agent(inner, self_reference=memory))
+    runs = BackgroundAgent(make_agent(inner, self_reference=memory, hooks=[hook(redact=str.strip)]))
 
     async def delegate(ctx: Context):
         return (await runs.run(f"{ctx.memory_key} {SECRET}")).response
@@ -226,3 +226,5 @@ async def test_a_run_that_a_turn_starts_has_a_key_under_that_turn_s_and_its_reda
         ["bob [card]"],
         ["ann [card]", "noted", "ann [card]"],
     ]
+    runs = BackgroundAgent(make_agent(inner, self_reference=memory))
+    assert "cannot take this turn's redact hooks along" in (await collect(outer("go"))).results[-1]

@@ -40,8 +40,7 @@ class Budget:
         self.usage: LLMUsage | None = None
         self._limits = limits
         self.model_calls = 0
-        self._estimated = 0
-        """The tokens of the calls whose provider has reported none."""
+        self.estimated = 0
         self._costs: list[Cost] = []
         self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
         self._limits_cost: bool = bool((limits and limits.cost is not None) or (outer and outer._limits_cost))
@@ -57,7 +56,7 @@ class Budget:
         for budget in (*self._outer, self) if self._outer or self._limits else ():
             if (limits := budget._limits) is None:
                 continue
-            tokens = (budget.usage or LLMUsage()).total_tokens + budget._estimated
+            tokens = (budget.usage or LLMUsage()).total_tokens + budget.estimated
             if limits.tokens is not None and tokens >= limits.tokens:
                 return "tokens"
             if limits.model_calls is not None and budget.model_calls >= limits.model_calls:
@@ -85,7 +84,7 @@ class Budget:
         with process_lock("budgets"):
             if self._costs:  # summed only once, however many steps ask
                 self._costs = [_total(self._costs)]
-            return Spent(self.model_calls, round(seconds, 3), self.usage, value_of(self.cost))
+            return Spent(self.model_calls, round(seconds, 3), self.usage, value_of(self.cost), self.estimated)
 
     def count_calls(self) -> None:
         with process_lock("budgets"):
@@ -98,7 +97,7 @@ class Budget:
         tokens = estimate() if limited else 0
         with process_lock("budgets"):
             for budget in limited:
-                budget._estimated += tokens
+                budget.estimated += tokens
 
     def count_usage(self, usage: LLMUsage | None, cost: Cost) -> None:
         with process_lock("budgets"):

@@ -6,6 +6,7 @@ from typing import Any
 from agentfn.loop.handoffs import with_handoffs_marked
 from agentfn.loop.hooks import having
 from agentfn.loop.spec import Spec
+from agentfn.messages.history import digest
 from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
 from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Step
 from agentfn.messages.transcript import Transcript
@@ -17,21 +18,26 @@ class Marker:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._id: str | None = None
-        self.has_key = False
-        """A memory key names the conversation, so it needs no id."""
+        self._has_key, self._run_key = False, ""
+
+    def use_key(self, key: str, is_conversation: bool) -> None:
+        """A memory key names the conversation, unless it is the one that a run has only for its steps."""
+        self._has_key, self._run_key = is_conversation, key
 
     def read_id(self) -> None:
         """Take the id from the history as the turn begins, since a compaction may remove it from there."""
-        if self._id is None and not self.has_key:
+        if self._id is None and not self._has_key:
             marks = (marks_of(each) for each in reversed(self._transcript.settled) if MARKS_FIELD in each)
             self._id = next(filter(None, (each.get("conversation") for each in marks)), None)
 
     def conversation_id(self) -> str | None:
         """The id that a conversation without a memory key is known by. Its replies carry it from then on."""
         self.read_id()
-        if self._id is None and not self.has_key:
-            self._id, settled = os.urandom(16).hex(), self._transcript.settled
-            if self._transcript.batch:  # the turn may end before another reply
+        if self._id is None and not self._has_key:
+            # A run's key is random too, and gives the same id after a pause or a failover.
+            self._id = digest(self._run_key, 32) if self._run_key else os.urandom(16).hex()
+            settled = self._transcript.settled
+            if settled and settled[-1]["role"] == "assistant":  # the turn may end before another reply
                 settled[-1] = marked(settled[-1], conversation=self._id)
         return self._id
 

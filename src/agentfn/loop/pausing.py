@@ -3,6 +3,8 @@
 import time
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import asdict
+
 from agentfn.errors import ConfigError, ToolError, paused
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Turn
@@ -40,8 +42,7 @@ def still_waits(turn: Turn, call_id: str) -> bool:
 
 
 def pause_step(turn: Turn) -> Paused:
-    spent = turn.budget.so_far(turn.seconds)
-    return Paused(spent.model_calls, spent.seconds, spent.usage, spent.cost, bool(turn.forks), turn.memos)
+    return Paused(**asdict(turn.budget.so_far(turn.seconds)), had_forks=bool(turn.forks), memos=turn.memos)
 
 
 def go_on(turn: Turn) -> None:
@@ -54,6 +55,7 @@ def go_on(turn: Turn) -> None:
     if spent is not None:
         if spent.model_calls >= turn.budget.model_calls:  # a stored run's events may know of more
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
+        turn.budget.estimated = spent.estimated
         turn.began = min(turn.began, time.perf_counter() - spent.seconds)
         turn.start_timer()
 

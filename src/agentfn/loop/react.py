@@ -52,6 +52,7 @@ async def _iterate(turn: Turn) -> None:
     transcript = turn.transcript
     if turn.start is None and transcript.answer is not None and transcript.ended != "aborted":
         await _review(turn)  # a resumed turn may have its answer already
+    is_redacted = turn.start is not None
     while transcript.unfinished or (turn.mailbox and await has_mail(turn)):
         if not transcript.batch and (limit := turn.budget.spent()):
             turn.stop(limit)
@@ -61,6 +62,9 @@ async def _iterate(turn: Turn) -> None:
         began, calls_before = time.perf_counter(), turn.tool_calls
         turn.emit(ReactIterationStartEvent(current_messages=transcript.snapshot))
         if not transcript.batch:  # a resumed turn may have had its reply already
+            if not is_redacted:  # only now, since replacing the transcript would close an open batch
+                await redact_transcript(turn)
+                is_redacted = True
             if turn.mailbox:
                 await steer(turn)
             await call_model(turn)
@@ -130,6 +134,7 @@ async def _review(turn: Turn) -> None:
             turn.spend_retry(complaint, text)
     if complaint:
         turn.outcome.value = turn.outcome.reply = None
+        complaint = redactor.text(complaint) if (redactor := turn.spec.redactor) else complaint
         await turn.record(Extended([{"role": "user", "content": complaint}]))
     turn.reviewed = not complaint
 

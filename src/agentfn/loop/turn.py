@@ -142,7 +142,8 @@ class Turn:
             self.timer = self.loop.call_later(float(seconds) - self.seconds, self.stop, "seconds")
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
-        self.memory_key, self.scope, self.marker.has_key = key, scope, scope.is_conversation
+        self.memory_key, self.scope = key, scope
+        self.marker.use_key(key, scope.is_conversation)
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
 
     def resume_instead(self) -> None:
@@ -239,7 +240,8 @@ class Turn:
     def cause(self) -> Stop | None:
         """What has stopped this turn, or one around it, for good. None if its consumer has merely left."""
         if self._limit or self.signal.is_aborted:
-            return Stop(self._limit, self.signal.reason)
+            reason, redactor = self.signal.reason, self.spec.redactor
+            return Stop(self._limit, redactor.text(reason) if redactor else reason)
         return self.outer.cause if self.outer else None
 
     def stop(self, limit: str | None = None) -> None:

@@ -21,13 +21,15 @@ class TurnStarted(Struct, tag="turn", omit_defaults=True, gc=False):
     """The agents to which the turn has passed since, in order. A `Transcript` adds them."""
 
 
-class Spent(Struct, gc=False):
+class Spent(Struct, omit_defaults=True, gc=False):
     """What a turn and its children have spent so far."""
 
     model_calls: int
     seconds: float
     usage: LLMUsage | None
     cost: Decimal | None
+    estimated: int = 0
+    """The tokens of the calls whose provider has reported none."""
 
 
 class Counted(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -54,7 +54,8 @@ class PyRepl(KeepsState):
             almost none of the host's.
         max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
         sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
-            cells of web users' turns are confined, and they can only read the working directory.
+            cells of web users' turns are confined, and can only read the working directory. Once the REPL is
+            served, so are those outside any turn.
         tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
     """
 

@@ -164,6 +164,10 @@ class RunClient(Generic[Y]):
             if spec.toolkit is not spec_of(agent).toolkit:
                 raise TypeError("a run cannot store a toolkit from _template_params: give it through setup")
             stored_call.check_keywords(spec, has_approver, has_reader)
+            if caller and caller.redactor and not spec.redactor:
+                raise ConfigError(
+                    f"a run of {spec.name} cannot take this turn's redact hooks along, so give it its own"
+                )
             return as_child(spec, caller)
 
         # A wrong argument is raised at once, unless `setup` may still have to fill the template.

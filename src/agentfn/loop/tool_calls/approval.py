@@ -60,13 +60,14 @@ class Question(Struct):
         if not (turn.spec.approvers or turn.spec.call.is_served):
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
-        must_wait = not turn.spec.approvers
+        must_wait, person_agrees = not turn.spec.approvers, False
         for approve in turn.spec.approvers:  # the tool's own agent's first
             verdict = LATER if approve is LATER else await self._ask(approve)
             if not (verdict is True or verdict is LATER):
                 return verdict
-            must_wait = verdict is LATER or (must_wait and approve is not turn.spec.call.callers_approver)
-        return LATER if must_wait else True
+            must_wait |= verdict is LATER
+            person_agrees |= verdict is True and approve is turn.spec.call.callers_approver
+        return LATER if must_wait and not person_agrees else True
 
     async def _ask(self, approve: Approver) -> Any:
         self.turn.stamp(request := self._request(), self.call_context.origin)
