@@ -70,6 +70,7 @@ def known_to_be_costly():
     yield "runs", f'{{"thread":"x","files":[{{"url":"data:{";" * sized(9_000_000, 30_000_000)},"}}]}}'
     yield "runs/RUN/answer", f'{{"answers":{{"{long}":0}}}}'
     yield "ag-ui", AG_UI % f'"messages":[{{"id":"m","role":"{long}"}}]'
+    yield "ag-ui", filled(AG_UI % f'"messages":[{MESSAGE}],"context":[@]', ITEMS[-1], 10_000)
     yield "ai-sdk", AI_SDK % f'"messages":[{MESSAGE}],"tools":{{"{long}":{{}}}}'
     yield "ai-sdk", with_tool(prefixItems=[{"const": n} for n in range(100_000)])
     yield "ai-sdk", with_tool(**{"$ref": "#/$defs/d0", "$defs": doubling | {"d9": {"enum": [long]}}})
@@ -85,6 +86,7 @@ def drawn(rounds):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(sized(120, 900))
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 async def test_malformed_and_repetitive_bodies_get_a_short_4xx_from_a_server_with_little_memory(tmp_path):
     command = [sys.executable, "-m", "support.programs.capped_server", tmp_path / "web.db"]

@@ -83,6 +83,8 @@ def submission_of(visit: Visit, given: RunInput) -> Submission:
     messages = [(f"messages[{number}]", message) for number, message in enumerate(given.messages)]
     if odd := next((field for field, message in messages if message.role not in _ROLES), None):
         raise bad_field(odd, f"its role must be one of {', '.join(_ROLES)}")
+    if len(given.context or ()) > MAX_PARTS:
+        raise bad_field("context", f"it has at most {MAX_PARTS} entries")
     context = to_json(given.context).replace("</", "<\\/")  # so that no value can close the tag
     client = {"state": given.state, "forwardedProps": given.forwarded_props}
     return Submission(
