@@ -94,6 +94,18 @@ async def test_what_a_turn_has_spent_outlasts_its_process(store, limits):
     assert (await agent(ADD, ADD, "done").run("again")).status == "completed"
 
 
+async def test_a_history_tells_what_its_unfinished_turn_has_spent():
+    def agent(*replies):
+        return make_agent(ScriptedModel(*replies), add, limits=Limits(tokens=3000))
+
+    with pytest.raises(ServerError) as failure:
+        await agent(ADD, ADD, ServerError("HTTP 503")).run("go")
+    history = json.loads(json.dumps(failure.value.messages))
+    outputs = await collect(agent(ADD, ADD, ADD, "done").resume(history))
+    assert (outputs[-1].status, outputs.end.total_llm_calls) == ("limit", 1)
+    assert (await agent(ADD, ADD, "done").run("again", outputs.history)).status == "completed"
+
+
 async def test_the_seconds_that_a_turn_has_spent_outlast_its_process():
     async def slow():
         await skip_ahead(400)

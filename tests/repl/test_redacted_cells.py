@@ -8,6 +8,7 @@ from agentfn import CustomEvent, PyRepl
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
 from support.redaction import CARD, Hide
+from support.scenes import hook
 
 
 @pytest.fixture
@@ -29,8 +30,15 @@ def run(new_repl):
 async def test_a_number_that_is_printed_in_pieces(run):
     code = "import time\nfor piece in card.split(): print(piece, end=' '); time.sleep(0.02)"
     told, live = await run(f"{code}\nprint(); print('last', end='')")
-    assert told == "stdout:\n[card] \nlast"
-    assert live in (["[card] \n", "last"], ["[card] \nlast"])  # the cell may end before the line is read
+    assert (told, live) == ("stdout:\n[card] \nlast", ["[card] \nlast"])
+
+
+async def test_a_value_of_several_lines_that_is_printed_slowly(new_repl):
+    hide = hook(redact=lambda text: re.sub(r"(?s)BEGIN.*END", "[key]", text))
+    code = "import time\nfor line in ('BEG' + 'IN', 'xyzzy', 'END'): print(line); time.sleep(0.05)"
+    model = ScriptedModel(Call("execute_code", code=code), "ok")
+    outputs = await collect(make_agent(model, *new_repl().toolset, hooks=[hide])("go"))
+    assert [event.data["text"] for event in outputs.of(CustomEvent)] == ["[key]\n"]
 
 
 async def test_the_start_of_a_line_comes_before_a_question(new_repl):

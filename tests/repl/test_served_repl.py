@@ -1,11 +1,12 @@
 """A REPL that web users reach is sandboxed unless it has chosen, and a turn keeps to its interpreter."""
 
 import asyncio
+import contextvars
 import os
 
 import pytest
 
-from agentfn import Context, SelfReference, ToolEventEmitter, llm_chat
+from agentfn import BackgroundAgent, ConfigError, Context, SelfReference, ToolEventEmitter, llm_chat
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
 from support.rigs.stage import Served, app_of, client_of
@@ -40,7 +41,7 @@ async def served_answer(agent, tmp_path, **options):
 
 @pytest.mark.live
 @pytest.mark.parametrize(
-    "way", ["toolkit", "setup", "nested", "awaited", "hand-off", "fork", "tool", "thread", "executor"]
+    "way", ["toolkit", "setup", "nested", "awaited", "hand-off", "fork", "tool", "thread", "no context"]
 )
 async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, peek, tmp_path, way):
     repl, cell = new_repl(), Call("execute_code", code=peek)
@@ -58,8 +59,8 @@ async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, p
     def thread():
         return asyncio.run(tool())
 
-    async def executor():
-        return await asyncio.get_running_loop().run_in_executor(None, thread)
+    async def on_the_loop():
+        return await asyncio.create_task(tool(), context=contextvars.Context())
 
     def forking(request):
         if (last := request.messages[-1])["role"] == "tool":
@@ -76,11 +77,35 @@ async def test_a_repl_that_has_not_chosen_is_sandboxed_for_web_users(new_repl, p
         "fork": lambda: make_agent(ScriptedModel(forking), *repl.toolset),
         "tool": lambda: make_agent(calling(Call("tool")), tool),
         "thread": lambda: make_agent(calling(Call("thread")), thread),
-        "executor": lambda: make_agent(calling(Call("executor")), executor, *repl.toolset),
+        "no context": lambda: make_agent(calling(Call("on_the_loop")), on_the_loop, *repl.toolset),
     }[way]()
     options = {"setup": lambda data: {"toolkit": repl.toolset}} if way == "setup" else {}
     assert "sees: False" in await served_answer(agent, tmp_path, **options)
     assert all("run in a sandbox" in request.messages[0]["content"] for request in model.requests)
+
+
+@pytest.mark.parametrize("use", ["cell", "helper", "run", "shared helper"])
+async def test_a_thread_that_has_lost_its_turn_cannot_use_what_web_users_would_share(new_repl, tmp_path, use):
+    repl, helper = (
+        new_repl(),
+        make_agent(ScriptedModel(lambda _: "noted"), self_reference=SelfReference(":memory:")),
+    )
+    work = {
+        "cell": lambda: asyncio.run(repl.execute("1")),
+        "helper": lambda: helper.run_sync("secret").response,
+        "run": lambda: BackgroundAgent(helper).run_sync("secret").response,
+        "shared helper": lambda: helper.using(self_reference_key="all").run_sync("news").response,
+    }[use]
+
+    async def executor():
+        try:
+            return await asyncio.get_running_loop().run_in_executor(None, work)
+        except ConfigError as error:
+            return str(error)
+
+    answer = await served_answer(make_agent(calling(Call("executor")), executor), tmp_path)
+    assert ("noted" if use == "shared helper" else "web users would share") in answer
+    assert await asyncio.get_running_loop().run_in_executor(None, work)  # no user's turn is under way
 
 
 @pytest.mark.live

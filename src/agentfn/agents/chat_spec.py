@@ -56,9 +56,8 @@ class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
         if spec.output and (mode := spec.options["return_mode"]) not in (None, "text"):
             raise ConfigError(f"return_mode={mode!r} has no place for the value of an output_type")
         if (targets := spec.options["handoffs"]) and changes.keys() & {"handoffs", "toolkit"}:
-            spec.toolkit.plus(
-                Transfer(t) for t in targets if isinstance(t, Spec)
-            )  # raises if two have one name
+            known = (Transfer(each) for each in targets if isinstance(each, Spec))
+            spec.toolkit.plus(known)  # raises if two have one name
         return spec
 
     def _output_for(self, annotation: Any) -> OutputType | None:

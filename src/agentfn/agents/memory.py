@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from agentfn.agents.spec import AgentSpec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.loop.strays import refuse_strays
 from agentfn.messages.steps import Extended
 from agentfn.messages.transcript import steps_of
 from agentfn.tools.stateful import owners_in
@@ -41,7 +42,10 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     """A lease on the key or, for a child that has not been given its key, on one that is derived from it."""
     from agentfn.memory.lease import DerivedLease, Lease
 
-    if spec.key_is_users or spec.call.owner is None:
+    if spec.key_is_users:
+        return Lease(reference, key)
+    if spec.call.owner is None:
+        refuse_strays(f"the memory of {spec.name}", "give the agent its key with using()")
         return Lease(reference, key)
     owner = spec.call.owner()
     owners = store_or_default(owner.parent.store) if owner.parent else reference

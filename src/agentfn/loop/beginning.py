@@ -47,6 +47,8 @@ async def begin(turn: Turn) -> None:
             await turn.record(turn.start)
         else:
             shown = transcript.latest_turn
+            if turn.memory_key is None and transcript.spent is None and transcript.unfinished:
+                transcript.spent = turn.marker.read_spent()
             go_on(turn)
             turn.spec = resumed_spec(spec, transcript)
         await equip(turn)

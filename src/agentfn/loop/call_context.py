@@ -29,8 +29,8 @@ class TurnCallContext(CallContext):
     def __init__(
         self,
         turn: Turn,
-        tool_name: str | None,
-        tool_call_id: str | None,
+        tool_name: str | None = None,
+        tool_call_id: str | None = None,
         outer: "TurnCallContext | None" = None,
         **origin: Any,
     ) -> None:
@@ -170,9 +170,6 @@ class TurnCallContext(CallContext):
 
 class HookCallContext(TurnCallContext):
     """For all of a user's code in a turn but its tools: hooks, approvers, predicates and prompts."""
-
-    def __init__(self, turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> None:
-        super().__init__(turn, tool_name, tool_call_id)
 
     def nesting(self, is_shown: bool) -> Nesting:
         within = super().nesting(is_shown)

@@ -44,20 +44,17 @@ def _handoffs_so_far(transcript: Transcript) -> list[str]:
     if transcript.turn is not None:
         return transcript.turn.handoffs
     # A history that the caller gave has no steps, so the hand-offs are read from its messages.
-    history = transcript.settled
-    start = turn_start_in(history)
-    start = next(
-        (i for i in range(len(history) - 1, start, -1) if "handed_to" in marks_of(history[i])), start
-    )
-    earlier, messages = marks_of(history[start]).get("handed_to", []) if history else [], history[start + 1 :]
+    messages, names = transcript.settled[turn_start_in(transcript.settled) :], []
+    for place in reversed(range(len(messages))):
+        if names := [*marks_of(messages[place]).get("handed_to", ())]:
+            messages = messages[place + 1 :]
+            break
     calls = (call for message in messages for call in message.get("tool_calls") or ())
     transfers = {
         call.get("id") for call in calls if str(call["function"].get("name")).startswith("transfer_to_")
     }
     results = (text_of(m.get("content")) for m in messages if m.get("tool_call_id") in transfers)
-    return earlier + [
-        text.removeprefix(_TRANSFERRED)[:-1] for text in results if text.startswith(_TRANSFERRED)
-    ]
+    return names + [text.removeprefix(_TRANSFERRED)[:-1] for text in results if text.startswith(_TRANSFERRED)]
 
 
 def with_handoffs_marked(messages: MessageList, transcript: Transcript) -> MessageList:

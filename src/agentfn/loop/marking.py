@@ -3,13 +3,15 @@
 import os
 from typing import Any
 
+from msgspec import convert, to_builtins
+
 from agentfn.loop.handoffs import with_handoffs_marked
 from agentfn.loop.hooks import having
 from agentfn.loop.spec import Spec
 from agentfn.messages.history import digest
 from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
-from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Step
-from agentfn.messages.transcript import Transcript
+from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Spent, Step
+from agentfn.messages.transcript import Transcript, turn_start_in
 from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
 
@@ -40,6 +42,15 @@ class Marker:
             if settled and settled[-1]["role"] == "assistant":  # the turn may end before another reply
                 settled[-1] = marked(settled[-1], conversation=self._id)
         return self._id
+
+    def mark_spent(self, reply: Replied, spent: Spent) -> None:
+        reply.message = marked(reply.message, spent=to_builtins(spent))
+
+    def read_spent(self) -> Spent | None:
+        """What the history's last turn had spent at its latest reply with calls."""
+        history = self._transcript.settled
+        noted = (marks_of(each).get("spent") for each in reversed(history[turn_start_in(history) :]))
+        return convert(next(filter(None, noted), None), Spent | None)
 
     def mark(self, step: Step, spec: Spec, toolkit: Toolkit) -> None:
         if isinstance(step, Replied):

@@ -14,6 +14,7 @@ from agentfn.loop.pausing import Waiting
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
+from agentfn.loop.strays import note_served
 from agentfn.loop.turn import Nesting, Turn, nesting
 from agentfn.tools.call_context import running_call
 
@@ -46,6 +47,8 @@ async def stream_turn(
     loop = turn.loop
     task = loop.create_task(run_turn(turn), name=f"agentfn {spec.name}")
     task.add_done_callback(lambda _: channel.wake_reader())
+    if spec.call.is_served:
+        note_served(task)
     if shown is not None:
         shown.outer.inner[turn] = loop.create_future()
     if spec.options["abort_signal"] is not None:

@@ -29,7 +29,7 @@ from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import RepairedHistory
-from agentfn.messages.steps import Counted, Step
+from agentfn.messages.steps import Counted, Replied, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.tools.call_context import CallContext
@@ -158,6 +158,8 @@ class Turn:
         has_begun = self.early is None  # before that, the budget lacks what a resumed turn has spent
         if self.memory_key is not None and isinstance(step, Counted) and has_begun:
             step.spent = self.budget.so_far(self.seconds)
+        elif self.spec.options["limits"] and isinstance(step, Replied) and "tool_calls" in step.message:
+            self.marker.mark_spent(step, self.budget.so_far(self.seconds))
         self.transcript.apply(step)
         for plugin in self.plugins:
             await plugin.record(step)

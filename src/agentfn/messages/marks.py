@@ -17,6 +17,8 @@ class Marks(TypedDict, total=False):
     """On a reply: a random id, from which its calls' idempotency keys are made."""
     handed_to: list[str]
     """On a message that hides the turn's hand-offs from a later reader: the agents that it has passed to."""
+    spent: dict[str, Any]
+    """On a reply with calls, in a turn that has limits and no memory: the turn's `Spent`."""
 
 
 def marks_of(message: dict[str, Any]) -> Marks:

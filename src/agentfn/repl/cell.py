@@ -44,8 +44,8 @@ class Cell:
         self.has_news = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in STREAMS}
-        self._unfinished: dict[str, list[str]] = {stream: [] for stream in STREAMS}
-        """The start of a line, which waits for its end, so that a redactor never gets a value in pieces."""
+        self._held: dict[str, list[str]] = {stream: [] for stream in STREAMS}
+        """Output that waits for the cell's end or a question, so that a redactor gets no value in pieces."""
 
     def begin_with(self, stream: str, earlier: Output) -> None:
         self.write(stream, bytes(earlier.kept))
@@ -57,19 +57,13 @@ class Cell:
         if room >= 0:
             text = self._decoders[stream].decode(data[:room])
             if self.redactor:
-                text = self._whole_lines(stream, text)
+                self._held[stream].append(text)
+                text = ""
             if len(data) > room:
-                self._unfinished[stream].clear()
+                self._held[stream].clear()  # it may end in half a value
                 text += "\n[... further output is not streamed ...]\n"
             if text:
                 self.tell(Printed(stream, text))
-
-    def _whole_lines(self, stream: str, text: str) -> str:
-        lines, end = "", max(text.rfind("\n"), text.rfind("\r")) + 1
-        if end:
-            lines, self._unfinished[stream] = "".join(self._unfinished[stream]) + text[:end], []
-        self._unfinished[stream].append(text[end:])
-        return lines
 
     def finish(self, finished: Finished) -> None:
         self.seconds = 0.0 if self.started is None else time.perf_counter() - self.started
@@ -78,7 +72,7 @@ class Cell:
 
     def tell(self, item: Printed | Message) -> None:
         if isinstance(item, Finished | InputRequest):
-            for stream, pieces in self._unfinished.items():
+            for stream, pieces in self._held.items():
                 if text := "".join(pieces):
                     self.news.append(Printed(stream, text))
                 pieces.clear()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.strays import refuse_strays
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import cell_report, execution, selfref
@@ -231,6 +232,8 @@ class PyRepl(KeepsState):
         if self._has_tools:
             await tools.choose(self)
         scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
+        if scope is None:
+            refuse_strays("one interpreter", "run the cell on the server's event loop")
         interpreter = self._pool(sandbox).submit(cell, scope)
         finished = await execution.Execution(
             cell,

@@ -80,7 +80,7 @@ class RunningCall:
     def _about(self) -> dict[str, Any]:
         """The fields that all of a call's events have, with a fresh copy of the arguments."""
         try:
-            arguments = decode(self._in_events)
+            arguments = decode(self._in_events, exact=True)
         except ValueError:  # only a history given to resume() can hold these
             arguments = {}
         about = {"tool_name": self._name, "tool_call_id": self._id, "arguments": arguments}
