@@ -461,17 +461,6 @@ async def test_a_hook_that_runs_a_nested_agent_twice_at_once_cannot_double_an_ap
     assert (outputs.results, erase.done) == (["inner done"], ["home"])
 
 
-async def test_the_model_is_told_of_forks_that_a_pause_has_cost(memory, erase):
-    def reply(request):
-        return "fork done" if request.messages[-1]["content"] == "task" else root.pop(0)
-
-    root, repl = [Call("execute_code", code="runtime.selfref.fork.spawn('task')"), ERASE, "ok"], PyRepl()
-    agent = pausing(memory, [reply], erase, *repl.toolset)
-    outputs = await collect(agent.resume(_answers=all_given(await agent.run("go"), True)))
-    repl.close()
-    assert "forks from before the interruption are gone" in outputs.history[-2]["content"]
-
-
 @pytest.mark.parametrize("changed_meanwhile", [False, True])
 async def test_another_process_makes_approved_edits_by_what_the_model_has_read(
     memory, tmp_path, changed_meanwhile

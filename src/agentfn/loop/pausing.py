@@ -42,7 +42,10 @@ def still_waits(turn: Turn, call_id: str) -> bool:
 
 
 def pause_step(turn: Turn) -> Paused:
-    return Paused(**asdict(turn.budget.so_far(turn.seconds)), had_forks=bool(turn.forks), memos=turn.memos)
+    pause = Paused(**asdict(turn.budget.so_far(turn.seconds)), memos=turn.memos)
+    for plugin in turn.plugins:
+        plugin.save(pause)
+    return pause
 
 
 def go_on(turn: Turn) -> None:
@@ -52,6 +55,10 @@ def go_on(turn: Turn) -> None:
     spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
     pause = turn.transcript.pause
     turn.had_paused = turn.transcript.ended == "paused" and not (pause and pause.had_forks)
+    if pause is not None:
+        turn.forks = len(pause.forks)
+        for plugin in turn.plugins:
+            plugin.restore(pause)
     if spent is not None:
         if spent.model_calls >= turn.budget.model_calls:  # a stored run's events may know of more
             turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)

@@ -13,7 +13,7 @@ from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import Step, TurnStarted
+from agentfn.messages.steps import Paused, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
@@ -136,6 +136,15 @@ class Plugin:
 
         It also gets the events of compaction's model calls, which the consumer does not.
         """
+
+    async def before_pause(self) -> None:
+        """Let work end that the pause would cut off. An abort or a limit cancels this."""
+
+    def save(self, pause: Paused) -> None:
+        """Add what must outlast the pause to its step, which has not been recorded yet."""
+
+    def restore(self, pause: Paused) -> None:
+        """Called after `open` in a resumed turn, with its latest pause."""
 
     async def finish(self) -> None:
         """Called after the last step however the turn ends, before its end is recorded."""

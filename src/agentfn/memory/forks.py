@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentfn.errors import Aborted, TruncatedError
@@ -12,10 +12,12 @@ from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.redaction import Redactor
 from agentfn.memory.lease import Scratch
 from agentfn.memory.store import Experience
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
+from agentfn.messages.steps import EndedFork
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32
@@ -33,9 +35,22 @@ Respawn = Callable[[TurnHandle, Any, dict[str, Any], MessageList, Scratch], Outp
 @dataclass
 class _Fork:
     handle: dict[str, Any]
+    history: MessageList = field(default_factory=list)
+    inherited: MessageList = field(default_factory=list)
+    """The parent's messages, with which the history begins."""
     task: asyncio.Task[None] | None = None
-    history: MessageList | None = None
     answer: Any = None
+    is_gathered: bool = False
+
+    def saved(self, redactor: Redactor | None) -> EndedFork:
+        """Each pause stores this anew, so it leaves out the messages that the parent has had."""
+        shared, result = len(self.inherited), self.handle
+        history = [] if self.is_gathered else self.history
+        history = history[shared:] if history[:shared] == self.inherited else history
+        if redactor is not None:
+            texts = {name: redactor.data(result[name]) for name in ("response", "result", "error_message")}
+            result, history = result | texts, [*map(redactor.message, history)]
+        return EndedFork(result, history)
 
 
 class Forks:
@@ -70,7 +85,7 @@ class Forks:
 
         lineage = {"fork_id": fork_id, "parent_fork_id": turn.origin.fork_id, "depth": depth}
         handle: dict[str, Any] = {**lineage, **keys, "status": "running"}
-        fork = self._forks[fork_id] = _Fork(handle)
+        fork = self._forks[fork_id] = _Fork(handle, inherited=history)
         ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
         call_context = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
         call_context.emit_sync("selfref_fork_start", handle | {"message": message})
@@ -86,16 +101,30 @@ class Forks:
         if unknown := [fork_id for fork_id in ids if fork_id not in self._forks]:
             raise ValueError(f"this turn has started no fork {', '.join(unknown)}")
         forks = [self._forks[fork_id] for fork_id in ids]
-        if forks:
-            await asyncio.wait([fork.task for fork in forks if fork.task])
+        await _ended(forks)
+        for fork in forks:
+            fork.is_gathered = True
         return {
-            fork.handle["fork_id"]: fork.handle | ({"history": fork.history or []} if include_history else {})
+            fork.handle["fork_id"]: fork.handle | ({"history": fork.history} if include_history else {})
             for fork in forks
         }
 
+    async def wait(self) -> None:
+        await _ended(self._forks.values())
+
     async def stop(self) -> None:
-        if running := [fork.task for fork in self._forks.values() if fork.task and fork.task.cancel()]:
-            await asyncio.wait(running)
+        await _ended(fork for fork in self._forks.values() if fork.task and fork.task.cancel())
+
+    def save(self, redactor: Redactor | None) -> list[EndedFork]:
+        return [fork.saved(redactor) for fork in self._forks.values()]
+
+    def restore(self, saved: list[EndedFork]) -> None:
+        self._forks = {fork.result["fork_id"]: _Fork(fork.result, fork.history) for fork in saved}
+
+
+async def _ended(forks: Iterable[_Fork]) -> None:
+    if tasks := [fork.task for fork in forks if fork.task]:
+        await asyncio.wait(tasks)
 
 
 async def _run(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> None:

@@ -117,7 +117,10 @@ class SelfRefSession(Plugin):
         later: list[st.Extended | st.Replaced | st.TurnStarted] = []
         if self._history_given:
             later += steps_toward(transcript.history(), self._recall(given))
-        later += [turn.start] if turn.start else []
+        if turn.start:
+            later.append(turn.start)
+            if transcript.pause:  # the new turn drops the pause, but a call that waits may gather its forks
+                self.restore(transcript.pause)
         turn.resume_instead()
         return [st.Queued(later)] if later else []
 
@@ -144,6 +147,15 @@ class SelfRefSession(Plugin):
             self._stored = []
         recaps = self._recaps.all() if stored is step or step.summary else []
         return [stored, st.Extended([], recaps)] if recaps else [stored]
+
+    async def before_pause(self) -> None:
+        await self._forks.wait()
+
+    def save(self, pause: st.Paused) -> None:
+        pause.forks = self._forks.save(self._turn.spec.redactor)
+
+    def restore(self, pause: st.Paused) -> None:
+        self._forks.restore(pause.forks)
 
     async def finish(self) -> None:
         await self._forks.stop()

@@ -137,8 +137,16 @@ class Queued(Struct, tag="queued"):
     steps: list[Extended | Replaced | TurnStarted]
 
 
+class EndedFork(Struct, omit_defaults=True):
+    result: dict[str, Any]
+    """Its handle, as `gather_all` gives it."""
+    history: MessageList = []
+
+
 class Paused(Spent, tag="paused", omit_defaults=True):
     had_forks: bool = False
+    """Only in the pauses of earlier releases, which stopped the turn's forks and kept nothing of them."""
+    forks: list[EndedFork] = []
     memos: dict[str, Any] = {}
     """By call id, the state that a waiting call's tool has saved, to be restored when the turn resumes."""
 
