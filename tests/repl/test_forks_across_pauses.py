@@ -129,6 +129,7 @@ async def test_an_abort_or_a_limit_ends_the_wait(memory, repl, erase, status):
     outputs = await collect(agent("go", _abort_signal=signal))
     assert (outputs[-1].status, memory.pending("ann"), other_tasks()) == (status, [], set())
     assert len(outputs.of(ToolApprovalRequestEvent)) == 1
+    assert outputs.types.count("tool_call_start") == outputs.types.count("tool_call_end") == 3
 
 
 async def test_the_model_is_told_of_forks_that_an_earlier_release_s_pause_has_cost(tmp_path, repl, erase):

@@ -74,8 +74,6 @@ async def _iterate(turn: Turn) -> None:
             next_turn_waits = transcript.queued and transcript.latest_turn is not transcript.turn
             target = await run_batch(turn)
             if transcript.batch:  # some of its calls wait for answers
-                for plugin in turn.plugins:
-                    await plugin.before_pause()
                 return
             if next_turn_waits:
                 await _begin_next(turn)

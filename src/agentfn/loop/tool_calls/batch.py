@@ -64,6 +64,8 @@ async def run_batch(turn: Turn) -> Spec | None:
     try:
         await settled
         if pauses := transcript.batch and all(call.waits or call.reported for call in calls):
+            for plugin in turn.plugins:
+                await plugin.before_pause()
             await turn.gate()
             if not (turn.spec.call.is_tool and turn.outer) and turn.memory_key is None:
                 raise needs_memory(turn.spec.name)
