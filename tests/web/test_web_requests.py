@@ -259,6 +259,19 @@ async def test_every_new_user_message_reaches_the_model_once(ann, stage):
     assert stage.seen == ["What is this?", "You said: What is this?", "one\ntwo"]
 
 
+@pytest.mark.parametrize(
+    ("edited", "seen"),
+    [({"a": "new"}, "new"), ({"a": "new", "b": "two"}, "new\ntwo"), ({"a": "one", "c": "new"}, "one\nnew")],
+)
+async def test_an_edit_of_any_of_the_joined_messages_starts_a_branch(ann, stage, edited, seen):
+    first = said("one", "a"), said("two", "b")
+    await ann.ag_ui(*first, runId="first")
+    await ann.ag_ui(*(said(text, name) for name, text in edited.items()), runId="edit")
+    await ann.ag_ui(*first, runId="first")  # a late copy
+    assert (stage.seen, len(stage.model.requests)) == ([seen], 2)
+    assert [texts(turn)[0] for turn in await ann.turns()] == [seen]
+
+
 async def test_a_refused_message_that_the_client_keeps_does_not_block_the_next(tmp_path):
     stage = Stage(hooks=[Guard()])
     async with visiting(stage.agent, tmp_path) as ann:

@@ -83,9 +83,13 @@ class Service:
         await asyncio.to_thread(store_of(self.runs.log.reference).database.scrub)
 
 
+def is_id(given: str) -> bool:
+    fits_in_path = given.isprintable() and "/" not in given and given.strip(".") != ""
+    return fits_in_path and len(given) <= MAX_ID_LENGTH
+
+
 def checked_id(given: str, field: str) -> str:
-    fits_in_path = given.isprintable() and "/" not in given and given.strip(".")
-    if not (fits_in_path and len(given) <= MAX_ID_LENGTH):
+    if not is_id(given):
         raise bad_field(field, f"an id is 1 to {MAX_ID_LENGTH} printable characters, without a slash")
     return given
 

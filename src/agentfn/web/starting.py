@@ -32,6 +32,7 @@ NOT_ANSWERED = "they have sent a new message instead."
 
 
 class NewTurn(NamedTuple):
+    message_ids: str
     contents: list[Content]
     digests: str
     parent: int
@@ -71,7 +72,7 @@ async def start(
             request = replace(request, history=await _history(service, thread, wanted))
     external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
     opening = Opening(carried, [*external, *(tool.name for tool in tools)])
-    ids = os.urandom(16).hex(), given.message_id, new.digests
+    ids = os.urandom(16).hex(), new.message_ids, new.digests
     row = TurnRow(thread.key, len(turns) + 1, parent, *ids, steps)
     text, request = text_of(typed_content(request)), replace(request, client_tools=tools)
     await runs.start(row.run_id, request, spec, lambda query: threads.add(query, thread, row, opening, text))

@@ -12,7 +12,7 @@ from agentfn.messages.content import UserChatMessage
 from agentfn.runs.stored_call import ClientTool
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.parts import TurnView
-from agentfn.web.service import checked_id
+from agentfn.web.service import checked_id, is_id
 from agentfn.web.threads import Thread
 
 MAX_PARTS = 500
@@ -76,8 +76,8 @@ class Submission:
     def ends_with_message(self) -> bool:
         return len(self.asked) == len(self.messages) and not self.is_resuming
 
-    def new_contents(self, is_known: Callable[[str], object]) -> list[Content]:
-        """The last user message, and before it those that have had neither a reply nor a turn."""
+    def new_messages(self, is_known: Callable[[str], object]) -> tuple[list[str], list[Content]]:
+        """The ids and contents of the last user message, and of those before it with no reply or turn."""
         *earlier, (last_field, last) = self.asked
         new: list[tuple[str, ClientMessage]] = []
         for place, message in reversed(earlier):
@@ -92,7 +92,8 @@ class Submission:
                 contents.append(message.read(place))
             except Refused as error:
                 contents.append(left_out(error))
-        return [*contents, last.read(last_field)]
+        ids = [message.id for _, message in reversed(new) if is_id(message.id)]
+        return [*ids, self.message_id], [*contents, last.read(last_field)]
 
 
 def left_out(error: HTTPException) -> str:

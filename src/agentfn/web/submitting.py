@@ -37,15 +37,17 @@ async def submit(service: Service, given: Submission) -> Effect:
         if view is None:
             raise bad_field("messages", "there is no user message")
         return await _answer(service, given, turns[-1], view, answers)
-    contents = given.new_contents(turn_with)
+    ids, contents = given.new_messages(lambda name: turn_with(name) and not (own and own.holds(name)))
     if ran := await _turn_that_ran(service, given, contents, turns):
         return Effect("known", ran)
     if own and own.message_id != message_id:
         raise bad_field("messages", "a turn cannot start again from a message that has steered it")
     found = next(filter(None, (turn_with(message.id) for _, message in reversed(given.asked))), None)
     is_first = given.is_whole_history and sum(m.role == "user" for _, m in given.asked) == len(contents)
-    parent = own.parent if own else found.number if found else 0 if is_first else len(turns)
-    new = NewTurn(contents, "".join(_digests(given, contents)), parent, {} if own else answers, steps)
+    edited = own or next((turn for turn in reversed(turns) if turn.holds(ids[0])), None)
+    parent = edited.parent if edited else found.number if found else 0 if is_first else len(turns)
+    digests = "".join(_digests(given, contents))
+    new = NewTurn("/".join(ids), contents, digests, parent, {} if edited else answers, steps)
     try:
         return Effect("started", await start(service, given, new, turns, view))
     except Refused:  # a copy of this request may have got in first

@@ -76,7 +76,8 @@ class TurnRow(NamedTuple):
     parent: int
     """The number of the turn that this one follows, or 0."""
     run_id: str
-    message_id: str
+    message_ids: str
+    """Of the client's messages that the turn has joined into one, with slashes between them."""
     request_id: str
     """The digests by which a request that is sent again is known. Older rows lack one or both."""
     steps_before: int
@@ -84,6 +85,14 @@ class TurnRow(NamedTuple):
     is_cut_off: bool = False
     """An AI SDK stream of this turn was opened and not written to its end."""
     has_view: bool = False
+
+    @property
+    def message_id(self) -> str:
+        """The last message's id, which the joined message is shown with."""
+        return self.message_ids.rpartition("/")[2]
+
+    def holds(self, message_id: str) -> bool:
+        return message_id in self.message_ids.split("/")
 
 
 class Threads:
