@@ -28,13 +28,21 @@ def test_each_line_is_a_message_in_the_inputs_encoding(server, lines, encoding):
     assert said(server, "user") == lines
 
 
-def test_a_line_is_answered_before_the_next_comes_and_may_have_the_first_accent(server):
+@pytest.mark.parametrize(
+    ("first", "later", "encoding"),
+    [
+        ("Hello", ["Søren på Ærø", "œ’s €5"], "cp1252"),
+        ("Héllo", ["Søren på Ærø"], "cp1252"),
+        ("Hello", ["Иван живёт в Москве", "я"], "cp1251"),
+    ],
+)
+def test_a_line_is_answered_before_the_next_comes_and_shows_an_older_encoding(server, first, later, encoding):
     with start(server) as command:
-        command.stdin.write(b"Hello\n")
+        command.stdin.write(f"{first}\n".encode())
         command.stdin.flush()
         assert command.stdout.readline() == b"Noted.\n"
-        command.communicate("Søren på Ærø\nœ’s €5\n".encode("cp1252"))
-    assert said(server, "user") == ["Hello", "Søren på Ærø", "œ’s €5"]
+        command.communicate("\n".join(later).encode(encoding))
+    assert said(server, "user") == [first, *later]
 
 
 def test_what_is_not_text_is_refused(server):

@@ -39,11 +39,27 @@ def test_colours_and_a_nul_that_an_export_has_left_are_no_reason_to_refuse_text(
     assert text_of(coloured.replace("Zürich", "Zürich\0").encode(encoding)) == coloured
 
 
+@pytest.mark.parametrize("plain", ["plain, 1\n" * 50_000, "plain, 1, " * 100], ids=["lines", "one line"])
 @pytest.mark.parametrize(
-    ("end", "encoding"), [(ROWS, "cp1252"), ("Иван живёт в Москве\n" * 20, "cp1251")], ids=["west", "east"]
+    ("end", "encoding"),
+    [
+        (ROWS, "cp1252"),
+        ("à 20 °C ½ × 3\n", "cp1252"),
+        ("Иван живёт в Москве\n", "cp1251"),
+        ("Wałęsa;Gdańsk\n", "cp1250"),
+        ("你好，世界。这是一个测试\n", "gbk"),
+    ],
 )
-def test_an_older_encoding_that_shows_only_late(end, encoding):
-    assert text_of(("plain, 1\n" * 50_000 + end).encode(encoding)).endswith(end)
+def test_an_older_encoding_that_shows_only_late(plain, end, encoding):
+    assert text_of((plain + end).encode(encoding)) == plain + end
+
+
+@pytest.mark.parametrize(
+    "start", ['<meta charset="%s">', '<?xml version="1.0" encoding="%s"?>', "# coding: %s"]
+)
+def test_a_declared_encoding_counts(start):
+    text = f"{start % 'windows-1250'}\nplain\nčaj\n"
+    assert text_of(text.encode("cp1250")) == text
 
 
 def test_text_about_pdfs_is_no_pdf():

@@ -1,12 +1,14 @@
 """What a file's bytes are: their type, and their text. The libraries are imported at first use."""
 
-import codecs
 import io
 import re
-from typing import Any
+from collections.abc import Iterator
 
 _STRAY_SHARE = 1 / 20
-_ASCII = bytes(range(128))
+_UTF_8 = "utf-8-sig"
+_WORD_BEYOND_ASCII = rb"(?<![0-9@-\xff])(?=[0-9@-\x7f]*+[\x80-\xff])[0-9@-\xff]{4,}"
+"""Shorter ones, such as "à" or "°C", fit any encoding. In Chinese or Japanese, a second byte may be ASCII."""
+_DECLARATION = rb"(?i)[<#][^<>\n]*(?:charset|coding) ?[=:][^>\n]*>?"
 
 _NOT_ONLY_SOUND = {
     "image/heif": rb"\0...ftyp.*?hdlr\0{8}pict",
@@ -49,38 +51,39 @@ def _without_nuls(text: str) -> str:
     return text.replace("\0", "")
 
 
-def text_stream(source: io.BufferedReader) -> io.TextIOWrapper:
-    """Text that is read as it arrives, in the encoding that its start shows. A ValueError if none."""
+def text_lines(source: io.BufferedReader) -> Iterator[str]:
+    """Lines of text, each as soon as it arrives. A ValueError means that the input is not text."""
     start = source.peek()
-    encoding = _encoding_of(start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start)
-    _without_nuls(start.decode(encoding, "ignore"))
-    return io.TextIOWrapper(source, encoding, errors="agentfn-cp1252")
-
-
-def _as_cp1252(error: Any) -> tuple[str, int]:
-    """Input that starts as ASCII is read as UTF-8, but may turn out to be Windows-1252."""
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("agentfn-cp1252", _as_cp1252)
+    seen = start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start
+    _without_nuls(start.decode(encoding := _encoding_of(seen), "ignore"))
+    if encoding.lower().startswith(("utf-16", "utf-32")):  # their lines do not end in one byte
+        yield from io.TextIOWrapper(source, encoding)
+        return
+    for line in source:
+        if not line.isascii():  # earlier lines help to tell one older encoding from another
+            encoding = _encoding_of(seen := line if encoding == _UTF_8 else seen + line)
+        yield from io.StringIO(line.decode(encoding), newline=None)
 
 
 def _encoding_of(data: bytes) -> str:
-    if data.count(0) <= _STRAY_SHARE * len(data) and not re.search(rb"[\1-\10]", data):
-        # chardet takes text with NULs or colours for binary data.
-        data = data.replace(b"\0", b" ").replace(b"\x1b", b" ")
-        # It judges a long text by its start, so of the ASCII there only room for a declaration is kept.
-        plain = len(data) - len(data.lstrip(_ASCII))
-        data = data[:1024] + data[plain - 1024 :] if plain > 2048 else data
+    is_narrow = data.count(0) <= _STRAY_SHARE * len(data) and not re.search(rb"[\1-\10]", data)
     text = data.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
     # chardet takes UTF-8 with one broken byte for another encoding.
-    if "\0" not in text and beyond_ascii >= 3 * text.count("\ufffd"):
-        return "utf-8-sig"
+    if (is_narrow or 0 not in data) and beyond_ascii >= 3 * text.count("\ufffd"):
+        return _UTF_8
     import chardet
 
+    sample = _telling_part(data) if is_narrow else data
     era = chardet.EncodingEra.MODERN_WEB
-    guesses = chardet.detect_all(data, ignore_threshold=True, encoding_era=era, max_bytes=len(data))
+    guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=era, max_bytes=len(sample))
     # A few symbols fit many encodings about as well, and "£3" would come out as "Ł3".
     close = [guess["encoding"] for guess in guesses if 2 * guess["confidence"] >= guesses[0]["confidence"]]
     return "cp1252" if "Windows-1252" in close else close[0] or "utf-8"
+
+
+def _telling_part(data: bytes) -> bytes:
+    """chardet takes a few Russian words among much ASCII for English, and NULs or colours for binary data."""
+    if words := re.findall(_WORD_BEYOND_ASCII, data):
+        return b"\n".join([*re.findall(_DECLARATION, data[:1024]), b" ".join(words)])
+    return data.replace(b"\0", b" ").replace(b"\x1b", b" ")

@@ -16,7 +16,7 @@ from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.types import ToolApprovalRequestEvent, ToolCallStartEvent
 from agentfn.loop.abort import AbortSignal
-from agentfn.messages.file_contents import text_stream
+from agentfn.messages.file_contents import text_lines
 from agentfn.messages.history import MessageList
 from agentfn.models.local import LocalModel
 from agentfn.ui.commands import CLEARED, HELP, command_in
@@ -96,14 +96,15 @@ class ConsoleChat:
         return 0
 
     async def _answer_lines(self) -> int:
-        try:
-            with _on_ctrl_c(signal.default_int_handler):
-                lines = text_stream(io.BufferedReader(io.FileIO(0, closefd=False), 2**20))
-        except ValueError:
-            raise ConfigError("standard input is not text; to send it as a file, add a question") from None
+        lines = text_lines(io.BufferedReader(io.FileIO(0, closefd=False), 2**20))
         while True:
-            with _on_ctrl_c(signal.default_int_handler):
-                line = lines.readline()
+            try:
+                with _on_ctrl_c(signal.default_int_handler):
+                    line = next(lines, "")
+            except ValueError:
+                raise ConfigError(
+                    "standard input is not text; to send it as a file, add a question"
+                ) from None
             if not line:
                 return 0
             if line.strip() and not await self._turn(line.strip()):
