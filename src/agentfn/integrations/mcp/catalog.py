@@ -26,10 +26,10 @@ class Server:
     """A server's connection, and the user's settings for its tools."""
 
     connection: Connection
-    prefix: str = ""
-    approval_for: Callable[[str, bool], ApprovalRule] = lambda name, only_reads: False
+    prefix: str
+    approval_for: Callable[[str, bool], ApprovalRule]
     """A tool's rule, by its name and whether its server marks it as read-only."""
-    timeout: float | None = CALL_SECONDS
+    timeout: float | None
     allows: Callable[[str], bool] = lambda name: True
 
 
