@@ -19,6 +19,7 @@ from agentfn import (
     PartialOutputEvent,
     PyRepl,
     SelfReference,
+    Tool,
     llm_function,
     tool,
 )
@@ -333,6 +334,14 @@ async def test_arguments_are_the_same_after_a_pause(tmp_path):
     assert pending.arguments == {"amount": DIGITS, "verdict": NO_DATA}
     await collect(agent("Paid.").resume(_answers={pending.id: True}))
     assert paid == [(Decimal(DIGITS), NO)]
+
+
+async def test_a_stored_call_with_a_ready_schema_has_plain_numbers_and_exact_whole_ones(tmp_path):
+    call = Call("pay", '{"n": [9007199254740993.0, 1.2345678901234567890123e22, 12.50]}')
+    pay = Tool("pay", "Pay.", parameters={"type": "object"}, external=True)
+    runs = BackgroundAgent(make_agent(ScriptedModel(call), pay), SelfReference(tmp_path / "runs.db"))
+    (pending,) = (await runs.run("go", _run_id="one")).pending
+    assert repr(pending.arguments) == "{'n': [9007199254740993, 12345678901234567890123, 12.5]}"
 
 
 async def test_a_cells_call_is_exact():

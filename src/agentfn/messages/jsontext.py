@@ -1,7 +1,9 @@
 """JSON as providers need it: no lone surrogates, no unbounded nesting, no lost digits."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sized
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import msgspec
@@ -29,6 +31,19 @@ def _number(text: str) -> float:
         number = WrittenNumber(number)
         number.text = text
     return number
+
+
+def with_plain_numbers(data: Any) -> Any:
+    """Exact data in types that every JSON library takes. A whole number that a float rounds is an int."""
+    if isinstance(data, dict):
+        return {key: with_plain_numbers(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [*map(with_plain_numbers, data)]
+    if not isinstance(data, WrittenNumber):
+        return data
+    if 2**53 <= abs(data) < math.inf and (written := Decimal(data.text)) != Decimal(repr(data)):
+        return int(written) if written == int(written) else float(data)
+    return float(data)
 
 
 def well_formed(text: str) -> str:

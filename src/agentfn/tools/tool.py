@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
-from agentfn.messages.jsontext import copy_data, decode
+from agentfn.messages.jsontext import copy_data, decode, with_plain_numbers
 from agentfn.tools.annotations import declared_type
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
@@ -152,7 +152,8 @@ class Tool:
 
     def read_arguments(self, text: str) -> dict[str, Any]:
         """The validated arguments of a call, from the JSON that the model wrote."""
-        return self.validate(decode(text, exact=self._given_schema is None))
+        given = decode(text, exact=True)
+        return self.validate(given if self._given_schema is None else with_plain_numbers(given))
 
     def arguments_as_data(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Validated arguments as JSON data, from which `validate` makes the same again."""

@@ -240,6 +240,18 @@ async def test_a_schema_reaches_the_provider_as_it_was_meant(tmp_path, server, w
     assert server.sent["tools"][0]["function"]["parameters"] == meant
 
 
+async def test_a_whole_number_reaches_the_server_with_every_digit(tmp_path):
+    written = (
+        '{"n": [9007199254740993.0, 1.2345678901234567891e19, 12345678901234567890123, 2.0, 1e30, 0.10]}'
+    )
+    async with Scripted(tmp_path, "echo").stdio() as mcp:
+        outputs = await run(mcp.toolset, Call("echo", written))
+    assert (
+        "[9007199254740993, 12345678901234567891, 12345678901234567890123, 2.0, 1e+30, 0.1]"
+        in outputs.results[0]
+    )
+
+
 async def test_arguments_with_names_that_python_or_the_loop_uses(tmp_path):
     arguments = dict.fromkeys(["event_emitter", "self", "func", "name", "a-b"], "x")
     tool = {"name": "echo", "inputSchema": shape(**dict.fromkeys(arguments, TEXT))}
