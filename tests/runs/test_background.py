@@ -238,7 +238,7 @@ def test_a_run_whose_event_loop_was_closed_under_it_is_taken_up():
     assert done.stdout == "ok\n"
 
 
-@pytest.mark.parametrize("version", [2, 4, 5])
+@pytest.mark.parametrize("version", [2, 4, 5, 6])
 async def test_runs_of_each_version_and_a_version_3_store_open(tmp_path, version):
     """The fixture must never be regenerated. Its run is paused at every depth, and was steered before."""
     with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:

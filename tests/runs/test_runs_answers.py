@@ -6,6 +6,7 @@ import pytest
 
 from agentfn import LATER, BackgroundAgent, SelfReference, llm_chat, tool
 from agentfn.testing import Call
+from support.clock import skip_ahead
 from support.helpers import collect, make_agent
 from support.rigs.sites import by_round, until
 from support.scenes import ERASE, all_given
@@ -63,6 +64,42 @@ async def test_calls_that_the_agent_s_own_approver_has_decided_are_closed(site, 
     asked = [event.id for event in outputs.events if event.event_type == "tool_approval_request"]
     assert await remote.answer(site.id, dict.fromkeys(asked, False)) == []
     go.set()
+
+
+@pytest.mark.parametrize("verdict", [True, LATER])
+async def test_an_answer_waits_to_see_if_the_agent_s_own_approver_leaves_the_call_open(site, erase, verdict):
+    decided = asyncio.Event()
+
+    async def approve(call):
+        await decided.wait()
+        return verdict
+
+    remote = await site.serve(by_round(ERASE, "ok"), erase, approve=approve)
+    asked = (await until("tool_approval_request", remote("go", _run_id=site.id))).end.id
+    answering = asyncio.create_task(remote.answer(site.id, {asked: False}))
+    await asyncio.wait([answering], timeout=0.15)
+    decided.set()
+    taken = await answering
+    await collect(remote.attach(site.id))
+    assert (taken, erase.done) == (([asked], []) if verdict is LATER else ([], ["home"]))
+
+
+async def test_a_nested_agent_s_call_that_runs_with_its_own_approval_takes_no_answer(tmp_path):
+    hold, began, go = held(requires_approval=True)
+
+    @llm_chat(by_round(Call("hold"), "done"), [hold])
+    async def inner():
+        """Help."""
+
+    agent = make_agent(by_round(Call("inner"), "ok"), inner, approve=lambda call: True)
+    runs = BackgroundAgent(agent, SelfReference(tmp_path / "runs.db", lease_seconds=600))
+    asked = (await until("tool_approval_request", runs("go", _run_id="r"))).end.id
+    await began.wait()
+    answering = asyncio.create_task(runs.answer("r", {asked: False}))
+    while not answering.done():
+        await skip_ahead(5)
+    go.set()
+    assert (await answering, (await collect(runs.attach("r"))).text) == ([], "ok")
 
 
 async def test_a_call_that_was_answered_outside_its_run_is_closed(site, erase):

@@ -66,6 +66,50 @@ async def test_runs_on_their_last_chance_that_wait_for_each_other_still_end(tmp_
         assert [(await collect(runs.attach(each))).text for each in run_ids] == ["met", "met"]
 
 
+@pytest.mark.parametrize(
+    ("company", "deaths"),
+    [
+        (["", ""], 2),
+        (["later", "later", ""], 3),
+        (["", "earlier", ""], 3),
+        (["later", "earlier"] * 2 + ["later"], 5),
+    ],
+)
+async def test_a_death_is_final_for_a_run_that_was_alone_or_after_three_more(tmp_path, company, deaths):
+    started = []
+
+    @tool(idempotent=True)
+    async def hang():
+        started.append(1)
+        await asyncio.Future()
+
+    async def under_way(starting):
+        started.clear()
+        await starting
+        await eventually(lambda: started)
+
+    agent = make_agent(by_round(Call("hang")), hang)
+    others = BackgroundAgent(agent, tmp_path / "others.db", drain_seconds=0)
+    for life, other in enumerate(company):
+        runs = BackgroundAgent(agent, tmp_path / f"{life}.db", max_attempts=2, drain_seconds=0)
+        if other == "earlier":
+            await under_way(others.start("go", _run_id=str(life)))
+        await under_way(runs.__aenter__() if life else runs.start("go", _run_id="old"))
+        if other == "later":
+            await under_way(others.start("go", _run_id=str(life)))
+        with closing(sqlite3.connect(tmp_path / f"{life + 1}.db")) as left:  # what a death would leave
+            with closing(sqlite3.connect(tmp_path / f"{life}.db")) as store:
+                store.backup(left)
+            left.executescript("UPDATE agentfn_runs SET expires = 1")
+        for client, run_id in [(runs, "old"), *[(others, str(life))] * bool(other)]:
+            await client.abort(run_id)
+            await collect(client.attach(run_id))
+        if life:
+            await runs.__aexit__(None, None, None)
+    with pytest.raises(AgentError, match=f"^{deaths} processes have died"):
+        await collect(BackgroundAgent(agent, tmp_path / f"{deaths}.db", max_attempts=2).attach("old"))
+
+
 async def test_a_hand_over_is_no_death(tmp_path):
     model = ScriptedModel(*[Reply(delay=600)] * 3, "ok")
     runs = BackgroundAgent(make_agent(model), tmp_path / "runs.db", max_attempts=1, drain_seconds=0)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import itertools
+from functools import partial, reduce
 
 import pytest
 
@@ -107,6 +108,55 @@ async def test_hooks_of_one_class_with_different_settings_both_run_and_a_shared_
     first, *_, last = contents(model.requests[-1].messages[1:])
     assert (first, last) == ("* and *" if site.address else "ann and *", "* of * and *")
     assert by == "setup" or len(clients.seen + workers.seen) == 2
+
+
+class Opaque:
+    """Its word is in no `__dict__`, and it refuses to be copied, as does a native object."""
+
+    __slots__ = ("word",)
+
+    def __init__(self, word):
+        self.word = word
+
+    def __reduce__(self):
+        raise TypeError
+
+
+class MaskFrom(Hooks):
+    def __init__(self, box):
+        self.box = box
+
+    def on_message(self, ctx, message):
+        box = self.box
+        while not isinstance(box, str):
+            box = box[0] if isinstance(box, list) else box() if callable(box) else box.word
+        return message | {"content": message["content"].replace(box, "*") + "!"}
+
+
+@pytest.mark.parametrize(
+    "boxed",
+    [
+        Opaque,
+        lambda word: reduce(lambda box, _: [box], range(30), word),
+        lambda word: partial(lambda word: word, word),
+        lambda word: lambda *, word=word: word,
+        lambda word: type("Box", (), {"word": word})(),
+    ],
+)
+async def test_hooks_that_may_differ_both_run_and_one_object_runs_once(site, boxed):
+    hold, shared = asyncio.Event(), MaskFrom(boxed("all"))
+
+    async def wait():
+        await hold.wait()
+
+    site.define(model := by_round(Call("wait"), "ok"), wait)
+    client = site.client(site.agent.using(hooks=[shared, MaskFrom(boxed("ann"))]))
+    site.agent = site.agent.using(hooks=[shared, MaskFrom(boxed("bob"))])
+    await until("tool_call_start", (await site.serve())("go", _run_id=site.id))
+    assert await client.send(site.id, "all of ann and bob")
+    hold.set()
+    await collect(client.attach(site.id))
+    assert model.requests[-1].messages[-1]["content"] == "* of * and *!!!"
 
 
 async def test_a_hook_that_setup_makes_anew_sees_a_message_once():

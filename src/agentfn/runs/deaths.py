@@ -5,8 +5,10 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
 from agentfn.errors import AgentError
+from agentfn.memory.database import completed
 from agentfn.runs.attempt import HandOver
 from agentfn.runs.log import Runs
 from agentfn.runs.orders import end_unattended
@@ -14,9 +16,27 @@ from agentfn.user_code import process_lock
 
 MAX_WAIT_SECONDS = 30
 """How long a run waits for another's last chance, which may itself be waiting for this run."""
+SHARED_DEATHS = 3
+"""How many more deaths a run outlives if it is never alone, as on a busy server."""
 
-_on_trial: dict[int, asyncio.AbstractEventLoop] = {}
-"""By process id, the event loop of the one run that is having its last chance."""
+
+@dataclass(eq=False)
+class _Work:
+    runs: Runs
+    run_id: str
+    loop: asyncio.AbstractEventLoop
+    is_alone: bool = False
+    """The store says, or soon will, that a death now is this run's doing."""
+
+
+@dataclass
+class _Process:
+    at_work: set[_Work] = field(default_factory=set)
+    on_trial: _Work | None = None
+    """The one run that is having its last chance."""
+
+
+_processes: dict[int, _Process] = {}
 
 
 @asynccontextmanager
@@ -25,35 +45,60 @@ async def minding_deaths(
 ) -> AsyncIterator[int]:
     """Wraps an attempt, and gives the number of earlier ones that have died with their process.
 
-    After `allowed` deaths a run has a last chance. Such runs take turns in a process, so that one more
-    death falls on only one of them, and ends it.
+    After `allowed` deaths a run has a last chance, and such runs take turns in a process. One more death
+    ends the run if it has had the process to itself. Any others end it only after `SHARED_DEATHS`.
     """
-    allowed, has_turn = max(allowed, 1), False  # a first death may be any run's doing
+    process, work = (
+        _processes.setdefault(os.getpid(), _Process()),
+        _Work(runs, run_id, asyncio.get_running_loop()),
+    )
+    allowed = max(allowed, 1)  # a first death may be any run's doing
     deadline = time.monotonic() + MAX_WAIT_SECONDS
     while (state := await runs.state(run_id)).is_running and state.wakes == wakes:
-        if state.open_attempts < allowed:
+        if (deaths := state.open_attempts) < allowed:
             break
         if state.abort_reason is not None:
             await end_unattended(runs, run_id, state, None)
-        elif state.open_attempts > allowed:
-            error = AgentError(f"{state.open_attempts} processes have died while they ran the run {run_id!r}")
+        elif deaths > allowed + SHARED_DEATHS or allowed < deaths == await runs.lone_attempt(run_id):
+            error = AgentError(f"{deaths} processes have died while they ran the run {run_id!r}")
             await end_unattended(runs, run_id, state, error)
-        elif (has_turn := _take_turn()) or time.monotonic() > deadline:
+        elif _take_turn(process, work) or time.monotonic() > deadline:
             break
         elif must_leave():
             raise HandOver
         else:
             await asyncio.sleep(0.1)
     try:
+        if state.is_running:
+            await _begin(
+                process, work, state.open_attempts + 1, is_last_chance=state.open_attempts >= allowed
+            )
         yield state.open_attempts
     finally:
-        if has_turn:
-            _on_trial.pop(os.getpid(), None)
+        with process_lock("last chances"):
+            process.at_work.discard(work)
+            if process.on_trial is work:
+                process.on_trial = None
 
 
-def _take_turn() -> bool:
+def _take_turn(process: _Process, work: _Work) -> bool:
     with process_lock("last chances"):
-        if (loop := _on_trial.get(os.getpid())) and not loop.is_closed():
-            return False
-        _on_trial[os.getpid()] = asyncio.get_running_loop()
-        return True
+        if process.on_trial is None or process.on_trial.loop.is_closed():
+            process.on_trial = work
+        return process.on_trial is work
+
+
+async def _begin(process: _Process, work: _Work, number: int, is_last_chance: bool) -> None:
+    """Store who is alone before the work begins, since its first act may kill the process."""
+    with process_lock("last chances"):  # the writes to a run happen in the order in which they are sent
+        trial, writes = process.on_trial, []
+        if is_last_chance:
+            work.is_alone = trial is work and all(each.loop.is_closed() for each in process.at_work)
+            writes.append(work.runs.note_lone_attempt(work.run_id, number if work.is_alone else 0))
+        if joined := trial if trial is not work and trial and trial.is_alone else None:
+            writes.append(joined.runs.note_lone_attempt(joined.run_id, 0))
+        process.at_work.add(work)
+    for write in writes:
+        await completed(write)
+    if joined:
+        joined.is_alone = False

@@ -1,17 +1,17 @@
-"""How a client and its worker, who share no objects, tell whether they have the same hook."""
+"""How a client and its worker, who may share no objects, tell whether they have the same hook."""
 
 import inspect
+import os
 import re
 import weakref
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from agentfn.loop.hooks import Hooks
 from agentfn.messages.history import digest
-from agentfn.models.base import LLM_Interface
 
-DEPTH = 6
+DEPTH = 12
 
 _hook_names: dict[int, str] = {}
 """By `id()`. A hook keeps the name that it got first, since its work may change its attributes."""
@@ -26,43 +26,57 @@ def hook_name(hook: Hooks, origin: str = "") -> str:
 
 
 def fingerprint(code: object) -> str:
-    """A digest of a function or an object, with what it holds."""
+    """A digest of a function or an object, with what it holds. If some of that is hidden, it matches none."""
     members = [] if inspect.isroutine(code) else inspect.getmembers_static(code)
     own = {name: value for name, value in members if not name.startswith("__")}
-    return digest(_outline([code, own], DEPTH), 8)
-
-
-def _name(value: object) -> str:
-    """A name without its module, which depends on how the file was loaded."""
-    return getattr(value, "__qualname__", type(value).__qualname__)
+    try:
+        return digest(_outline([code, own], DEPTH), 8)
+    except Exception:  # an object may refuse to show its state with any error
+        return os.urandom(8).hex()
 
 
 def _outline(value: Any, depth: int) -> str:
-    """A value as text that is the same in each process."""
-    if isinstance(value, str | bytes | int | float | None):
+    """A value as text that is the same in each process. A module's name depends on how it was loaded."""
+    if type(value) in (str, bytes, int, float, bool, type(None)):
         return repr(value)
-    parts = [_outline(each, depth - 1) for each in _parts(value) if depth]
-    return f"{_name(value)}({', '.join(sorted(parts) if isinstance(value, set | frozenset) else parts)})"
+    if isinstance(value, type):
+        module = inspect.getmodule(value)
+        if (
+            value.__module__ != "builtins"
+            and module
+            and getattr(module, value.__qualname__, None) is not value
+        ):
+            raise TypeError("a class that is made at run time may hold anything")
+        return value.__qualname__
+    if not depth:
+        raise RecursionError
+    parts = [_outline(each, depth - 1) for each in _parts(value)]
+    in_order = sorted(parts) if type(value) in (set, frozenset) else parts
+    return f"{type(value).__qualname__}({', '.join(in_order)})"
 
 
 def _parts(value: Any) -> list[Any]:
+    if type(value) in (list, tuple, set, frozenset):
+        return [*value]
+    if type(value) is dict:
+        return [*value.keys(), *value.values()]
     match value:
-        case Mapping():
-            return [*value.keys(), *value.values()]
-        case list() | tuple() | set() | frozenset():
-            return [*value]
-        case LLM_Interface():
-            return [value.model_name]
         case re.Pattern():
             return [value.pattern, value.flags]
-    if isinstance(value, type) or inspect.ismodule(value):
-        return []
-    if inspect.ismethod(value):
-        return [value.__func__, value.__self__]
-    if inspect.isfunction(function := getattr(value, "__wrapped__", value)):
-        held = [function.__code__.co_consts, function.__code__.co_names, function.__defaults__]
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # its variable has no value yet
-                held.append(cell.cell_contents)
-        return held
-    return [getattr(value, "__dict__", None) or re.sub(r" at 0x.*", "", repr(value))]
+        case ModuleType():
+            return [value.__name__]
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case staticmethod() | classmethod():
+            return [value.__func__]
+        case FunctionType():
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells]
+        case CodeType():
+            return [value.co_code, *value.co_names, *value.co_consts]
+    state = value.__reduce_ex__(4)  # what `copy` and `pickle` take for the whole of an object
+    return (
+        [state]
+        if isinstance(state, str)
+        else [[*each] if isinstance(each, Iterator) else each for each in state]
+    )

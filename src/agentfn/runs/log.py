@@ -16,7 +16,7 @@ from agentfn.messages.steps import Step, ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.runs.answers import is_final
 from agentfn.runs.migrations import bring_up_to_date
-from agentfn.runs.questions import Questions, answers_that_count
+from agentfn.runs.questions import Questions, answers_that_count, undecided
 from agentfn.runs.state import RUNNING, STATE_COLUMNS, State, state_from
 from agentfn.runs.stored_call import OWN_KEY, StoredCall
 from agentfn.runs.watch import Watch
@@ -59,6 +59,10 @@ class UnknownRun(AgentError):
 class RunLost(LeaseLostError):
     def __init__(self, run_id: str) -> None:
         super().__init__(f"the run {run_id!r} has ended or moved to another worker; this one may not write")
+
+
+class TooEarly(Exception):
+    """It is not known yet whether an answer would count."""
 
 
 class _NothingTaken(Exception):
@@ -113,6 +117,9 @@ class Runs:
     async def seconds(self, run_id: str) -> float:
         return float(await self._read(run_id, lambda query: _column(query, run_id, "seconds")))
 
+    async def lone_attempt(self, run_id: str) -> int:
+        return int(await self._read(run_id, lambda query: _column(query, run_id, "lone_attempt")))
+
     async def records(self, run_id: str, after: int) -> list[Raw]:
         """Some of the stored events as JSON, from the one after `after` on. There must be one."""
         recent = self.watch.recent(run_id, after)
@@ -159,7 +166,12 @@ class Runs:
         return await self._order(run_id, work, admit)
 
     async def answer(
-        self, run_id: str, answers: dict[str, Any], questions: Questions | None, admit: Admit | None = None
+        self,
+        run_id: str,
+        answers: dict[str, Any],
+        questions: Questions | None,
+        admit: Admit | None,
+        can_wait: bool,
     ) -> tuple[list[str], bool]:
         """Store the answers to calls that are still open. Gives their ids, and whether a pause has ended."""
 
@@ -173,7 +185,14 @@ class Runs:
             turn = self._open_turn(query, run_id) or Transcript()
             while not state.pending and questions and questions.seq < state.last_seq:
                 questions.read(_records(_batches(query, run_id, questions.seq), questions.seq))
-            new = answers_that_count(answers, state, turn, questions or Questions())
+            if (
+                can_wait
+                and questions
+                and not state.pending
+                and answers.keys() & undecided(state, turn, questions)
+            ):
+                raise TooEarly
+            new = answers_that_count(answers, state, turn, questions)
             if not new:
                 raise _NothingTaken
             query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
@@ -320,6 +339,10 @@ class Runs:
             query(statement, self._store.lease_seconds, run_ids)
 
         return self._submit("", work)
+
+    def note_lone_attempt(self, run_id: str, number: int) -> Future[object]:
+        statement = "UPDATE agentfn_runs SET lone_attempt = ? WHERE id = ?"
+        return self._submit(run_id, lambda query: query(statement, number, run_id))
 
     def let_go(self, run_id: str) -> Future[object]:
         """Have another process adopt the run without waiting for its lease."""

@@ -11,7 +11,7 @@ from agentfn.messages.jsontext import to_json
 from agentfn.runs.state import RUNNING
 from agentfn.runs.stored_call import OWN_KEY
 
-VERSION = 5
+VERSION = 6
 
 _VERSION_1 = (
     "CREATE TABLE agentfn_runs_schema (version INTEGER NOT NULL)",
@@ -62,6 +62,10 @@ _TO_VERSION_5 = (
     # How long its attempts have worked, up to their last writes.
     "ALTER TABLE agentfn_runs ADD COLUMN seconds DOUBLE PRECISION NOT NULL DEFAULT 0",
 )
+_TO_VERSION_6 = (
+    # `open_attempts` as of its latest last chance, if no other run was at work in that process. Else 0.
+    "ALTER TABLE agentfn_runs ADD COLUMN lone_attempt INTEGER NOT NULL DEFAULT 0",
+)
 
 
 def bring_up_to_date(database: Database, query: Query) -> bool:
@@ -70,13 +74,13 @@ def bring_up_to_date(database: Database, query: Query) -> bool:
     versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
     if versions == [VERSION]:
         return True
-    if versions not in ([1], [2], [3], [4]):
+    if versions not in ([1], [2], [3], [4], [5]):
         raise StoreError(
             f"the runs in {database.location} have schema version "
             f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads "
             f"versions 1 to {VERSION}. If a newer release wrote them, upgrade agentfn."
         )
-    for statements in (_TO_VERSION_2, _TO_VERSION_3, (), _TO_VERSION_5)[versions[0] - 1 :]:
+    for statements in (_TO_VERSION_2, _TO_VERSION_3, (), _TO_VERSION_5, _TO_VERSION_6)[versions[0] - 1 :]:
         for statement in statements:
             query(statement)
     if versions[0] < 4:

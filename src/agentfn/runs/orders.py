@@ -1,6 +1,7 @@
 """What any process can do to a run, whether or not an attempt is at work on it."""
 
 import asyncio
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +10,14 @@ from agentfn.events.outcome import Stop
 from agentfn.pending import check_verdict
 from agentfn.runs.driver import Driver
 from agentfn.runs.journal import Journal
-from agentfn.runs.log import Admit, RunLost, Runs
+from agentfn.runs.log import Admit, RunLost, Runs, TooEarly
 from agentfn.runs.questions import Questions
 from agentfn.runs.state import State
 
-KEY_TRIES = 100
+APPROVER_SECONDS = 5
+"""How long an answer waits to see whether the agent's own approver leaves its call to a client."""
+KEY_SECONDS = 10
+"""How long it waits for a turn on its paused run's key, which soon fails or answers the calls itself."""
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
@@ -39,14 +43,16 @@ async def answer_run(
     admit: Admit | None = None,
 ) -> list[str]:
     """Store answers, have the run go on, and give the ids that it has taken."""
-    for tries_left in reversed(range(KEY_TRIES)):
+    began = time.monotonic()
+    while True:
+        waited = time.monotonic() - began
         try:
-            taken, is_woken = await runs.answer(run_id, stored, questions, admit)
+            taken, is_woken = await runs.answer(run_id, stored, questions, admit, waited < APPROVER_SECONDS)
             break
-        except KeyBusyError:  # a turn on a paused key soon fails, or answers the calls itself
-            if not tries_left:
+        except (TooEarly, KeyBusyError):
+            if waited > KEY_SECONDS:
                 raise
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(min(0.01 + waited / 4, 0.2))
     if (state := await runs.state(run_id)).is_running:
         await driver.launch(run_id, state, is_woken)
     return taken

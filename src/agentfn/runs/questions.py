@@ -42,13 +42,18 @@ class Questions:
         return {each for (agent, call), each in self._requests.items() if agent or call not in started}
 
 
+def undecided(state: State, turn: Transcript, questions: Questions) -> set[str]:
+    """The open requests that may yet be left to a client. An agent's own approver has them, or has agreed."""
+    return questions.open_requests(turn.started) - state.verdicts.keys() - {call.id for call in turn.waits()}
+
+
 def answers_that_count(
-    answers: dict[str, Any], state: State, turn: Transcript, questions: Questions
+    answers: dict[str, Any], state: State, turn: Transcript, questions: Questions | None
 ) -> dict[str, Any]:
-    """Those that are the first for a call which is still open."""
+    """Those that are the first for a call which waits for a client."""
     waiting, known = {call.id for call in turn.pending}, state.verdicts
     if not state.pending:
-        is_open = {*waiting, *known, *questions.open_requests(turn.started)}
+        is_open = waiting | (known.keys() & (questions.open_requests(turn.started) if questions else known))
         return {each: answers[each] for each in answers if each in is_open and not is_final(known.get(each))}
     # A run that has gone back to its pause with its answers is woken by the same answers again.
     return {

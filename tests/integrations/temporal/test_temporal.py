@@ -111,8 +111,8 @@ async def test_version_1_runs_and_workflows_open(site):
     history = WorkflowHistory.from_json("fixture", (FORMATS / "workflow-1.json").read_text())
     await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)
 
-    site.sql("UPDATE agentfn_runs_schema SET version = 6")
-    with pytest.raises(StoreError, match=r"version 6.*upgrade"):
+    site.sql("UPDATE agentfn_runs_schema SET version = 7")
+    with pytest.raises(StoreError, match=r"version 7.*upgrade"):
         await site.define(ScriptedModel()).run("go")
 
 
@@ -153,4 +153,4 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     outputs = await until("tool_approval_request", remote.attach("approve"))
     await remote.answer("approve", {outputs.end.id: True})
     assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
-    assert (done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(5,)])
+    assert (done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(6,)])
