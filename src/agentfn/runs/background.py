@@ -14,14 +14,15 @@ from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
 from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference, store_of
-from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
-from agentfn.runs.client import RunClient, check_attempts
-from agentfn.runs.deaths import minding_deaths
-from agentfn.runs.log import RunLost, Runs, UnknownRun
-from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.setup import AgentWithSetup
-from agentfn.runs.state import State
-from agentfn.runs.stored_call import Setup
+from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.attempts.deaths import minding_deaths
+from agentfn.runs.attempts.setup import AgentWithSetup
+from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
+from agentfn.runs.clients.client import RunClient, check_attempts
+from agentfn.runs.stored import upkeep
+from agentfn.runs.stored.log import RunLost, Runs, UnknownRun
+from agentfn.runs.stored.state import State
+from agentfn.runs.stored.stored_call import Setup
 from agentfn.user_code import process_lock
 
 BATCH_SECONDS = 0.01
@@ -140,7 +141,7 @@ class _Runner:
             await asyncio.sleep(self.quiet_seconds)
 
     async def _adopt(self, run_id: str | None = None) -> None:
-        adopted = await self._runs.adopt(self._host.served.name, run_id)
+        adopted = await upkeep.adopt(self._runs, self._host.served.name, run_id)
         own = self._live_runs() if adopted else set()  # a busy store may have delayed their renewal
         for orphan, wakes in adopted:
             if (orphan, wakes) not in own:
@@ -170,7 +171,7 @@ class _Runner:
             await self._make_attempts(run_id, wakes)
         except (HandOver, asyncio.CancelledError):
             with suppress(StoreError):
-                await completed(self._runs.let_go(run_id))
+                await completed(upkeep.let_go(self._runs, run_id))
         except (RunLost, UnknownRun):
             pass
         except AgentError as error:  # the run's lease will expire, and it will be adopted later
@@ -215,4 +216,4 @@ class _Runner:
                     self._renewer = None
                     return
             with suppress(StoreError, RuntimeError):  # RuntimeError: the interpreter is exiting
-                self._runs.renew(ids).result()
+                upkeep.renew(self._runs, ids).result()

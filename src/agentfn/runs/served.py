@@ -15,12 +15,12 @@ from agentfn.loop.spec import Spec
 from agentfn.messages.content import Part, UserChatMessage
 from agentfn.messages.history import Message
 from agentfn.runs.background import BackgroundAgent
-from agentfn.runs.client import RunClient, workings_of
-from agentfn.runs.following import news
-from agentfn.runs.log import Admit
-from agentfn.runs.records import Reader
-from agentfn.runs.state import State
-from agentfn.runs.stored_call import StoredCall, request_for, screened_message
+from agentfn.runs.clients.client import RunClient, workings_of
+from agentfn.runs.clients.following import news
+from agentfn.runs.stored.log import Admit
+from agentfn.runs.stored.records import Reader
+from agentfn.runs.stored.state import State
+from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_message
 from agentfn.tools.stateful import owners_in
 
 EVENTS_AT_ONCE = 256

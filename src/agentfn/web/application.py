@@ -19,9 +19,9 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.errors import ConfigError, KeyBusyError, StoreError
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.background import BackgroundAgent
-from agentfn.runs.client import RunClient
-from agentfn.runs.log import UnknownRun
-from agentfn.runs.stored_call import Setup
+from agentfn.runs.clients.client import RunClient
+from agentfn.runs.stored.log import UnknownRun
+from agentfn.runs.stored.stored_call import Setup
 from agentfn.user_code import call_user_function
 from agentfn.web import routes
 from agentfn.web.bodies import Bodies

@@ -14,7 +14,7 @@ from agentfn.errors import ToolError
 from agentfn.messages.content import text_of
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_text
-from agentfn.runs.records import Reader
+from agentfn.runs.stored.records import Reader
 from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field, not_found
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response

@@ -8,7 +8,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import store_of
 from agentfn.memory.store import MAX_KEY_LENGTH
-from agentfn.runs.client import RunClient
+from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.parts import TurnView, joined

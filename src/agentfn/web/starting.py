@@ -15,9 +15,9 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import REFUSED, MessageList
 from agentfn.messages.jsontext import encode
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
-from agentfn.runs.answers import stored_answer
 from agentfn.runs.served import ServedRuns, typed_content
-from agentfn.runs.stored_call import StoredCall
+from agentfn.runs.stored.answers import stored_answer
+from agentfn.runs.stored.stored_call import StoredCall
 from agentfn.web.client_tools import check_names
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import joined_content

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
-from agentfn.runs.answers import is_final
+from agentfn.runs.stored.answers import is_final
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.inline_files import joined_content, user_part
 from agentfn.web.parts import Part, TurnView

@@ -13,8 +13,9 @@ from agentfn.errors import StoreError
 from agentfn.memory.database import Query
 from agentfn.memory.reference import store_of
 from agentfn.messages.jsontext import to_json
-from agentfn.runs.log import Runs, delete_records
-from agentfn.runs.state import RUNNING
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.state import RUNNING
+from agentfn.runs.stored.upkeep import delete_records
 from agentfn.web.errors import Refused
 from agentfn.web.parts import Opening, TurnView
 

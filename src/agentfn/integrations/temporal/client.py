@@ -11,8 +11,8 @@ from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import Temporal
 from agentfn.loop.hooks import having
 from agentfn.pending import LATER
-from agentfn.runs.client import RunClient, check_attempts
-from agentfn.runs.setup import AgentWithSetup
+from agentfn.runs.attempts.setup import AgentWithSetup
+from agentfn.runs.clients.client import RunClient, check_attempts
 
 Y = TypeVar("Y")
 

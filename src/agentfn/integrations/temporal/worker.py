@@ -17,12 +17,13 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError
 from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
-from agentfn.runs.attempt import HandOver, Host, attempt, check_times, log, log_failure
-from agentfn.runs.deaths import minding_deaths
-from agentfn.runs.log import Runs, UnknownRun
-from agentfn.runs.orders import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.setup import AgentWithSetup
-from agentfn.runs.stored_call import Setup
+from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.attempts.deaths import minding_deaths
+from agentfn.runs.attempts.setup import AgentWithSetup
+from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
+from agentfn.runs.stored import upkeep
+from agentfn.runs.stored.log import Runs, UnknownRun
+from agentfn.runs.stored.stored_call import Setup
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
 """Only one poller, because each open poll of a frozen worker holds up a task until it times out."""
@@ -134,8 +135,8 @@ class _Service:
                 await prune(self.runs, agents, keep_seconds)
                 for agent in agents:
                     # A minute at least, so that a run whose workflow is just being started is left alone.
-                    silent = await self.runs.idle(agent, max(keep_seconds, 60))
-                    for run_id in {*silent, *await self.runs.idle(agent, 60, only_woken=True)}:
+                    silent = await upkeep.idle(self.runs, agent, max(keep_seconds, 60))
+                    for run_id in {*silent, *await upkeep.idle(self.runs, agent, 60, only_woken=True)}:
                         await self._look_after(agent, run_id)
             except AgentError as error:
                 log.warning("pruning failed: %s", error)

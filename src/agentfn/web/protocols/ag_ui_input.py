@@ -7,7 +7,7 @@ from msgspec import Struct
 from agentfn.errors import ToolError
 from agentfn.messages.content import Part
 from agentfn.messages.jsontext import to_json
-from agentfn.runs.stored_call import ClientTool
+from agentfn.runs.stored.stored_call import ClientTool
 from agentfn.web.bodies import validated
 from agentfn.web.client_tools import checked_tools
 from agentfn.web.errors import bad_field

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from agentfn.errors import AgentError
 from agentfn.memory.database import completed
-from agentfn.runs.attempt import HandOver
-from agentfn.runs.log import Runs
-from agentfn.runs.orders import end_unattended
+from agentfn.runs.attempts.attempt import HandOver
+from agentfn.runs.attempts.unattended import end_unattended
+from agentfn.runs.stored import attempt_writes
+from agentfn.runs.stored.log import Runs
 from agentfn.user_code import process_lock
 
 MAX_WAIT_SECONDS = 30
@@ -94,9 +95,11 @@ async def _begin(process: _Process, work: _Work, number: int, is_last_chance: bo
         trial, writes = process.on_trial, []
         if is_last_chance:
             work.is_alone = trial is work and all(each.loop.is_closed() for each in process.at_work)
-            writes.append(work.runs.note_lone_attempt(work.run_id, number if work.is_alone else 0))
+            writes.append(
+                attempt_writes.note_lone_attempt(work.runs, work.run_id, number if work.is_alone else 0)
+            )
         if joined := trial if trial is not work and trial and trial.is_alone else None:
-            writes.append(joined.runs.note_lone_attempt(joined.run_id, 0))
+            writes.append(attempt_writes.note_lone_attempt(joined.runs, joined.run_id, 0))
         process.at_work.add(work)
     for write in writes:
         await completed(write)

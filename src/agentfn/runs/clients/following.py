@@ -15,13 +15,14 @@ from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage
 from agentfn.pending import LATER
-from agentfn.runs.answers import stored_answer
-from agentfn.runs.driver import Driver
-from agentfn.runs.journal import stored_outputs
-from agentfn.runs.log import Runs
-from agentfn.runs.orders import abort_run, answer_run
-from agentfn.runs.records import Reader
-from agentfn.runs.state import State
+from agentfn.runs.attempts.journal import stored_outputs
+from agentfn.runs.attempts.unattended import abort_run
+from agentfn.runs.clients.answering import answer_run
+from agentfn.runs.clients.driver import Driver
+from agentfn.runs.stored.answers import stored_answer
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.records import Reader
+from agentfn.runs.stored.state import State
 from agentfn.user_code import call_user_function
 
 

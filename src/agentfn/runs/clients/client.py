@@ -19,17 +19,18 @@ from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome, Status
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
-from agentfn.runs import stored_call
-from agentfn.runs.answers import redacted_answer, stored_answer
-from agentfn.runs.children import as_child, with_derived_key
-from agentfn.runs.driver import Driver
-from agentfn.runs.following import Following
-from agentfn.runs.log import Admit, Runs
-from agentfn.runs.orders import abort_run, answer_run, checked_questions
-from agentfn.runs.records import event_in
-from agentfn.runs.setup import AgentWithSetup
-from agentfn.runs.state import State
-from agentfn.runs.stored_call import OWN_KEY, StoredCall, request_for
+from agentfn.runs.attempts.setup import AgentWithSetup
+from agentfn.runs.attempts.unattended import abort_run
+from agentfn.runs.clients.answering import answer_run, checked_questions
+from agentfn.runs.clients.children import as_child, with_derived_key
+from agentfn.runs.clients.driver import Driver
+from agentfn.runs.clients.following import Following
+from agentfn.runs.stored import client_writes, stored_call
+from agentfn.runs.stored.answers import redacted_answer, stored_answer
+from agentfn.runs.stored.log import Admit, Runs
+from agentfn.runs.stored.records import event_in
+from agentfn.runs.stored.state import State
+from agentfn.runs.stored.stored_call import OWN_KEY, StoredCall, request_for
 from agentfn.tools.call_context import running_call
 
 MAX_RUN_ID_LENGTH = 200
@@ -114,7 +115,9 @@ class RunClient(Generic[Y]):
             return False
         request = await self._runs.request(run_id)
         spec, key = await self._spec_of_run(request), None if request.key.startswith(OWN_KEY) else request.key
-        return await self._runs.send(run_id, await stored_call.screened_message(message, spec, key), admit)
+        return await client_writes.send(
+            self._runs, run_id, await stored_call.screened_message(message, spec, key), admit
+        )
 
     async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
@@ -187,7 +190,7 @@ class RunClient(Generic[Y]):
         self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
         request = request.redacted(spec.redactor) if spec.redactor else request
-        is_new = await self._runs.create(run_id, request, admit)
+        is_new = await client_writes.create(self._runs, run_id, request, admit)
         state = await self._state(run_id)
         if not is_new:
             (await self._runs.request(run_id)).check_is_same(run_id, request)

@@ -18,11 +18,13 @@ from agentfn.memory.database import completed
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
 from agentfn.messages.steps import Extended, Step, TurnEnded
-from agentfn.runs.log import Ending, Runs, Write
-from agentfn.runs.progress import History, Progress
-from agentfn.runs.records import Reader, Writer
-from agentfn.runs.state import State
-from agentfn.runs.stored_call import StoredCall
+from agentfn.runs.attempts.progress import History, Progress
+from agentfn.runs.stored import attempt_writes
+from agentfn.runs.stored.attempt_writes import Ending, Write
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.records import Reader, Writer
+from agentfn.runs.stored.state import State
+from agentfn.runs.stored.stored_call import StoredCall
 
 BATCH_SECONDS = 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
@@ -107,7 +109,9 @@ class Journal:
         await completed(self._send_early([step]))
 
     async def refuse_steering(self, unless_more_than: int | None = None) -> int:
-        self.messages_sent = await self._runs.refuse_steering(self.run_id, self._holder, unless_more_than)
+        self.messages_sent = await attempt_writes.refuse_steering(
+            self._runs, self.run_id, self._holder, unless_more_than
+        )
         return self.messages_sent
 
     async def end(self, request: StoredCall, error: BaseException | None, stop: Stop) -> None:
@@ -177,7 +181,9 @@ class Journal:
             self.stop_timer()
             records, self._records = self._records, []
         write = Write(self._sent, records, steps, ending, self.seconds)
-        self._latest = self._runs.append(self.run_id, self._holder, write, following=self._latest)
+        self._latest = attempt_writes.append(
+            self._runs, self.run_id, self._holder, write, following=self._latest
+        )
         self._sent += len(records)
         return self._latest
 

@@ -6,8 +6,8 @@ from typing import Any
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.errors import ConfigError
-from agentfn.runs.likeness import fingerprint, hook_name
-from agentfn.runs.stored_call import Setup
+from agentfn.runs.stored.likeness import fingerprint, hook_name
+from agentfn.runs.stored.stored_call import Setup
 from agentfn.user_code import call_user_function
 
 

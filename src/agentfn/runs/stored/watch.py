@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentfn.memory.database import completed
-from agentfn.runs.state import State
+from agentfn.runs.stored.state import State
 from agentfn.user_code import process_lock
 
 POLL_SECONDS = 0.05

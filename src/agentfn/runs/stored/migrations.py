@@ -8,8 +8,8 @@ from agentfn.errors import StoreError
 from agentfn.loop.tool_calls.approval import pending_id
 from agentfn.memory.database import Database, Query
 from agentfn.messages.jsontext import to_json
-from agentfn.runs.state import RUNNING
-from agentfn.runs.stored_call import OWN_KEY
+from agentfn.runs.stored.state import RUNNING
+from agentfn.runs.stored.stored_call import OWN_KEY
 
 VERSION = 6
 

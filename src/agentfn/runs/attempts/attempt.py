@@ -21,16 +21,18 @@ from agentfn.loop.hooks import having
 from agentfn.loop.options import Approver
 from agentfn.loop.plugin import TurnHandle
 from agentfn.pending import LATER
-from agentfn.runs.answers import is_final, read_answer
-from agentfn.runs.journal import BATCH_SECONDS, Journal, root_origin
-from agentfn.runs.lease import RunLease
-from agentfn.runs.likeness import hook_name
-from agentfn.runs.log import Ending, RunLost, Runs
-from agentfn.runs.mailbox import RunMailbox
-from agentfn.runs.orders import abort_superseded
-from agentfn.runs.setup import AgentWithSetup
-from agentfn.runs.state import State
-from agentfn.runs.stored_call import OWN_KEY, StoredCall
+from agentfn.runs.attempts.journal import BATCH_SECONDS, Journal, root_origin
+from agentfn.runs.attempts.lease import RunLease
+from agentfn.runs.attempts.mailbox import RunMailbox
+from agentfn.runs.attempts.setup import AgentWithSetup
+from agentfn.runs.attempts.unattended import abort_superseded
+from agentfn.runs.stored import attempt_writes
+from agentfn.runs.stored.answers import is_final, read_answer
+from agentfn.runs.stored.attempt_writes import Ending
+from agentfn.runs.stored.likeness import hook_name
+from agentfn.runs.stored.log import RunLost, Runs
+from agentfn.runs.stored.state import State
+from agentfn.runs.stored.stored_call import OWN_KEY, StoredCall
 
 log = logging.getLogger("agentfn.worker")
 
@@ -70,7 +72,7 @@ async def attempt(
     with host.runs.watch.attempt_at(run_id):
         while True:
             holder = os.urandom(12).hex()
-            state, inherited = await host.runs.claim(run_id, holder, wakes, started)
+            state, inherited = await attempt_writes.claim(host.runs, run_id, holder, wakes, started)
             if state.holder != holder:
                 return state.error["type"] if state.error else None
             one = _Attempt(host, run_id, state, is_last, must_leave)
@@ -78,7 +80,7 @@ async def attempt(
                 error = await one.run(inherited)
             except (Exception, asyncio.CancelledError):
                 with suppress(StoreError):
-                    await host.runs.leave(run_id, holder)
+                    await attempt_writes.leave(host.runs, run_id, holder)
                 raise
             # After a pause, claim again: an answer or an abort may have come before the pause was stored.
             if not one.has_paused:
@@ -245,7 +247,7 @@ class _Attempt:
         while state is None or (verdict := state.verdicts.get(call.id)) is None:
             with suppress(StoreError):
                 if state is None:
-                    await self._runs.ask_clients(self._run_id, call.id)
+                    await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
                 state = await self._runs.changed(self._run_id, state, only_orders=True)
                 continue
             await asyncio.sleep(BATCH_SECONDS)

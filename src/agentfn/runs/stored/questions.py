@@ -7,9 +7,9 @@ from msgspec import Raw
 
 from agentfn.events.base import ReActEventType
 from agentfn.messages.transcript import Transcript
-from agentfn.runs.answers import is_final
-from agentfn.runs.records import event_in
-from agentfn.runs.state import State
+from agentfn.runs.stored.answers import is_final
+from agentfn.runs.stored.records import event_in
+from agentfn.runs.stored.state import State
 
 
 class Questions:

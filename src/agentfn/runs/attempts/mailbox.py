@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from agentfn.loop.mailbox import Mailbox, SteeringMessage
-from agentfn.runs.journal import Journal
-from agentfn.runs.lease import RunLease
-from agentfn.runs.likeness import hook_name
-from agentfn.runs.log import Runs
+from agentfn.runs.attempts.journal import Journal
+from agentfn.runs.attempts.lease import RunLease
+from agentfn.runs.stored.likeness import hook_name
+from agentfn.runs.stored.log import Runs
 
 
 class RunMailbox(Mailbox):

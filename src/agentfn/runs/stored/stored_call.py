@@ -20,8 +20,8 @@ from agentfn.messages.history import Message, MessageList, digest
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
-from agentfn.runs.answers import redacted_answer, stored_answer
-from agentfn.runs.likeness import hook_name
+from agentfn.runs.stored.answers import redacted_answer, stored_answer
+from agentfn.runs.stored.likeness import hook_name
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
 

@@ -6,8 +6,8 @@ from agentfn.memory.lease import Lease
 from agentfn.memory.reference import SelfReference, replayed
 from agentfn.memory.replays import Replay
 from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
-from agentfn.runs.journal import Journal
-from agentfn.runs.stored_call import OWN_KEY
+from agentfn.runs.attempts.journal import Journal
+from agentfn.runs.stored.stored_call import OWN_KEY
 
 
 class RunLease(Lease):

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from agentfn.runs.state import State
+from agentfn.runs.stored.state import State
 
 
 class Driver(Protocol):

@@ -1,0 +1,1 @@
+"""The work on a run, in whichever process has it."""

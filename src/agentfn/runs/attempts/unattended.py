@@ -1,0 +1,40 @@
+"""How any process ends a run that no attempt is at work on, and prunes those that have ended."""
+
+from contextlib import suppress
+
+from agentfn.events.outcome import Stop
+from agentfn.runs.attempts.journal import Journal
+from agentfn.runs.stored import client_writes, upkeep
+from agentfn.runs.stored.log import RunLost, Runs
+from agentfn.runs.stored.state import State
+
+
+async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
+    """End a run that no attempt has. Nothing happens if somebody has written to it since `state`."""
+    request, journal = await runs.request(run_id), await Journal.open(runs, run_id, state)
+    with suppress(RunLost):
+        await journal.end(request, error, Stop(reason=state.abort_reason or ""))
+
+
+async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
+    await client_writes.abort(runs, run_id, reason)
+    state = await runs.state(run_id)
+    if not state.finished and (state.pending or not state.holder):  # no attempt is there to end it
+        await end_unattended(runs, run_id, state, None)
+
+
+async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> None:
+    """End the paused runs, of an agent or on a key, whose turns have been ended or deleted outside them."""
+    for run_id in await runs.paused_on_used_keys(agent, key):
+        if await runs.open_turn(run_id) is None and (await runs.state(run_id)).pending:
+            await abort_run(runs, run_id, "its conversation has gone on without it, or has been deleted")
+
+
+async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
+    await upkeep.prune(runs, agents, keep_seconds)
+    for agent in agents:
+        await abort_superseded(runs, agent=agent)
+
+
+def seconds_between_prunes(keep_seconds: float) -> float:
+    return min(keep_seconds / 2, 600)

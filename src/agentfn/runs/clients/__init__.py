@@ -1,0 +1,1 @@
+"""Starting, reading and answering runs, from any process."""

@@ -1,0 +1,62 @@
+"""A client's answers to a run's calls: checked, stored, and passed on to the driver."""
+
+import asyncio
+import time
+from typing import Any
+
+from agentfn.errors import ConfigError, KeyBusyError
+from agentfn.pending import check_verdict
+from agentfn.runs.clients.driver import Driver
+from agentfn.runs.stored import client_writes
+from agentfn.runs.stored.client_writes import TooEarly
+from agentfn.runs.stored.log import Admit, Runs
+from agentfn.runs.stored.questions import Questions
+from agentfn.runs.stored.state import State
+
+APPROVER_SECONDS = 5
+"""How long an answer waits to see whether the agent's own approver leaves its call to a client."""
+KEY_SECONDS = 10
+"""How long it waits for a turn on its paused run's key, which soon fails or answers the calls itself."""
+
+
+async def checked_questions(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> Questions:
+    """The run's questions so far. Raises unless it has asked for each answer, now or earlier."""
+    questions = Questions()
+    while questions.seq < state.last_seq:
+        questions.read(await runs.records(run_id, questions.seq))
+    kinds = questions.kinds
+    if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
+        transcript = await runs.open_turn(run_id)
+        kinds |= {call.id: call.kind for call in (transcript.waits() if transcript else ())}
+    for call_id, answer in answers.items():
+        if call_id not in kinds:
+            raise ConfigError(f"no call of the run {run_id!r} has the id {call_id!r:.80}")
+        if kinds[call_id] == "approval":
+            check_verdict(call_id, answer)
+    return questions
+
+
+async def answer_run(
+    runs: Runs,
+    driver: Driver,
+    run_id: str,
+    stored: dict[str, Any],
+    questions: Questions | None = None,
+    admit: Admit | None = None,
+) -> list[str]:
+    """Store answers, have the run go on, and give the ids that it has taken."""
+    began = time.monotonic()
+    while True:
+        waited = time.monotonic() - began
+        try:
+            taken, is_woken = await client_writes.answer(
+                runs, run_id, stored, questions, admit, waited < APPROVER_SECONDS
+            )
+            break
+        except (TooEarly, KeyBusyError):
+            if waited > KEY_SECONDS:
+                raise
+            await asyncio.sleep(min(0.01 + waited / 4, 0.2))
+    if (state := await runs.state(run_id)).is_running:
+        await driver.launch(run_id, state, is_woken)
+    return taken
