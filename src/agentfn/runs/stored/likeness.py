@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import threading
 import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -12,6 +13,8 @@ from agentfn.loop.hooks import Hooks
 from agentfn.messages.history import digest
 
 DEPTH = 12
+_LOCKS = type(threading.Lock()), type(threading.RLock())
+"""They cannot be copied, but hold no setting."""
 
 _hook_names: dict[int, str] = {}
 """By `id()`. A hook keeps the name that it got first, since its work may change its attributes."""
@@ -60,6 +63,8 @@ def _parts(value: Any) -> list[Any]:
         return [*value]
     if type(value) is dict:
         return [*value.keys(), *value.values()]
+    if type(value) in _LOCKS:
+        return []
     match value:
         case re.Pattern():
             return [value.pattern, value.flags]
