@@ -4,10 +4,9 @@ import base64
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from agentfn.messages.content import ImgUrl, Part, UserChatMessage, files_in, image_url, text_of
-from agentfn.messages.documents import Audio, Document, split_data_url
+from agentfn.messages.content import ImgUrl, Part, UserChatMessage, image_url
+from agentfn.messages.documents import Audio, Document
 from agentfn.messages.file_contents import media_type_of
-from agentfn.web import parts
 from agentfn.web.errors import Refused, bad_field
 
 MAX_NAME_LENGTH = 200
@@ -71,21 +70,3 @@ def joined_content(contents: list[Any]) -> str | list[Part]:
     """The contents of several messages as that of one."""
     whole = content_of([piece for each in contents for piece in ([each] if isinstance(each, str) else each)])
     return whole if isinstance(whole, str) else whole.content
-
-
-def user_part(part_id: str, content: Any) -> parts.Part:
-    return parts.Part(id=part_id, kind="user", text=text_of(content), files=shown_files(content))
-
-
-def shown_files(content: Any) -> list[parts.File]:
-    """The attachments in a message's content."""
-    files = []
-    for part in files_in(content):
-        file = part[part["type"]]
-        url = file.get("url") or file.get("file_data") or ""
-        if "data" in file:
-            url = f"data:audio/{file['format']};base64,{file['data']}"
-        remote = {"image_url": "image/*", "file": "application/pdf"}.get(part["type"], "audio/*")
-        media_type = split_data_url(url)[0] if url.startswith("data:") else remote
-        files.append(parts.File(media_type, url, file.get("filename", "")))
-    return files

@@ -7,8 +7,8 @@ from typing import Self
 from agentfn.errors import error_from_data
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.records import Reader
-from agentfn.web.folding import Folder
-from agentfn.web.parts import Change, TurnView
+from agentfn.view.folding import Folder
+from agentfn.view.parts import Change, TurnView
 from agentfn.web.threads import Threads, TurnRow
 
 

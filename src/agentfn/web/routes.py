@@ -15,11 +15,11 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_text
 from agentfn.runs.stored.records import Reader
+from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field, not_found
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response
 from agentfn.web.inline_files import file_at, message_of
-from agentfn.web.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
 from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict

@@ -10,8 +10,8 @@ from agentfn.memory.reference import store_of
 from agentfn.memory.store import MAX_KEY_LENGTH
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
+from agentfn.view.parts import TurnView, joined
 from agentfn.web.errors import Refused, bad_field, not_found
-from agentfn.web.parts import TurnView, joined
 from agentfn.web.reading import Reading
 from agentfn.web.threads import Thread, Threads, TurnRow, branch_of
 

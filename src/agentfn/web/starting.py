@@ -18,10 +18,10 @@ from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarte
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.client_tools import check_names
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import joined_content
-from agentfn.web.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.service import Service
 from agentfn.web.submission import Content, Submission, left_out
 from agentfn.web.threads import Thread, TurnRow, steps_after

@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 
 from agentfn.messages.content import UserChatMessage
 from agentfn.runs.stored.stored_call import ClientTool
+from agentfn.view.parts import TurnView
 from agentfn.web.errors import Refused, bad_field
-from agentfn.web.parts import TurnView
 from agentfn.web.service import checked_id, is_id
 from agentfn.web.threads import Thread
 

@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
 from agentfn.runs.stored.answers import is_final
+from agentfn.view.attachments import user_part
+from agentfn.view.parts import Part, TurnView
 from agentfn.web.errors import Refused, bad_field
-from agentfn.web.inline_files import joined_content, user_part
-from agentfn.web.parts import Part, TurnView
+from agentfn.web.inline_files import joined_content
 from agentfn.web.service import Service
 from agentfn.web.starting import NewTurn, start
 from agentfn.web.submission import Content, Submission

@@ -16,8 +16,8 @@ from agentfn.messages.jsontext import to_json
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.state import RUNNING
 from agentfn.runs.stored.upkeep import delete_records
+from agentfn.view.parts import Opening, TurnView
 from agentfn.web.errors import Refused
-from agentfn.web.parts import Opening, TurnView
 
 VERSION = 1
 THREADS_AT_ONCE = 100

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_json, to_text
+from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit
-from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.submitting import submit

@@ -8,12 +8,12 @@ from agentfn.errors import ToolError
 from agentfn.messages.content import Part
 from agentfn.messages.jsontext import to_json
 from agentfn.runs.stored.stored_call import ClientTool
+from agentfn.view.parts import TurnView
 from agentfn.web.bodies import validated
 from agentfn.web.client_tools import checked_tools
 from agentfn.web.errors import bad_field
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import content_of, file_of, message_of, not_inline
-from agentfn.web.parts import TurnView
 from agentfn.web.service import checked_id
 from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
 

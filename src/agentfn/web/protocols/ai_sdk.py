@@ -6,9 +6,9 @@ from typing import Any
 
 from starlette.responses import Response
 
+from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.errors import Refused
 from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
-from agentfn.web.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading

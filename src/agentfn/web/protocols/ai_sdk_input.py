@@ -8,12 +8,12 @@ from msgspec import Struct
 from agentfn.errors import ToolError
 from agentfn.messages.content import Part
 from agentfn.runs.stored.stored_call import ClientTool
+from agentfn.view.parts import TurnView
 from agentfn.web.bodies import validated
 from agentfn.web.client_tools import checked_tools
 from agentfn.web.errors import bad_field
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import file_at, message_of
-from agentfn.web.parts import TurnView
 from agentfn.web.submission import ClientMessage, Content, Submission, Verdict
 
 

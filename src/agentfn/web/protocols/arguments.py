@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentfn.messages.jsontext import decode, to_json
-from agentfn.web.parts import Grew
+from agentfn.view.parts import Grew
 
 
 class ArgumentText:

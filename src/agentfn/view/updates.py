@@ -9,8 +9,8 @@ from agentfn.events.outputs import EventYield
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, REFUSED, MessageList
 from agentfn.messages.jsontext import to_data, to_text
 from agentfn.messages.transcript import files_by_call
-from agentfn.web.inline_files import shown_files
-from agentfn.web.parts import OPEN, Changed, Grew, Part
+from agentfn.view.attachments import shown_files
+from agentfn.view.parts import OPEN, Changed, Grew, Part
 
 TOOL_FAILED = "The tool has failed."
 INNER_RESULT_CHARACTERS = 2000

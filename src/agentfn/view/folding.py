@@ -11,9 +11,9 @@ from agentfn.events.outputs import EventYield
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import to_text
-from agentfn.web import updates
-from agentfn.web.inline_files import user_part
-from agentfn.web.parts import (
+from agentfn.view import updates
+from agentfn.view.attachments import user_part
+from agentfn.view.parts import (
     OPEN,
     Added,
     Change,
@@ -26,7 +26,7 @@ from agentfn.web.parts import (
     Removed,
     TurnView,
 )
-from agentfn.web.updates import advanced, beginning, changed, described, finished, grown, paid
+from agentfn.view.updates import advanced, beginning, changed, described, finished, grown, paid
 
 Changes = Iterator[Change]
 
