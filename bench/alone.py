@@ -1,10 +1,12 @@
 """Measurements of agentfn alone. They run in its process, and each sample is wall seconds or a ratio."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from time import perf_counter, process_time
 
 import agentfn
-from bench.clients.agentfn import Client
+from bench.clients.agentfn import WEB_STORE, Client
 from bench.probes import Probes
 from bench.script import Script, WrongResult
 
@@ -89,6 +91,16 @@ async def chunk_over_chat(probes: Probes, samples: int, protocol: str, script: S
     for _ in range(samples + 1):
         ratios.append(await _cpu(probes, other, script, []) / await _cpu(probes, probes.client, script, []))
     return ratios[1:]
+
+
+async def stored_bytes(probes: Probes) -> int:
+    """The length of all the values in the served agent's store. Unlike pages, they grow without jumps."""
+    with closing(sqlite3.connect(WEB_STORE)) as store:
+        tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        values = (
+            value for (name,) in tables for row in store.execute(f"SELECT * FROM {name}") for value in row
+        )
+        return sum(len(value if isinstance(value, bytes) else str(value).encode()) for value in values)
 
 
 async def repl_start(probes: Probes, samples: int) -> list[float]:

@@ -20,7 +20,7 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "bench", "font.size": 9}
 def draw(comparisons: Sequence[Comparison], libraries: Sequence[Library], path: Path) -> None:
     rows = (len(comparisons) + 1) // 2
     figure = Figure(figsize=(9, 0.4 + 1.9 * rows), layout="constrained")
-    figure.suptitle("The client's CPU time (wall time for process start); shorter is better")
+    figure.suptitle("The client's CPU time (wall time for first text and process start); shorter is better")
     for number, result in enumerate(comparisons, 1):
         axes, medians = figure.add_subplot(rows, 2, number), result.medians
         shown = [library for library in libraries if library in medians or library in result.failures]

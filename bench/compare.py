@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import truediv
 from statistics import median
 
@@ -13,6 +14,7 @@ from bench.processes import Failed, Rig, Worker
 from bench.script import Script
 
 SAMPLE_SECONDS = 0.3
+TURNS_IN_A_ROW = 20
 
 Sampler = Callable[[float], float]
 """Takes one sample, of at least so many seconds."""
@@ -70,18 +72,32 @@ class Served(Workload):
         return library.client in (AGENTFN.name, PYDANTIC_AI.name)
 
     def warmed_up(self, rig: Rig, library: Library, worker: Worker) -> Sampler:
-        def sample(_: float) -> float:
-            began = worker.run("clock")
-            browsers.visit(url, self.script, self.streams)
-            return worker.run("clock") - began
-
         url = worker.run("serve")
-        browsers.visit(url, self.script._replace(chunks=20), self.streams)
-        return sample
+        browsers.at_once(url, self.script._replace(chunks=20), max(self.streams, TURNS_IN_A_ROW))
+        return partial(self.sample, worker, url)
+
+    def sample(self, worker: Worker, url: str, seconds: float) -> float:
+        began, spent, runs = worker.run("clock"), 0.0, 0
+        while not runs or spent < seconds:
+            if self.streams == 1:
+                browsers.one_by_one(url, [self.script] * TURNS_IN_A_ROW, in_one_thread=False)
+                runs += TURNS_IN_A_ROW
+            else:
+                browsers.at_once(url, self.script, self.streams)
+                runs += 1
+            spent = worker.run("clock") - began
+        return spent / runs
+
+
+class FirstText(Served):
+    """Timed on the wall clock, by the clients."""
+
+    def sample(self, worker: Worker, url: str, seconds: float) -> float:
+        return median(reply.wait for reply in browsers.at_once(url, self.script, self.streams))
 
 
 LONG_REPLY = Script(chunks=2000)
-_TURN, _PACED = Script(tool_steps=1), Script(chunks=100, gap_ms=20)
+_TURN, PACED = Script(tool_steps=1), Script(chunks=100, gap_ms=20)
 
 WORKLOADS = (
     Workload("chunks", "A chunk on Chat Completions", LONG_REPLY, 8, 12, per_chunk=True),
@@ -91,8 +107,11 @@ WORKLOADS = (
     Workload("tls", "That turn over TLS", _TURN, over_tls=True),
     Workload("history", "That turn after 1,000 messages", _TURN._replace(history=1000), 12, 16),
     Workload("argument", "That turn with a 20 kB argument", _TURN._replace(argument_bytes=20_000), 8, 12),
-    Workload("streams", "A chunk in 200 streams at once", _PACED, 2.5, 3, streams=200, per_chunk=True),
-    Served("web", "A chunk in 200 AG-UI streams", _PACED, 3, 6, streams=200, per_chunk=True),
+    Workload("streams", "A chunk in 200 streams at once", PACED, 2.5, 3, streams=200, per_chunk=True),
+    Served("web-turn", "A short turn over AG-UI", Script(), 3, 6),
+    Served("web-20", "A chunk in 20 AG-UI streams", PACED, 2.5, 5, streams=20, per_chunk=True),
+    Served("web-200", "A chunk in 200 AG-UI streams", PACED, 3, 6, streams=200, per_chunk=True),
+    FirstText("web-first", "First text of 200 AG-UI streams", PACED, 2, 4, streams=200),
     ColdStart("start", "Process start to first answer", Script(), 2.5, 4),
 )
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from statistics import median, quantiles
 from typing import Any
 
-from bench.compare import LONG_REPLY, SAMPLE_SECONDS
+from bench import browsers
+from bench.compare import LONG_REPLY, PACED, SAMPLE_SECONDS
 from bench.processes import Worker
 from bench.script import Script
 
 MAX_GROWTH = 12
 MAX_STREAM_BYTES = 150_000
+MAX_DELAY_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,56 @@ class Crowd:
 
 
 @dataclass(frozen=True)
+class Delay:
+    """How long the served agent's text takes from the model to its client."""
+
+    name: str
+    script: Script
+    streams: int
+
+    def measure(self, worker: Worker, rounds: int) -> list[Figure]:
+        url, script = worker.run("serve"), self.script._replace(stamped=1)
+        browsers.at_once(url, script._replace(chunks=20), self.streams)
+        replies = [reply for _ in range(rounds) for reply in browsers.at_once(url, script, self.streams)]
+        delays = [delay for reply in replies for delay in reply.delays]
+        title = f"From the model to the client, in {self.streams} AG-UI streams"
+        return [
+            Figure(f"{title}: {name}", summary(delays), "s", MAX_DELAY_SECONDS)
+            for name, summary in {"median": median, "99th percentile": _p99, "worst": max}.items()
+        ]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The bytes that a served thread adds to its store, at ten times its turns or, with one, its chunks."""
+
+    name: str
+    title: str
+    turns: int = 1
+    chunks: int = 20
+    file_bytes: int = 0
+
+    def measure(self, worker: Worker, rounds: int) -> list[Figure]:
+        url = worker.run("serve")
+
+        def added(turns: int, chunks: int) -> int:
+            before = worker.run("alone.stored_bytes")
+            browsers.one_by_one(url, (Script(chunks, n) for n in range(turns)), True, self.file_bytes)
+            return worker.run("alone.stored_bytes") - before
+
+        added(1, 1)  # what a store holds only once would flatter the ratio
+        small = added(self.turns, self.chunks)
+        if self.turns > 1:
+            size, large = self.turns, added(10 * self.turns, self.chunks)
+        else:
+            size, large = self.chunks, added(1, 10 * self.chunks)
+        return [
+            Figure(f"{self.title}, {size:,} to {10 * size:,}: stored bytes", large / small, "x", MAX_GROWTH),
+            Figure(f"{self.title}, {10 * size:,}: stored bytes", float(large), "B"),
+        ]
+
+
+@dataclass(frozen=True)
 class Sampled:
     name: str
     title: str
@@ -116,6 +168,10 @@ HOLDS = (
     Growth("10x-history", "Messages of history", Script(tool_steps=1, history=1000), "history"),
     Growth("10x-batch", "Tool calls in one reply", Script(tool_steps=1, calls_per_step=20), "calls_per_step"),
     Growth("10x-steps", "Tool calls one after another", Script(tool_steps=10), "tool_steps"),
+    Stored("stored-turns", "Turns of a served thread", turns=30),
+    Stored("stored-files", "Turns with a file of 100 kB", turns=4, file_bytes=100_000),
+    Stored("stored-chunks", "Chunks of a served reply", chunks=2000),
+    Delay("web-delay", PACED, 20),
     Crowd("crowd", 5000),
     Sampled("abort", "Abort to `ReactEndEvent`, 99th percentile", 1000, 0.010, summary=_p99),
     Sampled("sqlite", "Added to a turn by memory on SQLite", 100, 0.005),

@@ -12,6 +12,9 @@ CONTEXT_WINDOW = 1_000_000
 KEY = "unused"
 MESSAGE_BYTES = 500
 SAVED = "saved-ok"
+STAMP = "<" + "t" * 17 + ">"
+"""Ends each chunk of a `stamped` script. The server writes the time over it, in as many characters."""
+STAMPS = re.compile(r"<([\d.]{17})>")
 
 _PROSE = 'A line of plain prose, with a "quoted" word in it, as a model might write to a file.\n'
 _WORDS = re.findall(r"\s?\S+", _PROSE)
@@ -35,6 +38,8 @@ class Script(NamedTuple):
     """The pause between chunks; with none, a reply is written in one go."""
     wait_for: int = 0
     """No reply goes past its first chunk until this many are open."""
+    stamped: int = 0
+    """If not 0, each chunk says when it was sent."""
 
     @property
     def calls(self) -> int:
@@ -58,7 +63,8 @@ class Script(NamedTuple):
 
     def answer(self, history: int, results: int) -> list[str]:
         """The answer's chunks. The first tells what the request held, so a client cannot leave it out."""
-        return [f"[{history} messages, {results} results]", *islice(cycle(_WORDS), self.chunks - 1)]
+        chunks = [f"[{history} messages, {results} results]", *islice(cycle(_WORDS), self.chunks - 1)]
+        return [chunk + STAMP for chunk in chunks] if self.stamped else chunks
 
     def check(self, texts: list[str], arguments: list[str]) -> None:
         """`texts` has one answer for each turn, and `arguments` what the tool was given in all of them."""

@@ -9,6 +9,7 @@ import json
 import socket
 import ssl
 import sys
+import time
 from contextlib import suppress
 from functools import cache, lru_cache
 from types import ModuleType
@@ -18,7 +19,7 @@ import msgspec
 import trustme
 
 from bench.protocols import PAUSE, Reply, anthropic, chat, responses
-from bench.script import MESSAGE_BYTES, SAVED, Script
+from bench.script import MESSAGE_BYTES, SAVED, STAMP, Script
 
 ARGUMENT_PIECE_BYTES = 8
 
@@ -61,6 +62,10 @@ def _respond(protocol: ModuleType, request: dict[str, Any]) -> tuple[Script, lis
     return script, _reply(protocol, script, reply, history, sum(SAVED in text for text in results))
 
 
+def _stamped(part: bytes) -> bytes:
+    return part.replace(STAMP.encode(), b"<%017.6f>" % time.monotonic())
+
+
 _barrier = cache(asyncio.Barrier)
 
 
@@ -73,14 +78,14 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
                 protocol = _PROTOCOLS[head.split()[1].partition(b"?")[0].rpartition(b"/")[2]]
                 length = int(head.partition(b"content-length:")[2].split()[0])
                 script, parts = _respond(protocol, msgspec.json.decode(await reader.readexactly(length)))
-                writer.write(parts[0])
+                writer.write(_stamped(parts[0]) if script.stamped else parts[0])
                 if script.wait_for:
                     await _barrier(script.wait_for).wait()
                 began = clock()
                 for n, part in enumerate(parts[1:], 1):
                     await asyncio.sleep(began + n * script.gap_ms / 1000 - clock())
                     await writer.drain()  # raises if the client has hung up
-                    writer.write(part)
+                    writer.write(_stamped(part) if script.stamped else part)
     finally:
         writer.close()
 

@@ -2,6 +2,7 @@ import agentfn
 from agentfn import EventYield, LLMChunkArriveEvent, llm_chat
 from bench.script import CONTEXT_WINDOW, INSTRUCTIONS, KEY, MODELS
 
+WEB_STORE = "web.db"
 CLASSES = {
     "chat": "OpenAICompatible",
     "responses": "OpenAIResponsesCompatible",
@@ -36,4 +37,4 @@ class Client:
     def web_app(self):
         from agentfn import web
 
-        return web.app(self.agent, authenticate=lambda request: request.headers["user"], store="web.db")
+        return web.app(self.agent, authenticate=lambda request: request.headers["user"], store=WEB_STORE)

@@ -12,7 +12,7 @@ sys.path.append(str(ROOT))
 from bench import chart
 from bench.compare import WORKLOADS, Comparison, compare
 from bench.counts import COUNTS, Counts
-from bench.holds import HOLDS, Crowd, Figure, Growth, Sampled
+from bench.holds import HOLDS, Crowd, Delay, Figure, Growth, Sampled, Stored
 from bench.libraries import AGENTFN, FLOOR, LIBRARIES, Library
 from bench.meter import metering
 from bench.probes import Probes
@@ -55,7 +55,9 @@ def test_agentfn_and_the_floor_pass_each_workload(rig, workload):
     result = compare(rig, workload, [AGENTFN, FLOOR], rounds=2, seconds=0)
     assert result.failures == {}
     assert {library: len(samples) for library, samples in result.samples.items()} == (
-        {AGENTFN: 2} if workload.name in ("responses", "anthropic", "web") else {AGENTFN: 2, FLOOR: 2}
+        {AGENTFN: 2}
+        if workload.name.startswith(("responses", "anthropic", "web"))
+        else {AGENTFN: 2, FLOOR: 2}
     )
 
 
@@ -103,6 +105,12 @@ def test_each_limit_is_measured(worker, hold):
             figures = replace(hold, script=tiny(hold.script)).measure(worker, 1, seconds=0)
         case Crowd():
             figures = replace(hold, streams=120).measure(worker, 1)  # past aiohttp's default cap of 100
+        case Delay():
+            figures = replace(hold, script=tiny(hold.script), streams=3).measure(worker, 1)
+            assert 0 < figures[0].value <= figures[2].value
+        case Stored():
+            figures = replace(hold, turns=min(hold.turns, 2), chunks=3).measure(worker, 1)
+            assert figures[1].value > 20 * hold.file_bytes
         case Sampled():
             fewer = {"turns": 3} if "turns" in hold.options else {}
             figures = replace(hold, samples=2, options=hold.options | fewer).measure(worker, 1)
