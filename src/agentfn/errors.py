@@ -36,6 +36,9 @@ class OutputError(AgentError, ValueError):
 class ToolError(AgentError):
     """Raised by a tool to give the model an error in exactly these words."""
 
+    refusal_reason: str | None = None
+    """Not None if somebody has refused the call."""
+
 
 class PausedError(AgentError):
     """A turn on the memory key waits for answers to the calls in `pending`, so no other can start."""
@@ -134,6 +137,13 @@ class TooLargeError(ModelError):
 def aborted(agent_name: str, reason: str, messages: list[dict[str, Any]]) -> Aborted:
     error = Aborted(f"{agent_name} was aborted" + (f": {reason}" if reason else ""))
     error.reason, error.messages = reason, messages
+    return error
+
+
+def refused(reason: str) -> ToolError:
+    because = f" The reason: {reason}" if reason else ""
+    error = ToolError(f"the user refused this call, and it was not run.{because}")
+    error.refusal_reason = reason
     return error
 
 

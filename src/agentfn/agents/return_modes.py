@@ -86,10 +86,10 @@ async def native(outputs: Outputs) -> Outputs:
             elif isinstance(event, ReactIterationEndEvent):
                 reviewed = event
             elif isinstance(event, UserMessageEvent) and last_reply and reviewed:
-                if reviewed.messages[-1]["role"] == "assistant":  # or else a hook has rejected the reply
+                if reviewed.answer != "rejected":
                     yield output.respond(last_reply)
                 last_reply = None
-            elif isinstance(event, ReactEndEvent) and last_reply and event.extra.get("aborted"):
+            elif isinstance(event, ReactEndEvent) and last_reply and event.aborted:
                 if str(last_reply) in event.final_response:  # or else a review hook has withheld the reply
                     yield output.respond(last_reply)
                 last_reply = None

@@ -64,13 +64,13 @@ class EventOrigin(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Extra:
-    """The `extra` field: a dict that is made when it is read, and always holds the origin."""
+    """The `extra` field: a dict, made when it is read, with the origin and the `_in_extra` fields."""
 
     def __get__(self, event: "ReActEvent | None", owner: type | None = None) -> dict[str, Any]:
         if event is None:
             return None  # type: ignore[return-value]  # the dataclass default
         extra: dict[str, Any] = vars(event).setdefault("_extra", {})
-        extra["origin"] = event.origin.as_dict()
+        extra.update(_fields_in_extra(event), origin=event.origin.as_dict())
         return extra
 
     def __set__(self, event: "ReActEvent", extra: dict[str, Any] | None) -> None:
@@ -100,6 +100,8 @@ class ReActEvent:
 
     _derived: ClassVar[tuple[str, ...]] = ()
     """Fields that `to_dict` leaves out."""
+    _in_extra: ClassVar[dict[str, str]] = {}
+    """Fields that `extra` shows once they are set, by their keys there. `to_dict` has them only there."""
 
     def to_dict(self) -> dict[str, Any]:
         """The event as JSON-ready data."""
@@ -110,6 +112,9 @@ class ReActEvent:
     def from_dict(data: dict[str, Any]) -> "ReActEvent":
         """The event that `to_dict` described. Fields that this version does not know are ignored."""
         kind = _CLASSES[ReActEventType(data["event_type"])]
+        if kind._in_extra and (extra := dict(data.get("extra") or ())):
+            typed = {name: extra.pop(key) for key, name in kind._in_extra.items() if key in extra}
+            data = data | typed | {"extra": extra}
         values = msgspec.convert(data, _form_of(cast(Any, kind)))
         if "error" in values:
             values["error"] = error_from_data(values["error"])
@@ -138,7 +143,13 @@ _ALWAYS_ENCODABLE = frozenset((str, int, datetime, ReActEventType, EventOrigin, 
 
 @cache
 def _stored_fields(kind: Any) -> list[str]:
-    return [f.name for f in fields(kind) if f.name not in kind._derived]
+    return [f.name for f in fields(kind) if f.name not in (*kind._derived, *kind._in_extra.values())]
+
+
+def _fields_in_extra(event: ReActEvent) -> dict[str, Any]:
+    values = {key: getattr(event, name) for key, name in event._in_extra.items()}
+    # An error's text may be empty, and is there even so.
+    return {key: to_data(value) for key, value in values.items() if value or (key, value) == ("error", "")}
 
 
 @cache
@@ -156,6 +167,8 @@ def event_data(event: ReActEvent, **replacements: Any) -> dict[str, Any]:
     """An event's fields, ready to encode as JSON. Fields in `replacements` are not read from the event."""
     extra = vars(event).get("_extra")
     replacements["extra"] = {k: v for k, v in extra.items() if k != "origin"} if extra else {}
+    if event._in_extra:
+        replacements["extra"] |= _fields_in_extra(event)
     data = {}
     for name in _stored_fields(cast(Any, type(event))):
         value = data[name] = replacements[name] if name in replacements else getattr(event, name)

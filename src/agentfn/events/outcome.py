@@ -1,15 +1,14 @@
 """How a turn has ended."""
 
-from dataclasses import asdict
-from typing import Any, Literal
+from copy import deepcopy
+from typing import Any
 
 from msgspec import Struct
 
+from agentfn.events.types import ANSWER_LIMITS, ReactEndEvent, Status
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.wire import Citation, Cost, LLMResponse, LLMUsage
 from agentfn.pending import PendingCall
-
-Status = Literal["completed", "aborted", "limit", "paused"]
 
 
 class Stop(Struct, frozen=True):
@@ -32,7 +31,7 @@ class Outcome(Struct, kw_only=True):
     cost: Cost = None
     stop: Stop | None = None
     limit: str | None = None
-    """The limit under which the answer was given: `max_tool_calls` forced it, or `max_tokens` cut it."""
+    """The one of `ANSWER_LIMITS` under which the answer was given."""
     error: BaseException | None = None
     pending: list[PendingCall] = []
 
@@ -49,22 +48,16 @@ class Outcome(Struct, kw_only=True):
             return "limit" if self.stop.limit else "aborted"
         return "limit" if self.limit else "completed"
 
-    def as_extra(self) -> dict[str, Any]:
-        """The ending in the form that `ReactEndEvent.extra` has."""
-        extra: dict[str, Any] = {"limit": self.limit} if self.limit else {}
-        if self.stop is not None:
-            causes = {"limit": self.stop.limit, "abort_reason": self.stop.reason}
-            extra |= {"aborted": True} | {name: cause for name, cause in causes.items() if cause}
+    def ending(self) -> dict[str, Any]:
+        """The fields in which a `ReactEndEvent` says this."""
+        fields: dict[str, Any] = {"limit": self.limit, "pending": [*map(deepcopy, self.pending)]}
+        if (stop := self.stop) is not None:
+            fields |= {"aborted": True, "abort_reason": stop.reason, "limit": stop.limit or self.limit}
         if self.error is not None:
-            extra |= {"error": str(self.error), "error_type": type(self.error).__name__}
-        if self.pending:
-            extra["pending"] = [*map(asdict, self.pending)]
-        return extra
+            fields |= {"error_message": str(self.error), "error_type": type(self.error).__name__}
+        return fields
 
-    def read_extra(self, extra: dict[str, Any]) -> None:
-        """Restore the fields that `as_extra` wrote, except the error."""
-        limit = extra.get("limit")
-        self.limit = limit if limit in ("max_tool_calls", "max_tokens") else None
-        self.stop, self.pending = None, [PendingCall(**call) for call in extra.get("pending", ())]
-        if extra.get("aborted"):
-            self.stop = Stop(None if self.limit else limit, extra.get("abort_reason", ""))
+    def read(self, end: ReactEndEvent) -> None:
+        """Take the ending from an event, all but the error."""
+        self.limit, self.pending = end.limit if end.limit in ANSWER_LIMITS else None, deepcopy(end.pending)
+        self.stop = Stop(None if self.limit else end.limit, end.abort_reason) if end.aborted else None

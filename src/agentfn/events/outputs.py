@@ -13,7 +13,8 @@ from typing import Any, Generic, Literal, TypeGuard, overload
 from typing_extensions import TypeVar
 
 from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
-from agentfn.events.outcome import Outcome, Status
+from agentfn.events.outcome import Outcome
+from agentfn.events.types import Status
 from agentfn.messages.deferred import Deferred, Lazy, value_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import Citation, Cost, LLMUsage

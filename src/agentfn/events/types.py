@@ -5,13 +5,20 @@ from datetime import datetime
 from typing import Any, ClassVar, Literal, TypedDict
 
 from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
+from agentfn.events.notices import Notice, TurnNotice, name_and_data, notice_in
+from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText, Lazy
 from agentfn.messages.history import MessageList
+from agentfn.messages.jsontext import to_text
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
+from agentfn.pending import PendingCall
 
 ToolCallArguments = dict[str, Any]
 ToolDefinitionList = list[dict[str, Any]]
 ToolResult = Any
+Status = Literal["completed", "aborted", "limit", "paused"]
+CallStatus = Literal["done", "failed", "refused", "cancelled", "interrupted"]
+Verdict = Literal["accepted", "rejected"]
 CommonFields = tuple[datetime, str, str, int, EventOrigin]
 
 
@@ -56,6 +63,10 @@ class LLMCallStartEvent(ReActEvent):
     llm_kwargs: dict[str, Any]
     stream: bool
     model_name: str = ""
+    reviewed: bool = False
+    """A hook may reject the answer, so nobody should see its text before it is accepted."""
+
+    _in_extra: ClassVar[dict[str, str]] = {"reviewed": "reviewed"}
 
 
 class _Accumulated(Lazy[str]):
@@ -175,6 +186,12 @@ class LLMCallErrorEvent(ReActEvent):
     messages: Lazy[MessageList] = Lazy()
     llm_kwargs: dict[str, Any]
     will_retry: bool = False
+    fallback: str | None = None
+    """The name of the model that is asked next, if that is another."""
+    failover: bool = False
+    """The worker was lost during the attempt."""
+
+    _in_extra: ClassVar[dict[str, str]] = {"fallback": "fallback", "failover": "failover"}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -215,6 +232,16 @@ class CustomEvent(ReActEvent):
     tool_name: str | None = None
     tool_call_id: str | None = None
 
+    @property
+    def notice(self) -> Notice | None:
+        """`data` in typed form, if this event is one of the library's own."""
+        return notice_in(str(self.event_name), self.data, self.tool_call_id is not None)
+
+
+def notice_event(notice: TurnNotice) -> CustomEvent:
+    name, data = name_and_data(notice)
+    return CustomEvent(event_name=name, data=data)
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ToolCallErrorEvent(ReActEvent):
@@ -243,6 +270,21 @@ class ToolCallEndEvent(ReActEvent):
     execution_time: float
     success: bool
     parent_tool_call_id: str | None = None
+    status: CallStatus = "done"
+    """A "cancelled" call never started. An "interrupted" one may have had its effect."""
+    text: str = ""
+    """The result as the model gets it."""
+    files: list[Part] = field(default_factory=list)
+    """The attachments that the model gets with it."""
+    shown_error: str = ""
+    """What an end user may see of a failure: the words of a `ToolError`, and nothing of any other error."""
+    refusal_reason: str = ""
+
+    @classmethod
+    def _restore(cls, values: dict[str, Any]) -> ReActEvent:
+        if "status" not in values:
+            values |= {"status": "done" if values["success"] else "failed", "text": to_text(values["result"])}
+        return cls(**values)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -270,11 +312,13 @@ class ReactIterationEndEvent(ReActEvent):
     messages: Lazy[MessageList] = Lazy()
     iteration_time: float
     tool_calls_count: int
+    answer: Verdict | None = None
+    """What has become of the reply, if it was an answer. After a rejection, discard its text."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReactEndEvent(ReActEvent):
-    """A turn's last event. `extra` may hold `aborted`, `abort_reason`, `limit`, `error` and `pending`."""
+    """A turn's last event."""
 
     event_type: ReActEventType = ReActEventType.REACT_END
     final_response: str
@@ -285,6 +329,30 @@ class ReactEndEvent(ReActEvent):
     total_llm_calls: int
     total_token_usage: LLMUsage | None = None
     total_cost: LazyCost = LazyCost()
+    aborted: bool = False
+    """An abort or a spent budget has stopped the turn."""
+    abort_reason: str = ""
+    limit: str | None = None
+    """The field of `Limits` that is spent, or one of `ANSWER_LIMITS`."""
+    error_message: str | None = None
+    error_type: str | None = None
+    pending: list[PendingCall] = field(default_factory=list)
+
+    _in_extra: ClassVar[dict[str, str]] = {"error": "error_message"} | {
+        name: name for name in ("aborted", "abort_reason", "limit", "error_type", "pending")
+    }
+
+    @property
+    def status(self) -> Status | Literal["failed"]:
+        if self.error_type or self.pending:
+            return "failed" if self.error_type else "paused"
+        if self.aborted and self.limit in (None, *ANSWER_LIMITS):
+            return "aborted"
+        return "limit" if self.limit else "completed"
+
+
+ANSWER_LIMITS = ("max_tool_calls", "max_tokens")
+"""The limits under which a turn still answers: the first forces the answer, and the second cuts it."""
 
 
 STREAMED_EVENTS = frozenset({LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent, PartialOutputEvent})

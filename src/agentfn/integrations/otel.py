@@ -12,14 +12,14 @@ from urllib.parse import urlsplit
 from agentfn.errors import ToolError, needs_extra
 from agentfn.events import types as events
 from agentfn.events.base import ReActEvent
-from agentfn.loop.plugin import Draft, Plugin
+from agentfn.events.notices import CompactionEnded, CompactionStarted, LeftOut
+from agentfn.loop.plugin import Draft, Plugin, SideCallStartEvent
 from agentfn.loop.stream import standing_plugins
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import decode, to_text, well_formed
 from agentfn.messages.wire import LLMUsage
 from agentfn.models.base import Model
-from agentfn.tools.results import read_result
 
 with needs_extra("otel"):
     from opentelemetry import context, trace
@@ -119,12 +119,12 @@ class _Spans(Plugin):
                 self._agent.add_event("agentfn.handoff", {"from": event.from_agent, "to": event.to_agent})
             case events.ToolCallEndEvent():
                 span = self._tools.pop(event.tool_call_id)
-                self._content(span, "gen_ai.tool.call.result", lambda: read_result(event.result).text)
+                self._content(span, "gen_ai.tool.call.result", lambda: event.text)
                 span.end()
-            case events.CustomEvent(event_name="compaction_start" | "compaction_end", tool_call_id=None):
-                self._agent.add_event(f"agentfn.{event.event_name}", {"reason": event.data["reason"]})
-            case events.CustomEvent(event_name="left_out", tool_call_id=None):
-                self._agent.add_event("agentfn.left_out", {"kind": event.data["kind"]})
+            case events.CustomEvent(notice=CompactionStarted(reason=reason) | CompactionEnded(reason=reason)):
+                self._agent.add_event(f"agentfn.{event.event_name}", {"reason": reason})
+            case events.CustomEvent(notice=LeftOut(kind=kind)):
+                self._agent.add_event("agentfn.left_out", {"kind": kind})
             case events.ReactEndEvent():
                 self._end_agent(event)
 
@@ -155,7 +155,8 @@ class _Spans(Plugin):
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
 
     def _start_chat(self, event: events.LLMCallStartEvent) -> None:
-        called, purpose = event.extra.get("model") or self._model, event.extra.get("purpose")
+        side_call = event if isinstance(event, SideCallStartEvent) else None
+        called, purpose = (side_call.model, side_call.purpose) if side_call else (self._model, None)
         server = urlsplit(f"//{called.host}")
         provider = _provider_of(called, server.hostname or "")
         model = {"gen_ai.provider.name": provider, "gen_ai.request.model": event.model_name}
@@ -204,19 +205,17 @@ class _Spans(Plugin):
         self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
 
     def _end_agent(self, event: events.ReactEndEvent) -> None:
-        extra = event.extra
-        ending = _known({"agentfn.aborted": extra.get("aborted"), "agentfn.limit": extra.get("limit")})
-        ending |= {"agentfn.paused": True} if "pending" in extra else {}
+        ending = _known({"agentfn.aborted": event.aborted or None, "agentfn.limit": event.limit})
+        ending |= {"agentfn.paused": True} if event.pending else {}
         for span in filter(None, (self._chat, *self._tools.values())):  # stopped before their end events
             span.set_attributes(ending)
             span.end()
         self._agent.set_attributes(ending | _known(_usage(event.total_token_usage)))
-        if "error" in extra:
-            self._fail(self._agent, extra["error_type"], extra["error"])
+        if event.error_type:
+            self._fail(self._agent, event.error_type, event.error_message or "")
         else:
             answer = {"role": "assistant", "content": event.final_response}
-            is_cut = extra.get("limit") == "max_tokens"
-            reason = "aborted" if extra.get("aborted") else "length" if is_cut else "stop"
+            reason = "aborted" if event.aborted else "length" if event.limit == "max_tokens" else "stop"
             self._content(self._agent, "gen_ai.output.messages", lambda: _output(answer, reason))
         self._agent.end()
 

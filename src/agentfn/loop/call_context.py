@@ -45,6 +45,8 @@ class TurnCallContext(CallContext):
         self._iteration = turn.iteration
         self.open = True
         self.outer, self.is_inner = outer, outer is not None
+        self.has_hidden_error = False
+        """One of this call's inner calls has failed with an error that end users must not see."""
         self._cell = outer or turn.cell
         self.closers: set[Callable[[], None]] = set()
         """Functions that end the events of this call's inner calls, which must not outlast it."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from agentfn.errors import ModelError
 from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.types import LLMCallStartEvent
 from agentfn.loop.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
@@ -29,6 +30,14 @@ class Scope:
     """What to call when the scope ends. Only a fork's does, so for a key this is None."""
     is_conversation: bool = field(default=True, compare=False)
     """False for the key that a stored run has only to keep its steps."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SideCallStartEvent(LLMCallStartEvent):
+    """Begins a model call outside the conversation, such as for a summary. Only plugins get its events."""
+
+    purpose: str
+    model: Model
 
 
 class TurnHandle(Protocol):

@@ -5,7 +5,13 @@ import time
 
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
-from agentfn.events.types import HandoffEvent, ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent
+from agentfn.events.types import (
+    HandoffEvent,
+    ReactEndEvent,
+    ReactIterationEndEvent,
+    ReactIterationStartEvent,
+    Verdict,
+)
 from agentfn.loop.beginning import begin, equip, redact_transcript
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.handoffs import resumed_spec
@@ -59,6 +65,7 @@ async def _iterate(turn: Turn) -> None:
         if turn.stopping:
             await turn.gate()
         turn.iteration += 1
+        verdict: Verdict | None = None
         began, calls_before = time.perf_counter(), turn.tool_calls
         turn.emit(ReactIterationStartEvent(current_messages=transcript.snapshot))
         if not transcript.batch:  # a resumed turn may have had its reply already
@@ -79,13 +86,14 @@ async def _iterate(turn: Turn) -> None:
                 await _begin_next(turn)
             elif target:
                 await _hand_off(turn, target)
-        elif (turn.plugins or turn.spec.hooks) and transcript.answer is not None:
-            await _review(turn)
+        elif transcript.answer is not None:
+            verdict = await _review(turn) if turn.plugins or turn.spec.hooks else "accepted"
         turn.emit(
             ReactIterationEndEvent(
                 messages=transcript.snapshot,
                 iteration_time=time.perf_counter() - began,
                 tool_calls_count=turn.tool_calls - calls_before,
+                answer=verdict,
             )
         )
     await turn.gate()
@@ -120,7 +128,7 @@ async def _begin_next(turn: Turn) -> None:
     await equip(turn)
 
 
-async def _review(turn: Turn) -> None:
+async def _review(turn: Turn) -> Verdict:
     """Accept the final reply, or record what is wrong with it, which gives the turn more to do."""
     text = turn.outcome.value = turn.transcript.answer or ""
     if is_cut := turn.transcript.settled[-1].get(NOTES_FIELD, {}).get("cut"):
@@ -137,6 +145,7 @@ async def _review(turn: Turn) -> None:
         complaint = redactor.text(complaint) if (redactor := turn.spec.redactor) else complaint
         await turn.record(Extended([{"role": "user", "content": complaint}]))
     turn.reviewed = not complaint
+    return "rejected" if complaint else "accepted"
 
 
 async def _end(turn: Turn, how: str | None) -> None:
@@ -184,8 +193,7 @@ async def _end(turn: Turn, how: str | None) -> None:
         total_llm_calls=turn.model_calls,
         total_token_usage=copy_usage(outcome.usage),
         total_cost=outcome.cost,
+        **outcome.ending(),
     )
-    if how != "completed" or outcome.error or outcome.status != "completed":
-        end.extra = outcome.as_extra()
     turn.emit(end)
     turn.channel.ended = True

@@ -4,7 +4,8 @@ import logging
 from weakref import WeakKeyDictionary
 
 from agentfn.errors import ContextOverflowError, ModelError
-from agentfn.events.types import CustomEvent
+from agentfn.events.notices import CompactionEnded, CompactionStarted
+from agentfn.events.types import notice_event
 from agentfn.loop.limits import Budget
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.session import session_of
@@ -167,14 +168,11 @@ class Compactor(Plugin):
         await self._turn.record(Replaced(messages, summary or None, transcript.turn, transcript.calls_made))
 
     async def _announce(self, reason: str) -> int:
-        self._turn.emit(CustomEvent(event_name="compaction_start", data={"reason": reason}))
+        self._turn.emit(notice_event(CompactionStarted(reason)))
         await self._turn.gate()
         return size(self._turn.transcript.settled)
 
-    def _report(self, reason: str, before: int, spent: Budget, **failure: str) -> None:
-        transcript = self._turn.transcript
-        data = {"reason": reason, "summary": transcript.summary or "", **failure}
-        sizes = {"tokens_before": before, "tokens_after": size(transcript.settled)}
-        usage, cost = spent.usage, value_of(spent.cost)
-        paid = {"usage": usage and usage.model_dump(), "cost": None if cost is None else str(cost)}
-        self._turn.emit(CustomEvent(event_name="compaction_end", data=data | sizes | paid))
+    def _report(self, reason: str, before: int, spent: Budget, error: str | None = None) -> None:
+        summary, after = self._turn.transcript.summary or "", size(self._turn.transcript.settled)
+        ended = CompactionEnded(reason, summary, before, after, spent.usage, value_of(spent.cost), error)
+        self._turn.emit(notice_event(ended))

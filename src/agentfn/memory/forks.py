@@ -164,9 +164,9 @@ async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, output
                     text = event.content
                 elif isinstance(event, ReactEndEvent):
                     fork.history = event.final_messages
-                    if "limit" in event.extra and event.extra.get("aborted"):
-                        raise Aborted(f"the limit on {event.extra['limit']} is spent")
-                    if event.extra.get("limit") == "max_tokens":
+                    if event.limit and event.aborted:
+                        raise Aborted(f"the limit on {event.limit} is spent")
+                    if event.limit == "max_tokens":
                         raise TruncatedError(
                             f"the token limit cut the answer off. So far: {event.final_response}"
                         )

@@ -15,7 +15,6 @@ MessageList = list[Message]
 
 CANCELLED = "Error: cancelled. The call never started."
 INTERRUPTED = "Error: the call was interrupted while it ran, and its outcome is unknown."
-REFUSED = "the user refused this call, and it was not run."
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SYSTEM_ROLES = ("system", "developer")

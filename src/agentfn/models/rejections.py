@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from agentfn import errors
+from agentfn.events.notices import LeftOut
 from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import NOTES_FIELD, SYSTEM_ROLES, MessageList, ReplyNotes
@@ -241,28 +242,23 @@ class Omissions:
         oldest_first = [old[: (len(old) + 1) // 2], old] if _TOO_MUCH.search(words) else []
         return [*oldest_first, *singles[: len(new)], new, *singles[len(new) :], of_its_kind, files]
 
-    def settle(self, with_known: bool) -> list[dict[str, Any]]:
+    def settle(self, with_known: bool) -> list[LeftOut]:
         """After a successful attempt: remember the rejected tools, and report what was left out."""
         if not (self._labels or self._plain_replies or self._messages.reasons):
             return []
         if self._tools.reasons:
             _rejected_tools.setdefault(self.model, {}).update(self._tools.reasons)
         tools = self._tools.reasons | (self._known_tools if with_known else {})
-        reports = [report("tool", reason, name=self._labels[digest]) for digest, reason in tools.items()]
+        reports = [LeftOut("tool", reason, name=self._labels[digest]) for digest, reason in tools.items()]
         counts = Counter((self._labels[digest], reason) for digest, reason in self._files.reasons.items())
         counts += Counter(("message", reason) for reason in self._messages.reasons.values())
-        reports += [report(kind, reason, count=count) for (kind, reason), count in counts.items()]
-        return [*reports, report("reasoning", self._reasoning_error)] if self._plain_replies else reports
+        reports += [LeftOut(kind, reason, count=count) for (kind, reason), count in counts.items()]
+        return [*reports, LeftOut("reasoning", self._reasoning_error)] if self._plain_replies else reports
 
     def _by_digest(self, tools: Definitions) -> dict[str, dict[str, Any]]:
         found = {fingerprint(tool): tool for tool in tools}
         self._labels |= {digest: tool["function"]["name"] for digest, tool in found.items()}
         return found
-
-
-def report(kind: str, reason: str, **more: Any) -> dict[str, Any]:
-    """The data of a `left_out` event."""
-    return {"kind": kind, **more, "reason": reason}
 
 
 def _is_rejection(error: errors.ModelError) -> bool:

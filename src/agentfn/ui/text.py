@@ -6,8 +6,8 @@ from typing import Any
 
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, ToolCallStartEvent
 from agentfn.messages.content import files_in, label_of, text_of
-from agentfn.messages.history import ERROR_PREFIX, REFUSED
 from agentfn.messages.wire import Citation
+from agentfn.pending import PendingCall
 from agentfn.tools.results import read_result
 
 SHOWN_LINES = 8
@@ -63,9 +63,9 @@ def dollars(cost: Decimal) -> str:
 
 def refusal_in(end: ToolCallEndEvent) -> str | None:
     """The reason why a call was refused ("" if none was given), or None if it was not refused."""
-    told = ERROR_PREFIX + REFUSED
-    is_refusal = not end.success and isinstance(end.result, str) and end.result.startswith(told)
-    return end.result.removeprefix(told).strip() if is_refusal else None
+    if end.status != "refused":
+        return None
+    return end.refusal_reason and f"The reason: {end.refusal_reason}"
 
 
 def compaction_note(event: CustomEvent) -> str | None:
@@ -96,6 +96,6 @@ def source_lines(citations: list[Citation]) -> list[str]:
     return [f"Source: {source}" for source in dict.fromkeys(sources) if source]
 
 
-def paused_note(pending: list[dict[str, Any]]) -> str:
-    names = ", ".join(call["tool_name"] for call in pending)
+def paused_note(pending: list[PendingCall]) -> str:
+    names = ", ".join(call.tool_name for call in pending)
     return f"Paused, waiting for {names}. A new message goes on without that."

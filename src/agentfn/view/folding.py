@@ -6,7 +6,6 @@ from typing import Any
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
@@ -113,7 +112,7 @@ class Folder:
                 yield Added(part)
             case ev.LLMCallStartEvent():
                 agent.calls, agent.written, agent.answer, agent.cells_with_faults = {}, {}, None, set()
-                agent.reply, agent.is_reviewed = agent.reply or self._new_id(), "reviewed" in event.extra
+                agent.reply, agent.is_reviewed = agent.reply or self._new_id(), event.reviewed
                 details = beginning(event) | {"model": event.model_name}
                 agent.step = self._add(agent, "step", status="running", reply=agent.reply, details=details)
                 yield Added(agent.step)
@@ -157,7 +156,7 @@ class Folder:
             case ev.CustomEvent():
                 yield from self._custom(agent, event)
             case ev.ReactEndEvent():
-                yield from self._pause(agent, event) if "pending" in event.extra else self._end(agent, event)
+                yield from self._pause(agent, event) if event.pending else self._end(agent, event)
 
     def _new_id(self) -> str:
         self._count += 1
@@ -268,10 +267,10 @@ class Folder:
     def _pause(self, agent: _Agent, event: ev.ReactEndEvent) -> Changes:
         """A child pauses before its parent, so each pending call is taken by the agent that has made it."""
         taken = self.view.waiting
-        for call in event.extra["pending"]:
-            if call["id"] not in taken and (part := agent.calls.get(call["tool_call_id"])):
-                pending = Pending(call["id"], call["kind"])
-                yield changed(part, status="waiting", pending=pending, arguments=call["arguments"])
+        for call in event.pending:
+            if call.id not in taken and (part := agent.calls.get(call.tool_call_id)):
+                pending = Pending(call.id, call.kind)
+                yield changed(part, status="waiting", pending=pending, arguments=call.arguments)
         for part in self.view.waiting.values():
             part.details["pause"] = [self.view.run_id, self.view.seq]
         for part in agent.calls.values():
@@ -285,28 +284,26 @@ class Folder:
             yield changed(agent.pane, status="paused")
 
     def _end(self, agent: _Agent, event: ev.ReactEndEvent) -> Changes:
-        extra, outcome = event.extra, Outcome(agent_name="")
-        outcome.read_extra(extra)
         details = paid(event.total_token_usage, event.total_cost)
-        if has_failed := "error" in extra:
-            details["error"] = f"{extra['error_type']}: {extra['error']}"
-            if extra["error_type"] == "OutputError" and agent.answer:
+        if has_failed := event.status == "failed":
+            details["error"] = f"{event.error_type}: {event.error_message}"
+            if event.error_type == "OutputError" and agent.answer:
                 yield from self._void_reply(agent)
         elif agent.answer and event.final_response:  # an attempt was lost before its review was over
             yield from self._end_text(agent, agent.answer)
         for part in self.view.parts:
             if part.status in OPEN and (agent.pane is None or part.pane == agent.pane_id):
                 yield advanced(part, event, "stopped", is_own_event=False)
-        if limit := extra.get("limit"):
+        if limit := event.limit:
             text = CUT_OFF if limit == "max_tokens" else f"The limit on {limit} was reached."
             yield Added(self._add(agent, "note", text=text, name=limit))
         if agent.pane is None:
-            self.view.status = "failed" if has_failed else outcome.status
+            self.view.status = event.status
             self.view.error = "The turn has failed." if has_failed else ""
-            self.view.error_type = extra.get("error_type", "")
+            self.view.error_type = event.error_type or ""
             self.view.details |= details
         else:
-            status = "failed" if has_failed else "stopped" if outcome.stop else "done"
+            status = "failed" if has_failed else "stopped" if event.aborted else "done"
             yield advanced(agent.pane, event, status, details, error="The agent has failed." * has_failed)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import EventYield
-from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, REFUSED, MessageList
+from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.jsontext import to_data, to_text
 from agentfn.messages.transcript import files_by_call
 from agentfn.view.attachments import shown_files
@@ -102,7 +102,7 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Ch
     told = str(event.result).removeprefix(ERROR_PREFIX)
     error = told if told == part.details.get("error") else TOOL_FAILED
     status = "stopped" if event.result in (CANCELLED, INTERRUPTED) else "failed"
-    status = "refused" if told.startswith(REFUSED) else status
+    status = "refused" if event.status == "refused" else status
     return advanced(part, event, status, {"error": told}, error=error)
 
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.errors import ToolError
+from agentfn.errors import refused
 from agentfn.memory.database import completed
 from agentfn.memory.reference import replayed, store_of
 from agentfn.messages.content import text_of
-from agentfn.messages.history import REFUSED, MessageList
+from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.served import ServedRuns, typed_content
@@ -125,5 +125,4 @@ async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> l
 
 
 def _refusal(call: Part) -> Any:
-    error = ToolError(f"{REFUSED} The reason: {NOT_ANSWERED}")
-    return NOT_ANSWERED if call.waits_for == "approval" else error
+    return NOT_ANSWERED if call.waits_for == "approval" else refused(NOT_ANSWERED)

@@ -33,8 +33,7 @@ class AnswerPrinter(Printer):
         match event:
             case ReactEndEvent() if event.origin.is_root:
                 self._answer = event.final_response
-                pending = event.extra.get("pending")
-                if note := paused_note(pending) if pending else stop_note(event):
+                if note := paused_note(event.pending) if event.pending else stop_note(event):
                     report(note)
             case CustomEvent(event_name="left_out", tool_call_id=None):
                 report(left_out_note(event.data))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentfn.errors import AgentError, TruncatedError
-from agentfn.events.types import CustomEvent, LLMCallEndEvent, LLMCallStartEvent
+from agentfn.events.notices import LeftOut
+from agentfn.events.types import LLMCallEndEvent, LLMCallStartEvent, notice_event
 from agentfn.loop.hooks import having
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
@@ -29,7 +30,7 @@ from agentfn.messages.steps import Extended, Replied
 from agentfn.messages.wire import AssistantMessage, Choice, Cost, Extras, LLMResponse, LLMUsage, without_none
 from agentfn.models.audience import checksum
 from agentfn.models.base import Model
-from agentfn.models.rejections import Omissions, complaint_about, report
+from agentfn.models.rejections import Omissions, complaint_about
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.retries import retried
 from agentfn.models.secrets import shown_fields
@@ -79,9 +80,8 @@ class _Call:
             llm_kwargs=shown_fields(call.fields) if call.fields else {},
             stream=call.stream,
             model_name=recovery.model.model_name,
+            reviewed=bool(having("review", turn.spec.hooks)),
         )
-        if having("review", turn.spec.hooks):
-            start.extra = {"reviewed": True}
         turn.emit(start)
         await turn.gate()
         turn.model_calls += not self._is_counted  # retries are part of the same call
@@ -108,7 +108,7 @@ class _Call:
         event = error_event(error, self._sent, request.call.fields)
         event.will_retry = delay is not None
         if recovery.model is not model:
-            event.extra = {"fallback": recovery.model.model_name}
+            event.fallback = recovery.model.model_name
         turn.emit(event)
         if complaint:
             self._complaints += 1
@@ -129,13 +129,13 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
     message = _as_message(answer, omissions.model, notes, request)
     left_out = omissions.settle(with_known=turn.iteration == 1)
     if request.lost_reasoning:
-        left_out.append(report("reasoning", "what came before it in the conversation has changed"))
+        left_out.append(LeftOut("reasoning", "what came before it in the conversation has changed"))
     for name in request.lost_credentials:
-        left_out.append(report("credential", "it was given for a model at another host", name=name))
-    for data in left_out:
-        if data["kind"] != "reasoning":  # logged too, since the answer may suffer and `run()` shows no events
-            log.warning("%s: left out of the request: %r", turn.spec.name, data)
-        turn.emit(CustomEvent(event_name="left_out", data=data))
+        left_out.append(LeftOut("credential", "it was given for a model at another host", name))
+    for notice in left_out:
+        turn.emit(event := notice_event(notice))
+        if notice.kind != "reasoning":  # logged too, since the answer may suffer and `run()` shows no events
+            log.warning("%s: left out of the request: %r", turn.spec.name, event.data)
     turn.outcome.citations += extras.citations
     turn.pauses = turn.pauses + 1 if is_paused(message) else 0
     # A reader may change the event's reply, so the turn rebuilds its own from the message if it needs one.

@@ -5,10 +5,11 @@ from contextlib import aclosing
 from typing import Any
 
 from agentfn.errors import AgentError, ModelError
-from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStartEvent
+from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.hooks import ModelRequest, change_request, having
 from agentfn.loop.limits import Budget
+from agentfn.loop.plugin import SideCallStartEvent
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import Deferred
 from agentfn.messages.history import MessageList
@@ -48,9 +49,9 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
     async def prepare() -> ModelCall:
         model = attempts.model
         sent = for_model(request.messages, model.source_name, model.request_traits)
-        extra = {"purpose": request.purpose, "model": model}
-        about: dict[str, Any] = {"messages": sent, "llm_kwargs": shown_fields(request.fields), "extra": extra}
-        turn.show_plugins(LLMCallStartEvent(**about, tools=[], stream=False, model_name=model.model_name))
+        about: dict[str, Any] = {"purpose": request.purpose, "model": model, "model_name": model.model_name}
+        about["llm_kwargs"] = shown_fields(request.fields)
+        turn.show_plugins(SideCallStartEvent(**about, messages=sent, tools=[], stream=False))
         call = ModelCall(sent, None, request.fields, False)
         call.withhold_credentials(model, turn.spec.model, fields)
         call.withhold_credentials(model, chosen, call.fields)

@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from agentfn.errors import ToolError
+from agentfn.errors import ToolError, refused
 from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.options import Approver
 from agentfn.loop.pausing import Waiting
 from agentfn.loop.tool_calls.arguments import Arguments, copied
 from agentfn.loop.turn import Turn
-from agentfn.messages.history import REFUSED, digest
+from agentfn.messages.history import digest
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool
@@ -39,8 +39,7 @@ class Question(Struct):
         if verdict is LATER:
             raise self._wait("approval", "this call needs approval that can only come later")
         if verdict is not True:
-            reason = f" The reason: {verdict}" if isinstance(verdict, str) and verdict else ""
-            raise ToolError(REFUSED + reason)
+            raise refused(verdict if isinstance(verdict, str) else "")
         await turn.gate()
 
     def external_result(self) -> Result:

@@ -7,8 +7,16 @@ from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any, cast
 
+from msgspec import Struct
+
 from agentfn.errors import ToolError
-from agentfn.events.types import ToolCallEndEvent, ToolCallErrorEvent, ToolCallResult, ToolCallStartEvent
+from agentfn.events.types import (
+    CallStatus,
+    ToolCallEndEvent,
+    ToolCallErrorEvent,
+    ToolCallResult,
+    ToolCallStartEvent,
+)
 from agentfn.loop.call_context import TurnCallContext, hook_context
 from agentfn.loop.handoffs import Transfer
 from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
@@ -36,6 +44,18 @@ log = logging.getLogger("agentfn.tools")
 log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
 
 
+class Failure(Struct):
+    error: BaseException
+    text: str
+    """What the model is told."""
+    status: CallStatus = "failed"
+    shown_error: str = ""
+    refusal_reason: str = ""
+
+    def ending(self) -> dict[str, Any]:
+        return {"status": self.status, "shown_error": self.shown_error, "refusal_reason": self.refusal_reason}
+
+
 class RunningCall:
     def __init__(
         self,
@@ -60,7 +80,7 @@ class RunningCall:
         self._began: float | None = None
         self._ran = self._id in turn.transcript.started
         self.reported: ToolCallResult | None = None
-        self.waits = False
+        self.waits = self._is_cut_short = False
         if (paused := turn.transcript.pause) and self._id in paused.memos and (memo := self._tools_memo()):
             memo.restore(self._call_context.caller(), paused.memos[self._id])
 
@@ -112,21 +132,21 @@ class RunningCall:
             self.waits = True
             return
         if failure is None:
-            result, is_error = done.value, False if done.text.startswith(ERROR_PREFIX) else None
+            is_error = False if done.text.startswith(ERROR_PREFIX) else None
             step = ToolFinished(self._id, done.text, done.files, is_error)
             # A hook that gives text of its own in place of running a transfer has refused it.
             if isinstance(tool := admitted[0], Transfer) and (self._tool_ran or done.text == tool.result):
                 step.handoff = tool.target.name
         else:
-            failure = self._logged(failure)
-            step = ToolFinished(self._id, result := explanation_of(failure))
+            done = self._failed(failure)
+            step = ToolFinished(self._id, done.text)
         step.inner_calls = turn.transcript.inner_calls.get(self._id, 0)
         try:
             await turn.record(step)
         except asyncio.CancelledError:  # the step is stored even so, and needs its event
-            self._report(result, failure)
+            self._report(done)
             raise
-        self._report(result, failure)
+        self._report(done)
 
     def _announce(self) -> None:
         self._began = time.perf_counter()
@@ -134,20 +154,33 @@ class RunningCall:
         event = ToolCallStartEvent(**self._about(), tool_call=self.as_tool_call())
         self._turn.emit(event, self._call_context.origin)
 
-    def _logged(self, failure: BaseException) -> BaseException:
-        """Log a failure that the tool did not mean, and give it as it may be shown."""
-        redactor = self._turn.spec.redactor
-        shown = redactor.error(failure) if redactor else failure
-        if not isinstance(failure, ToolError):
-            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=shown)
-        return shown
+    def _failed(self, error: BaseException) -> Failure:
+        """What a failure comes to. One that the tool did not mean is logged."""
+        redactor, context = self._turn.spec.redactor, self._call_context
+        clean = redactor.error(error) if redactor else error
+        if not isinstance(error, ToolError):
+            log.error("%s: the tool %s has failed", self._turn.spec.name, self._name, exc_info=clean)
+        failure = Failure(clean, explanation_of(clean))
+        if not isinstance(error, ToolError) or context.has_hidden_error:  # a cell may quote its calls' errors
+            if context.outer is not None:
+                context.outer.has_hidden_error = True
+        elif (reason := error.refusal_reason) is not None:
+            failure.status, failure.refusal_reason = "refused", redactor.text(reason) if redactor else reason
+        if isinstance(error, ToolError) and (self._is_cut_short or not context.has_hidden_error):
+            failure.shown_error = failure.text.removeprefix(ERROR_PREFIX)
+        if self._is_cut_short:
+            failure.status = "interrupted" if self._ran else "cancelled"
+        return failure
 
     def give_up(self) -> None:
         """Close the events of a call that was stopped. The transcript already stands in for its result."""
         self._call_context.open = False
         if self._began is not None and self.reported is None:
-            text = INTERRUPTED if self._ran else CANCELLED
-            self._report(text, ToolError(text.removeprefix(ERROR_PREFIX)))
+            self._report(self._failed(self._cut_short()))
+
+    def _cut_short(self) -> ToolError:
+        self._is_cut_short = True
+        return ToolError((INTERRUPTED if self._ran else CANCELLED).removeprefix(ERROR_PREFIX))
 
     async def _admit(self) -> tuple[Tool, dict[str, Any]]:
         """The tool and its validated arguments, or an error that says why the call must not run."""
@@ -161,7 +194,7 @@ class RunningCall:
             )
         goes_on = self._id in turn.transcript.nested
         if self._ran and not (tool.idempotent or goes_on or self._is_external(tool)):
-            raise ToolError(INTERRUPTED.removeprefix(ERROR_PREFIX))
+            raise self._cut_short()
         shown = self._shown_before()
         arguments = (
             tool.read_arguments(self._arguments)
@@ -263,13 +296,18 @@ class RunningCall:
         finally:
             running_call.set(outside)
 
-    def _report(self, result: Any, failure: BaseException | None) -> None:
+    def _report(self, done: Result | Failure) -> None:
         if self.reported is not None:
             return
         for close in [*self._call_context.closers]:
             close()
         turn, origin = self._turn, self._call_context.origin
         elapsed = time.perf_counter() - (self._began or 0)
+        if isinstance(done, Failure):
+            failure, result, ending = done.error, done.text, done.ending()
+        else:  # the model gets none of the attachments of a cell's call
+            failure, result = None, done.value
+            ending = {"files": [] if self._call_context.is_inner else copy_data(done.files)}
         self.reported = ToolCallResult(
             tool_name=self._name,
             tool_call_id=self._id,
@@ -291,6 +329,8 @@ class RunningCall:
                 result=_snapshot(result),
                 execution_time=elapsed,
                 success=failure is None,
+                text=done.text,
+                **ending,
             ),
             origin,
         )

@@ -6,7 +6,6 @@ from typing import Any, cast
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
 from agentfn.loop.tool_calls.call import RunningCall, caught
-from agentfn.loop.tool_errors import explanation_of
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import running_call
@@ -51,13 +50,12 @@ class InnerCall(RunningCall):
                 done, failure = await caught(self._execute(*admitted))
                 if failure is None:
                     self._call_context.open = False
-                    self._report(done.value, None)
+                    self._report(done)
                     return cast(Result, done)
             if failure is None or task.cancelling():
                 raise asyncio.CancelledError
-            failure = self._logged(failure)
-            self._report(explanation_of(failure), failure)
-            raise failure
+            self._report(failed := self._failed(failure))
+            raise failed.error
         finally:
             running_call.set(outside)
             self._outer.closers.discard(self.give_up)

@@ -175,13 +175,14 @@ class _Attempt:
             await journal.commit()
             raise error
         if turn is not None and self._last_event is not None:
-            pending = [call["id"] for call in self._last_event.extra.get("pending", ())]
+            pending = [call.id for call in self._last_event.pending]
             journal.add(self._last_event, turn.transcript.snapshot)
             self.has_paused = bool(pending)
             await journal.commit(Ending(error, pending))
         else:
             ended = Outcome(agent_name="")  # its time may have been up before it got its key
-            ended.read_extra(self._last_event.extra if self._last_event else {})
+            if self._last_event is not None:
+                ended.read(self._last_event)
             await journal.end(self._request, error, ended.stop or Stop(reason=self._signal.reason))
         return error
 

@@ -139,7 +139,7 @@ class Journal:
             self._put([UserMessageEvent(**about, message=message)])
         ended = Outcome(agent_name="", error=error, stop=None if error else stop)
         assert self.progress.root is not None
-        self._put(self.progress.root.close(self.history, ended.as_extra(), self.seconds))
+        self._put(self.progress.root.close(self.history, ended, self.seconds))
         closing: list[Step] = [Extended(unread)] if unread else []
         closing += [] if error else [TurnEnded("aborted")]
         await self.commit(Ending(error, closing=closing if root else ()))

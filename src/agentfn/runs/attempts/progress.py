@@ -1,20 +1,18 @@
 """What a run's events have opened and not yet closed, so that its attempts read as one turn."""
 
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, TypeVar
-
-from msgspec import convert
 
 from agentfn.errors import ModelConnectionError, ToolError
 from agentfn.events import types as ev
 from agentfn.events.base import EventOrigin, ReActEvent, now
+from agentfn.events.notices import CompactionEnded
+from agentfn.events.outcome import Outcome, Stop
 from agentfn.loop.limits import Budget
 from agentfn.loop.spec import Earlier
 from agentfn.messages.deferred import Deferred, defer
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.jsontext import copy_data
-from agentfn.messages.wire import LLMUsage
 
 E = TypeVar("E", bound=ReActEvent)
 History = Deferred[MessageList]
@@ -124,7 +122,7 @@ class AgentProgress:
                 return self.close_finished_work(history)  # the event knows only this attempt's calls
             case ev.ReactIterationEndEvent() if not self.iteration:
                 return []
-            case ev.ReactEndEvent() if "pending" not in event.extra:
+            case ev.ReactEndEvent() if not event.pending:
                 return [*self._close_calls(), event]
         return [event]
 
@@ -139,7 +137,11 @@ class AgentProgress:
             closing.append(_beside(batch, ev.ToolCallsBatchEndEvent, **whole, **counts))
         if (began := self.iteration) and (closing or self.iteration_done):
             totals = {"iteration_time": _age(began), "tool_calls_count": len(self.results)}
-            closing.append(_beside(began, ev.ReactIterationEndEvent, messages=history, **totals))
+            # Feedback shows that an answer was rejected. Without any, the resumed turn has yet to review it.
+            answer = "rejected" if not self.results and history.get()[-1]["role"] == "user" else None
+            closing.append(
+                _beside(began, ev.ReactIterationEndEvent, messages=history, answer=answer, **totals)
+            )
         return closing
 
     def close_model_call(self, will_retry: bool) -> list[ReActEvent]:
@@ -147,10 +149,11 @@ class AgentProgress:
             return []
         problem = _problem(ModelConnectionError("the worker was lost during this model call"))
         request = {"messages": call.messages, "llm_kwargs": call.llm_kwargs}
-        extra = {"failover": True}
-        return [_beside(call, ev.LLMCallErrorEvent, **problem, **request, will_retry=will_retry, extra=extra)]
+        return [
+            _beside(call, ev.LLMCallErrorEvent, **problem, **request, will_retry=will_retry, failover=True)
+        ]
 
-    def close(self, history: History, extra: dict[str, Any], seconds: float) -> list[ReActEvent]:
+    def close(self, history: History, ended: Outcome, seconds: float) -> list[ReActEvent]:
         """End a turn that nobody will go on with."""
         end = _beside(
             self.iteration or self.start,
@@ -163,7 +166,7 @@ class AgentProgress:
             total_llm_calls=self.model_calls,
             total_token_usage=self.spent.usage,
             total_cost=self.spent.cost,
-            extra=extra,
+            **ended.ending(),
         )
         return [*self.close_model_call(will_retry=False), *self._close_calls(), end]
 
@@ -177,7 +180,8 @@ class AgentProgress:
             about = {name: getattr(call, name) for name in names}
             about["execution_time"] = _age(call)
             closing.append(_beside(call, ev.ToolCallErrorEvent, **about, **problem))
-            closing.append(_beside(call, ev.ToolCallEndEvent, **about, result=INTERRUPTED, success=False))
+            about |= {"result": INTERRUPTED, "text": INTERRUPTED, "shown_error": problem["error_message"]}
+            closing.append(_beside(call, ev.ToolCallEndEvent, **about, success=False, status="interrupted"))
         return closing
 
 
@@ -200,10 +204,10 @@ class Progress:
         root = self.root if origin.is_root else None
         if isinstance(event, ev.ReactStartEvent) and root:
             root.start, root.name, root.is_paused = event, "", False
-        elif isinstance(event, ev.ReactEndEvent) and root and "pending" in event.extra:
+        elif isinstance(event, ev.ReactEndEvent) and root and event.pending:
             root.pause()
             self.seconds = event.total_execution_time
-            self.pending = [call["id"] for call in event.extra["pending"]]
+            self.pending = [call.id for call in event.pending]
         elif isinstance(event, ev.ReactStartEvent):
             parent = self.agents.get(origin.parent_agent_call_id or "")
             started = AgentProgress(event, spent=Budget(None, parent.spent if parent else None))
@@ -219,12 +223,9 @@ class Progress:
                 case ev.LLMCallEndEvent():
                     self.model_calls += 1
                     agent.spent.count_usage(event.usage, event.cost)
-                case ev.CustomEvent(
-                    event_name="compaction_end", tool_call_id=None, data={"usage": dict(usage)}
-                ):
+                case ev.CustomEvent(notice=CompactionEnded(usage=usage, cost=cost)) if usage:
                     self.model_calls += 1
-                    cost = event.data.get("cost")
-                    agent.spent.count_usage(convert(usage, LLMUsage), cost and Decimal(cost))
+                    agent.spent.count_usage(usage, cost)
 
     def so_far(self, trace_id: str, origin: EventOrigin) -> Earlier:
         if (root := self.root) is None:
@@ -238,6 +239,5 @@ class Progress:
     def close_nested(self) -> list[ReActEvent]:
         """Closing events for forks and nested agents, which die with their process. Innermost first."""
         nested = [agent for agent in reversed(self.agents.values()) if agent is not self.root]
-        return [
-            event for each in nested for event in each.close(defer(list), {"aborted": True}, _age(each.start))
-        ]
+        stopped = Outcome(agent_name="", stop=Stop())
+        return [event for each in nested for event in each.close(defer(list), stopped, _age(each.start))]

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from functools import partial
 from inspect import signature
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
@@ -16,9 +16,16 @@ from agentfn.agents.inbox import user_message
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
-from agentfn.events.outcome import Outcome, Status
+from agentfn.events.base import ReActEvent
+from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
-from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.events.types import (
+    LLMCallErrorEvent,
+    LLMCallStartEvent,
+    LLMChunkArriveEvent,
+    ReactEndEvent,
+    Status,
+)
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
@@ -105,9 +112,8 @@ class RunClient(Generic[Y]):
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
-        outcome = Outcome(agent_name="")
-        outcome.read_extra(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1])["extra"])
-        return outcome.status
+        end = ReActEvent.from_dict(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1]))
+        return cast(ReactEndEvent, end).status
 
     async def _send(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
         message = user_message(message)

@@ -90,7 +90,7 @@ class Following:
             outcome = self._outcome
             outcome.agent_name, outcome.text = event.func_name, event.final_response
             outcome.usage, outcome.cost = copy_usage(event.total_token_usage), event.total_cost
-            outcome.read_extra(copy_data(event.extra))
+            outcome.read(event)
             for call_id in (request.id for request in self._requests.values()):  # it may be asked again
                 if (asking := self._asking.pop(call_id, None)) is not None:
                     asking.cancel()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentfn.errors import ToolError
+from agentfn.errors import ToolError, refused
 from agentfn.loop.redaction import Redactor
 from agentfn.messages.jsontext import to_data
 from agentfn.pending import LATER
@@ -16,6 +16,8 @@ def stored_answer(answer: Any) -> Any:
         return _LATER
     if isinstance(answer, bool | str):
         return answer
+    if isinstance(answer, ToolError) and answer.refusal_reason is not None:
+        return {"refused": answer.refusal_reason}
     if isinstance(answer, Exception):
         text = str(answer) if isinstance(answer, ToolError) else f"{type(answer).__name__}: {answer}"
         return {"error": text}
@@ -28,8 +30,8 @@ def redacted_answer(stored: Any, redactor: Redactor | None) -> Any:
         return stored
     if isinstance(stored, str):
         return redactor.text(stored)
-    if "error" in stored:
-        return {"error": redactor.text(stored["error"])}
+    if "error" in stored or "refused" in stored:
+        return {kind: redactor.text(text) for kind, text in stored.items()}
     result = redactor.result(Result(**stored))
     return {"value": redactor.data(stored["value"]), "text": result.text, "files": result.files}
 
@@ -39,6 +41,8 @@ def read_answer(stored: Any) -> Any:
         return stored
     if stored == _LATER:
         return LATER
+    if "refused" in stored:
+        return refused(stored["refused"])
     return ToolError(stored["error"]) if "error" in stored else Result(**stored)
 
 

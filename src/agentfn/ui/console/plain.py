@@ -122,9 +122,9 @@ class EventPrinter(Printer):
                 self._line(f"Trying again: {clipped(event.error_message)}", "yellow")
             case ev.ReactEndEvent():
                 self._end_text()
-                if "pending" in event.extra:
-                    self._line(paused_note(event.extra["pending"]), "yellow")
-                if "error" not in event.extra:
+                if event.pending:
+                    self._line(paused_note(event.pending), "yellow")
+                if event.status != "failed":
                     self._line(" · ".join(self._summary(event)), "dim")
 
     def _show_call(self, event: ev.ToolCallStartEvent) -> None:
@@ -195,9 +195,9 @@ def result_line(end: ev.ToolCallEndEvent) -> tuple[str, str]:
 
 
 def stop_note(end: ev.ReactEndEvent) -> str | None:
-    if limit := end.extra.get("limit"):
+    if limit := end.limit:
         return f"{'cut off' if limit == 'max_tokens' else 'stopped'} at the limit on {limit}"
-    return "stopped" if end.extra.get("aborted") else None
+    return "stopped" if end.aborted else None
 
 
 def _literal(value: Any) -> str:

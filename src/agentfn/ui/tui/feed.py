@@ -76,7 +76,7 @@ class Feed:
                 self._card(event).finish(*_ending(event))
                 del reply.cards[event.tool_call_id]
             case ev.ReactEndEvent():
-                self._close(agent, "waiting" if "pending" in event.extra else "not run")
+                self._close(agent, "waiting" if event.pending else "not run")
                 self._end(event)
 
     def update_card(
@@ -138,14 +138,13 @@ class Feed:
             self.pane.changed(card)
 
     def _end(self, event: ev.ReactEndEvent) -> None:
-        extra = event.extra
-        if extra.get("limit") == "max_tokens":
+        if event.limit == "max_tokens":
             self._note(event, "The answer was cut off at the limit on max_tokens.", "yellow")
-        elif "limit" in extra:
-            self._note(event, f"The limit on {extra['limit']} was reached.", "yellow")
-        elif "pending" in extra and event.origin.is_root:
-            self._note(event, paused_note(extra["pending"]), "yellow")
-        elif extra.get("aborted"):
+        elif event.limit:
+            self._note(event, f"The limit on {event.limit} was reached.", "yellow")
+        elif event.pending and event.origin.is_root:
+            self._note(event, paused_note(event.pending), "yellow")
+        elif event.aborted:
             self._note(event, "Stopped.", "yellow")
 
     def _custom(self, event: ev.CustomEvent) -> None:

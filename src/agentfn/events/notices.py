@@ -1,0 +1,70 @@
+"""What the library itself says in a `CustomEvent`. A notice's fields are that event's `data`."""
+
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct, ValidationError, convert
+
+from agentfn.messages.jsontext import to_data
+from agentfn.messages.wire import LLMUsage
+
+FORK_PREFIX = "selfref_fork_"
+
+
+class CompactionStarted(Struct):
+    reason: str
+
+
+class CompactionEnded(Struct, omit_defaults=True):
+    reason: str
+    summary: str
+    tokens_before: int
+    tokens_after: int
+    usage: LLMUsage | None
+    cost: Decimal | None
+    error: str | None = None
+
+
+class LeftOut(Struct, omit_defaults=True):
+    """Something that a request went without."""
+
+    kind: str
+    reason: str
+    name: str | None = None
+    count: int | None = None
+
+
+class ForkNotice(Struct):
+    """The part of a fork's handle that says how it is getting on."""
+
+    stage: str
+    """The event's name after `FORK_PREFIX`, such as "start", "end" or "error"."""
+    fork_id: str
+    parent_fork_id: str | None
+    message: Any = None
+    response: Any = None
+    error_message: str | None = None
+
+
+TurnNotice = CompactionStarted | CompactionEnded | LeftOut
+Notice = TurnNotice | ForkNotice
+
+_NAMES = {CompactionStarted: "compaction_start", CompactionEnded: "compaction_end", LeftOut: "left_out"}
+_KINDS = {name: kind for kind, name in _NAMES.items()}
+
+
+def name_and_data(notice: TurnNotice) -> tuple[str, dict[str, Any]]:
+    data = to_data(notice)
+    if isinstance(notice, CompactionEnded) and notice.usage:
+        data["usage"] = notice.usage.model_dump()  # with every key, also those that are None
+    return _NAMES[type(notice)], data
+
+
+def notice_in(name: str, data: Any, is_from_tool: bool) -> Notice | None:
+    with suppress(ValidationError):  # a user's own event may have such a name
+        if name.startswith(FORK_PREFIX) and isinstance(data, dict):
+            return convert(data | {"stage": name.removeprefix(FORK_PREFIX)}, ForkNotice)
+        if name in _KINDS and not is_from_tool:
+            return convert(data, _KINDS[name])  # type: ignore[no-any-return]
+    return None
