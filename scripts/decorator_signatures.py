@@ -18,7 +18,7 @@ from agentfn.agents.spec import AgentSpec
 
 PACKAGE = Path(agentfn.__file__).parent
 STUB = PACKAGE / "agents/decorators.pyi"
-DECLARING = ("loop/options.py", "agents/options.py")
+DECLARING = ("loop/controls/options.py", "agents/options.py")
 
 HEAD = """\
 # Written by scripts/decorator_signatures.py from the options' declarations.

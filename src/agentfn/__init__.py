@@ -65,9 +65,9 @@ from agentfn.events.types import (
     ToolCallStartEvent,
     UserMessageEvent,
 )
-from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.hooks import Hooks, ModelRequest, ToolUse
-from agentfn.loop.limits import Limits
+from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.controls.hooks import Hooks, ModelRequest, ToolUse
+from agentfn.loop.controls.limits import Limits
 from agentfn.messages.content import ImgPath, ImgUrl, Text, UserChatMessage
 from agentfn.messages.documents import Audio, Document
 from agentfn.messages.history import MessageList

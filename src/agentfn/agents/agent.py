@@ -12,8 +12,8 @@ from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import check_map, keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
 from agentfn.events.outputs import observed
-from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.controls.options import Approver
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.docstrings import read_docstring

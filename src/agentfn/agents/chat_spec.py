@@ -13,8 +13,8 @@ from agentfn.agents.spec import AgentSpec
 from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
+from agentfn.loop.controls.declaring import Declared
 from agentfn.loop.handoffs import Transfer
-from agentfn.loop.options import Declared
 from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.messages.history import MessageList, adopt

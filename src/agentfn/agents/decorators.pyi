@@ -21,10 +21,10 @@ from agentfn.agents.options import (
     ReturnMode,
 )
 from agentfn.events.outputs import EventYield, Outputs, ReactOutput, ResponseYield
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.hooks import Hooks
-from agentfn.loop.limits import Limits
-from agentfn.loop.options import Approver, Count
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.hooks import Hooks
+from agentfn.loop.controls.limits import Limits
+from agentfn.loop.controls.options import Approver, Count
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.history import MessageList
 from agentfn.models.base import LLM_Interface

@@ -13,8 +13,8 @@ from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
 from agentfn.agents.spec import AgentCall, AgentSpec
 from agentfn.errors import ConfigError, aborted
 from agentfn.events.outcome import Outcome
-from agentfn.loop.hooks import having
-from agentfn.loop.options import Declared
+from agentfn.loop.controls.declaring import Declared
+from agentfn.loop.controls.hooks import having
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Prompt
 from agentfn.messages.content import Part

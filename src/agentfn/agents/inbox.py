@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentfn.agents.prompt import user_content
-from agentfn.loop.mailbox import Mailbox, SteeringMessage
+from agentfn.loop.controls.mailbox import Mailbox, SteeringMessage
 from agentfn.messages.history import Message, adopt
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from agentfn.agents.spec import AgentSpec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.loop.strays import refuse_strays
+from agentfn.messages.from_history import steps_of
 from agentfn.messages.steps import Extended
-from agentfn.messages.transcript import steps_of
 from agentfn.tools.stateful import owners_in
 
 if TYPE_CHECKING:

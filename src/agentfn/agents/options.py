@@ -1,4 +1,4 @@
-"""The options of the decorators and of `using`, beyond those in `loop/options.py`."""
+"""The options of the decorators and of `using`, beyond those in `loop/controls/options.py`."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from agentfn.agents.answers.typed_answer import OutputMode
 from agentfn.agents.inbox import Inbox
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.options import Approver, Declared, Option, TurnOptions, list_of, wrong
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.declaring import Declared, Option, list_of, wrong
+from agentfn.loop.controls.options import Approver, TurnOptions
 from agentfn.loop.spec import Spec
 from agentfn.models.base import LLM_Interface
 from agentfn.tools.context import Context

@@ -16,7 +16,7 @@ from agentfn.events.types import (
     ReactIterationEndEvent,
     UserMessageEvent,
 )
-from agentfn.loop.hooks import having
+from agentfn.loop.controls.hooks import having
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import PAUSED, chunk_of
 

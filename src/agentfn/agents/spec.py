@@ -19,7 +19,7 @@ from agentfn.agents.prompt import (
 from agentfn.agents.simplellmfunc import in_own_terms
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, observed
-from agentfn.loop.options import Declared
+from agentfn.loop.controls.declaring import Declared
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Call, Prompt, Spec
 from agentfn.loop.stream import stream_turn

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.call_context import HookCallContext, hook_context
+from agentfn.loop.controls.hooks import having, screened
+from agentfn.loop.detours.pausing import go_on, join_parent, needs_memory
 from agentfn.loop.handoffs import Transfer, resumed_spec
-from agentfn.loop.hooks import having, screened
 from agentfn.loop.model_calls.prepare import shown_tools
-from agentfn.loop.pausing import go_on, join_parent, needs_memory
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer

@@ -5,9 +5,10 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.loop.spec import Spec
 from agentfn.messages.content import text_of
+from agentfn.messages.from_history import files_by_call, turn_start_in
 from agentfn.messages.history import MessageList, legal_tool_name
 from agentfn.messages.marks import marked, marks_of
-from agentfn.messages.transcript import Transcript, files_by_call, turn_start_in
+from agentfn.messages.transcript import Transcript
 from agentfn.tools.tool import Tool
 
 _TRANSFERRED = "The conversation has been transferred. You are now the agent "

@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec import convert, to_builtins
 
+from agentfn.loop.controls.hooks import having
 from agentfn.loop.handoffs import with_handoffs_marked
-from agentfn.loop.hooks import having
 from agentfn.loop.spec import Spec
+from agentfn.messages.from_history import turn_start_in
 from agentfn.messages.history import digest
 from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
 from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Spent, Step
-from agentfn.messages.transcript import Transcript, turn_start_in
+from agentfn.messages.transcript import Transcript
 from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
 

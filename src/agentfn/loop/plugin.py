@@ -9,7 +9,7 @@ from msgspec import Struct
 from agentfn.errors import ModelError
 from agentfn.events.base import EventOrigin, ReActEvent
 from agentfn.events.types import LLMCallStartEvent
-from agentfn.loop.limits import Budget
+from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText

@@ -14,12 +14,12 @@ from agentfn.events.types import (
 )
 from agentfn.loop.beginning import begin, equip, redact_transcript
 from agentfn.loop.call_context import hook_context
+from agentfn.loop.controls.hooks import having, objection_to
+from agentfn.loop.detours.pausing import pause_step
+from agentfn.loop.detours.steering import has_mail, steer, take_last_mail
 from agentfn.loop.handoffs import resumed_spec
-from agentfn.loop.hooks import having, objection_to
 from agentfn.loop.model_calls.call import call_model
-from agentfn.loop.pausing import pause_step
 from agentfn.loop.spec import Spec
-from agentfn.loop.steering import has_mail, steer, take_last_mail
 from agentfn.loop.tool_calls.batch import run_batch, wait_for_children
 from agentfn.loop.turn import Turn, nesting
 from agentfn.messages.content import estimate_tokens, text_of

@@ -7,10 +7,10 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
-from agentfn.loop.hooks import Hooks, having, joined
-from agentfn.loop.mailbox import Mailbox
-from agentfn.loop.options import Approver, TurnOptions
-from agentfn.loop.redaction import Redactor
+from agentfn.loop.controls.hooks import Hooks, having, joined
+from agentfn.loop.controls.mailbox import Mailbox
+from agentfn.loop.controls.options import Approver, TurnOptions
+from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import TurnStarted
 from agentfn.messages.wire import Cost, LLMUsage

@@ -10,7 +10,7 @@ from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, event_output, result_of
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.pausing import Waiting
+from agentfn.loop.detours.pausing import Waiting
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec

@@ -20,10 +20,10 @@ from agentfn.events.types import (
     ReactIterationStartEvent,
     ToolCallsBatchStartEvent,
 )
-from agentfn.loop.abort import AbortSignal
 from agentfn.loop.channel import Channel
-from agentfn.loop.limits import Budget
-from agentfn.loop.mailbox import Mailbox
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.limits import Budget
+from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.marking import Marker
 from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from agentfn.errors import ContextOverflowError, ModelError
 from agentfn.events.notices import CompactionEnded, CompactionStarted
 from agentfn.events.types import notice_event
-from agentfn.loop.limits import Budget
+from agentfn.loop.controls.limits import Budget
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.session import session_of
 from agentfn.memory.summaries.recaps import (
@@ -21,10 +21,10 @@ from agentfn.memory.summaries.sizing import LEAST_ROOM, RunningSize, latest_step
 from agentfn.memory.summaries.summariser import PORTION, NoSummary, Summariser
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import value_of
+from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.steps import Replaced, Replied, Step
-from agentfn.messages.transcript import unanswered_in
 from agentfn.models.base import Model
 
 # Shares of the room that the window leaves for messages.

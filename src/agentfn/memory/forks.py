@@ -11,8 +11,8 @@ from agentfn.errors import Aborted, TruncatedError
 from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.controls.redaction import Redactor
 from agentfn.loop.plugin import TurnHandle
-from agentfn.loop.redaction import Redactor
 from agentfn.memory.lease import Scratch
 from agentfn.memory.store import Experience
 from agentfn.messages.history import MessageList, tool_message

@@ -11,9 +11,10 @@ from agentfn.memory.revisions import for_storing
 from agentfn.memory.sqlite import OWN_DIRECTORY, named_files
 from agentfn.memory.store import Experience, Store, check_key
 from agentfn.memory.summaries.recaps import compacted
+from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
-from agentfn.messages.transcript import Transcript, unanswered_in
+from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
 
 DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"

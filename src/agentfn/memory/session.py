@@ -17,9 +17,10 @@ from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages import steps as st
 from agentfn.messages.content import estimate_tokens
+from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
-from agentfn.messages.transcript import Transcript, steps_of
+from agentfn.messages.transcript import Transcript
 
 
 class SelfRefSession(Plugin):

@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from agentfn.errors import ToolError
-from agentfn.loop.tool_errors import describe, message_of
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
 from agentfn.repl.cell_tools import CellTools
@@ -19,6 +18,7 @@ from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
 from agentfn.tools.context import ToolEventEmitter, call_context_of
+from agentfn.tools.error_text import describe, message_of
 from agentfn.user_code import cancel_and_wait
 
 START_TIMEOUT = 60.0

@@ -13,7 +13,7 @@ from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, UserMessageEvent
-from agentfn.loop.abort import AbortSignal
+from agentfn.loop.controls.abort import AbortSignal
 from agentfn.messages.jsontext import to_text
 from agentfn.repl import PyRepl
 from agentfn.ui.approvals import Row

@@ -9,8 +9,8 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.agents.inbox import Inbox
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, LLMCallEndEvent, LLMCallStartEvent, ReactEndEvent
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.options import Approver
 from agentfn.messages.history import MessageList
 from agentfn.ui.approvals import Approvals
 from agentfn.ui.speakers import AgentSpeaker, Partner, Speaker

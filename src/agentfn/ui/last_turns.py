@@ -1,8 +1,8 @@
 """The end of an earlier conversation, to show when it is continued."""
 
 from agentfn.messages.content import text_of
+from agentfn.messages.from_history import files_by_call
 from agentfn.messages.history import MessageList
-from agentfn.messages.transcript import files_by_call
 from agentfn.ui.blocks import Passage
 from agentfn.ui.flow import Flow, MarkdownFlow
 from agentfn.ui.text import clipped, content_text

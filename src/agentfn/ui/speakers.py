@@ -14,8 +14,8 @@ from agentfn.errors import ConfigError, PausedError, ToolError
 from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import events_only
 from agentfn.events.types import ReactEndEvent
-from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.controls.options import Approver
 from agentfn.messages.history import MessageList
 from agentfn.models.base import Model
 from agentfn.pending import LATER

@@ -13,8 +13,8 @@ from agentfn.errors import ConfigError
 from agentfn.events.base import EventOrigin, ReActEvent
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ReactEndEvent
-from agentfn.loop.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
+from agentfn.loop.controls.options import Approver
 from agentfn.messages.content import text_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import chunk_of

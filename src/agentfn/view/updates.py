@@ -6,9 +6,9 @@ from typing import Any
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.outputs import EventYield
+from agentfn.messages.from_history import files_by_call
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.jsontext import to_data, to_text
-from agentfn.messages.transcript import files_by_call
 from agentfn.view.attachments import shown_files
 from agentfn.view.parts import OPEN, Changed, Grew, Part
 

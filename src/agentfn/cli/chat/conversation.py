@@ -15,7 +15,7 @@ from agentfn.cli.chat.saved_chats import SavedChats, typed_in
 from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.types import ToolApprovalRequestEvent, ToolCallStartEvent
-from agentfn.loop.abort import AbortSignal
+from agentfn.loop.controls.abort import AbortSignal
 from agentfn.messages.file_contents import text_lines
 from agentfn.messages.history import MessageList
 from agentfn.models.local import LocalModel

@@ -9,7 +9,7 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import ConfigError
 from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
 from agentfn.integrations.temporal.workflow import Temporal
-from agentfn.loop.hooks import having
+from agentfn.loop.controls.hooks import having
 from agentfn.pending import LATER
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.clients.client import RunClient, check_attempts

@@ -10,7 +10,7 @@ import msgspec
 from agentfn.errors import AgentError, TruncatedError
 from agentfn.events.notices import LeftOut
 from agentfn.events.types import LLMCallEndEvent, LLMCallStartEvent, notice_event
-from agentfn.loop.hooks import having
+from agentfn.loop.controls.hooks import having
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentfn.loop.hooks import ModelRequest
+from agentfn.loop.controls.hooks import ModelRequest
 from agentfn.loop.model_calls.side_call import HookFailed, model_after_hooks, summarise
 from agentfn.loop.plugin import Draft
 from agentfn.loop.turn import Turn

@@ -7,8 +7,8 @@ from typing import Any
 from agentfn.errors import AgentError, ModelError
 from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.hooks import ModelRequest, change_request, having
-from agentfn.loop.limits import Budget
+from agentfn.loop.controls.hooks import ModelRequest, change_request, having
+from agentfn.loop.controls.limits import Budget
 from agentfn.loop.plugin import SideCallStartEvent
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import Deferred

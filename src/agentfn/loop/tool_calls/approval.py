@@ -8,8 +8,8 @@ from msgspec import Struct
 from agentfn.errors import ToolError, refused
 from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.options import Approver
-from agentfn.loop.pausing import Waiting
+from agentfn.loop.controls.options import Approver
+from agentfn.loop.detours.pausing import Waiting
 from agentfn.loop.tool_calls.arguments import Arguments, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest

@@ -4,8 +4,8 @@ import asyncio
 import time
 
 from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEvent
+from agentfn.loop.detours.pausing import needs_memory
 from agentfn.loop.handoffs import Transfer
-from agentfn.loop.pausing import needs_memory
 from agentfn.loop.spec import Spec
 from agentfn.loop.tool_calls.call import Queues, RunningCall
 from agentfn.loop.turn import Turn

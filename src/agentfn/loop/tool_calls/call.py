@@ -18,12 +18,11 @@ from agentfn.events.types import (
     ToolCallStartEvent,
 )
 from agentfn.loop.call_context import TurnCallContext, hook_context
+from agentfn.loop.controls.hooks import Hooks, ToolUse, having, result_through
+from agentfn.loop.detours.pausing import Waiting, still_waits
 from agentfn.loop.handoffs import Transfer
-from agentfn.loop.hooks import Hooks, ToolUse, having, result_through
-from agentfn.loop.pausing import Waiting, still_waits
 from agentfn.loop.tool_calls.approval import Question
 from agentfn.loop.tool_calls.arguments import Arguments, as_approved, copied
-from agentfn.loop.tool_errors import describe, explanation_of, message_of, shortened
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
@@ -32,6 +31,7 @@ from agentfn.messages.marks import marks_of
 from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import CallContext, running_call
+from agentfn.tools.error_text import describe, explanation_of, message_of, shortened
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Memo, OrderedTool, Tool, needs_approval, run_tool

@@ -3,7 +3,7 @@
 import logging
 
 from agentfn.errors import BadRequestError, ContextOverflowError, RefusalError, TruncatedError
-from agentfn.loop.limits import Budget
+from agentfn.loop.controls.limits import Budget
 from agentfn.loop.plugin import Draft, TurnHandle
 from agentfn.memory.summaries.recaps import HEADING, Recaps, digests
 from agentfn.memory.summaries.sizing import FILE_TOKENS, LEAST_ROOM

@@ -16,9 +16,9 @@ from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, St
 from agentfn.events import types as ev
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.outputs import EventYield
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.hooks import having
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.hooks import having
+from agentfn.loop.controls.options import Approver
 from agentfn.loop.plugin import TurnHandle
 from agentfn.pending import LATER
 from agentfn.runs.attempts.journal import BATCH_SECONDS, Journal, root_origin

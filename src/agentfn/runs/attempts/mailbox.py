@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from agentfn.loop.mailbox import Mailbox, SteeringMessage
+from agentfn.loop.controls.mailbox import Mailbox, SteeringMessage
 from agentfn.runs.attempts.journal import Journal
 from agentfn.runs.attempts.lease import RunLease
 from agentfn.runs.stored.likeness import hook_name

@@ -9,8 +9,8 @@ from agentfn.errors import StoreError, error_from_data
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ReactOutput, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
-from agentfn.loop.abort import AbortSignal
-from agentfn.loop.options import Approver
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.loop.controls.options import Approver
 from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentfn.errors import ToolError, refused
-from agentfn.loop.redaction import Redactor
+from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.jsontext import to_data
 from agentfn.pending import LATER
 from agentfn.tools.results import Result, read_result

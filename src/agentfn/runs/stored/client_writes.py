@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentfn.errors import KeyBusyError
-from agentfn.loop.mailbox import SteeringMessage
+from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.memory.database import Query
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import ToolAnswered

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from agentfn.loop.hooks import Hooks
+from agentfn.loop.controls.hooks import Hooks
 from agentfn.messages.history import digest
 
 DEPTH = 12

@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.json import decode
 
 from agentfn.errors import AgentError, ConfigError, LeaseLostError
-from agentfn.loop.mailbox import SteeringMessage
+from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.memory.database import Query, completed
 from agentfn.memory.reference import SelfReference, replayed, store_of
 from agentfn.messages.transcript import Transcript

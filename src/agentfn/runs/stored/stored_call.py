@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError
-from agentfn.loop.hooks import having, screened
-from agentfn.loop.mailbox import SteeringMessage
-from agentfn.loop.redaction import Redactor
+from agentfn.loop.controls.hooks import having, screened
+from agentfn.loop.controls.mailbox import SteeringMessage
+from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message, MessageList, digest
 from agentfn.messages.jsontext import decode, to_data, to_json

@@ -4,7 +4,7 @@ import asyncio
 
 from agentfn.events.types import UserMessageEvent
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.hooks import having, screened
+from agentfn.loop.controls.hooks import having, screened
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import is_paused
 from agentfn.messages.jsontext import copy_data

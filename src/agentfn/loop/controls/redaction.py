@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentfn.errors import ToolError
-from agentfn.loop.hooks import Hooks
-from agentfn.loop.tool_errors import describe
+from agentfn.loop.controls.hooks import Hooks
 from agentfn.messages.content import Part
 from agentfn.messages.documents import data_url, document_text
 from agentfn.messages.history import NOTES_FIELD, REASONING_FIELDS, SOURCE_FIELD, Message
 from agentfn.messages.jsontext import decode, to_data, to_json, to_text
 from agentfn.messages.marks import MARKS_FIELD
+from agentfn.tools.error_text import describe
 from agentfn.tools.results import Result
 
 _ESCAPE = re.compile(r"((?:\x1b|\\x1b|\\u001b)\[[0-9;]*[A-Za-z]|\\[nrt]|\\x[0-9a-f]{2}|\\u[0-9a-fA-F]{4})")

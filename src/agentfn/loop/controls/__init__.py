@@ -1,0 +1,1 @@
+"""What a caller controls a turn with."""

@@ -1,0 +1,1 @@
+"""What a plain turn never meets. The loop enters each of these at one or two points."""
