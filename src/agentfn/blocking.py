@@ -9,13 +9,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from agentfn.user_code import loop_is_running
+from agentfn.user_code import running_loop
 
 T = TypeVar("T")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    if not loop_is_running():
+    if not running_loop():
         return asyncio.run(work)
     with _loop_in_thread() as run:
         return run(work)  # type: ignore[no-any-return]
@@ -30,7 +30,7 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]
         return []
 
     def iterate() -> Generator[T, None, None]:
-        with _loop_in_thread() if loop_is_running() else _loop_here() as run:
+        with _loop_in_thread() if running_loop() else _loop_here() as run:
             try:
                 while taken := run(take()):
                     yield taken[0]

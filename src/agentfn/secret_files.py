@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentfn.memory.reference import store_files
-from agentfn.memory.sqlite import OWN_DIRECTORY
 from agentfn.models.secrets import settings_files
+from agentfn.storage.databases.sqlite import OWN_DIRECTORY
 
 _DIRECTORIES = {OWN_DIRECTORY, ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"}
 _NAMES = r"""

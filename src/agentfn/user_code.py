@@ -60,10 +60,9 @@ async def cancel_and_wait(tasks: Iterable["asyncio.Future[Any]"]) -> None:
         await asyncio.wait(running, timeout=CLEANUP_GRACE)
 
 
-def loop_is_running() -> bool:
-    """Whether an event loop is running in this thread."""
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """The event loop that is running in this thread, if any."""
     try:
-        asyncio.get_running_loop()
+        return asyncio.get_running_loop()
     except RuntimeError:
-        return False
-    return True
+        return None

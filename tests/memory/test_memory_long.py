@@ -3,7 +3,7 @@
 import pytest
 
 from agentfn import LATER, Hooks, SelfReference, ServerError, StoreError, tool
-from agentfn.memory import replays
+from agentfn.storage import replays
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import add, make_agent
 from support.stores import echo, said, sql

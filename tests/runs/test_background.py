@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from agentfn import LATER, BackgroundAgent, ConfigError, SelfReference, ServerError, ToolCallEndEvent
-from agentfn.runs.stored import watch
+from agentfn.storage.runs import watch
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.errands import assert_ran_as_approved, assert_valid, kinds_under, make_errands
 from support.helpers import add, collect, eventually, make_agent, other_tasks, run_python

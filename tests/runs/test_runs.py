@@ -101,7 +101,8 @@ async def test_readers_at_any_pace_get_the_same_events_while_the_run_goes_on(sit
     slow = remote.attach(run_id := await remote.start("go"))
     first = await anext(slow)
     quick = await until("tool_call_start", remote.attach(run_id))
-    assert site.count("run_events") > 8  # more batches than a process keeps at hand
+    assert len(quick.of(LLMChunkArriveEvent)) > 8  # each was a batch, and a reader keeps fewer at hand
+    assert site.count("run_events") < 8  # the whole reply has become one row
     for after in (len(quick) // 2, len(quick) - 2):
         assert await until("tool_call_start", remote.attach(run_id, after)) == quick[after:]
     assert [first, *await until("tool_call_start", slow)] == quick

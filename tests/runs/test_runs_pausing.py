@@ -337,7 +337,9 @@ async def test_an_answered_run_comes_before_any_other_turn_and_verdict(site, era
 
 @pytest.mark.parametrize("page", [2, 3])
 async def test_a_reader_that_an_answer_overtakes_ends_at_its_pause(site, erase, monkeypatch, page):
-    monkeypatch.setattr("agentfn.runs.stored.log.BATCHES_AT_ONCE", page)  # one of them reaches past the pause
+    monkeypatch.setattr(
+        "agentfn.storage.runs.log.BATCHES_AT_ONCE", page
+    )  # one of them reaches past the pause
     remote = await site.serve(ScriptedModel(ERASE, AuthenticationError("no")), erase, approve=LATER)
     paused = await collect(remote("go", _run_id=site.id))
     late = Outputs([await anext(reader := remote.attach(site.id))])

@@ -516,8 +516,8 @@ async def test_version_1_threads_and_version_3_runs_open(stage, tmp_path):
 async def test_threads_of_a_newer_release_are_refused(ann, served, tmp_path):
     await ann.say("hi")
     served.stop()
-    rows(tmp_path / "web.db", "UPDATE agentfn_web_schema SET version = 2")
-    with pytest.raises(StoreError, match=r"schema version 2.*upgrade agentfn"):
+    rows(tmp_path / "web.db", "UPDATE agentfn_schema SET version = 99")
+    with pytest.raises(StoreError, match=r"schema version 99.*upgrade agentfn"):
         async with app_of(Stage().agent, store=tmp_path / "web.db").lifespan():
             pass
 

@@ -45,7 +45,7 @@ def target_of(agent: Any) -> Spec:
 def _key(key: str | None) -> str | None:
     if key is None:
         return None
-    from agentfn.memory.store import check_key  # memory is imported only if it is used
+    from agentfn.storage.keys import check_key  # memory is imported only if it is used
 
     return check_key(key)
 

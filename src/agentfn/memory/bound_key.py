@@ -3,11 +3,12 @@
 from typing import Any
 
 from agentfn.errors import ConfigError
-from agentfn.memory.database import completed
-from agentfn.memory.reference import SelfReference, replayed, store_of, unpaused
+from agentfn.memory.reference import SelfReference, store_of, unpaused
 from agentfn.memory.session import check_summary, inspection
-from agentfn.memory.store import Experience
 from agentfn.messages.steps import CompactionQueued, Step
+from agentfn.storage.databases.database import completed
+from agentfn.storage.keys import Experience
+from agentfn.storage.replays import replayed
 
 
 class BoundKey:

@@ -14,10 +14,10 @@ from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.lease import Scratch
-from agentfn.memory.store import Experience
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
 from agentfn.messages.steps import EndedFork
+from agentfn.storage.keys import Experience
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32

@@ -12,11 +12,11 @@ from functools import partial
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
-from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference
-from agentfn.memory.replays import Replay
-from agentfn.memory.store import Experience, checked_experience
 from agentfn.messages.steps import Replaced, Step, TurnEnded
+from agentfn.storage.databases.database import completed
+from agentfn.storage.keys import Experience, checked_experience
+from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
 
 PAUSED_LEASES = 8

@@ -8,14 +8,15 @@ from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError, paused
 from agentfn.memory.revisions import for_storing
-from agentfn.memory.sqlite import OWN_DIRECTORY, named_files
-from agentfn.memory.store import Experience, Store, check_key
 from agentfn.memory.summaries.recaps import compacted
 from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
+from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
+from agentfn.storage.keys import Experience, Store, check_key
+from agentfn.storage.replays import replayed
 
 DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
@@ -35,12 +36,6 @@ def store_files() -> set[Path]:
         if location != ":memory:" and "://" not in location:
             return named_files | {Path(location).expanduser().resolve()}
     return named_files.copy()
-
-
-def replayed(steps: list[Step]) -> Transcript:
-    transcript = Transcript()
-    transcript.apply(*steps)
-    return transcript
 
 
 def unpaused(key: str, steps: list[Step]) -> Transcript:

@@ -10,17 +10,18 @@ from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.paused_keys import verdicts_in
-from agentfn.memory.reference import SelfReference, steps_toward
+from agentfn.memory.reference import SelfReference, steps_toward, store_of
 from agentfn.memory.revisions import for_storing
-from agentfn.memory.store import Experience, needs_sync
 from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages import steps as st
 from agentfn.messages.content import estimate_tokens
+from agentfn.messages.deferred import StoredHistory
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
+from agentfn.storage.keys import Experience, needs_sync
 
 
 class SelfRefSession(Plugin):
@@ -88,7 +89,13 @@ class SelfRefSession(Plugin):
         given = transcript.settled
         transcript.apply(st.Replaced([]), *replay.shortest())
         stored = self._stored = replay.steps.copy()
-        self.size = replay.size
+        self.size = replay.size = replay.size or self.size
+        if replay.first_step and transcript.settled:
+            last = replay.first_step + len(stored) - 1
+            location = store_of(self.reference).database.location
+            transcript.stored = StoredHistory(
+                location, self.key, replay.first_step, last, [*transcript.settled]
+            )
         for recap in next((s.recaps for s in reversed(stored) if type(s) is st.Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn

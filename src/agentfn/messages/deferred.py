@@ -1,10 +1,11 @@
 """Values that cost nothing until somebody reads them."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.jsontext import copy_data
 
 T = TypeVar("T")
@@ -28,6 +29,31 @@ class Deferred(Struct, Generic[T], eq=False):
 
 def defer(build: Callable[..., T], *arguments: Any) -> Deferred[T]:
     return Deferred(build, arguments)
+
+
+class StoredHistory(NamedTuple):
+    """The messages that the steps `first` to `last` of a memory key add up to."""
+
+    location: str
+    key: str
+    first: int
+    last: int
+    messages: MessageList
+
+
+class MessagesCopy(Deferred[MessageList]):
+    """A deferred copy of messages that never change. A run's log reads the originals, which cost no copy."""
+
+    stored: StoredHistory | None = None
+    """What the turn found in its store. The log refers to those steps, and does not repeat them."""
+
+    def get(self) -> MessageList:
+        if self._value is None:
+            self._value = copy_messages(self.originals())
+        return self._value
+
+    def originals(self) -> MessageList:
+        return self._build(*self._arguments)
 
 
 def value_of(value: T | Deferred[T]) -> T:

@@ -7,13 +7,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.messages.content import Part, plural_for, text_of
-from agentfn.messages.deferred import Deferred, defer
+from agentfn.messages.deferred import Deferred, MessagesCopy, StoredHistory
 from agentfn.messages.history import (
     CANCELLED,
     ERROR_PREFIX,
     INTERRUPTED,
     MessageList,
-    copy_messages,
     is_paused,
     tool_message,
 )
@@ -70,6 +69,7 @@ class Transcript:
         self.summary: str | None = None
         self.queued_summary: str | None = None
         self.ended: str | None = None
+        self.stored: StoredHistory | None = None
         self.snapshot = self.new_snapshot()
         """A copy of the valid history as it stands, for handing out."""
 
@@ -212,7 +212,7 @@ class Transcript:
         # The containers only grow until they are replaced, so their sizes record this moment without a copy.
         sizes = len(self.settled), len(self.started), len(self.results)
         batch = self.batch, self.faults, self.started, self.results, self.queued
-        return defer(_history_at, sizes, self.settled, *batch)
+        return MessagesCopy(_history_at, (sizes, self.settled, *batch), None, self.stored)
 
 
 def _history_at(
@@ -227,7 +227,7 @@ def _history_at(
     length, starts, finishes = sizes
     finished = dict(islice(results.items(), finishes))
     tail = _batch_messages(batch, faults, set(islice(started, starts)), finished)
-    return copy_messages(_followed_by(settled[:length] + tail, queued))
+    return _followed_by(settled[:length] + tail, queued)
 
 
 def _followed_by(history: MessageList, queued: Iterable[Extended | Replaced | TurnStarted]) -> MessageList:

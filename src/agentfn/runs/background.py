@@ -12,17 +12,17 @@ from typing import Self, TypeVar
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
-from agentfn.memory.database import completed
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
 from agentfn.runs.clients.client import RunClient, check_attempts
-from agentfn.runs.stored import upkeep
-from agentfn.runs.stored.log import RunLost, Runs, UnknownRun
-from agentfn.runs.stored.state import State
+from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
+from agentfn.storage.databases.database import completed
+from agentfn.storage.runs import upkeep
+from agentfn.storage.runs.state import RunLost, State, UnknownRun
 from agentfn.user_code import process_lock
 
 BATCH_SECONDS = 0.01
@@ -201,9 +201,7 @@ class _Runner:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 with suppress(StoreError):
-                    state = await self._runs.state(run_id)
-                    while state.abort_reason is None:
-                        state = await self._runs.changed(run_id, state, only_orders=True)
+                    await self._runs.until(run_id, lambda state: state.abort_reason is not None)
                     return
                 await asyncio.Future()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,21 +10,17 @@ from msgspec.structs import replace
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
-from agentfn.events.outputs import EventYield
 from agentfn.loop.spec import Spec
 from agentfn.messages.content import Part, UserChatMessage
 from agentfn.messages.history import Message
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.clients.client import RunClient, workings_of
 from agentfn.runs.clients.following import news
-from agentfn.runs.stored.log import Admit
-from agentfn.runs.stored.records import Reader
-from agentfn.runs.stored.state import State
 from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_message
+from agentfn.storage.runs.log import Admit
+from agentfn.storage.runs.state import State
+from agentfn.storage.runs.watch import Watcher
 from agentfn.tools.stateful import owners_in
-
-EVENTS_AT_ONCE = 256
-"""A reader yields to other tasks after this many events."""
 
 
 class ServedCall:
@@ -85,23 +81,13 @@ class ServedRuns:
     async def send(self, run_id: str, message: Any, admit: Admit) -> bool:
         return await self._workings.send(run_id, message, admit)
 
-    async def news(self, run_id: str, known: State) -> State:
-        return await news(self.log, self._workings.driver, run_id, known)
+    async def news(self, watcher: Watcher, known: State) -> State:
+        return await news(watcher, self._workings.driver, known)
 
-    async def batches(
-        self, run_id: str, reader: Reader, after: int, until: int
-    ) -> AsyncGenerator[Iterator[EventYield], None]:
-        """The stored events from after `after`, which is as far as `reader` has read, up to `until`.
-
-        Events are built lazily, so consume each batch before the next. If many readers kept their events
-        across an await, garbage collection would cost as much as all the other work.
-        """
-        while after < until:
-            records = (await self.log.records(run_id, after))[: until - after]
-            after += len(records)
-            for first in range(0, len(records), EVENTS_AT_ONCE):
-                yield map(reader.read, records[first : first + EVENTS_AT_ONCE])
-                await asyncio.sleep(0)
+    async def until_ended(self, run_id: str) -> None:
+        with self.log.watch.watching(run_id, state := await self.log.state(run_id)) as watcher:
+            while not state.finished:
+                state = await self.news(watcher, state)
 
 
 def _prepare_tools(first: Spec) -> None:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from agentfn.agents.chat import ChatAgent
 from agentfn.ui.rendering import Hook
 from agentfn.ui.speakers import is_wrapper, message_parameter, own_parameters, parameters_of
-from agentfn.user_code import loop_is_running
+from agentfn.user_code import running_loop
 
 _launched: "WeakKeyDictionary[Callable[..., None], Any]" = WeakKeyDictionary()
 
@@ -38,7 +38,7 @@ def tui(
         def launch(*args: Any, **kwargs: Any) -> None:
             from agentfn.ui.app import run_tui
 
-            if loop_is_running():
+            if running_loop():
                 raise RuntimeError(
                     f"{agent.__name__}() blocks, and an event loop is running: "
                     "await agentfn.ui.app.run_tui(agent) instead"

@@ -20,8 +20,9 @@ from agentfn.errors import ConfigError, KeyBusyError, StoreError
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.clients.client import RunClient
-from agentfn.runs.stored.log import UnknownRun
 from agentfn.runs.stored.stored_call import Setup
+from agentfn.storage.runs.state import UnknownRun
+from agentfn.storage.threads import OverLimit, ThreadChanged
 from agentfn.user_code import call_user_function
 from agentfn.web import routes
 from agentfn.web.bodies import Bodies
@@ -48,6 +49,7 @@ _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "runs/{run}/answer", routes.answer),
     ("POST", "runs/{run}/abort", routes.abort_run),
 ]
+_EXPECTED = UnknownRun, StoreError, OverLimit, ThreadChanged
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 # Even if injected text were rendered as markup, this policy lets it run nothing and fetch nothing.
@@ -121,7 +123,7 @@ class App:
         if page:
             pages = [Route("/", self._file), Route("/-/agents", self._agents), Route("/-/{file}", self._file)]
             served = pages + served
-        handlers: Any = dict.fromkeys((HTTPException, UnknownRun, StoreError, Exception), _failure)
+        handlers: Any = dict.fromkeys((HTTPException, *_EXPECTED, Exception), _failure)
         self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
         self.routes = self._starlette.routes
         """Starlette reads this attribute to find the routes of a mounted application."""
@@ -153,7 +155,7 @@ class App:
         async with AsyncExitStack() as stack:
             try:
                 for service in self._services.values():
-                    await service.threads.check()
+                    await service.runs.log.check()
                 for agent in self._own:
                     await stack.enter_async_context(agent)
             except Exception as error:
@@ -207,6 +209,8 @@ def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         field = {"field": error.field} if isinstance(error, Refused) and error.field else {}
         return json_response({"error": error.detail, **field}, error.status_code, error.headers)
+    if isinstance(error, OverLimit | ThreadChanged):
+        return json_response({"error": str(error)}, 429 if isinstance(error, OverLimit) else 409)
     if isinstance(error, UnknownRun):
         return json_response({"error": "the run's events have been pruned, or deleted with its thread"}, 410)
     if isinstance(error, KeyBusyError):

@@ -13,10 +13,10 @@ from starlette.types import Receive, Scope, Send
 
 from agentfn.errors import AgentError
 from agentfn.messages.jsontext import encode
+from agentfn.storage.threads import Thread
 from agentfn.user_code import cancel_and_wait
 from agentfn.web.bodies import Bodies, validated
 from agentfn.web.service import Service
-from agentfn.web.threads import Thread
 
 STREAM_FAILED = "The server can no longer read the turn, which may be going on."
 PING_SECONDS = 10

@@ -1,15 +1,18 @@
 """One client's reading of a run. It reads from the store, so a slow client holds up nobody."""
 
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
 from typing import Self
 
+from msgspec.json import decode
+
 from agentfn.errors import error_from_data
+from agentfn.events.outputs import event_output
 from agentfn.runs.served import ServedRuns, typed_content
-from agentfn.runs.stored.records import Reader
+from agentfn.runs.stored.reader import Reader
+from agentfn.storage.runs.state import State
+from agentfn.storage.threads import Threads, TurnRow
 from agentfn.view.folding import Folder
-from agentfn.view.parts import Change, TurnView
-from agentfn.web.threads import Threads, TurnRow
+from agentfn.view.parts import Change, Opening, TurnView
 
 
 class Reading:
@@ -17,21 +20,28 @@ class Reading:
         self.turn, self.view = turn, source.view if isinstance(source, Folder) else source
         self._runs, self._threads = runs, threads
         self._folder = source if isinstance(source, Folder) else None
-        self._reader = Reader()
+        self._reader = Reader(runs.log, turn.run_id)
+        self._state: State
         self._is_stored, self._awaits_more = turn.has_view, False
 
     @classmethod
     async def open(cls, runs: ServedRuns, threads: Threads, turn: TurnRow, until: int | None = None) -> Self:
         """Start a reading whose view includes the events up to `until`, or all so far."""
         if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
-            return cls(runs, threads, turn, stored)  # the run's events may have been pruned
-        request, opening = await runs.log.request(turn.run_id), await threads.opening(turn)
+            return cls(
+                runs, threads, turn, decode(stored, type=TurnView)
+            )  # the run's events may have been pruned
+        request, opening = (
+            await runs.log.request(turn.run_id),
+            decode(await threads.opening(turn), type=Opening),
+        )
         folder = Folder(turn.run_id, turn.message_id, typed_content(request), request.start.message, opening)
         reading, state = cls(runs, threads, turn, folder), await runs.log.state(turn.run_id)
         reading._awaits_more = state.is_running or until is not None
         last = state.last_seq if until is None else min(until, state.last_seq)
-        async for batch in runs.batches(turn.run_id, reading._reader, 0, last):
-            for _ in folder.fold(batch):
+        reading._state, reader = state, reading._reader
+        while reader.seq < last:
+            for _ in folder.fold(event_output(each, reader.history) for each in await reader.more(last)):
                 pass
         if state.is_running:  # also between an answer and the first event that follows it
             reading.view.status = "running"
@@ -43,16 +53,16 @@ class Reading:
         """The further changes up to the run's end or its pause, in batches."""
         if self._folder is None:
             return
-        run_id, seq = self.turn.run_id, self.view.seq
-        state = await self._runs.log.state(run_id)
-        while True:
-            batches = self._runs.batches(run_id, self._reader, self.view.seq, state.last_seq)
-            async with aclosing(batches):
-                async for batch in batches:
-                    yield self._folder.fold(batch)
-            if not state.is_running:
-                break
-            state = await self._runs.news(run_id, state)
+        reader, seq = self._reader, self.view.seq
+        state = self._state if self._state.is_running else await self._runs.log.state(self.turn.run_id)
+        with self._runs.log.watch.watching(self.turn.run_id, state) as watcher:
+            while True:
+                while reader.seq < state.last_seq:
+                    events = await reader.more(state.last_seq, watcher)
+                    yield self._folder.fold(event_output(each, reader.history) for each in events)
+                if not state.is_running:
+                    break
+                state = await self._runs.news(watcher, state)
         if state.finished:
             await self._store()
         elif state.error and self._awaits_more and self.view.seq == seq:  # its setup failed after an answer

@@ -14,7 +14,8 @@ from agentfn.errors import ToolError
 from agentfn.messages.content import text_of
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_text
-from agentfn.runs.stored.records import Reader
+from agentfn.runs.stored.reader import Reader
+from agentfn.storage.threads import THREADS_AT_ONCE, TurnRow
 from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field, not_found
@@ -24,7 +25,6 @@ from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
 from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
 from agentfn.web.submitting import submit
-from agentfn.web.threads import THREADS_AT_ONCE, TurnRow
 
 
 class _Body(Struct, forbid_unknown_fields=True):
@@ -177,9 +177,10 @@ async def read_event(visit: Visit) -> Response:
     turn, runs, number = await _turn(visit), visit.service.runs, visit.request.path_params["number"]
     if not (number.isdecimal() and 0 < float(number) <= (await runs.log.state(turn.run_id)).last_seq):
         raise not_found("event")
-    async for batch in runs.batches(turn.run_id, Reader(), 0, int(float(number))):
-        *_, last = batch
-    return json_response(last.event.to_dict())
+    reader = Reader(runs.log, turn.run_id)
+    while reader.seq < float(number):
+        *_, last = await reader.more(int(float(number)))
+    return json_response(last.to_dict())
 
 
 def _done() -> Response:

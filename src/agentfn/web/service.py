@@ -5,15 +5,17 @@ import copy
 from contextlib import suppress
 from typing import Any
 
+from msgspec.json import decode
+
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import store_of
-from agentfn.memory.store import MAX_KEY_LENGTH
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
+from agentfn.storage.keys import MAX_KEY_LENGTH
+from agentfn.storage.threads import Thread, Threads, TurnRow, branch_of
 from agentfn.view.parts import TurnView, joined
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.reading import Reading
-from agentfn.web.threads import Thread, Threads, TurnRow, branch_of
 
 MAX_ID_LENGTH = 128
 ABORT_SECONDS = 10
@@ -41,7 +43,8 @@ class Service:
 
     async def views(self, turns: list[TurnRow]) -> list[TurnView]:
         stored = await self.threads.views(turns)
-        return [stored.get(turn.run_id) or (await self.reading(turn)).view for turn in turns]
+        views = {run_id: decode(json, type=TurnView) for run_id, json in stored.items()}
+        return [views.get(turn.run_id) or (await self.reading(turn)).view for turn in turns]
 
     async def shown(self, turns: list[TurnRow], latest: TurnView | None = None) -> list[TurnView]:
         """The views of the branch that ends in the last turn. `latest` is that turn's view, if known."""
@@ -67,9 +70,7 @@ class Service:
         await self.runs.client.abort(turn.run_id, reason)
         with suppress(TimeoutError):
             async with asyncio.timeout(ABORT_SECONDS):
-                state = await self.runs.log.state(turn.run_id)
-                while not state.finished:
-                    state = await self.runs.news(turn.run_id, state)
+                await self.runs.until_ended(turn.run_id)
             return
         raise Refused(504, f"the turn is told to stop, but has not ended within {ABORT_SECONDS} seconds")
 

@@ -9,8 +9,7 @@ from starlette.exceptions import HTTPException
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
-from agentfn.memory.database import completed
-from agentfn.memory.reference import replayed, store_of
+from agentfn.memory.reference import store_of
 from agentfn.messages.content import text_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
@@ -18,13 +17,15 @@ from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarte
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.storage.databases.database import completed
+from agentfn.storage.replays import replayed
+from agentfn.storage.threads import Thread, TurnRow, steps_after
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.client_tools import check_names
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import joined_content
 from agentfn.web.service import Service
 from agentfn.web.submission import Content, Submission, left_out
-from agentfn.web.threads import Thread, TurnRow, steps_after
 
 MAX_CLIENT_BYTES = 2**20
 """The most that a request may bring for `setup`, since each turn stores it."""

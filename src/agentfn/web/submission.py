@@ -10,10 +10,10 @@ from starlette.exceptions import HTTPException
 
 from agentfn.messages.content import UserChatMessage
 from agentfn.runs.stored.stored_call import ClientTool
+from agentfn.storage.threads import Thread
 from agentfn.view.parts import TurnView
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.service import checked_id, is_id
-from agentfn.web.threads import Thread
 
 MAX_PARTS = 500
 """The most texts and files in a request's new messages."""

@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
-from agentfn.runs.stored.answers import is_final
+from agentfn.storage.runs.state import is_final
+from agentfn.storage.threads import OverLimit, ThreadChanged, TurnRow
 from agentfn.view.attachments import user_part
 from agentfn.view.parts import Part, TurnView
 from agentfn.web.errors import Refused, bad_field
@@ -14,7 +15,6 @@ from agentfn.web.inline_files import joined_content
 from agentfn.web.service import Service
 from agentfn.web.starting import NewTurn, start
 from agentfn.web.submission import Content, Submission
-from agentfn.web.threads import TurnRow
 
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
 """Matches the id of a message that the server has made, which begins with its run's id."""
@@ -51,7 +51,7 @@ async def submit(service: Service, given: Submission) -> Effect:
     new = NewTurn("/".join(ids), contents, digests, parent, {} if edited else answers, steps)
     try:
         return Effect("started", await start(service, given, new, turns, view))
-    except Refused:  # a copy of this request may have got in first
+    except (Refused, OverLimit, ThreadChanged):  # a copy of this request may have got in first
         later = (await service.threads.turns(given.thread))[len(turns) :]
         if ran := await _turn_that_ran(service, given, contents, later):
             return Effect("known", ran)

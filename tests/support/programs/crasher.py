@@ -11,8 +11,8 @@ import signal
 import sys
 import time
 
-import agentfn.memory.postgres
 import agentfn.memory.session
+import agentfn.storage.databases.postgres
 from agentfn import LLMCallEndEvent, SelfReference, ToolCallEndEvent, events_only, llm_chat
 from agentfn.testing import Call, ScriptedModel
 

@@ -66,7 +66,7 @@ class Site:
         return self.sql(f"SELECT count(*) FROM agentfn_{table}")[0][0]
 
     def dump(self):
-        tables = ("runs", "run_events", "run_letters", "steps", "keys")
+        tables = ("runs", "run_events", "run_messages", "steps", "keys", "texts")
         return str([self.sql(f"SELECT * FROM agentfn_{table}") for table in tables])
 
 

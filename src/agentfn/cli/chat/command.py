@@ -14,8 +14,8 @@ from agentfn.cli.event_loop import run_command
 from agentfn.cli.loading import load_model, load_partner
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
-from agentfn.memory.store import check_key
 from agentfn.models.base import Model
+from agentfn.storage.keys import check_key
 from agentfn.ui.speakers import Partner, Wrapper, history_parameter, takes
 
 _NEED_AN_AGENT = ("model", "base_url", "provider_file", "system", "code", "mcp_config")

@@ -7,7 +7,7 @@ from agentfn.integrations.temporal.workflow import JOB_VERSION, Job, NoWorkflow,
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.attempts.unattended import end_unattended
 from agentfn.runs.stored.log import Runs
-from agentfn.runs.stored.state import State
+from agentfn.storage.runs.state import State
 
 LEASE_SECONDS = 60
 """A long lease keeps other turns off the key during a failover. The run's own next attempt does not wait."""

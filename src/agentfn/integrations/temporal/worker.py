@@ -21,9 +21,10 @@ from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, 
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
-from agentfn.runs.stored import upkeep
-from agentfn.runs.stored.log import Runs, UnknownRun
+from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
+from agentfn.storage.runs import upkeep
+from agentfn.storage.runs.state import UnknownRun
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
 """Only one poller, because each open poll of a frozen worker holds up a task until it times out."""

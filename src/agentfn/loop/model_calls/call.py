@@ -16,13 +16,12 @@ from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery
 from agentfn.loop.model_calls.side_call import error_event
 from agentfn.loop.turn import Turn
-from agentfn.messages.deferred import defer
+from agentfn.messages.deferred import MessagesCopy, defer
 from agentfn.messages.history import (
     NOTES_FIELD,
     REASONING_FIELDS,
     SOURCE_FIELD,
     Message,
-    copy_messages,
     is_paused,
 )
 from agentfn.messages.jsontext import copy_data
@@ -73,7 +72,7 @@ class _Call:
         if not self._is_counted:  # after preparing, which may have spent the budget on a summary
             await turn.spend_model_call()
         call = request.call
-        self._sent, self._assembler = defer(copy_messages, call.messages), Assembler()
+        self._sent, self._assembler = MessagesCopy(list, (call.messages,)), Assembler()
         start = LLMCallStartEvent(
             messages=self._sent,
             tools=defer(shown_tools, call.tools, call.provider_tools),
@@ -143,7 +142,7 @@ async def _record(turn: Turn, received: _Received, omissions: Omissions) -> None
     turn.text, turn.outcome.reply = None, defer(_reply_from, message, *rest)
     end = LLMCallEndEvent(
         response=reply,
-        messages=defer(lambda: copy_messages([*request.call.messages, message])),
+        messages=MessagesCopy(list.__add__, (request.call.messages, [message])),
         tool_calls=answer.tool_calls or [],
         execution_time=seconds,
         usage=reply.usage,

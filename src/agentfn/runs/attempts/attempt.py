@@ -8,12 +8,14 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.json import decode
 from msgspec.structs import replace
 
 from agentfn.agents.chat import spec_of
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import AgentError, ConfigError, KeyBusyError, ModelError, StoreError
 from agentfn.events import types as ev
+from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.outputs import EventYield
 from agentfn.loop.controls.abort import AbortSignal
@@ -26,13 +28,16 @@ from agentfn.runs.attempts.lease import RunLease
 from agentfn.runs.attempts.mailbox import RunMailbox
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_superseded
-from agentfn.runs.stored import attempt_writes
-from agentfn.runs.stored.answers import is_final, read_answer
-from agentfn.runs.stored.attempt_writes import Ending
+from agentfn.runs.stored.answers import read_answer
 from agentfn.runs.stored.likeness import hook_name
-from agentfn.runs.stored.log import RunLost, Runs
-from agentfn.runs.stored.state import State
-from agentfn.runs.stored.stored_call import OWN_KEY, StoredCall
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.records import Piece
+from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.storage.runs import attempt_writes
+from agentfn.storage.runs.attempt_writes import Ending
+from agentfn.storage.runs.state import RunLost, State, is_final
+from agentfn.storage.runs.watch import Watcher
+from agentfn.storage.schema import OWN_KEY
 
 log = logging.getLogger("agentfn.worker")
 
@@ -69,43 +74,53 @@ async def attempt(
 
     If this raises, the driver may try again. An attempt with a later `started` shuts this one out.
     """
-    with host.runs.watch.attempt_at(run_id):
-        while True:
-            holder = os.urandom(12).hex()
-            state, inherited = await attempt_writes.claim(host.runs, run_id, holder, wakes, started)
-            if state.holder != holder:
-                return state.error["type"] if state.error else None
-            one = _Attempt(host, run_id, state, is_last, must_leave)
-            try:
-                error = await one.run(inherited)
-            except (Exception, asyncio.CancelledError):
-                with suppress(StoreError):
-                    await attempt_writes.leave(host.runs, run_id, holder)
-                raise
-            # After a pause, claim again: an answer or an abort may have come before the pause was stored.
-            if not one.has_paused:
-                if error is not None:
-                    log.warning("run %r has ended in %s", run_id, type(error).__name__)
-                return None if error is None else type(error).__name__
+    while True:
+        holder = os.urandom(12).hex()
+        state, request, inherited = await _claim(host.runs, run_id, holder, wakes, started)
+        if request is None:
+            return state.error["type"] if state.error else None
+        one = _Attempt(host, run_id, state, request, is_last, must_leave)
+        try:
+            with host.runs.watch.watching(run_id, state, only_orders=True, may_lag=True) as orders:
+                error = await one.run(inherited, orders)
+        except (Exception, asyncio.CancelledError):
+            with suppress(StoreError):
+                await attempt_writes.leave(host.runs, run_id, holder)
+            raise
+        # After a pause, claim again: an answer or an abort may have come before the pause was stored.
+        if not one.has_paused:
+            if error is not None:
+                log.warning("run %r has ended in %s", run_id, type(error).__name__)
+            return None if error is None else type(error).__name__
+
+
+async def _claim(runs: Runs, *claim: Any) -> tuple[State, StoredCall | None, bool]:
+    state, json, inherited = await attempt_writes.claim(runs, *claim)
+    return state, decode(json, type=StoredCall) if json else None, inherited
 
 
 class _Attempt:
     def __init__(
-        self, host: Host, run_id: str, state: State, is_last: bool, must_leave: Callable[[], bool]
+        self,
+        host: Host,
+        run_id: str,
+        state: State,
+        request: StoredCall,
+        is_last: bool,
+        must_leave: Callable[[], bool],
     ) -> None:
         self._host, self._runs, self._run_id, self._state = host, host.runs, run_id, state
-        self._is_last, self._must_leave = is_last, must_leave
+        self._request, self._is_last, self._must_leave = request, is_last, must_leave
         self._signal = AbortSignal()
         self._last_event: ev.ReactEndEvent | None = None
         self.has_paused = False
 
-    async def run(self, inherited: bool) -> BaseException | None:
+    async def run(self, inherited: bool, orders: Watcher) -> BaseException | None:
         runs, run_id, state = self._runs, self._run_id, self._state
         self._obey(state)
-        self._request = request = await runs.request(run_id)
         self._journal = await Journal.open(runs, run_id, state, self._host.batch_seconds)
-        self._lease = RunLease(runs.reference, request.key, state.holder, inherited, self._journal)
-        tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders())]
+        self._lease = RunLease(runs.reference, state.key, state.holder, inherited, self._journal)
+        tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders(orders))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             return next(task for task in tasks if task in done).result()
@@ -113,7 +128,7 @@ class _Attempt:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            self._journal.stop_timer()
+            self._journal.stop_batching()
             await self._lease.leave()
 
     async def _work(self) -> BaseException | None:
@@ -129,10 +144,16 @@ class _Attempt:
                 async for output in outputs:
                     if not isinstance(output, EventYield):
                         break
-                    if output.origin.is_root and isinstance(output.event, ev.ReactEndEvent):
-                        self._last_event = output.event
-                    elif (turn := self._lease.turn) is not None:  # a turn that got no key is about to end
-                        await self._store(output, turn)
+                    event, turn = output.event, self._lease.turn
+                    if isinstance(event, ev.ReactEndEvent) and event.origin.is_root:
+                        self._last_event = event
+                    elif turn is not None:  # a turn that got no key is about to end
+                        if isinstance(event, Piece):
+                            journal.add_piece(event)
+                        else:
+                            await self._store(event, turn)
+                        if not turn.has_unread_events and journal.caught_up():
+                            await journal.commit()
         except Exception as error:
             if self._last_event is None:  # the error is ours, not the turn's
                 raise
@@ -155,8 +176,8 @@ class _Attempt:
         await journal.commit(Ending(shown, journal.progress.pending, keeps_answers=True))
         return shown
 
-    async def _store(self, output: EventYield, turn: TurnHandle) -> None:
-        event, is_root = output.event, output.origin.is_root
+    async def _store(self, event: ReActEvent, turn: TurnHandle) -> None:
+        is_root = event.origin.is_root
         if is_root and isinstance(event, ev.LLMCallStartEvent) and self._must_leave():
             await self._journal.commit()
             raise HandOver
@@ -166,8 +187,6 @@ class _Attempt:
         if is_root and isinstance(event, ev.ReactStartEvent) and self._request.answers:
             await self._journal.commit()
             await abort_superseded(self._runs, key=self._request.key)
-        if not turn.has_unread_events:
-            await self._journal.caught_up()
 
     async def _end(self, error: BaseException | None) -> BaseException | None:
         journal, turn = self._journal, self._lease.turn
@@ -228,11 +247,11 @@ class _Attempt:
             return from_setup
         return LATER if request.pauses else self._ask_clients if request.client_approves else None
 
-    async def _take_orders(self) -> None:
+    async def _take_orders(self, orders: Watcher) -> None:
         state = self._state
         while True:
             try:
-                state = await self._runs.changed(self._run_id, state, only_orders=True)
+                state = await orders.changed(state)
             except StoreError:  # if the outage lasts, the turn's own writes will fail
                 await asyncio.sleep(BATCH_SECONDS)
             self._obey(state)
@@ -244,12 +263,11 @@ class _Attempt:
             self._signal.abort(state.abort_reason)
 
     async def _ask_clients(self, call: ev.ToolApprovalRequestEvent) -> Any:
-        state = None
-        while state is None or (verdict := state.verdicts.get(call.id)) is None:
+        while True:
             with suppress(StoreError):
-                if state is None:
-                    await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
-                state = await self._runs.changed(self._run_id, state, only_orders=True)
-                continue
+                await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
+                state = await self._runs.until(
+                    self._run_id, lambda now: now.verdicts.get(call.id) is not None
+                )
+                return read_answer(state.verdicts[call.id])
             await asyncio.sleep(BATCH_SECONDS)
-        return read_answer(verdict)

@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from agentfn.errors import AgentError
-from agentfn.memory.database import completed
 from agentfn.runs.attempts.attempt import HandOver
 from agentfn.runs.attempts.unattended import end_unattended
-from agentfn.runs.stored import attempt_writes
 from agentfn.runs.stored.log import Runs
+from agentfn.storage.databases.database import completed
+from agentfn.storage.runs import attempt_writes
 from agentfn.user_code import process_lock
 
 MAX_WAIT_SECONDS = 30
@@ -60,7 +60,7 @@ async def minding_deaths(
             break
         if state.abort_reason is not None:
             await end_unattended(runs, run_id, state, None)
-        elif deaths > allowed + SHARED_DEATHS or allowed < deaths == await runs.lone_attempt(run_id):
+        elif deaths > allowed + SHARED_DEATHS or allowed < deaths == state.lone_attempt:
             error = AgentError(f"{deaths} processes have died while they ran the run {run_id!r}")
             await end_unattended(runs, run_id, state, error)
         elif _take_turn(process, work) or time.monotonic() > deadline:

@@ -3,11 +3,11 @@
 from agentfn.errors import KeyBusyError
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.lease import Lease
-from agentfn.memory.reference import SelfReference, replayed
-from agentfn.memory.replays import Replay
+from agentfn.memory.reference import SelfReference
 from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
 from agentfn.runs.attempts.journal import Journal
-from agentfn.runs.stored.stored_call import OWN_KEY
+from agentfn.storage.replays import Replay, replayed
+from agentfn.storage.schema import OWN_KEY
 
 
 class RunLease(Lease):

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from agentfn.events.outcome import Stop
 from agentfn.runs.attempts.journal import Journal
-from agentfn.runs.stored import client_writes, upkeep
-from agentfn.runs.stored.log import RunLost, Runs
-from agentfn.runs.stored.state import State
+from agentfn.runs.stored.log import Runs
+from agentfn.storage.runs import client_writes, upkeep
+from agentfn.storage.runs.state import RunLost, State
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:

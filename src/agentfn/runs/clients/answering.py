@@ -2,16 +2,19 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any
 
 from agentfn.errors import ConfigError, KeyBusyError
+from agentfn.messages.transcript import Transcript
 from agentfn.pending import check_verdict
 from agentfn.runs.clients.driver import Driver
-from agentfn.runs.stored import client_writes
-from agentfn.runs.stored.client_writes import TooEarly
-from agentfn.runs.stored.log import Admit, Runs
-from agentfn.runs.stored.questions import Questions
-from agentfn.runs.stored.state import State
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.questions import Questions, answers_that_count, undecided
+from agentfn.storage.runs import client_writes
+from agentfn.storage.runs.log import Admit
+from agentfn.storage.runs.state import State
+from agentfn.storage.runs.watch import Batch
 
 APPROVER_SECONDS = 5
 """How long an answer waits to see whether the agent's own approver leaves its call to a client."""
@@ -19,11 +22,15 @@ KEY_SECONDS = 10
 """How long it waits for a turn on its paused run's key, which soon fails or answers the calls itself."""
 
 
+class _TooEarly(Exception):
+    """It is not known yet whether an answer would count."""
+
+
 async def checked_questions(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> Questions:
     """The run's questions so far. Raises unless it has asked for each answer, now or earlier."""
-    questions = Questions()
-    while questions.seq < state.last_seq:
-        questions.read(await runs.records(run_id, questions.seq))
+    questions = Questions(runs, run_id)
+    while questions.reader.seq < state.last_seq:
+        questions.see(await questions.reader.more(state.last_seq))
     kinds = questions.kinds
     if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
         transcript = await runs.open_turn(run_id)
@@ -46,14 +53,22 @@ async def answer_run(
 ) -> list[str]:
     """Store answers, have the run go on, and give the ids that it has taken."""
     began = time.monotonic()
+
+    def choose(state: State, turn: Transcript, batches_after: Callable[[int], list[Batch]]) -> dict[str, Any]:
+        if questions and not state.pending:
+            while (reader := questions.reader).seq < state.last_seq:
+                reader.take(batches_after(reader.seq))
+                questions.see(reader.events(state.last_seq, state.last_seq))
+            if waited < APPROVER_SECONDS and stored.keys() & undecided(state, turn, questions):
+                raise _TooEarly
+        return answers_that_count(stored, state, turn, questions)
+
     while True:
         waited = time.monotonic() - began
         try:
-            taken, is_woken = await client_writes.answer(
-                runs, run_id, stored, questions, admit, waited < APPROVER_SECONDS
-            )
+            taken, is_woken = await client_writes.answer(runs, run_id, choose, admit)
             break
-        except (TooEarly, KeyBusyError):
+        except (_TooEarly, KeyBusyError):
             if waited > KEY_SECONDS:
                 raise
             await asyncio.sleep(min(0.01 + waited / 4, 0.2))

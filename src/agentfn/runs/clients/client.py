@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from functools import partial
 from inspect import signature
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
@@ -16,7 +16,6 @@ from agentfn.agents.inbox import user_message
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
-from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import (
@@ -32,12 +31,15 @@ from agentfn.runs.clients.answering import answer_run, checked_questions
 from agentfn.runs.clients.children import as_child, with_derived_key
 from agentfn.runs.clients.driver import Driver
 from agentfn.runs.clients.following import Following
-from agentfn.runs.stored import client_writes, stored_call
+from agentfn.runs.stored import stored_call
 from agentfn.runs.stored.answers import redacted_answer, stored_answer
-from agentfn.runs.stored.log import Admit, Runs
-from agentfn.runs.stored.records import event_in
-from agentfn.runs.stored.state import State
-from agentfn.runs.stored.stored_call import OWN_KEY, StoredCall, request_for
+from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.reader import last_event_in
+from agentfn.runs.stored.stored_call import StoredCall, request_for
+from agentfn.storage.runs import client_writes
+from agentfn.storage.runs.log import Admit
+from agentfn.storage.runs.state import State
+from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.call_context import running_call
 
 MAX_RUN_ID_LENGTH = 200
@@ -112,8 +114,9 @@ class RunClient(Generic[Y]):
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
-        end = ReActEvent.from_dict(event_in((await self._runs.records(run_id, state.last_seq - 1))[-1]))
-        return cast(ReactEndEvent, end).status
+        end = last_event_in(await self._runs.batches(run_id, state.last_seq - 1))
+        assert isinstance(end, ReactEndEvent)
+        return end.status
 
     async def _send(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
         message = user_message(message)
@@ -196,8 +199,8 @@ class RunClient(Generic[Y]):
         self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
     ) -> State:
         request = request.redacted(spec.redactor) if spec.redactor else request
-        is_new = await client_writes.create(self._runs, run_id, request, admit)
-        state = await self._state(run_id)
+        created = await client_writes.create(self._runs, run_id, request, admit)
+        state, is_new = created or await self._state(run_id), created is not None
         if not is_new:
             (await self._runs.request(run_id)).check_is_same(run_id, request)
         if (signal := spec.options["abort_signal"]) and signal.is_aborted:

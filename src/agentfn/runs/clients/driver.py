@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from agentfn.runs.stored.state import State
+from agentfn.storage.runs.state import State
 
 
 class Driver(Protocol):

@@ -3,11 +3,12 @@
 import asyncio
 import copy
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
 from agentfn.errors import StoreError, error_from_data
+from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import EventYield, ReactOutput, result_of
+from agentfn.events.outputs import ReactOutput, event_output, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.options import Approver
@@ -15,14 +16,14 @@ from agentfn.messages.deferred import defer
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import copy_usage
 from agentfn.pending import LATER
-from agentfn.runs.attempts.journal import stored_outputs
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run
 from agentfn.runs.clients.driver import Driver
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.log import Runs
-from agentfn.runs.stored.records import Reader
-from agentfn.runs.stored.state import State
+from agentfn.runs.stored.reader import Reader
+from agentfn.storage.runs.state import State
+from agentfn.storage.runs.watch import Watcher
 from agentfn.user_code import call_user_function
 
 
@@ -48,20 +49,19 @@ class Following:
         self, state: State, respond: Callable[[Outcome], object]
     ) -> AsyncGenerator[ReactOutput, None]:
         """Every event up to the run's end or its pause, then what `respond` makes of the outcome."""
-        reader, seq = Reader(), 0
+        reader = Reader(self._runs, self._run_id)
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
-            while True:
-                new = stored_outputs(self._runs, self._run_id, reader, seq, state.last_seq)
-                async with aclosing(new):
-                    async for output in new:
-                        seq = output.origin.event_seq
-                        self._note(output)
-                        yield output
-                if not state.is_running:
-                    break
-                self._ask(state)
-                state = await news(self._runs, self._driver, self._run_id, state)
+            with self._runs.watch.watching(self._run_id, state) as watcher:
+                while True:
+                    while reader.seq < state.last_seq:
+                        for event in await reader.more(state.last_seq, watcher):
+                            self._note(event)
+                            yield event_output(event, reader.history)
+                    if not state.is_running:
+                        break
+                    self._ask(state)
+                    state = await news(watcher, self._driver, state)
         finally:
             tasks = [aborting, *self._asking.values()]
             unsent = self._signal.is_aborted and not (aborting.done() or state.finished)
@@ -76,17 +76,17 @@ class Following:
             raise error
         yield result_of(respond(self._outcome), reader.new_history(), self._outcome)
 
-    def _note(self, output: EventYield) -> None:
-        event, agent = output.event, output.origin.agent_call_id
+    def _note(self, event: ReActEvent) -> None:
+        agent = event.origin.agent_call_id
         if isinstance(event, ToolApprovalRequestEvent):
             request = self._requests[agent, event.tool_call_id] = copy.copy(event)
             request.arguments = copy_data(event.arguments)
         elif isinstance(event, ToolCallEndEvent):
             self._requests.pop((agent, event.tool_call_id), None)
-        elif isinstance(event, LLMCallEndEvent) and output.origin.is_root:
+        elif isinstance(event, LLMCallEndEvent) and event.origin.is_root:
             self._outcome.reply = defer(lambda: event.response)
             self._outcome.citations += copy_data(event.citations)
-        elif isinstance(event, ReactEndEvent) and output.origin.is_root:
+        elif isinstance(event, ReactEndEvent) and event.origin.is_root:
             outcome = self._outcome
             outcome.agent_name, outcome.text = event.func_name, event.final_response
             outcome.usage, outcome.cost = copy_usage(event.total_token_usage), event.total_cost
@@ -129,13 +129,11 @@ class Following:
         await abort_run(self._runs, self._run_id, await self._clean_reason(self._signal.reason))
 
 
-async def news(runs: Runs, driver: Driver, run_id: str, known: State) -> State:
+async def news(watcher: Watcher, driver: Driver, known: State) -> State:
     """The run's next state. A run that stays silent is looked after meanwhile."""
-    while True:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(driver.quiet_seconds):
-                return await runs.changed(run_id, known)
-        await driver.look_after(run_id, known)
+    while (state := await watcher.changed(known, driver.quiet_seconds)) is known:
+        await driver.look_after(watcher.run_id, known)
+    return state
 
 
 async def _persistently(write: Callable[[], Awaitable[object]]) -> None:

@@ -1,1 +1,1 @@
-"""What is stored of a run: its formats, its tables, and each transaction on them."""
+"""The forms in which a run's call, events and answers are stored."""

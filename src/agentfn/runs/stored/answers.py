@@ -6,14 +6,13 @@ from agentfn.errors import ToolError, refused
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.jsontext import to_data
 from agentfn.pending import LATER
+from agentfn.storage.runs.state import NOT_YET
 from agentfn.tools.results import Result, read_result
-
-_LATER = {"later": True}
 
 
 def stored_answer(answer: Any) -> Any:
     if answer is LATER:
-        return _LATER
+        return NOT_YET
     if isinstance(answer, bool | str):
         return answer
     if isinstance(answer, ToolError) and answer.refusal_reason is not None:
@@ -39,12 +38,8 @@ def redacted_answer(stored: Any, redactor: Redactor | None) -> Any:
 def read_answer(stored: Any) -> Any:
     if not isinstance(stored, dict):
         return stored
-    if stored == _LATER:
+    if stored == NOT_YET:
         return LATER
     if "refused" in stored:
         return refused(stored["refused"])
     return ToolError(stored["error"]) if "error" in stored else Result(**stored)
-
-
-def is_final(stored: Any) -> bool:
-    return stored is not None and stored != _LATER

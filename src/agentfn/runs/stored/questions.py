@@ -3,37 +3,32 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from msgspec import Raw
-
-from agentfn.events.base import ReActEventType
+from agentfn.events.base import ReActEvent
+from agentfn.events.types import ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.messages.transcript import Transcript
-from agentfn.runs.stored.answers import is_final
-from agentfn.runs.stored.records import event_in
-from agentfn.runs.stored.state import State
+from agentfn.runs.stored.reader import Reader
+from agentfn.storage.runs.log import RunLog
+from agentfn.storage.runs.state import State, is_final
 
 
 class Questions:
-    """Takes a run's records in order, from the first."""
-
-    def __init__(self) -> None:
-        self.seq = 0
+    def __init__(self, log: RunLog, run_id: str) -> None:
+        self.reader = Reader(log, run_id, brief=True)
         self.kinds: dict[str, str] = {}
         """The kind of each call that was ever asked about, by its id."""
         self._requests: dict[tuple[str | None, str], str] = {}
         """The ids of open requests, by their nested agent (None for the outermost) and `tool_call_id`."""
 
-    def read(self, records: Iterable[Raw]) -> None:
-        for event in map(event_in, records):
-            self.seq += 1
-            origin = event["origin"]
-            agent = origin["agent_call_id"] if origin.get("parent_agent_call_id") else None
-            if event["event_type"] == ReActEventType.TOOL_APPROVAL_REQUEST:
-                self.kinds[event["id"]] = "approval"
-                self._requests[agent, event["tool_call_id"]] = event["id"]
-            elif event["event_type"] == ReActEventType.TOOL_CALL_END:
-                self._requests.pop((agent, event["tool_call_id"]), None)
-            elif pending := event["extra"].get("pending"):
-                self.kinds |= {call["id"]: call["kind"] for call in pending}
+    def see(self, events: Iterable[ReActEvent]) -> None:
+        for event in events:
+            agent = None if event.origin.is_root else event.origin.agent_call_id
+            if isinstance(event, ToolApprovalRequestEvent):
+                self.kinds[event.id] = "approval"
+                self._requests[agent, event.tool_call_id] = event.id
+            elif isinstance(event, ToolCallEndEvent):
+                self._requests.pop((agent, event.tool_call_id), None)
+            elif isinstance(event, ReactEndEvent) and event.pending:
+                self.kinds |= {call.id: call.kind for call in event.pending}
                 if agent is None:  # from a pause on, the transcript says which calls wait
                     self._requests.clear()
 

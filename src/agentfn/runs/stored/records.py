@@ -1,91 +1,171 @@
 """Events as stored records. This is a stored format.
 
-A run's messages and tool definitions are numbered, and each is stored once, in the `new` of the first
-record that needs it. Lists of them are ranges of numbers, so a step does not cost the whole history.
+A record is one event, or a stretch of the pieces in which replies stream. A reply's pieces differ in
+little but their text and time, so a stretch holds their texts as one, and three numbers for each piece.
 """
 
-from collections import defaultdict
+from collections.abc import Hashable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
-from msgspec import Raw
-from msgspec.json import decode
+from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from agentfn.events.base import ReActEvent, event_data, list_fields
-from agentfn.events.outputs import EventYield
-from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
-from agentfn.messages.deferred import Deferred, GrowingText, defer
+from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent
+from agentfn.messages.deferred import Deferred, MessagesCopy, value_of
 from agentfn.messages.history import MessageList
-from agentfn.messages.jsontext import copy_data, encode
+from agentfn.messages.jsontext import copy_data, encode, well_formed
+from agentfn.runs.stored.lists import Item, ListReader, ListWriter, Source, StoredList
+from agentfn.storage.runs.attempt_writes import Events
 
-Ranges = list[list[int]]
+EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+HOLE = b"\0"
+"""Stands for the text in the JSON of a piece's chunk."""
+CARRIED = ("trace_id", "func_name", "iteration", "origin")
+"""The fields that a record leaves out if they are those of the event before it."""
+
+Piece = LLMChunkArriveEvent | ToolCallArgumentsDeltaEvent
 
 
-def event_in(stored: Raw) -> Any:
-    """A record's event as data, for whoever needs none of its lists."""
-    return decode(stored)["event"]
+class Record(Struct, omit_defaults=True):
+    event: dict[str, Any] | None = None
+    sources: list[Source] = []
+    new: list[Item] = []
+    """The items that the run's lists have not had before. They are numbered after those of `sources`."""
+    history: StoredList | None = None
+    """The outermost agent's history, if that has changed."""
+
+    text: str = ""
+    pieces: list[int] = []
+    """For each, the number of its shape, its text's length, and the microseconds since the piece before."""
+    shapes: dict[int, dict[str, Any]] = {}
+    """Events without their texts. A later record may use a number anew."""
+
+    @property
+    def count(self) -> int:
+        return len(self.pieces) // 3 or 1
 
 
-class Reader:
-    """Takes a run's records in order, from the first."""
+def kind_of(event: ReActEvent, field: str) -> Hashable:
+    """Lists of one kind mostly begin alike, as one agent's requests do."""
+    what = "tools" if field.endswith("tools") else event.event_type.startswith("llm_call")
+    return event.func_name, event.origin.memory_key, event.origin.fork_id, what
 
-    def __init__(self) -> None:
-        self.items: list[dict[str, Any]] = []
-        self._history_ranges: Ranges = []
-        self.history = self.new_history()
-        self._texts: dict[str, GrowingText] = defaultdict(GrowingText)
 
-    def read(self, stored: Raw) -> EventYield:
-        record = decode(stored)
-        self.items += record.get("new", ())
-        if "history" in record:
-            self._history_ranges = record["history"]
-            self.history = self.new_history()
-        event = ReActEvent.from_dict(record["event"])
-        for name in list_fields(event.event_type):
-            setattr(event, name, self._list(getattr(event, name)))
-        if isinstance(event, LLMCallStartEvent):
-            self._texts.pop(event.origin.agent_call_id, None)
-        elif isinstance(event, LLMChunkArriveEvent):
-            text = self._texts[event.origin.agent_call_id]
-            text.add(event.delta)
-            event.accumulated_content = defer(text.read, text.length)
-        return EventYield(event, event.origin, self.history)
+class _Stretch(Struct):
+    is_answer: bool
+    """An answer's pieces are kept apart from the others, so that their text is the one in its step."""
+    texts: list[str] = []
+    pieces: list[int] = []
+    shapes: dict[int, dict[str, Any]] = {}
 
-    def new_history(self) -> Deferred[MessageList]:
-        """A copy of the current history that no event shares."""
-        return self._list(self._history_ranges)
 
-    def _list(self, ranges: Ranges) -> Deferred[MessageList]:
-        items = self.items
-        return defer(lambda: [copy_data(item) for first, end in ranges for item in items[first:end]])
+Unsent = list[Raw | _Stretch]
 
 
 class Writer:
-    """Continues the records that `stored` has read."""
+    """Turns events into records, and those into the rows of a write."""
 
-    def __init__(self, stored: Reader) -> None:
-        self._numbers = {encode(item): number for number, item in enumerate(stored.items)}
-        self._count = len(stored.items)
+    def __init__(self, location: str, stored: ListReader, seq: int, last_piece_time: int) -> None:
+        self.sent = self.seq = seq
+        self._location, self._lists = location, ListWriter(stored)
         self._history: Deferred[MessageList] | None = None
+        self._carried: dict[str, Any] = {}
+        self._shapes: dict[Hashable, int] = {}
+        self._time = last_piece_time
+        self._unsent: Unsent = []
+        self._loose: Unsent = []
+        """The pieces in the run's last rows, which the next other event joins into one row."""
 
-    def write(self, event: ReActEvent, history: Deferred[MessageList]) -> bytes:
-        record: dict[str, Any] = {}
+    def add(self, event: ReActEvent, history: Deferred[MessageList]) -> None:
+        record, given = Record(), {name: vars(event)[name] for name in list_fields(event.event_type)}
+        for each in given.values():
+            if type(each) is MessagesCopy and each.stored and each.stored.location == self._location:
+                record.sources += filter(None, [self._lists.add_source(each.stored)])
+        write = partial(self._lists.write, new=record.new)
         if history is not self._history:
-            self._history = history
-            record["history"] = self._ranges(history.get(), record)
-        lists = {name: self._ranges(getattr(event, name), record) for name in list_fields(event.event_type)}
-        record["event"] = event_data(event, **lists)
-        return encode(record)
-
-    def _ranges(self, items: list[dict[str, Any]], record: dict[str, Any]) -> Ranges:
-        ranges: Ranges = []
-        for item in items:
-            number = self._numbers.setdefault(encode(item), self._count)
-            if number == self._count:
-                self._count += 1
-                record.setdefault("new", []).append(item)
-            if ranges and ranges[-1][1] == number:
-                ranges[-1][1] += 1
+            self._history, record.history = history, write(None, _items_of(history))
+        lists = {name: write(kind_of(event, name), _items_of(each)) for name, each in given.items()}
+        data = record.event = event_data(event, **lists, origin=replace(event.origin, event_seq=0))
+        for name in CARRIED:
+            if self._carried.get(name) == data[name]:
+                del data[name]
             else:
-                ranges.append([number, number + 1])
-        return ranges
+                self._carried[name] = data[name]
+        if type(event) is LLMCallStartEvent:
+            self._shapes.clear()
+        self._unsent.append(Raw(encode(record)))
+        self.seq += 1
+
+    def add_piece(self, event: Piece) -> None:
+        look: Any
+        if type(event) is LLMChunkArriveEvent:
+            delta = event.chunk.choices[0].delta
+            is_answer, text = bool(delta.content), delta.content or delta.reasoning_content or delta.reasoning
+            text = well_formed(text or (delta.tool_calls and delta.tool_calls[0].function.arguments) or "")
+            look = encode(event.chunk).replace(encode(text), HOLE) if text else encode(event.chunk)
+        else:
+            assert type(event) is ToolCallArgumentsDeltaEvent
+            is_answer, text = False, well_formed(event.argcontent_delta)
+            look = event.tool_name, event.tool_call_id, event.argname, event.is_json
+        stretch = self._unsent[-1] if self._unsent else None
+        if type(stretch) is not _Stretch or stretch.is_answer is not is_answer:
+            self._unsent.append(stretch := _Stretch(is_answer))
+        if (shape := self._shapes.get(name := (event.origin.agent_call_id, look))) is None:
+            shape = self._shapes[name] = len(self._shapes)
+            hollow = {"chunk": look.decode()} if type(look) is bytes else {"argcontent_delta": ""}
+            stretch.shapes[shape] = event_data(event, **hollow)
+        before, self._time = self._time, (event.timestamp - EPOCH) // MICROSECOND
+        stretch.texts.append(text)
+        stretch.pieces += shape, len(text), self._time - before
+        self.seq += 1
+
+    def take(self) -> Events:
+        """The events since the last call, to be stored in this order."""
+        after, self.sent, records, self._unsent = self.sent, self.seq, self._unsent, []
+        json, cut = _as_json(records), len(records)
+        while cut and type(records[cut - 1]) is _Stretch:
+            cut -= 1
+        if not cut:
+            _join(self._loose, records)
+            return Events(after, self.seq, json, json if records else b"")
+        earlier, self._loose = self._loose, records[cut:]
+        first, last = after - _pieces_in(earlier), self.seq - _pieces_in(self._loose)
+        settled = _as_json(_join(earlier, records[:cut])) if earlier or self._loose else json
+        return Events(
+            after, self.seq, json, _as_json(self._loose) if self._loose else b"", (first, last, settled)
+        )
+
+
+def _items_of(given: list[Item] | Deferred[MessageList]) -> list[Item]:
+    """Items that nobody will change."""
+    return given.originals() if type(given) is MessagesCopy else copy_data(value_of(given))
+
+
+def _join(records: Unsent, more: Unsent) -> Unsent:
+    for record in more:
+        last = records[-1] if records else None
+        if type(last) is _Stretch and type(record) is _Stretch and last.is_answer is record.is_answer:
+            last.texts += record.texts
+            last.pieces += record.pieces
+            last.shapes |= record.shapes
+        else:
+            records.append(record)
+    return records
+
+
+def _pieces_in(records: Unsent) -> int:
+    return sum(len(each.texts) for each in records if type(each) is _Stretch)
+
+
+def _as_json(records: Unsent) -> bytes:
+    return encode(
+        [
+            Record(text="".join(each.texts), pieces=each.pieces, shapes=each.shapes)
+            if type(each) is _Stretch
+            else each
+            for each in records
+        ]
+    )

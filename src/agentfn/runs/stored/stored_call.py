@@ -22,11 +22,9 @@ from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
 from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.likeness import hook_name
+from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
-
-OWN_KEY = "agentfn-run:"
-"""Starts the memory key of a run that was given none. Such a key is pruned with its run."""
 
 Setup = Callable[[Any], Any]
 

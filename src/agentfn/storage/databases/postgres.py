@@ -14,9 +14,11 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from agentfn.errors import StoreError, needs_extra
-from agentfn.memory.database import SCHEMA, Database, Query
-from agentfn.memory.fork_gate import ForkGate
-from agentfn.memory.postgres_server import Connection, Server
+from agentfn.storage.databases.database import Database
+from agentfn.storage.databases.fork_gate import ForkGate
+from agentfn.storage.databases.postgres_server import Connection, Server
+from agentfn.storage.migrations.upgrading import upgrade
+from agentfn.storage.query import Query
 
 with needs_extra("postgres"):
     import psycopg
@@ -91,12 +93,8 @@ class Postgres(Database):
                 lane.submit(lambda: vars(self._local).clear())
 
     def _set_up(self, query: Query) -> None:
-        self.create_missing(query, SCHEMA, "agentfn_schema", "agentfn_keys")
-        if not self._is_up_to_date(query):
-            self._migrate(query)
-
-    def lock_schema(self, query: Query) -> None:
         query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+        upgrade(query, self.has_table, self.location)
 
     def has_table(self, query: Query, table: str) -> bool:
         # Not to_regclass, whose cache may not show yet what the lock's last holder has made.

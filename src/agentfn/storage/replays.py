@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.user_code import process_lock
@@ -14,15 +14,23 @@ MAX_BYTES = 32 * 2**20
 """The most that one store caches, measured as stored JSON."""
 
 
+def replayed(steps: list[Step]) -> Transcript:
+    transcript = Transcript()
+    transcript.apply(*steps)
+    return transcript
+
+
 @dataclass
 class Replay:
     """A key's steps, from its last whole transcript on, as far as they have been read."""
 
     steps: list[Step] = field(default_factory=list)
+    first_step: int = 0
+    """The number of the first of them in the store, if that is known."""
     stored_bytes: int = 0
     as_released: Sequence[object] = ()
     """The key's row when this process released it. The cache is valid only while the row is unchanged."""
-    size: RunningSize = field(default_factory=RunningSize)
+    size: Any = None
     """Cached token count of the latest turn's history."""
     _transcript: Transcript = field(default_factory=Transcript)
     _applied: int = 0

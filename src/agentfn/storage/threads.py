@@ -7,56 +7,32 @@ branch that ends in its latest turn.
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec.json import decode
+from agentfn.errors import AgentError
+from agentfn.messages.jsontext import encode, to_json
+from agentfn.storage.databases.database import completed
+from agentfn.storage.query import Query
+from agentfn.storage.runs.log import RunLog
+from agentfn.storage.runs.upkeep import delete_records
+from agentfn.storage.schema import RUNNING
+from agentfn.storage.texts import packed, unpacked
 
-from agentfn.errors import StoreError
-from agentfn.memory.database import Query
-from agentfn.memory.reference import store_of
-from agentfn.messages.jsontext import to_json
-from agentfn.runs.stored.log import Runs
-from agentfn.runs.stored.state import RUNNING
-from agentfn.runs.stored.upkeep import delete_records
-from agentfn.view.parts import Opening, TurnView
-from agentfn.web.errors import Refused
-
-VERSION = 1
 THREADS_AT_ONCE = 100
 TITLE_LENGTH = 80
 MAX_STEERING_MESSAGES = 100
 """The limit for one turn."""
 
-_SCHEMA = (
-    "CREATE TABLE agentfn_web_schema (version INTEGER NOT NULL)",
-    f"INSERT INTO agentfn_web_schema VALUES ({VERSION})",
-    # A user's row is locked while their runs are counted.
-    "CREATE TABLE agentfn_web_users (id TEXT PRIMARY KEY)",
-    """CREATE TABLE agentfn_web_threads (
-        key TEXT PRIMARY KEY,
-        agent TEXT NOT NULL,
-        owner TEXT NOT NULL,
-        id TEXT NOT NULL,
-        title TEXT NOT NULL,
-        last_run TEXT NOT NULL,
-        is_deleted BOOLEAN NOT NULL DEFAULT FALSE,
-        updated DOUBLE PRECISION NOT NULL)""",
-    "CREATE INDEX agentfn_web_threads_owner ON agentfn_web_threads (owner, agent, updated)",
-    # `view` is null until the run has ended and been read. Until then, the run is not pruned.
-    """CREATE TABLE agentfn_web_turns (
-        key TEXT,
-        number INTEGER,
-        parent INTEGER NOT NULL,
-        run_id TEXT NOT NULL UNIQUE,
-        message_id TEXT NOT NULL,
-        request_id TEXT NOT NULL,
-        steps_before BIGINT NOT NULL,
-        is_cut_off BOOLEAN NOT NULL DEFAULT FALSE,
-        opening TEXT NOT NULL,
-        view TEXT,
-        PRIMARY KEY (key, number))""",
-)
 _COLUMNS = "key, number, parent, run_id, message_id, request_id, steps_before, is_cut_off, view IS NOT NULL"
 
 T = TypeVar("T")
+
+
+class OverLimit(AgentError):
+    pass
+
+
+class ThreadChanged(AgentError):
+    def __init__(self) -> None:
+        super().__init__("another request has changed this thread meanwhile, or is deleting it")
 
 
 class Thread(NamedTuple):
@@ -97,23 +73,8 @@ class TurnRow(NamedTuple):
 
 
 class Threads:
-    def __init__(self, runs: Runs, max_runs: int) -> None:
+    def __init__(self, runs: RunLog, max_runs: int) -> None:
         self._runs, self._max_runs = runs, max_runs
-
-    async def check(self) -> None:
-        """Create the tables, or fail if they cannot be used. Call this before any other method."""
-        database = store_of(self._runs.reference).database
-
-        def work(query: Query) -> None:
-            database.create_missing(query, _SCHEMA, "agentfn_web_schema")
-            if (versions := [row[0] for row in query("SELECT version FROM agentfn_web_schema")]) != [VERSION]:
-                raise StoreError(
-                    f"the threads in {database.location} have schema version "
-                    f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads version {VERSION}. "
-                    "If a newer release wrote them, upgrade agentfn."
-                )
-
-        await self._write("", work)
 
     async def listed(self, agent: str, user: str, before: float) -> list[dict[str, Any]]:
         """The user's threads that were last written to before this time, the latest first."""
@@ -135,17 +96,22 @@ class Threads:
         rows = await self._read(user, lambda query: query(statement, run_id, agent, user))
         return TurnRow(*rows[0]) if rows else None
 
-    async def views(self, turns: list[TurnRow]) -> dict[str, TurnView]:
-        """The stored views of these turns, by run id."""
+    async def views(self, turns: list[TurnRow]) -> dict[str, str | bytes]:
+        """The stored views of these turns as JSON, by run id."""
         statement = "SELECT run_id, view FROM agentfn_web_turns WHERE run_id = ANY(?) AND view IS NOT NULL"
         ids = [turn.run_id for turn in turns]
-        rows = await self._read(turns[0].key, lambda query: query(statement, ids)) if turns else []
-        return {run_id: decode(text, type=TurnView) for run_id, text in rows}
 
-    async def opening(self, turn: TurnRow) -> Opening:
+        def work(query: Query) -> dict[str, str | bytes]:
+            return {run_id: unpacked(query, turns[0].key, text) for run_id, text in query(statement, ids)}
+
+        return await self._read(turns[0].key, work) if turns else {}
+
+    async def opening(self, turn: TurnRow) -> str | bytes:
         statement = "SELECT opening FROM agentfn_web_turns WHERE run_id = ?"
-        rows = await self._read(turn.key, lambda query: query(statement, turn.run_id))
-        return decode(rows[0][0], type=Opening) if rows else Opening()
+        texts = await self._read(
+            turn.key, lambda q: [unpacked(q, turn.key, t) for (t,) in q(statement, turn.run_id)]
+        )
+        return texts[0] if texts else "{}"
 
     async def steps_in(self, thread: Thread) -> int:
         return await self._read(thread.key, lambda query: _steps_in(query, thread.key))
@@ -159,23 +125,23 @@ class Threads:
         statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
         if query(statement, user, run_id)[0][0] >= self._max_runs:
-            raise Refused(429, f"a user has at most {self._max_runs} turns running at once")
+            raise OverLimit(f"a user has at most {self._max_runs} turns running at once")
 
     def wake(self, query: Query, user: str, turn: TurnRow) -> None:
         """Check that the turn may resume. Runs in the transaction that answers its run."""
         self._admit(query, user, turn.run_id)
         statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ? AND NOT is_deleted"
         if not query(statement, turn.key, turn.run_id):
-            raise _changed()
+            raise ThreadChanged
 
     def steer(self, user: str, turn: TurnRow, query: Query) -> None:
         """Check that the turn has room for a message. Runs in the transaction that stores it."""
         _lock(query, user)
-        statement = "SELECT 1 FROM agentfn_runs WHERE id = ? AND letters >= ?"
+        statement = "SELECT 1 FROM agentfn_runs WHERE id = ? AND messages_sent >= ?"
         if query(statement, turn.run_id, MAX_STEERING_MESSAGES):
-            raise Refused(429, f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
+            raise OverLimit(f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
 
-    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: Opening, text: str) -> None:
+    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: object, text: str) -> None:
         """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""
         self._admit(query, thread.user, turn.run_id)
         latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
@@ -183,9 +149,9 @@ class Threads:
             WHERE t.key = ? AND (is_deleted OR {RUNNING})"""
         found = query(in_use, turn.key), query(latest, turn.key)[0][0], _steps_in(query, turn.key)
         if found != ([], turn.number - 1, turn.steps_before):
-            raise _changed()
+            raise ThreadChanged
         statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)"
-        query(statement, *turn[:7], to_json(opening))
+        query(statement, *turn[:7], packed(query, turn.key, encode(opening)))
         title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
         statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, FALSE, NOW)
             ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
@@ -196,11 +162,13 @@ class Threads:
         statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"
         await self._write(turn.key, lambda query: query(statement, is_cut_off, turn.run_id))
 
-    async def store_view(self, turn: TurnRow, view: TurnView) -> None:
-        text = to_json(view)
+    async def store_view(self, turn: TurnRow, view: object) -> None:
+        json = encode(view)
 
         def work(query: Query) -> None:
-            query("UPDATE agentfn_web_turns SET view = ? WHERE run_id = ?", text, turn.run_id)
+            if query("SELECT 1 FROM agentfn_web_turns WHERE run_id = ? FOR UPDATE", turn.run_id):
+                text = packed(query, turn.key, json)
+                query("UPDATE agentfn_web_turns SET view = ? WHERE run_id = ?", text, turn.run_id)
             query("UPDATE agentfn_runs SET kept = FALSE WHERE id = ?", turn.run_id)
 
         await self._write(turn.key, work)
@@ -226,14 +194,15 @@ class Threads:
             ids = [run_id for (run_id,) in query(statement, thread.key)]
             query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
             delete_records(query, ids)
+            query("DELETE FROM agentfn_texts WHERE key = ?", thread.key)
 
         await self._write(thread.key, work)
 
     async def _read(self, lane: str, work: Callable[[Query], T]) -> T:
-        return await self._runs.transact(lane, work, writes=False)
+        return await self._runs.read(lane, work)
 
     async def _write(self, lane: str, work: Callable[[Query], object]) -> None:
-        await self._runs.transact(lane, work, writes=True)
+        await completed(self._runs.submit(lane, work))
 
 
 def branch_of(turns: list[TurnRow]) -> list[TurnRow]:
@@ -259,7 +228,3 @@ def _lock(query: Query, user: str) -> None:
 def _steps_in(query: Query, key: str) -> int:
     rows = query("SELECT last_step FROM agentfn_keys WHERE key = ?", key)
     return int(rows[0][0]) if rows else 0
-
-
-def _changed() -> Refused:
-    return Refused(409, "another request has changed this thread meanwhile, or is deleting it")

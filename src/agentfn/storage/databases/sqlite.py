@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
-from agentfn.memory.database import SCHEMA, Database, Query
+from agentfn.storage.databases.database import Database
+from agentfn.storage.migrations.upgrading import is_up_to_date, upgrade
+from agentfn.storage.query import Query
 
 OWN_DIRECTORY = ".agentfn"
 BUSY_SECONDS = 30
@@ -152,21 +154,19 @@ class SQLite(Database):
             target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
-        def prepare(query: Query) -> bool:
-            if not query("SELECT name FROM sqlite_master LIMIT 1"):
-                if self._path is not None:
-                    self._path.chmod(0o600)
-                for statement in SCHEMA:
-                    query(statement)
-            is_up_to_date = self._is_up_to_date(query)
+        def check(query: Query) -> bool:
+            if query("SELECT name FROM sqlite_master LIMIT 1"):
+                query("SELECT version FROM agentfn_schema")  # fails for another program's database
+            elif self._path is not None:
+                self._path.chmod(0o600)
+            is_current = is_up_to_date(query, self.has_table, self.location)
             if check_whole and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(report.split()))
-            return is_up_to_date
+            return is_current
 
         try:
-            empty = not connection.execute("SELECT name FROM sqlite_master LIMIT 1").fetchall()
-            if not _in_transaction(connection, prepare, writes=empty):
-                _in_transaction(connection, self._migrate, writes=True)
+            if not _in_transaction(connection, check, writes=False):
+                _in_transaction(connection, lambda q: upgrade(q, self.has_table, self.location), writes=True)
             _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
         except BaseException:
             connection.close()

@@ -1,41 +1,15 @@
-"""The tables of runs, as the steps from each version to the next. They are taken when a store is opened."""
+"""Up to version 3 of a store, its runs had versions of their own."""
 
 from typing import Any
 
 from msgspec.json import decode
 
 from agentfn.errors import StoreError
-from agentfn.loop.tool_calls.approval import pending_id
-from agentfn.memory.database import Database, Query
+from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_json
-from agentfn.runs.stored.state import RUNNING
-from agentfn.runs.stored.stored_call import OWN_KEY
+from agentfn.storage.query import Query
+from agentfn.storage.schema import OWN_KEY
 
-VERSION = 6
-
-_VERSION_1 = (
-    "CREATE TABLE agentfn_runs_schema (version INTEGER NOT NULL)",
-    "INSERT INTO agentfn_runs_schema VALUES (1)",
-    # Only `holder`, the attempt that was started last, may write. It also names the lease on `key`.
-    """CREATE TABLE agentfn_runs (
-        id TEXT PRIMARY KEY,
-        agent TEXT NOT NULL,
-        key TEXT NOT NULL,
-        request TEXT NOT NULL,
-        touched DOUBLE PRECISION NOT NULL,
-        held_since DOUBLE PRECISION NOT NULL DEFAULT 0,
-        holder TEXT NOT NULL DEFAULT '',
-        last_seq BIGINT NOT NULL DEFAULT 0,
-        finished BOOLEAN NOT NULL DEFAULT FALSE,
-        error TEXT NOT NULL DEFAULT 'null',
-        abort_reason TEXT NOT NULL DEFAULT 'null',
-        verdicts TEXT NOT NULL DEFAULT '{}')""",
-    """CREATE TABLE agentfn_run_events (
-        run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
-        last_seq BIGINT,
-        json TEXT NOT NULL,
-        PRIMARY KEY (run_id, last_seq))""",
-)
 _TO_VERSION_2 = (
     "ALTER TABLE agentfn_runs ADD COLUMN pending TEXT NOT NULL DEFAULT '[]'",
     # The key's last step at the pause, which shows whether somebody has used the key since.
@@ -50,8 +24,6 @@ _TO_VERSION_2 = (
         number INTEGER,
         json TEXT NOT NULL,
         PRIMARY KEY (run_id, number))""",
-    f"CREATE INDEX agentfn_runs_running ON agentfn_runs (agent) WHERE {RUNNING}",
-    "CREATE INDEX agentfn_runs_paused ON agentfn_runs (key) WHERE pending <> '[]'",
 )
 _TO_VERSION_3 = (
     # An ended run is not pruned while this is set.
@@ -68,25 +40,23 @@ _TO_VERSION_6 = (
 )
 
 
-def bring_up_to_date(database: Database, query: Query) -> bool:
-    """Say whether the tables were up to date already. If not, this transaction may yet be rolled back."""
-    database.create_missing(query, _VERSION_1, "agentfn_runs_schema")
+def merge_runs(query: Query, location: str) -> None:
     versions = [version for (version,) in query("SELECT version FROM agentfn_runs_schema")]
-    if versions == [VERSION]:
-        return True
-    if versions not in ([1], [2], [3], [4], [5]):
+    if versions not in ([1], [2], [3], [4], [5], [6]):
         raise StoreError(
-            f"the runs in {database.location} have schema version "
+            f"the runs in {location} have schema version "
             f"{', '.join(map(str, versions)) or 'none'}, and this agentfn reads "
-            f"versions 1 to {VERSION}. If a newer release wrote them, upgrade agentfn."
+            f"versions 1 to 6. If a newer release wrote them, upgrade agentfn."
         )
     for statements in (_TO_VERSION_2, _TO_VERSION_3, (), _TO_VERSION_5, _TO_VERSION_6)[versions[0] - 1 :]:
         for statement in statements:
             query(statement)
     if versions[0] < 4:
         _to_version_4(query, all_are_old=versions == [1])
-    query("UPDATE agentfn_runs_schema SET version = ?", VERSION)
-    return False
+    query("ALTER TABLE agentfn_runs RENAME COLUMN letters TO messages_sent")
+    query("ALTER TABLE agentfn_runs RENAME COLUMN takes_letters TO takes_messages")
+    query("ALTER TABLE agentfn_run_letters RENAME TO agentfn_run_messages")
+    query("DROP TABLE agentfn_runs_schema")
 
 
 def _to_version_4(query: Query, all_are_old: bool) -> None:
@@ -117,9 +87,9 @@ def _give_ids_to_approvals(query: Query, run_id: str, last_seq: int) -> dict[str
     for event in (record["event"] for record in records):
         if event["event_type"] == "tool_approval_request" and not event.get("id"):
             origin = event["origin"]
-            turn = (event["trace_id"], origin["agent_call_id"], event["iteration"])
-            event["id"] = new_ids[str(origin["event_seq"])] = pending_id(
-                *turn, "approval", event["tool_call_id"]
+            turn = f"{event['trace_id']} {origin['agent_call_id']} {event['iteration']}"
+            event["id"] = new_ids[str(origin["event_seq"])] = digest(
+                f"{turn} approval {event['tool_call_id']}", 24
             )
     if new_ids:
         query(f"UPDATE agentfn_run_events SET json = ? {where}", to_json(records), run_id, last_seq)

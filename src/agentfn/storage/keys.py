@@ -1,4 +1,4 @@
-"""The store's operations, each one transaction, in SQL that both databases take."""
+"""What is stored under memory keys: the operations, each one transaction, in SQL that both databases take."""
 
 import os
 import re
@@ -13,9 +13,6 @@ from typing import Any, TypedDict, TypeVar
 import msgspec
 
 from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
-from agentfn.memory.database import Database, Query
-from agentfn.memory.replays import Replay, Replays
-from agentfn.memory.sqlite import SQLite
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import (
     Extended,
@@ -27,6 +24,11 @@ from agentfn.messages.steps import (
     ToolStarted,
     TurnStarted,
 )
+from agentfn.storage.databases.database import Database
+from agentfn.storage.databases.sqlite import SQLite
+from agentfn.storage.query import Query
+from agentfn.storage.replays import Replay, Replays
+from agentfn.storage.texts import packed, unpacked
 from agentfn.user_code import process_lock
 
 MAX_KEY_LENGTH = 512
@@ -78,7 +80,7 @@ def needs_sync(step: Step) -> bool:
 
 def open_database(location: str) -> Database:
     if location.startswith(("postgresql://", "postgres://")):
-        from agentfn.memory.postgres import Postgres
+        from agentfn.storage.databases.postgres import Postgres
 
         return Postgres(location)
     if re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location):  # a DSN, not a file name
@@ -124,6 +126,18 @@ class Store:
     def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
         return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)
 
+    def steps_between(self, key: str, first: int, last: int) -> Future[list[Step]]:
+        """The steps with these numbers, or those of them that exist."""
+
+        def work(query: Query) -> list[Step]:
+            statement = (
+                "SELECT json FROM agentfn_steps WHERE key = ? AND number BETWEEN ? AND ? ORDER BY number"
+            )
+            rows = query(statement, key, first, last)
+            return self._decoded(_checked_steps, _as_list(query, key, rows))
+
+        return self.database.submit(key, work, writes=False)
+
     def experiences(self, key: str) -> Future[list[Experience]]:
         return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
 
@@ -134,11 +148,12 @@ class Store:
             replay, row = self._replays.take(key), f"SELECT {_ROW} FROM agentfn_keys WHERE key = ? FOR UPDATE"
             if replay is None or query(row, key) != [replay.as_released]:
                 replay = Replay()
-            if not self.take_within(query, key, holder):
+            if not (first_step := self.take_within(query, key, holder)):
                 return None
-            texts = self._step_texts(query, key, skipped=len(replay.steps))
-            replay.steps += self._decoded(_checked_steps, texts)
-            replay.stored_bytes += sum(map(len, texts))
+            replay.first_step = first_step
+            json = self._steps_json(query, key, skipped=len(replay.steps))
+            replay.steps += self._decoded(_checked_steps, json)
+            replay.stored_bytes += len(json)
             self.keep_renewed(key, holder, abandoned)
             return replay
 
@@ -252,18 +267,19 @@ class Store:
         counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
         query("DELETE FROM agentfn_steps WHERE key = ?", key)
         query("DELETE FROM agentfn_experiences WHERE key = ?", key)
+        query("DELETE FROM agentfn_texts WHERE key = ?", key)
         return any(counts[0])
 
     def _take_or_fail(self, query: Query, key: str, holder: str) -> None:
         if not self.take_within(query, key, holder):
             raise KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
 
-    def take_within(self, query: Query, key: str, holder: str) -> bool:
-        """Take the lease if it is free, in a transaction that is under way. Nothing renews it."""
+    def take_within(self, query: Query, key: str, holder: str) -> int:
+        """Take the lease and give the key's `first_step`, or 0 if the key is held. Nothing renews it."""
         statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
             ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
-            WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING key"""
-        return bool(query(statement, key, holder, self.lease_seconds))
+            WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING first_step"""
+        return next((int(first) for (first,) in query(statement, key, holder, self.lease_seconds)), 0)
 
     def _lock_row(self, query: Query, key: str, holder: str | None) -> None:
         statement = """INSERT INTO agentfn_keys (key, expires) VALUES (?, NOW)
@@ -279,7 +295,7 @@ class Store:
             WHERE key = ? AND holder = ? RETURNING last_step"""
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
-        query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], encode(step).decode())
+        query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], packed(query, key, encode(step)))
 
     def steps_within(self, query: Query, key: str) -> list[Step]:
         """`steps`, in a transaction that is under way. Nobody else can add one until that ends."""
@@ -287,16 +303,16 @@ class Store:
         return self._steps(query, key)
 
     def _steps(self, query: Query, key: str, earlier: bool = False) -> list[Step]:
-        return self._decoded(_checked_steps, self._step_texts(query, key, earlier))
+        return self._decoded(_checked_steps, self._steps_json(query, key, earlier))
 
-    def _step_texts(self, query: Query, key: str, earlier: bool = False, skipped: int = 0) -> list[str]:
+    def _steps_json(self, query: Query, key: str, earlier: bool = False, skipped: int = 0) -> str | bytes:
         first = "1" if earlier else "first_step"
         statement = f"""SELECT json, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
             WHERE key = ? AND number >= {first} + ? ORDER BY number"""
         rows = query(statement, key, skipped)
         if rows and skipped + len(rows) != rows[0][1]:
             raise self._damaged(f"steps of the key {key!r} are missing")
-        return [text for text, _ in rows]
+        return _as_list(query, key, rows)
 
     def _experiences(self, query: Query, key: str) -> list[Experience]:
         rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)
@@ -345,8 +361,12 @@ class Store:
                 return
 
 
-def _checked_steps(texts: list[str]) -> list[Step]:
-    steps: list[Step] = _decode_steps(f"[{','.join(texts)}]")
+def _as_list(query: Query, key: str, rows: list[Sequence[Any]]) -> str | bytes:
+    return unpacked(query, key, f"[{','.join([str(row[0]) for row in rows])}]")
+
+
+def _checked_steps(json: str | bytes) -> list[Step]:
+    steps: list[Step] = _decode_steps(json)
     for step in steps:
         if type(step) is TurnStarted or type(step) is Replied:
             is_whole = "role" in step.message

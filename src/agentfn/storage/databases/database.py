@@ -1,0 +1,66 @@
+"""What a store needs of a SQL database."""
+
+import asyncio
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from agentfn.storage.query import Query
+
+T = TypeVar("T")
+
+
+class Database(ABC):
+    """Runs transactions on threads of its own. Those for one key run in the order of their submission."""
+
+    location: str
+    """Names the database in errors, so it holds no password."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lane_count = lanes
+        self._lanes: dict[tuple[int, int], ThreadPoolExecutor] = {}
+        """Keyed by process id and lane number, because threads do not survive a fork."""
+
+    @abstractmethod
+    def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
+        """Run `work` in one transaction. Only a lane's thread calls it."""
+
+    @abstractmethod
+    def has_table(self, query: Query, table: str) -> bool: ...
+
+    def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
+        return self._lane(key).submit(self._transact, work, writes)
+
+    @abstractmethod
+    def sync(self, key: str) -> Future[None]:
+        """Make the transactions that have ended by now outlast a power cut."""
+
+    def lane_of(self, key: str) -> int:
+        return hash(key) % self._lane_count
+
+    def _lane(self, key: str) -> ThreadPoolExecutor:
+        name = os.getpid(), self.lane_of(key)
+        return self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
+
+    def disconnect(self) -> None:  # noqa: B027
+        """Give a server its connections back, after the work submitted so far. Later work connects again."""
+
+    def scrub(self) -> None:
+        """Make deletions outlast a power cut, and clear them from the write-ahead log if we control that."""
+        self.sync("").result()
+
+
+async def completed(pending: Future[T]) -> T:
+    """Wait for a transaction. A cancellation ends the wait, never the transaction."""
+    loop = asyncio.get_running_loop()
+    done = loop.create_future()
+
+    def wake() -> None:
+        if not done.cancelled():
+            done.set_result(None)
+
+    pending.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(wake))
+    await done
+    return pending.result()

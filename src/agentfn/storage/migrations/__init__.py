@@ -1,0 +1,1 @@
+"""The steps from the stores of earlier releases to the current schema."""

@@ -1,0 +1,94 @@
+"""What a client writes to the log of runs. Each function is one transaction."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+from agentfn.errors import KeyBusyError
+from agentfn.messages.jsontext import encode, to_json
+from agentfn.messages.steps import ToolAnswered
+from agentfn.messages.transcript import Transcript
+from agentfn.storage.query import Query
+from agentfn.storage.runs.log import Admit, RunLog, batches_of
+from agentfn.storage.runs.state import STATE_COLUMNS, State, reserved_for, state_from, state_of
+from agentfn.storage.runs.watch import Batch
+from agentfn.storage.schema import RUNNING
+from agentfn.storage.texts import packed
+
+Choose = Callable[[State, Transcript, Callable[[int], list[Batch]]], dict[str, Any]]
+"""Gives the answers that count, from a run's state, its open turn, and a way to read its later events."""
+
+
+class Request(Protocol):
+    agent: str
+    key: str
+    in_thread: bool
+
+
+class _Unwanted(Exception):
+    """Rolls a transaction back."""
+
+
+async def create(log: RunLog, run_id: str, request: Request, admit: Admit | None = None) -> State | None:
+    """Store a run and give its state, unless there is one with this id."""
+
+    def work(query: Query) -> State:
+        statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, kept, touched, expires)
+            VALUES (?, ?, ?, ?, ?, NOW, {log.expiry}) ON CONFLICT (id) DO NOTHING RETURNING {STATE_COLUMNS}"""
+        json = packed(query, request.key, encode(request), run_id)
+        if not (rows := query(statement, run_id, request.agent, request.key, json, request.in_thread)):
+            raise _Unwanted
+        return state_from(rows[0])
+
+    try:
+        return await log.order(run_id, work, admit)
+    except _Unwanted:
+        return None
+
+
+async def abort(log: RunLog, run_id: str, reason: str) -> None:
+    statement = "UPDATE agentfn_runs SET abort_reason = ? WHERE id = ? AND abort_reason = 'null'"
+    await log.order(run_id, lambda query: query(statement, to_json(str(reason)), run_id))
+
+
+async def send(log: RunLog, run_id: str, steering: object, admit: Admit | None = None) -> bool:
+    def work(query: Query) -> bool:
+        statement = f"""UPDATE agentfn_runs SET messages_sent = messages_sent + 1 WHERE id = ? AND {RUNNING}
+            AND takes_messages AND abort_reason = 'null' RETURNING messages_sent, key"""
+        for number, key in (rows := query(statement, run_id)):
+            json = packed(query, key, encode(steering), run_id)
+            query("INSERT INTO agentfn_run_messages VALUES (?, ?, ?)", run_id, number, json)
+        return bool(rows)
+
+    return await log.order(run_id, work, admit)
+
+
+async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) -> tuple[list[str], bool]:
+    """Store the answers to calls that are still open. Gives their ids, and whether a pause has ended."""
+
+    def work(query: Query) -> tuple[list[str], bool]:
+        state, holder = state_of(query, run_id, lock=True), reserved_for(run_id)
+        if state.finished or state.abort_reason is not None:
+            raise _Unwanted
+        # A paused run takes its key first, so that no other turn answers the same calls meanwhile.
+        has_key = bool(state.pending) and log.store.take_within(query, state.key, holder)
+        turn = log.open_turn_within(query, run_id) or Transcript()
+        if not (new := choose(state, turn, partial(batches_of, query, run_id))):
+            raise _Unwanted
+        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
+        if state.pending:
+            if not has_key:
+                raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")
+            statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
+                held_since = 0, takes_messages = TRUE, touched = NOW, expires = {log.expiry},
+                error = 'null' WHERE id = ?"""
+            query(statement, run_id)
+            for call in turn.pending:
+                if call.kind == "approval" and call.id in new:
+                    log.store.append_within(query, state.key, holder, ToolAnswered(call.id, new[call.id]))
+        return [*new], bool(state.pending)
+
+    try:
+        return await log.order(run_id, work, admit)
+    except _Unwanted:
+        return [], False

@@ -1,0 +1,90 @@
+"""The tables of a store. Every row belongs to the memory key of one conversation, or to one of its runs."""
+
+VERSION = 4
+
+OWN_KEY = "agentfn-run:"
+"""Starts the memory key of a run that was given none. Such a key is pruned with its run."""
+RUNNING = "NOT finished AND pending = '[]'"
+"""The condition for a run that is neither paused nor ended."""
+
+TABLES = {
+    # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
+    "agentfn_keys": """key TEXT PRIMARY KEY,
+        holder TEXT,
+        expires DOUBLE PRECISION NOT NULL DEFAULT 0,
+        first_step BIGINT NOT NULL DEFAULT 1,
+        last_step BIGINT NOT NULL DEFAULT 0,
+        last_experience BIGINT NOT NULL DEFAULT 0""",
+    "agentfn_steps": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
+    "agentfn_experiences": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
+    # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else in
+    # the one whose location is `store`.
+    "agentfn_links": """parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL,
+        PRIMARY KEY (parent, agent)""",
+    # A text that only a run needs has its `run_id`, and is pruned with it. The others have ''.
+    "agentfn_texts": """key TEXT, digest TEXT, run_id TEXT, data BYTEA NOT NULL,
+        PRIMARY KEY (key, digest, run_id)""",
+    # Only `holder`, the attempt that was started last, may write. It also names the lease on `key`.
+    # `paused_step` is the key's last step at the pause, which shows whether somebody has used the key since.
+    # At `expires` the run's process counts as dead. That is 0 for a run that Temporal looks after.
+    # An ended run is not pruned while it is `kept`. `seconds` is how long its attempts have worked.
+    # `lone_attempt` is `open_attempts` as of the run's last chance, if it had its process to itself.
+    "agentfn_runs": """id TEXT PRIMARY KEY,
+        agent TEXT NOT NULL,
+        key TEXT NOT NULL,
+        request TEXT NOT NULL,
+        touched DOUBLE PRECISION NOT NULL,
+        held_since DOUBLE PRECISION NOT NULL DEFAULT 0,
+        holder TEXT NOT NULL DEFAULT '',
+        last_seq BIGINT NOT NULL DEFAULT 0,
+        finished BOOLEAN NOT NULL DEFAULT FALSE,
+        error TEXT NOT NULL DEFAULT 'null',
+        abort_reason TEXT NOT NULL DEFAULT 'null',
+        verdicts TEXT NOT NULL DEFAULT '{}',
+        pending TEXT NOT NULL DEFAULT '[]',
+        paused_step BIGINT NOT NULL DEFAULT 0,
+        wakes INTEGER NOT NULL DEFAULT 0,
+        messages_sent INTEGER NOT NULL DEFAULT 0,
+        takes_messages BOOLEAN NOT NULL DEFAULT TRUE,
+        expires DOUBLE PRECISION NOT NULL DEFAULT 0,
+        kept BOOLEAN NOT NULL DEFAULT FALSE,
+        open_attempts INTEGER NOT NULL DEFAULT 0,
+        seconds DOUBLE PRECISION NOT NULL DEFAULT 0,
+        lone_attempt INTEGER NOT NULL DEFAULT 0""",
+    "agentfn_run_events": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
+        last_seq BIGINT, json TEXT NOT NULL, PRIMARY KEY (run_id, last_seq)""",
+    "agentfn_run_messages": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
+        number INTEGER, json TEXT NOT NULL, PRIMARY KEY (run_id, number)""",
+    # A user's row is locked while their runs are counted.
+    "agentfn_web_users": "id TEXT PRIMARY KEY",
+    "agentfn_web_threads": """key TEXT PRIMARY KEY,
+        agent TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        id TEXT NOT NULL,
+        title TEXT NOT NULL,
+        last_run TEXT NOT NULL,
+        is_deleted BOOLEAN NOT NULL DEFAULT FALSE,
+        updated DOUBLE PRECISION NOT NULL""",
+    # `view` is null until the run has ended and been read. Until then, the run is not pruned.
+    "agentfn_web_turns": """key TEXT,
+        number INTEGER,
+        parent INTEGER NOT NULL,
+        run_id TEXT NOT NULL UNIQUE,
+        message_id TEXT NOT NULL,
+        request_id TEXT NOT NULL,
+        steps_before BIGINT NOT NULL,
+        is_cut_off BOOLEAN NOT NULL DEFAULT FALSE,
+        opening TEXT NOT NULL,
+        view TEXT,
+        PRIMARY KEY (key, number)""",
+}
+INDEXES = {
+    "agentfn_runs_key": "agentfn_runs (key)",
+    "agentfn_runs_running": f"agentfn_runs (agent) WHERE {RUNNING}",
+    "agentfn_runs_paused": "agentfn_runs (key) WHERE pending <> '[]'",
+    "agentfn_web_threads_owner": "agentfn_web_threads (owner, agent, updated)",
+}
+STATEMENTS = (
+    *(f"CREATE TABLE IF NOT EXISTS {name} ({columns})" for name, columns in TABLES.items()),
+    *(f"CREATE INDEX IF NOT EXISTS {name} ON {what}" for name, what in INDEXES.items()),
+)
