@@ -49,12 +49,12 @@ async def test_a_span_says_that_the_answer_was_cut(traces):
 def test_the_command_says_that_the_answer_was_cut(server, options):
     done = agentfn(*at(server.script(Say(CUT.text, truncated=True))), *options, "How much?")
     assert done.stdout.startswith(CUT.text)
-    assert "cut off at the limit on max_tokens" in (done.stderr if options else done.stdout)
+    assert "cut off, because it reached the limit on max_tokens" in (done.stderr if options else done.stdout)
 
 
 async def test_the_terminal_ui_says_that_the_answer_was_cut():
     async with chat(make_agent(ScriptedModel(CUT)), first_message="How much?") as person:
-        await person.sees(CUT.text, "The answer was cut off at the limit on max_tokens.")
+        await person.sees(CUT.text, "The answer was cut off, because it reached the limit on max_tokens.")
 
 
 async def test_a_resumed_turn_keeps_the_status():

@@ -9,7 +9,7 @@ import pytest
 
 from agentfn import ConfigError, SelfReference, Tool, ToolEventRenderUpdate, tui
 from agentfn.testing import Call, ScriptedModel
-from agentfn.ui import wrapper as wrapper_module
+from agentfn.ui.chat import wrapper as wrapper_module
 from support.command import (
     COMMAND,
     agentfn,

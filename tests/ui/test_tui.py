@@ -20,7 +20,7 @@ from agentfn import (
     tool,
 )
 from agentfn.testing import Call, Reply, ScriptedModel
-from agentfn.ui import flow
+from agentfn.ui.drawing import flow
 from agentfn.ui.tui import input_box as prompt
 from support.helpers import PNG, add, image, make_agent
 from support.providers.searches import SEARCHES
@@ -285,7 +285,7 @@ async def test_a_given_history_is_continued_and_compaction_is_told():
     history = [{"role": role, "content": "word " * 400} for role in ("user", "assistant") * 3]
     agent = make_agent(ScriptedModel(lambda _: "Short.", context_window=2000), auto_compact=True)
     async with chat(agent, first_message="go", arguments={"history": history}) as person:
-        await person.sees("Compacting", "Compacted from about", "Short.")
+        await person.sees("Summarising the history", "Compacted from about", "Short.")
 
 
 async def test_a_provider_s_tool_its_sources_and_what_was_left_out_are_told(server):

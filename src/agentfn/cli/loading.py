@@ -18,8 +18,8 @@ from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.models.compatible import OpenAICompatible, load_models
 from agentfn.models.named import resolve_model
+from agentfn.ui.chat.speakers import Partner, agent_in, is_wrapper
 from agentfn.ui.launcher import without_launcher
-from agentfn.ui.speakers import Partner, agent_in, is_wrapper
 
 T = TypeVar("T")
 

@@ -2,36 +2,26 @@
 
 import asyncio
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from rich.text import Text
-
-from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError, needs_extra
-from agentfn.events.base import ReActEvent
-from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, UserMessageEvent
 from agentfn.loop.controls.abort import AbortSignal
-from agentfn.messages.jsontext import to_text
-from agentfn.repl import PyRepl
-from agentfn.ui.approvals import Row
-from agentfn.ui.blocks import Passage
-from agentfn.ui.commands import CLEARED, HELP, command_in
-from agentfn.ui.conversation import Conversation, Keeper
-from agentfn.ui.flow import Flow
-from agentfn.ui.last_turns import last_turns
-from agentfn.ui.rendering import Hook, ToolEventRenderUpdate
-from agentfn.ui.speakers import Partner
-from agentfn.ui.text import CallKey, content_text, dollars, key_of, printable, spinner
+from agentfn.ui.chat.commands import CLEARED, HELP, command_in
+from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.chat.speakers import Partner
+from agentfn.ui.drawing.blocks import Passage, passage_of
+from agentfn.ui.drawing.flow import Flow
+from agentfn.ui.rendering import Hook
+from agentfn.ui.text import dollars, printable, spinner
+from agentfn.view.earlier import last_turns
 
 with needs_extra("tui"):
     from textual.app import App, ComposeResult
     from textual.binding import Binding, BindingType
     from textual.containers import HorizontalScroll
     from textual.widgets import Static
-    from textual.worker import Worker
 
     from agentfn.ui.tui.feed import Feed
     from agentfn.ui.tui.input_box import Prompt
@@ -63,7 +53,7 @@ async def run_tui(
         first_message: Sent at once.
         use_history: Give each turn the last one's history. An agent with memory continues from that instead.
     """
-    app = ChatApp(agent, title, hooks, arguments, call_options, first_message, use_history)
+    app = ChatApp(Conversation(agent, arguments, call_options, use_history), title, hooks, first_message)
     if not sys.stdin.isatty():
         raise ConfigError("the terminal UI needs a terminal, and standard input is not one")
     await app.run_async()
@@ -89,37 +79,23 @@ class ChatApp(App[None], inherit_bindings=False):
 
     def __init__(
         self,
-        agent: Partner,
+        chat: Conversation,
         title: str | None = None,
         hooks: Iterable[Hook] = (),
-        arguments: Mapping[str, Any] | None = None,
-        call_options: Mapping[str, Any] | None = None,
-        first_message: str | None = None,
-        use_history: bool = True,
-        keeper: Keeper | None = None,
-        attach: Callable[[str], Any] = str,
+        first: str | None = None,
     ) -> None:
-        """`attach` turns the typed text into the agent's message, for example by adding files."""
         super().__init__()
-        settings = arguments or {}, call_options or {}, use_history, self._approve, keeper
-        self._chat, self._message_for = Conversation(agent, *settings), attach
-        self.title = printable(title or agent.__name__)
+        self._chat, self.title = chat, printable(title or chat.speaker.name)
         self._hooks = list(hooks)
-        self._unsent = [first_message] if first_message else []
-        self._steering: list[Passage] = []
-        """Placeholders for steering messages that the running turn has not read yet."""
+        self._unsent = [first] if first else []
         self._queued: list[Passage] = []
         """Placeholders for messages that wait for the running turn to end."""
         self._wake = asyncio.Event()
-        self._quitting = self._clearing = self._unfolded = False
+        self._quitting = self._clearing = False
         self._main = Pane(id="main")
         self._forks = HorizontalScroll(id="forks", can_focus=False)
         self._prompt = Prompt(self._send)
         self._status = Static(id="status", markup=False)
-        self._feeds: dict[str | None, Feed] = {}
-        """The current turn's feeds, by fork id. None is the main agent."""
-        self._inputs: defaultdict[CallKey, list[Worker[None]]] = defaultdict(list)
-        """The open `input()` questions of each running cell, by agent and tool call."""
 
     def compose(self) -> ComposeResult:
         yield Static(self.title, id="title", markup=False)
@@ -133,7 +109,7 @@ class ChatApp(App[None], inherit_bindings=False):
             self.run_worker(self._quit_at(self._chat.speaker.outer_signal))
 
     def action_abort(self) -> None:
-        self._chat.abort("stopped by the user")
+        self._chat.abort()
 
     async def action_abort_or_quit(self) -> None:
         if self._chat.running:
@@ -150,9 +126,9 @@ class ChatApp(App[None], inherit_bindings=False):
         self._wake.set()
 
     def action_unfold(self) -> None:
-        self._unfolded = not self._unfolded
+        unfolded = not self._main.unfolded
         for pane in self.query(Pane):
-            pane.unfold(self._unfolded)
+            pane.unfold(unfolded)
 
     def action_page(self, direction: int) -> None:
         question = self._prompt.question
@@ -175,7 +151,7 @@ class ChatApp(App[None], inherit_bindings=False):
             self.action_abort()
             self._wake.set()
         elif not (self._unsent or self._clearing) and self._chat.steer(message):
-            self._steering.append(self._show_waiting(message, "step"))
+            self._feed.steering.append(self._show_waiting(message, "step"))
         else:
             self._unsent.append(message)
             if self._chat.running:
@@ -190,8 +166,8 @@ class ChatApp(App[None], inherit_bindings=False):
 
     async def _converse(self) -> None:
         with self._errors_shown():
-            for passage in last_turns(await self._chat.speaker.so_far()):
-                self._main.add(passage)
+            for part in last_turns(await self._chat.speaker.so_far()):
+                self._main.add(passage_of(part, is_earlier=True))
         while not self._quitting:
             with self._errors_shown():
                 if self._clearing:
@@ -226,77 +202,13 @@ class ChatApp(App[None], inherit_bindings=False):
         self._forks.remove_children()
 
     async def _run_turn(self) -> None:
-        message = self._message_for("\n\n".join(self._unsent))
-        self._unsent.clear()
-        self._steering.clear()
+        words, self._unsent = "\n\n".join(self._unsent), []
         while self._queued:
             self._main.discard(self._queued.pop())
         self._close_forks()
-        self._feeds = {None: Feed(self._main, self._hooks)}
-        self._main.add(Passage(Flow(content_text(user_content({"message": message})), "bold"), "> "))
         self._main.anchor()
-        async with aclosing(self._chat.send(message)) as events:
-            async for event in events:
-                self._show(event)
-
-    def _show(self, event: ReActEvent) -> None:
-        origin = event.origin
-        feed = self._feeds.get(origin.fork_id) or self._open_fork(origin.fork_id)
-        feed.show(event)
-        match event:
-            case CustomEvent(data={"parent_fork_id": parent}) if event.event_name.startswith("selfref_fork_"):
-                self._feeds.get(parent, self._feeds[None]).show_fork(event)
-        match event:
-            case CustomEvent(event_name="kernel_input_request", data={"request_id": _, "prompt": _}):
-                question = self.run_worker(self._answer_input(event, feed))
-                self._inputs[key_of(event)].append(question)
-            case UserMessageEvent() if origin.is_root:
-                if self._steering:
-                    self._main.discard(self._steering.pop(0))
-                self._main.add(Passage(Flow(content_text(event.message["content"]), "bold"), "> "))
-            case ToolCallEndEvent():
-                for question in self._inputs.pop(key_of(event), ()):
-                    question.cancel()
-            case CustomEvent(event_name="selfref_fork_end") if origin.fork_id:
-                feed.pane.border_subtitle = "done"
-            case CustomEvent(event_name="selfref_fork_error", data={"error_message": why}) if origin.fork_id:
-                feed.pane.border_subtitle = "failed"
-                feed.pane.add(Passage(Flow(why, "red")))
-            case CustomEvent(event_name="selfref_fork_start", data={"message": task}) if origin.fork_id:
-                feed.pane.add(Passage(Flow(to_text(task), "bold"), "> "))
-
-    def _open_fork(self, fork_id: str | None) -> Feed:
-        pane = Pane(self._unfolded)
-        pane.border_title, pane.border_subtitle = Text(printable(str(fork_id))), "running"
-        self._forks.display = True
-        self._forks.mount(pane)
-        feed = self._feeds[fork_id] = Feed(pane, self._hooks)
-        return feed
-
-    async def _answer_input(self, request: CustomEvent, feed: Feed) -> None:
-        prompt = str(request.data["prompt"])
-        answer = await self._prompt.ask(f"{_asker(request)} waits for input", [Row(prompt)], "Your answer")
-        feed.update_card(request, ToolEventRenderUpdate(f"{prompt}{answer}\n"))
-        PyRepl.submit_input(request.data["request_id"], answer)
-
-    async def _approve(self, call: ToolApprovalRequestEvent) -> bool | str:
-        feed = self._feeds.get(call.origin.fork_id, self._feeds[None])
-
-        def mark(waiting: bool) -> None:
-            if card := feed.card_of(call):
-                card.is_in_question = waiting
-            status = "waiting for approval" if waiting else "running"
-            feed.update_card(call, ToolEventRenderUpdate(status=status))
-
-        mark(True)
-        try:
-            return await self._chat.approvals.verdict(call, self._ask_approval)
-        finally:
-            mark(False)
-
-    async def _ask_approval(self, call: ToolApprovalRequestEvent, rows: list[Row]) -> str:
-        hint = "y runs it; a always runs this tool; n, or a reason for the model, refuses"
-        return await self._prompt.ask(f"Run {_asker(call)}?", rows or [Row("(no arguments)")], hint)
+        self._feed = Feed(self._main, self._forks, self._prompt, self._hooks)
+        await self._chat.run_turn(words, self._feed)
 
     def _show_status(self) -> None:
         chat = self._chat
@@ -308,7 +220,3 @@ class ChatApp(App[None], inherit_bindings=False):
         status = f"{spent} · {context} · {keys} · {printable(chat.model_name)}"
         if status != self._status.content:
             self._status.update(status, layout=False)
-
-
-def _asker(event: CustomEvent | ToolApprovalRequestEvent) -> str:
-    return f"{event.tool_name} in {event.origin.fork_id}" if event.origin.fork_id else str(event.tool_name)

@@ -7,8 +7,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agentfn.agents.chat import ChatAgent
+from agentfn.ui.chat.speakers import is_wrapper, message_parameter, own_parameters, parameters_of
 from agentfn.ui.rendering import Hook
-from agentfn.ui.speakers import is_wrapper, message_parameter, own_parameters, parameters_of
 from agentfn.user_code import running_loop
 
 _launched: "WeakKeyDictionary[Callable[..., None], Any]" = WeakKeyDictionary()

@@ -4,17 +4,13 @@ import time
 from decimal import Decimal
 from typing import Any
 
-from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent, ToolCallStartEvent
 from agentfn.messages.content import files_in, label_of, text_of
-from agentfn.messages.wire import Citation
-from agentfn.pending import PendingCall
+from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.results import read_result
+from agentfn.view.parts import Part
 
 SHOWN_LINES = 8
 SHOWN_CHARACTERS = 600
-
-CallKey = tuple[str, str | None]
-"""The call id of an agent, and the id of one of its tool calls."""
 
 _C0_AND_DEL = [*range(0x09), *range(0x0B, 0x20), 0x7F]
 _C1 = range(0x80, 0xA0)
@@ -44,10 +40,6 @@ def clipped(text: str, limit: int = SHOWN_CHARACTERS) -> str:
     return gap.join([start, f"… ({len(text) - len(start) - len(end):,} characters not shown)", end])
 
 
-def key_of(event: ToolCallStartEvent | ToolApprovalRequestEvent | CustomEvent | ToolCallEndEvent) -> CallKey:
-    return event.origin.agent_call_id, event.tool_call_id
-
-
 def content_text(content: Any) -> str:
     """A message's text, with a label in place of each file."""
     return "\n".join(filter(None, [text_of(content), *map(label_of, files_in(content))]))
@@ -61,41 +53,41 @@ def dollars(cost: Decimal) -> str:
     return f"${cost:,.2f}" if cost >= 1 else "< $0.0001" if 0 < cost < Decimal("0.0001") else f"${cost:.4f}"
 
 
-def refusal_in(end: ToolCallEndEvent) -> str | None:
-    """The reason why a call was refused ("" if none was given), or None if it was not refused."""
-    if end.status != "refused":
-        return None
-    return end.refusal_reason and f"The reason: {end.refusal_reason}"
+def with_labels(text: str, part: Part) -> str:
+    """A message's or a result's text, with a label for each of its files."""
+    kinds = (file.media_type.partition("/")[0] for file in part.files)
+    labels = (f"[{kind if kind in ('image', 'audio') else 'document'}]" for kind in kinds)
+    return "\n".join(filter(None, [text, *labels]))
 
 
-def compaction_note(event: CustomEvent) -> str | None:
-    match str(event.event_name), event.data:
-        case "compaction_start", _:
-            return "Compacting the conversation…"
-        case "compaction_end", {"error": error}:
-            return f"The conversation stays as it is: {error}"
-        case "compaction_end", {"tokens_before": int(before), "tokens_after": int(after)}:
-            return f"Compacted from about {before:,} tokens to {after:,}."
-    return None
+def result_line(call: Part) -> tuple[str, str]:
+    """The result of a call that has ended, and its style."""
+    if call.status == "refused":
+        return "Refused." + f" The reason: {call.details['refusal']}" * bool(
+            call.details["refusal"]
+        ), "yellow"
+    if call.status != "done":
+        return ERROR_PREFIX + (call.shown_error(True) or "the call was stopped."), "red"
+    read = read_result(call.result)  # the files of a cell's call are only in its result
+    return with_labels("\n".join([read.text, *map(label_of, read.files)]), call), "green"
 
 
-def result_text(result: Any) -> str:
-    """What a tool returned, with a label in place of each file."""
-    read = read_result(result)
-    return "\n".join([read.text, *map(label_of, read.files)])
+def note_line(note: Part) -> tuple[str, str]:
+    """A note with the details that a developer wants, and its style."""
+    match note.name, note.details:
+        case "retry", {"error": error}:
+            return f"Trying again: {error}", "yellow"
+        case "compaction", {"sizes": [before, after]}:
+            return f"Compacted from about {before:,} tokens to {after:,}.", "dim"
+        case "compaction", {"ended": _}:
+            return f"The conversation stays as it is: {note.shown_error(True) or note.status}", "dim"
+    return note.shown_error(True) or note.text, "dim" if note.name in (
+        "",
+        "handoff",
+        "compaction",
+    ) else "yellow"
 
 
-def left_out_note(data: dict[str, Any]) -> str:
-    what = data["kind"] + (f" {data['name']}" if "name" in data else "")
-    count = f" ({data['count']})" if data.get("count", 1) > 1 else ""
-    return f"Left out of the request: {what}{count}. The reason: {data['reason']}"
-
-
-def source_lines(citations: list[Citation]) -> list[str]:
-    sources = (" ".join(filter(None, (each["title"], each["url"]))) for each in citations)
+def source_lines(part: Part) -> list[str]:
+    sources = (" ".join(filter(None, (each["title"], each["url"]))) for each in part.citations)
     return [f"Source: {source}" for source in dict.fromkeys(sources) if source]
-
-
-def paused_note(pending: list[PendingCall]) -> str:
-    names = ", ".join(call.tool_name for call in pending)
-    return f"Paused, waiting for {names}. A new message goes on without that."

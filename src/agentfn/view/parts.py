@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, to_builtins
 
+from agentfn.events.types import CustomEvent
 from agentfn.messages.wire import Citation
 
 Kind = Literal["user", "step", "reasoning", "text", "tool", "agent", "note"]
@@ -142,6 +143,10 @@ class Emitted(NamedTuple):
     tool: str
     name: str
     data: Any
+    event: CustomEvent
+    """For a program's own drawing hooks."""
+    is_for_hooks: bool = False
+    """Nothing else draws the event, because a fork's parts or a question show what it says."""
 
 
 Change = Added | Grew | Changed | Removed | Emitted

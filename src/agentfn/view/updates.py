@@ -5,9 +5,8 @@ from typing import Any
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.outputs import EventYield
-from agentfn.messages.from_history import files_by_call
-from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED, MessageList
+from agentfn.events.notices import CompactionEnded, LeftOut
+from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_data, to_text
 from agentfn.view.attachments import shown_files
 from agentfn.view.parts import OPEN, Changed, Grew, Part
@@ -17,13 +16,17 @@ INNER_RESULT_CHARACTERS = 2000
 """The most that is shown of the result of a cell's tool call. A cell may make hundreds, with bulk data."""
 
 
-def grown(pieces: list[Grew]) -> Grew:
-    change = pieces[0]._replace(text="".join(piece.text for piece in pieces))
-    if change.argument is None:
-        change.part.text += change.text
+def grown(part: Part, more: str, argument: str | None = None, is_json: bool = False) -> Grew:
+    # CPython extends a string in place only if a local variable is its one reference. Otherwise it copies.
+    if argument is None:
+        text, part.text = part.text, ""
+        text += more
+        part.text = text
     else:
-        change.part.draft[change.argument] = change.part.draft.get(change.argument, "") + change.text
-    return change
+        text, part.draft[argument] = part.draft.get(argument, ""), ""
+        text += more
+        part.draft[argument] = text
+    return Grew(part, more, argument, is_json)
 
 
 def changed(part: Part, **fields: Any) -> Changed:
@@ -76,10 +79,17 @@ def advanced(
     return changed(part, status=status, details=details, **fields)
 
 
-def as_output(name: str, data: Any) -> str:
+def printed_in(name: str, data: Any) -> str | None:
+    """The text, if a custom event is a piece of a cell's output."""
     match name, data:
         case "kernel_stdout" | "kernel_stderr", {"text": str(text)}:
             return text
+    return None
+
+
+def as_output(name: str, data: Any) -> str:
+    if (text := printed_in(name, data)) is not None:
+        return text
     return f"{name}\n" if data is None else f"{name}: {to_text(data)}\n"
 
 
@@ -87,33 +97,27 @@ def paid(usage: Any, cost: Any) -> dict[str, Any]:
     return {"usage": to_data(usage), "cost": to_data(cost)}
 
 
-def described(event: ev.LLMCallErrorEvent) -> str:
-    return f"{event.error_type}: {event.error_message}"
+def compacted(end: CompactionEnded) -> dict[str, Any]:
+    outcome = {"error": end.error} if end.error else {"sizes": [end.tokens_before, end.tokens_after]}
+    return paid(end.usage, end.cost) | outcome
 
 
-def call_ended(part: Part, event: ev.ToolCallEndEvent, output: EventYield) -> Changed:
-    if event.success:
-        if event.parent_tool_call_id and len(text := to_text(event.result)) > INNER_RESULT_CHARACTERS:
-            start = f"{text[:INNER_RESULT_CHARACTERS]} [... {len(text):,} characters in all]"
-            return advanced(part, event, "done", None, True, result=start)
-        with_files = {} if part.pane else result_with_files(part, output.messages)
-        return advanced(part, event, "done", None, True, **(with_files or {"result": event.result}))
-    # Users may see only a ToolError's text. Other errors reach the model with their type, so they differ.
-    told = str(event.result).removeprefix(ERROR_PREFIX)
-    error = told if told == part.details.get("error") else TOOL_FAILED
-    status = "stopped" if event.result in (CANCELLED, INTERRUPTED) else "failed"
-    status = "refused" if event.status == "refused" else status
-    return advanced(part, event, status, {"error": told}, error=error)
+def left_out(notice: LeftOut) -> str:
+    count = f"({notice.count})" if (notice.count or 1) > 1 else ""
+    what = " ".join(filter(None, [notice.kind, notice.name, count]))
+    return f"Left out of the request: {what}. The reason: {notice.reason}"
 
 
-def result_with_files(call: Part, history: MessageList) -> dict[str, Any]:
-    """A call's text and files from the history, if it has files. Its event holds only their sources."""
-    if not (history and (files := files_by_call(history[-1]))):
-        return {}
-    start = len(history) - 1
-    while start and history[start - 1]["role"] == "tool":
-        start -= 1
-    for number, message in enumerate(history[start:-1], 1):
-        if message["tool_call_id"] == call.call_id and number in files:
-            return {"result": message["content"], "files": shown_files(files[number])}
-    return {}
+def call_ended(part: Part, event: ev.ToolCallEndEvent, cuts_inner_result: bool) -> Changed:
+    if event.status != "done":
+        status = event.status if event.status in ("failed", "refused") else "stopped"
+        told = event.text.removeprefix(ERROR_PREFIX)
+        details = {"error": told, "ending": event.status, "refusal": event.refusal_reason}
+        return advanced(part, event, status, details, error=event.shown_error or TOOL_FAILED)
+    if event.files:
+        return advanced(part, event, "done", result=event.text, files=shown_files(event.files))
+    result = event.result
+    is_bulk = cuts_inner_result and event.parent_tool_call_id
+    if is_bulk and len(text := to_text(result)) > INNER_RESULT_CHARACTERS:
+        result = f"{text[:INNER_RESULT_CHARACTERS]} [... {len(text):,} characters in all]"
+    return advanced(part, event, "done", result=result)

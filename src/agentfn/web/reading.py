@@ -6,7 +6,6 @@ from typing import Self
 from msgspec.json import decode
 
 from agentfn.errors import error_from_data
-from agentfn.events.outputs import event_output
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.reader import Reader
 from agentfn.storage.runs.state import State
@@ -41,7 +40,7 @@ class Reading:
         last = state.last_seq if until is None else min(until, state.last_seq)
         reading._state, reader = state, reading._reader
         while reader.seq < last:
-            for _ in folder.fold(event_output(each, reader.history) for each in await reader.more(last)):
+            for _ in folder.fold(await reader.more(last)):
                 pass
         if state.is_running:  # also between an answer and the first event that follows it
             reading.view.status = "running"
@@ -59,7 +58,7 @@ class Reading:
             while True:
                 while reader.seq < state.last_seq:
                     events = await reader.more(state.last_seq, watcher)
-                    yield self._folder.fold(event_output(each, reader.history) for each in events)
+                    yield self._folder.fold(events)
                 if not state.is_running:
                     break
                 state = await self._runs.news(watcher, state)

@@ -7,6 +7,7 @@ import pytest
 from textual.events import Paste
 
 from agentfn.ui.app import ChatApp
+from agentfn.ui.chat.conversation import Conversation
 
 
 class Person:
@@ -45,6 +46,8 @@ IDLE = "Ctrl+Q quits"
 
 
 @asynccontextmanager
-async def chat(agent, **options):
-    async with ChatApp(agent, **options).run_test(size=(80, 24)) as pilot:
+async def chat(agent, title=None, hooks=(), first_message=None, **options):
+    async with ChatApp(Conversation(agent, **options), title, hooks, first_message).run_test(
+        size=(80, 24)
+    ) as pilot:
         yield Person(pilot)

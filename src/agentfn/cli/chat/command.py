@@ -16,7 +16,7 @@ from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
 from agentfn.models.base import Model
 from agentfn.storage.keys import check_key
-from agentfn.ui.speakers import Partner, Wrapper, history_parameter, takes
+from agentfn.ui.chat.speakers import Partner, Wrapper, history_parameter, takes
 
 _NEED_AN_AGENT = ("model", "base_url", "provider_file", "system", "code", "mcp_config")
 _PASSED_ON = {"yes": "_approve", "memory": "_self_reference_key"}
@@ -65,17 +65,18 @@ def run(args: argparse.Namespace) -> int:
     attachments = Attachments(args.attach, has_question=question is not None)
 
     async def chat() -> int:
-        from agentfn.cli.chat.conversation import ConsoleChat, Setup, in_tui
+        from agentfn.cli.chat.conversation import ConsoleChat, in_tui
+        from agentfn.ui.chat.conversation import Conversation
 
         async with AsyncExitStack() as stack:
             ready = partner
             if isinstance(partner, ChatAgent):
                 ready = await _prepared(partner, model, args, stack)
-            setup = Setup(ready, arguments, _call_options(args), saved, attachments)
+            talk = Conversation(ready, arguments, _call_options(args), True, saved, attachments.added_to)
             if args.tui:
-                return await in_tui(setup, question)
+                return await in_tui(talk, saved, question)
             output = "json" if args.json else "quiet" if args.quiet else "text"
-            console = ConsoleChat(setup, output, is_users_agent=args.agent is not None)
+            console = ConsoleChat(talk, saved, output, is_users_agent=args.agent is not None)
             return await (console.hold() if question is None else console.answer(question))
 
     return run_command(chat())

@@ -4,65 +4,43 @@ import io
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import aclosing, contextmanager
-from typing import Any, NamedTuple
+from contextlib import contextmanager
 
-from agentfn.agents.chat import ChatAgent, spec_of
-from agentfn.cli.chat.attachments import Attachments
-from agentfn.cli.chat.person import Person, is_present
-from agentfn.cli.chat.printers import AnswerPrinter, JSONPrinter
+from agentfn.cli.chat.person import ConsolePerson
+from agentfn.cli.chat.printers import AnswerPrinter
 from agentfn.cli.chat.saved_chats import SavedChats, typed_in
 from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
-from agentfn.events.types import ToolApprovalRequestEvent, ToolCallStartEvent
-from agentfn.loop.controls.abort import AbortSignal
 from agentfn.messages.file_contents import text_lines
-from agentfn.messages.history import MessageList
 from agentfn.models.local import LocalModel
-from agentfn.ui.commands import CLEARED, HELP, command_in
-from agentfn.ui.console.plain import EventPrinter, PipeConsole, Printer
-from agentfn.ui.conversation import Conversation
-from agentfn.ui.speakers import Partner
+from agentfn.ui.chat.commands import CLEARED, HELP, command_in
+from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.console.plain import LinePrinter, PipeConsole, Printer
 from agentfn.ui.text import printable
+from agentfn.view.earlier import last_turns
+from agentfn.view.parts import Part
 
 
-class Setup(NamedTuple):
-    partner: Partner
-    arguments: dict[str, Any]
-    call_options: dict[str, Any]
-    saved: SavedChats | None
-    attachments: Attachments
-
-
-async def in_tui(setup: Setup, question: str | None) -> int:
+async def in_tui(chat: Conversation, saved: SavedChats | None, question: str | None) -> int:
     with needs_extra("tui"):
         from agentfn.ui.app import ChatApp
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConfigError("--tui needs a terminal")
-    app = ChatApp(
-        setup.partner,
-        arguments=setup.arguments,
-        call_options=setup.call_options,
-        first_message=question,
-        keeper=setup.saved,
-        attach=setup.attachments.added_to,
-    )
-    _start_local_model(setup.partner)
-    await app.run_async()
-    if setup.saved:
-        setup.saved.report_failure()
+    _start_local_model(chat)
+    await ChatApp(chat, first=question).run_async()
+    if saved:
+        saved.report_failure()
     return 0
 
 
 class ConsoleChat:
-    def __init__(self, setup: Setup, output: str, is_users_agent: bool) -> None:
-        self._setup = setup
-        partner, arguments, call_options, saved, _ = setup
-        self._chat = Conversation(partner, arguments, call_options, True, self._approve, saved)
+    def __init__(
+        self, chat: Conversation, saved: SavedChats | None, output: str, is_users_agent: bool
+    ) -> None:
+        self._chat, self._saved = chat, saved
         self._printer = self._printer_for(output, is_users_agent)
-        self._person = Person(self._printer, self._chat.approvals, self._stop_for)
-        self._typed_in_turn: str | None = None
-        _start_local_model(setup.partner)
+        self._person = ConsolePerson(chat, self._printer, prints_events=output == "json")
+        _start_local_model(chat)
 
     async def answer(self, question: str) -> int:
         return 0 if await self._turn(question) else INTERRUPTED
@@ -71,13 +49,17 @@ class ConsoleChat:
         if not sys.stdin.isatty():
             return await self._answer_lines()
         from agentfn.cli.chat.editor import KEYS, Editor
+        from agentfn.ui.console.screen import Screen
+        from agentfn.ui.drawing.blocks import passage_of
 
-        history, saved = await self._chat.speaker.so_far(), self._setup.saved
-        editor = Editor(saved.typed_messages() if saved else typed_in(history))
+        history, screen = await self._chat.speaker.so_far(), Screen(PipeConsole(stderr=True))
+        editor = Editor(self._saved.typed_messages() if self._saved else typed_in(history))
         tell(f"Talking to {printable(self._chat.model_name)}. /help lists the commands, and Ctrl+D leaves.")
-        _show_last_turns(history)
-        while message := self._typed_in_turn or await editor.message():
-            self._typed_in_turn = None
+        for part in last_turns(history):
+            screen.print(passage_of(part, is_earlier=True).draw(screen.frame, screen.console.width))
+        tell()
+        while message := self._person.command or await editor.message():
+            self._person.command = None
             if (command := command_in(message)) == "exit":
                 break
             try:
@@ -112,57 +94,40 @@ class ConsoleChat:
 
     def _printer_for(self, output: str, is_users_agent: bool) -> Printer:
         if output != "text":
-            return JSONPrinter() if output == "json" else AnswerPrinter()
+            return Printer() if output == "json" else AnswerPrinter()
         console = PipeConsole()
         if not (sys.stdout.isatty() and console.is_interactive):
-            return EventPrinter(console)
+            return LinePrinter(console)
         from agentfn.ui.console.live import TerminalPrinter
         from agentfn.ui.console.screen import Screen
 
         return TerminalPrinter(Screen(console), self._may_ask, tools_use_terminal=is_users_agent)
 
-    def _stop_for(self, command: str) -> None:
-        self._typed_in_turn = command
-        self._chat.abort("stopped by the user")
-
-    def _may_ask(self, call: ToolCallStartEvent) -> bool:
-        return self._chat.speaker.person_approves and is_present() and self._chat.approvals.may_ask(call)
-
-    async def _approve(self, call: ToolApprovalRequestEvent) -> bool | str:
-        return await self._person.approve(call)
+    def _may_ask(self, call: Part) -> bool:
+        return (
+            self._chat.speaker.person_approves
+            and self._person.is_present
+            and self._chat.questions.may_ask(call)
+        )
 
     async def _turn(self, words: str) -> bool:
         """Run one turn. False if it was aborted."""
-        stop = AbortSignal()
 
         def interrupt(*_: object) -> None:
-            if stop.is_aborted:  # a second Ctrl+C: a tool must be blocking the event loop
+            if self._chat.is_aborted:  # a second Ctrl+C: a tool must be blocking the event loop
                 raise KeyboardInterrupt
-            stop.abort("Ctrl+C")
+            self._chat.abort("Ctrl+C")
 
         with _on_ctrl_c(interrupt), self._printer.turn():
-            async with aclosing(self._chat.send(self._setup.attachments.added_to(words), stop)) as events:
-                async for event in events:
-                    self._printer.show(event)
-                    self._person.notice(event)
-        if self._setup.saved:
-            self._setup.saved.report_failure()
-        return not stop.is_aborted
+            await self._chat.run_turn(words, self._person)
+        if self._saved:
+            self._saved.report_failure()
+        return not self._chat.is_aborted
 
 
-def _show_last_turns(history: MessageList) -> None:
-    from agentfn.ui.console.screen import Screen
-    from agentfn.ui.last_turns import last_turns
-
-    screen = Screen(PipeConsole(stderr=True))
-    for passage in last_turns(history):
-        screen.print_block(passage)
-    tell()
-
-
-def _start_local_model(partner: Partner) -> None:
+def _start_local_model(chat: Conversation) -> None:
     """Start a local model before the first turn, so that its download has the screen and Ctrl+C."""
-    if isinstance(partner, ChatAgent) and isinstance(model := spec_of(partner).model, LocalModel):
+    if isinstance(model := chat.speaker.model, LocalModel):
         with _on_ctrl_c(signal.default_int_handler):
             model.start()
 

@@ -1,58 +1,47 @@
-"""Questions to the person at the terminal, in the middle of a turn."""
+"""The person at the console, who gets a turn's output and its questions."""
 
 import asyncio
+import json
 import os
 import select
 import sys
-from collections.abc import Callable
 
 from agentfn.cli.failures import tell
 from agentfn.events.base import ReActEvent
-from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent, ToolCallEndEvent
-from agentfn.ui.approvals import Approvals, Row
-from agentfn.ui.commands import HELP, command_in
+from agentfn.messages.jsontext import encode
+from agentfn.ui.chat.commands import HELP, command_in
+from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.chat.questions import Person, Row
 from agentfn.ui.console.plain import PipeConsole, Printer
-from agentfn.ui.text import CallKey, key_of, printable
+from agentfn.ui.text import printable
+from agentfn.view.parts import Part
+from agentfn.view.terminal import Shown
 
 _APPROVAL = "Run it? [y/N, a for always, or a reason to refuse] "
 _PASTE_SECONDS = 0.02
 
 
-def is_present() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+class ConsolePerson(Person):
+    """Is asked one question at a time, on stderr, while the printer holds its output back."""
 
+    def __init__(self, chat: Conversation, printer: Printer, prints_events: bool) -> None:
+        self._chat, self._printer, self._prints_events = chat, printer, prints_events
+        self.is_present, self._asking = sys.stdin.isatty() and sys.stderr.isatty(), asyncio.Lock()
+        self.command: str | None = None
+        """A command, such as /exit, that was typed as an answer and has stopped the turn."""
 
-class Person:
-    """Asks the user one question at a time, on stderr, while the printer holds its output back."""
+    def show(self, change: Shown) -> None:
+        self._printer.show(change)
 
-    def __init__(self, printer: Printer, approvals: Approvals, stop_for: Callable[[str], None]) -> None:
-        """`stop_for` stops the turn. It is called with a command, such as /exit, typed as an answer."""
-        self._printer, self._approvals, self._stop_for = printer, approvals, stop_for
-        self._asking = asyncio.Lock()
-        self._inputs: dict[asyncio.Task[None], CallKey] = {}
+    def observe(self, event: ReActEvent) -> None:
+        if self._prints_events:  # encode() writes NaN as null, and dumps() escapes every control code
+            print(json.dumps(json.loads(encode(event.to_dict()))), flush=True)
 
-    async def approve(self, call: ToolApprovalRequestEvent) -> bool | str:
-        if not is_present():
-            return "there is no terminal on which to ask; --yes approves every call."
-        return await self._approvals.verdict(call, self._ask_approval)
-
-    def notice(self, event: ReActEvent) -> None:
-        """Put a cell's `input()` to the person, and take the question back if the cell ends."""
-        if isinstance(event, CustomEvent) and event.event_name == "kernel_input_request":
-            task = asyncio.create_task(self._answer_cell(event))
-            self._inputs[task] = key_of(event)
-            task.add_done_callback(self._inputs.pop)
-        elif isinstance(event, ToolCallEndEvent):
-            for task, call in self._inputs.items():
-                if call == key_of(event):
-                    task.cancel()
-
-    async def _ask_approval(self, call: ToolApprovalRequestEvent, rows: list[Row]) -> str:
+    async def ask_approval(self, call: Part, asker: str, rows: list[Row]) -> str:
         from agentfn.ui.console.screen import Screen
 
         screen = Screen(PipeConsole(stderr=True))
-        asker = "" if call.origin.is_root else f" in {call.origin.fork_id or call.func_name}"
-        lines = screen.wrapped(f"{call.tool_name}{asker} needs approval:", "bold")
+        lines = screen.wrapped(f"{call.name}{asker} needs approval:", "bold")
         for text, style, quoted in rows:
             lead = "  | " if quoted else "  "
             lines += screen.wrapped(text, style, lead, lead)
@@ -61,22 +50,17 @@ class Person:
                 screen.print(lines)
                 return await self._answer_to(_APPROVAL)
 
-    async def _answer_cell(self, request: CustomEvent) -> None:
-        from agentfn.repl import PyRepl
-
-        answer = None
-        if is_present():
-            asker = f" for {request.origin.fork_id}" if request.origin.fork_id else ""
-            async with self._asking:
-                with self._printer.held(request):
-                    answer = await self._answer_to(f"input{asker}: {request.data['prompt']}")
-        PyRepl.submit_input(request.data["request_id"], answer)
+    async def ask_input(self, call: Part, asker: str, prompt: str) -> str:
+        async with self._asking:
+            with self._printer.held(call):
+                return await self._answer_to(f"input{asker}: {prompt}")
 
     async def _answer_to(self, question: str) -> str:
         while (command := command_in(answer := await _read_answer(question))) == "help":
             tell(HELP)
         if command:
-            self._stop_for(answer)
+            self.command = answer
+            self._chat.abort()
             await asyncio.Event().wait()  # the question is cancelled with its turn
         return answer
 

@@ -1,25 +1,16 @@
-"""A turn's events as plain lines, for a pipe or a file."""
+"""A turn's parts as plain lines, for a pipe or a file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
 
 from rich.console import Console
 
-from agentfn.events import types as ev
-from agentfn.events.base import ReActEvent
 from agentfn.messages.jsontext import to_text
-from agentfn.ui.cell_output import printed_in
-from agentfn.ui.text import (
-    clipped,
-    compaction_note,
-    left_out_note,
-    paused_note,
-    printable,
-    refusal_in,
-    result_text,
-    source_lines,
-)
+from agentfn.ui.text import clipped, note_line, printable, result_line, source_lines
+from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
+from agentfn.view.terminal import Ended, Shown
+from agentfn.view.updates import printed_in
 
 ANSWER, REASONING = "", "dim italic"
 """The Rich styles of streamed answers and of streamed reasoning."""
@@ -34,8 +25,8 @@ class PipeConsole(Console):
 class Printer:
     """Base class for the output formats of `agentfn chat`."""
 
-    def show(self, event: ReActEvent) -> None:
-        raise NotImplementedError
+    def show(self, change: Shown) -> None:
+        pass
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -43,124 +34,128 @@ class Printer:
         yield
 
     @contextmanager
-    def held(self, call: ev.ToolApprovalRequestEvent | ev.CustomEvent) -> Iterator[None]:
+    def held(self, call: Part) -> Iterator[None]:
         """Entered while the user is being asked about a call."""
         yield
 
 
-class EventPrinter(Printer):
+class LinePrinter(Printer):
     """Prints the outermost agent's text, and everyone's tool calls. No text is read as markup."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
         self._open_style: str | None = None
         """The style of the streaming text whose line is still open, if there is any."""
-        self._streamed = self._has_spoken = False
-        self._running = 0
-        self._named = False
-        """Whether results need their tool's name, because calls have overlapped."""
-        self._waiting: list[ReActEvent] | None = None
+        self._waiting: list[Shown] | None = None
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        self._running = 0
+        self._indents = {"": ""}
+        """What starts the lines of each pane."""
+        self._answers: dict[str, str] = {}
+        """The latest text in each pane."""
+        self._running: set[str] = set()
+        self._named = False
+        """Whether results need their tool's name, because calls have overlapped."""
+        self._tells_retry = self._console.is_terminal
+        """A pipe is told only that text which it has had is void."""
         try:
             yield
         finally:
             self._end_text()
 
     @contextmanager
-    def held(self, call: ev.ToolApprovalRequestEvent | ev.CustomEvent) -> Iterator[None]:
-        """Hold events back while the user is being asked, and print them afterwards."""
+    def held(self, call: Part) -> Iterator[None]:
+        """Hold changes back while the user is being asked, and print them afterwards."""
         self._end_text()
-        waiting: list[ReActEvent] = []
-        self._waiting = waiting
+        waiting = self._waiting = []
         try:
             yield
         finally:
             self._waiting = None
-            for event in waiting:
-                self.show(event)
+            for change in waiting:
+                self.show(change)
 
-    def show(self, event: ReActEvent) -> None:
-        if self._waiting is not None:
-            self._waiting.append(event)
+    def show(self, change: Shown) -> None:
+        if self._waiting is None:
+            self._show(change)
+        elif isinstance(change, Added | Changed):  # the part will have moved on by then
+            self._waiting.append(change._replace(part=copy(change.part)))
         else:
-            self._show(event)
+            self._waiting.append(change)
 
-    def _show(self, event: ReActEvent) -> None:
-        match event:
-            case ev.ToolCallStartEvent():
-                self._show_call(event)
-            case ev.ToolCallEndEvent():
-                self._show_result(event)
-            case ev.CustomEvent():
-                self._show_custom(event)
-            case _ if event.origin.is_root:
-                self._show_own(event)
+    def _show(self, change: Shown) -> None:
+        match change:
+            case Grew(Part(pane="", kind="text"), text):
+                self._write(text, ANSWER)
+            case Grew(Part(pane="", kind="reasoning"), text) if self._console.is_terminal:
+                self._write(text, REASONING)
+            case Added(part) | Changed(part):
+                self._show_part(part, isinstance(change, Added))
+            case Removed(parts) if not parts[0].pane:
+                self._take_back()
+                self._tells_retry |= any(part.kind == "text" for part in parts)
+            case Emitted(pane, _, name, data) if printed_in(name, data) is None:  # the result has the output
+                if not change.is_for_hooks:
+                    details = "" if data is None else " " + clipped(to_text(data), 200)
+                    self._line(name + details, "dim", f"{self._indents[pane]}· ")
+            case Ended() if change.status != "failed":
+                self._line(" · ".join(self._summary(change)), "dim")
 
-    def _show_own(self, event: ReActEvent) -> None:
-        match event:
-            case ev.LLMCallStartEvent():
+    def _show_part(self, part: Part, is_new: bool) -> None:
+        indent = self._indents[part.pane]
+        match part.kind:
+            case "text" if part.pane:
+                self._answers[part.pane] = part.text
+            case "text" if not is_new:
                 self._end_text()
-                self._streamed, self._has_spoken = event.stream, False
-            case ev.LLMChunkArriveEvent() if self._streamed:
-                if self._console.is_terminal:
-                    self._write(event.reasoning_delta, REASONING)
-                self._write(event.delta, ANSWER)
-                self._has_spoken |= bool(event.delta)
-            case ev.LLMCallEndEvent():
-                self._write("" if self._streamed else event.content, ANSWER)
-                self._end_text()
-                for line in source_lines(event.citations):
+                for line in source_lines(part):
                     self._line(line, "dim")
-            case ev.HandoffEvent():
-                self._line(f"{event.to_agent} takes over.", "dim")
-            case ev.ProviderToolEvent(status="started"):
-                self._line(f"→ {event.tool_name}, run by the provider", "cyan")
-            case ev.LLMCallErrorEvent(will_retry=True) if self._has_spoken or self._console.is_terminal:
-                self._line(f"Trying again: {clipped(event.error_message)}", "yellow")
-            case ev.ReactEndEvent():
-                self._end_text()
-                if event.pending:
-                    self._line(paused_note(event.pending), "yellow")
-                if event.status != "failed":
-                    self._line(" · ".join(self._summary(event)), "dim")
+            case "note" if part.name != "retry" or (self._tells_retry and not part.pane):
+                text, style = note_line(part)
+                self._line(clipped(text), style, indent)
+                self._tells_retry = self._console.is_terminal
+            case "agent":
+                self._show_agent(part)
+            case "tool" if is_new and "by_provider" in part.details:
+                self._line(f"{part.name}, run by the provider", "cyan", f"{indent}→ ")
+            case "tool" if part.status == "running" and "by_provider" not in part.details:
+                self._named = bool(self._running)
+                self._running.add(part.id)
+                self._show_call(part)
+            case "tool" if part.status not in OPEN and part.id in self._running:
+                self._running.remove(part.id)
+                self._show_result(part)
 
-    def _show_call(self, event: ev.ToolCallStartEvent) -> None:
-        self._named = self._running > 0
-        self._running += 1
-        self._line(call_text(event), "cyan", f"{indent_of(event)}→ ")
+    def _show_agent(self, agent: Part) -> None:
+        name = agent.details.get("fork", agent.name)
+        self._indents[agent.id] = f"  [{name}] "
+        if agent.is_fork:
+            news, text = {
+                "running": ("starts on this task", agent.text),
+                "done": ("has finished", self._answers.get(agent.id, "")),
+            }.get(agent.status, ("has not finished", agent.shown_error(True) or agent.status))
+            self._line(f"{name} {news}: {clipped(text, 200)}", "dim", "  ")
 
-    def _show_result(self, event: ev.ToolCallEndEvent) -> None:
-        self._running -= 1
-        text, style = result_line(event)
-        self._line(f"{event.tool_name}: " * self._named + clipped(text), style, f"{indent_of(event)}← ")
+    def _show_call(self, call: Part) -> None:
+        self._line(call_text(call), "cyan", f"{self._indent_of(call)}→ ")
 
-    def _show_custom(self, event: ev.CustomEvent) -> None:
-        name, indent = event.event_name, indent_of(event)
-        if name.startswith("selfref_fork_"):
-            if note := _fork_note(event):
-                self._line(note, "dim", "  ")
-        elif event.tool_call_id is None and name == "left_out":
-            self._line(clipped(left_out_note(event.data)), "yellow", indent)
-        elif event.tool_call_id is None and (note := compaction_note(event)):
-            self._line(note, "dim", indent)
-        elif name != "kernel_input_request" and printed_in(event) is None:  # the result has the output
-            data = "" if event.data is None else " " + clipped(to_text(event.data), 200)
-            self._line(name + data, "dim", f"{indent}· ")
+    def _show_result(self, call: Part) -> None:
+        text, style = result_line(call)
+        self._line(f"{call.name}: " * self._named + clipped(text), style, f"{self._indent_of(call)}← ")
 
-    def _summary(self, end: ev.ReactEndEvent) -> list[str]:
-        parts = [note] if (note := stop_note(end)) else []
-        if (usage := end.total_token_usage) is not None:
+    def _indent_of(self, call: Part) -> str:
+        return self._indents[call.pane] + "  " * ("cell" in call.details)
+
+    def _summary(self, end: Ended) -> list[str]:
+        parts = ["stopped"] if end.status == "aborted" else []
+        if (usage := end.usage) is not None:
             counts = f"{usage.prompt_tokens:,} in, {usage.completion_tokens:,} out"
             parts.append(f"{usage.total_tokens:,} tokens ({counts})")
-        return [*parts, f"{end.total_execution_time:.1f} s"]
+        return [*parts, f"{end.seconds:.1f} s"]
 
     def _write(self, text: str, style: str) -> None:
         """Add to the text that is streaming."""
-        if not text:
-            return
         if style != self._open_style:
             self._end_text()
         # A chunk may end between the two halves of a CRLF.
@@ -176,41 +171,10 @@ class EventPrinter(Printer):
             self._console.out()
             self._open_style = None
 
-
-def indent_of(event: ev.ToolCallStartEvent | ev.ToolCallEndEvent | ev.CustomEvent) -> str:
-    indent = "" if event.origin.is_root else f"  [{event.origin.fork_id or event.func_name}] "
-    return indent + "  " * (not isinstance(event, ev.CustomEvent) and bool(event.parent_tool_call_id))
+    def _take_back(self) -> None:
+        self._end_text()
 
 
-def call_text(event: ev.ToolCallStartEvent) -> str:
-    arguments = ", ".join(f"{name}={_literal(value)}" for name, value in event.arguments.items())
-    return f"{event.tool_name}({clipped(arguments)})"
-
-
-def result_line(end: ev.ToolCallEndEvent) -> tuple[str, str]:
-    """A call's result as text, and its style."""
-    if (reason := refusal_in(end)) is not None:
-        return f"Refused. {reason}".strip(), "yellow"
-    return result_text(end.result), "green" if end.success else "red"
-
-
-def stop_note(end: ev.ReactEndEvent) -> str | None:
-    if limit := end.limit:
-        return f"{'cut off' if limit == 'max_tokens' else 'stopped'} at the limit on {limit}"
-    return "stopped" if end.aborted else None
-
-
-def _literal(value: Any) -> str:
-    return to_text([value])[1:-1]
-
-
-def _fork_note(event: ev.CustomEvent) -> str | None:
-    fork = event.origin.fork_id
-    match event.event_name.removeprefix("selfref_fork_"), event.data:
-        case "start", {"message": task}:
-            return f"{fork} starts on this task: {clipped(to_text(task), 200)}"
-        case "end", {"response": answer}:
-            return f"{fork} has finished: {clipped(to_text(answer), 200)}"
-        case "error", {"error_message": why}:
-            return f"{fork} has not finished: {clipped(to_text(why), 200)}"
-    return None
+def call_text(call: Part) -> str:
+    arguments = (f"{name}={to_text([value])[1:-1]}" for name, value in (call.arguments or {}).items())
+    return f"{call.name}({clipped(', '.join(arguments))})"

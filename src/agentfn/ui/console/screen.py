@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.segment import Segment, Segments
 
-from agentfn.ui.blocks import Block, behind
-from agentfn.ui.flow import Flow, Frame, Line
+from agentfn.ui.drawing.blocks import behind
+from agentfn.ui.drawing.flow import Flow, Frame, Line
 from agentfn.ui.text import printable
 
 
@@ -35,9 +35,6 @@ class Screen:
         """Print permanent lines, above the ones that are redrawn."""
         if lines:
             self.console.print(_joined(lines), crop=False)
-
-    def print_block(self, block: Block) -> None:
-        self.print(block.draw(self.frame, self.console.width))
 
     def redraw(self, lines: list[Line], above: list[Line]) -> None:
         """Replace the lines at the bottom and print `above` permanently, in one write."""

@@ -1,193 +1,163 @@
-"""Turns the events of one turn, or of one fork, into the blocks of a pane."""
+"""Draws the parts of one turn as the blocks of its panes, and puts the turn's questions to the person."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from agentfn.events import types as ev
-from agentfn.events.base import ReActEvent
-from agentfn.messages.jsontext import to_text
-from agentfn.ui.blocks import Block, Passage, Reasoning, ToolCard
-from agentfn.ui.cell_output import printed_in
-from agentfn.ui.flow import Flow, MarkdownFlow
+from rich.text import Text
+from textual.widget import Widget
+
+from agentfn.ui.chat.questions import Person, Row
+from agentfn.ui.drawing.blocks import Block, Passage, Reasoning, ToolCard, passage_of
+from agentfn.ui.drawing.flow import Flow
 from agentfn.ui.rendering import Hook, ToolEventRenderUpdate
-from agentfn.ui.text import compaction_note, left_out_note, paused_note, refusal_in, result_text, source_lines
+from agentfn.ui.text import note_line, printable, result_line, source_lines
+from agentfn.ui.tui.input_box import Prompt
 from agentfn.ui.tui.pane import Pane
-
-B = TypeVar("B", bound=Block)
+from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
+from agentfn.view.terminal import Ended, Shown
+from agentfn.view.updates import as_output, printed_in
 
 log = logging.getLogger("agentfn")
 
 
-@dataclass
-class _Reply:
-    """The blocks of an agent's latest model call. A card is here until its tool has ended."""
+class Feed(Person):
+    def __init__(self, main: Pane, forks: Widget, prompt: Prompt, hooks: Sequence[Hook]) -> None:
+        self._main, self._forks, self._prompt, self._hooks = main, forks, prompt, hooks
+        self._places = {"": (main, 0)}
+        """The pane and the indent for each agent. A fork has a pane, and a nested agent is indented."""
+        self._blocks: dict[str, Block] = {}
+        self._cards: dict[str, ToolCard] = {}
+        """The cards of the calls that have not ended."""
+        self.steering: list[Passage] = []
+        """Placeholders for steering messages that the turn has not read yet."""
 
-    reasoning: Reasoning | None = None
-    answer: Passage | None = None
-    cards: dict[str, ToolCard] = field(default_factory=dict)
+    def show(self, change: Shown) -> None:
+        match change:
+            case Grew(part, text, argument):
+                self._blocks[part.id].extend(text, argument)
+                self._places[part.pane][0].changed(self._blocks[part.id])
+            case Added(part):
+                self._add(part)
+            case Changed(part):
+                self._change(part)
+            case Removed(parts):
+                for part in parts:
+                    self._places[part.pane][0].discard(self._blocks.pop(part.id))
+            case Emitted():
+                self._emitted(change)
+            case Ended(status="aborted"):
+                self._say("", "Stopped.", "yellow")
 
+    @contextmanager
+    def waiting(self, call: Part) -> Iterator[None]:
+        card = self._cards.get(call.id) or ToolCard("", "")
+        card.is_in_question = True
+        self._update(call.pane, call.id, ToolEventRenderUpdate(status="waiting for approval"))
+        try:
+            yield
+        finally:
+            card.is_in_question = False
+            self._update(call.pane, call.id, ToolEventRenderUpdate(status="running"))
 
-class Feed:
-    def __init__(self, pane: Pane, hooks: Sequence[Hook]) -> None:
-        self.pane = pane
-        self._owner: str | None = None
-        """The call id of the pane's own agent. Agents nested in it are indented."""
-        self._hooks = hooks
-        self._replies: defaultdict[str, _Reply] = defaultdict(_Reply)
+    async def ask_approval(self, call: Part, asker: str, rows: list[Row]) -> str:
+        hint = "y runs it; a always runs this tool; n, or a reason for the model, refuses"
+        return await self._prompt.ask(f"Run {call.name}{asker}?", rows or [Row("(no arguments)")], hint)
 
-    def show(self, event: ReActEvent) -> None:
-        agent = event.origin.agent_call_id
-        reply = self._replies[agent]
-        match event:
-            case ev.LLMChunkArriveEvent():
-                self._write(event, event.reasoning_delta, event.delta)
-            case ev.ToolCallArgumentsDeltaEvent():
-                self._card(event).extend_argument(event.argname, event.argcontent_delta)
-            case ev.ReactStartEvent() if self._owner is None or event.origin.is_root:
-                self._owner = agent
-            case ev.ReactStartEvent():
-                self._note(event, f"↳ {event.func_name}")
-            case ev.LLMCallStartEvent():
-                self._close(agent)
-            case ev.LLMCallEndEvent():  # a reply that was not streamed
-                message = event.response.choices[0].message
-                reasoning = "" if reply.reasoning else message.reasoning_content or message.reasoning or ""
-                self._write(event, reasoning, "" if reply.answer else event.content)
-                for line in source_lines(event.citations):
-                    self._note(event, line)
-            case ev.LLMCallErrorEvent():
-                for block in filter(None, (reply.reasoning, reply.answer, *reply.cards.values())):
-                    self.pane.discard(block)
-                del self._replies[agent]
-                if event.will_retry:
-                    self._note(event, f"Trying again after {event.error_type}: {event.error_message}")
-            case ev.ToolCallStartEvent():
-                self._card(event).start(event.arguments)
-            case ev.HandoffEvent():
-                self._note(event, f"{event.to_agent} takes over.")
-            case ev.ProviderToolEvent(status="started"):
-                self._note(event, f"The provider runs {event.tool_name}.")
-            case ev.CustomEvent():
-                self._custom(event)
-            case ev.ToolCallEndEvent():
-                self._card(event).finish(*_ending(event))
-                del reply.cards[event.tool_call_id]
-            case ev.ReactEndEvent():
-                self._close(agent, "waiting" if event.pending else "not run")
-                self._end(event)
+    async def ask_input(self, call: Part, asker: str, prompt: str) -> str:
+        answer = await self._prompt.ask(f"{call.name}{asker} waits for input", [Row(prompt)], "Your answer")
+        self._update(call.pane, call.id, ToolEventRenderUpdate(f"{prompt}{answer}\n"))
+        return answer
 
-    def update_card(
-        self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent, change: ToolEventRenderUpdate
-    ) -> None:
-        """Change the card of the tool that sent this event, if it is still running."""
-        if card := self.card_of(event):
-            card.update(change)
-            self.pane.changed(card)
-
-    def card_of(self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent) -> ToolCard | None:
-        return self._replies[event.origin.agent_call_id].cards.get(event.tool_call_id or "")
-
-    def show_fork(self, event: ev.CustomEvent) -> None:
-        """Give the hooks an event about a fork, with the card of the cell that has started it.
-
-        Once that cell has ended, the hooks get an empty card and their answer is ignored.
-        """
-        cards = self._replies[event.origin.parent_agent_call_id or ""].cards
-        running = cards.get(call_id := event.tool_call_id or "")
-        card = running or ToolCard(event.tool_name or "", call_id)
-        change = self._from_hooks(event, card)
-        if running and self._hooks:
-            running.update(change or ToolEventRenderUpdate())
-            self.pane.changed(running)
-
-    def _add(self, event: ReActEvent, block: B) -> B:
-        block.indent = 0 if self._owner in (None, event.origin.agent_call_id) else 2
-        self.pane.add(block)
+    def _put(self, pane_id: str, block: Block) -> Block:
+        pane, block.indent = self._places[pane_id]
+        pane.add(block)
         return block
 
-    def _note(self, event: ReActEvent, text: str, style: str = "dim") -> None:
-        self._add(event, Passage(Flow(text, style)))
+    def _say(self, pane_id: str, text: str, style: str = "dim", mark: str = "") -> Block:
+        return self._put(pane_id, Passage(Flow(text, style), mark))
 
-    def _write(self, event: ReActEvent, reasoning: str, answer: str) -> None:
-        reply = self._replies[event.origin.agent_call_id]
-        if reasoning:
-            reply.reasoning = reply.reasoning or self._add(event, Reasoning())
-            reply.reasoning.flow.append(reasoning)
-            self.pane.changed(reply.reasoning)
-        if answer:
-            reply.answer = reply.answer or self._add(event, Passage(MarkdownFlow()))
-            reply.answer.flow.append(answer)
-            self.pane.changed(reply.answer)
+    def _add(self, part: Part) -> None:
+        match part.kind:
+            case "agent" if part.is_fork:
+                pane = Pane(self._main.unfolded)
+                pane.border_title, pane.border_subtitle = Text(printable(part.details["fork"])), "running"
+                self._forks.display, self._places[part.id] = True, (pane, 0)
+                self._forks.mount(pane)
+                self._say(part.id, part.text, "bold", "> ")
+            case "agent":
+                self._places[part.id] = self._places[part.pane][0], 2
+                self._say(part.id, f"↳ {part.name}")
+            case "tool" if "by_provider" in part.details:
+                self._blocks[part.id] = self._say(part.pane, f"The provider runs {part.name}.")
+            case "tool":
+                self._cards[part.id] = ToolCard(part.name, part.call_id)
+                self._blocks[part.id] = self._put(part.pane, self._cards[part.id])
+            case "reasoning":
+                self._blocks[part.id] = self._put(part.pane, Reasoning())
+            case "user" | "text" | "note":
+                if part.kind == "user" and self.steering:
+                    self._main.discard(self.steering.pop(0))
+                self._blocks[part.id] = self._put(part.pane, passage_of(part))
 
-    def _card(
-        self, event: ev.ToolCallArgumentsDeltaEvent | ev.ToolCallStartEvent | ev.ToolCallEndEvent
-    ) -> ToolCard:
-        """The call's card, created if needed and marked for redrawing."""
-        cards = self._replies[event.origin.agent_call_id].cards
-        if event.tool_call_id not in cards:
-            cards[event.tool_call_id] = self._add(event, ToolCard(event.tool_name, event.tool_call_id))
-        self.pane.changed(cards[event.tool_call_id])
-        return cards[event.tool_call_id]
+    def _change(self, part: Part) -> None:
+        if (card := self._cards.get(part.id)) and part.status != "asking":
+            if part.status == "running":
+                card.start(part.arguments or {})
+            else:
+                self._cards.pop(part.id).finish(*_ending(part))
+            self._places[part.pane][0].changed(card)
+        elif part.is_fork:
+            self._places[part.id][0].border_subtitle = part.status
+            self._say(part.id, part.shown_error(True), "red")
+        elif part.kind == "note":
+            self._say(part.pane, *note_line(part))
+        for line in source_lines(part):
+            self._say(part.pane, line)
 
-    def _close(self, agent: str, status: str = "not run") -> None:
-        for card in self._replies.pop(agent).cards.values():
-            card.finish(status, "red")
-            self.pane.changed(card)
+    def _update(self, pane_id: str, call_id: str, update: ToolEventRenderUpdate) -> None:
+        if card := self._cards.get(call_id):
+            card.update(update)
+            self._places[pane_id][0].changed(card)
 
-    def _end(self, event: ev.ReactEndEvent) -> None:
-        if event.limit == "max_tokens":
-            self._note(event, "The answer was cut off at the limit on max_tokens.", "yellow")
-        elif event.limit:
-            self._note(event, f"The limit on {event.limit} was reached.", "yellow")
-        elif event.pending and event.origin.is_root:
-            self._note(event, paused_note(event.pending), "yellow")
-        elif event.aborted:
-            self._note(event, "Stopped.", "yellow")
+    def _emitted(self, emitted: Emitted) -> None:
+        """A fork may outlast its cell. The hooks then get an empty card, and their answer is ignored."""
+        event = emitted.event
+        if (card := self._cards.get(emitted.tool)) or event.tool_call_id:
+            card = card or ToolCard(event.tool_name or "", event.tool_call_id or "")
+            if (update := self._from_hooks(emitted, card)) is None:
+                card.shown_output.add(emitted.name, printed_in(emitted.name, emitted.data))
+            self._update(emitted.pane, emitted.tool, update or _by_default(emitted))
 
-    def _custom(self, event: ev.CustomEvent) -> None:
-        if card := self.card_of(event):
-            if (change := self._from_hooks(event, card)) is None:
-                card.shown_output.add(event)
-            self.update_card(event, change or _by_default(event))
-        elif event.tool_call_id is None and (note := compaction_note(event)):
-            self._note(event, note)
-        elif event.event_name == "left_out" and event.tool_call_id is None:
-            self._note(event, left_out_note(event.data), "yellow")
-
-    def _from_hooks(self, event: ev.CustomEvent, card: ToolCard) -> ToolEventRenderUpdate | None:
+    def _from_hooks(self, emitted: Emitted, card: ToolCard) -> ToolEventRenderUpdate | None:
         for hook in self._hooks:
             try:
-                change = hook(event, card.snapshot())
-                if not isinstance(change, ToolEventRenderUpdate | None):
-                    raise TypeError(f"it gave {type(change).__name__}, not a ToolEventRenderUpdate or None")
+                update = hook(emitted.event, card.snapshot())
+                if not isinstance(update, ToolEventRenderUpdate | None):
+                    raise TypeError(f"it gave {type(update).__name__}, not a ToolEventRenderUpdate or None")
             except Exception as error:
-                log.exception("a hook failed on the event %s", event.event_name)
+                log.exception("a hook failed on the event %s", emitted.name)
                 card.update(ToolEventRenderUpdate(f"[A hook failed. {type(error).__name__}: {error}]\n"))
             else:
-                if change is not None:
-                    return change
+                if update is not None:
+                    return update
         return None
 
 
-def _ending(end: ev.ToolCallEndEvent) -> tuple[str, str, str]:
+def _ending(call: Part) -> tuple[str, str, str]:
     """The status, the colour and the result of a call's card."""
-    if (reason := refusal_in(end)) is not None:
-        return "refused", "yellow", reason
-    status, colour = ("done in", "green") if end.success else ("failed after", "red")
-    return f"{status} {end.execution_time:.2f} s", colour, result_text(end.result)
+    if call.status in OPEN or "ended" not in call.details:
+        return "waiting" if call.status in OPEN else "not run", "red", ""
+    text, colour = result_line(call)
+    if call.status == "refused":
+        return "refused", colour, call.details["refusal"]
+    seconds = call.details["ended"] - call.details["began"]
+    return f"{call.status} {'in' if call.status == 'done' else 'after'} {seconds:.2f} s", colour, text
 
 
-def _by_default(event: ev.CustomEvent) -> ToolEventRenderUpdate:
-    if (text := printed_in(event)) is not None:
-        return ToolEventRenderUpdate(text)
-    match str(event.event_name), event.data:
+def _by_default(emitted: Emitted) -> ToolEventRenderUpdate:
+    match emitted.name, emitted.data:
         case "mcp_progress", {"progress": float(done), "total": float() | None as total, "message": message}:
             count = f"{done:g}/{total:g}" if total else f"{done:g}"
             return ToolEventRenderUpdate(status=f"{count} {message or ''}")
-        case "kernel_input_request", _:
-            return ToolEventRenderUpdate()  # shown as a question
-    details = "" if event.data is None else f": {to_text(event.data)}"
-    return ToolEventRenderUpdate(f"{event.event_name}{details}\n")
+    return ToolEventRenderUpdate("" if emitted.is_for_hooks else as_output(emitted.name, emitted.data))

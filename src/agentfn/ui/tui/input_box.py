@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
 from textual.widgets import Static, TextArea
 
-from agentfn.ui.approvals import Row
-from agentfn.ui.commands import command_in
+from agentfn.ui.chat.commands import command_in
+from agentfn.ui.chat.questions import Row
 from agentfn.ui.text import printable
 
 _IDLE = "Enter sends, Ctrl+J starts a new line, /help tells more"

@@ -9,8 +9,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from agentfn.ui.blocks import Block
-from agentfn.ui.flow import Frame, Line
+from agentfn.ui.drawing.blocks import Block
+from agentfn.ui.drawing.flow import Frame, Line
 
 FRAME_INTERVAL = 1 / 20
 FRAME_BUDGET = 0.02
@@ -23,7 +23,7 @@ class Pane(ScrollView, can_focus=False):
 
     def __init__(self, unfolded: bool = False, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._unfolded = unfolded
+        self.unfolded = unfolded
         self._blocks: dict[Block, list[Line]] = {}
         self._stale: dict[Block, None] = {}
         self._rows: list[Line] = []
@@ -36,7 +36,7 @@ class Pane(ScrollView, can_focus=False):
         self.set_interval(FRAME_INTERVAL, self._draw)
 
     def add(self, block: Block) -> None:
-        block.unfolded = self._unfolded
+        block.unfolded = self.unfolded
         self._blocks[block] = []
         self.changed(block)
 
@@ -53,7 +53,7 @@ class Pane(ScrollView, can_focus=False):
             self.discard(block)
 
     def unfold(self, unfolded: bool) -> None:
-        self._unfolded = unfolded
+        self.unfolded = unfolded
         for block in self._blocks:
             block.unfolded = unfolded
             self.changed(block)

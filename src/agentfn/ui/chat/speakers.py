@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
 from contextlib import aclosing
 from typing import Any
 
@@ -20,9 +20,11 @@ from agentfn.messages.history import MessageList
 from agentfn.models.base import Model
 from agentfn.pending import LATER
 from agentfn.tools.tool import Tool
+from agentfn.view.terminal import TerminalFolder
 
 Wrapper = Callable[..., AsyncIterable[Any]]
 Partner = ChatAgent[..., Any] | Wrapper
+Events = AsyncGenerator[ReActEvent, None]
 
 _UNANSWERED = "the user has sent a new message in place of this call's result."
 
@@ -32,19 +34,17 @@ class Speaker(ABC):
     outer_signal: AbortSignal | None = None
     takes_inbox = person_approves = has_memory = False
 
-    def __init__(
-        self, partner: Partner, arguments: Mapping[str, Any], call_options: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, partner: Partner, keywords: dict[str, Any]) -> None:
         self.name: str = partner.__name__
         self.tools: dict[str, Tool] = {}
-        self._message_parameter = message_parameter(partner, arguments)
+        self._message_parameter = message_parameter(partner, keywords)
         self._history_parameter = history_parameter(partner)
-        self._keywords = {**arguments, **call_options}
+        self._keywords = keywords
         self.history: MessageList | None = self._keywords.get(self._history_parameter or "")
         """The history after the latest turn."""
 
     @abstractmethod
-    def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]: ...
+    def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events: ...
 
     async def so_far(self) -> MessageList:
         """The history that the next turn will continue from."""
@@ -62,15 +62,8 @@ class Speaker(ABC):
 class AgentSpeaker(Speaker):
     takes_inbox = True
 
-    def __init__(
-        self,
-        agent: ChatAgent[..., Any],
-        arguments: Mapping[str, Any],
-        call_options: Mapping[str, Any],
-        use_history: bool,
-        approve: Approver,
-    ) -> None:
-        super().__init__(agent, arguments, call_options)
+    def __init__(self, agent: Any, keywords: dict[str, Any], use_history: bool, approve: Approver) -> None:
+        super().__init__(agent, keywords)
         self._agent = agent.using(return_mode="text", enable_event=True)  # some modes yield no events
         self._give_next_turn(self.history)
         # A wrong argument is raised here: before any download, and before the screen opens.
@@ -82,7 +75,7 @@ class AgentSpeaker(Speaker):
         self._carries_history = use_history and spec.memory_key is None
         self._memory = spec.memory_key and (store_or_default(spec.options["self_reference"]), spec.memory_key)
 
-    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]:
+    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events:
         keywords = {self._message_parameter: message, ABORT_SIGNAL_PARAM: signal, "_inbox": inbox}
         outputs = self._agent(**self._keywords | keywords | {"_answers": await self._refusals()})
         async with aclosing(events_only(outputs)) as events:

@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
-from agentfn.ui.markdown import ChatMarkdown, parser
+from agentfn.ui.drawing.markdown import ChatMarkdown, parser
 from agentfn.ui.text import printable
 
 Line = list[Segment]

@@ -3,23 +3,23 @@
 import asyncio
 import inspect
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 from typing import Any
 
 from agentfn.agents.chat import spec_of
 from agentfn.agents.inbox import Inbox
 from agentfn.errors import ConfigError
-from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.base import EventOrigin
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
-from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ReactEndEvent
+from agentfn.events.types import ReactEndEvent
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.controls.options import Approver
 from agentfn.messages.content import text_of
-from agentfn.messages.history import MessageList
 from agentfn.messages.wire import chunk_of
 from agentfn.pending import LATER
-from agentfn.ui.speakers import Speaker, Wrapper, agent_in, parameters_of, takes
+from agentfn.ui.chat.speakers import Events, Speaker, Wrapper, agent_in, parameters_of, takes
+from agentfn.view.terminal import OwnWords, TerminalFolder
 
 ABORT_GRACE = 3.0
 """Seconds in which a wrapper that takes the abort signal may end by itself, before it is cancelled."""
@@ -28,15 +28,8 @@ _KEY = "_self_reference_key"
 
 
 class WrapperSpeaker(Speaker):
-    def __init__(
-        self,
-        wrapper: Wrapper,
-        arguments: Mapping[str, Any],
-        call_options: Mapping[str, Any],
-        use_history: bool,
-        approve: Approver,
-    ) -> None:
-        super().__init__(wrapper, arguments, call_options)
+    def __init__(self, wrapper: Any, keywords: dict[str, Any], use_history: bool, approve: Approver) -> None:
+        super().__init__(wrapper, keywords)
         self._wrapper, self.outer_signal = wrapper, self._keywords.pop(ABORT_SIGNAL_PARAM, None)
         declared = parameters_of(wrapper)
         self._takes_signal = takes(wrapper, ABORT_SIGNAL_PARAM)
@@ -54,24 +47,55 @@ class WrapperSpeaker(Speaker):
         if missing := [name for name in required if name not in keywords]:
             raise TypeError(f"{self.name}() is missing the argument {missing[0]}")
 
-    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox) -> AsyncGenerator[ReActEvent, None]:
-        reading = _Reading(self.name)
-        outputs = self._wrapper(**self._keywords_for(message, signal))
+    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events:
+        outputs, began = self._wrapper(**self._keywords_for(message, signal)), time.monotonic()
         grace = ABORT_GRACE if self._takes_signal else 0
+        origin, latest, words, has_events, has_ended = EventOrigin(), None, [], False, False
         try:
             async with aclosing(_until_aborted(outputs, signal, grace)) as outputs:
                 async for output in outputs:
-                    for event in reading.events_for(output):
-                        yield event
-            if not reading.has_ended:
-                yield reading.end(signal.is_aborted)
+                    if not isinstance(output, EventYield | ResponseYield | tuple | str):
+                        raise TypeError(
+                            f"{self.name} must yield an agent's outputs, not {type(output).__name__}"
+                        )
+                    latest = latest if isinstance(output, str) else output
+                    if isinstance(output, EventYield):
+                        has_events = True
+                        if output.origin.is_root:
+                            origin, has_ended = output.origin, isinstance(output.event, ReactEndEvent)
+                        yield output.event
+                    elif isinstance(output, str) or not has_events:  # or else the events have had its text
+                        words.append(_text_in(output))
+                        yield self._own_words(words, origin)
         finally:
-            # If no agent ran, keep the history argument as it was. None there means the stored history.
-            if (history := reading.history()) is not None:
-                self.history = history
-                self.has_memory |= bool(reading.origin.memory_key) and not self._needs_list
-                # Pass a list even with memory, because a wrapper's `history or []` would reset on None.
-                self._give_next_turn(history if self._use_history else [] if self._needs_list else None)
+            if latest is not None:  # or else no agent ran, and the history argument stays as it was
+                self._keep(latest, folder.unfinished_text(), origin)
+        if not has_ended:
+            yield ReactEndEvent(
+                func_name=self.name,
+                origin=origin,
+                final_response=folder.unfinished_text() if has_events else "".join(words),
+                final_messages=self.history or [],
+                total_iterations=0,
+                total_execution_time=time.monotonic() - began,
+                total_tool_calls=0,
+                total_llm_calls=0,
+                aborted=signal.is_aborted,
+            )
+
+    def _own_words(self, words: list[str], origin: EventOrigin) -> OwnWords:
+        piece: dict[str, Any] = {"chunk": chunk_of(content=words[-1]), "chunk_index": len(words) - 1}
+        return OwnWords(func_name=self.name, origin=origin, accumulated_content=words[-1], **piece)
+
+    def _keep(self, last_output: Any, unfinished_text: str, origin: EventOrigin) -> None:
+        _, history = last_output
+        self.history = [
+            *history,
+            *[{"role": "assistant", "content": unfinished_text}] * bool(unfinished_text),
+        ]
+        self.has_memory |= bool(origin.memory_key) and not self._needs_list
+        # Pass a list even with memory, because a wrapper's `history or []` would reset on None.
+        self._give_next_turn(self.history if self._use_history else [] if self._needs_list else None)
 
     async def clear(self) -> None:
         if not self._history_parameter:
@@ -82,6 +106,11 @@ class WrapperSpeaker(Speaker):
     def _keywords_for(self, message: Any, signal: AbortSignal) -> dict[str, Any]:
         keywords = self._keywords | {self._message_parameter: message}
         return keywords | {ABORT_SIGNAL_PARAM: signal} if self._takes_signal else keywords
+
+
+def _text_in(output: Any) -> str:
+    response, _ = (output, None) if isinstance(output, str) else output
+    return text_of(response.get("content")) if isinstance(response, dict) else str(response)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:
@@ -130,67 +159,3 @@ async def _until_aborted(
                 yield output
     finally:
         watcher.cancel()
-
-
-class _Reading:
-    """Reads one turn's outputs, and makes up the events that a wrapper does not yield."""
-
-    def __init__(self, name: str) -> None:
-        self._name, self.origin, self._began = name, EventOrigin(), time.monotonic()
-        self._latest: Any = None
-        """The last output that has a history."""
-        self._unkept: list[str] = []
-        """The pieces of a reply that is in no history yet."""
-        self._plain: list[str] = []
-        """The text that has come without events."""
-        self._has_events = self.has_ended = False
-
-    def events_for(self, output: Any) -> list[ReActEvent]:
-        if not isinstance(output, EventYield | ResponseYield | tuple | str):
-            raise TypeError(f"{self._name} must yield an agent's outputs, not {type(output).__name__}")
-        if isinstance(output, EventYield):
-            self._latest, self._has_events = output, True
-            if (event := output.event).origin.is_root:
-                self._follow(event)
-            return [event]
-        if not isinstance(output, str):
-            self._latest, (output, _) = output, output
-        elif self._has_events:  # the wrapper's own words, which no event has shown
-            return self._as_events(output)
-        text = text_of(output.get("content")) if isinstance(output, dict) else str(output)
-        return [] if self._has_events else self._as_events(text)
-
-    def _follow(self, event: ReActEvent) -> None:
-        self.origin, self.has_ended = event.origin, isinstance(event, ReactEndEvent)
-        if isinstance(event, LLMChunkArriveEvent):
-            self._unkept.append(event.delta)
-        elif event.event_type in ("llm_call_end", "llm_call_error", "react_end"):
-            self._unkept.clear()
-
-    def _as_events(self, text: str) -> list[ReActEvent]:
-        common: dict[str, Any] = {"func_name": self._name, "origin": self.origin}
-        start = LLMCallStartEvent(messages=[], tools=[], llm_kwargs={}, stream=True, **common)
-        chunk = LLMChunkArriveEvent(
-            chunk=chunk_of(content=text), accumulated_content=text, chunk_index=len(self._plain), **common
-        )
-        self._plain.append(text)
-        return [chunk] if len(self._plain) > 1 else [start, chunk]
-
-    def history(self) -> MessageList | None:
-        if self._latest is None:
-            return None
-        (_, history), text = self._latest, "".join(self._unkept)
-        return [*history, {"role": "assistant", "content": text}] if text else [*history]
-
-    def end(self, aborted: bool) -> ReactEndEvent:
-        return ReactEndEvent(
-            func_name=self._name,
-            origin=self.origin,
-            final_response="".join(self._unkept or self._plain),
-            final_messages=self.history() or [],
-            total_iterations=0,
-            total_execution_time=time.monotonic() - self._began,
-            total_tool_calls=0,
-            total_llm_calls=0,
-            extra={"aborted": True} if aborted else {},
-        )

@@ -7,10 +7,11 @@ from rich.style import Style
 from rich.text import Text
 
 from agentfn.messages.jsontext import to_text
-from agentfn.ui.cell_output import ShownOutput
-from agentfn.ui.flow import Flow, Frame, Line
+from agentfn.ui.drawing.cell_output import ShownOutput
+from agentfn.ui.drawing.flow import Flow, Frame, Line, MarkdownFlow
 from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
-from agentfn.ui.text import printable
+from agentfn.ui.text import clipped, note_line, printable, with_labels
+from agentfn.view.parts import Part
 
 FOLDED_LINES = 4
 KEPT_OUTPUT = 200_000
@@ -25,6 +26,10 @@ def behind(margin: str, style: str, lines: list[Line], first: str | None = None)
 class Block:
     indent = 0
     unfolded = False
+    flow: Flow
+
+    def extend(self, text: str, argument: str | None = None) -> None:
+        self.flow.append(text)
 
     def draw(self, frame: Frame, width: int) -> list[Line]:
         raise NotImplementedError
@@ -38,6 +43,14 @@ class Passage(Block):
     def draw(self, frame: Frame, width: int) -> list[Line]:
         lines = self.flow.lines(frame, width - len(self._mark))
         return behind(" " * len(self._mark), "bold cyan", lines, self._mark) if self._mark else lines
+
+
+def passage_of(part: Part, is_earlier: bool = False) -> Passage:
+    """A message, a reply or a note. Of an earlier turn's message, only the start and the end."""
+    if part.kind == "user":
+        text = with_labels(part.text, part)
+        return Passage(Flow(clipped(text) if is_earlier else text, "bold"), "> ")
+    return Passage(MarkdownFlow(part.text) if part.kind == "text" else Flow(*note_line(part)))
 
 
 class Reasoning(Block):
@@ -57,7 +70,7 @@ class ToolCard(Block):
         self.status = "writing"
         self._colour = "yellow"
         self._arguments: dict[str, Any] = {}
-        self._shown_arguments: dict[str, Flow] = {}
+        self._shown_arguments: dict[str | None, Flow] = {}
         self._output = Flow(keep=KEPT_OUTPUT)
         self._result = Flow()
         self._hook_state: dict[str, Any] = {}
@@ -65,15 +78,15 @@ class ToolCard(Block):
         self.is_in_question = False
         """While the approval question shows the arguments, the card hides them."""
 
-    def extend_argument(self, name: str, text: str) -> None:
-        if name not in self._shown_arguments:
-            self._shown_arguments[name] = Flow(f"{name}: ", "cyan")
-        self._shown_arguments[name].append(text)
+    def extend(self, text: str, argument: str | None = None) -> None:
+        if argument not in self._shown_arguments:
+            self._shown_arguments[argument] = Flow(f"{argument}: ", "cyan")
+        self._shown_arguments[argument].append(text)
 
     def start(self, arguments: dict[str, Any]) -> None:
         self.status, self._arguments, self._shown_arguments = "running", arguments, {}
         for name, value in arguments.items():
-            self.extend_argument(name, to_text(value))
+            self.extend(to_text(value), name)
 
     def snapshot(self) -> ToolRenderSnapshot:
         return ToolRenderSnapshot(
@@ -87,7 +100,7 @@ class ToolCard(Block):
         if change.status is not None:
             self.status = str(change.status)
 
-    def finish(self, status: str, colour: str, result: str = "") -> None:
+    def finish(self, status: str, colour: str, result: str) -> None:
         self.status, self._colour, result = status, colour, self.shown_output.rest_of(result)
         cut = "\n… the rest is not shown" * (len(result) > KEPT_OUTPUT)
         self._result = Flow(result[:KEPT_OUTPUT] + cut, "red" if colour == "red" else "")

@@ -1,18 +1,9 @@
 """A cell's output arrives twice: live, and again in its result. This is for showing it once."""
 
-from agentfn.events.types import CustomEvent
 from agentfn.messages.history import ERROR_PREFIX
 
 _ANCHOR = 200
 """Characters kept from each end of a stream, to find it in a result that may have lost its middle."""
-
-
-def printed_in(event: CustomEvent) -> str | None:
-    """The text, if the event is a piece of a cell's output."""
-    match str(event.event_name), event.data:
-        case "kernel_stdout" | "kernel_stderr", {"text": str(text)}:
-            return text
-    return None
 
 
 class ShownOutput:
@@ -21,9 +12,9 @@ class ShownOutput:
     def __init__(self) -> None:
         self._ends: dict[str, tuple[str, str]] = {}
 
-    def add(self, event: CustomEvent) -> None:
-        if text := printed_in(event):
-            stream = event.event_name.removeprefix("kernel_")
+    def add(self, event_name: str, text: str | None) -> None:
+        if text:
+            stream = event_name.removeprefix("kernel_")
             start, end = self._ends.get(stream, ("", ""))
             self._ends[stream] = (start + text)[:_ANCHOR], (end + text)[-_ANCHOR:]
 

@@ -1,0 +1,201 @@
+"""What a turn asks of a person: to approve a call, or to answer a cell's `input()`."""
+
+import asyncio
+import difflib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+from agentfn.errors import ToolError
+from agentfn.events.base import ReActEvent
+from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent
+from agentfn.messages.jsontext import to_text
+from agentfn.tools.call_context import Caller, reply_id
+from agentfn.tools.tool import Edit, OrderedTool, Tool
+from agentfn.ui.text import clipped
+from agentfn.user_code import in_thread
+from agentfn.view.parts import OPEN, Added, Changed, Emitted, Part
+from agentfn.view.terminal import INPUT_REQUEST, Shown, TerminalFolder
+
+MAX_DIFFED_LINES = 10_000
+"""A comparison can take quadratic time, so a larger change is shown as the call's arguments."""
+
+_CONTEXT = 3
+_EDIT_SECONDS = 5
+_ALWAYS = ("a", "always")
+_VERDICTS = dict.fromkeys(("y", "yes", *_ALWAYS), True) | dict.fromkeys(("n", "no", ""), False)
+_DIFF_STYLES = {"+": "green", "-": "red"}
+
+
+class Row(NamedTuple):
+    text: str
+    style: str = ""
+    quoted: bool = False
+    """A line of a multi-line value. It is drawn behind a bar, so that it cannot imitate our own text."""
+
+
+class Person:
+    """A front end, for one turn. `asker` is empty, or names the fork or the nested agent, as " in NAME"."""
+
+    is_present = True
+
+    def show(self, change: Shown) -> None:
+        raise NotImplementedError
+
+    def observe(self, event: ReActEvent) -> None:
+        """Gets each event as it is, for output that a program reads."""
+
+    def waiting(self, call: Part) -> AbstractContextManager[None]:
+        """Entered while a call waits for its question or for the answer."""
+        return nullcontext()
+
+    async def ask_approval(self, call: Part, asker: str, rows: list[Row]) -> str:
+        raise NotImplementedError
+
+    async def ask_input(self, call: Part, asker: str, prompt: str) -> str:
+        raise NotImplementedError
+
+
+class Questions:
+    """Asks the user about one call at a time. `tools` are the tools of `agent_name`, if known."""
+
+    def __init__(self, agent_name: str, tools: dict[str, Tool]) -> None:
+        self._agent_name, self._tools = agent_name, tools
+        self._always: set[tuple[str, str]] = set()
+        """The (agent, tool) pairs for which the user has answered "always"."""
+        self._one_at_a_time = asyncio.Lock()
+
+    @contextmanager
+    def put_to(self, person: Person, folder: TerminalFolder) -> Iterator[None]:
+        """Entered for the duration of each turn."""
+        self._person, self._folder = person, folder
+        self._fork_tasks: dict[str | None, str] = {}
+        self._inputs: dict[asyncio.Task[None], str] = {}
+        """The open `input()` questions, each with the id of its cell."""
+        self._answered_edits: dict[str, asyncio.Future[None]] = {}
+        """Resolved as each answered edit ends. The next diff waits, because its file may yet change."""
+        try:
+            yield
+        finally:
+            for task in self._inputs:
+                task.cancel()
+
+    def note(self, change: Shown) -> None:
+        match change:
+            case Added(Part(is_fork=True) as fork):
+                self._fork_tasks[fork.details["fork"]] = fork.text
+            case Emitted(name=name, data={"request_id": _, "prompt": _}) if name == INPUT_REQUEST:
+                task = asyncio.create_task(self._answer_cell(change.event))
+                self._inputs[task] = change.tool
+                task.add_done_callback(self._inputs.pop)
+            case Changed(Part(kind="tool") as call) if call.status not in OPEN:
+                for task in (task for task, cell in self._inputs.items() if cell == call.id):
+                    task.cancel()
+                if edit := self._answered_edits.pop(call.id, None):
+                    edit.set_result(None)
+
+    def may_ask(self, call: Part) -> bool:
+        """False if it is certain that the person will not be asked about the call."""
+        tool = self._tool_of(call)
+        return _tool_key(call) not in self._always and (tool is None or bool(tool.requires_approval))
+
+    async def verdict(self, request: ToolApprovalRequestEvent) -> bool | str:
+        """Yes, no, or a reason to refuse."""
+        if not self._person.is_present:
+            return "there is no terminal on which to ask; --yes approves every call."
+        call, answer = self._folder.call_of(request), "y"
+        with self._person.waiting(call):
+            async with self._one_at_a_time:
+                if _tool_key(call) not in self._always:
+                    rows = await self._rows(call, request)
+                    answer = (await self._person.ask_approval(call, _asker(request), rows)).strip()
+                if answer.lower() in _ALWAYS:
+                    self._always.add(_tool_key(call))
+                if self._preview_of(call):
+                    self._answered_edits[call.id] = asyncio.get_running_loop().create_future()
+        return _VERDICTS.get(answer.lower(), answer)
+
+    async def _answer_cell(self, request: CustomEvent) -> None:
+        from agentfn.repl import PyRepl
+
+        question = self._folder.call_of(request), _asker(request), str(request.data["prompt"])
+        answer = await self._person.ask_input(*question) if self._person.is_present else None
+        PyRepl.submit_input(request.data["request_id"], answer)
+
+    async def _rows(self, call: Part, request: ToolApprovalRequestEvent) -> list[Row]:
+        sent = request.arguments if call.arguments is None else call.arguments
+        arguments = {k: v for k, v in request.arguments.items() if v is not None or k in sent}
+        rows = await self._diff(call, request) or _argument_rows(arguments)
+        if (task := self._fork_tasks.get(request.origin.fork_id)) is not None:
+            rows.insert(0, Row(f"The fork's task: {clipped(' '.join(task.split()), 200)}", "dim"))
+        return rows
+
+    def _preview_of(self, call: Part) -> Callable[..., Edit] | None:
+        return tool.preview if isinstance(tool := self._tool_of(call), OrderedTool) else None
+
+    def _tool_of(self, call: Part) -> Tool | None:
+        """The call's tool, or None for a nested agent's or a cell's call, whose tool may be a namesake."""
+        is_own = call.details["agent"] == self._agent_name and "cell" not in call.details
+        return self._tools.get(call.name) if is_own else None
+
+    async def _diff(self, call: Part, request: ToolApprovalRequestEvent) -> list[Row]:
+        if not (preview := self._preview_of(call)):
+            return []
+        if self._answered_edits:
+            await asyncio.wait(self._answered_edits.values(), timeout=_EDIT_SECONDS)
+        if self._answered_edits:  # an edit is still running, so a diff could be stale: show the arguments
+            self._answered_edits.clear()
+            return []
+        agent = request.origin.agent_call_id
+        caller = Caller((agent,), reply_id(agent, request.iteration))
+        try:
+            rows: list[Row] = await in_thread(lambda: _diff_rows(preview(caller, **request.arguments)))
+        except ToolError:  # the call itself will tell the model what is wrong
+            return []
+        return rows
+
+
+def _tool_key(call: Part) -> tuple[str, str]:
+    return call.details["agent"], call.name
+
+
+def _asker(event: CustomEvent | ToolApprovalRequestEvent) -> str:
+    return "" if event.origin.is_root else f" in {event.origin.fork_id or event.func_name}"
+
+
+def _argument_rows(arguments: dict[str, Any]) -> list[Row]:
+    rows = []
+    for name, value in arguments.items():
+        lines = to_text(value).replace("\r\n", "\n").strip("\n").split("\n")
+        if len(lines) == 1:
+            rows.append(Row(f"{name}: {lines[0]}"))
+        else:
+            rows += [Row(f"{name}:"), *(Row(line, quoted=True) for line in lines)]
+    return rows
+
+
+def _diff_rows(edit: Edit) -> list[Row]:
+    """The edit as a diff. Empty if it changes nothing, or too much to compare."""
+    before, after = (re.findall(r".*\n|.+", text) for text in (edit.before or "", edit.after))
+    skipped = max(_same_at_start(before, after) - _CONTEXT, 0)
+    before, after = before[skipped:], after[skipped:]
+    if (same_at_end := _same_at_start(before[::-1], after[::-1]) - _CONTEXT) > 0:
+        before, after = before[:-same_at_end], after[:-same_at_end]
+    if before == after or max(len(before), len(after)) > MAX_DIFFED_LINES:
+        return []
+    rows = [Row(f"{'creates' if edit.before is None else 'changes'} {edit.path}")]
+    ends_differ = edit.before and edit.before.endswith("\n") != edit.after.endswith("\n")
+    for line in [*difflib.unified_diff(before, after, n=_CONTEXT)][2:]:
+        if not line.startswith("@"):
+            rows.append(Row(line.removesuffix("\n").removesuffix("\r"), _DIFF_STYLES.get(line[0], ""), True))
+            if not line.endswith("\n") and ends_differ:
+                rows.append(Row("(no line break at the end)", "dim"))
+        elif edit.before:
+            rows.append(Row(f"at line {int(re.findall(r'[0-9]+', line)[0]) + skipped}:", "cyan"))
+    return rows
+
+
+def _same_at_start(first: list[str], second: list[str]) -> int:
+    differences = (number for number, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))

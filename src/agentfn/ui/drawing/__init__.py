@@ -1,0 +1,1 @@
+"""Growing text and tool cards as lines, for the console and for the terminal UI."""

@@ -1,0 +1,82 @@
+"""A turn's view for a terminal, whose user is the developer and answers its questions on the spot."""
+
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from agentfn.events import types as ev
+from agentfn.events.base import ReActEvent
+from agentfn.events.notices import ForkNotice
+from agentfn.messages.wire import LLMUsage
+from agentfn.view.folding import Agent, Folder
+from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
+from agentfn.view.updates import changed, finished
+
+INPUT_REQUEST = "kernel_input_request"
+
+
+class OwnWords(ev.LLMChunkArriveEvent):
+    """Text that a function around an agent has yielded, outside any model call."""
+
+
+class Ended(NamedTuple):
+    """The outermost agent has ended or paused. A function around it may go on, and call another."""
+
+    status: TurnStatus
+    answer: str
+    seconds: float
+    usage: LLMUsage | None
+    cost: Callable[[], Decimal | None]
+    """A function, because the first cost that is read loads the prices."""
+
+
+Shown = Change | Ended
+
+
+class TerminalFolder(Folder):
+    _is_stored = False
+
+    def __init__(self, content: Any) -> None:
+        super().__init__("turn", "message", content, {"content": content}, Opening())
+        self._speaker = Agent()
+        """The author of `OwnWords`."""
+
+    def changes(self, event: ReActEvent) -> Iterator[Shown]:
+        if isinstance(event, OwnWords):
+            self._speaker.reply = self._speaker.reply or self._new_id()
+            yield from self._write(self._speaker, "text", event.delta)
+            return
+        if self._speaker.reply:
+            yield from finished(self._speaker.written.get("text"))
+            self._speaker = Agent()
+        match event:
+            case ev.CustomEvent() if event.event_name == INPUT_REQUEST or isinstance(
+                event.notice, ForkNotice
+            ):
+                call = self.call_of(event)
+                yield Emitted(call.pane, call.id, event.event_name, event.data, event, is_for_hooks=True)
+            case ev.ToolApprovalRequestEvent() if (call := self.call_of(event)).id:
+                yield changed(call, status="asking")  # the question has the arguments with their defaults
+            case ev.ReactEndEvent() if event.origin.is_root:
+                yield from self.fold([event])
+                if names := ", ".join(call.tool_name for call in event.pending):
+                    text = f"Paused, waiting for {names}. A new message goes on without that."
+                    yield self._note(self._root, "paused", text)
+                is_withheld = self._root.is_reviewed and "text" not in self._root.written
+                totals = event.total_execution_time, event.total_token_usage, lambda: event.total_cost
+                yield Ended(event.status, "" if is_withheld else event.final_response, *totals)
+            case _:
+                yield from self.fold([event])
+
+    def call_of(self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent) -> Part:
+        """The call that an event is about. If that is hidden or gone, a stand-in that has no id."""
+        is_about_fork = isinstance(event, ev.CustomEvent) and isinstance(event.notice, ForkNotice)
+        caller = event.origin.parent_agent_call_id if is_about_fork else event.origin.agent_call_id
+        agent = self._agents.get(caller or "", self._root)
+        stand_in = Part(id="", kind="tool", name=event.tool_name or "", details={"agent": event.func_name})
+        return agent.calls.get(event.tool_call_id or "", stand_in)
+
+    def unfinished_text(self) -> str:
+        """What has been shown of the reply that the outermost agent is writing."""
+        part = self._root.written.get("text")
+        return part.text if part and part.status == "writing" else ""
