@@ -1,7 +1,6 @@
 """Starts a thread's next turn: its message, its history, and what it takes over from a paused turn."""
 
 import os
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -9,17 +8,12 @@ from starlette.exceptions import HTTPException
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
-from agentfn.memory.reference import store_of
 from agentfn.messages.content import text_of
-from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
-from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
-from agentfn.storage.databases.database import completed
-from agentfn.storage.replays import replayed
-from agentfn.storage.threads import Thread, TurnRow, steps_after
+from agentfn.storage.threads import TurnRow, steps_after
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.client_tools import check_names
 from agentfn.web.errors import Refused
@@ -70,7 +64,7 @@ async def start(
     else:
         carried = await _ended_later(service, turns, parent)
         if (wanted := steps_after(turns, parent, steps)) != steps:
-            request = replace(request, history=await _history(service, thread, wanted))
+            request = replace(request, from_step=wanted)
     external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
     opening = Opening(carried, [*external, *(tool.name for tool in tools)])
     ids = os.urandom(16).hex(), new.message_ids, new.digests
@@ -103,17 +97,6 @@ async def _request(
         whole.append((await call.screened(given.context))["content"])
     start = replace(request.start, message={**message, "content": joined_content(whole)})
     return replace(request, start=start), spec
-
-
-async def _history(service: Service, thread: Thread, steps_wanted: int) -> MessageList:
-    steps = await completed(store_of(service.runs.log.reference).steps(thread.key, earlier=True))
-    transcript = replayed(steps[:steps_wanted])
-    # Calls that were answered together with the next message have had their effect, so their results stay.
-    of_batch = (ToolStarted, ToolFinished, *PAUSE_STEPS)
-    for step in takewhile(lambda step: transcript.batch and isinstance(step, of_batch), steps[steps_wanted:]):
-        if not isinstance(step, Queued):
-            transcript.apply(step)
-    return transcript.history()
 
 
 async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> list[Part]:

@@ -118,6 +118,7 @@ class _Attempt:
     async def run(self, inherited: bool, orders: Watcher) -> BaseException | None:
         runs, run_id, state = self._runs, self._run_id, self._state
         self._obey(state)
+        self._request = await runs.with_history(self._request)
         self._journal = await Journal.open(runs, run_id, state, self._host.batch_seconds)
         self._lease = RunLease(runs.reference, state.key, state.holder, inherited, self._journal)
         tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders(orders))]

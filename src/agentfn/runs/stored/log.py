@@ -1,10 +1,16 @@
 """The log of runs, with what it holds in its typed form."""
 
+from itertools import takewhile
+
 from msgspec.json import decode
+from msgspec.structs import replace
 
 from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.memory.reference import SelfReference, store_of
+from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.storage.databases.database import completed
+from agentfn.storage.replays import replayed
 from agentfn.storage.runs.log import RunLog
 
 
@@ -18,3 +24,16 @@ class Runs(RunLog):
 
     async def steering_messages(self, run_id: str, after: int) -> list[SteeringMessage]:
         return [decode(json, type=SteeringMessage) for json in await self.steering_json(run_id, after)]
+
+    async def with_history(self, request: StoredCall) -> StoredCall:
+        """The request with the history that its `from_step` stands for."""
+        if (count := request.from_step) is None:
+            return request
+        steps = await completed(self.store.steps(request.key, earlier=True))
+        transcript = replayed(steps[:count])
+        # Calls that were answered together with the next message have had their effect, so their results stay.
+        of_batch = (ToolStarted, ToolFinished, *PAUSE_STEPS)
+        for step in takewhile(lambda step: transcript.batch and isinstance(step, of_batch), steps[count:]):
+            if not isinstance(step, Queued):
+                transcript.apply(step)
+        return replace(request, history=transcript.history())
