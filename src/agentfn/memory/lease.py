@@ -15,6 +15,7 @@ from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.steps import Replaced, Step, TurnEnded
 from agentfn.storage.databases.database import completed
+from agentfn.storage.deleting import derived_key
 from agentfn.storage.keys import Experience, checked_experience
 from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
@@ -178,7 +179,7 @@ class DerivedLease(Lease):
         self._located = False
 
     async def locate(self) -> None:
-        derived = self._parents_store.derived_key(self._parents_key, self._agent_name, self._store)
+        derived = derived_key(self._parents_store, self._parents_key, self._agent_name, self._store)
         self._key = await completed(derived)
         self.place, self._located = (self.place[0], self._key), True
 

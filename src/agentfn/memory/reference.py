@@ -14,6 +14,7 @@ from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
+from agentfn.storage import deleting
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
 from agentfn.storage.keys import Experience, Store, check_key
 from agentfn.storage.replays import replayed
@@ -150,13 +151,13 @@ class SelfReference:
 
     def delete(self, key: str) -> bool:
         """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""
-        existed, elsewhere = self._store.delete(check_key(key)).result()
+        existed, elsewhere = deleting.delete(self._store, check_key(key)).result()
         self._bound_keys.discard(key)
         self._store.database.scrub()
         for location, derived in elsewhere:
             if (other := _reference_at(location)) is not None:
                 existed |= other.delete(derived)
-            self._store.unlink(key, derived).result()
+            deleting.unlink(self._store, key, derived).result()
         return existed
 
     def __repr__(self) -> str:

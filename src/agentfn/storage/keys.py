@@ -194,39 +194,6 @@ class Store:
 
         return self._between_turns(key, work)
 
-    def delete(self, key: str) -> Future[tuple[bool, list[Sequence[str]]]]:
-        """Remove a key and those derived from it, or nothing if a turn holds one of them.
-
-        Gives whether anything existed, and a (store, key) pair for each derived key in another store.
-        Their links stay until `unlink`.
-        """
-
-        def work(query: Query, holder: str) -> tuple[bool, list[Sequence[str]]]:
-            statement = "DELETE FROM agentfn_links WHERE parent = ? AND store = '' RETURNING key"
-            derived = [each for (each,) in query(statement, key)]
-            elsewhere = query("SELECT store, key FROM agentfn_links WHERE parent = ?", key)
-            for each in derived:
-                self._take_or_fail(query, each, holder)
-            existed = [self._erase(query, each) for each in (key, *derived)]
-            return any(existed), elsewhere
-
-        return self._between_turns(key, work)
-
-    def derived_key(self, parent: str, agent: str, store: "Store") -> Future[str]:
-        """A nested agent's key in `store`, under `parent`. It is random, so that no user can claim it."""
-        place = "" if store.database.location == self.database.location else store.database.location
-
-        def work(query: Query) -> str:
-            statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
-                ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
-            return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}", place)[0][0])
-
-        return self.database.submit(parent, work)
-
-    def unlink(self, parent: str, key: str) -> Future[object]:
-        statement = "DELETE FROM agentfn_links WHERE parent = ? AND key = ?"
-        return self.database.submit(parent, lambda query: query(statement, parent, key))
-
     def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
         def work(query: Query) -> Experience:
             self._lock_row(query, key, holder)
@@ -261,14 +228,6 @@ class Store:
             return result
 
         return self.database.submit(key, briefly_held)
-
-    def _erase(self, query: Query, key: str) -> bool:
-        self._replays.take(key)
-        counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
-        query("DELETE FROM agentfn_steps WHERE key = ?", key)
-        query("DELETE FROM agentfn_experiences WHERE key = ?", key)
-        query("DELETE FROM agentfn_texts WHERE key = ?", key)
-        return any(counts[0])
 
     def _take_or_fail(self, query: Query, key: str, holder: str) -> None:
         if not self.take_within(query, key, holder):

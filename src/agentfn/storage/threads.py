@@ -12,7 +12,6 @@ from agentfn.messages.jsontext import encode, to_json
 from agentfn.storage.databases.database import completed
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
-from agentfn.storage.runs.upkeep import delete_records
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed, unpacked
 
@@ -172,31 +171,6 @@ class Threads:
             query("UPDATE agentfn_runs SET kept = FALSE WHERE id = ?", turn.run_id)
 
         await self._write(turn.key, work)
-
-    async def close(self, thread: Thread) -> None:
-        """Mark the thread as deleted, so that it accepts no more messages or answers."""
-
-        def work(query: Query) -> None:
-            _lock(query, thread.user)
-            query("UPDATE agentfn_web_threads SET is_deleted = TRUE WHERE key = ?", thread.key)
-
-        await self._write(thread.key, work)
-
-    async def delete(self, thread: Thread) -> None:
-        """Delete a closed thread and its runs, which must all have ended."""
-
-        def work(query: Query) -> None:
-            _lock(query, thread.user)
-            statement = "DELETE FROM agentfn_web_threads WHERE key = ? AND is_deleted RETURNING id"
-            if not query(statement, thread.key):
-                return
-            statement = "DELETE FROM agentfn_web_turns WHERE key = ? RETURNING run_id"
-            ids = [run_id for (run_id,) in query(statement, thread.key)]
-            query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
-            delete_records(query, ids)
-            query("DELETE FROM agentfn_texts WHERE key = ?", thread.key)
-
-        await self._write(thread.key, work)
 
     async def _read(self, lane: str, work: Callable[[Query], T]) -> T:
         return await self._runs.read(lane, work)

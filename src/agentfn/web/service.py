@@ -11,6 +11,7 @@ from agentfn.errors import ConfigError
 from agentfn.memory.reference import store_of
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
+from agentfn.storage import deleting
 from agentfn.storage.keys import MAX_KEY_LENGTH
 from agentfn.storage.threads import Thread, Threads, TurnRow, branch_of
 from agentfn.view.parts import TurnView, joined
@@ -75,12 +76,12 @@ class Service:
         raise Refused(504, f"the turn is told to stop, but has not ended within {ABORT_SECONDS} seconds")
 
     async def delete(self, thread: Thread) -> None:
-        await self.threads.close(thread)
+        await deleting.close_thread(self.runs.log, thread)
         for turn in await self.turns(thread):
             await self.abort(turn, "the thread has been deleted")
         # The memory goes first, so that a failure leaves a thread that can be deleted again.
         await asyncio.to_thread(self.runs.log.reference.delete, thread.key)
-        await self.threads.delete(thread)
+        await deleting.delete_thread(self.runs.log, thread)
         await asyncio.to_thread(store_of(self.runs.log.reference).database.scrub)
 
 

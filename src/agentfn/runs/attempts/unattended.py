@@ -5,7 +5,8 @@ from contextlib import suppress
 from agentfn.events.outcome import Stop
 from agentfn.runs.attempts.journal import Journal
 from agentfn.runs.stored.log import Runs
-from agentfn.storage.runs import client_writes, upkeep
+from agentfn.storage import deleting
+from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.state import RunLost, State
 
 
@@ -31,7 +32,7 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
 
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
-    await upkeep.prune(runs, agents, keep_seconds)
+    await deleting.prune(runs, agents, keep_seconds)
     for agent in agents:
         await abort_superseded(runs, agent=agent)
 

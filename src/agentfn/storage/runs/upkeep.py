@@ -8,7 +8,7 @@ from agentfn.storage.databases.database import completed
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
 from agentfn.storage.runs.state import states_of
-from agentfn.storage.schema import OWN_KEY, RUNNING
+from agentfn.storage.schema import RUNNING
 
 
 def renew(log: RunLog, run_ids: list[str]) -> Future[None]:
@@ -49,27 +49,3 @@ async def idle(log: RunLog, agent: str, seconds: float, only_woken: bool = False
     statement = f"SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ? AND touched < NOW - ?"
     statement += " AND expires = 0" + " AND wakes > 0 AND holder = ''" * only_woken
     return [run_id for (run_id,) in await log.read("", lambda query: query(statement, agent, seconds))]
-
-
-async def prune(log: RunLog, agents: list[str], older_than: float) -> None:
-    def work(query: Query) -> bool:
-        statement = """DELETE FROM agentfn_runs WHERE id IN (
-            SELECT id FROM agentfn_runs WHERE finished AND NOT kept AND agent = ANY(?)
-            AND touched < NOW - ? LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
-        rows = query(statement, agents, older_than)
-        delete_records(query, [run_id for run_id, _ in rows])
-        for run_id, key in rows:
-            query("DELETE FROM agentfn_texts WHERE key = ? AND run_id = ?", key, run_id)
-        if keys := [key for _, key in rows if key.startswith(OWN_KEY)]:
-            for table in ("keys", "steps", "experiences", "texts"):
-                query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
-        return bool(rows)
-
-    while await completed(log.submit("", work)):
-        pass
-
-
-def delete_records(query: Query, run_ids: list[str]) -> None:
-    """Delete the events and steering messages of deleted runs. SQLite does not cascade by default."""
-    for table in ("events", "messages") if run_ids else ():
-        query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", run_ids)
