@@ -44,6 +44,7 @@ class Probes:
     async def serve(self) -> str:
         """Start the client's web application in uvicorn, and give the address of its AG-UI route."""
         uvicorn, listener = import_module("uvicorn"), socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # as on uvicorn's own listener
         # The parser is named, or uvicorn would take another if one library's environment had it.
         server = uvicorn.Server(uvicorn.Config(self.client.web_app(), http="h11", access_log=False))
         self._serving = asyncio.create_task(server.serve([listener]))

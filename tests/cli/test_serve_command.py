@@ -120,7 +120,7 @@ def test_what_keeps_it_from_starting_is_said_in_one_line():
         busy = agentfn("serve", "--port", str(taken.getsockname()[1]))
     Path("damaged.db").write_text("no database")
     without_extra = (
-        "import sys; sys.modules['ag_ui'] = None; from agentfn.cli import main; sys.exit(main(['serve']))"
+        "import sys; sys.modules['starlette'] = None; from agentfn.cli import main; sys.exit(main(['serve']))"
     )
     for done, words in [
         (busy, "cannot listen on 127.0.0.1"),

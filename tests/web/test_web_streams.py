@@ -1,5 +1,6 @@
 """What the protocols' streams make of odd replies, and of silence."""
 
+import base64
 import json
 
 from hypothesis import given, settings
@@ -8,10 +9,10 @@ from starlette.testclient import TestClient
 
 from agentfn import ProviderTool, Tool
 from agentfn.testing import Call, ScriptedModel, use_model
-from support.helpers import make_agent
+from support.helpers import PDF, PNG, WAV, make_agent
 from support.providers.searches import SEARCHES
 from support.providers.server import Say
-from support.rigs.stage import ag_ui_body, ai_sdk_body, app_of
+from support.rigs.stage import ag_ui_body, ai_sdk_body, app_of, events_in
 from support.stores import rows
 
 VALUES = st.recursive(
@@ -23,10 +24,6 @@ VALUES = st.recursive(
 
 def client_for(agent):
     return TestClient(app_of(agent, store=":memory:", authenticate=lambda request: "ann"))
-
-
-def events_of(response):
-    return [json.loads(line[6:]) for line in response.text.split("\n") if line.startswith("data: {")]
 
 
 def test_the_streamed_pieces_of_a_call_s_arguments_add_up_to_them():
@@ -42,7 +39,7 @@ def test_the_streamed_pieces_of_a_call_s_arguments_add_up_to_them():
             )
             with use_model(model):
                 answer = client.post("/assistant/ag-ui", json=ag_ui_body("hi", thread=str(next(threads))))
-            for event in events_of(answer):
+            for event in events_in(answer.text):
                 if event["type"] == "TOOL_CALL_START":
                     written = ""
                 elif event["type"] == "TOOL_CALL_ARGS":
@@ -52,12 +49,27 @@ def test_the_streamed_pieces_of_a_call_s_arguments_add_up_to_them():
         check()
 
 
+async def test_every_kind_of_ag_ui_event_is_as_the_protocol_s_own_types_have_it(ann, stage):
+    stage.picture, kinds = PNG, set()
+    stage.released.set()
+    stage.scenes["nested fail"] = [Call("clerk", message="fail"), "The clerk has failed."]
+    files = {"image/png": PNG, "application/pdf": PDF, "audio/wav": WAV}
+    files = [
+        {"url": f"data:{kind};base64,{base64.b64encode(data).decode()}", "name": "a"}
+        for kind, data in files.items()
+    ]
+    await ann.say("hi", files=files)
+    for scene in [*stage.scenes]:  # in one thread, so that the snapshot after "flaky" holds most of them
+        kinds |= {*(await ann.ag_ui(scene)).types}
+    assert len(kinds) == 20
+
+
 def test_a_provider_s_own_tool_and_its_citations(server):
     definition, blocks = SEARCHES["anthropic"]
     server.script(lambda request: Say(blocks=blocks))
     with client_for(make_agent(server.model("anthropic"), ProviderTool(definition))) as client:
-        ag_ui = events_of(client.post("/assistant/ag-ui", json=ag_ui_body("hi")))
-        ai_sdk = events_of(client.post("/assistant/ai-sdk", json=ai_sdk_body("hi", thread="u")))
+        ag_ui = events_in(client.post("/assistant/ag-ui", json=ag_ui_body("hi")).text)
+        ai_sdk = events_in(client.post("/assistant/ai-sdk", json=ai_sdk_body("hi", thread="u")).text)
     (citation,) = next(e["value"]["citations"] for e in ag_ui if e.get("name") == "agentfn.citations")
     assert [chunk["url"] for chunk in ai_sdk if chunk["type"] == "source-url"] == [citation["url"]]
     assert [e["type"][10:] for e in ag_ui if "toolCallId" in e] == ["START", "ARGS", "END", "RESULT"]

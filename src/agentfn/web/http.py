@@ -51,8 +51,8 @@ def json_response(data: Any, status: int = 200, headers: Mapping[str, str] | Non
     return Response(encode(data), status, {**HEADERS, **(headers or {})}, "application/json")
 
 
-def frame(data: Any) -> bytes:
-    return b"data: %b\n\n" % encode(data)
+def frames(*events: Any) -> bytes:
+    return b"".join([b"data: %b\n\n" % encode(event) for event in events])
 
 
 class EventStream(Response):

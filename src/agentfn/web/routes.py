@@ -19,12 +19,14 @@ from agentfn.storage.threads import THREADS_AT_ONCE, TurnRow
 from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field, not_found
-from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame, json_response
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames, json_response
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
 from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
 from agentfn.web.submitting import submit
+
+_MESSAGES_OF = {"ag-ui": ag_ui.messages_of, "ai-sdk": ai_sdk.messages_of}
 
 
 class _Body(Struct, forbid_unknown_fields=True):
@@ -83,14 +85,11 @@ async def list_threads(visit: Visit) -> Response:
 
 async def read_thread(visit: Visit) -> Response:
     service, form = visit.service, visit.request.query_params.get("format")
-    if form not in (None, "ag-ui", "ai-sdk"):
+    if form not in (None, *_MESSAGES_OF):
         raise bad_field("format", "it must be ag-ui or ai-sdk")
     views = await service.shown(await service.turns(visit.thread))
-    if form == "ag-ui":
-        messages = ag_ui.messages_of(views, service.with_details)
-        return json_response({"messages": [each.model_dump(mode="json", by_alias=True) for each in messages]})
-    if form == "ai-sdk":
-        return json_response({"messages": ai_sdk.messages_of(views, service.with_details)})
+    if form is not None:
+        return json_response({"messages": _MESSAGES_OF[form](views, service.with_details)})
     return json_response({"turns": [await _turn_data(visit, view) for view in views]})
 
 
@@ -131,17 +130,17 @@ async def run_events(visit: Visit) -> Response:
     reading = await visit.service.reading(turn, int(float(after)))
     view = reading.view
 
-    async def frames() -> AsyncGenerator[bytes, None]:
+    async def stream() -> AsyncGenerator[bytes, None]:
         if not view.seq:
-            yield frame([_change_data(Added(part), with_details) for part in view.parts])
+            yield frames([_change_data(Added(part), with_details) for part in view.parts])
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
                 if data := [_change_data(change, with_details) for change in changes]:
-                    yield b"id: %d\n%b" % (view.seq, frame(data))
+                    yield b"id: %d\n%b" % (view.seq, frames(data))
         ending = {name: value for name, value in as_data(view, with_details).items() if name != "parts"}
-        yield b"id: %d\n%b" % (view.seq, frame([{"type": "end", **ending}]))
+        yield b"id: %d\n%b" % (view.seq, frames([{"type": "end", **ending}]))
 
-    return EventStream(frames(), frame([{"type": "error", "error": STREAM_FAILED}]))
+    return EventStream(stream(), frames([{"type": "error", "error": STREAM_FAILED}]))
 
 
 async def send(visit: Visit) -> Response:

@@ -5,9 +5,11 @@ import json
 import socket
 import threading
 from contextlib import asynccontextmanager, contextmanager
+from functools import cache
 
 import aiohttp
 import uvicorn
+from pydantic import TypeAdapter
 
 from agentfn import (
     AuthenticationError,
@@ -187,6 +189,23 @@ def serving(stage, store, **options):
         served.stop()
 
 
+@cache
+def _ag_ui_event():
+    from ag_ui.core import Event
+
+    return TypeAdapter(Event)
+
+
+def events_in(stream):
+    """Those of AG-UI must be exactly what the protocol's own types write: no field more, less or null."""
+    lines = (line for line in stream.split("\n") if line.startswith("data: "))
+    events = [json.loads(line[6:]) for line in lines if line != "data: [DONE]"]
+    for event in events if stream.startswith('data: {"type":"RUN_STARTED"') else ():
+        official = _ag_ui_event().validate_python(event, extra="forbid")
+        assert official.model_dump(mode="json", by_alias=True) == event
+    return events
+
+
 class Answer:
     def __init__(self, response, text):
         self.status, self.headers, self.text = response.status, response.headers, text
@@ -198,8 +217,7 @@ class Answer:
     @property
     def events(self):
         assert self.status == 200, self.text
-        lines = (line for line in self.text.split("\n") if line.startswith("data: "))
-        return [json.loads(line[6:]) for line in lines if line != "data: [DONE]"]
+        return events_in(self.text)
 
     @property
     def types(self):

@@ -4,20 +4,21 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
 from typing import Any
 
-from ag_ui import core as ag
 from starlette.responses import Response
 
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_json, to_text
 from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
-from agentfn.web.http import STREAM_FAILED, EventStream, Visit
+from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.submitting import submit
 
-Events = Iterator[ag.BaseEvent]
+Data = dict[str, Any]
+Events = Iterator[Data]
 
+_TEXT_EVENTS = {"text": "TEXT_MESSAGE_CONTENT", "reasoning": "REASONING_MESSAGE_CONTENT"}
 _VERDICT_SCHEMA = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": ["string", "null"]}},
@@ -32,36 +33,32 @@ async def run_agent(visit: Visit) -> Response:
     reading = await service.reading(turn, None if effect == "known" else after)
     has_results = {m.tool_call_id for m in given.messages if m.role == "tool" and m.tool_call_id}
     encoder = _Encoder(reading.view, service.with_details, has_results)
-    ids: dict[str, Any] = {"thread_id": given.thread_id, "run_id": given.run_id}
+    ids = {"threadId": given.thread_id, "runId": given.run_id}
 
     async def snapshot(void: Iterable[Part] = ()) -> bytes:
         turns = (await service.turns(thread))[: turn.number]
         messages = messages_of(await service.shown(turns, reading.view), service.with_details)
         # Send void reasoning as empty, because a client keeps its own unless a snapshot has some.
-        messages += [_reasoning(part, "") for part in void if part.kind == "reasoning"]
-        return _frames([ag.MessagesSnapshotEvent(messages=messages)])
+        messages += [_message(part, "reasoning", "") for part in void if part.kind == "reasoning"]
+        return frames({"type": "MESSAGES_SNAPSHOT", "messages": messages})
 
-    async def frames() -> AsyncGenerator[bytes, None]:
-        yield _frames([ag.RunStartedEvent(**ids, protocol_version=ag.PROTOCOL_VERSION)])
+    async def stream() -> AsyncGenerator[bytes, None]:
+        yield frames({"type": "RUN_STARTED", **ids, "protocolVersion": "1.0"})
         if effect == "known":
             yield await snapshot()
             for note in (part for part in reading.view.parts if part.kind == "note" and not part.pane):
-                yield _frames(encoder.events(Added(note)))
+                yield frames(*encoder.events(Added(note)))
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
                 written = []
                 for change in changes:
-                    written.append(_frames(encoder.events(change)))
+                    written.append(frames(*encoder.events(change)))
                     if isinstance(change, Removed):
                         written.append(await snapshot(change.parts))
-                yield b"".join(written) + _frames(encoder.held_back())
-        yield _frames(encoder.end(ids))
+                yield b"".join(written) + frames(*encoder.held_back())
+        yield frames(*encoder.end(ids))
 
-    return EventStream(frames(), _frames([ag.RunErrorEvent(message=STREAM_FAILED)]))
-
-
-def _frames(events: Iterable[ag.BaseEvent]) -> bytes:
-    return "".join(f"data: {event.model_dump_json(by_alias=True)}\n\n" for event in events).encode()
+    return EventStream(stream(), frames({"type": "RUN_ERROR", "message": STREAM_FAILED}))
 
 
 class _Encoder:
@@ -69,7 +66,7 @@ class _Encoder:
 
     def __init__(self, view: TurnView, with_details: bool, has_results: set[str]) -> None:
         self._view, self._with_details, self._has_results = view, with_details, has_results
-        self._texts: dict[str, Part] = {}
+        self._texts: set[str] = set()
         self._calls: dict[str, tuple[Part, ArgumentText]] = {}
         self._panes: dict[str, Part] = {}
         self._sent = {part.id: part.arguments for part in view.parts if part.arguments is not None}
@@ -91,42 +88,40 @@ class _Encoder:
                     yield self._close_call(call)
             case Emitted(pane, tool, name, data):
                 yield from self._enter(pane)
-                about = {"toolCallId": tool} if tool else None
-                yield ag.CustomEvent(name=name, value=data, metadata=about, subagent_run_id=pane or None)
+                about = _unless_empty(metadata=tool and {"toolCallId": tool}, subagentRunId=pane)
+                yield {"type": "CUSTOM", "name": name, "value": data, **about}
             case _ if change.part.kind != "step":
                 yield from self._enter(change.part.pane)
                 yield from self._about_part(change)
 
     def _about_part(self, change: Added | Grew | Changed) -> Events:
-        part, owner = change.part, _owner(change.part)
+        part = change.part
         match part.kind, change:
             case "text" | "reasoning", Grew():
                 yield from self._open_text(part)
-                kind = ag.TextMessageContentEvent if part.kind == "text" else ag.ReasoningMessageContentEvent
-                yield kind(message_id=part.id, delta=change.text, **owner)
+                yield _about(part, type=_TEXT_EVENTS[part.kind], messageId=part.id, delta=change.text)
             case "text" | "reasoning", Changed() if part.status != "writing":
                 yield from self._close_text(part)
                 if part.citations:
                     value = {"messageId": part.id, "citations": part.citations}
-                    yield ag.CustomEvent(name="agentfn.citations", value=value, **owner)
+                    yield _about(part, type="CUSTOM", name="agentfn.citations", value=value)
             case "user", Added():
-                yield ag.TextMessageStartEvent(message_id=part.id, role="user")
-                yield ag.TextMessageContentEvent(message_id=part.id, delta=part.text or " ")
-                yield ag.TextMessageEndEvent(message_id=part.id)
+                yield {"type": "TEXT_MESSAGE_START", "messageId": part.id, "role": "user"}
+                yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": part.id, "delta": part.text or " "}
+                yield {"type": "TEXT_MESSAGE_END", "messageId": part.id}
             case "note", Added():
-                yield ag.CustomEvent(name="agentfn.note", value=part.text, **owner)
+                yield _about(part, type="CUSTOM", name="agentfn.note", value=part.text)
             case "tool", Added():
                 yield self._open_call(part)
             case "tool", Grew() if change.argument is not None and part.id in self._calls:
-                delta = self._calls[part.id][1].add(change)
-                yield ag.ToolCallArgsEvent(tool_call_id=part.id, delta=delta, **owner)
+                yield _about_call(part, "ARGS", delta=self._calls[part.id][1].add(change))
             case "tool", Changed() if part.status == "running":
                 self._started.append(part)
             case "tool", Changed() if "status" in change.fields:
                 yield from self._complete_call(part)
                 if part.status not in OPEN and part.id not in self._has_results:
-                    result = {"content": _result(part, self._with_details), "tool_call_id": part.id}
-                    yield ag.ToolCallResultEvent(message_id=f"{part.id}t", role="tool", **result, **owner)
+                    result = _result(part, self._with_details)
+                    yield _about_call(part, "RESULT", messageId=f"{part.id}t", role="tool", content=result)
             case "agent", _:
                 yield from self._enter(part.id)
                 if part.status not in OPEN:
@@ -138,46 +133,37 @@ class _Encoder:
             pane = self._view.part(pane_id)
             yield from self._enter(pane.pane)
             self._panes[pane_id] = pane
-            yield ag.SubagentStartedEvent(
-                subagent_run_id=pane_id,
-                name=pane.name,
-                parent_subagent_run_id=pane.pane or None,
-                parent_tool_call_id=pane.started_by or None,
-            )
+            parents = _unless_empty(parentSubagentRunId=pane.pane, parentToolCallId=pane.started_by)
+            yield {"type": "SUBAGENT_STARTED", "subagentRunId": pane_id, "name": pane.name, **parents}
 
-    def _ending_of(self, pane: Part) -> ag.BaseEvent:
+    def _ending_of(self, pane: Part) -> Data:
         if pane.status == "done":
-            return ag.SubagentFinishedEvent(subagent_run_id=pane.id)
+            return {"type": "SUBAGENT_FINISHED", "subagentRunId": pane.id}
         message = pane.shown_error(self._with_details) or "The agent was stopped."
-        return ag.SubagentErrorEvent(subagent_run_id=pane.id, message=message)
+        return {"type": "SUBAGENT_ERROR", "subagentRunId": pane.id, "message": message}
 
     def _open_text(self, part: Part) -> Events:
         if part.id not in self._texts:
-            self._texts[part.id] = part
+            self._texts.add(part.id)
             if part.kind == "text":
-                yield ag.TextMessageStartEvent(message_id=part.id, role="assistant", **_owner(part))
+                yield _about(part, type="TEXT_MESSAGE_START", messageId=part.id, role="assistant")
             else:
-                yield ag.ReasoningStartEvent(message_id=part.id, **_owner(part))
-                yield ag.ReasoningMessageStartEvent(message_id=part.id, role="reasoning", **_owner(part))
+                yield _about(part, type="REASONING_START", messageId=part.id)
+                yield _about(part, type="REASONING_MESSAGE_START", messageId=part.id, role="reasoning")
 
     def _close_text(self, part: Part) -> Events:
-        if self._texts.pop(part.id, None) is None:
-            return
-        if part.kind == "text":
-            yield ag.TextMessageEndEvent(message_id=part.id, **_owner(part))
-        else:
-            yield ag.ReasoningMessageEndEvent(message_id=part.id, **_owner(part))
-            yield ag.ReasoningEndEvent(message_id=part.id, **_owner(part))
+        if part.id in self._texts:
+            self._texts.remove(part.id)
+            ends = ["TEXT_MESSAGE_END"] if part.kind == "text" else ["REASONING_MESSAGE_END", "REASONING_END"]
+            yield from (_about(part, type=end, messageId=part.id) for end in ends)
 
-    def _open_call(self, part: Part) -> ag.BaseEvent:
+    def _open_call(self, part: Part) -> Data:
         self._calls[part.id] = part, ArgumentText()
-        return ag.ToolCallStartEvent(
-            tool_call_id=part.id, tool_call_name=part.name, parent_message_id=part.reply, **_owner(part)
-        )
+        return _about_call(part, "START", toolCallName=part.name, parentMessageId=part.reply)
 
-    def _close_call(self, part: Part) -> ag.BaseEvent:
+    def _close_call(self, part: Part) -> Data:
         del self._calls[part.id]
-        return ag.ToolCallEndEvent(tool_call_id=part.id, **_owner(part))
+        return _about_call(part, "END")
 
     def _complete_call(self, part: Part) -> Events:
         arguments, rest = part.arguments or {}, None
@@ -188,59 +174,61 @@ class _Encoder:
             yield self._close_call(part)  # a call that starts again replaces its arguments
         if rest is None:
             yield self._open_call(part)
-        yield ag.ToolCallArgsEvent(tool_call_id=part.id, delta=rest or to_text(arguments), **_owner(part))
+        yield _about_call(part, "ARGS", delta=rest or to_text(arguments))
         yield self._close_call(part)
 
-    def end(self, ids: dict[str, Any]) -> Events:
+    def end(self, ids: Data) -> Events:
         view = self._view
         if view.status == "failed":
-            yield ag.RunErrorEvent(message=view.shown_error(self._with_details), code=view.error_type)
+            message = view.shown_error(self._with_details)
+            yield {"type": "RUN_ERROR", "message": message, "code": view.error_type}
             return
         approvals = {name: part for name, part in view.waiting.items() if part.waits_for == "approval"}
         for part in approvals.values():
             yield from self._enter(part.pane)
         for pane_id in reversed(self._panes):
             own = [name for name, part in approvals.items() if part.pane == pane_id]
-            suspended = ag.SubagentFinishedSuspendedOutcome(interrupt_ids=own)
-            yield ag.SubagentFinishedEvent(subagent_run_id=pane_id, outcome=suspended)
-        pending = [part.id for part in view.waiting.values()]
-        outcome: Any = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
+            suspended = {"type": "suspended", "interruptIds": own}
+            yield {"type": "SUBAGENT_FINISHED", "subagentRunId": pane_id, "outcome": suspended}
+        outcome = _unless_empty(type="success", pendingToolCallIds=[p.id for p in view.waiting.values()])
         if approvals:
-            interrupts = [_interrupt(*each) for each in approvals.items()]
-            outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
+            outcome = {"type": "interrupt", "interrupts": [_interrupt(*each) for each in approvals.items()]}
         elif view.status == "aborted":
-            outcome = ag.RunFinishedCancelledOutcome()
-        yield ag.RunFinishedEvent(**ids, outcome=outcome)
+            outcome = {"type": "cancelled"}
+        yield {"type": "RUN_FINISHED", **ids, "outcome": outcome}
 
 
-def _owner(part: Part) -> dict[str, Any]:
-    return {"subagent_run_id": part.pane or None}
+def _unless_empty(**fields: Any) -> Data:
+    """The protocol leaves an optional field out, and its clients refuse a null there."""
+    return {name: value for name, value in fields.items() if value}
 
 
-def _interrupt(pending_id: str, call: Part) -> ag.Interrupt:
-    return ag.Interrupt(
-        id=pending_id,
-        reason="tool_call",
-        message=f"Allow {call.name}?",
-        tool_call_id=call.id,
-        response_schema=_VERDICT_SCHEMA,
-        **_owner(call),
-    )
+def _about(part: Part, **fields: Any) -> Data:
+    """These fields, and the subagent that the part belongs to."""
+    return {**fields, "subagentRunId": part.pane} if part.pane else fields
 
 
-def _reasoning(part: Part, text: str) -> ag.ReasoningMessage:
-    return ag.ReasoningMessage(id=part.id, content=text, **_owner(part))
+def _about_call(call: Part, event: str, **fields: Any) -> Data:
+    return _about(call, type=f"TOOL_CALL_{event}", toolCallId=call.id, **fields)
+
+
+def _interrupt(pending_id: str, call: Part) -> Data:
+    question = {"message": f"Allow {call.name}?", "responseSchema": _VERDICT_SCHEMA}
+    return _about(call, id=pending_id, reason="tool_call", toolCallId=call.id, **question)
+
+
+def _message(part: Part, role: str, content: Any) -> Data:
+    return _about(part, id=part.id, role=role, content=content)
 
 
 def _content(text: str, files: list[File]) -> Any:
-    parts: list[Any] = [ag.TextPart(text=text)] if text else []
+    parts: list[Data] = [{"type": "text", "text": text}] if text else []
     for file in files:
-        kinds: dict[str, Any] = {"image": ag.ImagePart, "audio": ag.AudioPart}
-        source: Any = ag.UrlSource(value=file.url)
+        kind, source = file.media_type.partition("/")[0], {"type": "url", "value": file.url}
         if file.url.startswith("data:"):
-            source = ag.DataSource(value=split_data_url(file.url)[1], mime_type=file.media_type)
-        kind = kinds.get(file.media_type.partition("/")[0], ag.DocumentPart)
-        parts.append(kind(source=source, metadata={"filename": file.name} if file.name else None))
+            source = {"type": "data", "value": split_data_url(file.url)[1], "mimeType": file.media_type}
+        named = _unless_empty(metadata=file.name and {"filename": file.name})
+        parts.append({"type": kind if kind in ("image", "audio") else "document", "source": source, **named})
     return parts if files else text
 
 
@@ -250,24 +238,23 @@ def _result(call: Part, with_details: bool) -> Any:
     return ERROR_PREFIX + call.failure(with_details)
 
 
-def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:
-    messages: list[Any] = []
-    replies: dict[str, ag.AssistantMessage] = {}
+def messages_of(turns: list[TurnView], with_details: bool) -> list[Data]:
+    messages: list[Data] = []
+    replies: dict[str, Data] = {}
     for part in (part for turn in turns for part in turn.parts):
-        if part.kind == "user":
-            messages.append(ag.UserMessage(id=part.id, content=_content(part.text, part.files)))
-        elif part.kind == "reasoning":
-            messages.append(_reasoning(part, part.text))
+        if part.kind in ("user", "reasoning"):
+            messages.append(_message(part, part.kind, _content(part.text, part.files)))
         elif part.kind == "text" or (part.kind == "tool" and part.status != "writing"):
             if (reply := replies.get(part.reply)) is None:
-                messages.append(reply := ag.AssistantMessage(id=part.reply, **_owner(part)))
+                messages.append(reply := _about(part, id=part.reply, role="assistant"))
                 replies[part.reply] = reply
             if part.kind == "text":
-                reply.content = part.text
+                reply["content"] = part.text
                 continue
-            function = ag.FunctionCall(name=part.name, arguments=to_json(part.arguments or {}))
-            reply.tool_calls = [*(reply.tool_calls or ()), ag.ToolCall(id=part.id, function=function)]
+            function = {"name": part.name, "arguments": to_json(part.arguments or {})}
+            call = {"id": part.id, "type": "function", "function": function}
+            reply.setdefault("toolCalls", []).append(call)
             if part.status not in OPEN:
-                result = {"content": _result(part, with_details), "tool_call_id": part.id}
-                messages.append(ag.ToolMessage(id=f"{part.id}t", **result, **_owner(part)))
+                result = {"toolCallId": part.id, "content": _result(part, with_details)}
+                messages.append(_about(part, id=f"{part.id}t", role="tool", **result))
     return messages

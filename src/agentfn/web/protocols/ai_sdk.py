@@ -1,6 +1,6 @@
 """The AI SDK's UI message stream. A turn is one assistant message, whose id is that of its run."""
 
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any
 
@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.errors import Refused
-from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frame
+from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading
@@ -47,21 +47,17 @@ async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
     threads, encoder = visit.service.threads, _Encoder(reading.view, visit.service.with_details, is_replay)
     await threads.set_cut_off(reading.turn, True)
 
-    async def frames() -> AsyncGenerator[bytes, None]:
-        yield _frames(encoder.start())
+    async def stream() -> AsyncGenerator[bytes, None]:
+        yield frames(*encoder.start())
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
-                yield b"".join(_frames(encoder.chunks(change)) for change in changes)
-        yield _frames(encoder.end()) + _DONE
+                yield b"".join(frames(*encoder.chunks(change)) for change in changes)
+        yield frames(*encoder.end()) + _DONE
         # Version 6 of the SDK fails on `reset-step`, so after one the message stays resumable.
         await threads.set_cut_off(reading.turn, encoder.has_reset)
 
-    failure = frame({"type": "error", "errorText": STREAM_FAILED}) + _DONE
-    return EventStream(frames(), failure, **{"X-Vercel-AI-UI-Message-Stream": "v1"})
-
-
-def _frames(chunks: Iterable[Chunk]) -> bytes:
-    return b"".join(map(frame, chunks))
+    failure = frames({"type": "error", "errorText": STREAM_FAILED}) + _DONE
+    return EventStream(stream(), failure, **{"X-Vercel-AI-UI-Message-Stream": "v1"})
 
 
 class _Encoder:
