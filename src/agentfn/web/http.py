@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from asyncio import FIRST_COMPLETED
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -83,23 +84,19 @@ class EventStream(Response):
             except Exception as error:
                 log.warning("a stream has failed: %r", error, exc_info=not isinstance(error, AgentError))
                 await write(self._last_words)
-            pinging.cancel()
-            await write(b"", more=False)
-
-        async def ping() -> None:
-            with suppress(OSError):
-                while True:
-                    await asyncio.sleep(PING_SECONDS)
-                    await write(b": ping\n\n")
 
         async def disconnection() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        pinging = asyncio.create_task(ping())
-        tasks = [asyncio.create_task(pump()), asyncio.create_task(disconnection())]
+        tasks = [pumping := asyncio.create_task(pump()), asyncio.create_task(disconnection())]
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            with suppress(OSError):
+                while not (await asyncio.wait(tasks, timeout=PING_SECONDS, return_when=FIRST_COMPLETED))[0]:
+                    await write(b": ping\n\n")
+                if pumping.done():
+                    pumping.result()
+                    await write(b"", more=False)
         finally:
-            await cancel_and_wait([*tasks, pinging])
+            await cancel_and_wait(tasks)
