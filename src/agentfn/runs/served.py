@@ -72,8 +72,8 @@ class ServedRuns:
         await self._workings.driver.connect()
         return ServedCall(agent, key, run_data)
 
-    async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> None:
-        await asyncio.shield(self._workings.start(run_id, request, spec, admit))
+    async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
+        return await asyncio.shield(self._workings.start(run_id, request, spec, admit))
 
     async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> list[str]:
         return await self._workings.answer(run_id, answers, admit)

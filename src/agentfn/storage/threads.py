@@ -4,8 +4,8 @@ A thread's turns form a tree, because an edit goes on from an earlier point. The
 branch that ends in its latest turn.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from agentfn.errors import AgentError
 from agentfn.messages.jsontext import encode, to_json
@@ -21,8 +21,9 @@ MAX_STEERING_MESSAGES = 100
 """The limit for one turn."""
 
 _COLUMNS = "key, number, parent, run_id, message_id, request_id, steps_before, is_cut_off, view IS NOT NULL"
+_LATEST = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
 
-T = TypeVar("T")
+Json = str | bytes
 
 
 class OverLimit(AgentError):
@@ -81,39 +82,44 @@ class Threads:
                 CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
-        rows = await self._read(user, lambda query: query(statement, user, agent, before))
+        rows = await self._rows(user, statement, user, agent, before)
         names = ("id", "title", "updated", "last_run", "seq", "status")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    async def turns(self, thread: Thread) -> list[TurnRow]:
-        statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? ORDER BY number"
-        return [TurnRow(*row) for row in await self._read(thread.key, lambda q: q(statement, thread.key))]
+    async def turns(self, thread: Thread, first: int = 1) -> list[TurnRow]:
+        statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? AND number >= ? ORDER BY number"
+        return [TurnRow(*row) for row in await self._rows(thread.key, statement, thread.key, first)]
+
+    async def look_up(self, thread: Thread, ids: list[str]) -> tuple[int, list[TurnRow], dict[str, Json]]:
+        """How many steps the thread's key has, some of its turns, and the latest one's view, as in `views`.
+
+        The turns include the latest, those without a view, and those of the messages or runs with these ids.
+        """
+        key = thread.key
+        statement = f"""SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? AND (number = ({_LATEST})
+            OR view IS NULL OR run_id = ANY(?) OR message_id = ANY(?) OR message_id LIKE ?) ORDER BY number"""
+
+        def work(query: Query) -> tuple[int, list[TurnRow], dict[str, Json]]:
+            # Count the steps first: if the count still holds when a turn is stored, so does the rest.
+            steps = _steps_in(query, key)
+            turns = [TurnRow(*row) for row in query(statement, key, key, ids, ids, "%/%")]
+            return steps, turns, _stored(query, "view", turns[-1:])
+
+        return await self._runs.read(key, work)
 
     async def turn_of(self, run_id: str, agent: str, user: str) -> TurnRow | None:
         statement = f"""SELECT {_COLUMNS} FROM agentfn_web_turns JOIN agentfn_web_threads USING (key)
             WHERE run_id = ? AND agent = ? AND owner = ?"""
-        rows = await self._read(user, lambda query: query(statement, run_id, agent, user))
+        rows = await self._rows(user, statement, run_id, agent, user)
         return TurnRow(*rows[0]) if rows else None
 
-    async def views(self, turns: list[TurnRow]) -> dict[str, str | bytes]:
-        """The stored views of these turns as JSON, by run id."""
-        statement = "SELECT run_id, view FROM agentfn_web_turns WHERE run_id = ANY(?) AND view IS NOT NULL"
-        ids = [turn.run_id for turn in turns]
+    async def views(self, turns: list[TurnRow]) -> dict[str, Json]:
+        """The stored views of these turns, by run id."""
+        return await self._runs.read(turns[0].key, lambda query: _stored(query, "view", turns))
 
-        def work(query: Query) -> dict[str, str | bytes]:
-            return {run_id: unpacked(query, turns[0].key, text) for run_id, text in query(statement, ids)}
-
-        return await self._read(turns[0].key, work) if turns else {}
-
-    async def opening(self, turn: TurnRow) -> str | bytes:
-        statement = "SELECT opening FROM agentfn_web_turns WHERE run_id = ?"
-        texts = await self._read(
-            turn.key, lambda q: [unpacked(q, turn.key, t) for (t,) in q(statement, turn.run_id)]
-        )
-        return texts[0] if texts else "{}"
-
-    async def steps_in(self, thread: Thread) -> int:
-        return await self._read(thread.key, lambda query: _steps_in(query, thread.key))
+    async def opening(self, turn: TurnRow) -> Json:
+        stored = await self._runs.read(turn.key, lambda query: _stored(query, "opening", [turn]))
+        return stored.get(turn.run_id, "{}")
 
     async def check_room(self, user: str) -> None:
         await self._write(user, lambda query: self._admit(query, user, ""))
@@ -140,17 +146,16 @@ class Threads:
         if query(statement, turn.run_id, MAX_STEERING_MESSAGES):
             raise OverLimit(f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
 
-    def add(self, query: Query, thread: Thread, turn: TurnRow, opening: object, text: str) -> None:
+    def add(self, thread: Thread, turn: TurnRow, opening: object, text: str, query: Query) -> None:
         """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""
         self._admit(query, thread.user, turn.run_id)
-        latest = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
         in_use = f"""SELECT 1 FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE t.key = ? AND (is_deleted OR {RUNNING})"""
-        found = query(in_use, turn.key), query(latest, turn.key)[0][0], _steps_in(query, turn.key)
+        found = query(in_use, turn.key), query(_LATEST, turn.key)[0][0], _steps_in(query, turn.key)
         if found != ([], turn.number - 1, turn.steps_before):
             raise ThreadChanged
-        statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, FALSE, ?, NULL)"
-        query(statement, *turn[:7], packed(query, turn.key, encode(opening)))
+        statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        query(statement, *turn[:8], packed(query, turn.key, encode(opening)))
         title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
         statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, FALSE, NOW)
             ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
@@ -172,27 +177,17 @@ class Threads:
 
         await self._write(turn.key, work)
 
-    async def _read(self, lane: str, work: Callable[[Query], T]) -> T:
-        return await self._runs.read(lane, work)
+    async def _rows(self, lane: str, statement: str, *values: object) -> list[Sequence[Any]]:
+        return await self._runs.read(lane, lambda query: query(statement, *values))
 
     async def _write(self, lane: str, work: Callable[[Query], object]) -> None:
         await completed(self._runs.submit(lane, work))
 
 
-def branch_of(turns: list[TurnRow]) -> list[TurnRow]:
-    """The latest turn and those that it follows, in order."""
-    branch = turns[-1:]
-    while branch and branch[-1].parent:
-        branch.append(turns[branch[-1].parent - 1])
-    return branch[::-1]
-
-
-def steps_after(turns: list[TurnRow], number: int, steps_now: int) -> int:
-    """How many of the key's steps make up the history after turn `number`, or before any turn for 0."""
-    starts = [*(turn.steps_before for turn in turns), steps_now]
-    while number and starts[number] == starts[number - 1]:  # this turn failed before storing a step
-        number = turns[number - 1].parent
-    return starts[number]
+def _stored(query: Query, column: str, turns: list[TurnRow]) -> dict[str, Json]:
+    statement = f"SELECT run_id, {column} FROM agentfn_web_turns WHERE run_id = ANY(?)"
+    rows = query(statement, [turn.run_id for turn in turns]) if turns else []
+    return {run_id: unpacked(query, turns[0].key, text) for run_id, text in rows if text}
 
 
 def _lock(query: Query, user: str) -> None:

@@ -23,8 +23,8 @@ from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames,
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
-from agentfn.web.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
-from agentfn.web.submitting import submit
+from agentfn.web.submitting.deciding import submit
+from agentfn.web.submitting.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
 
 _MESSAGES_OF = {"ag-ui": ag_ui.messages_of, "ai-sdk": ai_sdk.messages_of}
 
@@ -113,7 +113,7 @@ async def start_run(visit: Visit) -> Response:
     thread = visit.service.thread(visit.user, given.thread, "thread")
     messages = [("text", _First(message_id, "user", given))]
     turn = (await submit(visit.service, Submission(thread, messages, bool(request_id), request_id))).turn
-    previous = (await visit.service.turns(thread))[turn.parent - 1].run_id if turn.parent else None
+    previous = (await visit.service.threads.turns(thread, turn.parent))[0].run_id if turn.parent else None
     return json_response({"run_id": turn.run_id, "message_id": message_id, "previous_run": previous}, 201)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.json import decode
 
@@ -13,7 +13,7 @@ from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
 from agentfn.storage import deleting
 from agentfn.storage.keys import MAX_KEY_LENGTH
-from agentfn.storage.threads import Thread, Threads, TurnRow, branch_of
+from agentfn.storage.threads import Json, Thread, Threads, TurnRow
 from agentfn.view.parts import TurnView, joined
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.reading import Reading
@@ -21,6 +21,20 @@ from agentfn.web.reading import Reading
 MAX_ID_LENGTH = 128
 ABORT_SECONDS = 10
 """How long a request waits for an aborted run to end."""
+
+
+class Standing(NamedTuple):
+    """What one request needs to know of a thread, however long that is."""
+
+    steps: int
+    turns: list[TurnRow]
+    """Not all, but those that the request names, those without a view, and the latest."""
+    view: TurnView | None
+    """That of the latest turn."""
+
+    @property
+    def length(self) -> int:
+        return self.turns[-1].number if self.turns else 0
 
 
 class Service:
@@ -42,17 +56,26 @@ class Service:
             raise not_found("thread")
         return turns
 
+    async def standing(self, thread: Thread, ids: list[str]) -> Standing:
+        steps, turns, stored = await self.threads.look_up(thread, ids)
+        return Standing(steps, turns, await self._view(turns[-1], stored) if turns else None)
+
     async def views(self, turns: list[TurnRow]) -> list[TurnView]:
-        stored = await self.threads.views(turns)
-        views = {run_id: decode(json, type=TurnView) for run_id, json in stored.items()}
-        return [views.get(turn.run_id) or (await self.reading(turn)).view for turn in turns]
+        stored = await self.threads.views(turns) if turns else {}
+        return [await self._view(turn, stored) for turn in turns]
+
+    async def _view(self, turn: TurnRow, stored: dict[str, Json]) -> TurnView:
+        json = stored.get(turn.run_id)
+        return decode(json, type=TurnView) if json else (await self.reading(turn)).view
 
     async def shown(self, turns: list[TurnRow], latest: TurnView | None = None) -> list[TurnView]:
         """The views of the branch that ends in the last turn. `latest` is that turn's view, if known."""
-        branch = branch_of(turns)
+        branch = turns[-1:]
+        while branch[-1].parent:
+            branch.append(turns[branch[-1].parent - 1])
         if latest is None:
-            return joined(await self.views(branch))
-        return joined([*await self.views(branch[:-1]), copy.copy(latest)])
+            return joined(await self.views(branch[::-1]))
+        return joined([*await self.views(branch[:0:-1]), copy.copy(latest)])
 
     async def reading(self, turn: TurnRow, until: int | None = None) -> Reading:
         return await Reading.open(self.runs, self.threads, turn, until)

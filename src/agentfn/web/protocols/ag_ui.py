@@ -13,7 +13,7 @@ from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
-from agentfn.web.submitting import submit
+from agentfn.web.submitting.deciding import submit
 
 Data = dict[str, Any]
 Events = Iterator[Data]
@@ -29,8 +29,8 @@ _VERDICT_SCHEMA = {
 async def run_agent(visit: Visit) -> Response:
     given, service = await visit.body(RunInput), visit.service
     thread = (submission := submission_of(visit, given)).thread  # the stream must not keep the whole body
-    effect, turn, after = await submit(service, submission)
-    reading = await service.reading(turn, None if effect == "known" else after)
+    effect, turn, after, started = await submit(service, submission)
+    reading = started or await service.reading(turn, None if effect == "known" else after)
     has_results = {m.tool_call_id for m in given.messages if m.role == "tool" and m.tool_call_id}
     encoder = _Encoder(reading.view, service.with_details, has_results)
     ids = {"threadId": given.thread_id, "runId": given.run_id}

@@ -12,7 +12,7 @@ from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading
-from agentfn.web.submitting import submit
+from agentfn.web.submitting.deciding import submit
 
 Chunk = dict[str, Any]
 Chunks = Iterator[Chunk]
@@ -25,12 +25,12 @@ _BROKE_OFF = "The reply broke off, and this call was not run."
 
 async def chat(visit: Visit) -> Response:
     given = submission_of(visit, await visit.body(dict[str, Any]))
-    effect, turn, after = await submit(visit.service, given)
+    effect, turn, after, reading = await submit(visit.service, given)
     if effect == "known" and given.ends_with_message:
         return await _stream(visit, await visit.service.reading(turn), is_replay=True)
     if effect == "known" and not after:
         raise Refused(409, "the request has no new message, and no answer that a call still waits for")
-    return await _stream(visit, await visit.service.reading(turn, after), is_replay=False)
+    return await _stream(visit, reading or await visit.service.reading(turn, after), is_replay=False)
 
 
 async def resume(visit: Visit) -> Response:
@@ -45,7 +45,8 @@ async def resume(visit: Visit) -> Response:
 
 async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
     threads, encoder = visit.service.threads, _Encoder(reading.view, visit.service.with_details, is_replay)
-    await threads.set_cut_off(reading.turn, True)
+    if not reading.turn.is_cut_off:
+        await threads.set_cut_off(reading.turn, True)
 
     async def stream() -> AsyncGenerator[bytes, None]:
         yield frames(*encoder.start())

@@ -10,11 +10,11 @@ from agentfn.messages.content import Part
 from agentfn.runs.stored.stored_call import ClientTool
 from agentfn.view.parts import TurnView
 from agentfn.web.bodies import validated
-from agentfn.web.client_tools import checked_tools
 from agentfn.web.errors import bad_field
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import file_at, message_of
-from agentfn.web.submission import ClientMessage, Content, Submission, Verdict
+from agentfn.web.submitting.client_tools import checked_tools
+from agentfn.web.submitting.submission import ClientMessage, Content, Submission, Verdict
 
 
 class _Approval(Struct):
@@ -82,6 +82,7 @@ def submission_of(visit: Visit, body: dict[str, Any]) -> Submission:
         messages,
         runs_again=given.trigger == "regenerate-message",
         is_whole_history=given.message is None,
+        may_be_cut_off=True,
         answers=lambda view: _answers([each for _, each in messages if each.role == "assistant"], view),
         tools=checked_tools({f"tools.{n:.80}": ClientTool(n, t.description, t.parameters) for n, t in tools}),
         client_data={name: value for name, value in body.items() if name not in _SDK_FIELDS},

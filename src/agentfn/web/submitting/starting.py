@@ -1,6 +1,7 @@
 """Starts a thread's next turn: its message, its history, and what it takes over from a paused turn."""
 
 import os
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,13 +14,15 @@ from agentfn.messages.jsontext import encode
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
-from agentfn.storage.threads import TurnRow, steps_after
-from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
-from agentfn.web.client_tools import check_names
+from agentfn.storage.threads import TurnRow
+from agentfn.view.parts import OPEN, Opening, Part
 from agentfn.web.errors import Refused
-from agentfn.web.inline_files import joined_content
-from agentfn.web.service import Service
-from agentfn.web.submission import Content, Submission, left_out
+from agentfn.web.inline_files import file_at, joined_content
+from agentfn.web.reading import Reading, folder_of
+from agentfn.web.service import Service, Standing
+from agentfn.web.submitting.branching import base_after
+from agentfn.web.submitting.client_tools import check_names
+from agentfn.web.submitting.submission import Content, Submission, left_out
 
 MAX_CLIENT_BYTES = 2**20
 """The most that a request may bring for `setup`, since each turn stores it."""
@@ -32,19 +35,16 @@ class NewTurn(NamedTuple):
     digests: str
     parent: int
     answers: dict[str, Any]
-    steps: int
-    """How many steps the thread's key had before the thread was read."""
 
 
-async def start(
-    service: Service, given: Submission, new: NewTurn, turns: list[TurnRow], latest: TurnView | None
-) -> TurnRow:
-    thread, threads, runs, parent, steps = given.thread, service.threads, service.runs, new.parent, new.steps
+async def start(service: Service, given: Submission, new: NewTurn, standing: Standing) -> Reading:
+    thread, threads, runs = given.thread, service.threads, service.runs
+    steps, turns, latest = standing
     if latest and latest.status == "running":
         raise Refused(409, "a turn is running in this thread; wait for it, steer it or abort it")
     request, spec = await _request(runs, given, new.contents)
     check_names(given.tools, spec)
-    paused = latest if latest and latest.status == "paused" and parent == len(turns) else None
+    paused = latest if latest and latest.status == "paused" and new.parent == standing.length else None
     is_left_paused = latest is not None and latest.status == "paused" and not paused
     if left := [turn for turn in turns[: None if is_left_paused else -1] if not turn.has_view]:
         await threads.check_room(thread.user)  # so that a request which is refused ends nothing
@@ -52,26 +52,26 @@ async def start(
             await service.abort(turn, "the thread has gone on from another point")
         await service.views(left)  # storing the views frees their runs for pruning
         if not paused:
-            steps = await threads.steps_in(thread)
-    tools = [*given.tools]
+            steps = (await threads.look_up(thread, []))[0]
+    parent, request.from_step, unheard, carried = await base_after(service, thread, standing, new.parent)
+    request.client_tools = [*given.tools]
+    if unheard:
+        message = request.start.message
+        message["content"] = joined_content([*map(_pieces_of, unheard), message["content"]])
     if paused:
         carried = [part for part in paused.parts if part.status in OPEN]
         answers = {name: new.answers.get(name, _refusal(part)) for name, part in paused.waiting.items()}
-        request = replace(request, answers={name: stored_answer(each) for name, each in answers.items()})
-        needed = {part.name for part in carried} - {tool.name for tool in tools}
+        request.answers = {name: stored_answer(each) for name, each in answers.items()}
+        needed = {part.name for part in carried} - {tool.name for tool in given.tools}
         earlier = await runs.log.request(paused.run_id)
-        tools += [tool for tool in earlier.client_tools if tool.name in needed]
-    else:
-        carried = await _ended_later(service, turns, parent)
-        if (wanted := steps_after(turns, parent, steps)) != steps:
-            request = replace(request, from_step=wanted)
+        request.client_tools += [tool for tool in earlier.client_tools if tool.name in needed]
     external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
-    opening = Opening(carried, [*external, *(tool.name for tool in tools)])
+    opening = Opening([*carried], [*external, *(tool.name for tool in request.client_tools)])
     ids = os.urandom(16).hex(), new.message_ids, new.digests
-    row = TurnRow(thread.key, len(turns) + 1, parent, *ids, steps)
-    text, request = text_of(typed_content(request)), replace(request, client_tools=tools)
-    await runs.start(row.run_id, request, spec, lambda query: threads.add(query, thread, row, opening, text))
-    return row
+    row = TurnRow(thread.key, standing.length + 1, parent, *ids, steps, given.may_be_cut_off)
+    add = partial(threads.add, thread, row, opening, text_of(typed_content(request)))
+    state = await runs.start(row.run_id, request, spec, add)
+    return Reading(runs, threads, row, folder_of(row, request, opening), state)
 
 
 async def _request(
@@ -99,13 +99,14 @@ async def _request(
     return replace(request, start=start), spec
 
 
-async def _ended_later(service: Service, turns: list[TurnRow], number: int) -> list[Part]:
-    """The parts of turn `number` that the next turn has changed or added by answering its calls."""
-    if not 0 < number < len(turns) or turns[number].parent != number:
-        return []
-    views = await service.views(turns[number - 1 : number + 1])
-    own = {part.id: part for part in views[0].parts}
-    return [part for part in joined(views)[0].parts if own.get(part.id) is not part]
+def _pieces_of(message: Part) -> list[Any]:
+    pieces: list[Any] = [message.text]
+    for file in message.files:
+        try:
+            pieces.append(file_at(file.url, file.name, "file"))
+        except Refused as error:  # a hook has added it, by its URL
+            pieces.append(left_out(error))
+    return pieces
 
 
 def _refusal(call: Part) -> Any:

@@ -54,6 +54,8 @@ class Submission:
     is_whole_history: bool = False
     """The protocol promises that no earlier message is left out."""
     is_resuming: bool = False
+    may_be_cut_off: bool = False
+    """A new turn counts as `is_cut_off` until its stream has been written to the end."""
     answers: Callable[[TurnView], dict[str, Any]] = lambda _: {}
     """Gives the client's answers to the given turn's calls, also to those that no longer wait."""
     tools: list[ClientTool] = field(default_factory=list)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
+from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_text
 from agentfn.storage.runs.state import is_final
 from agentfn.storage.threads import OverLimit, ThreadChanged, TurnRow
@@ -12,9 +12,10 @@ from agentfn.view.attachments import user_part
 from agentfn.view.parts import Part, TurnView
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.inline_files import joined_content
-from agentfn.web.service import Service
-from agentfn.web.starting import NewTurn, start
-from agentfn.web.submission import Content, Submission
+from agentfn.web.reading import Reading
+from agentfn.web.service import Service, is_id
+from agentfn.web.submitting.starting import NewTurn, start
+from agentfn.web.submitting.submission import Content, Submission
 
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
 """Matches the id of a message that the server has made, which begins with its run's id."""
@@ -25,13 +26,14 @@ class Effect(NamedTuple):
     turn: TurnRow
     after: int = 0
     """The number of the turn's last event that the client is known to have."""
+    reading: Reading | None = None
+    """Of a turn that has been started, so that the request need not read back what it has stored."""
 
 
 async def submit(service: Service, given: Submission) -> Effect:
-    message_id = given.message_id
-    # Count the steps first: if the count still holds when a turn is stored, so does all that is read later.
-    steps, turns = await service.threads.steps_in(given.thread), await service.threads.turns(given.thread)
-    view = (await service.views(turns[-1:]))[0] if turns else None
+    message_id, named = given.message_id, [each.id for _, each in given.asked if is_id(each.id)]
+    runs = [made[1] for made in map(_OWN_ID.fullmatch, named) if made]
+    _, turns, view = standing = await service.standing(given.thread, named + runs)
     answers, turn_with = given.answers(view) if view else {}, _finder(turns)
     own = turn_with(message_id)
     if not (message_id and (own is None or given.ends_with_message)):
@@ -46,16 +48,17 @@ async def submit(service: Service, given: Submission) -> Effect:
     found = next(filter(None, (turn_with(message.id) for _, message in reversed(given.asked))), None)
     is_first = given.is_whole_history and sum(m.role == "user" for _, m in given.asked) == len(contents)
     edited = own or next((turn for turn in reversed(turns) if turn.holds(ids[0])), None)
-    parent = edited.parent if edited else found.number if found else 0 if is_first else len(turns)
+    parent = edited.parent if edited else found.number if found else 0 if is_first else standing.length
     digests = "".join(_digests(given, contents))
-    new = NewTurn("/".join(ids), contents, digests, parent, {} if edited else answers, steps)
+    new = NewTurn("/".join(ids), contents, digests, parent, {} if edited else answers)
     try:
-        return Effect("started", await start(service, given, new, turns, view))
+        reading = await start(service, given, new, standing)
     except (Refused, OverLimit, ThreadChanged):  # a copy of this request may have got in first
-        later = (await service.threads.turns(given.thread))[len(turns) :]
+        later = await service.threads.turns(given.thread, standing.length + 1)
         if ran := await _turn_that_ran(service, given, contents, later):
             return Effect("known", ran)
         raise
+    return Effect("started", reading.turn, 0, reading)
 
 
 def _finder(turns: list[TurnRow]) -> Callable[[str], TurnRow | None]:
@@ -121,5 +124,5 @@ async def _check_agreement(service: Service, turn: TurnRow, answers: dict[str, A
 
 def _has_run(call: Part) -> bool:
     if call.status == "stopped":
-        return f"{ERROR_PREFIX}{call.details.get('error')}" == INTERRUPTED
+        return call.details.get("ending") == "interrupted"
     return call.status not in ("waiting", "refused")
