@@ -11,6 +11,7 @@ from agentfn import (
     ImgUrl,
     Limits,
     LLMCallStartEvent,
+    OutputError,
     ReactEndEvent,
     ReActEvent,
     ReactIterationEndEvent,
@@ -119,11 +120,37 @@ async def test_an_iteration_says_what_has_become_of_its_answer():
     assert [end.answer for end in events[1::2]] == [None, "rejected", "accepted"]
 
 
+async def test_the_history_marks_what_was_never_accepted_until_a_resumed_turn_accepts_it():
+    class Strict(Hooks):
+        def review(self, context, answer):
+            return "Try again."
+
+    def withheld(history):
+        return [message["content"] for message in history if message.get("agentfn", {}).get("withheld")]
+
+    memory = SelfReference(":memory:")
+    agent = agent_with("One.", "Two.", output_retries=1, self_reference=memory, self_reference_key="key")
+    with pytest.raises(OutputError) as raised:
+        await agent.using(hooks=[Strict()]).run("Go")
+    assert (
+        withheld(raised.value.messages) == withheld(memory.snapshot_history("key")) == ["Try again.", "Two."]
+    )
+    [end] = await stored(agent.resume(), ReactEndEvent)
+    assert (end.final_response, withheld(end.final_messages)) == ("Two.", ["Try again."])
+
+
+async def test_a_model_call_says_if_a_type_may_reject_its_answer():
+    agent = agent_with("many", "3", output_type=int)
+    events = await stored(agent("Go"), ReactIterationEndEvent | LLMCallStartEvent)
+    assert [(start.validated, start.reviewed) for start in events[::2]] == [(True, False)] * 2
+    assert [end.answer for end in events[1::2]] == ["rejected", "accepted"]
+
+
 async def test_a_turn_ends_on_a_limit_or_a_pause():
     [end] = await stored(agent_with(Call("missing"), limits=Limits(model_calls=1))("Go"), ReactEndEvent)
     assert (end.status, end.aborted, end.limit) == ("limit", True, "model_calls")
 
-    memory = {"self_reference": SelfReference(), "self_reference_key": "key"}
+    memory = {"self_reference": SelfReference(":memory:"), "self_reference_key": "key"}
     agent = agent_with(Call("erase"), toolkit=[erase], approve=LATER, **memory)
     start, end = await stored(agent("Go"), ToolCallStartEvent | ReactEndEvent)
     assert (end.status, [call.tool_call_id for call in end.pending]) == ("paused", [start.tool_call_id])

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,14 @@ def test_a_circle_of_imports_and_an_import_of_turn_are_reported(copy):
     report = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True).stdout
     assert "in a circle BROKEN" in report
     assert "private to the loop BROKEN" in report
+
+
+def test_the_core_can_be_read_in_2500_lines():
+    section = (ROOT / "docs/internals/architecture.md").read_text().split("## Reading the core")[1]
+    steps = re.findall(r"^\d+\. .*", section.split("\n## ")[0], re.MULTILINE)
+    names = set(re.findall(r"`([\w/]+\.py)`", "\n".join(steps)))
+    assert {"loop/react.py", "loop/model_calls/call.py", "loop/tool_calls/call.py"} <= names
+    assert sum(len((ROOT / "src/agentfn" / name).read_text().splitlines()) for name in names) <= 2500
 
 
 def imports_of_tests(folder):

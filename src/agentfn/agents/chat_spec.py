@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import OutputType, TypedAnswer
+from agentfn.agents.inheriting import InheritingSpec
 from agentfn.agents.memory import memory_plugins
 from agentfn.agents.options import CHAT_OPTIONS, AllChatOptions, target_of
 from agentfn.agents.prompt import user_content
-from agentfn.agents.spec import AgentSpec
 from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
@@ -28,7 +28,7 @@ MAX_OUTPUT_TYPES = 64
 """An agent keeps the schemas of this many of the types that `using` has given it."""
 
 
-class ChatSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+class ChatSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
     OPTIONS: ClassVar[Declared] = CHAT_OPTIONS
     POSITIONAL: ClassVar[tuple[str, ...]] = (
         *("toolkit", "max_tool_calls", "stream", "return_mode", "enable_event"),

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import TypedAnswer
+from agentfn.agents.inheriting import InheritingSpec
 from agentfn.agents.options import FUNCTION_OPTIONS, AllFunctionOptions
 from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
-from agentfn.agents.spec import AgentCall, AgentSpec
+from agentfn.agents.spec import AgentCall
 from agentfn.errors import ConfigError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.loop.controls.declaring import Declared
@@ -41,7 +42,7 @@ class FunctionCall(AgentCall, frozen=True, kw_only=True, eq=False):
     files: list[Part] = []
 
 
-class FunctionSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
     OPTIONS: ClassVar[Declared] = FUNCTION_OPTIONS
     POSITIONAL: ClassVar[tuple[str, ...]] = (
         *("toolkit", "max_tool_calls", "enable_event"),

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from agentfn.agents.spec import AgentSpec
+from agentfn.events.base import ReActEvent
+from agentfn.events.types import ReactStartEvent
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.loop.strays import refuse_strays
 from agentfn.messages.from_history import steps_of
@@ -91,12 +93,17 @@ class _Resumption(Plugin):
         self._told = self._in_prompt = False
 
     async def enter(self, turn: TurnHandle) -> None:
+        self._transcript = turn.transcript
         if self._from_history:
             turn.transcript.apply(*steps_of(turn.transcript.settled))
 
-    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+    def observe(self, event: ReActEvent) -> None:
         # After a pause the variables are still there, or else the next cell's result reports their loss.
-        if turn.start is None and not (self._told or turn.had_paused) and owners_in(turn.toolkit):
+        if isinstance(event, ReactStartEvent) and self._transcript.ended == "paused":
+            self._told = not ((pause := self._transcript.pause) and pause.had_forks)
+
+    async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
+        if turn.start is None and not self._told and owners_in(turn.toolkit):
             history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
             # After a reply, a new system prompt would void that reply's reasoning and cache.
             self._in_prompt = not any(message["role"] == "assistant" for message in history)

@@ -161,10 +161,6 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         }
 
     @property
-    def params_for_children(self) -> Params:
-        return self.call.params_for_children or self.options["template_params"] or {}
-
-    @property
     def _has_own_params(self) -> bool:
         return self.options["template_params"] is not None or self.call.template_params is not None
 
@@ -182,6 +178,9 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         clean = redactor.text if (redactor := self.redactor) else str
         return {name: clean(str(value)) for name, value in values.items()}
 
+    def stored_values(self) -> dict[str, str] | None:
+        raise NotImplementedError
+
     def called(self, arguments: dict[str, Any]) -> Self:
         """A copy with the user's message that these arguments make."""
         raise NotImplementedError
@@ -190,25 +189,10 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         """A copy with the turn's first step, for which all the template's values must be known."""
         if (message := self.call.message) is None:
             return self
-        values = self.values()
+        values = self.stored_values()
         is_text = values is not None and not callable(self.options["instructions"])
         filled = fill(self.template, values or {}, self.name) if is_text else None
-        if values is not None and self.handoffs:  # a resumed turn finds its targets' values only here
-            params = self.params
-            values |= self._clean({name: params[name] for name in self._later_fields() if name in params})
         return self.with_call(start=TurnStarted(message, values), filled=filled)
-
-    def _later_fields(self) -> set[str]:
-        """The template fields of all the agents that the turn may pass to, who may hand it back."""
-        reached: dict[tuple[int, str, str], AgentSpec] = {}
-        waiting = [*self.handoffs]
-        while waiting:
-            each = waiting.pop()
-            assert isinstance(each, AgentSpec)
-            if (identity := (id(each.shared), each.name, each.template)) not in reached:
-                reached[identity] = each
-                waiting += each.handoffs
-        return {name for each in reached.values() for name in field_names(each.template)}
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
         instructions, call = self.options["instructions"], self.call
@@ -241,48 +225,3 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def plugins(self) -> list[Plugin]:
         raise NotImplementedError
-
-    def child(self, parent: Spec, conversation_id: Callable[[], str | None]) -> Self:
-        assert isinstance(parent, AgentSpec)
-
-        def owner() -> Owner:
-            if parent.call.owner and not parent.key_is_users:
-                return parent.call.owner()
-            if known := conversation_id():
-                return Owner(f"conversation/{known}")
-            assert parent.memory_key is not None
-            return Owner(parent.memory_key, parent)
-
-        given, spec = parent.params_for_children, super().child(parent, conversation_id)
-        return spec.with_call(
-            inherited_params={**given, **self.call.inherited_params},
-            params_for_children={**given, **self.params_for_children},
-            owner=owner,
-            copies=self.call.copies
-            if self.key_is_users or parent.call.copies is None
-            else parent.call.copies,
-        ).begun()
-
-    def once_ended(self) -> Self:
-        return super().once_ended().with_options(template_params=None).with_call(params_for_children=None)
-
-    def handed_to(self, target: Spec) -> Self:
-        assert isinstance(target, AgentSpec)
-        first = self.call.handed_by or self
-        assert isinstance(first, AgentSpec)
-        if target.shared is first.shared and target.name == first.name:
-            target = first  # as it was called, or handing the turn back would undo its `using`
-        instructions, params = target.options["instructions"], target.options["template_params"]
-        spec = super().handed_to(target).with_options(instructions=instructions, template_params=params)
-        return replace(spec, docstring=target.docstring).with_call(
-            template_params=None,
-            inherited_params=self.params,
-            params_for_children={**self.params_for_children, **target.params_for_children},
-            filled=None,
-            handed_by=first,
-        )
-
-    def resumed(self, start: TurnStarted) -> Self:
-        if start.template_params is None:
-            return self
-        return self.with_call(template_params={**start.template_params, **(self.call.template_params or {})})

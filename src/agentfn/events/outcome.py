@@ -24,6 +24,9 @@ class Outcome(Struct, kw_only=True):
     text: str = ""
     value: Any = None
     """The text as a value of the output type, once it has been accepted."""
+    is_accepted: bool = False
+    """The latest answer has passed the plugins and the hooks."""
+    rejections: int = 0
     reply: Deferred[LLMResponse] | None = None
     """The model's latest reply."""
     citations: list[Citation] = []

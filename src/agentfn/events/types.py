@@ -8,8 +8,8 @@ from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventTyp
 from agentfn.events.notices import Notice, TurnNotice, name_and_data, notice_in
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText, Lazy
-from agentfn.messages.history import MessageList
-from agentfn.messages.jsontext import to_text
+from agentfn.messages.history import ERROR_PREFIX, MessageList
+from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
 from agentfn.pending import PendingCall
 
@@ -65,6 +65,8 @@ class LLMCallStartEvent(ReActEvent):
     model_name: str = ""
     reviewed: bool = False
     """A hook may reject the answer, so nobody should see its text before it is accepted."""
+    validated: bool = False
+    """The answer must be a value of a type, and is rejected if it is none."""
 
     _in_extra: ClassVar[dict[str, str]] = {"reviewed": "reviewed"}
 
@@ -280,11 +282,28 @@ class ToolCallEndEvent(ReActEvent):
     """What an end user may see of a failure: the words of a `ToolError`, and nothing of any other error."""
     refusal_reason: str = ""
 
+    def for_batch(self) -> ToolCallResult:
+        return ToolCallResult(
+            tool_name=self.tool_name,
+            tool_call_id=self.tool_call_id,
+            result=snapshot_of(self.result),
+            execution_time=self.execution_time,
+            success=self.success,
+            error=None if self.success else self.text.removeprefix(ERROR_PREFIX),
+        )
+
     @classmethod
     def _restore(cls, values: dict[str, Any]) -> ReActEvent:
         if "status" not in values:
             values |= {"status": "done" if values["success"] else "failed", "text": to_text(values["result"])}
         return cls(**values)
+
+
+def snapshot_of(result: Any) -> Any:
+    try:
+        return copy_data(result)
+    except RecursionError:  # it contains itself
+        return result
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -295,6 +314,13 @@ class ToolCallsBatchEndEvent(ReActEvent):
     total_execution_time: float
     success_count: int
     error_count: int
+
+
+def batch_totals(results: list[ToolCallResult]) -> dict[str, Any]:
+    """The fields of a `ToolCallsBatchEndEvent` that follow from its results."""
+    successes = sum(result["success"] for result in results)
+    counts = {"success_count": successes, "error_count": len(results) - successes}
+    return {"tool_results": results, "batch_size": len(results), **counts}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

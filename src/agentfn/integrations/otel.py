@@ -13,7 +13,8 @@ from agentfn.errors import ToolError, needs_extra
 from agentfn.events import types as events
 from agentfn.events.base import ReActEvent
 from agentfn.events.notices import CompactionEnded, CompactionStarted, LeftOut
-from agentfn.loop.plugin import Draft, Plugin, SideCallStartEvent
+from agentfn.loop.model_calls.side_call import SideCallStartEvent
+from agentfn.loop.plugin import Draft, Plugin
 from agentfn.loop.stream import standing_plugins
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message

@@ -6,14 +6,15 @@ from msgspec.structs import replace
 
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.call_context import HookCallContext, hook_context
-from agentfn.loop.controls.hooks import having, screened
-from agentfn.loop.detours.pausing import go_on, join_parent, needs_memory
-from agentfn.loop.handoffs import Transfer, resumed_spec
+from agentfn.loop.controls.hooks import having
+from agentfn.loop.detours.children import join_parent
+from agentfn.loop.detours.guardrails import admitted, redact_transcript
+from agentfn.loop.detours.pausing import go_on, needs_memory
+from agentfn.loop.handoffs import Transfer
 from agentfn.loop.model_calls.prepare import shown_tools
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
-from agentfn.messages.steps import Replaced
 from agentfn.pending import LATER
 from agentfn.tools.call_context import running_call
 
@@ -32,8 +33,7 @@ async def begin(turn: Turn) -> None:
         if turn.memory_key is None and (spec.answers or will_pause):
             raise needs_memory(spec.name)
         if hooks and spec.call.start:
-            message = await screened(hooks, hook_context(turn), spec.call.start.message)
-            message = redactor.message(message) if (redactor := spec.redactor) else message
+            message = await admitted(turn, hooks, spec.call.start.message)
             unrecorded = shown = turn.start = replace(spec.call.start, message=message)
         for plugin in turn.plugins:
             await plugin.open(turn)
@@ -47,15 +47,12 @@ async def begin(turn: Turn) -> None:
             await turn.record(turn.start)
         else:
             shown = transcript.latest_turn
-            if turn.memory_key is None and transcript.spent is None and transcript.unfinished:
-                transcript.spent = turn.marker.read_spent()
             go_on(turn)
-            turn.spec = resumed_spec(spec, transcript)
         await equip(turn)
     finally:
         if unrecorded and turn.start:  # memory never opened, but the caller still gets the message back
             transcript.apply(unrecorded)
-        early, turn.early = turn.early or (), None
+        early, turn.channel.early = turn.channel.early or (), None
         turn.emit(
             ReactStartEvent(
                 user_task_prompt=text_of(shown.message["content"]) if shown else "",
@@ -67,20 +64,8 @@ async def begin(turn: Turn) -> None:
             turn.pass_on(event)
 
 
-async def redact_transcript(turn: Turn) -> None:
-    """Redact messages that did not enter under the turn's hooks: stored ones, or those before a hand-off."""
-    transcript, redactor = turn.transcript, turn.spec.redactor
-    if redactor and (clean := [*map(redactor.message, history := transcript.history())]) != history:
-        start = transcript.turn and replace(
-            transcript.turn, message=redactor.message(transcript.turn.message)
-        )
-        await turn.record(Replaced(clean, None, start, transcript.calls_made))
-
-
 async def equip(turn: Turn) -> None:
     """Ask once for the tools and the prompt of the agent that has the turn."""
-    if turn.spec is not turn.called_as:
-        running_call.set(HookCallContext(turn))
     spec, context = turn.spec, partial(hook_context, turn)
     toolkit = await spec.toolkit.offered(context)
     turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit

@@ -5,22 +5,47 @@ import threading
 import time
 from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from agentfn.events.base import copy_event
+from agentfn.events.base import ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
 from agentfn.loop.plugin import TurnHandle
-from agentfn.loop.turn import Nesting, Turn, nesting
+from agentfn.loop.spec import Spec
+from agentfn.loop.turn import Turn
 from agentfn.messages.history import MessageList, digest
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.marks import marks_of
 from agentfn.messages.wire import LLMUsage, copy_usage
 from agentfn.tools.call_context import CallContext, Caller, reply_id
 from agentfn.tools.context import Context, context_at
+
+
+@dataclass
+class Nesting:
+    """Makes a turn the child of another."""
+
+    outer: Turn
+    parent: Spec
+    origin: dict[str, Any]
+    """The fields in which the inner turn's origin differs from the outer turn's."""
+    cell: CallContext | None
+    """The context of the cell that has called this turn or one around it, if a cell has."""
+    is_shown: bool
+    """False for an agent that is merely awaited, whose events stay out of the outer stream."""
+    by_hook: bool = False
+    """A hook has started the inner turn, and may take its answer for a verdict."""
+    relayed: ReActEvent | None = None
+    """The last of the inner turn's events that the outer turn has got."""
+
+
+nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
+"""Set around the reading of an inner turn, which may be behind any number of a user's wrappers."""
 
 
 class TurnCallContext(CallContext):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -17,6 +18,10 @@ class Channel(Struct, eq=False):
     """The consumer has left, so nobody will read any more."""
     ended: bool = False
     """The turn has sent its last event."""
+    early: list[ReActEvent] | None = []
+    """Hooks' events that wait for `ReactStartEvent` to go first. None once that is out."""
+    consumer: asyncio.Task[Any] | None = None
+    """The task in which the reader last waited for an event."""
     _reader: asyncio.Future[None] | None = None
     _writers: list[asyncio.Future[None]] = []
 
@@ -28,7 +33,8 @@ class Channel(Struct, eq=False):
 
     def more(self) -> asyncio.Future[None]:
         """A future for the reader, once it has dealt with every event. It is done when there is news."""
-        self._reader = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        self._reader, self.consumer = loop.create_future(), asyncio.current_task(loop)
         if self._writers:
             self._wake_writers()
         return self._reader

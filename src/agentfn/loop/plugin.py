@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from agentfn.errors import ModelError
 from agentfn.events.base import EventOrigin, ReActEvent
-from agentfn.events.types import LLMCallStartEvent
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
@@ -32,14 +31,6 @@ class Scope:
     """False for the key that a stored run has only to keep its steps."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class SideCallStartEvent(LLMCallStartEvent):
-    """Begins a model call outside the conversation, such as for a summary. Only plugins get its events."""
-
-    purpose: str
-    model: Model
-
-
 class TurnHandle(Protocol):
     """All that the other packages can see of a turn, and do to it."""
 
@@ -56,14 +47,12 @@ class TurnHandle(Protocol):
     @property
     def plugins(self) -> "list[Plugin]": ...
     @property
+    def budget(self) -> Budget: ...
+    @property
     def stopping(self) -> bool: ...
     @property
     def start(self) -> TurnStarted | None:
         """The first step, or None if the turn is being resumed."""
-
-    @property
-    def had_paused(self) -> bool:
-        """The turn resumes from a pause, which has lost no forks, and not from a crash."""
 
     @property
     def reply(self) -> LLMResponse | None:
@@ -82,17 +71,8 @@ class TurnHandle(Protocol):
     async def gate(self) -> None:
         """`events_taken`, and then stop here if the consumer has aborted."""
 
-    def accept(self, value: Any) -> None:
-        """Note the value that the final reply stands for."""
-
-    def spend_retry(self, problems: str, reply: str) -> None:
-        """Count a rejected answer. Past `output_retries` it raises `OutputError`."""
-
     def would_wait_for_ever(self, other: "TurnHandle") -> bool:
         """Whether `other` cannot go on before its consumer, which now reads this turn, comes back."""
-
-    def count_fork(self) -> int:
-        """How many forks the outermost turn has been asked for, this one included."""
 
 
 class Draft(Struct):
@@ -107,6 +87,13 @@ class Draft(Struct):
     """Makes a model call outside the conversation, from messages and fields. The budget counts it too."""
     needed_files: list[Part] = []
     """Files that the call fails without. Any other file that the provider rejects is left out."""
+
+
+class Objection(Exception):
+    """Sends an answer back. `problems` are for the error once no retry is left; None spends no retry."""
+
+    def __init__(self, feedback: str, problems: str | None) -> None:
+        self.feedback, self.problems = feedback, problems
 
 
 class Plugin:
@@ -133,9 +120,10 @@ class Plugin:
         """Whether the next attempt's request will be changed so that this error goes away."""
         return False
 
-    def review(self, reply: LLMResponse) -> str | None:
-        """What to tell the model if its final reply will not do."""
-        return None
+    validates = False
+
+    def review(self, reply: LLMResponse) -> Any:
+        """If `validates` is set, give the value that the final reply stands for, or raise `Objection`."""
 
     async def record(self, step: Step) -> None:
         """Called for each step, in order, before the event that reports it."""

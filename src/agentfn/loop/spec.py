@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
@@ -159,19 +159,12 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         return replace(self, call=replace(self.call, **changes))
 
     def child(self, parent: "Spec", conversation_id: Callable[[], str | None]) -> Self:
-        """The one rule for every agent that runs inside a turn. `Turn` links the budget and the abort.
+        """The one rule for every agent that runs inside a turn. `link` joins the budget and the abort.
 
         Args:
             conversation_id: Gives the id of the parent's conversation, if that has no memory key.
         """
-        own, inherited = self.options, parent.options
-        return self.with_options(deps=inherited["deps"] if own["deps"] is UNSET else own["deps"]).with_call(
-            is_served=parent.call.is_served,
-            outer_hooks=parent.all_hooks,
-            outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
-            callers_approver=self.call.callers_approver or parent.call.callers_approver,
-            client_tools=(),
-        )
+        raise NotImplementedError
 
     def for_hooks(self) -> Self:
         """The parent of an agent that a hook runs. It passes on only `redact`, or the hook would recur."""
@@ -179,36 +172,15 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
 
     def once_ended(self) -> Self:
         """The parent of an agent in a task that has outlived the turn, and may by now work for anybody."""
-        return self.for_hooks().with_options(deps=UNSET, approve=None).with_call(outer_approvers=())
-
-    def redacted(self, redactor: Redactor) -> Self:
-        """A copy without what must not enter the turn."""
-        start, history = self.call.start, self.call.history
-        # Only a reason to refuse is stored as it is. Any other answer is redacted as its call's result.
-        answers = {key: redactor.text(a) if isinstance(a, str) else a for key, a in self.answers.items()}
-        return self.with_options(answers=answers).with_call(
-            start=start and replace(start, message=redactor.message(start.message)),
-            history=history and [*map(redactor.message, history)],
-        )
+        raise NotImplementedError
 
     def handed_to(self, target: "Spec") -> Self:
         """The spec for the rest of this turn, under one of `handoffs`."""
-        own, theirs = self.options, target.options
-        return self.with_options(
-            name=target.name,
-            model=target.model,
-            toolkit=target.toolkit,
-            handoffs=theirs.get("handoffs", ()),
-            fields=theirs["fields"],
-            deps=own["deps"] if theirs["deps"] is UNSET else theirs["deps"],
-            approve=theirs["approve"],
-            hooks=joined(self.hooks, target.hooks),
-            too_long_to_file=own["too_long_to_file"] or theirs["too_long_to_file"],
-        ).with_call(outer_approvers=self.approvers)
+        raise NotImplementedError
 
     def resumed(self, start: TurnStarted) -> Self:
         """A copy with what was stored of the call that began the turn."""
-        return self
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"<spec of {self.name}>"  # the deps and the fields may hold credentials

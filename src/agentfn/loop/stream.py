@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, event_output, result_of
-from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.detours.children import hand_over, link, nested, stop_hooks_turn
+from agentfn.loop.detours.guardrails import redacted
+from agentfn.loop.detours.pausing import Waiting, continue_run
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
 from agentfn.loop.strays import note_served
-from agentfn.loop.turn import Nesting, Turn, nesting
-from agentfn.tools.call_context import running_call
+from agentfn.loop.turn import Turn
 
 S = TypeVar("S", bound=Spec)
 
@@ -28,37 +27,29 @@ async def stream_turn(
     spec: S, plugins_for: Callable[[S], list[Plugin]], respond: Callable[[Outcome, Callable[[], Any]], Any]
 ) -> Outputs:
     """Run a turn: every event, then a response with what `respond` makes of the outcome and the history."""
-    within = shown = nesting.get()
-    if within is None and isinstance(caller := running_call.get(), TurnCallContext):
-        within = caller.nesting(is_shown=False)
+    spec, within = nested(spec)
+    spec = redacted(spec)
+    turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]])
+    if spec.call.mailbox is not None:
+        spec.call.mailbox.open()
     if within is not None:
-        spec = spec.child(within.parent, within.outer.marker.conversation_id)
-        if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
-            spec = spec.with_call(start=None, history=None)
-    if (redactor := spec.redactor) is not None:
-        spec = spec.redacted(redactor)
-    turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]], within)
-    if (mailbox := spec.call.mailbox) is not None:
-        mailbox.open()
-        turn.mailbox = mailbox
+        link(turn, within)
+    if spec.call.earlier is not None:
+        continue_run(turn, spec.call.earlier)
     channel, signal, transcript = turn.channel, turn.signal, turn.transcript
     events = channel.events
-    first_reader = turn.reader = asyncio.current_task()
-    loop = turn.loop
-    task = loop.create_task(run_turn(turn), name=f"agentfn {spec.name}")
+    first_reader = channel.consumer = asyncio.current_task()
+    task = turn.loop.create_task(run_turn(turn), name=f"agentfn {spec.name}")
     task.add_done_callback(lambda _: channel.wake_reader())
     if spec.call.is_served:
         note_served(task)
-    if shown is not None:
-        shown.outer.inner[turn] = loop.create_future()
     if spec.options["abort_signal"] is not None:
         signal._listen(turn.stop)
-    if spec.options["limits"]:
-        turn.start_timer()
+    turn.budget.watch_clock(turn.stop)
 
     def leave_with(reader: asyncio.Task[Any]) -> None:
         # A cancellation that lands in the consumer's own code never reaches this generator.
-        if reader.cancelled() and reader is turn.reader:
+        if reader.cancelled() and reader is channel.consumer:
             turn.stop()
             channel.close()
 
@@ -82,34 +73,24 @@ async def stream_turn(
                 event = None
                 break
             else:
-                turn.reader = asyncio.current_task(loop)
                 await channel.more()
     finally:
         if spec.options["abort_signal"] is not None:
             signal._forget(turn.stop)
         if first_reader is not None:
             first_reader.remove_done_callback(leave_with)
-        if turn.timer is not None:
-            turn.timer.cancel()
+        turn.budget.watch_clock(None)
         try:
             if not task.done():
                 await _leave(turn, task)
         finally:
-            if shown is not None:
-                _hand_over(turn, shown, event)
+            if within and within.is_shown:
+                hand_over(turn, within, event)
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error
-    if (
-        within
-        and within.by_hook
-        and turn.outer
-        and turn.outcome.stop
-        and (limit := turn.outer.budget.spent())
-    ):
-        # The hook must not take an unfinished answer for a verdict, so its own turn ends on the limit too.
-        turn.outer.loop.call_soon_threadsafe(turn.outer.stop, limit)
-        await asyncio.sleep(0)
+    if within and within.by_hook:
+        await stop_hooks_turn(turn)
     if spec.call.is_tool and turn.outcome.pending:
         raise Waiting
     history = transcript.new_snapshot()  # not the copy that the events hold
@@ -128,13 +109,3 @@ async def _leave(turn: Turn, task: asyncio.Task[None]) -> None:
             cancelled = error
     if cancelled is not None:
         raise cancelled
-
-
-def _hand_over(turn: Turn, within: Nesting, last_given: ReActEvent | None) -> None:
-    """Give the outer stream the rest of a turn that it has begun to show, so that each start has its end."""
-    outer = within.outer
-    if within.relayed is not None and not outer.channel.ended:
-        on_its_way = [] if last_given is None or last_given is within.relayed else [last_given]
-        for event in (*on_its_way, *turn.channel.events):
-            outer.pass_on(event)
-    outer.inner.pop(turn).set_result(None)

@@ -2,14 +2,11 @@
 
 import asyncio
 import os
-import time
-from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from agentfn.errors import OutputError
 from agentfn.events.base import EventOrigin, ReActEvent, now
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.events.types import (
@@ -23,12 +20,10 @@ from agentfn.events.types import (
 from agentfn.loop.channel import Channel
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.limits import Budget
-from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.marking import Marker
 from agentfn.loop.plugin import Plugin, Scope, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
-from agentfn.messages.history import RepairedHistory
 from agentfn.messages.steps import Counted, Replied, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
@@ -40,106 +35,49 @@ _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEven
 _NO_TOOLS, _NEVER = Toolkit(), AbortSignal()
 
 
-@dataclass
-class Nesting:
-    """Makes a turn the child of another."""
+class Pausing(Struct):
+    """What `detours/pausing.py` keeps of a turn."""
 
-    outer: "Turn"
-    parent: Spec
-    origin: dict[str, Any]
-    """The fields in which the inner turn's origin differs from the outer turn's."""
-    cell: CallContext | None
-    """The context of the cell that has called this turn or one around it, if a cell has."""
-    is_shown: bool
-    """False for an agent that is merely awaited, whose events stay out of the outer stream."""
-    by_hook: bool = False
-    """A hook has started the inner turn, and may take its answer for a verdict."""
-    relayed: ReActEvent | None = None
-    """The last of the inner turn's events that the outer turn has got."""
-
-
-nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
-"""Set around the reading of an inner turn, which may be behind any number of a user's wrappers."""
+    is_possible: bool
+    answers: dict[str, Any]
+    """By the id of each pending call. A nested agent shares its parent's."""
+    memos: dict[str, Any] = {}
+    """What waiting tools must remember, by call id. It goes into the `Paused` step."""
 
 
 class Turn:
     """The methods without a docstring have one in `TurnHandle`."""
 
-    def __init__(self, spec: Spec, plugins: list[Plugin], within: Nesting | None) -> None:
-        self.spec = self.called_as = spec
-        """A hand-off changes `spec`, and `called_as` stays the first agent's."""
-        self.plugins = plugins
-        self.start = spec.call.start
-        self.transcript = Transcript(list(spec.call.history or ()))
-        self.repaired, self.marker = RepairedHistory(), Marker(self.transcript)
+    def __init__(self, spec: Spec, plugins: list[Plugin]) -> None:
+        self.spec, self.plugins, self.start = spec, plugins, spec.call.start
         self.toolkit, self.prompt = _NO_TOOLS, Prompt()
         """Both are made from the spec as the turn begins, and again at a hand-off."""
-        self.outcome = Outcome(agent_name=spec.name)
-        self.had_paused = False
-        self.memos: dict[str, Any] = {}
-        """What waiting tools must remember, by call id. It goes into the `Paused` step."""
-        self.reviewed = False
-        """The answer has passed the plugins and the hooks."""
+        self.transcript = Transcript(list(spec.call.history or ()))
+        self.marker = Marker(self.transcript)
         self.text: GrowingText | None = None
         """The text so far of the reply that is being streamed."""
+        self.outcome = Outcome(agent_name=spec.name)
+        self.iteration = self.model_calls = self.tool_calls = 0
+        self.budget = Budget(spec.options["limits"])
+        self.pausing = Pausing(spec.call.may_pause, spec.answers)
+        self.scope: Scope | None = None
+        self.memory_key: str | None = None
 
-        self.mailbox: Mailbox | None = None
-        self.iteration = self.model_calls = self.tool_calls = self.forks = self._rejections = 0
-        self.pauses = 0
-        """How many of the latest replies in a row their provider has paused."""
-        self.began = time.perf_counter()
-        """When the turn would have begun, had it never been paused or interrupted."""
-
-        self.channel = Channel()
-        self.reader: asyncio.Task[Any] | None = None
-        """The task in which the consumer last waited for an event."""
-        self.early: list[ReActEvent] | None = []
-        """Hooks' events that wait for `ReactStartEvent` to go first. None once that is out."""
+        ids = os.urandom(32).hex()
+        self.trace_id, self.origin = ids[:32], EventOrigin(ids[32:48], ids[48:])
+        self.channel, self.loop = Channel(), asyncio.get_running_loop()
         self.signal = spec.options["abort_signal"] or _NEVER
         self.stopped = False
         self._limit: str | None = None
-        self.timer: asyncio.TimerHandle | None = None
         self.interruptible: asyncio.Task[None] | None = None
         """The turn's task, for as long as it is at work and not cleaning up."""
 
-        shown = within if within and within.is_shown else None
-        # A task that a tool has left behind may outlive its turn, whose budget and abort are then over.
-        outer = self.outer = within.outer if within and (shown or not within.outer.channel.ended) else None
-        self.outer_call_id: str | None = within.origin["tool_call_id"] if within else None
+        self.outer: Turn | None = None
+        self.outer_call_id: str | None = None
+        self.cell: CallContext | None = None
+        """These three are a child's, and come from its `Nesting`."""
         self.inner: dict[Turn, asyncio.Future[None]] = {}
         """The running forks and nested turns. Each future is done when this stream has all their events."""
-        self.budget: Budget = Budget(spec.options["limits"], outer.budget if outer else None)
-        self.scope: Scope | None = within.outer.scope if within else None
-        self.memory_key: str | None = None
-        self.cell = within.cell if within else None
-        self.can_pause: bool = spec.call.may_pause
-        if shown:
-            self.can_pause = spec.call.is_tool and shown.outer.can_pause and self.cell is None
-        elif within and spec.options["approve"] is None:  # the person who would answer would never be asked
-            self.can_pause &= not (spec.approvers or spec.call.is_served)
-        self.loop = asyncio.get_running_loop()
-        self.answers: dict[str, Any] = outer.answers if outer and spec.call.is_tool else spec.answers
-        ids = os.urandom(32).hex()
-        self.trace_id: str = shown.outer.trace_id if shown else ids[:32]
-        self.origin: EventOrigin = EventOrigin(ids[32:48], ids[48:])
-        if shown:
-            own = {"agent_call_id": ids[48:], "parent_agent_call_id": shown.outer.origin.agent_call_id}
-            self.origin = replace(shown.outer.origin, **own | shown.origin)
-        if (earlier := spec.call.earlier) is not None:
-            self.trace_id, self.origin, self.iteration = earlier.trace_id, earlier.origin, earlier.iterations
-            self.model_calls, self.tool_calls = earlier.model_calls, earlier.tool_calls
-            self.began -= earlier.seconds
-            self.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost)
-
-    @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self.began
-
-    def start_timer(self) -> None:
-        if (limits := self.spec.options["limits"]) and (seconds := limits.seconds) is not None:
-            if self.timer is not None:
-                self.timer.cancel()
-            self.timer = self.loop.call_later(float(seconds) - self.seconds, self.stop, "seconds")
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
         self.memory_key, self.scope = key, scope
@@ -155,25 +93,14 @@ class Turn:
 
     async def record(self, step: Step) -> None:
         self.marker.mark(step, self.spec, self.toolkit)
-        has_begun = self.early is None  # before that, the budget lacks what a resumed turn has spent
+        has_begun = self.channel.early is None  # before that, the budget lacks what a resumed turn has spent
         if self.memory_key is not None and isinstance(step, Counted) and has_begun:
-            step.spent = self.budget.so_far(self.seconds)
+            step.spent = self.budget.so_far()
         elif self.spec.options["limits"] and isinstance(step, Replied) and "tool_calls" in step.message:
-            self.marker.mark_spent(step, self.budget.so_far(self.seconds))
+            self.marker.mark_spent(step, self.budget.so_far())
         self.transcript.apply(step)
         for plugin in self.plugins:
             await plugin.record(step)
-
-    def accept(self, value: Any) -> None:
-        self.outcome.value = value
-
-    def spend_retry(self, problems: str, reply: str) -> None:
-        self._rejections += 1
-        if self._rejections > self.spec.options["output_retries"]:
-            shown = reply if len(reply) <= 4000 else f"{reply[:3000]} [...] {reply[-1000:]}"
-            error = OutputError(f"{self.spec.name} got no valid value:\n{problems}\nThe last reply:\n{shown}")
-            error.reply = reply
-            raise error from None
 
     async def spend_model_call(self) -> None:
         """Count a call toward the budget, or stop the turn if that is spent."""
@@ -182,10 +109,6 @@ class Turn:
             await self.gate()
         self.budget.count_calls()
 
-    def count_fork(self) -> int:
-        self.forks += 1
-        return self.outer.count_fork() if self.outer else self.forks
-
     def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
         """Send one of this turn's events."""
         self.stamp(event, origin or self.origin)
@@ -193,11 +116,6 @@ class Turn:
             for plugin in self.plugins:
                 plugin.observe(event)
         self.pass_on(event)
-
-    def show_plugins(self, event: ReActEvent) -> None:
-        self.stamp(event, self.origin)
-        for plugin in self.plugins:
-            plugin.observe(event)
 
     def stamp(self, event: ReActEvent, origin: EventOrigin) -> None:
         event.trace_id = self.trace_id
@@ -210,8 +128,8 @@ class Turn:
         return now(), self.trace_id, self.spec.name, self.iteration, self.origin
 
     def pass_on(self, event: ReActEvent) -> None:
-        if self.early is not None:
-            self.early.append(event)
+        if self.channel.early is not None:
+            self.channel.early.append(event)
         elif not (self.stopped and type(event) in _VOID_AFTER_STOP):
             self.channel.events.append(event)
             self.channel.wake_reader()
@@ -226,7 +144,7 @@ class Turn:
     def would_wait_for_ever(self, other: TurnHandle) -> bool:
         if other is self or not isinstance(other, Turn):
             return False
-        return other.reader is self.reader and other.channel.unattended
+        return other.channel.consumer is self.channel.consumer and other.channel.unattended
 
     async def gate(self) -> None:
         await self.channel.taken()

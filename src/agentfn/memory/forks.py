@@ -80,7 +80,7 @@ class Forks:
                 text = _FORKED if call_id == caller.tool_call_id else _ELSEWHERE
                 history[position] = tool_message(call_id, text)
         outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences))
-        if turn.count_fork() > MAX_FORKS:
+        if turn.budget.count_fork() > MAX_FORKS:
             raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 
         lineage = {"fork_id": fork_id, "parent_fork_id": turn.origin.fork_id, "depth": depth}

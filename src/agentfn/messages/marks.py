@@ -17,6 +17,8 @@ class Marks(TypedDict, total=False):
     """On a reply: a random id, from which its calls' idempotency keys are made."""
     handed_to: list[str]
     """On a message that hides the turn's hand-offs from a later reader: the agents that it has passed to."""
+    withheld: bool
+    """On feedback to the model, and on an answer that its turn never accepted. No person is shown either."""
     spent: dict[str, Any]
     """On a reply with calls, in a turn that has limits and no memory: the turn's `Spent`."""
 
@@ -39,3 +41,11 @@ def check_marks(message: dict[str, Any], position: int) -> None:
         convert(marks_of(message), Marks)
     except ValidationError as error:
         raise TypeError(f"history[{position}]['{MARKS_FIELD}'] has been altered: {error}") from None
+
+
+def with_answer_withheld(history: list[dict[str, Any]], is_withheld: bool) -> list[dict[str, Any]]:
+    """The history with its latest reply marked so, or no longer marked. It is copied only if it changes."""
+    place = next((i for i in reversed(range(len(history))) if history[i]["role"] == "assistant"), None)
+    if place is None or marks_of(history[place]).get("withheld", False) == is_withheld:
+        return history
+    return [*history[:place], marked(history[place], withheld=is_withheld), *history[place + 1 :]]

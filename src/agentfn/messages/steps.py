@@ -108,9 +108,11 @@ class Revised(Counted, tag="revised"):
     calls_made: int = 0
 
 
-class TurnEnded(Struct, tag="ended", gc=False):
+class TurnEnded(Struct, tag="ended", omit_defaults=True, gc=False):
     how: str
     """'completed', 'aborted' or 'error'."""
+    withheld: bool = False
+    """The latest answer was to be reviewed, and has not been accepted."""
 
 
 class ToolWaiting(Struct, tag="tool_waiting"):

@@ -16,6 +16,7 @@ from agentfn.messages.history import (
     is_paused,
     tool_message,
 )
+from agentfn.messages.marks import with_answer_withheld
 from agentfn.messages.steps import (
     CompactionQueued,
     Counted,
@@ -107,6 +108,8 @@ class Transcript:
                 if step.how != "error":  # a failed turn can be resumed
                     self._settle()
                     self.spent = self.pause = None
+                if step.withheld or step.how == "completed":  # a resumed turn may accept the answer after all
+                    self.settled = with_answer_withheld(self.settled, step.withheld)
                 self.ended = step.how
             case Extended():
                 self._settle()

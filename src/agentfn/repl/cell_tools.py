@@ -5,8 +5,8 @@ from typing import Any
 
 from agentfn.errors import ConfigError, ToolError
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.tool_calls.call import run_in_time
 from agentfn.loop.tool_calls.inner_call import InnerCall
+from agentfn.loop.tool_calls.wrapping import run_in_time
 from agentfn.messages.jsontext import decode
 from agentfn.repl.signatures import Signatures
 from agentfn.tools.call_context import CallContext

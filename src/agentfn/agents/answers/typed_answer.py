@@ -11,7 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from agentfn.agents.answers.return_type import NoJSON, ReturnType, is_meant_as_json
 from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, ServerError, TruncatedError
 from agentfn.events.types import PartialOutputEvent
-from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.loop.plugin import Draft, Objection, Plugin, TurnHandle
 from agentfn.messages.content import files_in
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import copy_data
@@ -72,7 +72,7 @@ def value_in(text: str, returns: ReturnType | None, or_text: bool, fitted: bool 
 
 
 class TypedAnswer(Plugin):
-    watches_text = True
+    watches_text = validates = True
 
     def __init__(self, name: str, output: OutputType, mode: OutputMode) -> None:
         self._output, self._mode = output, mode
@@ -143,7 +143,7 @@ class TypedAnswer(Plugin):
             self._shown = partial
             turn.emit(PartialOutputEvent(partial=copy_data(partial)))
 
-    def review(self, reply: LLMResponse) -> str | None:
+    def review(self, reply: LLMResponse) -> Any:
         # A text answer may span replies that the provider paused, but a JSON value is whole in the last.
         turn = self._turn
         text = str(reply) if self._returns else turn.transcript.answer or ""
@@ -154,12 +154,11 @@ class TypedAnswer(Plugin):
         try:
             if (text.strip() or reply.choices[0].message.reasoning) and not without_thinking(text).strip():
                 raise NoJSON("- the reply has thinking but no answer")
-            turn.accept(value_in(text, self._returns, self._or_text, self._fitted))
+            return value_in(text, self._returns, self._or_text, self._fitted)
         except ValueError as problems:
-            # Prose after tool use is no failure yet: the schema has not been enforced so far.
-            if not (self._schema_waits and isinstance(problems, NoJSON)):
-                turn.spend_retry(str(problems), text)
             self._tools_done = True
             wanted = "JSON that fits the schema" if self._returns else "the answer"
-            return f"That reply cannot be used:\n{problems}\nReply again, with only {wanted}."
-        return None
+            feedback = f"That reply cannot be used:\n{problems}\nReply again, with only {wanted}."
+            # Prose after tool use is no failure yet: the schema has not been enforced so far.
+            is_early = self._schema_waits and isinstance(problems, NoJSON)
+            raise Objection(feedback, None if is_early else str(problems)) from None

@@ -2,14 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
-from agentfn.messages.content import text_of
-from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, adopt, copy_messages, repair
-from agentfn.messages.jsontext import copy_data
+from agentfn.messages.history import Message, MessageList, adopt, copy_messages
 from agentfn.models.base import LLM_Interface
-from agentfn.models.fields import check_not_ours
 from agentfn.tools.context import Context
 from agentfn.user_code import call_user_function
 
@@ -83,38 +79,3 @@ async def screened(hooks: Sequence[Hooks], ctx: Context, message: Message) -> Me
             )
         (message,) = adopt([message])
     return message
-
-
-async def change_request(hooks: Sequence[Hooks], ctx: Context, request: ModelRequest) -> None:
-    request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
-    request.fields = copy_data(request.fields)
-    for each in hooks:
-        given = await call_user_function(each.before_model, ctx, request)
-        if not (given is None or given is request):
-            raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
-    check_not_ours(request.fields)
-    # A hook that trims the messages may part a call from its result, or add a system message anywhere.
-    messages = adopt(request.messages)
-    prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]
-    if len(prompts) > 1:
-        prompts = [{"role": "system", "content": "\n\n".join(text_of(m.get("content")) for m in prompts)}]
-    request.messages = [*prompts, *repair(messages)[1]]
-
-
-async def result_through(
-    hooks: Sequence[Hooks], ctx: Context, call: Callable[[], ToolUse], run: Callable[[], Awaitable[Any]]
-) -> Any:
-    if not hooks:
-        return await run()
-    inner = partial(result_through, hooks[1:], ctx, call, run)
-    return await call_user_function(hooks[0].around_tool, ctx, call(), inner)
-
-
-async def objection_to(hooks: Sequence[Hooks], ctx: Context, answer: Any) -> str | None:
-    for each in hooks:
-        verdict = await call_user_function(each.review, ctx, answer)
-        if isinstance(verdict, str) and verdict.strip():
-            return verdict
-        if verdict is not None:
-            raise TypeError(f"{type(each).__name__}.review must give None or some text, not {verdict!r:.80}")
-    return None

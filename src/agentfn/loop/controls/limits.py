@@ -1,5 +1,7 @@
 """Budgets for a turn."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from decimal import Decimal
@@ -39,8 +41,10 @@ class Budget:
     def __init__(self, limits: Limits | None = None, outer: "Budget | None" = None) -> None:
         self.usage: LLMUsage | None = None
         self._limits = limits
-        self.model_calls = 0
-        self.estimated = 0
+        self.model_calls = self.estimated = self.forks = 0
+        self._began = time.perf_counter()
+        """When the turn would have begun, had it never been paused or interrupted."""
+        self._timer: asyncio.TimerHandle | None = None
         self._costs: list[Cost] = []
         self._outer: tuple[Budget, ...] = (*outer._outer, outer) if outer else ()
         self._limits_cost: bool = bool((limits and limits.cost is not None) or (outer and outer._limits_cost))
@@ -51,8 +55,21 @@ class Budget:
             return None
         return defer(_total, tuple(self._costs))
 
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began
+
+    def watch_clock(self, stop: Callable[[str], None] | None) -> None:
+        """Have `stop` called once the seconds are spent. This replaces an earlier watch, and None ends it."""
+        if self._timer is not None:
+            self._timer.cancel()
+        if stop and self._limits and (seconds := self._limits.seconds) is not None:
+            self._timer = asyncio.get_running_loop().call_later(
+                float(seconds) - self.seconds, stop, "seconds"
+            )
+
     def spent(self) -> str | None:
-        """The limit that forbids another model call, if any. The turn's timer watches the seconds."""
+        """The limit that forbids another model call, if any. For the seconds, see `watch_clock`."""
         for budget in (*self._outer, self) if self._outer or self._limits else ():
             if (limits := budget._limits) is None:
                 continue
@@ -75,21 +92,31 @@ class Budget:
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
             )
 
-    def carry_over(self, model_calls: int, usage: LLMUsage | None, cost: Cost) -> None:
+    def carry_over(self, model_calls: int, usage: LLMUsage | None, cost: Cost, seconds: float) -> None:
         """Start from what the turn spent before it was resumed, which the turns around it have counted."""
-        if model_calls:
+        self._began = min(self._began, time.perf_counter() - seconds)
+        if model_calls and model_calls >= self.model_calls:  # a run's events may know of more than its steps
             self.model_calls, self.usage, self._costs = model_calls, copy_usage(usage), [cost]
 
-    def so_far(self, seconds: float) -> Spent:
+    def so_far(self) -> Spent:
         with process_lock("budgets"):
             if self._costs:  # summed only once, however many steps ask
                 self._costs = [_total(self._costs)]
-            return Spent(self.model_calls, round(seconds, 3), self.usage, value_of(self.cost), self.estimated)
+            return Spent(
+                self.model_calls, round(self.seconds, 3), self.usage, value_of(self.cost), self.estimated
+            )
 
     def count_calls(self) -> None:
         with process_lock("budgets"):
             for budget in (*self._outer, self):
                 budget.model_calls += 1
+
+    def count_fork(self) -> int:
+        """Give how many forks the outermost turn has been asked for, this one included."""
+        with process_lock("budgets"):
+            outermost = self._outer[0] if self._outer else self
+            outermost.forks += 1
+            return outermost.forks
 
     def count_unreported(self, estimate: Callable[[], int]) -> None:
         """Count a call that came without usage, which would otherwise never reach a limit on tokens."""

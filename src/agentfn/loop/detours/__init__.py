@@ -1,1 +1,1 @@
-"""What a plain turn never meets. The loop enters each of these at one or two points."""
+"""What a plain turn never meets, so that the loop reads without it."""

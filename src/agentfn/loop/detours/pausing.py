@@ -1,15 +1,18 @@
-"""Calls that wait for an answer, and the turns, nested ones too, that pause for them."""
+"""Calls that wait for an answer, the turns that pause for them, and how a turn goes on."""
 
-import time
-from collections.abc import Awaitable, Callable
+from typing import Any
 
 from msgspec.structs import asdict
 
-from agentfn.errors import ConfigError, ToolError, paused
-from agentfn.loop.plugin import Plugin
+from agentfn.errors import ConfigError
+from agentfn.loop.call_context import HookCallContext, TurnCallContext
+from agentfn.loop.handoffs import resumed_spec
+from agentfn.loop.spec import Earlier
 from agentfn.loop.turn import Turn
-from agentfn.messages.steps import Nested, Paused, Step, ToolWaiting
+from agentfn.messages.steps import Paused
 from agentfn.pending import PendingCall
+from agentfn.tools.call_context import running_call
+from agentfn.tools.tool import Memo, OrderedTool
 
 
 class Waiting(BaseException):
@@ -38,74 +41,76 @@ def still_waits(turn: Turn, call_id: str) -> bool:
         waits = inner.waits() if inner.ended == "paused" else []
     else:
         waits = [transcript.waiting[call_id].call] if call_id in transcript.waiting else []
-    return bool(waits) and not any(each.id in turn.answers for each in waits)
+    return bool(waits) and not any(each.id in turn.pausing.answers for each in waits)
 
 
-def pause_step(turn: Turn) -> Paused:
-    pause = Paused(**asdict(turn.budget.so_far(turn.seconds)), memos=turn.memos)
+def waiting_in(error: BaseException) -> Waiting | None:
+    """Find `Waiting` in an error. It is inside a group if a hook has run the call in a task group."""
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(waiting_in, error.exceptions)), None)
+    return error if isinstance(error, Waiting) else None
+
+
+async def prepare_pause(turn: Turn) -> None:
+    for plugin in turn.plugins:
+        await plugin.before_pause()
+    await turn.gate()
+    if not (turn.spec.call.is_tool and turn.outer) and turn.memory_key is None:
+        raise needs_memory(turn.spec.name)
+
+
+def save_memo(turn: Turn, call: TurnCallContext, arguments: dict[str, Any]) -> None:
+    """Keep what a waiting call's tool must remember across the pause, if there is anything."""
+    if (memo := _memo_of(turn, call)) and (saved := memo.save(call.caller(), arguments)):
+        turn.pausing.memos[str(call.tool_call_id)] = saved
+
+
+def restore_memo(turn: Turn, call: TurnCallContext) -> None:
+    if (
+        (pause := turn.transcript.pause)
+        and call.tool_call_id in pause.memos
+        and (memo := _memo_of(turn, call))
+    ):
+        memo.restore(call.caller(), pause.memos[call.tool_call_id])
+
+
+def _memo_of(turn: Turn, call: TurnCallContext) -> Memo | None:
+    tool = turn.toolkit.by_name.get(str(call.tool_name))
+    return tool.memo if isinstance(tool, OrderedTool) else None
+
+
+async def record_pause(turn: Turn) -> None:
+    pause = Paused(**asdict(turn.budget.so_far()), memos=turn.pausing.memos)
     for plugin in turn.plugins:
         plugin.save(pause)
-    return pause
+    await turn.record(pause)
+    if turn.outcome.error is None:
+        turn.outcome.pending = [
+            call for call in turn.transcript.waits() if call.id not in turn.pausing.answers
+        ]
+
+
+def continue_run(turn: Turn, earlier: Earlier) -> None:
+    """Give a turn the ids and the counts of its run's earlier attempts."""
+    turn.trace_id, turn.origin, turn.iteration = earlier.trace_id, earlier.origin, earlier.iterations
+    turn.model_calls, turn.tool_calls = earlier.model_calls, earlier.tool_calls
+    turn.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost, earlier.seconds)
 
 
 def go_on(turn: Turn) -> None:
-    """Give a resumed turn its answers, and what it had spent before its pause or its crash."""
+    """Give a resumed turn its answers, its agent, and what it had spent before its pause or its crash."""
+    transcript = turn.transcript
     if not turn.spec.call.is_tool:
-        turn.answers = {**turn.spec.answers, **turn.transcript.verdicts}
-    spent = turn.transcript.spent  # None if the answers have come with a new message, whose budget is new
-    pause = turn.transcript.pause
-    turn.had_paused = turn.transcript.ended == "paused" and not (pause and pause.had_forks)
-    if pause is not None:
-        turn.forks = len(pause.forks)
+        turn.pausing.answers = {**turn.spec.answers, **transcript.verdicts}
+    if (pause := transcript.pause) is not None:
+        turn.budget.forks = len(pause.forks)
         for plugin in turn.plugins:
             plugin.restore(pause)
-    if spent is not None:
-        if spent.model_calls >= turn.budget.model_calls:  # a stored run's events may know of more
-            turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost)
+    if turn.memory_key is None and transcript.spent is None and transcript.unfinished:
+        transcript.spent = turn.marker.read_spent()
+    if (spent := transcript.spent) is not None:  # a new message that comes with answers has a new budget
+        turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost, spent.seconds)
         turn.budget.estimated = spent.estimated
-        turn.began = min(turn.began, time.perf_counter() - spent.seconds)
-        turn.start_timer()
-
-
-class KeptWithParent(Plugin):
-    """From a nested turn's first wait on, its parent records its steps, so that it can go on anywhere."""
-
-    def __init__(self, turn: Turn, record: Callable[[Step], Awaitable[None]], call_id: str) -> None:
-        self._transcript, self._record, self._call_id = turn.transcript, record, call_id
-        self._is_kept = False
-
-    async def record(self, step: Step) -> None:
-        if self._is_kept:
-            await self._record(Nested(self._call_id, [step]))
-        elif isinstance(step, ToolWaiting | Nested):
-            await self.keep()
-
-    async def keep(self, is_up_to_date: bool = False) -> None:
-        self._is_kept = True
-        if not is_up_to_date:
-            await self._record(Nested(self._call_id, self._transcript.as_steps()))
-
-
-async def join_parent(turn: Turn) -> None:
-    """Link a nested agent's turn to its parent's. If it has waited before, it goes on from the kept steps."""
-    outer, call_id = turn.outer, turn.origin.tool_call_id
-    assert outer is not None and call_id is not None
-    own, keeper = turn.transcript, KeptWithParent(turn, outer.record, call_id)
-    kept = None if turn.start else outer.transcript.nested.get(call_id)
-    # A hook may run one call twice at once, but there is only one place for its steps and its answers.
-    if next(t for t in outer.inner if t.spec.call.is_tool and t.origin.tool_call_id == call_id) is not turn:
-        turn.can_pause = False
-        if turn.start is None:
-            raise ToolError(f"{turn.spec.name} is going on from a pause, and cannot do so twice at once.")
-        return
-    if kept is not None:
-        if own.pending:
-            raise paused(turn.memory_key, own.pending)
-        is_as_left = turn.memory_key is None or (own.batch, own.history()) == (kept.batch, kept.history())
-        if is_as_left:
-            own.apply(*kept.as_steps())
-        else:  # other turns have used its memory key meanwhile, so this turn's messages are added again
-            for step in kept.as_steps(only_last_turn=True):
-                await turn.record(step)
-        await keeper.keep(is_up_to_date=is_as_left)
-    turn.plugins.insert(0, keeper)
+        turn.budget.watch_clock(turn.stop)
+    turn.spec = resumed_spec(turn.spec, transcript)
+    running_call.set(HookCallContext(turn))

@@ -11,6 +11,7 @@ from agentfn.loop.model_calls.side_call import HookFailed, model_after_hooks, su
 from agentfn.loop.plugin import Draft
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import Part, text_of
+from agentfn.messages.history import RepairedHistory
 from agentfn.messages.jsontext import copy_data
 from agentfn.models.audience import for_model, with_valid_reasoning
 from agentfn.models.base import Definitions, Model, ModelCall
@@ -36,7 +37,9 @@ def over_call_limit(turn: Turn) -> bool:
     return limit is not None and turn.transcript.calls_made > limit
 
 
-async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Model], Omissions]) -> Prepared:
+async def prepare_request(
+    turn: Turn, history: RepairedHistory, model: Model, omissions_for: Callable[[Model], Omissions]
+) -> Prepared:
     """The next request for `model`. If a hook picks another, `omissions_for` decides which one is asked."""
     spec, toolkit = turn.spec, turn.toolkit
     tools, fields, ask = toolkit.definitions or None, dict(spec.options["fields"]), partial(summarise, turn)
@@ -52,7 +55,7 @@ async def prepare_request(turn: Turn, model: Model, omissions_for: Callable[[Mod
     except HookFailed as failed:
         raise failed.args[0] from failed.args[0].__cause__
 
-    system, repaired = turn.repaired.of(turn.transcript.settled)
+    system, repaired = history.of(turn.transcript.settled)
     prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
     messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
     chosen, withheld = spec.model, None

@@ -1,20 +1,37 @@
 """Reading one attempt's reply as it streams, and sending its events."""
 
+import time
 from contextlib import aclosing
 
 import msgspec
 
 from agentfn.events.types import CommonFields, ProviderToolEvent, argument_event, chunk_event
+from agentfn.loop.controls.limits import Budget
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data
-from agentfn.messages.wire import LLMResponse
+from agentfn.messages.wire import Cost, LLMResponse
 from agentfn.models.base import Model, ModelCall
 from agentfn.models.reply.argument_deltas import ArgumentScanner, Delta
 from agentfn.models.reply.assemble import Assembler, CallDraft
 
 
-async def receive(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
-    """Read one attempt's reply. On this hot path, a chunk costs constant work and no await of its own."""
+async def receive(
+    turn: Turn, model: Model, call: ModelCall, assembler: Assembler, *tallies: Budget
+) -> tuple[LLMResponse, Cost, float]:
+    """One attempt's reply, its cost and its seconds. A failed attempt's usage is counted too."""
+    began, reply = time.perf_counter(), None
+    try:
+        reply = await _read(turn, model, call, assembler)
+    finally:
+        if reply is not None or assembler.usage:
+            cost = model.call_tariff.cost(assembler.usage)
+            for budget in (turn.budget, *tallies):
+                budget.count_usage(assembler.usage, cost)
+    return reply, cost, time.perf_counter() - began
+
+
+async def _read(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:
+    """On this hot path, a chunk costs constant work and no await of its own."""
     text, channel, index = assembler.text, turn.channel, 0
     turn.text = text if call.stream else None
     arguments = _ArgumentEvents(turn, assembler)

@@ -1,25 +1,39 @@
 """A model call outside the conversation. It has the turn's hooks, budget and spans, but sends no events."""
 
-import time
-from contextlib import aclosing
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from agentfn.errors import AgentError, ModelError
-from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent
+from agentfn.events.base import ReActEvent
+from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStartEvent
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.controls.hooks import ModelRequest, change_request, having
+from agentfn.loop.controls.hooks import Hooks, ModelRequest, having
 from agentfn.loop.controls.limits import Budget
-from agentfn.loop.plugin import SideCallStartEvent
+from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.turn import Turn
+from agentfn.messages.content import text_of
 from agentfn.messages.deferred import Deferred
-from agentfn.messages.history import MessageList
+from agentfn.messages.history import SYSTEM_ROLES, MessageList, adopt, copy_messages, repair
+from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.audience import for_model
 from agentfn.models.base import Model, ModelCall
+from agentfn.models.fields import check_not_ours
 from agentfn.models.named import resolve_model
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.retries import Attempts, retried
 from agentfn.models.secrets import shown_fields
+from agentfn.tools.context import Context
+from agentfn.user_code import call_user_function
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SideCallStartEvent(LLMCallStartEvent):
+    """Begins a model call outside the conversation, such as for a summary. Only plugins get its events."""
+
+    purpose: str
+    model: Model
 
 
 class HookFailed(Exception):
@@ -30,8 +44,24 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
     """Let the `before_model` hooks change a request, and give the model that is to get it."""
     spec = turn.spec
     if hooks := having("before_model", spec.all_hooks):
-        await change_request(hooks, hook_context(turn), request)
+        await _change_request(hooks, hook_context(turn), request)
     return spec.model if request.model is spec.model or spec.call.stand_in else resolve_model(request.model)
+
+
+async def _change_request(hooks: Sequence[Hooks], ctx: Context, request: ModelRequest) -> None:
+    request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
+    request.fields = copy_data(request.fields)
+    for each in hooks:
+        given = await call_user_function(each.before_model, ctx, request)
+        if not (given is None or given is request):
+            raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
+    check_not_ours(request.fields)
+    # A hook that trims the messages may part a call from its result, or add a system message anywhere.
+    messages = adopt(request.messages)
+    prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]
+    if len(prompts) > 1:
+        prompts = [{"role": "system", "content": "\n\n".join(text_of(m.get("content")) for m in prompts)}]
+    request.messages = [*prompts, *repair(messages)[1]]
 
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:
@@ -46,37 +76,30 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
     turn.model_calls += 1
     tally.count_calls()
 
+    def show(event: ReActEvent) -> None:
+        turn.stamp(event, turn.origin)
+        for plugin in turn.plugins:
+            plugin.observe(event)
+
     async def prepare() -> ModelCall:
         model = attempts.model
         sent = for_model(request.messages, model.source_name, model.request_traits)
         about: dict[str, Any] = {"purpose": request.purpose, "model": model, "model_name": model.model_name}
         about["llm_kwargs"] = shown_fields(request.fields)
-        turn.show_plugins(SideCallStartEvent(**about, messages=sent, tools=[], stream=False))
+        show(SideCallStartEvent(**about, messages=sent, tools=[], stream=False))
         call = ModelCall(sent, None, request.fields, False)
         call.withhold_credentials(model, turn.spec.model, fields)
         call.withhold_credentials(model, chosen, call.fields)
         return call
 
     async def attempt(call: ModelCall) -> LLMResponse:
-        assembler, began, reply = Assembler(), time.perf_counter(), None
-        try:
-            async with aclosing(attempts.model.attempt_reply(call)) as batches:
-                async for batch in batches:
-                    for chunk in batch:
-                        assembler.add(chunk)
-            reply = assembler.reply()
-        finally:
-            if reply is not None or assembler.usage:
-                cost = attempts.model.call_tariff.cost(assembler.usage)
-                for budget in (turn.budget, tally):
-                    budget.count_usage(assembler.usage, cost)
+        reply, cost, seconds = await receive(turn, attempts.model, call, Assembler(), tally)
         done: dict[str, Any] = {"response": reply, "usage": reply.usage, "cost": cost, "tool_calls": []}
-        elapsed = time.perf_counter() - began
-        turn.show_plugins(LLMCallEndEvent(**done, messages=call.messages, execution_time=elapsed))
+        show(LLMCallEndEvent(**done, messages=call.messages, execution_time=seconds))
         return reply
 
     async def failed(call: ModelCall, error: AgentError) -> float | None:
-        turn.show_plugins(error_event(error, call.messages, call.fields))
+        show(error_event(error, call.messages, call.fields))
         return attempts.delay_after(error) if isinstance(error, ModelError) else None
 
     return await retried(prepare, attempt, failed)

@@ -5,7 +5,9 @@ from typing import Any, cast
 
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
-from agentfn.loop.tool_calls.call import RunningCall, caught
+from agentfn.loop.tool_calls.call import RunningCall
+from agentfn.loop.tool_calls.failures import failure_of
+from agentfn.loop.tool_calls.wrapping import caught
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import running_call
@@ -28,7 +30,7 @@ class InnerCall(RunningCall):
             "function": {"name": tool.name, "arguments": to_text(arguments)},
         }
         super().__init__(turn, call, lambda: turn.stopping or not outer.open, {}, refusal, not is_over, outer)
-        self._outer, self._tools = outer, {tool.name: tool}
+        self._outer, self._tool = outer, tool
         if redactor := turn.spec.redactor:  # a cell makes its arguments of whatever it can read
             self._in_events = redactor.json_text(self._arguments)
 
@@ -43,18 +45,18 @@ class InnerCall(RunningCall):
         outside = running_call.get()
         running_call.set(HookCallContext(self._turn))  # until the tool itself runs
         try:
-            await self._call_context.wait_for_consumer()
+            await self.context.wait_for_consumer()
             admitted, failure = await caught(self._admit())
             if failure is None and not (task.cancelling() or self._halted()):
                 self._ran = True
                 done, failure = await caught(self._execute(*admitted))
                 if failure is None:
-                    self._call_context.open = False
+                    self.context.open = False
                     self._report(done)
                     return cast(Result, done)
             if failure is None or task.cancelling():
                 raise asyncio.CancelledError
-            self._report(failed := self._failed(failure))
+            self._report(failed := failure_of(failure, self.context))
             raise failed.error
         finally:
             running_call.set(outside)

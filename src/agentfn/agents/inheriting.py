@@ -1,0 +1,101 @@
+"""What a spec takes from another: a child from its parent, and an agent from the one that hands over."""
+
+from collections.abc import Callable
+from typing import Self
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from agentfn.agents.prompt import field_names
+from agentfn.agents.spec import AgentSpec, Owner, Params
+from agentfn.loop.controls.hooks import joined
+from agentfn.loop.spec import Spec
+from agentfn.messages.steps import TurnStarted
+
+
+class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
+    @property
+    def params_for_children(self) -> Params:
+        return self.call.params_for_children or self.options["template_params"] or {}
+
+    def child(self, parent: Spec, conversation_id: Callable[[], str | None]) -> Self:
+        assert isinstance(parent, InheritingSpec)
+
+        def owner() -> Owner:
+            if parent.call.owner and not parent.key_is_users:
+                return parent.call.owner()
+            if known := conversation_id():
+                return Owner(f"conversation/{known}")
+            assert parent.memory_key is not None
+            return Owner(parent.memory_key, parent)
+
+        own, inherited, given = self.options, parent.options, parent.params_for_children
+        has_own_copies = self.key_is_users or parent.call.copies is None
+        spec = self.with_options(deps=inherited["deps"] if own["deps"] is UNSET else own["deps"])
+        return spec.with_call(
+            is_served=parent.call.is_served,
+            outer_hooks=parent.all_hooks,
+            outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
+            callers_approver=self.call.callers_approver or parent.call.callers_approver,
+            client_tools=(),
+            inherited_params={**given, **self.call.inherited_params},
+            params_for_children={**given, **self.params_for_children},
+            owner=owner,
+            copies=self.call.copies if has_own_copies else parent.call.copies,
+        ).begun()
+
+    def once_ended(self) -> Self:
+        spec = self.for_hooks().with_options(deps=UNSET, approve=None, template_params=None)
+        return spec.with_call(outer_approvers=(), params_for_children=None)
+
+    def handed_to(self, target: Spec) -> Self:
+        first = self.call.handed_by or self
+        assert isinstance(target, InheritingSpec) and isinstance(first, InheritingSpec)
+        if target.shared is first.shared and target.name == first.name:
+            target = first  # as it was called, or handing the turn back would undo its `using`
+        own, theirs = self.options, target.options
+        spec = self.with_options(
+            name=target.name,
+            model=target.model,
+            toolkit=target.toolkit,
+            handoffs=theirs.get("handoffs", ()),
+            fields=theirs["fields"],
+            deps=own["deps"] if theirs["deps"] is UNSET else theirs["deps"],
+            approve=theirs["approve"],
+            hooks=joined(self.hooks, target.hooks),
+            too_long_to_file=own["too_long_to_file"] or theirs["too_long_to_file"],
+            instructions=theirs["instructions"],
+            template_params=theirs["template_params"],
+        )
+        return replace(spec, docstring=target.docstring).with_call(
+            outer_approvers=self.approvers,
+            template_params=None,
+            inherited_params=self.params,
+            params_for_children={**self.params_for_children, **target.params_for_children},
+            filled=None,
+            handed_by=first,
+        )
+
+    def resumed(self, start: TurnStarted) -> Self:
+        if start.template_params is None:
+            return self
+        return self.with_call(template_params={**start.template_params, **(self.call.template_params or {})})
+
+    def stored_values(self) -> dict[str, str] | None:
+        """A resumed turn finds the values for its hand-offs' templates only in its first step."""
+        if (values := self.values()) is not None and self.handoffs:
+            params = self.params
+            values |= self._clean({name: params[name] for name in self._later_fields() if name in params})
+        return values
+
+    def _later_fields(self) -> set[str]:
+        """The template fields of all the agents that the turn may pass to, who may hand it back."""
+        reached: dict[tuple[int, str, str], AgentSpec] = {}
+        waiting = [*self.handoffs]
+        while waiting:
+            each = waiting.pop()
+            assert isinstance(each, AgentSpec)
+            if (identity := (id(each.shared), each.name, each.template)) not in reached:
+                reached[identity] = each
+                waiting += each.handoffs
+        return {name for each in reached.values() for name in field_names(each.template)}

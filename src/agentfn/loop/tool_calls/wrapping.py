@@ -1,0 +1,93 @@
+"""What may lie around a tool's own code: hooks, a time-out, and the changes that its result goes through."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, cast
+
+from agentfn.errors import ToolError
+from agentfn.loop.call_context import hook_context
+from agentfn.loop.controls.hooks import Hooks, ToolUse
+from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.tool_calls.arguments import Arguments, copied
+from agentfn.loop.turn import Turn
+from agentfn.messages.content import estimate_tokens
+from agentfn.tools.call_context import CallContext
+from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
+from agentfn.tools.stateful import result_directory
+from agentfn.tools.tool import Tool, run_tool
+from agentfn.user_code import call_user_function, cancel_and_wait
+
+
+async def through_hooks(
+    turn: Turn,
+    hooks: Sequence[Hooks],
+    use: ToolUse,
+    tool: Tool,
+    run: Callable[[Arguments], Awaitable[Result]],
+) -> Result:
+    latest: Result | None = None
+    untouched, unused = copied(use.arguments), [use.arguments]  # each hook and each run has its own
+    raised: list[BaseException] = []
+    context = hook_context(turn, use.tool_name, use.tool_call_id)
+
+    async def inward(depth: int) -> Any:
+        nonlocal latest
+        if depth < len(hooks):
+            own = dataclasses.replace(use, arguments=copied(untouched))
+            return await call_user_function(
+                hooks[depth].around_tool, context, own, partial(inward, depth + 1)
+            )
+        try:
+            latest = await run(unused.pop() if unused else copied(untouched))
+        except Exception as error:
+            raised.append(error)
+            raise
+        return latest.value
+
+    try:
+        value = await inward(0)
+    except Exception as error:
+        if (raised or len(hooks) > 1) and not any(error is each for each in raised):
+            # A traceback would show what the hook has replaced.
+            error.__cause__ = error.__context__ = None
+        raise
+    result = tool.read_result(value)  # anew, because a hook may have changed the value in place
+    if latest is not None and latest.used_up and value is latest.value:
+        return result._replace(files=latest.files)
+    return result
+
+
+def fit_for_model(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Result:
+    """A result redacted and, if it is long and the options say so, moved to a file."""
+    if redactor := turn.spec.redactor:
+        result = redactor.result(result)
+    to_file = tool.too_long_to_file or turn.spec.options["too_long_to_file"]
+    if to_file and not is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
+        directory = partial(result_directory, turn.toolkit, turn.scope and turn.scope.key)
+        return result._replace(text=spill_to_file(result.text, directory))
+    return result
+
+
+async def run_in_time(tool: Tool, arguments: dict[str, Any], call_context: CallContext) -> Result:
+    if tool.timeout is None:
+        return await run_tool(tool, arguments, call_context)
+    work = asyncio.ensure_future(caught(run_tool(tool, arguments, call_context)))
+    try:
+        if await call_context.finishes_within(work, tool.timeout):
+            result, failure = work.result()
+            if failure is not None:
+                raise failure
+            return cast(Result, result)
+    finally:
+        await cancel_and_wait([work])
+    raise ToolError(f"the tool timed out after {tool.timeout:g} s, and its outcome is unknown.")
+
+
+async def caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """Give the result or the error of a user's code. A SystemExit that left its task would stop the loop."""
+    try:
+        return await work, None
+    except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup, Waiting) as error:
+        return None, error
