@@ -122,10 +122,11 @@ def to_text(value: Any) -> str:
     return well_formed(value) if isinstance(value, str) else encode(to_data(value)).decode()
 
 
-def decode(text: str | bytes, exact: bool = False) -> Any:
+def decode(text: str | bytes, exact: bool = False, mends: bool = False) -> Any:
     """Parse JSON, allowing the raw line ends and half surrogates that models put in strings.
 
     `exact` is for data that will be validated or encoded again. Such data may hold a `WrittenNumber`.
+    `mends` replaces what strict JSON cannot hold, such as those half surrogates.
     """
     try:
         try:
@@ -133,6 +134,7 @@ def decode(text: str | bytes, exact: bool = False) -> Any:
         except ValueError:
             text = text if isinstance(text, str) else text.decode(errors="replace")
             value = json.loads(text, strict=False, parse_float=_number if exact else None)
+            value = msgspec.json.decode(encode(value)) if mends else value
     except RecursionError:
         raise TooDeep from None
     if len(text) <= 2 * MAX_JSON_DEPTH:  # too short to nest that deep

@@ -9,6 +9,7 @@ from agentfn.storage.keys import Store
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
 from agentfn.storage.schema import OWN_KEY
+from agentfn.storage.texts import drop_unused
 from agentfn.storage.threads import Thread, _lock
 
 
@@ -54,6 +55,7 @@ def _erase(store: Store, query: Query, key: str) -> bool:
     query("DELETE FROM agentfn_steps WHERE key = ?", key)
     query("DELETE FROM agentfn_experiences WHERE key = ?", key)
     query("DELETE FROM agentfn_texts WHERE key = ?", key)
+    query("DELETE FROM agentfn_text_uses WHERE key = ?", key)
     return any(counts[0])
 
 
@@ -64,11 +66,10 @@ async def prune(log: RunLog, agents: list[str], older_than: float) -> None:
             AND touched < NOW - ? LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
         rows = query(statement, agents, older_than)
         delete_records(query, [run_id for run_id, _ in rows])
-        for run_id, key in rows:
-            query("DELETE FROM agentfn_texts WHERE key = ? AND run_id = ?", key, run_id)
         if keys := [key for _, key in rows if key.startswith(OWN_KEY)]:
-            for table in ("keys", "steps", "experiences", "texts"):
+            for table in ("keys", "steps", "experiences", "texts", "text_uses"):
                 query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
+        drop_unused(query)
         return bool(rows)
 
     while await completed(log.submit("", work)):
@@ -104,5 +105,6 @@ async def delete_thread(log: RunLog, thread: Thread) -> None:
         query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
         delete_records(query, ids)
         query("DELETE FROM agentfn_texts WHERE key = ?", thread.key)
+        query("DELETE FROM agentfn_text_uses WHERE key = ?", thread.key)
 
     await completed(log.submit(thread.key, work))

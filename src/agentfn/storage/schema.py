@@ -21,9 +21,10 @@ TABLES = {
     # the one whose location is `store`.
     "agentfn_links": """parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL,
         PRIMARY KEY (parent, agent)""",
-    # A text that only a run needs has its `run_id`, and is pruned with it. The others have ''.
-    "agentfn_texts": """key TEXT, digest TEXT, run_id TEXT, data BYTEA NOT NULL,
-        PRIMARY KEY (key, digest, run_id)""",
+    "agentfn_texts": """key TEXT, name TEXT, piece INTEGER, data BYTEA NOT NULL,
+        PRIMARY KEY (key, name, piece)""",
+    # A text is kept while it has a use. That of a step or a view has the `run_id` '', and is never pruned.
+    "agentfn_text_uses": "key TEXT, name TEXT, run_id TEXT, PRIMARY KEY (key, name, run_id)",
     # Only `holder`, the attempt that was started last, may write. It also names the lease on `key`.
     # `paused_step` is the key's last step at the pause, which shows whether somebody has used the key since.
     # At `expires` the run's process counts as dead. That is 0 for a run that Temporal looks after.

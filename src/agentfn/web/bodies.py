@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import Request
 
-from agentfn.messages.jsontext import decode, encode
+from agentfn.messages.jsontext import decode
 from agentfn.web.errors import Refused, bad_field
 
 MAX_VALUES = 500_000
@@ -59,8 +59,7 @@ class Bodies:
             raise Refused(413, f"a request holds at most {MAX_VALUES:,} JSON values")
         take(BYTES_PER_VALUE * min(marks, MAX_VALUES))
         try:
-            data = encode(decode(data))  # mends lone surrogates
-            return decode(data)
+            return decode(data, mends=True)
         except ValueError as error:
             raise Refused(400, f"the body is not JSON: {error}") from None
 

@@ -200,7 +200,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 def _in_dialect(statement: str) -> str:
     statement = statement.replace("NOW", "((julianday('now') - 2440587.5) * 86400)")
     statement = statement.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
-    return re.sub(" FOR UPDATE( SKIP LOCKED)?", "", statement)  # a writer has the whole file to itself
+    return re.sub(" FOR (UPDATE( SKIP LOCKED)?|KEY SHARE)", "", statement)  # a writer has the whole file
 
 
 def _in_transaction(connection: sqlite3.Connection, work: Callable[[Query], T], writes: bool) -> T:
