@@ -148,9 +148,9 @@ class Store:
             replay, row = self._replays.take(key), f"SELECT {_ROW} FROM agentfn_keys WHERE key = ? FOR UPDATE"
             if replay is None or query(row, key) != [replay.as_released]:
                 replay = Replay()
-            if not (first_step := self.take_within(query, key, holder)):
+            if not (taken := self.take_within(query, key, holder)):
                 return None
-            replay.first_step = first_step
+            replay.first_step, replay.token = taken
             json = self._steps_json(query, key, skipped=len(replay.steps))
             replay.steps += self._decoded(_checked_steps, json)
             replay.stored_bytes += len(json)
@@ -233,12 +233,13 @@ class Store:
         if not self.take_within(query, key, holder):
             raise KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
 
-    def take_within(self, query: Query, key: str, holder: str) -> int:
-        """Take the lease and give the key's `first_step`, or 0 if the key is held. Nothing renews it."""
-        statement = """INSERT INTO agentfn_keys (key, holder, expires) VALUES (?, ?, NOW + ?)
-            ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
-            WHERE agentfn_keys.holder IS NULL OR agentfn_keys.expires < NOW RETURNING first_step"""
-        return next((int(first) for (first,) in query(statement, key, holder, self.lease_seconds)), 0)
+    def take_within(self, query: Query, key: str, holder: str) -> Sequence[Any]:
+        """Take the lease and give `first_step` and `token`, or () if the key is held. Nothing renews it."""
+        statement = """INSERT INTO agentfn_keys AS k (key, holder, expires, token) VALUES (?, ?, NOW + ?, ?)
+            ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires,
+                token = coalesce(nullif(k.token, ''), excluded.token)
+            WHERE k.holder IS NULL OR k.expires < NOW RETURNING first_step, token"""
+        return next(iter(query(statement, key, holder, self.lease_seconds, os.urandom(12).hex())), ())
 
     def _lock_row(self, query: Query, key: str, holder: str | None) -> None:
         statement = """INSERT INTO agentfn_keys (key, expires) VALUES (?, NOW)

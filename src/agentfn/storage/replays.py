@@ -27,6 +27,8 @@ class Replay:
     steps: list[Step] = field(default_factory=list)
     first_step: int = 0
     """The number of the first of them in the store, if that is known."""
+    token: str = ""
+    """The key's token, if it is known. It tells this conversation from a deleted one of the same key."""
     stored_bytes: int = 0
     as_released: Sequence[object] = ()
     """The key's row when this process released it. The cache is valid only while the row is unchanged."""

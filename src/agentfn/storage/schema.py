@@ -9,8 +9,10 @@ RUNNING = "NOT finished AND pending = '[]'"
 
 TABLES = {
     # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
+    # `token` is random, and set at the first lease. A key that is deleted and used again has another.
     "agentfn_keys": """key TEXT PRIMARY KEY,
         holder TEXT,
+        token TEXT NOT NULL DEFAULT '',
         expires DOUBLE PRECISION NOT NULL DEFAULT 0,
         first_step BIGINT NOT NULL DEFAULT 1,
         last_step BIGINT NOT NULL DEFAULT 0,
@@ -80,6 +82,7 @@ TABLES = {
         PRIMARY KEY (key, number)""",
 }
 INDEXES = {
+    "agentfn_links_key": "agentfn_links (key)",
     "agentfn_runs_key": "agentfn_runs (key)",
     "agentfn_runs_running": f"agentfn_runs (agent) WHERE {RUNNING}",
     "agentfn_runs_paused": "agentfn_runs (key) WHERE pending <> '[]'",
