@@ -54,7 +54,7 @@ class Clerk(ScriptedModel):
 
 def stored_bytes(path):
     with closing(sqlite3.connect(path)) as connection:
-        return connection.execute("SELECT sum(length(json)) FROM agentfn_steps").fetchone()[0]
+        return connection.execute("SELECT sum(length(step)) FROM agentfn_steps").fetchone()[0]
 
 
 class Conversation:

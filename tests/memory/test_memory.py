@@ -71,7 +71,7 @@ async def test_a_given_history_becomes_the_stored_one(store):
     history = (await agent.run("unique-first")).messages
     extended = (await agent.run("c", [*history, {"role": "user", "content": "b"}])).messages
     assert reference.snapshot_history("k") == extended
-    assert sum('"unique-first"' in text for (text,) in sql(store, "SELECT json FROM agentfn_steps")) == 1
+    assert sum('"unique-first"' in text for (text,) in sql(store, "SELECT step FROM agentfn_steps")) == 1
 
     fresh = (await agent.run("anew", [])).messages
     assert said(fresh) == ["anew", "re: anew"]
@@ -229,14 +229,14 @@ async def test_an_aborted_or_failed_turn_keeps_its_work(store):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("UPDATE agentfn_schema SET version = 4", "schema version 4"),
+        ("UPDATE agentfn_schema SET version = 99", "schema version 99"),
         ("DROP TABLE agentfn_experiences", "damaged"),
         ("DELETE FROM agentfn_schema", "damaged"),
         ("DELETE FROM agentfn_steps WHERE number = 1", "damaged"),
         ("DELETE FROM agentfn_steps WHERE number = 2", "damaged"),
         ("DELETE FROM agentfn_steps WHERE number = 3", "damaged"),
-        ("""UPDATE agentfn_steps SET json = '{"type":"turn","message":{}}'""", "damaged"),
-        ("UPDATE agentfn_steps SET json = '{\"type\":'", "damaged"),
+        ("""UPDATE agentfn_steps SET step = '{"type":"turn","message":{}}'""", "damaged"),
+        ("UPDATE agentfn_steps SET step = '{\"type\":'", "damaged"),
     ],
 )
 @pytest.mark.contract

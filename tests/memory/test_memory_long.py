@@ -30,7 +30,7 @@ class Talk:
 
 
 def spoil_first_step(store, key="k"):
-    sql(store, f"UPDATE agentfn_steps SET json = 'spoilt' WHERE number = 1 AND key = '{key}'")
+    sql(store, f"UPDATE agentfn_steps SET step = 'spoilt' WHERE number = 1 AND key = '{key}'")
 
 
 @pytest.mark.contract
@@ -129,7 +129,7 @@ async def test_nothing_that_is_handed_out_can_change_what_is_remembered(store):
 
 async def test_the_conversation_that_was_used_longest_ago_is_forgotten_first(store, monkeypatch):
     first = await Talk(store, "first").at_length()
-    ((one,),) = sql(store, "SELECT sum(length(json)) FROM agentfn_steps")
+    ((one,),) = sql(store, "SELECT sum(length(step)) FROM agentfn_steps")
     monkeypatch.setattr(replays, "MAX_BYTES", one * 3 // 2)
     second = await Talk(store, "second", first.memory).at_length()
     for talk in (first, second):

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from agentfn import ConfigError, Inbox, SelfReference
+from agentfn.storage.migrations.upgrading import VERSION
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import make_agent
 from support.paths import FORMATS
@@ -35,7 +36,7 @@ async def test_a_version_2_store_opens_whole_with_its_summary(tmp_path):
 
 def test_a_version_1_store_is_migrated_when_it_is_opened_and_stays_whole(tmp_path):
     memory, expected = load(1, path := tmp_path / "memory.db")
-    assert (memory.list_transcripts("k"), version_of(path)) == (expected["transcripts"], 3)
+    assert (memory.list_transcripts("k"), version_of(path)) == (expected["transcripts"], VERSION)
     memory.replace_history("k", chatter(20))
     memory.replace_history("k", chatter(21)[2:])
     assert SelfReference(path).list_transcripts("k") == [
@@ -58,7 +59,7 @@ async def test_a_version_1_store_takes_steering_and_a_pause_and_stays_whole(tmp_
     inbox.send("Be quick.")
     await agent.run("go", _inbox=inbox)
     result = await agent.run("go")
-    assert (version_of(path), SelfReference(path).pending("new")) == (3, result.pending)
+    assert (version_of(path), SelfReference(path).pending("new")) == (VERSION, result.pending)
     assert SelfReference(path).list_transcripts("k") == expected["transcripts"]
 
 

@@ -137,7 +137,7 @@ async def test_the_model_is_told_of_forks_that_an_earlier_release_s_pause_has_co
     first = await agent.run("go")
     with closing(sqlite3.connect(tmp_path / "m.db")) as db, db:
         db.execute(
-            """UPDATE agentfn_steps SET json = replace(json, '"paused"', '"paused","had_forks":true')"""
+            """UPDATE agentfn_steps SET step = replace(step, '"paused"', '"paused","had_forks":true')"""
         )
     outputs = await collect(agent.resume(_answers=all_given(first, True)))
     assert "forks from before the interruption are gone" in outputs.history[-2]["content"]

@@ -51,7 +51,7 @@ def unlink(store: Store, parent: str, key: str) -> Future[object]:
 
 def _erase(store: Store, query: Query, key: str) -> bool:
     store._replays.take(key)
-    counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, last_experience", key)
+    counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, experiences_made", key)
     query("DELETE FROM agentfn_steps WHERE key = ?", key)
     query("DELETE FROM agentfn_experiences WHERE key = ?", key)
     query("DELETE FROM agentfn_texts WHERE key = ?", key)

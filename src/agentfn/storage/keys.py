@@ -118,7 +118,7 @@ class Store:
         The latest comes last. A lease that is given back ends at that moment, so its end is the date.
         """
         statement = """SELECT key, CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys
-            WHERE last_step > 0 OR last_experience > 0 ORDER BY 2"""
+            WHERE last_step > 0 OR experiences_made > 0 ORDER BY 2"""
         return self.database.submit(
             "", lambda query: {key: float(when) for key, when in query(statement)}, writes=False
         )
@@ -131,7 +131,7 @@ class Store:
 
         def work(query: Query) -> list[Step]:
             statement = (
-                "SELECT json FROM agentfn_steps WHERE key = ? AND number BETWEEN ? AND ? ORDER BY number"
+                "SELECT step FROM agentfn_steps WHERE key = ? AND number BETWEEN ? AND ? ORDER BY number"
             )
             rows = query(statement, key, first, last)
             return self._decoded(_checked_steps, _as_list(query, key, rows))
@@ -200,8 +200,8 @@ class Store:
             stored, same = checked_experience(text, self._experiences(query, key))
             if same is not None:
                 return same
-            statement = """UPDATE agentfn_keys SET last_experience = last_experience + 1 WHERE key = ?
-                RETURNING last_experience"""
+            statement = """UPDATE agentfn_keys SET experiences_made = experiences_made + 1 WHERE key = ?
+                RETURNING experiences_made"""
             ((number,),) = query(statement, key)
             query("INSERT INTO agentfn_experiences VALUES (?, ?, ?)", key, number, encode(stored).decode())
             return Experience(id=f"exp_{number}", text=stored)
@@ -267,7 +267,7 @@ class Store:
 
     def _steps_json(self, query: Query, key: str, earlier: bool = False, skipped: int = 0) -> str | bytes:
         first = "1" if earlier else "first_step"
-        statement = f"""SELECT json, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
+        statement = f"""SELECT step, last_step - {first} + 1 FROM agentfn_keys JOIN agentfn_steps USING (key)
             WHERE key = ? AND number >= {first} + ? ORDER BY number"""
         rows = query(statement, key, skipped)
         if rows and skipped + len(rows) != rows[0][1]:

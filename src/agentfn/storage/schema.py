@@ -1,13 +1,12 @@
 """The tables of a store. Every row belongs to the memory key of one conversation, or to one of its runs."""
 
-VERSION = 4
-
 OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
 RUNNING = "NOT finished AND pending = '[]'"
 """The condition for a run that is neither paused nor ended."""
 
 TABLES = {
+    "agentfn_schema": "version INTEGER NOT NULL",
     # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
     # `token` is random, and set at the first lease. A key that is deleted and used again has another.
     "agentfn_keys": """key TEXT PRIMARY KEY,
@@ -16,8 +15,8 @@ TABLES = {
         expires DOUBLE PRECISION NOT NULL DEFAULT 0,
         first_step BIGINT NOT NULL DEFAULT 1,
         last_step BIGINT NOT NULL DEFAULT 0,
-        last_experience BIGINT NOT NULL DEFAULT 0""",
-    "agentfn_steps": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
+        experiences_made BIGINT NOT NULL DEFAULT 0""",
+    "agentfn_steps": "key TEXT, number BIGINT, step TEXT NOT NULL, PRIMARY KEY (key, number)",
     "agentfn_experiences": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
     # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else in
     # the one whose location is `store`.
@@ -35,9 +34,9 @@ TABLES = {
     "agentfn_runs": """id TEXT PRIMARY KEY,
         agent TEXT NOT NULL,
         key TEXT NOT NULL,
-        request TEXT NOT NULL,
+        stored_call TEXT NOT NULL,
         touched DOUBLE PRECISION NOT NULL,
-        held_since DOUBLE PRECISION NOT NULL DEFAULT 0,
+        claimed DOUBLE PRECISION NOT NULL DEFAULT 0,
         holder TEXT NOT NULL DEFAULT '',
         last_seq BIGINT NOT NULL DEFAULT 0,
         finished BOOLEAN NOT NULL DEFAULT FALSE,
@@ -73,7 +72,7 @@ TABLES = {
         number INTEGER,
         parent INTEGER NOT NULL,
         run_id TEXT NOT NULL UNIQUE,
-        message_id TEXT NOT NULL,
+        message_ids TEXT NOT NULL,
         request_id TEXT NOT NULL,
         steps_before BIGINT NOT NULL,
         is_cut_off BOOLEAN NOT NULL DEFAULT FALSE,
@@ -88,7 +87,14 @@ INDEXES = {
     "agentfn_runs_paused": "agentfn_runs (key) WHERE pending <> '[]'",
     "agentfn_web_threads_owner": "agentfn_web_threads (owner, agent, updated)",
 }
-STATEMENTS = (
-    *(f"CREATE TABLE IF NOT EXISTS {name} ({columns})" for name, columns in TABLES.items()),
-    *(f"CREATE INDEX IF NOT EXISTS {name} ON {what}" for name, what in INDEXES.items()),
-)
+# Columns' earlier names. A new name also stops a process of an earlier release that is still connected,
+# before it takes a digest for a text, deletes a key without its texts, or starts or adopts a run.
+RENAMED = {
+    "agentfn_keys.experiences_made": "last_experience",
+    "agentfn_steps.step": "json",
+    "agentfn_runs.stored_call": "request",
+    "agentfn_runs.claimed": "held_since",
+    "agentfn_runs.messages_sent": "letters",
+    "agentfn_runs.takes_messages": "takes_letters",
+    "agentfn_web_turns.message_ids": "message_id",
+}

@@ -20,7 +20,7 @@ TITLE_LENGTH = 80
 MAX_STEERING_MESSAGES = 100
 """The limit for one turn."""
 
-_COLUMNS = "key, number, parent, run_id, message_id, request_id, steps_before, is_cut_off, view IS NOT NULL"
+_COLUMNS = "key, number, parent, run_id, message_ids, request_id, steps_before, is_cut_off, view IS NOT NULL"
 _LATEST = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
 
 Json = str | bytes
@@ -97,7 +97,8 @@ class Threads:
         """
         key = thread.key
         statement = f"""SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? AND (number = ({_LATEST})
-            OR view IS NULL OR run_id = ANY(?) OR message_id = ANY(?) OR message_id LIKE ?) ORDER BY number"""
+            OR view IS NULL OR run_id = ANY(?) OR message_ids = ANY(?) OR message_ids LIKE ?)
+            ORDER BY number"""
 
         def work(query: Query) -> tuple[int, list[TurnRow], dict[str, Json]]:
             # Count the steps first: if the count still holds when a turn is stored, so does the rest.

@@ -100,7 +100,7 @@ async def test_version_1_runs_and_workflows_open(site):
     site.id = "fixture"
     remote = await site.serve(by_round(Call("add", a=1, b=2), "It is 3."), add)
     finished = await collect(remote.attach("finished"))
-    assert site.sql("SELECT id FROM agentfn_runs WHERE strpos(request, 'key_is_users\":true') > 0") == [
+    assert site.sql("SELECT id FROM agentfn_runs WHERE strpos(stored_call, 'key_is_users\":true') > 0") == [
         ("anns",)
     ]
     assert_whole(finished)
@@ -111,8 +111,8 @@ async def test_version_1_runs_and_workflows_open(site):
     history = WorkflowHistory.from_json("fixture", (FORMATS / "workflow-1.json").read_text())
     await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)
 
-    site.sql("UPDATE agentfn_runs_schema SET version = 7")
-    with pytest.raises(StoreError, match=r"version 7.*upgrade"):
+    site.sql("UPDATE agentfn_schema SET version = 99")
+    with pytest.raises(StoreError, match=r"version 99.*upgrade"):
         await site.define(ScriptedModel()).run("go")
 
 
@@ -153,4 +153,4 @@ async def test_a_version_1_run_that_waits_for_approval_goes_on_under_its_version
     outputs = await until("tool_approval_request", remote.attach("approve"))
     await remote.answer("approve", {outputs.end.id: True})
     assert_whole(await collect(remote.attach("approve", after=len(outputs)), outputs))
-    assert (done, site.sql("SELECT version FROM agentfn_runs_schema")) == (["home"], [(6,)])
+    assert done == ["home"]

@@ -99,7 +99,7 @@ async def test_a_frozen_worker_cannot_write_when_it_wakes(server, workers, remot
     frozen.terminate()
     assert await asyncio.to_thread(frozen.wait) == 0
     assert "attempt 1" not in outputs.results[0]
-    assert sql(url, "SELECT count(*) FROM agentfn_steps WHERE json LIKE '%tool_finished%'") == [(1,)]
+    assert sql(url, "SELECT count(*) FROM agentfn_steps WHERE step LIKE '%tool_finished%'") == [(1,)]
     assert len(server.requests) == 2
 
 

@@ -27,9 +27,6 @@ class Database(ABC):
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         """Run `work` in one transaction. Only a lane's thread calls it."""
 
-    @abstractmethod
-    def has_table(self, query: Query, table: str) -> bool: ...
-
     def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
         return self._lane(key).submit(self._transact, work, writes)
 

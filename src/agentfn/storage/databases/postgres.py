@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -17,7 +18,7 @@ from agentfn.errors import StoreError, needs_extra
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.fork_gate import ForkGate
 from agentfn.storage.databases.postgres_server import Connection, Server
-from agentfn.storage.migrations.upgrading import upgrade
+from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import Query
 
 with needs_extra("postgres"):
@@ -26,6 +27,10 @@ with needs_extra("postgres"):
 
 CONNECTIONS = 4
 _SCHEMA_LOCK = 0x6167656E74666E  # "agentfn", as an advisory lock's number
+# Not to_regclass, whose cache may not show yet what another process has just made.
+_CATALOG = """SELECT relname, attname FROM pg_attribute JOIN pg_class t ON t.oid = attrelid
+    JOIN pg_namespace s ON s.oid = relnamespace WHERE nspname = ANY(current_schemas(false))
+    AND relname ~ '^agentfn_' AND relkind IN ('r', 'p') AND attnum > 0"""
 
 T = TypeVar("T")
 
@@ -69,8 +74,7 @@ class Postgres(Database):
             held.connection.begin()
         except (AttributeError, psycopg.Error):  # no connection yet, or one that is dropped or silent
             held = _Held(self._server.connect())
-            held.connection.begin()
-            _finish(held.connection, self._set_up)
+            self._set_up(held.connection)
             self._local.held = held
             held.connection.begin()
         return held.connection
@@ -92,14 +96,20 @@ class Postgres(Database):
             if process == os.getpid():
                 lane.submit(lambda: vars(self._local).clear())
 
-    def _set_up(self, query: Query) -> None:
-        query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
-        upgrade(query, self.has_table, self.location)
+    def _set_up(self, connection: Connection) -> None:
+        def migrate(query: Query) -> None:
+            # Time-outs that suit a turn would end the migration of a large store, or the wait for it.
+            query("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '2min'")
+            query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+            upgrade(query, _CATALOG, self.location)
 
-    def has_table(self, query: Query, table: str) -> bool:
-        # Not to_regclass, whose cache may not show yet what the lock's last holder has made.
-        found = "SELECT 1 FROM pg_tables WHERE schemaname = ANY(current_schemas(false)) AND tablename = ?"
-        return bool(query(found, table))
+        connection.begin()
+        if _finish(connection, lambda query: stored_version(query, _CATALOG, self.location)) == VERSION:
+            return None
+        while True:
+            with suppress(psycopg.errors.DeadlockDetected):  # with a process of an earlier release
+                connection.begin()
+                return _finish(connection, migrate)
 
 
 def _settings_in(url: str) -> dict[str, Any]:

@@ -16,13 +16,18 @@ from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
-from agentfn.storage.migrations.upgrading import is_up_to_date, upgrade
+from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import Query
 
 OWN_DIRECTORY = ".agentfn"
 BUSY_SECONDS = 30
+MIGRATION_SECONDS = 600
+"""How long a process waits for another that is migrating the store."""
 CHECKED_BYTES = 64 * 2**20
 """A file up to this size is checked whole when it is opened; damage in a larger one shows when it is read."""
+
+_CATALOG = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' AND t.name GLOB 'agentfn_*'"""
 
 T = TypeVar("T")
 
@@ -126,9 +131,6 @@ class SQLite(Database):
             self._transact(lambda query: query("UPDATE agentfn_schema SET rowid = rowid"), True, syncs=True)
             self._synced_commits = self._commits
 
-    def has_table(self, query: Query, table: str) -> bool:
-        return bool(query("SELECT 1 FROM sqlite_master WHERE name = ?", table))
-
     def scrub(self) -> None:
         super().scrub()
         if self._path is not None:
@@ -159,14 +161,17 @@ class SQLite(Database):
                 query("SELECT version FROM agentfn_schema")  # fails for another program's database
             elif self._path is not None:
                 self._path.chmod(0o600)
-            is_current = is_up_to_date(query, self.has_table, self.location)
+            is_current = stored_version(query, _CATALOG, self.location) == VERSION
             if check_whole and (report := query("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(report.split()))
             return is_current
 
         try:
+            connection.execute("PRAGMA secure_delete = ON")  # also for what a migration rewrites
             if not _in_transaction(connection, check, writes=False):
-                _in_transaction(connection, lambda q: upgrade(q, self.has_table, self.location), writes=True)
+                connection.execute(f"PRAGMA busy_timeout = {MIGRATION_SECONDS * 1000}")
+                _in_transaction(connection, lambda q: upgrade(q, _CATALOG, self.location), writes=True)
+                connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
             _use_write_ahead_log(connection)  # only now, so that a file that is refused stays untouched
         except BaseException:
             connection.close()
@@ -193,7 +198,6 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
-    connection.execute("PRAGMA secure_delete = ON")
 
 
 @lru_cache(256)

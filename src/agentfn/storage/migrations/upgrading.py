@@ -1,41 +1,66 @@
 """Creates a store's tables, or takes them to the current version, in one transaction."""
 
+import re
 from collections.abc import Callable
 
 from agentfn.errors import StoreError
-from agentfn.storage.migrations.early_runs import merge_runs
+from agentfn.storage.migrations.version_4 import merge_schemas
 from agentfn.storage.query import Query
-from agentfn.storage.schema import STATEMENTS, VERSION
+from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
-HasTable = Callable[[Query, str], bool]
+Tables = dict[str, set[str]]
+"""The names of each table's columns."""
+
+MIGRATIONS: dict[int, Callable[[Query, Tables, str], None] | None] = {4: merge_schemas}
+"""What each version does to rows once the tables are current, given them as they were and their location."""
+VERSION = max(MIGRATIONS)
+
+_COLUMNS = {name: dict(re.findall(r"(?:^|,)\s*([a-z_]+) ([A-Z][^,]*)", sql)) for name, sql in TABLES.items()}
 
 
-def is_up_to_date(query: Query, has_table: HasTable, location: str) -> bool:
-    """Whether `upgrade` has nothing to do. Raises if the store is damaged or has a newer schema."""
-    if not (has_table(query, "agentfn_schema") or has_table(query, "agentfn_keys")):
-        return False
+def stored_version(query: Query, catalog: str, location: str) -> int:
+    """0 for an empty database. The statement `catalog` gives a table's and a column's name in each row."""
+    if not _tables(query, catalog).keys() & {"agentfn_schema", "agentfn_keys"}:
+        return 0
     versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
-    if len(versions) != 1 or not isinstance(versions[0], int):
+    if len(versions) != 1 or not isinstance(version := versions[0], int):
         raise StoreError(f"the memory store {location} is damaged: it has no single schema version")
-    if not 1 <= versions[0] <= VERSION:
+    if not 1 <= version <= VERSION:
         raise StoreError(
-            f"the memory store {location} has schema version {versions[0]}, and this agentfn reads "
+            f"the memory store {location} has schema version {version}, and this agentfn reads "
             f"versions 1 to {VERSION}. It was written by a newer release: upgrade agentfn."
         )
-    for table in ("keys", "steps", "experiences"):
-        query(f"SELECT key FROM agentfn_{table} LIMIT 1")
-    return versions[0] == VERSION
+    needed = TABLES.keys() if version == VERSION else {"agentfn_keys", "agentfn_steps", "agentfn_experiences"}
+    if missing := needed - _tables(query, catalog).keys():  # read anew, in case a migration has just ended
+        raise StoreError(f"the memory store {location} is damaged: it has no table {min(missing)}")
+    return version
 
 
-def upgrade(query: Query, has_table: HasTable, location: str) -> None:
+def upgrade(query: Query, catalog: str, location: str) -> None:
     """The transaction must keep other processes from doing the same."""
-    if is_up_to_date(query, has_table, location):
+    if (version := stored_version(query, catalog, location)) == VERSION:
         return
-    if has_table(query, "agentfn_runs_schema"):
-        merge_runs(query, location)
-    query("DROP TABLE IF EXISTS agentfn_web_schema")
-    for statement in STATEMENTS:
-        query(statement)
-    query("CREATE TABLE IF NOT EXISTS agentfn_schema (version INTEGER NOT NULL)")
-    query("DELETE FROM agentfn_schema")
-    query("INSERT INTO agentfn_schema VALUES (?)", VERSION)
+    before = _tables(query, catalog)
+    for table, columns in _COLUMNS.items():
+        if table not in before:
+            query(f"CREATE TABLE {table} ({TABLES[table]})")
+            continue
+        for name, kind in columns.items():
+            if (old := RENAMED.get(f"{table}.{name}")) in before[table]:
+                query(f"ALTER TABLE {table} RENAME COLUMN {old} TO {name}")
+            elif name not in before[table]:
+                query(f"ALTER TABLE {table} ADD COLUMN {name} {kind}")
+    for name, what in INDEXES.items():
+        query(f"CREATE INDEX IF NOT EXISTS {name} ON {what}")
+    for number, migrate in MIGRATIONS.items():
+        if migrate and number > version:
+            migrate(query, before, location)
+    query(
+        "UPDATE agentfn_schema SET version = ?" if version else "INSERT INTO agentfn_schema VALUES (?)",
+        VERSION,
+    )
+
+
+def _tables(query: Query, catalog: str) -> Tables:
+    rows = query(catalog)
+    return {name: {column for table, column in rows if table == name} for name in {row[0] for row in rows}}

@@ -73,9 +73,9 @@ async def claim(log: RunLog, run_id: str, holder: str, wakes: int, started: floa
         state = state_of(query, run_id, lock=True)
         if not state.is_running or state.wakes != wakes:
             return Claim(state)
-        statement = """UPDATE agentfn_runs SET holder = ?, held_since = ?, takes_messages = TRUE,
+        statement = """UPDATE agentfn_runs SET holder = ?, claimed = ?, takes_messages = TRUE,
             open_attempts = open_attempts + 1, touched = NOW
-            WHERE id = ? AND held_since <= ? RETURNING request"""
+            WHERE id = ? AND claimed <= ? RETURNING stored_call"""
         if not (rows := query(statement, holder, started, run_id, started)):
             raise RunLost(run_id)
         statement = """UPDATE agentfn_keys SET holder = ?, expires = NOW + ?

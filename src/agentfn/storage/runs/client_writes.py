@@ -33,7 +33,7 @@ async def create(log: RunLog, run_id: str, request: Request, admit: Admit | None
     """Store a run and give its state, unless there is one with this id."""
 
     def work(query: Query) -> State:
-        statement = f"""INSERT INTO agentfn_runs (id, agent, key, request, kept, touched, expires)
+        statement = f"""INSERT INTO agentfn_runs (id, agent, key, stored_call, kept, touched, expires)
             VALUES (?, ?, ?, ?, ?, NOW, {log.expiry}) ON CONFLICT (id) DO NOTHING RETURNING {STATE_COLUMNS}"""
         json = packed(query, request.key, encode(request), run_id)
         if not (rows := query(statement, run_id, request.agent, request.key, json, request.in_thread)):
@@ -80,7 +80,7 @@ async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) 
             if not has_key:
                 raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")
             statement = f"""UPDATE agentfn_runs SET pending = '[]', wakes = wakes + 1, holder = '',
-                held_since = 0, takes_messages = TRUE, touched = NOW, expires = {log.expiry},
+                claimed = 0, takes_messages = TRUE, touched = NOW, expires = {log.expiry},
                 error = 'null' WHERE id = ?"""
             query(statement, run_id)
             for call in turn.pending:

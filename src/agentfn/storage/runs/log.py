@@ -64,7 +64,7 @@ class RunLog:
         return state
 
     async def request_json(self, run_id: str) -> str | bytes:
-        return await self.read(run_id, lambda q: unpacked(q, *columns_of(q, run_id, "key, request")))
+        return await self.read(run_id, lambda q: unpacked(q, *columns_of(q, run_id, "key, stored_call")))
 
     async def seconds(self, run_id: str) -> float:
         """How long the run's attempts have worked, up to their last writes."""
@@ -90,7 +90,7 @@ class RunLog:
         return [run_id for (run_id,) in await self.read("", lambda query: query(statement, key or agent))]
 
     def open_turn_within(self, query: Query, run_id: str) -> Transcript | None:
-        key, request = columns_of(query, run_id, "key, request")
+        key, request = columns_of(query, run_id, "key, stored_call")
         transcript = replayed(self.store.steps_within(query, key))
         latest, is_open = transcript.latest_turn, transcript.ended not in ("completed", "aborted")
         is_own = latest is not None and latest.run_id == decode(request)["start"]["run_id"]

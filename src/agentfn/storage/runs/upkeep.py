@@ -38,7 +38,7 @@ async def adopt(log: RunLog, agent: str, run_id: str | None = None) -> list[Sequ
     any_orphan = f"SELECT 1 FROM agentfn_runs WHERE {orphans} LIMIT 1"
     if not await log.read("", lambda query: query(any_orphan, *values)):
         return []
-    statement = f"""UPDATE agentfn_runs SET expires = {log.expiry}, held_since = 0
+    statement = f"""UPDATE agentfn_runs SET expires = {log.expiry}, claimed = 0
         WHERE id IN (SELECT id FROM agentfn_runs WHERE {orphans} FOR UPDATE SKIP LOCKED)
         RETURNING id, wakes"""
     return await completed(log.submit("", lambda query: query(statement, *values)))
