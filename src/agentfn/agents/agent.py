@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import check_map, keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
+from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.controls.options import Approver
+from agentfn.messages.history import MessageList
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.docstrings import read_docstring
@@ -81,8 +83,8 @@ class Agent(TypedCall[P, Out]):
         self._nested_forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
         """Its signatures as a tool, by hidden parameters, docstring and output. Copies share them."""
 
-    async def _answer_as_tool(self, spec: Any, emitter: ToolEventEmitter) -> Any:
-        raise NotImplementedError
+    def _answer_as_tool(self, spec: Any, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
+        return spec.answer(outcome, history)
 
     def _answer_type(self) -> Any:
         return Any
@@ -169,7 +171,9 @@ class Agent(TypedCall[P, Out]):
             arguments = {name: given[name] for name in self._parameters if name in given}
             # The first step is made later, in `child`, once the parent's template values are known.
             spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True)
-            return await self._answer_as_tool(spec, event_emitter)
+            endings: list[Any] = []
+            await event_emitter.forward(spec.outputs(lambda *ending: endings.append(ending)))
+            return self._answer_as_tool(spec, *endings[0])
 
         hidden = frozenset((*self._hidden_from_tool, *fixed))
         own = vars(self) | vars(entry)

@@ -17,7 +17,6 @@ from agentfn.errors import ConfigError, ToolError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ResponseYield, final
 from agentfn.messages.history import MessageList, adopt
-from agentfn.tools.context import ToolEventEmitter
 
 if TYPE_CHECKING:
     from agentfn.memory.lease import Copies
@@ -129,10 +128,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
     def _answer_type(self) -> Any:
         return self._spec.options["output_type"] or Any
 
-    async def _answer_as_tool(self, spec: ChatSpec, emitter: ToolEventEmitter) -> Any:
-        ended: list[Outcome] = []
-        await emitter.forward(spec.outputs(lambda outcome, _: ended.append(outcome)))
-        (outcome,) = ended
+    def _answer_as_tool(self, spec: ChatSpec, outcome: Outcome, history: object) -> Any:
         if outcome.stop and (limit := outcome.stop.limit):
             raise ToolError(
                 f"{spec.name} stopped unfinished: the limit on {limit} is spent. {outcome.text}".strip()

@@ -14,7 +14,6 @@ from agentfn.agents.options import FunctionOptions
 from agentfn.blocking import iterate_blocking, run_blocking
 from agentfn.events.outputs import Outputs, final
 from agentfn.tools.annotations import resolve_annotation
-from agentfn.tools.context import ToolEventEmitter
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -97,11 +96,6 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
         with suppress(Exception):  # the type may be defined below the agent
             return resolve_annotation(self._func, self._signature.return_annotation)
         return Any
-
-    async def _answer_as_tool(self, spec: FunctionSpec, emitter: ToolEventEmitter) -> Any:
-        values: list[Any] = []
-        await emitter.forward(spec.outputs(lambda *ending: values.append(spec.answer(*ending))))
-        return values[0]
 
 
 async def _value(outputs: Outputs) -> Any:

@@ -91,12 +91,12 @@ async def map_in_order(
     ordered: asyncio.Queue[asyncio.Task[Any] | None] = asyncio.Queue()
     unfinished: set[asyncio.Task[Any]] = set()
 
-    async def run(item: Any) -> Any:
+    async def run(item: Any) -> tuple[Any, Exception | None]:
         async with running:
             try:
-                return await call(item)
+                return await call(item), None
             except Exception as error:
-                return _Failure(error)
+                return error, error
 
     async def feed() -> None:
         try:
@@ -114,20 +114,15 @@ async def map_in_order(
         feeder = asyncio.create_task(feed())
         try:
             while (task := await ordered.get()) is not None:
-                result = await task
-                if isinstance(result, _Failure) and not is_result(result.error):
-                    raise result.error
+                result, error = await task
+                if error is not None and not is_result(error):
+                    raise error
                 advance()
-                yield result.error if isinstance(result, _Failure) else result
+                yield result
                 window.release()
             await feeder  # raises what the inputs raised
         finally:
             await cancel_and_wait([feeder, *unfinished])
-
-
-class _Failure:
-    def __init__(self, error: Exception) -> None:
-        self.error = error
 
 
 async def _as_async(items: Iterable[Any]) -> AsyncGenerator[Any, None]:

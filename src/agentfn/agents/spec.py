@@ -179,6 +179,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return {name: clean(str(value)) for name, value in values.items()}
 
     def stored_values(self) -> dict[str, str] | None:
+        """The template values that the turn's first step keeps."""
         raise NotImplementedError
 
     def called(self, arguments: dict[str, Any]) -> Self:

@@ -1,11 +1,12 @@
 """What all events have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, TypedDict, cast, get_origin
+from typing import Any, ClassVar, TypedDict, TypeVar, cast, dataclass_transform, get_origin
 
 import msgspec
 
@@ -90,7 +91,7 @@ now = partial(datetime.now, UTC)
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReActEvent:
-    event_type: ReActEventType
+    event_type: ReActEventType = ReActEventType.CUSTOM_EVENT  # `event_class` gives each class its own
     timestamp: datetime = field(default_factory=now)
     trace_id: str = ""
     func_name: str = ""
@@ -124,10 +125,6 @@ class ReActEvent:
     def _restore(cls, values: dict[str, Any]) -> "ReActEvent":
         return cls(**values)
 
-    def __init_subclass__(cls) -> None:
-        if "event_type" in vars(cls):
-            _CLASSES.setdefault(vars(cls)["event_type"], cls)
-
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.to_dict() == other.to_dict()
 
@@ -137,8 +134,20 @@ class ReActEvent:
         return f"{type(self).__name__}({', '.join(own)})"
 
 
+E = TypeVar("E", bound=ReActEvent)
+
 _CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
 _ALWAYS_ENCODABLE = frozenset((str, int, datetime, ReActEventType, EventOrigin, LLMStreamChunk))
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def event_class(event_type: ReActEventType) -> Callable[[type[E]], type[E]]:
+    def define(kind: type[E]) -> type[E]:
+        kind.event_type, kind.__annotations__["event_type"] = event_type, ReActEventType
+        _CLASSES[event_type] = kind
+        return dataclass(kw_only=True, repr=False, eq=False)(kind)
+
+    return define
 
 
 @cache

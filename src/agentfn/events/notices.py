@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
-from agentfn.messages.jsontext import to_data
 from agentfn.messages.wire import LLMUsage
 
 FORK_PREFIX = "selfref_fork_"
@@ -50,15 +49,8 @@ class ForkNotice(Struct):
 TurnNotice = CompactionStarted | CompactionEnded | LeftOut
 Notice = TurnNotice | ForkNotice
 
-_NAMES = {CompactionStarted: "compaction_start", CompactionEnded: "compaction_end", LeftOut: "left_out"}
-_KINDS = {name: kind for kind, name in _NAMES.items()}
-
-
-def name_and_data(notice: TurnNotice) -> tuple[str, dict[str, Any]]:
-    data = to_data(notice)
-    if isinstance(notice, CompactionEnded) and notice.usage:
-        data["usage"] = notice.usage.model_dump()  # with every key, also those that are None
-    return _NAMES[type(notice)], data
+NOTICE_NAMES = {CompactionStarted: "compaction_start", CompactionEnded: "compaction_end", LeftOut: "left_out"}
+_KINDS = {name: kind for kind, name in NOTICE_NAMES.items()}
 
 
 def notice_in(name: str, data: Any, is_from_tool: bool) -> Notice | None:

@@ -108,17 +108,8 @@ class EventYield:
         return f"EventYield({self.event!r})"
 
     def respond(self, response: Any) -> ResponseYield:
-        """A response that shares this output's history. Skips `__init__`, because it runs for every chunk."""
-        output: ResponseYield = object.__new__(ResponseYield)
-        output.__dict__ = {"response": response, "messages": self._messages}
-        return output
-
-
-def event_output(event: ReActEvent, history: Deferred[MessageList]) -> EventYield:
-    """Wrap an event in an `EventYield`. Skips `__init__`, because it runs for every chunk."""
-    output = object.__new__(EventYield)
-    output.event, output.origin, output._messages = event, event.origin, history
-    return output
+        """A response that shares this output's history."""
+        return ResponseYield(response, self._messages)
 
 
 ReactOutput = ResponseYield | EventYield

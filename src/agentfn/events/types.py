@@ -1,15 +1,15 @@
 """The events, in the order in which a turn sends them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Any, ClassVar, Literal, TypedDict
 
-from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
-from agentfn.events.notices import Notice, TurnNotice, name_and_data, notice_in
+from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType, event_class
+from agentfn.events.notices import NOTICE_NAMES, Notice, TurnNotice, notice_in
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText, Lazy
 from agentfn.messages.history import ERROR_PREFIX, MessageList
-from agentfn.messages.jsontext import copy_data, to_text
+from agentfn.messages.jsontext import copy_data, to_data, to_text
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
 from agentfn.pending import PendingCall
 
@@ -31,33 +31,29 @@ class ToolCallResult(TypedDict):
     error: str | None
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.REACT_START)
 class ReactStartEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.REACT_START
     user_task_prompt: str
     initial_messages: Lazy[MessageList] = Lazy()
     available_tools: Lazy[ToolDefinitionList] = Lazy()
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.REACT_ITERATION_START)
 class ReactIterationStartEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.REACT_ITERATION_START
     current_messages: Lazy[MessageList] = Lazy()
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.USER_MESSAGE)
 class UserMessageEvent(ReActEvent):
     """A message that steers the turn has joined the history."""
 
-    event_type: ReActEventType = ReActEventType.USER_MESSAGE
     message: dict[str, Any]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.LLM_CALL_START)
 class LLMCallStartEvent(ReActEvent):
     """One attempt at a model call. `messages` is the request, system prompt included."""
 
-    event_type: ReActEventType = ReActEventType.LLM_CALL_START
     messages: Lazy[MessageList] = Lazy()
     tools: Lazy[ToolDefinitionList] = Lazy()
     llm_kwargs: dict[str, Any]
@@ -78,9 +74,8 @@ class _Accumulated(Lazy[str]):
         return values["_text"].read(values["_length"])  # type: ignore[no-any-return]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.LLM_CHUNK_ARRIVE)
 class LLMChunkArriveEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.LLM_CHUNK_ARRIVE
     chunk: LLMStreamChunk
     accumulated_content: Lazy[str] = _Accumulated()
     chunk_index: int
@@ -117,11 +112,10 @@ def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: G
     return event
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALL_ARGUMENTS_DELTA)
 class ToolCallArgumentsDeltaEvent(ReActEvent):
     """New text of one top-level argument: decoded for a string, JSON text for anything else."""
 
-    event_type: ReActEventType = ReActEventType.TOOL_CALL_ARGUMENTS_DELTA
     tool_name: str
     tool_call_id: str
     argname: str
@@ -142,30 +136,27 @@ def argument_event(
     return event
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.PARTIAL_OUTPUT)
 class PartialOutputEvent(ReActEvent):
     """A typed answer so far, as JSON data that has not been validated."""
 
-    event_type: ReActEventType = ReActEventType.PARTIAL_OUTPUT
     partial: Any
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.PROVIDER_TOOL)
 class ProviderToolEvent(ReActEvent):
     """The provider has started or finished one of its own tools. `data` is its report, in its own form."""
 
-    event_type: ReActEventType = ReActEventType.PROVIDER_TOOL
     tool_name: str
     tool_call_id: str
     status: Literal["started", "finished"]
     data: dict[str, Any]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.LLM_CALL_END)
 class LLMCallEndEvent(ReActEvent):
     """`messages` is the request followed by the reply."""
 
-    event_type: ReActEventType = ReActEventType.LLM_CALL_END
     response: LLMResponse
     messages: Lazy[MessageList] = Lazy()
     tool_calls: list[ToolCall]
@@ -177,11 +168,10 @@ class LLMCallEndEvent(ReActEvent):
     cost: LazyCost = LazyCost()
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.LLM_CALL_ERROR)
 class LLMCallErrorEvent(ReActEvent):
     """Ends a failed attempt, whose streamed text should be discarded. With `will_retry`, another follows."""
 
-    event_type: ReActEventType = ReActEventType.LLM_CALL_ERROR
     error: BaseException
     error_message: str
     error_type: str
@@ -196,16 +186,14 @@ class LLMCallErrorEvent(ReActEvent):
     _in_extra: ClassVar[dict[str, str]] = {"fallback": "fallback", "failover": "failover"}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALLS_BATCH_START)
 class ToolCallsBatchStartEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.TOOL_CALLS_BATCH_START
     tool_calls: list[ToolCall]
     batch_size: int
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALL_START)
 class ToolCallStartEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.TOOL_CALL_START
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
@@ -214,11 +202,10 @@ class ToolCallStartEvent(ReActEvent):
     """If a cell has made this call, the id of the call that runs the cell."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_APPROVAL_REQUEST)
 class ToolApprovalRequestEvent(ReActEvent):
     """A call waits for its approver, which is handed an event like this one. `arguments` are validated."""
 
-    event_type: ReActEventType = ReActEventType.TOOL_APPROVAL_REQUEST
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
@@ -226,9 +213,8 @@ class ToolApprovalRequestEvent(ReActEvent):
     """The id by which to answer this request later, or from another process."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.CUSTOM_EVENT)
 class CustomEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.CUSTOM_EVENT
     event_name: str
     data: Any = None
     tool_name: str | None = None
@@ -241,15 +227,13 @@ class CustomEvent(ReActEvent):
 
 
 def notice_event(notice: TurnNotice) -> CustomEvent:
-    name, data = name_and_data(notice)
-    return CustomEvent(event_name=name, data=data)
+    return CustomEvent(event_name=NOTICE_NAMES[type(notice)], data=to_data(notice))
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALL_ERROR)
 class ToolCallErrorEvent(ReActEvent):
     """Comes just before a `ToolCallEndEvent` with `success=False`."""
 
-    event_type: ReActEventType = ReActEventType.TOOL_CALL_ERROR
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
@@ -260,11 +244,10 @@ class ToolCallErrorEvent(ReActEvent):
     parent_tool_call_id: str | None = None
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALL_END)
 class ToolCallEndEvent(ReActEvent):
     """`result` is what the tool returned or, after a failure, the error text that the model gets."""
 
-    event_type: ReActEventType = ReActEventType.TOOL_CALL_END
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
@@ -306,9 +289,8 @@ def snapshot_of(result: Any) -> Any:
         return result
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.TOOL_CALLS_BATCH_END)
 class ToolCallsBatchEndEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.TOOL_CALLS_BATCH_END
     tool_results: list[ToolCallResult]
     batch_size: int
     total_execution_time: float
@@ -323,18 +305,16 @@ def batch_totals(results: list[ToolCallResult]) -> dict[str, Any]:
     return {"tool_results": results, "batch_size": len(results), **counts}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.HANDOFF)
 class HandoffEvent(ReActEvent):
     """The turn goes on under another agent, whose name is the `func_name` of the events that follow."""
 
-    event_type: ReActEventType = ReActEventType.HANDOFF
     from_agent: str
     to_agent: str
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.REACT_ITERATION_END)
 class ReactIterationEndEvent(ReActEvent):
-    event_type: ReActEventType = ReActEventType.REACT_ITERATION_END
     messages: Lazy[MessageList] = Lazy()
     iteration_time: float
     tool_calls_count: int
@@ -342,11 +322,10 @@ class ReactIterationEndEvent(ReActEvent):
     """What has become of the reply, if it was an answer. After a rejection, discard its text."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@event_class(ReActEventType.REACT_END)
 class ReactEndEvent(ReActEvent):
     """A turn's last event."""
 
-    event_type: ReActEventType = ReActEventType.REACT_END
     final_response: str
     final_messages: Lazy[MessageList] = Lazy()
     total_iterations: int

@@ -5,12 +5,7 @@ import time
 
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
-from agentfn.events.types import (
-    ReactEndEvent,
-    ReactIterationEndEvent,
-    ReactIterationStartEvent,
-    Verdict,
-)
+from agentfn.events.types import ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent, Verdict
 from agentfn.loop.beginning import begin, equip
 from agentfn.loop.call_context import nesting
 from agentfn.loop.controls.hooks import having

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import Outputs, event_output, result_of
+from agentfn.events.outputs import EventYield, Outputs, result_of
 from agentfn.loop.detours.children import hand_over, link, nested, stop_hooks_turn
 from agentfn.loop.detours.guardrails import redacted
 from agentfn.loop.detours.pausing import Waiting, continue_run
@@ -68,7 +68,7 @@ async def stream_turn(
                 if origin.fork_id is not None:
                     in_forks[origin.fork_id] = in_forks.get(origin.fork_id, 0) + 1
                     event.origin = replace(origin, fork_seq=in_forks[origin.fork_id])
-                yield event_output(event, transcript.snapshot)
+                yield EventYield(event, event.origin, transcript.snapshot)
             elif task.done():
                 event = None
                 break

@@ -1,6 +1,5 @@
 """A model call outside the conversation. It has the turn's hooks, budget and spans, but sends no events."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ from agentfn.errors import AgentError, ModelError
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStartEvent
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.controls.hooks import Hooks, ModelRequest, having
+from agentfn.loop.controls.hooks import ModelRequest, having
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.turn import Turn
@@ -24,7 +23,6 @@ from agentfn.models.named import resolve_model
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.retries import Attempts, retried
 from agentfn.models.secrets import shown_fields
-from agentfn.tools.context import Context
 from agentfn.user_code import call_user_function
 
 
@@ -44,24 +42,20 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
     """Let the `before_model` hooks change a request, and give the model that is to get it."""
     spec = turn.spec
     if hooks := having("before_model", spec.all_hooks):
-        await _change_request(hooks, hook_context(turn), request)
+        request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
+        request.fields, context = copy_data(request.fields), hook_context(turn)
+        for each in hooks:
+            given = await call_user_function(each.before_model, context, request)
+            if not (given is None or given is request):
+                raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
+        check_not_ours(request.fields)
+        # A hook that trims the messages may part a call from its result, or add a system message anywhere.
+        messages = adopt(request.messages)
+        prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]
+        if len(prompts) > 1:
+            prompts = [{"role": "system", "content": "\n\n".join(text_of(m.get("content")) for m in prompts)}]
+        request.messages = [*prompts, *repair(messages)[1]]
     return spec.model if request.model is spec.model or spec.call.stand_in else resolve_model(request.model)
-
-
-async def _change_request(hooks: Sequence[Hooks], ctx: Context, request: ModelRequest) -> None:
-    request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
-    request.fields = copy_data(request.fields)
-    for each in hooks:
-        given = await call_user_function(each.before_model, ctx, request)
-        if not (given is None or given is request):
-            raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
-    check_not_ours(request.fields)
-    # A hook that trims the messages may part a call from its result, or add a system message anywhere.
-    messages = adopt(request.messages)
-    prompts = [message for message in messages if message["role"] in SYSTEM_ROLES]
-    if len(prompts) > 1:
-        prompts = [{"role": "system", "content": "\n\n".join(text_of(m.get("content")) for m in prompts)}]
-    request.messages = [*prompts, *repair(messages)[1]]
 
 
 async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], tally: Budget) -> LLMResponse:

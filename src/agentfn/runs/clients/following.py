@@ -8,7 +8,7 @@ from contextlib import suppress
 from agentfn.errors import StoreError, error_from_data
 from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import ReactOutput, event_output, result_of
+from agentfn.events.outputs import EventYield, ReactOutput, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.options import Approver
@@ -57,7 +57,7 @@ class Following:
                     while reader.seq < state.last_seq:
                         for event in await reader.more(state.last_seq, watcher):
                             self._note(event)
-                            yield event_output(event, reader.history)
+                            yield EventYield(event, event.origin, reader.history)
                     if not state.is_running:
                         break
                     self._ask(state)
