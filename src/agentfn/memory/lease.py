@@ -143,6 +143,7 @@ class Lease:
             await completed(appended)
 
     async def sync(self) -> None:
+        await asyncio.sleep(0)  # the other calls of the batch store their starts, and share the sync
         await completed(self._store.database.sync(self._key))
 
     async def experiences(self) -> list[Experience]:

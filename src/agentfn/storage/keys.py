@@ -26,7 +26,7 @@ from agentfn.messages.steps import (
 )
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.sqlite import SQLite
-from agentfn.storage.query import Query
+from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.replays import Replay, Replays
 from agentfn.storage.texts import packed, unpacked
 from agentfn.user_code import process_lock
@@ -221,6 +221,7 @@ class Store:
 
     def _between_turns(self, key: str, work: Callable[[Query, str], T]) -> Future[T]:
         def briefly_held(query: Query) -> T:
+            leave_event_loop()
             holder = os.urandom(12).hex()
             self._take_or_fail(query, key, holder)
             result = work(query, holder)

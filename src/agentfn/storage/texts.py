@@ -13,7 +13,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from agentfn.errors import StoreError
-from agentfn.storage.query import Query
+from agentfn.storage.query import BIG_BYTES, Query, leave_event_loop
 
 LEAST_BYTES = 1024
 PIECE_BYTES = 3 * 2**16
@@ -36,6 +36,8 @@ class MissingText(StoreError):
 
 def packed(query: Query, key: str, json: bytes, run_id: str = "") -> str:
     """The JSON to store. With a `run_id`, texts that nothing else uses are pruned with that run."""
+    if len(json) > BIG_BYTES:
+        leave_event_loop()
     # A long string fills one of these windows. Most writes have none, and need no closer look.
     size = LEAST_BYTES // 2
     if all(_BARE_QUOTE.search(json, end - size, end) for end in range(size, len(json), size)):
@@ -80,6 +82,8 @@ def unpacked(query: Query, key: str, stored: str, files: bool = True) -> str | b
     """The JSON that `packed` was given. Without `files`, a short string is left in the place of each."""
     if not (references := [each for each in _REFERENCE.finditer(stored) if files or each[3] is None]):
         return stored
+    if len(references) > 16:  # any one that is big leaves the loop when it is read
+        leave_event_loop()
     texts = defaultdict[str, list[bytes]](list)
     statement = "SELECT name, data FROM agentfn_texts WHERE key = ? AND name = ANY(?) ORDER BY name, piece"
     for name, data in query(statement, key, [*{each[1] for each in references}]):

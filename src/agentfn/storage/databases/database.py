@@ -5,30 +5,34 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
+from agentfn.storage.databases.eager_lane import EagerLane
 from agentfn.storage.query import Query
 
 T = TypeVar("T")
+Lane = EagerLane | ThreadPoolExecutor
 
 
 class Database(ABC):
-    """Runs transactions on threads of its own. Those for one key run in the order of their submission."""
+    """Runs transactions without holding up an event loop. Those for one key run in order of submission."""
 
     location: str
     """Names the database in errors, so it holds no password."""
 
-    def __init__(self, lanes: int) -> None:
-        self._lane_count = lanes
-        self._lanes: dict[tuple[int, int], ThreadPoolExecutor] = {}
+    def __init__(self, lanes: int, new_lane: Callable[[], Lane]) -> None:
+        self._lane_count, self._new_lane = lanes, new_lane
+        self._lanes: dict[tuple[int, int], Lane] = {}
         """Keyed by process id and lane number, because threads do not survive a fork."""
 
     @abstractmethod
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
-        """Run `work` in one transaction. Only a lane's thread calls it."""
+        """Run `work` in one transaction. Only a lane calls it."""
 
     def submit(self, key: str, work: Callable[[Query], T], writes: bool = True) -> Future[T]:
-        return self._lane(key).submit(self._transact, work, writes)
+        """`work` may have run by the time that this returns. It may also be rolled back and run again."""
+        return self._lane(key).submit(partial(self._transact, work, writes))
 
     @abstractmethod
     def sync(self, key: str) -> Future[None]:
@@ -37,9 +41,9 @@ class Database(ABC):
     def lane_of(self, key: str) -> int:
         return hash(key) % self._lane_count
 
-    def _lane(self, key: str) -> ThreadPoolExecutor:
+    def _lane(self, key: str) -> Lane:
         name = os.getpid(), self.lane_of(key)
-        return self._lanes.get(name) or self._lanes.setdefault(name, ThreadPoolExecutor(1, "agentfn-store"))
+        return self._lanes.get(name) or self._lanes.setdefault(name, self._new_lane())
 
     def disconnect(self) -> None:  # noqa: B027
         """Give a server its connections back, after the work submitted so far. Later work connects again."""
@@ -51,6 +55,8 @@ class Database(ABC):
 
 async def completed(pending: Future[T]) -> T:
     """Wait for a transaction. A cancellation ends the wait, never the transaction."""
+    if pending.done():
+        return pending.result()
     loop = asyncio.get_running_loop()
     done = loop.create_future()
 

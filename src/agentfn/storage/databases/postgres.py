@@ -8,7 +8,7 @@ import re
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -53,7 +53,7 @@ class _Held:
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
-        super().__init__(lanes=CONNECTIONS)
+        super().__init__(CONNECTIONS, partial(ThreadPoolExecutor, 1, "agentfn-store"))
         self._local = threading.local()
         self._gate = _libpq_gate()
         settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}

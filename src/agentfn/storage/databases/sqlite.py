@@ -7,17 +7,19 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, suppress
-from functools import cache, lru_cache
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
+from agentfn.storage.databases.eager_lane import EagerLane
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
-from agentfn.storage.query import Query
+from agentfn.storage.query import BIG_BYTES, NeedsThread, Query, leave_event_loop
+from agentfn.user_code import running_loop
 
 OWN_DIRECTORY = ".agentfn"
 BUSY_SECONDS = 30
@@ -25,6 +27,10 @@ MIGRATION_SECONDS = 600
 """How long a process waits for another that is migrating the store."""
 CHECKED_BYTES = 64 * 2**20
 """A file up to this size is checked whole when it is opened; damage in a larger one shows when it is read."""
+LOG_BYTES = 4 * 2**20
+"""A longer write-ahead log is copied into the file and begun again, before the next write."""
+QUICK_ROWS, QUICK_SECONDS = 1000, 0.025
+"""A transaction leaves the event loop at a statement that gives so many rows, or after so long."""
 
 _CATALOG = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
     WHERE t.type = 'table' AND t.name GLOB 'agentfn_*'"""
@@ -96,7 +102,7 @@ _slots = cache(_Slots)
 
 class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
-        super().__init__(lanes=1)
+        super().__init__(1, EagerLane)
         self._path = path
         named_files.update([path] if path else [])
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
@@ -105,15 +111,18 @@ class SQLite(Database):
         self._commits = self._synced_commits = 0
 
     def _transact(self, work: Callable[[Query], T], writes: bool, syncs: bool = False) -> T:
+        if running_loop():
+            return self._transact_at_once(work, writes)
         try:
             with self._slot.lock:
                 if self._slot.connection is None:
                     if not writes and self._path and not (self._path.exists() and self._path.stat().st_size):
                         return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
                     self._slot.connection = self._open()
-                if syncs:
-                    return _in_synced_transaction(self._slot.connection, work)
-                result = _in_transaction(self._slot.connection, work, writes)
+                with _patient(connection := self._slot.connection, syncs):
+                    if writes and self._log_bytes() > LOG_BYTES:
+                        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    result = _in_transaction(connection, work, writes)
                 self._commits += writes
                 return result
         except (sqlite3.Error, OSError) as error:
@@ -121,12 +130,41 @@ class SQLite(Database):
             state = "is damaged, or is no memory store" if damaged else "cannot be used"
             raise StoreError(f"the memory store {self.location} {state}: {error}") from error
 
+    def _transact_at_once(self, work: Callable[[Query], T], writes: bool) -> T:
+        """Run `work` on an event loop, unless it is big, or would wait for a lock or for the disk."""
+
+        def checked(query: Query) -> T:
+            # The write that begins a log syncs its header. No process begins one again until it is too long.
+            if writes and self._path and not 0 < self._log_bytes() <= LOG_BYTES:
+                raise NeedsThread
+            return work(query)
+
+        if not self._slot.lock.acquire(blocking=False):
+            raise NeedsThread
+        try:
+            if self._slot.connection is None:
+                raise NeedsThread
+            result = _in_transaction(self._slot.connection, checked, writes, is_quick=True)
+            self._commits += writes
+            return result
+        except sqlite3.Error:  # the file is locked, or a value is big; any other error will come again
+            raise NeedsThread from None
+        finally:
+            self._slot.lock.release()
+
+    def _log_bytes(self) -> int:
+        try:
+            return os.stat(f"{self._path}-wal").st_size if self._path else 0
+        except OSError:
+            return 0
+
     def sync(self, key: str) -> Future[None]:
-        return self._lane(key).submit(self._sync, self._commits)
+        return self._lane(key).submit(partial(self._sync, self._commits))
 
     def _sync(self, commits: int) -> None:
         """One sync covers the whole log, so those that were asked for before it find nothing to do."""
         if commits > self._synced_commits:
+            leave_event_loop()
             # SQLite syncs only a commit that has changed a page, and this statement rewrites one.
             self._transact(lambda query: query("UPDATE agentfn_schema SET rowid = rowid"), True, syncs=True)
             self._synced_commits = self._commits
@@ -196,30 +234,58 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA wal_autocheckpoint = 0")  # it would run in a commit, maybe on an event loop
+    connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
 
 
 @lru_cache(256)
 def _in_dialect(statement: str) -> str:
     statement = statement.replace("NOW", "((julianday('now') - 2440587.5) * 86400)")
-    statement = statement.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
     return re.sub(" FOR (UPDATE( SKIP LOCKED)?|KEY SHARE)", "", statement)  # a writer has the whole file
 
 
-def _in_transaction(connection: sqlite3.Connection, work: Callable[[Query], T], writes: bool) -> T:
+def _without_lists(statement: str, values: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
+    if all(len(value) == 1 for value in values if type(value) is list):  # this way is twice as quick
+        return statement.replace("ANY(?)", "?"), tuple(v[0] if type(v) is list else v for v in values)
+    statement = statement.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
+    return statement, tuple(json.dumps(value) if type(value) is list else value for value in values)
+
+
+def _in_transaction(
+    connection: sqlite3.Connection, work: Callable[[Query], T], writes: bool, is_quick: bool = False
+) -> T:
+    deadline = time.monotonic() + QUICK_SECONDS
+
     def query(statement: str, *values: Any) -> list[Any]:
-        bound = [json.dumps(value) if type(value) is list else value for value in values]
-        return connection.execute(_in_dialect(statement), bound).fetchall()
+        if "= ANY(?)" in statement:
+            statement, values = _without_lists(statement, values)
+        cursor.execute(_in_dialect(statement), values)
+        if not is_quick:
+            return cursor.fetchall()
+        if len(rows := cursor.fetchmany(QUICK_ROWS)) == QUICK_ROWS or time.monotonic() > deadline:
+            raise NeedsThread
+        return rows
 
-    connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-    with connection:
-        return work(query)
+    with closing(connection.cursor()) as cursor:
+        try:
+            cursor.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            result = work(query)
+            cursor.execute("COMMIT")  # unlike commit(), this is prepared only once
+            return result
+        finally:
+            connection.rollback()
 
 
-def _in_synced_transaction(connection: sqlite3.Connection, work: Callable[[Query], T]) -> T:
-    connection.execute("PRAGMA synchronous = FULL")
+@contextmanager
+def _patient(connection: sqlite3.Connection, syncs: bool) -> Iterator[None]:
+    """Set a connection up for a thread. Afterwards it fails rather than wait or handle a big value."""
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2**31 - 1)
+    connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
+    connection.execute(f"PRAGMA synchronous = {'FULL' if syncs else 'NORMAL'}")
     try:
-        return _in_transaction(connection, work, writes=True)
+        yield
     finally:
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, BIG_BYTES)
+        connection.execute("PRAGMA busy_timeout = 0")
         connection.execute("PRAGMA synchronous = NORMAL")
