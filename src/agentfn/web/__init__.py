@@ -3,6 +3,8 @@
 from agentfn.errors import needs_extra
 
 with needs_extra("web"):
-    from agentfn.web.application import App, app
+    from agentfn.web.application import App
+
+app = App
 
 __all__ = ["App", "app"]

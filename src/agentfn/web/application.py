@@ -32,7 +32,8 @@ from agentfn.web.origins import Origins
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import Service
 
-Handler = Callable[[Visit], Awaitable[Response]]
+Handler = Callable[[Visit], Awaitable[Response | None]]
+"""None stands for a 204."""
 
 _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "ag-ui", ag_ui.run_agent),
@@ -59,16 +60,7 @@ _PAGE_POLICY = (
 )
 
 
-def app(
-    *agents: ChatAgent[..., Any] | RunClient[Any],
-    authenticate: Callable[[Request], Any],
-    store: str | os.PathLike[str] | SelfReference | None = None,
-    setup: Setup | None = None,
-    page: bool = False,
-    origins: Iterable[str] = (),
-    max_runs: int = 8,
-    max_request_bytes: int = 32 * 2**20,
-) -> "App":
+class App:
     """An ASGI application that serves each agent under its name.
 
     Args:
@@ -81,41 +73,38 @@ def app(
         max_runs: Turns that one user may have running at once.
         max_request_bytes: The size of a request's body.
     """
-    if not callable(authenticate):
-        raise TypeError(f"authenticate must be a function of the request, not {type(authenticate).__name__}")
-    for name, limit in {"max_runs": max_runs, "max_request_bytes": max_request_bytes}.items():
-        if type(limit) is not int or limit < 1:
-            raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
-    reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
-    clients = [a if isinstance(a, RunClient) else BackgroundAgent(a, reference, setup) for a in agents]
-    own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
-    if clients and not own and store:
-        raise ConfigError("store applies to none of these agents: each has its own")
-    if setup and not own:
-        apart = ", ".join(client.__name__ for client in clients)
-        raise ConfigError(f"setup cannot reach {apart}: give it to a BackgroundAgent, or to the workers")
-    names = [client.__name__ for client in clients]
-    if not names or len(set(names)) < len(names):
-        raise ConfigError(f"an app needs agents with different names, not {names}")
-    services = [Service(client, max_runs, with_details=page) for client in clients]
-    bodies = Bodies(max_request_bytes)
-    return App(services, own, authenticate, page, Origins(origins, checks_host=page), bodies)
-
-
-class App:
-    """The ASGI application that `app` returns."""
 
     def __init__(
         self,
-        services: list[Service],
-        own: list[BackgroundAgent[Any]],
+        *agents: ChatAgent[..., Any] | RunClient[Any],
         authenticate: Callable[[Request], Any],
-        page: bool,
-        origins: Origins,
-        bodies: Bodies,
+        store: str | os.PathLike[str] | SelfReference | None = None,
+        setup: Setup | None = None,
+        page: bool = False,
+        origins: Iterable[str] = (),
+        max_runs: int = 8,
+        max_request_bytes: int = 32 * 2**20,
     ) -> None:
-        self._services, self._own = {service.name: service for service in services}, own
-        self._authenticate, self._origins, self._bodies = authenticate, origins, bodies
+        if not callable(authenticate):
+            given = type(authenticate).__name__
+            raise TypeError(f"authenticate must be a function of the request, not {given}")
+        for name, limit in {"max_runs": max_runs, "max_request_bytes": max_request_bytes}.items():
+            if type(limit) is not int or limit < 1:
+                raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
+        reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
+        clients = [a if isinstance(a, RunClient) else BackgroundAgent(a, reference, setup) for a in agents]
+        own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]
+        if clients and not own and store:
+            raise ConfigError("store applies to none of these agents: each has its own")
+        if setup and not own:
+            apart = ", ".join(client.__name__ for client in clients)
+            raise ConfigError(f"setup cannot reach {apart}: give it to a BackgroundAgent, or to the workers")
+        names = [client.__name__ for client in clients]
+        if not names or len(set(names)) < len(names):
+            raise ConfigError(f"an app needs agents with different names, not {names}")
+        self._services = {client.__name__: Service(client, max_runs, with_details=page) for client in clients}
+        self._own, self._authenticate = own, authenticate
+        self._origins, self._bodies = Origins(origins, checks_host=page), Bodies(max_request_bytes)
         self._keeper: asyncio.Task[None] | None = None
         self._is_open: asyncio.Future[None]
         table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
@@ -184,9 +173,10 @@ class App:
             await self._open()
             try:
                 with self._bodies.allowance(user) as take_memory:
-                    return await handler(Visit(request, user, service, self._bodies, take_memory))
+                    response = await handler(Visit(request, user, service, self._bodies, take_memory))
             except ClientDisconnect:
                 raise Refused(400, "the request has broken off") from None
+            return response or Response(status_code=204, headers=HEADERS)
 
         return endpoint
 

@@ -19,7 +19,7 @@ from agentfn.storage.threads import THREADS_AT_ONCE, TurnRow
 from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field, not_found
-from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames, json_response
+from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames, json_response
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import checked_id
@@ -93,14 +93,12 @@ async def read_thread(visit: Visit) -> Response:
     return json_response({"turns": [await _turn_data(visit, view) for view in views]})
 
 
-async def delete_thread(visit: Visit) -> Response:
+async def delete_thread(visit: Visit) -> None:
     await visit.service.delete(visit.thread)
-    return _done()
 
 
-async def abort_thread(visit: Visit) -> Response:
+async def abort_thread(visit: Visit) -> None:
     await visit.service.abort((await visit.service.turns(visit.thread))[-1])
-    return _done()
 
 
 async def start_run(visit: Visit) -> Response:
@@ -166,9 +164,8 @@ async def answer(visit: Visit) -> Response:
     return json_response({"answered": await visit.service.answer(visit.user, turn, view, answers)})
 
 
-async def abort_run(visit: Visit) -> Response:
+async def abort_run(visit: Visit) -> None:
     await visit.service.abort(await _turn(visit))
-    return _done()
 
 
 async def read_event(visit: Visit) -> Response:
@@ -180,10 +177,6 @@ async def read_event(visit: Visit) -> Response:
     while reader.seq < float(number):
         *_, last = await reader.more(int(float(number)))
     return json_response(last.to_dict())
-
-
-def _done() -> Response:
-    return Response(status_code=204, headers=HEADERS)
 
 
 async def _turn(visit: Visit) -> TurnRow:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.errors import Refused
-from agentfn.web.http import HEADERS, STREAM_FAILED, EventStream, Visit, frames
+from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
 from agentfn.web.reading import Reading
@@ -33,14 +33,14 @@ async def chat(visit: Visit) -> Response:
     return await _stream(visit, reading or await visit.service.reading(turn, after), is_replay=False)
 
 
-async def resume(visit: Visit) -> Response:
+async def resume(visit: Visit) -> Response | None:
     """Replay the latest turn's message, or answer 204 if the client is missing nothing."""
     for turn in (await visit.service.threads.turns(visit.thread))[-1:]:
         reading = await visit.service.reading(turn)
         needs_client = any(call.waits_for == "external" for call in reading.view.waiting.values())
         if turn.is_cut_off or needs_client or reading.view.status == "running":
             return await _stream(visit, reading, is_replay=True)
-    return Response(status_code=204, headers=HEADERS)
+    return None
 
 
 async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:

@@ -1,6 +1,7 @@
 """Starts a thread's next turn: its message, its history, and what it takes over from a paused turn."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,16 +12,17 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
 from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import encode
+from agentfn.messages.steps import Queued, TurnStarted
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
-from agentfn.storage.threads import TurnRow
-from agentfn.view.parts import OPEN, Opening, Part
+from agentfn.storage.databases.database import completed
+from agentfn.storage.threads import Thread, ThreadChanged, TurnRow
+from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import file_at, joined_content
 from agentfn.web.reading import Reading, folder_of
 from agentfn.web.service import Service, Standing
-from agentfn.web.submitting.branching import base_after
 from agentfn.web.submitting.client_tools import check_names
 from agentfn.web.submitting.submission import Content, Submission, left_out
 
@@ -35,6 +37,16 @@ class NewTurn(NamedTuple):
     digests: str
     parent: int
     answers: dict[str, Any]
+
+
+class _Base(NamedTuple):
+    parent: int
+    from_step: int | None = None
+    """How many of the key's steps make up the turn's history, unless all do."""
+    unheard: Sequence[Part] = ()
+    """The user's messages that the thread shows before the turn, and that this history lacks."""
+    carried: Sequence[Part] = ()
+    """The parts of the parent that a turn on another branch has ended."""
 
 
 async def start(service: Service, given: Submission, new: NewTurn, standing: Standing) -> Reading:
@@ -53,7 +65,7 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
         await service.views(left)  # storing the views frees their runs for pruning
         if not paused:
             steps = (await threads.look_up(thread, []))[0]
-    parent, request.from_step, unheard, carried = await base_after(service, thread, standing, new.parent)
+    parent, request.from_step, unheard, carried = await _base_after(service, thread, standing, new.parent)
     request.client_tools = [*given.tools]
     if unheard:
         message = request.start.message
@@ -97,6 +109,46 @@ async def _request(
         whole.append((await call.screened(given.context))["content"])
     start = replace(request.start, message={**message, "content": joined_content(whole)})
     return replace(request, start=start), spec
+
+
+async def _base_after(service: Service, thread: Thread, standing: Standing, parent: int) -> _Base:
+    """A turn may end before its message is in the history, and the thread must still agree with the model.
+
+    So a stopped turn passes its messages on. A failed one leaves the branch, as they may be why it failed.
+    """
+    if parent == standing.length and (standing.view is None or _has_surely_begun(standing.view)):
+        return _Base(parent)
+    if len(turns := await service.threads.turns(thread)) != standing.length:
+        raise ThreadChanged
+    steps_after = [*(turn.steps_before for turn in turns), standing.steps]
+    number, unbegun = parent, list[TurnView]()
+    while number:
+        (view,) = await service.views([turn := turns[number - 1]])
+        if _has_surely_begun(view) or await _has_message(service, turn, steps_after[number]):
+            break
+        number, unbegun = turn.parent, [view, *unbegun]
+    if unbegun and unbegun[-1].status == "failed":
+        parent, unbegun = number, []
+    unheard = [part for view in unbegun for part in view.parts if part.kind == "user" and not part.pane]
+    is_answered = 0 < parent < len(turns) and turns[parent].parent == parent
+    carried = _ended_later(await service.views(turns[parent - 1 : parent + 1])) if is_answered else []
+    return _Base(parent, steps_after[number] if number < len(turns) else None, unheard, carried)
+
+
+def _has_surely_begun(view: TurnView) -> bool:
+    return view.status in ("completed", "paused") or any(p.kind == "step" and not p.pane for p in view.parts)
+
+
+async def _has_message(service: Service, turn: TurnRow, last_step: int) -> bool:
+    steps = await completed(service.runs.log.store.steps_between(turn.key, turn.steps_before + 1, last_step))
+    queued = (each for step in steps if isinstance(step, Queued) for each in step.steps)
+    return any(isinstance(step, TurnStarted) for step in (*steps, *queued))
+
+
+def _ended_later(views: list[TurnView]) -> list[Part]:
+    """The parts of a turn that the next one has changed or added by answering its calls."""
+    own = {part.id: part for part in views[0].parts}
+    return [part for part in joined(views)[0].parts if own.get(part.id) is not part]
 
 
 def _pieces_of(message: Part) -> list[Any]:
