@@ -135,6 +135,7 @@ async def test_the_history_marks_what_was_never_accepted_until_a_resumed_turn_ac
     assert (
         withheld(raised.value.messages) == withheld(memory.snapshot_history("key")) == ["Try again.", "Two."]
     )
+    assert raised.value.reply == "Two." and "Two." not in str(raised.value)
     [end] = await stored(agent.resume(), ReactEndEvent)
     assert (end.final_response, withheld(end.final_messages)) == ("Two.", ["Try again."])
 

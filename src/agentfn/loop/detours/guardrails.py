@@ -63,18 +63,23 @@ async def review(turn: Turn) -> Verdict:
     except Objection as objection:
         outcome.rejections += objection.problems is not None
         if outcome.rejections > turn.spec.options["output_retries"]:
-            shown = text if len(text) <= 4000 else f"{text[:3000]} [...] {text[-1000:]}"
-            error = OutputError(
-                f"{turn.spec.name} got no valid value:\n{objection.problems}\nThe last reply:\n{shown}"
-            )
-            error.reply = text
-            raise error from None
+            raise _no_value(turn.spec, str(objection.problems), text) from None
         feedback, outcome.value, outcome.reply = objection.feedback, None, None
     else:
         outcome.is_accepted = True
         return "accepted"
     await give_feedback(turn, redactor.text(feedback) if (redactor := turn.spec.redactor) else feedback)
     return "rejected"
+
+
+def _no_value(spec: Spec, problems: str, reply: str) -> OutputError:
+    message = f"{spec.name} got no valid value:\n{problems}"
+    if not having("review", spec.hooks):  # errors are shown, and what a hook has not accepted must not be
+        shown = reply if len(reply) <= 4000 else f"{reply[:3000]} [...] {reply[-1000:]}"
+        message += f"\nThe last reply:\n{shown}"
+    error = OutputError(message)
+    error.reply = reply
+    return error
 
 
 async def _check(turn: Turn, text: str) -> None:

@@ -46,7 +46,7 @@ class RunningCall:
         self._id: str = call["id"]
         self._name = str(call["function"].get("name"))
         self._arguments = self._in_events = to_text(call["function"].get("arguments") or "{}")
-        self._tool = turn.toolkit.by_name.get(self._name)
+        self._named_tool = turn.toolkit.by_name.get(self._name)
         self._began: float | None = None
         self._ran, self._tool_ran = self._id in turn.transcript.started, False
         self._if_it_fails: CallStatus = "failed"
@@ -95,7 +95,9 @@ class RunningCall:
             is_error = False if done.text.startswith(ERROR_PREFIX) else None
             step = ToolFinished(self._id, done.text, done.files, is_error)
             # A hook that gives text of its own in place of running a transfer has refused it.
-            if isinstance(tool := self._tool, Transfer) and (self._tool_ran or done.text == tool.result):
+            if isinstance(tool := self._named_tool, Transfer) and (
+                self._tool_ran or done.text == tool.result
+            ):
                 step.handoff = tool.target.name
         else:
             done = failure_of(error, self.context, self._if_it_fails)
@@ -119,7 +121,7 @@ class RunningCall:
         """The tool and its validated arguments, or an error that says why the call must not run."""
         if self._refusal:
             raise ToolError(self._refusal)
-        if (tool := self._tool) is None:
+        if (tool := self._named_tool) is None:
             tools = ", ".join(self._turn.toolkit.by_name) or "none"
             raise ToolError(f"there is no tool named {self._name!r}. The tools are: {tools}.")
         question = self._question = Question(self._turn, self.context, tool, self._id)
@@ -137,7 +139,7 @@ class RunningCall:
 
     def _join_queue(self) -> "list[tuple[RunningCall, asyncio.Task[Any]]]":
         """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
-        if not (isinstance(tool := self._tool, OrderedTool) and (task := asyncio.current_task())):
+        if not (isinstance(tool := self._named_tool, OrderedTool) and (task := asyncio.current_task())):
             return []
         queue = self._queues.setdefault(tool.subject, [])
         ahead = [(call, its) for other, call, its in queue if not (tool.idempotent and other.idempotent)]

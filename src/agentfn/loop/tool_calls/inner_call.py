@@ -30,7 +30,7 @@ class InnerCall(RunningCall):
             "function": {"name": tool.name, "arguments": to_text(arguments)},
         }
         super().__init__(turn, call, lambda: turn.stopping or not outer.open, {}, refusal, not is_over, outer)
-        self._outer, self._tool = outer, tool
+        self._outer, self._named_tool = outer, tool
         if redactor := turn.spec.redactor:  # a cell makes its arguments of whatever it can read
             self._in_events = redactor.json_text(self._arguments)
 
