@@ -31,7 +31,7 @@ class Runs(RunLog):
             return request
         steps = await completed(self.store.steps(request.key, earlier=True))
         transcript = replayed(steps[:count])
-        # Calls that were answered together with the next message have had their effect, so their results stay.
+        # Calls that were answered along with the next message have had their effect, so their results stay.
         of_batch = (ToolStarted, ToolFinished, *PAUSE_STEPS)
         for step in takewhile(lambda step: transcript.batch and isinstance(step, of_batch), steps[count:]):
             if not isinstance(step, Queued):

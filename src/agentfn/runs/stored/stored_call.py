@@ -71,7 +71,7 @@ class StoredCall(Struct, omit_defaults=True):
     unscreened: str = ""
     """If a hook has changed the message, its digest from before, too short to give away what was removed."""
     from_step: int | None = None
-    """In place of `history`, for an edit: the turn starts from what this many of its key's steps add up to."""
+    """For an edit, in place of `history`: how many of its key's steps the turn starts from."""
     is_served: bool = False
     """The run was started inside a web user's turn."""
 
