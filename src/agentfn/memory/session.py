@@ -94,7 +94,7 @@ class SelfRefSession(Plugin):
             last = replay.first_step + len(stored) - 1
             location = store_of(self.reference).database.location
             transcript.stored = StoredHistory(
-                location, self.key, replay.first_step, last, [*transcript.settled]
+                location, self.key, replay.token, replay.first_step, last, [*transcript.settled]
             )
         for recap in next((s.recaps for s in reversed(stored) if type(s) is st.Extended and s.recaps), ()):
             self._recaps.add(recap)

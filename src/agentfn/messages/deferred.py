@@ -36,6 +36,7 @@ class StoredHistory(NamedTuple):
 
     location: str
     key: str
+    token: str
     first: int
     last: int
     messages: MessageList

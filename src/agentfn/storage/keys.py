@@ -126,14 +126,13 @@ class Store:
     def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
         return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)
 
-    def steps_between(self, key: str, first: int, last: int) -> Future[list[Step]]:
-        """The steps with these numbers, or those of them that exist."""
+    def steps_between(self, key: str, token: str, first: int, last: int) -> Future[list[Step]]:
+        """The steps with these numbers, or none if the key that had this token has been deleted."""
 
         def work(query: Query) -> list[Step]:
-            statement = (
-                "SELECT step FROM agentfn_steps WHERE key = ? AND number BETWEEN ? AND ? ORDER BY number"
-            )
-            rows = query(statement, key, first, last)
+            statement = """SELECT step FROM agentfn_keys JOIN agentfn_steps USING (key)
+                WHERE key = ? AND token = ? AND number BETWEEN ? AND ? ORDER BY number"""
+            rows = query(statement, key, token, first, last)
             return self._decoded(_checked_steps, _as_list(query, key, rows))
 
         return self.database.submit(key, work, writes=False)

@@ -81,16 +81,8 @@ class AgentProgress:
                 self.calls.pop(event.tool_call_id, None)
                 self.approvals.pop(event.tool_call_id, None)
                 self.tool_calls += 1
-                if event.parent_tool_call_id is not None:  # a cell's call is no part of the batch
-                    return
-                self.results[event.tool_call_id] = ev.ToolCallResult(
-                    tool_name=event.tool_name,
-                    tool_call_id=event.tool_call_id,
-                    result=event.result,
-                    execution_time=event.execution_time,
-                    success=event.success,
-                    error=None if event.success else str(event.result).removeprefix(ERROR_PREFIX),
-                )
+                if event.parent_tool_call_id is None:  # a cell's call is no part of the batch
+                    self.results[event.tool_call_id] = event.for_batch()
             case ev.ToolCallsBatchEndEvent():
                 self.batch, self.iteration_done = None, True
             case ev.HandoffEvent():
@@ -130,11 +122,10 @@ class AgentProgress:
         """The closing events of a batch or an iteration that a resumed turn will not enter again."""
         closing: list[ReActEvent] = []
         if (batch := self.batch) and len(self.results) == batch.batch_size:
-            results = [self.results[call.id] for call in batch.tool_calls]
-            successes = sum(result["success"] for result in results)
-            counts = {"success_count": successes, "error_count": len(results) - successes}
-            whole = {"tool_results": results, "batch_size": len(results), "total_execution_time": _age(batch)}
-            closing.append(_beside(batch, ev.ToolCallsBatchEndEvent, **whole, **counts))
+            totals = ev.batch_totals([self.results[call.id] for call in batch.tool_calls])
+            closing.append(
+                _beside(batch, ev.ToolCallsBatchEndEvent, **totals, total_execution_time=_age(batch))
+            )
         if (began := self.iteration) and (closing or self.iteration_done):
             totals = {"iteration_time": _age(began), "tool_calls_count": len(self.results)}
             # Feedback shows that an answer was rejected. Without any, the resumed turn has yet to review it.

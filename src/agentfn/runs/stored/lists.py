@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import Deferred, StoredHistory, defer
-from agentfn.messages.history import MessageList, digest
-from agentfn.messages.jsontext import copy_data, encode, encode_sorted
+from agentfn.messages.history import MessageList
+from agentfn.messages.jsontext import copy_data, encode
 
 Item = dict[str, Any]
 Fields = dict[str, "Fields"]
@@ -24,15 +24,11 @@ class Source(NamedTuple):
     """Items that are the history after some steps of a memory key."""
 
     key: str
+    token: str
+    """The key's, since a helper's key may be deleted and then used anew."""
     first_step: int
     last_step: int
     length: int
-    check: str
-    """Of the last message, since a helper's key may be deleted and then used anew."""
-
-
-def _check_of(messages: MessageList) -> str:
-    return digest(encode_sorted(messages[-1:]).decode(), 8)
 
 
 class ListReader:
@@ -43,8 +39,7 @@ class ListReader:
         self._latest: dict[Hashable, tuple[list[Range], int]] = {}
 
     def add_source(self, source: Source, messages: MessageList) -> None:
-        is_same = len(messages) == source.length and _check_of(messages) == source.check
-        self.items += messages if is_same else [None] * source.length
+        self.items += messages or [None] * source.length
         self.keys.add(source.key)
 
     def read(self, kind: Hashable, stored: StoredList) -> Deferred[MessageList]:
@@ -89,9 +84,7 @@ class ListWriter:
             return None
         self._keys.add(history.key)
         self._number(history.messages)
-        return Source(
-            history.key, history.first, history.last, len(history.messages), _check_of(history.messages)
-        )
+        return Source(history.key, history.token, history.first, history.last, len(history.messages))
 
     def write(self, kind: Hashable, items: list[Item], new: list[Item]) -> StoredList:
         """The stored form of a list. Items that have no number yet are added to `new`."""

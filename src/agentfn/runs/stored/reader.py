@@ -68,7 +68,7 @@ class Reader:
         else:
             self.take((watcher and watcher.recent(self.seq)) or await self.log.batches(self.run_id, self.seq))
         while not self._brief and (sources := self._unread[0][1].sources):
-            steps = await completed(self.log.store.steps_between(*sources[0][:3]))
+            steps = await completed(self.log.store.steps_between(*sources[0][:4]))
             self.lists.add_source(sources.pop(0), replayed(steps).settled)
         return self.events(until, RECORDS_AT_ONCE)
 
@@ -88,7 +88,9 @@ class Reader:
         while unread and self.seq < until and (most_records := most_records - 1) >= 0:
             before, record = unread[0]
             if record.event is None:
-                yield from self._pieces(record, self.seq - before, min(until - before, record.count))
+                yield from self._events_in_stretch(
+                    record, self.seq - before, min(until - before, record.count)
+                )
                 if self.seq == before + record.count:
                     unread.popleft()
             elif record.sources and not self._brief:
@@ -118,11 +120,11 @@ class Reader:
             self._count_chunk(event)
         return event
 
-    def _pieces(self, record: Record, first: int, end: int) -> Iterator[ReActEvent]:
+    def _events_in_stretch(self, record: Record, first: int, end: int) -> Iterator[ReActEvent]:
         for number, data in record.shapes.items():
-            look = data.get("chunk", "").encode()
+            look = chunk.encode() if isinstance(chunk := data.get("chunk", ""), str) else encode(chunk)
             self._shapes[number] = (
-                ReActEvent.from_dict(data | {"chunk": {}}),
+                ReActEvent.from_dict(self._carried | data | {"chunk": {}}),
                 look,
                 self._brief and _can_join(look),
             )

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from msgspec import Raw, Struct
-from msgspec.structs import replace
+from msgspec import UNSET, Raw, Struct
+from msgspec.structs import asdict, replace
 
 from agentfn.events.base import ReActEvent, event_data, list_fields
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ToolCallArgumentsDeltaEvent
@@ -55,8 +55,8 @@ def kind_of(event: ReActEvent, field: str) -> Hashable:
 
 
 class _Stretch(Struct):
-    is_answer: bool
-    """An answer's pieces are kept apart from the others, so that their text is the one in its step."""
+    kind: str
+    """Answer and reasoning are kept apart, so that each text is the one in the reply's step."""
     texts: list[str] = []
     pieces: list[int] = []
     shapes: dict[int, dict[str, Any]] = {}
@@ -88,35 +88,46 @@ class Writer:
         if history is not self._history:
             self._history, record.history = history, write(None, _items_of(history))
         lists = {name: write(kind_of(event, name), _items_of(each)) for name, each in given.items()}
-        data = record.event = event_data(event, **lists, origin=replace(event.origin, event_seq=0))
-        for name in CARRIED:
-            if self._carried.get(name) == data[name]:
-                del data[name]
-            else:
-                self._carried[name] = data[name]
+        record.event = self._data(event, **lists)
+        self._carried = _carried_by(event)
         if type(event) is LLMCallStartEvent:
             self._shapes.clear()
         self._unsent.append(Raw(encode(record)))
         self.seq += 1
 
+    def _data(self, event: ReActEvent, **replacements: Any) -> dict[str, Any]:
+        data = event_data(event, **replacements)
+        for name, value in _carried_by(event).items():
+            if self._carried.get(name) == value:
+                del data[name]
+            else:
+                data[name] = _without_nulls(value)
+        return data
+
     def add_piece(self, event: Piece) -> None:
-        look: Any
-        if type(event) is LLMChunkArriveEvent:
+        look: Hashable
+        if isinstance(event, LLMChunkArriveEvent):
             delta = event.chunk.choices[0].delta
-            is_answer, text = bool(delta.content), delta.content or delta.reasoning_content or delta.reasoning
-            text = well_formed(text or (delta.tool_calls and delta.tool_calls[0].function.arguments) or "")
-            look = encode(event.chunk).replace(encode(text), HOLE) if text else encode(event.chunk)
+            thought = delta.reasoning_content or delta.reasoning
+            text = delta.content or thought or (delta.tool_calls and delta.tool_calls[0].function.arguments)
+            kind, text = (
+                "answer" if delta.content else "reasoning" if thought else "",
+                well_formed(text or ""),
+            )
+            look = _hollow(event.chunk, text)
         else:
-            assert type(event) is ToolCallArgumentsDeltaEvent
-            is_answer, text = False, well_formed(event.argcontent_delta)
+            kind, text = "", well_formed(event.argcontent_delta)
             look = event.tool_name, event.tool_call_id, event.argname, event.is_json
         stretch = self._unsent[-1] if self._unsent else None
-        if type(stretch) is not _Stretch or stretch.is_answer is not is_answer:
-            self._unsent.append(stretch := _Stretch(is_answer))
+        if type(stretch) is not _Stretch or stretch.kind != kind:
+            self._unsent.append(stretch := _Stretch(kind))
         if (shape := self._shapes.get(name := (event.origin.agent_call_id, look))) is None:
             shape = self._shapes[name] = len(self._shapes)
-            hollow = {"chunk": look.decode()} if type(look) is bytes else {"argcontent_delta": ""}
-            stretch.shapes[shape] = event_data(event, **hollow)
+            data = stretch.shapes[shape] = self._data(event, argcontent_delta="")
+            del data["timestamp"]
+            if "chunk" in data:
+                chunk = _without_nulls(data["chunk"])
+                data["chunk"] = _hollow(chunk, text).decode() if text else chunk
         before, self._time = self._time, (event.timestamp - EPOCH) // MICROSECOND
         stretch.texts.append(text)
         stretch.pieces += shape, len(text), self._time - before
@@ -139,6 +150,22 @@ class Writer:
         )
 
 
+def _carried_by(event: ReActEvent) -> dict[str, Any]:
+    return {name: getattr(event, name) for name in CARRIED} | {"origin": replace(event.origin, event_seq=0)}
+
+
+def _hollow(chunk: object, text: str) -> bytes:
+    return encode(chunk).replace(encode(text), HOLE) if text else encode(chunk)
+
+
+def _without_nulls(value: Any) -> Any:
+    """A chunk or an origin as data, without the fields that are None by default."""
+    if isinstance(value, Struct):
+        fields = asdict(value).items()
+        return {name: _without_nulls(each) for name, each in fields if each is not None and each is not UNSET}
+    return [*map(_without_nulls, value)] if type(value) is list else value
+
+
 def _items_of(given: list[Item] | Deferred[MessageList]) -> list[Item]:
     """Items that nobody will change."""
     return given.originals() if type(given) is MessagesCopy else copy_data(value_of(given))
@@ -147,7 +174,7 @@ def _items_of(given: list[Item] | Deferred[MessageList]) -> list[Item]:
 def _join(records: Unsent, more: Unsent) -> Unsent:
     for record in more:
         last = records[-1] if records else None
-        if type(last) is _Stretch and type(record) is _Stretch and last.is_answer is record.is_answer:
+        if type(last) is _Stretch and type(record) is _Stretch and last.kind == record.kind:
             last.texts += record.texts
             last.pieces += record.pieces
             last.shapes |= record.shapes
