@@ -12,23 +12,10 @@ from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
 from agentfn.view import updates
 from agentfn.view.attachments import user_part
-from agentfn.view.parts import (
-    OPEN,
-    Added,
-    Change,
-    Emitted,
-    Kind,
-    Opening,
-    Part,
-    Pending,
-    Removed,
-    TurnView,
-)
+from agentfn.view.parts import OPEN, Added, Change, Emitted, Kind, Opening, Part, Pending, Removed, TurnView
 from agentfn.view.updates import advanced, beginning, changed, finished, grown, paid
 
 Changes = Iterator[Change]
-_Piece = tuple[Part, str, str | None, bool]
-"""The fields of a `Grew`, which takes longer to make."""
 
 CUT_OFF = "The answer was cut off, because it reached the limit on max_tokens."
 
@@ -44,6 +31,7 @@ class Agent:
     calls: dict[str, Part] = field(default_factory=dict)
     """The tool calls of its latest reply, by the provider's id."""
     parts: dict[str, Part] = field(default_factory=dict)
+    """All of its own parts, by id."""
     step: Part | None = None
     reply: str = ""
     """The id of the reply being written. Empty once the reply has been accepted."""
@@ -86,31 +74,25 @@ class Folder:
                 panes[part.pane].calls[part.call_id] = part
 
     def fold(self, events: Iterable[ReActEvent]) -> Changes:
-        """Apply events and yield the changes. Adjacent pieces of one text make one change."""
-        pieces: list[str] = []
-        growing: _Piece | None = None
         for event in events:
             origin = event.origin
+            self.view.seq = origin.event_seq
             agent = self._root if origin.is_root else self._agents.get(origin.agent_call_id)
-            piece = _piece_of(agent, event) if agent else None
-            if growing and not (piece and piece[0] is growing[0] and piece[2:] == growing[2:]):
-                yield grown(growing[0], "".join(pieces), *growing[2:])
-                pieces = []
-            self.view.seq, growing = origin.event_seq, piece
-            if piece:
-                pieces.append(piece[1])
-            elif agent and (not agent.is_hidden or isinstance(event, _TIMED)):
+            if agent is None:
+                yield from self._begin_child(event) if isinstance(event, ev.ReactStartEvent) else ()
+            elif not agent.is_hidden or isinstance(event, _TIMED):
                 yield from self._see(agent, event)
-            elif not agent and isinstance(event, ev.ReactStartEvent):
-                yield from self._begin_child(event)
-        if growing:
-            yield grown(growing[0], "".join(pieces), *growing[2:])
 
     def _see(self, agent: Agent, event: ReActEvent) -> Changes:
         match event:
-            case ev.LLMChunkArriveEvent() if not agent.is_reviewed:
-                yield from self._write(agent, "reasoning", event.reasoning_delta)
-                yield from self._write(agent, "text", event.delta)
+            case ev.LLMChunkArriveEvent():
+                if not agent.is_reviewed:
+                    yield from self._write(agent, "reasoning", event.reasoning_delta)
+                    yield from self._write(agent, "text", event.delta)
+            case ev.ToolCallArgumentsDeltaEvent():
+                yield from self._open_call(agent, event.tool_call_id, event.tool_name)
+                part = agent.calls[event.tool_call_id]
+                yield grown(part, event.argcontent_delta, event.argname, event.is_json)
             case ev.ReactStartEvent():
                 self.view.status = "running"
                 # Hooks from a worker's `setup` may have rewritten the message since it was stored.
@@ -121,10 +103,6 @@ class Folder:
                 yield Added(part)
             case ev.LLMCallStartEvent():
                 yield self._begin_reply(agent, event)
-            case ev.ToolCallArgumentsDeltaEvent():
-                yield from self._open_call(agent, event.tool_call_id, event.tool_name)
-                part = agent.calls[event.tool_call_id]
-                yield grown(part, event.argcontent_delta, event.argname, event.is_json)
             case ev.ProviderToolEvent():
                 yield from self._open_call(agent, event.tool_call_id, event.tool_name, by_provider=True)
                 part = agent.calls[event.tool_call_id]
@@ -173,9 +151,8 @@ class Folder:
         return part
 
     def _note(self, agent: Agent, name: str, text: str, error: str = "") -> Added:
-        return Added(
-            self._add(agent, "note", name=name, text=text, details={"error": error} if error else {})
-        )
+        details = {"error": error} if error else {}
+        return Added(self._add(agent, "note", name=name, text=text, details=details))
 
     def _begin_child(self, event: ev.ReactStartEvent) -> Changes:
         origin = event.origin
@@ -189,10 +166,9 @@ class Folder:
             details = beginning(event) | ({"fork": origin.fork_id} if origin.fork_id else {})
             about = {"name": event.func_name, "text": "" if is_hidden else event.user_task_prompt}
             links = {"started_by": call.id if call else "", "is_fork": is_fork}
-            yield Added(
-                pane := self._add(parent, "agent", status="running", details=details, **about, **links)
-            )
+            pane = self._add(parent, "agent", status="running", details=details, **about, **links)
             agent = Agent(pane, origin.fork_id, is_hidden=is_hidden)
+            yield Added(pane)
         self._agents[origin.agent_call_id] = agent
 
     def _begin_reply(self, agent: Agent, event: ev.LLMCallStartEvent) -> Added:
@@ -206,7 +182,7 @@ class Folder:
     def _write(self, agent: Agent, kind: Kind, text: str) -> Changes:
         if not text:
             return
-        if kind == "text":
+        if kind == "text" and "reasoning" in agent.written:
             yield from finished(agent.written.get("reasoning"))
         if (part := agent.written.get(kind)) is None:
             part_id = agent.reply if kind == "text" else f"{agent.reply}r"
@@ -268,12 +244,8 @@ class Folder:
                     yield grown(call, updates.as_output(name, event.data))
                 yield Emitted(agent.pane_id, call.id if call else "", name, event.data, event)
             case CompactionStarted():
-                about = {
-                    "name": "compaction",
-                    "text": "Summarising the history.",
-                    "details": beginning(event),
-                }
-                agent.step = self._add(agent, "note", status="running", **about)
+                about = {"name": "compaction", "text": "Summarising the history."}
+                agent.step = self._add(agent, "note", status="running", details=beginning(event), **about)
                 yield Added(agent.step)
             case CompactionEnded() if agent.step:
                 yield advanced(agent.step, event, "done", updates.compacted(notice))
@@ -318,15 +290,3 @@ class Folder:
         else:
             status = "failed" if has_failed else "stopped" if event.aborted else "done"
             yield advanced(agent.pane, event, status, details, error="The agent has failed." * has_failed)
-
-
-def _piece_of(agent: Agent, event: ReActEvent) -> _Piece | None:
-    """The text that the event appends to an existing part, or None if it does anything else."""
-    if isinstance(event, ev.LLMChunkArriveEvent):
-        text, reasoning = event.delta, event.reasoning_delta
-        part = agent.written.get("text" if text else "reasoning")
-        if part and part.status == "writing" and bool(text) != bool(reasoning):
-            return part, text or reasoning, None, False
-    elif isinstance(event, ev.ToolCallArgumentsDeltaEvent) and (part := agent.calls.get(event.tool_call_id)):
-        return part, event.argcontent_delta, event.argname, event.is_json
-    return None

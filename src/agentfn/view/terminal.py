@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.notices import ForkNotice
+from agentfn.messages.history import MessageList
+from agentfn.messages.marks import marked
 from agentfn.messages.wire import LLMUsage
 from agentfn.view.folding import Agent, Folder
 from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
@@ -80,3 +82,10 @@ class TerminalFolder(Folder):
         """What has been shown of the reply that the outermost agent is writing."""
         part = self._root.written.get("text")
         return part.text if part and part.status == "writing" else ""
+
+    def completed(self, history: MessageList) -> MessageList:
+        """The latest history of a turn that was cancelled, as its end would have left it."""
+        if self._root.held and history and history[-1]["role"] == "assistant":
+            return [*history[:-1], marked(history[-1], withheld=True)]
+        text = self.unfinished_text()
+        return [*history, {"role": "assistant", "content": text}] if text else [*history]

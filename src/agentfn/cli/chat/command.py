@@ -75,8 +75,7 @@ def run(args: argparse.Namespace) -> int:
             talk = Conversation(ready, arguments, _call_options(args), True, saved, attachments.added_to)
             if args.tui:
                 return await in_tui(talk, saved, question)
-            output = "json" if args.json else "quiet" if args.quiet else "text"
-            console = ConsoleChat(talk, saved, output, is_users_agent=args.agent is not None)
+            console = ConsoleChat(talk, saved, args)
             return await (console.hold() if question is None else console.answer(question))
 
     return run_command(chat())

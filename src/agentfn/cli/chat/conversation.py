@@ -3,11 +3,11 @@
 import io
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from agentfn.cli.chat.person import ConsolePerson
-from agentfn.cli.chat.printers import AnswerPrinter
+from agentfn.cli.chat.printers import AnswerPrinter, JSONPrinter
 from agentfn.cli.chat.saved_chats import SavedChats, typed_in
 from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
@@ -15,10 +15,10 @@ from agentfn.messages.file_contents import text_lines
 from agentfn.models.local import LocalModel
 from agentfn.ui.chat.commands import CLEARED, HELP, command_in
 from agentfn.ui.chat.conversation import Conversation
-from agentfn.ui.console.plain import LinePrinter, PipeConsole, Printer
+from agentfn.ui.console.person import PipeConsole, Printer
+from agentfn.ui.console.plain import LinePrinter
 from agentfn.ui.text import printable
 from agentfn.view.earlier import last_turns
-from agentfn.view.parts import Part
 
 
 async def in_tui(chat: Conversation, saved: SavedChats | None, question: str | None) -> int:
@@ -33,13 +33,20 @@ async def in_tui(chat: Conversation, saved: SavedChats | None, question: str | N
     return 0
 
 
+def _printer_for(chat: Conversation, args: Namespace) -> Printer:
+    if args.json or args.quiet:
+        return JSONPrinter(chat) if args.json else AnswerPrinter(chat)
+    console = PipeConsole()
+    if not (sys.stdout.isatty() and console.is_interactive):
+        return LinePrinter(chat, console)
+    from agentfn.ui.console.live import TerminalPrinter
+
+    return TerminalPrinter(chat, console, tools_use_terminal=args.agent is not None)
+
+
 class ConsoleChat:
-    def __init__(
-        self, chat: Conversation, saved: SavedChats | None, output: str, is_users_agent: bool
-    ) -> None:
-        self._chat, self._saved = chat, saved
-        self._printer = self._printer_for(output, is_users_agent)
-        self._person = ConsolePerson(chat, self._printer, prints_events=output == "json")
+    def __init__(self, chat: Conversation, saved: SavedChats | None, args: Namespace) -> None:
+        self._chat, self._saved, self._printer = chat, saved, _printer_for(chat, args)
         _start_local_model(chat)
 
     async def answer(self, question: str) -> int:
@@ -58,8 +65,8 @@ class ConsoleChat:
         for part in last_turns(history):
             screen.print(passage_of(part, is_earlier=True).draw(screen.frame, screen.console.width))
         tell()
-        while message := self._person.command or await editor.message():
-            self._person.command = None
+        while message := self._printer.command or await editor.message():
+            self._printer.command = None
             if (command := command_in(message)) == "exit":
                 break
             try:
@@ -92,24 +99,6 @@ class ConsoleChat:
             if line.strip() and not await self._turn(line.strip()):
                 return INTERRUPTED
 
-    def _printer_for(self, output: str, is_users_agent: bool) -> Printer:
-        if output != "text":
-            return Printer() if output == "json" else AnswerPrinter()
-        console = PipeConsole()
-        if not (sys.stdout.isatty() and console.is_interactive):
-            return LinePrinter(console)
-        from agentfn.ui.console.live import TerminalPrinter
-        from agentfn.ui.console.screen import Screen
-
-        return TerminalPrinter(Screen(console), self._may_ask, tools_use_terminal=is_users_agent)
-
-    def _may_ask(self, call: Part) -> bool:
-        return (
-            self._chat.speaker.person_approves
-            and self._person.is_present
-            and self._chat.questions.may_ask(call)
-        )
-
     async def _turn(self, words: str) -> bool:
         """Run one turn. False if it was aborted."""
 
@@ -119,7 +108,7 @@ class ConsoleChat:
             self._chat.abort("Ctrl+C")
 
         with _on_ctrl_c(interrupt), self._printer.turn():
-            await self._chat.run_turn(words, self._person)
+            await self._chat.run_turn(words, self._printer)
         if self._saved:
             self._saved.report_failure()
         return not self._chat.is_aborted

@@ -1,18 +1,27 @@
-"""The output of `--quiet`, which is only each turn's answer."""
+"""The output of `--json` and of `--quiet`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from agentfn.cli.failures import report
-from agentfn.ui.console.plain import Printer
+from agentfn.events.base import ReActEvent
+from agentfn.messages.jsontext import encode
+from agentfn.ui.console.person import Printer
 from agentfn.ui.text import note_line, printable
 from agentfn.view.parts import Added, Changed, Part
 from agentfn.view.terminal import Ended, Shown
 
 
+class JSONPrinter(Printer):
+    def observe(self, event: ReActEvent) -> None:
+        # encode() writes NaN as null, and dumps() escapes every control code.
+        print(json.dumps(json.loads(encode(event.to_dict()))), flush=True)
+
+
 class AnswerPrinter(Printer):
-    """Pauses, limits, refusals and omissions are reported on stderr."""
+    """Prints only each turn's answer. Pauses, limits, refusals and omissions are reported on stderr."""
 
     @contextmanager
     def turn(self) -> Iterator[None]:

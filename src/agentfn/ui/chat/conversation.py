@@ -1,17 +1,17 @@
 """The turns of a chat with a person, and what carries over from one to the next."""
 
 from collections.abc import Callable, Mapping
-from contextlib import aclosing
 from decimal import Decimal
 from typing import Any, Protocol
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.prompt import user_content
+from agentfn.events.base import ReActEvent
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.messages.history import MessageList
 from agentfn.ui.chat.questions import Person, Questions
-from agentfn.ui.chat.speakers import AgentSpeaker, Partner, Speaker
+from agentfn.ui.chat.speakers import AgentSpeaker, Partner, Speaker, Turn
 from agentfn.ui.chat.wrapper import WrapperSpeaker
 from agentfn.view.parts import Added, Changed, Part
 from agentfn.view.terminal import Ended, Shown, TerminalFolder
@@ -64,6 +64,9 @@ class Conversation:
     def is_aborted(self) -> bool:
         return self._signal.is_aborted
 
+    def may_ask(self, call: Part) -> bool:
+        return self.speaker.person_approves and self.questions.may_ask(call)
+
     def steer(self, message: str) -> bool:
         """Add a message to the running turn. False if there is none that would answer it."""
         return self.running and self.speaker.takes_inbox and not self.is_aborted and self._inbox.send(message)
@@ -78,19 +81,20 @@ class Conversation:
             self._keeper.start_anew()
 
     async def run_turn(self, words: str, person: Person) -> None:
-        message, self.running = self._attach(words), True
+        def take(event: ReActEvent) -> None:
+            person.observe(event)
+            for change in folder.changes(event):
+                self._count(change)
+                person.show(change)
+                self.questions.note(change)
+
+        folder = TerminalFolder(user_content({"message": (message := self._attach(words))}))
+        person.show(Added(folder.view.parts[0]))
         self._earlier_tokens, self._signal, self._inbox = self.tokens, AbortSignal(), Inbox()
+        self.running = True
         try:
-            folder = TerminalFolder(user_content({"message": message}))
-            person.show(Added(folder.view.parts[0]))
             with self.questions.put_to(person, folder):
-                async with aclosing(self.speaker.turn(message, self._signal, self._inbox, folder)) as events:
-                    async for event in events:
-                        person.observe(event)
-                        for change in folder.changes(event):
-                            self._count(change)
-                            person.show(change)
-                            self.questions.note(change)
+                await self.speaker.run(Turn(message, self._signal, self._inbox, folder, take))
         finally:
             self.running = False
             if self._keeper and self.speaker.history and not self.speaker.has_memory:

@@ -36,12 +36,12 @@ class Row(NamedTuple):
 
 
 class Person:
-    """A front end, for one turn. `asker` is empty, or names the fork or the nested agent, as " in NAME"."""
+    """A front end. `asker` is empty, or names the fork or the nested agent, as " in NAME"."""
 
     is_present = True
 
     def show(self, change: Shown) -> None:
-        raise NotImplementedError
+        """Gets each change of the view."""
 
     def observe(self, event: ReActEvent) -> None:
         """Gets each event as it is, for output that a program reads."""

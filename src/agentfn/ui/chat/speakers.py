@@ -3,9 +3,9 @@
 import asyncio
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
+from collections.abc import AsyncIterable, Callable, Iterable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentfn.agents.chat import HISTORY_PARAMS, ChatAgent, spec_of, spec_of_call
 from agentfn.agents.inbox import Inbox
@@ -24,9 +24,16 @@ from agentfn.view.terminal import TerminalFolder
 
 Wrapper = Callable[..., AsyncIterable[Any]]
 Partner = ChatAgent[..., Any] | Wrapper
-Events = AsyncGenerator[ReActEvent, None]
 
 _UNANSWERED = "the user has sent a new message in place of this call's result."
+
+
+class Turn(NamedTuple):
+    message: Any
+    signal: AbortSignal
+    inbox: Inbox
+    folder: TerminalFolder
+    take: Callable[[ReActEvent], None]
 
 
 class Speaker(ABC):
@@ -44,7 +51,7 @@ class Speaker(ABC):
         """The history after the latest turn."""
 
     @abstractmethod
-    def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events: ...
+    async def run(self, turn: Turn) -> None: ...
 
     async def so_far(self) -> MessageList:
         """The history that the next turn will continue from."""
@@ -75,15 +82,19 @@ class AgentSpeaker(Speaker):
         self._carries_history = use_history and spec.memory_key is None
         self._memory = spec.memory_key and (store_or_default(spec.options["self_reference"]), spec.memory_key)
 
-    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events:
-        keywords = {self._message_parameter: message, ABORT_SIGNAL_PARAM: signal, "_inbox": inbox}
+    async def run(self, turn: Turn) -> None:
+        keywords = {
+            self._message_parameter: turn.message,
+            ABORT_SIGNAL_PARAM: turn.signal,
+            "_inbox": turn.inbox,
+        }
         outputs = self._agent(**self._keywords | keywords | {"_answers": await self._refusals()})
         async with aclosing(events_only(outputs)) as events:
             async for event in events:
                 if isinstance(event, ReactEndEvent) and event.origin.is_root:
                     self.history = event.final_messages
                     self._give_next_turn(self.history if self._carries_history else None)
-                yield event
+                turn.take(event)
 
     async def so_far(self) -> MessageList:
         if self._memory and self.history is None:

@@ -3,12 +3,11 @@
 import asyncio
 import inspect
 import time
-from collections.abc import AsyncGenerator, AsyncIterable
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from agentfn.agents.chat import spec_of
-from agentfn.agents.inbox import Inbox
 from agentfn.errors import ConfigError
 from agentfn.events.base import EventOrigin
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
@@ -16,10 +15,11 @@ from agentfn.events.types import ReactEndEvent
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.controls.options import Approver
 from agentfn.messages.content import text_of
+from agentfn.messages.history import MessageList
 from agentfn.messages.wire import chunk_of
 from agentfn.pending import LATER
-from agentfn.ui.chat.speakers import Events, Speaker, Wrapper, agent_in, parameters_of, takes
-from agentfn.view.terminal import OwnWords, TerminalFolder
+from agentfn.ui.chat.speakers import Speaker, Turn, Wrapper, agent_in, parameters_of, takes
+from agentfn.view.terminal import OwnWords
 
 ABORT_GRACE = 3.0
 """Seconds in which a wrapper that takes the abort signal may end by itself, before it is cancelled."""
@@ -47,55 +47,55 @@ class WrapperSpeaker(Speaker):
         if missing := [name for name in required if name not in keywords]:
             raise TypeError(f"{self.name}() is missing the argument {missing[0]}")
 
-    async def turn(self, message: Any, signal: AbortSignal, inbox: Inbox, folder: TerminalFolder) -> Events:
-        outputs, began = self._wrapper(**self._keywords_for(message, signal)), time.monotonic()
-        grace = ABORT_GRACE if self._takes_signal else 0
-        origin, latest, words, has_events, has_ended = EventOrigin(), None, [], False, False
+    async def run(self, turn: Turn) -> None:
+        outputs, began = self._wrapper(**self._keywords_for(turn.message, turn.signal)), time.monotonic()
+        self._origin: EventOrigin | None = None
+        """That of the outermost agent's latest event. None if the wrapper has yielded no such event."""
+        self._words: list[str] = []
+        latest = None
         try:
-            async with aclosing(_until_aborted(outputs, signal, grace)) as outputs:
+            async with (
+                _cancelled_after(turn.signal, ABORT_GRACE * self._takes_signal),
+                closing_stream(outputs),
+            ):
                 async for output in outputs:
-                    if not isinstance(output, EventYield | ResponseYield | tuple | str):
-                        raise TypeError(
-                            f"{self.name} must yield an agent's outputs, not {type(output).__name__}"
-                        )
+                    self._read(output, turn)
                     latest = latest if isinstance(output, str) else output
-                    if isinstance(output, EventYield):
-                        has_events = True
-                        if output.origin.is_root:
-                            origin, has_ended = output.origin, isinstance(output.event, ReactEndEvent)
-                        yield output.event
-                    elif isinstance(output, str) or not has_events:  # or else the events have had its text
-                        words.append(_text_in(output))
-                        yield self._own_words(words, origin)
         finally:
             if latest is not None:  # or else no agent ran, and the history argument stays as it was
-                self._keep(latest, folder.unfinished_text(), origin)
-        if not has_ended:
-            yield ReactEndEvent(
+                _, history = latest
+                self._keep(turn.folder.completed(history))
+        if turn.folder.view.status == "running":
+            counts: dict[str, Any] = {"total_iterations": 0, "total_tool_calls": 0, "total_llm_calls": 0}
+            end = ReactEndEvent(
                 func_name=self.name,
-                origin=origin,
-                final_response=folder.unfinished_text() if has_events else "".join(words),
+                final_response=turn.folder.unfinished_text() if self._origin else "".join(self._words),
                 final_messages=self.history or [],
-                total_iterations=0,
                 total_execution_time=time.monotonic() - began,
-                total_tool_calls=0,
-                total_llm_calls=0,
-                aborted=signal.is_aborted,
+                aborted=turn.signal.is_aborted,
+                **counts,
             )
+            turn.take(end)
 
-    def _own_words(self, words: list[str], origin: EventOrigin) -> OwnWords:
-        piece: dict[str, Any] = {"chunk": chunk_of(content=words[-1]), "chunk_index": len(words) - 1}
-        return OwnWords(func_name=self.name, origin=origin, accumulated_content=words[-1], **piece)
+    def _read(self, output: Any, turn: Turn) -> None:
+        if not isinstance(output, EventYield | ResponseYield | tuple | str):
+            raise TypeError(f"{self.name} must yield an agent's outputs, not {type(output).__name__}")
+        if isinstance(output, EventYield):
+            self._origin = output.origin if output.origin.is_root else self._origin
+            turn.take(output.event)
+        elif isinstance(output, str) or not self._origin:  # or else the events have had its text
+            response, _ = (output, None) if isinstance(output, str) else output
+            text = text_of(response.get("content")) if isinstance(response, dict) else str(response)
+            turn.take(
+                OwnWords(chunk=chunk_of(content=text), accumulated_content=text, chunk_index=len(self._words))
+            )
+            self._words.append(text)
 
-    def _keep(self, last_output: Any, unfinished_text: str, origin: EventOrigin) -> None:
-        _, history = last_output
-        self.history = [
-            *history,
-            *[{"role": "assistant", "content": unfinished_text}] * bool(unfinished_text),
-        ]
-        self.has_memory |= bool(origin.memory_key) and not self._needs_list
+    def _keep(self, history: MessageList) -> None:
+        self.history = history
+        self.has_memory |= bool(self._origin and self._origin.memory_key) and not self._needs_list
         # Pass a list even with memory, because a wrapper's `history or []` would reset on None.
-        self._give_next_turn(self.history if self._use_history else [] if self._needs_list else None)
+        self._give_next_turn(history if self._use_history else [] if self._needs_list else None)
 
     async def clear(self) -> None:
         if not self._history_parameter:
@@ -106,11 +106,6 @@ class WrapperSpeaker(Speaker):
     def _keywords_for(self, message: Any, signal: AbortSignal) -> dict[str, Any]:
         keywords = self._keywords | {self._message_parameter: message}
         return keywords | {ABORT_SIGNAL_PARAM: signal} if self._takes_signal else keywords
-
-
-def _text_in(output: Any) -> str:
-    response, _ = (output, None) if isinstance(output, str) else output
-    return text_of(response.get("content")) if isinstance(response, dict) else str(response)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:
@@ -127,35 +122,20 @@ def _wants_approver(wrapper: Wrapper) -> bool:
     return has_none and takes(wrapper, "_approve")
 
 
-async def _until_aborted(
-    outputs: AsyncIterable[Any], signal: AbortSignal, grace: float
-) -> AsyncGenerator[Any, None]:
-    """The outputs, which are cancelled `grace` seconds after an abort. They are all read in one task."""
-    deadline: float | None = None
-    waiting: asyncio.Timeout | None = None
+@asynccontextmanager
+async def _cancelled_after(signal: AbortSignal, grace: float) -> AsyncIterator[None]:
+    """Cancel the block `grace` seconds after an abort, and go on behind it."""
 
     async def watch() -> None:
-        nonlocal deadline
         await signal.wait()
-        deadline = asyncio.get_running_loop().time() + grace
-        if waiting:
-            waiting.reschedule(deadline)
+        deadline.reschedule(asyncio.get_running_loop().time() + grace)
 
-    watcher, iterator = asyncio.create_task(watch()), aiter(outputs)
+    deadline, watcher = asyncio.timeout(None), asyncio.create_task(watch())
     try:
-        async with closing_stream(outputs):
-            while True:
-                try:
-                    async with asyncio.timeout_at(deadline) as waiting:
-                        output = await anext(iterator)
-                except StopAsyncIteration:
-                    return
-                except TimeoutError:
-                    if waiting and waiting.expired():
-                        return
-                    raise
-                finally:
-                    waiting = None
-                yield output
+        async with deadline:
+            yield
+    except TimeoutError:
+        if not deadline.expired():
+            raise
     finally:
         watcher.cancel()

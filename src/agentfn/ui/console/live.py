@@ -2,10 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.console import Console
+
 from agentfn.messages.jsontext import to_text
+from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.console.plain import ANSWER, LinePrinter, call_text
 from agentfn.ui.console.screen import Screen
 from agentfn.ui.drawing.cell_output import ShownOutput
@@ -47,17 +50,12 @@ class _Call:
 
 
 class TerminalPrinter(LinePrinter):
-    """A `LinePrinter` that wraps its lines, and redraws the last ones while a turn runs.
+    """A `LinePrinter` that wraps its lines, and redraws the last ones while a turn runs."""
 
-    Args:
-        may_ask: Whether the person may be asked about a call.
-        tools_use_terminal: The agent's tools and approver may use the terminal, so nothing is redrawn
-            while one of them runs.
-    """
-
-    def __init__(self, screen: Screen, may_ask: Callable[[Part], bool], tools_use_terminal: bool) -> None:
-        super().__init__(screen.console)
-        self._screen, self._may_ask, self._tools_use_terminal = screen, may_ask, tools_use_terminal
+    def __init__(self, chat: Conversation, console: Console, tools_use_terminal: bool) -> None:
+        """If the agent's tools and approver may use the terminal, nothing is redrawn while they run."""
+        super().__init__(chat, console)
+        self._screen, self._tools_use_terminal = Screen(console), tools_use_terminal
         self._flow: Flow | None = None
         self._last_shown: _Call | None = None
         """The call whose lines are the last on the screen."""
@@ -77,12 +75,12 @@ class TerminalPrinter(LinePrinter):
             self._screen.rest()
 
     @contextmanager
-    def held(self, call: Part) -> Iterator[None]:
+    def _held(self, call: Part) -> Iterator[None]:
         if asking := self._calls.get(call.id):
             if output := asking.take_output():  # context for input()
                 self._line(output, "dim", f"{self._indent_of(call)}  ")
             asking.is_shown = True
-        with super().held(call):
+        with super()._held(call):
             self._screen.rest()
             self._last_shown = asking
             yield
@@ -103,6 +101,9 @@ class TerminalPrinter(LinePrinter):
             if output := call.output():
                 lines += screen.wrapped(output, "dim", f"{self._indent_of(call.part)}  ")
         screen.redraw(lines + self._status(), finished)
+
+    def _may_ask(self, call: Part) -> bool:
+        return self.is_present and self._chat.may_ask(call)
 
     def _must_rest(self) -> bool:
         names = (call.part.name for call in self._calls.values())

@@ -7,6 +7,8 @@ from copy import copy
 from rich.console import Console
 
 from agentfn.messages.jsontext import to_text
+from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.console.person import Printer
 from agentfn.ui.text import clipped, note_line, printable, result_line, source_lines
 from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
 from agentfn.view.terminal import Ended, Shown
@@ -16,33 +18,11 @@ ANSWER, REASONING = "", "dim italic"
 """The Rich styles of streamed answers and of streamed reasoning."""
 
 
-class PipeConsole(Console):
-    def on_broken_pipe(self) -> None:
-        self.quiet = True
-        raise BrokenPipeError  # Rich would exit on the spot, in the middle of the turn
-
-
-class Printer:
-    """Base class for the output formats of `agentfn chat`."""
-
-    def show(self, change: Shown) -> None:
-        pass
-
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Entered for the duration of each turn."""
-        yield
-
-    @contextmanager
-    def held(self, call: Part) -> Iterator[None]:
-        """Entered while the user is being asked about a call."""
-        yield
-
-
 class LinePrinter(Printer):
     """Prints the outermost agent's text, and everyone's tool calls. No text is read as markup."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, chat: Conversation, console: Console) -> None:
+        super().__init__(chat)
         self._console = console
         self._open_style: str | None = None
         """The style of the streaming text whose line is still open, if there is any."""
@@ -65,7 +45,7 @@ class LinePrinter(Printer):
             self._end_text()
 
     @contextmanager
-    def held(self, call: Part) -> Iterator[None]:
+    def _held(self, call: Part) -> Iterator[None]:
         """Hold changes back while the user is being asked, and print them afterwards."""
         self._end_text()
         waiting = self._waiting = []

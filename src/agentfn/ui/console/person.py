@@ -1,41 +1,45 @@
-"""The person at the console, who gets a turn's output and its questions."""
+"""Questions to the person at the console, in the middle of a turn."""
 
 import asyncio
-import json
 import os
 import select
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
-from agentfn.cli.failures import tell
-from agentfn.events.base import ReActEvent
-from agentfn.messages.jsontext import encode
+from rich.console import Console
+
 from agentfn.ui.chat.commands import HELP, command_in
 from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.chat.questions import Person, Row
-from agentfn.ui.console.plain import PipeConsole, Printer
 from agentfn.ui.text import printable
 from agentfn.view.parts import Part
-from agentfn.view.terminal import Shown
 
 _APPROVAL = "Run it? [y/N, a for always, or a reason to refuse] "
 _PASTE_SECONDS = 0.02
 
 
-class ConsolePerson(Person):
-    """Is asked one question at a time, on stderr, while the printer holds its output back."""
+class PipeConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        raise BrokenPipeError  # Rich would exit on the spot, in the middle of the turn
 
-    def __init__(self, chat: Conversation, printer: Printer, prints_events: bool) -> None:
-        self._chat, self._printer, self._prints_events = chat, printer, prints_events
+
+class Printer(Person):
+    """Base class for the output formats of `agentfn chat`. It asks one question at a time, on stderr."""
+
+    def __init__(self, chat: Conversation) -> None:
+        self._chat = chat
         self.is_present, self._asking = sys.stdin.isatty() and sys.stderr.isatty(), asyncio.Lock()
         self.command: str | None = None
         """A command, such as /exit, that was typed as an answer and has stopped the turn."""
 
-    def show(self, change: Shown) -> None:
-        self._printer.show(change)
+    def turn(self) -> AbstractContextManager[None]:
+        """Entered for the duration of each turn."""
+        return nullcontext()
 
-    def observe(self, event: ReActEvent) -> None:
-        if self._prints_events:  # encode() writes NaN as null, and dumps() escapes every control code
-            print(json.dumps(json.loads(encode(event.to_dict()))), flush=True)
+    def _held(self, call: Part) -> AbstractContextManager[None]:
+        """Entered while the user is being asked about a call."""
+        return nullcontext()
 
     async def ask_approval(self, call: Part, asker: str, rows: list[Row]) -> str:
         from agentfn.ui.console.screen import Screen
@@ -46,18 +50,18 @@ class ConsolePerson(Person):
             lead = "  | " if quoted else "  "
             lines += screen.wrapped(text, style, lead, lead)
         async with self._asking:
-            with self._printer.held(call):
+            with self._held(call):
                 screen.print(lines)
                 return await self._answer_to(_APPROVAL)
 
     async def ask_input(self, call: Part, asker: str, prompt: str) -> str:
         async with self._asking:
-            with self._printer.held(call):
+            with self._held(call):
                 return await self._answer_to(f"input{asker}: {prompt}")
 
     async def _answer_to(self, question: str) -> str:
         while (command := command_in(answer := await _read_answer(question))) == "help":
-            tell(HELP)
+            print(HELP, file=sys.stderr)
         if command:
             self.command = answer
             self._chat.abort()
