@@ -174,7 +174,7 @@ class Folder:
     def _begin_reply(self, agent: Agent, event: ev.LLMCallStartEvent) -> Added:
         if agent.held and agent.held[-1].response.choices[0].finish_reason != PAUSED:
             agent.held = []  # a resumed run has rejected it, with no event
-        agent.calls, agent.written, agent.is_reviewed = {}, {}, event.reviewed
+        agent.calls, agent.written, agent.is_reviewed = {}, {}, event.reviewed or event.validated
         agent.reply, details = agent.reply or self._new_id(), beginning(event) | {"model": event.model_name}
         agent.step = self._add(agent, "step", status="running", reply=agent.reply, details=details)
         return Added(agent.step)

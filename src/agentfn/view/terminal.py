@@ -8,7 +8,7 @@ from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.notices import ForkNotice
 from agentfn.messages.history import MessageList
-from agentfn.messages.marks import marked
+from agentfn.messages.marks import with_answer_withheld
 from agentfn.messages.wire import LLMUsage
 from agentfn.view.folding import Agent, Folder
 from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
@@ -85,7 +85,7 @@ class TerminalFolder(Folder):
 
     def completed(self, history: MessageList) -> MessageList:
         """The latest history of a turn that was cancelled, as its end would have left it."""
-        if self._root.held and history and history[-1]["role"] == "assistant":
-            return [*history[:-1], marked(history[-1], withheld=True)]
+        if self._root.held:
+            return with_answer_withheld(history, True)
         text = self.unfinished_text()
         return [*history, {"role": "assistant", "content": text}] if text else [*history]
