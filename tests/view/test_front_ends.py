@@ -5,7 +5,7 @@ import io
 import re
 import threading
 from collections import deque
-from contextlib import asynccontextmanager, redirect_stdout, suppress
+from contextlib import asynccontextmanager, redirect_stdout
 from types import SimpleNamespace
 
 import pyte
@@ -15,6 +15,7 @@ from rich.console import Console
 
 from agentfn import Context, Limits, ModelConnectionError, OutputError, ToolError, llm_chat, tool
 from agentfn.cli.chat.printers import AnswerPrinter
+from agentfn.cli.failures import describe
 from agentfn.testing import Call, Reply, ScriptedModel
 from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.console.live import TerminalPrinter
@@ -56,7 +57,7 @@ def scenes(waits):
         raise ToolError("RESULT2")
 
     def objects(ctx, answer):
-        return "NEVER9" if "NEVER" in str(answer) else None
+        return "FEEDBACK" if "NEVER" in str(answer) else None
 
     async def asks_judge(ctx: Context, answer):
         return objects(ctx, await ctx.forward(agent("judge", work)(answer)) and answer)
@@ -108,8 +109,11 @@ async def console(talk, make_printer):
 
     async def play():
         printer = make_printer(written)
-        with suppress(OutputError), redirect_stdout(written), printer.turn():
-            await talk.run_turn("go", printer)
+        try:
+            with redirect_stdout(written), printer.turn():
+                await talk.run_turn("go", printer)
+        except OutputError as error:
+            written.write(describe(error))
         screen = pyte.Screen(100, 50)
         pyte.Stream(screen).feed(written.getvalue().replace("\n", "\r\n"))
         return "\n".join(screen.display), written.getvalue()
@@ -255,6 +259,7 @@ async def test_every_front_end_shows_the_same(name, tmp_path):
         rig.served.stop()
     if name == "plain":  # a pipe is told of a retry only if it has had the failed attempt's text
         expected["cut_in_review"].remove("again")
+    shown["nested"].sort()  # a card has its call's result above what the child did, and a console below it
     assert shown == expected
 
 
@@ -266,6 +271,6 @@ async def test_quiet_output_and_a_continued_chat_have_only_accepted_answers(wrap
         talk = Conversation(wrap(agent))
         _, printed = await played(console(talk, lambda file, talk=talk: AnswerPrinter(talk)), waits)
         again = " ".join(part.text for part in last_turns(await talk.speaker.so_far()))
-        assert "NEVER" not in printed + again and "cannot be used" not in again, agent.__name__
+        assert "NEVER" not in printed + again and not re.search("FEEDBACK|cannot be used", again), agent.__name__
         if agent.__name__ != "abort":  # what it says is a comment on a call
             assert ("SAY" in printed) == ("SAY" in again) == ("SAY" in words), agent.__name__
