@@ -271,6 +271,8 @@ async def test_quiet_output_and_a_continued_chat_have_only_accepted_answers(wrap
         talk = Conversation(wrap(agent))
         _, printed = await played(console(talk, lambda file, talk=talk: AnswerPrinter(talk)), waits)
         again = " ".join(part.text for part in last_turns(await talk.speaker.so_far()))
-        assert "NEVER" not in printed + again and not re.search("FEEDBACK|cannot be used", again), agent.__name__
+        assert "NEVER" not in printed + again and not re.search("FEEDBACK|cannot be used", again), (
+            agent.__name__
+        )
         if agent.__name__ != "abort":  # what it says is a comment on a call
             assert ("SAY" in printed) == ("SAY" in again) == ("SAY" in words), agent.__name__

@@ -136,7 +136,7 @@ class Questions:
 
     def _tool_of(self, call: Part) -> Tool | None:
         """The call's tool, or None for a nested agent's or a cell's call, whose tool may be a namesake."""
-        is_own = call.details["agent"] == self._agent_name and "cell" not in call.details
+        is_own = call.details.get("agent") == self._agent_name and "cell" not in call.details
         return self._tools.get(call.name) if is_own else None
 
     async def _diff(self, call: Part, request: ToolApprovalRequestEvent) -> list[Row]:
@@ -157,7 +157,7 @@ class Questions:
 
 
 def _tool_key(call: Part) -> tuple[str, str]:
-    return call.details["agent"], call.name
+    return call.details.get("agent", ""), call.name
 
 
 def _asker(event: CustomEvent | ToolApprovalRequestEvent) -> str:

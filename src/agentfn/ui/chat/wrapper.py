@@ -86,9 +86,8 @@ class WrapperSpeaker(Speaker):
         elif isinstance(output, str) or not self._origin:  # or else the events have had its text
             response, _ = (output, None) if isinstance(output, str) else output
             text = text_of(response.get("content")) if isinstance(response, dict) else str(response)
-            turn.take(
-                OwnWords(chunk=chunk_of(content=text), accumulated_content=text, chunk_index=len(self._words))
-            )
+            piece: dict[str, Any] = {"chunk": chunk_of(content=text), "chunk_index": len(self._words)}
+            turn.take(OwnWords(func_name=self.name, accumulated_content=text, **piece))
             self._words.append(text)
 
     def _keep(self, history: MessageList) -> None:

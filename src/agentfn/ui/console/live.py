@@ -123,8 +123,8 @@ class TerminalPrinter(LinePrinter):
                 self._announce(agent.started_by)
             case Changed(Part(details={"calls": count})):
                 self._calls_are_due = count > 0
-            case Changed(Part(status="asking") as part):
-                self._calls[part.id].needs_approval = True
+            case Changed(Part(status="asking") as part) if call := self._calls.get(part.id):
+                call.needs_approval = True
             case Emitted(_, tool, name, data) if call := self._calls.get(tool):
                 self._announce(tool)
                 call.needs_approval = False
@@ -171,6 +171,7 @@ class TerminalPrinter(LinePrinter):
     def _take_back(self) -> None:
         """What has scrolled out of the redrawn lines stays, and the note of the retry follows it."""
         self._flow = self._open_style = None
+        self._screen.rest()
 
     def _write(self, text: str, style: str) -> None:
         if style != self._open_style:

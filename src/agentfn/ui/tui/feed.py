@@ -104,6 +104,8 @@ class Feed(Person):
         if (card := self._cards.get(part.id)) and part.status != "asking":
             if part.status == "running":
                 card.start(part.arguments or {})
+            elif part.status in OPEN:  # a function around the agent may yet resume the turn
+                card.status = "waiting"
             else:
                 self._cards.pop(part.id).finish(*_ending(part))
             self._places[part.pane][0].changed(card)
@@ -146,8 +148,8 @@ class Feed(Person):
 
 def _ending(call: Part) -> tuple[str, str, str]:
     """The status, the colour and the result of a call's card."""
-    if call.status in OPEN or "ended" not in call.details:
-        return "waiting" if call.status in OPEN else "not run", "red", ""
+    if "began" not in call.details:
+        return "not run", "red", ""
     text, colour = result_line(call)
     if call.status == "refused":
         return "refused", colour, call.details["refusal"]
