@@ -52,9 +52,7 @@ class TerminalFolder(Folder):
             yield from finished(self._speaker.written.get("text"))
             self._speaker = Agent()
         match event:
-            case ev.CustomEvent() if event.event_name == INPUT_REQUEST or isinstance(
-                event.notice, ForkNotice
-            ):
+            case ev.CustomEvent() if event.event_name == INPUT_REQUEST or _is_about_fork(event):
                 call = self.call_of(event)
                 yield Emitted(call.pane, call.id, event.event_name, event.data, event, is_for_hooks=True)
             case ev.ToolApprovalRequestEvent() if (call := self.call_of(event)).id:
@@ -72,8 +70,7 @@ class TerminalFolder(Folder):
 
     def call_of(self, event: ev.CustomEvent | ev.ToolApprovalRequestEvent) -> Part:
         """The call that an event is about. If that is hidden or gone, a stand-in that has no id."""
-        is_about_fork = isinstance(event, ev.CustomEvent) and isinstance(event.notice, ForkNotice)
-        caller = event.origin.parent_agent_call_id if is_about_fork else event.origin.agent_call_id
+        caller = event.origin.parent_agent_call_id if _is_about_fork(event) else event.origin.agent_call_id
         agent = self._agents.get(caller or "", self._root)
         stand_in = Part(id="", kind="tool", name=event.tool_name or "", details={"agent": event.func_name})
         return agent.calls.get(event.tool_call_id or "", stand_in)
@@ -89,3 +86,7 @@ class TerminalFolder(Folder):
             return with_answer_withheld(history, True)
         text = self.unfinished_text()
         return [*history, {"role": "assistant", "content": text}] if text else [*history]
+
+
+def _is_about_fork(event: ReActEvent) -> bool:
+    return isinstance(event, ev.CustomEvent) and isinstance(event.notice, ForkNotice)

@@ -52,12 +52,9 @@ class WrapperSpeaker(Speaker):
         self._origin: EventOrigin | None = None
         """That of the outermost agent's latest event. None if the wrapper has yielded no such event."""
         self._words: list[str] = []
-        latest = None
+        latest, grace = None, ABORT_GRACE if self._takes_signal else 0
         try:
-            async with (
-                _cancelled_after(turn.signal, ABORT_GRACE * self._takes_signal),
-                closing_stream(outputs),
-            ):
+            async with _cancelled_after(turn.signal, grace), closing_stream(outputs):
                 async for output in outputs:
                     self._read(output, turn)
                     latest = latest if isinstance(output, str) else output
