@@ -11,11 +11,11 @@ TABLES = {
     # `token` is random, and set at the first lease. A key that is deleted and used again has another.
     "agentfn_keys": """key TEXT PRIMARY KEY,
         holder TEXT,
-        token TEXT NOT NULL DEFAULT '',
         expires DOUBLE PRECISION NOT NULL DEFAULT 0,
         first_step BIGINT NOT NULL DEFAULT 1,
         last_step BIGINT NOT NULL DEFAULT 0,
-        experiences_made BIGINT NOT NULL DEFAULT 0""",
+        experiences_made BIGINT NOT NULL DEFAULT 0,
+        token TEXT NOT NULL DEFAULT ''""",
     "agentfn_steps": "key TEXT, number BIGINT, step TEXT NOT NULL, PRIMARY KEY (key, number)",
     "agentfn_experiences": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
     # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else in

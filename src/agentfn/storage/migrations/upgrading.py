@@ -8,19 +8,14 @@ from agentfn.storage.migrations.version_4 import merge_schemas
 from agentfn.storage.query import Query
 from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
-Tables = dict[str, set[str]]
-"""The names of each table's columns."""
-
-MIGRATIONS: dict[int, Callable[[Query, Tables, str], None] | None] = {4: merge_schemas}
-"""What each version does to rows once the tables are current, given them as they were and their location."""
+MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {4: merge_schemas}
+"""What each version does to rows once the tables are current. It gets the names that were there before."""
 VERSION = max(MIGRATIONS)
-
-_COLUMNS = {name: dict(re.findall(r"(?:^|,)\s*([a-z_]+) ([A-Z][^,]*)", sql)) for name, sql in TABLES.items()}
 
 
 def stored_version(query: Query, catalog: str, location: str) -> int:
     """0 for an empty database. The statement `catalog` gives a table's and a column's name in each row."""
-    if not _tables(query, catalog).keys() & {"agentfn_schema", "agentfn_keys"}:
+    if not any(table in ("agentfn_schema", "agentfn_keys") for table, _ in query(catalog)):
         return 0
     versions = [version for (version,) in query("SELECT version FROM agentfn_schema")]
     if len(versions) != 1 or not isinstance(version := versions[0], int):
@@ -31,7 +26,7 @@ def stored_version(query: Query, catalog: str, location: str) -> int:
             f"versions 1 to {VERSION}. It was written by a newer release: upgrade agentfn."
         )
     needed = TABLES.keys() if version == VERSION else {"agentfn_keys", "agentfn_steps", "agentfn_experiences"}
-    if missing := needed - _tables(query, catalog).keys():  # read anew, in case a migration has just ended
+    if missing := needed - {table for table, _ in query(catalog)}:  # read anew: a migration may have ended
         raise StoreError(f"the memory store {location} is damaged: it has no table {min(missing)}")
     return version
 
@@ -40,27 +35,20 @@ def upgrade(query: Query, catalog: str, location: str) -> None:
     """The transaction must keep other processes from doing the same."""
     if (version := stored_version(query, catalog, location)) == VERSION:
         return
-    before = _tables(query, catalog)
-    for table, columns in _COLUMNS.items():
+    before = {name for table, column in query(catalog) for name in (table, f"{table}.{column}")}
+    for table, columns in TABLES.items():
         if table not in before:
-            query(f"CREATE TABLE {table} ({TABLES[table]})")
+            query(f"CREATE TABLE {table} ({columns})")
             continue
-        for name, kind in columns.items():
-            if (old := RENAMED.get(f"{table}.{name}")) in before[table]:
+        for name, kind in re.findall(r"(?:^|,)\s*([a-z_]+) ([A-Z][^,]*)", columns):
+            if (old := RENAMED.get(f"{table}.{name}")) and f"{table}.{old}" in before:
                 query(f"ALTER TABLE {table} RENAME COLUMN {old} TO {name}")
-            elif name not in before[table]:
+            elif f"{table}.{name}" not in before:
                 query(f"ALTER TABLE {table} ADD COLUMN {name} {kind}")
     for name, what in INDEXES.items():
         query(f"CREATE INDEX IF NOT EXISTS {name} ON {what}")
     for number, migrate in MIGRATIONS.items():
         if migrate and number > version:
             migrate(query, before, location)
-    query(
-        "UPDATE agentfn_schema SET version = ?" if version else "INSERT INTO agentfn_schema VALUES (?)",
-        VERSION,
-    )
-
-
-def _tables(query: Query, catalog: str) -> Tables:
-    rows = query(catalog)
-    return {name: {column for table, column in rows if table == name} for name in {row[0] for row in rows}}
+    query("DELETE FROM agentfn_schema")
+    query("INSERT INTO agentfn_schema VALUES (?)", VERSION)

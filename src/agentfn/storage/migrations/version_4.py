@@ -1,8 +1,11 @@
 """Up to version 3, runs and threads had versions of their own, and events had no typed endings."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
+from msgspec import DecodeError
 from msgspec.json import decode
 
 from agentfn.errors import StoreError
@@ -18,12 +21,11 @@ _STOPPED = {CANCELLED: "cancelled", INTERRUPTED: "interrupted"}
 _PARTS = {"runs": (6, "runs_schema runs run_events"), "threads": (1, "web_schema web_threads web_turns")}
 
 
-def merge_schemas(query: Query, before: dict[str, set[str]], location: str) -> None:
+def merge_schemas(query: Query, before: set[str], location: str) -> None:
     for part, (newest, names) in _PARTS.items():
         tables = [f"agentfn_{name}" for name in names.split()]
-        if before.keys() & tables:
-            is_whole = before.keys() >= {*tables}
-            versions = [row[0] for row in query(f"SELECT version FROM {tables[0]}")] if is_whole else []
+        if found := before.intersection(tables):
+            versions = [n for (n,) in query(f"SELECT version FROM {tables[0]}")] if found == {*tables} else []
             if len(versions) != 1 or versions[0] not in range(1, newest + 1):
                 raise StoreError(
                     f"the {part} in {location} have schema version {', '.join(map(str, versions)) or 'none'}"
@@ -33,52 +35,47 @@ def merge_schemas(query: Query, before: dict[str, set[str]], location: str) -> N
     if has_messages := "agentfn_run_letters" in before:  # since version 2 of runs
         query("INSERT INTO agentfn_run_messages SELECT * FROM agentfn_run_letters")
         query("DROP TABLE agentfn_run_letters")
-    run_id, following = "", "SELECT id, finished FROM agentfn_runs WHERE id > ? ORDER BY id LIMIT 1"
-    while rows := query(following, run_id):
-        run_id, finished = rows[0]
-        if (new_ids := _rewrite_events(query, run_id)) or not (has_messages or finished):
-            _rewrite_first_version(query, run_id, new_ids)
+    for run_id, finished in _rows(query, "id, finished FROM agentfn_runs WHERE id", ""):
+        with suppress(DecodeError):  # a damaged run fails when it is read, and holds up no other
+            if (new_ids := _rewrite_events(query, run_id)) or not (has_messages or finished):
+                _rewrite_first_version(query, run_id, new_ids)
+
+
+def _rows(query: Query, selection: str, *values: Any) -> Iterator[Any]:
+    """Reads a few rows at a time. `selection` ends in its first column, and the last value is below all."""
+    while rows := query(f"SELECT {selection} > ? ORDER BY 1 LIMIT 20", *values):
+        yield from rows
+        values = *values[:-1], rows[-1][0]
 
 
 def _rewrite_first_version(query: Query, run_id: str, new_ids: dict[str, str]) -> None:
-    call, verdicts = map(
-        decode, query("SELECT stored_call, verdicts FROM agentfn_runs WHERE id = ?", run_id)[0]
-    )
-    # It did not say who chose the key. Taking it for a user's keeps helpers' memories apart.
+    ((call, verdicts),) = query("SELECT stored_call, verdicts FROM agentfn_runs WHERE id = ?", run_id)
+    call, verdicts = decode(call), {new_ids.get(name, name): each for name, each in decode(verdicts).items()}
+    # Version 1 did not say who chose the key. Taking it for a user's keeps helpers' memories apart.
     call["key_is_users"] = not call["key"].startswith(OWN_KEY) and call["key"] != call["agent"]
-    verdicts = {new_ids.get(name, name): verdict for name, verdict in verdicts.items()}
     statement = "UPDATE agentfn_runs SET stored_call = ?, verdicts = ? WHERE id = ?"
     query(statement, to_json(call), to_json(verdicts), run_id)
 
 
 def _rewrite_events(query: Query, run_id: str) -> dict[str, str]:
     """Gives the new ids of the requests for approval that version 1 of runs knew by their events' numbers."""
-    items: list[Any] = []
-    replies, changed, new_ids, after = dict[str, Any](), dict[int, Any](), dict[str, str](), 0
+    items, replies, changed, new_ids = list[Any](), dict[str, Any](), dict[int, Any](), dict[str, str]()
     where = "WHERE run_id = ? AND last_seq"
-    while rows := query(
-        f"SELECT last_seq, json FROM agentfn_run_events {where} > ? ORDER BY 1 LIMIT 20", run_id, after
-    ):
-        for after, json in rows:
-            for record in (records := decode(json)):
-                items += record.get("new", ())
-                event, origin = record["event"], record["event"]["origin"]
-                agent = origin["agent_call_id"] if origin["parent_agent_call_id"] else ""
-                ranges = (
-                    event.get("messages")
-                    or event.get("final_messages")
-                    or (not agent and record.get("history"))
-                )
-                history = [item for first, end in ranges or () for item in items[first:end]]
-                _add_endings(event, history, replies.setdefault(agent, {}))
-                if event["event_type"] == "tool_approval_request" and not event.get("id"):
-                    name = f"{event['trace_id']} {origin['agent_call_id']} {event['iteration']} approval"
-                    event["id"] = new_ids[str(origin["event_seq"])] = digest(
-                        f"{name} {event['tool_call_id']}", 24
-                    )
-                if event["event_type"] in ("tool_call_end", "react_iteration_end", "tool_approval_request"):
-                    changed[after] = records
-    for last, records in changed.items():  # only now, as a call's files are found in a later event
+    for last, json in _rows(query, f"last_seq, json FROM agentfn_run_events {where}", run_id, 0):
+        for record in (records := decode(json)):
+            items += record.get("new", ())
+            event, origin = record["event"], record["event"]["origin"]
+            child = origin["parent_agent_call_id"] and origin["agent_call_id"]
+            ranges = event.get("messages") or event.get("final_messages") or []
+            ranges = ranges if ranges or child else record.get("history", [])  # that is the outermost agent's
+            history = [item for first, end in ranges for item in items[first:end]]
+            _add_endings(event, history, replies.setdefault(child, {}))
+            if event["event_type"] == "tool_approval_request" and not event.get("id"):
+                name = f"{event['trace_id']} {origin['agent_call_id']} {event['iteration']} approval "
+                event["id"] = new_ids[str(origin["event_seq"])] = digest(name + event["tool_call_id"], 24)
+            if event["event_type"] in ("tool_call_end", "react_iteration_end", "tool_approval_request"):
+                changed[last] = records
+    for last, records in changed.items():  # only now, because a call's files are found in a later event
         query(f"UPDATE agentfn_run_events SET json = ? {where} = ?", to_json(records), run_id, last)
     return new_ids
 
@@ -88,20 +85,15 @@ def _add_endings(event: dict[str, Any], history: list[Any], seen: dict[Any, Any]
     kind, call_id = event["event_type"], event.get("tool_call_id")
     if kind == "llm_call_end":
         seen.clear()
-        seen["answer"] = (
-            not event["tool_calls"] and event["response"]["choices"][0].get("finish_reason") != PAUSED
-        )
+        is_paused = event["response"]["choices"][0]["finish_reason"] == PAUSED
+        seen["answer"] = not (event["tool_calls"] or is_paused)
     elif kind == "tool_call_error":
         seen["error", call_id] = f"Error: {event['error_message']}"
     elif kind == "tool_call_end":
-        text = to_text(event["result"])
-        seen["end", call_id] = event
+        seen["end", call_id], text = event, to_text(event["result"])
         event |= {"status": "done" if event["success"] else _STOPPED.get(text, "failed"), "text": text}
         if not event["success"] and text.startswith(_REFUSED):
-            event |= {
-                "status": "refused",
-                "refusal_reason": text.removeprefix(_REFUSED).removeprefix(" The reason: "),
-            }
+            event |= {"status": "refused", "refusal_reason": text.partition(" The reason: ")[2]}
         # Only a ToolError has reached the model without its type. A cell may repeat its calls' errors.
         if text == seen.get(("error", call_id)) and ("hidden", call_id) not in seen:
             event["shown_error"] = text.removeprefix("Error: ")
@@ -110,6 +102,6 @@ def _add_endings(event: dict[str, Any], history: list[Any], seen: dict[Any, Any]
     elif kind == "react_iteration_end" and seen.pop("answer", False):
         event["answer"] = "rejected" if history[-1]["role"] == "user" else "accepted"
     results = [*takewhile(lambda message: message["role"] == "tool", history[-2::-1])][::-1]
-    for number, files in files_by_call(history[-1]).items() if results else ():
-        if end := seen.get(("end", results[number - 1]["tool_call_id"])):
-            end |= {"text": results[number - 1]["content"], "files": files}
+    for number, result in enumerate(results, 1):
+        if (files := files_by_call(history[-1]).get(number)) and ("end", result["tool_call_id"]) in seen:
+            seen["end", result["tool_call_id"]] |= {"text": result["content"], "files": files}

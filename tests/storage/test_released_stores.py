@@ -1,0 +1,120 @@
+"""Stores that releases have written read as they did there, and their turns go on.
+
+The files were made by `support/programs/write_store.py`, and must never be regenerated. The first release
+had neither threads nor pauses, so its runs are Temporal's, and "paused" is one that waits for an approval.
+"""
+
+import json
+
+import pytest
+
+from agentfn import BackgroundAgent, ReactIterationEndEvent, SelfReference, ToolCallEndEvent
+from support.helpers import collect
+from support.paths import FORMATS
+from support.rigs.stage import Served, app_of, client_of, pending_id, texts
+from support.sizes import pooled_only_if_long
+from support.stored_desk import PICTURE, load, make_desk, setup, shown_events, shown_keys
+from support.stores import sql
+
+pytestmark = pytest.mark.contract
+WITH_THREADS = ["64d5651"]
+RELEASES = ["ee9cc86", *WITH_THREADS]
+
+
+class Opened:
+    def __init__(self, release, store):
+        load(f"store-{release}", store)
+        self.expected = json.loads((FORMATS / f"store-{release}.json").read_text())
+        self.store, self.memory = store, SelfReference(store)
+        self.desk, self.log = make_desk(self.memory)
+        self.runs = BackgroundAgent(self.desk, self.memory, setup)
+        self.memory.list_history_keys()
+        sql(store, "UPDATE agentfn_runs SET expires = 9e9, touched = 9e9")
+
+    def end_leases(self):
+        sql(self.store, "UPDATE agentfn_runs SET expires = 1")
+
+    def run_on(self, name):
+        return sql(
+            self.store, f"""SELECT id FROM agentfn_runs WHERE key = '{name}' OR key LIKE '%"{name}"]'"""
+        )[0][0]
+
+
+@pytest.fixture
+def opened(release, store):
+    return Opened(release, store)
+
+
+@pytest.fixture
+async def ann(opened):
+    served = Served(lambda: app_of(opened.runs)).start()
+    async with client_of(served) as client:
+        yield client
+    served.stop()
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", RELEASES)
+async def test_memory_and_events_read_as_they_did(opened):
+    assert shown_keys(opened.memory) == opened.expected["keys"]
+    for run_id, events in opened.expected["runs"].items():
+        assert await shown_events(opened.runs, run_id, len(events), opened.expected["fields"]) == events
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+async def test_events_say_how_calls_and_answers_have_ended(opened):
+    outputs = await collect(opened.runs.attach(opened.run_on("unread")))
+    ends = {end.tool_name: end for end in outputs.of(ToolCallEndEvent)}
+    assert {name: (end.status, end.text, end.shown_error) for name, end in ends.items()} == {
+        "jam": ("failed", "Error: OSError: the printer is jammed", ""),
+        "decline": ("failed", "Error: The shop is closed.", "The shop is closed."),
+        "add": ("done", "2", ""),
+        "draw": ("done", "A chart.", ""),
+        "clerk": ("done", "There it is.", ""),
+    }
+    assert [file["image_url"]["url"] for end in ends.values() for file in end.files] == [PICTURE]
+    assert [end.answer for end in outputs.of(ReactIterationEndEvent)] == [None, "accepted"] * 2
+    refused = (await collect(opened.runs.attach(opened.run_on("refused")))).of(ToolCallEndEvent)[-1]
+    assert (refused.status, refused.refusal_reason) == ("refused", "Too late.")
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", RELEASES)
+async def test_paused_and_killed_runs_go_on_to_their_ends(opened, release):
+    opened.end_leases()
+    paused = await collect(opened.runs.attach(opened.run_on("paused"), _approve=lambda call: True))
+    if waiting := paused[-1].pending:
+        await opened.runs.answer(opened.run_on("paused"), {waiting[0].id: True})
+        paused = await collect(opened.runs.attach(opened.run_on("paused")))
+    slow = await collect(opened.runs.attach(opened.run_on("slow")))
+    work = await collect(opened.runs.attach(opened.run_on("work")))
+    assert (paused.text, work.text) == ("That is settled.", "The work is over.")
+    assert slow.text.endswith("This is the second half.")
+    assert opened.log == ["refund 7"]
+    assert [end.status for end in work.of(ToolCallEndEvent)] == ["done", "interrupted"]
+    assert [message["content"] for message in work.history].count("Be quick.") == (release != "ee9cc86")
+    for outputs in (paused, slow, work):
+        assert [event.origin.event_seq for event in outputs.events] == [*range(1, len(outputs.events) + 1)]
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", WITH_THREADS)
+async def test_threads_show_as_they_did_and_go_on(opened, ann):
+    for name, turns in opened.expected["threads"].items():
+        user, thread = name.split()
+        assert await ann.as_user(user).turns(thread) == turns
+    opened.end_leases()
+    (paused,) = await ann.turns("paused")
+    await ann.post(f"runs/{paused['run_id']}/answer", {"answers": {pending_id(paused): {"approved": True}}})
+    ended = [await ann.settled(opened.run_on(thread)) for thread in ("paused", "slow", "work")]
+    assert texts(*ended) == [
+        *("refund", "That is settled."),
+        *("slow", "This is the first half, and then it is held up. This is the second half."),
+        *("work", "Be quick.", "The work is over."),
+    ]
+    await ann.say("edited again", message_id="second")
+    said = ["add", "Let me see.", "It is 5, 世界.", "edited again", "Noted."]
+    assert texts(*await ann.turns()) == said
+    history = opened.memory.snapshot_history('web:["desk","ann","t"]')
+    assert [message["content"] for message in history if message["role"] != "tool"] == said

@@ -1,0 +1,115 @@
+"""Writes a store for `tests/formats/`, and what the release that runs this shows of it.
+
+PYTHONPATH=tests python -m support.programs.write_store store-5
+"""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import signal
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+
+from agentfn import BackgroundAgent, SelfReference
+from support.paths import FORMATS
+from support.rigs.stage import Served, app_of, client_of, pending_id
+from support.stored_desk import PICTURE, make_desk, setup, shown_events, shown_keys
+from support.stores import sql
+
+
+async def write_memory(desk, memory):
+    counted = [{"role": role, "content": f"{n} " * 300} for n in range(12) for role in ("user", "assistant")]
+    memory.replace_history("notes", counted)
+    memory.forget_experience("notes", memory.remember_experience("notes", "Forget this.")["id"])
+    memory.remember_experience("notes", "Ann's name is Ann.")
+    await desk.run("faults", _self_reference_key="notes")
+    assert len(memory.list_transcripts("notes")) > 1
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.05)
+
+
+def serve(desk, memory):
+    return Served(lambda: app_of(desk, store=memory, setup=setup)).start()
+
+
+async def write(store):
+    desk, log = make_desk(memory := SelfReference(store), holds=True)
+    await write_memory(desk, memory)
+    async with client_of(serve(desk, memory)) as ann:
+        await ann.say("add", message_id="first")
+        await ann.say("replaced", message_id="second")
+        await ann.say("edited", message_id="second", files=[{"url": PICTURE, "name": "chart.png"}])
+        sql(store, "UPDATE agentfn_runs SET touched = 0")
+        async with BackgroundAgent(desk, memory) as background:
+            await until(lambda: not sql(store, "SELECT 1 FROM agentfn_runs"))
+            await background.run("add", _run_id="ended")
+        paused = await ann.say("refund", "refused")
+        answers = {pending_id(paused): {"approved": False, "reason": "Too late."}}
+        await ann.post(f"runs/{paused['run_id']}/answer", {"answers": answers})
+        await ann.start("faults", "unread")
+        await ann.as_user("bob").start("promise", "reviewed")
+        await ann.say("refund", "paused")
+        await until(lambda: len(sql(store, "SELECT 1 FROM agentfn_runs WHERE NOT finished")) == 1)
+        await ann.start("slow", "slow")
+        working = await ann.start("work", "work")
+        await until(lambda: log.count("held") == 2)
+        await ann.post(f"runs/{working}/send", {"text": "Be quick."})
+        await asyncio.sleep(1)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def literal(value, kind):
+    if isinstance(value, bytes):
+        return f"X'{value.hex()}'"
+    if isinstance(value, str):
+        return "'{}'".format(value.replace("'", "''"))
+    return "NULL" if value is None else str(bool(value)).upper() if kind == "BOOLEAN" else str(value)
+
+
+def dump(store):
+    with closing(sqlite3.connect(store)) as connection:
+        for name, statement in sql(
+            store, "SELECT name, sql FROM sqlite_master WHERE sql <> '' ORDER BY rowid"
+        ):
+            yield " ".join(statement.split())
+            kinds = [column[2] for column in connection.execute(f"PRAGMA table_info({name})")]
+            for row in connection.execute(f"SELECT * FROM {name}") if kinds else ():
+                yield f"INSERT INTO {name} VALUES ({', '.join(map(literal, row, kinds))})"
+
+
+async def shown(store):
+    sql(store, "UPDATE agentfn_runs SET expires = 9e9")  # so that no run goes on
+    desk, _ = make_desk(memory := SelfReference(store))
+    found = {"keys": shown_keys(memory), "fields": {}, "runs": {}, "threads": {}}
+    for run_id, count in sql(store, "SELECT id, last_seq FROM agentfn_runs"):
+        found["runs"][run_id] = await shown_events(
+            BackgroundAgent(desk, memory), run_id, count, found["fields"]
+        )
+    async with client_of(serve(desk, memory)) as client:
+        for user, thread in sql(store, "SELECT owner, id FROM agentfn_web_threads"):
+            found["threads"][f"{user} {thread}"] = await client.as_user(user).turns(thread)
+    return found
+
+
+def main(name):
+    with tempfile.TemporaryDirectory() as folder:
+        store = f"{folder}/store.db"
+        writer = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(write(store)))
+        writer.start()
+        writer.join()
+        assert writer.exitcode == -signal.SIGKILL
+        with open(FORMATS / f"{name}.sql", "x") as file:
+            file.writelines(f"{statement};\n" for statement in dump(store))
+        (FORMATS / f"{name}.json").write_text(
+            json.dumps(asyncio.run(shown(store)), ensure_ascii=False) + "\n"
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
