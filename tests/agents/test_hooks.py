@@ -89,7 +89,7 @@ async def test_a_secret_that_a_hook_removes_is_in_no_request_event_span_row_log_
         "spans": "".join(span.to_json() for span in traces.named()),
         "rows": rows,
         "log": caplog.text,
-        "files": "".join(path.read_text() for path in tmp_path.glob("agentfn-result-*")),
+        "files": "".join(path.read_text() for path in tmp_path.rglob("agentfn-result-*")),
     }
     assert {name: (SECRET in text, "[card]" in text) for name, text in places.items()} == dict.fromkeys(
         places, (False, True)

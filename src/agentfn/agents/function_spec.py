@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import TypedAnswer
 from agentfn.agents.inheriting import InheritingSpec
+from agentfn.agents.memory import OneCall
 from agentfn.agents.options import FUNCTION_OPTIONS, AllFunctionOptions
 from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
 from agentfn.agents.spec import AgentCall
@@ -121,7 +122,8 @@ class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
 
     def plugins(self) -> list[Plugin]:
         assert self.output is not None
-        return [TypedAnswer(self.name, self.output, self.options["output_mode"])]
+        answer = TypedAnswer(self.name, self.output, self.options["output_mode"])
+        return [answer] if self.call.owner else [answer, OneCall()]
 
 
 def described(parameters: dict[str, inspect.Parameter]) -> str:

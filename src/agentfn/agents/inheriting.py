@@ -10,6 +10,7 @@ from agentfn.agents.prompt import field_names
 from agentfn.agents.spec import AgentSpec, Owner, Params
 from agentfn.loop.controls.hooks import joined
 from agentfn.loop.spec import Spec
+from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import TurnStarted
 
 
@@ -25,7 +26,7 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             if parent.call.owner and not parent.key_is_users:
                 return parent.call.owner()
             if known := conversation_id():
-                return Owner(f"conversation/{known}")
+                return Owner(CONVERSATION_KEY + known)
             assert parent.memory_key is not None
             return Owner(parent.memory_key, parent)
 

@@ -1,8 +1,13 @@
 """The plugins for a chat agent's memory options. Memory is imported only if it is used."""
 
+import math
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agentfn.agents.spec import AgentSpec
+from agentfn.errors import KeyBusyError
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
@@ -10,6 +15,7 @@ from agentfn.loop.strays import refuse_strays
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.steps import Extended
 from agentfn.tools.stateful import owners_in
+from agentfn.user_code import in_thread
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
@@ -25,6 +31,8 @@ REPL_LOST = (
     "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
     "from before the interruption are gone.\n</resumed>"
 )
+
+_helpers: ContextVar[list[tuple["SelfReference", "Lease"]] | None] = ContextVar("helpers", default=None)
 
 
 def store_or_default(reference: "SelfReference | None") -> "SelfReference":
@@ -53,7 +61,44 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     owners = store_or_default(owner.parent.store) if owner.parent else reference
     if Lease(owners, owner.key).place == (own := Lease(reference, key)).place:
         return own  # it asks for the very conversation that it runs in, which the lease refuses
-    return DerivedLease(reference, key, owners, owner.key)
+    derived = DerivedLease(reference, key, owners, owner.key)
+    if owner.parent is None and (helpers := _helpers.get()) is not None:
+        helpers.append((reference, derived))
+    return derived
+
+
+async def link_run(spec: AgentSpec, reference: "SelfReference", key: str) -> None:
+    """Have a run without memory deleted with the conversation that has started it, if one has."""
+    from agentfn.memory.lease import linked
+    from agentfn.memory.reference import store_of
+
+    if spec.call.owner is not None and spec.memory_key is None:
+        owner = spec.call.owner()
+        owners = store_or_default(owner.parent.store) if owner.parent else reference
+        await linked(store_of(owners), owner.key, key, store_of(reference), key)
+
+
+class OneCall(Plugin):
+    """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
+
+    def __init__(self) -> None:
+        self._helpers: list[tuple[SelfReference, Lease]] = []
+
+    async def enter(self, turn: TurnHandle) -> None:
+        _helpers.set(self._helpers)
+
+    async def close(self) -> None:
+        for reference, key in {
+            (reference, lease.place[1]) for reference, lease in self._helpers if lease.token
+        }:
+            await in_thread(partial(_delete_unless_in_use, reference, key))
+
+
+def _delete_unless_in_use(reference: "SelfReference", key: str) -> None:
+    from agentfn.memory.reference import delete_conversation, store_of
+
+    with suppress(KeyBusyError), store_of(reference).database.deleting():
+        delete_conversation(reference, key, keep_seconds=math.inf)
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:
@@ -64,6 +109,8 @@ def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn
     from agentfn.memory.compaction import Compactor
     from agentfn.memory.summaries.recaps import Recaps
 
+    if key is None and call.owner and not call.history:  # its summaries must not outlast its conversation
+        return [Compactor(True, Recaps(RECAPS_OF_A_KEY)), *resumption]
     if key is None:
         spec.shared.recaps = spec.shared.recaps or Recaps(RECAPS_OF_AN_AGENT)
         return [Compactor(True, spec.shared.recaps), *resumption]

@@ -9,6 +9,8 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.messages.history import calls_as_text
+from agentfn.storage.deleting import exists
+from agentfn.storage.keys import check_key
 from agentfn.ui.text import content_text, printable
 
 EXPORT_VERSION = 1
@@ -43,7 +45,7 @@ def register(subparsers: Any) -> None:
 
 def _holding(args: argparse.Namespace) -> SelfReference:
     reference = SelfReference(args.store)
-    if not (reference.has_history(args.key) or reference.list_context_experiences(args.key)):
+    if not exists(store_of(reference), check_key(args.key)).result():
         raise ConfigError(f"there is no key {args.key!r} in {store_of(reference).database.location}")
     return reference
 

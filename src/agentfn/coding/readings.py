@@ -34,6 +34,7 @@ class Reading:
     """Whether `reply` has overwritten the whole file, which voids its line numbers."""
     unseen: bool = False
     """Whether a read by `reply` found a change that the model had not seen when it wrote the reply."""
+    scope_key: Hashable = None
 
     def moved(self, span: slice, path: str) -> slice:
         """Translate line numbers that the reply gave into current ones, allowing for its earlier edits."""
@@ -116,11 +117,19 @@ class Readings:
         return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)
 
     def _keep(self, caller: Caller, real: Path, reading: Reading) -> None:
+        if caller.scope:
+            reading = replace(reading, scope_key=caller.scope.key)
+            caller.scope.when_gone(self._forget)
         for name in caller.names:
             self._known.pop((name, real), None)
             self._known[name, real] = reading
             if len(self._known) > _REMEMBERED:
                 self._known.popitem(last=False)
+
+    def _forget(self, scope_key: Hashable) -> None:
+        for entry, reading in [*dict.items(self._known)]:  # unlike the ordered view, safe from other threads
+            if reading.scope_key == scope_key:
+                self._known.pop(entry, None)
 
 
 def _digest(data: bytes) -> bytes:

@@ -189,7 +189,7 @@ class TurnCallContext(CallContext):
         turn, own = self._turn, self._turn.origin.agent_call_id
         conversation = turn.marker.conversation_id() or (turn.scope and turn.scope.key)
         reply = reply_id(own, turn.iteration, self.tool_call_id if self.is_inner else None)
-        return Caller((own, conversation), reply, not (turn.model_calls or self.is_inner))
+        return Caller((own, conversation), reply, not (turn.model_calls or self.is_inner), turn.scope)
 
     def clock(self) -> float:
         return (self._waiting_since if self._waiters else time.monotonic()) - self._waited

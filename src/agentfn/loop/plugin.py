@@ -1,7 +1,6 @@
 """The seam at which memory, compaction, typed output and tracing meet the loop."""
 
-from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -17,18 +16,8 @@ from agentfn.messages.steps import Paused, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
+from agentfn.tools.call_context import Scope
 from agentfn.tools.toolkit import Toolkit
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Whose state a stateful tool should use: that of one memory key, or of one fork."""
-
-    key: Hashable
-    on_end: list[Callable[[], object]] | None = field(default=None, compare=False)
-    """What to call when the scope ends. Only a fork's does, so for a key this is None."""
-    is_conversation: bool = field(default=True, compare=False)
-    """False for the key that a stored run has only to keep its steps."""
 
 
 class TurnHandle(Protocol):

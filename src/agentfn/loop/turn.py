@@ -21,13 +21,13 @@ from agentfn.loop.channel import Channel
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.marking import Marker
-from agentfn.loop.plugin import Plugin, Scope, TurnHandle
+from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.steps import Counted, Replied, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
-from agentfn.tools.call_context import CallContext
+from agentfn.tools.call_context import CallContext, Scope
 from agentfn.tools.toolkit import Toolkit
 
 _VOID_AFTER_STOP = STREAMED_EVENTS | {ReactIterationStartEvent, LLMCallStartEvent, ToolCallsBatchStartEvent}
@@ -81,7 +81,7 @@ class Turn:
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
         self.memory_key, self.scope = key, scope
-        self.marker.use_key(key, scope.is_conversation)
+        self.marker.use_key(key, scope.on_run_end is None)
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
 
     def resume_instead(self) -> None:

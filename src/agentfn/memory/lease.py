@@ -13,10 +13,11 @@ from functools import partial
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.reference import SelfReference
+from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Replaced, Step, TurnEnded
 from agentfn.storage.databases.database import completed
-from agentfn.storage.deleting import derived_key
-from agentfn.storage.keys import Experience, checked_experience
+from agentfn.storage.deleting import link, token_of
+from agentfn.storage.keys import Experience, Store, checked_experience
 from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
 
@@ -36,7 +37,7 @@ class Lease:
         self.place = (f"{os.getpid()} {reference._store.database.location}", key)
         self._store = reference._store
         self._wait_timeout = reference._wait_timeout
-        self._key = key
+        self._key, self.token = key, ""
         self._holder = holder or os.urandom(12).hex()
         self._first_in_line: Future[None] = Future()
         self._asked = self._granted = False
@@ -71,13 +72,18 @@ class Lease:
         ask = partial(self._store.acquire, self._key, self._holder, self._abandoned)
         while (replay := await completed(ask())) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
-        self._granted, self._replay = True, replay
+        self._granted, self._replay, self.token = True, replay, replay.token
         return replay
 
     async def take_over(self) -> Replay:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.keep_renewed(self._key, self._holder)
-        return Replay(await self.steps())
+        _enclosing.set((*_enclosing.get(), self))
+        await self.read_token()
+        return Replay(await self.steps(), token=self.token)
+
+    async def read_token(self) -> None:
+        self.token = await completed(token_of(self._store, self._key))
 
     def stop_renewing(self) -> None:
         """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
@@ -169,6 +175,17 @@ class Lease:
         )
 
 
+async def linked(parents: Store, parent: str, name: str, store: Store, key: str | None = None) -> str:
+    """Have a key in `store` deleted with the conversation `parent`. Without a `key`, derive one."""
+    token, place = "", parents.database.location
+    for lease in _enclosing.get():
+        if (lease._store.database.location, lease._key) == (place, parent):
+            token = lease.token
+        elif lease.ends_with_turn and parent.startswith(CONVERSATION_KEY):  # it is pruned with that run
+            await completed(link(lease._store, lease._key, lease.token, f"{place} {parent}", place, parent))
+    return await completed(link(parents, parent, token, name, store.database.location, key))
+
+
 class DerivedLease(Lease):
     """For a child, which has a key of its own in each conversation that it works for."""
 
@@ -180,9 +197,14 @@ class DerivedLease(Lease):
         self._located = False
 
     async def locate(self) -> None:
-        derived = derived_key(self._parents_store, self._parents_key, self._agent_name, self._store)
-        self._key = await completed(derived)
+        self._key = await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
         self.place, self._located = (self.place[0], self._key), True
+
+    async def acquire(self, turn: TurnHandle) -> Replay:
+        replay = await super().acquire(turn)
+        # Raises if the conversation has been deleted meanwhile. From here on, the lease prevents that.
+        await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
+        return replay
 
     async def peek(self) -> list[Step]:
         return await super().peek() if self._located else []

@@ -6,11 +6,13 @@ from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from agentfn.errors import ConfigError, paused
+from agentfn.errors import ConfigError, KeyBusyError, paused
+from agentfn.memory import belongings
 from agentfn.memory.revisions import for_storing
 from agentfn.memory.summaries.recaps import compacted
 from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList, adopt, copy_messages
+from agentfn.messages.marks import CONVERSATION_KEY, marks_of
 from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
@@ -18,6 +20,7 @@ from agentfn.storage import deleting
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
 from agentfn.storage.keys import Experience, Store, check_key
 from agentfn.storage.replays import replayed
+from agentfn.tools.result_files import remove_abandoned
 
 DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
@@ -145,23 +148,56 @@ class SelfReference:
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
         """Remove an experience, and say whether it existed."""
-        existed = self._store.forget(check_key(key), experience_id).result()
-        self._store.database.scrub()
-        return existed
+        with self._store.database.deleting():
+            return self._store.forget(check_key(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
-        """Remove a key's transcripts and experiences, and its nested agents'. Say whether there were any."""
-        existed, elsewhere = deleting.delete(self._store, check_key(key)).result()
-        self._bound_keys.discard(key)
-        self._store.database.scrub()
-        for location, derived in elsewhere:
-            if (other := _reference_at(location)) is not None:
-                existed |= other.delete(derived)
-            deleting.unlink(self._store, key, derived).result()
-        return existed
+        """Remove all of a conversation, with its runs and its nested agents'. Say whether there was any."""
+        with self._store.database.deleting():
+            return delete_conversation(self, check_key(key))
 
     def __repr__(self) -> str:
         return f"SelfReference({self._store.database.location!r})"
+
+
+def delete_conversation(
+    reference: SelfReference, key: str, keep_seconds: float | None = None, abort_reason: str = ""
+) -> bool:
+    """The one way to delete. It blocks, and belongs inside the database's `deleting`.
+
+    Args:
+        keep_seconds: When pruning, how long the conversation's ended runs must stay.
+        abort_reason: With one, the runs that cause a `KeyBusyError` are told to stop.
+    """
+    store = reference._store
+    try:
+        existed, tokens, elsewhere = deleting.erase(store, key, keep_seconds).result()
+    except KeyBusyError:
+        if abort_reason:
+            deleting.abort_runs(store, key, abort_reason).result()
+        raise
+    reference._bound_keys.discard(key)
+    for each, token in tokens.items():
+        store.replays.take(each)
+        belongings.drop(belongings.Conversation(store.database.location, each, token))
+    for location, derived in elsewhere:
+        if (other := _reference_at(location)) is not None:
+            with other._store.database.deleting():
+                existed |= delete_conversation(other, derived, keep_seconds, abort_reason)
+        deleting.unlink(store, key, derived).result()
+    if keep_seconds is None:
+        remove_abandoned()
+    return existed
+
+
+def link_helpers(reference: SelfReference, key: str, history: MessageList) -> None:
+    """Have a history that was made without memory take along what its nested agents keep in other stores."""
+    store = reference._store
+    for known in {known for message in history if (known := marks_of(message).get("conversation"))}:
+        parent = CONVERSATION_KEY + known
+        for place, other in [*_open_references.items()]:
+            if place != store.database.location and deleting.exists(other._store, parent).result():
+                deleting.link(store, key, "", f"{place} {parent}", place, parent).result()
 
 
 def _reference_at(location: str) -> SelfReference | None:

@@ -1,12 +1,15 @@
 """`SelfRefSession`: the plugin that joins one turn to its memory key."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from agentfn.errors import paused
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.controls.hooks import having
 from agentfn.loop.handoffs import resumed_spec
-from agentfn.loop.plugin import Draft, Plugin, Scope, TurnHandle
+from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.memory.belongings import Conversation, when_deleted
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.paused_keys import verdicts_in
@@ -22,6 +25,7 @@ from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.storage.keys import Experience, needs_sync
+from agentfn.tools.call_context import Cleanup, Scope
 
 
 class SelfRefSession(Plugin):
@@ -49,7 +53,7 @@ class SelfRefSession(Plugin):
         self.size = RunningSize()
         """Cached token count, carried over from this key's previous turn."""
         self._opened = self._held = False
-        self._on_end: list[Callable[[], object]] | None = [] if hold.ends_with_turn else None
+        self._on_end: set[Cleanup] = set()
 
     async def inspect(self) -> dict[str, Any]:
         return inspection(self.key, self._turn.transcript, await self._hold.experiences())
@@ -73,9 +77,21 @@ class SelfRefSession(Plugin):
         self._turn = turn
         await self._hold.locate()
         self.key = self._hold.place[1]
-        is_runs_own = isinstance(self._hold, Lease) and self._hold.ends_with_turn
-        scope = Scope(self._hold.place, self._on_end, is_conversation=not is_runs_own)
-        turn.use_memory(self.key, self.reference._instance_id, scope)
+        if isinstance(self._hold, Lease) and having("on_message", turn.spec.hooks):
+            await self._hold.read_token()  # those hooks come before the lease, and may run a cell or an agent
+        self._set_scope()
+
+    def _set_scope(self) -> None:
+        hold, on_end = self._hold, self._on_end
+        if isinstance(hold, Lease):
+            store = store_of(self.reference)
+            key = Conversation(store.database.location, self.key, hold.token)
+            self._scope = Scope(
+                key, partial(when_deleted, store, key), on_end if hold.ends_with_turn else None
+            )
+        else:
+            self._scope = Scope(hold.place, on_end.add)
+        self._turn.use_memory(self.key, self.reference._instance_id, self._scope)
 
     async def open(self, turn: TurnHandle) -> None:
         self._opened = True
@@ -86,6 +102,7 @@ class SelfRefSession(Plugin):
             if not self._history_given:  # what the turn hands back must still be the whole conversation
                 transcript.apply(*await self._hold.peek())
             raise
+        self._set_scope()
         given = transcript.settled
         transcript.apply(st.Replaced([]), *replay.shortest())
         stored = self._stored = replay.steps.copy()
@@ -172,8 +189,8 @@ class SelfRefSession(Plugin):
 
     async def close(self) -> None:
         self._held = False
-        for cleanup in self._on_end or ():
-            cleanup()
+        for cleanup in [*self._on_end]:
+            cleanup(self._scope.key)
         await self._hold.release()
 
 

@@ -6,6 +6,8 @@ from msgspec import ValidationError, convert
 
 MARKS_FIELD = "agentfn"
 """The field of a message that holds its `Marks`. No model gets it."""
+CONVERSATION_KEY = "conversation/"
+"""With the mark `conversation`, it makes the key from which those of nested agents are derived."""
 
 
 class Marks(TypedDict, total=False):

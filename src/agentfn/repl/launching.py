@@ -55,9 +55,6 @@ class Launcher:
         """Where a long result must be saved for the key's cells to read it. None is anywhere."""
         return None
 
-    def release(self, key: Hashable, for_good: bool) -> None:
-        """Called when the key's interpreter has been closed."""
-
     def close(self) -> None:
         """Called when all interpreters have been closed. New ones may start later."""
 

@@ -2,17 +2,15 @@
 
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable
 from functools import partial
 
-from agentfn.loop.plugin import Scope
 from agentfn.repl.cell import Cell, Origin
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.launching import Launcher
 from agentfn.repl.process import start_worker
-
-_REMEMBERED_EVICTIONS = 100_000
+from agentfn.tools.call_context import Scope
+from agentfn.tools.result_files import remove_results
 
 
 class Pool:
@@ -29,21 +27,24 @@ class Pool:
         self._lock = threading.RLock()
         self._shared = self._new(None)
         self._scoped: dict[Hashable, Interpreter] = {}
-        self._evicted: OrderedDict[Hashable, None] = OrderedDict()
+        self._evicted: set[Hashable] = set()
 
     def submit(self, cell: Cell, scope: Scope | None) -> Interpreter:
         self._disown_after_fork()
         with self._lock:
-            interpreter = self._shared if scope is None else self._of(scope)
+            interpreter = self._shared if scope is None else self._of(scope.key)
             interpreter.submit(cell)
             self._evict(len(self._scoped) - self._limit, sparing=interpreter)
-            return interpreter
+        if scope is not None:
+            (scope.when_gone if scope.on_run_end is None else scope.on_run_end.add)(self._end)
+            scope.when_gone(remove_results)  # a sandbox has their directory from its start
+        return interpreter
 
     def close(self, wait: bool) -> None:
         self._disown_after_fork()
         with self._lock:
             interpreters = [self._shared, *self._scoped.values()]
-            self._shared, self._scoped = self._new(None), {}
+            self._shared, self._scoped, self._evicted = self._new(None), {}, set()
             killed = [interpreter.close() for interpreter in interpreters]
             self.launcher.close()
         for process in killed:
@@ -53,24 +54,17 @@ class Pool:
     def _new(self, key: Hashable, origin: Origin = "new") -> Interpreter:
         return Interpreter(partial(self._start, key), self.launcher.survey, self._after_cell, origin)
 
-    def _of(self, scope: Scope) -> Interpreter:
-        key = scope.key
+    def _of(self, key: Hashable) -> Interpreter:
         if key not in self._scoped:
-            if key in self._evicted:
-                del self._evicted[key]
-                self._scoped[key] = self._new(key, "replacement")
-            else:
-                self._scoped[key] = self._new(key)
-                if scope.on_end is not None:
-                    scope.on_end.append(partial(self._end, key, for_good=True))
+            self._scoped[key] = self._new(key, "replacement" if key in self._evicted else "new")
         return self._scoped[key]
 
-    def _end(self, key: Hashable, for_good: bool) -> None:
+    def _end(self, key: Hashable) -> None:
+        self._disown_after_fork()
         with self._lock:
-            self._evicted.pop(key, None)
+            self._evicted.discard(key)
             if interpreter := self._scoped.pop(key, None):
                 interpreter.close()
-            self.launcher.release(key, for_good)
 
     def _after_cell(self) -> None:
         """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""
@@ -83,10 +77,8 @@ class Pool:
             return
         idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
         for key in sorted(idle, key=lambda key: self._scoped[key].last_used)[:excess]:
-            self._end(key, for_good=False)
-            self._evicted[key] = None
-            if len(self._evicted) > _REMEMBERED_EVICTIONS:
-                self._evicted.popitem(last=False)
+            self._end(key)
+            self._evicted.add(key)
 
     def _disown_after_fork(self) -> None:
         """After os.fork(), start with an empty pool, because the interpreters belong to the parent."""

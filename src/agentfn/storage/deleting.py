@@ -1,45 +1,155 @@
 """Deleting a conversation, and the links by which all that belongs to it is found."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future
+from typing import Any, NamedTuple
 
-from agentfn.storage.databases.database import completed
+from agentfn.errors import KeyBusyError, LeaseLostError
+from agentfn.messages.jsontext import to_json
+from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.storage.keys import Store
-from agentfn.storage.query import Query
-from agentfn.storage.runs.log import RunLog
-from agentfn.storage.schema import OWN_KEY
+from agentfn.storage.query import Query, leave_event_loop
+from agentfn.storage.schema import OWN_KEY, RUNNING, TABLES
 from agentfn.storage.texts import drop_unused
-from agentfn.storage.threads import Thread, _lock
+from agentfn.storage.threads import lock_user
+
+_AT_WORK = f"{RUNNING} AND (expires = 0 OR expires >= NOW) AND (holder <> '' OR abort_reason = 'null')"
+"""The condition for a run that a live process has, or that waits for one and has not been aborted."""
+_IS_KEPT = "(NOT finished OR kept OR touched >= NOW - ?)"
 
 
-def delete(store: Store, key: str) -> Future[tuple[bool, list[Sequence[str]]]]:
-    """Remove a key and those derived from it, or nothing if a turn holds one of them.
+class Erased(NamedTuple):
+    existed: bool
+    tokens: dict[str, str]
+    """Each key that is gone, with the token that it had."""
+    elsewhere: list[Sequence[str]]
+    """A store's location and a key, for each linked key in another store. The links stay until `unlink`."""
 
-    Gives whether anything existed, and a (store, key) pair for each derived key in another store.
-    Their links stay until `unlink`.
+
+def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
+    """Remove all that a store has of a conversation, or else nothing, with a `KeyBusyError`.
+
+    With `keep_seconds` nobody has asked for it, so it also gives way to a run that is not due for pruning.
+    """
+    busy = KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
+    in_use, values = (_AT_WORK, []) if keep_seconds is None else (_IS_KEPT, [keep_seconds])
+
+    def work(query: Query) -> Erased:
+        leave_event_loop()
+        # Every writer locks rows in this order: a user, turns, runs by their ids, keys.
+        users = [user for (user,) in query("SELECT owner FROM agentfn_web_threads WHERE key = ?", key)]
+        for user in users:
+            lock_user(query, user)
+            query("SELECT 1 FROM agentfn_web_turns WHERE key = ? FOR UPDATE", key)
+        keys, elsewhere = found = _family(query, key, keep_seconds is None)
+        statement = f"SELECT id, {in_use} FROM agentfn_runs WHERE key = ANY(?) ORDER BY id FOR UPDATE"
+        runs, tokens = query(statement, *values, keys), {}
+        for each in keys:
+            if any(row[1] for row in runs) or not (taken := store.take_within(query, each, "deleting")):
+                raise busy
+            tokens[each] = taken[1]
+        is_same, existed = found == _family(query, key, keep_seconds is None), _holds(query, keys)
+        _delete_runs(query, [row[0] for row in runs])
+        _delete(query, "key", keys)
+        query("DELETE FROM agentfn_links WHERE parent = ANY(?) OR key = ANY(?)", keys, keys)
+        if not is_same or query("SELECT 1 FROM agentfn_runs WHERE key = ANY(?)", keys):  # begun meanwhile
+            raise busy
+        # Named so that a second try finds them, and a new conversation of this key does not.
+        for place, each in elsewhere:
+            query("INSERT INTO agentfn_links VALUES (?, ?, ?, ?)", key, each, each, place)
+        statement = """DELETE FROM agentfn_web_users AS u WHERE id = ANY(?)
+            AND NOT EXISTS (SELECT 1 FROM agentfn_web_threads WHERE owner = u.id)"""
+        query(statement, users)
+        return Erased(existed, tokens, elsewhere)
+
+    return store.database.submit(key, work)
+
+
+def _family(query: Query, key: str, with_shared: bool) -> tuple[list[str], list[Sequence[str]]]:
+    """The key with those linked to it at any depth, and the links that lead to other stores."""
+    keys, elsewhere, parents = set[str](), set[Sequence[str]](), {key}
+    linked = """SELECT store, key FROM agentfn_links l WHERE parent = ANY(?)
+        AND (? OR NOT EXISTS (SELECT 1 FROM agentfn_links WHERE key = l.key AND parent <> l.parent))"""
+    if with_shared:  # a history that began without a key has its id, under which its helpers' memory is
+        marked = "SELECT step FROM agentfn_steps WHERE key = ? AND step LIKE ?"
+        for (step,) in query(marked, key, '%"conversation":"%'):
+            parents.update(CONVERSATION_KEY + id for id in re.findall(r'"conversation":"(\w{32})"', step))
+    while parents:
+        keys |= parents
+        links = query(linked, [*parents], with_shared)
+        elsewhere.update(link for link in links if link[0])
+        parents = {each for place, each in links if not place} - keys
+    return sorted(keys), sorted(elsewhere, key=tuple)
+
+
+def _holds(query: Query, keys: list[str]) -> bool:
+    tables = ("steps", "experiences", "runs", "web_threads")
+    return any(query(f"SELECT 1 FROM agentfn_{table} WHERE key = ANY(?) LIMIT 1", keys) for table in tables)
+
+
+def _delete(query: Query, column: str, values: list[str]) -> None:
+    """Delete from each table that begins with this column, so that no new table can be forgotten."""
+    for table, columns in TABLES.items():
+        if columns.startswith(f"{column} "):
+            query(f"DELETE FROM {table} WHERE {column} = ANY(?)", values)
+
+
+def _delete_runs(query: Query, run_ids: list[str]) -> None:
+    query("DELETE FROM agentfn_runs WHERE id = ANY(?)", run_ids)
+    _delete(query, "run_id", run_ids)  # SQLite does not cascade by default
+
+
+def exists(store: Store, key: str) -> Future[bool]:
+    def work(query: Query) -> bool:
+        keys, elsewhere = _family(query, key, True)
+        return bool(elsewhere) or _holds(query, keys)
+
+    return store.database.submit(key, work, writes=False)
+
+
+def abort_runs(store: Store, key: str, reason: str) -> Future[object]:
+    """Tell the running runs of a conversation to stop, also those that its turns have started."""
+    statement = f"""UPDATE agentfn_runs SET abort_reason = ? WHERE id IN (SELECT id FROM agentfn_runs
+        WHERE key = ANY(?) AND {RUNNING} AND abort_reason = 'null' ORDER BY id FOR UPDATE)"""
+    return store.database.submit(key, lambda q: q(statement, to_json(reason), _family(q, key, True)[0]))
+
+
+def due_runs(store: Store, agents: list[str], keep_seconds: float, after: str) -> Future[list[Sequence[Any]]]:
+    """The ids and keys of some runs that may be pruned, from the id after `after` on."""
+    statement = f"""SELECT id, key FROM agentfn_runs WHERE id > ? AND agent = ANY(?) AND NOT {_IS_KEPT}
+        ORDER BY id LIMIT 200"""
+    return store.database.submit("", lambda q: q(statement, after, agents, keep_seconds), writes=False)
+
+
+def prune_runs(store: Store, run_ids: list[str], keep_seconds: float) -> Future[None]:
+    """Delete those of the runs whose conversations stay. A run with a key of its own needs `erase`."""
+
+    def work(query: Query) -> None:
+        leave_event_loop()
+        statement = f"""SELECT id FROM agentfn_runs WHERE id = ANY(?) AND key NOT LIKE ? AND NOT {_IS_KEPT}
+            FOR UPDATE SKIP LOCKED"""
+        _delete_runs(query, [run_id for (run_id,) in query(statement, run_ids, f"{OWN_KEY}%", keep_seconds)])
+        drop_unused(query)
+
+    return store.database.submit("", work)
+
+
+def link(store: Store, parent: str, token: str, name: str, place: str, key: str | None) -> Future[str]:
+    """Have a key in the store at `place` deleted with `parent`, which must still have the `token`, if any.
+
+    Without a `key` it gives that of the nested agent `name`, which is random so that no user can claim it.
     """
 
-    def work(query: Query, holder: str) -> tuple[bool, list[Sequence[str]]]:
-        statement = "DELETE FROM agentfn_links WHERE parent = ? AND store = '' RETURNING key"
-        derived = [each for (each,) in query(statement, key)]
-        elsewhere = query("SELECT store, key FROM agentfn_links WHERE parent = ?", key)
-        for each in derived:
-            store._take_or_fail(query, each, holder)
-        existed = [_erase(store, query, each) for each in (key, *derived)]
-        return any(existed), elsewhere
-
-    return store._between_turns(key, work)
-
-
-def derived_key(store: Store, parent: str, agent: str, other: Store) -> Future[str]:
-    """A nested agent's key in `store`, under `parent`. It is random, so that no user can claim it."""
-    place = "" if other.database.location == store.database.location else other.database.location
-
     def work(query: Query) -> str:
+        statement = "SELECT 1 FROM agentfn_keys WHERE key = ? AND token = ? FOR UPDATE"
+        if token and not query(statement, parent, token):
+            raise LeaseLostError(f"the conversation {parent!r}, in which this agent runs, has been deleted")
         statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
             ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
-        return str(query(statement, parent, agent, f"{agent[:64]}/{os.urandom(12).hex()}", place)[0][0])
+        new, other = key or f"{name[:64]}/{os.urandom(12).hex()}", place * (place != store.database.location)
+        return str(query(statement, parent, name, new, other)[0][0])
 
     return store.database.submit(parent, work)
 
@@ -49,62 +159,13 @@ def unlink(store: Store, parent: str, key: str) -> Future[object]:
     return store.database.submit(parent, lambda query: query(statement, parent, key))
 
 
-def _erase(store: Store, query: Query, key: str) -> bool:
-    store._replays.take(key)
-    counts = query("DELETE FROM agentfn_keys WHERE key = ? RETURNING last_step, experiences_made", key)
-    query("DELETE FROM agentfn_steps WHERE key = ?", key)
-    query("DELETE FROM agentfn_experiences WHERE key = ?", key)
-    query("DELETE FROM agentfn_texts WHERE key = ?", key)
-    query("DELETE FROM agentfn_text_uses WHERE key = ?", key)
-    return any(counts[0])
+def token_of(store: Store, key: str) -> Future[str]:
+    """The key's token, without its lease. A key that has none gets one."""
+    statement = """INSERT INTO agentfn_keys AS k (key, token) VALUES (?, ?) ON CONFLICT (key)
+        DO UPDATE SET token = coalesce(nullif(k.token, ''), excluded.token) RETURNING token"""
+    return store.database.submit(key, lambda query: str(query(statement, key, os.urandom(12).hex())[0][0]))
 
 
-async def prune(log: RunLog, agents: list[str], older_than: float) -> None:
-    def work(query: Query) -> bool:
-        statement = """DELETE FROM agentfn_runs WHERE id IN (
-            SELECT id FROM agentfn_runs WHERE finished AND NOT kept AND agent = ANY(?)
-            AND touched < NOW - ? LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING id, key"""
-        rows = query(statement, agents, older_than)
-        delete_records(query, [run_id for run_id, _ in rows])
-        if keys := [key for _, key in rows if key.startswith(OWN_KEY)]:
-            for table in ("keys", "steps", "experiences", "texts", "text_uses"):
-                query(f"DELETE FROM agentfn_{table} WHERE key = ANY(?)", keys)
-        drop_unused(query)
-        return bool(rows)
-
-    while await completed(log.submit("", work)):
-        pass
-
-
-def delete_records(query: Query, run_ids: list[str]) -> None:
-    """Delete the events and steering messages of deleted runs. SQLite does not cascade by default."""
-    for table in ("events", "messages") if run_ids else ():
-        query(f"DELETE FROM agentfn_run_{table} WHERE run_id = ANY(?)", run_ids)
-
-
-async def close_thread(log: RunLog, thread: Thread) -> None:
-    """Mark the thread as deleted, so that it accepts no more messages or answers."""
-
-    def work(query: Query) -> None:
-        _lock(query, thread.user)
-        query("UPDATE agentfn_web_threads SET is_deleted = TRUE WHERE key = ?", thread.key)
-
-    await completed(log.submit(thread.key, work))
-
-
-async def delete_thread(log: RunLog, thread: Thread) -> None:
-    """Delete a closed thread and its runs, which must all have ended."""
-
-    def work(query: Query) -> None:
-        _lock(query, thread.user)
-        statement = "DELETE FROM agentfn_web_threads WHERE key = ? AND is_deleted RETURNING id"
-        if not query(statement, thread.key):
-            return
-        statement = "DELETE FROM agentfn_web_turns WHERE key = ? RETURNING run_id"
-        ids = [run_id for (run_id,) in query(statement, thread.key)]
-        query("DELETE FROM agentfn_runs WHERE id = ANY(?)", ids)
-        delete_records(query, ids)
-        query("DELETE FROM agentfn_texts WHERE key = ?", thread.key)
-        query("DELETE FROM agentfn_text_uses WHERE key = ?", thread.key)
-
-    await completed(log.submit(thread.key, work))
+def tokens_in(store: Store, keys: list[str]) -> Future[set[str]]:
+    statement = "SELECT token FROM agentfn_keys WHERE key = ANY(?)"
+    return store.database.submit("", lambda query: {row[0] for row in query(statement, keys)}, writes=False)

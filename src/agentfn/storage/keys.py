@@ -104,7 +104,7 @@ class Store:
         self._failed: set[str] = set()
         """Holders with a failed write. They may not write again, as that would leave a gap in the steps."""
         self._renewer: threading.Thread | None = None
-        self._replays = Replays()
+        self.replays = Replays()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
         """Each key, with its counts of steps and experiences."""
@@ -144,7 +144,7 @@ class Store:
         """Take the lease and give the current steps, or None if the key is held."""
 
         def work(query: Query) -> Replay | None:
-            replay, row = self._replays.take(key), f"SELECT {_ROW} FROM agentfn_keys WHERE key = ? FOR UPDATE"
+            replay, row = self.replays.take(key), f"SELECT {_ROW} FROM agentfn_keys WHERE key = ? FOR UPDATE"
             if replay is None or query(row, key) != [replay.as_released]:
                 replay = Replay()
             if not (taken := self.take_within(query, key, holder)):
@@ -164,7 +164,7 @@ class Store:
         def work(query: Query) -> None:
             if (rows := query(f"{_LET_GO} AND holder = ? RETURNING {_ROW}", key, holder)) and replay:
                 replay.as_released = rows[0]
-                self._replays.keep(key, replay)
+                self.replays.keep(key, replay)
 
         def forget(_: object) -> None:
             self._held.pop(holder, None)

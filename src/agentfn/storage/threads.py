@@ -32,7 +32,7 @@ class OverLimit(AgentError):
 
 class ThreadChanged(AgentError):
     def __init__(self) -> None:
-        super().__init__("another request has changed this thread meanwhile, or is deleting it")
+        super().__init__("another request has changed this thread meanwhile")
 
 
 class Thread(NamedTuple):
@@ -127,7 +127,7 @@ class Threads:
 
     def _admit(self, query: Query, user: str, run_id: str) -> None:
         """Refuse a user who has too many runs. Their other requests wait until the transaction ends."""
-        _lock(query, user)
+        lock_user(query, user)
         statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
         if query(statement, user, run_id)[0][0] >= self._max_runs:
@@ -136,13 +136,13 @@ class Threads:
     def wake(self, query: Query, user: str, turn: TurnRow) -> None:
         """Check that the turn may resume. Runs in the transaction that answers its run."""
         self._admit(query, user, turn.run_id)
-        statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ? AND NOT is_deleted"
+        statement = "SELECT 1 FROM agentfn_web_threads WHERE key = ? AND last_run = ?"
         if not query(statement, turn.key, turn.run_id):
             raise ThreadChanged
 
     def steer(self, user: str, turn: TurnRow, query: Query) -> None:
         """Check that the turn has room for a message. Runs in the transaction that stores it."""
-        _lock(query, user)
+        lock_user(query, user)
         statement = "SELECT 1 FROM agentfn_runs WHERE id = ? AND messages_sent >= ?"
         if query(statement, turn.run_id, MAX_STEERING_MESSAGES):
             raise OverLimit(f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
@@ -151,7 +151,7 @@ class Threads:
         """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""
         self._admit(query, thread.user, turn.run_id)
         in_use = f"""SELECT 1 FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
-            WHERE t.key = ? AND (is_deleted OR {RUNNING})"""
+            WHERE t.key = ? AND {RUNNING}"""
         found = query(in_use, turn.key), query(_LATEST, turn.key)[0][0], _steps_in(query, turn.key)
         if found != ([], turn.number - 1, turn.steps_before):
             raise ThreadChanged
@@ -191,7 +191,7 @@ def _stored(query: Query, column: str, turns: list[TurnRow]) -> dict[str, Json]:
     return {run_id: unpacked(query, turns[0].key, text) for run_id, text in rows if text}
 
 
-def _lock(query: Query, user: str) -> None:
+def lock_user(query: Query, user: str) -> None:
     query("INSERT INTO agentfn_web_users VALUES (?) ON CONFLICT (id) DO UPDATE SET id = excluded.id", user)
 
 

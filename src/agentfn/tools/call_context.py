@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterable, Hashable
+from collections.abc import AsyncIterable, Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
@@ -13,6 +13,19 @@ from agentfn.events.types import ReactEndEvent
 from agentfn.messages.content import text_of
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMUsage
+
+Cleanup = Callable[[Hashable], object]
+"""Drops what is kept under a scope's key. Any thread may call it."""
+
+
+class Scope(NamedTuple):
+    """Whose state a stateful tool should use: that of one memory key, or of one fork."""
+
+    key: Hashable
+    when_gone: Callable[[Cleanup], None]
+    """Takes what to call once the conversation has been deleted, or the fork has ended."""
+    on_run_end: set[Cleanup] | None = None
+    """Only for the key that a stored run has to keep its steps: what to call when the run's turn stops."""
 
 
 class Caller(NamedTuple):
@@ -24,6 +37,7 @@ class Caller(NamedTuple):
     """Identifies the model's reply, and so is the same for all of its calls."""
     resumed: bool = False
     """The reply came before the turn was resumed, so some of its calls may have run back then."""
+    scope: Scope | None = None
 
 
 def reply_id(agent_call_id: str, iteration: int, inner_call_id: str | None = None) -> Hashable:

@@ -168,7 +168,7 @@ async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> An
     return answer if is_turn else items
 
 
-def spill_to_file(text: str, directory: Callable[[], Path | None]) -> str:
+def spill_to_file(text: str, directory: Callable[[], Path]) -> str:
     """Save a long result to a file that only its owner can read, and give its start with the path."""
     path = None
     try:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
+from agentfn.tools.call_context import Scope
+from agentfn.tools.result_files import directory_for, remove_results
 from agentfn.tools.toolkit import Toolkit
 
 
@@ -26,8 +28,13 @@ def owners_in(toolkit: Toolkit) -> list[KeepsState]:
     return [owner for owner in owners if isinstance(owner, KeepsState)]
 
 
-def result_directory(toolkit: Toolkit, scope_key: Hashable) -> Path | None:
-    return next(filter(None, (owner.directory_for_results(scope_key) for owner in owners_in(toolkit))), None)
+def result_directory(toolkit: Toolkit, scope: Scope | None) -> Path:
+    key = scope and scope.key
+    if scope:
+        scope.when_gone(remove_results)
+    return next(
+        filter(None, (o.directory_for_results(key) for o in owners_in(toolkit))), None
+    ) or directory_for(key)
 
 
 class MemoryGuidance:

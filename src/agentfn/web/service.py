@@ -2,18 +2,19 @@
 
 import asyncio
 import copy
+import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.json import decode
 
-from agentfn.errors import ConfigError
-from agentfn.memory.reference import store_of
+from agentfn.errors import ConfigError, KeyBusyError
+from agentfn.memory.reference import delete_conversation
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.served import ServedRuns
-from agentfn.storage import deleting
 from agentfn.storage.keys import MAX_KEY_LENGTH
 from agentfn.storage.threads import Json, Thread, Threads, TurnRow
+from agentfn.user_code import in_thread
 from agentfn.view.parts import TurnView, joined
 from agentfn.web.errors import Refused, bad_field, not_found
 from agentfn.web.reading import Reading
@@ -21,6 +22,8 @@ from agentfn.web.reading import Reading
 MAX_ID_LENGTH = 128
 ABORT_SECONDS = 10
 """How long a request waits for an aborted run to end."""
+_NOT_ENDED = "the turn is told to stop, but has not ended within {} seconds"
+_DELETED = "the thread has been deleted"
 
 
 class Standing(NamedTuple):
@@ -96,16 +99,21 @@ class Service:
             async with asyncio.timeout(ABORT_SECONDS):
                 await self.runs.until_ended(turn.run_id)
             return
-        raise Refused(504, f"the turn is told to stop, but has not ended within {ABORT_SECONDS} seconds")
+        raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS))
 
     async def delete(self, thread: Thread) -> None:
-        await deleting.close_thread(self.runs.log, thread)
-        for turn in await self.turns(thread):
-            await self.abort(turn, "the thread has been deleted")
-        # The memory goes first, so that a failure leaves a thread that can be deleted again.
-        await asyncio.to_thread(self.runs.log.reference.delete, thread.key)
-        await deleting.delete_thread(self.runs.log, thread)
-        await asyncio.to_thread(store_of(self.runs.log.reference).database.scrub)
+        def delete() -> bool:
+            with self.runs.log.store.database.deleting():
+                return delete_conversation(self.runs.log.reference, thread.key, abort_reason=_DELETED)
+
+        await self.turns(thread)
+        deadline = time.monotonic() + ABORT_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(KeyBusyError):
+                await in_thread(delete)
+                return
+            await asyncio.sleep(0.05)
+        raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS))
 
 
 def is_id(given: str) -> bool:

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from agentfn.cli.failures import describe, report
 from agentfn.errors import AgentError, ConfigError
-from agentfn.memory.reference import default_reference, store_of
+from agentfn.memory.reference import default_reference, link_helpers, store_of
 from agentfn.messages.history import MessageList, copy_messages
+from agentfn.view.earlier import shown_messages
 
 RECALLED_CHATS = 20
 RECALLED_CHARACTERS = 10_000
@@ -63,6 +64,7 @@ class SavedChats:
             self.start_anew()
         reference.replace_history(self._key, history)
         self._stored = reference.snapshot_history(self._key)
+        link_helpers(reference, self._key, history)
 
     def _keys(self) -> list[str]:
         """This agent's chat keys, from the least to the most recently used."""
@@ -71,5 +73,5 @@ class SavedChats:
 
 
 def typed_in(history: MessageList) -> list[str]:
-    said = (message.get("content") for message in history if message["role"] == "user")
+    said = (message.get("content") for message in shown_messages(history) if message["role"] == "user")
     return [text for text in said if isinstance(text, str) and len(text) <= RECALLED_CHARACTERS]

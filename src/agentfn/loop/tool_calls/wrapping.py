@@ -65,7 +65,7 @@ def fit_for_model(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Res
         result = redactor.result(result)
     to_file = tool.too_long_to_file or turn.spec.options["too_long_to_file"]
     if to_file and not is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
-        directory = partial(result_directory, turn.toolkit, turn.scope and turn.scope.key)
+        directory = partial(result_directory, turn.toolkit, turn.scope)
         return result._replace(text=spill_to_file(result.text, directory))
     return result
 

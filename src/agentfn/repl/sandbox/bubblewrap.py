@@ -18,10 +18,10 @@ from agentfn.repl.sandbox import git_hooks
 from agentfn.repl.sandbox.confined import Confined
 from agentfn.repl.sandbox.grants import Grants
 from agentfn.repl.sandbox.mounts import Mounts
-from agentfn.repl.sandbox.result_files import ResultFiles
 from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
 from agentfn.repl.sandbox.software import python_variables
 from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
+from agentfn.tools.result_files import directory_for, remove_reader
 
 _HOME, _PRIVATE_DIRECTORY = "/tmp/cell-home", "/tmp/cell-work"
 _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
@@ -63,7 +63,7 @@ class Bubblewrap(Launcher):
             )
         if (program := shutil.which("bwrap")) is None:
             raise ConfigError(f"the sandbox needs the program bwrap, which is not on the PATH. {_INSTALL}")
-        self._program, self._sandbox, self._results = os.path.abspath(program), sandbox, ResultFiles()
+        self._program, self._sandbox, self._name = os.path.abspath(program), sandbox, os.urandom(8).hex()
         own = {"HOME": _HOME, "USER": "sandbox", "PATH": f"{os.path.dirname(sys.executable)}:{_SYSTEM_PATH}"}
         try:
             for_python = python_variables(env)
@@ -90,7 +90,7 @@ class Bubblewrap(Launcher):
 
     def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
         sandbox, passed, user, group = self._sandbox, [*descriptors], os.geteuid(), os.getegid()
-        mounts = Mounts(self._grants, self._results.directory(key))
+        mounts = Mounts(self._grants, self.result_directory(key))
         with ExitStack() as theirs, ExitStack() as ours:
 
             def holding(data: bytes) -> str:
@@ -144,10 +144,7 @@ class Bubblewrap(Launcher):
         ]
 
     def result_directory(self, key: Hashable) -> Path:
-        return self._results.directory(key)
-
-    def release(self, key: Hashable, for_good: bool) -> None:
-        self._results.release(key, for_good)
+        return directory_for(key, self._name)
 
     def close(self) -> None:
-        self._results.close()
+        remove_reader(self._name)

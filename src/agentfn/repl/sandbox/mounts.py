@@ -13,7 +13,7 @@ class Mounts:
     """One sandbox's mounts: the grants minus what is hidden. Raises OSError if they cannot be given.
 
     Args:
-        results: This sandbox's directory for long results. Its parent holds those of the other keys.
+        results: This sandbox's directory for long results. Two levels up are all those of this process.
     """
 
     def __init__(self, grants: Grants, results: Path) -> None:
@@ -32,8 +32,8 @@ class Mounts:
             self._hide(path)
         self._add_software()  # some of it may be in a directory that has just been hidden
         self._cover_neighbours()
-        if self._shows(results.parent):
-            self._access[results.parent] = "hidden"
+        if self._shows(results.parents[1]):
+            self._access[results.parents[1]] = "hidden"
         self._access[results] = "read"
         self._pin_parents()
         self._covers = [path for path, access in self._access.items() if access == "hidden"]

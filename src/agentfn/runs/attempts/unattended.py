@@ -1,13 +1,20 @@
 """How any process ends a run that no attempt is at work on, and prunes those that have ended."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
+from agentfn.errors import KeyBusyError
 from agentfn.events.outcome import Stop
+from agentfn.memory.reference import delete_conversation
 from agentfn.runs.attempts.journal import Journal
 from agentfn.runs.stored.log import Runs
 from agentfn.storage import deleting
+from agentfn.storage.databases.database import completed
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.state import RunLost, State
+from agentfn.storage.schema import OWN_KEY
+from agentfn.user_code import in_thread
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
@@ -25,14 +32,24 @@ async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
 
 
 async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> None:
-    """End the paused runs, of an agent or on a key, whose turns have been ended or deleted outside them."""
+    """End the paused runs, of an agent or on a key, whose turns have been ended outside them."""
     for run_id in await runs.paused_on_used_keys(agent, key):
         if await runs.open_turn(run_id) is None and (await runs.state(run_id)).pending:
-            await abort_run(runs, run_id, "its conversation has gone on without it, or has been deleted")
+            await abort_run(runs, run_id, "its conversation has gone on without it")
 
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
-    await deleting.prune(runs, agents, keep_seconds)
+    def delete(due: list[Sequence[str]]) -> None:
+        with runs.store.database.deleting():
+            deleting.prune_runs(runs.store, [run_id for run_id, _ in due], keep_seconds).result()
+            for key in (key for _, key in due if key.startswith(OWN_KEY)):
+                with suppress(KeyBusyError):  # what it has started is not due yet
+                    delete_conversation(runs.reference, key, keep_seconds)
+
+    after = ""
+    while due := await completed(deleting.due_runs(runs.store, agents, keep_seconds, after)):
+        await in_thread(partial(delete, due))
+        after = due[-1][0]
     for agent in agents:
         await abort_superseded(runs, agent=agent)
 

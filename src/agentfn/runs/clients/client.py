@@ -13,6 +13,7 @@ from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
+from agentfn.agents.memory import link_run
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
@@ -190,8 +191,10 @@ class RunClient(Generic[Y]):
             spec = await with_derived_key(spec, self._runs.reference)
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
+            request = await stored_call.screen(request, spec)
+            await link_run(spec, self._runs.reference, request.key)
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start(run_id, await stored_call.screen(request, spec), spec))
+            return await asyncio.shield(self._start(run_id, request, spec))
 
         return run_id, opening
 

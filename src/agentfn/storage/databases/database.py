@@ -3,8 +3,9 @@
 import asyncio
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -48,8 +49,10 @@ class Database(ABC):
     def disconnect(self) -> None:  # noqa: B027
         """Give a server its connections back, after the work submitted so far. Later work connects again."""
 
-    def scrub(self) -> None:
-        """Make deletions outlast a power cut, and clear them from the write-ahead log if we control that."""
+    @contextmanager
+    def deleting(self) -> Iterator[None]:
+        """Make the deletions inside it outlast a power cut, and wipe them from the files that we control."""
+        yield
         self.sync("").result()
 
 

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.eager_lane import EagerLane
+from agentfn.storage.databases.wiping import empty_log, empty_log_later, reserve_room
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import BIG_BYTES, NeedsThread, Query, leave_event_loop
 from agentfn.user_code import running_loop
@@ -169,15 +170,21 @@ class SQLite(Database):
             self._transact(lambda query: query("UPDATE agentfn_schema SET rowid = rowid"), True, syncs=True)
             self._synced_commits = self._commits
 
-    def scrub(self) -> None:
-        super().scrub()
-        if self._path is not None:
-            with (
-                self._slot.lock,
-                suppress(sqlite3.Error),
-                closing(sqlite3.connect(self._path, timeout=1)) as connection,
-            ):
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    @contextmanager
+    def deleting(self) -> Iterator[None]:
+        if (path := self._path) is None:
+            yield
+            return
+        reserve_room(path, is_held=False)
+        try:
+            yield
+            with self._slot.lock:
+                is_wiped = empty_log(path, timeout=0.25)  # which also syncs
+            if not is_wiped:
+                empty_log_later(path)
+                self.sync("").result()
+        finally:
+            reserve_room(path)
 
     def _open(self) -> sqlite3.Connection:
         size = 0
@@ -214,6 +221,8 @@ class SQLite(Database):
         except BaseException:
             connection.close()
             raise
+        if self._path is not None:
+            reserve_room(self._path)
         self._checked = True
         return connection
 

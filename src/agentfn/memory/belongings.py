@@ -1,0 +1,73 @@
+"""What a process keeps for conversations outside the store, such as interpreters, until they are deleted."""
+
+import threading
+import time
+import weakref
+from contextlib import suppress
+from typing import NamedTuple
+
+from agentfn.errors import StoreError
+from agentfn.storage.deleting import tokens_in
+from agentfn.storage.keys import Store
+from agentfn.tools.call_context import Cleanup
+from agentfn.user_code import process_lock
+
+CHECK_SECONDS = 2
+"""How often a process looks for conversations that another has deleted."""
+MAX_CONVERSATIONS = 10_000
+"""Beyond this many, those that have been idle for longest lose what is kept for them."""
+
+
+class Conversation(NamedTuple):
+    """The key of a scope. With the token in it, a new conversation never gets a deleted one's things."""
+
+    location: str
+    key: str
+    token: str
+
+
+_kept: dict[Conversation, tuple["weakref.ref[Store]", set[Cleanup]]] = {}
+_watcher: threading.Thread | None = None
+
+
+def when_deleted(store: Store, conversation: Conversation, cleanup: Cleanup) -> None:
+    global _watcher
+    with process_lock("belongings"):
+        _, cleanups = _kept.pop(conversation, (None, set[Cleanup]()))
+        _kept[conversation] = weakref.ref(store), cleanups | {cleanup}
+        if not (_watcher and _watcher.is_alive()):
+            _watcher = threading.Thread(target=_watch, name="agentfn-deletions", daemon=True)
+            _watcher.start()
+
+
+def drop(conversation: Conversation) -> None:
+    with process_lock("belongings"):
+        _, cleanups = _kept.pop(conversation, (None, ()))
+    for cleanup in cleanups:
+        cleanup(conversation)
+
+
+def _watch() -> None:
+    while True:
+        time.sleep(CHECK_SECONDS)
+        if not _drop_deleted():
+            return
+
+
+def _drop_deleted() -> bool:
+    """Says whether any store is left to watch."""
+    global _watcher
+    by_store: dict[Store, list[Conversation]] = {}
+    with process_lock("belongings"):
+        gone = [*_kept][:-MAX_CONVERSATIONS]
+        for conversation, (reference, _) in _kept.items():
+            if store := reference():
+                by_store.setdefault(store, []).append(conversation)
+        _watcher = _watcher if by_store else None
+    for store, conversations in by_store.items():
+        with suppress(StoreError, RuntimeError):  # RuntimeError: the interpreter is exiting
+            tokens = tokens_in(store, [each.key for each in conversations]).result()
+            gone += [each for each in conversations if each.token not in tokens]
+    for conversation in gone:
+        drop(conversation)
+    return bool(by_store)

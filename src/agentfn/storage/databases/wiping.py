@@ -1,0 +1,58 @@
+"""Gets deleted text out of a SQLite store's files, in spite of a reader or a full disk.
+
+SQLite zeroes what is deleted, but in the write-ahead log. The old pages are gone only once that has been
+copied to the file and emptied. This module also runs as a program, so it imports only the standard library.
+"""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+RESERVE_BYTES = 32 * 2**20
+
+_waiting: dict[Path, "subprocess.Popen[bytes]"] = {}
+_reserves: dict[int, tuple[int, int]] = {}
+"""For each file system, the descriptor and the size of a file without a name, which ends with the process."""
+
+
+def empty_log(path: Path, timeout: float) -> bool:
+    uri = f"{path.as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, timeout, uri=True)) as connection:
+        connection.execute("PRAGMA fullfsync = ON")
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    return False
+
+
+def empty_log_later(path: Path) -> None:
+    """Leave it to a process of its own, since the reader that is in the way may outlast this one."""
+    if earlier := _waiting.get(path):
+        earlier.kill()
+    command, none = [sys.executable, "-I", "-S", __file__, str(path)], subprocess.DEVNULL
+    _waiting[path] = subprocess.Popen(command, stdin=none, stdout=none, stderr=none, start_new_session=True)
+    threading.Thread(target=_waiting[path].wait, name="agentfn-wiping", daemon=True).start()
+
+
+def reserve_room(path: Path, is_held: bool = True) -> None:
+    """Set aside, or give back, the disk space that a deletion needs for its log."""
+    with suppress(OSError, AttributeError):  # not every system has posix_fallocate
+        device, free = path.stat().st_dev, shutil.disk_usage(path.parent).free
+        if device not in _reserves:
+            with tempfile.TemporaryFile(dir=path.parent) as file:
+                _reserves[device] = os.dup(file.fileno()), min(RESERVE_BYTES, free // 4)
+        descriptor, size = _reserves[device]
+        if is_held:
+            os.posix_fallocate(descriptor, 0, size)
+        else:
+            os.ftruncate(descriptor, 0)
+
+
+if __name__ == "__main__":
+    while (store := Path(sys.argv[1])).exists() and not empty_log(store, timeout=0.02):
+        time.sleep(0.5)

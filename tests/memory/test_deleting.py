@@ -1,0 +1,399 @@
+"""Every way to delete a conversation removes all of it, and nothing else."""
+
+import asyncio
+import base64
+import os
+import random
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from agentfn import (
+    LATER,
+    AgentError,
+    BackgroundAgent,
+    FileToolset,
+    KeyBusyError,
+    SelfReference,
+    llm_chat,
+    llm_function,
+    tool,
+)
+from agentfn.cli import main
+from agentfn.cli.chat.saved_chats import SavedChats
+from agentfn.memory import belongings
+from agentfn.testing import Call, Reply, ScriptedModel
+from support.helpers import PNG, collect, eventually, image, make_agent, run_python
+from support.rigs.stage import Served, app_of, client_of, text_in
+from support.sizes import sized
+from support.stores import sql
+
+THREAD = 'web:["desk","bob","t"]'
+
+
+@pytest.fixture(autouse=True)
+def temp(request, tmp_path, monkeypatch):
+    if "store" in request.fixturenames:  # its server needs the real temporary directory
+        request.getfixturevalue("store")
+    (directory := tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(directory))
+    monkeypatch.setenv("TMPDIR", str(directory))
+    return directory
+
+
+def rows_of(store):
+    catalog = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    if "://" in store:
+        catalog = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+    return {name: sorted(sql(store, f"SELECT * FROM {name}"), key=repr) for (name,) in sql(store, catalog)}
+
+
+def files_in(directory):
+    """Read by another process, because closing a SQLite file here would drop this one's locks on it."""
+    paths = [path for path in Path(directory).rglob("*") if path.is_file()]
+    return subprocess.run(["cat", "/dev/null", *paths], capture_output=True).stdout
+
+
+def holds(data, canary):
+    shifted = (base64.b64encode(b"." * shift + canary.encode())[4:-4] for shift in range(3))
+    return any(form in data for form in (canary.encode(), *shifted))
+
+
+def by_verb(request):
+    """The user says a verb and a canary. The tool of that name gets the canary, and any other is echoed."""
+    if request.messages[-1]["role"] == "tool":
+        return Reply("Done.")
+    verb, _, canary = text_in(request.messages[-1]).partition(" ")
+    if verb == "cell":
+        return Call("execute_code", code=canary)
+    if verb == "fork":
+        code = f"s = runtime.selfref; s.fork.spawn('dump {canary}'); s.fork.gather_all(); s.context.remember"
+        return Call("execute_code", code=f"{code}('{canary}')")
+    if verb in [each["function"]["name"] for each in request.tools or ()]:
+        return Call(verb, message=canary)
+    return Reply(f"{canary} " * 60, reasoning=canary)
+
+
+class World:
+    """An agent that puts what it is told in each place that there is."""
+
+    def __init__(self, store, tmp_path, repl):
+        self.store, self.directory, self.other = store, tmp_path, str(tmp_path / "other.db")
+        self.memory, self.model = SelfReference(store), ScriptedModel(by_verb)
+        self.holding, self.is_released = False, False
+
+        def agent(name, *tools, **options):
+            return llm_chat(self.model, tools, name=name, stream=True, **options)(lambda message: None)
+
+        @tool(too_long_to_file=True)
+        def dump(message: str):
+            return "filler " * 15_000 + message
+
+        @tool(requires_approval=True)
+        def pause(message: str): ...
+
+        def draw(message: str):
+            return image(PNG + message.encode() * 60)
+
+        async def hold(message: str):
+            self.holding = True
+            await eventually(lambda: self.is_released)
+
+        async def deep(message: str):
+            await middle.run(f"inner {message}")
+
+        async def keyless_run(message: str):
+            await job.run(f"helper {message}")
+
+        async def run_with_memory(message: str):
+            await diary.run(f"abroad {message}")
+
+        async def held_run(message: str):
+            self.held = await job.start(f"hold {message}")
+
+        own = {"self_reference": self.memory}
+        helper, inner = agent("helper", dump, **own), agent("inner", **own)
+        abroad, middle = (
+            agent("abroad", self_reference=SelfReference(self.other)),
+            agent("middle", inner, **own),
+        )
+        self.job = job = BackgroundAgent(agent("job", helper, hold), self.memory)
+        diary = BackgroundAgent(agent("diary", abroad, **own), self.memory)
+        self.tools = [dump, pause, draw, hold, deep, helper, abroad, keyless_run, run_with_memory, held_run]
+
+        async def desk(message, history=None): ...
+
+        self.agent = llm_chat(self.model, [*self.tools, *repl.toolset], stream=True)(desk)
+
+    def everything(self):
+        values = (value for rows in rows_of(self.store).values() for row in rows for value in row)
+        return files_in(self.directory) + b"".join(v if type(v) is bytes else str(v).encode() for v in values)
+
+    def contents(self):
+        files = sorted(path for path in (self.directory / "temp").rglob("*") if path.is_file())
+        return rows_of(self.store), rows_of(self.other), files
+
+
+@pytest.fixture
+def world(store, tmp_path, new_repl, monkeypatch):
+    monkeypatch.setenv("AGENTFN_MEMORY", store)
+    return World(store, tmp_path, new_repl())
+
+
+@pytest.fixture
+async def bob(world):
+    served = Served(lambda: app_of(world.agent, store=world.memory)).start()
+    try:
+        async with client_of(served, "bob") as client:
+            yield client
+    finally:
+        world.is_released = True
+        await asyncio.to_thread(served.stop)
+
+
+NESTING = ["helper", "abroad", "deep"]
+VERBS = ["say", "dump", "draw", "fork", *NESTING, "keyless_run", "run_with_memory"]
+
+
+async def talk(client, thread, said):
+    for number, (verb, canary) in enumerate(said):
+        more = {"message_id": f"m{number - (verb == 'edit')}"}
+        if verb == "attach":
+            data = base64.b64encode(PNG + canary.encode() * 60).decode()
+            more["files"], canary = [{"url": f"data:image/png;base64,{data}"}], "this"
+        turn = await client.say(f"{verb} {canary}", thread, **more)
+        assert turn["status"] == ("paused" if verb == "pause" else "completed")
+
+
+async def thread_by_route(world, bob, said):
+    await talk(bob, "t", said)
+    yield
+    assert (await bob.ask("DELETE", "threads/t")).status == 204
+
+
+async def thread_by_method(world, bob, said):
+    await talk(bob, "t", said)
+    yield
+    assert world.memory.delete(THREAD)
+    assert (await bob.get("threads/t")).status == 404
+
+
+async def thread_by_command(world, bob, said):
+    await talk(bob, "t", said)
+    yield
+    assert main(["memory", "delete", THREAD]) == 0
+
+
+async def key_with_turns_and_runs(world, bob, said):
+    agent = world.agent.using(self_reference=world.memory, self_reference_key="bob", approve=LATER)
+    for number, words in enumerate(said):
+        await (BackgroundAgent(agent) if number % 2 else agent).run(" ".join(words))
+    yield
+    assert world.memory.delete("bob")
+
+
+async def pruned_runs(world, bob, said):
+    agent, began = world.agent.using(name="keyless"), time.time()
+    for words in said:
+        await BackgroundAgent(agent, world.memory).run(" ".join(words))
+    yield
+    sql(world.store, f"UPDATE agentfn_runs SET touched = 1 WHERE agent <> 'desk' AND touched > {began}")
+    async with BackgroundAgent(agent, world.memory):
+        await eventually(lambda: not sql(world.store, "SELECT 1 FROM agentfn_runs WHERE agent = 'keyless'"))
+        await eventually(lambda: not any(holds(world.everything(), canary) for _, canary in said))
+
+
+async def saved_chat(world, bob, said):
+    history = []
+    for words in said:
+        history = (await world.agent.run(" ".join(words), history)).messages
+    await SavedChats("desk").save(history)
+    yield
+    (key,) = [key for key in world.memory.list_history_keys() if key.startswith("chat/")]
+    assert main(["memory", "delete", key]) == 0
+
+
+async def typed_function(world, bob, said):
+    calls = [Call(verb, message=canary) for verb, canary in said]
+
+    @llm_function(ScriptedModel(calls, Call("hold", message=""), "Done."), world.tools)
+    async def ask() -> str: ...
+
+    asked = asyncio.create_task(ask())
+    await eventually(lambda: world.holding)
+    yield
+    world.is_released = True
+    await asked
+
+
+OF_THREADS = [*VERBS, "attach"], ["edit", "pause"]
+WAYS = {
+    thread_by_route: OF_THREADS,
+    thread_by_method: OF_THREADS,
+    thread_by_command: OF_THREADS,
+    key_with_turns_and_runs: (VERBS, ["pause"]),
+    pruned_runs: ([verb for verb in VERBS if verb != "fork"], []),
+    saved_chat: ([*NESTING, "say", "keyless_run", "run_with_memory"], []),
+    typed_function: (NESTING, []),
+}
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.live)], indirect=True)
+@pytest.mark.parametrize("seed", range(sized(1, 3)))
+async def test_no_way_to_delete_leaves_a_canary_or_takes_what_is_another_s(world, bob, seed):
+    rng = random.Random(seed)
+
+    def script(verbs, last):
+        verbs = [*rng.sample(verbs, len(verbs)), *last]
+        return [(verb, f"canary{rng.getrandbits(96):024x}") for verb in verbs]
+
+    await talk(bob.as_user("ann"), "t", script(*OF_THREADS))
+    before = world.contents()
+    for way, verbs in WAYS.items():
+        said = script(*verbs)
+        await anext(steps := way(world, bob, said))
+        data = world.everything()
+        assert [verb for verb, canary in said if not holds(data, canary)] == [], way
+        await anext(steps, None)
+        data = world.everything()
+        assert [verb for verb, canary in said if holds(data, canary)] == [], way
+        assert world.contents() == before, way
+
+
+async def test_a_running_run_refuses_a_deletion_and_the_route_stops_it(world, bob):
+    await bob.say("held_run xyzzy")
+    await eventually(lambda: world.holding)
+    with pytest.raises(KeyBusyError, match="a turn is running"):
+        world.memory.delete(THREAD)
+    assert (len(await bob.turns()), await world.job.status(world.held)) == (1, "running")
+    assert (await bob.ask("DELETE", "threads/t")).status == 204
+    with pytest.raises(AgentError, match="deleted"):
+        await world.job.status(world.held)
+    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_a_helper_that_outlasts_its_turn_writes_nothing_after_the_deletion(store):
+    memory, deleted, tasks = SelfReference(store), asyncio.Event(), []
+    helper = make_agent(ScriptedModel("Noted."), self_reference=memory)
+
+    async def late():
+        await deleted.wait()
+        await helper.run("xyzzy")
+
+    async def leave_behind():
+        tasks.append(asyncio.create_task(late()))
+
+    agent = make_agent(ScriptedModel(Call("leave_behind"), "ok", "ok"), leave_behind, self_reference=memory)
+    await agent.run("go", _self_reference_key="ann")
+    memory.delete("ann")
+    await agent.run("anew", _self_reference_key="ann")
+    before = rows_of(store)
+    deleted.set()
+    with pytest.raises(AgentError, match="has been deleted"):
+        await tasks[0]
+    assert rows_of(store) == before
+
+
+async def test_pruning_spares_a_helper_s_memory_while_a_later_run_of_the_conversation_is_kept(world):
+    first = await BackgroundAgent(world.agent.using(name="first"), world.memory).run("helper one")
+    await BackgroundAgent(world.agent, world.memory).run("helper two", first.messages)
+    sql(world.store, "UPDATE agentfn_runs SET touched = 1")
+    async with BackgroundAgent(world.agent.using(name="first"), world.memory):
+        await eventually(lambda: len(sql(world.store, "SELECT 1 FROM agentfn_runs")) == 1)
+    (key,) = [key for key in world.memory.list_history_keys() if key.startswith("helper/")]
+    assert [m["content"] for m in world.memory.snapshot_history(key)[::2]] == ["one", "two"]
+
+
+@pytest.mark.parametrize("is_used_again", [True, False])
+async def test_what_another_process_deletes_is_dropped_here(
+    store, sandbox, new_repl, temp, monkeypatch, is_used_again
+):
+    monkeypatch.setattr(belongings, "CHECK_SECONDS", 2 if is_used_again else 0.05)
+    world = World(store, temp.parent, new_repl(sandbox=sandbox))
+    agent = world.agent.using(self_reference=world.memory, self_reference_key="ann")
+    await agent.run("dump xyzzy")
+    await agent.run(f"cell secret = 'xyzzy'; open('/tmp/private' if {sandbox} else '/dev/null', 'w')")
+    (pid,) = (await collect(agent("cell import os; print(os.getpid())"))).results[-1].split()[-1:]
+    assert b"xyzzy" in files_in(temp)
+    assert (
+        run_python("import sys, agentfn; agentfn.SelfReference(sys.argv[1]).delete('ann')", store).stderr
+        == ""
+    )
+    if is_used_again:
+        looked = await collect(
+            agent("cell import os; print('secret' in dir(), os.path.exists('/tmp/private'))")
+        )
+        assert "False False" in looked.results[-1]
+    else:
+        await eventually(lambda: not files_in(temp) and (sandbox or not os.path.exists(f"/proc/{pid}")))
+
+
+async def test_a_new_conversation_has_not_read_what_the_deleted_one_has(tmp_path):
+    (tmp_path / "a.txt").write_text("old")
+    write = Call("echo_into", path="a.txt", content="new")
+    model, memory = (
+        ScriptedModel(Call("read_file", path="a.txt"), "ok", write, "ok"),
+        SelfReference(":memory:"),
+    )
+    agent = make_agent(model, *FileToolset(tmp_path).toolset, self_reference=memory)
+    await agent.run("read")
+    memory.delete("assistant")
+    assert "has not been read" in (await collect(agent("write"))).results[0]
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_long_results_do_not_outlast_their_process_for_long(temp, ending):
+    program = f"""
+        import os
+        from agentfn import Tool, llm_chat
+        from agentfn.testing import Call, ScriptedModel
+        dump = Tool("dump", "", lambda: "xyzzy " * 50_000, too_long_to_file=True)
+        llm_chat(ScriptedModel(Call("dump"), "ok"), [dump])(lambda message: None).run_sync("go")
+        {ending}
+    """
+    assert run_python(program).stderr == ""
+    assert (b"xyzzy" in files_in(temp)) == (ending != "pass")
+    SelfReference(":memory:").delete("any")
+    assert [*temp.iterdir()] == []
+
+
+async def test_the_files_are_wiped_once_a_reader_has_left_although_the_deleting_process_has_ended(tmp_path):
+    SelfReference(path := tmp_path / "memory.db").replace_history("k", [{"role": "user", "content": "xyzzy"}])
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM agentfn_steps").fetchall()
+        deleted = run_python("import sys, agentfn; agentfn.SelfReference(sys.argv[1]).delete('k')", path)
+        assert (deleted.stderr, b"xyzzy" in files_in(tmp_path)) == ("", True)
+        reader.rollback()
+        await eventually(lambda: b"xyzzy" not in files_in(tmp_path))
+
+
+@pytest.mark.live
+def test_deleting_works_on_a_full_disk(tmp_path):
+    program = """
+        import os, subprocess
+        from agentfn import SelfReference, StoreError
+        memory = SelfReference("memory.db")
+        for key in ("xyzzy", "plugh", "kept"):
+            memory.replace_history(key, [{"role": "user", "content": f"{key} {n} " * 9000} for n in range(5)])
+        for key in ("xyzzy", "plugh"):
+            subprocess.run("cat /dev/zero >> ballast", shell=True, capture_output=True)
+            try:
+                memory.replace_history("more", [{"role": "user", "content": "more " * 900_000}])
+            except StoreError as error:
+                print("full" in str(error), end=" ")
+            print(memory.delete(key), subprocess.call(f"grep -q {key} memory.db*", shell=True), end=" ")
+        print(memory.list_history_keys(), len(memory.snapshot_history("kept")))
+    """
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(16 << 20), "--tmpfs", tmp_path]
+    command = [*small_disk, "--chdir", tmp_path, sys.executable, "-c", textwrap.dedent(program)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.stderr, done.stdout) == ("", "True True 1 True True 1 ['kept'] 5\n")
