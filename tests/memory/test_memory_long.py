@@ -1,8 +1,10 @@
 """A process remembers a long conversation between turns. What the store holds must still count."""
 
+import asyncio
+
 import pytest
 
-from agentfn import LATER, Hooks, SelfReference, ServerError, StoreError, tool
+from agentfn import LATER, BackgroundAgent, Hooks, SelfReference, ServerError, StoreError, tool
 from agentfn.storage import replays
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import add, make_agent
@@ -14,6 +16,7 @@ TURNS = 40
 class Talk:
     def __init__(self, store, key="k", memory=None):
         self.memory, self.key, self.script = memory or SelfReference(store), key, []
+        self.store = store
         self.model = ScriptedModel(lambda request: self.script.pop(0) if self.script else echo(request))
         risky = tool(requires_approval=True, name="risky")(lambda: "done")
         self.agent = make_agent(self.model, add, risky, self_reference=self.memory, self_reference_key=key)
@@ -44,6 +47,18 @@ async def test_a_turn_reads_only_the_steps_that_are_new_to_its_process(store):
         await Talk(store).hears()
 
 
+async def test_a_run_reads_only_the_steps_that_are_new_to_its_process(store):
+    talk = await Talk(store).at_length()
+    spoil_first_step(store)
+    async with BackgroundAgent(talk.agent, max_attempts=1) as runs:
+        for message in ("first", "second"):
+            await runs.start(message, _run_id=message)
+            while await runs.status(message) == "running":
+                await asyncio.sleep(0.01)
+    heard = said(talk.model.requests[-1].messages[1:])
+    assert (heard[0], heard[2 * TURNS :]) == ("old 0", ["first", "re: first", "second"])
+
+
 async def adds_a_turn(other):
     await other.agent.run("between")
 
@@ -69,10 +84,26 @@ async def stores_as_many_other_steps(other):
     await other.at_length("new")
 
 
+async def loses_turns_and_stores_others(other):
+    """As after a power cut, or when a backup is restored."""
+    ((last,),) = sql(other.store, "SELECT last_step * 9 / 10 FROM agentfn_keys")
+    sql(other.store, f"DELETE FROM agentfn_steps WHERE number > {last}")
+    sql(other.store, f"UPDATE agentfn_keys SET last_step = {last}")
+    for number in range(TURNS // 10):
+        await Talk(other.store).agent.run(f"new {number}")
+
+
 @pytest.mark.parametrize("is_same_store", [True, False])
 @pytest.mark.parametrize(
     "change",
-    [adds_a_turn, replaces_the_history, edits_a_message, deletes_the_key, stores_as_many_other_steps],
+    [
+        adds_a_turn,
+        replaces_the_history,
+        edits_a_message,
+        deletes_the_key,
+        stores_as_many_other_steps,
+        loses_turns_and_stores_others,
+    ],
 )
 async def test_a_change_between_two_turns_is_seen(store, change, is_same_store):
     talk = await Talk(store).at_length()

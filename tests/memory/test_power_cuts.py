@@ -51,7 +51,12 @@ def test_a_deletion_outlasts_a_power_cut(cuts):
 
 def test_calls_that_start_together_share_a_sync_and_idempotent_ones_need_none(cuts):
     # An idempotency key is only as lasting as the reply that it comes from.
-    assert json.loads((cuts / "syncs").read_text()) == {"one": 1, "twenty": 1, "idempotent": 0, "keyed": 1}
+    counts = json.loads((cuts / "syncs").read_text())
+    assert [counts[name] for name in ("one", "twenty", "idempotent", "keyed")] == [1, 1, 0, 1]
+
+
+def test_an_event_loop_never_waits_for_a_sync(cuts):
+    assert json.loads((cuts / "syncs").read_text())["on the loop"] == 0
 
 
 async def test_postgres_has_flushed_a_tool_s_start_though_it_commits_lazily(postgres):

@@ -17,7 +17,7 @@ from agentfn.memory.lease import Scratch
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
 from agentfn.messages.steps import EndedFork
-from agentfn.storage.keys import Experience
+from agentfn.storage.experiences import Experience
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32

@@ -14,10 +14,12 @@ from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.marks import CONVERSATION_KEY
-from agentfn.messages.steps import Replaced, Step, TurnEnded
+from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import link, token_of
-from agentfn.storage.keys import Experience, Store, checked_experience
+from agentfn.storage.experiences import Experience, checked_experience
+from agentfn.storage.keys import Store
+from agentfn.storage.renewer import Held
 from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
 
@@ -42,8 +44,8 @@ class Lease:
         self._first_in_line: Future[None] = Future()
         self._asked = self._granted = False
         self._turn: TurnHandle | None = None
+        self._appended: Future[None] | None = None
         self._ending: Future[None] | None = None
-        self._replay: Replay | None = None
 
     async def locate(self) -> None:
         """Work out `place`, for a subclass that must ask the store for it."""
@@ -72,15 +74,15 @@ class Lease:
         ask = partial(self._store.acquire, self._key, self._holder, self._abandoned)
         while (replay := await completed(ask())) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
-        self._granted, self._replay, self.token = True, replay, replay.token
+        self._granted, self.token = True, replay.token
         return replay
 
     async def take_over(self) -> Replay:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
-        self._store.keep_renewed(self._key, self._holder)
+        self._store.renewer.add(self._holder, Held(asyncio.get_running_loop().is_closed, self._key))
         _enclosing.set((*_enclosing.get(), self))
-        await self.read_token()
-        return Replay(await self.steps(), token=self.token)
+        await self.read_token()  # a key from an earlier release may have none yet
+        return await completed(self._store.replay(self._key))
 
     async def read_token(self) -> None:
         self.token = await completed(token_of(self._store, self._key))
@@ -88,7 +90,7 @@ class Lease:
     def stop_renewing(self) -> None:
         """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
         self._asked = False
-        self._store.stop_renewing(self._holder)
+        self._store.renewer.remove(self._holder)
 
     async def steps(self) -> list[Step]:
         return await completed(self._store.steps(self._key))
@@ -106,7 +108,7 @@ class Lease:
     async def release(self) -> None:
         try:
             if self._asked:  # even if the wait was cancelled: the database may have said yes meanwhile
-                released = self._store.release(self._key, self._holder, self._replay)
+                released = self._store.release(self._key, self._holder)
                 with suppress(StoreError):  # every step is stored, and the lease will run out by itself
                     if self._granted:
                         await completed(released)
@@ -140,9 +142,7 @@ class Lease:
                     line[0]._first_in_line.set_result(None)
 
     async def append(self, step: Step) -> None:
-        if isinstance(step, Replaced):  # the cached steps no longer apply
-            self._replay = None
-        appended = self._store.append(self._key, self._holder, step)
+        appended = self._appended = self._store.append(self._key, self._holder, step, self._appended)
         if isinstance(step, TurnEnded):  # `release` comes next, and waits for both writes at once
             self._ending = appended
         else:
@@ -153,13 +153,13 @@ class Lease:
         await completed(self._store.database.sync(self._key))
 
     async def experiences(self) -> list[Experience]:
-        return await completed(self._store.experiences(self._key))
+        return await completed(self._store.experiences.of(self._key))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.remember(self._key, text, self._holder))
+        return await completed(self._store.experiences.remember(self._key, text, self._holder))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.forget(self._key, experience_id, self._holder))
+        return await completed(self._store.experiences.forget(self._key, experience_id, self._holder))
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
@@ -211,7 +211,7 @@ class DerivedLease(Lease):
 
     async def experiences(self) -> list[Experience]:
         """This key's experiences, after the agent's shared ones, whose ids `forget` cannot match."""
-        shared = await completed(self._store.experiences(self._agent_name))
+        shared = await completed(self._store.experiences.of(self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()
 

@@ -18,7 +18,8 @@ from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
 from agentfn.storage import deleting
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
-from agentfn.storage.keys import Experience, Store, check_key
+from agentfn.storage.experiences import Experience
+from agentfn.storage.keys import Store, check_key
 from agentfn.storage.replays import replayed
 from agentfn.tools.result_files import remove_abandoned
 
@@ -140,16 +141,16 @@ class SelfReference:
         return committed[-1] if committed else None
 
     def list_context_experiences(self, key: str) -> list[Experience]:
-        return self._store.experiences(check_key(key)).result()
+        return self._store.experiences.of(check_key(key)).result()
 
     def remember_experience(self, key: str, text: str) -> Experience:
         """Store a lesson for the key's system prompt. A duplicate gives the existing one."""
-        return self._store.remember(check_key(key), text).result()
+        return self._store.experiences.remember(check_key(key), text).result()
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
         """Remove an experience, and say whether it existed."""
         with self._store.database.deleting():
-            return self._store.forget(check_key(key), experience_id).result()
+            return self._store.experiences.forget(check_key(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
         """Remove all of a conversation, with its runs and its nested agents'. Say whether there was any."""
@@ -178,7 +179,7 @@ def delete_conversation(
         raise
     reference._bound_keys.discard(key)
     for each, token in tokens.items():
-        store.replays.take(each)
+        store.replays.drop(each)
         belongings.drop(belongings.Conversation(store.database.location, each, token))
     for location, derived in elsewhere:
         if (other := _reference_at(location)) is not None:

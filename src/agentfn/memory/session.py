@@ -24,7 +24,8 @@ from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
-from agentfn.storage.keys import Experience, needs_sync
+from agentfn.storage.experiences import Experience
+from agentfn.storage.keys import needs_sync
 from agentfn.tools.call_context import Cleanup, Scope
 
 
@@ -104,9 +105,9 @@ class SelfRefSession(Plugin):
             raise
         self._set_scope()
         given = transcript.settled
-        transcript.apply(st.Replaced([]), *replay.shortest())
+        transcript.apply(st.Replaced([]), *(replay.folded or replay.steps))
         stored = self._stored = replay.steps.copy()
-        self.size = replay.size = replay.size or self.size
+        self.size = replay.size = replay.size if isinstance(replay.size, RunningSize) else self.size
         if replay.first_step and transcript.settled:
             last = replay.first_step + len(stored) - 1
             location = store_of(self.reference).database.location

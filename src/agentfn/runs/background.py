@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import itertools
 import os
-import threading
 import time
 from contextlib import suppress
 from typing import Self, TypeVar
@@ -21,9 +20,9 @@ from agentfn.runs.clients.client import RunClient, check_attempts
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
 from agentfn.storage.databases.database import completed
+from agentfn.storage.renewer import Held
 from agentfn.storage.runs import upkeep
 from agentfn.storage.runs.state import RunLost, State, UnknownRun
-from agentfn.user_code import process_lock
 
 BATCH_SECONDS = 0.01
 LONGEST_BACKOFF = 20
@@ -61,8 +60,7 @@ class BackgroundAgent(RunClient[Y]):
         if store is None:
             store = store_or_default(served.spec.store)
         reference = store if isinstance(store, SelfReference) else SelfReference(store)
-        # Half the key's lease, so that a dead process's run is adopted before another turn can take its key.
-        runs = Runs(reference, store_of(reference).lease_seconds / 2)
+        runs = Runs(reference, store_of(reference).renewer.run_seconds)
         host = Host(served, runs, BATCH_SECONDS)
         self._runner = _Runner(host, max_attempts)
         self._drain_seconds, self._keep_seconds = drain_seconds, keep_seconds
@@ -85,7 +83,6 @@ class _Runner:
         self._tasks: dict[asyncio.Task[None], tuple[str, int]] = {}
         """For each task, its run's id and `wakes`."""
         self._keeper: asyncio.Task[None] | None = None
-        self._renewer: threading.Thread | None = None
         self._leaving = False
 
     async def connect(self) -> None:
@@ -160,11 +157,9 @@ class _Runner:
         empty = contextvars.Context()
         task = loop.create_task(self._run(run_id, wakes), name=f"agentfn run {run_id}", context=empty)
         task.add_done_callback(self._tasks.pop)
-        with process_lock("renewers"):
-            self._tasks[task] = run_id, wakes
-            if not (self._renewer and self._renewer.is_alive()):
-                self._renewer = threading.Thread(target=self._renew, name="agentfn-run-leases", daemon=True)
-                self._renewer.start()
+        task.add_done_callback(self._runs.store.renewer.remove)
+        self._tasks[task] = run_id, wakes
+        self._runs.store.renewer.add(task, Held(loop.is_closed, run_id=run_id))
 
     async def _run(self, run_id: str, wakes: int) -> None:
         try:
@@ -204,14 +199,3 @@ class _Runner:
                     await self._runs.until(run_id, lambda state: state.abort_reason is not None)
                     return
                 await asyncio.Future()
-
-    def _renew(self) -> None:
-        """Renew the runs' leases. Runs on a thread, so that a blocked event loop does not lose them."""
-        while True:
-            time.sleep(self.quiet_seconds)
-            with process_lock("renewers"):
-                if not (ids := [run_id for run_id, _ in self._live_runs()]):
-                    self._renewer = None
-                    return
-            with suppress(StoreError, RuntimeError):  # RuntimeError: the interpreter is exiting
-                upkeep.renew(self._runs, ids).result()

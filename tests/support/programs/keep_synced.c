@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-int syncs;
+int syncs, main_thread_syncs;
 
 int fsync(int file) {
     char link[64], name[4096] = "";
@@ -15,6 +16,7 @@ int fsync(int file) {
     int copy = creat(strcat(name, ".synced"), 0600);
     while (sendfile(copy, file, &offset, 1 << 20) > 0) {}
     syncs++;
+    main_thread_syncs += syscall(SYS_gettid) == getpid();
     return close(copy);
 }
 

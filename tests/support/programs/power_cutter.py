@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import json
 import shutil
 import sqlite3
@@ -10,8 +11,10 @@ from pathlib import Path
 from agentfn import LATER, BackgroundAgent, Context, SelfReference, tool
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
+from support.stores import rows
 
 syncs = ctypes.c_int.in_dll(ctypes.CDLL(None), "syncs")
+main_thread_syncs = ctypes.c_int.in_dll(ctypes.CDLL(None), "main_thread_syncs")
 
 
 def cut_power(name: str):
@@ -42,6 +45,18 @@ async def syncs_for(name, calls, function=note, **options):
     return syncs.value - before
 
 
+async def syncs_on_the_loop():
+    """While the log fills up and begins again, and after another connection has emptied it."""
+    agent = make_agent(ScriptedModel(lambda _: "done"), self_reference=SelfReference("busy.db"))
+    gc.collect()  # the other stores sync their files when they close
+    before = main_thread_syncs.value
+    for _ in range(150):
+        await agent.run("go")
+    await asyncio.to_thread(rows, "busy.db", "PRAGMA wal_checkpoint(TRUNCATE)")
+    await agent.run("go")
+    return main_thread_syncs.value - before
+
+
 async def main():
     await agent_on("turn", Call("cut_power", name="turn"), cut_power)[0].run("go")
 
@@ -66,6 +81,7 @@ async def main():
         "twenty": await syncs_for("twenty", 20),
         "idempotent": await syncs_for("idempotent", 1, idempotent=True),
         "keyed": await syncs_for("keyed", 1, note_by_key, idempotent=True),
+        "on the loop": await syncs_on_the_loop(),
     }
     print(json.dumps(counts))
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from agentfn.errors import StoreError
 from agentfn.storage.databases.eager_lane import EagerLane
 from agentfn.storage.query import Query
 
@@ -38,6 +39,15 @@ class Database(ABC):
     @abstractmethod
     def sync(self, key: str) -> Future[None]:
         """Make the transactions that have ended by now outlast a power cut."""
+
+    def decoded(self, decode: Callable[[Any], T], stored: object) -> T:
+        try:
+            return decode(stored)
+        except (ValueError, TypeError) as error:
+            raise self.damaged(error) from None
+
+    def damaged(self, reason: object) -> StoreError:
+        return StoreError(f"the memory store {self.location} is damaged: {reason}")
 
     def lane_of(self, key: str) -> int:
         return hash(key) % self._lane_count

@@ -20,6 +20,7 @@ from agentfn.storage.databases.fork_gate import ForkGate
 from agentfn.storage.databases.postgres_server import Connection, Server
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import Query
+from agentfn.storage.texts import MissingText
 
 with needs_extra("postgres"):
     import psycopg
@@ -62,6 +63,9 @@ class Postgres(Database):
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
             with self._gate:
+                if not writes:  # each statement sees the latest commits, so a text may be deleted in between
+                    with suppress(MissingText):
+                        return _finish(self._begin(), work)
                 return _finish(self._begin(), work)
         except psycopg.Error as error:
             damaged = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn)

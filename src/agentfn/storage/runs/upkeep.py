@@ -5,24 +5,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from agentfn.storage.databases.database import completed
-from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
-from agentfn.storage.runs.state import states_of
 from agentfn.storage.schema import RUNNING
-
-
-def renew(log: RunLog, run_ids: list[str]) -> Future[None]:
-    """Renew the leases on these runs and on their memory keys, also between two attempts."""
-
-    def work(query: Query) -> None:
-        states_of(query, run_ids, lock=True)
-        statement = f"UPDATE agentfn_runs SET expires = {log.expiry} WHERE id = ANY(?) AND {RUNNING}"
-        query(f"{statement} AND expires > 0", run_ids)
-        statement = """UPDATE agentfn_keys SET expires = NOW + ?
-            WHERE (key, holder) IN (SELECT key, holder FROM agentfn_runs WHERE id = ANY(?))"""
-        query(statement, log.store.lease_seconds, run_ids)
-
-    return log.submit("", work)
 
 
 def let_go(log: RunLog, run_id: str) -> Future[object]:
