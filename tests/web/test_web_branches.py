@@ -8,6 +8,7 @@ import pytest
 from agentfn import Hooks
 from support.helpers import PNG, eventually
 from support.rigs.stage import by_header, client_of, serving, texts
+from support.stores import rows
 
 in_request = ContextVar("in_request", default=False)
 
@@ -119,3 +120,19 @@ async def test_an_abort_takes_no_message_past_a_worker_s_hook(ann, stage, abort_
         [{"role": "user", "content": "two"}]
     ]
     assert texts(*await ann.turns()) == ["two", "You said: two"]
+
+
+async def test_an_edit_stores_what_is_new_and_no_copy_of_the_history(ann, stage, tmp_path):
+    def stored():
+        tables = rows(tmp_path / "web.db", "SELECT name FROM sqlite_master WHERE type = 'table'")
+        return sum(len(str(rows(tmp_path / "web.db", f"SELECT * FROM {name}"))) for (name,) in tables)
+
+    history = [f"{number} {'word ' * 40}" for number in range(20)]
+    for text in history:
+        await ann.say(text)
+    before = stored()
+    await ann.say("first", message_id="m")
+    between = stored()
+    await ann.say("again", message_id="m")
+    assert heard(stage) == [*history, "again"]
+    assert stored() - between < between - before + 1000
