@@ -7,7 +7,7 @@ import pytest
 
 from agentfn import Hooks
 from support.helpers import PNG, eventually
-from support.rigs.stage import by_header, client_of, serving, texts
+from support.rigs.stage import Stage, by_header, client_of, parts, serving, texts
 from support.stores import rows
 
 in_request = ContextVar("in_request", default=False)
@@ -101,6 +101,23 @@ async def test_an_edit_that_was_aborted_before_it_began_keeps_its_place_and_its_
         "two",
     ]
     assert await asked(ann) == ["edited", "two"]
+
+
+async def test_a_message_that_is_in_the_history_comes_once_though_its_turn_called_no_model(tmp_path):
+    async def instructions(ctx):
+        await stage.hold()
+        return "Help."
+
+    stage = Stage(instructions=instructions)
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            await ann.start("one")
+            await eventually(stage.holding.is_set)
+            await ann.post("threads/t/abort")
+            stage.released.set()
+            await ann.say("two")
+            assert parts((await ann.turns())[0], "step") == []
+    assert stage.seen == ["one", "two"]
 
 
 async def test_a_turn_that_failed_before_it_began_gives_way_to_the_next(ann, stage):

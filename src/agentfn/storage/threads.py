@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from agentfn.errors import AgentError
 from agentfn.messages.jsontext import encode, to_json
+from agentfn.messages.steps import Queued, TurnStarted
 from agentfn.storage.databases.database import completed
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
@@ -122,12 +123,22 @@ class Threads:
         stored = await self._runs.read(turn.key, lambda query: _stored(query, "opening", [turn]))
         return stored.get(turn.run_id, "{}")
 
+    async def has_message(self, turn: TurnRow, last_step: int) -> bool:
+        """Whether the turn's steps, which end at `last_step`, have put its message into the history."""
+        for (token,) in await self._rows(turn.key, "SELECT token FROM agentfn_keys WHERE key = ?", turn.key):
+            first, store = turn.steps_before + 1, self._runs.store
+            steps = await completed(store.steps_between(turn.key, token, first, last_step))
+            queued = (each for step in steps if isinstance(step, Queued) for each in step.steps)
+            return any(isinstance(step, TurnStarted) for step in (*steps, *queued))
+        return False
+
     async def check_room(self, user: str) -> None:
-        await self._write(user, lambda query: self._admit(query, user, ""))
+        await self._runs.read(user, lambda query: self._admit(query, user, ""))
 
     def _admit(self, query: Query, user: str, run_id: str) -> None:
-        """Refuse a user who has too many runs. Their other requests wait until the transaction ends."""
-        lock_user(query, user)
+        """Refuse a user who has too many runs. With a `run_id`, their other requests wait for the commit."""
+        if run_id:
+            lock_user(query, user)
         statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
         if query(statement, user, run_id)[0][0] >= self._max_runs:

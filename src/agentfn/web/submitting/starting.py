@@ -12,11 +12,9 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
 from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import encode
-from agentfn.messages.steps import Queued, TurnStarted
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.stored_call import StoredCall
-from agentfn.storage.databases.database import completed
 from agentfn.storage.threads import Thread, ThreadChanged, TurnRow
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.errors import Refused
@@ -124,7 +122,7 @@ async def _base_after(service: Service, thread: Thread, standing: Standing, pare
     number, unbegun = parent, list[TurnView]()
     while number:
         (view,) = await service.views([turn := turns[number - 1]])
-        if _has_surely_begun(view) or await _has_message(service, turn, steps_after[number]):
+        if _has_surely_begun(view) or await service.threads.has_message(turn, steps_after[number]):
             break
         number, unbegun = turn.parent, [view, *unbegun]
     if unbegun and unbegun[-1].status == "failed":
@@ -137,12 +135,6 @@ async def _base_after(service: Service, thread: Thread, standing: Standing, pare
 
 def _has_surely_begun(view: TurnView) -> bool:
     return view.status in ("completed", "paused") or any(p.kind == "step" and not p.pane for p in view.parts)
-
-
-async def _has_message(service: Service, turn: TurnRow, last_step: int) -> bool:
-    steps = await completed(service.runs.log.store.steps_between(turn.key, turn.steps_before + 1, last_step))
-    queued = (each for step in steps if isinstance(step, Queued) for each in step.steps)
-    return any(isinstance(step, TurnStarted) for step in (*steps, *queued))
 
 
 def _ended_later(views: list[TurnView]) -> list[Part]:
