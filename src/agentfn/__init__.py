@@ -79,8 +79,8 @@ from agentfn.models.compatible import (
     OpenAIResponsesCompatible,
     load_models,
 )
-from agentfn.models.fallback import Fallback
 from agentfn.models.http.keys import APIKeyPool
+from agentfn.models.named import Fallback
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.context import Context, ToolEventEmitter
 from agentfn.tools.tool import ProviderTool, Tool, tool

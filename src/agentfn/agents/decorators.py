@@ -12,7 +12,7 @@ from agentfn.agents.memory import give_store_to_tools
 from agentfn.agents.request_keywords import check_request_keyword
 from agentfn.agents.spec import AgentSpec
 from agentfn.models.base import LLM_Interface
-from agentfn.models.fields import checked_fields
+from agentfn.models.settings import checked_fields
 
 S = TypeVar("S", bound=AgentSpec)
 

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from agentfn.agents.options import CHAT_OPTIONS, FUNCTION_OPTIONS
-from agentfn.models.fields import not_json
+from agentfn.models.settings import not_json
 
 _ALL_OPTIONS = CHAT_OPTIONS.by_name | FUNCTION_OPTIONS.by_name
 _ADVICE = {

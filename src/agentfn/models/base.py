@@ -1,24 +1,30 @@
-"""The interface of a model."""
+"""The interface of a model, and how a call of one is tried again."""
 
+import asyncio
+import random
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from agentfn.errors import AgentError, ConfigError, ModelError
+from agentfn.errors import AgentError, ConfigError, ModelError, RefusalError, TruncatedError
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMResponse, LLMStreamChunk
 from agentfn.models.audience import Traits, for_model
-from agentfn.models.fields import check_not_ours
 from agentfn.models.prices import Prices, Tariff, checked_prices
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.reply.chunks import has_news
-from agentfn.models.retries import Attempts, retried
 from agentfn.models.secrets import holds_credential, secrets_in
+from agentfn.models.settings import check_not_ours
 from agentfn.switch import Switch
 
+MAX_RETRY_AFTER = 120.0
+MAX_BACKOFF = 30.0
+
+R = TypeVar("R")
+T = TypeVar("T")
 Definitions = list[dict[str, Any]]
 Batches = AsyncGenerator[list[LLMStreamChunk], None]
 
@@ -180,6 +186,50 @@ class Model(LLM_Interface):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model_name!r})"
+
+
+async def retried(
+    prepare: Callable[[], Awaitable[R]],
+    attempt: Callable[[R], Awaitable[T]],
+    failed: Callable[[R, AgentError], Awaitable[float | None]],
+) -> T:
+    """Make attempts, each with a fresh request, until one succeeds or `failed` gives no seconds to wait."""
+    while True:
+        request = await prepare()
+        try:
+            return await attempt(request)
+        except AgentError as error:
+            if (delay := await failed(request, error)) is None:
+                raise
+        await asyncio.sleep(delay)
+
+
+class Attempts:
+    """Decides, after each failure of one model call, which of the models to ask next and when."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.model, *self._later = models
+        self._failures = 0
+
+    def will_retry(self, error: ModelError) -> bool:
+        """Whether the same model gets another attempt after this failure."""
+        has_attempts = self._failures + 1 < self.model.max_retries
+        return error.retryable and has_attempts and (error.retry_after or 0) <= MAX_RETRY_AFTER
+
+    def delay_after(self, error: ModelError) -> float | None:
+        """Seconds to wait before the next attempt, or None to give up."""
+        if self.will_retry(error):
+            backoff = min(self.model.retry_delay * 2.0 ** min(self._failures, 30), MAX_BACKOFF)
+            self._failures, asked = self._failures + 1, error.retry_after
+            return backoff * random.uniform(0.75, 1.25) if asked is None else asked * random.uniform(1, 1.1)
+        if not self._later or isinstance(error, RefusalError | TruncatedError):
+            return None
+        self.model, self._failures = self._later.pop(0), 0
+        return 0.0
+
+    def turn_to(self, model: Model) -> None:
+        if model is not self.model:
+            self.model, self._failures = model, 0
 
 
 def unpriced_in(model: Model) -> Model | None:

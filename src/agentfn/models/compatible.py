@@ -1,17 +1,20 @@
-"""The model classes, one for each protocol."""
+"""The model classes, one for each protocol, and loading them from a provider.json."""
 
+import inspect
 import os
-from typing import Self
+from typing import Any, Self
 
-from agentfn.models.config import read_provider_file
+from agentfn.errors import ConfigError
+from agentfn.models.http.keys import APIKeyPool
 from agentfn.models.http.model import HTTPModel
+from agentfn.models.settings import read_json_file
 
 
 class _Loadable(HTTPModel):
     @classmethod
     def load_from_json_file(cls, json_path: str | os.PathLike[str]) -> dict[str, dict[str, Self]]:
         """`{provider: {model_name: model}}` from a provider.json. An entry's `"api"` overrides this class."""
-        return read_provider_file(json_path, cls._api, MODEL_CLASSES | {cls._api: cls})  # type: ignore[return-value]
+        return _load(json_path, cls)  # type: ignore[return-value]
 
 
 class OpenAICompatible(_Loadable):
@@ -39,4 +42,67 @@ MODEL_CLASSES: dict[str, type[HTTPModel]] = {
 
 def load_models(path: str | os.PathLike[str]) -> dict[str, dict[str, HTTPModel]]:
     """`{provider: {model_name: model}}` from a provider.json whose entries may use any protocol."""
-    return read_provider_file(path, "chat", MODEL_CLASSES)
+    return _load(path, OpenAICompatible)
+
+
+def _load(path: str | os.PathLike[str], default: type[HTTPModel]) -> dict[str, dict[str, HTTPModel]]:
+    data = read_json_file(path)
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path} must hold an object: {{provider: [entry, ...]}}")
+    models: dict[str, dict[str, HTTPModel]] = {}
+    for provider, entries in data.items():
+        if not isinstance(entries, list):
+            raise ConfigError(f"{path}: {provider} must be a list of entries")
+        models[provider] = {}
+        for position, entry in enumerate(entries):
+            name = entry.get("model_name") if isinstance(entry, dict) else None
+            where = f"{path}: {provider}[{position}]" + (f" ({name})" if name else "")
+            try:
+                model = _from_entry(entry, provider, default)
+            except ConfigError as error:
+                raise ConfigError(f"{where}: {error}") from None
+            if name in models[provider]:
+                raise ConfigError(f"{where}: model_name is the same as in an earlier entry")
+            model.api_key_pool._where = f"{where}: api_keys"
+            models[provider][model.model_name] = model
+    _check_some_key([model for by_name in models.values() for model in by_name.values()])
+    return models
+
+
+def _from_entry(entry: Any, provider: str, default: type[HTTPModel]) -> HTTPModel:
+    if not isinstance(entry, dict):
+        raise ConfigError("an entry must be an object")
+    known = ["api", "api_keys", *list(inspect.signature(HTTPModel).parameters)[1:]]
+    for name in entry:
+        if name not in known:
+            raise ConfigError(f"there is no field {name!r}; the fields are {', '.join(known)}")
+    for name in ("model_name", "api_keys", "base_url"):
+        if name not in entry:
+            raise ConfigError(f"{name} is missing")
+    settings = {name: _as_meant(value) for name, value in entry.items()}
+    classes = MODEL_CLASSES | {default._api: default}
+    api, keys = settings.pop("api", default._api), settings.pop("api_keys")
+    if not isinstance(api, str) or api.lower() not in classes:
+        raise ConfigError(f"api must be one of {', '.join(classes)}, not {api!r}")
+    pool = APIKeyPool(keys if isinstance(keys, list | str) else [], provider)
+    return classes[api.lower()](pool, **settings)
+
+
+def _as_meant(value: Any) -> Any:
+    """Text without stray spaces, and 3.0 as a whole number."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _check_some_key(models: list[HTTPModel]) -> None:
+    """Raise unless at least one model has a key. A shared file may list providers that this user lacks."""
+    failures = []
+    for model in models:
+        try:
+            model.api_key_pool._keys()
+            return
+        except ConfigError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -1,7 +1,5 @@
 """A user's own `LLM_Interface`, as a model that the loop can call."""
 
-from functools import cached_property
-
 import msgspec
 
 from agentfn.errors import AgentError, ModelError
@@ -23,6 +21,7 @@ class _UsersModel(Model):
         self._inner = inner
         self.model_name = inner.model_name
         self.context_window = getattr(inner, "context_window", None)
+        self.provider_label = type(inner).__name__
         self._extended = inner if isinstance(inner, Model) else None
         self.host = self._extended.host if self._extended else ""
 
@@ -39,10 +38,6 @@ class _UsersModel(Model):
         if self._extended is not None:
             return self._extended.call_tariff
         return Tariff(checked_prices(getattr(self._inner, "prices", None)))
-
-    @cached_property
-    def provider_label(self) -> str:
-        return type(self._inner).__name__
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
         messages, tools = copy_messages(call.messages), copy_data(call.all_tools)

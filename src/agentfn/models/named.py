@@ -1,10 +1,11 @@
-"""A model by its name: "provider/model", or "provider:protocol/model"."""
+"""Models that stand for others: a name such as "provider/model", and a `Fallback`."""
 
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urlsplit
 
 from agentfn.errors import ConfigError
@@ -16,7 +17,7 @@ from agentfn.models.http.keys import APIKeyPool
 from agentfn.models.http.model import HTTPModel
 from agentfn.models.prices import Tariff
 from agentfn.models.providers import PROVIDERS
-from agentfn.models.secrets import note_variable
+from agentfn.models.secrets import key_variables
 
 
 def resolve_model(model: LLM_Interface | str) -> Model:
@@ -49,7 +50,7 @@ class _NamedModel(Model):
         self._provider_name, self._chosen_api = provider, api
         self._found: HTTPModel | None = None
         if key_variable := PROVIDERS[provider].key_variable:
-            note_variable(key_variable)
+            key_variables.add(key_variable)
         elif os.environ.get(PROVIDERS[provider].url_variable or ""):
             self._model()  # there is no key to wait for
 
@@ -79,9 +80,8 @@ class _NamedModel(Model):
     def _model(self) -> HTTPModel:
         if self._found is None:
             model = self._from_environment()
-            if model.api_key_pool._busy:  # this reads the key, or raises
-                self._found = model
-        assert self._found is not None
+            model.api_key_pool._keys()  # this reads the key, or raises
+            self._found = model
         return self._found
 
     def _from_environment(self) -> HTTPModel:
@@ -104,9 +104,45 @@ class _NamedModel(Model):
             model._provider = replace(model._provider, responses="never")
         elif provider.responses_models is not None:
             is_new = re.match(provider.responses_models, self.model_name)
-            model._provider = replace(model._provider, responses="preferred" if is_new else "if_needed")
-            model._may_lack_responses = base_url != provider.base_url
+            when: Any = "preferred" if is_new else "if_needed"
+            is_elsewhere = base_url != provider.base_url
+            model._provider = replace(model._provider, responses=when, may_lack_responses=is_elsewhere)
         return model
 
     def __repr__(self) -> str:
         return f"<model {self._provider_name}/{self.model_name}>"
+
+
+class Fallback(Model):
+    """Asks each model in turn, moving on when one has failed and used up its own retries.
+
+    Every model call starts again at the first. A refusal or a cut-off reply is not the provider's
+    failure, and is raised.
+    """
+
+    def __init__(self, *models: LLM_Interface | str) -> None:
+        if not models:
+            raise ConfigError("Fallback needs at least one model")
+        self._models = [resolve_model(model) for model in models]
+        self.model_name = self._models[0].model_name
+        self._window: int | None = None
+
+    @property
+    def context_window(self) -> int | None:
+        """The smallest known window among the models. Some learn theirs only at their first call."""
+        known = filter(None, (model.context_window for model in self._models))
+        return self._window or min(known, default=None)
+
+    @context_window.setter
+    def context_window(self, tokens: int | None) -> None:
+        self._window = tokens
+
+    @property
+    def chain(self) -> Sequence[Model]:
+        return [each for model in self._models for each in model.chain]
+
+    def attempt_reply(self, call: ModelCall) -> Batches:
+        return self._models[0].attempt_reply(call)
+
+    def __repr__(self) -> str:
+        return f"Fallback({', '.join(map(repr, self._models))})"

@@ -30,7 +30,9 @@ class Provider:
     responses_models: str | None = None
     """The pattern of the models that, when given by name, go by Responses."""
     responses: Literal["never", "if_asked", "if_needed", "preferred", "for_tools", "always"] = "if_asked"
-    """When a Chat Completions model goes by Responses. `routing.protocol_for` says what each value means."""
+    """When a Chat Completions model goes by Responses. `http/request.py` says what each value means."""
+    may_lack_responses: bool = False
+    """Whether the server is at another address, and has not yet been seen to support Responses."""
 
     # Typed output.
     schema_mode: bool = True
@@ -59,7 +61,7 @@ class Provider:
     cache_marks: bool = False
     """Chat Completions requests are cached only up to a mark."""
     file_shapes: Mapping[str, str] = field(default_factory=lambda: {"PDF": "file", "audio": "as_it_is"})
-    """For each form of file that the provider takes, its shape in `protocols/chat/file_shapes.py`."""
+    """For each form of file that the provider takes, its shape in `protocols/chat/writer.py`."""
 
     # Request fields.
     limit_field: str | None = None
@@ -164,7 +166,7 @@ PROVIDERS = {
         reasoning_fields=(),
         thinking_parts=True,
         file_shapes=dict.fromkeys(("PDF", "PDF at a URL"), "document_url")
-        | dict.fromkeys(("audio", "audio at a URL"), "audio_string"),
+        | dict.fromkeys(("audio", "audio at a URL"), "input_audio"),
         limit_field="max_tokens",
         stream_usage=False,
         listed_as="mistral",

@@ -14,9 +14,9 @@ from agentfn.messages.content import FILE_KINDS, Part, files_in
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import NOTES_FIELD, SYSTEM_ROLES, MessageList, ReplyNotes
 from agentfn.messages.jsontext import to_text
-from agentfn.models.audience import fingerprint, portable
+from agentfn.models.audience import fingerprint, marks_before, portable, suspects_in
 from agentfn.models.base import Definitions, Model, ModelCall
-from agentfn.models.filtered import marks_before, suspects_in
+from agentfn.models.protocols.shared import address_of
 from agentfn.models.reply.chunks import dicts_in
 from agentfn.models.reply.endings import MALFORMED, meaning_of
 
@@ -114,7 +114,7 @@ class Omissions:
         return notes
 
     def usable(self, tools: Definitions | None) -> Definitions | None:
-        known = _rejected_tools.get(self.model, {}) if _rejected_tools else {}
+        known = _rejected_tools.get(self.model, {})
         if not (tools and (known or self._tools.reasons)):
             return tools
         by_digest = self._by_digest(tools)
@@ -142,10 +142,9 @@ class Omissions:
         if not (_is_rejection(error) and _ABOUT_A_TOOL.search(words)):
             return False
         tools = self._by_digest(call.tools or [])
-        if found := re.search(r"(?:function|tool) ['\"`]?([\w-]+)['\"`]?[:,]", words):
-            named = [digest for digest in tools if self._labels[digest] == found[1]]
-            if named:
-                return self._tools.leave_out(named, error)
+        found = re.search(r"(?:function|tool) ['\"`]?([\w-]+)['\"`]?[:,]", words)
+        if named := [digest for digest in tools if found and self._labels[digest] == found[1]]:
+            return self._tools.leave_out(named, error)
         found = re.search(r"function_declarations\[(\d+)", words) or re.search(r"\btools[.\[](\d+)", words)
         if found:
             return self._tools.leave_out(list(tools)[int(found[1]) :][:1], error)
@@ -158,20 +157,16 @@ class Omissions:
         words = _words(error)
         payloads = map(_payload, _files(call.messages).values())
         quoted = [payload for payload in payloads if payload.startswith("http") and payload[:-1] in words]
-        is_about_a_file = (
-            _SERVER_ABOUT_A_FILE.search(words)
-            if isinstance(error, errors.ServerError)
-            else (
-                _is_rejection(error)
-                or (isinstance(error, errors.RefusalError) and (error.status or error.code))
-            )
-            and (quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
-        )
+        is_filtered = isinstance(error, errors.RefusalError) and (error.status or error.code)
+        if isinstance(error, errors.ServerError):
+            is_about_a_file = bool(_SERVER_ABOUT_A_FILE.search(words))
+        elif _is_rejection(error) or is_filtered:
+            is_about_a_file = bool(quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
+        else:
+            return False
         if not (is_about_a_file or isinstance(error, errors.UnsupportedFileError)):
             return False
-        spared = set(map(fingerprint, needed))
-        files = {digest: part for digest, part in _files(call.messages).items() if digest not in spared}
-        self._labels |= {digest: FILE_KINDS[part["type"]] for digest, part in files.items()}
+        files = self._files_in(call, spared=set(map(fingerprint, needed)))
         unseen = _unseen_files(call.messages).keys() & files.keys()
         if isinstance(error, errors.UnsupportedFileError):
             # A file in the caller's own message is the caller's mistake, so its error is raised.
@@ -193,9 +188,7 @@ class Omissions:
         if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
             return False
         if self._suspects is None:
-            current = _files(this_turn)
-            files = {digest: part for digest, part in _files(call.messages).items() if digest not in current}
-            self._labels |= {digest: FILE_KINDS[part["type"]] for digest, part in files.items()}
+            files = self._files_in(call, spared=set(_files(this_turn)))
             replies = [message for message in call.messages if message["role"] == "assistant"]
             plain = len(replies) if any(portable(reply) != reply for reply in replies) else 0
             unseen = tuple(digest for digest in _unseen_files(call.messages) if digest in files)
@@ -255,6 +248,11 @@ class Omissions:
         reports += [LeftOut(kind, reason, count=count) for (kind, reason), count in counts.items()]
         return [*reports, LeftOut("reasoning", self._reasoning_error)] if self._plain_replies else reports
 
+    def _files_in(self, call: ModelCall, spared: set[str]) -> dict[str, Part]:
+        files = {digest: part for digest, part in _files(call.messages).items() if digest not in spared}
+        self._labels |= {digest: FILE_KINDS[part["type"]] for digest, part in files.items()}
+        return files
+
     def _by_digest(self, tools: Definitions) -> dict[str, dict[str, Any]]:
         found = {fingerprint(tool): tool for tool in tools}
         self._labels |= {digest: tool["function"]["name"] for digest, tool in found.items()}
@@ -281,8 +279,7 @@ def _unseen_files(messages: MessageList) -> dict[str, Part]:
 
 def _payload(part: Part) -> str:
     """The JSON text that stands for a file in a request of any protocol, up to its closing quote."""
-    inner = next(iter(dicts_in(part.get(part["type"]))), {})
-    address = str(inner.get("url") or inner.get("file_data") or inner.get("data"))
+    address = address_of(part)
     return to_text([split_data_url(address)[1] if address.startswith("data:") else address])[2:-1]
 
 

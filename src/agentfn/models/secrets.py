@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from agentfn.errors import ModelError
 from agentfn.messages.jsontext import to_data, to_text
+
+T = TypeVar("T")
 
 MASK = "***"
 SHORTEST_SECRET = 8
@@ -25,7 +29,7 @@ _LOGIN = re.compile(r"(?<=://)([^/?\s:@]*:)?([^/?\s]+)(?=@)")
 _SCHEMA_MAPS = ("properties", "$defs", "definitions")
 """JSON Schema keywords whose keys are field names, so that a "password" under them is not a secret."""
 
-_given_variables: set[str] = set()
+key_variables: set[str] = set()
 _given_values: set[str] = set()
 """Key variables and values seen so far. They outlive their models: an unused model's key is still secret."""
 settings_files: set[Path] = set()
@@ -43,15 +47,14 @@ def _is_all_secret(name: str) -> bool:
     return name == "extra_query" or name.lower().endswith("headers")
 
 
-class _Masker:
+class _Masker(Struct):
     """Copies request data without its credentials.
 
     Recordings are matched by their masked requests, so a change in what is masked changes their format.
     """
 
-    def __init__(self) -> None:
-        self.found: list[tuple[str, str]] = []
-        """Each masked value, as (field name, text)."""
+    found: list[tuple[str, str]] = []
+    """Each masked value, as (field name, text)."""
 
     def copy(self, value: Any, name: str = "", secret: str = "") -> Any:
         """Copy and mask `value`. `secret`, if set, is the field name that makes all text in it secret."""
@@ -94,15 +97,9 @@ class _Masker:
         return MASK
 
 
-def shown_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    """A copy of request data without header values, or any text under a name like "api_key"."""
-    shown: dict[str, Any] = _Masker().copy(fields)
-    return shown
-
-
-def tools_without_secrets(definitions: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Mask provider tool definitions, which may hold credentials for a server that the tool calls."""
-    return list(map(shown_fields, definitions))
+def shown_fields(fields: T) -> T:
+    """A copy of request fields or a provider's tools, without headers' values or text under a secret name."""
+    return cast(T, _Masker().copy(fields))
 
 
 def secrets_in(value: Any) -> list[tuple[str, str]]:
@@ -124,10 +121,6 @@ def redact(error: ModelError, secrets: Iterable[str]) -> None:
         error.code = error.code and error.code.replace(word, MASK)
 
 
-def note_variable(name: str) -> None:
-    _given_variables.add(name)
-
-
 def note_key(key: str) -> None:
     _given_values.update(_words([key]))
 
@@ -139,7 +132,7 @@ def note_fields(fields: dict[str, Any]) -> None:
 
 def variables_with_keys() -> set[str]:
     """The environment variables that hold a key which this process's models have been given."""
-    environment, names = dict(os.environ), _given_variables.copy()
+    environment, names = dict(os.environ), key_variables.copy()
     keys = _given_values.union(_words(environment.get(name, "") for name in names))
     # Only long keys match as substrings, since a placeholder such as "lm-studio" may be part of the PATH.
     long_keys = [key for key in keys if len(key) >= 2 * SHORTEST_SECRET]

@@ -21,10 +21,10 @@ from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.wire import LLMStreamChunk
 from agentfn.models.audience import Traits
 from agentfn.models.base import Batches, LLM_Interface, Model, ModelCall
-from agentfn.models.config import read_json_file
 from agentfn.models.named import resolve_model
 from agentfn.models.prices import Tariff
-from agentfn.models.secrets import shown_fields, tools_without_secrets
+from agentfn.models.secrets import shown_fields
+from agentfn.models.settings import read_json_file
 from agentfn.testing.recording_v1 import migrate
 
 FORMAT_VERSION = 2
@@ -106,7 +106,7 @@ class Recording(Model):
             "stream": call.stream,
         }
         if call.provider_tools:
-            request["provider_tools"] = tools_without_secrets(call.provider_tools)
+            request["provider_tools"] = shown_fields(call.provider_tools)
         request = decode(encode(request))
         return self._replay(request) if self.replaying else self._record(call, request)
 

@@ -14,7 +14,7 @@ from agentfn.agents.prompt import PRINCIPLES
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import encode
 from agentfn.models.reply.chunks import as_dict, dicts_in
-from agentfn.models.secrets import shown_fields, tools_without_secrets
+from agentfn.models.secrets import shown_fields
 from agentfn.tools.schemas.tool_schema import mended
 
 Request = dict[str, Any]
@@ -27,7 +27,7 @@ def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
     for request in requests:
         request["fields"] = shown_fields(as_dict(request.get("fields")))
         if "provider_tools" in request:
-            request["provider_tools"] = tools_without_secrets(dicts_in(request["provider_tools"]))
+            request["provider_tools"] = shown_fields(dicts_in(request["provider_tools"]))
         notice_may_move |= any(map(_is_prompt_with_notice, dicts_in(request.get("messages"))))
         for tool in dicts_in(request.get("tools")):
             with suppress(KeyError, TypeError, ValueError):

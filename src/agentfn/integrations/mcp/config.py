@@ -20,7 +20,7 @@ from agentfn.integrations.mcp.connection import Connection
 from agentfn.integrations.mcp.transports import checked_host, open_http, open_sse, open_stdio
 from agentfn.integrations.mcp.variables import Variables, read_env_file
 from agentfn.messages.jsontext import to_text
-from agentfn.models.config import read_json_file
+from agentfn.models.settings import read_json_file
 from agentfn.tools.tool import Tool
 
 _Value = str | int | float | bool

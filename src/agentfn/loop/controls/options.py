@@ -11,8 +11,8 @@ from agentfn.loop.controls.declaring import Option, list_of
 from agentfn.loop.controls.hooks import Hooks
 from agentfn.loop.controls.limits import Limits
 from agentfn.models.base import LLM_Interface
-from agentfn.models.fields import checked_fields
 from agentfn.models.named import resolve_model
+from agentfn.models.settings import checked_fields
 from agentfn.pending import LATER
 from agentfn.tools.toolkit import Toolkit, toolkit_of
 

@@ -22,9 +22,9 @@ from agentfn.messages.history import (
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.steps import Replied
 from agentfn.messages.wire import Cost, Extras, LLMResponse
+from agentfn.models.base import retried
 from agentfn.models.rejections import complaint_about
 from agentfn.models.reply.assemble import Assembler
-from agentfn.models.retries import retried
 from agentfn.models.secrets import shown_fields
 
 MAX_PAUSES = 50

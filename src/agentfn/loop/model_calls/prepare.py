@@ -16,7 +16,7 @@ from agentfn.messages.jsontext import copy_data
 from agentfn.models.audience import for_model, with_valid_reasoning
 from agentfn.models.base import Definitions, Model, ModelCall
 from agentfn.models.rejections import Omissions
-from agentfn.models.secrets import tools_without_secrets
+from agentfn.models.secrets import shown_fields
 
 
 class Prepared(Struct):
@@ -83,4 +83,4 @@ async def prepare_request(
 
 def shown_tools(tools: Definitions | None, provider_tools: Definitions) -> Definitions:
     """A copy of the tools' definitions for an event, without credentials."""
-    return [*copy_data(tools or []), *tools_without_secrets(provider_tools)]
+    return [*copy_data(tools or []), *shown_fields(provider_tools)]

@@ -3,9 +3,8 @@
 from agentfn.errors import AgentError, ModelError, RefusalError, TruncatedError
 from agentfn.loop.model_calls.prepare import Prepared
 from agentfn.loop.turn import Turn
-from agentfn.models.base import Model
+from agentfn.models.base import Attempts, Model
 from agentfn.models.rejections import Omissions
-from agentfn.models.retries import Attempts
 
 
 class Recovery:

@@ -17,12 +17,11 @@ from agentfn.messages.history import SYSTEM_ROLES, MessageList, adopt, copy_mess
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.audience import for_model
-from agentfn.models.base import Model, ModelCall
-from agentfn.models.fields import check_not_ours
+from agentfn.models.base import Attempts, Model, ModelCall, retried
 from agentfn.models.named import resolve_model
 from agentfn.models.reply.assemble import Assembler
-from agentfn.models.retries import Attempts, retried
 from agentfn.models.secrets import shown_fields
+from agentfn.models.settings import check_not_ours
 from agentfn.user_code import call_user_function
 
 

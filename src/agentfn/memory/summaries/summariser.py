@@ -11,8 +11,7 @@ from agentfn.messages.content import Part, estimate_tokens, files_in, label_of, 
 from agentfn.messages.documents import document_text
 from agentfn.messages.history import MessageList, calls_as_text
 from agentfn.messages.steps import Extended, Recap
-from agentfn.models.audience import blanked
-from agentfn.models.filtered import rejected_in, suspects_in
+from agentfn.models.audience import blanked, rejected_in, suspects_in
 from agentfn.models.reply.think_tags import without_thinking
 
 # Shares of the room that the window leaves for messages.

@@ -5,11 +5,11 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from agentfn.errors import AuthenticationError, ConfigError, ModelError, QuotaError, RateLimitError
-from agentfn.models.secrets import note_key, note_variable
+from agentfn.models.secrets import key_variables, note_key
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -27,7 +27,7 @@ class APIKeyPool:
             raise ConfigError("api_keys must be a list of one or more strings")
         for given in self._given:
             if variable := _VARIABLE.fullmatch(given.strip()):
-                note_variable(variable[1])
+                key_variables.add(variable[1])
             else:
                 note_key(given)
         self._where = provider_id
@@ -51,29 +51,21 @@ class APIKeyPool:
             keys.append(key)
         return dict.fromkeys(keys, 0)
 
-    def _acquire(self, tried: Iterable[str] = ()) -> str | None:
+    def _keys(self) -> list[str]:
+        return list(self._busy)
+
+    def _acquire(self, tried: Collection[str]) -> str | None:
         """Take a key. A first try always gets one; a later try gets an untried, non-resting key or None."""
         with self._lock:
-            busy = self._busy
-            key = (
-                self._least_resting(tried)
-                if tried or self._resting_until
-                else min(busy, key=busy.__getitem__)
-            )
-            if key is not None:
-                busy[key] = busy.pop(key) + 1
+            rests = {key: self._rest_left(key) for key in self._busy if key not in tried}
+            key = min(rests, key=lambda key: (rests[key], self._busy[key]), default=None)
+            if key is None or (tried and rests[key]):
+                return None
+            self._busy[key] = self._busy.pop(key) + 1
             return key
 
-    def _least_resting(self, tried: Iterable[str]) -> str | None:
-        now = time.monotonic()
-        rest = {
-            key: max(self._resting_until.get(key, now) - now, 0) for key in self._busy if key not in tried
-        }
-        key = min(rest, key=lambda key: (rest[key], self._busy[key]), default=None)
-        return None if key is None or (tried and rest[key]) else key
-
-    def _shortest_rest(self) -> float:
-        return max(min(self._resting_until.get(key, 0) for key in self._busy) - time.monotonic(), 0)
+    def _rest_left(self, key: str) -> float:
+        return max(self._resting_until.get(key, 0) - time.monotonic(), 0)
 
     def _release(self, key: str) -> None:
         with self._lock:

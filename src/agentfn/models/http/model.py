@@ -2,10 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -15,17 +15,15 @@ from agentfn.errors import ConfigError, ContextOverflowError, ModelError, RateLi
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.jsontext import encode, to_text
 from agentfn.models.audience import Traits
-from agentfn.models.base import Batches, Model, ModelCall, Switches
-from agentfn.models.fields import check_not_ours
+from agentfn.models.base import MAX_RETRY_AFTER, Batches, Model, ModelCall, Switches
 from agentfn.models.http.keys import APIKeyPool, TokenBucket
-from agentfn.models.http.request import Request
+from agentfn.models.http.request import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol, Request
 from agentfn.models.prices import Listing, Prices, Tariff, checked_prices
-from agentfn.models.protocols.routing import ANTHROPIC, PROTOCOLS, RESPONSES, Protocol
 from agentfn.models.providers import provider_at, provider_for
 from agentfn.models.reply.chunks import as_dict, dicts_in, only
 from agentfn.models.reply.failures import reclassed
-from agentfn.models.retries import MAX_RETRY_AFTER
 from agentfn.models.secrets import note_fields, redact, secrets_in
+from agentfn.models.settings import check_not_ours, check_settings
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -34,14 +32,6 @@ log = logging.getLogger("agentfn")
 
 SMALLEST_WINDOW = 4096
 """Ollama's default context window on a machine with little video memory."""
-
-
-@cache
-def _transport() -> Any:
-    """Imported at the first call, because aiohttp is slow to import and tests may never need it."""
-    from agentfn.models.http import transport
-
-    return transport
 
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0.001)] | None
@@ -60,16 +50,6 @@ class _Settings(msgspec.Struct):
     idle_timeout: _Seconds
 
 
-def check_settings(kind: type[msgspec.Struct], arguments: Mapping[str, Any]) -> None:
-    """Check those of a constructor's arguments that `kind` has a field for."""
-    plain = {name: float(value) if isinstance(value, float) else value for name, value in arguments.items()}
-    try:
-        msgspec.convert(plain, kind)  # which would refuse a subclass of float, such as NumPy's
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `")
-        raise ConfigError(f"{place.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
-
-
 class HTTPModel(Model):
     """A model behind an HTTP API.
 
@@ -86,8 +66,6 @@ class HTTPModel(Model):
     """
 
     _api: ClassVar[str]
-    _may_lack_responses = False
-    """Whether the model prefers Responses, but its server has not yet been seen to support that protocol."""
     _given_by_name = False
     """Whether the model was given as a string. It then has no stated window, so the price table's is used."""
     _stated_window: int | None = None
@@ -201,21 +179,24 @@ class HTTPModel(Model):
         return urls, route_to(base)
 
     def _request(self, call: ModelCall) -> Request:
-        return Request(
-            call, self._api, self.model_name, self.api_params, self._provider, self._may_lack_responses
-        )
+        return Request(call, self._api, self.model_name, self.api_params, self._provider)
 
     def _part_named_by(self, error: ModelError, call: ModelCall) -> str:
         return self._request(call).part_named_by(error)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        transport = _transport()
+        from agentfn.models.http import transport  # aiohttp is slow to import, and tests may never need it
+
         Switches.check_real_call(self)
         if self._provider.window_path and self.context_window:
             self._check_fits(call)
         request = self._request(call)
         urls, route = self._endpoints
-        timeouts = transport.Timeouts(*self._timeouts_for(request.timeout))
+        timeouts = transport.Timeouts(*self._timeouts)
+        if request.timeout is not ...:
+            # As in the OpenAI SDK: a number limits each wait, None lifts the limits, an httpx.Timeout works.
+            read = getattr(request.timeout, "read", request.timeout)
+            timeouts = transport.Timeouts(getattr(request.timeout, "connect", request.timeout), read, read)
         pool = self.api_key_pool
         failures: dict[str, ModelError] = {}
         while (key := pool._acquire(failures)) is not None:
@@ -232,8 +213,8 @@ class HTTPModel(Model):
                             begun = True
                             self._learn_from(request)
                         yield batch
-                if self._provider.window_path and not self.context_window:
-                    await self._ask_for_window(url.with_path(self._provider.window_path), headers, route)
+                if (path := self._provider.window_path) and not self.context_window:
+                    self._learn_window(await transport.get_json(url.with_path(path), headers, route))
                     self._check_fits(call)
                 return
             except ModelError as raised:
@@ -251,7 +232,7 @@ class HTTPModel(Model):
                 pool._release(key)
         # Report the key that can be used again soonest.
         failure = min(failures.values(), key=lambda error: (not error.retryable, error.retry_after or 0))
-        if not failure.retryable and (rest := pool._shortest_rest()) <= MAX_RETRY_AFTER:
+        if not failure.retryable and (rest := min(map(pool._rest_left, pool._busy))) <= MAX_RETRY_AFTER:
             raise RateLimitError(
                 f"the other keys are rate-limited, and one failed: {failure}", retry_after=rest
             )
@@ -261,15 +242,15 @@ class HTTPModel(Model):
         """Keep the corrections that have made a request succeed."""
         if request.corrections and request.corrections_last:
             self._provider = replace(self._provider, **request.corrections)
-        if request.protocol is RESPONSES:
-            self._may_lack_responses = False
+        if request.protocol is RESPONSES and self._provider.may_lack_responses:
+            self._provider = replace(self._provider, may_lack_responses=False)
         if request.dropped:
             message = "%s needs the Responses protocol, which lacks these fields; they were not sent: %s"
             log.warning(message, self.model_name, ", ".join(request.dropped))
 
-    async def _ask_for_window(self, url: "URL", headers: dict[str, str], route: dict[str, Any]) -> None:
-        """Ask Ollama for the window, which it knows once the model is loaded."""
-        for loaded in dicts_in(as_dict(await _transport().get_json(url, headers, route)).get("models")):
+    def _learn_window(self, about: Any) -> None:
+        """Ollama knows the window once the model is loaded."""
+        for loaded in dicts_in(as_dict(about).get("models")):
             if loaded.get("name") in (self.model_name, f"{self.model_name}:latest"):
                 self.context_window = only(int, loaded.get("context_length"))
 
@@ -287,10 +268,3 @@ class HTTPModel(Model):
         if self.context_window:
             raise ContextOverflowError(problem)
         warnings.warn(problem, stacklevel=1)  # the window may well be larger, as a cloud model's is
-
-    def _timeouts_for(self, timeout: Any) -> tuple[float | None, float | None, float | None]:
-        """As in the OpenAI SDK: a number limits each wait, None lifts the limits, an httpx.Timeout works."""
-        if timeout is ...:
-            return self._timeouts
-        read = getattr(timeout, "read", timeout)
-        return getattr(timeout, "connect", timeout), read, read

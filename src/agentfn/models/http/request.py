@@ -1,82 +1,102 @@
-"""One model call as an HTTP request, and the corrections that a server's rejections make to it."""
+"""One model call as an HTTP request: its protocol, and the corrections that rejections make to it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, QuotaError, RateLimitError
+from agentfn.messages.content import files_in
 from agentfn.messages.jsontext import to_text
 from agentfn.models.base import ModelCall, is_function
-from agentfn.models.protocols.responses.writer import CHAT_ONLY_FIELDS
-from agentfn.models.protocols.routing import RESPONSES, needs_chat, needs_responses, protocol_for
+from agentfn.models.protocols.anthropic import writer as anthropic_writer
+from agentfn.models.protocols.anthropic.reader import AnthropicReader
+from agentfn.models.protocols.chat import writer as chat_writer
+from agentfn.models.protocols.chat.reader import ChatReader
+from agentfn.models.protocols.responses import writer as responses_writer
+from agentfn.models.protocols.responses.reader import ResponsesReader
+from agentfn.models.protocols.shared import form_of
 from agentfn.models.providers import CORRECTIONS, Changes, Provider
+from agentfn.models.reply.chunks import Reader
 
 _NO_SUCH_PATH = (404, 405, 501)
 _NO_RESPONSES = re.compile(r"(?i)not (implemented|support)|unsupported|reply (is not JSON|has no output)")
 _PLACE = re.compile(r"\b(messages|input)[.\[](\d+)\]?(?:\.content[.\[](\d+))?")
 
 
+class Protocol(NamedTuple):
+    api: str
+    path: str
+    body: Callable[[ModelCall, dict[str, Any], Provider], dict[str, Any]]
+    """The request in the protocol's own form. It may change the fields that it is given."""
+    reader: Callable[[], Reader]
+
+
+CHAT = Protocol("chat", "/chat/completions", chat_writer.body, lambda: ChatReader(keeps_original=True))
+RESPONSES = Protocol("responses", "/responses", responses_writer.body, ResponsesReader)
+ANTHROPIC = Protocol("anthropic", "/v1/messages", anthropic_writer.body, AnthropicReader)
+PROTOCOLS = {protocol.api: protocol for protocol in (CHAT, RESPONSES, ANTHROPIC)}
+
+
 class Request:
     def __init__(
-        self,
-        call: ModelCall,
-        api: str,
-        model_name: str,
-        defaults: dict[str, Any],
-        provider: Provider,
-        may_lack_responses: bool,
+        self, call: ModelCall, api: str, model_name: str, defaults: dict[str, Any], provider: Provider
     ) -> None:
-        self.timeout: Any = ...
-        self.query: Any = None
-        self.headers: dict[str, str] = {}
+        self._api, self._model_name, self._provider = api, model_name, provider
         self.corrections: Changes = {}
         self.corrections_last = True
         """Whether the corrections should be kept for the model's later requests too."""
-        self._extra_body: dict[str, Any] = {}
-        self._given = self._call = call
-        self._has_chat_tools = False
-        if defaults or call.fields:
-            self._sort(defaults | call.fields)
-        self._api, self._model_name, self._provider = api, model_name, provider
-        self._may_lack_responses = may_lack_responses
         self._tried: list[Changes] = []
         self._responses_error: ModelError | None = None
-        self._write()
 
-    def _sort(self, fields: dict[str, Any]) -> None:
-        """Take out the fields that are about the connection, and those that add tools."""
+        # Take out the fields that are about the connection, and those that add tools.
+        fields = defaults | call.fields
         self.timeout, self.query = fields.pop("timeout", ...), fields.pop("extra_query", None)
-        self.headers = {
-            name.lower(): text for name, text in (fields.pop("extra_headers", None) or {}).items()
-        }
+        headers = fields.pop("extra_headers", None) or {}
+        self.headers = {name.lower(): text for name, text in headers.items()}
         self._extra_body = dict(fields.pop("extra_body", None) or {})
         if "cache_control" in self._extra_body:  # the writers must see it, to add no marks of their own
             fields["cache_control"] = self._extra_body.pop("cache_control")
         more_tools = [*(fields.pop("tools", None) or ()), *(self._extra_body.pop("tools", None) or ())]
-        self._call = replace(
-            self._given, fields={name: value for name, value in fields.items() if value is not None}
-        )
         self._has_chat_tools = not all(map(is_function, more_tools))
-        if more_tools:
-            _add_tools(self._call, more_tools)
+        self._fields = {name: value for name, value in fields.items() if value is not None}
+        self._given, self._call = call, _with_tools(call, more_tools) if more_tools else call
+        self._write()
 
     def _write(self) -> None:
-        call = self._call
         provider = replace(self._provider, **self.corrections) if self.corrections else self._provider
-        self.protocol = protocol_for(self._api, provider, call, self._needs_responses, self._needs_chat)
-        self.body = {"model": self._model_name, **self.protocol.body(call, dict(call.fields), provider)}
-        self.body |= self._extra_body
+        self.protocol = RESPONSES if self._moves_to_responses(provider) else PROTOCOLS[self._api]
+        written = self.protocol.body(self._call, dict(self._fields), provider)
+        self.body = {"model": self._model_name, **written, **self._extra_body}
         self.dropped: list[str] = []
         """Fields that only Chat Completions has, left out because this request goes by Responses."""
         if self.protocol.api != self._api:
-            self.dropped = sorted(CHAT_ONLY_FIELDS & self.body.keys())
+            self.dropped = sorted(responses_writer.CHAT_ONLY_FIELDS & self.body.keys())
             self.body = {name: value for name, value in self.body.items() if name not in self.dropped}
 
+    def _moves_to_responses(self, provider: Provider) -> bool:
+        """A Chat Completions model goes by Responses where `provider.responses` says so."""
+        when = provider.responses
+        if self._api != "chat" or when in ("never", "if_asked"):
+            return False
+        if when == "always" or (when == "for_tools" and self._call.tools) or self._needs_responses():
+            return True
+        return when == "preferred" and not self._needs_chat()
+
     def _needs_responses(self) -> bool:
-        return needs_responses(self._given, self._provider)
+        if self._given.provider_tools:
+            return True
+        return "PDF at a URL" in _forms(self._call) - self._provider.file_shapes.keys()
 
     def _needs_chat(self) -> bool:
-        return self._has_chat_tools or needs_chat(self._call, self._extra_body)
+        """Whether the request has something that was written for Chat Completions and has no other form."""
+        return bool(
+            self._has_chat_tools
+            or self._fields.keys() - responses_writer.FIELDS - responses_writer.TRANSLATED_FIELDS
+            or self._extra_body.keys() - responses_writer.FIELDS
+            or "audio" in _forms(self._call)
+            or any(message.get("name") for message in self._call.messages)
+        )
 
     def correct(self, error: ModelError) -> bool:
         """Change the request as the error suggests, and say whether that is worth sending."""
@@ -94,7 +114,7 @@ class Request:
 
     def _suggests_only_chat(self, error: ModelError) -> bool:
         """Whether the error may mean that the server lacks Responses. Servers say so in many ways."""
-        if not self._may_lack_responses or self.protocol is not RESPONSES or self._responses_error:
+        if not self._provider.may_lack_responses or self.protocol is not RESPONSES or self._responses_error:
             return False
         if self._needs_responses() or isinstance(error, ContextOverflowError | RateLimitError | QuotaError):
             return False
@@ -128,9 +148,14 @@ class Request:
         return to_text(part)
 
 
-def _add_tools(call: ModelCall, given: list[dict[str, Any]]) -> None:
+def _forms(call: ModelCall) -> set[str | None]:
+    contents = (message["content"] for message in call.messages if type(message.get("content")) is list)
+    return {form_of(part) for content in contents for part in files_in(content)}
+
+
+def _with_tools(call: ModelCall, given: list[dict[str, Any]]) -> ModelCall:
     """Tools among the request fields go beside the toolkit's, and replace only one of the same name."""
     names = {(tool["function"] if is_function(tool) else tool).get("name") for tool in given}
     own = [tool for tool in call.tools or () if tool["function"]["name"] not in names]
-    call.tools = [*own, *filter(is_function, given)] or None
-    call.provider_tools = [*call.provider_tools, *(tool for tool in given if not is_function(tool))]
+    others = [*call.provider_tools, *(tool for tool in given if not is_function(tool))]
+    return replace(call, tools=[*own, *filter(is_function, given)] or None, provider_tools=others)

@@ -16,7 +16,7 @@ from agentfn.errors import ConfigError, ModelError, needs_extra
 from agentfn.models.base import Batches, ModelCall, Switches
 from agentfn.models.compatible import OpenAICompatible
 from agentfn.models.http.keys import APIKeyPool
-from agentfn.models.http.model import check_settings
+from agentfn.models.settings import check_settings
 from agentfn.user_code import in_thread
 
 

@@ -16,7 +16,7 @@ from agentfn.messages.history import (
 from agentfn.messages.jsontext import decode
 from agentfn.models.base import ModelCall
 from agentfn.models.protocols.anthropic.reader import THINKING
-from agentfn.models.protocols.attachments import form_of, unsupported
+from agentfn.models.protocols.shared import form_of, unsupported
 from agentfn.models.providers import Provider
 from agentfn.models.reply.chunks import CACHE_MARK, as_dict, dicts_in, original_blocks
 

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from agentfn.messages.content import text_of
+from agentfn.messages.content import Part, text_of
 from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, with_call_ids
 from agentfn.models.base import ModelCall
-from agentfn.models.protocols.chat.file_shapes import shaped
-from agentfn.models.protocols.openai_names import FOLLOWER, LIMIT_FIELDS
+from agentfn.models.protocols.shared import FOLLOWER, LIMIT_FIELDS, address_of, as_text, form_of, unsupported
 from agentfn.models.providers import Provider
 from agentfn.models.reply.chunks import CACHE_MARK, dicts_in, original_blocks
 
@@ -74,7 +73,7 @@ def _sendable(given: Message, provider: Provider) -> Message | None:
     taken = (*_MESSAGE_FIELDS, *provider.reasoning_fields)
     message = {k: v for k, v in given.items() if k in taken and (v is not None or k == "content")}
     if content and isinstance(content, list):
-        message["content"] = [shaped(part, provider) for part in content]
+        message["content"] = [_shaped(part, provider) for part in content]
     if message["role"] != "assistant":
         return message
     for name in ("refusal", "function_call"):  # some servers fill these with blanks
@@ -94,6 +93,25 @@ def _sendable(given: Message, provider: Provider) -> Message | None:
         case [_, *_] as parts if provider.thinking_parts:
             message["content"] = [*parts, {"type": "text", "text": content}] if content else parts
     return message
+
+
+def _shaped(part: Part, provider: Provider) -> Part:
+    """A document or audio in the shape in which the provider takes it."""
+    if (form := form_of(part)) is None:
+        return part
+    if form == "text":
+        return {"type": "text", "text": as_text(part)}
+    match shape := provider.file_shapes.get(form):
+        case "as_it_is":
+            return part
+        case "file":
+            inner = {key: value for key, value in part["file"].items() if key != "url"}
+            return {**part, "file": inner | {"file_data": address_of(part)}}
+        case "image_url" | "audio_url":
+            return {"type": shape, shape: {"url": address_of(part)}}
+        case "document_url" | "input_audio":
+            return {"type": shape, shape: address_of(part)}
+    raise unsupported(part, "This provider's Chat Completions")
 
 
 def _signed(message: Message, signature: str) -> Message:

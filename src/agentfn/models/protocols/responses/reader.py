@@ -7,7 +7,7 @@ import msgspec
 from agentfn.errors import ModelError, ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.models.protocols.openai_names import FOLLOWER
+from agentfn.models.protocols.shared import FOLLOWER
 from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
 from agentfn.models.reply.failures import provider_error
 

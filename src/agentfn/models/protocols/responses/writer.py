@@ -6,8 +6,7 @@ from typing import Any
 from agentfn.messages.content import Part, text_of
 from agentfn.messages.history import Message, with_call_ids
 from agentfn.models.base import ModelCall
-from agentfn.models.protocols.attachments import as_text, form_of, unsupported
-from agentfn.models.protocols.openai_names import FOLLOWER, LIMIT_FIELDS
+from agentfn.models.protocols.shared import FOLLOWER, LIMIT_FIELDS, as_text, form_of, unsupported
 from agentfn.models.providers import Provider
 from agentfn.models.reply.chunks import as_dict, dicts_in, original_blocks
 

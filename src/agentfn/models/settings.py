@@ -1,11 +1,20 @@
-"""Request fields: what a user may add to the requests that agentfn writes."""
+"""Reading and checking what users set: request fields, a model's settings, and files of settings."""
 
+import json
 import math
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from agentfn.errors import ConfigError
+from agentfn.messages.file_contents import text_in
 from agentfn.messages.jsontext import MAX_JSON_DEPTH
-from agentfn.models.secrets import note_fields
+from agentfn.models.secrets import note_fields, settings_files
 
 _OURS = {
     "model": "the model is the decorator's first argument, or using(model=...)",
@@ -61,3 +70,37 @@ def not_json(value: Any, depth: int = 0) -> str | None:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return None if isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
+
+
+def check_settings(kind: type[msgspec.Struct], arguments: Mapping[str, Any]) -> None:
+    """Check those of a constructor's arguments that `kind` has a field for."""
+    plain = {name: float(value) if isinstance(value, float) else value for name, value in arguments.items()}
+    try:
+        msgspec.convert(plain, kind)  # which would refuse a subclass of float, such as NumPy's
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `")
+        raise ConfigError(f"{place.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
+
+
+def read_json_file(path: str | os.PathLike[str]) -> Any:
+    """A JSON file that a person wrote, so with comments and trailing commas. An error names the place."""
+    data = Path(path).read_bytes()
+    settings_files.add(Path(path).resolve())
+    try:
+        with suppress(json.JSONDecodeError, UnicodeError):  # json5 reads this too, but far more slowly
+            return json.loads(data, object_pairs_hook=_without_repeats)
+        import json5
+
+        return json5.loads(text_in(data), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        reason = re.sub(r"^<string>:(\d+) (.*) at (column \d+)$", r"\2 at line \1 \3", str(error))
+        raise ConfigError(f"{path} is not valid JSON: {reason}") from None
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise ValueError(f"{name!r} appears twice in one object")
+        found[name] = value
+    return found

@@ -1,10 +1,16 @@
-"""What the protocols need to know of the documents and the audio in a message."""
+"""What more than one protocol needs: some field names, and the forms of documents and audio."""
 
 from agentfn.errors import UnsupportedFileError
 from agentfn.messages.content import Part
 from agentfn.messages.documents import TEXT_URL, document_text
 from agentfn.messages.jsontext import to_text
 from agentfn.models.audience import fingerprint
+from agentfn.models.reply.chunks import dicts_in
+
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+
+FOLLOWER = "followed_by"
+"""Our note on a reasoning item, which names the item after it. Responses takes the two back only together."""
 
 
 def form_of(part: Part) -> str | None:
@@ -21,6 +27,12 @@ def form_of(part: Part) -> str | None:
     if data.startswith(TEXT_URL):
         return "text"
     return "PDF" if data.startswith("data:application/pdf;") else None
+
+
+def address_of(part: Part) -> str:
+    """A file's URL, or else its data."""
+    inner = next(iter(dicts_in(part.get(part["type"]))), {})
+    return str(inner.get("url") or inner.get("file_data") or inner.get("data"))
 
 
 def as_text(part: Part) -> str:
