@@ -376,6 +376,16 @@ async def test_the_files_are_wiped_once_a_reader_has_left_although_the_deleting_
         await eventually(lambda: b"xyzzy" not in files_in(tmp_path))
 
 
+def test_no_copy_stays_of_a_row_that_sqlite_has_moved_between_pages(tmp_path):
+    rng, memory = random.Random(0), SelfReference(tmp_path / "memory.db")
+    histories = {f"k{rng.getrandbits(40):010x}": [] for _ in range(60)}
+    for key in rng.choices([*histories], k=1000):
+        histories[key].append({"role": "user", "content": f"{key} " * rng.randint(1, 60)})
+        memory.replace_history(key, histories[key])
+    for key in [*histories][:40]:
+        assert memory.delete(key) and key.encode() not in files_in(tmp_path)
+
+
 @pytest.mark.live
 def test_deleting_works_on_a_full_disk(tmp_path):
     program = """

@@ -97,7 +97,8 @@ class OneCall(Plugin):
 def _delete_unless_in_use(reference: "SelfReference", key: str) -> None:
     from agentfn.memory.reference import delete_conversation, store_of
 
-    with suppress(KeyBusyError), store_of(reference).database.deleting():
+    # Rebuilding the file after each of many calls would hold up its other writers.
+    with suppress(KeyBusyError), store_of(reference).database.deleting(rebuilds=False):
         delete_conversation(reference, key, keep_seconds=math.inf)
 
 

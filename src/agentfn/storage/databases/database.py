@@ -60,7 +60,7 @@ class Database(ABC):
         """Give a server its connections back, after the work submitted so far. Later work connects again."""
 
     @contextmanager
-    def deleting(self) -> Iterator[None]:
+    def deleting(self, rebuilds: bool = True) -> Iterator[None]:
         """Make the deletions inside it outlast a power cut, and wipe them from the files that we control."""
         yield
         self.sync("").result()

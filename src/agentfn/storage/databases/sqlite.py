@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.eager_lane import EagerLane
-from agentfn.storage.databases.wiping import empty_log, empty_log_later, reserve_room
+from agentfn.storage.databases.wiping import reserve_room, wipe, wipe_later
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import BIG_BYTES, NeedsThread, Query, leave_event_loop
 from agentfn.user_code import running_loop
@@ -171,7 +171,7 @@ class SQLite(Database):
             self._synced_commits = self._commits
 
     @contextmanager
-    def deleting(self) -> Iterator[None]:
+    def deleting(self, rebuilds: bool = True) -> Iterator[None]:
         if (path := self._path) is None:
             yield
             return
@@ -179,9 +179,9 @@ class SQLite(Database):
         try:
             yield
             with self._slot.lock:
-                is_wiped = empty_log(path, timeout=0.25)  # which also syncs
+                is_wiped = wipe(path, 0.25, rebuilds)  # which also syncs
             if not is_wiped:
-                empty_log_later(path)
+                wipe_later(path)
                 self.sync("").result()
         finally:
             reserve_room(path)

@@ -16,21 +16,33 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 RESERVE_BYTES = 32 * 2**20
+REBUILT_BYTES = 32 * 2**20
+"""A larger file is not rebuilt, because that would keep its writers waiting for too long."""
 
 _waiting: dict[Path, "subprocess.Popen[bytes]"] = {}
 _reserves: dict[int, tuple[int, int]] = {}
 """For each file system, the descriptor and the size of a file without a name, which ends with the process."""
 
 
-def empty_log(path: Path, timeout: float) -> bool:
+def wipe(path: Path, timeout: float, rebuilds: bool = True) -> bool:
+    """False if another connection is in the way."""
+
+    def empty_log() -> bool:
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
     uri = f"{path.as_uri()}?mode=rw"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, timeout, uri=True)) as connection:
         connection.execute("PRAGMA fullfsync = ON")
-        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if not empty_log():
+            return False
+        # SQLite does not zero the copy that it leaves behind when it moves a row to another page.
+        if rebuilds and path.stat().st_size <= min(REBUILT_BYTES, shutil.disk_usage(path.parent).free // 3):
+            connection.execute("VACUUM")
+        return empty_log()
     return False
 
 
-def empty_log_later(path: Path) -> None:
+def wipe_later(path: Path) -> None:
     """Leave it to a process of its own, since the reader that is in the way may outlast this one."""
     if earlier := _waiting.get(path):
         earlier.kill()
@@ -48,11 +60,11 @@ def reserve_room(path: Path, is_held: bool = True) -> None:
                 _reserves[device] = os.dup(file.fileno()), min(RESERVE_BYTES, free // 4)
         descriptor, size = _reserves[device]
         if is_held:
-            os.posix_fallocate(descriptor, 0, size)
+            os.posix_fallocate(descriptor, 0, min(size, free))
         else:
             os.ftruncate(descriptor, 0)
 
 
 if __name__ == "__main__":
-    while (store := Path(sys.argv[1])).exists() and not empty_log(store, timeout=0.02):
+    while (store := Path(sys.argv[1])).exists() and not wipe(store, timeout=0.02):
         time.sleep(0.5)
