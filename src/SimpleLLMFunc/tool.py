@@ -1,5 +1,4 @@
 """Tools."""
 
-from agentfn import Tool, tool
-
-__all__ = ["Tool", "tool"]
+from agentfn import Tool as Tool
+from agentfn import tool as tool

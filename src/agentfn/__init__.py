@@ -2,100 +2,112 @@
 
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import ismodule
 from typing import TYPE_CHECKING, Any
 
-from agentfn.agents.agent import with_event_observer
-from agentfn.agents.decorators import llm_chat, llm_function
-from agentfn.agents.inbox import Inbox
-from agentfn.errors import (
-    Aborted,
-    AgentError,
-    AuthenticationError,
-    BadRequestError,
-    ConfigError,
-    ContextOverflowError,
-    KeyBusyError,
-    LeaseLostError,
-    ModelConnectionError,
-    ModelError,
-    ModelTimeoutError,
-    OutputError,
-    PausedError,
-    QuotaError,
-    RateLimitError,
-    RefusalError,
-    ServerError,
-    StoreError,
-    TooLargeError,
-    ToolError,
-    TruncatedError,
-    UnsupportedFileError,
-)
-from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
-from agentfn.events.outputs import (
-    EventYield,
-    ReactOutput,
-    ResponseYield,
-    events_only,
-    filter_events,
-    is_event_yield,
-    is_response_yield,
-    responses_only,
-)
-from agentfn.events.types import (
-    CustomEvent,
-    HandoffEvent,
-    LLMCallEndEvent,
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    LLMChunkArriveEvent,
-    PartialOutputEvent,
-    ProviderToolEvent,
-    ReactEndEvent,
-    ReactIterationEndEvent,
-    ReactIterationStartEvent,
-    ReactStartEvent,
-    ToolApprovalRequestEvent,
-    ToolCallArgumentsDeltaEvent,
-    ToolCallEndEvent,
-    ToolCallErrorEvent,
-    ToolCallResult,
-    ToolCallsBatchEndEvent,
-    ToolCallsBatchStartEvent,
-    ToolCallStartEvent,
-    UserMessageEvent,
-)
-from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
-from agentfn.loop.controls.hooks import Hooks, ModelRequest, ToolUse
-from agentfn.loop.controls.limits import Limits
-from agentfn.messages.content import ImgPath, ImgUrl, Text, UserChatMessage
-from agentfn.messages.documents import Audio, Document
-from agentfn.messages.history import MessageList
-from agentfn.messages.wire import LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
-from agentfn.models.base import LLM_Interface
-from agentfn.models.compatible import (
-    AnthropicCompatible,
-    OpenAICompatible,
-    OpenAIResponsesCompatible,
-    load_models,
-)
-from agentfn.models.http.keys import APIKeyPool
-from agentfn.models.named import Fallback
-from agentfn.pending import LATER, PendingCall
-from agentfn.tools.context import Context, ToolEventEmitter
-from agentfn.tools.tool import ProviderTool, Tool, tool
+from agentfn.agents.agent import with_event_observer as with_event_observer
+from agentfn.agents.decorators import llm_chat as llm_chat
+from agentfn.agents.decorators import llm_function as llm_function
+from agentfn.agents.inbox import Inbox as Inbox
+from agentfn.errors import Aborted as Aborted
+from agentfn.errors import AgentError as AgentError
+from agentfn.errors import AuthenticationError as AuthenticationError
+from agentfn.errors import BadRequestError as BadRequestError
+from agentfn.errors import ConfigError as ConfigError
+from agentfn.errors import ContextOverflowError as ContextOverflowError
+from agentfn.errors import KeyBusyError as KeyBusyError
+from agentfn.errors import LeaseLostError as LeaseLostError
+from agentfn.errors import ModelConnectionError as ModelConnectionError
+from agentfn.errors import ModelError as ModelError
+from agentfn.errors import ModelTimeoutError as ModelTimeoutError
+from agentfn.errors import OutputError as OutputError
+from agentfn.errors import PausedError as PausedError
+from agentfn.errors import QuotaError as QuotaError
+from agentfn.errors import RateLimitError as RateLimitError
+from agentfn.errors import RefusalError as RefusalError
+from agentfn.errors import ServerError as ServerError
+from agentfn.errors import StoreError as StoreError
+from agentfn.errors import TooLargeError as TooLargeError
+from agentfn.errors import ToolError as ToolError
+from agentfn.errors import TruncatedError as TruncatedError
+from agentfn.errors import UnsupportedFileError as UnsupportedFileError
+from agentfn.events.base import EventOrigin as EventOrigin
+from agentfn.events.base import ReActEvent as ReActEvent
+from agentfn.events.base import ReActEventType as ReActEventType
+from agentfn.events.outputs import EventYield as EventYield
+from agentfn.events.outputs import ReactOutput as ReactOutput
+from agentfn.events.outputs import ResponseYield as ResponseYield
+from agentfn.events.outputs import events_only as events_only
+from agentfn.events.outputs import filter_events as filter_events
+from agentfn.events.outputs import is_event_yield as is_event_yield
+from agentfn.events.outputs import is_response_yield as is_response_yield
+from agentfn.events.outputs import responses_only as responses_only
+from agentfn.events.types import CustomEvent as CustomEvent
+from agentfn.events.types import HandoffEvent as HandoffEvent
+from agentfn.events.types import LLMCallEndEvent as LLMCallEndEvent
+from agentfn.events.types import LLMCallErrorEvent as LLMCallErrorEvent
+from agentfn.events.types import LLMCallStartEvent as LLMCallStartEvent
+from agentfn.events.types import LLMChunkArriveEvent as LLMChunkArriveEvent
+from agentfn.events.types import PartialOutputEvent as PartialOutputEvent
+from agentfn.events.types import ProviderToolEvent as ProviderToolEvent
+from agentfn.events.types import ReactEndEvent as ReactEndEvent
+from agentfn.events.types import ReactIterationEndEvent as ReactIterationEndEvent
+from agentfn.events.types import ReactIterationStartEvent as ReactIterationStartEvent
+from agentfn.events.types import ReactStartEvent as ReactStartEvent
+from agentfn.events.types import ToolApprovalRequestEvent as ToolApprovalRequestEvent
+from agentfn.events.types import ToolCallArgumentsDeltaEvent as ToolCallArgumentsDeltaEvent
+from agentfn.events.types import ToolCallEndEvent as ToolCallEndEvent
+from agentfn.events.types import ToolCallErrorEvent as ToolCallErrorEvent
+from agentfn.events.types import ToolCallResult as ToolCallResult
+from agentfn.events.types import ToolCallsBatchEndEvent as ToolCallsBatchEndEvent
+from agentfn.events.types import ToolCallsBatchStartEvent as ToolCallsBatchStartEvent
+from agentfn.events.types import ToolCallStartEvent as ToolCallStartEvent
+from agentfn.events.types import UserMessageEvent as UserMessageEvent
+from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM as ABORT_SIGNAL_PARAM
+from agentfn.loop.controls.abort import AbortSignal as AbortSignal
+from agentfn.loop.controls.hooks import Hooks as Hooks
+from agentfn.loop.controls.hooks import ModelRequest as ModelRequest
+from agentfn.loop.controls.hooks import ToolUse as ToolUse
+from agentfn.loop.controls.limits import Limits as Limits
+from agentfn.messages.content import ImgPath as ImgPath
+from agentfn.messages.content import ImgUrl as ImgUrl
+from agentfn.messages.content import Text as Text
+from agentfn.messages.content import UserChatMessage as UserChatMessage
+from agentfn.messages.documents import Audio as Audio
+from agentfn.messages.documents import Document as Document
+from agentfn.messages.history import MessageList as MessageList
+from agentfn.messages.wire import LLMResponse as LLMResponse
+from agentfn.messages.wire import LLMStreamChunk as LLMStreamChunk
+from agentfn.messages.wire import LLMUsage as LLMUsage
+from agentfn.messages.wire import ToolCall as ToolCall
+from agentfn.models.base import LLM_Interface as LLM_Interface
+from agentfn.models.compatible import AnthropicCompatible as AnthropicCompatible
+from agentfn.models.compatible import OpenAICompatible as OpenAICompatible
+from agentfn.models.compatible import OpenAIResponsesCompatible as OpenAIResponsesCompatible
+from agentfn.models.compatible import load_models as load_models
+from agentfn.models.http.keys import APIKeyPool as APIKeyPool
+from agentfn.models.named import Fallback as Fallback
+from agentfn.pending import LATER as LATER
+from agentfn.pending import PendingCall as PendingCall
+from agentfn.tools.context import Context as Context
+from agentfn.tools.context import ToolEventEmitter as ToolEventEmitter
+from agentfn.tools.tool import ProviderTool as ProviderTool
+from agentfn.tools.tool import Tool as Tool
+from agentfn.tools.tool import tool as tool
 
 if TYPE_CHECKING:
-    from agentfn.coding.file_toolset import FileToolset
-    from agentfn.integrations.mcp import MCPToolset
-    from agentfn.integrations.otel import instrument
-    from agentfn.memory.reference import SelfReference
-    from agentfn.memory.session import SelfRefSession
-    from agentfn.models.local import LocalModel
-    from agentfn.repl import PyRepl, Sandbox
-    from agentfn.runs.background import BackgroundAgent
-    from agentfn.ui.launcher import tui
-    from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
+    from agentfn.coding.file_toolset import FileToolset as FileToolset
+    from agentfn.integrations.mcp import MCPToolset as MCPToolset
+    from agentfn.integrations.otel import instrument as instrument
+    from agentfn.memory.reference import SelfReference as SelfReference
+    from agentfn.memory.session import SelfRefSession as SelfRefSession
+    from agentfn.models.local import LocalModel as LocalModel
+    from agentfn.repl import PyRepl as PyRepl
+    from agentfn.repl import Sandbox as Sandbox
+    from agentfn.runs.background import BackgroundAgent as BackgroundAgent
+    from agentfn.ui.launcher import tui as tui
+    from agentfn.ui.rendering import ToolEventRenderUpdate as ToolEventRenderUpdate
+    from agentfn.ui.rendering import ToolRenderSnapshot as ToolRenderSnapshot
 
 # Imported on first use, so that a program pays only for the parts that it has.
 _LAZY = {
@@ -112,121 +124,16 @@ _LAZY = {
     "MCPToolset": "agentfn.integrations.mcp",
     "instrument": "agentfn.integrations.otel",
 }
+_NEEDS = {"MCPToolset": "mcp", "instrument": "opentelemetry"}
+"""`from agentfn import *` leaves these out if their extra is missing."""
 
-if not TYPE_CHECKING:  # a type checker should still report a misspelt name
+if not TYPE_CHECKING:  # a type checker goes by the imports above, and so still reports a misspelt name
 
     def __getattr__(name: str) -> Any:
         if name not in _LAZY:
             raise AttributeError(f"module 'agentfn' has no attribute {name!r}")
         return getattr(import_module(_LAZY[name]), name)
 
-
-__all__ = [
-    "ABORT_SIGNAL_PARAM",
-    "LATER",
-    "APIKeyPool",
-    "AbortSignal",
-    "Aborted",
-    "AgentError",
-    "AnthropicCompatible",
-    "Audio",
-    "AuthenticationError",
-    "BackgroundAgent",
-    "BadRequestError",
-    "ConfigError",
-    "Context",
-    "ContextOverflowError",
-    "CustomEvent",
-    "Document",
-    "EventOrigin",
-    "EventYield",
-    "Fallback",
-    "FileToolset",
-    "HandoffEvent",
-    "Hooks",
-    "ImgPath",
-    "ImgUrl",
-    "Inbox",
-    "KeyBusyError",
-    "LLMCallEndEvent",
-    "LLMCallErrorEvent",
-    "LLMCallStartEvent",
-    "LLMChunkArriveEvent",
-    "LLMResponse",
-    "LLMStreamChunk",
-    "LLMUsage",
-    "LLM_Interface",
-    "LeaseLostError",
-    "Limits",
-    "LocalModel",
-    "MCPToolset",
-    "MessageList",
-    "ModelConnectionError",
-    "ModelError",
-    "ModelRequest",
-    "ModelTimeoutError",
-    "OpenAICompatible",
-    "OpenAIResponsesCompatible",
-    "OutputError",
-    "PartialOutputEvent",
-    "PausedError",
-    "PendingCall",
-    "ProviderTool",
-    "ProviderToolEvent",
-    "PyRepl",
-    "QuotaError",
-    "RateLimitError",
-    "ReActEvent",
-    "ReActEventType",
-    "ReactEndEvent",
-    "ReactIterationEndEvent",
-    "ReactIterationStartEvent",
-    "ReactOutput",
-    "ReactStartEvent",
-    "RefusalError",
-    "ResponseYield",
-    "Sandbox",
-    "SelfRefSession",
-    "SelfReference",
-    "ServerError",
-    "StoreError",
-    "Text",
-    "TooLargeError",
-    "Tool",
-    "ToolApprovalRequestEvent",
-    "ToolCall",
-    "ToolCallArgumentsDeltaEvent",
-    "ToolCallEndEvent",
-    "ToolCallErrorEvent",
-    "ToolCallResult",
-    "ToolCallStartEvent",
-    "ToolCallsBatchEndEvent",
-    "ToolCallsBatchStartEvent",
-    "ToolError",
-    "ToolEventEmitter",
-    "ToolEventRenderUpdate",
-    "ToolRenderSnapshot",
-    "ToolUse",
-    "TruncatedError",
-    "UnsupportedFileError",
-    "UserChatMessage",
-    "UserMessageEvent",
-    "events_only",
-    "filter_events",
-    "instrument",
-    "is_event_yield",
-    "is_response_yield",
-    "llm_chat",
-    "llm_function",
-    "load_models",
-    "responses_only",
-    "tool",
-    "tui",
-    "with_event_observer",
-]
-
-# So that `from agentfn import *` works without these extras.
-if find_spec("mcp") is None:
-    __all__.remove("MCPToolset")
-if find_spec("opentelemetry") is None:
-    __all__.remove("instrument")
+    _names = {name for name, value in globals().items() if name[0] != "_" and not ismodule(value)}
+    __all__ = sorted(_names - {"Any", "TYPE_CHECKING", "find_spec", "import_module", "ismodule"})
+    __all__ += [name for name in _LAZY if name not in _NEEDS or find_spec(_NEEDS[name])]

@@ -47,8 +47,9 @@ OLD_PATHS = {
 @pytest.mark.parametrize("path", OLD_PATHS)
 def test_the_old_paths_hand_on_the_same_objects(path):
     module = importlib.import_module(f"SimpleLLMFunc{path}")
+    exec(f"from SimpleLLMFunc{path} import *", exported := {})
     for name in OLD_PATHS[path].split():
-        assert name in module.__all__
+        assert name in exported
         assert getattr(module, name) is getattr(agentfn, name, getattr(module, name))
     assert importlib.import_module("SimpleLLMFunc").tool is agentfn.tool
 

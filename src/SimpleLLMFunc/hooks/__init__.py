@@ -1,77 +1,14 @@
 """Events, outputs, abort and the tool emitter."""
 
-from agentfn import (
-    ABORT_SIGNAL_PARAM,
-    Aborted,
-    AbortSignal,
-    AgentError,
-    CustomEvent,
-    EventOrigin,
-    EventYield,
-    LLMCallEndEvent,
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    LLMChunkArriveEvent,
-    PartialOutputEvent,
-    ReactEndEvent,
-    ReActEvent,
-    ReActEventType,
-    ReactIterationEndEvent,
-    ReactIterationStartEvent,
-    ReactOutput,
-    ReactStartEvent,
-    ResponseYield,
-    ToolApprovalRequestEvent,
-    ToolCallArgumentsDeltaEvent,
-    ToolCallEndEvent,
-    ToolCallErrorEvent,
-    ToolCallResult,
-    ToolCallsBatchEndEvent,
-    ToolCallsBatchStartEvent,
-    ToolCallStartEvent,
-    ToolEventEmitter,
-    events_only,
-    filter_events,
-    is_event_yield,
-    is_response_yield,
-    responses_only,
-    with_event_observer,
-)
+# ruff: noqa: F403
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ABORT_SIGNAL_PARAM",
-    "AbortSignal",
-    "Aborted",
-    "AgentError",
-    "CustomEvent",
-    "EventOrigin",
-    "EventYield",
-    "LLMCallEndEvent",
-    "LLMCallErrorEvent",
-    "LLMCallStartEvent",
-    "LLMChunkArriveEvent",
-    "PartialOutputEvent",
-    "ReActEvent",
-    "ReActEventType",
-    "ReactEndEvent",
-    "ReactIterationEndEvent",
-    "ReactIterationStartEvent",
-    "ReactOutput",
-    "ReactStartEvent",
-    "ResponseYield",
-    "ToolApprovalRequestEvent",
-    "ToolCallArgumentsDeltaEvent",
-    "ToolCallEndEvent",
-    "ToolCallErrorEvent",
-    "ToolCallResult",
-    "ToolCallStartEvent",
-    "ToolCallsBatchEndEvent",
-    "ToolCallsBatchStartEvent",
-    "ToolEventEmitter",
-    "events_only",
-    "filter_events",
-    "is_event_yield",
-    "is_response_yield",
-    "responses_only",
-    "with_event_observer",
-]
+import agentfn
+from agentfn import AgentError as AgentError
+from SimpleLLMFunc.hooks.abort import *
+from SimpleLLMFunc.hooks.event_emitter import *
+from SimpleLLMFunc.hooks.events import *
+from SimpleLLMFunc.hooks.stream import *
+
+if not TYPE_CHECKING:  # without the modules' own names, which could hide a program's
+    __all__ = [name for name in dir() if name in agentfn.__all__]

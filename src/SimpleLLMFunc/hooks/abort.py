@@ -1,5 +1,5 @@
 """Stopping a turn."""
 
-from agentfn import ABORT_SIGNAL_PARAM, Aborted, AbortSignal
-
-__all__ = ["ABORT_SIGNAL_PARAM", "AbortSignal", "Aborted"]
+from agentfn import ABORT_SIGNAL_PARAM as ABORT_SIGNAL_PARAM
+from agentfn import Aborted as Aborted
+from agentfn import AbortSignal as AbortSignal

@@ -1,5 +1,3 @@
 """A tool's line to the event stream."""
 
-from agentfn import ToolEventEmitter
-
-__all__ = ["ToolEventEmitter"]
+from agentfn import ToolEventEmitter as ToolEventEmitter

@@ -1,17 +1,7 @@
 """Models."""
 
-from agentfn import (
-    AnthropicCompatible,
-    APIKeyPool,
-    LLM_Interface,
-    OpenAICompatible,
-    OpenAIResponsesCompatible,
-)
-
-__all__ = [
-    "APIKeyPool",
-    "AnthropicCompatible",
-    "LLM_Interface",
-    "OpenAICompatible",
-    "OpenAIResponsesCompatible",
-]
+from agentfn import AnthropicCompatible as AnthropicCompatible
+from agentfn import APIKeyPool as APIKeyPool
+from agentfn import LLM_Interface as LLM_Interface
+from agentfn import OpenAICompatible as OpenAICompatible
+from agentfn import OpenAIResponsesCompatible as OpenAIResponsesCompatible

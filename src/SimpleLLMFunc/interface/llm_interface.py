@@ -1,5 +1,3 @@
 """The interface of a model."""
 
-from agentfn import LLM_Interface
-
-__all__ = ["LLM_Interface"]
+from agentfn import LLM_Interface as LLM_Interface

@@ -1,5 +1,4 @@
 """The Chat Completions model."""
 
-from agentfn import APIKeyPool, OpenAICompatible
-
-__all__ = ["APIKeyPool", "OpenAICompatible"]
+from agentfn import APIKeyPool as APIKeyPool
+from agentfn import OpenAICompatible as OpenAICompatible
