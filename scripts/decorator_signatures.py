@@ -5,6 +5,7 @@ cannot yet combine with `Unpack` (PEP 728), so the decorators' signatures must s
 """
 
 import ast
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -71,7 +72,7 @@ def declarations() -> tuple[dict[str, str], list[str]]:
                 ):
                     types[name] = str(kind.value) if isinstance(kind, ast.Constant) else ast.unparse(kind)
                 case ast.ImportFrom():
-                    imports.append(ast.unparse(node))
+                    imports += [f"from {node.module} import {alias.name}" for alias in node.names]
                 case ast.ClassDef(name) | ast.Assign([ast.Name(name)]) if node.col_offset == 0:
                     imports.append(f"from {module} import {name}")
     return types, imports
@@ -114,9 +115,10 @@ def overloads(
 
 def stub() -> str:
     types, imports = declarations()
-    text = HEAD.format(imports="\n".join(["from typing import Never", *imports]))
-    text += overloads(agentfn.llm_chat, ChatSpec, CHAT, types)
-    text += overloads(agentfn.llm_function, FunctionSpec, FUNCTION, types)
+    body = overloads(agentfn.llm_chat, ChatSpec, CHAT, types)
+    body += overloads(agentfn.llm_function, FunctionSpec, FUNCTION, types)
+    used = {line for line in imports if line.split()[-1] in re.findall(r"\w+", body)}
+    text = HEAD.format(imports="\n".join(["from typing import Never", *sorted(used)])) + body
     for command in (["check", "--fix-only", "--quiet"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", str(STUB)]
         text = subprocess.run(ruff, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -9,20 +9,20 @@ from agentfn.agents.answers.typed_answer import OutputType, TypedAnswer
 from agentfn.agents.inheriting import InheritingSpec
 from agentfn.agents.memory import memory_plugins
 from agentfn.agents.options import CHAT_OPTIONS, AllChatOptions, target_of
-from agentfn.agents.prompt import user_content
+from agentfn.agents.prompt import fill, user_content
 from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs
 from agentfn.loop.controls.declaring import Declared
-from agentfn.loop.handoffs import Transfer
+from agentfn.loop.detours.handoffs import Transfer
 from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.messages.history import MessageList, adopt
+from agentfn.messages.steps import TurnStarted
 from agentfn.tools.annotations import for_pydantic
 
 if TYPE_CHECKING:
     from agentfn.memory.lease import Scratch
-    from agentfn.memory.reference import SelfReference
 
 MAX_OUTPUT_TYPES = 64
 """An agent keeps the schemas of this many of the types that `using` has given it."""
@@ -44,10 +44,6 @@ class ChatSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
     def handoffs(self) -> tuple[Spec, ...]:
         given = self.options["handoffs"]
         return tuple(each if isinstance(each, Spec) else target_of(each()) for each in given) if given else ()
-
-    @property
-    def store(self) -> "SelfReference | None":
-        return self.options["self_reference"]
 
     def _changed(self, changes: dict[str, Any]) -> Self:
         spec = super()._changed(changes)
@@ -79,6 +75,15 @@ class ChatSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
             content = user_content(arguments, self.func) if arguments else "Go on."
             message = {"role": "user", "content": content}
         return self.with_call(arguments=arguments, history=history, message=message)
+
+    def begun(self) -> Self:
+        if (message := self.call.message) is None:
+            return self
+        if (values := self.values()) is not None and self.handoffs:
+            values |= self.values_for_handoffs()
+        is_text = values is not None and not callable(self.options["instructions"])
+        filled = fill(self.template, values or {}, self.name) if is_text else None
+        return self.with_call(start=TurnStarted(message, values), filled=filled)
 
     def answer(self, outcome: Outcome, _: object = None) -> Any:
         """The final text or, under an output type, the value, if the turn has one."""

@@ -1,14 +1,6 @@
 # Written by scripts/decorator_signatures.py from the options' declarations.
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable, Mapping
-from typing import (
-    Any,
-    Literal,
-    Never,
-    ParamSpec,
-    Protocol,
-    TypeVar,
-    overload,
-)
+from typing import Any, Literal, Never, ParamSpec, Protocol, TypeVar, overload
 
 from typing_extensions import TypeForm
 
@@ -16,10 +8,7 @@ from agentfn.agents.answers.typed_answer import OutputMode
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.function import FunctionAgent
 from agentfn.agents.inbox import Inbox
-from agentfn.agents.options import (
-    Instructions,
-    ReturnMode,
-)
+from agentfn.agents.options import Instructions, ReturnMode
 from agentfn.events.outputs import EventYield, Outputs, ReactOutput, ResponseYield
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.hooks import Hooks

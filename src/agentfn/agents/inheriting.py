@@ -82,15 +82,11 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             return self
         return self.with_call(template_params={**start.template_params, **(self.call.template_params or {})})
 
-    def stored_values(self) -> dict[str, str] | None:
-        """A resumed turn finds the values for its hand-offs' templates only in its first step."""
-        if (values := self.values()) is not None and self.handoffs:
-            params = self.params
-            values |= self._clean({name: params[name] for name in self._later_fields() if name in params})
-        return values
+    def values_for_handoffs(self) -> dict[str, str]:
+        """The template values of all the agents that the turn may pass to, who may hand it back.
 
-    def _later_fields(self) -> set[str]:
-        """The template fields of all the agents that the turn may pass to, who may hand it back."""
+        A resumed turn finds them only in its first step.
+        """
         reached: dict[tuple[int, str, str], AgentSpec] = {}
         waiting = [*self.handoffs]
         while waiting:
@@ -99,4 +95,5 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             if (identity := (id(each.shared), each.name, each.template)) not in reached:
                 reached[identity] = each
                 waiting += each.handoffs
-        return {name for each in reached.values() for name in field_names(each.template)}
+        names = {name for each in reached.values() for name in field_names(each.template)}
+        return self._clean({name: value for name, value in self.params.items() if name in names})

@@ -12,6 +12,7 @@ from agentfn.loop.controls.options import Approver, TurnOptions
 from agentfn.loop.spec import Spec
 from agentfn.models.base import LLM_Interface
 from agentfn.tools.context import Context
+from agentfn.tools.toolkit import toolkit_of
 
 if TYPE_CHECKING:
     from agentfn.memory.reference import SelfReference
@@ -135,3 +136,21 @@ class CallKeywords(TypedDict, total=False):
     _approve: Approver | None
     _answers: Mapping[str, Any] | None
     _inbox: Inbox | None
+
+
+TOOLKIT_PARAM = "__self_reference_toolkit_override"
+"""SimpleLLMFunc's programs give a call its toolkit as this entry of the template's values."""
+
+
+def in_own_terms(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with SimpleLLMFunc's other ways to give one turned into ours."""
+    options = dict(given)
+    if "llm_interface" in options:
+        if "model" in options:
+            raise TypeError("the model is given twice: as llm_interface, the first argument, and as model")
+        options["model"] = options.pop("llm_interface")
+    if isinstance(params := options.get("template_params"), Mapping) and TOOLKIT_PARAM in params:
+        params = options["template_params"] = dict(params)
+        if (tools := params.pop(TOOLKIT_PARAM)) is not None:
+            options["toolkit"] = toolkit_of(tools, TOOLKIT_PARAM)
+    return options

@@ -25,19 +25,15 @@ PRINCIPLES = (
 )
 
 
-def first_field(template: str) -> str | None:
-    """The first `{name}` that is not part of something else, such as `${HOME}` or LaTeX."""
-    found = re.search(r"(?<![\w${}^])\{([^\W\d]\w*)\}", template)
-    return found[1] if found else None
-
-
-def warn_of_unfilled(field: str, agent_name: str) -> None:
-    warnings.warn(
-        f"the docstring of {agent_name} has {{{field}}}, which is sent as it is. "
-        f'To fill it, pass _template_params={{"{field}": ...}}. '
-        f"To keep it, write {{{{{field}}}}} and pass _template_params={{}}.",
-        stacklevel=1,
-    )
+def warn_of_unfilled(docstring: str, agent_name: str) -> None:
+    """Warn of the first `{name}` that is not part of something else, such as `${HOME}` or LaTeX."""
+    if "{" in docstring and (found := re.search(r"(?<![\w${}^])\{([^\W\d]\w*)\}", docstring)):
+        warnings.warn(
+            f"the docstring of {agent_name} has {found[0]}, which is sent as it is. "
+            f'To fill it, pass _template_params={{"{found[1]}": ...}}. '
+            f"To keep it, write {{{found[0]}}} and pass _template_params={{}}.",
+            stacklevel=1,
+        )
 
 
 def field_names(template: str) -> list[str]:
@@ -79,19 +75,14 @@ def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prom
     ]
     for text, names in toolkit.shared_guidance.items():  # an MCP server's text must not close our tag
         guidance += [f"{', '.join(names)}:", _PROMPT_TAG.sub("&lt;", text)]
-    return Prompt(
-        tool_guidance="\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"])
-        if guidance
-        else "",
-        instructions=instructions,
-        principles=PRINCIPLES if toolkit.by_name else "",
-    )
+    tagged = "\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"]) if guidance else ""
+    return Prompt(tagged, instructions, principles=PRINCIPLES if toolkit.by_name else "")
 
 
 def _as_text(name: str, value: Any, func: Callable[..., Any] | None, files: list[Part]) -> str:
-    return (
-        to_text(value) if isinstance(value, str) else argument_text(value, files, declared_type(func, name))
-    )
+    if isinstance(value, str):
+        return to_text(value)
+    return argument_text(value, files, declared_type(func, name))
 
 
 def argument_lines(arguments: Mapping[str, Any], func: Callable[..., Any] | None) -> tuple[str, list[Part]]:

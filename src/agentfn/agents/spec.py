@@ -7,16 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import OutputType
-from agentfn.agents.options import CallKeywords, Options
-from agentfn.agents.prompt import (
-    field_names,
-    fill,
-    first_field,
-    system_prompt,
-    template_values,
-    warn_of_unfilled,
-)
-from agentfn.agents.simplellmfunc import in_own_terms
+from agentfn.agents.options import CallKeywords, Options, in_own_terms
+from agentfn.agents.prompt import field_names, fill, system_prompt, template_values, warn_of_unfilled
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, observed
 from agentfn.loop.controls.declaring import Declared
@@ -24,7 +16,6 @@ from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Call, Prompt, Spec
 from agentfn.loop.stream import stream_turn
 from agentfn.messages.history import Message, MessageList
-from agentfn.messages.steps import TurnStarted
 from agentfn.models.base import Switches
 from agentfn.tools.context import Context
 from agentfn.tools.toolkit import Toolkit
@@ -138,7 +129,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     @property
     def store(self) -> "SelfReference | None":
-        return None
+        return self.options.get("self_reference")  # type: ignore[return-value]  # only a chat agent has it
 
     @property
     def memory_key(self) -> str | None:
@@ -178,22 +169,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         clean = redactor.text if (redactor := self.redactor) else str
         return {name: clean(str(value)) for name, value in values.items()}
 
-    def stored_values(self) -> dict[str, str] | None:
-        """The template values that the turn's first step keeps."""
-        raise NotImplementedError
-
     def called(self, arguments: dict[str, Any]) -> Self:
         """A copy with the user's message that these arguments make."""
         raise NotImplementedError
 
     def begun(self) -> Self:
         """A copy with the turn's first step, for which all the template's values must be known."""
-        if (message := self.call.message) is None:
-            return self
-        values = self.stored_values()
-        is_text = values is not None and not callable(self.options["instructions"])
-        filled = fill(self.template, values or {}, self.name) if is_text else None
-        return self.with_call(start=TurnStarted(message, values), filled=filled)
+        raise NotImplementedError
 
     async def instruction_text(self, context: Callable[[], Context]) -> str:
         instructions, call = self.options["instructions"], self.call
@@ -203,8 +185,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
                 raise TypeError(f"the instructions of {self.name} must give text, not {type(text).__name__}")
             return redactor.text(text) if (redactor := self.redactor) else text
         is_unfilled = instructions is None and not (self._has_own_params or call.inherited_params)
-        if call.start and is_unfilled and "{" in self.docstring and (field := first_field(self.docstring)):
-            warn_of_unfilled(field, self.name)
+        if call.start and is_unfilled:
+            warn_of_unfilled(self.docstring, self.name)
         if call.filled is not None:
             return call.filled
         return self.template if (values := self.values()) is None else fill(self.template, values, self.name)

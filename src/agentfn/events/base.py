@@ -1,12 +1,11 @@
 """What all events have in common."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any, ClassVar, TypedDict, TypeVar, cast, dataclass_transform, get_origin
+from typing import Any, ClassVar, TypedDict, cast, dataclass_transform, get_origin
 
 import msgspec
 
@@ -89,9 +88,13 @@ class LazyCost(Lazy[Decimal | None]):
 now = partial(datetime.now, UTC)
 
 
+_CLASSES: dict[ReActEventType, type["ReActEvent"]] = {}
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReActEvent:
-    event_type: ReActEventType = ReActEventType.CUSTOM_EVENT  # `event_class` gives each class its own
+    event_type: ReActEventType = ReActEventType.CUSTOM_EVENT
     timestamp: datetime = field(default_factory=now)
     trace_id: str = ""
     func_name: str = ""
@@ -103,6 +106,12 @@ class ReActEvent:
     """Fields that `to_dict` leaves out."""
     _in_extra: ClassVar[dict[str, str]] = {}
     """Fields that `extra` shows once they are set, by their keys there. `to_dict` has them only there."""
+
+    def __init_subclass__(cls, event_type: ReActEventType | None = None) -> None:
+        """A subclass that names its type becomes a dataclass, and the class that `from_dict` makes."""
+        if event_type is not None:
+            cls.event_type, cls.__annotations__["event_type"] = event_type, ReActEventType
+            _CLASSES[event_type] = dataclass(kw_only=True, repr=False, eq=False)(cls)
 
     def to_dict(self) -> dict[str, Any]:
         """The event as JSON-ready data."""
@@ -134,20 +143,7 @@ class ReActEvent:
         return f"{type(self).__name__}({', '.join(own)})"
 
 
-E = TypeVar("E", bound=ReActEvent)
-
-_CLASSES: dict[ReActEventType, type[ReActEvent]] = {}
 _ALWAYS_ENCODABLE = frozenset((str, int, datetime, ReActEventType, EventOrigin, LLMStreamChunk))
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def event_class(event_type: ReActEventType) -> Callable[[type[E]], type[E]]:
-    def define(kind: type[E]) -> type[E]:
-        kind.event_type, kind.__annotations__["event_type"] = event_type, ReActEventType
-        _CLASSES[event_type] = kind
-        return dataclass(kw_only=True, repr=False, eq=False)(kind)
-
-    return define
 
 
 @cache

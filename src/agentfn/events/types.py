@@ -4,7 +4,7 @@ from dataclasses import field
 from datetime import datetime
 from typing import Any, ClassVar, Literal, TypedDict
 
-from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType, event_class
+from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
 from agentfn.events.notices import NOTICE_NAMES, Notice, TurnNotice, notice_in
 from agentfn.messages.content import Part
 from agentfn.messages.deferred import GrowingText, Lazy
@@ -31,27 +31,23 @@ class ToolCallResult(TypedDict):
     error: str | None
 
 
-@event_class(ReActEventType.REACT_START)
-class ReactStartEvent(ReActEvent):
+class ReactStartEvent(ReActEvent, event_type=ReActEventType.REACT_START):
     user_task_prompt: str
     initial_messages: Lazy[MessageList] = Lazy()
     available_tools: Lazy[ToolDefinitionList] = Lazy()
 
 
-@event_class(ReActEventType.REACT_ITERATION_START)
-class ReactIterationStartEvent(ReActEvent):
+class ReactIterationStartEvent(ReActEvent, event_type=ReActEventType.REACT_ITERATION_START):
     current_messages: Lazy[MessageList] = Lazy()
 
 
-@event_class(ReActEventType.USER_MESSAGE)
-class UserMessageEvent(ReActEvent):
+class UserMessageEvent(ReActEvent, event_type=ReActEventType.USER_MESSAGE):
     """A message that steers the turn has joined the history."""
 
     message: dict[str, Any]
 
 
-@event_class(ReActEventType.LLM_CALL_START)
-class LLMCallStartEvent(ReActEvent):
+class LLMCallStartEvent(ReActEvent, event_type=ReActEventType.LLM_CALL_START):
     """One attempt at a model call. `messages` is the request, system prompt included."""
 
     messages: Lazy[MessageList] = Lazy()
@@ -74,8 +70,7 @@ class _Accumulated(Lazy[str]):
         return values["_text"].read(values["_length"])  # type: ignore[no-any-return]
 
 
-@event_class(ReActEventType.LLM_CHUNK_ARRIVE)
-class LLMChunkArriveEvent(ReActEvent):
+class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE):
     chunk: LLMStreamChunk
     accumulated_content: Lazy[str] = _Accumulated()
     chunk_index: int
@@ -112,8 +107,7 @@ def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: G
     return event
 
 
-@event_class(ReActEventType.TOOL_CALL_ARGUMENTS_DELTA)
-class ToolCallArgumentsDeltaEvent(ReActEvent):
+class ToolCallArgumentsDeltaEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_ARGUMENTS_DELTA):
     """New text of one top-level argument: decoded for a string, JSON text for anything else."""
 
     tool_name: str
@@ -124,27 +118,13 @@ class ToolCallArgumentsDeltaEvent(ReActEvent):
     """Whether the delta is JSON text, because the argument is not a string."""
 
 
-def argument_event(
-    common: CommonFields, tool_name: str, call_id: str, delta: tuple[str, str, bool]
-) -> ReActEvent:
-    """Make an arguments-delta event. Skips `__init__`, because it runs for every chunk."""
-    event = object.__new__(ToolCallArgumentsDeltaEvent)
-    event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
-    event.tool_name = tool_name
-    event.tool_call_id = call_id
-    event.argname, event.argcontent_delta, event.is_json = delta
-    return event
-
-
-@event_class(ReActEventType.PARTIAL_OUTPUT)
-class PartialOutputEvent(ReActEvent):
+class PartialOutputEvent(ReActEvent, event_type=ReActEventType.PARTIAL_OUTPUT):
     """A typed answer so far, as JSON data that has not been validated."""
 
     partial: Any
 
 
-@event_class(ReActEventType.PROVIDER_TOOL)
-class ProviderToolEvent(ReActEvent):
+class ProviderToolEvent(ReActEvent, event_type=ReActEventType.PROVIDER_TOOL):
     """The provider has started or finished one of its own tools. `data` is its report, in its own form."""
 
     tool_name: str
@@ -153,8 +133,7 @@ class ProviderToolEvent(ReActEvent):
     data: dict[str, Any]
 
 
-@event_class(ReActEventType.LLM_CALL_END)
-class LLMCallEndEvent(ReActEvent):
+class LLMCallEndEvent(ReActEvent, event_type=ReActEventType.LLM_CALL_END):
     """`messages` is the request followed by the reply."""
 
     response: LLMResponse
@@ -168,8 +147,7 @@ class LLMCallEndEvent(ReActEvent):
     cost: LazyCost = LazyCost()
 
 
-@event_class(ReActEventType.LLM_CALL_ERROR)
-class LLMCallErrorEvent(ReActEvent):
+class LLMCallErrorEvent(ReActEvent, event_type=ReActEventType.LLM_CALL_ERROR):
     """Ends a failed attempt, whose streamed text should be discarded. With `will_retry`, another follows."""
 
     error: BaseException
@@ -186,14 +164,12 @@ class LLMCallErrorEvent(ReActEvent):
     _in_extra: ClassVar[dict[str, str]] = {"fallback": "fallback", "failover": "failover"}
 
 
-@event_class(ReActEventType.TOOL_CALLS_BATCH_START)
-class ToolCallsBatchStartEvent(ReActEvent):
+class ToolCallsBatchStartEvent(ReActEvent, event_type=ReActEventType.TOOL_CALLS_BATCH_START):
     tool_calls: list[ToolCall]
     batch_size: int
 
 
-@event_class(ReActEventType.TOOL_CALL_START)
-class ToolCallStartEvent(ReActEvent):
+class ToolCallStartEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_START):
     tool_name: str
     tool_call_id: str
     arguments: ToolCallArguments
@@ -202,8 +178,7 @@ class ToolCallStartEvent(ReActEvent):
     """If a cell has made this call, the id of the call that runs the cell."""
 
 
-@event_class(ReActEventType.TOOL_APPROVAL_REQUEST)
-class ToolApprovalRequestEvent(ReActEvent):
+class ToolApprovalRequestEvent(ReActEvent, event_type=ReActEventType.TOOL_APPROVAL_REQUEST):
     """A call waits for its approver, which is handed an event like this one. `arguments` are validated."""
 
     tool_name: str
@@ -213,8 +188,7 @@ class ToolApprovalRequestEvent(ReActEvent):
     """The id by which to answer this request later, or from another process."""
 
 
-@event_class(ReActEventType.CUSTOM_EVENT)
-class CustomEvent(ReActEvent):
+class CustomEvent(ReActEvent, event_type=ReActEventType.CUSTOM_EVENT):
     event_name: str
     data: Any = None
     tool_name: str | None = None
@@ -230,8 +204,7 @@ def notice_event(notice: TurnNotice) -> CustomEvent:
     return CustomEvent(event_name=NOTICE_NAMES[type(notice)], data=to_data(notice))
 
 
-@event_class(ReActEventType.TOOL_CALL_ERROR)
-class ToolCallErrorEvent(ReActEvent):
+class ToolCallErrorEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_ERROR):
     """Comes just before a `ToolCallEndEvent` with `success=False`."""
 
     tool_name: str
@@ -244,8 +217,7 @@ class ToolCallErrorEvent(ReActEvent):
     parent_tool_call_id: str | None = None
 
 
-@event_class(ReActEventType.TOOL_CALL_END)
-class ToolCallEndEvent(ReActEvent):
+class ToolCallEndEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_END):
     """`result` is what the tool returned or, after a failure, the error text that the model gets."""
 
     tool_name: str
@@ -289,8 +261,7 @@ def snapshot_of(result: Any) -> Any:
         return result
 
 
-@event_class(ReActEventType.TOOL_CALLS_BATCH_END)
-class ToolCallsBatchEndEvent(ReActEvent):
+class ToolCallsBatchEndEvent(ReActEvent, event_type=ReActEventType.TOOL_CALLS_BATCH_END):
     tool_results: list[ToolCallResult]
     batch_size: int
     total_execution_time: float
@@ -305,16 +276,14 @@ def batch_totals(results: list[ToolCallResult]) -> dict[str, Any]:
     return {"tool_results": results, "batch_size": len(results), **counts}
 
 
-@event_class(ReActEventType.HANDOFF)
-class HandoffEvent(ReActEvent):
+class HandoffEvent(ReActEvent, event_type=ReActEventType.HANDOFF):
     """The turn goes on under another agent, whose name is the `func_name` of the events that follow."""
 
     from_agent: str
     to_agent: str
 
 
-@event_class(ReActEventType.REACT_ITERATION_END)
-class ReactIterationEndEvent(ReActEvent):
+class ReactIterationEndEvent(ReActEvent, event_type=ReActEventType.REACT_ITERATION_END):
     messages: Lazy[MessageList] = Lazy()
     iteration_time: float
     tool_calls_count: int
@@ -322,8 +291,7 @@ class ReactIterationEndEvent(ReActEvent):
     """What has become of the reply, if it was an answer. After a rejection, discard its text."""
 
 
-@event_class(ReActEventType.REACT_END)
-class ReactEndEvent(ReActEvent):
+class ReactEndEvent(ReActEvent, event_type=ReActEventType.REACT_END):
     """A turn's last event."""
 
     final_response: str

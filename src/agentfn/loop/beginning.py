@@ -9,8 +9,8 @@ from agentfn.loop.call_context import HookCallContext, hook_context
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.children import join_parent
 from agentfn.loop.detours.guardrails import admitted, redact_transcript
+from agentfn.loop.detours.handoffs import Transfer
 from agentfn.loop.detours.pausing import go_on, needs_memory
-from agentfn.loop.handoffs import Transfer
 from agentfn.loop.model_calls.prepare import shown_tools
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of

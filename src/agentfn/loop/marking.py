@@ -6,15 +6,18 @@ from typing import Any
 from msgspec import convert, to_builtins
 
 from agentfn.loop.controls.hooks import having
-from agentfn.loop.handoffs import with_handoffs_marked
 from agentfn.loop.spec import Spec
-from agentfn.messages.from_history import turn_start_in
-from agentfn.messages.history import digest
+from agentfn.messages.content import text_of
+from agentfn.messages.from_history import files_by_call, turn_start_in
+from agentfn.messages.history import MessageList, digest
 from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
 from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Spent, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
+
+TRANSFERRED = "The conversation has been transferred. You are now the agent "
+"""Begins the result of a hand-off's tool, by which a history shows the hand-off."""
 
 
 class Marker:
@@ -57,15 +60,14 @@ class Marker:
         if isinstance(step, Replied):
             if self._id:
                 step.message = marked(step.message, conversation=self._id)
-            if any(
-                _may_need_its_key_again(call, spec, toolkit) for call in step.message.get("tool_calls", ())
-            ):
+            calls = step.message.get("tool_calls", ())
+            if any(_may_need_its_key_again(call, spec, toolkit) for call in calls):
                 step.message = marked(step.message, reply=os.urandom(16).hex())
         elif isinstance(step, Queued):
             for each in step.steps:
                 self.mark(each, spec, toolkit)
         elif isinstance(step, Extended | Replaced) and spec.call.handed_by:
-            step.messages = with_handoffs_marked(step.messages, self._transcript)
+            step.messages = _with_handoffs_marked(step.messages, self._transcript)
 
 
 def _may_need_its_key_again(call: dict[str, Any], spec: Spec, toolkit: Toolkit) -> bool:
@@ -73,3 +75,30 @@ def _may_need_its_key_again(call: dict[str, Any], spec: Spec, toolkit: Toolkit) 
     if tool is None or not tool.idempotent:
         return False
     return bool(context_names(tool.func or tool.run) or having("around_tool", spec.all_hooks))
+
+
+def handoffs_so_far(transcript: Transcript) -> list[str]:
+    """The agents to which the transcript's last turn has passed, in order."""
+    if transcript.turn is not None:
+        return transcript.turn.handoffs
+    # A history that the caller gave has no steps, so the hand-offs are read from its messages.
+    messages, names = transcript.settled[turn_start_in(transcript.settled) :], []
+    for place in reversed(range(len(messages))):
+        if names := [*marks_of(messages[place]).get("handed_to", ())]:
+            messages = messages[place + 1 :]
+            break
+    calls = (call for message in messages for call in message.get("tool_calls") or ())
+    transfers = {
+        call.get("id") for call in calls if str(call["function"].get("name")).startswith("transfer_to_")
+    }
+    results = (text_of(m.get("content")) for m in messages if m.get("tool_call_id") in transfers)
+    return names + [text.removeprefix(TRANSFERRED)[:-1] for text in results if text.startswith(TRANSFERRED)]
+
+
+def _with_handoffs_marked(messages: MessageList, transcript: Transcript) -> MessageList:
+    """Messages that join or replace the transcript, which would otherwise read as the start of a new turn."""
+    places = [i for i, each in enumerate(messages) if each["role"] != "tool" and not files_by_call(each)]
+    if not (places and (names := handoffs_so_far(transcript))):
+        return messages
+    last = places[-1]
+    return [*messages[:last], marked(messages[last], handed_to=names), *messages[last + 1 :]]

@@ -11,7 +11,7 @@ from agentfn.loop.call_context import nesting
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.children import count_reply, wait_for_children
 from agentfn.loop.detours.guardrails import is_reviewed, redact_transcript, review
-from agentfn.loop.detours.handing_over import Handoffs
+from agentfn.loop.detours.handoffs import Handoffs
 from agentfn.loop.detours.pausing import record_pause
 from agentfn.loop.detours.steering import Steering
 from agentfn.loop.model_calls.call import ModelCalls

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from agentfn.errors import Aborted, TruncatedError
@@ -38,7 +39,7 @@ class _Fork:
     history: MessageList = field(default_factory=list)
     inherited: MessageList = field(default_factory=list)
     """The parent's messages, with which the history begins."""
-    task: asyncio.Task[None] | None = None
+    task: asyncio.Task[str] | None = None
     answer: Any = None
     is_gathered: bool = False
 
@@ -89,8 +90,9 @@ class Forks:
         ids = {"agent_call_id": os.urandom(8).hex(), "parent_agent_call_id": turn.origin.agent_call_id}
         call_context = caller.for_fork(fork_id=fork_id, fork_depth=depth, **keys, **ids)
         call_context.emit_sync("selfref_fork_start", handle | {"message": message})
-        fork.task = asyncio.create_task(_run(fork, call_context, outputs))
-        fork.task.add_done_callback(lambda _: _report(fork, call_context))
+        outputs = _with_stream_events(fork, call_context, outputs)
+        fork.task = asyncio.create_task(call_context.forward(outputs))
+        fork.task.add_done_callback(partial(_report, fork, call_context))
         call_context.emit_sync("selfref_fork_spawned", handle)
         return dict(handle)
 
@@ -127,20 +129,15 @@ async def _ended(forks: Iterable[_Fork]) -> None:
         await asyncio.wait(tasks)
 
 
-async def _run(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> None:
-    await call_context.forward(_with_stream_events(fork, call_context, outputs))
-    answer = fork.answer
-    fork.handle |= {"status": "completed", "response": answer, "result": answer, "error_message": None}
-
-
-def _report(fork: _Fork, call_context: TurnCallContext) -> None:
-    assert fork.task is not None
-    if fork.task.cancelled() or fork.task.exception():
-        error = None if fork.task.cancelled() else fork.task.exception()
-        message = f"{type(error).__name__}: {error}" if error else "stopped, because its parent's turn ended"
-        fork.handle |= {"status": "error", "response": None, "result": None, "error_message": message}
-    name = "selfref_fork_end" if fork.handle["status"] == "completed" else "selfref_fork_error"
-    call_context.emit_sync(name, fork.handle)
+def _report(fork: _Fork, call_context: TurnCallContext, task: asyncio.Task[str]) -> None:
+    problem = None
+    if task.cancelled():
+        problem = "stopped, because its parent's turn ended"
+    elif (error := task.exception()) is not None:
+        problem = f"{type(error).__name__}: {error}"
+    status, answer = ("error", None) if problem else ("completed", fork.answer)
+    fork.handle |= {"status": status, "response": answer, "result": answer, "error_message": problem}
+    call_context.emit_sync("selfref_fork_error" if problem else "selfref_fork_end", fork.handle)
 
 
 async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, outputs: Outputs) -> Outputs:

@@ -7,7 +7,7 @@ from typing import Any
 from agentfn.errors import paused
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import having
-from agentfn.loop.handoffs import resumed_spec
+from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.belongings import Conversation, when_deleted
 from agentfn.memory.forks import Forks, Respawn

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from agentfn.messages.jsontext import copy_data, decode, to_data, to_text
-from agentfn.messages.marks import MARKS_FIELD, check_marks, unmarked
+from agentfn.messages.marks import MARKS_FIELD, Marks, unmarked
 
 Message = dict[str, Any]
 MessageList = list[Message]
@@ -84,13 +84,12 @@ def _checked(original: Any, position: int) -> Message:
         has_url = isinstance(image, dict) and isinstance(image.get("url"), str)
         if part.get("type") == "image_url" and not has_url:
             raise TypeError(f"history[{position}] has an image part whose 'image_url' is not {{'url': ...}}")
-    if NOTES_FIELD in message:
+    for name, form in ((NOTES_FIELD, ReplyNotes), (MARKS_FIELD, Marks | None)):
         try:
-            msgspec.convert(message[NOTES_FIELD], ReplyNotes)
+            if name in message:
+                msgspec.convert(message[name], form)
         except msgspec.ValidationError as error:
-            raise TypeError(f"history[{position}]['{NOTES_FIELD}'] has been altered: {error}") from None
-    if MARKS_FIELD in message:
-        check_marks(message, position)
+            raise TypeError(f"history[{position}]['{name}'] has been altered: {error}") from None
     return message
 
 

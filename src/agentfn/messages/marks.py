@@ -2,8 +2,6 @@
 
 from typing import Any, TypedDict, Unpack
 
-from msgspec import ValidationError, convert
-
 MARKS_FIELD = "agentfn"
 """The field of a message that holds its `Marks`. No model gets it."""
 CONVERSATION_KEY = "conversation/"
@@ -36,13 +34,6 @@ def marked(message: dict[str, Any], **marks: Unpack[Marks]) -> dict[str, Any]:
 
 def unmarked(message: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in message.items() if name != MARKS_FIELD}
-
-
-def check_marks(message: dict[str, Any], position: int) -> None:
-    try:
-        convert(marks_of(message), Marks)
-    except ValidationError as error:
-        raise TypeError(f"history[{position}]['{MARKS_FIELD}'] has been altered: {error}") from None
 
 
 def with_answer_withheld(history: list[dict[str, Any]], is_withheld: bool) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.messages.content import Part, plural_for, text_of
-from agentfn.messages.deferred import Deferred, MessagesCopy, StoredHistory
+from agentfn.messages.deferred import MessagesCopy, StoredHistory
 from agentfn.messages.history import (
     CANCELLED,
     ERROR_PREFIX,
@@ -142,8 +142,7 @@ class Transcript:
 
     def history(self) -> MessageList:
         """The valid history, sharing its messages with the transcript."""
-        results = _batch_messages(self.batch, self.faults, self.started, self.results)
-        return _followed_by(self.settled + results, self.queued)
+        return self.new_snapshot().originals()
 
     @property
     def calls_begun(self) -> int:
@@ -211,7 +210,7 @@ class Transcript:
             for step in queued:
                 self._apply(step)
 
-    def new_snapshot(self) -> Deferred[MessageList]:
+    def new_snapshot(self) -> MessagesCopy:
         # The containers only grow until they are replaced, so their sizes record this moment without a copy.
         sizes = len(self.settled), len(self.started), len(self.results)
         batch = self.batch, self.faults, self.started, self.results, self.queued
@@ -229,11 +228,7 @@ def _history_at(
 ) -> MessageList:
     length, starts, finishes = sizes
     finished = dict(islice(results.items(), finishes))
-    tail = _batch_messages(batch, faults, set(islice(started, starts)), finished)
-    return _followed_by(settled[:length] + tail, queued)
-
-
-def _followed_by(history: MessageList, queued: Iterable[Extended | Replaced | TurnStarted]) -> MessageList:
+    history = settled[:length] + _batch_messages(batch, faults, set(islice(started, starts)), finished)
     for step in queued:
         if isinstance(step, Replaced):
             history = []

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 
 import msgspec
 from msgspec import UNSET, UnsetType, field
+from msgspec.structs import astuple, replace
 
 from agentfn.messages.deferred import Deferred
 
@@ -49,32 +50,22 @@ class LLMUsage(Wire):
     """US dollars, where the provider reports them."""
 
     def __add__(self, other: "LLMUsage") -> "LLMUsage":
-        return LLMUsage(
-            self.prompt_tokens + other.prompt_tokens,
-            self.completion_tokens + other.completion_tokens,
-            self.total_tokens + other.total_tokens,
-            _sum(self.prompt_tokens_details, other.prompt_tokens_details),
-            _sum(self.completion_tokens_details, other.completion_tokens_details),
-            _sum(self.cost, other.cost),
-        )
+        return LLMUsage(*map(_sum, astuple(self), astuple(other)))
 
 
 def copy_usage(usage: LLMUsage | None) -> LLMUsage | None:
-    if usage is None:
-        return None
-    copy = msgspec.structs.replace(usage)
-    prompt, completion = usage.prompt_tokens_details, usage.completion_tokens_details
-    copy.prompt_tokens_details = prompt and msgspec.structs.replace(prompt)
-    copy.completion_tokens_details = completion and msgspec.structs.replace(completion)
-    return copy
+    return usage and LLMUsage(*map(_copy, astuple(usage)))
+
+
+def _copy(value: Any) -> Any:
+    return replace(value) if isinstance(value, Wire) else value
 
 
 def _sum(first: Any, second: Any) -> Any:
     if first is None or second is None:
-        known = second if first is None else first
-        return msgspec.structs.replace(known) if isinstance(known, Wire) else known
+        return _copy(second if first is None else first)
     if isinstance(first, Wire):
-        return type(first)(*map(_sum, msgspec.structs.astuple(first), msgspec.structs.astuple(second)))
+        return type(first)(*map(_sum, astuple(first), astuple(second)))
     return first + second
 
 

@@ -12,9 +12,8 @@ from typing import Any
 
 from agentfn.messages.jsontext import WrittenNumber, to_json, well_formed
 from agentfn.tools.annotations import schema_of
-from agentfn.tools.class_names import tags_of
-from agentfn.tools.schemas.lookalikes import IS_NAMED, TAG, tag_lookalikes, values_of
-from agentfn.tools.schemas.plain import IS_DECIMAL, ORIGIN, Schema, options_of, simplify
+from agentfn.tools.lookalikes import IS_NAMED, TAG, tag_lookalikes, tags_of
+from agentfn.tools.schemas.plain import IS_DECIMAL, ORIGIN, Schema, options_of, simplify, values_of
 
 Path = tuple[str | int, ...]
 

@@ -13,10 +13,10 @@ from weakref import WeakKeyDictionary
 from agentfn.errors import ConfigError, ToolError
 from agentfn.messages.jsontext import copy_data, decode, encode, to_data
 from agentfn.tools.annotations import resolve_annotation
-from agentfn.tools.class_names import tagged
 from agentfn.tools.context import Context
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.json_type import Invalid, JsonType
+from agentfn.tools.lookalikes import tagged
 from agentfn.tools.schemas.plain import Schema, subschemas_of
 
 EMITTER_PARAM = "event_emitter"

@@ -27,7 +27,7 @@ from agentfn.messages.content import (
 from agentfn.messages.file_contents import media_type_of
 from agentfn.messages.jsontext import copy_data, encode, to_text
 from agentfn.tools.call_context import CallContext
-from agentfn.tools.class_names import with_class_names
+from agentfn.tools.lookalikes import with_class_names
 from agentfn.values import NoJSONForm, builtin_form
 
 LONG_RESULT_TOKENS = 20_000

@@ -284,38 +284,18 @@ def tool(name: Any = None, description: str | None = None, *args: Any, **options
     def mark(func: F) -> F:
         if inspect.isroutine(func) and (hasattr(func, "_tool") or not inspect.isfunction(func)):
             func = update_wrapper(partial(func), func)  # type: ignore[assignment]  # its own mark must stay
-        func._tool = _from_function(func, name, description, *args, **options)  # type: ignore[attr-defined]
+        func._tool = tool_from(func, name, description, *args, **options)  # type: ignore[attr-defined]
         return func
 
     return mark
 
 
-def _from_function(
-    func: Callable[..., Any],
-    name: str | None = None,
-    description: str | None = None,
-    *args: Any,
-    **options: Any,
+def tool_from(
+    func: Callable[..., Any], name: str | None = None, description: str | None = None, *args: Any, **rest: Any
 ) -> Tool:
     named = func.func if isinstance(func, partial) and not hasattr(func, "__name__") else func
     name = name or getattr(named, "__name__", type(named).__name__)
-    return Tool(name, read_docstring(func)[0] if description is None else description, func, *args, **options)
-
-
-def as_tool(entry: Any) -> Tool:
-    if isinstance(entry, Tool):
-        return entry
-    if isinstance(entry, dict):
-        raise TypeError("a toolkit takes no dict; for a provider's own tool, write ProviderTool({...})")
-    if isinstance(entry, list | tuple) or hasattr(entry, "toolset"):
-        raise TypeError("a toolkit is a flat list of tools: unpack a toolset, as in [*repl.toolset, other]")
-    if inspect.isclass(entry) or not callable(entry):
-        raise TypeError(f"a toolkit takes tools, functions, methods and agents, not {entry!r}")
-    marked = mark_of(entry)
-    if marked is None:
-        return _from_function(entry)
-    # A bound method or a wrapper carries the mark of the function inside it.
-    return marked if marked.func is entry else with_function(marked, entry)
+    return Tool(name, read_docstring(func)[0] if description is None else description, func, *args, **rest)
 
 
 def mark_of(entry: Any) -> Tool | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import inspect
 import operator
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
@@ -11,7 +12,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import copy_data
 from agentfn.tools.context import Context
-from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, as_tool
+from agentfn.tools.tool import ProviderTool, Tool, UnusableSchema, mark_of, tool_from, with_function
 from agentfn.user_code import call_user_function
 
 
@@ -110,8 +111,8 @@ class Toolkit:
         self._growing = {id(offer): offer for offer in _offers_in(given_as)}
         self.offers = dict(self._growing)
         """The offers that the tools came from, by `id()`."""
-        self._held = list(tools)
-        for item in self._held:
+        self.entries = list(tools)
+        for item in self.entries:
             if isinstance(item, ProviderTool):
                 self.provider_tools.append(item.definition)
             else:
@@ -130,10 +131,6 @@ class Toolkit:
         self.by_name[tool.name] = tool
         if isinstance(tool, LiveTool) and tool.shared_guidance:
             self.shared_guidance.setdefault(tool.shared_guidance, []).append(tool.name)
-
-    @property
-    def entries(self) -> list[Tool | ProviderTool]:
-        return list(self._held)
 
     async def offered(self, context: Callable[[], Context]) -> "Toolkit":
         """The toolkit for one turn: the sources' latest tools, less those whose `when` does not hold."""
@@ -159,7 +156,7 @@ class Toolkit:
         if not changed:
             return None
         tools: list[Tool | ProviderTool] = []
-        for item in self._held:
+        for item in self.entries:
             if not (isinstance(item, LiveTool) and id(item._offer) in changed):
                 tools.append(item)
             elif successor := changed[id(item._offer)].by_name.get(item._as_offered["name"]):
@@ -169,7 +166,7 @@ class Toolkit:
         names = {tool.name for tool in tools if isinstance(tool, Tool)}
         for key, latest in changed.items():
             # Add no new tools if the user filtered or changed this offer: they would bypass that choice.
-            if key not in self._growing or not self.offers[key].is_taken_whole(self._held):
+            if key not in self._growing or not self.offers[key].is_taken_whole(self.entries):
                 continue
             for name in (name for name in latest.by_name if name not in self.offers[key].by_name):
                 if name in names:
@@ -195,4 +192,16 @@ def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:
 @singledispatch
 def tool_for(target: Any, entry: Any) -> Tool | ProviderTool:
     """The tool for a toolkit entry, which is `target` or a `partial` of it. Agents register a case here."""
-    return entry if isinstance(entry, ProviderTool) else as_tool(entry)
+    if isinstance(entry, Tool | ProviderTool):
+        return entry
+    if isinstance(entry, dict):
+        raise TypeError("a toolkit takes no dict; for a provider's own tool, write ProviderTool({...})")
+    if isinstance(entry, list | tuple) or hasattr(entry, "toolset"):
+        raise TypeError("a toolkit is a flat list of tools: unpack a toolset, as in [*repl.toolset, other]")
+    if inspect.isclass(entry) or not callable(entry):
+        raise TypeError(f"a toolkit takes tools, functions, methods and agents, not {entry!r}")
+    marked = mark_of(entry)
+    if marked is None:
+        return tool_from(entry)
+    # A bound method or a wrapper carries the mark of the function inside it.
+    return marked if marked.func is entry else with_function(marked, entry)

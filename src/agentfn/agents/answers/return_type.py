@@ -10,8 +10,7 @@ from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import TooDeep, decode, to_text
 from agentfn.models.reply.think_tags import without_thinking
 from agentfn.tools.json_type import JsonType
-from agentfn.tools.schemas.lookalikes import values_of
-from agentfn.tools.schemas.plain import Schema, map_subschemas, subschemas_of, wrapped
+from agentfn.tools.schemas.plain import Schema, map_subschemas, subschemas_of, values_of, wrapped
 
 _WRAPPER = "value"
 """Providers enforce only a schema with an object at the top, so any other type goes under this key."""

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
-from agentfn.loop.handoffs import resumed_spec
+from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.spec import Earlier
 from agentfn.loop.turn import Turn
 from agentfn.messages.steps import Paused
@@ -66,11 +66,8 @@ def save_memo(turn: Turn, call: TurnCallContext, arguments: dict[str, Any]) -> N
 
 
 def restore_memo(turn: Turn, call: TurnCallContext) -> None:
-    if (
-        (pause := turn.transcript.pause)
-        and call.tool_call_id in pause.memos
-        and (memo := _memo_of(turn, call))
-    ):
+    pause = turn.transcript.pause
+    if pause and call.tool_call_id in pause.memos and (memo := _memo_of(turn, call)):
         memo.restore(call.caller(), pause.memos[call.tool_call_id])
 
 

@@ -1,6 +1,7 @@
 """One model call: its attempts, their events, and the recorded reply."""
 
 import asyncio
+from typing import Any
 
 import msgspec
 
@@ -11,18 +12,22 @@ from agentfn.loop.detours.guardrails import give_feedback
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery
-from agentfn.loop.model_calls.replies import as_message, reply_from, report_left_out
 from agentfn.loop.model_calls.side_call import error_event
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import MessagesCopy, defer
 from agentfn.messages.history import (
+    NOTES_FIELD,
+    REASONING_FIELDS,
+    SOURCE_FIELD,
+    Message,
     RepairedHistory,
     is_paused,
 )
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.steps import Replied
-from agentfn.messages.wire import Cost, Extras, LLMResponse
-from agentfn.models.base import retried
+from agentfn.messages.wire import AssistantMessage, Choice, Cost, Extras, LLMResponse, LLMUsage, without_none
+from agentfn.models.audience import checksum
+from agentfn.models.base import Model, retried
 from agentfn.models.rejections import complaint_about
 from agentfn.models.reply.assemble import Assembler
 from agentfn.models.secrets import shown_fields
@@ -99,13 +104,13 @@ class ModelCalls:
         notes = {**extras.original, **omissions.notes}
         if reply.choices[0].finish_reason == "length" and not answer.tool_calls:
             notes["cut"], turn.outcome.limit = True, "max_tokens"
-        message = as_message(answer, omissions.model, notes, request)
-        report_left_out(turn, request, omissions)
+        message = _as_message(answer, omissions.model, notes, request)
+        self._recovery.report_left_out(request)
         turn.outcome.citations += extras.citations
         self._pauses = self._pauses + 1 if is_paused(message) else 0
         # A reader may change the event's reply, so the turn makes its own from the message if need be.
-        rest = answer.refusal, reply.choices[0].finish_reason, reply.usage
-        turn.text, turn.outcome.reply = None, defer(reply_from, message, *rest)
+        parts = message | {"refusal": answer.refusal}, reply.choices[0].finish_reason, reply.usage
+        turn.text, turn.outcome.reply = None, defer(_reply_from, *parts)
         end = LLMCallEndEvent(
             response=reply,
             messages=MessagesCopy(list.__add__, (request.call.messages, [message])),
@@ -126,3 +131,29 @@ class ModelCalls:
             turn.emit(end)
             raise
         turn.emit(end)
+
+
+def _reply_from(message: Message, reason: str | None, usage: LLMUsage | None) -> LLMResponse:
+    answer = msgspec.convert(message, AssistantMessage)
+    return LLMResponse([Choice(answer, reason)], usage)
+
+
+def _as_message(answer: AssistantMessage, model: Model, notes: dict[str, Any], request: Prepared) -> Message:
+    """A reply as a message of the history, with what its provider needs to get back."""
+    message: Message = {"role": "assistant", "content": answer.content}
+    models_own = False
+    if answer.tool_calls:
+        message["tool_calls"] = [call.model_dump(exclude_none=True) for call in answer.tool_calls]
+        models_own = any(call.extra_content for call in answer.tool_calls)
+    for name in REASONING_FIELDS:
+        if (reasoning := getattr(answer, name)) is not None:
+            message[name], models_own = without_none(reasoning), True
+    if "blocks" in notes:
+        notes["checksum"] = checksum(message)
+    if request.digest and (answer.reasoning_details or request.lost_reasoning):
+        notes["request"] = request.digest
+    if notes:
+        message[NOTES_FIELD] = notes
+    if models_own or notes:
+        message[SOURCE_FIELD] = model.source_name
+    return message

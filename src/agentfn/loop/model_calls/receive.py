@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import msgspec
 
-from agentfn.events.types import CommonFields, ProviderToolEvent, argument_event, chunk_event
+from agentfn.events.types import CommonFields, ProviderToolEvent, ToolCallArgumentsDeltaEvent, chunk_event
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data
@@ -101,4 +101,8 @@ class _ArgumentEvents(msgspec.Struct):
 
     def _emit(self, draft: CallDraft, deltas: list[Delta], common: CommonFields) -> None:
         for delta in deltas:
-            self._turn.channel.events.append(argument_event(common, draft.name, draft.id, delta))
+            event = object.__new__(ToolCallArgumentsDeltaEvent)  # `__init__` is too slow for every chunk
+            event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
+            event.tool_name, event.tool_call_id = draft.name, draft.id
+            event.argname, event.argcontent_delta, event.is_json = delta
+            self._turn.channel.events.append(event)

@@ -1,10 +1,16 @@
 """What to try next when an attempt at a model call has failed."""
 
+import logging
+
 from agentfn.errors import AgentError, ModelError, RefusalError, TruncatedError
+from agentfn.events.notices import LeftOut
+from agentfn.events.types import notice_event
 from agentfn.loop.model_calls.prepare import Prepared
 from agentfn.loop.turn import Turn
 from agentfn.models.base import Attempts, Model
 from agentfn.models.rejections import Omissions
+
+log = logging.getLogger("agentfn.left_out")
 
 
 class Recovery:
@@ -57,6 +63,18 @@ class Recovery:
                 attempts.turn_to(model)
                 return 0.0
         return None
+
+    def report_left_out(self, request: Prepared) -> None:
+        """Say what the request that has succeeded went without."""
+        left_out = self.omissions.settle(with_known=self._turn.iteration == 1)
+        if request.lost_reasoning:
+            left_out.append(LeftOut("reasoning", "what came before it in the conversation has changed"))
+        for name in request.lost_credentials:
+            left_out.append(LeftOut("credential", "it was given for a model at another host", name))
+        for notice in left_out:
+            self._turn.emit(event := notice_event(notice))
+            if notice.kind != "reasoning":  # logged too, as the answer may suffer and `run()` shows no events
+                log.warning("%s: left out of the request: %r", self._turn.spec.name, event.data)
 
     def _with_less_history(self, error: ModelError, request: Prepared) -> bool:
         """Leave out a file that the error is about or, after an unanswered turn, guess at the cause."""

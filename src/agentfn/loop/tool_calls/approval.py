@@ -108,11 +108,8 @@ class Question(Struct):
 
     def _wait(self, kind: Kind, arguments: Arguments, need: str) -> BaseException:
         if self.call_context.is_inner or not self.turn.pausing.is_possible:
-            who = (
-                "a cell"
-                if self.call_context.is_inner
-                else "a fork, a turn of map, or an agent that a tool runs,"
-            )
+            other_turn = "a fork, a turn of map, or an agent that a tool runs,"
+            who = "a cell" if self.call_context.is_inner else other_turn
             return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
         data = self.tool.arguments_as_data(arguments)
         return Waiting(

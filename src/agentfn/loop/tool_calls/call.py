@@ -10,8 +10,8 @@ from agentfn.errors import ToolError
 from agentfn.events.types import CallStatus, ToolCallEndEvent, ToolCallResult, ToolCallStartEvent, snapshot_of
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import ToolUse, having
+from agentfn.loop.detours.handoffs import Transfer
 from agentfn.loop.detours.pausing import Waiting, restore_memo, still_waits, waiting_in
-from agentfn.loop.handoffs import Transfer
 from agentfn.loop.tool_calls.approval import Question
 from agentfn.loop.tool_calls.arguments import Arguments
 from agentfn.loop.tool_calls.failures import Failure, failure_of

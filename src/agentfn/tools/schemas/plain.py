@@ -105,6 +105,11 @@ def options_of(schema: Schema, root: Schema) -> list[Schema]:
     return [each for option in inner for each in options_of(option, root)] if inner else [schema]
 
 
+def values_of(schema: Schema) -> list[Any]:
+    """The values of a `Literal` or an enum. Empty for any other type."""
+    return [schema["const"]] if "const" in schema else [*schema.get("enum", ())]
+
+
 def subschemas_of(schema: Schema) -> list[Schema]:
     inner: list[Schema] = []
     map_subschemas(schema, lambda subschema: inner.append(subschema) or subschema)  # type: ignore[func-returns-value]

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import ConfigError
-from agentfn.loop.handoffs import Transfer
+from agentfn.loop.detours.handoffs import Transfer
 from agentfn.runs.stored.stored_call import ClientTool
 from agentfn.tools.schemas.plain import target_of
 from agentfn.web.errors import bad_field

@@ -1,16 +1,48 @@
-"""The change of agent after a batch: to a transfer's target, or back to the one that was called."""
+"""The tools by which a model passes its turn to another agent, and the change of agent after their batch."""
+
+from typing import Any
 
 from msgspec import Struct
 
+from agentfn.errors import ConfigError
 from agentfn.events.types import HandoffEvent
 from agentfn.loop.call_context import HookCallContext
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.guardrails import redact_transcript
-from agentfn.loop.handoffs import Transfer, resumed_spec
+from agentfn.loop.marking import TRANSFERRED, handoffs_so_far
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
+from agentfn.messages.history import legal_tool_name
 from agentfn.messages.steps import ToolFinished
+from agentfn.messages.transcript import Transcript
 from agentfn.tools.call_context import running_call
+from agentfn.tools.tool import Tool
+
+
+class Transfer(Tool):
+    def __init__(self, target: Spec) -> None:
+        name = legal_tool_name(f"transfer_to_{target.name}")
+        about = f"Hand the conversation over to the agent {target.name}. {target.description}".strip()
+        super().__init__(name, about, idempotent=True, parameters={"type": "object", "properties": {}})
+        self.target = target
+        self.result = f"{TRANSFERRED}{target.name}."
+
+    async def run(self, /, *args: Any, **kwargs: Any) -> str:
+        return self.result
+
+
+def resumed_spec(called: Spec, transcript: Transcript) -> Spec:
+    """The spec for resuming the last turn: with its template values, and under the agent that had it."""
+    spec = called.resumed(transcript.turn) if transcript.turn else called
+    names = handoffs_so_far(transcript)
+    if spec.name in names and names[0] not in (each.name for each in spec.handoffs):
+        names = names[names.index(spec.name) + 1 :]  # the caller has gone straight to a later agent
+    for name in names:
+        if target := next((each for each in spec.handoffs if each.name == name), None):
+            spec = spec.handed_to(target)
+        elif transcript.unfinished:
+            raise ConfigError(f"this turn has been handed to {name}, which is not in {spec.name}'s handoffs")
+    return spec
 
 
 class Handoffs(Struct):

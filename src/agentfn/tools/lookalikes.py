@@ -1,16 +1,21 @@
 """Classes in a union whose JSON could be taken for each other's, and the property that tells them apart."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from itertools import combinations
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from agentfn.errors import ConfigError
-from agentfn.tools.schemas.plain import ORIGIN, Schema, options_of, subschemas_of
+from agentfn.tools.annotations import schema_of
+from agentfn.tools.schemas.plain import ORIGIN, Schema, options_of, subschemas_of, values_of
 
 TAG = "x-agentfn-tag"
 """In a lookalike's schema, the name of the property that says which class it is."""
 IS_NAMED = "x-agentfn-named"
 """Marks a lookalike whose tag holds its class's name, and is no field of that class."""
+
+Tags = dict[type, dict[str, str]]
 
 
 def tag_lookalikes(root: Schema) -> Schema:
@@ -42,11 +47,6 @@ def tag_lookalikes(root: Schema) -> Schema:
     return root
 
 
-def values_of(schema: Schema) -> list[Any]:
-    """The values of a `Literal` or an enum. Empty for any other type."""
-    return [schema["const"]] if "const" in schema else [*schema.get("enum", ())]
-
-
 def _unions(schema: Schema, root: Schema) -> Iterator[list[Schema]]:
     if "anyOf" in schema or "oneOf" in schema:
         classes = {id(each): each for each in options_of(schema, root) if ORIGIN in each}
@@ -74,3 +74,49 @@ def _could_be(written: Schema, read: Schema) -> bool:
 def _values_differ(one: Schema, other: Schema) -> bool:
     first, second = values_of(one), values_of(other)
     return bool(first and second) and not any(value in second for value in first)
+
+
+def with_class_names(data: Any, value: Any, annotation: Any) -> Any:
+    """`data`, which is the JSON form of `value`, with the tags that a model would have to write."""
+    if not isinstance(data, dict | list):
+        return data
+    declared: Any = type(value) if annotation is Any else annotation
+    try:
+        tags = _tags_in(declared)
+    except TypeError:  # not every annotation can be hashed
+        tags = _tags_in.__wrapped__(declared)
+    return tagged(data, value, tags)
+
+
+@lru_cache(256)
+def _tags_in(annotation: Any) -> Tags:
+    import pydantic
+
+    with suppress(Exception):  # a type that is only ever written need not be one that Pydantic can read
+        origin = get_origin(annotation)
+        if isinstance(origin, type) and issubclass(origin, Iterator | AsyncIterable):
+            annotation = get_args(annotation)[0]
+        config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+        return tags_of(tag_lookalikes(schema_of(pydantic.TypeAdapter(list[annotation], config=config), True)))
+    return {}
+
+
+def tags_of(root: Schema) -> Tags:
+    named = [each for each in root.get("$defs", {}).values() if IS_NAMED in each]
+    return {each[ORIGIN]()["cls"]: {each[TAG]: each["properties"][each[TAG]]["const"]} for each in named}
+
+
+def tagged(data: Any, value: Any, tags: Tags) -> Any:
+    if not tags:
+        return data
+    if getattr(type(value), "__pydantic_root_model__", False):
+        return tagged(data, value.root, tags)
+    is_collection = isinstance(value, list | tuple | set | frozenset)
+    if is_collection and isinstance(data, list) and len(value) == len(data):
+        return [tagged(item, original, tags) for item, original in zip(data, value, strict=True)]
+    if not isinstance(data, dict):
+        return data
+    if isinstance(value, Mapping) and len(value) == len(data):
+        return {key: tagged(data[key], item, tags) for key, item in zip(data, value.values(), strict=True)}
+    tag = next((tags[cls] for cls in type(value).__mro__ if cls in tags), {})
+    return tag | {key: tagged(item, getattr(value, key, None), tags) for key, item in data.items()}
