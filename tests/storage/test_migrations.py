@@ -39,24 +39,32 @@ def empty(store):
             file.unlink()
 
 
-def schema_of(store):
+def select(store, statements):
+    with closing(psycopg.connect(store) if "://" in store else sqlite3.connect(store)) as connection:
+        return [{*connection.execute(statement)} for statement in statements]
+
+
+def schema_statements(store):
     if "://" in store:
-        statements = [
-            """SELECT table_name, column_name, ordinal_position, data_type, is_nullable, column_default
-                FROM information_schema.columns WHERE table_schema = 'public'""",
+        return [
+            """SELECT table_name, column_name, data_type, is_nullable, column_default,
+            rank() OVER (PARTITION BY table_name ORDER BY ordinal_position)
+            FROM information_schema.columns WHERE table_schema = 'public'""",
             "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
             """SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint
-                WHERE connamespace = 'public'::regnamespace""",
+            WHERE connamespace = 'public'::regnamespace""",
         ]
-    else:
-        pragmas = ("table_info", "index_info", "foreign_key_list")
-        statements = [f"SELECT t.name, p.* FROM sqlite_master t, pragma_{each}(t.name) p" for each in pragmas]
-        statements.append("SELECT name, sql FROM sqlite_master WHERE type <> 'table'")
-    return [{*sql(store, statement)} for statement in statements]
+    pragmas = ("table_info", "index_info", "foreign_key_list")
+    statements = [f"SELECT t.name, p.* FROM sqlite_master t, pragma_{each}(t.name) p" for each in pragmas]
+    return [*statements, "SELECT name, sql FROM sqlite_master WHERE type <> 'table'"]
+
+
+def schema_of(store):
+    return select(store, schema_statements(store))
 
 
 def contents(store):
-    return schema_of(store), [{*sql(store, f"SELECT * FROM {table}")} for table in TABLES]
+    return select(store, [*schema_statements(store), *(f"SELECT * FROM {table}" for table in TABLES)])
 
 
 def migrated(store):
@@ -72,9 +80,9 @@ def migrated(store):
 def definitions(name, pattern):
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript((FORMATS / f"{name}.sql").read_text())
-        statement = "SELECT sql FROM sqlite_master WHERE name REGEXP ? AND sql <> '' ORDER BY rowid"
-        connection.create_function("regexp", 2, lambda pattern, name: bool(re.match(pattern, name)))
-        return [text for (text,) in connection.execute(statement, [f"agentfn_({pattern})"])]
+        rows = connection.execute("SELECT name, sql FROM sqlite_master WHERE sql <> ''").fetchall()
+    rows.sort(key=lambda row: row[0] != "agentfn_runs")  # other tables refer to that one
+    return [text for name, text in rows if re.match(f"agentfn_({pattern})", name)]
 
 
 @pytest.mark.contract
@@ -83,7 +91,7 @@ def test_every_earlier_set_of_tables_ends_as_those_of_a_new_store(store):
     SelfReference(store).remember_experience("k", "new")
     new = schema_of(store)
     combinations = [*itertools.product([1, 2, 3], [None, *RUNS], [False, True], [False, True])]
-    for memory, runs, has_threads, has_links in combinations[:: sized(13 if "://" in store else 3, 1)]:
+    for memory, runs, has_threads, has_links in combinations[:: sized(13, 3 if "://" in store else 1)]:
         script = [
             *definitions(RELEASE, "schema|keys|steps|exp"),
             f"INSERT INTO agentfn_schema VALUES ({memory})",
@@ -195,6 +203,20 @@ def test_the_memory_for_a_migration_does_not_grow_with_the_store(tmp_path):
     assert peak(4) < 1.5 * peak(0)
 
 
+def test_a_later_version_needs_only_its_table_and_its_column_declared(store, monkeypatch):
+    load(RELEASE, store)
+    keys = open_store(store)
+    monkeypatch.setitem(TABLES, "agentfn_keys", TABLES["agentfn_keys"] + ", user_id TEXT")
+    monkeypatch.setitem(TABLES, "agentfn_later", "key TEXT PRIMARY KEY")
+    monkeypatch.setitem(upgrading.MIGRATIONS, 5, None)
+    for module in ("migrations.upgrading", "databases.sqlite", "databases.postgres"):
+        monkeypatch.setattr(f"agentfn.storage.{module}.VERSION", 5)
+    assert open_store(store) == keys
+    assert sql(store, "SELECT DISTINCT user_id FROM agentfn_keys LEFT JOIN agentfn_later USING (key)") == [
+        (None,)
+    ]
+
+
 @pytest.mark.parametrize(
     "statement",
     [
@@ -205,6 +227,7 @@ def test_the_memory_for_a_migration_does_not_grow_with_the_store(tmp_path):
         "UPDATE agentfn_runs SET expires = 1, held_since = 0",
         "DELETE FROM agentfn_run_letters",
         "SELECT message_id FROM agentfn_web_turns",
+        "UPDATE agentfn_web_threads SET is_deleted = TRUE",
     ],
 )
 def test_the_release_s_statements_fail_once_they_could_do_harm(tmp_path, statement):

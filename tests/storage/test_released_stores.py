@@ -5,6 +5,7 @@ had neither threads nor pauses, so its runs are Temporal's, and "paused" is one 
 """
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ from support.stored_desk import PICTURE, load, make_desk, setup, shown_events, s
 from support.stores import sql
 
 pytestmark = pytest.mark.contract
-WITH_THREADS = ["64d5651"]
+WITH_THREADS = ["64d5651", "4"]
 RELEASES = ["ee9cc86", *WITH_THREADS]
 
 
@@ -118,3 +119,14 @@ async def test_threads_show_as_they_did_and_go_on(opened, ann):
     assert texts(*await ann.turns()) == said
     history = opened.memory.snapshot_history('web:["desk","ann","t"]')
     assert [message["content"] for message in history if message["role"] != "tool"] == said
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_deleting_leaves_nothing_of_the_rows_that_the_migration_has_rewritten(opened):
+    opened.end_leases()
+    sql(opened.store, "UPDATE agentfn_keys SET holder = NULL")
+    for key in opened.memory.list_history_keys():
+        opened.memory.delete(key)
+    stored = b"".join(file.read_bytes() for file in Path(opened.store).parent.iterdir())
+    assert PICTURE[100:140].encode() not in stored

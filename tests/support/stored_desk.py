@@ -22,6 +22,7 @@ SCENES = {
     "draw": [[Call("add", a=1, b=1), Call("draw")], "There it is."],
     "faults": [[Call("jam"), Call("decline"), Call("clerk", message="draw")], "Two have failed."],
     "refund": [[Call("draw"), Call("refund", order=7)], "That is settled."],
+    "long": ["This reply is stored as a long text. " * 30],
     "promise": ["I guarantee it.", "It should arrive."],
     "slow": ["This is the first half, and then it is held up. This is the second half."],
     "work": [[Call("draw"), Call("work")], "The work is over."],

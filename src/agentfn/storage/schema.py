@@ -1,4 +1,4 @@
-"""The tables of a store. Every row belongs to the memory key of one conversation, or to one of its runs."""
+"""The tables of a store. A conversation's rows are deleted from each that begins with `key` or `run_id`."""
 
 OWN_KEY = "agentfn-run:"
 """Starts the memory key of a run that was given none. Such a key is pruned with its run."""
@@ -65,7 +65,6 @@ TABLES = {
         id TEXT NOT NULL,
         title TEXT NOT NULL,
         last_run TEXT NOT NULL,
-        is_deleted BOOLEAN NOT NULL DEFAULT FALSE,
         updated DOUBLE PRECISION NOT NULL""",
     # `view` is null until the run has ended and been read. Until then, the run is not pruned.
     "agentfn_web_turns": """key TEXT,

@@ -169,7 +169,7 @@ class Threads:
         statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
         query(statement, *turn[:8], packed(query, turn.key, encode(opening)))
         title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
-        statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, FALSE, NOW)
+        statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, NOW)
             ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
             {"" if turn.parent else ", title = excluded.title"}"""
         query(statement, thread.key, *thread, title, turn.run_id)

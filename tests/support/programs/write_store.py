@@ -49,6 +49,8 @@ async def write(store):
         async with BackgroundAgent(desk, memory) as background:
             await until(lambda: not sql(store, "SELECT 1 FROM agentfn_runs"))
             await background.run("add", _run_id="ended")
+        await ann.say("long", "long")
+        await ann.say("QUJD" * 300, "long")  # it is stored as bytes, like a file
         paused = await ann.say("refund", "refused")
         answers = {pending_id(paused): {"approved": False, "reason": "Too late."}}
         await ann.post(f"runs/{paused['run_id']}/answer", {"answers": answers})

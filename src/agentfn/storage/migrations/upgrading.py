@@ -9,7 +9,7 @@ from agentfn.storage.query import Query
 from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
 MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {4: merge_schemas}
-"""What each version does to rows once the tables are current. It gets the names that were there before."""
+"""What each version does to rows once the tables are current. It gets the earlier tables' names."""
 VERSION = max(MIGRATIONS)
 
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from msgspec import DecodeError
 from msgspec.json import decode
 
 from agentfn.errors import StoreError
@@ -32,11 +31,13 @@ def merge_schemas(query: Query, before: set[str], location: str) -> None:
                     f", not one from 1 to {newest}. They are damaged, or else you must upgrade agentfn."
                 )
             query(f"DROP TABLE {tables[0]}")
+    if "agentfn_web_threads" in before:
+        query("ALTER TABLE agentfn_web_threads DROP COLUMN is_deleted")
     if has_messages := "agentfn_run_letters" in before:  # since version 2 of runs
         query("INSERT INTO agentfn_run_messages SELECT * FROM agentfn_run_letters")
         query("DROP TABLE agentfn_run_letters")
     for run_id, finished in _rows(query, "id, finished FROM agentfn_runs WHERE id", ""):
-        with suppress(DecodeError):  # a damaged run fails when it is read, and holds up no other
+        with suppress(ValueError, LookupError):  # a damaged run stays as it is, and holds up no other
             if (new_ids := _rewrite_events(query, run_id)) or not (has_messages or finished):
                 _rewrite_first_version(query, run_id, new_ids)
 
