@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, overload
 from msgspec.structs import replace
 
 from agentfn.agents.inbox import Inbox
-from agentfn.agents.mapping import check_map, keywords_for, map_in_order
+from agentfn.agents.mapping import keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
+from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
@@ -148,6 +149,10 @@ class Agent(TypedCall[P, Out]):
         return_exceptions: bool,
         kwargs: dict[str, Any],
     ) -> AsyncGenerator[Any, None]:
+        if type(concurrency) is not int or concurrency < 1:
+            raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
+        if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable | AsyncIterable):
+            raise TypeError(f"map takes an iterable of inputs, not {type(inputs).__name__}")
         open_names = [name for name in self._parameters if name not in kwargs]
         signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.options["abort_signal"]
 
@@ -157,7 +162,6 @@ class Agent(TypedCall[P, Out]):
         def call_with(item: Any) -> Awaitable[Any]:
             return call(keywords_for(item, open_names, self.__name__) | kwargs)
 
-        check_map(inputs, concurrency)
         return map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
 
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:

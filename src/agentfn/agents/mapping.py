@@ -8,7 +8,6 @@ from operator import length_hint
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from agentfn.agents.options import CallKeywords
-from agentfn.errors import ConfigError
 from agentfn.user_code import cancel_and_wait
 
 Q = ParamSpec("Q")
@@ -60,13 +59,6 @@ class TypedMap(Protocol):
     """Gives an agent's `Mapper`. mypy infers a first parameter's type only from a plain function."""
 
     def __get__(self, agent: _Mappable[T, Q, R], owner: type | None = None) -> Mapper[T, Q, R]: ...
-
-
-def check_map(inputs: object, concurrency: object) -> None:
-    if type(concurrency) is not int or concurrency < 1:
-        raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
-    if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable | AsyncIterable):
-        raise TypeError(f"map takes an iterable of inputs, not {type(inputs).__name__}")
 
 
 def keywords_for(item: Any, open_names: list[str], label: str) -> dict[str, Any]:

@@ -88,9 +88,7 @@ def handoffs_so_far(transcript: Transcript) -> list[str]:
             messages = messages[place + 1 :]
             break
     calls = (call for message in messages for call in message.get("tool_calls") or ())
-    transfers = {
-        call.get("id") for call in calls if str(call["function"].get("name")).startswith("transfer_to_")
-    }
+    transfers = {c.get("id") for c in calls if str(c["function"].get("name")).startswith("transfer_to_")}
     results = (text_of(m.get("content")) for m in messages if m.get("tool_call_id") in transfers)
     return names + [text.removeprefix(TRANSFERRED)[:-1] for text in results if text.startswith(TRANSFERRED)]
 

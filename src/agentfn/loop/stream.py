@@ -76,7 +76,7 @@ async def stream_turn(
                 await channel.more()
     finally:
         if spec.options["abort_signal"] is not None:
-            signal._forget(turn.stop)
+            signal._stop_listening(turn.stop)
         if first_reader is not None:
             first_reader.remove_done_callback(leave_with)
         turn.budget.watch_clock(None)

@@ -6,8 +6,8 @@ Pydantic alone reads each number through a float, and takes the first member of 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from decimal import Context, Decimal
+from functools import partial
 from typing import Any
 
 from agentfn.messages.jsontext import WrittenNumber, to_json, well_formed
@@ -113,6 +113,8 @@ class _Reading:
             return self._fields(data, [chosen], path)
         is_dict = chosen[ORIGIN]()["type"] == "typed-dict"
         member = self._fields(data, [chosen], path) if is_dict else self._member(data, chosen, path)
+        if isinstance(member, Invalid):
+            raise member
         self._objects += 1
         return member
 
@@ -125,17 +127,14 @@ class _Reading:
         }
 
     def _member(self, data: dict[str, Any], shape: Schema, path: Path) -> Any:
+        """The data as an object of this class, or the `Invalid` that says why it is none."""
         if (key := (id(data), id(shape))) not in self._members:
+            prepare = partial(self._fields, data, [shape], path)
             try:
-                validator = self._validator_of(shape)
-                self._members[key] = self.validated(
-                    validator, lambda: self._fields(data, [shape], path), path
-                )
+                self._members[key] = self.validated(self._validator_of(shape), prepare, path)
             except Invalid as error:
                 self._members[key] = error
-        if isinstance(member := self._members[key], Invalid):
-            raise member
-        return member
+        return self._members[key]
 
     def _only_fit(self, data: dict[str, Any], shapes: list[Schema], path: Path) -> Schema | None:
         """The lookalike that data without a tag must be. None leaves the choice to Pydantic."""
@@ -144,18 +143,12 @@ class _Reading:
         best = [shape for shape in fits if len(data.keys() & shape.get("properties", ())) == most]
         if self._may_guess or not best or not all(TAG in shape for shape in best):
             return None
-        valid = best if len(best) == 1 else [shape for shape in best if self._is_valid(data, shape, path)]
+        valid = [s for s in best if len(best) == 1 or not isinstance(self._member(data, s, path), Invalid)]
         if len(valid) == 1 and _agrees(data, valid[0], data.keys() & {valid[0][TAG]}):
             return valid[0]
         tags = [(shape[TAG], values_of(shape["properties"][shape[TAG]])[0]) for shape in best]
         choices = " or ".join(f"{to_json(key)}: {to_json(value)}" for key, value in tags)
         raise Invalid([{"loc": (), "msg": f"say which it is, with {choices}", "input": data}], path)
-
-    def _is_valid(self, data: dict[str, Any], shape: Schema, path: Path) -> bool:
-        with suppress(Invalid):
-            self._member(data, shape, path)
-            return True
-        return False
 
 
 def _as_json(data: Any) -> str:

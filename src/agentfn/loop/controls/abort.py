@@ -35,7 +35,7 @@ class AbortSignal:
         try:
             await aborted.wait()
         finally:
-            self._forget(aborted.set)
+            self._stop_listening(aborted.set)
 
     def _listen(self, listener: Callable[[], object]) -> None:
         with self._lock:
@@ -43,7 +43,7 @@ class AbortSignal:
         if self.is_aborted:
             listener()
 
-    def _forget(self, listener: Callable[[], object]) -> None:
+    def _stop_listening(self, listener: Callable[[], object]) -> None:
         with self._lock:
             self._listeners.pop(listener, None)
 

@@ -64,9 +64,8 @@ class Budget:
         if self._timer is not None:
             self._timer.cancel()
         if stop and self._limits and (seconds := self._limits.seconds) is not None:
-            self._timer = asyncio.get_running_loop().call_later(
-                float(seconds) - self.seconds, stop, "seconds"
-            )
+            left = float(seconds) - self.seconds
+            self._timer = asyncio.get_running_loop().call_later(left, stop, "seconds")
 
     def spent(self) -> str | None:
         """The limit that forbids another model call, if any. For the seconds, see `watch_clock`."""
@@ -102,9 +101,8 @@ class Budget:
         with process_lock("budgets"):
             if self._costs:  # summed only once, however many steps ask
                 self._costs = [_total(self._costs)]
-            return Spent(
-                self.model_calls, round(self.seconds, 3), self.usage, value_of(self.cost), self.estimated
-            )
+            seconds, cost = round(self.seconds, 3), value_of(self.cost)
+            return Spent(self.model_calls, seconds, self.usage, cost, self.estimated)
 
     def count_calls(self) -> None:
         with process_lock("budgets"):

@@ -44,9 +44,8 @@ async def redact_transcript(turn: Turn) -> None:
     """Redact messages that did not enter under the turn's hooks: stored ones, or those before a hand-off."""
     transcript, redactor = turn.transcript, turn.spec.redactor
     if redactor and (clean := [*map(redactor.message, history := transcript.history())]) != history:
-        start = transcript.turn and replace(
-            transcript.turn, message=redactor.message(transcript.turn.message)
-        )
+        if start := transcript.turn:
+            start = replace(start, message=redactor.message(start.message))
         await turn.record(Replaced(clean, None, start, transcript.calls_made))
 
 

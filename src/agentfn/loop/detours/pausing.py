@@ -82,9 +82,8 @@ async def record_pause(turn: Turn) -> None:
         plugin.save(pause)
     await turn.record(pause)
     if turn.outcome.error is None:
-        turn.outcome.pending = [
-            call for call in turn.transcript.waits() if call.id not in turn.pausing.answers
-        ]
+        answers = turn.pausing.answers
+        turn.outcome.pending = [call for call in turn.transcript.waits() if call.id not in answers]
 
 
 def continue_run(turn: Turn, earlier: Earlier) -> None:

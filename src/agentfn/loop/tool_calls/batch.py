@@ -6,7 +6,7 @@ import time
 from agentfn.events.types import ToolCallsBatchEndEvent, ToolCallsBatchStartEvent, batch_totals
 from agentfn.loop.detours.children import wait_for_children
 from agentfn.loop.detours.pausing import prepare_pause, save_memo
-from agentfn.loop.tool_calls.call import Queues, RunningCall
+from agentfn.loop.tool_calls.call import PAST_LIMIT, Queues, RunningCall
 from agentfn.loop.turn import Turn
 from agentfn.user_code import cancel_and_wait
 
@@ -29,10 +29,7 @@ async def run_batch(turn: Turn, refusals: dict[str, str]) -> None:
             continue
         refusal = refusals.get(asked["id"]) or transcript.faults.get(asked["id"])
         if is_over := (limit is not None and transcript.calls_made + position >= limit):
-            refusal = (
-                f"the limit of {limit} tool calls is reached; this one did not run. "
-                "Answer with what you have."
-            )
+            refusal = f"{PAST_LIMIT.format(limit)} Answer with what you have."
         calls.append(RunningCall(turn, asked, halted, queues, refusal, counts=not is_over))
     turn.emit(ToolCallsBatchStartEvent(tool_calls=[c.as_tool_call() for c in calls], batch_size=len(calls)))
     await turn.gate()

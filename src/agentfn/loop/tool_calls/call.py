@@ -28,6 +28,7 @@ from agentfn.tools.tool import OrderedTool, Tool
 
 Queues = dict[Hashable, list[tuple[Tool, "RunningCall", "asyncio.Task[Any]"]]]
 """A batch's calls on each subject, in call order."""
+PAST_LIMIT = "the limit of {} tool calls is reached; this one did not run."
 
 
 class RunningCall:
@@ -95,9 +96,8 @@ class RunningCall:
             is_error = False if done.text.startswith(ERROR_PREFIX) else None
             step = ToolFinished(self._id, done.text, done.files, is_error)
             # A hook that gives text of its own in place of running a transfer has refused it.
-            if isinstance(tool := self._named_tool, Transfer) and (
-                self._tool_ran or done.text == tool.result
-            ):
+            tool = self._named_tool
+            if isinstance(tool, Transfer) and (self._tool_ran or done.text == tool.result):
                 step.handoff = tool.target.name
         else:
             done = failure_of(error, self.context, self._if_it_fails)
@@ -113,9 +113,8 @@ class RunningCall:
     def _announce(self) -> None:
         self._began = time.perf_counter()
         self._turn.tool_calls += self._counts
-        self._turn.emit(
-            ToolCallStartEvent(**self.about(), tool_call=self.as_tool_call()), self.context.origin
-        )
+        start = ToolCallStartEvent(**self.about(), tool_call=self.as_tool_call())
+        self._turn.emit(start, self.context.origin)
 
     async def _admit(self) -> tuple[Tool, Arguments]:
         """The tool and its validated arguments, or an error that says why the call must not run."""

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
-from agentfn.loop.tool_calls.call import RunningCall
+from agentfn.loop.tool_calls.call import PAST_LIMIT, RunningCall
 from agentfn.loop.tool_calls.failures import failure_of
 from agentfn.loop.tool_calls.wrapping import caught
 from agentfn.loop.turn import Turn
@@ -23,12 +23,10 @@ class InnerCall(RunningCall):
         assert isinstance(turn, Turn)
         transcript, limit = turn.transcript, turn.spec.options["max_tool_calls"]
         is_over = limit is not None and transcript.calls_begun >= limit
-        refusal = f"the limit of {limit} tool calls is reached; this one did not run." if is_over else None
+        refusal = PAST_LIMIT.format(limit) if is_over else None
         number = transcript.inner_calls[outer_id] = transcript.inner_calls.get(outer_id, 0) + 1
-        call = {
-            "id": f"{outer_id}-{number}",
-            "function": {"name": tool.name, "arguments": to_text(arguments)},
-        }
+        function = {"name": tool.name, "arguments": to_text(arguments)}
+        call = {"id": f"{outer_id}-{number}", "function": function}
         super().__init__(turn, call, lambda: turn.stopping or not outer.open, {}, refusal, not is_over, outer)
         self._outer, self._named_tool = outer, tool
         if redactor := turn.spec.redactor:  # a cell makes its arguments of whatever it can read
