@@ -168,3 +168,26 @@ async def test_the_conversation_that_was_used_longest_ago_is_forgotten_first(sto
     assert len(await second.hears()) == 2 * TURNS
     with pytest.raises(StoreError, match="damaged"):
         await first.hears()
+
+
+async def test_files_count_toward_what_is_remembered(store, monkeypatch):
+    monkeypatch.setattr(replays, "MAX_BYTES", 100_000)
+    talk = Talk(store)
+    await talk.agent.run("abcd" * 30_000)  # it is stored apart from its step, as a file is
+    await talk.at_length()
+    assert talk.memory._store.replays.get("k") is None
+
+
+@pytest.mark.parametrize("where", ["here", "elsewhere"])
+async def test_a_deleted_conversation_is_not_remembered(store, where):
+    talk = await Talk(store).at_length()
+    cache = talk.memory._store.replays
+    assert cache.get("k")
+    if where == "here":
+        SelfReference(store).delete("k")
+    else:
+        sql(store, "DELETE FROM agentfn_keys")
+        async with asyncio.timeout(20):
+            while cache.get("k"):
+                await asyncio.sleep(0.05)
+    assert cache.get("k") is None

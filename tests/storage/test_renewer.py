@@ -26,6 +26,7 @@ async def test_a_locked_key_keeps_no_other_from_being_renewed(postgres):
             await asyncio.sleep(0.05)
             if sql(url, statement) != before:
                 return True
+        return False
 
     memory, turns = SelfReference(url, lease_seconds=0.4), []
     lane_of = memory._store.database.lane_of

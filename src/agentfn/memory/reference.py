@@ -179,7 +179,6 @@ def delete_conversation(
         raise
     reference._bound_keys.discard(key)
     for each, token in tokens.items():
-        store.replays.drop(each)
         belongings.drop(belongings.Conversation(store.database.location, each, token))
     for location, derived in elsewhere:
         if (other := _reference_at(location)) is not None:

@@ -1,6 +1,6 @@
 """`SelfRefSession`: the plugin that joins one turn to its memory key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.storage.experiences import Experience
 from agentfn.storage.keys import needs_sync
+from agentfn.storage.replays import LEAST_STEPS, drop_everywhere
 from agentfn.tools.call_context import Cleanup, Scope
 
 
@@ -108,6 +109,8 @@ class SelfRefSession(Plugin):
         transcript.apply(st.Replaced([]), *(replay.folded or replay.steps))
         stored = self._stored = replay.steps.copy()
         self.size = replay.size = replay.size if isinstance(replay.size, RunningSize) else self.size
+        if replay.token and len(stored) >= LEAST_STEPS:
+            when_deleted(store_of(self.reference), self._scope.key, _drop_cached)
         if replay.first_step and transcript.settled:
             last = replay.first_step + len(stored) - 1
             location = store_of(self.reference).database.location
@@ -193,6 +196,11 @@ class SelfRefSession(Plugin):
         for cleanup in [*self._on_end]:
             cleanup(self._scope.key)
         await self._hold.release()
+
+
+def _drop_cached(conversation: Hashable) -> None:
+    assert isinstance(conversation, Conversation)
+    drop_everywhere(conversation.key, conversation.token)
 
 
 def _defused(text: str) -> str:

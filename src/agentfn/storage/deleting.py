@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from agentfn.errors import KeyBusyError, LeaseLostError
+from agentfn.errors import LeaseLostError
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.marks import CONVERSATION_KEY
-from agentfn.storage.keys import Store
+from agentfn.storage.keys import Store, key_busy
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.schema import OWN_KEY, RUNNING, TABLES
 from agentfn.storage.texts import drop_unused
@@ -33,7 +33,7 @@ def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
 
     With `keep_seconds` nobody has asked for it, so it also gives way to a run that is not due for pruning.
     """
-    busy = KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
+    busy = key_busy(key)
     in_use, values = (_AT_WORK, []) if keep_seconds is None else (_IS_KEPT, [keep_seconds])
 
     def work(query: Query) -> Erased:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -31,8 +31,6 @@ from agentfn.storage.texts import packed, unpacked
 
 MAX_KEY_LENGTH = 512
 
-T = TypeVar("T")
-
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder = ?"
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
@@ -46,6 +44,10 @@ def check_key(key: object) -> str:
 
 def _is_storable(text: str) -> bool:
     return "\0" not in text and well_formed(text) == text
+
+
+def key_busy(key: str) -> KeyBusyError:
+    return KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
 
 
 def needs_sync(step: Step) -> bool:
@@ -150,26 +152,15 @@ class Store:
     def rewrite(self, key: str, change: Callable[[list[Step]], list[Step]]) -> Future[None]:
         """Append the steps that `change` makes of the current ones, if no turn holds the key."""
 
-        def work(query: Query, holder: str) -> None:
+        def work(query: Query) -> None:
+            leave_event_loop()  # `change` reads all steps, and must run only once
+            if not self.take_within(query, key, holder := os.urandom(12).hex()):
+                raise key_busy(key)
             for step in change(self._steps(query, key)):
                 self.append_within(query, key, holder, step)
-
-        return self._between_turns(key, work)
-
-    def _between_turns(self, key: str, work: Callable[[Query, str], T]) -> Future[T]:
-        def briefly_held(query: Query) -> T:
-            leave_event_loop()
-            holder = os.urandom(12).hex()
-            self._take_or_fail(query, key, holder)
-            result = work(query, holder)
             query(_LET_GO, key, holder)
-            return result
 
-        return self.database.submit(key, briefly_held)
-
-    def _take_or_fail(self, query: Query, key: str, holder: str) -> None:
-        if not self.take_within(query, key, holder):
-            raise KeyBusyError(f"a turn is running on the memory key {key!r}; try again when it has ended")
+        return self.database.submit(key, work)
 
     def take_within(self, query: Query, key: str, holder: str) -> Sequence[Any]:
         """Take the lease and give `first_step` and `token`, or () if the key is held. Nothing renews it."""
