@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -12,9 +13,14 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from agentfn.errors import ConfigError, ToolError
-from agentfn.integrations.mcp.http_errors import HTTPFailure, naming_http_errors
 from agentfn.integrations.mcp.session import Listing, NotStarted, Session, call_tool, read_listing
-from agentfn.integrations.mcp.transports import NotStreamable, Transport, describe
+from agentfn.integrations.mcp.transports import (
+    HTTPFailure,
+    NotStreamable,
+    Transport,
+    describe,
+    naming_http_errors,
+)
 
 MAX_TURN_DELAY = 5.0
 """Seconds that a turn waits for a tool list before it starts with the last one."""
@@ -24,23 +30,18 @@ T = TypeVar("T")
 log = logging.getLogger("agentfn")
 
 
+@dataclass(eq=False, repr=False)
 class Connection:
     """Use it in `async with`. It tries `fallback` if the server turns out not to speak Streamable HTTP."""
 
-    _session: Session
+    name: str
+    transport: Transport
+    fallback: Transport | None = None
+    connect_timeout: float | None = 60.0
 
-    def __init__(
-        self,
-        name: str,
-        transport: Transport,
-        fallback: Transport | None = None,
-        connect_timeout: float | None = 60.0,
-    ) -> None:
-        self.name = name
+    def __post_init__(self) -> None:
         self.listing = Listing([], "")
         """The server's most recent tool list and instructions."""
-        self._transport, self._fallback = transport, fallback
-        self._connect_timeout = connect_timeout
         self._loop: asyncio.AbstractEventLoop | None = None
         self._sessions: list[Session] = []
         """The current session, and retired sessions that have not ended yet."""
@@ -67,9 +68,9 @@ class Connection:
             async with self._start_session().client():
                 self.listing = self._session.first_listing
         except NotStarted as error:
-            if not (self._fallback and isinstance(error.cause, NotStreamable)):
+            if not (self.fallback and isinstance(error.cause, NotStreamable)):
                 raise
-            self._transport, self._fallback = self._fallback, None
+            self.transport, self.fallback = self.fallback, None
             try:
                 await self._open()
             except NotStarted as second:
@@ -85,7 +86,7 @@ class Connection:
         await asyncio.wait(tasks)
 
     def _start_session(self) -> Session:
-        self._session = Session(self.name, self._transport, self._connect_timeout)
+        self._session: Session = Session(self.name, self.transport, self.connect_timeout)
         self._sessions = [self._session, *(old for old in self._sessions if not old.task.done())]
         return self._session
 
@@ -147,7 +148,7 @@ class Connection:
 
     async def _list_again(self) -> None:
         try:
-            async with asyncio.timeout(self._connect_timeout):
+            async with asyncio.timeout(self.connect_timeout):
                 try:
                     self.listing = await self._send(read_listing)
                 except (SessionNotFoundError, ConnectionClosedError):  # it is harmless to ask twice

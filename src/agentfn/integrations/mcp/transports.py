@@ -3,8 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,9 +14,9 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from agentfn.errors import ConfigError
-from agentfn.integrations.mcp.http_errors import HTTPFailure, note_response
 
 MAX_EVENT_BYTES = 64 * 2**20
 """Size limit for one message over HTTP. The SDK's own limit, 1 MiB, is too small for a screenshot."""
@@ -24,10 +25,58 @@ Transport = Callable[[], AbstractAsyncContextManager[Any]]
 
 _KEY_IN_ARGUMENTS = re.compile(r"(?i)(?:key|token|secret|password|bearer)[= ]+(\S+)|://[^/\s:]*:(\S+)@")
 _ABOUT_THE_SESSION = re.compile(rb"(?i)session[ -]?id|server not initialized")
+_SAYS_NOTHING = "Server returned an error response"
+"""The SDK's message for a response whose body is no JSON-RPC error."""
+
+_REFUSALS = {
+    401: "The server does not accept the credentials.",
+    403: "The credentials do not allow it.",
+    413: "Its arguments are too large.",
+    429: "The server has had too many requests.",
+}
+
+_responses: ContextVar[list[httpx2.Response]] = ContextVar("mcp_responses")
 
 
 class NotStreamable(ConfigError):
     """The server refused Streamable HTTP in the way that one on the older SSE transport does."""
+
+
+class HTTPFailure(Exception):
+    """Its message is for the model."""
+
+    def __init__(self, response: httpx2.Response, error: MCPError) -> None:
+        self.status = status = response.status_code
+        outcome = f", so the call was not run. {_REFUSALS[status]}" if status in _REFUSALS else "."
+        sentences = [f"HTTP {status}{', and the outcome is unknown.' if status >= 500 else outcome}"]
+        if scope := re.search(r'\bscope="([^"]{1,200})"', response.headers.get("www-authenticate", "")):
+            sentences.append(f"It needs the scope {scope[1]}.")
+        if wait := response.headers.get("retry-after", "")[:40]:
+            sentences.append(f"Try again after {wait}{' s' * wait.isdigit()}.")
+        if not isinstance(error, ConnectionClosedError) and str(error) != _SAYS_NOTHING:
+            sentences.append(str(error))
+        super().__init__(" ".join(sentences))
+
+
+async def _note_response(response: httpx2.Response) -> None:
+    """A hook for the HTTP client. The SDK posts each message in its sender's context."""
+    if response.request.method == "POST":
+        _responses.get([]).append(response)
+
+
+@contextmanager
+def naming_http_errors() -> Iterator[None]:
+    """Raise `HTTPFailure` for a request that is answered with an error status. A 404 means a lost session."""
+    responses: list[httpx2.Response] = []
+    token = _responses.set(responses)
+    try:
+        yield
+    except MCPError as error:
+        if responses and responses[-1].is_error and responses[-1].status_code != 404:
+            raise HTTPFailure(responses[-1], error) from None
+        raise
+    finally:
+        _responses.reset(token)
 
 
 @asynccontextmanager
@@ -56,7 +105,7 @@ async def open_http(url: str, headers: Mapping[str, str] | None) -> AsyncIterato
         status = response.status_code
 
     timeout = httpx2.Timeout(30, read=None)  # a call may be silent for as long as its own time-out allows
-    on_response = [note_status, _note_lost_session, note_response]
+    on_response = [note_status, _note_lost_session, _note_response]
     hooks: dict[str, list[Any]] = {"request": [_limit_goodbye], "response": on_response}
     try:
         async with (
@@ -96,7 +145,7 @@ async def open_sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
             session.cancel()
 
     def http(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-        hooks = {"response": [note_response, end_if_refused]}
+        hooks = {"response": [_note_response, end_if_refused]}
         return httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks)
 
     with anyio.CancelScope() as session:

@@ -4,7 +4,6 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -38,27 +37,21 @@ _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
 
 
-_connect_limit = lru_cache(maxsize=16)(aiohttp.ClientTimeout)
-
-
 class Timeouts(Struct):
     connect: float | None
     first_token: float | None
     idle: float | None
 
 
-class _Watchdog:
+class _Watchdog(Struct):
     """Fails a read that waits too long. Moving `deadline` later costs no new timer."""
 
-    def __init__(
-        self, content: aiohttp.StreamReader, deadline: float, error: Callable[[], Exception]
-    ) -> None:
-        self.deadline = deadline
-        self.reading = True
-        self._error = error
-        self._content = content
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
+    _loop: asyncio.AbstractEventLoop
+    _content: aiohttp.StreamReader
+    deadline: float
+    _error: Callable[[], Exception]
+    reading: bool = True
+    _timer: asyncio.TimerHandle | None = None
 
     def set(self, deadline: float) -> None:
         self.stop()
@@ -90,7 +83,8 @@ async def post(
     url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, reader: Reader
 ) -> Batches:
     """The reply's chunks. What the server sends decides whether it is read as a stream."""
-    clock = asyncio.get_running_loop().time
+    loop = asyncio.get_running_loop()
+    clock = loop.time
     deadline, work_ends = clock() + (timeouts.first_token or math.inf), clock() + MAX_WORK_SECONDS
     response = await _open(url, headers, body, route, timeouts, deadline)
     content = response.content
@@ -98,7 +92,7 @@ async def post(
         # asyncio allocates 256 KiB for each read, which is enough to make malloc map fresh pages.
         response.connection.transport.max_size = connections.READ_BYTES  # type: ignore[union-attr]
     begun = False
-    watchdog = _Watchdog(content, deadline, lambda: _silence(url, timeouts, begun))
+    watchdog = _Watchdog(loop, content, deadline, lambda: _silence(url, timeouts, begun))
     try:
         if not content.is_eof():
             watchdog.start()
@@ -148,10 +142,11 @@ async def post(
             watchdog.start()
             await content.wait_eof()
     except (ModelConnectionError, *_NETWORK_ERRORS) as error:
-        if isinstance(error, ModelError) and not reader.complete:
+        if reader.complete:
+            return
+        if isinstance(error, ModelError):
             raise
-        if not reader.complete:
-            raise ModelConnectionError(f"the reply from {url.host} broke off ({_reason(error)})") from None
+        raise ModelConnectionError(f"the reply from {url.host} broke off ({_reason(error)})") from None
     finally:
         watchdog.stop()
         # A connection that was read to its end is back in the pool already; this drops any other.
@@ -182,10 +177,9 @@ def _silence(url: URL, timeouts: Timeouts, begun: bool) -> ModelTimeoutError:
 def _chunks(reader: Reader, events: list[bytes]) -> tuple[list[LLMStreamChunk], ModelError | None]:
     """The chunks in some events, up to a failure if there is one."""
     batch = []
-    read = reader.event
     try:
         for data in events:
-            if (chunk := read(data)) is not None:
+            if (chunk := reader.event(data)) is not None:
                 batch.append(chunk)
             elif reader.closed:
                 break
@@ -198,8 +192,8 @@ async def _open(
     url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, deadline: float
 ) -> aiohttp.ClientResponse:
     session = await connections.session()
-    limit = _connect_limit(connect=timeouts.connect)
-    payload = _Body(body)
+    limit = aiohttp.ClientTimeout(connect=timeouts.connect)
+    payload = _Body(body, content_type="application/json")
     try:
         async with asyncio.timeout_at(None if deadline == math.inf else deadline):
             for _ in range(MAX_REDIRECTS + 1):
@@ -237,21 +231,17 @@ class _Body(aiohttp.Payload):
 
     autoclose = True
 
-    def __init__(self, body: bytes) -> None:
-        super().__init__(body, content_type="application/json")
-        self._body = body
-
     @property
     def size(self) -> int:
-        return len(self._body)
+        return len(self._value)
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        return self._body.decode(encoding, errors)
+        return str(self._value, encoding, errors)
 
     async def write(self, writer: AbstractStreamWriter) -> None:
-        if len(self._body) > LARGE_BODY_BYTES:
+        if self.size > LARGE_BODY_BYTES:
             writer.send_headers()
-        await writer.write(self._body)
+        await writer.write(self._value)
 
 
 def _reason(error: BaseException) -> str:

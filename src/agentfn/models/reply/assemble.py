@@ -20,6 +20,7 @@ MAX_CALLS_IN_REPLY = 10_000
 
 _CUT_OFF = "the call was cut off by the token limit and was not run. Send it again with shorter arguments."
 _LAST_WORD = re.compile(r"[\w.+\\-]*+\s*")
+_NOT_BLANK = re.compile(r"\S")
 _GROWING_FIELDS = ("text", "summary", "thinking")
 
 
@@ -264,12 +265,9 @@ def _one_of_repeats(text: str) -> str:
     decoder = json.JSONDecoder(strict=False)
     values, position = [], 0
     try:
-        while position < len(text):
-            if text[position].isspace():
-                position += 1
-            else:
-                value, position = decoder.raw_decode(text, position)
-                values.append(value)
+        while start := _NOT_BLANK.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            values.append(value)
     except (ValueError, RecursionError):
         raise ValueError(f"the arguments have text after their JSON object: {text[:200]}") from None
     if any(value != values[0] for value in values):

@@ -31,9 +31,9 @@ class ChatReader(Reader):
         self._finished = False
 
     def event(self, data: bytes) -> wire.LLMStreamChunk | None:
-        if data == b" [DONE]":  # the decoder's exception would cost more than all these comparisons
-            return super().event(data)
-        if (chunk := self.regular(_decode_chunk, data)) is None or chunk.error:
+        # For the end marker, the decoder's exception would cost more than all these comparisons.
+        chunk = None if data == b" [DONE]" else self.regular(_decode_chunk, data)
+        if chunk is None or chunk.error:
             return super().event(data)
         if chunk.usage and (not chunk.usage.prompt_tokens_details or b"cost" in data):
             return super().event(data)
@@ -41,14 +41,12 @@ class ChatReader(Reader):
             return chunk if chunk.usage else super().event(data)
         choice = chunk.choices[0]
         delta = choice.delta
-        if choice.usage or choice.error or choice.logprobs or delta.reasoning_details:
+        has_more = delta.reasoning_details or delta.annotations or delta.executed_tools
+        if has_more or choice.usage or choice.error or choice.logprobs:
             return super().event(data)
-        if delta.annotations or delta.executed_tools:
-            return super().event(data)
-        if delta.tool_calls:
-            for call in delta.tool_calls:
-                if call.extra_content:
-                    return super().event(data)
+        for call in delta.tool_calls or ():
+            if call.extra_content:
+                return super().event(data)
         if choice.finish_reason:
             # Servers put usage in many places.
             if meaning_of(choice.finish_reason) == FAILED or b"_tokens" in data or b'"citations"' in data:
@@ -177,8 +175,6 @@ class ChatReader(Reader):
                 for fields, pieces in self._thinking
             ] or [{"type": "think_tags", "text": "".join(self._tags.opening)}]
             _extras(delta).original = {"api": "chat", "blocks": blocks}
-        if not self._annotations:
-            return
         if cited := [note for each in self._annotations for note in dicts_in(each.get("url_citation"))]:
             _extras(delta).annotations = cited
             self._annotations = []

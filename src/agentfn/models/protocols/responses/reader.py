@@ -11,9 +11,9 @@ from agentfn.models.protocols.shared import FOLLOWER
 from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
 from agentfn.models.reply.failures import provider_error
 
-_TEXT_DELTA = "response.output_text.delta"
-_ARGUMENTS_DELTA = "response.function_call_arguments.delta"
 _DELTA_FIELDS = {
+    "response.output_text.delta": "content",
+    "response.function_call_arguments.delta": "arguments",
     "response.refusal.delta": "refusal",
     "response.reasoning_summary_text.delta": "reasoning",
     "response.reasoning_text.delta": "reasoning",
@@ -51,23 +51,18 @@ class ResponsesReader(Reader):
 
     def event(self, data: bytes) -> wire.LLMStreamChunk | None:
         event = self.regular(_decode_event, data)
-        if event is not None and event.delta is not None and not event.error:
-            if event.type == _TEXT_DELTA:
-                return self._more_text(event.delta)
-            if event.type == _ARGUMENTS_DELTA:
-                return self._more_arguments(self._call_at(event.item_id, event.output_index), event.delta)
-            if name := _DELTA_FIELDS.get(event.type):
-                return self._more_of(name, event.delta)
-        return super().event(data)
+        if not event or event.delta is None or event.error or not (name := _DELTA_FIELDS.get(event.type)):
+            return super().event(data)
+        if name == "arguments":
+            return self._more_arguments(self._call_at(event.item_id, event.output_index), event.delta)
+        return self._more_of(name, event.delta)
 
     def streamed(self, payload: dict[str, Any]) -> wire.LLMStreamChunk | None:
         kind, item = str(payload.get("type")), as_dict(payload.get("item"))
-        if kind == _TEXT_DELTA:
-            return self._more_text(self.text(payload.get("delta"), "content"))
-        if kind == _ARGUMENTS_DELTA:
+        if (name := _DELTA_FIELDS.get(kind)) == "arguments":
             index = self._call_at(payload.get("item_id"), payload.get("output_index"))
             return self._more_arguments(index, self.text(payload.get("delta"), index))
-        if name := _DELTA_FIELDS.get(kind):
+        if name:
             return self._more_of(name, self.text(payload.get("delta"), name))
         steps = []
         if kind == "response.output_item.added":
@@ -137,13 +132,12 @@ class ResponsesReader(Reader):
         chunk.id, chunk.model = only(str, payload.get("id")) or "", only(str, payload.get("model")) or ""
         return chunk
 
-    def _more_text(self, text: str | None) -> wire.LLMStreamChunk:
-        if text:
-            self._streamed.add("content")
-            text, self._gap = self._gap + text, ""
-        return wire.text_chunk(text)
-
     def _more_of(self, name: str, text: str | None) -> wire.LLMStreamChunk:
+        if name == "content":
+            if text:
+                self._streamed.add("content")
+                text, self._gap = self._gap + text, ""
+            return wire.text_chunk(text)
         self._streamed.add(name)
         delta: dict[str, Any] = {name: text}
         return wire.chunk_of(**delta)
@@ -180,19 +174,17 @@ class ResponsesReader(Reader):
         names = [str(item[key]) for key in ("call_id", "id") if item.get(key)]
         arguments = to_text(item.get("arguments") or "")
         index = next((self._calls[name] for name in names if name in self._calls), None)
-        is_new = index is None
         if index is None:
-            index = self._call_count
-            self._call_count += 1
+            index, self._call_count = self._call_count, self._call_count + 1
             self._calls |= dict.fromkeys(names, index)
-        if index in self._have_arguments:
-            arguments = ""
-        elif arguments:
+            function = wire.FunctionDelta(self.text(item.get("name")), arguments)
+            call = wire.ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
+        else:
+            unsent = "" if index in self._have_arguments else arguments
+            call = wire.ToolCallDelta(index, function=wire.FunctionDelta(None, unsent))
+        if arguments:
             self._have_arguments.add(index)
-        if not is_new:
-            return wire.ToolCallDelta(index, function=wire.FunctionDelta(None, arguments))
-        function = wire.FunctionDelta(self.text(item.get("name")), arguments)
-        return wire.ToolCallDelta(index, names[0] if names else f"call_{index}", function, "function")
+        return call
 
 
 def _usage(raw: dict[str, Any], items: list[dict[str, Any]]) -> wire.LLMUsage | None:
