@@ -100,7 +100,7 @@ def _check_some_key(models: list[HTTPModel]) -> None:
     failures = []
     for model in models:
         try:
-            model.api_key_pool._keys()
+            model.api_key_pool._read_keys()
             return
         except ConfigError as error:
             failures.append(error)

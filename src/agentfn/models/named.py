@@ -80,7 +80,7 @@ class _NamedModel(Model):
     def _model(self) -> HTTPModel:
         if self._found is None:
             model = self._from_environment()
-            model.api_key_pool._keys()  # this reads the key, or raises
+            model.api_key_pool._read_keys()
             self._found = model
         return self._found
 

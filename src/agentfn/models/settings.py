@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -72,14 +72,15 @@ def not_json(value: Any, depth: int = 0) -> str | None:
     return None if isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
 
 
-def check_settings(kind: type[msgspec.Struct], arguments: Mapping[str, Any]) -> None:
-    """Check those of a constructor's arguments that `kind` has a field for."""
-    plain = {name: float(value) if isinstance(value, float) else value for name, value in arguments.items()}
-    try:
-        msgspec.convert(plain, kind)  # which would refuse a subclass of float, such as NumPy's
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `")
-        raise ConfigError(f"{place.rpartition('$.')[2].rstrip('`')} is wrong: {problem}") from None
+def check_settings(init: Callable[..., None], arguments: Mapping[str, Any], but: Container[str]) -> None:
+    """Check a constructor's arguments against its annotations."""
+    for name, kind in init.__annotations__.items():
+        if name in arguments and name not in but:
+            value = arguments[name]
+            try:  # msgspec would refuse a subclass of float, such as NumPy's
+                msgspec.convert(float(value) if isinstance(value, float) else value, kind)
+            except msgspec.ValidationError as error:
+                raise ConfigError(f"{name} is wrong: {error}") from None
 
 
 def read_json_file(path: str | os.PathLike[str]) -> Any:

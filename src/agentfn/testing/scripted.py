@@ -75,8 +75,13 @@ class ScriptedModel(Model):
         self._call_numbers = itertools.count(1)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        tools, fields, others = copy_data([call.tools, call.fields, call.provider_tools])
-        request = ModelCall(copy_messages(call.messages), tools, fields, call.stream, others)
+        request = ModelCall(
+            copy_messages(call.messages),
+            copy_data(call.tools),
+            copy_data(call.fields),
+            call.stream,
+            copy_data(call.provider_tools),
+        )
         self.requests.append(request)
         _check_history(request.messages)
         reply = self._next_reply(request)

@@ -51,7 +51,8 @@ class APIKeyPool:
             keys.append(key)
         return dict.fromkeys(keys, 0)
 
-    def _keys(self) -> list[str]:
+    def _read_keys(self) -> list[str]:
+        """The keys, or a `ConfigError` if one of them cannot be read."""
         return list(self._busy)
 
     def _acquire(self, tried: Collection[str]) -> str | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
-import msgspec
+from msgspec import Meta
 
 from agentfn.errors import ConfigError, ContextOverflowError, ModelError, RateLimitError
 from agentfn.messages.content import estimate_tokens, text_of
@@ -34,20 +34,7 @@ SMALLEST_WINDOW = 4096
 """Ollama's default context window on a machine with little video memory."""
 
 
-_Seconds = Annotated[float, msgspec.Meta(ge=0.001)] | None
-
-
-class _Settings(msgspec.Struct):
-    model_name: Annotated[str, msgspec.Meta(min_length=1)]
-    max_retries: Annotated[int, msgspec.Meta(ge=0)]
-    retry_delay: Annotated[float, msgspec.Meta(ge=0)]
-    rate_limit_capacity: Annotated[float, msgspec.Meta(ge=1)] | None
-    rate_limit_refill_rate: Annotated[float, msgspec.Meta(ge=1e-6)] | None
-    context_window: Annotated[int, msgspec.Meta(ge=1)] | None
-    api_params: dict[str, Any] | None
-    connect_timeout: _Seconds
-    first_token_timeout: _Seconds
-    idle_timeout: _Seconds
+_Seconds = Annotated[float, Meta(ge=0.001)] | None
 
 
 class HTTPModel(Model):
@@ -73,21 +60,21 @@ class HTTPModel(Model):
     def __init__(
         self,
         api_key_pool: APIKeyPool | Iterable[str] | str,
-        model_name: str,
+        model_name: Annotated[str, Meta(min_length=1)],
         base_url: str,
-        max_retries: int = 5,
-        retry_delay: float = 1.0,
-        rate_limit_capacity: float | None = None,
-        rate_limit_refill_rate: float | None = None,
-        context_window: int | None = None,
+        max_retries: Annotated[int, Meta(ge=0)] = 5,
+        retry_delay: Annotated[float, Meta(ge=0)] = 1.0,
+        rate_limit_capacity: Annotated[float, Meta(ge=1)] | None = None,
+        rate_limit_refill_rate: Annotated[float, Meta(ge=1e-6)] | None = None,
+        context_window: Annotated[int, Meta(ge=1)] | None = None,
         api_params: dict[str, Any] | None = None,
         *,
-        connect_timeout: float | None = 10.0,
-        first_token_timeout: float | None = 600.0,
-        idle_timeout: float | None = 300.0,
+        connect_timeout: _Seconds = 10.0,
+        first_token_timeout: _Seconds = 600.0,
+        idle_timeout: _Seconds = 300.0,
         prices: Prices | None = None,
     ) -> None:
-        check_settings(_Settings, locals())
+        check_settings(HTTPModel.__init__, locals(), but=("api_key_pool", "base_url", "prices"))
         try:
             check_not_ours({name: value for name, value in (api_params or {}).items() if name != "tools"})
         except TypeError as error:
@@ -219,7 +206,7 @@ class HTTPModel(Model):
                 return
             except ModelError as raised:
                 secrets = secrets_in([self.api_params, call.fields, call.provider_tools])
-                redact(raised, [*pool._busy, *url.query.values(), *(text for _, text in secrets)])
+                redact(raised, [*pool._read_keys(), *url.query.values(), *(text for _, text in secrets)])
                 error = reclassed(raised, self._provider.errors)
                 if not begun and request.correct(error):
                     continue
@@ -232,7 +219,10 @@ class HTTPModel(Model):
                 pool._release(key)
         # Report the key that can be used again soonest.
         failure = min(failures.values(), key=lambda error: (not error.retryable, error.retry_after or 0))
-        if not failure.retryable and (rest := min(map(pool._rest_left, pool._busy))) <= MAX_RETRY_AFTER:
+        if (
+            not failure.retryable
+            and (rest := min(map(pool._rest_left, pool._read_keys()))) <= MAX_RETRY_AFTER
+        ):
             raise RateLimitError(
                 f"the other keys are rate-limited, and one failed: {failure}", retry_after=rest
             )

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import msgspec
+from msgspec import Meta
 
 from agentfn.errors import ConfigError, ModelError, needs_extra
 from agentfn.models.base import Batches, ModelCall, Switches
@@ -18,11 +18,6 @@ from agentfn.models.compatible import OpenAICompatible
 from agentfn.models.http.keys import APIKeyPool
 from agentfn.models.settings import check_settings
 from agentfn.user_code import in_thread
-
-
-class _Settings(msgspec.Struct):
-    context_window: Annotated[int, msgspec.Meta(ge=1)]
-    threads: Annotated[int, msgspec.Meta(ge=1)] | None
 
 
 class LocalModel(OpenAICompatible):
@@ -39,12 +34,12 @@ class LocalModel(OpenAICompatible):
         self,
         source: str | os.PathLike[str] | None = None,
         *,
-        context_window: int = 8192,
-        threads: int | None = None,
+        context_window: Annotated[int, Meta(ge=1)] = 8192,
+        threads: Annotated[int, Meta(ge=1)] | None = None,
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        check_settings(_Settings, locals())
+        check_settings(LocalModel.__init__, locals(), but=("source", "verbose", "settings"))
         self._repository = self._file = None
         if isinstance(source, os.PathLike) or str(source).lower().endswith(".gguf"):
             self._file = Path(source or "").expanduser().absolute()

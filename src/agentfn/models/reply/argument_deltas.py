@@ -93,7 +93,7 @@ class ArgumentScanner:
 
     def _wait_for_more(self, text: str, position: int) -> int:
         if len(text) - position > MAX_UNREAD:
-            raise ValueError
+            raise ValueError("the text does not go on as JSON")
         self._unread = text[position:]
         return len(text)
 
