@@ -14,7 +14,7 @@ from typing import Any
 
 import agentfn
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.function_spec import FunctionSpec
+from agentfn.agents.function import FunctionSpec
 from agentfn.agents.spec import AgentSpec
 
 PACKAGE = Path(agentfn.__file__).parent

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.function import FunctionAgent
-from agentfn.agents.function_spec import FunctionSpec
+from agentfn.agents.function import FunctionAgent, FunctionSpec
 from agentfn.agents.memory import give_store_to_tools
 from agentfn.agents.options import CHAT_OPTIONS, FUNCTION_OPTIONS
 from agentfn.agents.spec import AgentSpec
