@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
+from msgspec import field
 from msgspec.structs import replace
 
 from agentfn.agents.agent import Agent
@@ -50,7 +51,7 @@ USER_TEMPLATE = "{parameters}"
 class FunctionCall(AgentCall, frozen=True, kw_only=True, eq=False):
     lines: str = ""
     """The arguments as text."""
-    files: list[Part] = []
+    files: list[Part] = field(default_factory=list)
 
 
 class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
