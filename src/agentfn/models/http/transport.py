@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 import aiohttp
@@ -32,6 +33,8 @@ REUSE_GRACE = 0.05
 LOOKUP_SECONDS = 2.0
 LARGE_BODY_BYTES = 2**17
 """Above this size, sending the headers separately is cheaper than copying the body to join them."""
+WRITE_BYTES = 2**20
+"""A body is written in pieces, because asyncio copies what it cannot send at once."""
 
 _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
@@ -60,7 +63,7 @@ class _Watchdog(Struct):
     def start(self) -> None:
         """Start the timer. Call this before each wait; bytes that have already arrived need no timer."""
         if self._timer is None and self.deadline != math.inf:
-            self._timer = self._loop.call_at(self.deadline, self._check)
+            self._timer = self._loop.call_at(self.deadline, self._check, context=Context())
 
     def stop(self) -> None:
         if self._timer is not None:
@@ -195,7 +198,9 @@ async def _open(
     limit = aiohttp.ClientTimeout(connect=timeouts.connect)
     payload = _Body(body, content_type="application/json")
     try:
-        async with asyncio.timeout_at(None if deadline == math.inf else deadline):
+        async with asyncio.timeout(None) as timeout:
+            # The loop keeps a cancelled timer for long, and with it its context, which holds the whole turn.
+            Context().run(timeout.reschedule, None if deadline == math.inf else deadline)
             for _ in range(MAX_REDIRECTS + 1):
                 response = await session.post(
                     url, data=payload, headers=headers, timeout=limit, allow_redirects=False, **route
@@ -241,7 +246,8 @@ class _Body(aiohttp.Payload):
     async def write(self, writer: AbstractStreamWriter) -> None:
         if self.size > LARGE_BODY_BYTES:
             writer.send_headers()
-        await writer.write(self._value)
+        for start in range(0, self.size, WRITE_BYTES):
+            await writer.write(self._value[start : start + WRITE_BYTES])
 
 
 def _reason(error: BaseException) -> str:
