@@ -86,6 +86,7 @@ async def stream_turn(
         finally:
             if within and within.is_shown:
                 hand_over(turn, within, event)
+            turn.plugins = []  # they refer back to the turn, whose files would wait for a full collection
     task.result()
     if turn.outcome.error is not None:
         raise turn.outcome.error

@@ -119,6 +119,7 @@ class _Attempt:
         runs, run_id, state = self._runs, self._run_id, self._state
         self._obey(state)
         self._request = await runs.with_history(self._request)
+        self._answers = await runs.answers(run_id, state)
         self._journal = await Journal.open(runs, run_id, state, self._host.batch_seconds)
         self._lease = RunLease(runs.reference, state.key, state.holder, inherited, self._journal)
         tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders(orders))]
@@ -212,7 +213,7 @@ class _Attempt:
         return isinstance(error, StoreError) and not isinstance(error, KeyBusyError) and not self._is_last
 
     async def _spec(self, request: StoredCall) -> ChatSpec:
-        progress, verdicts = self._journal.progress, self._state.verdicts
+        progress, verdicts = self._journal.progress, self._answers
         has_begun = progress.root is not None
         agent, options = await self._host.served.for_run(request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:

@@ -115,16 +115,16 @@ class RunClient(Generic[Y]):
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
-        end = last_event_in(await self._runs.batches(run_id, state.last_seq - 1))
+        end = last_event_in(await self._runs.batches(run_id, state.last_seq - 1, files=False))
         assert isinstance(end, ReactEndEvent)
         return end.status
 
     async def _send(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
         message = user_message(message)
-        if not (await self._state(run_id)).is_running:
+        if not (state := await self._state(run_id)).is_running:
             return False
-        request = await self._runs.request(run_id)
-        spec, key = await self._spec_of_run(request), None if request.key.startswith(OWN_KEY) else request.key
+        spec = await self._spec_with(await self._runs.request_field(run_id, "run_data"))
+        key = None if state.key.startswith(OWN_KEY) else state.key
         return await client_writes.send(
             self._runs, run_id, await stored_call.screened_message(message, spec, key), admit
         )
@@ -135,7 +135,7 @@ class RunClient(Generic[Y]):
         if state.finished:
             return []
         # `setup` comes before anything is stored, so that the calls still wait if it raises.
-        redactor = (await self._spec_of_run(await self._runs.request(run_id))).redactor
+        redactor = (await self._spec_with(await self._runs.request_field(run_id, "run_data"))).redactor
         stored = {each: redacted_answer(stored_answer(answer), redactor) for each, answer in checked.items()}
         await self._driver.connect()
         return await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, questions, admit))
@@ -144,9 +144,9 @@ class RunClient(Generic[Y]):
         """A reason to abort or to refuse, redacted. Both must work even if `setup` fails."""
         if not reason:
             return ""
-        request = await self._runs.request(run_id)
+        run_data = await self._runs.request_field(run_id, "run_data")
         try:
-            redactor = (await self._spec_of_run(request)).redactor
+            redactor = (await self._spec_with(run_data)).redactor
         except Exception:
             return "its reason is withheld, because setup has failed"
         return redactor.text(str(reason)) if redactor else reason
@@ -157,8 +157,8 @@ class RunClient(Generic[Y]):
     async def _set_up(self, run_data: Any) -> ChatAgent[..., Y]:
         return (await self._served.for_run(run_data))[0]
 
-    async def _spec_of_run(self, request: StoredCall) -> ChatSpec:
-        return as_child(spec_of(await self._set_up(request.run_data)), running_call.get())
+    async def _spec_with(self, run_data: Any) -> ChatSpec:
+        return as_child(spec_of(await self._set_up(run_data)), running_call.get())
 
     def _prepare(
         self,

@@ -13,7 +13,7 @@ from agentfn.storage.runs.state import State, is_final
 
 class Questions:
     def __init__(self, log: RunLog, run_id: str) -> None:
-        self.reader = Reader(log, run_id, brief=True)
+        self.reader = Reader(log, run_id, brief=True, files=False)
         self.kinds: dict[str, str] = {}
         """The kind of each call that was ever asked about, by its id."""
         self._requests: dict[tuple[str | None, str], str] = {}

@@ -41,8 +41,8 @@ class Reader:
     reply come as one, with the number of the last.
     """
 
-    def __init__(self, log: RunLog, run_id: str, brief: bool = False) -> None:
-        self.log, self.run_id, self._brief = log, run_id, brief
+    def __init__(self, log: RunLog, run_id: str, brief: bool = False, files: bool = True) -> None:
+        self.log, self.run_id, self._brief, self._files = log, run_id, brief, files
         self.seq = self.last_piece_time = 0
         self.lists = ListReader()
         self.history = self.new_history()
@@ -66,7 +66,8 @@ class Reader:
         if self._unread:
             await asyncio.sleep(0)
         else:
-            self.take((watcher and watcher.recent(self.seq)) or await self.log.batches(self.run_id, self.seq))
+            recent = watcher and watcher.recent(self.seq)
+            self.take(recent or await self.log.batches(self.run_id, self.seq, self._files))
         while not self._brief and (sources := self._unread[0][1].sources):
             steps = await completed(self.log.store.steps_between(*sources[0][:4]))
             self.lists.add_source(sources.pop(0), replayed(steps).settled)

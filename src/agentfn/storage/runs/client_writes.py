@@ -10,7 +10,15 @@ from agentfn.messages.steps import ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import Admit, RunLog, batches_of
-from agentfn.storage.runs.state import STATE_COLUMNS, State, reserved_for, state_from, state_of
+from agentfn.storage.runs.state import (
+    STATE_COLUMNS,
+    State,
+    reserved_for,
+    state_from,
+    state_of,
+    whole_answers,
+    with_answers,
+)
 from agentfn.storage.runs.watch import Batch
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed
@@ -73,9 +81,11 @@ async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) 
         # A paused run takes its key first, so that no other turn answers the same calls meanwhile.
         has_key = bool(state.pending) and log.store.take_within(query, state.key, holder)
         turn = log.open_turn_within(query, run_id) or Transcript()
-        if not (new := choose(state, turn, partial(batches_of, query, run_id))):
+        known = state._replace(verdicts=whole_answers(query, state)) if state.pending else state
+        if not (new := choose(known, turn, partial(batches_of, query, run_id, files=False))):
             raise _Unwanted
-        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(state.verdicts | new), run_id)
+        verdicts = to_json(with_answers(query, run_id, state, new))
+        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", verdicts, run_id)
         if state.pending:
             if not has_key:
                 raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")

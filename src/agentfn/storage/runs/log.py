@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from msgspec import Raw
 from msgspec.json import decode
 
 from agentfn.errors import ConfigError
@@ -19,6 +20,7 @@ from agentfn.storage.runs.state import (
     columns_of,
     state_from,
     states_of,
+    whole_answers,
 )
 from agentfn.storage.runs.watch import Batch, Watch
 from agentfn.storage.texts import unpacked
@@ -66,12 +68,25 @@ class RunLog:
     async def request_json(self, run_id: str) -> str | bytes:
         return await self.read(run_id, lambda q: unpacked(q, *columns_of(q, run_id, "key, stored_call")))
 
+    async def request_field(self, run_id: str, name: str) -> Any:
+        """One field of the request as data, or None if it has its default. The others' files stay unread."""
+
+        def work(query: Query) -> Any:
+            key, stored = columns_of(query, run_id, "key, stored_call")
+            field = decode(stored, type=dict[str, Raw]).get(name, b"null")
+            return decode(unpacked(query, key, str(field, "utf-8")))
+
+        return await self.read(run_id, work)
+
+    async def answers(self, run_id: str, state: State) -> dict[str, Any]:
+        return await self.read(run_id, lambda query: whole_answers(query, state)) if state.verdicts else {}
+
     async def seconds(self, run_id: str) -> float:
         """How long the run's attempts have worked, up to their last writes."""
         return float((await self.read(run_id, lambda query: columns_of(query, run_id, "seconds")))[0])
 
-    async def batches(self, run_id: str, after: int) -> list[Batch]:
-        return await self.read(run_id, lambda query: batches_of(query, run_id, after))
+    async def batches(self, run_id: str, after: int, files: bool = True) -> list[Batch]:
+        return await self.read(run_id, lambda query: batches_of(query, run_id, after, files))
 
     async def steering_json(self, run_id: str, after: int) -> list[str | bytes]:
         statement = """SELECT key, json FROM agentfn_run_messages JOIN agentfn_runs ON id = run_id
@@ -118,10 +133,10 @@ class RunLog:
         return await completed(written)
 
 
-def batches_of(query: Query, run_id: str, after: int) -> list[Batch]:
+def batches_of(query: Query, run_id: str, after: int, files: bool = True) -> list[Batch]:
     """Some of the stored batches, from the one that holds the event after `after` on. There must be one."""
     statement = f"""SELECT e.last_seq, key, json FROM agentfn_run_events e JOIN agentfn_runs ON id = run_id
         WHERE run_id = ? AND e.last_seq > ? ORDER BY e.last_seq LIMIT {BATCHES_AT_ONCE}"""
     if not (rows := query(statement, run_id, after)):
         raise UnknownRun(run_id)
-    return [(last_seq, unpacked(query, key, json)) for last_seq, key, json in rows]
+    return [(last_seq, unpacked(query, key, json, files)) for last_seq, key, json in rows]

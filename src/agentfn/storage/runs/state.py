@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from msgspec.json import decode
 
 from agentfn.errors import AgentError, LeaseLostError
+from agentfn.messages.jsontext import encode
 from agentfn.storage.query import Query
+from agentfn.storage.texts import packed, unpacked
 
 NOT_YET = {"later": True}
 """The stored answer that leaves a call waiting."""
@@ -70,6 +72,28 @@ def columns_of(query: Query, run_id: str, names: str, lock: bool = False) -> Seq
     if not (rows := query(f"SELECT {names} FROM agentfn_runs WHERE id = ?{' FOR UPDATE' * lock}", run_id)):
         raise UnknownRun(run_id)
     return rows[0]
+
+
+def with_answers(query: Query, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
+    """The run's `verdicts` with these. A tool's result is packed, as every write reads the run's row."""
+    return state.verdicts | {
+        name: {"packed": packed(query, state.key, encode(answer), run_id)}
+        if _has(answer, "value")
+        else answer
+        for name, answer in answers.items()
+    }
+
+
+def whole_answers(query: Query, state: State) -> dict[str, Any]:
+    """The run's `verdicts`, with their results and files."""
+    return {
+        name: decode(unpacked(query, state.key, answer["packed"])) if _has(answer, "packed") else answer
+        for name, answer in state.verdicts.items()
+    }
+
+
+def _has(answer: Any, field: str) -> bool:
+    return isinstance(answer, dict) and field in answer
 
 
 def reserved_for(run_id: str) -> str:
