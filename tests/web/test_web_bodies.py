@@ -1,13 +1,14 @@
 """Large, repetitive and slow bodies, and limits under many requests at once."""
 
 import asyncio
+import base64
 import json
 import os
 import random
 import re
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,9 +16,9 @@ from types import SimpleNamespace
 import pytest
 
 from support.clock import skip_ahead
-from support.helpers import eventually
+from support.helpers import PDF, eventually
 from support.paths import ROOT
-from support.rigs.stage import client_of, serving
+from support.rigs.stage import client_of, serving, texts
 from support.sizes import pooled_only_if_long, sized
 
 JSON = {"Content-Type": "application/json"}
@@ -85,34 +86,68 @@ def drawn(rounds):
         yield path, filled(frame, item, size // (len(item) + 1))
 
 
+@contextmanager
+def capped_server(*arguments):
+    """The server, and a function that gives one of its figures for memory, in bytes."""
+    command = [sys.executable, "-m", "support.programs.capped_server", *arguments]
+    path = os.pathsep.join([str(ROOT / "tests"), *sys.path])
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path}) as server:
+
+        def memory(name):
+            return 1024 * int(
+                re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
+            )
+
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{int(server.stdout.readline())}"), memory
+        finally:
+            server.kill()
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(sized(120, 900))
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 async def test_malformed_and_repetitive_bodies_get_a_short_4xx_from_a_server_with_little_memory(tmp_path):
-    command = [sys.executable, "-m", "support.programs.capped_server", tmp_path / "web.db"]
-    path = os.pathsep.join([str(ROOT / "tests"), *sys.path])
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path}) as server:
+    with capped_server(tmp_path / "web.db") as (served, memory):
+        async with client_of(served) as ann:
+            run_id, idle, largest = (await ann.say("refund"))["run_id"], memory("VmHWM"), 0
+            smallest_first = sorted(known_to_be_costly(), key=lambda each: len(each[1]))
+            for path, body in chain(smallest_first, drawn(sized(1, 30))):
+                async with asyncio.timeout(30):
+                    pieces = as_stream(body.encode())
+                    answer = await ann.ask("POST", path.replace("RUN", run_id), data=pieces, headers=JSON)
+                largest = max(largest, len(body))
+                about = (path, body[:150], answer.text[:300])
+                assert (answer.status in (400, 413, 422), len(answer.text) < 1000) == (True, True), about
+                assert memory("VmHWM") - idle < 64 * 2**20 + 6 * largest, about
+            for path in (f"runs/{run_id}/abort", "threads/t/abort"):  # these read no body
+                assert (await ann.ask("POST", path, data=b"[0," * 100_000, headers=JSON)).status == 204
 
-        def peak():
-            return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
 
-        try:
-            served = SimpleNamespace(url=f"http://127.0.0.1:{int(server.stdout.readline())}")
-            async with client_of(served) as ann:
-                run_id, idle, largest = (await ann.say("refund"))["run_id"], peak(), 0
-                smallest_first = sorted(known_to_be_costly(), key=lambda each: len(each[1]))
-                for path, body in chain(smallest_first, drawn(sized(1, 30))):
-                    async with asyncio.timeout(30):
-                        pieces = as_stream(body.encode())
-                        answer = await ann.ask("POST", path.replace("RUN", run_id), data=pieces, headers=JSON)
-                    largest = max(largest, len(body))
-                    about = (path, body[:150], answer.text[:300])
-                    assert (answer.status in (400, 413, 422), len(answer.text) < 1000) == (True, True), about
-                    assert peak() - idle < 64 * 2**20 + 6 * largest, about
-                for path in (f"runs/{run_id}/abort", "threads/t/abort"):  # these read no body
-                    assert (await ann.ask("POST", path, data=b"[0," * 100_000, headers=JSON)).status == 204
-        finally:
-            server.kill()
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("size", [4_000_000, pytest.param(20_000_000, marks=pytest.mark.long)])
+async def test_three_large_pdfs_in_a_thread_fit_into_a_server_with_little_memory(server, tmp_path, size):
+    """Anthropic's protocol takes the most, since its base64 is a copy without the data URL's header."""
+    server.keep_requests = False
+    server.script(lambda request: str(int(request.headers["content-length"]) * 3 // 4 // size))
+    with capped_server(tmp_path / "web.db", "anthropic", server.url) as (served, memory):
+        async with client_of(served) as ann:
+            await ann.say("Hello.")
+            idle = memory("VmHWM")
+            for number in (1, 2, 3):
+                pdf = base64.b64encode(PDF + random.Random(number).randbytes(size)).decode()
+                body = {
+                    "thread": "t",
+                    "text": "Look.",
+                    "files": [{"url": f"data:application/pdf;base64,{pdf}"}],
+                }
+                started = await ann.ask(
+                    "POST", "runs", data=as_stream(json.dumps(body).encode()), headers=JSON
+                )
+                assert texts(await ann.settled(started.json["run_id"]))[-1] == str(number)
+            assert texts(await ann.say("ok")) == ["ok", "3"]
+            assert memory("VmHWM") - idle < 9 * 3 * size
 
 
 async def as_stream(data):
