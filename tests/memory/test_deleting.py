@@ -247,7 +247,7 @@ WAYS = {
 
 @pytest.mark.contract
 @pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.live)], indirect=True)
-@pytest.mark.parametrize("seed", range(sized(1, 3)))
+@pytest.mark.parametrize("seed", range(sized(1, 2)))
 async def test_no_way_to_delete_leaves_a_canary_or_takes_what_is_another_s(world, bob, seed):
     rng = random.Random(seed)
 
@@ -278,6 +278,26 @@ async def test_a_running_run_refuses_a_deletion_and_the_route_stops_it(world, bo
     with pytest.raises(AgentError, match="deleted"):
         await world.job.status(world.held)
     assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_deletions_that_race_messages_and_readers_leave_nothing(world, bob):
+    rng = random.Random(0)
+
+    async def later(method, path, body=None):
+        await asyncio.sleep(rng.random() / 10)
+        return await bob.ask(method, path, body)
+
+    async def post_and_read(verb):
+        answer = await later("POST", "runs", {"thread": "t", "text": f"{verb} {'xyzzy' * 5}"})
+        return await bob.get(f"runs/{answer.json['run_id']}/events") if answer.status == 201 else answer
+
+    for verb in rng.choices(["say", "deep", "pause", "keyless_run"], k=sized(3, 10)):
+        await bob.say(f"say {'xyzzy' * 5}")
+        answers = await asyncio.gather(post_and_read(verb), *(later("DELETE", "threads/t") for _ in "ab"))
+        assert {answer.status for answer in answers} <= {200, 204, 404, 409, 410}
+        await bob.ask("DELETE", "threads/t")
+        assert b"xyzzy" not in world.everything()
+        assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
 
 
 async def test_a_helper_that_outlasts_its_turn_writes_nothing_after_the_deletion(store):

@@ -40,9 +40,10 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
     def delete(due: list[Sequence[str]]) -> None:
-        with runs.store.database.deleting():
+        own_keys = [key for _, key in due if key.startswith(OWN_KEY)]
+        with runs.store.database.deleting(rebuilds=bool(own_keys)):
             deleting.prune_runs(runs.store, [run_id for run_id, _ in due], keep_seconds).result()
-            for key in (key for _, key in due if key.startswith(OWN_KEY)):
+            for key in own_keys:
                 with suppress(KeyBusyError):  # what it has started is not due yet
                     delete_conversation(runs.reference, key, keep_seconds)
 

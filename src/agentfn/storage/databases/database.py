@@ -61,7 +61,10 @@ class Database(ABC):
 
     @contextmanager
     def deleting(self, rebuilds: bool = True) -> Iterator[None]:
-        """Make the deletions inside it outlast a power cut, and wipe them from the files that we control."""
+        """Make the deletions inside it outlast a power cut, and wipe them from the files that we control.
+
+        Without `rebuilds` that is quicker, but may miss a stray copy of a row.
+        """
         yield
         self.sync("").result()
 
