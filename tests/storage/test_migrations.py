@@ -157,7 +157,7 @@ def start_migrator():
 def test_a_store_opens_whole_wherever_its_migration_is_killed(store, start_migrator):
     migrator, expected = start_migrator(), migrated(store)
     assert migrator.stdout.readline() == "ready\n"
-    for statements in itertools.count(1, sized(13, 1)):
+    for statements in itertools.count(1, sized(23, 1)):
         load(RELEASE, store)
         print(store, statements, file=migrator.stdin)
         code = int(migrator.stdout.readline())

@@ -105,6 +105,9 @@ async def test_threads_show_as_they_did_and_go_on(opened, ann):
     for name, turns in opened.expected["threads"].items():
         user, thread = name.split()
         assert await ann.as_user(user).turns(thread) == turns
+        for form in ("ag-ui", "ai-sdk"):
+            answer = await ann.as_user(user).get(f"threads/{thread}?format={form}")
+            assert all(json.dumps(text) in json.dumps(answer.json) for text in texts(*turns))
     opened.end_leases()
     (paused,) = await ann.turns("paused")
     await ann.post(f"runs/{paused['run_id']}/answer", {"answers": {pending_id(paused): {"approved": True}}})

@@ -18,8 +18,7 @@ TABLES = {
         token TEXT NOT NULL DEFAULT ''""",
     "agentfn_steps": "key TEXT, number BIGINT, step TEXT NOT NULL, PRIMARY KEY (key, number)",
     "agentfn_experiences": "key TEXT, number BIGINT, json TEXT NOT NULL, PRIMARY KEY (key, number)",
-    # `key` is the memory of the nested agent `agent` under the key `parent`. It is in this store, or else in
-    # the one whose location is `store`.
+    # `key`, such as a nested agent's, is deleted with `parent`. `store` is its location, or '' for this one.
     "agentfn_links": """parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL,
         PRIMARY KEY (parent, agent)""",
     "agentfn_texts": """key TEXT, name TEXT, piece INTEGER, data BYTEA NOT NULL,
