@@ -110,7 +110,7 @@ class SelfRefSession(Plugin):
         stored = self._stored = replay.steps.copy()
         self.size = replay.size = replay.size if isinstance(replay.size, RunningSize) else self.size
         if replay.token and len(stored) >= LEAST_STEPS:
-            when_deleted(store_of(self.reference), self._scope.key, _drop_cached)
+            self._scope.when_gone(_drop_cached)
         if replay.first_step and transcript.settled:
             last = replay.first_step + len(stored) - 1
             location = store_of(self.reference).database.location
