@@ -53,7 +53,7 @@ def test_any_json_comes_back_exactly_and_no_long_string_stays_in_a_step(store):
         memory.delete("k")
         memory.replace_history("k", history_of(value))
         assert memory.snapshot_history("k") == history_of(value)
-        for (step,) in sql(store, "SELECT json FROM agentfn_steps"):
+        for (step,) in sql(store, "SELECT step FROM agentfn_steps"):
             assert longest_in(json.loads(step)) < LEAST_BYTES
 
     check()

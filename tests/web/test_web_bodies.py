@@ -147,7 +147,7 @@ async def test_three_large_pdfs_in_a_thread_fit_into_a_server_with_little_memory
                 )
                 assert texts(await ann.settled(started.json["run_id"]))[-1] == str(number)
             assert texts(await ann.say("ok")) == ["ok", "3"]
-            assert memory("VmHWM") - idle < 9 * 3 * size
+            assert memory("VmHWM") - idle < 48 * 2**20 + 8 * 3 * size
 
 
 async def as_stream(data):
