@@ -15,7 +15,7 @@ from yarl import URL
 from agentfn.errors import BadRequestError, ModelConnectionError, ModelError, ModelTimeoutError, TooLargeError
 from agentfn.messages.jsontext import decode
 from agentfn.messages.wire import LLMStreamChunk
-from agentfn.models.base import Batches
+from agentfn.models.base import Batches, read_pace
 from agentfn.models.http import connections
 from agentfn.models.reply.chunks import Reader, has_news
 from agentfn.models.reply.failures import provider_error
@@ -23,6 +23,7 @@ from agentfn.models.reply.sse import SSEParser
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_STREAM_BYTES = 256 * 2**20
+PACED_BYTES = 16 * 2**10
 MAX_REDIRECTS = 3
 USAGE_GRACE = 3.0
 """Seconds to wait for the usage report after a reply has finished."""
@@ -112,7 +113,7 @@ async def post(
             return
 
         parser, in_grace = SSEParser(), False
-        patience = timeouts.idle or math.inf
+        patience, pace = timeouts.idle or math.inf, read_pace.get()
         while True:
             batch, failure = _chunks(reader, parser.feed(received) if received else parser.finish())
             if batch:
@@ -120,6 +121,9 @@ async def post(
                 left = patience if news else watchdog.deadline - clock()
                 watchdog.reading = False
                 yield batch
+                # After a long read, more is probably waiting already.
+                if pace and not reader.complete and len(received) < PACED_BYTES and (due := pace()):
+                    await _pause_until(due, response)
                 watchdog.reading = True
                 watchdog.deadline = clock() + left
                 if news and not begun:
@@ -154,6 +158,15 @@ async def post(
         watchdog.stop()
         # A connection that was read to its end is back in the pool already; this drops any other.
         response.close()
+
+
+async def _pause_until(due: asyncio.Event, response: aiohttp.ClientResponse) -> None:
+    """Leave what comes in the socket. In aiohttp's buffer, it would be lost if the connection then broke."""
+    socket = response.connection and response.connection.transport
+    if socket and socket.is_reading():
+        socket.pause_reading()
+        await due.wait()
+        socket.resume_reading()
 
 
 def _shows_progress(chunk: LLMStreamChunk) -> bool:

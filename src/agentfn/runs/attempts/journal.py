@@ -37,10 +37,10 @@ class Journal:
         self.steps: list[Step] = []
         """Steps that are not stored yet. The events that report them may not have reached `add`."""
         self.latest: Written | None = None
-        self._runs, self._holder, self._batch_seconds = runs, state.holder, batch_seconds
+        self._runs, self._holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
-        self._batcher, self._is_batched = batcher_for(runs), False
-        self._awaits_reply = False
+        self.batcher, self._is_batched = batcher_for(runs, batch_seconds), False
+        self._awaits_reply = self._has_failed = False
         self._opened = time.perf_counter()
 
     @property
@@ -73,9 +73,10 @@ class Journal:
 
     def add_piece(self, event: Piece) -> None:
         self._writer.add_piece(event)
+        self.batcher.streaming.add(self)
         if self._awaits_reply:
             self._awaits_reply = False
-            self._batcher.add(self._runs, self, self._batch_seconds, is_urgent=True)
+            self.batcher.add(self, is_urgent=True)
 
     def caught_up(self) -> bool:
         """Call when every event so far is added. Says whether to `commit`; if not, a batch stores them."""
@@ -83,17 +84,13 @@ class Journal:
             return True
         if not self._is_batched:
             self._is_batched = True
-            self._batcher.add(self._runs, self, self._batch_seconds)
+            self.batcher.add(self)
         return self._has_failed
-
-    @property
-    def _has_failed(self) -> bool:
-        latest = self.latest
-        return bool(latest and latest.done() and (latest.exception() or self.run_id not in latest.result()))
 
     def batch(self) -> Write | None:
         """The events so far, for the shared commit. They are held back while a step is still unstored."""
-        self._is_batched = False
+        self._is_batched, latest = False, self.latest
+        self._has_failed = bool(latest and (latest.exception() or self.run_id not in latest.result()))
         if self.steps or self._has_failed or self._writer.seq == self._writer.sent:
             return None
         return Write(self.run_id, self._holder, self._writer.take(), self.seconds)
@@ -144,7 +141,7 @@ class Journal:
 
     def stop_batching(self) -> None:
         self._is_batched = False
-        self._batcher.remove(self)
+        self.batcher.remove(self)
 
     def _put(self, events: list[ReActEvent]) -> None:
         for event in events:
