@@ -67,6 +67,14 @@ async def user_of(stage, store):
             yield ann, lambda: on_disk(store) - before
 
 
+async def test_a_thread_of_short_turns(store):
+    turns = sized(30, 300)
+    async with user_of(Stage(), store) as (ann, gained):
+        for number in range(turns):
+            await ann.say(f"This is message {number}.")
+        assert gained() < turns * 10_000
+
+
 async def test_a_thread_of_files_and_then_a_word(store):
     files = sized(8, 40)
     async with user_of(Stage(), store) as (ann, gained):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
-from msgspec.json import Decoder
+from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
 from agentfn.events.base import ReActEvent, copy_event, list_fields
@@ -106,7 +106,7 @@ class Reader:
         origin = event.origin = replace(event.origin, event_seq=self.seq)
         self._fork_seqs[origin.fork_id] = origin.fork_seq or 0
         if not self._brief:
-            self.lists.items += record.new
+            self.lists.items += record.new + (decode(record.tools) if record.tools else [])
             if record.history is not None:
                 self.history = self.lists.read(None, record.history)
         for name in list_fields(event.event_type):

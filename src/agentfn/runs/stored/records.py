@@ -26,6 +26,8 @@ HOLE = b"\0"
 CARRIED = ("trace_id", "func_name", "iteration", "origin")
 """The fields that a record leaves out if they are those of the event before it."""
 
+_OF_A_REPLY = ("response", "usage", "total_token_usage")
+
 Piece = LLMChunkArriveEvent | ToolCallArgumentsDeltaEvent
 
 
@@ -34,6 +36,8 @@ class Record(Struct, omit_defaults=True):
     sources: list[Source] = []
     new: list[Item] = []
     """The items that the run's lists have not had before. They are numbered after those of `sources`."""
+    tools: str = ""
+    """The definitions that follow `new`. As one string of JSON, they are stored once for a conversation."""
     history: StoredList | None = None
     """The outermost agent's history, if that has changed."""
 
@@ -88,7 +92,11 @@ class Writer:
         if history is not self._history:
             self._history, record.history = history, write(None, _items_of(history))
         lists = {name: write(kind_of(event, name), _items_of(each)) for name, each in given.items()}
-        record.event = self._data(event, **lists)
+        end = max((number for number, item in enumerate(record.new, 1) if "role" in item), default=0)
+        if tools := record.new[end:]:
+            record.new, record.tools = record.new[:end], encode(tools).decode()
+        replies = {name: _without_nulls(getattr(event, name)) for name in _OF_A_REPLY if hasattr(event, name)}
+        record.event = self._data(event, **lists, **replies)
         self._carried = _carried_by(event)
         if type(event) is LLMCallStartEvent:
             self._shapes.clear()
@@ -159,7 +167,7 @@ def _hollow(chunk: object, text: str) -> bytes:
 
 
 def _without_nulls(value: Any) -> Any:
-    """A chunk or an origin as data, without the fields that are None by default."""
+    """A reply, a chunk or an origin as data, without the fields that are None by default."""
     if isinstance(value, Struct):
         fields = asdict(value).items()
         return {name: _without_nulls(each) for name, each in fields if each is not None and each is not UNSET}
