@@ -22,6 +22,7 @@ from agentfn import (
     FileToolset,
     KeyBusyError,
     SelfReference,
+    Tool,
     llm_chat,
     llm_function,
     tool,
@@ -383,6 +384,31 @@ def test_long_results_do_not_outlast_their_process_for_long(temp, ending):
     assert (b"xyzzy" in files_in(temp)) == (ending != "pass")
     SelfReference(":memory:").delete("any")
     assert [*temp.iterdir()] == []
+
+
+@pytest.mark.parametrize("is_deleted_elsewhere", [False, True])
+async def test_a_stored_conversation_keeps_its_long_results_until_it_is_deleted(
+    store, temp, monkeypatch, is_deleted_elsewhere
+):
+    program = """
+        import sys
+        from agentfn import SelfReference, Tool, llm_chat
+        from agentfn.testing import Call, ScriptedModel
+        dump = Tool("dump", "", lambda: "xyzzy " * 50_000, too_long_to_file=True)
+        options = {"self_reference": SelfReference(sys.argv[1]), "self_reference_key": "ann"}
+        llm_chat(ScriptedModel(Call("dump"), "ok"), [dump], **options)(lambda message: None).run_sync("go")
+    """
+    assert run_python(program, store).stderr == ""
+    (memory := SelfReference(store)).delete("another")
+    assert b"xyzzy" in files_in(temp)
+    if is_deleted_elsewhere:  # on a machine with a temporary directory of its own
+        monkeypatch.setattr(belongings, "CHECK_SECONDS", 0.05)
+        sql(store, "DELETE FROM agentfn_keys")
+        dump = Tool("dump", "", lambda: "other " * 50_000, too_long_to_file=True)
+        await make_agent(ScriptedModel(Call("dump"), "ok"), dump, self_reference=memory).run("go")
+    else:
+        memory.delete("ann")
+    await eventually(lambda: b"xyzzy" not in files_in(temp))
 
 
 async def test_the_files_are_wiped_once_a_reader_has_left_although_the_deleting_process_has_ended(tmp_path):

@@ -4,12 +4,12 @@ import threading
 import time
 import weakref
 from contextlib import suppress
-from typing import NamedTuple
 
 from agentfn.errors import StoreError
 from agentfn.storage.deleting import tokens_in
 from agentfn.storage.keys import Store
-from agentfn.tools.call_context import Cleanup
+from agentfn.tools.call_context import Cleanup, StoredKey
+from agentfn.tools.result_files import remove_results, stored_with_results
 from agentfn.user_code import process_lock
 
 CHECK_SECONDS = 2
@@ -18,20 +18,18 @@ MAX_CONVERSATIONS = 10_000
 """Beyond this many, those that have been idle for longest lose what is kept for them."""
 
 
-class Conversation(NamedTuple):
-    """The key of a scope. With the token in it, a new conversation never gets a deleted one's things."""
-
-    location: str
-    key: str
-    token: str
-
-
-_kept: dict[Conversation, tuple["weakref.ref[Store]", set[Cleanup]]] = {}
+_kept: dict[StoredKey, tuple["weakref.ref[Store]", set[Cleanup]]] = {}
+_searched: set[str] = set()
+"""The stores whose long results this process has taken over from earlier ones."""
 _watcher: threading.Thread | None = None
 
 
-def when_deleted(store: Store, conversation: Conversation, cleanup: Cleanup) -> None:
+def when_deleted(store: Store, conversation: StoredKey, cleanup: Cleanup) -> None:
     global _watcher
+    if conversation.location not in _searched:  # another machine may have deleted some meanwhile
+        _searched.add(conversation.location)
+        for each in stored_with_results(conversation.location):
+            when_deleted(store, each, remove_results)
     with process_lock("belongings"):
         _, cleanups = _kept.pop(conversation, (None, set[Cleanup]()))
         _kept[conversation] = weakref.ref(store), cleanups | {cleanup}
@@ -40,10 +38,10 @@ def when_deleted(store: Store, conversation: Conversation, cleanup: Cleanup) -> 
             _watcher.start()
 
 
-def drop(conversation: Conversation) -> None:
+def drop(conversation: StoredKey) -> None:
     with process_lock("belongings"):
         _, cleanups = _kept.pop(conversation, (None, ()))
-    for cleanup in cleanups:
+    for cleanup in {*cleanups, remove_results}:
         cleanup(conversation)
 
 
@@ -57,7 +55,7 @@ def _watch() -> None:
 def _drop_deleted() -> bool:
     """Says whether any store is left to watch."""
     global _watcher
-    by_store: dict[Store, list[Conversation]] = {}
+    by_store: dict[Store, list[StoredKey]] = {}
     with process_lock("belongings"):
         gone = [*_kept][:-MAX_CONVERSATIONS]
         for conversation, (reference, _) in _kept.items():

@@ -21,6 +21,7 @@ from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
 from agentfn.storage.experiences import Experience
 from agentfn.storage.keys import Store, check_key
 from agentfn.storage.replays import replayed
+from agentfn.tools.call_context import StoredKey
 from agentfn.tools.result_files import remove_abandoned
 
 DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
@@ -179,7 +180,7 @@ def delete_conversation(
         raise
     reference._bound_keys.discard(key)
     for each, token in tokens.items():
-        belongings.drop(belongings.Conversation(store.database.location, each, token))
+        belongings.drop(StoredKey(store.database.location, each, token))
     for location, derived in elsewhere:
         if (other := _reference_at(location)) is not None:
             with other._store.database.deleting():

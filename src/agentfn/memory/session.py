@@ -9,7 +9,7 @@ from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
-from agentfn.memory.belongings import Conversation, when_deleted
+from agentfn.memory.belongings import when_deleted
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.memory.paused_keys import verdicts_in
@@ -27,7 +27,7 @@ from agentfn.messages.transcript import Transcript
 from agentfn.storage.experiences import Experience
 from agentfn.storage.keys import needs_sync
 from agentfn.storage.replays import LEAST_STEPS, drop_everywhere
-from agentfn.tools.call_context import Cleanup, Scope
+from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 
 
 class SelfRefSession(Plugin):
@@ -87,7 +87,7 @@ class SelfRefSession(Plugin):
         hold, on_end = self._hold, self._on_end
         if isinstance(hold, Lease):
             store = store_of(self.reference)
-            key = Conversation(store.database.location, self.key, hold.token)
+            key = StoredKey(store.database.location, self.key, hold.token)
             self._scope = Scope(
                 key, partial(when_deleted, store, key), on_end if hold.ends_with_turn else None
             )
@@ -199,7 +199,7 @@ class SelfRefSession(Plugin):
 
 
 def _drop_cached(conversation: Hashable) -> None:
-    assert isinstance(conversation, Conversation)
+    assert isinstance(conversation, StoredKey)
     drop_everywhere(conversation.key, conversation.token)
 
 

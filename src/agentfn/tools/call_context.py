@@ -18,6 +18,14 @@ Cleanup = Callable[[Hashable], object]
 """Drops what is kept under a scope's key. Any thread may call it."""
 
 
+class StoredKey(NamedTuple):
+    """The key of a stored scope. With the token, a new conversation never gets a deleted one's things."""
+
+    location: str
+    key: str
+    token: str
+
+
 class Scope(NamedTuple):
     """Whose state a stateful tool should use: that of one memory key, or of one fork."""
 

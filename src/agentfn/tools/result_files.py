@@ -1,18 +1,23 @@
-"""The files of long results: a directory for each process, and in it one for each reader and conversation."""
+"""The files of long results: a directory for each process, and in it one for each reader and conversation.
+
+A stored conversation may go on in another process, so its directory stands apart, until it is deleted.
+"""
 
 import atexit
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from agentfn.messages.history import digest
+from agentfn.messages.jsontext import decode, encode
+from agentfn.tools.call_context import StoredKey
 from agentfn.user_code import process_lock
 
-_PREFIX = "agentfn-files-"
+_PREFIX, _STORED = "agentfn-files-", "agentfn-stored-"
 
 _roots: dict[tuple[int, str], Path] = {}
 """By process id and temporary directory. The exit of a forked process deletes none of its parent's files."""
@@ -20,6 +25,12 @@ _roots: dict[tuple[int, str], Path] = {}
 
 def directory_for(scope_key: Hashable, reader: str = "host") -> Path:
     """A sandbox is a `reader` of its own, so that it can be given its conversation's files and no others."""
+    if reader == "host" and isinstance(scope_key, StoredKey) and ":memory:" not in scope_key.location:
+        for directory in _directories(prefix := _stored_prefix(scope_key)):
+            return directory
+        directory = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
+        (directory / "conversation.json").write_bytes(encode(scope_key))
+        return directory
     place = os.getpid(), tempfile.gettempdir()
     with process_lock("result files"):
         while not ((root := _roots.get(place)) and _is_ours(root)):
@@ -34,6 +45,22 @@ def directory_for(scope_key: Hashable, reader: str = "host") -> Path:
 
 def remove_results(scope_key: Hashable) -> None:
     _remove(f"*/{digest(repr(scope_key), 24)}")
+    for directory in _directories(_stored_prefix(scope_key)) if isinstance(scope_key, StoredKey) else ():
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+def stored_with_results(location: str) -> Iterator[StoredKey]:
+    for directory in _directories(f"{_STORED}{digest(location, 8)}"):
+        with suppress(OSError, ValueError):  # it is just being made or removed
+            yield StoredKey(*decode((directory / "conversation.json").read_bytes()))
+
+
+def _stored_prefix(conversation: StoredKey) -> str:
+    return f"{_STORED}{digest(conversation.location, 8)}-{conversation.token}-"
+
+
+def _directories(prefix: str) -> list[Path]:
+    return [*filter(_is_ours, Path(tempfile.gettempdir()).resolve().glob(f"{prefix}*"))]
 
 
 def remove_reader(reader: str) -> None:
@@ -48,16 +75,18 @@ def _remove(pattern: str | None = None) -> None:
 
 def remove_abandoned() -> None:
     """Remove the files of processes that were killed. A live one has its directory locked."""
-    for root in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    for root in _directories(_PREFIX):
         with suppress(OSError):
-            if _is_ours(root) and (descriptor := _lock(root, wait=False)) is not None:
+            if (descriptor := _lock(root, wait=False)) is not None:
                 shutil.rmtree(root, ignore_errors=True)
                 os.close(descriptor)
 
 
 def _is_ours(root: Path) -> bool:
     """Once a directory has been removed, another user could make one under its name."""
-    return root.is_dir() and (sys.platform == "win32" or root.lstat().st_uid == os.geteuid())
+    with suppress(OSError):
+        return root.is_dir() and (sys.platform == "win32" or root.lstat().st_uid == os.geteuid())
+    return False
 
 
 def _lock(root: Path, wait: bool) -> int | None:
