@@ -5,7 +5,7 @@ import io
 import re
 import threading
 from collections import deque
-from contextlib import asynccontextmanager, redirect_stdout
+from contextlib import aclosing, asynccontextmanager, redirect_stdout
 from types import SimpleNamespace
 
 import pyte
@@ -13,7 +13,16 @@ import pytest
 from pydantic import BaseModel
 from rich.console import Console
 
-from agentfn import Context, Limits, ModelConnectionError, OutputError, ToolError, llm_chat, tool
+from agentfn import (
+    Context,
+    Limits,
+    ModelConnectionError,
+    OutputError,
+    SelfReference,
+    ToolError,
+    llm_chat,
+    tool,
+)
 from agentfn.cli.chat.printers import AnswerPrinter
 from agentfn.cli.failures import describe
 from agentfn.testing import Call, Reply, ScriptedModel
@@ -21,7 +30,7 @@ from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.console.live import TerminalPrinter
 from agentfn.ui.console.plain import LinePrinter
 from agentfn.ui.drawing.flow import Flow
-from agentfn.view.earlier import last_turns
+from agentfn.view.earlier import last_turns, shown_messages
 from support.rigs.stage import Served, app_of, client_of
 from support.rigs.tui import IDLE, chat
 from support.scenes import hook
@@ -276,3 +285,37 @@ async def test_quiet_output_and_a_continued_chat_have_only_accepted_answers(wrap
         )
         if agent.__name__ != "abort":  # what it says is a comment on a call
             assert ("SAY" in printed) == ("SAY" in again) == ("SAY" in words), agent.__name__
+
+
+async def test_a_continued_chat_lacks_the_answer_whose_review_was_broken_off():
+    """A reader that leaves records no end of the turn, just as a process that is killed."""
+    in_review = asyncio.Event()
+
+    async def review(ctx, answer):
+        if "NEVER" in answer:
+            in_review.set()
+            await asyncio.Event().wait()
+
+    memory = {"self_reference": SelfReference(":memory:"), "self_reference_key": "key"}
+
+    @llm_chat(ScriptedModel("SAY1", "NEVER1", "SAY2", "NEVER2"), hooks=[hook(review=review)], **memory)
+    async def agent(message: str): ...
+
+    async def read(outputs):
+        async for _ in outputs:
+            pass
+
+    async def shown_after_leaving(message):
+        in_review.clear()
+        async with aclosing(agent.using(enable_event=True)(message)) as outputs:
+            reading = asyncio.create_task(read(outputs))
+            await in_review.wait()
+            reading.cancel()
+            await asyncio.wait([reading])
+        history = await Conversation(agent.using(hooks=[])).speaker.so_far()
+        return [message["content"] for message in shown_messages(history)]
+
+    await agent.run("one")
+    assert await shown_after_leaving("two") == ["one", "SAY1", "two"]
+    await agent.run("three")
+    assert await shown_after_leaving("four") == ["one", "SAY1", "two", "three", "SAY2", "four"]

@@ -42,6 +42,8 @@ class Replied(Counted, tag="reply"):
     message: Message
     faults: dict[str, str] = {}
     """Why a call, by id, must not run."""
+    reviewed: bool = False
+    """It is an answer that may be rejected. It counts as withheld if its turn records nothing more."""
 
 
 class ToolStarted(Counted, tag="tool_started"):

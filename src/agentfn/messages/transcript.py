@@ -70,6 +70,8 @@ class Transcript:
         self.summary: str | None = None
         self.queued_summary: str | None = None
         self.ended: str | None = None
+        self._in_review = False
+        """The latest answer may be rejected, and its turn has not gone on or ended since."""
         self.stored: StoredHistory | None = None
         self.snapshot = self.new_snapshot()
         """A copy of the valid history as it stands, for handing out."""
@@ -82,6 +84,8 @@ class Transcript:
     def _apply(self, step: Step) -> None:
         if isinstance(step, Counted) and step.spent is not None:
             self.spent = step.spent
+        if self._in_review and isinstance(step, TurnStarted):  # the review was broken off, as by a crash
+            self.settled = with_answer_withheld(self.settled, True)
         match step:
             case ToolStarted():
                 self.started[step.call_id] = None
@@ -139,10 +143,13 @@ class Transcript:
                     self.spent = self.pause = None
             case Paused():
                 self.ended, self.spent, self.pause = "paused", step, step
+        if isinstance(step, Replied | TurnStarted | TurnEnded | Extended | Replaced):
+            self._in_review = isinstance(step, Replied) and step.reviewed
 
     def history(self) -> MessageList:
         """The valid history, sharing its messages with the transcript."""
-        return self.new_snapshot().originals()
+        history = self.new_snapshot().originals()
+        return with_answer_withheld(history, True) if self._in_review else history
 
     @property
     def calls_begun(self) -> int:

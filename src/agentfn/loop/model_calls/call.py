@@ -8,7 +8,7 @@ import msgspec
 from agentfn.errors import AgentError, TruncatedError
 from agentfn.events.types import LLMCallEndEvent, LLMCallStartEvent
 from agentfn.loop.controls.hooks import having
-from agentfn.loop.detours.guardrails import give_feedback
+from agentfn.loop.detours.guardrails import give_feedback, is_reviewed
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery
@@ -126,7 +126,7 @@ class ModelCalls:
             if request.withheld and each.function.name in request.withheld:
                 faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
         try:
-            await turn.record(Replied(message, faults))
+            await turn.record(Replied(message, faults, not answer.tool_calls and is_reviewed(turn)))
         except asyncio.CancelledError:  # the step is stored even so, and needs its event
             turn.emit(end)
             raise
