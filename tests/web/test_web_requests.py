@@ -13,6 +13,7 @@ from agentfn import BackgroundAgent, ConfigError, Hooks, llm_chat, tool
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import PNG, eventually, make_agent
 from support.rigs.stage import Served, Stage, ag_ui_body, app_of, client_of, parts, pending_id, texts
+from support.stores import rows
 
 HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100)
 
@@ -178,6 +179,28 @@ async def test_of_an_approval_and_a_refusal_only_the_one_that_counts_is_confirme
     assert not is_confirmed(late)
     if protocol != "runs":
         assert (late.status, ("approved" if counted else "refused") in late.json["error"]) == (409, True)
+
+
+async def test_an_approval_may_be_repeated_for_an_interrupted_call_in_a_releases_view(tmp_path):
+    @tool(requires_approval=True)
+    async def wire():
+        await stage.hold()
+
+    stage = Stage(wire)
+    stage.scenes["refund"] = [Call("wire")]
+    async with visiting(stage.agent, tmp_path) as ann:
+        turn = await ann.say("refund", message_id="refund")
+        await answering(ann, "runs", turn, True)
+        await eventually(stage.holding.is_set)
+        await ann.post("threads/t/abort")
+        await ann.turns()
+        ((stored,),) = rows(tmp_path / "web.db", "SELECT view FROM agentfn_web_turns")
+        view = json.loads(stored)
+        (call,) = parts(view, "tool")
+        call["details"] = {name: call["details"][name] for name in ("began", "ended", "error", "pause")}
+        as_released = json.dumps(view).replace("'", "''")
+        rows(tmp_path / "web.db", f"UPDATE agentfn_web_turns SET view = '{as_released}'")
+        assert [(await answering(ann, "ag-ui", turn, each)).status for each in (True, False)] == [200, 409]
 
 
 async def test_an_ai_sdk_approval_that_is_sent_again_gets_what_followed_it(ann, stage):

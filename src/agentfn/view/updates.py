@@ -112,7 +112,7 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, cuts_inner_result: bool) 
     if event.status != "done":
         status = event.status if event.status in ("failed", "refused") else "stopped"
         told = event.text.removeprefix(ERROR_PREFIX)
-        details = {"error": told, "ending": event.status, "refusal": event.refusal_reason}
+        details = {"error": told, "refusal": event.refusal_reason}
         return advanced(part, event, status, details, error=event.shown_error or TOOL_FAILED)
     if event.files:
         return advanced(part, event, "done", result=event.text, files=shown_files(event.files))

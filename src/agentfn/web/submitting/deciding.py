@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from agentfn.messages.history import digest
+from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
 from agentfn.storage.runs.state import is_final
 from agentfn.storage.threads import OverLimit, ThreadChanged, TurnRow
@@ -124,5 +124,5 @@ async def _check_agreement(service: Service, turn: TurnRow, answers: dict[str, A
 
 def _has_run(call: Part) -> bool:
     if call.status == "stopped":
-        return call.details.get("ending") == "interrupted"
+        return ERROR_PREFIX + call.shown_error(with_details=True) == INTERRUPTED
     return call.status not in ("waiting", "refused")
