@@ -23,7 +23,7 @@ from agentfn import (
     llm_chat,
     tool,
 )
-from agentfn.cli.chat.printers import AnswerPrinter
+from agentfn.cli.chat.conversation import AnswerPrinter
 from agentfn.cli.failures import describe
 from agentfn.testing import Call, Reply, ScriptedModel
 from agentfn.ui.chat.conversation import Conversation

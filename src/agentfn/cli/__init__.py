@@ -11,8 +11,6 @@ from agentfn.cli import memory, serve, worker
 from agentfn.cli.chat import command as chat
 from agentfn.cli.failures import INTERRUPTED, report
 
-COMMANDS = (chat, serve, memory, worker)
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -24,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="agentfn", description="LLM agents as typed Python functions.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in COMMANDS:
+    for command in (chat, serve, memory, worker):
         command.register(subparsers)
     args = parser.parse_args(argv)
     if args.version:

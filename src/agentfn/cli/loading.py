@@ -1,7 +1,6 @@
 """The agent and the model that a command line names."""
 
 import argparse
-import inspect
 import os
 import sys
 import traceback
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.cli.failures import describe
@@ -18,40 +17,24 @@ from agentfn.errors import ConfigError
 from agentfn.models.base import Model
 from agentfn.models.compatible import OpenAICompatible, load_models
 from agentfn.models.named import resolve_model
-from agentfn.ui.chat.speakers import Partner, agent_in, is_wrapper
+from agentfn.ui.chat.speakers import agent_in, is_wrapper
 from agentfn.ui.launcher import without_launcher
 
-T = TypeVar("T")
 
+def load_agent(spec: str, cells_write_here: bool = False, or_wrapper: bool = False) -> Any:
+    """The `@llm_chat` agent that "file.py:name" or "package.module:name" names, also from under `@tui`.
 
-def load_agent(spec: str, cells_write_here: bool = False) -> ChatAgent[..., Any]:
-    """The `@llm_chat` agent that "file.py:name" or "package.module:name" names, also from under `@tui`."""
-    return _load(spec, lambda value: value if isinstance(value, ChatAgent) else None, cells_write_here)
-
-
-def load_partner(spec: str, cells_write_here: bool) -> Partner:
-    """`load_agent`, but the name may also be that of an async generator that wraps an agent."""
-    return _load(spec, _partner_in, cells_write_here)
-
-
-def _partner_in(value: Any) -> Partner | None:
-    return value if isinstance(value, ChatAgent) or is_wrapper(value) else None
-
-
-def _load(spec: str, find: Callable[[Any], T | None], cells_write_here: bool) -> T:
+    With `or_wrapper`, the name may also be that of an async generator that wraps an agent.
+    """
     place, name = _place_and_name(spec, "an agent")
-    members = {key: _under_tui(value) for key, value in vars(_import(place, cells_write_here)).items()}
-    if (found := find(members.get(name))) is not None:
+    members = {key: without_launcher(value) for key, value in vars(_import(place, cells_write_here)).items()}
+    if isinstance(found := members.get(name), ChatAgent) or (or_wrapper and is_wrapper(found)):
         return found
     problem = f"{name} is not an @llm_chat agent" if name in members else f"there is no {name}"
-    if agent_in(members.get(name)):
+    if agent_in(found):
         problem = f"{name} only wraps an agent, and would be left out"
     agents = ", ".join(key for key, value in members.items() if isinstance(value, ChatAgent))
     raise ConfigError(f"{place}: {problem}. Its agents: {agents or 'none'}")
-
-
-def _under_tui(value: Any) -> Any:
-    return without_launcher(value) if inspect.isfunction(value) else value
 
 
 def load_function(spec: str, cells_write_here: bool = False) -> Callable[..., Any]:

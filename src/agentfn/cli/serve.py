@@ -1,25 +1,20 @@
 """`agentfn serve`: agents over HTTP, with the developer's page, behind a token."""
 
 import argparse
+import asyncio
 import logging
 import os
 import re
 import secrets
 import socket
-from collections.abc import Callable
-from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any
+from contextlib import AsyncExitStack, nullcontext
+from typing import Any
 from urllib.parse import quote
 
-from agentfn.agents.chat import ChatAgent
 from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
 from agentfn.cli.event_loop import run_command, until_signal
 from agentfn.cli.loading import load_agent, load_function, load_model
 from agentfn.errors import ConfigError
-from agentfn.models.base import Model
-
-if TYPE_CHECKING:
-    from starlette.requests import Request
 
 USER = "developer"
 
@@ -32,20 +27,18 @@ def register(subparsers: Any) -> None:
         usage="%(prog)s [options] [FILE.py:NAME ...]",
     )
     parser.set_defaults(run=run)
-    parser.add_argument(
-        "agents", nargs="*", metavar="FILE.py:NAME", help="an @llm_chat agent; the default is that of chat"
-    )
+    about = "an @llm_chat agent; the default is that of chat"
+    parser.add_argument("agents", nargs="*", metavar="FILE.py:NAME", help=about)
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
-    parser.add_argument(
-        "--origin", action="append", default=[], metavar="URL", help="accept this site's requests and name"
-    )
+    about = "accept this site's requests and name"
+    parser.add_argument("--origin", action="append", default=[], metavar="URL", help=about)
     parser.add_argument("--setup", metavar="FILE.py:NAME", help="a function that gives options for using")
     add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    import agentfn.web  # noqa: F401  # so that a missing extra is the first thing to be reported
+    from agentfn.web import app  # here, so that a missing extra is the first thing to be reported
 
     token = os.environ.get("AGENTFN_TOKEN") or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[!-~]+", token):
@@ -55,8 +48,29 @@ def run(args: argparse.Namespace) -> int:
     agents = [load_agent(spec, args.sandbox) for spec in args.agents] or [default_assistant(model)]
     setup = load_function(args.setup, args.sandbox) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+
+    async def authenticate(request: Any) -> str | None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        is_right = scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
+        return USER if is_right else None
+
+    async def serve(listener: socket.socket) -> None:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(args.host, args.host)
+        origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        async with AsyncExitStack() as stack:
+            ready = [await equipped(agent, model, args, stack) for agent in agents]
+            if args.yes:
+                ready = [agent.using(approve=lambda call: True) for agent in ready]
+            origins = [origin, *args.origin]
+            served = app(*ready, authenticate=authenticate, setup=setup, page=True, origins=origins)
+            await stack.enter_async_context(served.lifespan())
+            # A browser sends nothing after the # to any server, so the token is in no log.
+            link = f"{origin}/#token={quote(token, safe='')}"
+            print(f"Serving {', '.join(agent.__name__ for agent in ready)} at {link}", flush=True)
+            await _serve_until_cancelled(served, listener)
+
     with _listen(args.host, args.port) as listener:
-        run_command(until_signal(_serve(agents, model, setup, token, listener, args)))
+        run_command(until_signal(serve(listener)))
     return 0
 
 
@@ -73,32 +87,19 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _serve(
-    agents: list[ChatAgent[..., Any]],
-    model: Model | None,
-    setup: Callable[..., Any] | None,
-    token: str,
-    listener: socket.socket,
-    args: argparse.Namespace,
-) -> None:
-    from agentfn.cli.http_server import serve_until_cancelled
-    from agentfn.web import app
+async def _serve_until_cancelled(app: Any, listener: socket.socket) -> None:
+    """Run uvicorn as a task. The command handles signals and the application's lifespan itself."""
+    import uvicorn
 
-    async def authenticate(request: "Request") -> str | None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        is_right = scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
-        return USER if is_right else None
-
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(args.host, args.host)
-    origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    async with AsyncExitStack() as stack:
-        agents = [await equipped(agent, model, args, stack) for agent in agents]
-        if args.yes:
-            agents = [agent.using(approve=lambda call: True) for agent in agents]
-        origins = [origin, *args.origin]
-        served = app(*agents, authenticate=authenticate, setup=setup, page=True, origins=origins)
-        await stack.enter_async_context(served.lifespan())
-        # A browser sends nothing after the # to any server, so the token is in no log.
-        link = f"{origin}/#token={quote(token, safe='')}"
-        print(f"Serving {', '.join(agent.__name__ for agent in agents)} at {link}", flush=True)
-        await serve_until_cancelled(served, listener)
+    config = uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none")
+    server: Any = uvicorn.Server(config)
+    server.capture_signals = nullcontext
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        while not serving.done():  # close open streams, or uvicorn would wait for their turns to end
+            for connection in [*server.server_state.connections]:
+                connection.transport.abort()
+            await asyncio.wait([serving], timeout=0.1)

@@ -4,7 +4,7 @@ A thread's turns form a tree, because an edit goes on from an earlier point. The
 branch that ends in its latest turn.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentfn.errors import AgentError
@@ -176,7 +176,7 @@ class Threads:
 
     async def set_cut_off(self, turn: TurnRow, is_cut_off: bool) -> None:
         statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"
-        await self._write(turn.key, lambda query: query(statement, is_cut_off, turn.run_id))
+        await completed(self._runs.submit(turn.key, lambda query: query(statement, is_cut_off, turn.run_id)))
 
     async def store_view(self, turn: TurnRow, view: object) -> None:
         json = encode(view)
@@ -187,13 +187,10 @@ class Threads:
                 query("UPDATE agentfn_web_turns SET view = ? WHERE run_id = ?", text, turn.run_id)
             query("UPDATE agentfn_runs SET kept = FALSE WHERE id = ?", turn.run_id)
 
-        await self._write(turn.key, work)
+        await completed(self._runs.submit(turn.key, work))
 
     async def _rows(self, lane: str, statement: str, *values: object) -> list[Sequence[Any]]:
         return await self._runs.read(lane, lambda query: query(statement, *values))
-
-    async def _write(self, lane: str, work: Callable[[Query], object]) -> None:
-        await completed(self._runs.submit(lane, work))
 
 
 def _stored(query: Query, column: str, turns: list[TurnRow]) -> dict[str, Json]:

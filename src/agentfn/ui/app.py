@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 from agentfn.errors import ConfigError, needs_extra
 from agentfn.loop.controls.abort import AbortSignal
-from agentfn.ui.chat.commands import CLEARED, HELP, command_in
-from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.chat.conversation import CLEARED, HELP, Conversation, command_in
 from agentfn.ui.chat.speakers import Partner
 from agentfn.ui.drawing.blocks import Passage, passage_of
 from agentfn.ui.drawing.flow import Flow
@@ -78,11 +77,7 @@ class ChatApp(App[None], inherit_bindings=False):
     ]
 
     def __init__(
-        self,
-        chat: Conversation,
-        title: str | None = None,
-        hooks: Iterable[Hook] = (),
-        first: str | None = None,
+        self, chat: Conversation, title: str | None, hooks: Iterable[Hook], first: str | None
     ) -> None:
         super().__init__()
         self._chat, self.title = chat, printable(title or chat.speaker.name)
@@ -159,10 +154,7 @@ class ChatApp(App[None], inherit_bindings=False):
             self._wake.set()
 
     def _show_waiting(self, message: str, after: str) -> Passage:
-        passage = Passage(Flow(f"{message}\n(goes to the model after this {after})", "dim"), "> ")
-        self._main.add(passage)
-        self._main.anchor()
-        return passage
+        return self._note(f"{message}\n(goes to the model after this {after})", mark="> ")
 
     async def _converse(self) -> None:
         with self._errors_shown():
@@ -186,9 +178,10 @@ class ChatApp(App[None], inherit_bindings=False):
         except Exception as error:
             self._note(f"{type(error).__name__}: {error}", "red")
 
-    def _note(self, text: str, style: str = "dim") -> None:
-        self._main.add(Passage(Flow(text, style)))
+    def _note(self, text: str, style: str = "dim", mark: str = "") -> Passage:
+        self._main.add(passage := Passage(Flow(text, style), mark))
         self._main.anchor()
+        return passage
 
     async def _clear(self) -> None:
         self._clearing = False

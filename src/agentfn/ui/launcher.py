@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -60,6 +61,6 @@ def tui(
     return decorate
 
 
-def without_launcher(function: Any) -> Any:
-    """What `@tui` has decorated, or else the function itself."""
-    return _launched.get(function, function)
+def without_launcher(value: Any) -> Any:
+    """What `@tui` has decorated, or else the value itself."""
+    return _launched.get(value, value) if inspect.isfunction(value) else value

@@ -63,9 +63,8 @@ def with_labels(text: str, part: Part) -> str:
 def result_line(call: Part) -> tuple[str, str]:
     """The result of a call that has ended, and its style."""
     if call.status == "refused":
-        return "Refused." + f" The reason: {call.details['refusal']}" * bool(
-            call.details["refusal"]
-        ), "yellow"
+        reason = call.details["refusal"]
+        return f"Refused. The reason: {reason}" if reason else "Refused.", "yellow"
     if call.status != "done":
         return ERROR_PREFIX + (call.shown_error(True) or "the call was stopped."), "red"
     read = read_result(call.result)  # the files of a cell's call are only in its result
@@ -81,11 +80,8 @@ def note_line(note: Part) -> tuple[str, str]:
             return f"Compacted from about {before:,} tokens to {after:,}.", "dim"
         case "compaction", {"ended": _}:
             return f"The conversation stays as it is: {note.shown_error(True) or note.status}", "dim"
-    return note.shown_error(True) or note.text, "dim" if note.name in (
-        "",
-        "handoff",
-        "compaction",
-    ) else "yellow"
+    is_routine = note.name in ("", "handoff", "compaction")
+    return note.shown_error(True) or note.text, "dim" if is_routine else "yellow"
 
 
 def source_lines(part: Part) -> list[str]:

@@ -4,8 +4,8 @@ from agentfn.messages.content import text_of
 from agentfn.messages.from_history import files_by_call
 from agentfn.messages.history import MessageList
 from agentfn.messages.marks import marks_of
-from agentfn.view.attachments import user_part
 from agentfn.view.parts import Part
+from agentfn.view.updates import user_part
 
 SHOWN_TURNS = 3
 

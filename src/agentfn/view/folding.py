@@ -11,9 +11,8 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
 from agentfn.view import updates
-from agentfn.view.attachments import user_part
 from agentfn.view.parts import OPEN, Added, Change, Emitted, Kind, Opening, Part, Pending, Removed, TurnView
-from agentfn.view.updates import advanced, beginning, changed, finished, grown, paid
+from agentfn.view.updates import advanced, beginning, changed, finished, grown, paid, user_part
 
 Changes = Iterator[Change]
 

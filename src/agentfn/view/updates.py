@@ -1,4 +1,4 @@
-"""What an event does to one part of a view."""
+"""Making one part of a view, and what an event does to it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,14 +6,33 @@ from typing import Any
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.notices import CompactionEnded, LeftOut
+from agentfn.messages.content import files_in, text_of
+from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_data, to_text
-from agentfn.view.attachments import shown_files
-from agentfn.view.parts import OPEN, Changed, Grew, Part
+from agentfn.view.parts import OPEN, Changed, File, Grew, Part
 
 TOOL_FAILED = "The tool has failed."
 INNER_RESULT_CHARACTERS = 2000
 """The most that is shown of the result of a cell's tool call. A cell may make hundreds, with bulk data."""
+
+
+def user_part(part_id: str, content: Any) -> Part:
+    return Part(id=part_id, kind="user", text=text_of(content), files=shown_files(content))
+
+
+def shown_files(content: Any) -> list[File]:
+    """The attachments in a message's content."""
+    files = []
+    for part in files_in(content):
+        file = part[part["type"]]
+        url = file.get("url") or file.get("file_data") or ""
+        if "data" in file:
+            url = f"data:audio/{file['format']};base64,{file['data']}"
+        remote = {"image_url": "image/*", "file": "application/pdf"}.get(part["type"], "audio/*")
+        media_type = split_data_url(url)[0] if url.startswith("data:") else remote
+        files.append(File(media_type, url, file.get("filename", "")))
+    return files
 
 
 def grown(part: Part, more: str, argument: str | None = None, is_json: bool = False) -> Grew:

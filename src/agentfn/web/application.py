@@ -2,7 +2,9 @@
 
 import asyncio
 import contextvars
+import ipaddress
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -28,7 +30,6 @@ from agentfn.web import routes
 from agentfn.web.bodies import Bodies
 from agentfn.web.errors import Refused, not_found
 from agentfn.web.http import HEADERS, Visit, json_response, log
-from agentfn.web.origins import Origins
 from agentfn.web.protocols import ag_ui, ai_sdk
 from agentfn.web.service import Service
 
@@ -50,7 +51,8 @@ _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "runs/{run}/answer", routes.answer),
     ("POST", "runs/{run}/abort", routes.abort_run),
 ]
-_EXPECTED = UnknownRun, StoreError, OverLimit, ThreadChanged
+_ORIGIN = re.compile(r"https?://([^/\s]+)")
+_PORT = re.compile(r":\d*$")
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 # Even if injected text were rendered as markup, this policy lets it run nothing and fetch nothing.
@@ -104,7 +106,7 @@ class App:
             raise ConfigError(f"an app needs agents with different names, not {names}")
         self._services = {client.__name__: Service(client, max_runs, with_details=page) for client in clients}
         self._own, self._authenticate = own, authenticate
-        self._origins, self._bodies = Origins(origins, checks_host=page), Bodies(max_request_bytes)
+        self._origins, self._bodies = _Origins(origins, checks_host=page), Bodies(max_request_bytes)
         self._keeper: asyncio.Task[None] | None = None
         self._is_open: asyncio.Future[None]
         table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
@@ -112,7 +114,8 @@ class App:
         if page:
             pages = [Route("/", self._file), Route("/-/agents", self._agents), Route("/-/{file}", self._file)]
             served = pages + served
-        handlers: Any = dict.fromkeys((HTTPException, *_EXPECTED, Exception), _failure)
+        failures = HTTPException, UnknownRun, StoreError, OverLimit, ThreadChanged, Exception
+        handlers: Any = dict.fromkeys(failures, _failure)
         self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
         self.routes = self._starlette.routes
         """Starlette reads this attribute to find the routes of a mounted application."""
@@ -210,3 +213,31 @@ def _failure(request: Request, error: Exception) -> Response:
         return json_response({"error": "the store cannot be used; the server's log says why"}, 503)
     # Starlette raises the error again after this, for the server to log.
     return json_response({"error": "the server has failed; its log says why"}, 500)
+
+
+class _Origins:
+    """Keeps out other sites' pages in the same browser and, with `checks_host`, DNS rebinding."""
+
+    def __init__(self, allowed: Iterable[str], checks_host: bool) -> None:
+        if isinstance(allowed, str):
+            raise TypeError("origins must be a list of origins, not one string")
+        self._allowed, self._checks_host = {origin.lower() for origin in allowed}, checks_host
+        if odd := [origin for origin in self._allowed if not _ORIGIN.fullmatch(origin)]:
+            raise ConfigError(f"an origin is written like https://example.com:8443, not {odd[0]!r}")
+        self._names = {"localhost", *(_PORT.sub("", origin.partition("//")[2]) for origin in self._allowed)}
+
+    def check(self, request: Request) -> None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        name = _PORT.sub("", host)
+        if self._checks_host and not (name in self._names or _is_address(name)):
+            raise Refused(403, "the Host header is neither localhost, an address nor in `origins`", "Host")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}", *self._allowed):
+            raise Refused(403, "the Origin header is neither this host nor in `origins`", "Origin")
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name.strip("[]"))
+    except ValueError:
+        return False
+    return True

@@ -29,16 +29,12 @@ from agentfn.web.submitting.submission import MAX_PARTS, ClientMessage, Content,
 _MESSAGES_OF = {"ag-ui": ag_ui.messages_of, "ai-sdk": ai_sdk.messages_of}
 
 
-class _Body(Struct, forbid_unknown_fields=True):
-    pass
-
-
-class _File(_Body):
+class _File(Struct, forbid_unknown_fields=True):
     url: str
     name: str | None = None
 
 
-class _Message(_Body):
+class _Message(Struct, forbid_unknown_fields=True):
     text: str = ""
     files: Annotated[list[_File], Meta(max_length=MAX_PARTS)] = []
 
@@ -63,11 +59,11 @@ class _First(ClientMessage):
         return self.body.content()
 
 
-class _Answers(_Body):
+class _Answers(Struct, forbid_unknown_fields=True):
     answers: dict[str, Any]
 
 
-class _Result(_Body):
+class _Result(Struct, forbid_unknown_fields=True):
     result: Any = None
     error: str | None = None
 

@@ -3,21 +3,25 @@
 import asyncio
 import copy
 import time
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.json import decode
 
-from agentfn.errors import ConfigError, KeyBusyError
+from agentfn.errors import ConfigError, KeyBusyError, error_from_data
 from agentfn.memory.reference import delete_conversation
 from agentfn.runs.clients.client import RunClient
-from agentfn.runs.served import ServedRuns
+from agentfn.runs.served import ServedRuns, typed_content
+from agentfn.runs.stored.reader import Reader
+from agentfn.runs.stored.stored_call import StoredCall
 from agentfn.storage.keys import MAX_KEY_LENGTH
+from agentfn.storage.runs.state import State
 from agentfn.storage.threads import Json, Thread, Threads, TurnRow
 from agentfn.user_code import in_thread
-from agentfn.view.parts import TurnView, joined
+from agentfn.view.folding import Folder
+from agentfn.view.parts import Change, Opening, TurnView, joined
 from agentfn.web.errors import Refused, bad_field, not_found
-from agentfn.web.reading import Reading
 
 MAX_ID_LENGTH = 128
 ABORT_SECONDS = 10
@@ -80,8 +84,15 @@ class Service:
             return joined(await self.views(branch[::-1]))
         return joined([*await self.views(branch[:0:-1]), copy.copy(latest)])
 
-    async def reading(self, turn: TurnRow, until: int | None = None) -> Reading:
-        return await Reading.open(self.runs, self.threads, turn, until)
+    async def reading(self, turn: TurnRow, until: int | None = None) -> "Reading":
+        """Start a reading whose view includes the events up to `until`, or all so far."""
+        threads, log = self.threads, self.runs.log
+        if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
+            return Reading(self, turn, decode(stored, type=TurnView), None)  # its run may be pruned
+        call, opening = await log.request(turn.run_id), decode(await threads.opening(turn), type=Opening)
+        reading = Reading(self, turn, folder_of(turn, call, opening), await log.state(turn.run_id))
+        await reading.skip_to(until)
+        return reading
 
     async def answer(self, user: str, turn: TurnRow, view: TurnView, answers: dict[str, Any]) -> list[str]:
         """Gives the ids of the answers that count. A call carried from the last turn already has its own."""
@@ -95,11 +106,10 @@ class Service:
         if turn.has_view:
             return
         await self.runs.client.abort(turn.run_id, reason)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ABORT_SECONDS):
-                await self.runs.until_ended(turn.run_id)
-            return
-        raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS))
+        try:
+            await asyncio.wait_for(self.runs.until_ended(turn.run_id), ABORT_SECONDS)
+        except TimeoutError:
+            raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS)) from None
 
     async def delete(self, thread: Thread) -> None:
         def delete() -> bool:
@@ -114,6 +124,59 @@ class Service:
                 return
             await asyncio.sleep(0.05)
         raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS))
+
+
+def folder_of(turn: TurnRow, call: StoredCall, opening: Opening) -> Folder:
+    return Folder(turn.run_id, turn.message_id, typed_content(call), call.start.message, opening)
+
+
+class Reading:
+    """One client's reading of a run. It reads from the store, so a slow client holds up nobody."""
+
+    def __init__(
+        self, service: Service, turn: TurnRow, source: Folder | TurnView, state: State | None
+    ) -> None:
+        """`source` is a folder that has had no event, with the run's `state`, or else a stored view."""
+        self.turn, self.view = turn, source.view if isinstance(source, Folder) else source
+        self._runs, self._threads, self._source, self._state = service.runs, service.threads, source, state
+        self._reader = Reader(self._runs.log, turn.run_id, brief=True)
+        self._is_stored, self._awaits_more = turn.has_view, True
+
+    async def skip_to(self, until: int | None) -> None:
+        if not ((state := self._state) and isinstance(self._source, Folder)):
+            return
+        self._awaits_more = state.is_running or until is not None
+        last = state.last_seq if until is None else min(until, state.last_seq)
+        while self._reader.seq < last:
+            for _ in self._source.fold(await self._reader.more(last)):
+                pass
+        if state.is_running:  # also between an answer and the first event that follows it
+            self.view.status = "running"
+        elif state.finished and last == state.last_seq:
+            await self._store()
+
+    async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
+        """The further changes up to the run's end or its pause, in batches."""
+        if not (self._state and isinstance(self._source, Folder)):
+            return
+        reader, seq = self._reader, self.view.seq
+        state = self._state if self._state.is_running else await self._runs.log.state(self.turn.run_id)
+        with self._runs.log.watch.watching(self.turn.run_id, state) as watcher:
+            while True:
+                while reader.seq < state.last_seq:
+                    yield self._source.fold(await reader.more(state.last_seq, watcher))
+                if not state.is_running:
+                    break
+                state = await self._runs.news(watcher, state)
+        if state.finished:
+            await self._store()
+        elif state.error and self._awaits_more and self.view.seq == seq:  # its setup failed after an answer
+            raise error_from_data(state.error)
+
+    async def _store(self) -> None:
+        if not self._is_stored:
+            self._is_stored = True
+            await self._threads.store_view(self.turn, self.view)
 
 
 def is_id(given: str) -> bool:

@@ -11,7 +11,7 @@ from agentfn.cli.assistant import add_options, apply_options, default_assistant,
 from agentfn.cli.chat.attachments import Attachments
 from agentfn.cli.chat.saved_chats import SavedChats
 from agentfn.cli.event_loop import run_command
-from agentfn.cli.loading import load_model, load_partner
+from agentfn.cli.loading import load_agent, load_model
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
 from agentfn.models.base import Model
@@ -34,12 +34,10 @@ def register(subparsers: Any) -> None:
     about = "send this text, PDF, image or audio too"
     parser.add_argument("--attach", action="append", default=[], metavar="FILE", help=about)
     parser.add_argument("--system", metavar="TEXT", help="the system prompt")
-    parser.add_argument(
-        "--agent", metavar="FILE.py:NAME", help="talk to this @llm_chat agent; MODULE:NAME will do too"
-    )
-    parser.add_argument(
-        "-c", "--continue", dest="continues", action="store_true", help="continue the latest conversation"
-    )
+    about = "talk to this @llm_chat agent; MODULE:NAME will do too"
+    parser.add_argument("--agent", metavar="FILE.py:NAME", help=about)
+    about = "continue the latest conversation"
+    parser.add_argument("-c", "--continue", dest="continues", action="store_true", help=about)
     parser.add_argument("--memory", metavar="KEY", help="continue the conversation that is kept under KEY")
 
     add_options(parser)
@@ -55,50 +53,45 @@ def run(args: argparse.Namespace) -> int:
     if question is not None and not question.strip():
         raise ConfigError("the question is empty")
     apply_options(args)
-    model = load_model(args, has_own_agents=args.agent is not None)
+    is_own = args.agent is not None
+    model = load_model(args, has_own_agents=is_own)
     logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
     # The user's file is run before there is an event loop, as it would be on its own.
-    partner = load_partner(args.agent, args.sandbox) if args.agent is not None else default_assistant(model)
+    partner: Any = (
+        load_agent(args.agent, args.sandbox, or_wrapper=True) if is_own else default_assistant(model)
+    )
     if not isinstance(partner, ChatAgent):
         _check_options_reach(partner, args)
-    saved, arguments = _earlier_conversation(partner, args)
+    saved, arguments = _earlier_chat(partner, args)
     attachments = Attachments(args.attach, has_question=question is not None)
 
     async def chat() -> int:
-        from agentfn.cli.chat.conversation import ConsoleChat, in_tui
+        from agentfn.cli.chat.conversation import converse
         from agentfn.ui.chat.conversation import Conversation
 
         async with AsyncExitStack() as stack:
-            ready = partner
-            if isinstance(partner, ChatAgent):
-                ready = await _prepared(partner, model, args, stack)
+            is_agent = isinstance(partner, ChatAgent)
+            ready = await _prepared(partner, model, args, stack) if is_agent else partner
             talk = Conversation(ready, arguments, _call_options(args), True, saved, attachments.added_to)
-            if args.tui:
-                return await in_tui(talk, saved, question)
-            console = ConsoleChat(talk, saved, args)
-            return await (console.hold() if question is None else console.answer(question))
+            return await converse(talk, saved, question, args)
 
     return run_command(chat())
 
 
 def _check_options_reach(wrapper: Wrapper, args: argparse.Namespace) -> None:
     options = [*_NEED_AN_AGENT, *(o for o, keyword in _PASSED_ON.items() if not takes(wrapper, keyword))]
-    option = next((option for option in options if getattr(args, option) not in (None, False)), None)
-    if option is None:
-        return
-    problem = f"--{option.replace('_', '-')} cannot reach the agent inside {wrapper.__name__}"
-    if option in _PASSED_ON:
-        problem += f", which has no parameter {_PASSED_ON[option]} to pass on"
-    raise ConfigError(problem)
+    if option := next((option for option in options if getattr(args, option) not in (None, False)), None):
+        problem = f"--{option.replace('_', '-')} cannot reach the agent inside {wrapper.__name__}"
+        if option in _PASSED_ON:
+            problem += f", which has no parameter {_PASSED_ON[option]} to pass on"
+        raise ConfigError(problem)
 
 
 def _has_memory(partner: Partner, args: argparse.Namespace) -> bool:
     return args.memory is not None or (isinstance(partner, ChatAgent) and bool(spec_of(partner).memory_key))
 
 
-def _earlier_conversation(
-    partner: Partner, args: argparse.Namespace
-) -> tuple[SavedChats | None, dict[str, Any]]:
+def _earlier_chat(partner: Partner, args: argparse.Namespace) -> tuple[SavedChats | None, dict[str, Any]]:
     """The saver of the conversation (None with memory), and the history argument for `--continue`."""
     if _has_memory(partner, args):
         return None, {}
@@ -117,9 +110,8 @@ async def _prepared(
     if args.system is not None:
         agent = agent.using(instructions=lambda _: args.system)  # a string would be read as a template
     # Forks need memory, and a person at a terminal expects even an agent without a history to remember.
-    needs_memory = (
-        args.code if history_parameter(agent) else args.tui or (sys.stdin.isatty() and not args.question)
-    )
+    is_interactive = args.tui or (sys.stdin.isatty() and not args.question)
+    needs_memory = args.code if history_parameter(agent) else is_interactive
     if needs_memory and not _has_memory(agent, args):
         compacts = bool(spec_of(agent).options["auto_compact"])
         agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)

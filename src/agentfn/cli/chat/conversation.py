@@ -1,36 +1,75 @@
-"""The turns of `agentfn chat`, and what Ctrl+C does at each moment."""
+"""The turns of `agentfn chat`, its output formats, and what Ctrl+C does at each moment."""
 
 import io
+import json
 import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
-from agentfn.cli.chat.printers import AnswerPrinter, JSONPrinter
 from agentfn.cli.chat.saved_chats import SavedChats, typed_in
 from agentfn.cli.failures import INTERRUPTED, report, tell
 from agentfn.errors import ConfigError, needs_extra
+from agentfn.events.base import ReActEvent
 from agentfn.messages.file_contents import text_lines
+from agentfn.messages.jsontext import encode
 from agentfn.models.local import LocalModel
-from agentfn.ui.chat.commands import CLEARED, HELP, command_in
-from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.chat.conversation import CLEARED, HELP, Conversation, command_in
 from agentfn.ui.console.person import PipeConsole, Printer
 from agentfn.ui.console.plain import LinePrinter
-from agentfn.ui.text import printable
+from agentfn.ui.text import note_line, printable
 from agentfn.view.earlier import last_turns
+from agentfn.view.parts import Added, Changed, Part
+from agentfn.view.terminal import Ended, Shown
 
 
-async def in_tui(chat: Conversation, saved: SavedChats | None, question: str | None) -> int:
-    with needs_extra("tui"):
-        from agentfn.ui.app import ChatApp
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise ConfigError("--tui needs a terminal")
-    _start_local_model(chat)
-    await ChatApp(chat, first=question).run_async()
-    if saved:
-        saved.report_failure()
-    return 0
+async def converse(chat: Conversation, saved: SavedChats | None, first: str | None, args: Namespace) -> int:
+    if args.tui:
+        with needs_extra("tui"):
+            from agentfn.ui.app import ChatApp
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise ConfigError("--tui needs a terminal")
+    if isinstance(model := chat.speaker.model, LocalModel):
+        with _on_ctrl_c(signal.default_int_handler):
+            model.start()  # before the first turn, so that its download has the screen and Ctrl+C
+    if args.tui:
+        await ChatApp(chat, None, (), first).run_async()
+        if saved:
+            saved.report_failure()
+        return 0
+    console = _ConsoleChat(chat, saved, _printer_for(chat, args))
+    if first is not None:
+        return 0 if await console.turn(first) else INTERRUPTED
+    return await (console.hold() if sys.stdin.isatty() else console.answer_lines())
+
+
+class JSONPrinter(Printer):
+    def observe(self, event: ReActEvent) -> None:
+        # encode() writes NaN as null, and dumps() escapes every control code.
+        print(json.dumps(json.loads(encode(event.to_dict()))), flush=True)
+
+
+class AnswerPrinter(Printer):
+    """Prints only each turn's answer. Pauses, limits, refusals and omissions are reported on stderr."""
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        self._answer = ""
+        with redirect_stdout(sys.stderr):  # the user's tools may print
+            yield
+        print(printable(self._answer).removesuffix("\n"), flush=True)
+
+    def show(self, change: Shown) -> None:
+        match change:
+            case Ended():
+                self._answer = change.answer
+                if change.status == "aborted":
+                    report("stopped")
+            case Added(Part(kind="note") as note) if note.name not in ("retry", "handoff", "compaction"):
+                report(note_line(note)[0])
+            case Changed(Part(status="refused") as call) if call.details["refusal"]:
+                report(f"{call.name} was refused. The reason: {call.details['refusal']}")
 
 
 def _printer_for(chat: Conversation, args: Namespace) -> Printer:
@@ -44,17 +83,11 @@ def _printer_for(chat: Conversation, args: Namespace) -> Printer:
     return TerminalPrinter(chat, console, tools_use_terminal=args.agent is not None)
 
 
-class ConsoleChat:
-    def __init__(self, chat: Conversation, saved: SavedChats | None, args: Namespace) -> None:
-        self._chat, self._saved, self._printer = chat, saved, _printer_for(chat, args)
-        _start_local_model(chat)
-
-    async def answer(self, question: str) -> int:
-        return 0 if await self._turn(question) else INTERRUPTED
+class _ConsoleChat:
+    def __init__(self, chat: Conversation, saved: SavedChats | None, printer: Printer) -> None:
+        self._chat, self._saved, self._printer = chat, saved, printer
 
     async def hold(self) -> int:
-        if not sys.stdin.isatty():
-            return await self._answer_lines()
         from agentfn.cli.chat.editor import KEYS, Editor
         from agentfn.ui.console.screen import Screen
         from agentfn.ui.drawing.blocks import passage_of
@@ -76,7 +109,7 @@ class ConsoleChat:
                     await self._chat.clear()
                     tell(CLEARED)
                 else:
-                    await self._turn(message)
+                    await self.turn(message)
                     tell()
             except BrokenPipeError:
                 raise
@@ -84,22 +117,21 @@ class ConsoleChat:
                 report(error)
         return 0
 
-    async def _answer_lines(self) -> int:
+    async def answer_lines(self) -> int:
         lines = text_lines(io.BufferedReader(io.FileIO(0, closefd=False), 2**20))
         while True:
             try:
                 with _on_ctrl_c(signal.default_int_handler):
                     line = next(lines, "")
             except ValueError:
-                raise ConfigError(
-                    "standard input is not text; to send it as a file, add a question"
-                ) from None
+                problem = "standard input is not text; to send it as a file, add a question"
+                raise ConfigError(problem) from None
             if not line:
                 return 0
-            if line.strip() and not await self._turn(line.strip()):
+            if line.strip() and not await self.turn(line.strip()):
                 return INTERRUPTED
 
-    async def _turn(self, words: str) -> bool:
+    async def turn(self, words: str) -> bool:
         """Run one turn. False if it was aborted."""
 
         def interrupt(*_: object) -> None:
@@ -112,13 +144,6 @@ class ConsoleChat:
         if self._saved:
             self._saved.report_failure()
         return not self._chat.is_aborted
-
-
-def _start_local_model(chat: Conversation) -> None:
-    """Start a local model before the first turn, so that its download has the screen and Ctrl+C."""
-    if isinstance(model := chat.speaker.model, LocalModel):
-        with _on_ctrl_c(signal.default_int_handler):
-            model.start()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The turns of a chat with a person, and what carries over from one to the next."""
+"""The turns of a chat with a person, what carries over from one to the next, and the commands."""
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -15,6 +15,19 @@ from agentfn.ui.chat.speakers import AgentSpeaker, Partner, Speaker, Turn
 from agentfn.ui.chat.wrapper import WrapperSpeaker
 from agentfn.view.parts import Added, Changed, Part
 from agentfn.view.terminal import Ended, Shown, TerminalFolder
+
+HELP = """\
+/help   Show this.
+/clear  Start a new conversation.
+/exit   Leave."""
+CLEARED = "A new conversation has begun."
+
+_COMMANDS = {"/help": "help", "/clear": "clear", "/exit": "exit", "/quit": "exit"}
+
+
+def command_in(message: str) -> str | None:
+    """The command in a message, if any. Other text that starts with a slash goes to the agent."""
+    return _COMMANDS.get(message.strip().lower())
 
 
 class Keeper(Protocol):
@@ -38,9 +51,7 @@ class Conversation:
         """`attach` turns the typed text into the agent's message, for example by adding files."""
         kind = AgentSpeaker if isinstance(partner, ChatAgent) else WrapperSpeaker
         keywords = {**(arguments or {}), **(call_options or {})}
-        self.speaker: Speaker = kind(
-            partner, keywords, use_history, lambda call: self.questions.verdict(call)
-        )
+        self.speaker: Speaker = kind(partner, keywords, use_history, lambda c: self.questions.verdict(c))
         self.questions = Questions(self.speaker.name, self.speaker.tools)
         self.model_name = self.speaker.model.model_name if self.speaker.model else self.speaker.name
         self.running = False

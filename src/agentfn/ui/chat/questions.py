@@ -4,7 +4,7 @@ import asyncio
 import difflib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 from agentfn.errors import ToolError
@@ -149,11 +149,9 @@ class Questions:
             return []
         agent = request.origin.agent_call_id
         caller = Caller((agent,), reply_id(agent, request.iteration))
-        try:
-            rows: list[Row] = await in_thread(lambda: _diff_rows(preview(caller, **request.arguments)))
-        except ToolError:  # the call itself will tell the model what is wrong
-            return []
-        return rows
+        with suppress(ToolError):  # the call itself will tell the model what is wrong
+            return [*await in_thread(lambda: _diff_rows(preview(caller, **request.arguments)))]
+        return []
 
 
 def _tool_key(call: Part) -> tuple[str, str]:

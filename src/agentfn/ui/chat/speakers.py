@@ -83,12 +83,8 @@ class AgentSpeaker(Speaker):
         self._memory = spec.memory_key and (store_or_default(spec.options["self_reference"]), spec.memory_key)
 
     async def run(self, turn: Turn) -> None:
-        keywords = {
-            self._message_parameter: turn.message,
-            ABORT_SIGNAL_PARAM: turn.signal,
-            "_inbox": turn.inbox,
-        }
-        outputs = self._agent(**self._keywords | keywords | {"_answers": await self._refusals()})
+        controls = {ABORT_SIGNAL_PARAM: turn.signal, "_inbox": turn.inbox, "_answers": await self._refusals()}
+        outputs = self._agent(**self._keywords | controls | {self._message_parameter: turn.message})
         async with aclosing(events_only(outputs)) as events:
             async for event in events:
                 if isinstance(event, ReactEndEvent) and event.origin.is_root:

@@ -11,7 +11,7 @@ from agentfn.messages.jsontext import to_text
 from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.console.plain import ANSWER, LinePrinter, call_text
 from agentfn.ui.console.screen import Screen
-from agentfn.ui.drawing.cell_output import ShownOutput
+from agentfn.ui.drawing.blocks import ShownOutput
 from agentfn.ui.drawing.flow import Flow, Line, MarkdownFlow
 from agentfn.ui.text import clipped, dollars, result_line, spinner
 from agentfn.view.parts import Added, Changed, Emitted, Part

@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from rich.console import Console
 
-from agentfn.ui.chat.commands import HELP, command_in
-from agentfn.ui.chat.conversation import Conversation
+from agentfn.ui.chat.conversation import HELP, Conversation, command_in
 from agentfn.ui.chat.questions import Person, Row
 from agentfn.ui.text import printable
 from agentfn.view.parts import Part

@@ -5,8 +5,8 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -44,8 +44,9 @@ class Screen:
                 console=self.console, auto_refresh=False, transient=True, redirect_stderr=sys.stderr.isatty()
             )
             self._live = self._while_live.enter_context(live)
-            self._while_live.enter_context(_without_echo())
-            self._while_live.enter_context(_before_suspension(self.rest))
+            if sys.platform != "win32":
+                _turn_off_echo(self._while_live)
+                _before_suspension(self.rest, self._while_live)
             self.console.show_cursor()  # Live hides the cursor, and a kill would leave it hidden
         self._live.update(_joined(lines[-max(self.console.height - 1, 1) :]), refresh=not above)
         self.print(above)
@@ -70,33 +71,24 @@ def _unpadded(line: Line) -> Line:
     return line
 
 
-@contextmanager
-def _without_echo() -> Iterator[None]:
-    """Turn off key echo, because an echoed Enter would move the cursor and leave old lines behind."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import termios
+def _turn_off_echo(until: ExitStack) -> None:
+    """An echoed Enter would move the cursor and leave old lines behind."""
+    import termios
 
-            with suppress(OSError, termios.error):
-                if os.tcgetpgrp(0) == os.getpgrp():  # a background job would be stopped for trying
-                    before = termios.tcgetattr(0)
-                    quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
-                    termios.tcsetattr(0, termios.TCSANOW, quiet)
-                    stack.callback(termios.tcsetattr, 0, termios.TCSANOW, before)
-        yield
+    with suppress(OSError, termios.error):
+        if os.tcgetpgrp(0) == os.getpgrp():  # a background job would be stopped for trying
+            before = termios.tcgetattr(0)
+            termios.tcsetattr(0, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+            until.callback(termios.tcsetattr, 0, termios.TCSANOW, before)
 
 
-@contextmanager
-def _before_suspension(tidy: Callable[[], None]) -> Iterator[None]:
+def _before_suspension(tidy: Callable[[], None], until: ExitStack) -> None:
     """Call `tidy` before Ctrl+Z suspends us, because the shell's output would displace redrawn lines."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            loop = asyncio.get_running_loop()
 
-            def suspend() -> None:
-                tidy()  # this also restores the signal's usual handler
-                signal.raise_signal(signal.SIGTSTP)
+    def suspend() -> None:
+        tidy()  # this also restores the signal's usual handler
+        signal.raise_signal(signal.SIGTSTP)
 
-            before = signal.signal(signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(suspend))
-            stack.callback(signal.signal, signal.SIGTSTP, before)
-        yield
+    loop = asyncio.get_running_loop()
+    before = signal.signal(signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(suspend))
+    until.callback(signal.signal, signal.SIGTSTP, before)

@@ -6,8 +6,8 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
+from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_text
-from agentfn.ui.drawing.cell_output import ShownOutput
 from agentfn.ui.drawing.flow import Flow, Frame, Line, MarkdownFlow
 from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
 from agentfn.ui.text import clipped, note_line, printable, with_labels
@@ -16,6 +16,8 @@ from agentfn.view.parts import Part
 FOLDED_LINES = 4
 KEPT_OUTPUT = 200_000
 """Characters of a tool's live output, and of its result, that a card keeps."""
+_ANCHOR = 200
+"""Characters kept from each end of a stream, to find it in a result that may have lost its middle."""
 
 
 def behind(margin: str, style: str, lines: list[Line], first: str | None = None) -> list[Line]:
@@ -61,6 +63,33 @@ class Reasoning(Block):
         heading = f"{'▾' if self.unfolded else '▸'} Reasoning ({self.flow.length:,} characters)"
         body = self.flow.lines(frame, width - 2) if self.unfolded else []
         return frame.draw(Text(heading, "dim"), width) + behind("  ", "none", body)
+
+
+class ShownOutput:
+    """A cell's output comes live, and again in its result. This notes what was shown, in constant space."""
+
+    def __init__(self) -> None:
+        self._ends: dict[str, tuple[str, str]] = {}
+
+    def add(self, event_name: str, text: str | None) -> None:
+        if text:
+            stream = event_name.removeprefix("kernel_")
+            start, end = self._ends.get(stream, ("", ""))
+            self._ends[stream] = (start + text)[:_ANCHOR], (end + text)[-_ANCHOR:]
+
+    def rest_of(self, result: str) -> str:
+        """The result without the output that has already been shown."""
+        for stream, (start, end) in self._ends.items():
+            opening = f"{stream}:\n{start.rstrip()}"
+            if (first := result.find(opening)) < 0:
+                continue
+            if len(start) < _ANCHOR:
+                result = result[:first] + result[first + len(opening) :].lstrip("\n")
+            elif end.strip() and (last := result.rfind(end.rstrip(), first)) >= 0:
+                result = result[:first] + result[last + len(end.rstrip()) :].lstrip("\n")
+        headline, _, rest = result.rstrip().partition("\n\n")
+        is_repeated = rest.endswith("\n" + headline.removeprefix(ERROR_PREFIX))  # as a traceback's last line
+        return rest if is_repeated and headline.startswith(ERROR_PREFIX) else result.rstrip()
 
 
 class ToolCard(Block):

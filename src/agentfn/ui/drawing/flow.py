@@ -3,13 +3,17 @@
 import re
 import time
 from dataclasses import dataclass, field
+from typing import ClassVar
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import Markdown, MarkdownElement, TableElement
 from rich.segment import Segment
+from rich.table import Table
 from rich.text import Text
 
-from agentfn.ui.drawing.markdown import ChatMarkdown, parser
 from agentfn.ui.text import printable
 
 Line = list[Segment]
@@ -129,6 +133,47 @@ class Flow:
         return frame.draw(Text(text.removesuffix("\n"), self._style), width) if text else []
 
 
+# As in __init__.py, 2*3*4 and C:\Users\.config, these marks are more often code than formatting.
+_LITERAL = re.compile(r"_+|(?<=[0-9A-Za-z)\]])\*+(?=[0-9A-Za-z(])|\\(?![*_`|#\[\]\n])")
+
+
+def _keep_literal(state: StateInline, silent: bool) -> bool:
+    if not (found := _LITERAL.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
+# Rich's own parser reads `List<String>` as HTML, which Rich then drops. The definition of a link would be
+# dropped too, if it fell in another piece than its use.
+parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
+parser.inline.ruler.before("escape", "literal", _keep_literal)
+
+
+class _WholeTable(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for part in super().__rich_console__(console, options):
+            for column in part.columns if isinstance(part, Table) else ():
+                column.overflow = "fold"  # wrap long cells instead of cutting them
+            yield part
+
+
+class _ChatMarkdown(Markdown):
+    """Nothing that a model has written may vanish in the drawing."""
+
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {"table_open": _WholeTable}
+
+    def __init__(self, text: str) -> None:
+        super().__init__("", hyperlinks=False)  # a link's address is shown, not hidden behind its text
+        self.parsed = parser.parse(text)
+        for token in (child for block in self.parsed for child in block.children or ()):
+            token.content = printable(token.content)  # an entity, such as &#x202e;, has been decoded by now
+            if token.type == "softbreak":  # in a chat, a line break is meant as one
+                token.type = "hardbreak"
+
+
 def _outline(text: str) -> tuple[list[str], list[Token], list[int]]:
     """The finished lines that fit in a piece, their tokens, and the line at which each block starts."""
     lines = text[:PIECE].split("\n")[:-1]  # an unfinished line could still become any block
@@ -157,6 +202,6 @@ class MarkdownFlow(Flow):
         return first, _Piece(opening + second.text) if len(opening) < PIECE // 4 else second
 
     def _draw(self, text: str, frame: Frame, width: int) -> list[Line]:
-        lines = frame.draw(ChatMarkdown(text), width)
+        lines = frame.draw(_ChatMarkdown(text), width)
         filled = [number for number, line in enumerate(lines) if any(part.text.strip() for part in line)]
         return lines[filled[0] : filled[-1] + 1] if filled else []

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
 from textual.widgets import Static, TextArea
 
-from agentfn.ui.chat.commands import command_in
+from agentfn.ui.chat.conversation import command_in
 from agentfn.ui.chat.questions import Row
 from agentfn.ui.text import printable
 

@@ -126,7 +126,10 @@ class _Encoder:
                 yield from self._enter(part.id)
                 if part.status not in OPEN:
                     del self._panes[part.id]
-                    yield self._ending_of(part)
+                    error = part.shown_error(self._with_details) or "The agent was stopped."
+                    failure = {"type": "SUBAGENT_ERROR", "message": error}
+                    ending = {"type": "SUBAGENT_FINISHED"} if part.status == "done" else failure
+                    yield {**ending, "subagentRunId": part.id}
 
     def _enter(self, pane_id: str) -> Events:
         if pane_id and pane_id not in self._panes:
@@ -135,12 +138,6 @@ class _Encoder:
             self._panes[pane_id] = pane
             parents = _unless_empty(parentSubagentRunId=pane.pane, parentToolCallId=pane.started_by)
             yield {"type": "SUBAGENT_STARTED", "subagentRunId": pane_id, "name": pane.name, **parents}
-
-    def _ending_of(self, pane: Part) -> Data:
-        if pane.status == "done":
-            return {"type": "SUBAGENT_FINISHED", "subagentRunId": pane.id}
-        message = pane.shown_error(self._with_details) or "The agent was stopped."
-        return {"type": "SUBAGENT_ERROR", "subagentRunId": pane.id, "message": message}
 
     def _open_text(self, part: Part) -> Events:
         if part.id not in self._texts:

@@ -11,7 +11,7 @@ from agentfn.web.errors import Refused
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ai_sdk_input import submission_of
 from agentfn.web.protocols.arguments import ArgumentText
-from agentfn.web.reading import Reading
+from agentfn.web.service import Reading
 from agentfn.web.submitting.deciding import submit
 
 Chunk = dict[str, Any]

@@ -13,8 +13,7 @@ from agentfn.web.bodies import validated
 from agentfn.web.errors import bad_field
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import file_at, message_of
-from agentfn.web.submitting.client_tools import checked_tools
-from agentfn.web.submitting.submission import ClientMessage, Content, Submission, Verdict
+from agentfn.web.submitting.submission import ClientMessage, Content, Submission, Verdict, checked_tools
 
 
 class _Approval(Struct):

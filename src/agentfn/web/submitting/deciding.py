@@ -8,12 +8,11 @@ from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
 from agentfn.storage.runs.state import is_final
 from agentfn.storage.threads import OverLimit, ThreadChanged, TurnRow
-from agentfn.view.attachments import user_part
 from agentfn.view.parts import Part, TurnView
+from agentfn.view.updates import user_part
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.inline_files import joined_content
-from agentfn.web.reading import Reading
-from agentfn.web.service import Service, is_id
+from agentfn.web.service import Reading, Service, is_id
 from agentfn.web.submitting.starting import NewTurn, start
 from agentfn.web.submitting.submission import Content, Submission
 
