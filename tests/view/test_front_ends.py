@@ -165,6 +165,7 @@ async def tui(agent, rig):
             async with chat(agent, first_message="go") as rig.person:
                 rig.person.app.action_unfold()
                 await rig.person.sees("> go", IDLE)
+                await rig.person.until(lambda: not rig.person.app._chat.running)  # the status line lags
                 await rig.person.until(lambda: not rig.person.app.query_one("#main")._stale)
                 return "\n".join(rig.person.transcript), "".join(written)
 
