@@ -7,8 +7,7 @@ from temporalio.client import Client
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import ConfigError
-from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
-from agentfn.integrations.temporal.workflow import Temporal
+from agentfn.integrations.temporal.driver import Temporal, TemporalDriver, shared_runs
 from agentfn.loop.controls.hooks import having
 from agentfn.pending import LATER
 from agentfn.runs.attempts.setup import AgentWithSetup

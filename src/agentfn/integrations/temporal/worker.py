@@ -16,7 +16,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from agentfn.agents.chat import ChatAgent
 from agentfn.errors import AgentError, ConfigError
 from agentfn.integrations.temporal import workflow
-from agentfn.integrations.temporal.driver import TemporalDriver, shared_runs
+from agentfn.integrations.temporal.driver import NoWorkflow, Temporal, TemporalDriver, shared_runs
 from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
@@ -56,7 +56,7 @@ async def serve(
     if type(concurrency) is not int or concurrency < 1:
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
     check_times(drain_seconds, keep_seconds)
-    service = _Service(shared_runs(memory), workflow.Temporal(temporal))
+    service = _Service(shared_runs(memory), Temporal(temporal))
     await service.runs.check()
     client = await service.temporal.client()
     workers = [
@@ -88,7 +88,7 @@ async def serve(
 
 
 class _Service:
-    def __init__(self, runs: Runs, temporal: workflow.Temporal) -> None:
+    def __init__(self, runs: Runs, temporal: Temporal) -> None:
         self.runs, self.temporal = runs, temporal
         self.leave_from = math.inf
         """After this time, turns move to another worker before their next model call, when no tool runs."""
@@ -98,11 +98,10 @@ class _Service:
         async def turn(job: workflow.Job) -> None:
             beating = asyncio.create_task(_heartbeat(job.heartbeat_timeout / 4))
             try:
-                failure = await self._attempt(host, job)
+                if failure := await self._attempt(host, job):
+                    raise failure
             finally:
                 beating.cancel()
-            if failure is not None:
-                raise failure
 
         return turn
 
@@ -147,7 +146,7 @@ class _Service:
         if (state := await self.runs.state(run_id)).is_running:
             try:
                 await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
-            except workflow.NoWorkflow as error:
+            except NoWorkflow as error:
                 await end_unattended(self.runs, run_id, state, error)
 
 
