@@ -10,7 +10,7 @@ import time
 import pytest
 
 from agentfn import ConfigError, PyRepl, ToolEventEmitter
-from agentfn.repl import interpreter, traffic
+from agentfn.repl import interpreter, protocol
 from support.cell_processes import NAMING, alive, host_pid
 from support.clock import skip_ahead
 from support.helpers import eventually, other_tasks, run_python
@@ -251,7 +251,7 @@ async def test_garbage_or_a_flood_on_the_channel_ends_that_interpreter_alone(new
 
 
 async def test_a_worker_that_asks_and_never_reads_is_ended(repl, monkeypatch):
-    monkeypatch.setattr(traffic, "MAX_HELD_BYTES", 2**22)
+    monkeypatch.setattr(protocol, "MAX_HELD_BYTES", 2**22)
     pack = repl.pack("bulk")
     pack.primitive("get")(lambda ctx: "x" * 2**20)
     repl.install_pack(pack)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -53,18 +53,17 @@ class FileToolset:
     @property
     def toolset(self) -> list[Tool]:
         """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
-        readers = (self._read_file, self._read_image, self._grep)
-        tools = [
-            OrderedTool(
-                name, read_docstring(method)[0], method, _PRACTICES.get(name), idempotent=method in readers
-            )
-            for method in (*readers, self._sed, self._echo_into)
-            for name in [method.__name__.removeprefix("_")]
+        return [
+            *(self._tool(reader) for reader in (self._read_file, self._read_image, self._grep)),
+            self._tool(self._sed, self._preview_sed),
+            self._tool(self._echo_into, self._preview_echo_into),
         ]
-        for tool in tools:
-            tool.subject, tool.memo = self._workspace.root, self._readings
-        tools[-2].preview, tools[-1].preview = self._preview_sed, self._preview_echo_into
-        return [*tools]
+
+    def _tool(self, method: Callable[..., Any], preview: Callable[..., Edit] | None = None) -> Tool:
+        name, about = method.__name__.removeprefix("_"), read_docstring(method)[0]
+        tool = OrderedTool(name, about, method, _PRACTICES.get(name), idempotent=preview is None)
+        tool.subject, tool.memo, tool.preview = self._workspace.root, self._readings, preview
+        return tool
 
     @_os_errors_explained()
     def _read_file(
@@ -84,13 +83,9 @@ class FileToolset:
         real = self._workspace.file(path)
         file = TextFile(real, path)
         count, call = file.line_count, call_context_of(event_emitter)
-        shown = (
-            _numbered(file, _span(count, start_line, end_line), call.redactor)
-            if count
-            else f"{path} is empty."
-        )
+        shown = _numbered(file, _span(count, start_line, end_line), call.redactor) if count else None
         self._readings.note_read(call.caller(), real, file.data)
-        return shown
+        return shown or f"{path} is empty."
 
     @_os_errors_explained()
     def _read_image(self, path: str) -> ImgPath:

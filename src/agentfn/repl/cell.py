@@ -1,20 +1,25 @@
-"""One cell: filled in by the interpreter's thread, and read on the caller's event loop."""
+"""One cell: filled in by the interpreter's thread, and read and reported on the caller's event loop."""
 
 import asyncio
+import base64
 import codecs
 import time
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from agentfn.repl.output import MAX_OUTPUT_BYTES, Output
-from agentfn.repl.protocol import Finished, InputRequest, Message
+from msgspec.structs import asdict, replace
+
+from agentfn.errors import ToolError
+from agentfn.messages.content import ImgUrl
+from agentfn.repl.output import MAX_OUTPUT_BYTES, Output, safely_cut
+from agentfn.repl.process import Process
+from agentfn.repl.protocol import Failure, Finished, InputRequest, Message
 from agentfn.tools.call_context import Redacts
 
-if TYPE_CHECKING:
-    from agentfn.repl.process import Process
-
-STREAMS = ("stdout", "stderr")
+_STREAMS = ("stdout", "stderr")
+_VARIABLES_GONE = "[This cell ran in a new interpreter. The variables and imports of earlier cells are gone.]"
 
 Origin = Literal["used", "new", "replacement"]
 """Whether a cell's interpreter holds the earlier variables, has just begun, or stands in for a lost one."""
@@ -30,7 +35,7 @@ class Cell:
         self.code = code
         """None stands for a reset, which waits its turn like any cell."""
         self.redactor = redactor
-        self.output = {stream: Output() for stream in STREAMS}
+        self.output = {stream: Output() for stream in _STREAMS}
         self.process: Process | None = None
         self.origin: Origin = "used"
         self.started: float | None = None
@@ -43,13 +48,14 @@ class Cell:
         self.news: deque[Printed | Message] = deque()
         self.has_news = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in STREAMS}
-        self._held: dict[str, list[str]] = {stream: [] for stream in STREAMS}
+        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
+        self._held: dict[str, list[str]] = {stream: [] for stream in _STREAMS}
         """Output that waits for the cell's end or a question, so that a redactor gets no value in pieces."""
 
-    def begin_with(self, stream: str, earlier: Output) -> None:
-        self.write(stream, bytes(earlier.kept))
-        self.output[stream] = earlier
+    def begin_with(self, earlier: dict[str, Output]) -> None:
+        for stream in filter(earlier.get, _STREAMS):
+            self.write(stream, bytes(earlier[stream].kept))
+        self.output |= earlier
 
     def write(self, stream: str, data: bytes) -> None:
         room = MAX_OUTPUT_BYTES - self.output[stream].size
@@ -93,3 +99,55 @@ class Cell:
             pieces.append(item.text)
             self.news.popleft()
         return Printed(first.stream, "".join(pieces))
+
+    def as_dict(self, finished: Finished) -> dict[str, Any]:
+        value, failure = self._ending(finished)
+        notice = f"{_VARIABLES_GONE}\n" if self.origin == "replacement" else ""
+        return {
+            "success": failure is None,
+            "stdout": self.output["stdout"].text(redactor=self.redactor),
+            "stderr": notice + self.output["stderr"].text(redactor=self.redactor),
+            "return_value": value,
+            "error": failure and _headline(failure),
+            "error_details": failure and asdict(failure),
+            "execution_time_ms": self.seconds * 1000,
+            "images": _data_urls(finished),
+        }
+
+    def for_model(self, finished: Finished, limit: int) -> str | tuple[str, list[ImgUrl]]:
+        """The cell's result for the model, with each part cut to `limit` bytes. A failure is raised."""
+
+        def capped(text: str, limit: int = limit) -> str:
+            return Output(text.encode()).text(limit, self.redactor)
+
+        value, failure = self._ending(finished)
+        parts = [_VARIABLES_GONE] if self.origin == "replacement" else []
+        for name, output in self.output.items():
+            if output.size:
+                parts.append(f"{name}:\n{output.text(limit, self.redactor).rstrip()}")
+        if failure:
+            parts = [capped(_headline(failure)), *parts, capped(failure.traceback)]
+            if finished.images:
+                parts.append("[The figures of a failed cell are not shown.]")
+            # The loop keeps 20,000 characters of an error, which must include the traceback at the end.
+            raise ToolError(capped("\n\n".join(filter(None, parts)), 18_000))
+        if value is not None:
+            parts.append(f"value:\n{capped(value)}")
+        text = "\n\n".join(parts)
+        if finished.images:
+            return text or "The cell's figures follow.", [ImgUrl(url) for url in _data_urls(finished)]
+        return text or "The cell ran, and printed nothing."
+
+    def _ending(self, finished: Finished) -> tuple[str | None, Failure | None]:
+        value, failure = finished.value, finished.failure
+        cut = partial(safely_cut, redactor=self.redactor)
+        failure = failure and replace(failure, message=cut(failure.message), traceback=cut(failure.traceback))
+        return value and cut(value), failure
+
+
+def _headline(failure: Failure) -> str:
+    return ": ".join(filter(None, (failure.error_type, failure.message)))
+
+
+def _data_urls(finished: Finished) -> list[str]:
+    return [f"data:image/png;base64,{base64.b64encode(image).decode()}" for image in finished.images]

@@ -1,6 +1,5 @@
 """The host's side of a cell's `tools`."""
 
-from functools import cached_property
 from typing import Any
 
 from agentfn.errors import ConfigError, ToolError
@@ -11,7 +10,6 @@ from agentfn.messages.jsontext import decode
 from agentfn.repl.signatures import Signatures
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
-from agentfn.tools.results import Result
 from agentfn.tools.tool import Tool, needs_approval
 from agentfn.tools.toolkit import OuterTool, Toolkit, toolkit_of
 
@@ -34,37 +32,32 @@ class CodeTool(OuterTool):
         return [*super().guidance(), *Signatures(self.inner).prompt_lines()]
 
 
-class CellTools:
-    """The tools that one cell can call."""
+async def offered_tools(toolkit: Toolkit, owner: object, call_context: CallContext) -> Signatures:
+    """A cell's tools: those that the turn offered its model. If it offered none, they are worked out now."""
+    offered = call_context.turn.toolkit.by_name if isinstance(call_context, TurnCallContext) else {}
+    for tool in offered.values():
+        if isinstance(tool, CodeTool) and getattr(tool.func, "__self__", None) is owner:
+            return Signatures(tool.inner)
+    return Signatures(await toolkit.offered(lambda: context_at(call_context)))
 
-    def __init__(self, toolkit: Toolkit, emitter: ToolEventEmitter) -> None:
-        self._toolkit, self._emitter = toolkit, emitter
-        self._call_context = call_context_of(emitter)
 
-    async def choose(self, owner: object) -> None:
-        """Use the tools that the turn offered its model. If it offered none, work them out now."""
-        call_context = self._call_context
-        offered = call_context.turn.toolkit.by_name if isinstance(call_context, TurnCallContext) else {}
-        for tool in offered.values():
-            if isinstance(tool, CodeTool) and getattr(tool.func, "__self__", None) is owner:
-                self._toolkit = tool.inner
-                return
-        self._toolkit = await self._toolkit.offered(lambda: context_at(call_context))
-
-    @cached_property
-    def _signatures(self) -> Signatures:
-        return Signatures(self._toolkit)
-
-    async def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if name == self._signatures.finder:
-            return self._signatures.search([*args, *kwargs.values()])
-        tool, arguments = self._signatures.bind(name, args, kwargs)
-        if isinstance(self._call_context, TurnCallContext):
-            return _as_data(await InnerCall(self._call_context, tool, arguments).result())
+async def call_tool(
+    tools: Signatures, name: str, args: list[Any], kwargs: dict[str, Any], emitter: ToolEventEmitter
+) -> Any:
+    """Gives what a model would get, but with JSON decoded."""
+    if name == tools.finder:
+        return tools.search([*args, *kwargs.values()])
+    tool, arguments = tools.bind(name, args, kwargs)
+    if isinstance(call_context := call_context_of(emitter), TurnCallContext):
+        result = await InnerCall(call_context, tool, arguments).result()
+    else:
         arguments = tool.validate(arguments)
         if await needs_approval(tool.requires_approval, arguments):
             raise ToolError("this call needs approval, and outside a turn there is nobody to ask.")
-        return _as_data(await run_in_time(tool, arguments, _OutsideTurn(self._emitter, tool)))
+        result = await run_in_time(tool, arguments, _OutsideTurn(emitter, tool))
+    if result.files:
+        return {"text": result.text, "files": result.files}
+    return decode(result.text) if result.is_json else result.text
 
 
 class _OutsideTurn(CallContext):
@@ -80,10 +73,3 @@ class _OutsideTurn(CallContext):
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
         self._emitter.emit_sync(event_name, data)
-
-
-def _as_data(result: Result) -> Any:
-    """A tool's result as data: what a model would get, but with JSON decoded."""
-    if result.files:
-        return {"text": result.text, "files": result.files}
-    return decode(result.text) if result.is_json else result.text

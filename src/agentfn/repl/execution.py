@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -13,10 +14,11 @@ import msgspec
 from agentfn.errors import ToolError
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
-from agentfn.repl.cell_tools import CellTools
+from agentfn.repl.cell_tools import call_tool
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
+from agentfn.repl.signatures import Signatures
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.error_text import describe, message_of
 from agentfn.user_code import cancel_and_wait
@@ -38,27 +40,19 @@ def submit_input(request_id: str, value: str | None) -> bool:
     return True
 
 
+@dataclass(eq=False)
 class Execution:
-    def __init__(
-        self,
-        cell: Cell,
-        interpreter: Interpreter,
-        runtime: Runtime,
-        tools: CellTools,
-        emitter: ToolEventEmitter,
-        has_audience: bool,
-        timeout: float,
-        input_timeout: float,
-    ) -> None:
-        self._cell = cell
-        self._interpreter = interpreter
-        self._runtime = runtime
-        self._tools = tools
-        self._has_audience = has_audience
-        self._emitter = emitter
-        self._call_context = call_context_of(emitter)
-        self._timeout = timeout
-        self._input_timeout = input_timeout
+    _cell: Cell
+    _interpreter: Interpreter
+    _runtime: Runtime
+    _tools: Signatures
+    _emitter: ToolEventEmitter
+    _has_audience: bool
+    _timeout: float
+    _input_timeout: float
+
+    def __post_init__(self) -> None:
+        self._call_context = call_context_of(self._emitter)
         self._deadline: float | None = None
         self._inputs = 0
         self._asked_at = 0.0
@@ -103,12 +97,9 @@ class Execution:
                 return cell.take()
             else:
                 cell.has_news.clear()
-                timer = left and asyncio.get_running_loop().call_later(max(left, 0.005), cell.has_news.set)
-                try:
-                    await cell.has_news.wait()
-                finally:
-                    if timer:
-                        timer.cancel()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(left and max(left, 0.005)):
+                        await cell.has_news.wait()
 
     def _time_left(self) -> float | None:
         """None while the clock does not run: in the queue, in `input()`, and once the cell is ending."""
@@ -165,7 +156,7 @@ class Execution:
         args, kwargs = msgspec.convert(decode(call.arguments), tuple[list[Any], dict[str, Any]])
         _waiting.set((*_waiting.get(), self))
         if isinstance(call, ToolCall):
-            return await self._tools.call(call.name, args, kwargs)
+            return await call_tool(self._tools, call.name, args, kwargs, self._emitter)
         return await self._runtime.call(call.name, args, kwargs, self._emitter)
 
     async def _ask(self, prompt: str) -> str:

@@ -5,8 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from agentfn.repl.cell import STREAMS, Cell, Origin
+from agentfn.repl.cell import Cell, Origin
 from agentfn.repl.output import Output
 from agentfn.repl.process import Process, Start
 from agentfn.repl.protocol import Failure, Finished, Message, Started
@@ -15,26 +16,20 @@ INTERRUPT_GRACE = 2.0
 """Seconds that an interrupted cell gets before its process group is killed."""
 
 
+@dataclass(eq=False)
 class Interpreter:
-    """Safe from any thread. No method waits for the child.
+    """Safe from any thread. No method waits for the child."""
 
-    `survey` is called before each cell, in a thread of its own and with no lock held.
-    `after_cell` is called, with no lock held, once the child has ended a cell or has itself ended.
-    """
+    _start: Start
+    _survey: Callable[[], None] | None
+    """Called before each cell, in a thread of its own and with no lock held."""
+    _after_cell: Callable[[], None]
+    """Called, with no lock held, once the child has ended a cell or has itself ended."""
+    _origin: Origin
 
-    def __init__(
-        self,
-        start: Start,
-        survey: Callable[[], None] | None,
-        after_cell: Callable[[], None],
-        origin: Origin = "new",
-    ) -> None:
+    def __post_init__(self) -> None:
         self.last_used = time.monotonic()
-        self._start = start
-        self._survey = survey
         self._is_surveying = False
-        self._after_cell = after_cell
-        self._origin = origin
         self._lock = threading.RLock()  # the garbage collector may call close() at any point
         self._process: Process | None = None
         self._running: Cell | None = None
@@ -119,7 +114,7 @@ class Interpreter:
                 self._origin = "new"
                 cell.finish(Finished())
                 continue
-            if self._process and (reason := self._process.outdated()):
+            if self._process and (reason := self._process.child.outdated(before_cell=True)):
                 self._lose_and_say(reason)
             try:
                 self._process = self._process or Process(self, self._start)
@@ -127,9 +122,8 @@ class Interpreter:
                 cell.finish(_failed(f"The interpreter could not start: {error}"))
                 continue
             self._running, cell.process, cell.origin = cell, self._process, self._origin
-            for stream in STREAMS:
-                if earlier := self._between_cells.pop(stream, None):
-                    cell.begin_with(stream, earlier)
+            cell.begin_with(self._between_cells)
+            self._between_cells = {}
             self._process.run(cell.code)
             cell.wake()  # so that its time-out starts
 

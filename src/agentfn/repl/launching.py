@@ -1,10 +1,23 @@
 """Starting an interpreter's process as a plain child. The sandbox has a subclass of each class here."""
 
+import os
+import re
 import subprocess
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
-from agentfn.repl.environment import child_environment
+from agentfn.models.secrets import variables_with_keys
+
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|WEBHOOK|CONN(ECTION)?_?STR|^AGENTFN_MEMORY$"
+    r"|(KEY|TOKEN|PASS|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADER|_PWD|_PAT)S?(?![A-Z])",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(
+    r"://[^/\s]+@|(?i:password|pwd|secret|token|key)=|PRIVATE KEY-----"
+    r"|^(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|Bearer )\S{12}"
+)
+_SETTINGS = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace", "MPLBACKEND": "Agg"}
 
 
 class Child:
@@ -41,11 +54,17 @@ class Launcher:
 
     def __init__(self, directory: str | None, env: Mapping[str, str]) -> None:
         self.directory = directory
-        self.env = dict(env)
+        self.env = {**_SETTINGS, **env}
 
     def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
         """The child may be killed when the calling thread ends."""
-        return Child(spawn(command, descriptors, self.directory, child_environment(self.env)))
+        with_keys = variables_with_keys()
+        harmless = {
+            name: value
+            for name, value in os.environ.items()
+            if not (name in with_keys or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+        }
+        return Child(spawn(command, descriptors, self.directory, harmless | self.env))
 
     def practices(self) -> list[str]:
         """What the model should know of the place where its cells run."""

@@ -37,9 +37,9 @@ class Output:
         return (head + gap + tail).decode(errors="replace")
 
 
-def safely_cut(text: str, redactor: Redacts) -> str:
+def safely_cut(text: str, redactor: Redacts | None) -> str:
     """A value or a traceback, whose middle the worker has left out if it was too long."""
-    if not text.startswith(CUT, KEPT_AT_EACH_END):
+    if not (redactor and text.startswith(CUT, KEPT_AT_EACH_END)):
         return text
     return CUT.join(_redacted_ends(redactor, text[:KEPT_AT_EACH_END], text[KEPT_AT_EACH_END + len(CUT) :]))
 

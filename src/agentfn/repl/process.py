@@ -15,8 +15,7 @@ from typing import Any, Protocol
 
 from agentfn.messages.jsontext import encode
 from agentfn.repl.launching import Child, Launcher
-from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Finished, Message, decode_message
-from agentfn.repl.traffic import Traffic
+from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Finished, Message, Traffic, decode_message
 
 _BOOTSTRAP = (  # this code binds no name, since its namespace becomes that of the cells
     f"__import__('sys').path.append({os.path.dirname(__file__)!r});__import__('repl_worker.main').main.main()"
@@ -64,13 +63,10 @@ class Process:
     def answer(self, number: int, answer: dict[str, str]) -> None:
         self._send({"id": number, **answer}, number)
 
-    def outdated(self) -> str | None:
-        return self._child.outdated(before_cell=True)
-
     def signal_group(self, number: signal.Signals) -> None:
-        if self._child.process.returncode is None:  # until it is reaped, no other group can have its id
+        if self.child.process.returncode is None:  # until it is reaped, no other group can have its id
             with suppress(OSError):
-                os.killpg(self._child.process.pid, number)
+                os.killpg(self.child.process.pid, number)
 
     def wait(self) -> None:
         """Wait until a killed process has gone."""
@@ -91,11 +87,11 @@ class Process:
                 with ExitStack() as theirs:
                     self._control, their_control = _connection(ours, theirs)
                     self._lifeline, their_lifeline = _connection(ours, theirs)
-                    self._child = start(their_control, their_lifeline)
+                    self.child = start(their_control, their_lifeline)
             except BaseException as error:
                 started.set_exception(error)
                 return
-            ours.callback(self._child.close)
+            ours.callback(self.child.close)
             started.set_result(None)
             self._attend()
 
@@ -104,7 +100,7 @@ class Process:
         how = "sent the host something that is not a message"
         try:
             writer.start()
-            self._child.begin()
+            self.child.begin()
             with suppress(ValueError, OverflowError, RecursionError):
                 how = self._read_until_exit()
         except OSError as error:
@@ -125,9 +121,9 @@ class Process:
                 self._control.sendall(line)
 
     def _read_until_exit(self) -> str:
-        pipes = {name: getattr(self._child.process, name).fileno() for name in ("stdout", "stderr")}
+        pipes = {name: getattr(self.child.process, name).fileno() for name in ("stdout", "stderr")}
         control, lifeline = self._control.fileno(), self._lifeline.fileno()
-        unfinished, intervals, checked = bytearray(), self._child.check_intervals, time.monotonic()
+        unfinished, intervals, checked = bytearray(), self.child.check_intervals, time.monotonic()
         with selectors.DefaultSelector() as selector:
 
             def read(descriptor: int) -> bytes:
@@ -160,7 +156,7 @@ class Process:
                     return _cause_of_death(read(lifeline))
                 if interval and time.monotonic() - checked >= interval:
                     checked = time.monotonic()
-                    if fault := self._child.excess() or self._child.outdated(before_cell=False):
+                    if fault := self.child.excess() or self.child.outdated(before_cell=False):
                         return fault
 
     def _receive(self, line: bytearray) -> str | None:
@@ -169,7 +165,7 @@ class Process:
         if not self._traffic.is_in_order(message, len(line)):
             return _FLOOD
         # The cell that has gone past a limit is the one to fail, however quickly it ends.
-        if isinstance(message, Finished) and (excess := self._child.excess()):
+        if isinstance(message, Finished) and (excess := self.child.excess()):
             return excess
         self._listener.on_message(self, message)
         return None

@@ -15,9 +15,9 @@ from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.strays import refuse_strays
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
-from agentfn.repl import cell_report, execution, selfref
+from agentfn.repl import execution, selfref
 from agentfn.repl.cell import Cell
-from agentfn.repl.cell_tools import CellTools, CodeTool, checked_toolkit
+from agentfn.repl.cell_tools import CodeTool, checked_toolkit, offered_tools
 from agentfn.repl.launching import Launcher
 from agentfn.repl.output import MAX_OUTPUT_BYTES
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
@@ -125,7 +125,7 @@ class PyRepl(KeepsState):
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
         cell = Cell(code, _call_of(event_emitter).redactor)
-        return cell_report.as_dict(cell, await self._run(cell, timeout_seconds, event_emitter))
+        return cell.as_dict(await self._run(cell, timeout_seconds, event_emitter))
 
     async def reset(self) -> None:
         """Clear the interpreter that `execute` would use, after the cells that are waiting for it."""
@@ -217,7 +217,7 @@ class PyRepl(KeepsState):
                 cell.origin = "replacement"  # after a restart, a failover or a fork
             if turn.spec.options["too_long_to_file"]:
                 limit = MAX_OUTPUT_BYTES
-        return cell_report.for_model(cell, finished, limit)
+        return cell.for_model(finished, limit)
 
     async def _reset_repl(self, event_emitter: ToolEventEmitter | None = None) -> str:
         await self._run(Cell(None), None, event_emitter)
@@ -228,9 +228,7 @@ class PyRepl(KeepsState):
         _check_positive(timeout_seconds=timeout)
         call_context, has_audience = _call_of(emitter), emitter is not None
         emitter, sandbox = emitter or context_at(call_context), self._sandbox_for(call_context)
-        tools = CellTools(self._tools, emitter)
-        if self._has_tools:
-            await tools.choose(self)
+        tools = await offered_tools(self._tools, self, call_context_of(emitter))
         scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
         if scope is None:
             refuse_strays("one interpreter", "run the cell on the server's event loop")

@@ -1,10 +1,14 @@
 """Running one cell, and describing how it ended."""
 
 import ast
+import fcntl
+import gc
+import io
 import linecache
 import os
 import resource
 import signal
+import stat
 import sys
 import traceback
 from collections.abc import Coroutine
@@ -15,8 +19,6 @@ from typing import TYPE_CHECKING, Any
 from .awaiting import with_host_calls_awaitable
 from .figures import Figures
 from .host import Host
-from .magics import advice_on
-from .open_files import flush_open_files
 
 if TYPE_CHECKING:
     import asyncio
@@ -26,6 +28,18 @@ CUT, KEPT_AT_EACH_END = " [...] ", MAX_TEXT // 4
 
 _CO_COROUTINE = 0x80  # inspect has it, but is slow to import
 _NOT_THE_USERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep, "<frozen ")
+_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+_IN_PLACE_OF = {
+    "time": "take time.perf_counter() before and after the code",
+    "timeit": "write timeit.timeit(lambda: ..., number=100)",
+    "pip": "write subprocess.run([sys.executable, '-m', 'pip', ...])",
+    "cd": "write os.chdir(...)",
+    "env": "use os.environ",
+    "run": "write runpy.run_path(...)",
+    "matplotlib": "leave the line out, because open figures come back by themselves",
+    "bash": "write subprocess.run(..., shell=True)",
+}
+"""What to write in place of IPython's magics, which cells do not have."""
 
 
 class CellRunner:
@@ -60,7 +74,7 @@ class CellRunner:
             self._exit_if_forked(error.code if isinstance(error, SystemExit) else report)
         self._exit_if_forked(None)
         _flush_output()
-        flush_open_files()
+        _flush_open_files()
         return finished | {"images": self._figures.take()}
 
     def _exit_if_forked(self, status: object) -> None:
@@ -95,7 +109,7 @@ class CellRunner:
         try:
             tree = compiled(source, "exec", ast.PyCF_ONLY_AST)
         except SyntaxError as error:
-            error.msg = advice_on(linecache.getline(filename, error.lineno or 0)) or error.msg
+            error.msg = _advice_on(linecache.getline(filename, error.lineno or 0)) or error.msg
             raise
         if "await" in source or "asyncio" in source:
             tree = with_host_calls_awaitable(tree)
@@ -141,6 +155,39 @@ def _flush_output() -> None:
         except Exception:  # the cell closed it
             with suppress(OSError):
                 setattr(sys, name, os.fdopen(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False))
+
+
+def _flush_open_files() -> None:
+    """Flush the files that cells leave open, because an interpreter ends by being killed."""
+    with suppress(OSError, MemoryError):
+        # Looking through all objects is slow, so it is done only if there is something to find.
+        if written := set(filter(_is_written_file, map(int, os.listdir("/dev/fd")))):
+            for file in (each for each in gc.get_objects() if type(each) in _BUFFERED):
+                with suppress(Exception):  # it is closed, or wraps something of the cell's own
+                    if file.fileno() in written:
+                        file.flush()
+
+
+def _is_written_file(descriptor: int) -> bool:
+    """Only a regular file counts, since flushing a pipe or a socket could wait for ever."""
+    with suppress(OSError):
+        is_written = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        return is_written and stat.S_ISREG(os.fstat(descriptor).st_mode)
+    return False
+
+
+def _advice_on(line: str) -> str | None:
+    """For a line that does not compile: what to write, if it is a `!command` or a `%magic`."""
+    target, _, value = line.partition("=")
+    text = (value if target.strip().isidentifier() else line).strip()
+    if text.startswith("!") and not text.startswith("!="):
+        run = f"subprocess.run({text.lstrip('!').strip()!r}, shell=True)"
+        return f"!command is IPython's syntax, and a cell is plain Python: import subprocess, and write {run}"
+    name = text.lstrip("%").partition(" ")[0]
+    if text.startswith("%") and name.isidentifier():
+        way = _IN_PLACE_OF.get(name, "write Python that does the same")
+        return f"%{name} is IPython's syntax, and a cell is plain Python: {way}"
+    return None
 
 
 def _shortened(text: str) -> str:

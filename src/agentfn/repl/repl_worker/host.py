@@ -124,35 +124,21 @@ def _plain(value: Any, kind: str) -> Any:
     raise TypeError(f"{whose} arguments travel as JSON, which cannot hold a {type(value).__name__}")
 
 
-class Runtime:
-    """Calls into the host. `runtime.list_primitives()` names them."""
+class Remote:
+    """Calls into the host, as `runtime.<pack>.<name>(...)` or `tools.<name>(...)`."""
 
-    def __init__(self, host: Host, path: tuple[str, ...] = ()) -> None:
-        self._host = host
-        self._path = path
+    def __init__(self, host: Host, *path: str) -> None:
+        self._host, self._path = host, path
 
-    def __getattr__(self, name: str) -> "Runtime":
+    def __getattr__(self, name: str) -> "Remote":
         if name.startswith("_"):
             raise AttributeError(name)
-        return Runtime(self._host, (*self._path, name))
+        return Remote(self._host, *self._path, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._host.call("PrimitiveCall", ".".join(self._path), args, kwargs)
+        kind = "ToolCall" if self._path[0] == "tools" else "PrimitiveCall"
+        return self._host.call(kind, ".".join(self._path[1:]), args, kwargs)
 
     def __repr__(self) -> str:
-        return f"<{'.'.join(('runtime', *self._path))}: see runtime.list_primitives()>"
-
-
-class Tools:
-    """The tools that the host offers to cells, as `tools.name(...)`."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return lambda *args, **kwargs: self._host.call("ToolCall", name, args, kwargs)
-
-    def __repr__(self) -> str:
-        return "<tools: call one as tools.name(...)>"
+        hint = "call one as tools.name(...)" if self._path[0] == "tools" else "see runtime.list_primitives()"
+        return f"<{'.'.join(self._path)}: {hint}>"

@@ -10,7 +10,7 @@ import warnings
 from typing import NoReturn
 
 from .cells import CellRunner
-from .host import Host, Runtime, Tools
+from .host import Host, Remote
 
 
 def main() -> NoReturn:
@@ -30,9 +30,9 @@ def main() -> NoReturn:
     # The line to the host runs on threads, so Python 3.12 and later would blame every cell that forks.
     warnings.filterwarnings("ignore", r"This process .* is multi-threaded, use of fork", DeprecationWarning)
     namespace = vars(sys.modules["__main__"])
-    namespace["runtime"] = Runtime(host)
+    namespace["runtime"] = Remote(host, "runtime")
     if has_tools:
-        namespace["tools"] = Tools(host)
+        namespace["tools"] = Remote(host, "tools")
     vars(builtins).update(input=host.input, exit=sys.exit, quit=sys.exit)  # site's exit() closes stdin
     _add_working_directory()
     runner = CellRunner(host, namespace)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from agentfn.errors import ConfigError
-from agentfn.repl.environment import sandbox_environment
 from agentfn.repl.launching import Child, Launcher, spawn
 from agentfn.repl.sandbox import git_hooks
 from agentfn.repl.sandbox.confined import Confined
@@ -39,6 +38,7 @@ _ROOT_SHELL = (
     *('trap "" INT; mount -n -o remount,bind,ro /dev && exec "$@" </dev/null', "sh"),
 )
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+_LOCALE = re.compile(r"LANG|LANGUAGE|TZ|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)")
 
 _INSTALL = "Install bubblewrap 0.8 or later, as with `apt install bubblewrap` or `dnf install bubblewrap`."
 _ALLOW_NAMESPACES = (
@@ -106,7 +106,7 @@ class Bubblewrap(Launcher):
                 ours.enter_context(our_end)
                 passed.append(theirs.enter_context(their_end).fileno())
             can_commit = "write" in self._grants.access.values()
-            variables = sandbox_environment((git_hooks.VARIABLES if can_commit else {}) | self._variables)
+            variables = _machines_variables() | (git_hooks.VARIABLES if can_commit else {}) | self._variables
             options = [
                 *_ISOLATION,
                 *(["--share-net"] if sandbox.network else ["--file", holding(_HOSTS), "/etc/hosts"]),
@@ -148,3 +148,10 @@ class Bubblewrap(Launcher):
 
     def close(self) -> None:
         remove_reader(self._name)
+
+
+def _machines_variables() -> dict[str, str]:
+    local = {name: value for name, value in os.environ.items() if _LOCALE.fullmatch(name)}
+    # These libraries take threads and memory for each core, which on a large machine is all a sandbox has.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), str(min(os.cpu_count() or 1, 4)))
+    return local | threads

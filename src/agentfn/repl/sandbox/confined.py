@@ -13,13 +13,14 @@ from typing import IO
 from agentfn.repl.launching import Child
 from agentfn.repl.sandbox.mounts import Mounts
 from agentfn.repl.sandbox.settings import Sandbox
-from agentfn.repl.sandbox.usage import threads_in, uses_more_memory
 
 OWN_THREADS = 5
 """The threads of the keeper and the worker, which come on top of `Sandbox.processes`."""
 RESERVE = 32 * 2**20
 """Memory beyond the limit, with which the worker reports a cell that has used all of it."""
 
+_BYTES_OF_A_FILE = 1024
+"""About what the kernel keeps for a file in a tmpfs, even an empty one."""
 _IS_OVER = re.compile(r"State:\tZ.*\nThreads:\t1\n", re.DOTALL)
 
 
@@ -80,15 +81,16 @@ class Confined(Child):
         return None
 
     def excess(self) -> str | None:
+        """Count what it uses in all. The kernel's limits hold for each process alone, and not for root."""
         sandbox = self._sandbox
         with suppress(FileNotFoundError, ProcessLookupError):  # the sandbox is ending
             if root := self._root():
-                if (threads := threads_in(root, self._most_threads)) is None:
+                if (threads := _threads_in(root, self._most_threads)) is None:
                     return (
                         f"was stopped, because the sandbox allows {sandbox.processes} processes and threads. "
                         "Use fewer at once"
                     )
-                if uses_more_memory(root, threads, self._most_memory):
+                if _uses_more_memory(root, threads, self._most_memory):
                     return (
                         f"was stopped, because the sandbox allows {sandbox.memory_mb} MB of memory for all "
                         "its processes together. Use fewer, or work on the data in pieces"
@@ -104,3 +106,31 @@ class Confined(Child):
         with suppress(OSError):
             while time.monotonic() < deadline and not _IS_OVER.search(status.read_text()):
                 time.sleep(0.001)
+
+
+def _threads_in(root: str, most: int) -> dict[str, list[str]] | None:
+    """The threads of each process in the sandbox whose root this is, or None if there are too many."""
+    threads: dict[str, list[str]] = {}
+    pids = [name for name in os.listdir(f"{root}/proc") if name.isdigit()]
+    for pid in pids if len(pids) <= most else ():  # a fork bomb leaves little time to look closer
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+            threads[pid] = os.listdir(f"{root}/proc/{pid}/task")
+    return threads if max(len(pids), sum(map(len, threads.values()))) <= most else None
+
+
+def _uses_more_memory(root: str, threads: dict[str, list[str]], most: int) -> bool:
+    for mount in ("tmp", "dev/shm"):
+        files = os.statvfs(f"{root}/{mount}")
+        most -= (files.f_files - files.f_ffree) * _BYTES_OF_A_FILE
+    # Read each process through its last thread, because it shows no memory once its first has ended.
+    tasks = [f"{root}/proc/{pid}/task/{ids[-1]}" for pid, ids in threads.items() if ids]
+    # The first count is quick, but counts pages that forks share once per fork. The exact one runs twice,
+    # because the shares shift while forks end.
+    counts = [("status", "RssAnon|RssShmem|VmSwap"), *[("smaps_rollup", "Pss_Anon|Pss_Shmem|SwapPss")] * 2]
+    return all(sum(_bytes_in(f"{task}/{file}", fields) for task in tasks) > most for file, fields in counts)
+
+
+def _bytes_in(report: str, fields: str) -> int:
+    with suppress(FileNotFoundError, ProcessLookupError), open(report, "rb") as file:
+        return 1024 * sum(map(int, re.findall(rf"\n(?:{fields}):\s+(\d+)".encode(), file.read())))
+    return 0

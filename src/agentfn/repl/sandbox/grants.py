@@ -8,15 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from agentfn.errors import ConfigError
+from agentfn.repl.sandbox import software
 from agentfn.repl.sandbox.settings import Sandbox
-from agentfn.repl.sandbox.software import (
-    imported_from,
-    is_pythons,
-    prefix_parts,
-    prefixes,
-    python_paths,
-    system_paths,
-)
 from agentfn.secret_files import SecretFiles
 
 Access = Literal["read", "write", "hidden"]
@@ -35,11 +28,11 @@ class Grants:
             for path in getattr(sandbox, access):
                 whole = Path(directory or "", os.path.expanduser(path)).absolute()
                 self.named[self._named(f"Sandbox.{access}", whole)] = access
-        python = python_paths(variables)
-        needed = (*system_paths(sandbox.network), *python, _OWN_CODE)
+        python = software.python_paths(variables)
+        needed = (*software.system_paths(sandbox.network), *python, _OWN_CODE)
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
-        self.run_by_host = [path.resolve() for path in (*prefixes(), *prefix_parts(), _OWN_CODE)]
-        projects = [path.resolve() for path in python if not is_pythons(path) and path != _OWN_CODE]
+        self.run_by_host = [*map(Path.resolve, (*software.prefixes(), *software.prefix_parts(), _OWN_CODE))]
+        projects = [path.resolve() for path in python if not software.is_pythons(path) and path != _OWN_CODE]
         self._secret_files, self._searched_at = SecretFiles({*self.access, *projects}), 0.0
         self.secrets: set[Path] = set()
         """What the latest search has found."""
@@ -57,7 +50,7 @@ class Grants:
 
     def _protect_imports(self) -> None:
         """Make the host's own code read-only, or it could import a cell's module outside the sandbox."""
-        imports = imported_from()
+        imports = software.imported_from()
         chosen = [path for path in imports if self.named.get(path) == "write"]
         for path in imports:
             if path in chosen:
