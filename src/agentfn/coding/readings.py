@@ -63,16 +63,13 @@ class Readings:
 
     def note_read(self, caller: Caller, real: Path, data: bytes) -> None:
         last, digest = self._last(caller, real), _digest(data)
-        if last is None or last.digest != digest:
-            self._keep(caller, real, Reading(digest, caller.reply, unseen=last is not None))
-        else:
-            self._keep(caller, real, last if last.reply == caller.reply else Reading(digest, caller.reply))
+        if last is None or (last.digest, last.reply) != (digest, caller.reply):
+            last = Reading(digest, caller.reply, unseen=last is not None and last.digest != digest)
+        self._keep(caller, real, last)
 
     def note_write(self, caller: Caller, real: Path, data: bytes, reading: Reading | None) -> None:
         """Record a write. `reading` is the result of `current` plus this edit, or None for a new file."""
-        digest = _digest(data)
-        written = replace(reading, digest=digest) if reading else Reading(digest, caller.reply)
-        self._keep(caller, real, written)
+        self._keep(caller, real, replace(reading or Reading(b"", caller.reply), digest=_digest(data)))
 
     def current(self, caller: Caller, real: Path, data: bytes, path: str) -> Reading:
         """The caller's reading of a file. Raises if the file is unread, or has changed since it was read."""
@@ -93,7 +90,10 @@ class Readings:
 
     def save(self, caller: Caller, arguments: dict[str, Any]) -> dict[str, Any] | None:
         """The reading of the file that a waiting call names, as JSON data. This is a stored format."""
-        if (last := self._last_of_path(caller, path := str(arguments.get("path")))) is None:
+        path, last = str(arguments.get("path")), None
+        with suppress(ToolError, OSError):
+            last = self._last(caller, self._workspace.locate(path))
+        if last is None:
             return None
         if last.reply != caller.reply:
             last = Reading(last.digest, None, unseen=caller.resumed and bool(last.moves or last.rewritten))
@@ -107,11 +107,6 @@ class Readings:
         reading = Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
         with suppress(ToolError, OSError):  # the call itself will say what is wrong with its path
             self._keep(caller, self._workspace.locate(saved["path"]), reading)
-
-    def _last_of_path(self, caller: Caller, path: str) -> Reading | None:
-        with suppress(ToolError, OSError):
-            return self._last(caller, self._workspace.locate(path))
-        return None
 
     def _last(self, caller: Caller, real: Path) -> Reading | None:
         return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)

@@ -31,6 +31,7 @@ _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", defa
 
 
 def submit_input(request_id: str, value: str | None) -> bool:
+    """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
     if not isinstance(value, str | None):
         raise TypeError(f"input() gives a str, not {type(value).__name__}")
     try:

@@ -4,12 +4,13 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from agentfn.repl.cell import Cell, Origin
+from agentfn.repl.launching import Launcher
 from agentfn.repl.output import Output
-from agentfn.repl.process import Process, Start
+from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, Message, Started
 
 INTERRUPT_GRACE = 2.0
@@ -20,9 +21,8 @@ INTERRUPT_GRACE = 2.0
 class Interpreter:
     """Safe from any thread. No method waits for the child."""
 
-    _start: Start
-    _survey: Callable[[], None] | None
-    """Called before each cell, in a thread of its own and with no lock held."""
+    _launcher: Launcher
+    _key: Hashable
     _after_cell: Callable[[], None]
     """Called, with no lock held, once the child has ended a cell or has itself ended."""
     _origin: Origin
@@ -103,12 +103,13 @@ class Interpreter:
 
     def _advance(self, surveyed: Cell | None = None) -> None:
         while self._running is None and self._queue and not self._is_surveying:
-            if self._survey and (cell := self._queue[0]).code is not None and cell is not surveyed:
-                name, args = "agentfn repl survey", (self._survey, cell)
+            survey, cell = self._launcher.survey, self._queue[0]
+            if survey and cell.code is not None and cell is not surveyed:
+                name, args = "agentfn repl survey", (survey, cell)
                 threading.Thread(target=self._survey_for, args=args, name=name, daemon=True).start()
                 self._is_surveying = True
                 return
-            cell = self._queue.popleft()
+            self._queue.popleft()
             if cell.code is None:
                 self._lose_process("was reset")
                 self._origin = "new"
@@ -117,7 +118,7 @@ class Interpreter:
             if self._process and (reason := self._process.child.outdated(before_cell=True)):
                 self._lose_and_say(reason)
             try:
-                self._process = self._process or Process(self, self._start)
+                self._process = self._process or Process(self, self._launcher, self._key)
             except OSError as error:
                 cell.finish(_failed(f"The interpreter could not start: {error}"))
                 continue

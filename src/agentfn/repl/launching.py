@@ -3,11 +3,15 @@
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from agentfn.models.secrets import variables_with_keys
 
+_BOOTSTRAP = (  # this code binds no name, since its namespace becomes that of the cells
+    f"__import__('sys').path.append({os.path.dirname(__file__)!r});__import__('repl_worker.main').main.main()"
+)
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|WEBHOOK|CONN(ECTION)?_?STR|^AGENTFN_MEMORY$"
     r"|(KEY|TOKEN|PASS|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADER|_PWD|_PAT)S?(?![A-Z])",
@@ -50,11 +54,16 @@ class Launcher:
     """Starts workers. A `key` identifies an interpreter's scope, and is None for the shared one."""
 
     survey: Callable[[], None] | None = None
-    """Slow work that comes before each cell. `start` and `Child.outdated` go by what it finds."""
+    """Slow work before each cell, in a thread of its own. `start` and `Child.outdated` go by its findings."""
 
-    def __init__(self, directory: str | None, env: Mapping[str, str]) -> None:
-        self.directory = directory
+    def __init__(self, directory: str | None, env: Mapping[str, str], has_tools: bool) -> None:
+        self.directory, self.has_tools = directory, has_tools
         self.env = {**_SETTINGS, **env}
+
+    def start_worker(self, control: int, lifeline: int, key: Hashable) -> Child:
+        """Start a worker, given its ends of the control channel and of the lifeline."""
+        arguments = map(str, (control, lifeline, int(self.has_tools)))
+        return self.start([sys.executable, "-P", "-c", _BOOTSTRAP, *arguments], (control, lifeline), key)
 
     def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
         """The child may be killed when the calling thread ends."""

@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Guidance = str | Callable[[], str | None] | None
 
 _BUILT_IN = ("list_primitives", "list_primitive_specs", "get_primitive_spec", "list_backends")
+_HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,6 @@ class PrimitivePack:
 
         return add
 
-    def _prompt_lines(self) -> list[str]:
-        guidance = self.guidance() if callable(self.guidance) else self.guidance
-        lines = [f"- {primitive.summary}" for primitive in self._primitives.values()]
-        return [*lines, guidance] if guidance else lines
-
 
 def _check_name(name: str, parts: list[str]) -> None:
     if not all(part.isidentifier() and part[0] != "_" and not keyword.iskeyword(part) for part in parts):
@@ -133,6 +129,15 @@ class Runtime:
             raise TypeError(f"{error}; the signature is runtime.{name}{primitive.signature}") from None
         context = PrimitiveContext(pack.backend, emitter, self)
         return await call_user_function(primitive.handler, context, *args, **kwargs)
+
+    def prompt_lines(self, has_memory: bool | None) -> list[str]:
+        """`has_memory` is None outside a turn."""
+        lines = []
+        for name, pack in self.packs.items():
+            if name != "selfref" or (pack.backend is not None if has_memory is None else has_memory):
+                lines += [f"- {primitive.summary}" for primitive in pack._primitives.values()]
+                lines += filter(None, [pack.guidance() if callable(pack.guidance) else pack.guidance])
+        return [_HEADING, *lines] if lines else []
 
     def backend_of(self, name: str) -> Any:
         if name not in self.packs:

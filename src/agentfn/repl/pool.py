@@ -3,12 +3,10 @@
 import os
 import threading
 from collections.abc import Hashable
-from functools import partial
 
 from agentfn.repl.cell import Cell, Origin
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.launching import Launcher
-from agentfn.repl.process import start_worker
 from agentfn.tools.call_context import Scope
 from agentfn.tools.result_files import remove_results
 
@@ -16,16 +14,18 @@ from agentfn.tools.result_files import remove_results
 class Pool:
     """The shared interpreter, and one for each scope."""
 
-    def __init__(self, launcher: Launcher, has_tools: bool, limit: int) -> None:
+    def __init__(self, launcher: Launcher, limit: int) -> None:
         self.launcher = launcher
-        self._start = partial(start_worker, launcher, has_tools)
         self._limit = limit
         self._begin()
 
     def _begin(self) -> None:
         self._pid = os.getpid()
         self._lock = threading.RLock()
-        self._shared = self._new(None)
+        self._empty()
+
+    def _empty(self) -> None:
+        self._shared = Interpreter(self.launcher, None, self._after_cell, "new")
         self._scoped: dict[Hashable, Interpreter] = {}
         self._evicted: set[Hashable] = set()
 
@@ -44,19 +44,17 @@ class Pool:
         self._disown_after_fork()
         with self._lock:
             interpreters = [self._shared, *self._scoped.values()]
-            self._shared, self._scoped, self._evicted = self._new(None), {}, set()
+            self._empty()
             killed = [interpreter.close() for interpreter in interpreters]
             self.launcher.close()
         for process in killed:
             if wait and process is not None:
                 process.wait()
 
-    def _new(self, key: Hashable, origin: Origin = "new") -> Interpreter:
-        return Interpreter(partial(self._start, key), self.launcher.survey, self._after_cell, origin)
-
     def _of(self, key: Hashable) -> Interpreter:
         if key not in self._scoped:
-            self._scoped[key] = self._new(key, "replacement" if key in self._evicted else "new")
+            origin: Origin = "replacement" if key in self._evicted else "new"
+            self._scoped[key] = Interpreter(self.launcher, key, self._after_cell, origin)
         return self._scoped[key]
 
     def _end(self, key: Hashable) -> None:

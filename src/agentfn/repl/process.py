@@ -4,22 +4,18 @@ import os
 import selectors
 import signal
 import socket
-import sys
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
 from agentfn.messages.jsontext import encode
-from agentfn.repl.launching import Child, Launcher
+from agentfn.repl.launching import Launcher
 from agentfn.repl.protocol import MAX_MESSAGE_BYTES, Finished, Message, Traffic, decode_message
 
-_BOOTSTRAP = (  # this code binds no name, since its namespace becomes that of the cells
-    f"__import__('sys').path.append({os.path.dirname(__file__)!r});__import__('repl_worker.main').main.main()"
-)
 _READ_SIZE = 2**18
 """More than a pipe holds, so one read empties it."""
 _FLOOD = "flooded the host with messages"
@@ -33,17 +29,8 @@ class Listener(Protocol):
     def on_exit(self, process: "Process", how: str) -> None: ...
 
 
-Start = Callable[[int, int], Child]
-"""Starts a worker, given its ends of the control channel and of the lifeline."""
-
-
-def start_worker(launcher: Launcher, has_tools: bool, key: Hashable, control: int, lifeline: int) -> Child:
-    command = [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, (control, lifeline, int(has_tools)))]
-    return launcher.start(command, (control, lifeline), key)
-
-
 class Process:
-    def __init__(self, listener: Listener, start: Start) -> None:
+    def __init__(self, listener: Listener, launcher: Launcher, key: Hashable) -> None:
         self._listener = listener
         self._traffic = Traffic()
         self._outbox: SimpleQueue[tuple[bytes, int | None] | None] = SimpleQueue()
@@ -51,7 +38,7 @@ class Process:
         started: Future[None] = Future()
         # A sandbox dies with the thread that started it, so the long-lived reader thread starts it.
         self._reader = threading.Thread(
-            target=self._serve, args=(start, started), name="agentfn repl reader", daemon=True
+            target=self._serve, args=(launcher, key, started), name="agentfn repl reader", daemon=True
         )
         self._reader.start()
         started.result()
@@ -81,13 +68,13 @@ class Process:
             self._killed_for = _FLOOD
             self.signal_group(signal.SIGKILL)
 
-    def _serve(self, start: Start, started: Future[None]) -> None:
+    def _serve(self, launcher: Launcher, key: Hashable, started: Future[None]) -> None:
         with ExitStack() as ours:
             try:
                 with ExitStack() as theirs:
                     self._control, their_control = _connection(ours, theirs)
                     self._lifeline, their_lifeline = _connection(ours, theirs)
-                    self.child = start(their_control, their_lifeline)
+                    self.child = launcher.start_worker(their_control, their_lifeline, key)
             except BaseException as error:
                 started.set_exception(error)
                 return

@@ -36,7 +36,6 @@ _PRACTICES = (
     "You see what a cell prints and the value of its last expression. Long output is cut in the middle.",
     "Open matplotlib figures come back as images.",
 )
-_PACKS_HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
 _NO_SANDBOX_TO_SERVE = (
     "a PyRepl that web users reach needs a sandbox, or else sandbox=False, which lets their cells do "
     "whatever this program can. There is none: {}"
@@ -136,10 +135,7 @@ class PyRepl(KeepsState):
         for pool in [*self._pools.values()]:
             pool.close(wait=True)
 
-    @staticmethod
-    def submit_input(request_id: str, value: str | None) -> bool:
-        """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
-        return execution.submit_input(request_id, value)
+    submit_input = staticmethod(execution.submit_input)
 
     def pack(self, name: str, backend: Any = None, guidance: Guidance = None) -> PrimitivePack:
         """Begin a pack. `guidance`, text or a function asked once a turn, joins the system prompt."""
@@ -175,29 +171,32 @@ class PyRepl(KeepsState):
         """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""
         if sandbox not in self._pools:
             try:
-                launcher = _launcher_for(sandbox, self._directory, self._env)
+                launcher = self._launcher_for(sandbox)
             except ConfigError as error:
                 if sandbox is self._sandbox:
                     raise
                 raise ConfigError(_NO_SANDBOX_TO_SERVE.format(error)) from None
-            pool = self._pools.setdefault(sandbox, Pool(launcher, self._has_tools, self._max_interpreters))
+            pool = self._pools.setdefault(sandbox, Pool(launcher, self._max_interpreters))
             weakref.finalize(self, pool.close, wait=False)
         return self._pools[sandbox]
+
+    def _launcher_for(self, sandbox: Sandbox | None) -> Launcher:
+        if sandbox is None:
+            return Launcher(self._directory, self._env, self._has_tools)
+        if sys.platform != "linux":
+            raise ConfigError(
+                "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
+                "and install bubblewrap there."
+            )
+        from agentfn.repl.sandbox.bubblewrap import Bubblewrap
+
+        return Bubblewrap(sandbox, self._directory, self._env, self._has_tools)
 
     def _guidance(self, has_memory: bool | None) -> str:
         practices = []
         with suppress(ConfigError):  # each cell fails with it, and the turn's other tools still work
             practices = self._pool(self._sandbox_for(_call_of(None))).launcher.practices()
-        return "\n".join([*(f"- {practice}" for practice in practices), *self._describe_packs(has_memory)])
-
-    def _describe_packs(self, has_memory: bool | None) -> list[str]:
-        lines = [
-            line
-            for name, pack in self._runtime.packs.items()
-            if name != "selfref" or (pack.backend is not None if has_memory is None else has_memory)
-            for line in pack._prompt_lines()
-        ]
-        return [_PACKS_HEADING, *lines] if lines else []
+        return "\n".join([*(f"- {each}" for each in practices), *self._runtime.prompt_lines(has_memory)])
 
     async def _execute_code(
         self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
@@ -226,6 +225,7 @@ class PyRepl(KeepsState):
     async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
+        input_timeout = self.input_idle_timeout_seconds
         call_context, has_audience = _call_of(emitter), emitter is not None
         emitter, sandbox = emitter or context_at(call_context), self._sandbox_for(call_context)
         tools = await offered_tools(self._tools, self, call_context_of(emitter))
@@ -234,14 +234,7 @@ class PyRepl(KeepsState):
             refuse_strays("one interpreter", "run the cell on the server's event loop")
         interpreter = self._pool(sandbox).submit(cell, scope)
         finished = await execution.Execution(
-            cell,
-            interpreter,
-            self._runtime,
-            tools,
-            emitter,
-            has_audience,
-            timeout,
-            self.input_idle_timeout_seconds,
+            cell, interpreter, self._runtime, tools, emitter, has_audience, timeout, input_timeout
         ).run()
         if sandbox and finished.failure:
             stderr = cell.output["stderr"].text(2000)
@@ -253,19 +246,6 @@ def _call_of(emitter: ToolEventEmitter | None) -> CallContext:
     """The call that runs a cell. In a turn that is the turn's, even if the code did not pass its emitter."""
     given = call_context_of(emitter)
     return given if isinstance(given, TurnCallContext) else running_call.get() or given
-
-
-def _launcher_for(sandbox: Sandbox | None, directory: str | None, env: Mapping[str, str]) -> Launcher:
-    if sandbox is None:
-        return Launcher(directory, env)
-    if sys.platform != "linux":
-        raise ConfigError(
-            "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
-            "and install bubblewrap there."
-        )
-    from agentfn.repl.sandbox.bubblewrap import Bubblewrap
-
-    return Bubblewrap(sandbox, directory, env)
 
 
 def _check_positive(**numbers: float) -> None:

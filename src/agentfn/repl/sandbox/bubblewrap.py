@@ -52,8 +52,10 @@ _ALLOW_NAMESPACES = (
 class Bubblewrap(Launcher):
     _seen_to_work: ClassVar[set[str]] = set()
 
-    def __init__(self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str]) -> None:
-        super().__init__(directory, env)
+    def __init__(
+        self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str], has_tools: bool
+    ) -> None:
+        super().__init__(directory, env, has_tools)
         machine, kernel = platform.machine(), platform.release()
         # An older kernel would count all of the user's processes toward one sandbox's limit.
         if machine not in ARCHITECTURES or [*map(int, re.findall(r"\d+", kernel)[:2])] < [5, 14]:
