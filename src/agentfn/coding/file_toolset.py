@@ -54,12 +54,12 @@ class FileToolset:
     def toolset(self) -> list[Tool]:
         """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
         return [
-            *(self._tool(reader) for reader in (self._read_file, self._read_image, self._grep)),
-            self._tool(self._sed, self._preview_sed),
-            self._tool(self._echo_into, self._preview_echo_into),
+            *(self._as_tool(reader) for reader in (self._read_file, self._read_image, self._grep)),
+            self._as_tool(self._sed, self._preview_sed),
+            self._as_tool(self._echo_into, self._preview_echo_into),
         ]
 
-    def _tool(self, method: Callable[..., Any], preview: Callable[..., Edit] | None = None) -> Tool:
+    def _as_tool(self, method: Callable[..., Any], preview: Callable[..., Edit] | None = None) -> Tool:
         name, about = method.__name__.removeprefix("_"), read_docstring(method)[0]
         tool = OrderedTool(name, about, method, _PRACTICES.get(name), idempotent=preview is None)
         tool.subject, tool.memo, tool.preview = self._workspace.root, self._readings, preview
