@@ -57,9 +57,7 @@ def run(args: argparse.Namespace) -> int:
     model = load_model(args, has_own_agents=is_own)
     logging.getLogger("agentfn.left_out").setLevel(logging.ERROR)  # the chat shows these as events
     # The user's file is run before there is an event loop, as it would be on its own.
-    partner: Any = (
-        load_agent(args.agent, args.sandbox, or_wrapper=True) if is_own else default_assistant(model)
-    )
+    partner = load_agent(args.agent, args.sandbox, or_wrapper=True) if is_own else default_assistant(model)
     if not isinstance(partner, ChatAgent):
         _check_options_reach(partner, args)
     saved, arguments = _earlier_chat(partner, args)
