@@ -116,6 +116,7 @@ class Lease:
                 self._ending.result()
         finally:
             self._leave_line()
+            self._turn = None  # the turn refers to this lease, and a cycle would keep its files in memory
 
     def _abandoned(self) -> bool:
         """Whether the turn's event loop has gone without letting it end. If so, the next in line moves up."""

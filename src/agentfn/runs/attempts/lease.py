@@ -50,4 +50,4 @@ class RunLease(Lease):
         if self.turn is not None or self._inherited:
             self.stop_renewing()
         await super().release()
-        self.turn = self._turn = None  # its spec has this lease, so its files would wait for a collection
+        self.turn = None  # its spec has this lease, so its files would wait for a collection
