@@ -9,7 +9,15 @@ from contextlib import closing
 
 import pytest
 
-from agentfn import LATER, BackgroundAgent, ConfigError, SelfReference, ServerError, ToolCallEndEvent
+from agentfn import (
+    LATER,
+    AgentError,
+    BackgroundAgent,
+    ConfigError,
+    SelfReference,
+    ServerError,
+    ToolCallEndEvent,
+)
 from agentfn.storage.runs import watch
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.errands import assert_ran_as_approved, assert_valid, kinds_under, make_errands
@@ -254,3 +262,21 @@ async def test_runs_of_each_version_and_a_version_3_store_open(tmp_path, version
         outputs = await collect(background.attach("fixture"))
     assert (outputs.text, "task110/0.1/0.1/0.0" in ran) == ("done task110", True)
     assert [message["content"] for message in outputs.history].count("a note") == 1
+
+
+@pytest.mark.parametrize(("key", "length"), [("bob", 50), ("ann", 1)])
+async def test_a_reader_of_a_deleted_run_does_not_go_on_with_one_that_has_its_id(store, key, length):
+    model = ScriptedModel(ADD, Reply(delay=3600), "A secret. " * length)
+    memory = SelfReference(store, lease_seconds=0.4)
+    background = BackgroundAgent(make_agent(model, add), memory, drain_seconds=0)
+    async with background:
+        reading = background("go", _run_id="mine", _self_reference_key="ann")
+        for _ in range(2):
+            while (await anext(reading)).event.event_type != "llm_call_start":
+                pass
+        await eventually(lambda: len(model.requests) == 2)
+    await asyncio.sleep(0.5)  # until the lease on the key has run out
+    memory.delete("ann")
+    await background.run("go", _run_id="mine", _self_reference_key=key)
+    with pytest.raises(AgentError, match="has been pruned or deleted"):
+        await asyncio.wait_for(anext(reading), 5)

@@ -123,7 +123,7 @@ async def test_a_helper_s_deleted_conversation_is_not_shown_through_a_run(store)
 
 @pytest.mark.live
 async def test_runs_that_stream_at_once_share_their_commits(postgres):
-    ready, goes_on = asyncio.Barrier(20), asyncio.Event()
+    store, ready, goes_on = postgres.new_database(), asyncio.Barrier(20), asyncio.Event()
 
     class Together(ScriptedModel):
         async def attempt_reply(self, call):
@@ -132,11 +132,11 @@ async def test_runs_that_stream_at_once_share_their_commits(postgres):
                 yield batch
             await goes_on.wait()
 
-    async with BackgroundAgent(make_agent(Together(lambda _: "Hi.")), postgres, drain_seconds=0) as runs:
+    async with BackgroundAgent(make_agent(Together(lambda _: "Hi.")), store, drain_seconds=0) as runs:
         await asyncio.gather(*(until("llm_chunk_arrive", runs("go")) for _ in range(20)))
         pieces = (
             "SELECT count(*), count(DISTINCT xmin::text) FROM agentfn_run_events WHERE json LIKE '%pieces%'"
         )
-        ((rows, commits),) = sql(postgres, pieces)
+        ((rows, commits),) = sql(store, pieces)
     assert rows >= 20
     assert commits <= rows / 2

@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import itertools
 import os
-import time
 from contextlib import suppress
 from typing import Self, TypeVar
 
@@ -12,19 +11,16 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
 from agentfn.memory.reference import SelfReference, store_of
-from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
-from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
+from agentfn.runs.attempts.unattended import end_unattended, keep_runs
 from agentfn.runs.clients.client import RunClient, check_attempts
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
-from agentfn.storage.databases.database import completed
 from agentfn.storage.renewer import Held
-from agentfn.storage.runs import upkeep
 from agentfn.storage.runs.state import RunLost, State, UnknownRun
 
-BATCH_SECONDS = 0.01
 LONGEST_BACKOFF = 20
 
 Y = TypeVar("Y")
@@ -61,8 +57,7 @@ class BackgroundAgent(RunClient[Y]):
             store = store_or_default(served.spec.store)
         reference = store if isinstance(store, SelfReference) else SelfReference(store)
         runs = Runs(reference, store_of(reference).renewer.run_seconds)
-        host = Host(served, runs, BATCH_SECONDS)
-        self._runner = _Runner(host, max_attempts)
+        self._runner = _Runner(Host(served, runs), max_attempts)
         self._drain_seconds, self._keep_seconds = drain_seconds, keep_seconds
         super().__init__(served, runs, self._runner, kind="background")
 
@@ -79,7 +74,7 @@ class _Runner:
 
     def __init__(self, host: Host, max_attempts: int) -> None:
         self._host, self._runs, self._max_attempts = host, host.runs, max_attempts
-        self.quiet_seconds = (host.runs.lease_seconds or 0) / 4
+        self._name, self.quiet_seconds = host.served.name, (host.runs.lease_seconds or 0) / 4
         self._tasks: dict[asyncio.Task[None], tuple[str, int]] = {}
         """For each task, its run's id and `wakes`."""
         self._keeper: asyncio.Task[None] | None = None
@@ -100,9 +95,10 @@ class _Runner:
 
     async def open(self, keep_seconds: float) -> None:
         if self._keeper is not None:
-            raise RuntimeError(f"the BackgroundAgent of {self._host.served.name} is open already")
+            raise RuntimeError(f"the BackgroundAgent of {self._name} is open already")
         await self._adopt()
-        self._keeper = asyncio.create_task(self._keep(keep_seconds))
+        keeping = keep_runs(self._runs, [self._name], keep_seconds, self._adopt, self.quiet_seconds)
+        self._keeper = asyncio.create_task(keeping)
 
     async def close(self, drain_seconds: float) -> None:
         """Leave each run before its next model call, for the next process to take up."""
@@ -123,22 +119,10 @@ class _Runner:
                     await asyncio.wait(tasks)
             finally:
                 self._keeper, self._leaving = None, False
-                self._runs.disconnect()
-
-    async def _keep(self, keep_seconds: float) -> None:
-        prune_at = 0.0
-        while True:
-            try:
-                if time.monotonic() > prune_at:
-                    prune_at = time.monotonic() + seconds_between_prunes(keep_seconds)
-                    await prune(self._runs, [self._host.served.name], keep_seconds)
-                await self._adopt()
-            except AgentError as error:
-                log.warning("the runs cannot be looked after: %s", error)
-            await asyncio.sleep(self.quiet_seconds)
+                self._runs.store.database.disconnect()
 
     async def _adopt(self, run_id: str | None = None) -> None:
-        adopted = await upkeep.adopt(self._runs, self._host.served.name, run_id)
+        adopted = await self._runs.adopt(self._name, run_id)
         own = self._live_runs() if adopted else set()  # a busy store may have delayed their renewal
         for orphan, wakes in adopted:
             if (orphan, wakes) not in own:
@@ -166,7 +150,7 @@ class _Runner:
             await self._make_attempts(run_id, wakes)
         except (HandOver, asyncio.CancelledError):
             with suppress(StoreError):
-                await completed(upkeep.let_go(self._runs, run_id))
+                await self._runs.let_go(run_id)
         except (RunLost, UnknownRun):
             pass
         except AgentError as error:  # the run's lease will expire, and it will be adopted later

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from agentfn.loop.spec import Spec
 from agentfn.messages.content import Part, UserChatMessage
 from agentfn.messages.history import Message
 from agentfn.runs.background import BackgroundAgent
-from agentfn.runs.clients.client import RunClient, workings_of
+from agentfn.runs.clients.client import RunClient
 from agentfn.runs.clients.following import news
 from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_message
 from agentfn.storage.runs.log import Admit
@@ -56,33 +55,27 @@ def typed_content(request: StoredCall) -> Any:
 
 class ServedRuns:
     def __init__(self, client: RunClient[Any]) -> None:
-        self.client, self._workings = client, workings_of(client)
-        self.log, agent = self._workings.runs, self._workings.agent
-        self.spec, self.signature = spec_of(agent), inspect.signature(agent)
-        self.reads_client_data = self._workings.has_setup or not isinstance(client, BackgroundAgent)
+        self.client, self.log, self.spec = client, client._run_log, client._spec
+        self.answer, self.send = client._answer_run, client._steer
+        self.signature = inspect.signature(client._agent)
+        self.reads_client_data = client._served.setup is not None or not isinstance(client, BackgroundAgent)
         """Whether a `setup`, here or perhaps on a worker, gets what else a client has sent."""
         if isinstance(client, BackgroundAgent):  # a RemoteAgent's tools run on its workers
             _prepare_tools(self.spec)
 
     async def set_up(self, key: str, user: str, client_data: dict[str, Any]) -> ServedCall:
         run_data: dict[str, Any] = {"user": user, **({"client": client_data} if client_data else {})}
-        agent = await self._workings.set_up(run_data)
+        agent = await self.client._agent_for(run_data)
         if client_data and (redactor := spec_of(agent).redactor):
             run_data["client"] = redactor.data(client_data)
-        await self._workings.driver.connect()
+        await self.client._driver.connect()
         return ServedCall(agent, key, run_data)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
-        return await asyncio.shield(self._workings.start(run_id, request, spec, admit))
-
-    async def answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit) -> list[str]:
-        return await self._workings.answer(run_id, answers, admit)
-
-    async def send(self, run_id: str, message: Any, admit: Admit) -> bool:
-        return await self._workings.send(run_id, message, admit)
+        return await asyncio.shield(self.client._start_run(run_id, request, spec, admit))
 
     async def news(self, watcher: Watcher, known: State) -> State:
-        return await news(watcher, self._workings.driver, known)
+        return await news(watcher, self.client._driver, known)
 
     async def until_ended(self, run_id: str) -> None:
         with self.log.watch.watching(run_id, state := await self.log.state(run_id)) as watcher:

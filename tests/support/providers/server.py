@@ -134,6 +134,10 @@ class Server:
     def connections(self):
         return len(self._runner.server.connections)
 
+    @property
+    def transports(self):
+        return [each.transport for each in self._runner.server.connections if each.transport]
+
     async def settled(self):
         """Wait until no reply is under way, as is the case soon after a client has let go."""
         async with asyncio.timeout(10):
@@ -162,9 +166,8 @@ class Server:
         return web.json_response(self.pages.get(http.path), status=200 if http.path in self.pages else 404)
 
     async def _stop(self):
-        for connection in self._runner.server.connections:
-            if connection.transport is not None:
-                connection.transport.abort()  # a TLS one would otherwise wait for the client's goodbye
+        for transport in self.transports:
+            transport.abort()  # a TLS one would otherwise wait for the client's goodbye
         await self._runner.cleanup()
 
     async def _handle(self, http):

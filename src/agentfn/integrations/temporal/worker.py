@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio import activity
@@ -14,16 +15,15 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from agentfn.agents.chat import ChatAgent
-from agentfn.errors import AgentError, ConfigError
+from agentfn.errors import ConfigError
 from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import NoWorkflow, Temporal, TemporalDriver, shared_runs
-from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log, log_failure
+from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
-from agentfn.runs.attempts.unattended import end_unattended, prune, seconds_between_prunes
+from agentfn.runs.attempts.unattended import end_unattended, keep_runs, log
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
-from agentfn.storage.runs import upkeep
 from agentfn.storage.runs.state import UnknownRun
 
 _POLLERS = PollerBehaviorSimpleMaximum(1)
@@ -56,15 +56,15 @@ async def serve(
     if type(concurrency) is not int or concurrency < 1:
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
     check_times(drain_seconds, keep_seconds)
-    service = _Service(shared_runs(memory), Temporal(temporal))
-    await service.runs.check()
+    service = _Service(runs := shared_runs(memory), Temporal(temporal))
+    await runs.check()
     client = await service.temporal.client()
     workers = [
         Worker(
             client,
             task_queue=workflow.task_queue(each.name),
             workflows=[workflow.TurnWorkflow],
-            activities=[service.activity_for(Host(each, service.runs))],
+            activities=[service.activity_for(Host(each, runs))],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
             workflow_task_poller_behavior=_POLLERS,
@@ -75,12 +75,12 @@ async def serve(
         for each in served
     ]
     async with AsyncExitStack() as stack:
-        stack.callback(service.runs.disconnect)
+        stack.callback(runs.store.database.disconnect)
         for worker in workers:
             await stack.enter_async_context(worker)
         log.info("serving %s", ", ".join(names))
         try:
-            await service.keep_pruned(names, keep_seconds)
+            await keep_runs(runs, names, keep_seconds, partial(service.sweep, names, keep_seconds), math.inf)
         finally:
             log.info("draining")
             service.leave_from = time.monotonic() + drain_seconds / 2
@@ -129,25 +129,15 @@ class _Service:
             return _failure(type(error).__name__, non_retryable=is_last)
         return None if ended_in is None else _failure(ended_in, non_retryable=True)
 
-    async def keep_pruned(self, agents: list[str], keep_seconds: float) -> None:
-        while True:
-            try:
-                await prune(self.runs, agents, keep_seconds)
-                for agent in agents:
-                    # A minute at least, so that a run whose workflow is just being started is left alone.
-                    silent = await upkeep.idle(self.runs, agent, max(keep_seconds, 60))
-                    for run_id in {*silent, *await upkeep.idle(self.runs, agent, 60, only_woken=True)}:
-                        await self._look_after(agent, run_id)
-            except AgentError as error:
-                log.warning("pruning failed: %s", error)
-            await asyncio.sleep(seconds_between_prunes(keep_seconds))
-
-    async def _look_after(self, agent: str, run_id: str) -> None:
-        if (state := await self.runs.state(run_id)).is_running:
-            try:
-                await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
-            except NoWorkflow as error:
-                await end_unattended(self.runs, run_id, state, error)
+    async def sweep(self, agents: list[str], keep_seconds: float) -> None:
+        for agent in agents:
+            # A minute at least, so that a run whose workflow is just being started is left alone.
+            for run_id in await self.runs.idle(agent, max(keep_seconds, 60), once_woken=60):
+                if (state := await self.runs.state(run_id)).is_running:
+                    try:
+                        await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
+                    except NoWorkflow as error:
+                        await end_unattended(self.runs, run_id, state, error)
 
 
 def _failure(message: str, **options: Any) -> ApplicationError:

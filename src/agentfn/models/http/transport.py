@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -121,8 +122,8 @@ async def post(
                 left = patience if news else watchdog.deadline - clock()
                 watchdog.reading = False
                 yield batch
-                # After a long read, more is probably waiting already.
-                if pace and not reader.complete and len(received) < PACED_BYTES and (due := pace()):
+                # After a long read, more is probably waiting. Without news, the time-out has to run on.
+                if pace and news and not reader.complete and len(received) < PACED_BYTES and (due := pace()):
                     await _pause_until(due, response)
                 watchdog.reading = True
                 watchdog.deadline = clock() + left
@@ -162,11 +163,18 @@ async def post(
 
 async def _pause_until(due: asyncio.Event, response: aiohttp.ClientResponse) -> None:
     """Leave what comes in the socket. In aiohttp's buffer, it would be lost if the connection then broke."""
-    socket = response.connection and response.connection.transport
-    if socket and socket.is_reading():
-        socket.pause_reading()
+    socket: Any = response.connection and response.connection.transport
+    if not (socket and socket.is_reading()):
+        return
+    pause, resume = socket.pause_reading, socket.resume_reading
+    if limit := getattr(socket, "set_read_buffer_limits", None):  # paused TLS reads on, until this is full
+        pause, resume = partial(limit, 0), limit
+    pause()
+    try:
         await due.wait()
-        socket.resume_reading()
+    finally:
+        if not socket.is_closing():
+            resume()  # also after an abort, since TLS reads in order to close
 
 
 def _shows_progress(chunk: LLMStreamChunk) -> bool:

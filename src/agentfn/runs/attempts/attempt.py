@@ -1,12 +1,12 @@
 """One attempt at a run, in whichever process has it. Any attempt after the first is a resume."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec.json import decode
 from msgspec.structs import replace
@@ -24,14 +24,13 @@ from agentfn.loop.controls.options import Approver
 from agentfn.loop.plugin import TurnHandle
 from agentfn.models.base import read_pace
 from agentfn.pending import LATER
-from agentfn.runs.attempts.journal import BATCH_SECONDS, Journal, root_origin
-from agentfn.runs.attempts.lease import RunLease
-from agentfn.runs.attempts.mailbox import RunMailbox
+from agentfn.runs.attempts.journal import Journal, root_origin
 from agentfn.runs.attempts.setup import AgentWithSetup
-from agentfn.runs.attempts.unattended import abort_superseded
+from agentfn.runs.attempts.stand_ins import RunLease, RunMailbox
+from agentfn.runs.attempts.unattended import abort_superseded, log
 from agentfn.runs.stored.answers import read_answer
 from agentfn.runs.stored.likeness import hook_name
-from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.log import Runs, persistently
 from agentfn.runs.stored.records import Piece
 from agentfn.runs.stored.stored_call import StoredCall
 from agentfn.storage.runs import attempt_writes
@@ -40,20 +39,16 @@ from agentfn.storage.runs.state import RunLost, State, is_final
 from agentfn.storage.runs.watch import Watcher
 from agentfn.storage.schema import OWN_KEY
 
-log = logging.getLogger("agentfn.worker")
-
 
 class HandOver(Exception):
     """The process is draining, and has left the turn between two steps."""
 
 
-@dataclass
-class Host:
+class Host(NamedTuple):
     """What a process has for running one agent's runs."""
 
     served: AgentWithSetup
     runs: Runs
-    batch_seconds: float = BATCH_SECONDS
 
 
 def check_times(drain_seconds: float, keep_seconds: float) -> None:
@@ -77,10 +72,11 @@ async def attempt(
     """
     while True:
         holder = os.urandom(12).hex()
-        state, request, inherited = await _claim(host.runs, run_id, holder, wakes, started)
-        if request is None:
+        state, json, inherited = await attempt_writes.claim(host.runs, run_id, holder, wakes, started)
+        if not json:
             return state.error["type"] if state.error else None
-        one = _Attempt(host, run_id, state, request, is_last, must_leave)
+        one = _Attempt(*host, run_id, state, decode(json, type=StoredCall), is_last, must_leave)
+        del json  # it may hold files, which the request has too
         try:
             with host.runs.watch.watching(run_id, state, only_orders=True, may_lag=True) as orders:
                 error = await one.run(inherited, orders)
@@ -95,34 +91,26 @@ async def attempt(
             return None if error is None else type(error).__name__
 
 
-async def _claim(runs: Runs, *claim: Any) -> tuple[State, StoredCall | None, bool]:
-    state, json, inherited = await attempt_writes.claim(runs, *claim)
-    return state, decode(json, type=StoredCall) if json else None, inherited
-
-
+@dataclass
 class _Attempt:
-    def __init__(
-        self,
-        host: Host,
-        run_id: str,
-        state: State,
-        request: StoredCall,
-        is_last: bool,
-        must_leave: Callable[[], bool],
-    ) -> None:
-        self._host, self._runs, self._run_id, self._state = host, host.runs, run_id, state
-        self._request, self._is_last, self._must_leave = request, is_last, must_leave
-        self._signal = AbortSignal()
-        self._last_event: ev.ReactEndEvent | None = None
-        self.has_paused = False
+    _served: AgentWithSetup
+    _runs: Runs
+    _run_id: str
+    _state: State
+    _request: StoredCall
+    _is_last: bool
+    _must_leave: Callable[[], bool]
+    _signal: AbortSignal = field(default_factory=AbortSignal)
+    _last_event: ev.ReactEndEvent | None = None
+    has_paused: bool = False
 
     async def run(self, inherited: bool, orders: Watcher) -> BaseException | None:
         runs, run_id, state = self._runs, self._run_id, self._state
         self._obey(state)
         self._request = await runs.with_history(self._request)
         self._answers = await runs.answers(run_id, state)
-        self._journal = await Journal.open(runs, run_id, state, self._host.batch_seconds)
-        self._lease = RunLease(runs.reference, state.key, state.holder, inherited, self._journal)
+        self._journal = await Journal.open(runs, run_id, state)
+        self._lease = RunLease(self._journal, state.key, inherited)
         tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders(orders))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -171,7 +159,7 @@ class _Attempt:
         # `setup` has worked for this run before, so the failure may be temporary: retry.
         if root and not (self._is_last or isinstance(error, ConfigError)):
             raise error
-        redactor = self._host.served.spec.redactor
+        redactor = self._served.spec.redactor
         shown = redactor.error(error) if redactor else error
         log_failure(self._run_id, shown)
         if not (root and root.is_paused):
@@ -217,7 +205,7 @@ class _Attempt:
     async def _spec(self, request: StoredCall) -> ChatSpec:
         progress, verdicts = self._journal.progress, self._answers
         has_begun = progress.root is not None
-        agent, options = await self._host.served.for_run(request.run_data)
+        agent, options = await self._served.for_run(request.run_data)
         if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
         own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
@@ -241,7 +229,7 @@ class _Attempt:
             lease=self._lease,
             is_served=request.in_thread or request.is_served,
             client_tools=tuple(each.as_tool() for each in request.client_tools),
-            mailbox=RunMailbox(self._runs, self._journal, self._lease, self._may_heal),
+            mailbox=RunMailbox(self._journal, self._lease, self._may_heal),
         )
         spec.values()  # raises if this process's template has a field that the client's had not
         return spec.for_call({})
@@ -254,11 +242,8 @@ class _Attempt:
     async def _take_orders(self, orders: Watcher) -> None:
         state = self._state
         while True:
-            try:
-                state = await orders.changed(state)
-            except StoreError:  # if the outage lasts, the turn's own writes will fail
-                await asyncio.sleep(BATCH_SECONDS)
-            self._obey(state)
+            # If an outage lasts, the turn's own writes will fail.
+            self._obey(state := await persistently(partial(orders.changed, state)))
 
     def _obey(self, state: State) -> None:
         if state.holder != self._state.holder and not self.has_paused:  # a quick answer clears the holder
@@ -267,11 +252,8 @@ class _Attempt:
             self._signal.abort(state.abort_reason)
 
     async def _ask_clients(self, call: ev.ToolApprovalRequestEvent) -> Any:
-        while True:
-            with suppress(StoreError):
-                await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
-                state = await self._runs.until(
-                    self._run_id, lambda now: now.verdicts.get(call.id) is not None
-                )
-                return read_answer(state.verdicts[call.id])
-            await asyncio.sleep(BATCH_SECONDS)
+        async def ask() -> State:
+            await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
+            return await self._runs.until(self._run_id, lambda now: now.verdicts.get(call.id) is not None)
+
+        return read_answer((await persistently(ask)).verdicts[call.id])

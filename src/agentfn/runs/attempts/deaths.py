@@ -12,7 +12,7 @@ from agentfn.runs.attempts.attempt import HandOver
 from agentfn.runs.attempts.unattended import end_unattended
 from agentfn.runs.stored.log import Runs
 from agentfn.storage.databases.database import completed
-from agentfn.storage.runs import attempt_writes
+from agentfn.storage.runs.attempt_writes import note_lone_attempt
 from agentfn.user_code import process_lock
 
 MAX_WAIT_SECONDS = 30
@@ -49,10 +49,8 @@ async def minding_deaths(
     After `allowed` deaths a run has a last chance, and such runs take turns in a process. One more death
     ends the run if it has had the process to itself. Any others end it only after `SHARED_DEATHS`.
     """
-    process, work = (
-        _processes.setdefault(os.getpid(), _Process()),
-        _Work(runs, run_id, asyncio.get_running_loop()),
-    )
+    process = _processes.setdefault(os.getpid(), _Process())
+    work = _Work(runs, run_id, asyncio.get_running_loop())
     allowed = max(allowed, 1)  # a first death may be any run's doing
     deadline = time.monotonic() + MAX_WAIT_SECONDS
     while (state := await runs.state(run_id)).is_running and state.wakes == wakes:
@@ -71,9 +69,7 @@ async def minding_deaths(
             await asyncio.sleep(0.1)
     try:
         if state.is_running:
-            await _begin(
-                process, work, state.open_attempts + 1, is_last_chance=state.open_attempts >= allowed
-            )
+            await _begin(process, work, state.open_attempts + 1, state.open_attempts >= allowed)
         yield state.open_attempts
     finally:
         with process_lock("last chances"):
@@ -95,11 +91,9 @@ async def _begin(process: _Process, work: _Work, number: int, is_last_chance: bo
         trial, writes = process.on_trial, []
         if is_last_chance:
             work.is_alone = trial is work and all(each.loop.is_closed() for each in process.at_work)
-            writes.append(
-                attempt_writes.note_lone_attempt(work.runs, work.run_id, number if work.is_alone else 0)
-            )
+            writes.append(note_lone_attempt(work.runs, work.run_id, number if work.is_alone else 0))
         if joined := trial if trial is not work and trial and trial.is_alone else None:
-            writes.append(attempt_writes.note_lone_attempt(joined.runs, joined.run_id, 0))
+            writes.append(note_lone_attempt(joined.runs, joined.run_id, 0))
         process.at_work.add(work)
     for write in writes:
         await completed(write)

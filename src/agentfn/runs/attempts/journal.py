@@ -20,16 +20,14 @@ from agentfn.storage.runs import attempt_writes
 from agentfn.storage.runs.attempt_writes import Ending, Events, Write, Written
 from agentfn.storage.runs.state import RunLost, State
 
-BATCH_SECONDS = 0.05
+LOCAL_BATCH_SECONDS, TEMPORAL_BATCH_SECONDS = 0.01, 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
 BATCH_EVENTS = 1024
 """With this many unstored, the turn waits for the store."""
 
 
 class Journal:
-    def __init__(
-        self, runs: Runs, state: State, stored: Reader, progress: Progress, batch_seconds: float
-    ) -> None:
+    def __init__(self, runs: Runs, state: State, stored: Reader, progress: Progress) -> None:
         self.run_id, self.progress = stored.run_id, progress
         self.messages_sent = state.messages_sent
         """How many steering messages the run had been sent at the latest commit."""
@@ -37,8 +35,9 @@ class Journal:
         self.steps: list[Step] = []
         """Steps that are not stored yet. The events that report them may not have reached `add`."""
         self.latest: Written | None = None
-        self._runs, self._holder = runs, state.holder
+        self.runs, self.holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
+        batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
         self.batcher, self._is_batched = batcher_for(runs, batch_seconds), False
         self._awaits_reply = self._has_failed = False
         self._opened = time.perf_counter()
@@ -49,7 +48,7 @@ class Journal:
         return self.progress.seconds + time.perf_counter() - self._opened
 
     @classmethod
-    async def open(cls, runs: Runs, run_id: str, state: State, batch_seconds: float = BATCH_SECONDS) -> Self:
+    async def open(cls, runs: Runs, run_id: str, state: State) -> Self:
         """Open a run's journal. Its writes fail if anyone else has written since `state`."""
         reader, progress = Reader(runs, run_id), Progress()
         while reader.seq < state.last_seq:
@@ -57,7 +56,7 @@ class Journal:
                 progress.see(event)
         if state.last_seq:
             progress.seconds = max(progress.seconds, await runs.seconds(run_id))
-        return cls(runs, state, reader, progress, batch_seconds)
+        return cls(runs, state, reader, progress)
 
     def take_over(self) -> None:
         """Close what the last attempt left open and this one will not go on with."""
@@ -93,7 +92,7 @@ class Journal:
         self._has_failed = bool(latest and (latest.exception() or self.run_id not in latest.result()))
         if self.steps or self._has_failed or self._writer.seq == self._writer.sent:
             return None
-        return Write(self.run_id, self._holder, self._writer.take(), self.seconds)
+        return Write(self.run_id, self.holder, self._writer.take(), self.seconds)
 
     async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps = self.steps, []
@@ -105,14 +104,14 @@ class Journal:
 
     async def refuse_steering(self, unless_more_than: int | None = None) -> int:
         self.messages_sent = await attempt_writes.refuse_steering(
-            self._runs, self.run_id, self._holder, unless_more_than
+            self.runs, self.run_id, self.holder, unless_more_than
         )
         return self.messages_sent
 
     async def end(self, request: StoredCall, error: BaseException | None, stop: Stop) -> None:
         """End the run without a turn: it has failed or, with no error, it was stopped."""
         await self.refuse_steering()
-        waiting = await self._runs.steering_messages(self.run_id, self.progress.messages_taken)
+        waiting = await self.runs.steering_messages(self.run_id, self.progress.messages_taken)
         unread = [steering.message for steering in waiting]
         root = self.progress.root
         about: dict[str, Any] = {
@@ -152,8 +151,8 @@ class Journal:
         self.stop_batching()
         sent = self._writer.sent
         events = Events(sent, sent) if self.steps else self._writer.take()
-        write = Write(self.run_id, self._holder, events, self.seconds, steps, ending)
-        self.latest = attempt_writes.append(self._runs, [write], following=self.latest)
+        write = Write(self.run_id, self.holder, events, self.seconds, steps, ending)
+        self.latest = attempt_writes.append(self.runs, [write], following=self.latest)
         if (state := (await completed(self.latest)).get(self.run_id)) is None:
             raise RunLost(self.run_id)
         return state

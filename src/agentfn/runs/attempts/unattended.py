@@ -1,10 +1,13 @@
 """How any process ends a run that no attempt is at work on, and prunes those that have ended."""
 
-from collections.abc import Sequence
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from agentfn.errors import KeyBusyError
+from agentfn.errors import AgentError, KeyBusyError
 from agentfn.events.outcome import Stop
 from agentfn.memory.reference import delete_conversation
 from agentfn.runs.attempts.journal import Journal
@@ -15,6 +18,8 @@ from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.state import RunLost, State
 from agentfn.storage.schema import OWN_KEY
 from agentfn.user_code import in_thread
+
+log = logging.getLogger("agentfn.worker")
 
 
 async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
@@ -55,5 +60,17 @@ async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
         await abort_superseded(runs, agent=agent)
 
 
-def seconds_between_prunes(keep_seconds: float) -> float:
-    return min(keep_seconds / 2, 600)
+async def keep_runs(
+    runs: Runs, agents: list[str], keep_seconds: float, sweep: Callable[[], Awaitable[None]], every: float
+) -> None:
+    """Prune now and then, and at least `every` so many seconds `sweep` for runs that nobody works on."""
+    between_prunes, prune_at = min(keep_seconds / 2, 600), 0.0
+    while True:
+        try:
+            if time.monotonic() >= prune_at:
+                prune_at = time.monotonic() + between_prunes
+                await prune(runs, agents, keep_seconds)
+            await sweep()
+        except AgentError as error:
+            log.warning("the runs cannot be looked after: %s", error)
+        await asyncio.sleep(min(every, between_prunes))

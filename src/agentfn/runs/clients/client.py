@@ -2,52 +2,47 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
-from functools import partial
 from inspect import signature
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
-from agentfn.agents.memory import link_run
+from agentfn.agents.memory import lease_for, link_run
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
-from agentfn.events.types import (
-    LLMCallErrorEvent,
-    LLMCallStartEvent,
-    LLMChunkArriveEvent,
-    ReactEndEvent,
-    Status,
-)
+from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
+from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.controls.abort import AbortSignal
+from agentfn.memory.lease import DerivedLease
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
-from agentfn.runs.clients.children import as_child, with_derived_key
 from agentfn.runs.clients.driver import Driver
-from agentfn.runs.clients.following import Following
+from agentfn.runs.clients.following import Following, Opening, Respond
 from agentfn.runs.stored import stored_call
 from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.log import Runs
-from agentfn.runs.stored.reader import last_event_in
+from agentfn.runs.stored.reader import end_in
 from agentfn.runs.stored.stored_call import StoredCall, request_for
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.storage.schema import OWN_KEY
-from agentfn.tools.call_context import running_call
+from agentfn.tools.call_context import CallContext, running_call
 
 MAX_RUN_ID_LENGTH = 200
 _READERS_KEYWORDS = ("_abort_signal", "_approve")
 
 Y = TypeVar("Y")
-Opening = Callable[[], Awaitable[State]]
+Keywords = dict[str, Any]
 
 
 class RunClient(Generic[Y]):
@@ -55,21 +50,21 @@ class RunClient(Generic[Y]):
 
     def __init__(self, served: AgentWithSetup, runs: Runs, driver: Driver, kind: str) -> None:
         self._served, self._agent, self._spec = served, served.agent, served.spec
-        self._runs, self._driver, self._kind = runs, driver, kind
+        self._run_log, self._driver, self._kind = runs, driver, kind
         self.__name__ = served.name
 
     def __call__(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> AsyncGenerator[Y, None]:
         run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
-        return self._in_mode(self._following(run_id, kwargs), opening, after=0)
+        return self._in_mode(run_id, kwargs, opening, after=0)
 
     async def run(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> ResponseYield:
         """Run a turn to its end or its pause, and give the answer with its history and status."""
         run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
-        return await final(self._outputs(self._following(run_id, kwargs), opening, self._spec.answer))
+        return await final(self._outputs(run_id, kwargs, opening, self._spec.answer))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """`run`, blocking."""
@@ -96,55 +91,52 @@ class RunClient(Generic[Y]):
                 raise ConfigError(f"the run {run_id!r} has no event {after}; its latest is {state.last_seq}")
             return state
 
-        return self._in_mode(self._following(_checked(run_id), keywords), opening, after)
+        return self._in_mode(_checked(run_id), keywords, opening, after)
 
     async def abort(self, run_id: str, reason: str = "") -> None:
         """Stop a run for good, also a paused one. It does not wait for a running one to end."""
         await self._state(run_id)
-        await abort_run(self._runs, run_id, await self._clean_reason(run_id, reason))
+        await abort_run(self._run_log, run_id, await self._clean_reason(run_id, reason))
 
     async def send(self, run_id: str, message: Any) -> bool:
         """Steer a run, as `Inbox.send` does. It gives False if the run has ended or is paused."""
-        return await self._send(run_id, message)
+        return await self._steer(run_id, message)
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> list[str]:
         """Answer calls by their ids, and give the ids of those that still waited. A paused run goes on."""
-        return await self._answer(run_id, answers)
+        return await self._answer_run(run_id, answers, admit=None)
 
     async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
-        end = last_event_in(await self._runs.batches(run_id, state.last_seq - 1, files=False))
-        assert isinstance(end, ReactEndEvent)
-        return end.status
+        return end_in(await self._run_log.batches(run_id, state.last_seq - 1, files=False)).status
 
-    async def _send(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
+    async def _steer(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
         message = user_message(message)
         if not (state := await self._state(run_id)).is_running:
             return False
-        spec = await self._spec_with(await self._runs.request_field(run_id, "run_data"))
+        spec = await self._spec_with(await self._run_log.request_field(run_id, "run_data"))
         key = None if state.key.startswith(OWN_KEY) else state.key
-        return await client_writes.send(
-            self._runs, run_id, await stored_call.screened_message(message, spec, key), admit
-        )
+        steering = await stored_call.screened_message(message, spec, key)
+        return await client_writes.send(self._run_log, run_id, steering, admit)
 
-    async def _answer(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None = None) -> list[str]:
+    async def _answer_run(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
-        questions = await checked_questions(self._runs, run_id, state, checked)
+        questions = await checked_questions(self._run_log, run_id, state, checked)
         if state.finished:
             return []
         # `setup` comes before anything is stored, so that the calls still wait if it raises.
-        redactor = (await self._spec_with(await self._runs.request_field(run_id, "run_data"))).redactor
+        redactor = (await self._spec_with(await self._run_log.request_field(run_id, "run_data"))).redactor
         stored = {each: redacted_answer(stored_answer(answer), redactor) for each, answer in checked.items()}
         await self._driver.connect()
-        return await asyncio.shield(answer_run(self._runs, self._driver, run_id, stored, questions, admit))
+        return await asyncio.shield(answer_run(self._run_log, self._driver, run_id, stored, questions, admit))
 
     async def _clean_reason(self, run_id: str, reason: str) -> str:
         """A reason to abort or to refuse, redacted. Both must work even if `setup` fails."""
         if not reason:
             return ""
-        run_data = await self._runs.request_field(run_id, "run_data")
+        run_data = await self._run_log.request_field(run_id, "run_data")
         try:
             redactor = (await self._spec_with(run_data)).redactor
         except Exception:
@@ -152,21 +144,16 @@ class RunClient(Generic[Y]):
         return redactor.text(str(reason)) if redactor else reason
 
     async def _state(self, run_id: str) -> State:
-        return await self._runs.state(_checked(run_id), self.__name__)
+        return await self._run_log.state(_checked(run_id), self.__name__)
 
-    async def _set_up(self, run_data: Any) -> ChatAgent[..., Y]:
+    async def _agent_for(self, run_data: Any) -> ChatAgent[..., Y]:
         return (await self._served.for_run(run_data))[0]
 
     async def _spec_with(self, run_data: Any) -> ChatSpec:
-        return as_child(spec_of(await self._set_up(run_data)), running_call.get())
+        return _as_child(spec_of(await self._agent_for(run_data)), running_call.get())
 
     def _prepare(
-        self,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        given: str | None,
-        run_data: Any,
-        has_reader: bool,
+        self, args: tuple[Any, ...], kwargs: Keywords, given: str | None, run_data: Any, has_reader: bool
     ) -> tuple[str, Opening]:
         run_id = _checked(os.urandom(16).hex() if given is None else given)
         run_data = stored_call.checked_run_data(run_data)
@@ -181,54 +168,46 @@ class RunClient(Generic[Y]):
                 raise ConfigError(
                     f"a run of {spec.name} cannot take this turn's redact hooks along, so give it its own"
                 )
-            return as_child(spec, caller)
+            return _as_child(spec, caller)
 
         # A wrong argument is raised at once, unless `setup` may still have to fill the template.
         known = None if self._served.setup else spec_from(self._agent)
 
         async def opening() -> State:
-            spec = known or spec_from(await self._set_up(run_data))
-            spec = await with_derived_key(spec, self._runs.reference)
+            spec = known or spec_from(await self._agent_for(run_data))
+            lease = spec.memory_key and lease_for(spec, self._run_log.reference, spec.memory_key)
+            if isinstance(lease, DerivedLease):
+                await lease.locate()
+                spec = spec.using({"self_reference_key": lease.place[1]})
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
             request = await stored_call.screen(request, spec)
-            await link_run(spec, self._runs.reference, request.key)
+            await link_run(spec, self._run_log.reference, request.key)
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start(run_id, request, spec))
+            return await asyncio.shield(self._start_run(run_id, request, spec, admit=None))
 
         return run_id, opening
 
-    async def _start(
-        self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit | None = None
-    ) -> State:
-        request = request.redacted(spec.redactor) if spec.redactor else request
-        created = await client_writes.create(self._runs, run_id, request, admit)
+    async def _start_run(self, run_id: str, call: StoredCall, spec: ChatSpec, admit: Admit | None) -> State:
+        request = call.redacted(spec.redactor) if spec.redactor else call
+        created = await client_writes.create(self._run_log, run_id, request, admit)
         state, is_new = created or await self._state(run_id), created is not None
         if not is_new:
-            (await self._runs.request(run_id)).check_is_same(run_id, request)
+            (await self._run_log.request(run_id)).check_is_same(run_id, request)
         if (signal := spec.options["abort_signal"]) and signal.is_aborted:
             await self.abort(run_id, signal.reason)
         elif state.is_running:
             await self._driver.launch(run_id, state, is_new)
         return state
 
-    def _following(self, run_id: str, keywords: dict[str, Any]) -> Following:
-        own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
-        signal = self._spec.for_call(own).options["abort_signal"]
-        return Following(
-            self._runs, self._driver, run_id, signal, own["_approve"], partial(self._clean_reason, run_id)
-        )
-
-    def _in_mode(self, following: Following, opening: Opening, after: int) -> AsyncGenerator[Any, None]:
+    def _in_mode(self, run_id: str, given: Keywords, opening: Opening, after: int) -> AsyncGenerator[Y, None]:
         spec = self._spec
-        outputs = self._outputs(following, opening, return_modes.last_response(spec))
+        outputs = self._outputs(run_id, given, opening, return_modes.last_response(spec))
         if return_modes.gives_pieces(spec):
             return return_modes.shaped(spec, _never_doubled(_after(return_modes.native(outputs), after)))
         return return_modes.shaped(spec, _after(outputs, after))
 
-    async def _outputs(
-        self, following: Following, opening: Opening, respond: Callable[[Outcome], Any]
-    ) -> Outputs:
+    def _outputs(self, run_id: str, keywords: Keywords, opening: Opening, respond: Respond) -> Outputs:
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
             if spec.output and outcome.has_value:  # the attempt has already validated this text
@@ -236,38 +215,21 @@ class RunClient(Generic[Y]):
                 outcome.value = value_in(outcome.text, *answer_type, None)
             return respond(outcome)
 
-        async with aclosing(following.outputs(await opening(), with_value)) as outputs:
-            async for output in outputs:
-                yield output
+        own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
+        signal = self._spec.for_call(own).options["abort_signal"] or AbortSignal()
+        reading = Following(self._run_log, self._driver, run_id, signal, own["_approve"], self._clean_reason)
+        return reading.outputs(opening, with_value)
 
     def __repr__(self) -> str:
         return f"<{self._kind} agent {self.__name__}{signature(self._agent)}>"
 
 
-class Workings(NamedTuple):
-    """What `ServedRuns` uses of a client, beyond the public interface."""
-
-    agent: ChatAgent[..., Any]
-    runs: Runs
-    driver: Driver
-    has_setup: bool
-    set_up: Callable[[Any], Awaitable[ChatAgent[..., Any]]]
-    start: Callable[[str, StoredCall, ChatSpec, Admit], Awaitable[State]]
-    answer: Callable[[str, Mapping[str, Any], Admit], Awaitable[list[str]]]
-    send: Callable[[str, Any, Admit], Awaitable[bool]]
-
-
-def workings_of(client: RunClient[Any]) -> Workings:
-    return Workings(
-        client._agent,
-        client._runs,
-        client._driver,
-        client._served.setup is not None,
-        client._set_up,
-        client._start,
-        client._answer,
-        client._send,
-    )
+def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
+    """A run outlives the turn that starts it, so it inherits only what keeps users apart."""
+    if not isinstance(caller, TurnCallContext):
+        return spec
+    within = caller.nesting(is_shown=False)
+    return spec.child(within.parent, within.outer.marker.conversation_id)
 
 
 def check_attempts(max_attempts: int) -> None:

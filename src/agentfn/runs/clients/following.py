@@ -2,13 +2,13 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
-from agentfn.errors import StoreError, error_from_data
+from agentfn.errors import error_from_data
 from agentfn.events.base import ReActEvent
 from agentfn.events.outcome import Outcome
-from agentfn.events.outputs import EventYield, ReactOutput, result_of
+from agentfn.events.outputs import EventYield, Outputs, result_of
 from agentfn.events.types import LLMCallEndEvent, ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.options import Approver
@@ -20,36 +20,32 @@ from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run
 from agentfn.runs.clients.driver import Driver
 from agentfn.runs.stored.answers import stored_answer
-from agentfn.runs.stored.log import Runs
+from agentfn.runs.stored.log import Runs, persistently
 from agentfn.runs.stored.reader import Reader
 from agentfn.storage.runs.state import State
 from agentfn.storage.runs.watch import Watcher
 from agentfn.user_code import call_user_function
 
+Opening = Callable[[], Awaitable[State]]
+Respond = Callable[[Outcome], object]
 
+
+@dataclass
 class Following:
-    def __init__(
-        self,
-        runs: Runs,
-        driver: Driver,
-        run_id: str,
-        signal: AbortSignal | None,
-        approve: Approver | None,
-        clean_reason: Callable[[str], Awaitable[str]],
-    ) -> None:
-        self._outcome = Outcome(agent_name="")
-        self._runs, self._driver, self._run_id = runs, driver, run_id
-        self._signal, self._approve = signal or AbortSignal(), approve
-        self._clean_reason = clean_reason
-        self._requests: dict[tuple[str, str], ToolApprovalRequestEvent] = {}
-        """The approval requests of the calls that have not ended."""
-        self._asking: dict[str, asyncio.Task[None]] = {}
+    _runs: Runs
+    _driver: Driver
+    _run_id: str
+    _signal: AbortSignal
+    _approve: Approver | None
+    _clean_reason: Callable[[str, str], Awaitable[str]]
+    _outcome: Outcome = field(default_factory=lambda: Outcome(agent_name=""))
+    _requests: dict[tuple[str, str], ToolApprovalRequestEvent] = field(default_factory=dict)
+    """The approval requests of the calls that have not ended."""
+    _asking: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
-    async def outputs(
-        self, state: State, respond: Callable[[Outcome], object]
-    ) -> AsyncGenerator[ReactOutput, None]:
+    async def outputs(self, opening: Opening, respond: Respond) -> Outputs:
         """Every event up to the run's end or its pause, then what `respond` makes of the outcome."""
-        reader = Reader(self._runs, self._run_id)
+        state, reader = await opening(), Reader(self._runs, self._run_id)
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
             with self._runs.watch.watching(self._run_id, state) as watcher:
@@ -116,17 +112,17 @@ class Following:
         async def write() -> None:
             answer: object = verdict if verdict is LATER else verdict is True
             if isinstance(verdict, str):
-                answer = await self._clean_reason(verdict)
+                answer = await self._clean_reason(self._run_id, verdict)
             await answer_run(self._runs, self._driver, self._run_id, {call_id: stored_answer(answer)})
 
-        await _persistently(write)
+        await persistently(write)  # in a lasting outage, the reader fails and cancels this
 
     async def _pass_abort_on(self) -> None:
         await self._signal.wait()
-        await _persistently(self._abort)
+        await persistently(self._abort)
 
     async def _abort(self) -> None:
-        await abort_run(self._runs, self._run_id, await self._clean_reason(self._signal.reason))
+        await abort_run(self._runs, self._run_id, await self._clean_reason(self._run_id, self._signal.reason))
 
 
 async def news(watcher: Watcher, driver: Driver, known: State) -> State:
@@ -134,12 +130,3 @@ async def news(watcher: Watcher, driver: Driver, known: State) -> State:
     while (state := await watcher.changed(known, driver.quiet_seconds)) is known:
         await driver.look_after(watcher.run_id, known)
     return state
-
-
-async def _persistently(write: Callable[[], Awaitable[object]]) -> None:
-    """Retry a background write until it succeeds. In a lasting outage the reader fails and cancels this."""
-    while True:
-        with suppress(StoreError):
-            await write()
-            return
-        await asyncio.sleep(0.5)

@@ -1,17 +1,21 @@
 """The log of runs, with what it holds in its typed form."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import takewhile
 
 from msgspec.json import decode
 from msgspec.structs import replace
 
+from agentfn.errors import StoreError
 from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.stored.stored_call import StoredCall
 from agentfn.storage.databases.database import completed
 from agentfn.storage.replays import replayed
-from agentfn.storage.runs.log import RunLog
+from agentfn.storage.runs.log import RunLog, T
 
 
 class Runs(RunLog):
@@ -37,3 +41,11 @@ class Runs(RunLog):
             if not isinstance(step, Queued):
                 transcript.apply(step)
         return replace(request, history=transcript.history())
+
+
+async def persistently(work: Callable[[], Awaitable[T]]) -> T:
+    """Try again until the store is back. It is for a task that is cancelled if the outage lasts."""
+    while True:
+        with suppress(StoreError):
+            return await work()
+        await asyncio.sleep(0.1)

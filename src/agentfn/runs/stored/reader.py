@@ -3,14 +3,14 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
 from agentfn.events.base import ReActEvent, copy_event, list_fields
-from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent
+from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.messages.deferred import Deferred, GrowingText, defer
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
@@ -67,7 +67,8 @@ class Reader:
             await asyncio.sleep(0)
         else:
             recent = watcher and watcher.recent(self.seq)
-            self.take(recent or await self.log.batches(self.run_id, self.seq, self._files))
+            key = watcher.state.key if watcher else ""
+            self.take(recent or await self.log.batches(self.run_id, self.seq, self._files, key))
         while not self._brief and (sources := self._unread[0][1].sources):
             steps = await completed(self.log.store.steps_between(*sources[0][:4]))
             self.lists.add_source(sources.pop(0), replayed(steps).settled)
@@ -89,9 +90,7 @@ class Reader:
         while unread and self.seq < until and (most_records := most_records - 1) >= 0:
             before, record = unread[0]
             if record.event is None:
-                yield from self._events_in_stretch(
-                    record, self.seq - before, min(until - before, record.count)
-                )
+                yield from self._events_in_stretch(record, self.seq - before, until - before)
                 if self.seq == before + record.count:
                     unread.popleft()
             elif record.sources and not self._brief:
@@ -110,11 +109,8 @@ class Reader:
             if record.history is not None:
                 self.history = self.lists.read(None, record.history)
         for name in list_fields(event.event_type):
-            setattr(
-                event,
-                name,
-                [] if self._brief else self.lists.read(kind_of(event, name), getattr(event, name)),
-            )
+            items: Any = [] if self._brief else self.lists.read(kind_of(event, name), getattr(event, name))
+            setattr(event, name, items)
         if type(event) is LLMCallStartEvent:
             self._replies.pop(origin.agent_call_id, None)
         elif type(event) is LLMChunkArriveEvent:
@@ -124,12 +120,9 @@ class Reader:
     def _events_in_stretch(self, record: Record, first: int, end: int) -> Iterator[ReActEvent]:
         for number, data in record.shapes.items():
             look = chunk.encode() if isinstance(chunk := data.get("chunk", ""), str) else encode(chunk)
-            self._shapes[number] = (
-                ReActEvent.from_dict(self._carried | data | {"chunk": {}}),
-                look,
-                self._brief and _can_join(look),
-            )
-        numbers = record.pieces
+            shape = ReActEvent.from_dict(self._carried | data | {"chunk": {}})
+            self._shapes[number] = shape, look, self._brief and _can_join(look)
+        numbers, end = record.pieces, min(end, record.count)
         start = stop = sum(numbers[1 : 3 * first : 3])
         for index in range(3 * first, 3 * end, 3):
             number, length, delay = numbers[index : index + 3]
@@ -167,6 +160,6 @@ def _can_join(look: bytes) -> bool:
     return not (delta.content and (delta.reasoning_content or delta.reasoning))
 
 
-def last_event_in(batches: list[Batch]) -> ReActEvent:
+def end_in(batches: list[Batch]) -> ReactEndEvent:
     """The last event of a run that has ended, without its origin and its lists."""
-    return ReActEvent.from_dict(_decode_records(batches[-1][1])[-1].event or {})
+    return cast(ReactEndEvent, ReActEvent.from_dict(_decode_records(batches[-1][1])[-1].event or {}))

@@ -153,9 +153,8 @@ class Writer:
         earlier, self._loose = self._loose, records[cut:]
         first, last = after - _pieces_in(earlier), self.seq - _pieces_in(self._loose)
         settled = _as_json(_join(earlier, records[:cut])) if earlier or self._loose else json
-        return Events(
-            after, self.seq, json, _as_json(self._loose) if self._loose else b"", (first, last, settled)
-        )
+        loose = _as_json(self._loose) if self._loose else b""
+        return Events(after, self.seq, json, loose, (first, last, settled))
 
 
 def _carried_by(event: ReActEvent) -> dict[str, Any]:

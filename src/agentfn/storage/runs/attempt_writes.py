@@ -7,7 +7,6 @@ from typing import NamedTuple
 from agentfn.errors import error_to_data
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import Step
-from agentfn.storage.databases.database import completed
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
 from agentfn.storage.runs.state import RunLost, State, is_final, reserved_for, state_of, states_of
@@ -116,20 +115,18 @@ def append(log: RunLog, writes: list[Write], following: Written | None = None) -
         states, written = states_of(query, [write.run_id for write in writes], lock=True), {}
         for write in writes:
             state = states.get(write.run_id)
-            if state and (state.holder, state.last_seq, state.finished) == (
-                write.holder,
-                write.events.after,
-                False,
-            ):
+            expected = write.holder, write.events.after
+            if state and not state.finished and (state.holder, state.last_seq) == expected:
                 written[write.run_id] = _append(log, query, write, state)
         return written
 
     def announce(done: Written) -> None:
         states, news = {} if done.exception() else done.result(), dict[str, Appended | None]()
         for run_id, _, (after, last, json, *_), _, _, ending in writes:
-            if last > after or ending or run_id not in states:
-                has_events = last > after and run_id in states
-                news[run_id] = Appended(states[run_id], after, json) if has_events else None
+            if last > after and run_id in states:
+                news[run_id] = Appended(states[run_id], after, json)
+            elif ending or run_id not in states:
+                news[run_id] = None
         log.watch.tell(news)
 
     appended = log.submit(writes[0].run_id, work)
@@ -183,6 +180,6 @@ async def refuse_steering(log: RunLog, run_id: str, holder: str, unless_more_tha
     more = "FALSE" if unless_more_than is None else f"messages_sent > {unless_more_than:d}"
     statement = f"UPDATE agentfn_runs SET takes_messages = ({more}) WHERE id = ? AND holder = ?"
     statement += " RETURNING messages_sent"
-    if not (rows := await completed(log.submit(run_id, lambda query: query(statement, run_id, holder)))):
+    if not (rows := await log.write(run_id, statement, run_id, holder)):
         raise RunLost(run_id)
     return int(rows[0][0])

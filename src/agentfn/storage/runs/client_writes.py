@@ -10,15 +10,7 @@ from agentfn.messages.steps import ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import Admit, RunLog, batches_of
-from agentfn.storage.runs.state import (
-    STATE_COLUMNS,
-    State,
-    reserved_for,
-    state_from,
-    state_of,
-    whole_answers,
-    with_answers,
-)
+from agentfn.storage.runs.state import STATE_COLUMNS, State, reserved_for, state_from, state_of, whole_answers
 from agentfn.storage.runs.watch import Batch
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed
@@ -84,8 +76,11 @@ async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) 
         known = state._replace(verdicts=whole_answers(query, state)) if state.pending else state
         if not (new := choose(known, turn, partial(batches_of, query, run_id, files=False))):
             raise _Unwanted
-        verdicts = to_json(with_answers(query, run_id, state, new))
-        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", verdicts, run_id)
+        verdicts = state.verdicts | new
+        for name, each in new.items():
+            if isinstance(each, dict) and "value" in each:  # a tool's result, and every write reads this row
+                verdicts[name] = {"packed": packed(query, state.key, encode(each), run_id)}
+        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(verdicts), run_id)
         if state.pending:
             if not has_key:
                 raise KeyBusyError(f"another turn has the memory key of the run {run_id!r}; answer again")

@@ -13,16 +13,9 @@ from agentfn.storage.databases.database import completed
 from agentfn.storage.keys import Store
 from agentfn.storage.query import Query
 from agentfn.storage.replays import replayed
-from agentfn.storage.runs.state import (
-    STATE_COLUMNS,
-    State,
-    UnknownRun,
-    columns_of,
-    state_from,
-    states_of,
-    whole_answers,
-)
+from agentfn.storage.runs.state import State, UnknownRun, columns_of, state_of, states_of, whole_answers
 from agentfn.storage.runs.watch import Batch, Watch
+from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import unpacked
 
 BATCHES_AT_ONCE = 200
@@ -45,18 +38,15 @@ class RunLog:
         self.expiry = "0" if lease_seconds is None else f"NOW + {lease_seconds:f}"
         self.watch = Watch(store.database.location, self._read_states, lease_seconds is not None)
 
-    def disconnect(self) -> None:
-        self.store.database.disconnect()
-
     async def check(self) -> None:
         """Fail now if the store cannot be used."""
         await completed(self.submit("", lambda query: None))
 
     async def state(self, run_id: str, agent: str | None = None) -> State:
-        row = await self.read(run_id, lambda query: columns_of(query, run_id, f"{STATE_COLUMNS}, agent"))
-        if agent not in (None, row[-1]):
-            raise ConfigError(f"the run {run_id!r} belongs to the agent {row[-1]}, not to {agent}")
-        return state_from(row)
+        state = await self.read(run_id, lambda query: state_of(query, run_id))
+        if agent not in (None, state.agent):
+            raise ConfigError(f"the run {run_id!r} belongs to the agent {state.agent}, not to {agent}")
+        return state
 
     async def until(self, run_id: str, is_done: Callable[[State], bool]) -> State:
         """Wait, for the process that has the run, until an answer or an abort makes `is_done` true."""
@@ -85,8 +75,8 @@ class RunLog:
         """How long the run's attempts have worked, up to their last writes."""
         return float((await self.read(run_id, lambda query: columns_of(query, run_id, "seconds")))[0])
 
-    async def batches(self, run_id: str, after: int, files: bool = True) -> list[Batch]:
-        return await self.read(run_id, lambda query: batches_of(query, run_id, after, files))
+    async def batches(self, run_id: str, after: int, files: bool = True, key: str = "") -> list[Batch]:
+        return await self.read(run_id, lambda query: batches_of(query, run_id, after, files, key))
 
     async def steering_json(self, run_id: str, after: int) -> list[str | bytes]:
         statement = """SELECT key, json FROM agentfn_run_messages JOIN agentfn_runs ON id = run_id
@@ -102,7 +92,31 @@ class RunLog:
         statement = f"""SELECT id FROM agentfn_runs LEFT JOIN agentfn_keys USING (key)
             WHERE {"key" if key else "agent"} = ? AND pending <> '[]'
             AND coalesce(last_step, 0) <> paused_step"""
-        return [run_id for (run_id,) in await self.read("", lambda query: query(statement, key or agent))]
+        return await self._ids(statement, key or agent)
+
+    async def let_go(self, run_id: str) -> None:
+        """Have another process adopt the run without waiting for its lease."""
+        await self.write(run_id, "UPDATE agentfn_runs SET expires = 1 WHERE id = ? AND expires > 0", run_id)
+
+    async def adopt(self, agent: str, run_id: str | None = None) -> list[Any]:
+        """Take over one run, or all, if their process has died. It gives the id and `wakes` of each."""
+        orphans = f"agent = ? AND {RUNNING} AND expires > 0 AND expires < NOW{' AND id = ?' * bool(run_id)}"
+        values = [agent, *filter(None, [run_id])]
+        if not await self._ids(f"SELECT id FROM agentfn_runs WHERE {orphans} LIMIT 1", *values):
+            return []
+        statement = f"""UPDATE agentfn_runs SET expires = {self.expiry}, claimed = 0
+            WHERE id IN (SELECT id FROM agentfn_runs WHERE {orphans} FOR UPDATE SKIP LOCKED)
+            RETURNING id, wakes"""
+        return await self.write("", statement, *values)
+
+    async def idle(self, agent: str, seconds: float, once_woken: float) -> list[str]:
+        """Temporal's runs that should be running, and have had no write for so long."""
+        statement = f"""SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ? AND expires = 0
+            AND (touched < NOW - ? OR (touched < NOW - ? AND wakes > 0 AND holder = ''))"""
+        return await self._ids(statement, agent, seconds, once_woken)
+
+    async def _ids(self, statement: str, *values: Any) -> list[str]:
+        return [run_id for (run_id,) in await self.read("", lambda query: query(statement, *values))]
 
     def open_turn_within(self, query: Query, run_id: str) -> Transcript | None:
         key, request = columns_of(query, run_id, "key, stored_call")
@@ -120,6 +134,9 @@ class RunLog:
     def submit(self, lane: str, work: Callable[[Query], T]) -> Future[T]:
         return self.store.database.submit(lane, work)
 
+    async def write(self, lane: str, statement: str, *values: Any) -> list[Any]:
+        return await completed(self.submit(lane, lambda query: query(statement, *values)))
+
     async def order(self, run_id: str, work: Callable[[Query], T], admit: Admit | None = None) -> T:
         """Make a write, and then wake the run's attempt and readers in this process."""
 
@@ -133,10 +150,10 @@ class RunLog:
         return await completed(written)
 
 
-def batches_of(query: Query, run_id: str, after: int, files: bool = True) -> list[Batch]:
+def batches_of(query: Query, run_id: str, after: int, files: bool = True, key: str = "") -> list[Batch]:
     """Some of the stored batches, from the one that holds the event after `after` on. There must be one."""
     statement = f"""SELECT e.last_seq, key, json FROM agentfn_run_events e JOIN agentfn_runs ON id = run_id
         WHERE run_id = ? AND e.last_seq > ? ORDER BY e.last_seq LIMIT {BATCHES_AT_ONCE}"""
-    if not (rows := query(statement, run_id, after)):
+    if not (rows := query(statement, run_id, after)) or key not in ("", rows[0][1]):  # its id is used anew
         raise UnknownRun(run_id)
     return [(last_seq, unpacked(query, key, json, files)) for last_seq, key, json in rows]

@@ -1,4 +1,4 @@
-"""What can change about a stored run, as its row has it."""
+"""A stored run's state, as its row has it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from msgspec.json import decode
 
 from agentfn.errors import AgentError, LeaseLostError
-from agentfn.messages.jsontext import encode
 from agentfn.storage.query import Query
-from agentfn.storage.texts import packed, unpacked
+from agentfn.storage.texts import unpacked
 
 NOT_YET = {"later": True}
 """The stored answer that leaves a call waiting."""
@@ -28,6 +27,7 @@ class RunLost(LeaseLostError):
 
 class State(NamedTuple):
     last_seq: int
+    agent: str
     key: str
     holder: str
     wakes: int
@@ -50,12 +50,12 @@ class State(NamedTuple):
         return not (self.finished or self.pending)
 
 
-STATE_COLUMNS = """last_seq, key, holder, wakes, messages_sent, open_attempts, lone_attempt, finished,
-    '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""
+STATE_COLUMNS = """last_seq, agent, key, holder, wakes, messages_sent, open_attempts, lone_attempt,
+    finished, '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""
 
 
 def state_from(columns: Sequence[Any]) -> State:
-    return State(*columns[:7], bool(columns[7]), *decode(columns[8]))  # type: ignore[call-arg]
+    return State(*columns[:8], bool(columns[8]), *decode(columns[9]))  # type: ignore[call-arg]
 
 
 def states_of(query: Query, run_ids: list[str], lock: bool = False) -> dict[str, State]:
@@ -74,26 +74,13 @@ def columns_of(query: Query, run_id: str, names: str, lock: bool = False) -> Seq
     return rows[0]
 
 
-def with_answers(query: Query, run_id: str, state: State, answers: dict[str, Any]) -> dict[str, Any]:
-    """The run's `verdicts` with these. A tool's result is packed, as every write reads the run's row."""
-    return state.verdicts | {
-        name: {"packed": packed(query, state.key, encode(answer), run_id)}
-        if _has(answer, "value")
-        else answer
-        for name, answer in answers.items()
-    }
-
-
 def whole_answers(query: Query, state: State) -> dict[str, Any]:
     """The run's `verdicts`, with their results and files."""
-    return {
-        name: decode(unpacked(query, state.key, answer["packed"])) if _has(answer, "packed") else answer
-        for name, answer in state.verdicts.items()
-    }
-
-
-def _has(answer: Any, field: str) -> bool:
-    return isinstance(answer, dict) and field in answer
+    answers = state.verdicts.copy()
+    for name, answer in state.verdicts.items():
+        if isinstance(answer, dict) and "packed" in answer:
+            answers[name] = decode(unpacked(query, state.key, answer["packed"]))
+    return answers
 
 
 def reserved_for(run_id: str) -> str:

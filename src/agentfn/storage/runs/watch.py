@@ -60,12 +60,14 @@ class Watcher:
             await self.waiting
 
     async def _refresh(self) -> None:
-        self.is_stale = False
+        self.is_stale, before = False, self.state
         try:
-            state = (await completed(self._read([self.run_id])))[self.run_id]
-        except BaseException as error:
+            state = (await completed(self._read([self.run_id]))).get(self.run_id)
+            if state is None or state.key != before.key or state.last_seq < before.last_seq:
+                raise UnknownRun(self.run_id)  # another run may have its id by now
+        except BaseException:
             self.is_stale = True
-            raise UnknownRun(self.run_id) if isinstance(error, KeyError) else error from None
+            raise
         with process_lock("watch"):
             self.state = state if state.last_seq >= self.state.last_seq else self.state
 
@@ -74,7 +76,7 @@ class Watcher:
 
     def hear(self, state: State | None) -> bool:
         """Take in news from any thread, and say whether to wake. Only more events prove a state newer."""
-        if state is None or state.last_seq <= self.state.last_seq:
+        if state is None or state.last_seq <= self.state.last_seq or state.key != self.state.key:
             self.is_stale = True
             return True
         before, self.state = self.state, state
@@ -85,7 +87,7 @@ class Watcher:
         batches: list[Batch] = []
         while self.appended and self.appended[0].after <= after:
             state, _, json = self.appended.popleft()
-            if state.last_seq > after:
+            if state.last_seq > after and state.key == self.state.key:
                 batches.append((after := state.last_seq, json))
         return batches
 
@@ -150,17 +152,14 @@ class Watch:
                 if not (watchers := [each for each in self._own if not each.loop.is_closed()]):
                     self._poller = None
                     return
-            waiting, now = (
-                [each for each in watchers if each.waiting and not each.waiting.done()],
-                time.monotonic(),
-            )
+            waiting = [each for each in watchers if each.waiting and not each.waiting.done()]
             orders_are_due = not self._is_local or number % LOCAL_POLLS == 0
             due = [w for w in waiting if (orders_are_due if w.only_orders else not self.is_here(w.run_id))]
             try:
                 states = self._read([each.run_id for each in due]).result() if due else {}
             except Exception:  # each watcher then reads for itself, and gets the error if it lasts
                 states = {}
-            woken = [each for each in waiting if now > each.quiet_at]
+            woken = [each for each in waiting if time.monotonic() > each.quiet_at]
             with process_lock("watch"):
                 for each in due:
                     state = states.get(each.run_id)
