@@ -22,6 +22,7 @@ from agentfn import (
     FileToolset,
     KeyBusyError,
     SelfReference,
+    StoreError,
     Tool,
     llm_chat,
     llm_function,
@@ -30,6 +31,8 @@ from agentfn import (
 from agentfn.cli import main
 from agentfn.cli.chat.saved_chats import SavedChats
 from agentfn.memory import belongings
+from agentfn.storage.databases import wiping
+from agentfn.storage.runs import client_writes
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import PNG, collect, eventually, image, make_agent, run_python
 from support.rigs.stage import Served, app_of, client_of, text_in
@@ -321,6 +324,97 @@ async def test_a_helper_that_outlasts_its_turn_writes_nothing_after_the_deletion
     with pytest.raises(AgentError, match="has been deleted"):
         await tasks[0]
     assert rows_of(store) == before
+
+
+def before_write(monkeypatch, name, action):
+    """Call `action` at the last moment before a client writes to the log of runs."""
+    write = getattr(client_writes, name)
+    monkeypatch.setattr(client_writes, name, lambda *arguments: (action(), write(*arguments))[1])
+
+
+@pytest.mark.parametrize("has_memory", [False, True])
+async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_deleted(
+    store, monkeypatch, has_memory
+):
+    memory, ended, tasks = SelfReference(store), asyncio.Event(), []
+    job = make_agent(ScriptedModel("Noted."), self_reference=memory if has_memory else None)
+
+    async def late():
+        await ended.wait()
+        await BackgroundAgent(job, memory).run("xyzzy")
+
+    async def leave_behind():
+        tasks.append(asyncio.create_task(late()))
+
+    agent = make_agent(ScriptedModel(Call("leave_behind"), "ok"), leave_behind, self_reference=memory)
+    await agent.run("go", _self_reference_key="ann")
+    before_write(monkeypatch, "create", lambda: memory.delete("ann"))
+    ended.set()
+    with pytest.raises(AgentError, match="has been deleted"):
+        await tasks[0]
+    assert [name for name, rows in rows_of(store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_a_steering_message_that_comes_too_late_leaves_no_row_of_its_user(world, bob, monkeypatch):
+    turn = await bob.say("pause xyzzy")
+    before_write(monkeypatch, "send", lambda: world.memory.delete(THREAD))
+    answer = await bob.ask("POST", f"runs/{turn['run_id']}/send", {"text": "more"})
+    assert answer.json == {"sent": False}
+    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_a_store_is_wiped_although_a_linked_one_cannot_be_used(tmp_path):
+    (own := tmp_path / "own").mkdir()
+    memory, other = SelfReference(own / "memory.db"), tmp_path / "other.db"
+    helper = make_agent(ScriptedModel("Noted."), self_reference=SelfReference(other))
+
+    async def ask():
+        await helper.run("plugh")
+
+    await make_agent(ScriptedModel(Call("ask"), "ok"), ask, self_reference=memory).run("xyzzy")
+    sql(str(other), "ALTER TABLE agentfn_runs RENAME TO away")
+    with pytest.raises(StoreError, match=r"other\.db"):
+        memory.delete("assistant")
+    assert b"xyzzy" not in files_in(own)
+    sql(str(other), "ALTER TABLE away RENAME TO agentfn_runs")
+    assert memory.delete("assistant") and b"plugh" not in files_in(tmp_path)
+
+
+def test_the_wiping_process_ends_if_the_file_is_damaged(tmp_path):
+    (path := tmp_path / "memory.db").write_text("no database " * 100)
+    done = subprocess.run([sys.executable, "-I", wiping.__file__, path], capture_output=True, timeout=10)
+    assert b"not a database" in done.stderr
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+async def test_looking_for_deletions_keeps_no_connection_that_was_given_back(store, temp, monkeypatch):
+    monkeypatch.setattr(belongings, "CHECK_SECONDS", 0.2)
+    memory = SelfReference(f"{store}{'&' if '?' in store else '?'}application_name=given_back")
+    dump = Tool("dump", "", lambda: "xyzzy " * 50_000, too_long_to_file=True)
+    agent = make_agent(ScriptedModel(Call("dump"), "ok"), dump, self_reference=memory)
+    async with BackgroundAgent(agent) as runs:
+        await runs.run("go")
+    sql(store, "DELETE FROM agentfn_keys")
+    await eventually(lambda: b"xyzzy" not in files_in(temp))
+    connections = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'given_back'"
+    await eventually(lambda: not sql(store, connections))
+
+
+async def test_pruning_goes_on_past_a_linked_store_that_fails_and_comes_back_to_it(world, caplog):
+    runs = BackgroundAgent(world.agent, world.memory)
+    for _ in range(2):
+        await runs.run("abroad xyzzy")
+    sql(world.store, "UPDATE agentfn_runs SET touched = 1")
+    sql(world.other, "ALTER TABLE agentfn_runs RENAME TO away")
+    async with runs:
+        await eventually(lambda: "other.db is damaged" in caplog.text)
+        async with asyncio.timeout(10):
+            await eventually(lambda: not sql(world.store, "SELECT 1 FROM agentfn_runs"))
+            await eventually(lambda: caplog.text.count("other.db is damaged") == 2)
+    sql(world.other, "ALTER TABLE away RENAME TO agentfn_runs")
+    async with runs:
+        await eventually(lambda: b"xyzzy" not in world.everything())
 
 
 async def test_pruning_spares_a_helper_s_memory_while_a_later_run_of_the_conversation_is_kept(world):

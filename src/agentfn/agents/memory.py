@@ -67,17 +67,6 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     return derived
 
 
-async def link_run(spec: AgentSpec, reference: "SelfReference", key: str) -> None:
-    """Have a run without memory deleted with the conversation that has started it, if one has."""
-    from agentfn.memory.lease import linked
-    from agentfn.memory.reference import store_of
-
-    if spec.call.owner is not None and spec.memory_key is None:
-        owner = spec.call.owner()
-        owners = store_or_default(owner.parent.store) if owner.parent else reference
-        await linked(store_of(owners), owner.key, key, store_of(reference), key)
-
-
 class OneCall(Plugin):
     """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
 

@@ -2,8 +2,8 @@
 
 import threading
 import time
-import weakref
 from contextlib import suppress
+from weakref import WeakSet
 
 from agentfn.errors import StoreError
 from agentfn.storage.deleting import tokens_in
@@ -17,22 +17,28 @@ CHECK_SECONDS = 2
 MAX_CONVERSATIONS = 10_000
 """Beyond this many, those that have been idle for longest lose what is kept for them."""
 
-
-_kept: dict[StoredKey, tuple["weakref.ref[Store]", set[Cleanup]]] = {}
+_kept: dict[StoredKey, set[Cleanup]] = {}
+_stores: WeakSet[Store] = WeakSet()
 _searched: set[str] = set()
 """The stores whose long results this process has taken over from earlier ones."""
 _watcher: threading.Thread | None = None
 
 
 def when_deleted(store: Store, conversation: StoredKey, cleanup: Cleanup) -> None:
-    global _watcher
     if conversation.location not in _searched:  # another machine may have deleted some meanwhile
         _searched.add(conversation.location)
         for each in stored_with_results(conversation.location):
             when_deleted(store, each, remove_results)
     with process_lock("belongings"):
-        _, cleanups = _kept.pop(conversation, (None, set[Cleanup]()))
-        _kept[conversation] = weakref.ref(store), cleanups | {cleanup}
+        _kept[conversation] = _kept.pop(conversation, set()) | {cleanup}
+    watch(store)
+
+
+def watch(store: Store) -> None:
+    """Look for deletions, as long as the store has cached a conversation or something is kept for one."""
+    global _watcher
+    with process_lock("belongings"):
+        _stores.add(store)
         if not (_watcher and _watcher.is_alive()):
             _watcher = threading.Thread(target=_watch, name="agentfn-deletions", daemon=True)
             _watcher.start()
@@ -40,7 +46,10 @@ def when_deleted(store: Store, conversation: StoredKey, cleanup: Cleanup) -> Non
 
 def drop(conversation: StoredKey) -> None:
     with process_lock("belongings"):
-        _, cleanups = _kept.pop(conversation, (None, ()))
+        cleanups, stores = _kept.pop(conversation, ()), [*_stores]
+    for store in stores:
+        if store.database.location == conversation.location:
+            store.replays.drop(conversation.key)
     for cleanup in {*cleanups, remove_results}:
         cleanup(conversation)
 
@@ -57,10 +66,13 @@ def _drop_deleted() -> bool:
     global _watcher
     by_store: dict[Store, list[StoredKey]] = {}
     with process_lock("belongings"):
-        gone = [*_kept][:-MAX_CONVERSATIONS]
-        for conversation, (reference, _) in _kept.items():
-            if store := reference():
-                by_store.setdefault(store, []).append(conversation)
+        gone, watched = [*_kept][:-MAX_CONVERSATIONS], [*_kept]
+        stores = {store.database.location: store for store in _stores}
+        for store in _stores:
+            watched += [StoredKey(store.database.location, *each) for each in store.replays.tokens().items()]
+        for each in watched:
+            if each.location in stores:
+                by_store.setdefault(stores[each.location], []).append(each)
         _watcher = _watcher if by_store else None
     for store, conversations in by_store.items():
         with suppress(StoreError, RuntimeError):  # RuntimeError: the interpreter is exiting

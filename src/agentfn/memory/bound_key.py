@@ -25,13 +25,13 @@ class BoundKey:
 
     async def inspect(self) -> dict[str, Any]:
         transcript = replayed(await completed(self._store.steps(self._key)))
-        return inspection(self._key, transcript, await completed(self._store.experiences.of(self._key)))
+        return inspection(self._key, transcript, await completed(self._store.experiences(self._key)))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.experiences.remember(self._key, text))
+        return await completed(self._store.remember(self._key, text))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.experiences.forget(self._key, experience_id))
+        return await completed(self._store.forget(self._key, experience_id))
 
     async def compact(self, summary: str) -> None:
         """Queue a summary for `SelfReference.commit_pending_compaction`."""

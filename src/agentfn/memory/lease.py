@@ -16,7 +16,7 @@ from agentfn.memory.reference import SelfReference
 from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
-from agentfn.storage.deleting import link, token_of
+from agentfn.storage.deleting import link
 from agentfn.storage.experiences import Experience, checked_experience
 from agentfn.storage.keys import Store
 from agentfn.storage.renewer import Held
@@ -81,19 +81,20 @@ class Lease:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.renewer.add(self._holder, Held(asyncio.get_running_loop().is_closed, self._key))
         _enclosing.set((*_enclosing.get(), self))
-        await self.read_token()  # a key from an earlier release may have none yet
-        return await completed(self._store.replay(self._key))
+        replay = await completed(self._store.replay(self._key))
+        self.token = replay.token
+        return replay
 
     async def read_token(self) -> None:
-        self.token = await completed(token_of(self._store, self._key))
+        self.token = await completed(self._store.token(self._key))
 
     def stop_renewing(self) -> None:
         """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
         self._asked = False
         self._store.renewer.remove(self._holder)
 
-    async def steps(self) -> list[Step]:
-        return await completed(self._store.steps(self._key))
+    async def steps(self, earlier: bool = False) -> list[Step]:
+        return await completed(self._store.steps(self._key, earlier))
 
     async def peek(self) -> list[Step]:
         """The key's steps without the lease, if they can be had quickly."""
@@ -101,9 +102,6 @@ class Lease:
             async with asyncio.timeout(1):
                 return await self.steps()
         return []
-
-    async def all_steps(self) -> list[Step]:
-        return await completed(self._store.steps(self._key, earlier=True))
 
     async def release(self) -> None:
         try:
@@ -154,13 +152,13 @@ class Lease:
         await completed(self._store.database.sync(self._key))
 
     async def experiences(self) -> list[Experience]:
-        return await completed(self._store.experiences.of(self._key))
+        return await completed(self._store.experiences(self._key))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.experiences.remember(self._key, text, self._holder))
+        return await completed(self._store.remember(self._key, text, self._holder))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.experiences.forget(self._key, experience_id, self._holder))
+        return await completed(self._store.forget(self._key, experience_id, self._holder))
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
@@ -176,13 +174,17 @@ class Lease:
         )
 
 
+def enclosing_token(store: Store, key: str) -> str:
+    """The token that the key had for the turn from which the caller stems, if there is one."""
+    tokens = {(lease._store.database.location, lease._key): lease.token for lease in _enclosing.get()}
+    return tokens.get((store.database.location, key), "")
+
+
 async def linked(parents: Store, parent: str, name: str, store: Store, key: str | None = None) -> str:
     """Have a key in `store` deleted with the conversation `parent`. Without a `key`, derive one."""
-    token, place = "", parents.database.location
+    place, token = parents.database.location, enclosing_token(parents, parent)
     for lease in _enclosing.get():
-        if (lease._store.database.location, lease._key) == (place, parent):
-            token = lease.token
-        elif lease.ends_with_turn and parent.startswith(CONVERSATION_KEY):  # it is pruned with that run
+        if lease.ends_with_turn and parent.startswith(CONVERSATION_KEY):  # it is pruned with that run
             await completed(link(lease._store, lease._key, lease.token, f"{place} {parent}", place, parent))
     return await completed(link(parents, parent, token, name, store.database.location, key))
 
@@ -195,11 +197,10 @@ class DerivedLease(Lease):
     ) -> None:
         super().__init__(reference, agent_name)
         self._agent_name, self._parents_store, self._parents_key = agent_name, parents._store, parents_key
-        self._located = False
 
     async def locate(self) -> None:
         self._key = await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
-        self.place, self._located = (self.place[0], self._key), True
+        self.place = self.place[0], self._key
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         replay = await super().acquire(turn)
@@ -208,11 +209,11 @@ class DerivedLease(Lease):
         return replay
 
     async def peek(self) -> list[Step]:
-        return await super().peek() if self._located else []
+        return [] if self._key == self._agent_name else await super().peek()  # before `locate` it has no key
 
     async def experiences(self) -> list[Experience]:
         """This key's experiences, after the agent's shared ones, whose ids `forget` cannot match."""
-        shared = await completed(self._store.experiences.of(self._agent_name))
+        shared = await completed(self._store.experiences(self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()
 
@@ -231,21 +232,18 @@ class Scratch:
         highest = max((int(e["id"].rpartition("_")[2]) for e in experiences), default=0)
         self._numbers = itertools.count(highest + 1)
 
-    async def locate(self) -> None:
-        pass
-
     async def acquire(self, turn: TurnHandle) -> Replay:
         return Replay()
 
-    async def peek(self) -> list[Step]:
+    async def steps(self, earlier: bool = False) -> list[Step]:
         return []
 
-    all_steps = peek
+    peek = steps
 
     async def release(self) -> None:
         pass
 
-    sync = release
+    locate = sync = release
 
     async def append(self, step: Step) -> None:
         pass

@@ -26,21 +26,21 @@ from agentfn.tools.result_files import remove_abandoned
 
 DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
-
 _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionary()
 """Open stores by location. A location has no password, so it may not be enough to reopen a store."""
 
 
 def _default_location() -> str:
-    return os.environ.get("AGENTFN_MEMORY") or DEFAULT_PATH
+    location = os.environ.get("AGENTFN_MEMORY") or DEFAULT_PATH
+    is_file = location != ":memory:" and "://" not in location
+    return os.path.abspath(os.path.expanduser(location)) if is_file else location
 
 
 def store_files() -> set[Path]:
     """The SQLite files of this process's stores, and that of the default store. Some may not exist yet."""
-    location = _default_location()
     with suppress(FileNotFoundError):  # the current directory has been deleted
-        if location != ":memory:" and "://" not in location:
-            return named_files | {Path(location).expanduser().resolve()}
+        if os.path.isabs(location := _default_location()):
+            return named_files | {Path(location).resolve()}
     return named_files.copy()
 
 
@@ -142,16 +142,16 @@ class SelfReference:
         return committed[-1] if committed else None
 
     def list_context_experiences(self, key: str) -> list[Experience]:
-        return self._store.experiences.of(check_key(key)).result()
+        return self._store.experiences(check_key(key)).result()
 
     def remember_experience(self, key: str, text: str) -> Experience:
         """Store a lesson for the key's system prompt. A duplicate gives the existing one."""
-        return self._store.experiences.remember(check_key(key), text).result()
+        return self._store.remember(check_key(key), text).result()
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
         """Remove an experience, and say whether it existed."""
         with self._store.database.deleting():
-            return self._store.experiences.forget(check_key(key), experience_id).result()
+            return self._store.forget(check_key(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
         """Remove all of a conversation, with its runs and its nested agents'. Say whether there was any."""
@@ -181,11 +181,15 @@ def delete_conversation(
     reference._bound_keys.discard(key)
     for each, token in tokens.items():
         belongings.drop(StoredKey(store.database.location, each, token))
-    for location, derived in elsewhere:
-        if (other := _reference_at(location)) is not None:
-            with other._store.database.deleting():
-                existed |= delete_conversation(other, derived, keep_seconds, abort_reason)
-        deleting.unlink(store, key, derived).result()
+    try:
+        for location, derived in elsewhere:
+            if (other := _reference_at(location)) is not None:
+                with other._store.database.deleting():
+                    existed |= delete_conversation(other, derived, keep_seconds, abort_reason)
+            deleting.unlink(store, key, derived).result()
+    except BaseException:
+        store.database.wipe()  # this store's rows are gone all the same
+        raise
     if keep_seconds is None:
         remove_abandoned()
     return existed
@@ -215,11 +219,7 @@ def store_of(reference: SelfReference) -> Store:
 
 def default_reference() -> SelfReference:
     """The store of agents that name none, by the environment and working directory of this moment."""
-    location = _default_location()
-    is_file = location != ":memory:" and "://" not in location
-    return _shared(os.path.abspath(os.path.expanduser(location)) if is_file else location)
+    return _shared(_default_location())
 
 
-@cache
-def _shared(location: str) -> SelfReference:
-    return SelfReference(location)
+_shared = cache(SelfReference)

@@ -1,18 +1,17 @@
 """`SelfRefSession`: the plugin that joins one turn to its memory key."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from agentfn.errors import paused
+from agentfn.errors import ConfigError, paused
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
-from agentfn.memory.belongings import when_deleted
+from agentfn.memory.belongings import watch, when_deleted
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
-from agentfn.memory.paused_keys import verdicts_in
 from agentfn.memory.reference import SelfReference, steps_toward, store_of
 from agentfn.memory.revisions import for_storing
 from agentfn.memory.summaries.recaps import Recaps
@@ -24,9 +23,10 @@ from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
+from agentfn.pending import check_verdict
 from agentfn.storage.experiences import Experience
 from agentfn.storage.keys import needs_sync
-from agentfn.storage.replays import LEAST_STEPS, drop_everywhere
+from agentfn.storage.replays import LEAST_STEPS
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 
 
@@ -110,7 +110,7 @@ class SelfRefSession(Plugin):
         stored = self._stored = replay.steps.copy()
         self.size = replay.size = replay.size if isinstance(replay.size, RunningSize) else self.size
         if replay.token and len(stored) >= LEAST_STEPS:
-            self._scope.when_gone(_drop_cached)
+            watch(store_of(self.reference))
         if replay.first_step and transcript.settled:
             last = replay.first_step + len(stored) - 1
             location = store_of(self.reference).database.location
@@ -120,7 +120,7 @@ class SelfRefSession(Plugin):
         for recap in next((s.recaps for s in reversed(stored) if type(s) is st.Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn
-        steps = await verdicts_in(answers, transcript.pending, self._hold.all_steps, self.key)
+        steps = await self._verdicts() if answers else []
         if answers and transcript.waits():
             resumed_spec(turn.spec, transcript)  # an agent that cannot go on with the turn must store nothing
         if start and start.run_id and latest and latest.run_id == start.run_id:
@@ -137,6 +137,18 @@ class SelfRefSession(Plugin):
         self._held = True  # set only now, so that a refused call leaves the key unchanged
         for step in steps:
             await turn.record(step)
+
+    async def _verdicts(self) -> list[Step]:
+        """The steps for the answers to approvals. An external call's answer is stored as its result."""
+        answers, pending = self._turn.spec.answers, self._turn.transcript.pending
+        unknown = answers.keys() - {call.id for call in pending}
+        # Steps from before a compaction count too, to tell a late repeat from an unknown id.
+        if unknown and (unknown := unknown.difference(_ids_in(await self._hold.steps(earlier=True)))):
+            raise ConfigError(f"no call on the memory key {self.key!r} has the id {min(unknown)!r:.80}")
+        answered = [call.id for call in pending if call.kind == "approval" and call.id in answers]
+        for call_id in answered:
+            check_verdict(call_id, answers[call_id])
+        return [st.ToolAnswered(call_id, answers[call_id]) for call_id in answered]
 
     def _after_paused_batch(self, given: MessageList) -> list[Step]:
         """The answered calls run first, and then the call's history and message take effect."""
@@ -198,9 +210,12 @@ class SelfRefSession(Plugin):
         await self._hold.release()
 
 
-def _drop_cached(conversation: Hashable) -> None:
-    assert isinstance(conversation, StoredKey)
-    drop_everywhere(conversation.key, conversation.token)
+def _ids_in(steps: Iterable[Step]) -> Iterator[str]:
+    for step in steps:
+        if isinstance(step, st.ToolWaiting):
+            yield step.call.id
+        elif isinstance(step, st.Nested):
+            yield from _ids_in(step.steps)
 
 
 def _defused(text: str) -> str:

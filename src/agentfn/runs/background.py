@@ -119,7 +119,7 @@ class _Runner:
                     await asyncio.wait(tasks)
             finally:
                 self._keeper, self._leaving = None, False
-                self._runs.store.database.disconnect()
+                self._runs.store.disconnect()
 
     async def _adopt(self, run_id: str | None = None) -> None:
         adopted = await self._runs.adopt(self._name, run_id)

@@ -136,16 +136,21 @@ def prune_runs(store: Store, run_ids: list[str], keep_seconds: float) -> Future[
     return store.database.submit("", work)
 
 
+def hold_parent(parent: str, token: str, query: Query) -> None:
+    """Raise unless the key still has the `token`, if any. Its deletion then waits for this transaction."""
+    statement = "SELECT 1 FROM agentfn_keys WHERE key = ? AND token = ? FOR UPDATE"
+    if token and not query(statement, parent, token):
+        raise LeaseLostError(f"the conversation {parent!r}, in which this agent runs, has been deleted")
+
+
 def link(store: Store, parent: str, token: str, name: str, place: str, key: str | None) -> Future[str]:
-    """Have a key in the store at `place` deleted with `parent`, which must still have the `token`, if any.
+    """Have a key in the store at `place` deleted with `parent`.
 
     Without a `key` it gives that of the nested agent `name`, which is random so that no user can claim it.
     """
 
     def work(query: Query) -> str:
-        statement = "SELECT 1 FROM agentfn_keys WHERE key = ? AND token = ? FOR UPDATE"
-        if token and not query(statement, parent, token):
-            raise LeaseLostError(f"the conversation {parent!r}, in which this agent runs, has been deleted")
+        hold_parent(parent, token, query)
         statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
             ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
         new, other = key or f"{name[:64]}/{os.urandom(12).hex()}", place * (place != store.database.location)
@@ -159,13 +164,6 @@ def unlink(store: Store, parent: str, key: str) -> Future[object]:
     return store.database.submit(parent, lambda query: query(statement, parent, key))
 
 
-def token_of(store: Store, key: str) -> Future[str]:
-    """The key's token, without its lease. A key that has none gets one."""
-    statement = """INSERT INTO agentfn_keys AS k (key, token) VALUES (?, ?) ON CONFLICT (key)
-        DO UPDATE SET token = coalesce(nullif(k.token, ''), excluded.token) RETURNING token"""
-    return store.database.submit(key, lambda query: str(query(statement, key, os.urandom(12).hex())[0][0]))
-
-
 def tokens_in(store: Store, keys: list[str]) -> Future[set[str]]:
     statement = "SELECT token FROM agentfn_keys WHERE key = ANY(?)"
-    return store.database.submit("", lambda query: {row[0] for row in query(statement, keys)}, writes=False)
+    return store.database.glance(lambda query: {token for (token,) in query(statement, keys)})

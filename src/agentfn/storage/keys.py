@@ -1,4 +1,4 @@
-"""A store's memory keys: their leases and their steps. Each operation is one transaction."""
+"""A store's memory keys: their leases, steps and experiences. Each operation is one transaction."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from agentfn.errors import ConfigError, KeyBusyError, StoreError
+from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import (
     Extended,
@@ -23,7 +23,7 @@ from agentfn.messages.steps import (
 )
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.sqlite import SQLite
-from agentfn.storage.experiences import Experiences, lease_lost
+from agentfn.storage.experiences import Experience, checked_experience
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.renewer import Held, Renewer
 from agentfn.storage.replays import Replay, Replays
@@ -34,16 +34,18 @@ MAX_KEY_LENGTH = 512
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder = ?"
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
+_decode_text = msgspec.json.Decoder(str).decode
 
 
-def check_key(key: object) -> str:
-    if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY_LENGTH and _is_storable(key)):
+def check_key(key: str) -> str:
+    is_storable = isinstance(key, str) and "\0" not in key and well_formed(key) == key
+    if not (is_storable and 0 < len(key) <= MAX_KEY_LENGTH):
         raise ConfigError(f"a memory key is text of 1 to {MAX_KEY_LENGTH} characters, not {key!r:.80}")
     return key
 
 
-def _is_storable(text: str) -> bool:
-    return "\0" not in text and well_formed(text) == text
+def _lease_lost(key: str) -> LeaseLostError:
+    return LeaseLostError(f"this turn has lost its lease on the memory key {key!r}, and may no longer write")
 
 
 def key_busy(key: str) -> KeyBusyError:
@@ -78,9 +80,12 @@ class Store:
     def __init__(self, location: str, lease_seconds: float) -> None:
         self.database = open_database(location)
         self.lease_seconds = lease_seconds
-        self.experiences = Experiences(self.database)
         self.renewer = Renewer(self.database, lease_seconds)
         self.replays = Replays()
+
+    def disconnect(self) -> None:
+        self.replays.clear()  # or the store would still be asked whether they have been deleted
+        self.database.disconnect()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
         """Each key, with its counts of steps and experiences."""
@@ -127,12 +132,10 @@ class Store:
 
     def replay(self, key: str) -> Future[Replay]:
         """The current steps, for a caller that has the lease already."""
+        return self.database.submit(key, lambda query: self._replay(query, key, *_locked(query, key)[:2]))
 
-        def work(query: Query) -> Replay:
-            rows = query("SELECT first_step, token FROM agentfn_keys WHERE key = ? FOR UPDATE", key)
-            return self._replay(query, key, *rows[0]) if rows else Replay()
-
-        return self.database.submit(key, work, writes=False)
+    def token(self, key: str) -> Future[str]:
+        return self.database.submit(key, lambda query: str(_locked(query, key)[1]))
 
     def release(self, key: str, holder: str) -> Future[list[Sequence[Any]]]:
         released = self.database.submit(key, lambda query: query(_LET_GO, key, holder))
@@ -162,6 +165,30 @@ class Store:
 
         return self.database.submit(key, work)
 
+    def experiences(self, key: str) -> Future[list[Experience]]:
+        return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
+
+    def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
+        def work(query: Query) -> Experience:
+            number = _locked(query, key, holder)[2] + 1
+            stored, same = checked_experience(text, self._experiences(query, key))
+            if same is not None:
+                return same
+            query("UPDATE agentfn_keys SET experiences_made = ? WHERE key = ?", number, key)
+            query("INSERT INTO agentfn_experiences VALUES (?, ?, ?)", key, number, encode(stored).decode())
+            return Experience(id=f"exp_{number}", text=stored)
+
+        return self.database.submit(key, work)
+
+    def forget(self, key: str, experience_id: str, holder: str | None = None) -> Future[bool]:
+        def work(query: Query) -> bool:
+            if holder is not None:
+                _locked(query, key, holder)
+            statement = "DELETE FROM agentfn_experiences WHERE key = ? AND 'exp_' || number = ? RETURNING key"
+            return str(experience_id).isprintable() and bool(query(statement, key, str(experience_id)))
+
+        return self.database.submit(key, work)
+
     def take_within(self, query: Query, key: str, holder: str) -> Sequence[Any]:
         """Take the lease and give `first_step` and `token`, or () if the key is held. Nothing renews it."""
         statement = """INSERT INTO agentfn_keys AS k (key, holder, expires, token) VALUES (?, ?, NOW + ?, ?)
@@ -176,13 +203,17 @@ class Store:
         statement = f"""UPDATE agentfn_keys SET last_step = last_step + 1, first_step = {first}
             WHERE key = ? AND holder = ? RETURNING last_step"""
         if not (rows := query(statement, key, holder)):
-            raise lease_lost(key)
+            raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], packed(query, key, encode(step)))
 
     def steps_within(self, query: Query, key: str) -> list[Step]:
         """`steps` without their files, in a transaction. Nobody else can add one until that ends."""
         query("SELECT 1 FROM agentfn_keys WHERE key = ? FOR UPDATE", key)
         return self._steps(query, key, files=False)
+
+    def _experiences(self, query: Query, key: str) -> list[Experience]:
+        rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)
+        return [Experience(id=f"exp_{n}", text=self.database.decoded(_decode_text, t)) for n, t in rows]
 
     def _steps(self, query: Query, key: str, earlier: bool = False, files: bool = True) -> list[Step]:
         json = _as_list(query, key, self._rows(query, key, earlier), files)
@@ -209,6 +240,17 @@ class Store:
         if rows and skipped + len(rows) != rows[0][1]:
             raise self.database.damaged(f"steps of the key {key!r} are missing")
         return [str(row[0]) for row in rows]
+
+
+def _locked(query: Query, key: str, holder: str | None = None) -> Sequence[Any]:
+    """Lock the key's row, which is made if need be, and give `first_step`, `token` and `experiences_made`."""
+    statement = """INSERT INTO agentfn_keys AS k (key, expires, token) VALUES (?, NOW, ?) ON CONFLICT (key)
+        DO UPDATE SET token = coalesce(nullif(k.token, ''), excluded.token)
+        RETURNING holder, first_step, token, experiences_made"""
+    ((current, *columns),) = query(statement, key, os.urandom(12).hex())
+    if holder not in (None, current):
+        raise _lease_lost(key)
+    return columns
 
 
 def _as_list(query: Query, key: str, rows: list[str], files: bool = True) -> str | bytes:

@@ -1,7 +1,6 @@
 """What a process remembers of long conversations, so that a turn reads only the steps that are new to it."""
 
 from dataclasses import dataclass, field, replace
-from weakref import WeakSet
 
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
@@ -57,15 +56,20 @@ class Replays:
     def __init__(self) -> None:
         self._by_key: dict[str, Replay] = {}
         self._bytes = 0
-        with process_lock("replays"):
-            _caches.add(self)
 
     def get(self, key: str) -> Replay | None:
         return self._by_key.get(key)
 
+    def tokens(self) -> dict[str, str]:
+        return {key: replay.token for key, replay in self._by_key.copy().items()}
+
     def drop(self, key: str) -> None:
         with process_lock("replays"):
             self._drop(key)
+
+    def clear(self) -> None:
+        with process_lock("replays"):
+            self._by_key, self._bytes = {}, 0
 
     def keep(self, key: str, replay: Replay) -> None:
         if len(replay.steps) < LEAST_STEPS or replay.stored_bytes > MAX_BYTES:
@@ -80,14 +84,3 @@ class Replays:
     def _drop(self, key: str) -> None:
         if (replay := self._by_key.pop(key, None)) is not None:
             self._bytes -= replay.stored_bytes
-
-
-_caches: WeakSet[Replays] = WeakSet()
-
-
-def drop_everywhere(key: str, token: str) -> None:
-    """Drop a deleted conversation from every store's cache."""
-    with process_lock("replays"):
-        for cache in _caches:
-            if (replay := cache.get(key)) and replay.token == token:
-                cache._drop(key)

@@ -8,7 +8,7 @@ RUNNING = "NOT finished AND pending = '[]'"
 TABLES = {
     "agentfn_schema": "version INTEGER NOT NULL",
     # The current transcript is the steps from first_step on. The holder's lease ends at `expires`.
-    # `token` is random, and set at the first lease. A key that is deleted and used again has another.
+    # `token` is random, and set at the first write. A key that is deleted and used again has another.
     "agentfn_keys": """key TEXT PRIMARY KEY,
         holder TEXT,
         expires DOUBLE PRECISION NOT NULL DEFAULT 0,

@@ -151,11 +151,10 @@ class Threads:
         if not query(statement, turn.key, turn.run_id):
             raise ThreadChanged
 
-    def steer(self, user: str, turn: TurnRow, query: Query) -> None:
+    def steer(self, turn: TurnRow, query: Query) -> None:
         """Check that the turn has room for a message. Runs in the transaction that stores it."""
-        lock_user(query, user)
-        statement = "SELECT 1 FROM agentfn_runs WHERE id = ? AND messages_sent >= ?"
-        if query(statement, turn.run_id, MAX_STEERING_MESSAGES):
+        rows = query("SELECT messages_sent FROM agentfn_runs WHERE id = ? FOR UPDATE", turn.run_id)
+        if rows and rows[0][0] >= MAX_STEERING_MESSAGES:
             raise OverLimit(f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
 
     def add(self, thread: Thread, turn: TurnRow, opening: object, text: str, query: Query) -> None:

@@ -32,9 +32,8 @@ def result_directory(toolkit: Toolkit, scope: Scope | None) -> Path:
     key = scope and scope.key
     if scope:
         scope.when_gone(remove_results)
-    return next(
-        filter(None, (o.directory_for_results(key) for o in owners_in(toolkit))), None
-    ) or directory_for(key)
+    own = (owner.directory_for_results(key) for owner in owners_in(toolkit))
+    return next(filter(None, own), None) or directory_for(key)
 
 
 class MemoryGuidance:

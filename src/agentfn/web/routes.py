@@ -139,7 +139,7 @@ async def run_events(visit: Visit) -> Response:
 
 async def send(visit: Visit) -> Response:
     turn, service = await _turn(visit), visit.service
-    message, admit = (await visit.body(_Message)).content(), partial(service.threads.steer, visit.user, turn)
+    message, admit = (await visit.body(_Message)).content(), partial(service.threads.steer, turn)
     return json_response({"sent": not turn.has_view and await service.runs.send(turn.run_id, message, admit)})
 
 

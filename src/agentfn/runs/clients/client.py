@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from functools import partial
 from inspect import signature
 from typing import Any, Generic, Literal, TypeVar
 
@@ -12,7 +13,7 @@ from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
-from agentfn.agents.memory import lease_for, link_run
+from agentfn.agents.memory import lease_for, store_or_default
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
@@ -21,7 +22,8 @@ from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.abort import AbortSignal
-from agentfn.memory.lease import DerivedLease
+from agentfn.memory.lease import DerivedLease, enclosing_token, linked
+from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
@@ -32,6 +34,7 @@ from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import end_in
 from agentfn.runs.stored.stored_call import StoredCall, request_for
+from agentfn.storage.deleting import hold_parent
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
@@ -174,7 +177,7 @@ class RunClient(Generic[Y]):
         known = None if self._served.setup else spec_from(self._agent)
 
         async def opening() -> State:
-            spec = known or spec_from(await self._agent_for(run_data))
+            spec = as_given = known or spec_from(await self._agent_for(run_data))
             lease = spec.memory_key and lease_for(spec, self._run_log.reference, spec.memory_key)
             if isinstance(lease, DerivedLease):
                 await lease.locate()
@@ -182,9 +185,9 @@ class RunClient(Generic[Y]):
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
             request = await stored_call.screen(request, spec)
-            await link_run(spec, self._run_log.reference, request.key)
+            admit = await _link_run(as_given, self._run_log.reference, request.key)
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start_run(run_id, request, spec, admit=None))
+            return await asyncio.shield(self._start_run(run_id, request, spec, admit))
 
         return run_id, opening
 
@@ -222,6 +225,17 @@ class RunClient(Generic[Y]):
 
     def __repr__(self) -> str:
         return f"<{self._kind} agent {self.__name__}{signature(self._agent)}>"
+
+
+async def _link_run(spec: ChatSpec, reference: SelfReference, key: str) -> Admit | None:
+    """Have a run deleted with the conversation that has started it. Gives a check that it exists."""
+    if spec.call.owner is None or (spec.memory_key and spec.key_is_users):
+        return None
+    owner, store = spec.call.owner(), store_of(reference)
+    if spec.memory_key is None:  # a derived key has its link already
+        owners = store_of(store_or_default(owner.parent.store)) if owner.parent else store
+        await linked(owners, owner.key, key, store, key)
+    return partial(hold_parent, owner.key, enclosing_token(store, owner.key))
 
 
 def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:

@@ -36,6 +36,10 @@ class Database(ABC):
         """`work` may have run by the time that this returns. It may also be rolled back and run again."""
         return self._lane(key).submit(partial(self._transact, work, writes))
 
+    def glance(self, work: Callable[[Query], T]) -> Future[T]:
+        """Read, without keeping a connection that `disconnect` has given back."""
+        return self.submit("", work, writes=False)
+
     @abstractmethod
     def sync(self, key: str) -> Future[None]:
         """Make the transactions that have ended by now outlast a power cut."""
@@ -61,11 +65,15 @@ class Database(ABC):
 
     @contextmanager
     def deleting(self, rebuilds: bool = True) -> Iterator[None]:
-        """Make the deletions inside it outlast a power cut, and wipe them from the files that we control.
+        """Deletions belong inside it. It makes room for them, and ends with `wipe`."""
+        yield
+        self.wipe(rebuilds)
+
+    def wipe(self, rebuilds: bool = True) -> None:
+        """Make the deletions so far outlast a power cut, and wipe them from the files that we control.
 
         Without `rebuilds` that is quicker, but may miss a stray copy of a row.
         """
-        yield
         self.sync("").result()
 
 

@@ -83,6 +83,17 @@ class Postgres(Database):
             held.connection.begin()
         return held.connection
 
+    def glance(self, work: Callable[[Query], T]) -> Future[T]:
+        def job() -> T:
+            was_connected = bool(vars(self._local))
+            try:
+                return self._transact(work, writes=False)
+            finally:
+                if not was_connected:
+                    vars(self._local).clear()
+
+        return self._lane("").submit(job)
+
     def sync(self, key: str) -> Future[None]:
         def work(query: Query) -> None:
             # A commit waits for the disk only if it has written to the log, as this empty message does.

@@ -172,25 +172,28 @@ class SQLite(Database):
 
     @contextmanager
     def deleting(self, rebuilds: bool = True) -> Iterator[None]:
-        if (path := self._path) is None:
-            yield
-            return
-        reserve_room(path, is_held=False)
+        reserve_room(self._path, is_held=False)
         try:
             yield
-            with self._slot.lock:
-                is_wiped = wipe(path, 0.25, rebuilds)  # which also syncs
-            if not is_wiped:
-                wipe_later(path)
-                self.sync("").result()
+            self.wipe(rebuilds)
         finally:
-            reserve_room(path)
+            reserve_room(self._path)
+
+    def wipe(self, rebuilds: bool = True) -> None:
+        if self._path is not None:
+            with self._slot.lock, suppress(sqlite3.DatabaseError):
+                if wipe(self._path, 0.25, rebuilds):  # which also syncs
+                    return
+            wipe_later(self._path)
+            super().wipe()
 
     def _open(self) -> sqlite3.Connection:
         size = 0
         if self._path is not None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _keep_out_of_git(self._path.parent)
+            if self._path.parent.name == OWN_DIRECTORY:
+                with suppress(OSError), open(self._path.with_name(".gitignore"), "x") as file:
+                    file.write("*\n")
             # Not opened here if it exists: closing any descriptor would drop this process's SQLite locks.
             if not self._path.exists():
                 self._path.touch(mode=0o600)
@@ -221,16 +224,9 @@ class SQLite(Database):
         except BaseException:
             connection.close()
             raise
-        if self._path is not None:
-            reserve_room(self._path)
+        reserve_room(self._path)
         self._checked = True
         return connection
-
-
-def _keep_out_of_git(directory: Path) -> None:
-    if directory.name == OWN_DIRECTORY:
-        with suppress(OSError), open(directory / ".gitignore", "x") as file:  # keep an existing file
-            file.write("*\n")
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

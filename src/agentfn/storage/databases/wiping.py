@@ -25,13 +25,13 @@ _reserves: dict[int, tuple[int, int]] = {}
 
 
 def wipe(path: Path, timeout: float, rebuilds: bool = True) -> bool:
-    """False if another connection is in the way."""
+    """False if another connection or a full disk is in the way. It raises if the file is damaged."""
 
     def empty_log() -> bool:
         return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     uri = f"{path.as_uri()}?mode=rw"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, timeout, uri=True)) as connection:
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(uri, timeout, uri=True)) as connection:
         connection.execute("PRAGMA fullfsync = ON")
         if not empty_log():
             return False
@@ -51,8 +51,10 @@ def wipe_later(path: Path) -> None:
     threading.Thread(target=_waiting[path].wait, name="agentfn-wiping", daemon=True).start()
 
 
-def reserve_room(path: Path, is_held: bool = True) -> None:
+def reserve_room(path: Path | None, is_held: bool = True) -> None:
     """Set aside, or give back, the disk space that a deletion needs for its log."""
+    if path is None:
+        return
     with suppress(OSError, AttributeError):  # not every system has posix_fallocate
         device, free = path.stat().st_dev, shutil.disk_usage(path.parent).free
         if device not in _reserves:
@@ -66,5 +68,5 @@ def reserve_room(path: Path, is_held: bool = True) -> None:
 
 
 if __name__ == "__main__":
-    while (store := Path(sys.argv[1])).exists() and not wipe(store, timeout=0.02):
+    while os.access(store := Path(sys.argv[1]), os.W_OK) and not wipe(store, timeout=0.02):
         time.sleep(0.5)
