@@ -327,9 +327,14 @@ async def test_a_helper_that_outlasts_its_turn_writes_nothing_after_the_deletion
 
 
 def before_write(monkeypatch, name, action):
-    """Call `action` at the last moment before a client writes to the log of runs."""
+    """Await `action` at the last moment before a client writes to the log of runs."""
     write = getattr(client_writes, name)
-    monkeypatch.setattr(client_writes, name, lambda *arguments: (action(), write(*arguments))[1])
+
+    async def delayed(*arguments):
+        await action()
+        return await write(*arguments)
+
+    monkeypatch.setattr(client_writes, name, delayed)
 
 
 @pytest.mark.parametrize("has_memory", [False, True])
@@ -348,7 +353,7 @@ async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_delete
 
     agent = make_agent(ScriptedModel(Call("leave_behind"), "ok"), leave_behind, self_reference=memory)
     await agent.run("go", _self_reference_key="ann")
-    before_write(monkeypatch, "create", lambda: memory.delete("ann"))
+    before_write(monkeypatch, "create", lambda: asyncio.to_thread(memory.delete, "ann"))
     ended.set()
     with pytest.raises(AgentError, match="has been deleted"):
         await tasks[0]
@@ -356,9 +361,14 @@ async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_delete
 
 
 async def test_a_steering_message_that_comes_too_late_leaves_no_row_of_its_user(world, bob, monkeypatch):
-    turn = await bob.say("pause xyzzy")
-    before_write(monkeypatch, "send", lambda: world.memory.delete(THREAD))
-    answer = await bob.ask("POST", f"runs/{turn['run_id']}/send", {"text": "more"})
+    run_id = (await bob.ask("POST", "runs", {"thread": "t", "text": "hold xyzzy"})).json["run_id"]
+    await eventually(lambda: world.holding)
+    is_sending, is_deleted = [], []
+    before_write(monkeypatch, "send", lambda: (is_sending.append(True), eventually(lambda: is_deleted))[1])
+    sending = asyncio.create_task(bob.ask("POST", f"runs/{run_id}/send", {"text": "more"}))
+    await eventually(lambda: is_sending)
+    is_deleted.append(await bob.ask("DELETE", "threads/t"))
+    answer = await sending
     assert answer.json == {"sent": False}
     assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
 

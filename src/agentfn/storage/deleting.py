@@ -123,6 +123,13 @@ def due_runs(store: Store, agents: list[str], keep_seconds: float, after: str) -
     return store.database.submit("", lambda q: q(statement, after, agents, keep_seconds), writes=False)
 
 
+def half_pruned(store: Store) -> Future[list[str]]:
+    """The own keys of pruned runs that still have links to other stores, which were busy or out of reach."""
+    statement = """SELECT DISTINCT parent FROM agentfn_links WHERE store <> '' AND parent LIKE ?
+        AND NOT EXISTS (SELECT 1 FROM agentfn_runs WHERE key = parent)"""
+    return store.database.submit("", lambda q: [key for (key,) in q(statement, f"{OWN_KEY}%")], writes=False)
+
+
 def prune_runs(store: Store, run_ids: list[str], keep_seconds: float) -> Future[None]:
     """Delete those of the runs whose conversations stay. A run with a key of its own needs `erase`."""
 

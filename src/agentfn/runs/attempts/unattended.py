@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from agentfn.errors import AgentError, KeyBusyError
+from agentfn.errors import AgentError, KeyBusyError, StoreError
 from agentfn.events.outcome import Stop
 from agentfn.memory.reference import delete_conversation
 from agentfn.runs.attempts.journal import Journal
@@ -44,17 +44,22 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
 
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
-    def delete(due: list[Sequence[str]]) -> None:
-        own_keys = [key for _, key in due if key.startswith(OWN_KEY)]
+    def delete(run_ids: list[str], keys: list[str]) -> None:
+        own_keys = [key for key in keys if key.startswith(OWN_KEY)]
         with runs.store.database.deleting(rebuilds=bool(own_keys)):
-            deleting.prune_runs(runs.store, [run_id for run_id, _ in due], keep_seconds).result()
+            deleting.prune_runs(runs.store, run_ids, keep_seconds).result()
             for key in own_keys:
-                with suppress(KeyBusyError):  # what it has started is not due yet
-                    delete_conversation(runs.reference, key, keep_seconds)
+                try:
+                    with suppress(KeyBusyError):  # what it has started is not due yet
+                        delete_conversation(runs.reference, key, keep_seconds)
+                except StoreError as error:  # it may be a linked store's, which must not hold up the rest
+                    log.warning("pruning failed: %s", error)
 
+    if keys := await completed(deleting.half_pruned(runs.store)):
+        await in_thread(partial(delete, [], keys))
     after = ""
     while due := await completed(deleting.due_runs(runs.store, agents, keep_seconds, after)):
-        await in_thread(partial(delete, due))
+        await in_thread(partial(delete, [run_id for run_id, _ in due], [key for _, key in due]))
         after = due[-1][0]
     for agent in agents:
         await abort_superseded(runs, agent=agent)
