@@ -347,3 +347,13 @@ def test_a_store_works_on_both_sides_of_a_fork(store):
         print(reference.remember_experience("k", "parent")["id"])
     """
     assert run_python(program, store).stdout == "exp_3\n"
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+async def test_name_value_pairs_in_the_environment_do_not_become_a_file(tmp_path, monkeypatch, is_named):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AGENTFN_MEMORY", "host=db password=xyzzy")
+    with pytest.raises(ConfigError, match="not as name=value pairs"):
+        memory = SelfReference() if is_named else None
+        await make_agent(ScriptedModel("ok"), self_reference=memory, self_reference_key="k").run("hi")
+    assert [*tmp_path.iterdir()] == []

@@ -19,7 +19,7 @@ from agentfn.pending import PendingCall
 from agentfn.storage import deleting
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
 from agentfn.storage.experiences import Experience
-from agentfn.storage.keys import Store, check_key
+from agentfn.storage.keys import Store, check_key, is_file
 from agentfn.storage.replays import replayed
 from agentfn.tools.call_context import StoredKey
 from agentfn.tools.result_files import remove_abandoned
@@ -32,14 +32,13 @@ _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionar
 
 def _default_location() -> str:
     location = os.environ.get("AGENTFN_MEMORY") or DEFAULT_PATH
-    is_file = location != ":memory:" and "://" not in location
-    return os.path.abspath(os.path.expanduser(location)) if is_file else location
+    return os.path.abspath(os.path.expanduser(location)) if is_file(location) else location
 
 
 def store_files() -> set[Path]:
     """The SQLite files of this process's stores, and that of the default store. Some may not exist yet."""
     with suppress(FileNotFoundError):  # the current directory has been deleted
-        if os.path.isabs(location := _default_location()):
+        if is_file(location := _default_location()):
             return named_files | {Path(location).resolve()}
     return named_files.copy()
 

@@ -59,19 +59,22 @@ def needs_sync(step: Step) -> bool:
     return isinstance(step, ToolStarted) and not step.is_repeatable
 
 
+def is_file(location: str) -> bool:
+    """Whether the store's location is a path, as opposed to a URL or to PostgreSQL's name=value pairs."""
+    is_pairs = re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location)
+    return not (location in ("", ":memory:") or "://" in location or is_pairs)
+
+
 def open_database(location: str) -> Database:
     if location.startswith(("postgresql://", "postgres://")):
         from agentfn.storage.databases.postgres import Postgres
 
         return Postgres(location)
-    if re.match(r"\s*(host|dbname|user|password)\s*=.*\s\w+\s*=", location):  # a DSN, not a file name
+    if is_file(location) or location == ":memory:":
+        return SQLite(Path(location).expanduser().resolve() if is_file(location) else None)
+    if "=" in (scheme := location.partition("://")[0]):
         raise ConfigError("give the memory store as a postgresql:// URL, not as name=value pairs")
-    if "://" in location or not location:
-        scheme = location.partition("://")[0]
-        raise ConfigError(
-            f"a memory store is a SQLite path, a postgresql:// URL or ':memory:', not {scheme!r}"
-        )
-    return SQLite(None if location == ":memory:" else Path(location).expanduser().resolve())
+    raise ConfigError(f"a memory store is a SQLite path, a postgresql:// URL or ':memory:', not {scheme!r}")
 
 
 class Store:
