@@ -5,7 +5,6 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -28,9 +27,6 @@ R = TypeVar("R")
 T = TypeVar("T")
 Definitions = list[dict[str, Any]]
 Batches = AsyncGenerator[list[LLMStreamChunk], None]
-
-read_pace: ContextVar[Callable[[], asyncio.Event | None] | None] = ContextVar("read_pace", default=None)
-"""Set by a consumer that passes replies on in batches. It gives what the next read should wait for."""
 
 
 @dataclass

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
-from functools import partial
 from typing import Any
 
 import aiohttp
@@ -16,7 +15,7 @@ from yarl import URL
 from agentfn.errors import BadRequestError, ModelConnectionError, ModelError, ModelTimeoutError, TooLargeError
 from agentfn.messages.jsontext import decode
 from agentfn.messages.wire import LLMStreamChunk
-from agentfn.models.base import Batches, read_pace
+from agentfn.models.base import Batches
 from agentfn.models.http import connections
 from agentfn.models.reply.chunks import Reader, has_news
 from agentfn.models.reply.failures import provider_error
@@ -24,7 +23,6 @@ from agentfn.models.reply.sse import SSEParser
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_STREAM_BYTES = 256 * 2**20
-PACED_BYTES = 16 * 2**10
 MAX_REDIRECTS = 3
 USAGE_GRACE = 3.0
 """Seconds to wait for the usage report after a reply has finished."""
@@ -114,7 +112,7 @@ async def post(
             return
 
         parser, in_grace = SSEParser(), False
-        patience, pace = timeouts.idle or math.inf, read_pace.get()
+        patience = timeouts.idle or math.inf
         while True:
             batch, failure = _chunks(reader, parser.feed(received) if received else parser.finish())
             if batch:
@@ -122,9 +120,6 @@ async def post(
                 left = patience if news else watchdog.deadline - clock()
                 watchdog.reading = False
                 yield batch
-                # After a long read, more is probably waiting. Without news, the time-out has to run on.
-                if pace and news and not reader.complete and len(received) < PACED_BYTES and (due := pace()):
-                    await _pause_until(due, response)
                 watchdog.reading = True
                 watchdog.deadline = clock() + left
                 if news and not begun:
@@ -159,22 +154,6 @@ async def post(
         watchdog.stop()
         # A connection that was read to its end is back in the pool already; this drops any other.
         response.close()
-
-
-async def _pause_until(due: asyncio.Event, response: aiohttp.ClientResponse) -> None:
-    """Leave what comes in the socket. In aiohttp's buffer, it would be lost if the connection then broke."""
-    socket: Any = response.connection and response.connection.transport
-    if not (socket and socket.is_reading()):
-        return
-    pause, resume = socket.pause_reading, socket.resume_reading
-    if limit := getattr(socket, "set_read_buffer_limits", None):  # paused TLS reads on, until this is full
-        pause, resume = partial(limit, 0), limit
-    pause()
-    try:
-        await due.wait()
-    finally:
-        if not socket.is_closing():
-            resume()  # also after an abort, since TLS reads in order to close
 
 
 def _shows_progress(chunk: LLMStreamChunk) -> bool:

@@ -22,7 +22,6 @@ from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.plugin import TurnHandle
-from agentfn.models.base import read_pace
 from agentfn.pending import LATER
 from agentfn.runs.attempts.journal import Journal, root_origin
 from agentfn.runs.attempts.setup import AgentWithSetup
@@ -129,7 +128,6 @@ class _Attempt:
         except Exception as error:  # from `setup`, or from a template field that the client did not have
             return await self._cannot_begin(error)
         journal.take_over()
-        read_pace.set(journal.batcher.next_read)
         earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
         try:
             async with aclosing(spec.with_call(earlier=earlier).outputs()) as outputs:

@@ -9,10 +9,8 @@ from agentfn.storage.runs import attempt_writes
 from agentfn.storage.runs.attempt_writes import Write, Written
 from agentfn.storage.runs.log import RunLog
 
-SOON_SECONDS = 0.002
-"""How long a piece that is in a hurry waits, for those right behind it."""
-BUSY_STREAMS = 8
-"""With so many, replies are read once for each batch. A process works much faster in bursts."""
+FIRST_PIECE_SECONDS = 0.002
+"""How long the first piece of a reply waits, in case the whole reply is right behind it."""
 
 
 class Gatherer(Protocol):
@@ -28,8 +26,6 @@ class Batcher:
         self._log, self._least_seconds, self._loop = log, least_seconds, asyncio.get_running_loop()
         self._waiting: dict[Gatherer, None] = {}
         self._timer: asyncio.TimerHandle | None = None
-        self._next_read: asyncio.Event | None = None
-        self._hurries_until = 0.0
 
     @property
     def _seconds(self) -> float:
@@ -40,8 +36,7 @@ class Batcher:
     def add(self, gatherer: Gatherer, is_urgent: bool = False) -> None:
         """Have a run's events stored with the next batch."""
         self._waiting[gatherer] = None
-        now = self._loop.time()
-        due = now + (SOON_SECONDS if is_urgent or now < self._hurries_until else self._seconds)
+        due = self._loop.time() + (FIRST_PIECE_SECONDS if is_urgent else self._seconds)
         if self._timer is None or due < self._timer.when():
             self._stop_timer()
             self._timer = self._loop.call_at(due, self._commit)
@@ -51,21 +46,6 @@ class Batcher:
         self._waiting.pop(gatherer, None)
         if not self._waiting:
             self._stop_timer()
-
-    def next_read(self) -> asyncio.Event | None:
-        """What a model's reply should wait for, before more of it is read."""
-        if len(self.streaming) < BUSY_STREAMS or asyncio.get_running_loop() is not self._loop:
-            return None
-        if self._next_read is None:
-            self._next_read = asyncio.Event()
-            self._loop.call_later(self._seconds, self._let_read, self._next_read)
-        return self._next_read
-
-    def _let_read(self, due: asyncio.Event) -> None:
-        due.set()
-        self._next_read, self._hurries_until = None, self._loop.time() + self._seconds / 2  # they have waited
-        if self._waiting:
-            self.add(next(iter(self._waiting)))
 
     def _stop_timer(self) -> None:
         if self._timer is not None:

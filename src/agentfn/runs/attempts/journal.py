@@ -38,7 +38,7 @@ class Journal:
         self.runs, self.holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
         batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
-        self.batcher, self._is_batched = batcher_for(runs, batch_seconds), False
+        self._batcher, self._is_batched = batcher_for(runs, batch_seconds), False
         self._awaits_reply = self._has_failed = False
         self._opened = time.perf_counter()
 
@@ -72,10 +72,10 @@ class Journal:
 
     def add_piece(self, event: Piece) -> None:
         self._writer.add_piece(event)
-        self.batcher.streaming.add(self)
+        self._batcher.streaming.add(self)
         if self._awaits_reply:
             self._awaits_reply = False
-            self.batcher.add(self, is_urgent=True)
+            self._batcher.add(self, is_urgent=True)
 
     def caught_up(self) -> bool:
         """Call when every event so far is added. Says whether to `commit`; if not, a batch stores them."""
@@ -83,7 +83,7 @@ class Journal:
             return True
         if not self._is_batched:
             self._is_batched = True
-            self.batcher.add(self)
+            self._batcher.add(self)
         return self._has_failed
 
     def batch(self) -> Write | None:
@@ -140,7 +140,7 @@ class Journal:
 
     def stop_batching(self) -> None:
         self._is_batched = False
-        self.batcher.remove(self)
+        self._batcher.remove(self)
 
     def _put(self, events: list[ReActEvent]) -> None:
         for event in events:

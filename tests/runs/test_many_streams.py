@@ -1,4 +1,4 @@
-"""With many replies streaming at once, each is read only once for each batch. Nothing may be lost by that."""
+"""Replies that stream at once share their commits. Nothing may be lost by that."""
 
 import asyncio
 import socket
