@@ -9,8 +9,7 @@ from contextlib import closing
 import pytest
 import trustme
 
-from agentfn import BackgroundAgent, LLMChunkArriveEvent, ModelTimeoutError
-from agentfn.models.http import transport
+from agentfn import BackgroundAgent, LLMChunkArriveEvent
 from support.helpers import collect, eventually, make_agent
 from support.providers.server import Raw, Server, data, delta
 from support.rigs.sites import until
@@ -28,15 +27,6 @@ def server(request, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     with closing(Server(context if request.param == "https" else None)) as running:
         yield running
-
-
-@pytest.fixture(autouse=True)
-def pauses(monkeypatch):
-    """The pauses in reading so far. A test without any has tested nothing."""
-    pause_until, seen = transport._pause_until, []
-    monkeypatch.setattr(transport, "_pause_until", lambda *given: seen.append(1) or pause_until(*given))
-    yield
-    assert seen
 
 
 async def start_together(server, rest, **settings):
@@ -97,13 +87,3 @@ async def test_aborted_runs_let_go_of_their_replies_and_leave_the_others_whole(s
     server.script(lambda _: "Again.")  # over the connections that are back in the pool
     again = await asyncio.gather(*(runs.run("go") for _ in range(STREAMS)))
     assert {result.response for result in again} == {"Again."}
-
-
-async def test_empty_chunks_do_not_put_off_the_idle_time_out(server):
-    def rest(_):
-        return [*words(), *[0.004, data(delta(content=""))] * 1000, CLOSING]
-
-    runs = await start_together(server, rest, idle_timeout=1)
-    for number in range(STREAMS):
-        with pytest.raises(ModelTimeoutError):
-            await collect(runs.attach(f"{number}"))

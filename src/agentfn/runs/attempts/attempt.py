@@ -168,6 +168,7 @@ class _Attempt:
 
     async def _store(self, event: ReActEvent, turn: TurnHandle) -> None:
         is_root = event.origin.is_root
+        await self._journal.make_way()
         if is_root and isinstance(event, ev.LLMCallStartEvent) and self._must_leave():
             await self._journal.commit()
             raise HandOver

@@ -1,7 +1,7 @@
 """The commit that a process's runs share for events that report no step, such as the pieces of replies."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Protocol
 from weakref import WeakValueDictionary
 
@@ -26,6 +26,7 @@ class Batcher:
         self._log, self._least_seconds, self._loop = log, least_seconds, asyncio.get_running_loop()
         self._waiting: dict[Gatherer, None] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._line: deque[asyncio.Future[None]] = deque()
 
     @property
     def _seconds(self) -> float:
@@ -46,6 +47,23 @@ class Batcher:
         self._waiting.pop(gatherer, None)
         if not self._waiting:
             self._stop_timer()
+
+    async def make_way(self) -> None:
+        """Let a few runs go on in each round of the event loop.
+
+        Replies that end together would otherwise hold up every stream's text, for all the work that follows.
+        """
+        self._line.append(waiter := self._loop.create_future())
+        if len(self._line) == 1:
+            self._loop.call_soon(self._let_some_go)
+        await waiter
+
+    def _let_some_go(self) -> None:
+        for _ in range(1 + len(self._line) // 16):
+            if not (waiter := self._line.popleft()).done():
+                waiter.set_result(None)
+        if self._line:
+            self._loop.call_soon(self._let_some_go)
 
     def _stop_timer(self) -> None:
         if self._timer is not None:

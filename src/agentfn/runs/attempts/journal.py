@@ -39,7 +39,7 @@ class Journal:
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
         batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
         self._batcher, self._is_batched = batcher_for(runs, batch_seconds), False
-        self._awaits_reply = self._has_failed = False
+        self._awaits_reply = self._has_failed = self._reports_steps = False
         self._opened = time.perf_counter()
 
     @property
@@ -65,9 +65,16 @@ class Journal:
             self._put(root.close_model_call(will_retry=True))
             self._put(root.close_finished_work(self.history))
 
+    async def make_way(self) -> None:
+        """Call before an event that may end a reply. The pieces so far do not wait for the line."""
+        if self.steps and self in self._batcher.streaming and len(self._batcher.streaming) > 1:
+            self._batcher.add(self, is_urgent=True)
+            await self._batcher.make_way()
+
     def add(self, event: ReActEvent, history: History) -> None:
         self.history, root = history, self.progress.root
         self._put(root.continued_by(event, history) if root and event.origin.is_root else [event])
+        self._reports_steps |= bool(self.steps)
         self._awaits_reply |= type(event) is LLMCallStartEvent
 
     def add_piece(self, event: Piece) -> None:
@@ -87,15 +94,15 @@ class Journal:
         return self._has_failed
 
     def batch(self) -> Write | None:
-        """The events so far, for the shared commit. They are held back while a step is still unstored."""
+        """The events so far, for the shared commit. They are held back if they report an unstored step."""
         self._is_batched, latest = False, self.latest
         self._has_failed = bool(latest and (latest.exception() or self.run_id not in latest.result()))
-        if self.steps or self._has_failed or self._writer.seq == self._writer.sent:
+        if self._reports_steps or self._has_failed or self._writer.seq == self._writer.sent:
             return None
         return Write(self.run_id, self.holder, self._writer.take(), self.seconds)
 
     async def commit(self, ending: Ending | None = None) -> None:
-        steps, self.steps = self.steps, []
+        steps, self.steps, self._reports_steps = self.steps, [], False
         self.messages_sent = (await self._send(steps, ending)).messages_sent
 
     async def commit_alone(self, step: Step) -> None:
@@ -150,7 +157,7 @@ class Journal:
     async def _send(self, steps: list[Step], ending: Ending | None = None) -> State:
         self.stop_batching()
         sent = self._writer.sent
-        events = Events(sent, sent) if self.steps else self._writer.take()
+        events = Events(sent, sent) if self._reports_steps else self._writer.take()
         write = Write(self.run_id, self.holder, events, self.seconds, steps, ending)
         self.latest = attempt_writes.append(self.runs, [write], following=self.latest)
         if (state := (await completed(self.latest)).get(self.run_id)) is None:
