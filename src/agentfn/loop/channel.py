@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, field
@@ -22,6 +23,8 @@ class Channel(Struct, eq=False):
     """Hooks' events that wait for `ReactStartEvent` to go first. None once that is out."""
     consumer: asyncio.Task[Any] | None = None
     """The task in which the reader last waited for an event."""
+    take_pieces: Callable[[deque[Any]], bool] | None = None
+    """Lets a waiting reader take a reply's pieces without waking up. It gives False if it has not."""
     _reader: asyncio.Future[None] | None = None
     _writers: list[asyncio.Future[None]] = []
 
@@ -30,6 +33,13 @@ class Channel(Struct, eq=False):
             self._reader = None
             if not reader.done():
                 reader.set_result(None)
+
+    def pass_pieces(self) -> None:
+        # Any other event wakes the reader, so while it waits there are only pieces.
+        if self.take_pieces and self._reader is not None and self.take_pieces(self.events):
+            self.events.clear()
+        else:
+            self.wake_reader()
 
     def more(self) -> asyncio.Future[None]:
         """A future for the reader, once it has dealt with every event. It is done when there is news."""

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from agentfn.errors import ModelError
 from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.loop.channel import Channel
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
@@ -30,6 +31,8 @@ class TurnHandle(Protocol):
     @property
     def transcript(self) -> Transcript: ...
     @property
+    def channel(self) -> Channel: ...
+    @property
     def origin(self) -> EventOrigin: ...
     @property
     def scope(self) -> Scope | None: ...
@@ -47,18 +50,14 @@ class TurnHandle(Protocol):
     def reply(self) -> LLMResponse | None:
         """The model's latest reply."""
 
-    @property
-    def has_unread_events(self) -> bool: ...
-
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None: ...
     def resume_instead(self) -> None:
         """Do not record `start`, because the transcript has it."""
 
     def emit(self, event: ReActEvent) -> None: ...
     async def record(self, step: Step) -> None: ...
-    async def events_taken(self) -> None: ...
     async def gate(self) -> None:
-        """`events_taken`, and then stop here if the consumer has aborted."""
+        """Wait until the consumer has taken every event, and stop here if it has aborted."""
 
     def would_wait_for_ever(self, other: "TurnHandle") -> bool:
         """Whether `other` cannot go on before its consumer, which now reads this turn, comes back."""

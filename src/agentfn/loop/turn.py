@@ -134,13 +134,6 @@ class Turn:
             self.channel.events.append(event)
             self.channel.wake_reader()
 
-    @property
-    def has_unread_events(self) -> bool:
-        return bool(self.channel.events)
-
-    async def events_taken(self) -> None:
-        await self.channel.taken()
-
     def would_wait_for_ever(self, other: TurnHandle) -> bool:
         if other is self or not isinstance(other, Turn):
             return False

@@ -56,7 +56,7 @@ async def _read(turn: Turn, model: Model, call: ModelCall, assembler: Assembler)
                 arguments.send(common)
             assembler.check_size()
             if channel.events:
-                channel.wake_reader()
+                channel.pass_pieces()
                 if channel.full:
                     await turn.gate()
     reply = assembler.reply()

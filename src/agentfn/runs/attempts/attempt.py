@@ -140,9 +140,10 @@ class _Attempt:
                     elif turn is not None:  # a turn that got no key is about to end
                         if isinstance(event, Piece):
                             journal.add_piece(event)
+                            turn.channel.take_pieces = None if spec.observers else journal.take_pieces
                         else:
                             await self._store(event, turn)
-                        if not turn.has_unread_events and journal.caught_up():
+                        if not turn.channel.events and journal.caught_up():
                             await journal.commit()
         except Exception as error:
             if self._last_event is None:  # the error is ours, not the turn's

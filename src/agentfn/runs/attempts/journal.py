@@ -1,6 +1,7 @@
 """The writing of a run: each step in one transaction with the events that report it."""
 
 import time
+from collections.abc import Iterable
 from typing import Any, Self
 
 from agentfn.events.base import EventOrigin, ReActEvent
@@ -83,6 +84,14 @@ class Journal:
         if self._awaits_reply:
             self._awaits_reply = False
             self._batcher.add(self, is_urgent=True)
+
+    def take_pieces(self, events: Iterable[Piece]) -> bool:
+        """Add pieces for the next batch, unless there is something to `commit`."""
+        if self.caught_up():
+            return False
+        for event in events:
+            self.add_piece(event)
+        return True
 
     def caught_up(self) -> bool:
         """Call when every event so far is added. Says whether to `commit`; if not, a batch stores them."""

@@ -40,7 +40,7 @@ class RunLease(Lease):
     async def append(self, step: Step) -> None:
         if isinstance(step, ToolStarted):  # the tool may run only once this is stored
             assert self.turn is not None
-            await self.turn.events_taken()
+            await self.turn.channel.taken()
             await self._journal.commit_alone(step)
         elif isinstance(step, ToolWaiting | Nested):  # no event of this turn reports them
             await self._journal.commit_alone(step)

@@ -20,8 +20,8 @@ REBUILT_BYTES = 32 * 2**20
 """A larger file is not rebuilt, because that would keep its writers waiting for too long."""
 
 _waiting: dict[Path, "subprocess.Popen[bytes]"] = {}
-_reserves: dict[int, tuple[int, int]] = {}
-"""For each file system, the descriptor and the size of a file without a name, which ends with the process."""
+_reserves: dict[tuple[int, int], tuple[int, int]] = {}
+"""By process and file system, the descriptor and size of a nameless file. A fork may close its parent's."""
 
 
 def wipe(path: Path, timeout: float, rebuilds: bool = True) -> bool:
@@ -56,7 +56,7 @@ def reserve_room(path: Path | None, is_held: bool = True) -> None:
     if path is None:
         return
     with suppress(OSError, AttributeError):  # not every system has posix_fallocate
-        device, free = path.stat().st_dev, shutil.disk_usage(path.parent).free
+        device, free = (os.getpid(), path.stat().st_dev), shutil.disk_usage(path.parent).free
         if device not in _reserves:
             with tempfile.TemporaryFile(dir=path.parent) as file:
                 _reserves[device] = os.dup(file.fileno()), min(RESERVE_BYTES, free // 4)

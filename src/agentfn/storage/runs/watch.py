@@ -49,7 +49,7 @@ class Watcher:
     async def changed(self, known: State, quiet_seconds: float = math.inf) -> State:
         """A state other than `known`, or after `quiet_seconds` that one itself."""
         self.quiet_at = time.monotonic() + quiet_seconds
-        while True:
+        while self.is_stale or not self.differs(self.state, known):
             self.waiting = self.loop.create_future()  # before looking, so that no news falls in between
             if self.is_stale:
                 await self._refresh()
@@ -58,6 +58,7 @@ class Watcher:
             if time.monotonic() > self.quiet_at:
                 return known
             await self.waiting
+        return self.state
 
     async def _refresh(self) -> None:
         self.is_stale, before = False, self.state

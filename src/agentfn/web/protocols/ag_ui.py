@@ -81,6 +81,8 @@ class _Encoder:
     def events(self, change: Change) -> Events:
         yield from self.held_back()
         match change:
+            case Grew(part, text) if part.id in self._texts and not part.pane:  # most of a stream
+                yield {"type": _TEXT_EVENTS[part.kind], "messageId": part.id, "delta": text}
             case Removed(parts):
                 for part in parts:
                     yield from self._close_text(part)
