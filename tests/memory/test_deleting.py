@@ -526,14 +526,28 @@ async def test_the_files_are_wiped_once_a_reader_has_left_although_the_deleting_
         await eventually(lambda: b"xyzzy" not in files_in(tmp_path))
 
 
-def test_no_copy_stays_of_a_row_that_sqlite_has_moved_between_pages(tmp_path):
+@pytest.mark.parametrize("is_large", [False, True])
+async def test_no_copy_stays_of_a_row_that_sqlite_has_moved_between_pages(tmp_path, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(wiping, "REBUILT_BYTES", 0)
     rng, memory = random.Random(0), SelfReference(tmp_path / "memory.db")
     histories = {f"k{rng.getrandbits(40):010x}": [] for _ in range(60)}
     for key in rng.choices([*histories], k=1000):
         histories[key].append({"role": "user", "content": f"{key} " * rng.randint(1, 60)})
         memory.replace_history(key, histories[key])
     for key in [*histories][:40]:
-        assert memory.delete(key) and key.encode() not in files_in(tmp_path)
+        assert memory.delete(key) and (is_large or key.encode() not in files_in(tmp_path))
+    kept = {key: histories.pop(key) for key in [*histories][40:]}
+
+    def is_wiped():  # while others write
+        kept[key := rng.choice([*kept])].append({"role": "user", "content": "more"})
+        memory.replace_history(key, kept[key])
+        stored = files_in(tmp_path)
+        return not any(each.encode() in stored for each in histories)
+
+    await eventually(is_wiped)
+    assert {key: memory.snapshot_history(key) for key in kept} == kept
+    assert sql(str(tmp_path / "memory.db"), "PRAGMA integrity_check") == [("ok",)]
 
 
 @pytest.mark.live
