@@ -391,11 +391,12 @@ async def test_bad_input_is_refused_before_anything_is_started(site):
         await remote.start("go", _approve=print)
 
 
-async def test_a_secret_that_a_hook_removes_is_in_no_row_and_each_hook_sees_the_message_once(site):
-    class Stamp(Hooks):
-        def on_message(self, ctx, message):
-            message["content"] += " (seen)"
+class Stamp(Hooks):  # a client and a worker cannot compare a class that is made inside a function
+    def on_message(self, ctx, message):
+        message["content"] += " (seen)"
 
+
+async def test_a_secret_that_a_hook_removes_is_in_no_row_and_each_hook_sees_the_message_once(site):
     def card():
         return SECRET
 

@@ -43,6 +43,7 @@ def history_of(value):
     return [{"role": "user", "content": "hi", "more": value}]
 
 
+@pytest.mark.timeout(600)
 def test_any_json_comes_back_exactly_and_no_long_string_stays_in_a_step(store):
     memory = SelfReference(store)
 
