@@ -32,7 +32,7 @@ class Batcher:
     def _seconds(self) -> float:
         """Each batch costs a write to every client, so more streams get longer ones."""
         streams = len(self.streaming)
-        return max(self._least_seconds, min(streams * 0.0015, 0.025), min(streams * 0.001, 0.2))
+        return max(self._least_seconds, min(streams * 0.0015, 0.03), min(streams * 0.001, 0.2))
 
     def add(self, gatherer: Gatherer, is_urgent: bool = False) -> None:
         """Have a run's events stored with the next batch."""

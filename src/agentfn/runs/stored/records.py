@@ -118,11 +118,8 @@ class Writer:
             delta = event.chunk.choices[0].delta
             thought = delta.reasoning_content or delta.reasoning
             text = delta.content or thought or (delta.tool_calls and delta.tool_calls[0].function.arguments)
-            kind, text = (
-                "answer" if delta.content else "reasoning" if thought else "",
-                well_formed(text or ""),
-            )
-            look = _hollow(event.chunk, text)
+            kind = "answer" if delta.content else "reasoning" if thought else ""
+            look = _hollow(event.chunk, text := well_formed(text or ""))
         else:
             kind, text = "", well_formed(event.argcontent_delta)
             look = event.tool_name, event.tool_call_id, event.argname, event.is_json

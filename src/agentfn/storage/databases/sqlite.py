@@ -147,6 +147,8 @@ class SQLite(Database):
                 raise NeedsThread
             result = _in_transaction(self._slot.connection, checked, writes, is_quick=True)
             self._commits += writes
+            if writes and self._log_bytes() > LOG_BYTES:  # copy it now, when no write is waiting for that
+                self.submit("", _rewrite_a_page)
             return result
         except sqlite3.Error:  # the file is locked, or a value is big; any other error will come again
             raise NeedsThread from None
@@ -166,8 +168,7 @@ class SQLite(Database):
         """One sync covers the whole log, so those that were asked for before it find nothing to do."""
         if commits > self._synced_commits:
             leave_event_loop()
-            # SQLite syncs only a commit that has changed a page, and this statement rewrites one.
-            self._transact(lambda query: query("UPDATE agentfn_schema SET rowid = rowid"), True, syncs=True)
+            self._transact(_rewrite_a_page, True, syncs=True)
             self._synced_commits = self._commits
 
     @contextmanager
@@ -227,6 +228,11 @@ class SQLite(Database):
         reserve_room(self._path)
         self._checked = True
         return connection
+
+
+def _rewrite_a_page(query: Query) -> None:
+    """SQLite syncs a commit, or begins its log again, only if a page has changed."""
+    query("UPDATE agentfn_schema SET rowid = rowid")
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
