@@ -52,9 +52,8 @@ def on_disk(store):
         tables = "FROM pg_tables WHERE tablename LIKE 'agentfn%'"
         for (table,) in connection.execute(f"SELECT tablename {tables}").fetchall():
             connection.execute(f"VACUUM FULL {table}")
-        return connection.execute(f"SELECT sum(pg_total_relation_size(tablename::text)) {tables}").fetchone()[
-            0
-        ]
+        ((size,),) = connection.execute(f"SELECT sum(pg_total_relation_size(tablename::text)) {tables}")
+        return size
 
 
 @asynccontextmanager
@@ -150,10 +149,16 @@ async def test_a_file_in_plain_memory_is_stored_once_though_the_history_is_repla
 async def test_ten_times_the_tool_calls_or_the_chunks(store):
     stage = Stage(max_tool_calls=None)
 
+    def in_use():
+        """Without free pages, which one case leaves and the next one fills."""
+        if "://" not in store:
+            sql(store, "VACUUM")
+        return gained()
+
     async def cost_of(*scene):
-        stage.scenes["go"], before = scene, gained()
+        stage.scenes["go"], before = scene, in_use()
         assert (await ann.say("go", thread=words(8).encode().hex()))["status"] == "completed"
-        return gained() - before
+        return in_use() - before
 
     async with user_of(stage, store) as (ann, gained):
         few, many = [

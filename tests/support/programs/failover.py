@@ -166,7 +166,7 @@ async def measure_cost(remote, agent, workers, temporal, url, turns):
 
     def spent():
         backends = sql(url, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")
-        tables = ("run_events", "runs", "steps")
+        tables = ("run_events", "runs", "steps", "texts")
         size = sum(
             sql(url, f"SELECT sum(pg_column_size(t.*)) FROM agentfn_{name} t")[0][0] for name in tables
         )
