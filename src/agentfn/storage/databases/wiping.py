@@ -30,8 +30,8 @@ _reserves: dict[tuple[int, int], tuple[int, int]] = {}
 
 
 def _connect(path: Path, timeout: float) -> "closing[sqlite3.Connection]":
-    connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout, uri=True, isolation_level=None)
-    return closing(connection)
+    uri = f"{path.as_uri()}?mode=rw"
+    return closing(sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None))
 
 
 def _empty_log(connection: sqlite3.Connection) -> bool:
