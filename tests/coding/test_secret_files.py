@@ -85,7 +85,7 @@ async def test_the_file_tools_notice_a_secret_that_is_made_later(root):
 async def test_reading_a_file_looks_only_into_the_directories_above_it(root, monkeypatch):
     write(root, {"a/b/c.txt": "plain", "a/other/d.txt": "", "other/e.txt": ""})
     listed, scandir = set(), os.scandir
-    monkeypatch.setattr(os, "scandir", lambda path: listed.add(str(path)) or scandir(path))
+    monkeypatch.setattr(os, "scandir", lambda path: listed.add(os.path.realpath(path)) or scandir(path))
     assert (await results_of(FileToolset(root).toolset, read("a/b/c.txt"), read("a")))[0] == "1 | plain"
     assert listed == {str(root / name) for name in ("", "a", "a/b")}
 
