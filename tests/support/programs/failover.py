@@ -168,7 +168,8 @@ async def measure_cost(remote, agent, workers, temporal, url, turns):
         backends = sql(url, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")
         tables = ("run_events", "runs", "steps", "texts")
         size = sum(
-            sql(url, f"SELECT sum(pg_column_size(t.*)) FROM agentfn_{name} t")[0][0] for name in tables
+            sql(url, f"SELECT coalesce(sum(pg_column_size(t.*)), 0) FROM agentfn_{name} t")[0][0]
+            for name in tables
         )
         return {
             "worker CPU ms": sum(cpu_seconds(process.pid) for process in workers.started) * 1000,
