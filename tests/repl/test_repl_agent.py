@@ -222,6 +222,11 @@ async def test_primitives(repl, shop, code, expected):
     assert (result["error"] or result["return_value"]).startswith(expected)
 
 
+async def test_a_primitives_context_does_not_show_its_backend(repl, shop):
+    shop.primitive("show")(lambda ctx: repr(ctx))
+    assert (await repl.execute("runtime.shop.show()"))["return_value"] == "'<Context of no agent>'"
+
+
 @pytest.mark.parametrize("how", ["abort", "time-out"])
 async def test_a_running_handler_is_cancelled(repl, shop, how):
     log, signal = [], AbortSignal()

@@ -74,7 +74,7 @@ async def equipped(
 def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     from agentfn.coding.file_toolset import FileToolset
     from agentfn.repl import PyRepl
-    from agentfn.repl.sandbox.software import imported_from
+    from agentfn.repl.sandbox.grants import imported_from
 
     repl = PyRepl(working_directory=".", sandbox=sandbox)
     if sandbox and Path.cwd() in imported_from():

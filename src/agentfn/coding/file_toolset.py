@@ -22,6 +22,7 @@ from agentfn.tools.call_context import Caller, Redacts
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.tool import Edit, OrderedTool, Tool
+from agentfn.user_code import process_lock
 
 REGEX_SECONDS = 5.0
 MAX_READ_CHARACTERS = 60_000
@@ -30,8 +31,6 @@ _PRACTICES = {
     "read_file": "Paths are relative to the workspace. Dot-files are off limits.",
     "sed": "Read a file with read_file before you change it with sed or echo_into.",
 }
-_EDIT_LOCKS = [threading.Lock() for _ in range(64)]
-"""A file's path picks one of these locks, so that edits of one file run one at a time."""
 
 
 @contextmanager
@@ -207,7 +206,8 @@ class FileToolset:
 
 
 def _lock_for(real: Path) -> threading.Lock:
-    return _EDIT_LOCKS[hash(real) % len(_EDIT_LOCKS)]
+    """One of a fixed set of locks, so that edits of one file run one at a time."""
+    return process_lock(f"edit {hash(real) % 64}")
 
 
 def _span(count: int, start: int | None, end: int | None) -> slice:

@@ -6,18 +6,20 @@ import codecs
 import time
 from collections import deque
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import asdict, replace
 
 from agentfn.errors import ToolError
 from agentfn.messages.content import ImgUrl
-from agentfn.repl.output import MAX_OUTPUT_BYTES, Output, safely_cut
 from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, InputRequest, Message
+from agentfn.repl.repl_worker.cells import CUT, KEPT_AT_EACH_END
 from agentfn.tools.call_context import Redacts
 
+MAX_OUTPUT_BYTES = 2**20
+_MARGIN = 2**13
+"""What is dropped beside a cut that came before the hook. Half a value may lie there, unrecognised."""
 _STREAMS = ("stdout", "stderr")
 _VARIABLES_GONE = "[This cell ran in a new interpreter. The variables and imports of earlier cells are gone.]"
 
@@ -28,6 +30,35 @@ Origin = Literal["used", "new", "replacement"]
 class Printed(NamedTuple):
     stream: str
     text: str
+
+
+class Output:
+    """The start and the end of a stream. Under a `redact` hook, no cut leaves a part of what it hides."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self.size = len(data)
+        self.kept = bytearray(data)
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        self.kept += data
+        if len(self.kept) > 2 * MAX_OUTPUT_BYTES:
+            del self.kept[MAX_OUTPUT_BYTES : -MAX_OUTPUT_BYTES // 2]
+
+    def text(self, limit: int = MAX_OUTPUT_BYTES, redactor: Redacts | None = None) -> str:
+        head = tail = bytes(self.kept)
+        if self.size <= limit:
+            return head.decode(errors="replace")
+        if redactor and self.size == len(head):
+            return Output(redactor.text(head.decode(errors="replace")).encode()).text(limit)
+        if redactor:
+            ends = (
+                end.decode(errors="replace") for end in (head[:MAX_OUTPUT_BYTES], tail[MAX_OUTPUT_BYTES:])
+            )
+            head, tail = map(str.encode, _redacted_ends(redactor, *ends))
+        head, tail = head[: limit // 2], tail[-limit // 2 :]
+        gap = f"\n[... {self.size - len(head) - len(tail):,} bytes left out ...]\n".encode()
+        return (head + gap + tail).decode(errors="replace")
 
 
 class Cell:
@@ -139,10 +170,21 @@ class Cell:
         return text or "The cell ran, and printed nothing."
 
     def _ending(self, finished: Finished) -> tuple[str | None, Failure | None]:
-        value, failure = finished.value, finished.failure
-        cut = partial(safely_cut, redactor=self.redactor)
+        value, failure, cut = finished.value, finished.failure, self._safely_cut
         failure = failure and replace(failure, message=cut(failure.message), traceback=cut(failure.traceback))
         return value and cut(value), failure
+
+    def _safely_cut(self, text: str) -> str:
+        """A value or a traceback, whose middle the worker has left out if it was too long."""
+        if not (self.redactor and text.startswith(CUT, KEPT_AT_EACH_END)):
+            return text
+        head, tail = text[:KEPT_AT_EACH_END], text[KEPT_AT_EACH_END + len(CUT) :]
+        return CUT.join(_redacted_ends(self.redactor, head, tail))
+
+
+def _redacted_ends(redactor: Redacts, *ends: str) -> tuple[str, str]:
+    head, tail = map(redactor.text, ends)
+    return head[:-_MARGIN], tail[_MARGIN:]
 
 
 def _headline(failure: Failure) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from contextvars import ContextVar
@@ -14,11 +13,10 @@ import msgspec
 from agentfn.errors import ToolError
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
-from agentfn.repl.cell_tools import call_tool
+from agentfn.repl.cell_tools import CellTools
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
-from agentfn.repl.signatures import Signatures
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.error_text import describe, message_of
 from agentfn.user_code import cancel_and_wait
@@ -46,7 +44,7 @@ class Execution:
     _cell: Cell
     _interpreter: Interpreter
     _runtime: Runtime
-    _tools: Signatures
+    _tools: CellTools
     _emitter: ToolEventEmitter
     _has_audience: bool
     _timeout: float
@@ -74,10 +72,10 @@ class Execution:
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
                         self._deadline = self._call_context.clock() + self._timeout
-                    case InputRequest(number, prompt):
-                        self._answer(number, self._ask(prompt))
-                    case PrimitiveCall(number) as call:
-                        self._answer(number, self._call(call))
+                    case InputRequest() | PrimitiveCall() as request if not self._timed_out:
+                        # In a task of its own, since a cell's threads may ask several things at once.
+                        self._tasks.add(task := asyncio.create_task(self._answer(request)))
+                        task.add_done_callback(self._tasks.discard)
                     case Finished() as finished:
                         return self._explained(finished)
         finally:
@@ -88,9 +86,7 @@ class Execution:
 
     async def _next(self) -> object:
         cell = self._cell
-        while True:
-            if self._fatal is not None:
-                raise self._fatal
+        while self._fatal is None:
             left = self._time_left()
             if left is not None and left <= 0:
                 self._time_out(f"The cell timed out after {self._timeout:g} s.")
@@ -101,6 +97,7 @@ class Execution:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(left and max(left, 0.005)):
                         await cell.has_news.wait()
+        raise self._fatal
 
     def _time_left(self) -> float | None:
         """None while the clock does not run: in the queue, in `input()`, and once the cell is ending."""
@@ -126,39 +123,26 @@ class Execution:
         failure = Failure("TimeoutError", f"{self._timed_out} {fate}", seen.line, traceback)
         return Finished(failure=failure, images=finished.images)
 
-    def _answer(self, number: int, work: Coroutine[Any, Any, Any]) -> None:
-        """Answer a request in a task of its own, since a cell's threads may ask several things at once."""
-
-        async def reply() -> None:
-            try:
-                answer = {"value": to_json(to_data(await work))}
-            except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
-                if task.cancelling():
-                    return
-                answer = _as_builtin(error)
-            except (GeneratorExit, KeyboardInterrupt):
-                raise
-            except BaseException as error:  # this ends the turn, as it would from a direct call
-                self._fatal = error
-                self._cell.has_news.set()
-                return
-            assert self._cell.process is not None
-            self._cell.process.answer(number, answer)
-
-        if self._timed_out:
-            work.close()
-            return
-        task = asyncio.create_task(reply())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: work.close())  # in case it was cancelled before it began
+    async def _answer(self, request: InputRequest | PrimitiveCall) -> None:
+        task, process = asyncio.current_task(), self._cell.process
+        assert task and process
+        try:
+            work = self._ask(request.prompt) if isinstance(request, InputRequest) else self._call(request)
+            process.answer(request.id, {"value": to_json(to_data(await work))})
+        except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
+            if not task.cancelling():
+                process.answer(request.id, _as_builtin(error))
+        except (GeneratorExit, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # this ends the turn, as it would from a direct call
+            self._fatal = error
+            self._cell.has_news.set()
 
     async def _call(self, call: PrimitiveCall) -> Any:
         args, kwargs = msgspec.convert(decode(call.arguments), tuple[list[Any], dict[str, Any]])
         _waiting.set((*_waiting.get(), self))
-        if isinstance(call, ToolCall):
-            return await call_tool(self._tools, call.name, args, kwargs, self._emitter)
-        return await self._runtime.call(call.name, args, kwargs, self._emitter)
+        callee = self._tools if isinstance(call, ToolCall) else self._runtime
+        return await callee.call(call.name, args, kwargs, self._emitter)
 
     async def _ask(self, prompt: str) -> str:
         if not self._has_audience:

@@ -1,5 +1,6 @@
-"""One set of variables: a queue of cells, and a process that is replaced when it is lost."""
+"""A REPL's interpreters, and which of them a cell runs in."""
 
+import os
 import signal
 import threading
 import time
@@ -7,11 +8,12 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from agentfn.repl.cell import Cell, Origin
+from agentfn.repl.cell import Cell, Origin, Output
 from agentfn.repl.launching import Launcher
-from agentfn.repl.output import Output
 from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, Message, Started
+from agentfn.tools.call_context import Scope
+from agentfn.tools.result_files import remove_results
 
 INTERRUPT_GRACE = 2.0
 """Seconds that an interrupted cell gets before its process group is killed."""
@@ -19,7 +21,10 @@ INTERRUPT_GRACE = 2.0
 
 @dataclass(eq=False)
 class Interpreter:
-    """Safe from any thread. No method waits for the child."""
+    """One set of variables: a queue of cells, and a process that is replaced when it is lost.
+
+    Safe from any thread. No method waits for the child.
+    """
 
     _launcher: Launcher
     _key: Hashable
@@ -98,7 +103,7 @@ class Interpreter:
     def on_exit(self, process: Process, how: str) -> None:
         with self._lock:
             if process is self._process:
-                self._lose_and_say(how)
+                self._lose_process(how)
         self._after_cell()
 
     def _advance(self, surveyed: Cell | None = None) -> None:
@@ -111,12 +116,12 @@ class Interpreter:
                 return
             self._queue.popleft()
             if cell.code is None:
-                self._lose_process("was reset")
-                self._origin = "new"
+                self._signal(signal.SIGKILL)
+                self._process, self._origin = None, "new"
                 cell.finish(Finished())
                 continue
             if self._process and (reason := self._process.child.outdated(before_cell=True)):
-                self._lose_and_say(reason)
+                self._lose_process(reason)
             try:
                 self._process = self._process or Process(self, self._launcher, self._key)
             except OSError as error:
@@ -155,21 +160,83 @@ class Interpreter:
             if cell is self._running:
                 self._lose_process("did not respond to the interrupt and was killed")
 
-    def _lose_and_say(self, how: str) -> None:
-        if self._running is None:  # there is no cell to fail, so the next one's output says why
-            self._between_cells.setdefault("stderr", Output()).write(f"[The interpreter {how}.]\n".encode())
-        self._lose_process(how)
-
     def _lose_process(self, how: str) -> None:
         self._signal(signal.SIGKILL)
         self._process, self._origin = None, "replacement"
         if (cell := self._running) is not None:
             cell.lost_variables = True
             self._finish(cell, _failed(f"The interpreter {how}. All its variables are gone."))
+        else:  # there is no cell to fail, so the next one's output says why
+            self._between_cells.setdefault("stderr", Output()).write(f"[The interpreter {how}.]\n".encode())
 
     def _signal(self, number: signal.Signals) -> None:
         if self._process is not None:
             self._process.signal_group(number)
+
+
+class Pool:
+    """The shared interpreter, and one for each scope."""
+
+    def __init__(self, launcher: Launcher, limit: int) -> None:
+        self.launcher = launcher
+        self._limit = limit
+        self._pid, self._lock = os.getpid(), threading.RLock()
+        self._empty()
+
+    def _own_lock(self) -> "threading.RLock":
+        """After os.fork(), start with an empty pool, because the interpreters belong to the parent."""
+        if self._pid != os.getpid():
+            self._pid, self._lock = os.getpid(), threading.RLock()
+            self._empty()
+        return self._lock
+
+    def _empty(self) -> None:
+        self._shared = Interpreter(self.launcher, None, self._after_cell, "new")
+        self._scoped: dict[Hashable, Interpreter] = {}
+        self._evicted: set[Hashable] = set()
+
+    def submit(self, cell: Cell, scope: Scope | None) -> Interpreter:
+        with self._own_lock():
+            if scope is not None and scope.key not in self._scoped:
+                origin: Origin = "replacement" if scope.key in self._evicted else "new"
+                self._scoped[scope.key] = Interpreter(self.launcher, scope.key, self._after_cell, origin)
+            interpreter = self._shared if scope is None else self._scoped[scope.key]
+            interpreter.submit(cell)
+            self._evict(len(self._scoped) - self._limit, sparing=interpreter)
+        if scope is not None:
+            (scope.when_gone if scope.on_run_end is None else scope.on_run_end.add)(self._end)
+            scope.when_gone(remove_results)  # a sandbox has their directory from its start
+        return interpreter
+
+    def close(self, wait: bool) -> None:
+        with self._own_lock():
+            interpreters = [self._shared, *self._scoped.values()]
+            self._empty()
+            killed = [interpreter.close() for interpreter in interpreters]
+            self.launcher.close()
+        for process in killed:
+            if wait and process is not None:
+                process.wait()
+
+    def _end(self, key: Hashable) -> None:
+        with self._own_lock():
+            self._evicted.discard(key)
+            if interpreter := self._scoped.pop(key, None):
+                interpreter.close()
+
+    def _after_cell(self) -> None:
+        """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""
+        with self._lock:
+            self._evict(sum(interpreter.idle for interpreter in self._scoped.values()) - self._limit)
+
+    def _evict(self, excess: int, sparing: Interpreter | None = None) -> None:
+        """Close the longest idle interpreters. Busy ones may exceed the limit, or forks could deadlock."""
+        if excess <= 0:
+            return
+        idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
+        for key in sorted(idle, key=lambda key: self._scoped[key].last_used)[:excess]:
+            self._end(key)
+            self._evicted.add(key)
 
 
 def _failed(message: str) -> Finished:

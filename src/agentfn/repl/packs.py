@@ -4,11 +4,12 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from agentfn.errors import ConfigError
+from agentfn.memory.reference import default_reference
 from agentfn.tools.context import Context, ToolEventEmitter, call_context_of, placed
 from agentfn.tools.docstrings import read_docstring
 from agentfn.user_code import call_user_function
@@ -20,21 +21,21 @@ _BUILT_IN = ("list_primitives", "list_primitive_specs", "get_primitive_spec", "l
 _HEADING = "Code in a cell can call these, without import or await (see runtime.get_primitive_spec):"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # a backend may hold credentials
 class PrimitiveContext(Context[Any]):
     """A handler's first argument: the `Context` of the call that runs the cell, and the pack's backend."""
 
     backend: Any
     emitter: ToolEventEmitter
     """The running cell's event emitter."""
-    _runtime: "Runtime | None" = field(default=None, repr=False, compare=False)
+    _runtime: "Runtime"
 
     def __post_init__(self) -> None:
         placed(self, call_context_of(self.emitter))
 
     def get_backend(self, name: str) -> Any:
         """The backend of any pack of the REPL."""
-        return (self._runtime or Runtime()).backend_of(name)
+        return self._runtime.backend_of(name)
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
         self.emitter.emit_sync(event_name, data)
@@ -122,12 +123,12 @@ class Runtime:
     ) -> Any:
         if name in _BUILT_IN:
             return getattr(self, name)(*args, **kwargs)
-        pack, primitive = self._find(name)
+        primitive = self._find(name)
         try:
             primitive.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{error}; the signature is runtime.{name}{primitive.signature}") from None
-        context = PrimitiveContext(pack.backend, emitter, self)
+        context = PrimitiveContext(self.packs[primitive.name.partition(".")[0]].backend, emitter, self)
         return await call_user_function(primitive.handler, context, *args, **kwargs)
 
     def prompt_lines(self, has_memory: bool | None) -> list[str]:
@@ -143,11 +144,7 @@ class Runtime:
         if name not in self.packs:
             raise ConfigError(f"no pack is named {name!r}. The packs are: {', '.join(self.packs)}")
         backend = self.packs[name].backend
-        if name == "selfref" and backend is None:
-            from agentfn.memory.reference import default_reference
-
-            return default_reference()
-        return backend
+        return default_reference() if name == "selfref" and backend is None else backend
 
     def list_primitives(self, contains: str | None = None) -> list[str]:
         names = (name for pack in self.packs.values() for name in pack._primitives)
@@ -157,7 +154,7 @@ class Runtime:
         self, format: str = "dict", *, names: list[str] | str | None = None, contains: str | None = None
     ) -> list[dict[str, Any]] | str:
         wanted = self.list_primitives() if names is None else [names] if isinstance(names, str) else names
-        primitives = [each for each in map(self._named, wanted) if (contains or "") in each.name]
+        primitives = [each for each in map(self._find, wanted) if (contains or "") in each.name]
         if format == "dict":
             return [primitive.spec() for primitive in primitives]
         if format == "text":
@@ -165,18 +162,14 @@ class Runtime:
         raise ValueError(f"format is 'dict' or 'text', not {format!r}")
 
     def get_primitive_spec(self, name: str) -> dict[str, Any]:
-        return self._named(name).spec()
+        return self._find(name).spec()
 
     def list_backends(self) -> list[str]:
         return sorted(self.packs)
 
-    def _named(self, name: str) -> _Primitive:
-        is_exact = any(name in pack._primitives for pack in self.packs.values())
-        return self._find(name if is_exact else name.removeprefix("runtime."))[1]
-
-    def _find(self, name: str) -> tuple[PrimitivePack, _Primitive]:
-        pack = self.packs.get(name.partition(".")[0])
-        if pack is None or name not in pack._primitives:
-            known = ", ".join([*self.list_primitives(), *_BUILT_IN])
-            raise AttributeError(f"runtime has no primitive named {name!r}. It has: {known}")
-        return pack, pack._primitives[name]
+    def _find(self, name: str) -> _Primitive:
+        for spelling in (name, name.removeprefix("runtime.")):
+            if (pack := self.packs.get(spelling.partition(".")[0])) and spelling in pack._primitives:
+                return pack._primitives[spelling]
+        known = ", ".join([*self.list_primitives(), *_BUILT_IN])
+        raise AttributeError(f"runtime has no primitive named {name!r}. It has: {known}")

@@ -16,12 +16,11 @@ from agentfn.loop.strays import refuse_strays
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, selfref
-from agentfn.repl.cell import Cell
+from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
 from agentfn.repl.cell_tools import CodeTool, checked_toolkit, offered_tools
+from agentfn.repl.interpreter import Pool
 from agentfn.repl.launching import Launcher
-from agentfn.repl.output import MAX_OUTPUT_BYTES
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
-from agentfn.repl.pool import Pool
 from agentfn.repl.protocol import Finished
 from agentfn.repl.sandbox.settings import Sandbox, with_advice
 from agentfn.tools.call_context import CallContext, running_call
@@ -207,10 +206,10 @@ class PyRepl(KeepsState):
             code: Python source.
             timeout_seconds: Interrupt the cell after this long. Leave it out for the default.
         """
-        cell = Cell(code, _call_of(event_emitter).redactor)
+        call_context, limit = _call_of(event_emitter), MODEL_OUTPUT_BYTES
+        cell = Cell(code, call_context.redactor)
         finished = await self._run(cell, timeout_seconds, event_emitter)
-        limit = MODEL_OUTPUT_BYTES
-        if isinstance(call_context := _call_of(event_emitter), TurnCallContext):
+        if isinstance(call_context, TurnCallContext):
             turn = call_context.turn
             if cell.origin == "new" and _has_run_cells(turn.transcript):
                 cell.origin = "replacement"  # after a restart, a failover or a fork

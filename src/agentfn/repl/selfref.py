@@ -1,16 +1,14 @@
 """`runtime.selfref`: a cell's way to its own turn's memory and forks, and to no other."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.memory.bound_key import BoundKey
+from agentfn.memory.session import SelfRefSession, gather_forks, session_of, spawn_fork
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
 from agentfn.tools.call_context import running_call
 from agentfn.tools.context import call_context_of
-
-if TYPE_CHECKING:
-    from agentfn.memory.bound_key import BoundKey
-    from agentfn.memory.session import SelfRefSession
 
 GUIDE = """\
 remember() is for a lesson that will matter in later conversations: one sentence that stands alone. \
@@ -22,9 +20,7 @@ REPL of its own, so say in its message what to do and what to report. Spawn them
 fork.gather_all(). A fork that you have not gathered is stopped when you give your answer."""
 
 
-def _session(ctx: PrimitiveContext) -> "SelfRefSession":
-    from agentfn.memory.session import session_of
-
+def _session(ctx: PrimitiveContext) -> SelfRefSession:
     call_context = call_context_of(ctx)
     session = session_of(call_context.turn) if isinstance(call_context, TurnCallContext) else None
     if session is None:
@@ -34,9 +30,7 @@ def _session(ctx: PrimitiveContext) -> "SelfRefSession":
     return session
 
 
-def _context(ctx: PrimitiveContext) -> "SelfRefSession | BoundKey":
-    from agentfn.memory.bound_key import BoundKey
-
+def _context(ctx: PrimitiveContext) -> SelfRefSession | BoundKey:
     if isinstance(call_context_of(ctx), TurnCallContext) or running_call.get():
         return _session(ctx)
     return BoundKey(ctx.get_backend("selfref"))
@@ -72,13 +66,13 @@ async def compact(
     """Replace the transcript with this summary, after the current tool calls."""
     session = _context(ctx)
     sections = {
-        "Goal": _text("goal", goal),
-        "Instruction": _text("instruction", instruction),
-        "Discoveries": _bullets("discoveries", discoveries),
-        "Completed": _bullets("completed", completed),
-        "Current status": _text("current_status", current_status),
-        "Likely next work": _bullets("likely_next_work", likely_next_work),
-        "Relevant files and directories": _bullets("relevant_files_directories", relevant_files_directories),
+        "Goal": _section("goal", goal),
+        "Instruction": _section("instruction", instruction),
+        "Discoveries": _section("discoveries", discoveries),
+        "Completed": _section("completed", completed),
+        "Current status": _section("current_status", current_status),
+        "Likely next work": _section("likely_next_work", likely_next_work),
+        "Relevant files and directories": _section("relevant_files_directories", relevant_files_directories),
     }
     for lesson in _texts("remember", remember or []):
         await session.remember(lesson)
@@ -87,27 +81,19 @@ async def compact(
     return {"status": "queued", "summary": summary, "assistant_message": summary}
 
 
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be text, not {type(value).__name__}")
-    return value.strip()
+def _section(name: str, value: Any) -> str:
+    return value.strip() if isinstance(value, str) else "\n".join(f"- {item}" for item in _texts(name, value))
 
 
 def _texts(name: str, value: Any) -> list[str]:
     items = [value] if isinstance(value, str) else value
     if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
-        raise TypeError(f"{name} must be a list of text")
+        raise TypeError(f"{name} must be text or a list of text")
     return items
-
-
-def _bullets(name: str, value: Any) -> str:
-    return "\n".join(f"- {item}" for item in _texts(name, value))
 
 
 async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> dict[str, Any]:
     """Start a copy of yourself on a task, and get its handle at once."""
-    from agentfn.memory.session import spawn_fork
-
     session, call_context = _session(ctx), call_context_of(ctx)
     assert isinstance(call_context, TurnCallContext)
     return await spawn_fork(session, call_context, message, agent_kwargs)
@@ -117,8 +103,6 @@ async def gather_all(
     ctx: PrimitiveContext, fork_ids: Any = None, *, include_history: bool = False
 ) -> dict[str, Any]:
     """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
-    from agentfn.memory.session import gather_forks
-
     return await gather_forks(_session(ctx), fork_ids, include_history)
 
 

@@ -36,11 +36,7 @@ class Host:
         self._outbox.put(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
 
     def input(self, prompt: object = "") -> Any:
-        return self._ask({"type": "InputRequest", "prompt": _within_limit(str(prompt))})
-
-    def call(self, kind: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        arguments = _within_limit(json.dumps([args, kwargs], default=lambda value: _plain(value, kind)))
-        return self._ask({"type": kind, "name": name, "arguments": arguments})
+        return self.ask({"type": "InputRequest", "prompt": _within_limit(str(prompt))})
 
     def start_listening(self) -> None:
         self.listening = True
@@ -53,7 +49,7 @@ class Host:
         for answer in list(self._waiting.values()):
             answer.put({"error": "RuntimeError", "message": "the cell ended before the host had answered"})
 
-    def _ask(self, request: dict[str, Any]) -> Any:
+    def ask(self, request: dict[str, Any]) -> Any:
         number = next(self._numbers)
         answer = self._waiting[number] = SimpleQueue()
         try:
@@ -137,7 +133,8 @@ class Remote:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         kind = "ToolCall" if self._path[0] == "tools" else "PrimitiveCall"
-        return self._host.call(kind, ".".join(self._path[1:]), args, kwargs)
+        arguments = _within_limit(json.dumps([args, kwargs], default=lambda value: _plain(value, kind)))
+        return self._host.ask({"type": kind, "name": ".".join(self._path[1:]), "arguments": arguments})
 
     def __repr__(self) -> str:
         hint = "call one as tools.name(...)" if self._path[0] == "tools" else "see runtime.list_primitives()"

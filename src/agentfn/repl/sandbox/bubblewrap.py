@@ -18,7 +18,6 @@ from agentfn.repl.sandbox.confined import Confined
 from agentfn.repl.sandbox.grants import Grants
 from agentfn.repl.sandbox.mounts import Mounts
 from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
-from agentfn.repl.sandbox.software import python_variables
 from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
 from agentfn.tools.result_files import directory_for, remove_reader
 
@@ -68,9 +67,8 @@ class Bubblewrap(Launcher):
         self._program, self._sandbox, self._name = os.path.abspath(program), sandbox, os.urandom(8).hex()
         own = {"HOME": _HOME, "USER": "sandbox", "PATH": f"{os.path.dirname(sys.executable)}:{_SYSTEM_PATH}"}
         try:
-            for_python = python_variables(env)
-            self._variables = own | self.env | for_python
-            self._grants = Grants(sandbox, directory, for_python)
+            self._grants = Grants(sandbox, directory, env)
+            self._variables = own | self.env | self._grants.variables
             self.survey = self._grants.find_secrets
             if self._program not in self._seen_to_work:
                 self._try_out()

@@ -75,8 +75,7 @@ class Confined(Child):
         return None
 
     def outdated(self, before_cell: bool) -> str | None:
-        root, mounts = self._root(), self._mounts
-        if root and (path := mounts.unprotected(root, before_cell) or (before_cell and mounts.stale(root))):
+        if (root := self._root()) and (path := next(self._mounts.outdated(root, before_cell), None)):
             return f"was stopped, because {path.name!r} was made or replaced, and only a new one can guard it"
         return None
 

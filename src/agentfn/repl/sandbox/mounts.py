@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,25 +60,22 @@ class Mounts:
                 mounts += ["--symlink", target, link]
         return [*map(str, (*mounts, *sealed))]
 
-    def unprotected(self, root: str, before_cell: bool) -> Path | None:
-        """A path that lacks its protection, because it is new or the host has replaced it."""
+    def outdated(self, root: str, before_cell: bool) -> Iterator[Path]:
+        """The paths that lack their protection, because they are new or the host has replaced them."""
         self._new_secrets(programs_secrets().union(self._grants.secrets if before_cell else ()))
         for path in dict.fromkeys((*self._covers, *self._secrets)):
             if _is_same(f"{root}{path}", path):
-                return path
+                yield path
         for path in self._stores.intersection(self._covers):  # a cell could now plant a journal there
             if self._access_to(path.parent) == "write" and not os.path.lexists(path):
-                return path
+                yield path
         for path in self._guarded:
             with suppress(OSError):
                 if not os.statvfs(f"{root}{path}").f_flag & os.ST_RDONLY:
-                    return path
-        return None
-
-    def stale(self, root: str) -> Path | None:
-        """A path of the user's that has been replaced, while the sandbox still has the old file."""
-        granted = (path for path in self._grants.access if os.path.exists(path))
-        return next((path for path in granted if not _is_same(f"{root}{path}", path)), None)
+                    yield path
+        for path in self._grants.access if before_cell else ():  # the sandbox may still have the old file
+            if os.path.exists(path) and not _is_same(f"{root}{path}", path):
+                yield path
 
     def _access_to(self, path: Path) -> Access | None:
         return access_in(self._access, path)
