@@ -1,13 +1,13 @@
 """provider.json, model names, proxies, certificates, redirects and event loops."""
 
 import asyncio
-import dataclasses
 import json
 import re
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 import trustme
 
@@ -138,7 +138,7 @@ async def test_a_missing_key_names_its_variable(server, monkeypatch, name):
     variable = f"{name.upper().replace('AZURE', 'AZURE_OPENAI')}_API_KEY"
     monkeypatch.delenv(variable, raising=False)
     monkeypatch.setitem(
-        PROVIDERS, name, dataclasses.replace(PROVIDERS[name], base_url=server.url, url_variable=None)
+        PROVIDERS, name, msgspec.structs.replace(PROVIDERS[name], base_url=server.url, url_variable=None)
     )
     with pytest.raises(ConfigError, match=variable):
         await make_agent(f"{name}/m").run("go")

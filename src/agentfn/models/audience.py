@@ -29,10 +29,11 @@ class Traits(Struct, frozen=True):
     """What the loop must know of a model to shape its requests. Recordings store these fields."""
 
     schema_mode: bool = True
-    """Whether to ask the provider to enforce a JSON schema."""
+    """Whether to ask the provider to enforce a JSON schema. If it turns out unable, the prompt is used."""
     schema_with_tools: bool = False
     """Whether tools can still be called while a JSON schema is enforced."""
     schema_subset: str | None = None
+    """The subset of JSON Schema that the provider enforces: see `agents/answers/schema_subsets.py`."""
     binds_reasoning: bool = False
     """Whether its reasoning is valid only after exactly the request that produced it."""
     picks_fields: bool = False

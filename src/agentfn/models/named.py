@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
 from agentfn.models.audience import Traits
@@ -99,7 +100,7 @@ class _NamedModel(Model):
             )
         pool = APIKeyPool([f"${{{provider.key_variable}}}" if provider.key_variable else ""], name)
         model = MODEL_CLASSES[self._chosen_api or provider.api](pool, self.model_name, base_url)
-        model._given_by_name = True
+        del model.context_window  # a name states none, so the price table's is used
         if self._chosen_api:
             model._provider = replace(model._provider, responses="never")
         elif provider.responses_models is not None:

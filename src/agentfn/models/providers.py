@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from msgspec import field
+from msgspec.structs import replace
+
 from agentfn import errors
 from agentfn.errors import ModelError
+from agentfn.models.audience import Traits
 
 Changes = dict[str, Any]
 """New values for some fields of a `Provider`."""
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Traits, frozen=True, kw_only=True):
     # Address and protocol.
     base_url: str = ""
     key_variable: str | None = None
@@ -34,17 +36,8 @@ class Provider:
     may_lack_responses: bool = False
     """Whether the server is at another address, and has not yet been seen to support Responses."""
 
-    # Typed output.
-    schema_mode: bool = True
-    """Whether the provider can enforce a JSON schema. If it turns out not to, the prompt is used instead."""
-    schema_subset: str | None = None
-    """The subset of JSON Schema that the provider enforces: see `agents/answers/schema_subsets.py`."""
-    schema_with_tools: bool = False
-    """Tools can be called while a schema is enforced."""
-    schema_beside_tools: bool = True
-    """A request with a schema may at least list tools that are switched off."""
-
     # Messages.
+    picks_fields: bool = True
     call_id: str | None = None
     """The pattern that tool call ids must match."""
     user_after_tool: bool = True
@@ -54,8 +47,6 @@ class Provider:
     """Whether the provider accepts its earlier reasoning as parts of the content."""
     needs_reasoning_content: bool = False
     """Whether every assistant message in a conversation with tools must have `reasoning_content`."""
-    binds_reasoning: bool = False
-    """Whether the provider rejects reasoning if anything before it has changed."""
     stand_in_signature: str | None = None
     """The thought signature for calls that another model made."""
     cache_marks: bool = False
@@ -73,6 +64,8 @@ class Provider:
     encrypted_reasoning: bool = True
     """Whether the provider accepts the `include` field that asks Responses for encrypted reasoning."""
     streams_only: bool = False
+    schema_beside_tools: bool = True
+    """A request with a schema may at least list tools that are switched off."""
 
     # Failures.
     errors: tuple[tuple[str, type[ModelError]], ...] = ()
@@ -90,33 +83,31 @@ class Provider:
 
 
 _OPENAI = Provider(
+    base_url="https://api.openai.com/v1",
+    key_variable="OPENAI_API_KEY",
+    url_variable="OPENAI_BASE_URL",
     responses_models=r"gpt-(5\.([4-9]|\d\d)|[6-9]|\d\d(?!-turbo)|daybreak|rosalind)"
     r"|(gpt|o\d).*-(pro|codex|deep-research)\b",
     schema_subset="openai",
     schema_with_tools=True,
     call_id=r".{1,40}",
     by_model=((r"o\d|gpt-([5-9]|\d\d(?!-turbo))", {"limit_field": "max_completion_tokens"}),),
+    listed_as="openai",
 )
 
 PROVIDERS = {
-    "openai": replace(
-        _OPENAI,
-        base_url="https://api.openai.com/v1",
-        key_variable="OPENAI_API_KEY",
-        url_variable="OPENAI_BASE_URL",
-        listed_as="openai",
-    ),
+    "openai": _OPENAI,
     "anthropic": Provider(
-        "https://api.anthropic.com/v1",
-        "ANTHROPIC_API_KEY",
+        base_url="https://api.anthropic.com/v1",
+        key_variable="ANTHROPIC_API_KEY",
         api="anthropic",
         url_variable="ANTHROPIC_BASE_URL",
         schema_with_tools=True,
         listed_as="anthropic",
     ),
     "openrouter": Provider(
-        "https://openrouter.ai/api/v1",
-        "OPENROUTER_API_KEY",
+        base_url="https://openrouter.ai/api/v1",
+        key_variable="OPENROUTER_API_KEY",
         file_shapes={"PDF": "file", "PDF at a URL": "file", "audio": "as_it_is"},
         by_model=(
             (r"~?anthropic/", {"cache_marks": True, "schema_subset": "anthropic"}),
@@ -126,24 +117,24 @@ PROVIDERS = {
         reports_cost=True,
     ),
     "deepseek": Provider(
-        "https://api.deepseek.com/v1",
-        "DEEPSEEK_API_KEY",
+        base_url="https://api.deepseek.com/v1",
+        key_variable="DEEPSEEK_API_KEY",
         schema_mode=False,
         needs_reasoning_content=True,
         limit_field="max_tokens",
         listed_as="deepseek",
     ),
     "gemini": Provider(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "GEMINI_API_KEY",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variable="GEMINI_API_KEY",
         schema_beside_tools=False,
         stand_in_signature="skip_thought_signature_validator",
         file_shapes={"PDF": "image_url", "audio": "as_it_is"},
         listed_as="google",
     ),
     "dashscope": Provider(
-        "https://dashscope.aliyuncs.com/compatible-mode/v1",
-        "DASHSCOPE_API_KEY",
+        base_url="https://dashscope.aliyuncs.com/compatible-mode/v1",
+        key_variable="DASHSCOPE_API_KEY",
         url_variable="DASHSCOPE_BASE_URL",
         other_hosts=("dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com", ".maas.aliyuncs.com"),
         errors=(
@@ -152,15 +143,15 @@ PROVIDERS = {
         ),
     ),
     "groq": Provider(
-        "https://api.groq.com/openai/v1",
-        "GROQ_API_KEY",
+        base_url="https://api.groq.com/openai/v1",
+        key_variable="GROQ_API_KEY",
         schema_beside_tools=False,
         reasoning_fields=(),
         listed_as="groq",
     ),
     "mistral": Provider(
-        "https://api.mistral.ai/v1",
-        "MISTRAL_API_KEY",
+        base_url="https://api.mistral.ai/v1",
+        key_variable="MISTRAL_API_KEY",
         call_id=r"[A-Za-z0-9]{9}",
         user_after_tool=False,
         reasoning_fields=(),
@@ -173,6 +164,7 @@ PROVIDERS = {
     ),
     "azure": replace(
         _OPENAI,
+        base_url="",
         key_variable="AZURE_OPENAI_API_KEY",
         url_variable="AZURE_OPENAI_ENDPOINT",
         url_path="/openai/v1",
@@ -181,8 +173,8 @@ PROVIDERS = {
         listed_as="azure",
     ),
     "xai": Provider(
-        "https://api.x.ai/v1",
-        "XAI_API_KEY",
+        base_url="https://api.x.ai/v1",
+        key_variable="XAI_API_KEY",
         other_hosts=(".api.x.ai",),
         responses_models="",
         schema_subset="openai",
@@ -194,8 +186,8 @@ PROVIDERS = {
         reports_cost=True,
     ),
     "cerebras": Provider(
-        "https://api.cerebras.ai/v1",
-        "CEREBRAS_API_KEY",
+        base_url="https://api.cerebras.ai/v1",
+        key_variable="CEREBRAS_API_KEY",
         schema_subset="minimal",
         schema_beside_tools=False,
         reasoning_fields=("reasoning",),
@@ -203,8 +195,8 @@ PROVIDERS = {
         listed_as="cerebras",
     ),
     "together": Provider(
-        "https://api.together.ai/v1",
-        "TOGETHER_API_KEY",
+        base_url="https://api.together.ai/v1",
+        key_variable="TOGETHER_API_KEY",
         other_hosts=("api.together.xyz",),
         reasoning_fields=("reasoning", "reasoning_content"),
         file_shapes={"audio": "as_it_is", "audio at a URL": "audio_url"},
@@ -212,8 +204,8 @@ PROVIDERS = {
         listed_as="together",
     ),
     "moonshot": Provider(
-        "https://api.moonshot.ai/v1",
-        "MOONSHOT_API_KEY",
+        base_url="https://api.moonshot.ai/v1",
+        key_variable="MOONSHOT_API_KEY",
         url_variable="MOONSHOT_BASE_URL",
         url_path="/v1",
         other_hosts=("api.moonshot.cn",),
@@ -222,8 +214,8 @@ PROVIDERS = {
         listed_as="moonshotai",
     ),
     "zai": Provider(
-        "https://api.z.ai/api/paas/v4",
-        "ZAI_API_KEY",
+        base_url="https://api.z.ai/api/paas/v4",
+        key_variable="ZAI_API_KEY",
         url_variable="ZAI_BASE_URL",
         url_path="/api/paas/v4",
         other_hosts=("open.bigmodel.cn",),
@@ -237,7 +229,7 @@ PROVIDERS = {
         listed_as="zai",
     ),
     "ollama": Provider(
-        "http://localhost:11434/v1",
+        base_url="http://localhost:11434/v1",
         url_variable="OLLAMA_HOST",
         url_path="/v1",
         reasoning_fields=("reasoning",),
@@ -246,7 +238,7 @@ PROVIDERS = {
         window_path="/api/ps",
     ),
     "lmstudio": Provider(
-        "http://localhost:1234/v1",
+        base_url="http://localhost:1234/v1",
         url_variable="LMSTUDIO_BASE_URL",
         url_path="/v1",
         schema_beside_tools=False,

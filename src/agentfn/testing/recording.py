@@ -81,7 +81,7 @@ class Recording(Model):
         else:
             self._inner = inner = resolve_model(model)
             # These shape the requests, so a replay must see them as they were.
-            traits = msgspec.structs.asdict(inner.request_traits)
+            traits = {name: getattr(inner.request_traits, name) for name in Traits.__struct_fields__}
             self._about = _About(name=inner.model_name, context_window=inner.context_window, **traits)
         self.model_name, self.context_window = self._about.name, self._about.context_window
 

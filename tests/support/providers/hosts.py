@@ -3,6 +3,8 @@
 import dataclasses
 from functools import partial
 
+import msgspec
+
 from agentfn import APIKeyPool
 from agentfn.models.providers import PROVIDERS
 from support.providers import host_rules as rules
@@ -131,7 +133,7 @@ class Hosts:
     def name(self, provider, model=None):
         """Moves the provider to the test server, and sets its key."""
         url = self._server.play(provider, HOSTS[provider])
-        moved = dataclasses.replace(PROVIDERS[provider], base_url=url, url_variable=None)
+        moved = msgspec.structs.replace(PROVIDERS[provider], base_url=url, url_variable=None)
         self._monkeypatch.setitem(PROVIDERS, provider, moved)
         if moved.key_variable:
             self._monkeypatch.setenv(moved.key_variable, KEY)

@@ -4,12 +4,12 @@ import logging
 import warnings
 from collections.abc import Iterable
 from contextlib import aclosing
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from agentfn.errors import ConfigError, ContextOverflowError, ModelError, RateLimitError
 from agentfn.messages.content import estimate_tokens, text_of
@@ -53,9 +53,6 @@ class HTTPModel(Model):
     """
 
     _api: ClassVar[str]
-    _given_by_name = False
-    """Whether the model was given as a string. It then has no stated window, so the price table's is used."""
-    _stated_window: int | None = None
 
     def __init__(
         self,
@@ -109,15 +106,10 @@ class HTTPModel(Model):
         may_be_listed = listed_as or address.scheme == "https"
         self._listing = Listing(model_name, base_url.partition("?")[0], listed_as) if may_be_listed else None
 
-    @property
-    def context_window(self) -> int | None:
-        if self._stated_window is None and self._given_by_name and self._listing:
-            return self._listing.context_window
-        return self._stated_window
-
-    @context_window.setter
-    def context_window(self, tokens: int | None) -> None:
-        self._stated_window = tokens
+    @cached_property
+    def context_window(self) -> int | None:  # type: ignore[override]
+        """The window in the price table. Only a model that is given by name has no setting that hides it."""
+        return self._listing.context_window if self._listing else None
 
     @property
     def call_tariff(self) -> Tariff:
@@ -138,16 +130,9 @@ class HTTPModel(Model):
     def source_name(self) -> str:
         return f"{self._api}:{urlsplit(self.base_url).netloc}/{self.model_name}"
 
-    @cached_property
+    @property
     def request_traits(self) -> Traits:
-        rules = self._provider
-        return Traits(
-            rules.schema_mode,
-            rules.schema_with_tools,
-            rules.schema_subset,
-            rules.binds_reasoning,
-            picks_fields=True,
-        )
+        return self._provider
 
     @cached_property
     def _endpoints(self) -> tuple[dict[str, "URL"], dict[str, Any]]:

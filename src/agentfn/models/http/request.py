@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, QuotaError, RateLimitError
 from agentfn.messages.content import files_in
@@ -158,4 +159,5 @@ def _with_tools(call: ModelCall, given: list[dict[str, Any]]) -> ModelCall:
     names = {(tool["function"] if is_function(tool) else tool).get("name") for tool in given}
     own = [tool for tool in call.tools or () if tool["function"]["name"] not in names]
     others = [*call.provider_tools, *(tool for tool in given if not is_function(tool))]
-    return replace(call, tools=[*own, *filter(is_function, given)] or None, provider_tools=others)
+    functions = [*own, *filter(is_function, given)] or None
+    return ModelCall(call.messages, functions, call.fields, call.stream, others)
