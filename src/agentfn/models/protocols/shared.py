@@ -8,7 +8,8 @@ from agentfn.models.audience import fingerprint
 from agentfn.models.reply.chunks import dicts_in
 
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
-
+BETWEEN_TEXTS = "\n\n"
+"""Separates two text blocks of one reply that had another kind of block between them."""
 FOLLOWER = "followed_by"
 """Our note on a reasoning item, which names the item after it. Responses takes the two back only together."""
 

@@ -11,7 +11,7 @@ from agentfn.errors import RefusalError, ServerError, TooLargeError, TruncatedEr
 from agentfn.messages import wire
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import TooDeep, copy_data, decode, encode, to_text
-from agentfn.models.reply.chunks import cited_span, has_news, only
+from agentfn.models.reply.chunks import citation_in, has_news
 from agentfn.models.reply.endings import CUT, error_for, meaning_of
 
 MAX_REPLY_CHARACTERS = 8 * 2**20
@@ -104,14 +104,7 @@ class Assembler:
         ]
         text = self.text.read()
         if (extras := self._extras) is not None:
-            extras.citations += [
-                wire.Citation(
-                    url=only(str, note.get("url")),
-                    title=only(str, note.get("title")),
-                    text=only(str, note.get("content")) or cited_span(text, note),
-                )
-                for note in extras.annotations
-            ]
+            extras.citations += [citation_in(note, text) for note in extras.annotations]
             text, extras.answer, extras.annotations = extras.answer or text, None, []
             extras.tool_steps = self.tool_steps
         if self.usage is not None and not _has_tokens(self.usage) and (text or any(other.values())):

@@ -6,17 +6,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from agentfn.errors import ModelConnectionError, TooLargeError
+from agentfn.messages import wire
 from agentfn.messages.history import NOTES_FIELD, Message
 from agentfn.messages.jsontext import TooDeep, decode, well_formed
-from agentfn.messages.wire import CompletionTokensDetails, LLMStreamChunk, LLMUsage, PromptTokensDetails, Wire
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.sse import ErrorData
 
 T = TypeVar("T")
-W = TypeVar("W", bound=Wire)
+W = TypeVar("W", bound=wire.Wire)
 
-BETWEEN_TEXTS = "\n\n"
-"""Separates two text blocks of one reply that had another kind of block between them."""
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -41,14 +39,21 @@ def count(value: Any) -> int | None:
         return None
 
 
-def original_blocks(message: Message, api: str) -> list[dict[str, Any]]:
-    """The blocks that a reader of this protocol has kept of a reply."""
+def kept_of(message: Message, api: str, name: str = "blocks") -> Any:
+    """What a reader of this protocol has kept of a reply under that name, if anything."""
     notes = message.get(NOTES_FIELD, {})
-    return notes.get("blocks", []) if notes.get("api") == api else []
+    return notes.get(name) if notes.get("api") == api else None
 
 
-def cited_span(text: str, annotation: dict[str, Any]) -> str | None:
-    return text[count(annotation.get("start_index")) or 0 : count(annotation.get("end_index")) or 0] or None
+def citation_in(note: dict[str, Any], text: str = "") -> wire.Citation:
+    """A source, under any provider's field names. A note that quotes nothing may point into `text`."""
+
+    def first(*names: str) -> str | None:
+        return next(filter(None, (only(str, note.get(name)) for name in names)), None)
+
+    url, title = first("url", "source"), first("title", "document_title", "filename")
+    span = text[count(note.get("start_index")) or 0 : count(note.get("end_index")) or 0]
+    return wire.Citation(url=url, title=title, text=first("cited_text", "snippet", "content") or span or None)
 
 
 def _cost(usage: dict[str, Any]) -> float | None:
@@ -72,22 +77,22 @@ def _details(kind: type[W], given: Any) -> W | None:
 
 def usage_of(
     prompt: Any, completion: Any, prompt_details: Any, completion_details: Any, raw: dict[str, Any]
-) -> LLMUsage | None:
+) -> wire.LLMUsage | None:
     """Usage from raw counts and dicts of details, or None if there are no counts."""
     prompt, completion, total = map(count, (prompt, completion, raw.get("total_tokens")))
     if prompt is None and completion is None and total is None:
         return None
-    return LLMUsage(
+    return wire.LLMUsage(
         prompt or 0,
         completion or 0,
         total or (prompt or 0) + (completion or 0),
-        _details(PromptTokensDetails, prompt_details),
-        _details(CompletionTokensDetails, completion_details),
+        _details(wire.PromptTokensDetails, prompt_details),
+        _details(wire.CompletionTokensDetails, completion_details),
         _cost(raw),
     )
 
 
-def has_news(chunk: LLMStreamChunk) -> bool:
+def has_news(chunk: wire.LLMStreamChunk) -> bool:
     """Whether a chunk is more than a greeting, a keep-alive or a usage report."""
     if not chunk.choices:
         return False
@@ -116,7 +121,7 @@ class Reader:
         """Whether the model is at work on something that it does not stream, such as hidden thinking."""
         self._half_pairs: dict[object, str] = {}
 
-    def event(self, data: bytes) -> LLMStreamChunk | None:
+    def event(self, data: bytes) -> wire.LLMStreamChunk | None:
         """The chunk in one stream event."""
         if isinstance(data, ErrorData):
             raise provider_error(bytes(data))
@@ -135,21 +140,21 @@ class Reader:
         except (ValueError, RecursionError):
             return None
 
-    def body(self, data: bytes) -> LLMStreamChunk:
+    def body(self, data: bytes) -> wire.LLMStreamChunk:
         """A reply that was not streamed, as one chunk."""
         if not data.lstrip().startswith((b"{", b"[")):
             is_html = data.lstrip().startswith(b"<")
             raise provider_error(data if is_html else b"the reply is not JSON: " + data)
         return self.whole(self._parse(data))
 
-    def end(self) -> LLMStreamChunk | None:
+    def end(self) -> wire.LLMStreamChunk | None:
         """A last chunk with anything still buffered, for a stream that ends without a finish reason."""
         return None
 
-    def streamed(self, payload: dict[str, Any]) -> LLMStreamChunk | None:
+    def streamed(self, payload: dict[str, Any]) -> wire.LLMStreamChunk | None:
         raise NotImplementedError
 
-    def whole(self, payload: dict[str, Any]) -> LLMStreamChunk:
+    def whole(self, payload: dict[str, Any]) -> wire.LLMStreamChunk:
         raise NotImplementedError
 
     def text(self, value: Any, channel: object = None) -> str | None:

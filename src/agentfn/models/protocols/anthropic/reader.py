@@ -9,7 +9,8 @@ import msgspec
 from agentfn.errors import ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import decode, to_text
-from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, count, dicts_in, only, usage_of
+from agentfn.models.protocols.shared import BETWEEN_TEXTS
+from agentfn.models.reply.chunks import Reader, as_dict, citation_in, count, dicts_in, only, usage_of
 from agentfn.models.reply.endings import CUT, finish_reason_for, meaning_of
 
 THINKING = ("thinking", "redacted_thinking")
@@ -199,7 +200,7 @@ class AnthropicReader(Reader):
         self.complete = self.complete or bool(stop_reason)
         reason = finish_reason_for(str(stop_reason)) if stop_reason else None
         cited = [each for block in self._blocks.values() for each in dicts_in(block.get("citations"))]
-        extras = wire.Extras(self._original(reason), None, [*map(_citation, cited)], steps)
+        extras = wire.Extras(self._original(reason), None, [*map(citation_in, cited)], steps)
         chunk = wire.chunk_of(reason, self._counted(), **delta)
         if extras != wire.Extras():
             chunk.choices[0].delta.extras = extras
@@ -242,11 +243,3 @@ def _total(counts: list[dict[str, Any]], name: str) -> int | None:
 def _more_thinking(index: int | None, text: str | None) -> wire.LLMStreamChunk:
     detail = {"type": "thinking", "index": index, "thinking": text}
     return wire.chunk_of(reasoning=text, reasoning_details=[detail])
-
-
-def _citation(cited: dict[str, Any]) -> wire.Citation:
-    return wire.Citation(
-        url=only(str, cited.get("url") or cited.get("source")),
-        title=only(str, cited.get("title") or cited.get("document_title")),
-        text=only(str, cited.get("cited_text")),
-    )

@@ -5,20 +5,13 @@ from typing import Any
 
 from agentfn.messages.content import Part, text_of
 from agentfn.messages.documents import document_text, split_data_url
-from agentfn.messages.history import (
-    ERROR_PREFIX,
-    NOTES_FIELD,
-    SYSTEM_ROLES,
-    Message,
-    MessageList,
-    with_call_ids,
-)
+from agentfn.messages.history import ERROR_PREFIX, SYSTEM_ROLES, Message, MessageList, with_call_ids
 from agentfn.messages.jsontext import decode
 from agentfn.models.base import ModelCall
 from agentfn.models.protocols.anthropic.reader import THINKING
 from agentfn.models.protocols.shared import form_of, unsupported
 from agentfn.models.providers import Provider
-from agentfn.models.reply.chunks import CACHE_MARK, as_dict, dicts_in, original_blocks
+from agentfn.models.reply.chunks import CACHE_MARK, as_dict, dicts_in, kept_of
 
 MAX_CACHE_MARKS = 4
 
@@ -48,7 +41,7 @@ def body(call: ModelCall, fields: dict[str, Any], provider: Provider) -> dict[st
             fields["tool_choice"] = choice
     fields["stream"] = True  # Anthropic requires it of a reply that may take ten minutes
     latest_reply = next((m for m in reversed(call.messages) if m["role"] == "assistant"), {})
-    if container := latest_reply.get(NOTES_FIELD, {}).get("container"):
+    if container := kept_of(latest_reply, "anthropic", "container"):
         fields.setdefault("container", container)
     system = [block for m in call.messages if m["role"] in SYSTEM_ROLES for block in _blocks(m["content"])]
     if system:
@@ -133,7 +126,7 @@ def _reply_blocks(message: Message) -> list[Part]:
     details = [each for each in dicts_in(message.get("reasoning_details")) if each.get("type") in THINKING]
     thinking = [{key: value for key, value in detail.items() if key != "index"} for detail in details]
     calls = map(_tool_use, message.get("tool_calls") or ())
-    original = original_blocks(message, "anthropic")
+    original = kept_of(message, "anthropic") or []
     blocks = [] if original else thinking + _blocks(message.get("content"))
     by_index = {str(detail.get("index")): block for detail, block in zip(details, thinking, strict=True)}
     for block in original:

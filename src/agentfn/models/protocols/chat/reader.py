@@ -8,7 +8,7 @@ import msgspec
 from agentfn.errors import ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.models.reply.chunks import Reader, as_dict, count, dicts_in, only, usage_of
+from agentfn.models.reply.chunks import Reader, as_dict, citation_in, count, dicts_in, only, usage_of
 from agentfn.models.reply.endings import CUT, FAILED, error_for, meaning_of
 from agentfn.models.reply.failures import provider_error
 from agentfn.models.reply.think_tags import ThinkTags
@@ -192,11 +192,7 @@ def _sources(payload: dict[str, Any]) -> list[wire.Citation]:
     """Perplexity's sources, in the order that marks such as [1] in the text refer to."""
     found = {only(str, each.get("url")): each for each in dicts_in(payload.get("search_results"))}
     urls = (url for url in only(list, payload.get("citations")) or found if isinstance(url, str))
-    pages = ((url, found.get(url, {})) for url in urls)
-    return [
-        wire.Citation(url=url, title=only(str, page.get("title")), text=only(str, page.get("snippet")))
-        for url, page in pages
-    ]
+    return [citation_in(found.get(url, {"url": url})) for url in urls]
 
 
 def _extras(delta: wire.Delta) -> wire.Extras:

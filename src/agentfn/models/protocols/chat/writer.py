@@ -8,7 +8,7 @@ from agentfn.messages.history import SYSTEM_ROLES, Message, MessageList, with_ca
 from agentfn.models.base import ModelCall
 from agentfn.models.protocols.shared import FOLLOWER, LIMIT_FIELDS, address_of, as_text, form_of, unsupported
 from agentfn.models.providers import Provider
-from agentfn.models.reply.chunks import CACHE_MARK, dicts_in, original_blocks
+from agentfn.models.reply.chunks import CACHE_MARK, dicts_in, kept_of
 
 _MESSAGE_FIELDS = (
     *("role", "content", "name", "tool_calls", "tool_call_id", "refusal", "function_call"),
@@ -86,7 +86,7 @@ def _sendable(given: Message, provider: Provider) -> Message | None:
     # Drop reasoning items from the Responses protocol, which the same model may have used earlier.
     if details := [each for each in dicts_in(message.pop("reasoning_details", None)) if FOLLOWER not in each]:
         message["reasoning_details"] = details
-    match original_blocks(given, "chat"):
+    match kept_of(given, "chat"):
         case [{"type": "think_tags", "text": str(opening)}]:
             message["content"] = opening + text_of(content)
             message.pop("reasoning", None)
@@ -140,15 +140,11 @@ def _with_cache_marks(messages: MessageList) -> MessageList:
         else m
         for m in messages
     ]
-    if any("cache_control" in each for m in messages for each in (m, *_parts(m))):
+    if any("cache_control" in each for m in messages for each in (m, *dicts_in(m.get("content")))):
         return messages  # the user has placed their own, and only four are allowed
     replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
     system = [0] if messages and messages[0]["role"] in SYSTEM_ROLES else []
     for position in {*system, *(reply - 1 for reply in replies[-1:] if reply), len(messages) - 1} - {-1}:
-        if parts := _parts(messages[position]):
+        if parts := dicts_in(messages[position].get("content")):
             messages[position] = {**messages[position], "content": [*parts[:-1], parts[-1] | CACHE_MARK]}
     return messages
-
-
-def _parts(message: Message) -> list[dict[str, Any]]:
-    return message["content"] if isinstance(message.get("content"), list) else []

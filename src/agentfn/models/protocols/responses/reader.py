@@ -7,8 +7,8 @@ import msgspec
 from agentfn.errors import ModelError, ServerError
 from agentfn.messages import wire
 from agentfn.messages.jsontext import to_text
-from agentfn.models.protocols.shared import FOLLOWER
-from agentfn.models.reply.chunks import BETWEEN_TEXTS, Reader, as_dict, cited_span, dicts_in, only, usage_of
+from agentfn.models.protocols.shared import BETWEEN_TEXTS, FOLLOWER
+from agentfn.models.reply.chunks import Reader, as_dict, citation_in, dicts_in, only, usage_of
 from agentfn.models.reply.failures import provider_error
 
 _DELTA_FIELDS = {
@@ -201,11 +201,7 @@ def _parts(items: list[dict[str, Any]], *kinds: str) -> list[dict[str, Any]]:
 
 def _citations(items: list[dict[str, Any]]) -> list[wire.Citation]:
     return [
-        wire.Citation(
-            url=only(str, note.get("url")),
-            title=only(str, note.get("title") or note.get("filename")),
-            text=cited_span(only(str, part.get("text")) or "", note),
-        )
+        citation_in(note, only(str, part.get("text")) or "")
         for part in _parts(items, "output_text")
         for note in dicts_in(part.get("annotations"))
         if str(note.get("type")).endswith("_citation")

@@ -8,7 +8,7 @@ from agentfn.messages.history import Message, with_call_ids
 from agentfn.models.base import ModelCall
 from agentfn.models.protocols.shared import FOLLOWER, LIMIT_FIELDS, as_text, form_of, unsupported
 from agentfn.models.providers import Provider
-from agentfn.models.reply.chunks import as_dict, dicts_in, original_blocks
+from agentfn.models.reply.chunks import as_dict, dicts_in, kept_of
 
 FIELDS = frozenset(
     """access_programs background background_options context_management conversation image include
@@ -73,7 +73,7 @@ def _items(message: Message) -> list[dict[str, Any]]:
         for call in message.get("tool_calls") or ()
     ]
     details = [each for each in dicts_in(message.get("reasoning_details")) if FOLLOWER in each]
-    if blocks := original_blocks(message, "responses"):
+    if blocks := kept_of(message, "responses"):
         return _as_they_came(blocks, details, calls)
     return _rebuilt(text_of(content), details, calls)
 
