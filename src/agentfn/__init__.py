@@ -101,7 +101,7 @@ if TYPE_CHECKING:
     from agentfn.integrations.otel import instrument as instrument
     from agentfn.memory.reference import SelfReference as SelfReference
     from agentfn.memory.session import SelfRefSession as SelfRefSession
-    from agentfn.models.local import LocalModel as LocalModel
+    from agentfn.models.local.model import LocalModel as LocalModel
     from agentfn.repl import PyRepl as PyRepl
     from agentfn.repl import Sandbox as Sandbox
     from agentfn.runs.background import BackgroundAgent as BackgroundAgent
@@ -112,7 +112,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that a program pays only for the parts that it has.
 _LAZY = {
     "BackgroundAgent": "agentfn.runs.background",
-    "LocalModel": "agentfn.models.local",
+    "LocalModel": "agentfn.models.local.model",
     "PyRepl": "agentfn.repl",
     "Sandbox": "agentfn.repl",
     "FileToolset": "agentfn.coding.file_toolset",

@@ -232,11 +232,6 @@ class Attempts:
             self.model, self._failures = model, 0
 
 
-def unpriced_in(model: Model) -> Model | None:
-    """A model without a known price, among those that may answer for this one."""
-    return next((each for each in model.chain if not each.call_tariff.is_known), None)
-
-
 class Switches:
     """Process-wide switches that `agentfn.testing` sets."""
 

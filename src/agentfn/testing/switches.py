@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from agentfn.models.base import LLM_Interface, Switches
-from agentfn.models.custom import as_model
+from agentfn.models.named import as_model
 
 M = TypeVar("M", bound=LLM_Interface)
 

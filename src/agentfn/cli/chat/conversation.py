@@ -14,7 +14,7 @@ from agentfn.errors import ConfigError, needs_extra
 from agentfn.events.base import ReActEvent
 from agentfn.messages.file_contents import text_lines
 from agentfn.messages.jsontext import encode
-from agentfn.models.local import LocalModel
+from agentfn.models.local.model import LocalModel
 from agentfn.ui.chat.conversation import CLEARED, HELP, Conversation, command_in
 from agentfn.ui.console.person import PipeConsole, Printer
 from agentfn.ui.console.plain import LinePrinter

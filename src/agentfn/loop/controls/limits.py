@@ -10,7 +10,7 @@ from agentfn.errors import ConfigError
 from agentfn.messages.deferred import defer, value_of
 from agentfn.messages.steps import Spent
 from agentfn.messages.wire import Cost, LLMUsage, copy_usage
-from agentfn.models.base import Model, unpriced_in
+from agentfn.models.base import Model
 from agentfn.models.prices import is_amount
 from agentfn.user_code import process_lock
 
@@ -85,9 +85,9 @@ class Budget:
         return None
 
     def check_price(self, model: Model) -> None:
-        if self._limits_cost and (unpriced := unpriced_in(model)):
+        if self._limits_cost and (unpriced := [m for m in model.chain if not m.call_tariff.is_known]):
             raise ConfigError(
-                f"Limits(cost=...) needs the price of {unpriced.model_name}. Give the model "
+                f"Limits(cost=...) needs the price of {unpriced[0].model_name}. Give the model "
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
             )
 
