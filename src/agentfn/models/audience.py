@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -170,11 +171,9 @@ def marks_before(messages: MessageList, end: int) -> Iterator[tuple[int, str]]:
 
 def marked(messages: MessageList, end: int, marks: Iterable[str]) -> set[int]:
     """The positions of the messages before `end` that have these marks."""
-    wanted, found, candidates = set(marks), set[int](), marks_before(messages, end)
-    while len(found) < len(wanted) and (candidate := next(candidates, None)):
-        if candidate[1] in wanted:
-            found.add(candidate[0])
-    return found
+    wanted = set(marks)
+    found = (position for position, mark in marks_before(messages, end) if mark in wanted)
+    return set(islice(found, len(wanted)))
 
 
 def rejected_in(messages: MessageList, source: str | None = None) -> set[int]:

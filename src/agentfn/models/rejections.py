@@ -123,7 +123,7 @@ class Omissions:
 
     def without_reasoning(self, error: errors.ModelError, call: ModelCall) -> bool:
         """If the error is about reasoning, cut some replies to text and calls. Returns whether to retry."""
-        if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
+        if not _is_rejection(error):
             return False
         replies = [message for message in call.messages if message["role"] == "assistant"]
         own = [position for position, reply in enumerate(replies) if portable(reply) != reply]
@@ -154,25 +154,21 @@ class Omissions:
         self, error: errors.ModelError, call: ModelCall, this_turn: MessageList, needed: list[Part]
     ) -> bool:
         """If the error is about a file, leave one out, but none in `needed`. Returns whether to retry."""
+        if isinstance(error, errors.UnsupportedFileError):
+            # A file in the caller's own message is the caller's mistake, so its error is raised.
+            files = self._files_in(call, spared={*map(fingerprint, needed), *_files(this_turn[:1])})
+            return self._files.leave_out([digest for digest in files if digest == error.code], error)
         words = _words(error)
         payloads = map(_payload, _files(call.messages).values())
         quoted = [payload for payload in payloads if payload.startswith("http") and payload[:-1] in words]
         is_filtered = isinstance(error, errors.RefusalError) and (error.status or error.code)
-        if isinstance(error, errors.ServerError):
-            is_about_a_file = bool(_SERVER_ABOUT_A_FILE.search(words))
-        elif _is_rejection(error) or is_filtered:
+        is_about_a_file = isinstance(error, errors.ServerError) and _SERVER_ABOUT_A_FILE.search(words)
+        if _is_rejection(error) or is_filtered:
             is_about_a_file = bool(quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
-        else:
-            return False
-        if not (is_about_a_file or isinstance(error, errors.UnsupportedFileError)):
+        if not is_about_a_file:
             return False
         files = self._files_in(call, spared=set(map(fingerprint, needed)))
         unseen = _unseen_files(call.messages).keys() & files.keys()
-        if isinstance(error, errors.UnsupportedFileError):
-            # A file in the caller's own message is the caller's mistake, so its error is raised.
-            given = _files(this_turn[:1])
-            others = [digest for digest in files if digest == error.code and digest not in given]
-            return self._files.leave_out(others, error)
         part = "".join(quoted) or self.model._part_named_by(error, call)
         if part and any(_payload(each) in part for each in needed):
             return False
@@ -185,7 +181,7 @@ class Omissions:
         """Guess at an unrecognised rejection that follows an unanswered turn. In order, leave out the files
         that no reply has followed, then the replies' provider-only data, then that and every earlier file.
         """
-        if not _is_rejection(error) or isinstance(error, errors.UnsupportedFileError):
+        if not _is_rejection(error):
             return False
         if self._suspects is None:
             files = self._files_in(call, spared=set(_files(this_turn)))
@@ -260,7 +256,8 @@ class Omissions:
 
 
 def _is_rejection(error: errors.ModelError) -> bool:
-    return isinstance(error, errors.BadRequestError) and not isinstance(error, errors.ContextOverflowError)
+    has_known_cause = isinstance(error, errors.ContextOverflowError | errors.UnsupportedFileError)
+    return isinstance(error, errors.BadRequestError) and not has_known_cause
 
 
 def _words(error: errors.ModelError) -> str:

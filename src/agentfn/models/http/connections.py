@@ -42,8 +42,7 @@ def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
 async def session() -> aiohttp.ClientSession:
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
-        for other in [other for other in list(_sessions) if other.is_closed()]:
-            _abandon(other)
+        _abandon(only_closed=True)
         opened = aiohttp.ClientSession(
             connector=_Connector(limit=MAX_CONNECTIONS, socket_factory=_kept_alive),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -66,19 +65,16 @@ async def _close_with_loop(
             await opened.close()
 
 
-def _abandon(loop: asyncio.AbstractEventLoop) -> None:
-    if entry := _sessions.pop(loop, None):
-        opened, keeper = entry
-        opened.detach()
-        # Close the generator now, or its finalizer would schedule `aclose()` on a loop that never runs again.
-        with suppress(StopIteration):
-            keeper.aclose().send(None)
-
-
 @atexit.register
-def _abandon_all() -> None:
+def _abandon(only_closed: bool = False) -> None:
+    """Drop the sessions of loops that were never shut down."""
     for loop in list(_sessions):
-        _abandon(loop)
+        if (loop.is_closed() or not only_closed) and (entry := _sessions.pop(loop, None)):
+            opened, keeper = entry
+            opened.detach()
+            # Left open, the generator's finalizer would schedule `aclose()` on a loop that never runs again.
+            with suppress(StopIteration):
+                keeper.aclose().send(None)
 
 
 def route_to(url: URL) -> dict[str, Any]:
