@@ -23,12 +23,10 @@ Request = dict[str, Any]
 def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
     """Mend and mask the recorded requests in place, and give the function that reduces a request."""
     matched_by_name: set[str] = set()  # tools whose recorded schema has references that are now resolved
-    notice_may_move = False  # the REPL_LOST notice, from the system prompt to a message of its own
     for request in requests:
         request["fields"] = shown_fields(as_dict(request.get("fields")))
         if "provider_tools" in request:
             request["provider_tools"] = shown_fields(dicts_in(request["provider_tools"]))
-        notice_may_move |= any(map(_is_prompt_with_notice, dicts_in(request.get("messages"))))
         for tool in dicts_in(request.get("tools")):
             with suppress(KeyError, TypeError, ValueError):
                 function = tool["function"]
@@ -39,9 +37,7 @@ def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
     def reduced(request: Request) -> Request:
         names = ((as_dict(tool.get("function")).get("name"), tool) for tool in dicts_in(request.get("tools")))
         tools = [name if name in matched_by_name else tool for name, tool in names]
-        messages = dicts_in(request.get("messages"))
-        if notice_may_move:
-            messages = [*filter(None, map(_without_notice, messages))]
+        messages = [*filter(None, map(_without_notice, dicts_in(request.get("messages"))))]
         return request | {"messages": _without_principles(messages), "tools": tools}
 
     return reduced
@@ -56,16 +52,13 @@ def _without_principles(messages: list[Message]) -> list[Message]:
     return messages
 
 
-def _is_prompt_with_notice(message: Message) -> bool:
-    return message.get("role") == "system" and REPL_LOST in str(message.get("content"))
-
-
 def _without_notice(message: Message) -> Message | None:
+    """Remove the REPL_LOST notice, which has moved from the system prompt to a message of its own."""
     if message.get("content") == REPL_LOST:
         return None
-    if not _is_prompt_with_notice(message):
+    if message.get("role") != "system":
         return message
-    prompt = str(message["content"]).replace(f"\n\n{REPL_LOST}", "")
+    prompt = str(message.get("content")).replace(f"\n\n{REPL_LOST}", "")
     return message | {"content": prompt.removeprefix(f"{REPL_LOST}\n\n")}
 
 
