@@ -104,6 +104,12 @@ async def test_record_once_and_replay_offline(server, tmp_path, stream):
         assert await session(None) == await session("openai/needs-no-key") == recorded
 
 
+async def test_a_recording_can_be_recorded(tmp_path):
+    inner = Recording(ScriptedModel("ok"), tmp_path / "inner.json")
+    await make_agent(Recording(inner, tmp_path / "outer.json")).run("go")
+    assert (await make_agent(Recording(None, tmp_path / "outer.json")).run("go")).response == "ok"
+
+
 async def test_a_different_request_fails_with_a_diff(server, tmp_path):
     server.script("a", "b", "c")
     recording = make_agent(Recording(server.model(), tmp_path / "tape.json"))

@@ -149,8 +149,7 @@ class _UsersModel(Model):
         if self._extended is None:
             return super().request_traits
         # A subclass that overrides `chat` is taken to pass the request on to the class that it extends.
-        traits = self._extended.request_traits
-        return replace(traits, schema_mode=True, schema_with_tools=False)
+        return replace(self._extended.request_traits, schema_mode=True, schema_with_tools=False)
 
     @property
     def call_tariff(self) -> Tariff:

@@ -162,7 +162,7 @@ class Omissions:
         payloads = map(_payload, _files(call.messages).values())
         quoted = [payload for payload in payloads if payload.startswith("http") and payload[:-1] in words]
         is_filtered = isinstance(error, errors.RefusalError) and (error.status or error.code)
-        is_about_a_file = isinstance(error, errors.ServerError) and _SERVER_ABOUT_A_FILE.search(words)
+        is_about_a_file = isinstance(error, errors.ServerError) and bool(_SERVER_ABOUT_A_FILE.search(words))
         if _is_rejection(error) or is_filtered:
             is_about_a_file = bool(quoted or _ABOUT_A_FILE.search(words) or _TOO_MUCH.search(words))
         if not is_about_a_file:

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentfn.errors import BadRequestError
 from agentfn.messages.content import estimate_tokens
-from agentfn.messages.history import SYSTEM_ROLES, TOOL_NAME, MessageList
+from agentfn.messages.history import SYSTEM_ROLES, TOOL_NAME, MessageList, copy_messages
 from agentfn.messages.jsontext import copy_data, decode, to_text
 from agentfn.messages.wire import FunctionDelta, LLMStreamChunk, LLMUsage, ToolCallDelta, chunk_of
 from agentfn.models.base import Batches, Model, ModelCall
@@ -75,7 +75,9 @@ class ScriptedModel(Model):
         self._call_numbers = itertools.count(1)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        request = ModelCall(**copy_data(vars(call)))
+        tools, provider_tools = copy_data(call.tools), copy_data(call.provider_tools)
+        messages, fields = copy_messages(call.messages), copy_data(call.fields)
+        request = ModelCall(messages, tools, fields, call.stream, provider_tools)
         self.requests.append(request)
         _check_history(request.messages)
         reply = self._next_reply(request)
