@@ -337,16 +337,18 @@ def before_write(monkeypatch, name, action):
     monkeypatch.setattr(client_writes, name, delayed)
 
 
+@pytest.mark.parametrize("is_elsewhere", [False, True])
 @pytest.mark.parametrize("has_memory", [False, True])
 async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_deleted(
-    store, monkeypatch, has_memory
+    store, tmp_path, monkeypatch, has_memory, is_elsewhere
 ):
     memory, ended, tasks = SelfReference(store), asyncio.Event(), []
-    job = make_agent(ScriptedModel("Noted."), self_reference=memory if has_memory else None)
+    of_runs = SelfReference(other := str(tmp_path / "other.db") if is_elsewhere else store)
+    job = make_agent(ScriptedModel("Noted."), self_reference=of_runs if has_memory else None)
 
     async def late():
         await ended.wait()
-        await BackgroundAgent(job, memory).run("xyzzy")
+        await BackgroundAgent(job, of_runs).run("xyzzy")
 
     async def leave_behind():
         tasks.append(asyncio.create_task(late()))
@@ -357,7 +359,8 @@ async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_delete
     ended.set()
     with pytest.raises(AgentError, match="has been deleted"):
         await tasks[0]
-    assert [name for name, rows in rows_of(store).items() if rows] == ["agentfn_schema"]
+    for each in (store, other):
+        assert [name for name, rows in rows_of(each).items() if rows] == ["agentfn_schema"]
 
 
 async def test_a_steering_message_that_comes_too_late_leaves_no_row_of_its_user(world, bob, monkeypatch):
@@ -424,6 +427,38 @@ async def test_pruning_goes_on_past_a_linked_store_that_fails_and_comes_back_to_
             await eventually(lambda: caplog.text.count("other.db is damaged") == 2)
     sql(world.other, "ALTER TABLE away RENAME TO agentfn_runs")
     async with runs:
+        await eventually(lambda: b"xyzzy" not in world.everything())
+
+
+async def test_a_typed_function_comes_back_to_a_helper_s_store_that_has_failed(world, caplog):
+    def fail():
+        sql(world.other, "ALTER TABLE agentfn_runs RENAME TO away")
+
+    replies = Call("abroad", message="xyzzy"), Call("fail"), "1", Call("abroad", message="Hi"), "2"
+
+    @llm_function(ScriptedModel(*replies), [*world.tools, fail])
+    async def ask() -> str: ...
+
+    assert await ask() == "1"
+    assert "other.db is damaged" in caplog.text and b"xyzzy" in world.everything()
+    sql(world.other, "ALTER TABLE away RENAME TO agentfn_runs")
+    assert await ask() == "2"
+    assert b"xyzzy" not in world.everything()
+    assert [name for name, rows in rows_of(world.other).items() if rows] == ["agentfn_schema"]
+
+
+async def test_the_memory_of_a_run_that_a_typed_function_has_started_is_pruned_with_it(world):
+    diary = BackgroundAgent(make_agent(world.model, self_reference=world.memory))
+
+    async def note():
+        await diary.run("say xyzzy")
+
+    @llm_function(ScriptedModel(Call("note"), "Done."), [note])
+    async def ask() -> str: ...
+
+    await ask()
+    assert sql(world.store, "UPDATE agentfn_runs SET touched = 1 RETURNING 1")
+    async with diary, asyncio.timeout(10):
         await eventually(lambda: b"xyzzy" not in world.everything())
 
 

@@ -264,7 +264,7 @@ async def test_runs_of_each_version_and_a_version_3_store_open(tmp_path, version
     assert [message["content"] for message in outputs.history].count("a note") == 1
 
 
-@pytest.mark.parametrize(("key", "length"), [("bob", 50), ("ann", 1)])
+@pytest.mark.parametrize(("key", "length"), [("bob", 50), ("ann", 1), ("ann", 50)])
 async def test_a_reader_of_a_deleted_run_does_not_go_on_with_one_that_has_its_id(store, key, length):
     model = ScriptedModel(ADD, Reply(delay=3600), "A secret. " * length)
     memory = SelfReference(store, lease_seconds=0.4)

@@ -212,10 +212,38 @@ async def test_a_write_that_fails_anywhere_leaves_the_stream_whole(site):
         assert_whole(outputs)
         assert (outputs.text, outputs.results[0], outputs.results[2]) == ("All done", "seen", "seen")
     assert set(runs.values()) == {1}
-    # A run may also lose a commit that it shares with another, and with it a nested agent's last events.
-    reached = [n for n, outputs in zip(numbers, streams, strict=True) if len(outputs.events) >= n]
-    assert len(reached) > 0.8 * len(numbers)
-    assert site.sql("SELECT count(*) FROM pg_sequences WHERE last_value > 1") == [(len(reached),)]
+    assert site.sql("SELECT count(*) FROM pg_sequences WHERE last_value > 1") == [(len(numbers),)]
+
+
+@on_postgres
+async def test_a_run_whose_writes_fail_costs_those_that_share_its_commits_nothing(site):
+    model = ScriptedModel(lambda _: Reply("word " * 20, chunk_delay=0.01), chunk_size=5)
+    remote = await site.serve(model, remote={"max_attempts": 1})
+    await remote.run("go")
+    site.sql(
+        "ALTER TABLE agentfn_run_events ADD CHECK (run_id NOT LIKE '%bad' OR json NOT LIKE '%\"pieces\"%')"
+    )
+    for name in ("1bad", "2bad", "3bad"):
+        await remote.start("go", _run_id=site.id + name)
+    results = await asyncio.gather(*(remote.run("go") for _ in range(16)))
+    assert {result.response for result in results} == {"word " * 20}
+
+
+@on_postgres
+async def test_a_request_for_approval_reaches_its_client_although_its_first_write_fails(site, erase):
+    remote = await site.serve(by_round(Call("erase", path="a"), "ok"), erase)
+    await remote.run("go", _approve=lambda _: False)
+    site.sql(
+        """CREATE SEQUENCE tries; CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF strpos(NEW.json, 'tool_approval_request') > 0 THEN
+                IF nextval('tries') = 1 THEN RAISE 'disk full'; END IF;
+            END IF;
+            RETURN NEW; END $$;
+        CREATE TRIGGER fail BEFORE INSERT ON agentfn_run_events FOR EACH ROW EXECUTE FUNCTION fail()"""
+    )
+    async with asyncio.timeout(20):
+        assert (await remote.run("go", _approve=lambda _: True)).response == "ok"
+    assert (erase.done, site.sql("SELECT last_value FROM tries")) == (["a"], [(2,)])
 
 
 @pytest.mark.contract

@@ -18,7 +18,7 @@ from support.stored_desk import PICTURE, load, make_desk, setup, shown_events, s
 from support.stores import sql
 
 pytestmark = pytest.mark.contract
-WITH_THREADS = ["64d5651", "4"]
+WITH_THREADS = ["64d5651", "4", "5"]
 RELEASES = ["ee9cc86", *WITH_THREADS]
 
 

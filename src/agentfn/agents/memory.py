@@ -1,13 +1,11 @@
 """The plugins for a chat agent's memory options. Memory is imported only if it is used."""
 
 import math
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING
 
 from agentfn.agents.spec import AgentSpec
-from agentfn.errors import KeyBusyError
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import ReactStartEvent
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
@@ -19,20 +17,24 @@ from agentfn.user_code import in_thread
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
-    from agentfn.memory.lease import Lease
+    from agentfn.memory.lease import DerivedLease, Lease
     from agentfn.memory.reference import SelfReference
 
 RECAPS_OF_AN_AGENT = 1000
 """How many summaries an agent without memory keeps in the process, for all its conversations."""
 RECAPS_OF_A_KEY = 2
 """A key keeps two summaries: one of a history that the caller gave, and one of a stopped compaction."""
+RETRIED_DELETIONS = 4
+"""How many earlier calls' helpers, which were busy or out of reach, a call tries again to delete."""
 
 REPL_LOST = (
     "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
     "from before the interruption are gone.\n</resumed>"
 )
 
-_helpers: ContextVar[list[tuple["SelfReference", "Lease"]] | None] = ContextVar("helpers", default=None)
+_helpers: ContextVar[list[tuple["SelfReference", "DerivedLease"]] | None] = ContextVar(
+    "helpers", default=None
+)
 
 
 def store_or_default(reference: "SelfReference | None") -> "SelfReference":
@@ -71,24 +73,25 @@ class OneCall(Plugin):
     """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
 
     def __init__(self) -> None:
-        self._helpers: list[tuple[SelfReference, Lease]] = []
+        self._helpers: list[tuple[SelfReference, DerivedLease]] = []
 
     async def enter(self, turn: TurnHandle) -> None:
         _helpers.set(self._helpers)
 
     async def close(self) -> None:
-        for reference, key in {
-            (reference, lease.place[1]) for reference, lease in self._helpers if lease.token
-        }:
-            await in_thread(partial(_delete_unless_in_use, reference, key))
+        used = {lease.place[1]: reference for reference, lease in self._helpers if lease.is_located}
+        for key, reference in used.items():
+            await in_thread(partial(_delete, reference, key))
 
 
-def _delete_unless_in_use(reference: "SelfReference", key: str) -> None:
-    from agentfn.memory.reference import delete_conversation, store_of
+def _delete(reference: "SelfReference", key: str) -> None:
+    from agentfn.memory.reference import delete_unwanted, store_of
+    from agentfn.storage.deleting import left_over
 
+    store = store_of(reference)
     # Rebuilding the file after each of many calls would hold up its other writers.
-    with suppress(KeyBusyError), store_of(reference).database.deleting(rebuilds=False):
-        delete_conversation(reference, key, keep_seconds=math.inf)
+    with store.database.deleting(rebuilds=False):
+        delete_unwanted(reference, [*left_over(store, RETRIED_DELETIONS).result(), ("", key)], math.inf)
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:

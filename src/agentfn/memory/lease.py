@@ -174,16 +174,12 @@ class Lease:
         )
 
 
-def enclosing_token(store: Store, key: str) -> str:
-    """The token that the key had for the turn from which the caller stems, if there is one."""
-    tokens = {(lease._store.database.location, lease._key): lease.token for lease in _enclosing.get()}
-    return tokens.get((store.database.location, key), "")
-
-
 async def linked(parents: Store, parent: str, name: str, store: Store, key: str | None = None) -> str:
     """Have a key in `store` deleted with the conversation `parent`. Without a `key`, derive one."""
-    place, token = parents.database.location, enclosing_token(parents, parent)
+    place, token = parents.database.location, ""
     for lease in _enclosing.get():
+        if (lease._store.database.location, lease._key) == (place, parent):
+            token = lease.token
         if lease.ends_with_turn and parent.startswith(CONVERSATION_KEY):  # it is pruned with that run
             await completed(link(lease._store, lease._key, lease.token, f"{place} {parent}", place, parent))
     return await completed(link(parents, parent, token, name, store.database.location, key))
@@ -198,6 +194,10 @@ class DerivedLease(Lease):
         super().__init__(reference, agent_name)
         self._agent_name, self._parents_store, self._parents_key = agent_name, parents._store, parents_key
 
+    @property
+    def is_located(self) -> bool:
+        return self._key != self._agent_name
+
     async def locate(self) -> None:
         self._key = await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
         self.place = self.place[0], self._key
@@ -209,7 +209,7 @@ class DerivedLease(Lease):
         return replay
 
     async def peek(self) -> list[Step]:
-        return [] if self._key == self._agent_name else await super().peek()  # before `locate` it has no key
+        return await super().peek() if self.is_located else []
 
     async def experiences(self) -> list[Experience]:
         """This key's experiences, after the agent's shared ones, whose ids `forget` cannot match."""

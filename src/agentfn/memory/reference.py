@@ -1,12 +1,14 @@
 """`SelfReference`: a memory store, and what the host may do with it."""
 
+import logging
 import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from agentfn.errors import ConfigError, KeyBusyError, paused
+from agentfn.errors import ConfigError, KeyBusyError, StoreError, paused
 from agentfn.memory import belongings
 from agentfn.memory.revisions import for_storing
 from agentfn.memory.summaries.recaps import compacted
@@ -28,6 +30,8 @@ DEFAULT_PATH = f"{OWN_DIRECTORY}/memory.db"
 
 _open_references: "WeakValueDictionary[str, SelfReference]" = WeakValueDictionary()
 """Open stores by location. A location has no password, so it may not be enough to reopen a store."""
+
+log = logging.getLogger("agentfn")
 
 
 def _default_location() -> str:
@@ -181,17 +185,39 @@ def delete_conversation(
     for each, token in tokens.items():
         belongings.drop(StoredKey(store.database.location, each, token))
     try:
-        for location, derived in elsewhere:
-            if (other := _reference_at(location)) is not None:
-                with other._store.database.deleting():
-                    existed |= delete_conversation(other, derived, keep_seconds, abort_reason)
-            deleting.unlink(store, key, derived).result()
+        for place, derived in elsewhere:
+            existed |= _delete_linked(store, place, derived, keep_seconds, abort_reason)
     except BaseException:
         store.database.wipe()  # this store's rows are gone all the same
         raise
     if keep_seconds is None:
         remove_abandoned()
     return existed
+
+
+def _delete_linked(store: Store, place: str, key: str, keep_seconds: float | None, reason: str = "") -> bool:
+    existed = False
+    if (other := _reference_at(place)) is not None:
+        with other._store.database.deleting():
+            existed = delete_conversation(other, key, keep_seconds, reason)
+    deleting.unlink(store, place, key).result()
+    return existed
+
+
+def delete_unwanted(reference: SelfReference, keys: Iterable[Sequence[str]], keep_seconds: float) -> None:
+    """Delete keys that nobody can continue, each given after its place. Those that stay are `left_over`."""
+    store = reference._store
+    for place, key in keys:
+        try:
+            if place:
+                _delete_linked(store, place, key, keep_seconds)
+            else:
+                delete_conversation(reference, key, keep_seconds)
+        except StoreError as error:
+            if not isinstance(error, KeyBusyError):
+                log.warning("a deletion has failed, and will be tried again: %s", error)
+            if not place:
+                deleting.link(store, deleting.NOBODY, "", f" {key}", "", key).result()
 
 
 def link_helpers(reference: SelfReference, key: str, history: MessageList) -> None:

@@ -11,7 +11,7 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError
 from agentfn.memory.reference import SelfReference, store_of
-from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log_failure
+from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, keep_runs
@@ -57,7 +57,7 @@ class BackgroundAgent(RunClient[Y]):
             store = store_or_default(served.spec.store)
         reference = store if isinstance(store, SelfReference) else SelfReference(store)
         runs = Runs(reference, store_of(reference).renewer.run_seconds)
-        self._runner = _Runner(Host(served, runs), max_attempts)
+        self._runner = _Runner(served, runs, max_attempts)
         self._drain_seconds, self._keep_seconds = drain_seconds, keep_seconds
         super().__init__(served, runs, self._runner, kind="background")
 
@@ -72,9 +72,9 @@ class BackgroundAgent(RunClient[Y]):
 class _Runner:
     """The driver: a task for each run that is neither paused nor ended."""
 
-    def __init__(self, host: Host, max_attempts: int) -> None:
-        self._host, self._runs, self._max_attempts = host, host.runs, max_attempts
-        self._name, self.quiet_seconds = host.served.name, (host.runs.lease_seconds or 0) / 4
+    def __init__(self, served: AgentWithSetup, runs: Runs, max_attempts: int) -> None:
+        self._served, self._runs, self._max_attempts = served, runs, max_attempts
+        self._name, self.quiet_seconds = served.name, (runs.lease_seconds or 0) / 4
         self._tasks: dict[asyncio.Task[None], tuple[str, int]] = {}
         """For each task, its run's id and `wakes`."""
         self._keeper: asyncio.Task[None] | None = None
@@ -83,15 +83,15 @@ class _Runner:
     async def connect(self) -> None:
         pass
 
-    async def launch(self, run_id: str, state: State, is_new: bool) -> None:
+    async def launch(self, state: State, is_new: bool) -> None:
         if is_new:
-            self._spawn(run_id, state.wakes)
+            self._spawn(state.id, state.wakes)
         else:
-            await self.look_after(run_id, state)
+            await self.look_after(state)
 
-    async def look_after(self, run_id: str, state: State) -> None:
-        if not (self._leaving or self._runs.watch.is_here(run_id)):
-            await self._adopt(run_id)
+    async def look_after(self, state: State) -> None:
+        if not (self._leaving or self._runs.watch.is_here(state.id)):
+            await self._adopt(state.id)
 
     async def open(self, keep_seconds: float) -> None:
         if self._keeper is not None:
@@ -163,7 +163,7 @@ class _Runner:
             try:
                 async with minding_deaths(self._runs, run_id, wakes, allowed, must_leave) as deaths:
                     is_last = number + deaths >= self._max_attempts
-                    await attempt(self._host, run_id, wakes, 0, is_last, must_leave)
+                    await attempt(self._served, self._runs, run_id, wakes, 0, is_last, must_leave)
                 return
             except (HandOver, RunLost, UnknownRun):
                 raise
@@ -171,7 +171,7 @@ class _Runner:
                 log_failure(run_id, error)
                 if is_last:
                     if (state := await self._runs.state(run_id)).is_running:
-                        await end_unattended(self._runs, run_id, state, error)
+                        await end_unattended(self._runs, state, error)
                     return
             await self._back_off(run_id, min(2 ** (number - 1), LONGEST_BACKOFF))
 

@@ -78,7 +78,7 @@ class ServedRuns:
         return await news(watcher, self.client._driver, known)
 
     async def until_ended(self, run_id: str) -> None:
-        with self.log.watch.watching(run_id, state := await self.log.state(run_id)) as watcher:
+        with self.log.watch.watching(state := await self.log.state(run_id)) as watcher:
             while not state.finished:
                 state = await self.news(watcher, state)
 

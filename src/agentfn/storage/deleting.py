@@ -18,6 +18,8 @@ from agentfn.storage.threads import lock_user
 _AT_WORK = f"{RUNNING} AND (expires = 0 OR expires >= NOW) AND (holder <> '' OR abort_reason = 'null')"
 """The condition for a run that a live process has, or that waits for one and has not been aborted."""
 _IS_KEPT = "(NOT finished OR kept OR touched >= NOW - ?)"
+NOBODY = ""
+"""The parent of the keys that nobody can continue, and that could not be deleted at the first try."""
 
 
 class Erased(NamedTuple):
@@ -58,7 +60,7 @@ def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
             raise busy
         # Named so that a second try finds them, and a new conversation of this key does not.
         for place, each in elsewhere:
-            query("INSERT INTO agentfn_links VALUES (?, ?, ?, ?)", key, each, each, place)
+            _link(query, key if keep_seconds is None else NOBODY, f"{place} {each}", each, place)
         statement = """DELETE FROM agentfn_web_users AS u WHERE id = ANY(?)
             AND NOT EXISTS (SELECT 1 FROM agentfn_web_threads WHERE owner = u.id)"""
         query(statement, users)
@@ -123,11 +125,10 @@ def due_runs(store: Store, agents: list[str], keep_seconds: float, after: str) -
     return store.database.submit("", lambda q: q(statement, after, agents, keep_seconds), writes=False)
 
 
-def half_pruned(store: Store) -> Future[list[str]]:
-    """The own keys of pruned runs that still have links to other stores, which were busy or out of reach."""
-    statement = """SELECT DISTINCT parent FROM agentfn_links WHERE store <> '' AND parent LIKE ?
-        AND NOT EXISTS (SELECT 1 FROM agentfn_runs WHERE key = parent)"""
-    return store.database.submit("", lambda q: [key for (key,) in q(statement, f"{OWN_KEY}%")], writes=False)
+def left_over(store: Store, most: int) -> Future[list[Sequence[str]]]:
+    """The places and keys of some of `NOBODY`'s links. They are picked at random, as some stay for long."""
+    statement = "SELECT store, key FROM agentfn_links WHERE parent = ? ORDER BY random() LIMIT ?"
+    return store.database.submit("", lambda query: query(statement, NOBODY, most), writes=False)
 
 
 def prune_runs(store: Store, run_ids: list[str], keep_seconds: float) -> Future[None]:
@@ -143,11 +144,11 @@ def prune_runs(store: Store, run_ids: list[str], keep_seconds: float) -> Future[
     return store.database.submit("", work)
 
 
-def hold_parent(parent: str, token: str, query: Query) -> None:
+def hold_key(key: str, token: str, query: Query) -> None:
     """Raise unless the key still has the `token`, if any. Its deletion then waits for this transaction."""
     statement = "SELECT 1 FROM agentfn_keys WHERE key = ? AND token = ? FOR UPDATE"
-    if token and not query(statement, parent, token):
-        raise LeaseLostError(f"the conversation {parent!r}, in which this agent runs, has been deleted")
+    if token and not query(statement, key, token):
+        raise LeaseLostError("the conversation in which this agent runs has been deleted")
 
 
 def link(store: Store, parent: str, token: str, name: str, place: str, key: str | None) -> Future[str]:
@@ -157,18 +158,22 @@ def link(store: Store, parent: str, token: str, name: str, place: str, key: str 
     """
 
     def work(query: Query) -> str:
-        hold_parent(parent, token, query)
-        statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
-            ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
+        hold_key(parent, token, query)
         new, other = key or f"{name[:64]}/{os.urandom(12).hex()}", place * (place != store.database.location)
-        return str(query(statement, parent, name, new, other)[0][0])
+        return _link(query, parent, name, new, other)
 
     return store.database.submit(parent, work)
 
 
-def unlink(store: Store, parent: str, key: str) -> Future[object]:
-    statement = "DELETE FROM agentfn_links WHERE parent = ? AND key = ?"
-    return store.database.submit(parent, lambda query: query(statement, parent, key))
+def _link(query: Query, parent: str, name: str, key: str, place: str) -> str:
+    statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
+        ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
+    return str(query(statement, parent, name, key, place)[0][0])
+
+
+def unlink(store: Store, place: str, key: str) -> Future[object]:
+    statement = "DELETE FROM agentfn_links WHERE store = ? AND key = ?"
+    return store.database.submit(key, lambda query: query(statement, place, key))
 
 
 def tokens_in(store: Store, keys: list[str]) -> Future[set[str]]:

@@ -29,6 +29,7 @@ TABLES = {
     # `paused_step` is the key's last step at the pause, which shows whether somebody has used the key since.
     # At `expires` the run's process counts as dead. That is 0 for a run that Temporal looks after.
     # An ended run is not pruned while it is `kept`. `seconds` is how long its attempts have worked.
+    # `token` is random, and tells the run from a deleted one of the same id. An older run has none.
     # `lone_attempt` is `open_attempts` as of the run's last chance, if it had its process to itself.
     "agentfn_runs": """id TEXT PRIMARY KEY,
         agent TEXT NOT NULL,
@@ -51,7 +52,8 @@ TABLES = {
         kept BOOLEAN NOT NULL DEFAULT FALSE,
         open_attempts INTEGER NOT NULL DEFAULT 0,
         seconds DOUBLE PRECISION NOT NULL DEFAULT 0,
-        lone_attempt INTEGER NOT NULL DEFAULT 0""",
+        lone_attempt INTEGER NOT NULL DEFAULT 0,
+        token TEXT NOT NULL DEFAULT ''""",
     "agentfn_run_events": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
         last_seq BIGINT, json TEXT NOT NULL, PRIMARY KEY (run_id, last_seq)""",
     "agentfn_run_messages": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,

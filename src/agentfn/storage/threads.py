@@ -4,7 +4,6 @@ A thread's turns form a tree, because an edit goes on from an earlier point. The
 branch that ends in its latest turn.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentfn.errors import AgentError
@@ -83,13 +82,13 @@ class Threads:
                 CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
-        rows = await self._rows(user, statement, user, agent, before)
+        rows = await self._runs.rows(user, statement, user, agent, before)
         names = ("id", "title", "updated", "last_run", "seq", "status")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     async def turns(self, thread: Thread, first: int = 1) -> list[TurnRow]:
         statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? AND number >= ? ORDER BY number"
-        return [TurnRow(*row) for row in await self._rows(thread.key, statement, thread.key, first)]
+        return [TurnRow(*row) for row in await self._runs.rows(thread.key, statement, thread.key, first)]
 
     async def look_up(self, thread: Thread, ids: list[str]) -> tuple[int, list[TurnRow], dict[str, Json]]:
         """How many steps the thread's key has, some of its turns, and the latest one's view, as in `views`.
@@ -112,7 +111,7 @@ class Threads:
     async def turn_of(self, run_id: str, agent: str, user: str) -> TurnRow | None:
         statement = f"""SELECT {_COLUMNS} FROM agentfn_web_turns JOIN agentfn_web_threads USING (key)
             WHERE run_id = ? AND agent = ? AND owner = ?"""
-        rows = await self._rows(user, statement, run_id, agent, user)
+        rows = await self._runs.rows(user, statement, run_id, agent, user)
         return TurnRow(*rows[0]) if rows else None
 
     async def views(self, turns: list[TurnRow]) -> dict[str, Json]:
@@ -125,7 +124,9 @@ class Threads:
 
     async def has_message(self, turn: TurnRow, last_step: int) -> bool:
         """Whether the turn's steps, which end at `last_step`, have put its message into the history."""
-        for (token,) in await self._rows(turn.key, "SELECT token FROM agentfn_keys WHERE key = ?", turn.key):
+        for (token,) in await self._runs.rows(
+            turn.key, "SELECT token FROM agentfn_keys WHERE key = ?", turn.key
+        ):
             first, store = turn.steps_before + 1, self._runs.store
             steps = await completed(store.steps_between(turn.key, token, first, last_step))
             queued = (each for step in steps if isinstance(step, Queued) for each in step.steps)
@@ -175,7 +176,7 @@ class Threads:
 
     async def set_cut_off(self, turn: TurnRow, is_cut_off: bool) -> None:
         statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"
-        await completed(self._runs.submit(turn.key, lambda query: query(statement, is_cut_off, turn.run_id)))
+        await self._runs.write(turn.key, statement, is_cut_off, turn.run_id)
 
     async def store_view(self, turn: TurnRow, view: object) -> None:
         json = encode(view)
@@ -187,9 +188,6 @@ class Threads:
             query("UPDATE agentfn_runs SET kept = FALSE WHERE id = ?", turn.run_id)
 
         await completed(self._runs.submit(turn.key, work))
-
-    async def _rows(self, lane: str, statement: str, *values: object) -> list[Sequence[Any]]:
-        return await self._runs.read(lane, lambda query: query(statement, *values))
 
 
 def _stored(query: Query, column: str, turns: list[TurnRow]) -> dict[str, Json]:

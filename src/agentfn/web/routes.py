@@ -167,9 +167,9 @@ async def abort_run(visit: Visit) -> None:
 async def read_event(visit: Visit) -> Response:
     """One event as the agent gave it, system prompt and all. Only an app with the page has this route."""
     turn, runs, number = await _turn(visit), visit.service.runs, visit.request.path_params["number"]
-    if not (number.isdecimal() and 0 < float(number) <= (await runs.log.state(turn.run_id)).last_seq):
+    reader = Reader(runs.log, state := await runs.log.state(turn.run_id))
+    if not (number.isdecimal() and 0 < float(number) <= state.last_seq):
         raise not_found("event")
-    reader = Reader(runs.log, turn.run_id)
     while reader.seq < float(number):
         *_, last = await reader.more(int(float(number)))
     return json_response(last.to_dict())

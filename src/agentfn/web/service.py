@@ -5,6 +5,7 @@ import copy
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec.json import decode
@@ -88,9 +89,9 @@ class Service:
         """Start a reading whose view includes the events up to `until`, or all so far."""
         threads, log = self.threads, self.runs.log
         if until is None and turn.has_view and (stored := (await threads.views([turn])).get(turn.run_id)):
-            return Reading(self, turn, decode(stored, type=TurnView), None)  # its run may be pruned
+            return Reading(turn, decode(stored, type=TurnView))  # its run may be pruned
         call, opening = await log.request(turn.run_id), decode(await threads.opening(turn), type=Opening)
-        reading = Reading(self, turn, folder_of(turn, call, opening), await log.state(turn.run_id))
+        reading = RunReading(self, turn, call, opening, await log.state(turn.run_id))
         await reading.skip_to(until)
         return reading
 
@@ -126,29 +127,36 @@ class Service:
         raise Refused(504, _NOT_ENDED.format(ABORT_SECONDS))
 
 
-def folder_of(turn: TurnRow, call: StoredCall, opening: Opening) -> Folder:
-    return Folder(turn.run_id, turn.message_id, typed_content(call), call.start.message, opening)
-
-
+@dataclass
 class Reading:
-    """One client's reading of a run. It reads from the store, so a slow client holds up nobody."""
+    """One client's reading of a turn. This one has a stored view, to which nothing is added."""
+
+    turn: TurnRow
+    view: TurnView
+
+    async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
+        """The further changes up to the run's end or its pause, in batches."""
+        yield iter(())
+
+
+class RunReading(Reading):
+    """It reads a run from the store, so a slow client holds up nobody."""
 
     def __init__(
-        self, service: Service, turn: TurnRow, source: Folder | TurnView, state: State | None
+        self, service: Service, turn: TurnRow, call: StoredCall, opening: Opening, run: State
     ) -> None:
-        """`source` is a folder that has had no event, with the run's `state`, or else a stored view."""
-        self.turn, self.view = turn, source.view if isinstance(source, Folder) else source
-        self._runs, self._threads, self._source, self._state = service.runs, service.threads, source, state
-        self._reader = Reader(self._runs.log, turn.run_id, brief=True)
+        self._folder = Folder(turn.run_id, turn.message_id, typed_content(call), call.start.message, opening)
+        super().__init__(turn, self._folder.view)
+        self._runs, self._threads, self._state = service.runs, service.threads, run
+        self._reader = Reader(self._runs.log, run, brief=True)
         self._is_stored, self._awaits_more = turn.has_view, True
 
     async def skip_to(self, until: int | None) -> None:
-        if not ((state := self._state) and isinstance(self._source, Folder)):
-            return
+        state = self._state
         self._awaits_more = state.is_running or until is not None
         last = state.last_seq if until is None else min(until, state.last_seq)
         while self._reader.seq < last:
-            for _ in self._source.fold(await self._reader.more(last)):
+            for _ in self._folder.fold(await self._reader.more(last)):
                 pass
         if state.is_running:  # also between an answer and the first event that follows it
             self.view.status = "running"
@@ -156,15 +164,12 @@ class Reading:
             await self._store()
 
     async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
-        """The further changes up to the run's end or its pause, in batches."""
-        if not (self._state and isinstance(self._source, Folder)):
-            return
         reader, seq = self._reader, self.view.seq
         state = self._state if self._state.is_running else await self._runs.log.state(self.turn.run_id)
-        with self._runs.log.watch.watching(self.turn.run_id, state) as watcher:
+        with self._runs.log.watch.watching(state) as watcher:
             while True:
                 while reader.seq < state.last_seq:
-                    yield self._source.fold(await reader.more(state.last_seq, watcher))
+                    yield self._folder.fold(await reader.more(state.last_seq, watcher))
                 if not state.is_running:
                     break
                 state = await self._runs.news(watcher, state)

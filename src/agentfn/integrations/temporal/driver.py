@@ -63,41 +63,43 @@ class TemporalDriver:
     async def connect(self) -> None:
         await self.temporal.client()
 
-    async def launch(self, run_id: str, state: State, is_new: bool) -> None:
+    async def launch(self, state: State, is_new: bool) -> None:
         """Start the workflow, even for an existing run: whoever stored or woke it may have died first."""
         try:
             await (await self.temporal.client()).start_workflow(
                 TurnWorkflow.run,
-                Job(JOB_VERSION, run_id, self.heartbeat_timeout, self.max_attempts, state.wakes),
-                id=_workflow_id(run_id, state.wakes),
+                Job(JOB_VERSION, state.id, self.heartbeat_timeout, self.max_attempts, state.wakes),
+                id=_workflow_id(state),
                 task_queue=task_queue(self.agent),
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_timeout=timedelta(seconds=self.heartbeat_timeout),
                 rpc_timeout=_RPC_TIMEOUT,
             )
         except RPCError as error:
-            raise AgentError(f"Temporal did not confirm the start of the run {run_id!r}: {error}") from None
+            raise AgentError(f"Temporal did not confirm the start of the run {state.id!r}: {error}") from None
 
-    async def look_after(self, run_id: str, state: State) -> None:
+    async def look_after(self, state: State) -> None:
         """End the run if its workflow has ended, and start one that was lost after a pause."""
-        handle = (await self.temporal.client()).get_workflow_handle(_workflow_id(run_id, state.wakes))
+        handle = (await self.temporal.client()).get_workflow_handle(_workflow_id(state))
         try:
             if (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).status == WorkflowExecutionStatus.RUNNING:
                 return
             await handle.result(rpc_timeout=_RPC_TIMEOUT)
-            why = f"the workflow of the run {run_id!r} has ended without it"
+            why = f"the workflow of the run {state.id!r} has ended without it"
         except WorkflowFailureError as error:
-            why = f"Temporal has given up on the run {run_id!r}: {error.cause.__cause__ or error.cause}"
+            why = f"Temporal has given up on the run {state.id!r}: {error.cause.__cause__ or error.cause}"
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 return  # Temporal cannot say
             if not state.wakes or state.holder:  # this process may be misconfigured, so the run is not ended
-                raise NoWorkflow(f"this Temporal namespace has no workflow for the run {run_id!r}") from None
-            await self.launch(run_id, state, is_new=False)
+                raise NoWorkflow(
+                    f"this Temporal namespace has no workflow for the run {state.id!r}"
+                ) from None
+            await self.launch(state, is_new=False)
             return
-        await end_unattended(self.runs, run_id, state, AgentError(why))
+        await end_unattended(self.runs, state, AgentError(why))
 
 
-def _workflow_id(run_id: str, wakes: int) -> str:
+def _workflow_id(state: State) -> str:
     """The id changes after each pause, since the last workflow may still be running when the answer comes."""
-    return f"agentfn-{wakes}.{run_id}" if wakes else f"agentfn.{run_id}"
+    return f"agentfn-{state.wakes}.{state.id}" if state.wakes else f"agentfn.{state.id}"

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -18,7 +19,7 @@ from agentfn.agents.chat import ChatAgent
 from agentfn.errors import ConfigError
 from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import NoWorkflow, Temporal, TemporalDriver, shared_runs
-from agentfn.runs.attempts.attempt import HandOver, Host, attempt, check_times, log_failure
+from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, keep_runs, log
@@ -56,6 +57,8 @@ async def serve(
     if type(concurrency) is not int or concurrency < 1:
         raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
     check_times(drain_seconds, keep_seconds)
+    # The SDK warns of an activity that ends just as it is cancelled. As an error, that hangs the shutdown.
+    warnings.filterwarnings("ignore", "Cannot find activity to cancel", module="temporalio")
     service = _Service(runs := shared_runs(memory), Temporal(temporal))
     await runs.check()
     client = await service.temporal.client()
@@ -64,7 +67,7 @@ async def serve(
             client,
             task_queue=workflow.task_queue(each.name),
             workflows=[workflow.TurnWorkflow],
-            activities=[service.activity_for(Host(each, runs))],
+            activities=[service.activity_for(each)],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # so that no workflow task waits for the worker that had the last one
             workflow_task_poller_behavior=_POLLERS,
@@ -93,19 +96,19 @@ class _Service:
         self.leave_from = math.inf
         """After this time, turns move to another worker before their next model call, when no tool runs."""
 
-    def activity_for(self, host: Host) -> Callable[..., Any]:
+    def activity_for(self, served: AgentWithSetup) -> Callable[..., Any]:
         @activity.defn(name=workflow.NAME)
         async def turn(job: workflow.Job) -> None:
             beating = asyncio.create_task(_heartbeat(job.heartbeat_timeout / 4))
             try:
-                if failure := await self._attempt(host, job):
+                if failure := await self._attempt(served, job):
                     raise failure
             finally:
                 beating.cancel()
 
         return turn
 
-    async def _attempt(self, host: Host, job: workflow.Job) -> ApplicationError | None:
+    async def _attempt(self, served: AgentWithSetup, job: workflow.Job) -> ApplicationError | None:
         """Make an attempt, and return any failure. An error's text is omitted: it may quote the request."""
         if job.version > workflow.JOB_VERSION:  # another worker may have been upgraded
             return _failure(f"this worker is too old for a job of version {job.version}")
@@ -118,7 +121,9 @@ class _Service:
         try:
             # Retries come as a second activity, whose `max_attempts` leaves out the first attempt.
             async with minding_deaths(self.runs, job.run_id, job.wakes, job.max_attempts, must_leave):
-                ended_in = await attempt(host, job.run_id, job.wakes, started, is_last, must_leave)
+                ended_in = await attempt(
+                    served, self.runs, job.run_id, job.wakes, started, is_last, must_leave
+                )
         except UnknownRun:
             reason = "the worker's store does not hold the run; is it the client's?"
             return _failure(reason, non_retryable=True)
@@ -135,9 +140,9 @@ class _Service:
             for run_id in await self.runs.idle(agent, max(keep_seconds, 60), once_woken=60):
                 if (state := await self.runs.state(run_id)).is_running:
                     try:
-                        await TemporalDriver(self.runs, self.temporal, agent).look_after(run_id, state)
+                        await TemporalDriver(self.runs, self.temporal, agent).look_after(state)
                     except NoWorkflow as error:
-                        await end_unattended(self.runs, run_id, state, error)
+                        await end_unattended(self.runs, state, error)
 
 
 def _failure(message: str, **options: Any) -> ApplicationError:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.json import decode
 from msgspec.structs import replace
@@ -43,13 +43,6 @@ class HandOver(Exception):
     """The process is draining, and has left the turn between two steps."""
 
 
-class Host(NamedTuple):
-    """What a process has for running one agent's runs."""
-
-    served: AgentWithSetup
-    runs: Runs
-
-
 def check_times(drain_seconds: float, keep_seconds: float) -> None:
     if not (0 <= drain_seconds <= 86_400 and keep_seconds >= 1):
         raise ConfigError(
@@ -63,7 +56,13 @@ def log_failure(run_id: str, error: BaseException) -> None:
 
 
 async def attempt(
-    host: Host, run_id: str, wakes: int, started: float, is_last: bool, must_leave: Callable[[], bool]
+    served: AgentWithSetup,
+    runs: Runs,
+    run_id: str,
+    wakes: int,
+    started: float,
+    is_last: bool,
+    must_leave: Callable[[], bool],
 ) -> str | None:
     """Work until the run ends or pauses, and give the type of the error that has ended it, if one has.
 
@@ -71,17 +70,17 @@ async def attempt(
     """
     while True:
         holder = os.urandom(12).hex()
-        state, json, inherited = await attempt_writes.claim(host.runs, run_id, holder, wakes, started)
+        state, json, inherited = await attempt_writes.claim(runs, run_id, holder, wakes, started)
         if not json:
             return state.error["type"] if state.error else None
-        one = _Attempt(*host, run_id, state, decode(json, type=StoredCall), is_last, must_leave)
+        one = _Attempt(served, runs, state, decode(json, type=StoredCall), is_last, must_leave)
         del json  # it may hold files, which the request has too
         try:
-            with host.runs.watch.watching(run_id, state, only_orders=True, may_lag=True) as orders:
+            with runs.watch.watching(state, only_orders=True, may_lag=True) as orders:
                 error = await one.run(inherited, orders)
         except (Exception, asyncio.CancelledError):
             with suppress(StoreError):
-                await attempt_writes.leave(host.runs, run_id, holder)
+                await attempt_writes.leave(runs, run_id, holder)
             raise
         # After a pause, claim again: an answer or an abort may have come before the pause was stored.
         if not one.has_paused:
@@ -94,7 +93,6 @@ async def attempt(
 class _Attempt:
     _served: AgentWithSetup
     _runs: Runs
-    _run_id: str
     _state: State
     _request: StoredCall
     _is_last: bool
@@ -104,13 +102,15 @@ class _Attempt:
     has_paused: bool = False
 
     async def run(self, inherited: bool, orders: Watcher) -> BaseException | None:
-        runs, run_id, state = self._runs, self._run_id, self._state
+        runs, state = self._runs, self._state
         self._obey(state)
         self._request = await runs.with_history(self._request)
-        self._answers = await runs.answers(run_id, state)
-        self._journal = await Journal.open(runs, run_id, state)
+        self._answers = await runs.answers(state)
+        self._journal = await Journal.open(runs, state)
         self._lease = RunLease(self._journal, state.key, inherited)
-        tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._take_orders(orders))]
+        tasks = [
+            *map(asyncio.create_task, (self._work(), self._take_orders(orders), self._journal.mend_batches()))
+        ]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             return next(task for task in tasks if task in done).result()
@@ -128,7 +128,7 @@ class _Attempt:
         except Exception as error:  # from `setup`, or from a template field that the client did not have
             return await self._cannot_begin(error)
         journal.take_over()
-        earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._run_id, request))
+        earlier = journal.progress.so_far(request.start.run_id or "", root_origin(self._state.id, request))
         try:
             async with aclosing(spec.with_call(earlier=earlier).outputs()) as outputs:
                 async for output in outputs:
@@ -160,7 +160,7 @@ class _Attempt:
             raise error
         redactor = self._served.spec.redactor
         shown = redactor.error(error) if redactor else error
-        log_failure(self._run_id, shown)
+        log_failure(self._state.id, shown)
         if not (root and root.is_paused):
             return await self._end(shown)
         self.has_paused = True
@@ -247,13 +247,13 @@ class _Attempt:
 
     def _obey(self, state: State) -> None:
         if state.holder != self._state.holder and not self.has_paused:  # a quick answer clears the holder
-            raise RunLost(self._run_id)
+            raise RunLost(self._state.id)
         if state.abort_reason is not None:
             self._signal.abort(state.abort_reason)
 
     async def _ask_clients(self, call: ev.ToolApprovalRequestEvent) -> Any:
         async def ask() -> State:
-            await attempt_writes.ask_clients(self._runs, self._run_id, call.id)
-            return await self._runs.until(self._run_id, lambda now: now.verdicts.get(call.id) is not None)
+            await attempt_writes.ask_clients(self._runs, self._state.id, call.id)
+            return await self._runs.until(self._state.id, lambda now: now.verdicts.get(call.id) is not None)
 
         return read_answer((await persistently(ask)).verdicts[call.id])

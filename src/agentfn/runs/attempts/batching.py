@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from functools import partial
 from typing import Protocol
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ FIRST_PIECE_SECONDS = 0.002
 class Gatherer(Protocol):
     run_id: str
     latest: Written | None
+    batch_failed: asyncio.Event
 
     def batch(self) -> Write | None: ...
 
@@ -82,6 +84,13 @@ class Batcher:
             written = attempt_writes.append(self._log, [*writes.values()])
             for each in writes:
                 each.latest = written
+            written.add_done_callback(partial(self._report_failures, [*writes]))
+
+    def _report_failures(self, gatherers: list[Gatherer], written: Written) -> None:
+        stored = {} if written.exception() else written.result()
+        for each in gatherers:
+            if each.run_id not in stored and not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(each.batch_failed.set)
 
 
 _batchers: WeakValueDictionary[tuple[object, object], Batcher] = WeakValueDictionary()

@@ -57,10 +57,10 @@ async def minding_deaths(
         if (deaths := state.open_attempts) < allowed:
             break
         if state.abort_reason is not None:
-            await end_unattended(runs, run_id, state, None)
+            await end_unattended(runs, state, None)
         elif deaths > allowed + SHARED_DEATHS or allowed < deaths == state.lone_attempt:
             error = AgentError(f"{deaths} processes have died while they ran the run {run_id!r}")
-            await end_unattended(runs, run_id, state, error)
+            await end_unattended(runs, state, error)
         elif _take_turn(process, work) or time.monotonic() > deadline:
             break
         elif must_leave():

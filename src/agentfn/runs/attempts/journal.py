@@ -1,5 +1,6 @@
 """The writing of a run: each step in one transaction with the events that report it."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 from typing import Any, Self
@@ -29,18 +30,21 @@ BATCH_EVENTS = 1024
 
 class Journal:
     def __init__(self, runs: Runs, state: State, stored: Reader, progress: Progress) -> None:
-        self.run_id, self.progress = stored.run_id, progress
+        self.run_id, self.progress = state.id, progress
         self.messages_sent = state.messages_sent
         """How many steering messages the run had been sent at the latest commit."""
         self.history: History = stored.history
         self.steps: list[Step] = []
         """Steps that are not stored yet. The events that report them may not have reached `add`."""
         self.latest: Written | None = None
+        self.batch_failed = asyncio.Event()
+        self._shared: Write | None = None
+        """What `latest` has of this run, if it is a commit that runs share."""
         self.runs, self.holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
         batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
         self._batcher, self._is_batched = batcher_for(runs, batch_seconds), False
-        self._awaits_reply = self._has_failed = self._reports_steps = False
+        self._awaits_reply = self._reports_steps = False
         self._opened = time.perf_counter()
 
     @property
@@ -49,14 +53,14 @@ class Journal:
         return self.progress.seconds + time.perf_counter() - self._opened
 
     @classmethod
-    async def open(cls, runs: Runs, run_id: str, state: State) -> Self:
+    async def open(cls, runs: Runs, state: State) -> Self:
         """Open a run's journal. Its writes fail if anyone else has written since `state`."""
-        reader, progress = Reader(runs, run_id), Progress()
+        reader, progress = Reader(runs, state), Progress()
         while reader.seq < state.last_seq:
             for event in await reader.more(state.last_seq):
                 progress.see(event)
         if state.last_seq:
-            progress.seconds = max(progress.seconds, await runs.seconds(run_id))
+            progress.seconds = max(progress.seconds, await runs.seconds(state.id))
         return cls(runs, state, reader, progress)
 
     def take_over(self) -> None:
@@ -100,15 +104,22 @@ class Journal:
         if not self._is_batched:
             self._is_batched = True
             self._batcher.add(self)
-        return self._has_failed
+        return False
 
     def batch(self) -> Write | None:
         """The events so far, for the shared commit. They are held back if they report an unstored step."""
         self._is_batched, latest = False, self.latest
-        self._has_failed = bool(latest and (latest.exception() or self.run_id not in latest.result()))
-        if self._reports_steps or self._has_failed or self._writer.seq == self._writer.sent:
+        if self._reports_steps or (latest and latest.exception()) or self._writer.seq == self._writer.sent:
             return None
-        return Write(self.run_id, self.holder, self._writer.take(), self.seconds)
+        self._shared = Write(self.run_id, self.holder, self._writer.take(), self.seconds)
+        return self._shared
+
+    async def mend_batches(self) -> None:
+        """Runs beside the turn, which may be waiting for a client to see the events of a failed batch."""
+        while await self.batch_failed.wait():
+            self.batch_failed.clear()
+            if self._shared:
+                await self._send([])
 
     async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps, self._reports_steps = self.steps, [], False
@@ -167,8 +178,11 @@ class Journal:
         self.stop_batching()
         sent = self._writer.sent
         events = Events(sent, sent) if self._reports_steps else self._writer.take()
-        write = Write(self.run_id, self.holder, events, self.seconds, steps, ending)
-        self.latest = attempt_writes.append(self.runs, [write], following=self.latest)
+        writes = [Write(self.run_id, self.holder, events, self.seconds, steps, ending)]
+        following, shared, self._shared = self.latest, self._shared, None
+        if shared and following and (not following.done() or following.exception()):
+            writes, following = [shared, *writes], None  # another run's write may have made it fail
+        self.latest = attempt_writes.append(self.runs, writes, following)
         if (state := (await completed(self.latest)).get(self.run_id)) is None:
             raise RunLost(self.run_id)
         return state

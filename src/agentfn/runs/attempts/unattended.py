@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from agentfn.errors import AgentError, KeyBusyError, StoreError
+from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
-from agentfn.memory.reference import delete_conversation
+from agentfn.memory.reference import delete_unwanted
 from agentfn.runs.attempts.journal import Journal
 from agentfn.runs.stored.log import Runs
 from agentfn.storage import deleting
@@ -22,9 +22,9 @@ from agentfn.user_code import in_thread
 log = logging.getLogger("agentfn.worker")
 
 
-async def end_unattended(runs: Runs, run_id: str, state: State, error: BaseException | None) -> None:
+async def end_unattended(runs: Runs, state: State, error: BaseException | None) -> None:
     """End a run that no attempt has. Nothing happens if somebody has written to it since `state`."""
-    request, journal = await runs.request(run_id), await Journal.open(runs, run_id, state)
+    request, journal = await runs.request(state.id), await Journal.open(runs, state)
     with suppress(RunLost):
         await journal.end(request, error, Stop(reason=state.abort_reason or ""))
 
@@ -33,7 +33,7 @@ async def abort_run(runs: Runs, run_id: str, reason: str) -> None:
     await client_writes.abort(runs, run_id, reason)
     state = await runs.state(run_id)
     if not state.finished and (state.pending or not state.holder):  # no attempt is there to end it
-        await end_unattended(runs, run_id, state, None)
+        await end_unattended(runs, state, None)
 
 
 async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> None:
@@ -44,22 +44,17 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
 
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
-    def delete(run_ids: list[str], keys: list[str]) -> None:
-        own_keys = [key for key in keys if key.startswith(OWN_KEY)]
-        with runs.store.database.deleting(rebuilds=bool(own_keys)):
+    def delete(run_ids: list[str], keys: list[Sequence[str]]) -> None:
+        with runs.store.database.deleting(rebuilds=bool(keys)):
             deleting.prune_runs(runs.store, run_ids, keep_seconds).result()
-            for key in own_keys:
-                try:
-                    with suppress(KeyBusyError):  # what it has started is not due yet
-                        delete_conversation(runs.reference, key, keep_seconds)
-                except StoreError as error:  # it may be a linked store's, which must not hold up the rest
-                    log.warning("pruning failed: %s", error)
+            delete_unwanted(runs.reference, keys, keep_seconds)
 
-    if keys := await completed(deleting.half_pruned(runs.store)):
-        await in_thread(partial(delete, [], keys))
+    if left := await completed(deleting.left_over(runs.store, 10_000)):
+        await in_thread(partial(delete, [], left))
     after = ""
     while due := await completed(deleting.due_runs(runs.store, agents, keep_seconds, after)):
-        await in_thread(partial(delete, [run_id for run_id, _ in due], [key for _, key in due]))
+        own_keys: list[Sequence[str]] = [("", key) for _, key in due if key.startswith(OWN_KEY)]
+        await in_thread(partial(delete, [run_id for run_id, _ in due], own_keys))
         after = due[-1][0]
     for agent in agents:
         await abort_superseded(runs, agent=agent)

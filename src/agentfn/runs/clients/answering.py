@@ -29,8 +29,8 @@ class _TooEarly(Exception):
 
 
 class Questions:
-    def __init__(self, log: Runs, run_id: str) -> None:
-        self.reader = Reader(log, run_id, brief=True, files=False)
+    def __init__(self, log: Runs, state: State) -> None:
+        self.reader = Reader(log, state, brief=True, files=False)
         self.kinds: dict[str, str] = {}
         """The kind of each call that was ever asked about, by its id."""
         self._requests: dict[tuple[str | None, str], str] = {}
@@ -72,18 +72,18 @@ def _that_count(
     }
 
 
-async def checked_questions(runs: Runs, run_id: str, state: State, answers: dict[str, Any]) -> Questions:
+async def checked_questions(runs: Runs, state: State, answers: dict[str, Any]) -> Questions:
     """The run's questions so far. Raises unless it has asked for each answer, now or earlier."""
-    questions = Questions(runs, run_id)
+    questions = Questions(runs, state)
     while questions.reader.seq < state.last_seq:
         questions.see(await questions.reader.more(state.last_seq))
     kinds = questions.kinds
     if answers.keys() - kinds.keys():  # an external call is in no event until the rest of its batch is done
-        transcript = await runs.open_turn(run_id)
+        transcript = await runs.open_turn(state.id)
         kinds |= {call.id: call.kind for call in (transcript.waits() if transcript else ())}
     for call_id, answer in answers.items():
         if call_id not in kinds:
-            raise ConfigError(f"no call of the run {run_id!r} has the id {call_id!r:.80}")
+            raise ConfigError(f"no call of the run {state.id!r} has the id {call_id!r:.80}")
         if kinds[call_id] == "approval":
             check_verdict(call_id, answer)
     return questions
@@ -121,5 +121,5 @@ async def answer_run(
                 raise
             await asyncio.sleep(min(0.01 + waited / 4, 0.2))
     if (state := await runs.state(run_id)).is_running:
-        await driver.launch(run_id, state, is_woken)
+        await driver.launch(state, is_woken)
     return taken

@@ -22,7 +22,7 @@ from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.abort import AbortSignal
-from agentfn.memory.lease import DerivedLease, enclosing_token, linked
+from agentfn.memory.lease import DerivedLease, linked
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
@@ -34,7 +34,8 @@ from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import end_in
 from agentfn.runs.stored.stored_call import StoredCall, request_for
-from agentfn.storage.deleting import hold_parent
+from agentfn.storage.databases.database import completed
+from agentfn.storage.deleting import hold_key
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
@@ -113,7 +114,7 @@ class RunClient(Generic[Y]):
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
-        return end_in(await self._run_log.batches(run_id, state.last_seq - 1, files=False)).status
+        return end_in(await self._run_log.batches(state, state.last_seq - 1, files=False)).status
 
     async def _steer(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
         message = user_message(message)
@@ -126,7 +127,7 @@ class RunClient(Generic[Y]):
 
     async def _answer_run(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
-        questions = await checked_questions(self._run_log, run_id, state, checked)
+        questions = await checked_questions(self._run_log, state, checked)
         if state.finished:
             return []
         # `setup` comes before anything is stored, so that the calls still wait if it raises.
@@ -193,14 +194,16 @@ class RunClient(Generic[Y]):
 
     async def _start_run(self, run_id: str, call: StoredCall, spec: ChatSpec, admit: Admit | None) -> State:
         request = call.redacted(spec.redactor) if spec.redactor else call
-        created = await client_writes.create(self._run_log, run_id, request, admit)
+        created = await client_writes.create(
+            self._run_log, run_id, call.agent, call.key, call.in_thread, request, admit
+        )
         state, is_new = created or await self._state(run_id), created is not None
         if not is_new:
             (await self._run_log.request(run_id)).check_is_same(run_id, request)
         if (signal := spec.options["abort_signal"]) and signal.is_aborted:
             await self.abort(run_id, signal.reason)
         elif state.is_running:
-            await self._driver.launch(run_id, state, is_new)
+            await self._driver.launch(state, is_new)
         return state
 
     def _in_mode(self, run_id: str, given: Keywords, opening: Opening, after: int) -> AsyncGenerator[Y, None]:
@@ -232,10 +235,10 @@ async def _link_run(spec: ChatSpec, reference: SelfReference, key: str) -> Admit
     if spec.call.owner is None or (spec.memory_key and spec.key_is_users):
         return None
     owner, store = spec.call.owner(), store_of(reference)
-    if spec.memory_key is None:  # a derived key has its link already
-        owners = store_of(store_or_default(owner.parent.store)) if owner.parent else store
-        await linked(owners, owner.key, key, store, key)
-    return partial(hold_parent, owner.key, enclosing_token(store, owner.key))
+    owners = store_of(store_or_default(owner.parent.store)) if owner.parent else store
+    token = await completed(store.token(key))  # a deletion that follows the link voids it, in any store
+    await linked(owners, owner.key, spec.memory_key or key, store, key)
+    return partial(hold_key, key, token)
 
 
 def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:

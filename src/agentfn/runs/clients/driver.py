@@ -12,8 +12,8 @@ class Driver(Protocol):
     async def connect(self) -> None:
         """Fail now if no run could be launched, so that none is left behind."""
 
-    async def launch(self, run_id: str, state: State, is_new: bool) -> None:
+    async def launch(self, state: State, is_new: bool) -> None:
         """Start making attempts at a run. Unless `is_new`, another caller has already stored or woken it."""
 
-    async def look_after(self, run_id: str, state: State) -> None:
+    async def look_after(self, state: State) -> None:
         """Make sure that a run which has been silent is still being worked on."""

@@ -45,10 +45,10 @@ class Following:
 
     async def outputs(self, opening: Opening, respond: Respond) -> Outputs:
         """Every event up to the run's end or its pause, then what `respond` makes of the outcome."""
-        state, reader = await opening(), Reader(self._runs, self._run_id)
+        reader = Reader(self._runs, state := await opening())
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
-            with self._runs.watch.watching(self._run_id, state) as watcher:
+            with self._runs.watch.watching(state) as watcher:
                 while True:
                     while reader.seq < state.last_seq:
                         for event in await reader.more(state.last_seq, watcher):
@@ -128,5 +128,5 @@ class Following:
 async def news(watcher: Watcher, driver: Driver, known: State) -> State:
     """The run's next state. A run that stays silent is looked after meanwhile."""
     while (state := await watcher.changed(known, driver.quiet_seconds)) is known:
-        await driver.look_after(watcher.run_id, known)
+        await driver.look_after(known)
     return state

@@ -20,6 +20,7 @@ from agentfn.runs.stored.records import CARRIED, EPOCH, HOLE, MICROSECOND, Recor
 from agentfn.storage.databases.database import completed
 from agentfn.storage.replays import replayed
 from agentfn.storage.runs.log import RunLog
+from agentfn.storage.runs.state import State
 from agentfn.storage.runs.watch import Batch, Watcher
 
 RECORDS_AT_ONCE = 256
@@ -41,8 +42,8 @@ class Reader:
     reply come as one, with the number of the last.
     """
 
-    def __init__(self, log: RunLog, run_id: str, brief: bool = False, files: bool = True) -> None:
-        self.log, self.run_id, self._brief, self._files = log, run_id, brief, files
+    def __init__(self, log: RunLog, run: State, brief: bool = False, files: bool = True) -> None:
+        self._log, self._run, self._brief, self._files = log, run, brief, files
         self.seq = self.last_piece_time = 0
         self.lists = ListReader()
         self.history = self.new_history()
@@ -67,10 +68,9 @@ class Reader:
             await asyncio.sleep(0)
         else:
             recent = watcher and watcher.recent(self.seq)
-            key = watcher.state.key if watcher else ""
-            self.take(recent or await self.log.batches(self.run_id, self.seq, self._files, key))
+            self.take(recent or await self._log.batches(self._run, self.seq, self._files))
         while not self._brief and (sources := self._unread[0][1].sources):
-            steps = await completed(self.log.store.steps_between(*sources[0][:4]))
+            steps = await completed(self._log.store.steps_between(*sources[0][:4]))
             self.lists.add_source(sources.pop(0), replayed(steps).settled)
         return self.events(until, RECORDS_AT_ONCE)
 

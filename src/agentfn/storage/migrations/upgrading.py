@@ -8,7 +8,7 @@ from agentfn.storage.migrations.version_4 import merge_schemas
 from agentfn.storage.query import Query
 from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
-MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {4: merge_schemas}
+MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {4: merge_schemas, 5: None}
 """What each version does to rows once the tables are current. It gets the earlier tables' names."""
 VERSION = max(MIGRATIONS)
 

@@ -106,7 +106,8 @@ Written = Future[dict[str, State]]
 def append(log: RunLog, writes: list[Write], following: Written | None = None) -> Written:
     """Store steps and the events that report them, all or none. The runs must share a lane.
 
-    A single write may be `following` another that is under way, and fails if that one does.
+    A write that is stored already is skipped. One run's writes may be `following` another that is under way,
+    and fail if that one does.
     """
 
     def work(query: Query) -> dict[str, State]:
@@ -117,7 +118,7 @@ def append(log: RunLog, writes: list[Write], following: Written | None = None) -
             state = states.get(write.run_id)
             expected = write.holder, write.events.after
             if state and not state.finished and (state.holder, state.last_seq) == expected:
-                written[write.run_id] = _append(log, query, write, state)
+                states[state.id] = written[state.id] = _append(log, query, write, state)
         return written
 
     def announce(done: Written) -> None:
@@ -150,12 +151,12 @@ def _append(log: RunLog, query: Query, write: Write, state: State) -> State:
         query(insert, run_id, events.last, events.loose.decode())
     if ending is None:
         return State(events.last, *state[1:])
-    _end(log, query, run_id, state, ending)
+    _end(log, query, state, ending)
     return state_of(query, run_id)
 
 
-def _end(log: RunLog, query: Query, run_id: str, state: State, ending: Ending) -> None:
-    key, holder = state.key, state.holder
+def _end(log: RunLog, query: Query, state: State, ending: Ending) -> None:
+    run_id, key, holder = state.id, state.key, state.holder
     verdicts = {each: state.verdicts[each] for each in ending.pending if is_final(state.verdicts.get(each))}
     if ending.pending and (state.abort_reason is not None or (verdicts and not ending.keeps_answers)):
         query("UPDATE agentfn_runs SET takes_messages = TRUE, open_attempts = 0 WHERE id = ?", run_id)

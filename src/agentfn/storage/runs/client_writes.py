@@ -1,8 +1,9 @@
 """What a client writes to the log of runs. Each function is one transaction."""
 
+import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from agentfn.errors import KeyBusyError
 from agentfn.messages.jsontext import encode, to_json
@@ -19,24 +20,20 @@ Choose = Callable[[State, Transcript, Callable[[int], list[Batch]]], dict[str, A
 """Gives the answers that count, from a run's state, its open turn, and a way to read its later events."""
 
 
-class Request(Protocol):
-    agent: str
-    key: str
-    in_thread: bool
-
-
 class _Unwanted(Exception):
     """Rolls a transaction back."""
 
 
-async def create(log: RunLog, run_id: str, request: Request, admit: Admit | None = None) -> State | None:
+async def create(
+    log: RunLog, run_id: str, agent: str, key: str, kept: bool, call: object, admit: Admit | None
+) -> State | None:
     """Store a run and give its state, unless there is one with this id."""
 
     def work(query: Query) -> State:
-        statement = f"""INSERT INTO agentfn_runs (id, agent, key, stored_call, kept, touched, expires)
-            VALUES (?, ?, ?, ?, ?, NOW, {log.expiry}) ON CONFLICT (id) DO NOTHING RETURNING {STATE_COLUMNS}"""
-        json = packed(query, request.key, encode(request), run_id)
-        if not (rows := query(statement, run_id, request.agent, request.key, json, request.in_thread)):
+        statement = f"""INSERT INTO agentfn_runs (id, token, agent, key, kept, stored_call, touched, expires)
+            VALUES (?, ?, ?, ?, ?, ?, NOW, {log.expiry}) ON CONFLICT DO NOTHING RETURNING {STATE_COLUMNS}"""
+        json = packed(query, key, encode(call), run_id)
+        if not (rows := query(statement, run_id, os.urandom(12).hex(), agent, key, kept, json)):
             raise _Unwanted
         return state_from(rows[0])
 
@@ -74,7 +71,7 @@ async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) 
         has_key = bool(state.pending) and log.store.take_within(query, state.key, holder)
         turn = log.open_turn_within(query, run_id) or Transcript()
         known = state._replace(verdicts=whole_answers(query, state)) if state.pending else state
-        if not (new := choose(known, turn, partial(batches_of, query, run_id, files=False))):
+        if not (new := choose(known, turn, partial(batches_of, query, state, files=False))):
             raise _Unwanted
         verdicts = state.verdicts | new
         for name, each in new.items():

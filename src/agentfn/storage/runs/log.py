@@ -50,7 +50,7 @@ class RunLog:
 
     async def until(self, run_id: str, is_done: Callable[[State], bool]) -> State:
         """Wait, for the process that has the run, until an answer or an abort makes `is_done` true."""
-        with self.watch.watching(run_id, state := await self.state(run_id), only_orders=True) as watcher:
+        with self.watch.watching(state := await self.state(run_id), only_orders=True) as watcher:
             while not is_done(state):
                 state = await watcher.changed(state)
         return state
@@ -68,15 +68,15 @@ class RunLog:
 
         return await self.read(run_id, work)
 
-    async def answers(self, run_id: str, state: State) -> dict[str, Any]:
-        return await self.read(run_id, lambda query: whole_answers(query, state)) if state.verdicts else {}
+    async def answers(self, state: State) -> dict[str, Any]:
+        return await self.read(state.id, lambda query: whole_answers(query, state)) if state.verdicts else {}
 
     async def seconds(self, run_id: str) -> float:
         """How long the run's attempts have worked, up to their last writes."""
         return float((await self.read(run_id, lambda query: columns_of(query, run_id, "seconds")))[0])
 
-    async def batches(self, run_id: str, after: int, files: bool = True, key: str = "") -> list[Batch]:
-        return await self.read(run_id, lambda query: batches_of(query, run_id, after, files, key))
+    async def batches(self, run: State, after: int, files: bool) -> list[Batch]:
+        return await self.read(run.id, lambda query: batches_of(query, run, after, files))
 
     async def steering_json(self, run_id: str, after: int) -> list[str | bytes]:
         statement = """SELECT key, json FROM agentfn_run_messages JOIN agentfn_runs ON id = run_id
@@ -92,7 +92,7 @@ class RunLog:
         statement = f"""SELECT id FROM agentfn_runs LEFT JOIN agentfn_keys USING (key)
             WHERE {"key" if key else "agent"} = ? AND pending <> '[]'
             AND coalesce(last_step, 0) <> paused_step"""
-        return await self._ids(statement, key or agent)
+        return [run_id for (run_id,) in await self.rows("", statement, key or agent)]
 
     async def let_go(self, run_id: str) -> None:
         """Have another process adopt the run without waiting for its lease."""
@@ -102,7 +102,7 @@ class RunLog:
         """Take over one run, or all, if their process has died. It gives the id and `wakes` of each."""
         orphans = f"agent = ? AND {RUNNING} AND expires > 0 AND expires < NOW{' AND id = ?' * bool(run_id)}"
         values = [agent, *filter(None, [run_id])]
-        if not await self._ids(f"SELECT id FROM agentfn_runs WHERE {orphans} LIMIT 1", *values):
+        if not await self.rows("", f"SELECT id FROM agentfn_runs WHERE {orphans} LIMIT 1", *values):
             return []
         statement = f"""UPDATE agentfn_runs SET expires = {self.expiry}, claimed = 0
             WHERE id IN (SELECT id FROM agentfn_runs WHERE {orphans} FOR UPDATE SKIP LOCKED)
@@ -113,10 +113,7 @@ class RunLog:
         """Temporal's runs that should be running, and have had no write for so long."""
         statement = f"""SELECT id FROM agentfn_runs WHERE {RUNNING} AND agent = ? AND expires = 0
             AND (touched < NOW - ? OR (touched < NOW - ? AND wakes > 0 AND holder = ''))"""
-        return await self._ids(statement, agent, seconds, once_woken)
-
-    async def _ids(self, statement: str, *values: Any) -> list[str]:
-        return [run_id for (run_id,) in await self.read("", lambda query: query(statement, *values))]
+        return [run_id for (run_id,) in await self.rows("", statement, agent, seconds, once_woken)]
 
     def open_turn_within(self, query: Query, run_id: str) -> Transcript | None:
         key, request = columns_of(query, run_id, "key, stored_call")
@@ -130,6 +127,9 @@ class RunLog:
 
     async def read(self, lane: str, work: Callable[[Query], T]) -> T:
         return await completed(self.store.database.submit(lane, work, writes=False))
+
+    async def rows(self, lane: str, statement: str, *values: Any) -> list[Any]:
+        return await self.read(lane, lambda query: query(statement, *values))
 
     def submit(self, lane: str, work: Callable[[Query], T]) -> Future[T]:
         return self.store.database.submit(lane, work)
@@ -150,10 +150,10 @@ class RunLog:
         return await completed(written)
 
 
-def batches_of(query: Query, run_id: str, after: int, files: bool = True, key: str = "") -> list[Batch]:
+def batches_of(query: Query, run: State, after: int, files: bool) -> list[Batch]:
     """Some of the stored batches, from the one that holds the event after `after` on. There must be one."""
-    statement = f"""SELECT e.last_seq, key, json FROM agentfn_run_events e JOIN agentfn_runs ON id = run_id
-        WHERE run_id = ? AND e.last_seq > ? ORDER BY e.last_seq LIMIT {BATCHES_AT_ONCE}"""
-    if not (rows := query(statement, run_id, after)) or key not in ("", rows[0][1]):  # its id is used anew
-        raise UnknownRun(run_id)
-    return [(last_seq, unpacked(query, key, json, files)) for last_seq, key, json in rows]
+    statement = f"""SELECT e.last_seq, json FROM agentfn_run_events e JOIN agentfn_runs ON id = run_id
+        WHERE run_id = ? AND token = ? AND e.last_seq > ? ORDER BY e.last_seq LIMIT {BATCHES_AT_ONCE}"""
+    if not (rows := query(statement, run.id, run.token, after)):
+        raise UnknownRun(run.id)
+    return [(last_seq, unpacked(query, run.key, json, files)) for last_seq, json in rows]

@@ -27,6 +27,8 @@ class RunLost(LeaseLostError):
 
 class State(NamedTuple):
     last_seq: int
+    id: str
+    token: str
     agent: str
     key: str
     holder: str
@@ -50,18 +52,20 @@ class State(NamedTuple):
         return not (self.finished or self.pending)
 
 
-STATE_COLUMNS = """last_seq, agent, key, holder, wakes, messages_sent, open_attempts, lone_attempt,
+STATE_COLUMNS = """last_seq, id, token, agent, key, holder, wakes, messages_sent, open_attempts, lone_attempt,
     finished, '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""
 
 
 def state_from(columns: Sequence[Any]) -> State:
-    return State(*columns[:8], bool(columns[8]), *decode(columns[9]))  # type: ignore[call-arg]
+    return State(*columns[:-2], bool(columns[-2]), *decode(columns[-1]))  # type: ignore[call-arg]
 
 
 def states_of(query: Query, run_ids: list[str], lock: bool = False) -> dict[str, State]:
     # Rows are always locked in this order, so that two transactions never wait for each other.
-    statement = f"SELECT {STATE_COLUMNS}, id FROM agentfn_runs WHERE id = ANY(?)"
-    return {row[-1]: state_from(row) for row in query(statement + " ORDER BY id FOR UPDATE" * lock, run_ids)}
+    statement = (
+        f"SELECT {STATE_COLUMNS} FROM agentfn_runs WHERE id = ANY(?){' ORDER BY id FOR UPDATE' * lock}"
+    )
+    return {state.id: state for state in map(state_from, query(statement, run_ids))}
 
 
 def state_of(query: Query, run_id: str, lock: bool = False) -> State:

@@ -38,8 +38,8 @@ class Appended(NamedTuple):
 class Watcher:
     """Follows one run for one task. With `only_orders`, as for an attempt, new events are no change."""
 
-    def __init__(self, run_id: str, state: State, only_orders: bool, read: ReadStates) -> None:
-        self.run_id, self.state, self.only_orders, self._read = run_id, state, only_orders, read
+    def __init__(self, state: State, only_orders: bool, read: ReadStates) -> None:
+        self.run_id, self.state, self.only_orders, self._read = state.id, state, only_orders, read
         self.is_stale = False
         """A write has changed the run in a way that only a read can tell."""
         self.loop, self.quiet_at = asyncio.get_running_loop(), math.inf
@@ -64,8 +64,8 @@ class Watcher:
         self.is_stale, before = False, self.state
         try:
             state = (await completed(self._read([self.run_id]))).get(self.run_id)
-            if state is None or state.key != before.key or state.last_seq < before.last_seq:
-                raise UnknownRun(self.run_id)  # another run may have its id by now
+            if state is None or state.token != before.token or state.last_seq < before.last_seq:
+                raise UnknownRun(self.run_id)
         except BaseException:
             self.is_stale = True
             raise
@@ -77,7 +77,7 @@ class Watcher:
 
     def hear(self, state: State | None) -> bool:
         """Take in news from any thread, and say whether to wake. Only more events prove a state newer."""
-        if state is None or state.last_seq <= self.state.last_seq or state.key != self.state.key:
+        if state is None or state.last_seq <= self.state.last_seq or state.token != self.state.token:
             self.is_stale = True
             return True
         before, self.state = self.state, state
@@ -88,7 +88,7 @@ class Watcher:
         batches: list[Batch] = []
         while self.appended and self.appended[0].after <= after:
             state, _, json = self.appended.popleft()
-            if state.last_seq > after and state.key == self.state.key:
+            if state.last_seq > after and state.token == self.state.token:
                 batches.append((after := state.last_seq, json))
         return batches
 
@@ -106,12 +106,10 @@ class Watch:
         self._poller: threading.Thread | None = None
 
     @contextmanager
-    def watching(
-        self, run_id: str, state: State, only_orders: bool = False, may_lag: bool = False
-    ) -> Iterator[Watcher]:
+    def watching(self, state: State, only_orders: bool = False, may_lag: bool = False) -> Iterator[Watcher]:
         """With `may_lag`, a write since `state` was read is noticed only at the next write or poll."""
-        watcher, place = Watcher(run_id, state, only_orders, self._read), self._place(run_id)
-        watcher.is_stale = not may_lag and (self._is_local or self.is_here(run_id))
+        watcher, place = Watcher(state, only_orders, self._read), self._place(state.id)
+        watcher.is_stale = not may_lag and (self._is_local or self.is_here(state.id))
         with process_lock("watch"):
             self._own.add(watcher)
             _watchers.setdefault(place, []).append(watcher)

@@ -19,7 +19,7 @@ from agentfn.storage.threads import Thread, ThreadChanged, TurnRow
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import file_at, joined_content
-from agentfn.web.service import Reading, Service, Standing, folder_of
+from agentfn.web.service import Reading, RunReading, Service, Standing
 from agentfn.web.submitting.submission import Content, Submission, check_names, left_out
 
 MAX_CLIENT_BYTES = 2**20
@@ -79,7 +79,7 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
     row = TurnRow(thread.key, standing.length + 1, parent, *ids, steps, given.may_be_cut_off)
     add = partial(threads.add, thread, row, opening, text_of(typed_content(request)))
     state = await runs.start(row.run_id, request, spec, add)
-    return Reading(service, row, folder_of(row, request, opening), state)
+    return RunReading(service, row, request, opening, state)
 
 
 async def _request(
