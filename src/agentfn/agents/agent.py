@@ -3,21 +3,22 @@
 import copy
 import functools
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Mapping
-from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, overload
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
+from typing import Any, ClassVar, Generic, ParamSpec, Self, overload
 
 from msgspec.structs import replace
+from typing_extensions import TypeVar
 
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
+from agentfn.blocking import iterate_blocking
 from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.controls.options import Approver
-from agentfn.messages.history import MessageList
-from agentfn.tools.annotations import resolve_annotation
+from agentfn.tools.annotations import declared_type, resolve_annotation
 from agentfn.tools.context import ToolEventEmitter
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
@@ -26,6 +27,7 @@ from agentfn.tools.toolkit import tool_for
 
 P = ParamSpec("P")
 Out = TypeVar("Out", covariant=True)
+Mapped = TypeVar("Mapped", default=Any)
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -55,16 +57,15 @@ class TypedCall(Generic[P, Out]):
         raise NotImplementedError
 
 
-class Agent(TypedCall[P, Out]):
+class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
     """A decorated function. It keeps the function's name, docstring and signature."""
 
     __name__: str
     _spec: Any
     _hidden_from_tool: ClassVar[tuple[str, ...]] = ()
+    _blocks = False
 
     def __init__(self, func: Callable[..., Any], spec: AgentSpec) -> None:
-        if not callable(func):
-            raise TypeError(f"only a function can be decorated, not {type(func).__name__}")
         functools.update_wrapper(self, func)
         self._func = func
         self._signature = inspect.signature(func)
@@ -84,11 +85,11 @@ class Agent(TypedCall[P, Out]):
         self._nested_forms: dict[tuple[Any, ...], Callable[..., Any]] = {}
         """Its signatures as a tool, by hidden parameters, docstring and output. Copies share them."""
 
-    def _answer_as_tool(self, spec: Any, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
-        return spec.answer(outcome, history)
+    def _answer_as_tool(self, spec: Any, outcome: Outcome) -> Any:
+        return spec.answer(outcome)
 
     def _answer_type(self) -> Any:
-        return Any
+        return declared_type(self._func)
 
     def _using(self, options: dict[str, Any]) -> Self:
         twin = copy.copy(self)
@@ -114,9 +115,8 @@ class Agent(TypedCall[P, Out]):
 
     def _take_keywords(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         """Move the call-time keywords out of `kwargs`."""
-        return {
-            name: kwargs.pop(name) for name in [*kwargs] if name[:1] == "_" and name not in self._parameters
-        }
+        names = [name for name in kwargs if name.startswith("_") and name not in self._parameters]
+        return {name: kwargs.pop(name) for name in names}
 
     def _spec_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The spec of one call. Whatever is wrong with the arguments is raised here, before any turn."""
@@ -128,9 +128,7 @@ class Agent(TypedCall[P, Out]):
         except TypeError as error:
             raise TypeError(f"{self.__name__}(): {error}") from None
         # A default is no history given, or it would replace the stored one at every turn.
-        not_given = [
-            name for name in self._hidden_from_tool if spec.memory_key and name not in bound.arguments
-        ]
+        not_given = {*self._hidden_from_tool} - bound.arguments.keys() if spec.memory_key else ()
         bound.apply_defaults()
         bound.arguments.update(dict.fromkeys(not_given))
         arguments: dict[str, Any] = {}
@@ -141,28 +139,37 @@ class Agent(TypedCall[P, Out]):
                 arguments[name] = bound.arguments[name]
         return spec.called(arguments).begun()
 
-    def _map(
+    def map(
         self,
-        call: Callable[[dict[str, Any]], Awaitable[Any]],
         inputs: Iterable[Any] | AsyncIterable[Any],
-        concurrency: int,
-        return_exceptions: bool,
-        kwargs: dict[str, Any],
-    ) -> AsyncGenerator[Any, None]:
+        concurrency: int = 8,
+        return_exceptions: bool = False,
+        **kwargs: Any,
+    ) -> Mapped:
+        """The result for each input, in order. `kwargs` go to every call.
+
+        With several parameters left to fill, a tuple gives them by position and a dict by name.
+        With memory, each turn starts from the same stored conversation, and none changes it.
+        """
         if type(concurrency) is not int or concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
         if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable | AsyncIterable):
             raise TypeError(f"map takes an iterable of inputs, not {type(inputs).__name__}")
         open_names = [name for name in self._parameters if name not in kwargs]
         signal = kwargs.get(ABORT_SIGNAL_PARAM) or self._spec.options["abort_signal"]
+        copies: dict[Any, Any] = {}
 
         def is_result(error: Exception) -> bool:
             return return_exceptions and not (signal and signal.is_aborted)
 
         def call_with(item: Any) -> Awaitable[Any]:
-            return call(keywords_for(item, open_names, self.__name__) | kwargs)
+            return self._call_in_map(keywords_for(item, open_names, self.__name__) | kwargs, copies)
 
-        return map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
+        results = map_in_order(call_with, inputs, concurrency, is_result, self.__name__)
+        return iterate_blocking(results) if self._blocks else results  # type: ignore[return-value]
+
+    async def _call_in_map(self, kwargs: dict[str, Any], copies: Any) -> Any:
+        raise NotImplementedError
 
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
         """This agent as a tool of another. The model does not see the arguments that `entry` binds."""
@@ -175,9 +182,9 @@ class Agent(TypedCall[P, Out]):
             arguments = {name: given[name] for name in self._parameters if name in given}
             # The first step is made later, in `child`, once the parent's template values are known.
             spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True)
-            endings: list[Any] = []
-            await event_emitter.forward(spec.outputs(lambda *ending: endings.append(ending)))
-            return self._answer_as_tool(spec, *endings[0])
+            outcomes: list[Outcome] = []
+            await event_emitter.forward(spec.outputs(outcomes.append))
+            return self._answer_as_tool(spec, outcomes[0])
 
         hidden = frozenset((*self._hidden_from_tool, *fixed))
         own = vars(self) | vars(entry)

@@ -1,7 +1,6 @@
 """What `@llm_chat` gives: a function that holds a conversation."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable
-from functools import partial
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, Self, Unpack, overload
 
 from msgspec.structs import replace
@@ -17,9 +16,6 @@ from agentfn.errors import ConfigError, ToolError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ResponseYield, final
 from agentfn.messages.history import MessageList, adopt
-
-if TYPE_CHECKING:
-    from agentfn.memory.lease import Copies
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -68,16 +64,12 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
         return self._using(options)
 
     if TYPE_CHECKING:
-
-        @property
-        def run(self) -> TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]: ...
-        @property
-        def run_sync(self) -> TypedCall[P, ResponseYield[R]]: ...
+        run: TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]
+        run_sync: TypedCall[P, ResponseYield[R]]
+        map: ClassVar[TypedMap]
 
         @property
         def _as_function(self) -> Callable[P, ResponseYield[R]]: ...
-
-        map: ClassVar[TypedMap]
 
     else:
 
@@ -89,26 +81,10 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
             """`run`, blocking. It also works where an event loop is running, as in a notebook."""
             return run_blocking(self.run(*args, **kwargs))
 
-        def map(
-            self,
-            inputs: Iterable[Any] | AsyncIterable[Any],
-            concurrency: int = 8,
-            return_exceptions: bool = False,
-            **kwargs: Any,
-        ) -> AsyncGenerator[Any, None]:
-            """The result of a turn for each input, in order. `kwargs` go to every call.
-
-            With memory, each turn starts from the same stored conversation, and none changes it.
-            """
-            call = partial(self._unless_aborted, {})
-            return self._map(call, inputs, concurrency, return_exceptions, kwargs)
-
     def resume(
         self, history: MessageList | None = None, **keywords: Unpack[CallKeywords]
     ) -> AsyncGenerator[Y, None]:
         """Continue a paused or unfinished turn, from memory or from `history`, with call-time keywords."""
-        if others := [name for name in keywords if not name.startswith("_")]:
-            raise TypeError(f"resume() takes a history and call-time keywords, not {', '.join(others)}")
         spec = self._spec.for_call(keywords)
         if history is None and spec.memory_key is None:
             raise TypeError(f"{self.__name__} has no memory, so resume() needs a history")
@@ -117,7 +93,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return in_mode(self._spec_for(args, kwargs))
 
-    async def _unless_aborted(self, copies: "Copies", kwargs: dict[str, Any]) -> ResponseYield:
+    async def _call_in_map(self, kwargs: dict[str, Any], copies: Any) -> ResponseYield:
         spec = self._spec_for((), kwargs).with_call(copies=copies, may_pause=False)
         result = await final(spec.outputs())
         if result.status == "aborted":  # the remaining inputs' turns would all be aborted too
@@ -128,7 +104,7 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
     def _answer_type(self) -> Any:
         return self._spec.options["output_type"] or Any
 
-    def _answer_as_tool(self, spec: ChatSpec, outcome: Outcome, history: object) -> Any:
+    def _answer_as_tool(self, spec: ChatSpec, outcome: Outcome) -> Any:
         if outcome.stop and (limit := outcome.stop.limit):
             raise ToolError(
                 f"{spec.name} stopped unfinished: the limit on {limit} is spent. {outcome.text}".strip()

@@ -85,7 +85,7 @@ class ChatSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
         filled = fill(self.template, values or {}, self.name) if is_text else None
         return self.with_call(start=TurnStarted(message, values), filled=filled)
 
-    def answer(self, outcome: Outcome, _: object = None) -> Any:
+    def answer(self, outcome: Outcome) -> Any:
         """The final text or, under an output type, the value, if the turn has one."""
         if self.output is None:
             return outcome.text

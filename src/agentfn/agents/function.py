@@ -2,11 +2,9 @@
 
 import inspect
 import re
-from collections.abc import AsyncIterable, Callable, Iterable
-from contextlib import suppress
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from collections.abc import Callable
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
 
-from msgspec import field
 from msgspec.structs import replace
 
 from agentfn.agents.agent import Agent
@@ -15,8 +13,7 @@ from agentfn.agents.inheriting import InheritingSpec
 from agentfn.agents.memory import OneCall
 from agentfn.agents.options import FUNCTION_OPTIONS, AllFunctionOptions, FunctionOptions
 from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
-from agentfn.agents.spec import AgentCall
-from agentfn.blocking import iterate_blocking, run_blocking
+from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, final
@@ -24,8 +21,7 @@ from agentfn.loop.controls.declaring import Declared
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Prompt
-from agentfn.messages.content import Part
-from agentfn.messages.history import MessageList
+from agentfn.messages.deferred import value_of
 from agentfn.messages.steps import TurnStarted
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import Context
@@ -46,12 +42,7 @@ Parameters:
 
 Result: {return_type_description}"""
 USER_TEMPLATE = "{parameters}"
-
-
-class FunctionCall(AgentCall, frozen=True, kw_only=True, eq=False):
-    lines: str = ""
-    """The arguments as text."""
-    files: list[Part] = field(default_factory=list)
+PLAIN_TEXT = "plain text, with nothing around it."
 
 
 class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
@@ -62,7 +53,6 @@ class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
     )
 
     options: AllFunctionOptions
-    call: FunctionCall = FunctionCall()
     parameters_description: str = ""
 
     def _changed(self, changes: dict[str, Any]) -> Self:
@@ -114,9 +104,7 @@ class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
 
     def _fields(self, description: str) -> dict[str, Any]:
         schema = self._schema
-        returns = (
-            f"only JSON that fits this schema:\n{schema}" if schema else "plain text, with nothing around it."
-        )
+        returns = f"only JSON that fits this schema:\n{schema}" if schema else PLAIN_TEXT
         given = self.params | {"parameters": self.call.lines}
         return (self._clean(given) if self.redactor else given) | {
             "parameters_description": self.parameters_description,
@@ -124,12 +112,11 @@ class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
             "function_description": description,
         }
 
-    def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
+    def answer(self, outcome: Outcome) -> Any:
         if (stop := outcome.stop) is None:
             return outcome.value
-        raise aborted(
-            self.name, f"the limit on {stop.limit} is spent" if stop.limit else stop.reason, history()
-        )
+        reason = f"the limit on {stop.limit} is spent" if stop.limit else stop.reason
+        raise aborted(self.name, reason, value_of(outcome.history))
 
     def plugins(self) -> list[Plugin]:
         assert self.output is not None
@@ -151,7 +138,7 @@ def _type_name(annotation: Any) -> str:
     return re.sub(r"(?<![\w'\"])(?:[A-Za-z_]\w*\.|<locals>\.)+", "", text)
 
 
-class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
+class FunctionAgent(Agent[P, Out, Mapped]):
     """What `@llm_function` gives."""
 
     _spec: FunctionSpec
@@ -163,12 +150,12 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
             lambda: str if declared is inspect.Signature.empty else resolve_annotation(func, declared)
         )
         self._spec = replace(self._spec, output=output, parameters_description=_described(self._parameters))
-        self._is_async = inspect.iscoroutinefunction(func)
+        self._blocks = not inspect.iscoroutinefunction(func)
         self._pass_for_what_it_is()
 
     def _pass_for_what_it_is(self) -> None:
         """Set the attributes by which `inspect`, and so web frameworks, know an async function."""
-        if self._is_async and not self._spec.options["enable_event"]:
+        if not (self._blocks or self._spec.options["enable_event"]):
             self.__code__, self.__defaults__, self.__kwdefaults__ = _value.__code__, None, None
             self.__annotations__ = getattr(self._func, "__annotations__", {})
         else:
@@ -200,32 +187,14 @@ class FunctionAgent(Agent[P, Out], Generic[P, Out, Mapped]):
         spec: FunctionSpec = self._spec_for(args, kwargs)
         return spec.outputs()
 
-    def map(
-        self,
-        inputs: Iterable[Any] | AsyncIterable[Any],
-        concurrency: int = 8,
-        return_exceptions: bool = False,
-        **kwargs: Any,
-    ) -> Mapped:
-        """The value for each input, in order. `kwargs` go to every call.
-
-        With several parameters left to fill, a tuple gives them by position and a dict by name.
-        """
-        results = self._map(
-            lambda given: _value(self.stream(**given)), inputs, concurrency, return_exceptions, kwargs
-        )
-        return results if self._is_async else iterate_blocking(results)  # type: ignore[return-value]
+    async def _call_in_map(self, kwargs: dict[str, Any], copies: object) -> Any:
+        return await _value(self.stream(**kwargs))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         outputs = self.stream(*args, **kwargs)
         if self._spec.options["enable_event"]:
             return outputs
-        return _value(outputs) if self._is_async else run_blocking(_value(outputs))
-
-    def _answer_type(self) -> Any:
-        with suppress(Exception):  # the type may be defined below the agent
-            return resolve_annotation(self._func, self._signature.return_annotation)
-        return Any
+        return run_blocking(_value(outputs)) if self._blocks else _value(outputs)
 
 
 async def _value(outputs: Outputs) -> Any:

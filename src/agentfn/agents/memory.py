@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from agentfn.agents.spec import AgentSpec
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import ReactStartEvent
+from agentfn.loop.call_context import refuse_strays
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
-from agentfn.loop.strays import refuse_strays
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.steps import Extended
 from agentfn.tools.stateful import owners_in

@@ -109,18 +109,16 @@ class FunctionOptions(Options, total=False):
 # its `**options`, so they cannot be in the classes above.
 
 
-class _EventOption(TypedDict, total=False):
+class AllChatOptions(ChatOptions, total=False):
     enable_event: Annotated[bool | None, Option(None, "True, False or None", in_setup=False)]
-    """On a chat agent, False gives `(text, history)` tuples. On a typed function, True gives the events."""
-
-
-class AllChatOptions(ChatOptions, _EventOption, total=False):
+    """False gives `(text, history)` tuples."""
     output_type: Annotated[Any, Option(None, read=_output_type, in_setup=False)]
     """The final response is a validated value of this type."""
 
 
-class AllFunctionOptions(FunctionOptions, _EventOption, total=False):
-    pass
+class AllFunctionOptions(FunctionOptions, total=False):
+    enable_event: Annotated[bool | None, Option(None, "True, False or None", in_setup=False)]
+    """True gives the events."""
 
 
 CHAT_OPTIONS, FUNCTION_OPTIONS = Declared(AllChatOptions), Declared(AllFunctionOptions)

@@ -67,12 +67,10 @@ def _guidance(tool: Tool, has_memory: bool) -> list[str]:
 
 
 def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prompt:
-    guidance = [
-        line
-        for name, tool in toolkit.by_name.items()
-        if (lines := _guidance(tool, has_memory))
-        for line in (f"{name}:", *lines)
-    ]
+    guidance = []
+    for name, tool in toolkit.by_name.items():
+        if lines := _guidance(tool, has_memory):
+            guidance += [f"{name}:", *lines]
     for text, names in toolkit.shared_guidance.items():  # an MCP server's text must not close our tag
         guidance += [f"{', '.join(names)}:", _PROMPT_TAG.sub("&lt;", text)]
     tagged = "\n".join(["<tool_best_practices>", *guidance, "</tool_best_practices>"]) if guidance else ""

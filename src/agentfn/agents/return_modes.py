@@ -33,7 +33,7 @@ def gives_pieces(spec: ChatSpec) -> bool:
     return (mode := mode_of(spec)) == "native" or (mode == "text" and as_tuples)
 
 
-def last_response(spec: ChatSpec) -> Callable[..., Any]:
+def last_response(spec: ChatSpec) -> Callable[[Outcome], Any]:
     """Gives what the mode puts in a turn's last `ResponseYield`, from its outcome."""
     return _raw_message if spec.options["return_mode"] == "raw" else spec.answer
 
@@ -51,7 +51,7 @@ def shaped(spec: ChatSpec, outputs: Outputs) -> AsyncGenerator[Any, None]:
     return _pairs(outputs, as_text=mode_of(spec) == "text" and not spec.output)
 
 
-def _raw_message(outcome: Outcome, _: object = None) -> dict[str, Any]:
+def _raw_message(outcome: Outcome) -> dict[str, Any]:
     if outcome.reply is None or str(reply := outcome.reply.get()) != outcome.text:  # stopped in mid-reply
         return {"role": "assistant", "content": outcome.text}
     return reply.choices[0].message.model_dump(exclude_none=True)

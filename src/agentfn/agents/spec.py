@@ -15,7 +15,8 @@ from agentfn.loop.controls.declaring import Declared
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Call, Prompt, Spec
 from agentfn.loop.stream import stream_turn
-from agentfn.messages.history import Message, MessageList
+from agentfn.messages.content import Part
+from agentfn.messages.history import Message
 from agentfn.models.base import Switches
 from agentfn.tools.context import Context
 from agentfn.tools.toolkit import Toolkit
@@ -49,6 +50,9 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     arguments: dict[str, Any] = {}
     message: Message | None = None
     """The user's message, made of the arguments before any template is applied."""
+    lines: str = ""
+    files: list[Part] = []
+    """A typed function has these two instead: its arguments as text, and their attachments."""
     template_params: Params | None = None
     """The call's own template values, which are laid over those of the option."""
     inherited_params: Params = {}
@@ -72,7 +76,6 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     options: Options
     call: AgentCall = AgentCall()
-    docstring: str = ""
     func: Callable[..., Any] | None = None
     """The decorated function, for its annotations."""
     output: OutputType | None = None
@@ -124,10 +127,6 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return spec
 
     @property
-    def description(self) -> str:
-        return self.docstring.partition("\n\n")[0]
-
-    @property
     def store(self) -> "SelfReference | None":
         return self.options.get("self_reference")  # type: ignore[return-value]  # only a chat agent has it
 
@@ -144,12 +143,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     @property
     def params(self) -> dict[str, Any]:
-        call = self.call
-        return {
-            **call.inherited_params,
-            **(self.options["template_params"] or {}),
-            **(call.template_params or {}),
-        }
+        call, own = self.call, self.options["template_params"] or {}
+        return {**call.inherited_params, **own, **(call.template_params or {})}
 
     @property
     def _has_own_params(self) -> bool:
@@ -192,14 +187,12 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return self.template if (values := self.values()) is None else fill(self.template, values, self.name)
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
-        prompt = system_prompt(await self.instruction_text(context), toolkit, has_memory)
-        prompt.history_overrides = self.call.handed_by is None
-        return prompt
+        return system_prompt(await self.instruction_text(context), toolkit, has_memory)
 
-    def answer(self, outcome: Outcome, history: Callable[[], MessageList]) -> Any:
+    def answer(self, outcome: Outcome) -> Any:
         raise NotImplementedError
 
-    def outputs(self, respond: Callable[[Outcome, Any], Any] | None = None) -> Outputs:
+    def outputs(self, respond: Callable[[Outcome], Any] | None = None) -> Outputs:
         """The one way to start a turn. It gives the events and then the answer, whatever the return mode."""
         outputs = stream_turn(self, type(self).plugins, respond or self.answer)
         for observer in self.observers:

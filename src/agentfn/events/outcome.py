@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from agentfn.events.types import ANSWER_LIMITS, ReactEndEvent, Status
 from agentfn.messages.deferred import Deferred
+from agentfn.messages.history import MessageList
 from agentfn.messages.wire import Citation, Cost, LLMResponse, LLMUsage
 from agentfn.pending import PendingCall
 
@@ -37,6 +38,7 @@ class Outcome(Struct, kw_only=True):
     """The one of `ANSWER_LIMITS` under which the answer was given."""
     error: BaseException | None = None
     pending: list[PendingCall] = []
+    history: MessageList | Deferred[MessageList] = []
 
     @property
     def has_value(self) -> bool:

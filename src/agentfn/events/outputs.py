@@ -6,18 +6,17 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeGuard, overload
 
 from typing_extensions import TypeVar
 
-from agentfn.events.base import EventOrigin, ReActEvent, ReActEventType
+from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
 from agentfn.events.outcome import Outcome
 from agentfn.events.types import Status
-from agentfn.messages.deferred import Deferred, Lazy, value_of
+from agentfn.messages.deferred import Deferred, Lazy
 from agentfn.messages.history import MessageList
-from agentfn.messages.wire import Citation, Cost, LLMUsage
+from agentfn.messages.wire import Citation, LLMUsage
 from agentfn.pending import PendingCall
 
 T = TypeVar("T")
@@ -35,7 +34,8 @@ class _Ending:
     """The turn's tokens, with those of its forks, nested agents and compaction."""
     agent_name: str = ""
     """The agent that gave the answer."""
-    _cost: Cost = None
+    cost = LazyCost()
+    """`usage` in US dollars, or None if any call's price is unknown."""
 
     @cached_property
     def citations(self) -> list[Citation]:
@@ -46,11 +46,6 @@ class _Ending:
     def pending(self) -> list[PendingCall]:
         """The calls for which a paused turn waits."""
         return []
-
-    @property
-    def cost(self) -> Decimal | None:
-        """`usage` in US dollars, or None if any call's price is unknown."""
-        return value_of(self._cost)
 
 
 @dataclass
@@ -68,11 +63,11 @@ class ResponseYield(_Ending, Generic[R]):
         return iter((self.response, self.messages))
 
 
-def result_of(response: Any, history: MessageList | Deferred[MessageList], outcome: Outcome) -> ResponseYield:
+def result_of(response: Any, outcome: Outcome) -> ResponseYield:
     """A turn's last response."""
-    result = ResponseYield(response, history)
+    result = ResponseYield(response, outcome.history)
     result.status, result.agent_name = outcome.status, outcome.agent_name
-    result.usage, result._cost = outcome.usage, outcome.cost
+    result.usage, result.cost = outcome.usage, outcome.cost
     if outcome.pending:
         result.pending = copy.deepcopy(outcome.pending)
     distinct = {tuple(each.values()): each.copy() for each in outcome.citations}

@@ -1,6 +1,6 @@
 """The events, in the order in which a turn sends them."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal, TypedDict
 
@@ -107,11 +107,15 @@ def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: G
     return event
 
 
-class ToolCallArgumentsDeltaEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_ARGUMENTS_DELTA):
-    """New text of one top-level argument: decoded for a string, JSON text for anything else."""
-
+@dataclass(kw_only=True, repr=False, eq=False)
+class _CallEvent(ReActEvent):
     tool_name: str
     tool_call_id: str
+
+
+class ToolCallArgumentsDeltaEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_ARGUMENTS_DELTA):
+    """New text of one top-level argument: decoded for a string, JSON text for anything else."""
+
     argname: str
     argcontent_delta: str
     is_json: bool = False
@@ -124,11 +128,9 @@ class PartialOutputEvent(ReActEvent, event_type=ReActEventType.PARTIAL_OUTPUT):
     partial: Any
 
 
-class ProviderToolEvent(ReActEvent, event_type=ReActEventType.PROVIDER_TOOL):
+class ProviderToolEvent(_CallEvent, event_type=ReActEventType.PROVIDER_TOOL):
     """The provider has started or finished one of its own tools. `data` is its report, in its own form."""
 
-    tool_name: str
-    tool_call_id: str
     status: Literal["started", "finished"]
     data: dict[str, Any]
 
@@ -169,20 +171,16 @@ class ToolCallsBatchStartEvent(ReActEvent, event_type=ReActEventType.TOOL_CALLS_
     batch_size: int
 
 
-class ToolCallStartEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_START):
-    tool_name: str
-    tool_call_id: str
+class ToolCallStartEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_START):
     arguments: ToolCallArguments
     tool_call: ToolCall
     parent_tool_call_id: str | None = None
     """If a cell has made this call, the id of the call that runs the cell."""
 
 
-class ToolApprovalRequestEvent(ReActEvent, event_type=ReActEventType.TOOL_APPROVAL_REQUEST):
+class ToolApprovalRequestEvent(_CallEvent, event_type=ReActEventType.TOOL_APPROVAL_REQUEST):
     """A call waits for its approver, which is handed an event like this one. `arguments` are validated."""
 
-    tool_name: str
-    tool_call_id: str
     arguments: ToolCallArguments
     id: str = ""
     """The id by which to answer this request later, or from another process."""
@@ -204,11 +202,9 @@ def notice_event(notice: TurnNotice) -> CustomEvent:
     return CustomEvent(event_name=NOTICE_NAMES[type(notice)], data=to_data(notice))
 
 
-class ToolCallErrorEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_ERROR):
+class ToolCallErrorEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_ERROR):
     """Comes just before a `ToolCallEndEvent` with `success=False`."""
 
-    tool_name: str
-    tool_call_id: str
     arguments: ToolCallArguments
     error: BaseException
     error_message: str
@@ -217,11 +213,9 @@ class ToolCallErrorEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_ERROR):
     parent_tool_call_id: str | None = None
 
 
-class ToolCallEndEvent(ReActEvent, event_type=ReActEventType.TOOL_CALL_END):
+class ToolCallEndEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_END):
     """`result` is what the tool returned or, after a failure, the error text that the model gets."""
 
-    tool_name: str
-    tool_call_id: str
     arguments: ToolCallArguments
     result: ToolResult
     execution_time: float

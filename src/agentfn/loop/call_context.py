@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
@@ -46,6 +47,8 @@ class Nesting:
 
 nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
 """Set around the reading of an inner turn, which may be behind any number of a user's wrappers."""
+_served: dict["asyncio.Task[None]", int] = {}
+"""The web users' turns that are under way, each with the thread of its event loop."""
 
 
 class TurnCallContext(CallContext):
@@ -206,3 +209,18 @@ class HookCallContext(TurnCallContext):
 
 def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | None = None) -> Context:
     return context_at(HookCallContext(turn, tool_name, tool_call_id))
+
+
+def note_served(task: "asyncio.Task[None]") -> None:
+    _served[task] = threading.get_ident()
+    task.add_done_callback(_served.pop)
+
+
+def refuse_strays(shared: str, remedy: str) -> None:
+    """Call this before using what belongs to no user. It raises if a web user's tool may own this thread."""
+    loops = {thread for task, thread in _served.copy().items() if task.get_loop().is_running()}
+    if loops and threading.get_ident() not in (threading.main_thread().ident, *loops):
+        raise ConfigError(
+            f"this thread does not know whose turn it works for, so web users would share {shared}. "
+            f"In a tool, start the thread with asyncio.to_thread. Elsewhere, {remedy}."
+        )

@@ -62,10 +62,10 @@ class Channel(Struct, eq=False):
     def full(self) -> bool:
         return len(self.events) >= BUFFERED_EVENTS
 
-    @property
-    def unattended(self) -> bool:
-        """The turn cannot go on until the reader comes back."""
-        return bool(self._writers) and not self.closed
+    def would_wait_for_ever(self, other: "Channel") -> bool:
+        """Whether the other turn cannot go on before its consumer, which now reads this one, comes back."""
+        is_held_up = bool(other._writers) and not other.closed
+        return is_held_up and other is not self and other.consumer is self.consumer
 
     def close(self) -> None:
         self.closed = True

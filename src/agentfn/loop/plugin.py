@@ -24,43 +24,28 @@ from agentfn.tools.toolkit import Toolkit
 class TurnHandle(Protocol):
     """All that the other packages can see of a turn, and do to it."""
 
-    @property
-    def spec(self) -> Spec: ...
-    @property
-    def toolkit(self) -> Toolkit: ...
-    @property
-    def transcript(self) -> Transcript: ...
-    @property
-    def channel(self) -> Channel: ...
-    @property
-    def origin(self) -> EventOrigin: ...
-    @property
-    def scope(self) -> Scope | None: ...
-    @property
-    def plugins(self) -> "list[Plugin]": ...
-    @property
-    def budget(self) -> Budget: ...
+    spec: Spec
+    toolkit: Toolkit
+    transcript: Transcript
+    channel: Channel
+    origin: EventOrigin
+    scope: Scope | None
+    plugins: "list[Plugin]"
+    budget: Budget
+    start: TurnStarted | None
+    """The first step, or None if the turn is being resumed. A plugin clears it if the transcript has it."""
+
     @property
     def stopping(self) -> bool: ...
-    @property
-    def start(self) -> TurnStarted | None:
-        """The first step, or None if the turn is being resumed."""
-
     @property
     def reply(self) -> LLMResponse | None:
         """The model's latest reply."""
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None: ...
-    def resume_instead(self) -> None:
-        """Do not record `start`, because the transcript has it."""
-
     def emit(self, event: ReActEvent) -> None: ...
     async def record(self, step: Step) -> None: ...
     async def gate(self) -> None:
         """Wait until the consumer has taken every event, and stop here if it has aborted."""
-
-    def would_wait_for_ever(self, other: "TurnHandle") -> bool:
-        """Whether `other` cannot go on before its consumer, which now reads this turn, comes back."""
 
 
 class Draft(Struct):
@@ -110,7 +95,7 @@ class Plugin:
 
     validates = False
 
-    def review(self, reply: LLMResponse) -> Any:
+    def review(self, turn: TurnHandle, is_cut: bool) -> Any:
         """If `validates` is set, give the value that the final reply stands for, or raise `Objection`."""
 
     async def record(self, step: Step) -> None:

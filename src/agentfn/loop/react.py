@@ -2,24 +2,37 @@
 
 import asyncio
 import time
+from functools import partial
+
+from msgspec.structs import replace
 
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
-from agentfn.events.types import ReactEndEvent, ReactIterationEndEvent, ReactIterationStartEvent, Verdict
-from agentfn.loop.beginning import begin, equip
-from agentfn.loop.call_context import nesting
+from agentfn.events.types import (
+    ReactEndEvent,
+    ReactIterationEndEvent,
+    ReactIterationStartEvent,
+    ReactStartEvent,
+    Verdict,
+)
+from agentfn.loop.call_context import HookCallContext, hook_context, nesting
 from agentfn.loop.controls.hooks import having
-from agentfn.loop.detours.children import count_reply, wait_for_children
-from agentfn.loop.detours.guardrails import is_reviewed, redact_transcript, review
-from agentfn.loop.detours.handoffs import Handoffs
-from agentfn.loop.detours.pausing import record_pause
+from agentfn.loop.detours.children import count_reply, join_parent, wait_for_children
+from agentfn.loop.detours.guardrails import admitted, redact_transcript, review
+from agentfn.loop.detours.handoffs import Handoffs, Transfer
+from agentfn.loop.detours.pausing import go_on, needs_memory, record_pause
 from agentfn.loop.detours.steering import Steering
 from agentfn.loop.model_calls.call import ModelCalls
-from agentfn.loop.tool_calls.batch import run_batch
+from agentfn.loop.model_calls.prepare import shown_tools
+from agentfn.loop.tool_calls.call import run_batch
 from agentfn.loop.turn import Turn
+from agentfn.messages.content import text_of
+from agentfn.messages.deferred import defer
 from agentfn.messages.history import copy_messages
 from agentfn.messages.steps import Replied, TurnEnded
 from agentfn.messages.wire import copy_usage
+from agentfn.pending import LATER
+from agentfn.tools.call_context import running_call
 
 
 async def run_turn(turn: Turn) -> None:
@@ -32,7 +45,7 @@ async def run_turn(turn: Turn) -> None:
         turn.interruptible = asyncio.current_task()
         if turn.stopped:  # `stop` came before this task began, when there was nothing to cancel
             loop.call_soon(lambda: turn.interruptible and turn.interruptible.cancel())
-        await begin(turn)
+        await _begin(turn)
         await _iterate(turn, steering, handoffs)
         how = "paused" if turn.transcript.waiting or turn.transcript.nested else "completed"
         if turn.transcript.ended == "aborted":  # a resumed turn that had been stopped for good
@@ -48,6 +61,62 @@ async def run_turn(turn: Turn) -> None:
     await _end(turn, how, steering)
     if isinstance(outcome.error, KeyboardInterrupt | SystemExit):  # even if the consumer has left
         raise outcome.error
+
+
+async def _begin(turn: Turn) -> None:
+    """Open the plugins, record the message and equip the turn. `ReactStartEvent` is sent in any case."""
+    spec, transcript = turn.spec, turn.transcript
+    hooks = [each for each in having("on_message", spec.hooks) if each not in spec.call.screened_by]
+    # A turn that ends before its hooks have passed the message must neither keep nor show it.
+    unrecorded = shown = None if hooks else spec.call.start
+    try:
+        for plugin in turn.plugins:
+            await plugin.enter(turn)
+        running_call.set(HookCallContext(turn))
+        will_pause = spec.options["approve"] is LATER and turn.outer is None
+        if turn.memory_key is None and (spec.answers or will_pause):
+            raise needs_memory(spec.name)
+        if hooks and spec.call.start:
+            message = await admitted(turn, hooks, spec.call.start.message)
+            unrecorded = shown = turn.start = replace(spec.call.start, message=message)
+        for plugin in turn.plugins:
+            await plugin.open(turn)
+        unrecorded = None
+        turn.marker.read_id()
+        if spec.call.is_tool and turn.outer is not None:
+            await join_parent(turn)
+        if turn.start is not None:
+            if turn.memory_key is not None and spec.call.history is None:
+                await redact_transcript(turn)
+            await turn.record(turn.start)
+        else:
+            shown = transcript.latest_turn
+            go_on(turn)
+        await _equip(turn)
+    finally:
+        if unrecorded and turn.start:  # memory never opened, but the caller still gets the message back
+            transcript.apply(unrecorded)
+        early, turn.channel.early = turn.channel.early or (), None
+        turn.emit(
+            ReactStartEvent(
+                user_task_prompt=text_of(shown.message["content"]) if shown else "",
+                initial_messages=transcript.snapshot,
+                available_tools=defer(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),
+            )
+        )
+        for event in early:
+            turn.pass_on(event)
+
+
+async def _equip(turn: Turn) -> None:
+    """Ask once for the tools and the prompt of the agent that has the turn."""
+    spec, context = turn.spec, partial(hook_context, turn)
+    toolkit = await spec.toolkit.offered(context)
+    turn.toolkit = toolkit.plus(map(Transfer, spec.handoffs)) if spec.handoffs else toolkit
+    if spec.call.client_tools:
+        taken = {*spec.toolkit.by_name, *turn.toolkit.by_name}  # the spec's has the withheld tools too
+        turn.toolkit = turn.toolkit.plus(tool for tool in spec.call.client_tools if tool.name not in taken)
+    turn.prompt = await spec.prompt(turn.toolkit, context, turn.memory_key is not None)
 
 
 async def _iterate(turn: Turn, steering: Steering | None, handoffs: Handoffs) -> None:
@@ -78,7 +147,7 @@ async def _iterate(turn: Turn, steering: Steering | None, handoffs: Handoffs) ->
             if transcript.batch:  # some of its calls wait for answers
                 return
             if await handoffs.after_batch():
-                await equip(turn)
+                await _equip(turn)
         elif transcript.answer is not None:
             verdict = await review(turn) if turn.plugins or turn.spec.hooks else "accepted"
         turn.emit(
@@ -134,12 +203,13 @@ async def _record_end(turn: Turn, how: str | None, steering: Steering | None) ->
     if delivered:
         await turn.record(Replied({"role": "assistant", "content": delivered}))
     answer = transcript.answer if has_begun else None
-    if outcome.is_accepted or not having("review", turn.spec.hooks):
+    reviewers = having("review", turn.spec.hooks)
+    if outcome.is_accepted or not reviewers:
         outcome.text = str(turn.reply or "") if answer is None and how == "aborted" else answer or ""
     if steering:
         await steering.take_last_mail(how)
     if how == "paused":
         await record_pause(turn)
     elif how is not None and transcript.settled and transcript.ended in (None, "error", "paused"):
-        is_withheld = answer is not None and not outcome.is_accepted and is_reviewed(turn)
-        await turn.record(TurnEnded(how, is_withheld))
+        is_reviewed = bool(reviewers) or any(plugin.validates for plugin in turn.plugins)
+        await turn.record(TurnEnded(how, is_reviewed and answer is not None and not outcome.is_accepted))

@@ -12,8 +12,7 @@ from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.controls.options import Approver, TurnOptions
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import TurnStarted
-from agentfn.messages.wire import Cost, LLMUsage
+from agentfn.messages.steps import Spent, TurnStarted
 from agentfn.models.base import Model
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
@@ -32,21 +31,12 @@ class Prompt(Struct):
     """Reminder to call tools natively. Added only when we add other text to the prompt."""
     wraps_instructions: bool = False
     """Whether `instructions` has words of ours around the user's."""
-    history_overrides: bool = True
-    """Whether a system message in the history takes the place of `instructions`."""
 
     def render(self, from_history: str | None = None) -> str:
-        given = self.instructions if from_history is None or not self.history_overrides else from_history
+        given = self.instructions if from_history is None else from_history
         has_our_words = self.tool_guidance or self.experience or self.answer_format or self.wraps_instructions
-        sections = (
-            self.tool_guidance,
-            given,
-            self.experience,
-            self.notice,
-            self.answer_format,
-            self.principles if has_our_words else "",
-        )
-        return "\n\n".join(filter(None, sections))
+        after = (self.experience, self.notice, self.answer_format, self.principles if has_our_words else "")
+        return "\n\n".join(filter(None, (self.tool_guidance, given, *after)))
 
 
 class Earlier(Struct, frozen=True):
@@ -57,11 +47,7 @@ class Earlier(Struct, frozen=True):
     iterations: int = 0
     model_calls: int = 0
     tool_calls: int = 0
-    seconds: float = 0
-    all_model_calls: int = 0
-    """The model calls of the turn and of its children."""
-    usage: LLMUsage | None = None
-    cost: Cost = None
+    spent: Spent | None = None
     shown: dict[str, dict[str, Any]] = {}
     """By call id, the arguments of each call of the open batch as an approver has been shown them."""
 
@@ -105,6 +91,7 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     options: TurnOptions
     """Every option, checked. The properties below give those whose type the check has narrowed."""
     call: Call
+    docstring: str = ""
 
     @property
     def name(self) -> str:
@@ -143,11 +130,6 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
     @property
     def handoffs(self) -> "tuple[Spec, ...]":
         return ()
-
-    @property
-    def description(self) -> str:
-        """What the model of an agent that may hand a turn to this one is told about it."""
-        raise NotImplementedError
 
     async def prompt(self, toolkit: Toolkit, context: Callable[[], Context], has_memory: bool) -> Prompt:
         raise NotImplementedError

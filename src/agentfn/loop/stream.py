@@ -2,31 +2,29 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, result_of
+from agentfn.loop.call_context import note_served
 from agentfn.loop.detours.children import hand_over, link, nested, stop_hooks_turn
 from agentfn.loop.detours.guardrails import redacted
 from agentfn.loop.detours.pausing import Waiting, continue_run
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.react import run_turn
 from agentfn.loop.spec import Spec
-from agentfn.loop.strays import note_served
 from agentfn.loop.turn import Turn
-
-S = TypeVar("S", bound=Spec)
 
 standing_plugins: list[Callable[[], Plugin]] = []
 """Each makes a plugin for every turn in the process."""
 
 
 async def stream_turn(
-    spec: S, plugins_for: Callable[[S], list[Plugin]], respond: Callable[[Outcome, Callable[[], Any]], Any]
+    spec: Spec, plugins_for: Callable[[Any], list[Plugin]], respond: Callable[[Outcome], Any]
 ) -> Outputs:
-    """Run a turn: every event, then a response with what `respond` makes of the outcome and the history."""
+    """Run a turn: every event, then a response with what `respond` makes of the outcome."""
     spec, within = nested(spec)
     spec = redacted(spec)
     turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]])
@@ -94,8 +92,8 @@ async def stream_turn(
         await stop_hooks_turn(turn)
     if spec.call.is_tool and turn.outcome.pending:
         raise Waiting
-    history = transcript.new_snapshot()  # not the copy that the events hold
-    yield result_of(respond(turn.outcome, history.get), history, turn.outcome)
+    turn.outcome.history = transcript.new_snapshot()  # not the copy that the events hold
+    yield result_of(respond(turn.outcome), turn.outcome)
 
 
 async def _leave(turn: Turn, task: asyncio.Task[None]) -> None:

@@ -21,7 +21,7 @@ from agentfn.loop.channel import Channel
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.marking import Marker
-from agentfn.loop.plugin import Plugin, TurnHandle
+from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.steps import Counted, Replied, Step
@@ -84,9 +84,6 @@ class Turn:
         self.marker.use_key(key, scope.on_run_end is None)
         self.origin = replace(self.origin, memory_key=key, selfref_instance_id=store_id)
 
-    def resume_instead(self) -> None:
-        self.start = None
-
     @property
     def reply(self) -> LLMResponse | None:
         return self.outcome.reply.get() if self.outcome.reply else None
@@ -133,11 +130,6 @@ class Turn:
         elif not (self.stopped and type(event) in _VOID_AFTER_STOP):
             self.channel.events.append(event)
             self.channel.wake_reader()
-
-    def would_wait_for_ever(self, other: TurnHandle) -> bool:
-        if other is self or not isinstance(other, Turn):
-            return False
-        return other.channel.consumer is self.channel.consumer and other.channel.unattended
 
     async def gate(self) -> None:
         await self.channel.taken()

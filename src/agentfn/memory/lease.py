@@ -68,7 +68,7 @@ class Lease:
                 async with asyncio.timeout(min(self._time_left(deadline), 1)):
                     await completed(self._first_in_line)
             ahead = None if line[0]._abandoned() else line[0]._turn
-            if ahead is not None and turn.would_wait_for_ever(ahead):
+            if ahead is not None and turn.channel.would_wait_for_ever(ahead.channel):
                 raise self._deadlock()
         self._asked = True
         ask = partial(self._store.acquire, self._key, self._holder, self._abandoned)

@@ -124,7 +124,7 @@ class SelfRefSession(Plugin):
         if answers and transcript.waits():
             resumed_spec(turn.spec, transcript)  # an agent that cannot go on with the turn must store nothing
         if start and start.run_id and latest and latest.run_id == start.run_id:
-            turn.resume_instead()  # an earlier attempt began this very turn
+            turn.start = None  # an earlier attempt began this very turn
         elif answers and not (start or any(call.id in answers for call in transcript.pending)):
             pass  # repeated answers: ignore the history, which predates their first use
         elif (start or self._history_given) and transcript.waits() and (answers or transcript.pending):
@@ -162,7 +162,7 @@ class SelfRefSession(Plugin):
             later.append(turn.start)
             if transcript.pause:  # the new turn drops the pause, but a call that waits may gather its forks
                 self.restore(transcript.pause)
-        turn.resume_instead()
+        turn.start = None  # it is resumed instead
         return [st.Queued(later)] if later else []
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:

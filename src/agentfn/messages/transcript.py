@@ -143,7 +143,7 @@ class Transcript:
                     self.spent = self.pause = None
             case Paused():
                 self.ended, self.spent, self.pause = "paused", step, step
-        if isinstance(step, Replied | TurnStarted | TurnEnded | Extended | Replaced):
+        if isinstance(step, (Replied, TurnStarted, TurnEnded, Extended, Replaced)):  # a union is slower
             self._in_review = isinstance(step, Replied) and step.reviewed
 
     def history(self) -> MessageList:

@@ -11,8 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
-from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.strays import refuse_strays
+from agentfn.loop.call_context import TurnCallContext, refuse_strays
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, selfref

@@ -10,7 +10,7 @@ from agentfn.errors import ConfigError
 from agentfn.messages.jsontext import TooDeep, decode, to_text
 from agentfn.models.reply.think_tags import without_thinking
 from agentfn.tools.json_type import JsonType
-from agentfn.tools.schemas.plain import Schema, map_subschemas, subschemas_of, values_of, wrapped
+from agentfn.tools.schemas.plain import Schema, map_subschemas, options_of, subschemas_of, values_of, wrapped
 
 _WRAPPER = "value"
 """Providers enforce only a schema with an object at the top, so any other type goes under this key."""
@@ -33,7 +33,7 @@ class ReturnType:
                 f"the return type of {owner} cannot be read from JSON: {error.message}"
             ) from None
         schema = self._type.schema
-        choices = {str(choice): choice for choice in _choices(schema)}
+        choices = {str(each): each for option in options_of(schema, schema) for each in values_of(option)}
         folded = {name.lower(): choice for name, choice in choices.items()}
         self._choices = (folded if len(folded) == len(choices) else {}) | choices
         self._wrapped = schema.get("type") != "object"
@@ -47,10 +47,8 @@ class ReturnType:
             fitted = within(SUBSETS[subset], self.schema) if subset in SUBSETS else None
             schema = fitted or _closed(self.schema)
             strict = fitted is not None if subset else _fits_strict_mode(schema)
-            self._formats[subset] = {
-                "type": "json_schema",
-                "json_schema": {"name": "answer", "schema": schema, "strict": strict},
-            }
+            json_schema = {"name": "answer", "schema": schema, "strict": strict}
+            self._formats[subset] = {"type": "json_schema", "json_schema": json_schema}
         return self._formats[subset]
 
     def parse(self, reply: str, fitted: bool, may_guess: bool = False) -> Any:
@@ -141,13 +139,6 @@ def _unfenced(text: str) -> str:
     return (before if closing and '"' not in after.partition("\n")[0] else inside).strip()
 
 
-def _choices(schema: Schema) -> list[Any]:
-    return [
-        *values_of(schema),
-        *(choice for option in schema.get("anyOf", ()) for choice in _choices(option)),
-    ]
-
-
 def _closed(schema: Schema) -> Schema:
     schema = map_subschemas(schema, _closed)
     return {"additionalProperties": False, **schema} if "properties" in schema else schema
@@ -160,6 +151,5 @@ def _fits_strict_mode(schema: Schema) -> bool:
         or set(schema.get("required", ())) != set(schema["properties"])
     ):
         return False
-    return bool(schema.keys() & {"type", "anyOf", "$ref"}) and all(
-        map(_fits_strict_mode, subschemas_of(schema))
-    )
+    has_type = bool(schema.keys() & {"type", "anyOf", "$ref"})
+    return has_type and all(map(_fits_strict_mode, subschemas_of(schema)))

@@ -55,9 +55,8 @@ def _fitted(subset: Subset, schema: Schema) -> Schema:
     if not schema.keys() & {"type", "anyOf", "enum", "const"} or schema.get("additionalProperties"):
         raise _Inexpressible
     schema.pop("additionalProperties", None)
-    enforced = (
-        _STRUCTURE | subset.constraints | ({"format"} if schema.get("format") in subset.formats else {*()})
-    )
+    known_format = {"format"} if schema.get("format") in subset.formats else set()
+    enforced = _STRUCTURE | subset.constraints | known_format
     told = {key: schema.pop(key) for key in list(schema) if key not in enforced}
     schema = map_subschemas(schema, lambda inner: _fitted(subset, inner))
     if "properties" in schema:
@@ -86,10 +85,8 @@ def _as_entries(schema: Schema) -> Schema:
     fields = {"key": {"type": "string", **schema.get("propertyNames", {})}, "value": _map_values(schema)}
     entry = {"type": "object", "properties": fields, "required": list(fields)}
     moved = ("additionalProperties", "patternProperties", "propertyNames")
-    return {key: value for key, value in schema.items() if key not in moved} | {
-        "type": "array",
-        "items": entry,
-    }
+    kept = {key: value for key, value in schema.items() if key not in moved}
+    return kept | {"type": "array", "items": entry}
 
 
 def _takes_null(schema: Schema) -> bool:
@@ -106,9 +103,8 @@ def restored(data: Any, root: Schema, is_whole: bool = True) -> Any:
         if not isinstance(data, list):
             return False
         finished = data if is_whole else data[:-1]
-        return all(isinstance(entry, dict) for entry in data) and all(
-            entry.keys() == {"key", "value"} for entry in finished
-        )
+        are_objects = all(isinstance(entry, dict) for entry in data)
+        return are_objects and all(entry.keys() == {"key", "value"} for entry in finished)
 
     def restore(data: Any, schema: Schema) -> Any:
         if not isinstance(data, dict | list):

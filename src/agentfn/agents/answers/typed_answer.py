@@ -12,10 +12,9 @@ from agentfn.agents.answers.return_type import NoJSON, ReturnType, is_meant_as_j
 from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, ServerError, TruncatedError
 from agentfn.events.types import PartialOutputEvent
 from agentfn.loop.plugin import Draft, Objection, Plugin, TurnHandle
-from agentfn.messages.content import files_in
+from agentfn.messages.content import files_in, text_of
 from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import copy_data
-from agentfn.messages.wire import LLMResponse
 from agentfn.models.reply.think_tags import without_thinking
 
 OutputMode = Literal["auto", "schema", "prompt"]
@@ -86,9 +85,6 @@ class TypedAnswer(Plugin):
         self._shown: Any = None
         self._shown_length = 0
 
-    async def open(self, turn: TurnHandle) -> None:
-        self._turn = turn
-
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
         if start := turn.transcript.turn:  # a value that was computed without an argument would be wrong
             draft.needed_files = files_in(start.message["content"])
@@ -119,13 +115,9 @@ class TypedAnswer(Plugin):
         self._fitted = bool(traits.schema_subset and form["json_schema"]["strict"])
 
     def recover(self, error: ModelError) -> bool:
-        if (
-            self._enforced_on is None
-            or self._mode != "auto"
-            or not isinstance(error, BadRequestError | ServerError)
-            or isinstance(error, ContextOverflowError)
-            or not _ABOUT_SCHEMA.search(str(error))
-        ):
+        if self._enforced_on is None or self._mode != "auto" or isinstance(error, ContextOverflowError):
+            return False
+        if not (isinstance(error, BadRequestError | ServerError) and _ABOUT_SCHEMA.search(str(error))):
             return False
         self._output.rejected_by.add(self._enforced_on)
         return True
@@ -134,25 +126,22 @@ class TypedAnswer(Plugin):
         if not ended and text.length <= self._shown_length * (1 + PARTIAL_GROWTH):
             return
         self._shown_length = text.length
-        partial = (
-            self._returns.partial(text.read(), bool(self._fitted))
-            if self._returns
-            else without_thinking(text.read()) or None
-        )
+        so_far, returns = text.read(), self._returns
+        partial = returns.partial(so_far, bool(self._fitted)) if returns else without_thinking(so_far) or None
         if partial is not None and partial != self._shown:
             self._shown = partial
             turn.emit(PartialOutputEvent(partial=copy_data(partial)))
 
-    def review(self, reply: LLMResponse) -> Any:
+    def review(self, turn: TurnHandle, is_cut: bool) -> Any:
         # A text answer may span replies that the provider paused, but a JSON value is whole in the last.
-        turn = self._turn
-        text = str(reply) if self._returns else turn.transcript.answer or ""
-        if reply.choices[0].finish_reason == "length":
+        last = turn.transcript.settled[-1]
+        text = text_of(last.get("content")) if self._returns else turn.transcript.answer or ""
+        if is_cut:
             raise TruncatedError(
                 f"the token limit cut {turn.spec.name}'s reply; raise max_tokens. It ends: {text[-200:]}"
             )
         try:
-            if (text.strip() or reply.choices[0].message.reasoning) and not without_thinking(text).strip():
+            if (text.strip() or last.get("reasoning")) and not without_thinking(text).strip():
                 raise NoJSON("- the reply has thinking but no answer")
             return value_in(text, self._returns, self._or_text, self._fitted)
         except ValueError as problems:

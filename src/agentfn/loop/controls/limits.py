@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from decimal import Decimal
 
 from agentfn.errors import ConfigError
@@ -26,8 +26,7 @@ class Limits:
     """In US dollars."""
 
     def __post_init__(self) -> None:
-        for name in (f.name for f in fields(self)):
-            value = getattr(self, name)
+        for name, value in vars(self).items():
             if value is not None and not is_amount(value):
                 raise ConfigError(f"Limits.{name} must be a number of at least 0 or None, not {value!r}")
 
@@ -91,11 +90,13 @@ class Budget:
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
             )
 
-    def carry_over(self, model_calls: int, usage: LLMUsage | None, cost: Cost, seconds: float) -> None:
+    def carry_over(self, spent: Spent) -> None:
         """Start from what the turn spent before it was resumed, which the turns around it have counted."""
-        self._began = min(self._began, time.perf_counter() - seconds)
-        if model_calls and model_calls >= self.model_calls:  # a run's events may know of more than its steps
-            self.model_calls, self.usage, self._costs = model_calls, copy_usage(usage), [cost]
+        self._began = min(self._began, time.perf_counter() - spent.seconds)
+        self.estimated = spent.estimated
+        if spent.model_calls >= max(self.model_calls, 1):  # a run's events may know of more than its steps
+            self.model_calls, self.usage = spent.model_calls, copy_usage(spent.usage)
+            self._costs = [spent.cost]
 
     def so_far(self) -> Spent:
         with process_lock("budgets"):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -19,10 +18,8 @@ from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
 from agentfn.tools.call_context import running_call
 from agentfn.user_code import CLEANUP_GRACE
 
-S = TypeVar("S", bound=Spec)
 
-
-def nested(spec: S) -> tuple[S, Nesting | None]:
+def nested(spec: Spec) -> tuple[Spec, Nesting | None]:
     """If a turn that begins here is a child, its spec as that, and what it runs in."""
     within = nesting.get()
     if within is None and isinstance(caller := running_call.get(), TurnCallContext):
@@ -91,18 +88,17 @@ class KeptWithParent(Plugin):
 
     def __init__(self, turn: Turn, record: Callable[[Step], Awaitable[None]], call_id: str) -> None:
         self._transcript, self._record, self._call_id = turn.transcript, record, call_id
-        self._is_kept = False
+        self.is_kept = False
 
     async def record(self, step: Step) -> None:
-        if self._is_kept:
+        if self.is_kept:
             await self._record(Nested(self._call_id, [step]))
         elif isinstance(step, ToolWaiting | Nested):
             await self.keep()
 
-    async def keep(self, is_up_to_date: bool = False) -> None:
-        self._is_kept = True
-        if not is_up_to_date:
-            await self._record(Nested(self._call_id, self._transcript.as_steps()))
+    async def keep(self) -> None:
+        self.is_kept = True
+        await self._record(Nested(self._call_id, self._transcript.as_steps()))
 
 
 async def join_parent(turn: Turn) -> None:
@@ -120,11 +116,11 @@ async def join_parent(turn: Turn) -> None:
     if kept is not None:
         if own.pending:
             raise paused(turn.memory_key, own.pending)
-        is_as_left = turn.memory_key is None or (own.batch, own.history()) == (kept.batch, kept.history())
-        if is_as_left:
+        if turn.memory_key is None or (own.batch, own.history()) == (kept.batch, kept.history()):
             own.apply(*kept.as_steps())
+            keeper.is_kept = True
         else:  # other turns have used its memory key meanwhile, so this turn's messages are added again
             for step in kept.as_steps(only_last_turn=True):
                 await turn.record(step)
-        await keeper.keep(is_up_to_date=is_as_left)
+            await keeper.keep()
     turn.plugins.insert(0, keeper)

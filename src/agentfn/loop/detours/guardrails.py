@@ -1,7 +1,6 @@
 """What stands at a turn's two ends: the hooks on what enters it, and the review of its answer."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -15,13 +14,10 @@ from agentfn.loop.turn import Turn
 from agentfn.messages.history import NOTES_FIELD, Message
 from agentfn.messages.marks import marked
 from agentfn.messages.steps import Extended, Replaced
-from agentfn.messages.wire import AssistantMessage, Choice, LLMResponse
 from agentfn.user_code import call_user_function
 
-S = TypeVar("S", bound=Spec)
 
-
-def redacted(spec: S) -> S:
+def redacted(spec: Spec) -> Spec:
     """A spec without what must not enter its turn."""
     if (redactor := spec.redactor) is None:
         return spec
@@ -47,11 +43,6 @@ async def redact_transcript(turn: Turn) -> None:
         if start := transcript.turn:
             start = replace(start, message=redactor.message(start.message))
         await turn.record(Replaced(clean, None, start, transcript.calls_made))
-
-
-def is_reviewed(turn: Turn) -> bool:
-    """Whether a hook or a type may reject the answer."""
-    return any(plugin.validates for plugin in turn.plugins) or bool(having("review", turn.spec.hooks))
 
 
 async def review(turn: Turn) -> Verdict:
@@ -88,8 +79,7 @@ async def _check(turn: Turn, text: str) -> None:
         outcome.limit = "max_tokens"  # a resumed turn has only the message to tell it so
     for plugin in turn.plugins:
         if plugin.validates:
-            stored = Choice(AssistantMessage(content=text), "length" if is_cut else None)
-            outcome.value = plugin.review(turn.reply or LLMResponse([stored]))
+            outcome.value = plugin.review(turn, bool(is_cut))
     if transcript.ended != "completed" and (hooks := having("review", turn.spec.hooks)):
         context = hook_context(turn)
         for each in hooks:

@@ -22,7 +22,8 @@ from agentfn.tools.tool import Tool
 class Transfer(Tool):
     def __init__(self, target: Spec) -> None:
         name = legal_tool_name(f"transfer_to_{target.name}")
-        about = f"Hand the conversation over to the agent {target.name}. {target.description}".strip()
+        summary = target.docstring.partition("\n\n")[0]
+        about = f"Hand the conversation over to the agent {target.name}. {summary}".strip()
         super().__init__(name, about, idempotent=True, parameters={"type": "object", "properties": {}})
         self.target = target
         self.result = f"{TRANSFERRED}{target.name}."

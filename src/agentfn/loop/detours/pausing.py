@@ -23,7 +23,6 @@ class Waiting(BaseException):
     """
 
     def __init__(self, call: PendingCall | None = None) -> None:
-        super().__init__()
         self.call = call
 
 
@@ -90,7 +89,8 @@ def continue_run(turn: Turn, earlier: Earlier) -> None:
     """Give a turn the ids and the counts of its run's earlier attempts."""
     turn.trace_id, turn.origin, turn.iteration = earlier.trace_id, earlier.origin, earlier.iterations
     turn.model_calls, turn.tool_calls = earlier.model_calls, earlier.tool_calls
-    turn.budget.carry_over(earlier.all_model_calls, earlier.usage, earlier.cost, earlier.seconds)
+    if earlier.spent:
+        turn.budget.carry_over(earlier.spent)
 
 
 def go_on(turn: Turn) -> None:
@@ -105,8 +105,7 @@ def go_on(turn: Turn) -> None:
     if turn.memory_key is None and transcript.spent is None and transcript.unfinished:
         transcript.spent = turn.marker.read_spent()
     if (spent := transcript.spent) is not None:  # a new message that comes with answers has a new budget
-        turn.budget.carry_over(spent.model_calls, spent.usage, spent.cost, spent.seconds)
-        turn.budget.estimated = spent.estimated
+        turn.budget.carry_over(spent)
         turn.budget.watch_clock(turn.stop)
     turn.spec = resumed_spec(turn.spec, transcript)
     running_call.set(HookCallContext(turn))

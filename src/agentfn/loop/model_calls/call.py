@@ -8,7 +8,7 @@ import msgspec
 from agentfn.errors import AgentError, TruncatedError
 from agentfn.events.types import LLMCallEndEvent, LLMCallStartEvent
 from agentfn.loop.controls.hooks import having
-from agentfn.loop.detours.guardrails import give_feedback, is_reviewed
+from agentfn.loop.detours.guardrails import give_feedback
 from agentfn.loop.model_calls.prepare import Prepared, over_call_limit, prepare_request, shown_tools
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.model_calls.recovery import Recovery
@@ -68,6 +68,7 @@ class ModelCalls:
             reviewed=bool(having("review", turn.spec.hooks)),
             validated=any(plugin.validates for plugin in turn.plugins),
         )
+        self._is_reviewed = start.reviewed or start.validated
         turn.emit(start)
         await turn.gate()
         turn.model_calls += not self._is_counted  # retries are part of the same call
@@ -126,7 +127,7 @@ class ModelCalls:
             if request.withheld and each.function.name in request.withheld:
                 faults.setdefault(each.id, f"the tool {each.function.name} is not available now.")
         try:
-            await turn.record(Replied(message, faults, not answer.tool_calls and is_reviewed(turn)))
+            await turn.record(Replied(message, faults, self._is_reviewed and not answer.tool_calls))
         except asyncio.CancelledError:  # the step is stored even so, and needs its event
             turn.emit(end)
             raise

@@ -56,7 +56,9 @@ async def prepare_request(
         raise failed.args[0] from failed.args[0].__cause__
 
     system, repaired = history.of(turn.transcript.settled)
-    prompt = draft.prompt.render(text_of(system.get("content")) if system else None)
+    # A system message in the history takes the place of the instructions, except after a hand-off.
+    given = text_of(system.get("content")) if system and spec.call.handed_by is None else None
+    prompt = draft.prompt.render(given)
     messages = [{"role": "system", "content": prompt}, *repaired] if prompt else repaired
     chosen, withheld = spec.model, None
     if spec.all_hooks:

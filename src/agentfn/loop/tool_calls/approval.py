@@ -1,6 +1,8 @@
 """The two things for which a call may need somebody else: its approval, and an external tool's result."""
 
 import asyncio
+import copy
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,14 +12,16 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.detours.pausing import Waiting
-from agentfn.loop.tool_calls.arguments import Arguments, as_approved, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
+from agentfn.messages.jsontext import decode, encode_sorted, to_json
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool, needs_approval
 from agentfn.user_code import call_user_function
 
+Arguments = dict[str, Any]
+"""Validated only once, so that the tool gets what its approver and its hooks have seen."""
 Kind = Literal["approval", "external"]
 
 
@@ -40,7 +44,7 @@ class Question(Struct):
             shown = waited.call.arguments if waited.call.kind == "approval" else None
         elif (earlier := turn.spec.call.earlier) and turn.model_calls == earlier.model_calls:
             shown = earlier.shown.get(self.call_id)
-        return self.tool.read_arguments(text) if shown is None else as_approved(self.tool, text, shown)
+        return self.tool.read_arguments(text) if shown is None else _as_approved(self.tool, text, shown)
 
     async def get_approval(self, arguments: Arguments) -> None:
         """Return if the call may run. Otherwise raise its refusal, or `Waiting`."""
@@ -103,8 +107,9 @@ class Question(Struct):
         )
 
     def _id(self, kind: Kind) -> str:
-        turn = self.turn
-        return pending_id(turn.trace_id, turn.origin.agent_call_id, turn.iteration, kind, self.call_id)
+        """A pending call's id, which cannot be guessed and is the same in each attempt at a stored run."""
+        turn, agent_call_id = self.turn, self.turn.origin.agent_call_id
+        return digest(f"{turn.trace_id} {agent_call_id} {turn.iteration} {kind} {self.call_id}", 24)
 
     def _wait(self, kind: Kind, arguments: Arguments, need: str) -> BaseException:
         if self.call_context.is_inner or not self.turn.pausing.is_possible:
@@ -112,11 +117,67 @@ class Question(Struct):
             who = "a cell" if self.call_context.is_inner else other_turn
             return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
         data = self.tool.arguments_as_data(arguments)
-        return Waiting(
-            PendingCall(self._id(kind), kind, self.tool.name, self.call_id, data, self.turn.spec.name)
-        )
+        pending = PendingCall(self._id(kind), kind, self.tool.name, self.call_id, data, self.turn.spec.name)
+        return Waiting(pending)
 
 
-def pending_id(trace_id: str, agent_call_id: str, iteration: int, kind: Kind, call_id: str) -> str:
-    """A pending call's id, which cannot be guessed and is the same in each attempt at a stored run."""
-    return digest(f"{trace_id} {agent_call_id} {iteration} {kind} {call_id}", 24)
+def copied(arguments: Arguments) -> Arguments:
+    """A copy for one reader, who then cannot alter the call. A value that cannot be copied is shared."""
+    copies = dict(arguments)
+    for name, value in arguments.items():
+        with suppress(Exception):
+            copies[name] = copy.deepcopy(value)
+    return copies
+
+
+def _as_approved(tool: Tool, text: str, shown: Arguments) -> Arguments:
+    """The arguments of a call that was shown in another process, where a default may have been different."""
+    arguments, given = tool.read_arguments(text), decode(text, exact=True)
+    now = _as_input(tool.arguments_as_data(arguments), arguments)
+    # A parameter may have gone since.
+    shown = _as_input({name: value for name, value in shown.items() if name in now}, arguments)
+    if now == shown:
+        return arguments
+    with suppress(ToolError):
+        arguments = tool.read_arguments(to_json(_filled(given, now, shown)))
+        if _in_any_order(_as_input(tool.arguments_as_data(arguments), arguments)) == _in_any_order(shown):
+            return arguments
+    raise ToolError(
+        "the tool has changed, and can no longer run with the arguments that were shown for approval. "
+        "It was not run. Call it again to ask anew."
+    )
+
+
+def _as_input(data: Any, value: Any) -> Any:
+    """The data of a validated value as a model would give it: by alias, and without what is computed."""
+    if isinstance(data, list) and isinstance(value, list | tuple) and value:
+        return [_as_input(item, value[min(place, len(value) - 1)]) for place, item in enumerate(data)]
+    if not isinstance(data, dict):
+        return data
+    kind = type(value)
+    members = value if isinstance(value, dict) else {name: getattr(value, name, None) for name in data}
+    computed = {*getattr(kind, "model_computed_fields", ())}
+    computed |= {name for name, each in getattr(kind, "__dataclass_fields__", {}).items() if not each.init}
+    aliases = {name: each.validation_alias for name, each in getattr(kind, "__pydantic_fields__", {}).items()}
+    return {
+        alias if isinstance(alias := aliases.get(name), str) else name: _as_input(item, members.get(name))
+        for name, item in data.items()
+        if name not in computed
+    }
+
+
+def _filled(given: Any, now: Any, shown: Any) -> Any:
+    """What the model has given, with the shown value wherever validation now makes another of it."""
+    if isinstance(given, dict) and isinstance(now, dict) and isinstance(shown, dict):
+        differing = (name for name in shown if name not in now or now[name] != shown[name])
+        return given | {name: _filled(given.get(name), now.get(name), shown[name]) for name in differing}
+    if all(isinstance(each, list) for each in (given, now, shown)) and len(given) == len(now) == len(shown):
+        return [g if n == s else _filled(g, n, s) for g, n, s in zip(given, now, shown, strict=True)]
+    return shown
+
+
+def _in_any_order(value: Any) -> Any:
+    """A set is shown as a list, whose order differs from process to process."""
+    if isinstance(value, dict):
+        return {name: _in_any_order(item) for name, item in value.items()}
+    return sorted(map(_in_any_order, value), key=encode_sorted) if isinstance(value, list) else value

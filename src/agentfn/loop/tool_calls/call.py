@@ -1,4 +1,4 @@
-"""One tool call. Whatever the tool, its approver and the hooks do, the call gets one result, or waits."""
+"""A reply's tool calls, run side by side. Whatever a user's code does, each gets one result, or waits."""
 
 import asyncio
 import time
@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any
 
 from agentfn.errors import ToolError
-from agentfn.events.types import CallStatus, ToolCallEndEvent, ToolCallResult, ToolCallStartEvent, snapshot_of
+from agentfn.events import types as ev
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import ToolUse, having
+from agentfn.loop.detours import pausing
+from agentfn.loop.detours.children import wait_for_children
 from agentfn.loop.detours.handoffs import Transfer
-from agentfn.loop.detours.pausing import Waiting, restore_memo, still_waits, waiting_in
-from agentfn.loop.tool_calls.approval import Question
-from agentfn.loop.tool_calls.arguments import Arguments
-from agentfn.loop.tool_calls.failures import Failure, failure_of
-from agentfn.loop.tool_calls.wrapping import caught, fit_for_model, run_in_time, through_hooks
+from agentfn.loop.tool_calls.approval import Arguments, Question
+from agentfn.loop.tool_calls.wrapping import Failure, caught, failure_of, run_in_time, sendable, through_hooks
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
 from agentfn.messages.jsontext import copy_data, decode, to_text
@@ -25,10 +24,65 @@ from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import running_call
 from agentfn.tools.results import Result
 from agentfn.tools.tool import OrderedTool, Tool
+from agentfn.user_code import cancel_and_wait
 
 Queues = dict[Hashable, list[tuple[Tool, "RunningCall", "asyncio.Task[Any]"]]]
 """A batch's calls on each subject, in call order."""
 PAST_LIMIT = "the limit of {} tool calls is reached; this one did not run."
+
+
+async def run_batch(turn: Turn, refusals: dict[str, str]) -> None:
+    """Run the calls, or answer one with its refusal. Waiting calls keep the batch open."""
+    transcript, limit = turn.transcript, turn.spec.options["max_tool_calls"]
+    owner = asyncio.current_task()
+    assert owner is not None
+    cancels_before, over = owner.cancelling(), False
+
+    def halted() -> bool:
+        """Tells a cancellation from outside, as at the loop's shutdown, from one that a tool has raised."""
+        return over or turn.stopping or owner.cancelling() > cancels_before
+
+    queues: Queues = {}
+    calls = []
+    for position, asked in enumerate(transcript.batch):
+        if asked["id"] in transcript.results:
+            continue
+        refusal = refusals.get(asked["id"]) or transcript.faults.get(asked["id"])
+        if is_over := (limit is not None and transcript.calls_made + position >= limit):
+            refusal = f"{PAST_LIMIT.format(limit)} Answer with what you have."
+        calls.append(RunningCall(turn, asked, halted, queues, refusal, counts=not is_over))
+    shown = [call.as_tool_call() for call in calls]
+    turn.emit(ev.ToolCallsBatchStartEvent(tool_calls=shown, batch_size=len(shown)))
+    await turn.gate()
+    began = time.perf_counter()
+    tasks, pauses = [turn.loop.create_task(call.run()) for call in calls], False
+    try:
+        await asyncio.sleep(0)
+        # If no call has suspended, one round of the loop lets the consumer see them end. `wait` takes two.
+        are_done = all(task.done() for task in tasks)
+        await (asyncio.sleep(0) if are_done else asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION))
+        if transcript.batch and all(call.waits or call.ended for call in calls):
+            await pausing.prepare_pause(turn)
+            for call in calls:
+                if call.waits:
+                    pausing.save_memo(turn, call.context, call.about()["arguments"])
+            pauses = True
+            return
+    finally:
+        over = True
+        if not pauses:
+            await cancel_and_wait(tasks)
+            if turn.inner and turn.stopping:
+                await wait_for_children(turn)
+            for call in calls:
+                call.give_up()
+    for task in tasks:
+        if task.done() and not task.cancelled():
+            task.result()  # a tool's failure is a result, so this is the store's or a BaseException
+    if turn.stopping:
+        await turn.gate()
+    totals = ev.batch_totals([call.ended for call in calls if call.ended is not None])
+    turn.emit(ev.ToolCallsBatchEndEvent(**totals, total_execution_time=time.perf_counter() - began))
 
 
 class RunningCall:
@@ -50,11 +104,11 @@ class RunningCall:
         self._named_tool = turn.toolkit.by_name.get(self._name)
         self._began: float | None = None
         self._ran, self._tool_ran = self._id in turn.transcript.started, False
-        self._if_it_fails: CallStatus = "failed"
+        self._if_it_fails: ev.CallStatus = "failed"
         self.context = TurnCallContext(turn, self._name, self._id, outer)
-        self.ended: ToolCallResult | None = None
+        self.ended: ev.ToolCallResult | None = None
         self.waits = False
-        restore_memo(turn, self.context)
+        pausing.restore_memo(turn, self.context)
 
     def as_tool_call(self) -> ToolCall:
         return ToolCall(self._id, Function(self._name, self._in_events))
@@ -70,7 +124,7 @@ class RunningCall:
 
     async def run(self) -> None:
         turn = self._turn
-        if turn.start is None and still_waits(turn, self._id):
+        if turn.start is None and pausing.still_waits(turn, self._id):
             self.waits = True
             self._join_queue()
             return
@@ -87,7 +141,7 @@ class RunningCall:
         self.context.open = False
         if self.ended is not None or (done is None and self._halted()):
             return  # the batch closes the events of a stopped call
-        if error is not None and (waiting := waiting_in(error)):
+        if error is not None and (waiting := pausing.waiting_in(error)):
             if waiting.call is not None:
                 await turn.record(ToolWaiting(waiting.call))
             self.waits = True
@@ -113,7 +167,7 @@ class RunningCall:
     def _announce(self) -> None:
         self._began = time.perf_counter()
         self._turn.tool_calls += self._counts
-        start = ToolCallStartEvent(**self.about(), tool_call=self.as_tool_call())
+        start = ev.ToolCallStartEvent(**self.about(), tool_call=self.as_tool_call())
         self._turn.emit(start, self.context.origin)
 
     async def _admit(self) -> tuple[Tool, Arguments]:
@@ -133,7 +187,7 @@ class RunningCall:
         if ahead:
             await asyncio.wait([task for _, task in ahead])
             if any(call.waits for call, _ in ahead):
-                raise Waiting
+                raise pausing.Waiting
         return tool, arguments
 
     def _join_queue(self) -> "list[tuple[RunningCall, asyncio.Task[Any]]]":
@@ -152,7 +206,7 @@ class RunningCall:
             result = await through_hooks(turn, hooks, use, tool, partial(self._run, tool))
         else:
             result = await self._run(tool, arguments)
-        return fit_for_model(turn, tool, result, self.context.is_inner)
+        return sendable(turn, tool, result, self.context.is_inner)
 
     async def _run(self, tool: Tool, arguments: Arguments) -> Result:
         if self._halted() or not self.context.open:  # a hook that retries must not outlast an abort
@@ -185,10 +239,10 @@ class RunningCall:
         seconds = time.perf_counter() - (self._began or 0)
         if isinstance(done, Failure):
             self._turn.emit(done.error_event(**self.about(), execution_time=seconds), self.context.origin)
-            ending = done.ending()
+            ending = done.ending
         else:  # the model gets none of the attachments of a cell's call
             files = [] if self.context.is_inner else copy_data(done.files)
-            ending = {"result": snapshot_of(done.value), "success": True, "files": files}
-        end = ToolCallEndEvent(**self.about(), **ending, text=done.text, execution_time=seconds)
+            ending = {"result": ev.snapshot_of(done.value), "success": True, "files": files}
+        end = ev.ToolCallEndEvent(**self.about(), **ending, text=done.text, execution_time=seconds)
         self.ended = end.for_batch()
         self._turn.emit(end, self.context.origin)

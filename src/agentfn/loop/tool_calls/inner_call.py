@@ -6,8 +6,7 @@ from typing import Any, cast
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
 from agentfn.loop.tool_calls.call import PAST_LIMIT, RunningCall
-from agentfn.loop.tool_calls.failures import failure_of
-from agentfn.loop.tool_calls.wrapping import caught
+from agentfn.loop.tool_calls.wrapping import caught, failure_of
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import running_call

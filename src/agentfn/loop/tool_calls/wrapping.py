@@ -1,32 +1,37 @@
-"""What may lie around a tool's own code: hooks, a time-out, and the changes that its result goes through."""
+"""What lies around a tool's own code: hooks, a time-out, and what is made of its result or its error."""
 
 import asyncio
 import dataclasses
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
+from msgspec import Struct
+
 from agentfn.errors import ToolError
-from agentfn.loop.call_context import hook_context
+from agentfn.events.types import CallStatus, ToolCallErrorEvent
+from agentfn.loop.call_context import TurnCallContext, hook_context
 from agentfn.loop.controls.hooks import Hooks, ToolUse
 from agentfn.loop.detours.pausing import Waiting
-from agentfn.loop.tool_calls.arguments import Arguments, copied
+from agentfn.loop.tool_calls.approval import Arguments, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
+from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.call_context import CallContext
+from agentfn.tools.error_text import explanation_of, message_of, shortened
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Tool, run_tool
 from agentfn.user_code import call_user_function, cancel_and_wait
 
+Run = Callable[[Arguments], Awaitable[Result]]
 
-async def through_hooks(
-    turn: Turn,
-    hooks: Sequence[Hooks],
-    use: ToolUse,
-    tool: Tool,
-    run: Callable[[Arguments], Awaitable[Result]],
-) -> Result:
+log = logging.getLogger("agentfn.tools")
+log.addHandler(logging.NullHandler())  # the model has been told, so a program without logging stays quiet
+
+
+async def through_hooks(turn: Turn, hooks: Sequence[Hooks], use: ToolUse, tool: Tool, run: Run) -> Result:
     latest: Result | None = None
     untouched, unused = copied(use.arguments), [use.arguments]  # each hook and each run has its own
     raised: list[BaseException] = []
@@ -59,7 +64,7 @@ async def through_hooks(
     return result
 
 
-def fit_for_model(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Result:
+def sendable(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Result:
     """A result redacted and, if it is long and the options say so, moved to a file."""
     if redactor := turn.spec.redactor:
         result = redactor.result(result)
@@ -70,7 +75,7 @@ def fit_for_model(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Res
     return result
 
 
-async def run_in_time(tool: Tool, arguments: dict[str, Any], call_context: CallContext) -> Result:
+async def run_in_time(tool: Tool, arguments: Arguments, call_context: CallContext) -> Result:
     if tool.timeout is None:
         return await run_tool(tool, arguments, call_context)
     work = asyncio.ensure_future(caught(run_tool(tool, arguments, call_context)))
@@ -91,3 +96,32 @@ async def caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
         return await work, None
     except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup, Waiting) as error:
         return None, error
+
+
+class Failure(Struct):
+    error: BaseException
+    text: str
+    """What the model is told."""
+    ending: dict[str, Any]
+    """The fields in which a `ToolCallEndEvent` says this."""
+
+    def error_event(self, **about: Any) -> ToolCallErrorEvent:
+        message, kind = shortened(message_of(self.error)), type(self.error).__name__
+        return ToolCallErrorEvent(**about, error=self.error, error_message=message, error_type=kind)
+
+
+def failure_of(error: BaseException, call: TurnCallContext, status: CallStatus = "failed") -> Failure:
+    """What an error comes to for the model, events and an end user. One that is no `ToolError` is logged."""
+    redactor = call.turn.spec.redactor
+    clean = redactor.error(error) if redactor else error
+    text = explanation_of(clean)
+    ending = {"result": text, "success": False, "status": status}
+    if not isinstance(error, ToolError):
+        log.error("%s: the tool %s has failed", call.agent_name, call.tool_name, exc_info=clean)
+        if call.outer is not None:
+            call.outer.has_hidden_error = True
+    elif not (call.has_hidden_error and status == "failed"):  # a cell's error may quote those of its calls
+        ending["shown_error"] = text.removeprefix(ERROR_PREFIX)
+        if (reason := error.refusal_reason) is not None:
+            ending |= {"status": "refused", "refusal_reason": redactor.text(reason) if redactor else reason}
+    return Failure(clean, text, ending)

@@ -10,9 +10,10 @@ from agentfn.events.notices import CompactionEnded
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Earlier
-from agentfn.messages.deferred import Deferred, defer
+from agentfn.messages.deferred import Deferred, defer, value_of
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.jsontext import copy_data
+from agentfn.messages.steps import Spent
 
 E = TypeVar("E", bound=ReActEvent)
 History = Deferred[MessageList]
@@ -222,10 +223,8 @@ class Progress:
         if (root := self.root) is None:
             return Earlier(trace_id, origin)
         counts = (root.iterations - bool(root.iteration), root.model_calls, root.tool_calls)
-        spent, shown = root.spent, copy_data(root.approvals)
-        return Earlier(
-            trace_id, origin, *counts, self.seconds, self.model_calls, spent.usage, spent.cost, shown
-        )
+        spent = Spent(self.model_calls, self.seconds, root.spent.usage, value_of(root.spent.cost))
+        return Earlier(trace_id, origin, *counts, spent, copy_data(root.approvals))
 
     def close_nested(self) -> list[ReActEvent]:
         """Closing events for forks and nested agents, which die with their process. Innermost first."""

@@ -70,7 +70,8 @@ class Following:
             error = error_from_data(state.error)
             error.messages = reader.new_history().get()
             raise error
-        yield result_of(respond(self._outcome), reader.new_history(), self._outcome)
+        self._outcome.history = reader.new_history()
+        yield result_of(respond(self._outcome), self._outcome)
 
     def _note(self, event: ReActEvent) -> None:
         agent = event.origin.agent_call_id
