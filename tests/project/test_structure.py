@@ -34,9 +34,9 @@ def test_each_way_to_use_another_package_s_underscore_name_is_reported(copy, cap
         "_holder": "class Mine(Lease):\n    def peek(self): return self._holder",
         "_part_named_by": "class Other(OpenAICompatible):\n    def _part_named_by(self): ...",
     }
-    append(copy / "src/agentfn/cli/failures.py", "\n".join(uses.values()))
+    append(copy / "src/agentfn/cli/process.py", "\n".join(uses.values()))
     assert private_names.main(copy / "src") == 1
-    reported = [line.split()[1] for line in capsys.readouterr().out.splitlines() if "failures.py" in line]
+    reported = [line.split()[1] for line in capsys.readouterr().out.splitlines() if "process.py" in line]
     assert sorted(reported) == sorted(uses)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from agentfn import ConfigError, SelfReference, Tool, ToolEventRenderUpdate, tui
 from agentfn.testing import Call, ScriptedModel
-from agentfn.ui.chat import wrapper as wrapper_module
+from agentfn.ui.chat import speakers
 from support.command import (
     COMMAND,
     agentfn,
@@ -204,7 +204,7 @@ async def test_a_message_in_mid_turn_shows_while_it_waits():
 
 @pytest.mark.parametrize("takes_signal", [False, True])
 async def test_one_that_ignores_the_signal_is_stopped_all_the_same(server, monkeypatch, takes_signal):
-    monkeypatch.setattr(wrapper_module, "ABORT_GRACE", 0.05)
+    monkeypatch.setattr(speakers, "ABORT_GRACE", 0.05)
     server.script(Say("Once upon a time", piece=9, stop_after=2, then=HANG), "Fine.")
     agent, closed = make_agent(server.model()), asyncio.Event()
 

@@ -21,7 +21,7 @@ from agentfn import (
 )
 from agentfn.testing import Call, Reply, ScriptedModel
 from agentfn.ui.drawing import flow
-from agentfn.ui.tui import input_box as prompt
+from agentfn.ui.tui import widgets
 from support.helpers import PNG, add, image, make_agent
 from support.providers.searches import SEARCHES
 from support.providers.server import HANG, Say, error
@@ -181,7 +181,7 @@ async def test_approvals_are_asked_one_at_a_time_and_a_draft_survives():
 
 
 async def test_a_question_waits_while_the_person_types(monkeypatch):
-    monkeypatch.setattr(prompt, "_TYPING_PAUSE", 600)
+    monkeypatch.setattr(widgets, "_TYPING_PAUSE", 600)
     typed = asyncio.Event()
     guarded = tool(name="run", requires_approval=True)(lambda: "it ran")
 

@@ -24,7 +24,7 @@ from agentfn import (
     tool,
 )
 from agentfn.cli.chat.conversation import AnswerPrinter
-from agentfn.cli.failures import describe
+from agentfn.cli.process import describe
 from agentfn.testing import Call, Reply, ScriptedModel
 from agentfn.ui.chat.conversation import Conversation
 from agentfn.ui.console.live import TerminalPrinter

@@ -1,25 +1,18 @@
-"""The `agentfn` command. Each subcommand is a module whose `register` sets `run`."""
+"""The `agentfn` command. Each subcommand is a module whose `register` sets `run`, which may give a status."""
 
 import argparse
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from agentfn.cli import memory, serve, worker
 from agentfn.cli.chat import command as chat
-from agentfn.cli.failures import INTERRUPTED, report
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        report(f"{message} (see {self.prog} --help)")
-        self.exit(2)
+from agentfn.cli.process import INTERRUPTED, report
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="agentfn", description="LLM agents as typed Python functions.")
+    parser = argparse.ArgumentParser(prog="agentfn", description="LLM agents as typed Python functions.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
     for command in (chat, serve, memory, worker):
@@ -38,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = args.run(args)
+        status: int = args.run(args) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

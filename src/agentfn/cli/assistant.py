@@ -1,21 +1,31 @@
-"""The options for models and tools that `agentfn chat` and `agentfn serve` share."""
+"""The built-in assistant, and the options for models and tools that `agentfn chat` and `serve` share."""
 
 import argparse
+import ast
 import copy
+import math
+import operator
 import os
 import sys
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.decorators import llm_chat
-from agentfn.cli.builtin_tools import calculator, clock
-from agentfn.cli.failures import tell
-from agentfn.errors import ConfigError
+from agentfn.cli.process import tell
+from agentfn.errors import ConfigError, ToolError
 from agentfn.models.base import Model
+from agentfn.models.compatible import OpenAICompatible, load_models
+from agentfn.models.named import resolve_model
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import beside
+
+MAX_LENGTH = 1000
+MAX_DIGITS = 4000
+"""The calculator's limits on an expression and on a number."""
 
 _FILE_EDITS = ("sed", "echo_into")
 
@@ -42,6 +52,37 @@ def apply_options(args: argparse.Namespace) -> None:
         del sys.path[0]  # `python -m` added the working directory, where cells will be able to write
     if args.code and not args.sandbox and sys.stderr.isatty():
         tell("A cell can do whatever you can. --sandbox confines cells, and runs them unasked.")
+
+
+def load_model(args: argparse.Namespace, has_own_agents: bool) -> Model | None:
+    """None if the command line names no model. `$AGENTFN_MODEL` does not replace that of a user's agent."""
+    usual, base_url = os.environ.get("AGENTFN_MODEL") or None, args.base_url
+    if args.provider_file is not None:
+        return _from_provider_file(args.provider_file, args.model, usual)
+    name = usual if args.model is None and not (has_own_agents and base_url is None) else args.model
+    if base_url is None:
+        return None if name is None else resolve_model(name)
+    if name is None:
+        raise ConfigError("--base-url needs --model, the model's name on that server")
+    # OPENAI_API_KEY is not used, because it must not be sent to an arbitrary address.
+    return OpenAICompatible(os.environ.get("AGENTFN_API_KEY", ""), name, base_url)
+
+
+def _from_provider_file(path: str, wanted: str | None, usual: str | None) -> Model:
+    models = {
+        f"{provider}/{name}": model
+        for provider, by_name in load_models(path).items()
+        for name, model in by_name.items()
+    }
+    if wanted is None and any(usual in (name, model.model_name) for name, model in models.items()):
+        wanted = usual
+    if wanted in models:
+        return models[wanted]
+    found = [model for model in models.values() if wanted in (None, model.model_name)]
+    if len(found) == 1:
+        return found[0]
+    problem = "has several models" if found else f"has no model {wanted or ''}".strip()
+    raise ConfigError(f"{path} {problem}. Give --model one of: {', '.join(models) or 'nothing'}")
 
 
 def default_assistant(model: Model | None) -> ChatAgent[..., Any]:
@@ -84,3 +125,77 @@ def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     for tool in tools:
         tool.requires_approval = tool.name in _FILE_EDITS or (tool.name == "execute_code" and not sandbox)
     return tools
+
+
+def _power(base: float, exponent: float) -> Any:
+    if base and exponent * math.log10(abs(base)) > MAX_DIGITS:  # such a power could take hours
+        raise OverflowError
+    return base**exponent
+
+
+def _round(number: float, digits: int = 0) -> float:
+    return round(number, max(digits, -MAX_DIGITS - 1))  # round() works out 10 ** -digits
+
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: _power,
+    ast.UAdd: operator.pos,
+    ast.USub: operator.neg,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan")},
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "round": _round,
+}
+_CONSTANTS = {"pi": math.pi, "e": math.e}
+_SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-"})
+
+
+def calculator(expression: str) -> str:
+    """Evaluate an arithmetic expression."""
+    if len(expression) > MAX_LENGTH:
+        raise ToolError(f"the expression is longer than {MAX_LENGTH} characters")
+    try:
+        value = _evaluate(ast.parse(expression.translate(_SIGNS).strip(), mode="eval").body)
+    except (SyntaxError, RecursionError):
+        raise ToolError(f"{expression!r} is not an arithmetic expression") from None
+    except OverflowError:
+        raise ToolError("the result is too large") from None
+    return str(value) if isinstance(value, int) else f"{value:.15g}"
+
+
+def _evaluate(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(int() | float() as number):
+            value: Any = number
+        case ast.Name(name) if name in _CONSTANTS:
+            value = _CONSTANTS[name]
+        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+            value = _OPERATORS[type(sign)](_evaluate(operand))
+        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+            value = _OPERATORS[type(sign)](_evaluate(left), _evaluate(right))
+        case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
+            value = _FUNCTIONS[name](*map(_evaluate, arguments))
+        case _:
+            raise ToolError(
+                f"{ast.unparse(node)} is not arithmetic. Use numbers, + - * / // % ** and "
+                + ", ".join([*_CONSTANTS, *_FUNCTIONS])
+            )
+    if value and math.log10(abs(value)) > MAX_DIGITS:
+        raise OverflowError
+    return value
+
+
+def clock() -> str:
+    """Tell the current date and time."""
+    return f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M:%S %Z}"

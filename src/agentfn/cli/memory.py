@@ -8,10 +8,11 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference, store_of
+from agentfn.messages.content import files_in, label_of, text_of
 from agentfn.messages.history import calls_as_text
 from agentfn.storage.deleting import exists
 from agentfn.storage.keys import check_key
-from agentfn.ui.text import content_text, printable
+from agentfn.ui.text import printable
 
 EXPORT_VERSION = 1
 
@@ -50,7 +51,7 @@ def _holding(args: argparse.Namespace) -> SelfReference:
     return reference
 
 
-def _overview(args: argparse.Namespace) -> int:
+def _overview(args: argparse.Namespace) -> None:
     from rich.cells import cell_len
 
     reference = SelfReference(args.store)
@@ -62,36 +63,34 @@ def _overview(args: argparse.Namespace) -> int:
             rows.append((_on_one_line(key), f"{len(messages):,}", f"{len(experiences):,}", date))
     if len(rows) == 1:
         print(f"Nothing is stored in {printable(store_of(reference).database.location)}.")
-        return 0
+        return
     width = max(cell_len(key) for key, *_ in rows)
     for key, *counts, date in rows:
         print(key + " " * (width - cell_len(key)), f"{counts[0]:>8}", f"{counts[1]:>11}", date, sep="  ")
-    return 0
 
 
 def _on_one_line(key: str) -> str:
     return printable(key).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _list(args: argparse.Namespace) -> int:
+def _list(args: argparse.Namespace) -> None:
     for key, steps, experiences in store_of(SelfReference(args.store)).keys().result():
         if steps or experiences:
             print(f"{printable(key)}\t{steps} steps\t{experiences} experiences")
-    return 0
 
 
-def _show(args: argparse.Namespace) -> int:
+def _show(args: argparse.Namespace) -> None:
     reference = _holding(args)
     entries = [(e["id"], e["text"]) for e in reference.list_context_experiences(args.key)]
     for message in reference.snapshot_history(args.key):
-        parts = [content_text(message.get("content")), *calls_as_text(message)]
+        content = message.get("content")
+        parts = [text_of(content), *map(label_of, files_in(content)), *calls_as_text(message)]
         entries.append((message["role"], "\n".join(filter(None, parts))))
     for label, text in entries:
         print(f"{label}: " + printable(text).replace("\n", "\n  "))
-    return 0
 
 
-def _export(args: argparse.Namespace) -> int:
+def _export(args: argparse.Namespace) -> None:
     reference = _holding(args)
     *earlier, current = reference.list_transcripts(args.key) or [[]]
     exported = {
@@ -102,7 +101,6 @@ def _export(args: argparse.Namespace) -> int:
         "earlier_transcripts": earlier,
     }
     print(json.dumps(exported, indent=2))
-    return 0
 
 
 def _delete(args: argparse.Namespace) -> int:

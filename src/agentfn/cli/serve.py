@@ -11,9 +11,9 @@ from contextlib import AsyncExitStack, nullcontext
 from typing import Any
 from urllib.parse import quote
 
-from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
-from agentfn.cli.event_loop import run_command, until_signal
-from agentfn.cli.loading import load_agent, load_function, load_model
+from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped, load_model
+from agentfn.cli.loading import load_agent, load_function
+from agentfn.cli.process import run_command, until_signal
 from agentfn.errors import ConfigError
 
 USER = "developer"
@@ -37,7 +37,7 @@ def register(subparsers: Any) -> None:
     add_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from agentfn.web import app  # here, so that a missing extra is the first thing to be reported
 
     token = os.environ.get("AGENTFN_TOKEN") or secrets.token_urlsafe(24)
@@ -71,7 +71,6 @@ def run(args: argparse.Namespace) -> int:
 
     with _listen(args.host, args.port) as listener:
         run_command(until_signal(serve(listener)))
-    return 0
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -5,8 +5,8 @@ import logging
 import os
 from typing import Any
 
-from agentfn.cli.event_loop import run_command, until_signal
 from agentfn.cli.loading import load_agent, load_function
+from agentfn.cli.process import run_command, until_signal
 from agentfn.errors import ConfigError
 
 _TUNING = {
@@ -32,21 +32,16 @@ def register(subparsers: Any) -> None:
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from agentfn.integrations.temporal import serve
 
-    temporal = _given(args.temporal, "--temporal", "TEMPORAL_ADDRESS")
-    memory = _given(args.memory, "--memory", "AGENTFN_MEMORY")
+    options = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
+    for name, variable in (("temporal", "TEMPORAL_ADDRESS"), ("memory", "AGENTFN_MEMORY")):
+        options[name] = getattr(args, name) or os.environ.get(variable)
+        if not options[name]:
+            raise ConfigError(f"a worker needs --{name} or ${variable}")
     agents = [load_agent(spec) for spec in args.agents]
     setup = load_function(args.setup) if args.setup else None
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("agentfn.worker").setLevel(logging.INFO)
-    tuning = {name: value for name in _TUNING if (value := getattr(args, name)) is not None}
-    run_command(until_signal(serve(*agents, temporal=temporal, memory=memory, setup=setup, **tuning)))
-    return 0
-
-
-def _given(value: str | None, option: str, variable: str) -> str:
-    if not (value := value or os.environ.get(variable)):
-        raise ConfigError(f"a worker needs {option} or ${variable}")
-    return value
+    run_command(until_signal(serve(*agents, setup=setup, **options)))

@@ -92,7 +92,7 @@ class _Spans(Plugin):
         self._began = time.time_ns()  # so that the span covers a wait for the memory key
         self._context = context.get_current()
         self._agent: trace.Span = trace.INVALID_SPAN
-        self._chat: trace.Span | None = None
+        self._chat: trace.Span = trace.INVALID_SPAN
         self._tools: dict[str, trace.Span] = {}
 
     def fit(self, draft: Draft) -> None:
@@ -104,10 +104,10 @@ class _Spans(Plugin):
                 self._start_agent(event)
             case events.LLMCallStartEvent():
                 self._start_chat(event)
-            case events.LLMCallEndEvent() if self._chat:
+            case events.LLMCallEndEvent():
                 self._record_reply(self._chat, event)
                 self._end_chat()
-            case events.LLMCallErrorEvent() if self._chat:
+            case events.LLMCallErrorEvent():
                 self._fail(self._chat, event.error_type, event.error_message)
                 self._end_chat()
             case events.ToolCallStartEvent():
@@ -130,16 +130,12 @@ class _Spans(Plugin):
                 self._end_agent(event)
 
     def _start(
-        self,
-        operation: str,
-        subject: str,
-        attributes: dict[str, Any],
-        parent: trace.Span | None = None,
-        **options: Any,
+        self, name: str, attributes: dict[str, Any], parent: trace.Span | None = None, **options: Any
     ) -> trace.Span:
-        attributes = _known({"gen_ai.operation.name": operation, **attributes})
+        """A span's name is its operation, and then the agent, model or tool."""
+        attributes = _known({"gen_ai.operation.name": name.partition(" ")[0], **attributes})
         within = trace.set_span_in_context(parent, self._context) if parent else self._context
-        span = self._tracer.start_span(f"{operation} {subject}", within, attributes=attributes, **options)
+        span = self._tracer.start_span(name, within, attributes=attributes, **options)
         context.attach(trace.set_span_in_context(span, self._context))
         return span
 
@@ -150,7 +146,7 @@ class _Spans(Plugin):
             "agentfn.trace_id": event.trace_id,
             "agentfn.fork_id": event.origin.fork_id,
         }
-        self._agent = self._start("invoke_agent", event.func_name, attributes, start_time=self._began)
+        self._agent = self._start(f"invoke_agent {event.func_name}", attributes, start_time=self._began)
         self._context = context.get_current()
         asked = {"role": "user", "content": event.user_task_prompt}
         self._content(self._agent, "gen_ai.input.messages", lambda: [_message(asked)])
@@ -174,7 +170,7 @@ class _Spans(Plugin):
         for name, value in event.llm_kwargs.items():
             if name in _REQUEST_FIELDS:
                 attributes[f"gen_ai.request.{_REQUEST_FIELDS[name]}"] = value
-        self._chat = self._start("chat", event.model_name, attributes, kind=trace.SpanKind.CLIENT)
+        self._chat = self._start(f"chat {event.model_name}", attributes, kind=trace.SpanKind.CLIENT)
         self._content(self._chat, "gen_ai.input.messages", lambda: [_message(m) for m in event.messages])
 
     def _record_reply(self, span: trace.Span, event: events.LLMCallEndEvent) -> None:
@@ -189,10 +185,9 @@ class _Spans(Plugin):
         self._content(span, "gen_ai.output.messages", lambda: _output(message.model_dump(), reason))
 
     def _end_chat(self) -> None:
-        if self._chat is not None:
-            self._chat.end()
-            self._chat = None
-            context.attach(self._context)
+        self._chat.end()
+        self._chat = trace.INVALID_SPAN
+        context.attach(self._context)
 
     def _start_tool(self, event: events.ToolCallStartEvent) -> None:
         attributes = {
@@ -201,14 +196,14 @@ class _Spans(Plugin):
             "gen_ai.tool.type": "function",
         }
         cell = self._tools.get(event.parent_tool_call_id or "")
-        span = self._start("execute_tool", event.tool_name, attributes, cell)
+        span = self._start(f"execute_tool {event.tool_name}", attributes, cell)
         self._tools[event.tool_call_id] = span
         self._content(span, "gen_ai.tool.call.arguments", lambda: event.arguments)
 
     def _end_agent(self, event: events.ReactEndEvent) -> None:
         ending = _known({"agentfn.aborted": event.aborted or None, "agentfn.limit": event.limit})
         ending |= {"agentfn.paused": True} if event.pending else {}
-        for span in filter(None, (self._chat, *self._tools.values())):  # stopped before their end events
+        for span in (self._chat, *self._tools.values()):  # stopped before their end events
             span.set_attributes(ending)
             span.end()
         self._agent.set_attributes(ending | _known(_usage(event.total_token_usage)))

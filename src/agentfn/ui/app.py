@@ -10,7 +10,7 @@ from agentfn.errors import ConfigError, needs_extra
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.ui.chat.conversation import CLEARED, HELP, Conversation, command_in
 from agentfn.ui.chat.speakers import Partner
-from agentfn.ui.drawing.blocks import Passage, passage_of
+from agentfn.ui.drawing.blocks import Block, passage_of
 from agentfn.ui.drawing.flow import Flow
 from agentfn.ui.rendering import Hook
 from agentfn.ui.text import dollars, printable, spinner
@@ -23,8 +23,7 @@ with needs_extra("tui"):
     from textual.widgets import Static
 
     from agentfn.ui.tui.feed import Feed
-    from agentfn.ui.tui.input_box import Prompt
-    from agentfn.ui.tui.pane import Pane
+    from agentfn.ui.tui.widgets import Pane, Prompt
 
 __all__ = ["run_tui"]
 
@@ -83,7 +82,7 @@ class ChatApp(App[None], inherit_bindings=False):
         self._chat, self.title = chat, printable(title or chat.speaker.name)
         self._hooks = list(hooks)
         self._unsent = [first] if first else []
-        self._queued: list[Passage] = []
+        self._queued: list[Block] = []
         """Placeholders for messages that wait for the running turn to end."""
         self._wake = asyncio.Event()
         self._quitting = self._clearing = False
@@ -153,7 +152,7 @@ class ChatApp(App[None], inherit_bindings=False):
                 self._queued.append(self._show_waiting(message, "turn"))
             self._wake.set()
 
-    def _show_waiting(self, message: str, after: str) -> Passage:
+    def _show_waiting(self, message: str, after: str) -> Block:
         return self._note(f"{message}\n(goes to the model after this {after})", mark="> ")
 
     async def _converse(self) -> None:
@@ -178,8 +177,8 @@ class ChatApp(App[None], inherit_bindings=False):
         except Exception as error:
             self._note(f"{type(error).__name__}: {error}", "red")
 
-    def _note(self, text: str, style: str = "dim", mark: str = "") -> Passage:
-        self._main.add(passage := Passage(Flow(text, style), mark))
+    def _note(self, text: str, style: str = "dim", mark: str = "") -> Block:
+        self._main.add(passage := Block(Flow(text, style), mark))
         self._main.anchor()
         return passage
 

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from agentfn.agents.chat import ChatAgent
@@ -28,8 +28,7 @@ def tui(
         title: For the top line; the default is the agent's name.
     """
     if isinstance(custom_event_hook, ChatAgent) or is_wrapper(custom_event_hook):  # a bare @tui
-        launcher: Callable[..., None] = tui()(custom_event_hook)
-        return launcher
+        return cast(Callable[..., None], tui()(custom_event_hook))
     hooks = [custom_event_hook] if callable(custom_event_hook) else list(custom_event_hook or ())
 
     def decorate(agent: Any) -> Callable[..., None]:

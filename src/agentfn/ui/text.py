@@ -2,9 +2,8 @@
 
 import time
 from decimal import Decimal
-from typing import Any
 
-from agentfn.messages.content import files_in, label_of, text_of
+from agentfn.messages.content import label_of
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.results import read_result
 from agentfn.view.parts import Part
@@ -38,11 +37,6 @@ def clipped(text: str, limit: int = SHOWN_CHARACTERS) -> str:
     end = "\n".join(text[len(start) :][-2 * limit // 3 :].split("\n")[3 - SHOWN_LINES :])
     gap = "\n" if "\n" in start + end else " "
     return gap.join([start, f"… ({len(text) - len(start) - len(end):,} characters not shown)", end])
-
-
-def content_text(content: Any) -> str:
-    """A message's text, with a label in place of each file."""
-    return "\n".join(filter(None, [text_of(content), *map(label_of, files_in(content))]))
 
 
 def spinner() -> str:

@@ -1,19 +1,19 @@
 """What goes to the model beside the person's words: standard input, and the files of `--attach`."""
 
+import asyncio
 import errno
 import os
 import sys
-import threading
 import time
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 
-from agentfn.cli.failures import report
+from agentfn.cli.process import report
 from agentfn.errors import ConfigError
 from agentfn.messages.content import ImgUrl, UserChatMessage, image_url
 from agentfn.messages.documents import MAX_FILE_BYTES, Audio, Document, document_text
 from agentfn.messages.file_contents import media_type_of
+from agentfn.user_code import in_thread
 
 SILENCE_SECONDS = 5
 """How long to wait for the first byte on standard input, which may be a pipe that nobody writes to."""
@@ -29,7 +29,7 @@ class Attachments:
             raise ConfigError("--attach - needs a question; without one, each piped line is a message")
         self._files = [_attachment(_read_file(path), path) for path in paths if path != "-"]
         self._piped_text = ""
-        if has_question and (data := _read_stdin(patient="-" in paths)):
+        if has_question and (data := asyncio.run(_read_stdin(patient="-" in paths))):
             piped = _attachment(data, _STDIN)
             if (text := document_text(piped.part())) is None:
                 self._files.append(piped)
@@ -58,8 +58,7 @@ def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
         return Document(Path(name) if name is not _STDIN and os.path.isfile(name) else data)
     with suppress(ValueError):
         return Audio(data)
-    found = media_type_of(data)
-    if not (found or "").startswith("image/"):
+    if not (found := media_type_of(data) or "").startswith("image/"):
         about = f": it is {found}" if found else ""
         raise ConfigError(f"{name} is not text, a PDF, audio, or a PNG, JPEG, GIF or WebP image{about}")
     try:
@@ -68,33 +67,27 @@ def _attachment(data: bytes, name: str) -> Document | ImgUrl | Audio:
         raise ConfigError(str(error)) from None
 
 
-def _read_stdin(patient: bool) -> bytes:
+async def _read_stdin(patient: bool) -> bytes:
     """Read standard input to its end. Unless `patient`, give up if it stays silent for too long."""
     if sys.stdin.isatty() and not patient:
         return b""
-    data, begun = bytearray(), threading.Event()
-    result: Future[None] = Future()
+    data = bytearray()
 
     def read() -> None:
-        try:
-            while len(data) <= MAX_FILE_BYTES and (piece := _next_piece()):
-                data.extend(piece)
-                begun.set()
-            result.set_result(None)
-        except OSError as error:
-            result.set_exception(error)
-        begun.set()
+        while len(data) <= MAX_FILE_BYTES and (piece := _next_piece()):
+            data.extend(piece)
 
-    threading.Thread(target=read, daemon=True).start()  # Windows cannot poll a pipe
-    if not (begun.wait(SILENCE_SECONDS) or patient):
+    reading = asyncio.create_task(in_thread(read))  # Windows cannot poll a pipe
+    await asyncio.wait([reading], timeout=SILENCE_SECONDS)
+    if not (reading.done() or data or patient):
         report(
             f"nothing came on {_STDIN} in {SILENCE_SECONDS} s, so the question goes alone. "
             "--attach - waits for it, and </dev/null does not wait at all."
         )
         return b""
-    if not wait([result], SILENCE_SECONDS).done:
+    if not reading.done():
         report(f"waiting for the end of {_STDIN}")
-    result.result()
+    await reading
     return bytes(data)
 
 

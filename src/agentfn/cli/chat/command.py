@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from agentfn.agents.chat import ChatAgent, spec_of
-from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped
+from agentfn.cli.assistant import add_options, apply_options, default_assistant, equipped, load_model
 from agentfn.cli.chat.attachments import Attachments
 from agentfn.cli.chat.saved_chats import SavedChats
-from agentfn.cli.event_loop import run_command
-from agentfn.cli.loading import load_agent, load_model
+from agentfn.cli.loading import load_agent
+from agentfn.cli.process import run_command
 from agentfn.errors import ConfigError
 from agentfn.memory.reference import SelfReference
 from agentfn.models.base import Model
@@ -60,8 +60,12 @@ def run(args: argparse.Namespace) -> int:
     partner = load_agent(args.agent, args.sandbox, or_wrapper=True) if is_own else default_assistant(model)
     if not isinstance(partner, ChatAgent):
         _check_options_reach(partner, args)
-    saved, arguments = _earlier_chat(partner, args)
-    attachments = Attachments(args.attach, has_question=question is not None)
+    saved, keywords = _earlier_chat(partner, args)
+    attach = Attachments(args.attach, has_question=question is not None).added_to
+    if args.memory is not None:
+        keywords["_self_reference_key"] = check_key(args.memory)
+    if args.yes:
+        keywords["_approve"] = lambda call: True
 
     async def chat() -> int:
         from agentfn.cli.chat.conversation import converse
@@ -70,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         async with AsyncExitStack() as stack:
             is_agent = isinstance(partner, ChatAgent)
             ready = await _prepared(partner, model, args, stack) if is_agent else partner
-            talk = Conversation(ready, arguments, _call_options(args), True, saved, attachments.added_to)
+            talk = Conversation(ready, keywords, save=saved.save if saved else None, attach=attach)
             return await converse(talk, saved, question, args)
 
     return run_command(chat())
@@ -114,8 +118,3 @@ async def _prepared(
         compacts = bool(spec_of(agent).options["auto_compact"])
         agent = agent.using(self_reference=SelfReference(":memory:"), auto_compact=compacts)
     return agent
-
-
-def _call_options(args: argparse.Namespace) -> dict[str, Any]:
-    options: dict[str, Any] = {} if args.memory is None else {"_self_reference_key": check_key(args.memory)}
-    return options | {"_approve": lambda call: True} if args.yes else options

@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from agentfn.cli.chat.saved_chats import SavedChats, typed_in
-from agentfn.cli.failures import INTERRUPTED, report, tell
-from agentfn.errors import ConfigError, needs_extra
+from agentfn.cli.process import INTERRUPTED, report, tell
+from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent
 from agentfn.messages.file_contents import text_lines
 from agentfn.messages.jsontext import encode
 from agentfn.models.local.model import LocalModel
 from agentfn.ui.chat.conversation import CLEARED, HELP, Conversation, command_in
-from agentfn.ui.console.person import PipeConsole, Printer
-from agentfn.ui.console.plain import LinePrinter
+from agentfn.ui.console.plain import LinePrinter, PipeConsole, Printer
 from agentfn.ui.text import note_line, printable
 from agentfn.view.earlier import last_turns
 from agentfn.view.parts import Added, Changed, Part
@@ -26,8 +25,8 @@ from agentfn.view.terminal import Ended, Shown
 
 async def converse(chat: Conversation, saved: SavedChats | None, first: str | None, args: Namespace) -> int:
     if args.tui:
-        with needs_extra("tui"):
-            from agentfn.ui.app import ChatApp
+        from agentfn.ui.app import ChatApp
+
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise ConfigError("--tui needs a terminal")
     if isinstance(model := chat.speaker.model, LocalModel):

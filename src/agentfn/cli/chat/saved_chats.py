@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 
-from agentfn.cli.failures import describe, report
+from agentfn.cli.process import describe, report
 from agentfn.errors import AgentError, ConfigError
 from agentfn.memory.reference import default_reference, link_helpers, store_of
 from agentfn.messages.history import MessageList, copy_messages
@@ -23,9 +23,9 @@ class SavedChats:
         self._agent_name, self._prefix = agent_name, f"chat/{agent_name}/"
         self._failure: str | None = None
         self._has_reported = False
-        self.start_anew()
+        self._start_anew()
 
-    def start_anew(self) -> None:
+    def _start_anew(self) -> None:
         self._key = f"{self._prefix}{time.strftime('%Y-%m-%d')}-{os.urandom(3).hex()}"
         self._stored: MessageList = []
 
@@ -46,8 +46,10 @@ class SavedChats:
         return []
 
     async def save(self, history: MessageList) -> None:
-        """Save the history. A failure is only noted, since the chat can go on without `--continue`."""
-        if any(message["role"] == "assistant" for message in history):  # no reply, nothing to continue
+        """An empty history starts a new conversation. A failure is only noted, since the chat can go on."""
+        if not history:
+            self._start_anew()
+        elif any(message["role"] == "assistant" for message in history):  # no reply, nothing to continue
             try:
                 await asyncio.to_thread(self._store, history)
             except _STORE_FAILURES as error:
@@ -61,7 +63,7 @@ class SavedChats:
     def _store(self, history: MessageList) -> None:
         reference = default_reference()
         if reference.snapshot_history(self._key) != self._stored:  # another process has continued it too
-            self.start_anew()
+            self._start_anew()
         reference.replace_history(self._key, history)
         self._stored = reference.snapshot_history(self._key)
         link_helpers(reference, self._key, history)

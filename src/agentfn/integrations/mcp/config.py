@@ -1,29 +1,38 @@
 """The JSON files in which editors and chat programs list their MCP servers."""
 
 import asyncio
+import io
 import math
 import os
+import re
 import shlex
 import shutil
 import warnings
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeGuard
 
 import msgspec
+from dotenv.parser import parse_stream
 from mcp.client.stdio import StdioServerParameters
 
 from agentfn.errors import ConfigError
-from agentfn.integrations.mcp.catalog import CALL_SECONDS, Catalog, Server
 from agentfn.integrations.mcp.connection import Connection
+from agentfn.integrations.mcp.toolset import CALL_SECONDS, Catalog, Server
 from agentfn.integrations.mcp.transports import checked_host, open_http, open_sse, open_stdio
-from agentfn.integrations.mcp.variables import Variables, read_env_file
+from agentfn.messages.file_contents import text_in
 from agentfn.messages.jsontext import to_text
+from agentfn.models.secrets import settings_files
 from agentfn.models.settings import read_json_file
 from agentfn.tools.tool import Tool
 
 _Value = str | int | float | bool
+
+_REFERENCE = re.compile(r"\$\{((?:\$\{[^{}]*\}|[^}])*)\}")
+_FROM_ENVIRONMENT = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.DOTALL)
+_FOR_A_SHELL = re.compile(r"[#@*].*|\w+(?:[-=+?%#/^,\[]|:[=+?\d]).*", re.DOTALL)
 
 _WITHOUT_EFFECT = ("headersHelper", "oauth", "auth")
 """Fields that other programs support and we do not. Each gets a warning."""
@@ -78,18 +87,79 @@ def _is_names(value: Any) -> TypeGuard[list[str]]:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def _expanded(values: dict[str, _Value | None], variables: Variables) -> dict[str, str]:
+class _Variables:
+    """Expands the `${...}` variables in the MCP file at `path`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        folder, home = Path(os.path.abspath(path)).parent, os.path.expanduser("~")
+        if folder.name.startswith("."):  # such as .vscode or .cursor
+            folder = folder.parent
+        if folder == Path(home) or folder.name == "User":  # an editor's own settings serve every project
+            folder = Path.cwd()
+        self._predefined = {
+            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR"), str(folder)),
+            **dict.fromkeys(("pathSeparator", "/"), os.sep),
+            "workspaceFolderBasename": folder.name,
+            "userHome": home,
+        }
+
+    def expand(self, text: str, may_be_script: bool = False) -> str:
+        """Replace the variables in `text`. In a script, shell-only forms such as `${file%.txt}` are kept."""
+
+        def value_of(reference: re.Match[str]) -> str:
+            inside = reference[1]
+            if inside in self._predefined:
+                return os.environ.get(inside) or self._predefined[inside]
+            if found := _FROM_ENVIRONMENT.fullmatch(inside):
+                name, default = found.groups()
+                if default is not None:
+                    return os.environ.get(name) or self.expand(default)
+                if name not in os.environ:
+                    raise ConfigError(f"the environment variable {name} is not set")
+                return os.environ[name]
+            if may_be_script and _FOR_A_SHELL.fullmatch(inside):
+                return reference[0]
+            # Only text that looks like a name is shown, since other text may be part of a key.
+            shown = inside if re.fullmatch(r"\w+[:.][\w.-]+", inside) else "..."
+            raise ConfigError(
+                f"${{{shown}}} is not supported. "
+                "Put the value in an environment variable, and write ${env:NAME}."
+            )
+
+        return _REFERENCE.sub(value_of, text)
+
+
+def _read_env_file(path: str) -> dict[str, str]:
+    """Read a `.env` file. An error gives the line's number but not its text, which may hold a key."""
+    try:
+        text = text_in(Path(path).read_bytes())
+        settings_files.add(Path(path).resolve())
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not text"
+        raise ConfigError(f"the envFile {path} cannot be read: {reason}") from None
+    values = {}
+    for line in parse_stream(io.StringIO(text, newline=None)):  # dotenv_values would skip a faulty line
+        if line.key is not None and line.value is not None:
+            values[line.key] = line.value
+        elif line.error or line.key is not None:
+            blank = line.original.string.removesuffix(line.original.string.lstrip())
+            number = line.original.line + blank.count("\n")
+            raise ConfigError(f"line {number} of the envFile {path} is not NAME=value")
+    return values
+
+
+def _expanded(values: dict[str, _Value | None], variables: _Variables) -> dict[str, str]:
     return {name: variables.expand(to_text(value)) for name, value in values.items() if value is not None}
 
 
-def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerParameters:
+def _process(entry: _Entry, command: str, variables: _Variables) -> StdioServerParameters:
     def path(text: str) -> str:
         return os.path.expanduser(variables.expand(text))
 
     is_command_line = not entry.args and not shutil.which(path(command)) and " " in command.strip()
     program, *args = shlex.split(command) if is_command_line else [command, *map(to_text, entry.args)]
     args = [variables.expand(arg, may_be_script=True) for arg in args]
-    inherited = read_env_file(path(entry.env_file)) if entry.env_file else {}
+    inherited = _read_env_file(path(entry.env_file)) if entry.env_file else {}
     env = _expanded(entry.env, variables)
     return StdioServerParameters(
         command=path(program),
@@ -99,7 +169,7 @@ def _process(entry: _Entry, command: str, variables: Variables) -> StdioServerPa
     )
 
 
-def _connection(name: str, entry: _Entry, variables: Variables) -> Connection:
+def _connection(name: str, entry: _Entry, variables: _Variables) -> Connection:
     if entry.command and entry.sandbox_enabled:
         raise ConfigError(
             "sandboxEnabled asks for a sandbox, which agentfn does not give to MCP servers. "
@@ -131,7 +201,7 @@ def _read_config(path: str | os.PathLike[str], approve_changes: bool) -> list[Se
         raise ConfigError(
             f'{path} must hold {{"mcpServers": {{name: server, ...}}}}, or the same with "servers"'
         )
-    variables, servers = Variables(path), []
+    variables, servers = _Variables(path), []
     for name, given in (item for section in sections for item in section.items()):
         try:
             fields = {key: value for key, value in msgspec.convert(given, dict).items() if value is not None}

@@ -1,8 +1,8 @@
 """The turns of a chat with a person, what carries over from one to the next, and the commands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.inbox import Inbox
@@ -10,9 +10,8 @@ from agentfn.agents.prompt import user_content
 from agentfn.events.base import ReActEvent
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.messages.history import MessageList
-from agentfn.ui.chat.questions import Person, Questions
-from agentfn.ui.chat.speakers import AgentSpeaker, Partner, Speaker, Turn
-from agentfn.ui.chat.wrapper import WrapperSpeaker
+from agentfn.ui.chat.questions import AgentAndTool, Person, Questions
+from agentfn.ui.chat.speakers import AgentSpeaker, Partner, Speaker, Turn, WrapperSpeaker
 from agentfn.view.parts import Added, Changed, Part
 from agentfn.view.terminal import Ended, Shown, TerminalFolder
 
@@ -30,14 +29,6 @@ def command_in(message: str) -> str | None:
     return _COMMANDS.get(message.strip().lower())
 
 
-class Keeper(Protocol):
-    """Saves a conversation that has no memory of its own."""
-
-    async def save(self, history: MessageList) -> None: ...
-
-    def start_anew(self) -> None: ...
-
-
 class Conversation:
     def __init__(
         self,
@@ -45,14 +36,15 @@ class Conversation:
         arguments: Mapping[str, Any] | None = None,
         call_options: Mapping[str, Any] | None = None,
         use_history: bool = True,
-        keeper: Keeper | None = None,
+        save: Callable[[MessageList], Awaitable[None]] | None = None,
         attach: Callable[[str], Any] = str,
     ) -> None:
-        """`attach` turns the typed text into the agent's message, for example by adding files."""
+        """`save` gets the history after each turn that no memory has stored, and an empty one on `clear`.
+        `attach` turns the typed text into the agent's message, for example by adding files."""
         kind = AgentSpeaker if isinstance(partner, ChatAgent) else WrapperSpeaker
         keywords = {**(arguments or {}), **(call_options or {})}
         self.speaker: Speaker = kind(partner, keywords, use_history, lambda c: self.questions.verdict(c))
-        self.questions = Questions(self.speaker.name, self.speaker.tools)
+        self._always_approved: set[AgentAndTool] = set()
         self.model_name = self.speaker.model.model_name if self.speaker.model else self.speaker.name
         self.running = False
         self.context_tokens = self._earlier_tokens = 0
@@ -60,7 +52,7 @@ class Conversation:
         """Tokens that the conversation has used, including forks and compaction."""
         self._cost: Decimal | None = Decimal()
         self._unpriced: list[Ended] = []
-        self._keeper, self._attach = keeper, attach
+        self._save, self._attach = save, attach
         self._signal, self._inbox = AbortSignal(), Inbox()
 
     @property
@@ -75,9 +67,6 @@ class Conversation:
     def is_aborted(self) -> bool:
         return self._signal.is_aborted
 
-    def may_ask(self, call: Part) -> bool:
-        return self.speaker.person_approves and self.questions.may_ask(call)
-
     def steer(self, message: str) -> bool:
         """Add a message to the running turn. False if there is none that would answer it."""
         return self.running and self.speaker.takes_inbox and not self.is_aborted and self._inbox.send(message)
@@ -88,8 +77,8 @@ class Conversation:
     async def clear(self) -> None:
         await self.speaker.clear()
         self.context_tokens = 0
-        if self._keeper:
-            self._keeper.start_anew()
+        if self._save:
+            await self._save([])
 
     async def run_turn(self, words: str, person: Person) -> None:
         def take(event: ReActEvent) -> None:
@@ -102,14 +91,15 @@ class Conversation:
         folder = TerminalFolder(user_content({"message": (message := self._attach(words))}))
         person.show(Added(folder.view.parts[0]))
         self._earlier_tokens, self._signal, self._inbox = self.tokens, AbortSignal(), Inbox()
+        self.questions: Questions = Questions(person, self.speaker, folder, self._always_approved)
         self.running = True
         try:
-            with self.questions.put_to(person, folder):
-                await self.speaker.run(Turn(message, self._signal, self._inbox, folder, take))
+            await self.speaker.run(Turn(message, self._signal, self._inbox, folder, take))
         finally:
             self.running = False
-            if self._keeper and self.speaker.history and not self.speaker.has_memory:
-                await self._keeper.save(self.speaker.history)
+            self.questions.close()
+            if self._save and self.speaker.history and not self.speaker.has_memory:
+                await self._save(self.speaker.history)
 
     def _count(self, change: Shown) -> None:
         match change:

@@ -3,8 +3,8 @@
 import asyncio
 import difflib
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 from agentfn.errors import ToolError
@@ -13,10 +13,13 @@ from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import Caller, reply_id
 from agentfn.tools.tool import Edit, OrderedTool, Tool
+from agentfn.ui.chat.speakers import Speaker
 from agentfn.ui.text import clipped
 from agentfn.user_code import in_thread
-from agentfn.view.parts import OPEN, Added, Changed, Emitted, Part
+from agentfn.view.parts import OPEN, Changed, Emitted, Part
 from agentfn.view.terminal import INPUT_REQUEST, Shown, TerminalFolder
+
+AgentAndTool = tuple[str, str]
 
 MAX_DIFFED_LINES = 10_000
 """A comparison can take quadratic time, so a larger change is shown as the call's arguments."""
@@ -58,33 +61,25 @@ class Person:
 
 
 class Questions:
-    """Asks the user about one call at a time. `tools` are the tools of `agent_name`, if known."""
+    """Puts the questions of one turn to the person, one at a time."""
 
-    def __init__(self, agent_name: str, tools: dict[str, Tool]) -> None:
-        self._agent_name, self._tools = agent_name, tools
-        self._always: set[tuple[str, str]] = set()
-        """The (agent, tool) pairs for which the user has answered "always"."""
+    def __init__(
+        self, person: Person, speaker: Speaker, folder: TerminalFolder, always: set[AgentAndTool]
+    ) -> None:
+        """`always` has the tools for which the person has answered so, in this turn or an earlier one."""
+        self._person, self._speaker, self._folder, self._always = person, speaker, folder, always
         self._one_at_a_time = asyncio.Lock()
-
-    @contextmanager
-    def put_to(self, person: Person, folder: TerminalFolder) -> Iterator[None]:
-        """Entered for the duration of each turn."""
-        self._person, self._folder = person, folder
-        self._fork_tasks: dict[str | None, str] = {}
         self._inputs: dict[asyncio.Task[None], str] = {}
         """The open `input()` questions, each with the id of its cell."""
         self._answered_edits: dict[str, asyncio.Future[None]] = {}
         """Resolved as each answered edit ends. The next diff waits, because its file may yet change."""
-        try:
-            yield
-        finally:
-            for task in self._inputs:
-                task.cancel()
+
+    def close(self) -> None:
+        for task in self._inputs:
+            task.cancel()
 
     def note(self, change: Shown) -> None:
         match change:
-            case Added(Part(is_fork=True) as fork):
-                self._fork_tasks[fork.details["fork"]] = fork.text
             case Emitted(name=name, data={"request_id": _, "prompt": _}) if name == INPUT_REQUEST:
                 task = asyncio.create_task(self._answer_cell(change.event))
                 self._inputs[task] = change.tool
@@ -98,7 +93,8 @@ class Questions:
     def may_ask(self, call: Part) -> bool:
         """False if it is certain that the person will not be asked about the call."""
         tool = self._tool_of(call)
-        return _tool_key(call) not in self._always and (tool is None or bool(tool.requires_approval))
+        is_free = _tool_key(call) in self._always or (tool is not None and not tool.requires_approval)
+        return self._person.is_present and self._speaker.person_approves and not is_free
 
     async def verdict(self, request: ToolApprovalRequestEvent) -> bool | str:
         """Yes, no, or a reason to refuse."""
@@ -120,15 +116,17 @@ class Questions:
         from agentfn.repl import PyRepl
 
         question = self._folder.call_of(request), _asker(request), str(request.data["prompt"])
-        answer = await self._person.ask_input(*question) if self._person.is_present else None
+        async with self._one_at_a_time:
+            answer = await self._person.ask_input(*question) if self._person.is_present else None
         PyRepl.submit_input(request.data["request_id"], answer)
 
     async def _rows(self, call: Part, request: ToolApprovalRequestEvent) -> list[Row]:
         sent = request.arguments if call.arguments is None else call.arguments
         arguments = {k: v for k, v in request.arguments.items() if v is not None or k in sent}
         rows = await self._diff(call, request) or _argument_rows(arguments)
-        if (task := self._fork_tasks.get(request.origin.fork_id)) is not None:
-            rows.insert(0, Row(f"The fork's task: {clipped(' '.join(task.split()), 200)}", "dim"))
+        for part in self._folder.view.parts:
+            if part.is_fork and part.details["fork"] == request.origin.fork_id:
+                return [Row(f"The fork's task: {clipped(' '.join(part.text.split()), 200)}", "dim"), *rows]
         return rows
 
     def _preview_of(self, call: Part) -> Callable[..., Edit] | None:
@@ -136,8 +134,8 @@ class Questions:
 
     def _tool_of(self, call: Part) -> Tool | None:
         """The call's tool, or None for a nested agent's or a cell's call, whose tool may be a namesake."""
-        is_own = call.details.get("agent") == self._agent_name and "cell" not in call.details
-        return self._tools.get(call.name) if is_own else None
+        is_own = call.details.get("agent") == self._speaker.name and "cell" not in call.details
+        return self._speaker.tools.get(call.name) if is_own else None
 
     async def _diff(self, call: Part, request: ToolApprovalRequestEvent) -> list[Row]:
         if not (preview := self._preview_of(call)):
@@ -154,7 +152,7 @@ class Questions:
         return []
 
 
-def _tool_key(call: Part) -> tuple[str, str]:
+def _tool_key(call: Part) -> AgentAndTool:
     return call.details.get("agent", ""), call.name
 
 

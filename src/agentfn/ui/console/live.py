@@ -13,9 +13,9 @@ from agentfn.ui.console.plain import ANSWER, LinePrinter, call_text
 from agentfn.ui.console.screen import Screen
 from agentfn.ui.drawing.blocks import ShownOutput
 from agentfn.ui.drawing.flow import Flow, Line, MarkdownFlow
-from agentfn.ui.text import clipped, dollars, result_line, spinner
-from agentfn.view.parts import Added, Changed, Emitted, Part
-from agentfn.view.terminal import Ended, Shown
+from agentfn.ui.text import clipped, result_line, spinner
+from agentfn.view.parts import Added, Changed, Emitted, Part, Removed
+from agentfn.view.terminal import Shown
 from agentfn.view.updates import printed_in
 
 FRAME_INTERVAL = 1 / 12
@@ -57,8 +57,6 @@ class TerminalPrinter(LinePrinter):
         super().__init__(chat, console)
         self._screen, self._tools_use_terminal = Screen(console), tools_use_terminal
         self._flow: Flow | None = None
-        self._last_shown: _Call | None = None
-        """The call whose lines are the last on the screen."""
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -82,7 +80,7 @@ class TerminalPrinter(LinePrinter):
             asking.is_shown = True
         with super()._held(call):
             self._screen.rest()
-            self._last_shown = asking
+            self._last_call = call.id
             yield
 
     def _tick(self) -> None:
@@ -102,13 +100,10 @@ class TerminalPrinter(LinePrinter):
                 lines += screen.wrapped(output, "dim", f"{self._indent_of(call.part)}  ")
         screen.redraw(lines + self._status(), finished)
 
-    def _may_ask(self, call: Part) -> bool:
-        return self.is_present and self._chat.may_ask(call)
-
     def _must_rest(self) -> bool:
-        names = (call.part.name for call in self._calls.values())
-        has_own_approver = any(c.needs_approval and not self._may_ask(c.part) for c in self._calls.values())
-        may_run = self._calls_are_due or any(name != "execute_code" for name in names)
+        calls = self._calls.values()
+        has_own_approver = any(c.needs_approval and not self._chat.questions.may_ask(c.part) for c in calls)
+        may_run = self._calls_are_due or any(call.part.name != "execute_code" for call in calls)
         return self._tools_use_terminal and (has_own_approver or may_run)
 
     def _status(self) -> list[Line]:
@@ -125,6 +120,9 @@ class TerminalPrinter(LinePrinter):
                 self._calls_are_due = count > 0
             case Changed(Part(status="asking") as part) if call := self._calls.get(part.id):
                 call.needs_approval = True
+            case Removed(parts) if not parts[0].pane:  # what has scrolled out of the redrawn lines stays
+                self._flow = self._open_style = None
+                self._screen.rest()
             case Emitted(_, tool, name, data) if call := self._calls.get(tool):
                 self._announce(tool)
                 call.needs_approval = False
@@ -136,7 +134,7 @@ class TerminalPrinter(LinePrinter):
     def _show_call(self, call: Part) -> None:
         self._announce(call.details.get("cell", ""))
         self._calls[call.id], self._calls_are_due = _Call(call), False
-        if not self._may_ask(call):
+        if not self._chat.questions.may_ask(call):
             self._announce(call.id)
 
     def _announce(self, call_id: str) -> None:
@@ -150,7 +148,7 @@ class TerminalPrinter(LinePrinter):
                 self._line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}", "cyan", f"{indent}  ")
         else:
             self._line(call_text(call.part), "cyan", f"{indent}→ ")
-        call.is_shown, self._last_shown = True, call
+        call.is_shown, self._last_call = True, call_id
 
     def _show_result(self, call: Part) -> None:
         self._announce(call.id)
@@ -158,20 +156,11 @@ class TerminalPrinter(LinePrinter):
         output, text = shown.take_output(), shown.shown_output.rest_of(text)
         if call.name == "execute_code":
             text = text.removeprefix("value:\n")
-        name, lead = f"{call.name}: " * (shown is not self._last_shown), f"{self._indent_of(call)}← "
+        name, lead = f"{call.name}: " * (call.id != self._last_call), f"{self._indent_of(call)}← "
         if output:
             self._line(f"{name}\n" * bool(name) + output, "", lead)
         if text or not output:
             self._line(clipped(text) if output else name + (clipped(text) or "done"), style, lead)
-
-    def _summary(self, end: Ended) -> list[str]:
-        *parts, seconds = super()._summary(end)
-        return [*parts, *([dollars(cost)] if (cost := end.cost()) else []), seconds]
-
-    def _take_back(self) -> None:
-        """What has scrolled out of the redrawn lines stays, and the note of the retry follows it."""
-        self._flow = self._open_style = None
-        self._screen.rest()
 
     def _write(self, text: str, style: str) -> None:
         if style != self._open_style:
@@ -183,11 +172,11 @@ class TerminalPrinter(LinePrinter):
     def _line(self, text: str, style: str, lead: str = "") -> None:
         self._end_text()
         self._screen.print(self._screen.wrapped(text, style, lead))
-        self._last_shown = None
+        self._last_call = ""
 
     def _end_text(self) -> None:
         if self._flow is not None:
             lines, self._flow = self._flow.lines(self._screen.frame, self._console.width), None
-            self._open_style = self._last_shown = None
+            self._open_style, self._last_call = None, ""
             self._screen.rest()  # the redrawn lines still show the end of this text
             self._screen.print(lines)

@@ -1,21 +1,99 @@
-"""A turn's parts as plain lines, for a pipe or a file."""
+"""A turn's parts as plain lines, for a pipe or a file, and its questions to the person at the console."""
 
+import asyncio
+import os
+import select
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 
 from rich.console import Console
 
 from agentfn.messages.jsontext import to_text
-from agentfn.ui.chat.conversation import Conversation
-from agentfn.ui.console.person import Printer
-from agentfn.ui.text import clipped, note_line, printable, result_line, source_lines
+from agentfn.ui.chat.conversation import HELP, Conversation, command_in
+from agentfn.ui.chat.questions import Person, Row
+from agentfn.ui.text import clipped, dollars, note_line, printable, result_line, source_lines
 from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
 from agentfn.view.terminal import Ended, Shown
 from agentfn.view.updates import printed_in
 
 ANSWER, REASONING = "", "dim italic"
 """The Rich styles of streamed answers and of streamed reasoning."""
+
+_PASTE_SECONDS = 0.02
+
+
+class PipeConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        raise BrokenPipeError  # Rich would exit on the spot, in the middle of the turn
+
+
+class Printer(Person):
+    """Base class for the output formats of `agentfn chat`. It asks its questions on stderr."""
+
+    def __init__(self, chat: Conversation) -> None:
+        self._chat = chat
+        self.is_present = sys.stdin.isatty() and sys.stderr.isatty()
+        self.command: str | None = None
+        """A command, such as /exit, that was typed as an answer and has stopped the turn."""
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Entered for the duration of each turn."""
+        return nullcontext()
+
+    def _held(self, call: Part) -> AbstractContextManager[None]:
+        """Entered while the user is being asked about a call."""
+        return nullcontext()
+
+    async def ask_approval(self, call: Part, asker: str, rows: list[Row]) -> str:
+        from agentfn.ui.console.screen import Screen
+
+        screen = Screen(PipeConsole(stderr=True))
+        lines = screen.wrapped(f"{call.name}{asker} needs approval:", "bold")
+        for text, style, quoted in rows:
+            lead = "  | " if quoted else "  "
+            lines += screen.wrapped(text, style, lead, lead)
+        with self._held(call):
+            screen.print(lines)
+            return await self._answer_to("Run it? [y/N, a for always, or a reason to refuse] ")
+
+    async def ask_input(self, call: Part, asker: str, prompt: str) -> str:
+        with self._held(call):
+            return await self._answer_to(f"input{asker}: {prompt}")
+
+    async def _answer_to(self, question: str) -> str:
+        while (command := command_in(answer := await _read_answer(question))) == "help":
+            print(HELP, file=sys.stderr)
+        if command:
+            self.command = answer
+            self._chat.abort()
+            await asyncio.Event().wait()  # the question is cancelled with its turn
+        return answer
+
+
+async def _read_answer(question: str) -> str:
+    import termios
+
+    loop, keyboard = asyncio.get_running_loop(), sys.stdin.fileno()
+    termios.tcflush(keyboard, termios.TCIFLUSH)  # discard keys typed before the question appeared
+    print(printable(question), end="", file=sys.stderr, flush=True)
+    # Read without a thread: after an abort, a thread still waiting would swallow the next message.
+    typed, line = asyncio.Event(), b""
+    loop.add_reader(keyboard, typed.set)
+    try:
+        await typed.wait()
+        line = os.read(keyboard, 65536)
+        while line.endswith(b"\n") and select.select([keyboard], [], [], _PASTE_SECONDS)[0]:
+            if not (more := os.read(keyboard, 65536)):
+                break
+            line += more  # the rest of a paste, which would otherwise be sent as the next message
+    finally:
+        loop.remove_reader(keyboard)
+        if not line.endswith(b"\n"):
+            print(file=sys.stderr)
+    return line.decode(errors="replace").removesuffix("\n")
 
 
 class LinePrinter(Printer):
@@ -27,6 +105,8 @@ class LinePrinter(Printer):
         self._open_style: str | None = None
         """The style of the streaming text whose line is still open, if there is any."""
         self._waiting: list[Shown] | None = None
+        self._last_call = ""
+        """The id of the call whose lines are the latest. The result of any other needs its tool's name."""
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -35,8 +115,6 @@ class LinePrinter(Printer):
         self._answers: dict[str, str] = {}
         """The latest text in each pane."""
         self._running: set[str] = set()
-        self._named = False
-        """Whether results need their tool's name, because calls have overlapped."""
         self._tells_retry = self._console.is_terminal
         """A pipe is told only that text which it has had is void."""
         try:
@@ -73,7 +151,6 @@ class LinePrinter(Printer):
             case Added(part) | Changed(part):
                 self._show_part(part, isinstance(change, Added))
             case Removed(parts) if not parts[0].pane:
-                self._take_back()
                 self._tells_retry |= any(part.kind == "text" for part in parts)
             case Emitted(pane, _, name, data) if printed_in(name, data) is None:  # the result has the output
                 if not change.is_for_hooks:
@@ -100,7 +177,6 @@ class LinePrinter(Printer):
             case "tool" if is_new and "by_provider" in part.details:
                 self._line(f"{part.name}, run by the provider", "cyan", f"{indent}→ ")
             case "tool" if part.status == "running" and "by_provider" not in part.details:
-                self._named = bool(self._running)
                 self._running.add(part.id)
                 self._show_call(part)
             case "tool" if part.status not in OPEN and part.id in self._running:
@@ -119,10 +195,12 @@ class LinePrinter(Printer):
 
     def _show_call(self, call: Part) -> None:
         self._line(call_text(call), "cyan", f"{self._indent_of(call)}→ ")
+        self._last_call = call.id
 
     def _show_result(self, call: Part) -> None:
         text, style = result_line(call)
-        self._line(f"{call.name}: " * self._named + clipped(text), style, f"{self._indent_of(call)}← ")
+        name = f"{call.name}: " * (call.id != self._last_call)
+        self._line(name + clipped(text), style, f"{self._indent_of(call)}← ")
 
     def _indent_of(self, call: Part) -> str:
         return self._indents[call.pane] + "  " * ("cell" in call.details)
@@ -132,6 +210,8 @@ class LinePrinter(Printer):
         if (usage := end.usage) is not None:
             counts = f"{usage.prompt_tokens:,} in, {usage.completion_tokens:,} out"
             parts.append(f"{usage.total_tokens:,} tokens ({counts})")
+        if self._console.is_terminal and (cost := end.cost()):
+            parts.append(dollars(cost))
         return [*parts, f"{end.seconds:.1f} s"]
 
     def _write(self, text: str, style: str) -> None:
@@ -140,7 +220,7 @@ class LinePrinter(Printer):
             self._end_text()
         # A chunk may end between the two halves of a CRLF.
         self._console.out(printable(text.removesuffix("\r")), style=style, highlight=False, end="")
-        self._open_style = None if text.endswith("\n") else style
+        self._open_style, self._last_call = None if text.endswith("\n") else style, ""
 
     def _line(self, text: str, style: str, lead: str = "") -> None:
         self._end_text()
@@ -150,9 +230,6 @@ class LinePrinter(Printer):
         if self._open_style is not None:
             self._console.out()
             self._open_style = None
-
-    def _take_back(self) -> None:
-        self._end_text()
 
 
 def call_text(call: Part) -> str:

@@ -26,39 +26,29 @@ def behind(margin: str, style: str, lines: list[Line], first: str | None = None)
 
 
 class Block:
-    indent = 0
-    unfolded = False
-    flow: Flow
+    """A passage of text, behind a mark if it has one. Subclasses draw more around it."""
+
+    def __init__(self, flow: Flow, mark: str = "") -> None:
+        self.flow, self._mark = flow, mark
+        self.indent, self.unfolded = 0, False
 
     def extend(self, text: str, argument: str | None = None) -> None:
         self.flow.append(text)
-
-    def draw(self, frame: Frame, width: int) -> list[Line]:
-        raise NotImplementedError
-
-
-class Passage(Block):
-    def __init__(self, flow: Flow, mark: str = "") -> None:
-        self.flow = flow
-        self._mark = mark
 
     def draw(self, frame: Frame, width: int) -> list[Line]:
         lines = self.flow.lines(frame, width - len(self._mark))
         return behind(" " * len(self._mark), "bold cyan", lines, self._mark) if self._mark else lines
 
 
-def passage_of(part: Part, is_earlier: bool = False) -> Passage:
+def passage_of(part: Part, is_earlier: bool = False) -> Block:
     """A message, a reply or a note. Of an earlier turn's message, only the start and the end."""
     if part.kind == "user":
         text = with_labels(part.text, part)
-        return Passage(Flow(clipped(text) if is_earlier else text, "bold"), "> ")
-    return Passage(MarkdownFlow(part.text) if part.kind == "text" else Flow(*note_line(part)))
+        return Block(Flow(clipped(text) if is_earlier else text, "bold"), "> ")
+    return Block(MarkdownFlow(part.text) if part.kind == "text" else Flow(*note_line(part)))
 
 
 class Reasoning(Block):
-    def __init__(self) -> None:
-        self.flow = Flow(style="dim italic")
-
     def draw(self, frame: Frame, width: int) -> list[Line]:
         heading = f"{'▾' if self.unfolded else '▸'} Reasoning ({self.flow.length:,} characters)"
         body = self.flow.lines(frame, width - 2) if self.unfolded else []
@@ -93,14 +83,14 @@ class ShownOutput:
 
 
 class ToolCard(Block):
+    """Its `flow` is the live output."""
+
     def __init__(self, name: str, call_id: str) -> None:
-        self.name = name
-        self.call_id = call_id
-        self.status = "writing"
-        self._colour = "yellow"
+        super().__init__(Flow(keep=KEPT_OUTPUT))
+        self.name, self.call_id = name, call_id
+        self.status, self._colour = "writing", "yellow"
         self._arguments: dict[str, Any] = {}
         self._shown_arguments: dict[str | None, Flow] = {}
-        self._output = Flow(keep=KEPT_OUTPUT)
         self._result = Flow()
         self._hook_state: dict[str, Any] = {}
         self.shown_output = ShownOutput()
@@ -119,13 +109,13 @@ class ToolCard(Block):
 
     def snapshot(self) -> ToolRenderSnapshot:
         return ToolRenderSnapshot(
-            self.name, self.call_id, self._arguments, self._output.text, self.status, self._hook_state
+            self.name, self.call_id, self._arguments, self.flow.text, self.status, self._hook_state
         )
 
     def update(self, change: ToolEventRenderUpdate) -> None:
         if change.replace_output is not None:
-            self._output = Flow(str(change.replace_output), keep=KEPT_OUTPUT)
-        self._output.append(str(change.append_output or ""))
+            self.flow = Flow(str(change.replace_output), keep=KEPT_OUTPUT)
+        self.flow.append(str(change.append_output or ""))
         if change.status is not None:
             self.status = str(change.status)
 
@@ -140,7 +130,7 @@ class ToolCard(Block):
             (printable(self.name), "bold"),
             (f"  {printable(self.status[:200])}", self._colour),
         )
-        flows = [*(() if self.is_in_question else self._shown_arguments.values()), self._output]
+        flows = [*(() if self.is_in_question else self._shown_arguments.values()), self.flow]
         body = [line for flow in flows for line in self._part(flow, frame, width - 2)]
         body += behind("  ", self._colour, self._part(self._result, frame, width - 4), "→ ")
         return frame.draw(heading, width) + behind("│ ", self._colour, body)

@@ -8,12 +8,11 @@ from rich.text import Text
 from textual.widget import Widget
 
 from agentfn.ui.chat.questions import Person, Row
-from agentfn.ui.drawing.blocks import Block, Passage, Reasoning, ToolCard, passage_of
+from agentfn.ui.drawing.blocks import Block, Reasoning, ToolCard, passage_of
 from agentfn.ui.drawing.flow import Flow
 from agentfn.ui.rendering import Hook, ToolEventRenderUpdate
 from agentfn.ui.text import note_line, printable, result_line, source_lines
-from agentfn.ui.tui.input_box import Prompt
-from agentfn.ui.tui.pane import Pane
+from agentfn.ui.tui.widgets import Pane, Prompt
 from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
 from agentfn.view.terminal import Ended, Shown
 from agentfn.view.updates import as_output, printed_in
@@ -29,7 +28,7 @@ class Feed(Person):
         self._blocks: dict[str, Block] = {}
         self._cards: dict[str, ToolCard] = {}
         """The cards of the calls that have not ended."""
-        self.steering: list[Passage] = []
+        self.steering: list[Block] = []
         """Placeholders for steering messages that the turn has not read yet."""
 
     def show(self, change: Shown) -> None:
@@ -75,7 +74,7 @@ class Feed(Person):
         return block
 
     def _say(self, pane_id: str, text: str, style: str = "dim", mark: str = "") -> Block:
-        return self._put(pane_id, Passage(Flow(text, style), mark))
+        return self._put(pane_id, Block(Flow(text, style), mark))
 
     def _add(self, part: Part) -> None:
         match part.kind:
@@ -94,7 +93,7 @@ class Feed(Person):
                 self._cards[part.id] = ToolCard(part.name, part.call_id)
                 self._blocks[part.id] = self._put(part.pane, self._cards[part.id])
             case "reasoning":
-                self._blocks[part.id] = self._put(part.pane, Reasoning())
+                self._blocks[part.id] = self._put(part.pane, Reasoning(Flow(style="dim italic")))
             case "user" | "text" | "note":
                 if part.kind == "user" and self.steering:
                     self._main.discard(self.steering.pop(0))

@@ -1,12 +1,43 @@
-"""The event loop of a command that handles signals."""
+"""A command as a process: what it says on stderr, and how it takes signals."""
 
 import asyncio
+import os
+import shutil
 import signal
+import sys
+import textwrap
+import traceback
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from agentfn.errors import AgentError
+from agentfn.ui.text import printable
+
+INTERRUPTED = 130
+
 T = TypeVar("T")
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, AgentError | ModuleNotFoundError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def report(failure: BaseException | str) -> None:
+    if isinstance(failure, BaseException) and os.environ.get("AGENTFN_DEBUG"):
+        traceback.print_exception(failure)
+    text = failure if isinstance(failure, str) else describe(failure)
+    print("agentfn:", printable(" ".join(text.split())), file=sys.stderr)
+
+
+def tell(text: str = "") -> None:
+    """Print to stderr, wrapped to the terminal's width."""
+    width = shutil.get_terminal_size().columns
+    print(*(textwrap.fill(line, width) for line in text.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
 def run_command(work: Coroutine[Any, Any, T]) -> T:
