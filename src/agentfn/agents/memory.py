@@ -32,9 +32,7 @@ REPL_LOST = (
     "from before the interruption are gone.\n</resumed>"
 )
 
-_helpers: ContextVar[list[tuple["SelfReference", "DerivedLease"]] | None] = ContextVar(
-    "helpers", default=None
-)
+_helpers: ContextVar[list["DerivedLease"] | None] = ContextVar("helpers", default=None)
 
 
 def store_or_default(reference: "SelfReference | None") -> "SelfReference":
@@ -65,7 +63,7 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
         return own  # it asks for the very conversation that it runs in, which the lease refuses
     derived = DerivedLease(reference, key, owners, owner.key)
     if owner.parent is None and (helpers := _helpers.get()) is not None:
-        helpers.append((reference, derived))
+        helpers.append(derived)
     return derived
 
 
@@ -73,13 +71,13 @@ class OneCall(Plugin):
     """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
 
     def __init__(self) -> None:
-        self._helpers: list[tuple[SelfReference, DerivedLease]] = []
+        self._helpers: list[DerivedLease] = []
 
     async def enter(self, turn: TurnHandle) -> None:
         _helpers.set(self._helpers)
 
     async def close(self) -> None:
-        used = {lease.place[1]: reference for reference, lease in self._helpers if lease.is_located}
+        used = {lease.place[1]: lease.reference for lease in self._helpers if lease.is_located}
         for key, reference in used.items():
             await in_thread(partial(_delete, reference, key))
 

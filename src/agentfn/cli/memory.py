@@ -56,11 +56,11 @@ def _overview(args: argparse.Namespace) -> None:
 
     reference = SelfReference(args.store)
     rows = [("KEY", "MESSAGES", "EXPERIENCES", "LAST USED")]
-    for key, used in store_of(reference).last_used().result().items():
-        messages, experiences = reference.snapshot_history(key), reference.list_context_experiences(key)
-        if messages or experiences or reference.has_history(key):
-            date = time.strftime("%Y-%m-%d %H:%M", time.localtime(used)) if used else "unknown"
-            rows.append((_on_one_line(key), f"{len(messages):,}", f"{len(experiences):,}", date))
+    for key, _, experiences, used in store_of(reference).keys().result():
+        date = time.strftime("%Y-%m-%d %H:%M", time.localtime(used)) if used else "unknown"
+        rows.append(
+            (_on_one_line(key), f"{len(reference.snapshot_history(key)):,}", f"{experiences:,}", date)
+        )
     if len(rows) == 1:
         print(f"Nothing is stored in {printable(store_of(reference).database.location)}.")
         return
@@ -74,9 +74,8 @@ def _on_one_line(key: str) -> str:
 
 
 def _list(args: argparse.Namespace) -> None:
-    for key, steps, experiences in store_of(SelfReference(args.store)).keys().result():
-        if steps or experiences:
-            print(f"{printable(key)}\t{steps} steps\t{experiences} experiences")
+    for key, steps, experiences, _ in sorted(store_of(SelfReference(args.store)).keys().result(), key=tuple):
+        print(f"{printable(key)}\t{steps} steps\t{experiences} experiences")
 
 
 def _show(args: argparse.Namespace) -> None:

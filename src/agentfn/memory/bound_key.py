@@ -7,7 +7,7 @@ from agentfn.memory.reference import SelfReference, store_of, unpaused
 from agentfn.memory.session import check_summary, inspection
 from agentfn.messages.steps import CompactionQueued, Step
 from agentfn.storage.databases.database import completed
-from agentfn.storage.experiences import Experience
+from agentfn.storage.keys import Experience
 from agentfn.storage.replays import replayed
 
 

@@ -18,7 +18,7 @@ from agentfn.memory.lease import Scratch
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
 from agentfn.messages.steps import EndedFork
-from agentfn.storage.experiences import Experience
+from agentfn.storage.keys import Experience
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32

@@ -17,8 +17,7 @@ from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import link
-from agentfn.storage.experiences import Experience, checked_experience
-from agentfn.storage.keys import Store
+from agentfn.storage.keys import Experience, Store, checked_experience
 from agentfn.storage.renewer import Held
 from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
@@ -37,7 +36,7 @@ class Lease:
 
     def __init__(self, reference: SelfReference, key: str, holder: str | None = None) -> None:
         self.place = (f"{os.getpid()} {reference._store.database.location}", key)
-        self._store = reference._store
+        self.reference, self._store = reference, reference._store
         self._wait_timeout = reference._wait_timeout
         self._key, self.token = key, ""
         self._holder = holder or os.urandom(12).hex()

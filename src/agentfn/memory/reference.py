@@ -20,8 +20,7 @@ from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
 from agentfn.storage import deleting
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY, named_files
-from agentfn.storage.experiences import Experience
-from agentfn.storage.keys import Store, check_key, is_file
+from agentfn.storage.keys import Experience, Store, check_key, is_file
 from agentfn.storage.replays import replayed
 from agentfn.tools.call_context import StoredKey
 from agentfn.tools.result_files import remove_abandoned
@@ -87,7 +86,7 @@ class SelfReference:
         _open_references.setdefault(self._store.database.location, self)
 
     def list_history_keys(self) -> list[str]:
-        return [key for key, steps, _ in self._store.keys().result() if steps]
+        return sorted(key for key, steps, *_ in self._store.keys().result() if steps)
 
     def has_history(self, key: str) -> bool:
         return bool(self._store.steps(check_key(key)).result())

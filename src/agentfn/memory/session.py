@@ -24,8 +24,7 @@ from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import check_verdict
-from agentfn.storage.experiences import Experience
-from agentfn.storage.keys import needs_sync
+from agentfn.storage.keys import Experience, needs_sync
 from agentfn.storage.replays import LEAST_STEPS
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -23,18 +23,35 @@ from agentfn.messages.steps import (
 )
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.sqlite import SQLite
-from agentfn.storage.experiences import Experience, checked_experience
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.renewer import Held, Renewer
 from agentfn.storage.replays import Replay, Replays
 from agentfn.storage.texts import packed, unpacked
 
 MAX_KEY_LENGTH = 512
+MAX_EXPERIENCE_LENGTH = 4000
+MAX_EXPERIENCES = 1000
 
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder = ?"
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 _decode_text = msgspec.json.Decoder(str).decode
+
+
+class Experience(TypedDict):
+    id: str
+    text: str
+
+
+def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, Experience | None]:
+    """The text as it is stored, and the experience that already has it."""
+    if not (isinstance(text, str) and 0 < len(text.strip()) <= MAX_EXPERIENCE_LENGTH):
+        raise ValueError(f"an experience is text of 1 to {MAX_EXPERIENCE_LENGTH} characters")
+    text = well_formed(text.strip())
+    same = next((experience for experience in known if experience["text"] == text), None)
+    if same is None and len(known) >= MAX_EXPERIENCES:
+        raise ValueError(f"a key holds at most {MAX_EXPERIENCES} experiences; forget one first")
+    return text, same
 
 
 def check_key(key: str) -> str:
@@ -91,21 +108,13 @@ class Store:
         self.database.disconnect()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
-        """Each key, with its counts of steps and experiences."""
-        statement = """SELECT key, last_step, (SELECT count(*) FROM agentfn_experiences e WHERE e.key = k.key)
-            FROM agentfn_keys k"""
-        return self.database.submit("", lambda query: sorted(query(statement), key=tuple), writes=False)
+        """Each key that holds something, its counts of steps and experiences, and when it was last in use.
 
-    def last_used(self) -> Future[dict[str, float]]:
-        """For each key that holds something, when it was last in use, in Unix time, or 0 if unknown.
-
-        The latest comes last. A lease that is given back ends at that moment, so its end is the date.
+        That is in Unix time, or 0 if unknown, and the latest comes last. A lease ends when it is given back.
         """
-        statement = """SELECT key, CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys
-            WHERE last_step > 0 OR experiences_made > 0 ORDER BY 2"""
-        return self.database.submit(
-            "", lambda query: {key: float(when) for key, when in query(statement)}, writes=False
-        )
+        statement = """SELECT key, last_step, (SELECT count(*) FROM agentfn_experiences WHERE key = k.key),
+            CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys k ORDER BY 4"""
+        return self.database.submit("", lambda q: [k for k in q(statement) if k[1] or k[2]], writes=False)
 
     def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
         return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)

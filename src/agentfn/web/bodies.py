@@ -1,17 +1,16 @@
-"""Reads a request's JSON within limits on time and memory, and checks its form."""
+"""Reads a request's JSON within limits on time and memory."""
 
 import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 from starlette.requests import Request
 
 from agentfn.messages.jsontext import decode
-from agentfn.web.errors import Refused, bad_field
+from agentfn.web.errors import Refused
 
 MAX_VALUES = 500_000
 BYTES_PER_VALUE = 100
@@ -24,8 +23,6 @@ STALL_SECONDS = 10
 
 _UP_TO_NEXT_VALUE = rb'(?:[^",\[{]++|"[^"\\]*+(?:\\.[^"\\]*+)*+")*+[,\[{]'
 _TOO_MANY_VALUES = re.compile(rb"(?:%b){%d}+" % (_UP_TO_NEXT_VALUE, MAX_VALUES + 1), re.DOTALL)
-
-T = TypeVar("T")
 
 
 class Bodies:
@@ -84,15 +81,3 @@ class Bodies:
             raise Refused(408, problem, Connection="close") from None
         finally:
             data.clear()  # an error's traceback would keep it until the next garbage collection
-
-
-def validated(kind: type[T], value: Any, field: str) -> T:
-    """The value as `kind`, or a 422. Unlike Pydantic, msgspec stops at the first of a million faults."""
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        problem, *path = str(error).rsplit(" - at `$", 1)
-    field += "".join(path).removesuffix("`")
-    if named := re.match(r"Object (?:missing required|contains unknown) field `([^`]{,200})", problem):
-        field += f".{named[1]}"
-    raise bad_field(field.removeprefix(".")[:200] or "body", problem[:300])

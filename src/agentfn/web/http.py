@@ -16,7 +16,8 @@ from agentfn.errors import AgentError
 from agentfn.messages.jsontext import encode
 from agentfn.storage.threads import Thread
 from agentfn.user_code import cancel_and_wait
-from agentfn.web.bodies import Bodies, validated
+from agentfn.web.bodies import Bodies
+from agentfn.web.errors import validated
 from agentfn.web.service import Service
 
 STREAM_FAILED = "The server can no longer read the turn, which may be going on."

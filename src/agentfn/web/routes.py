@@ -17,8 +17,7 @@ from agentfn.messages.jsontext import to_text
 from agentfn.runs.stored.reader import Reader
 from agentfn.storage.threads import THREADS_AT_ONCE, TurnRow
 from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
-from agentfn.web.bodies import validated
-from agentfn.web.errors import bad_field, not_found
+from agentfn.web.errors import bad_field, not_found, validated
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames, json_response
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.protocols import ag_ui, ai_sdk

@@ -70,8 +70,8 @@ class SavedChats:
 
     def _keys(self) -> list[str]:
         """This agent's chat keys, from the least to the most recently used."""
-        used = store_of(default_reference()).last_used().result()
-        return [key for key in used if key.startswith(self._prefix)]
+        keys = store_of(default_reference()).keys().result()
+        return [key for key, *_ in keys if key.startswith(self._prefix)]
 
 
 def typed_in(history: MessageList) -> list[str]:

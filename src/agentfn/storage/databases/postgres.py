@@ -6,18 +6,17 @@ A pooler may give the session to another client after each transaction, so no se
 import os
 import re
 import threading
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache, partial
-from typing import Any, TypeVar
+from contextlib import ExitStack, closing, nullcontext, suppress
+from functools import partial
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from agentfn.errors import StoreError, needs_extra
 from agentfn.storage.databases.database import Database
-from agentfn.storage.databases.fork_gate import ForkGate
 from agentfn.storage.databases.postgres_server import Connection, Server
+from agentfn.storage.databases.slots import Slot
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import Query
 from agentfn.storage.texts import MissingText
@@ -35,34 +34,24 @@ _CATALOG = """SELECT relname, attname FROM pg_attribute JOIN pg_class t ON t.oid
 
 T = TypeVar("T")
 
-_inherited: list[Connection] = []
-"""Connections inherited through a fork. Closing one would end the parent's session; dropping it warns."""
-
-_libpq_gate = cache(ForkGate)
-"""A child forked while libpq logs in or encrypts could inherit one of OpenSSL's locks, and hang on it."""
-
-
-class _Held:
-    """Holds a connection, and closes it when its thread ends or its database is dropped."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection, owner = connection, os.getpid()
-        weakref.finalize(
-            self, lambda: connection.close() if os.getpid() == owner else _inherited.append(connection)
-        )
-
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__(CONNECTIONS, partial(ThreadPoolExecutor, 1, "agentfn-store"))
         self._local = threading.local()
-        self._gate = _libpq_gate()
         settings = {"connect_timeout": 10, **_settings_in(url), "client_encoding": "utf8"}
         self._server, self.location = Server(settings), _location(settings)
 
+    @property
+    def _slot(self) -> Slot:
+        """That of the lane on whose thread this runs."""
+        if not hasattr(self._local, "slot"):
+            self._local.slot = Slot(self, "server")
+        return cast(Slot, self._local.slot)
+
     def _transact(self, work: Callable[[Query], T], writes: bool) -> T:
         try:
-            with self._gate:
+            with self._slot.lock:
                 if not writes:  # each statement sees the latest commits, so a text may be deleted in between
                     with suppress(MissingText):
                         return _finish(self._begin(), work)
@@ -73,24 +62,23 @@ class Postgres(Database):
             raise StoreError(f"the memory store {self.location} {state}: {reason}") from None
 
     def _begin(self) -> Connection:
-        try:
-            held: _Held = self._local.held
-            held.connection.begin()
-        except (AttributeError, psycopg.Error):  # no connection yet, or one that is dropped or silent
-            held = _Held(self._server.connect())
-            self._set_up(held.connection)
-            self._local.held = held
-            held.connection.begin()
-        return held.connection
+        connection: Connection | None = self._slot.connection
+        if connection is not None:
+            with suppress(psycopg.Error):  # it has been dropped, or is silent
+                connection.begin()
+                return connection
+        self._slot.close()
+        with ExitStack() as on_failure:
+            self._set_up(connection := on_failure.enter_context(closing(self._server.connect())))
+            on_failure.pop_all()
+        self._slot.connection = connection
+        connection.begin()
+        return connection
 
     def glance(self, work: Callable[[Query], T]) -> Future[T]:
         def job() -> T:
-            was_connected = bool(vars(self._local))
-            try:
+            with nullcontext() if self._slot.connection else closing(self._slot):
                 return self._transact(work, writes=False)
-            finally:
-                if not was_connected:
-                    vars(self._local).clear()
 
         return self._lane("").submit(job)
 
@@ -109,7 +97,7 @@ class Postgres(Database):
     def disconnect(self) -> None:
         for (process, _), lane in self._lanes.copy().items():
             if process == os.getpid():
-                lane.submit(lambda: vars(self._local).clear())
+                lane.submit(lambda: self._slot.close())
 
     def _set_up(self, connection: Connection) -> None:
         def migrate(query: Query) -> None:

@@ -4,19 +4,18 @@ import json
 import os
 import re
 import sqlite3
-import threading
 import time
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, lru_cache, partial
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.eager_lane import EagerLane
+from agentfn.storage.databases.slots import Slot
 from agentfn.storage.databases.wiping import reserve_room, wipe, wipe_later
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import BIG_BYTES, NeedsThread, Query, leave_event_loop
@@ -42,72 +41,13 @@ named_files: set[Path] = set()
 """The file of every SQLite store that this process has created, so that sandboxes can hide them."""
 
 
-class _Slot:
-    """Holds a store's connection. Every call into SQLite is made under its lock."""
-
-    def __init__(self, reopens: bool) -> None:
-        self.reopens = reopens
-        self.lock = threading.RLock()
-        self.connection: sqlite3.Connection | None = None
-
-    def close(self) -> None:
-        if self.connection is not None:
-            self.connection.close()
-            self.connection = None
-
-
-class _Slots:
-    """Keeps SQLite idle, with no file open, while the process forks.
-
-    A child would inherit SQLite's mutexes as they are, and its record of file locks that the child does not
-    hold. Then closing a connection may hang, and even a new one may write to a log that the parent deletes.
-    """
-
-    def __init__(self) -> None:
-        self._slots: set[_Slot] = set()
-        self._lock = threading.RLock()
-        self._paused = ExitStack()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._pause, after_in_parent=self._resume, after_in_child=self._resume)
-
-    def add(self, owner: object, reopens: bool) -> _Slot:
-        slot = _Slot(reopens)
-        with self._lock:
-            self._slots.add(slot)
-        weakref.finalize(owner, self._remove, slot)
-        return slot
-
-    def _remove(self, slot: _Slot) -> None:
-        # No waiting: the garbage collector may call this inside a transaction for which a fork is waiting.
-        if slot.lock.acquire(blocking=False):
-            try:
-                slot.close()
-                self._slots.remove(slot)
-            finally:
-                slot.lock.release()
-
-    def _pause(self) -> None:
-        self._paused.enter_context(self._lock)
-        for slot in self._slots.copy():
-            self._paused.enter_context(slot.lock)
-            if slot.reopens:
-                slot.close()
-
-    def _resume(self) -> None:
-        self._paused.pop_all().close()
-
-
-_slots = cache(_Slots)
-"""Created with the first store, so that importing this module installs no fork hook."""
-
-
 class SQLite(Database):
     def __init__(self, path: Path | None) -> None:
         super().__init__(1, EagerLane)
         self._path = path
         named_files.update([path] if path else [])
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
-        self._slot = _slots().add(self, reopens=path is not None)
+        self._slot = Slot(self, "file" if path else "memory")
         self._checked = False
         self._commits = self._synced_commits = 0
 

@@ -9,8 +9,7 @@ from agentfn.messages.content import Part, UserChatMessage
 from agentfn.messages.jsontext import to_json
 from agentfn.runs.stored.stored_call import ClientTool
 from agentfn.view.parts import TurnView
-from agentfn.web.bodies import validated
-from agentfn.web.errors import bad_field
+from agentfn.web.errors import bad_field, validated
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import content_of, file_of, message_of, not_inline
 from agentfn.web.service import checked_id

@@ -9,8 +9,7 @@ from agentfn.errors import ToolError
 from agentfn.messages.content import Part
 from agentfn.runs.stored.stored_call import ClientTool
 from agentfn.view.parts import TurnView
-from agentfn.web.bodies import validated
-from agentfn.web.errors import bad_field
+from agentfn.web.errors import bad_field, validated
 from agentfn.web.http import Visit
 from agentfn.web.inline_files import file_at, message_of
 from agentfn.web.submitting.submission import ClientMessage, Content, Submission, Verdict, checked_tools
