@@ -15,9 +15,7 @@ T = TypeVar("T")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    if not running_loop():
-        return asyncio.run(work)
-    with _loop_in_thread() as run:
+    with _event_loop() as run:
         return run(work)  # type: ignore[no-any-return]
 
 
@@ -30,7 +28,7 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]
         return []
 
     def iterate() -> Generator[T, None, None]:
-        with _loop_in_thread() if running_loop() else _loop_here() as run:
+        with _event_loop() as run:
             try:
                 while taken := run(take()):
                     yield taken[0]
@@ -48,14 +46,12 @@ def iterate_blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]
 
 
 @contextmanager
-def _loop_here() -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        yield runner.run
-
-
-@contextmanager
-def _loop_in_thread() -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
-    """Gives a function that runs a coroutine there. Leaving, by Ctrl+C too, cancels what still runs."""
+def _event_loop() -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
+    """Gives a function that runs a coroutine. Leaving, by Ctrl+C too, cancels what still runs."""
+    if not running_loop():
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            yield runner.run
+        return
     started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 
     async def serve() -> None:

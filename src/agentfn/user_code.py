@@ -29,25 +29,20 @@ async def call_user_function(func: Callable[..., Any], /, *args: Any, **kwargs: 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Run `work` in a daemon thread. Unlike an executor's, it does not hold up the program's exit."""
-    loop = asyncio.get_running_loop()
-    # Result and error travel as a pair, because a future refuses StopIteration as its exception.
-    ended: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
-
-    def settle(result: Any, error: BaseException | None) -> None:
-        if not ended.done():
-            ended.set_result((result, error))
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    result = error = None
 
     def run() -> None:
-        result, error = None, None
+        nonlocal result, error
         try:
             result = work()
         except BaseException as raised:
             error = raised
         with suppress(RuntimeError):  # the loop has closed and nobody is waiting
-            loop.call_soon_threadsafe(settle, result, error)
+            loop.call_soon_threadsafe(ended.set)
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    result, error = await ended
+    await ended.wait()
     if error is not None:
         raise error
     return result

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from io import StringIO
 from typing import Any, ClassVar, Literal, TypedDict
 
 from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
 from agentfn.events.notices import NOTICE_NAMES, Notice, TurnNotice, notice_in
 from agentfn.messages.content import Part
-from agentfn.messages.deferred import GrowingText, Lazy
+from agentfn.messages.deferred import Lazy
 from agentfn.messages.history import ERROR_PREFIX, MessageList
 from agentfn.messages.jsontext import copy_data, to_data, to_text
 from agentfn.messages.wire import Citation, LLMResponse, LLMStreamChunk, LLMUsage, ToolCall
@@ -67,7 +68,7 @@ class _Accumulated(Lazy[str]):
     def __get__(self, instance: Any, owner: type | None = None) -> str:
         if instance is None or "_text" not in (values := vars(instance)) or self.slot in values:
             return super().__get__(instance, owner)
-        return values["_text"].read(values["_length"])  # type: ignore[no-any-return]
+        return values["_text"].getvalue()[: values["_length"]]  # type: ignore[no-any-return]
 
 
 class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE):
@@ -77,7 +78,7 @@ class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
     # The source of `accumulated_content`. These are unannotated so that they are not dataclass fields.
-    _text = GrowingText()
+    _text = StringIO()
     _length = 0
 
     @property
@@ -96,14 +97,14 @@ class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE
         return cls(**{"accumulated_content": str(values["chunk"]), **values})
 
 
-def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: GrowingText) -> ReActEvent:
+def chunk_event(common: CommonFields, chunk: LLMStreamChunk, index: int, text: StringIO) -> ReActEvent:
     """A chunk event at constant cost, without `__init__`."""
     event = object.__new__(LLMChunkArriveEvent)
     event.timestamp, event.trace_id, event.func_name, event.iteration, event.origin = common
     event.chunk = chunk
     event.chunk_index = index
     event._text = text
-    event._length = text.length
+    event._length = text.tell()
     return event
 
 

@@ -1,6 +1,7 @@
 """The seam at which memory, compaction, typed output and tracing meet the loop."""
 
 from collections.abc import Awaitable, Callable
+from io import StringIO
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -11,7 +12,6 @@ from agentfn.loop.channel import Channel
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
-from agentfn.messages.deferred import GrowingText
 from agentfn.messages.history import MessageList
 from agentfn.messages.steps import Paused, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
@@ -86,7 +86,7 @@ class Plugin:
 
     watches_text = False
 
-    def text_grew(self, turn: TurnHandle, text: GrowingText, ended: bool) -> None:
+    def text_grew(self, turn: TurnHandle, text: StringIO, ended: bool) -> None:
         """Called after each chunk with text, and after the last chunk, if `watches_text` is set."""
 
     def recover(self, error: ModelError) -> bool:

@@ -194,7 +194,7 @@ async def _end(turn: Turn, how: str | None, steering: Steering | None) -> None:
 
 async def _record_end(turn: Turn, how: str | None, steering: Steering | None) -> None:
     outcome, transcript = turn.outcome, turn.transcript
-    delivered = turn.text.read(turn.text.length) if turn.text is not None and how == "aborted" else ""
+    delivered = turn.text.getvalue()[: turn.text.tell()] if turn.text is not None and how == "aborted" else ""
     has_begun = bool(transcript.turn) or turn.spec.call.start is None  # or any answer is an earlier turn's
     for plugin in turn.plugins:
         await plugin.finish()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from io import StringIO
 from typing import Any
 
 from msgspec import Struct
@@ -23,7 +24,6 @@ from agentfn.loop.controls.limits import Budget
 from agentfn.loop.marking import Marker
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Prompt, Spec
-from agentfn.messages.deferred import GrowingText
 from agentfn.messages.steps import Counted, Replied, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
@@ -54,7 +54,7 @@ class Turn:
         """Both are made from the spec as the turn begins, and again at a hand-off."""
         self.transcript = Transcript(list(spec.call.history or ()))
         self.marker = Marker(self.transcript)
-        self.text: GrowingText | None = None
+        self.text: StringIO | None = None
         """The text so far of the reply that is being streamed."""
         self.outcome = Outcome(agent_name=spec.name)
         self.iteration = self.model_calls = self.tool_calls = 0
@@ -161,7 +161,7 @@ class Turn:
         events = self.channel.events
         if self.text is not None:
             unread = (e for e in events if isinstance(e, LLMChunkArriveEvent) and e.origin is self.origin)
-            self.text.length -= sum(len(event.delta) for event in unread)
+            self.text.seek(self.text.tell() - sum(len(event.delta) for event in unread))
         kept = [event for event in events if type(event) not in _VOID_AFTER_STOP]
         events.clear()
         events.extend(kept)

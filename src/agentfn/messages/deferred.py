@@ -81,25 +81,3 @@ class Lazy(Generic[T]):
 
     def __set__(self, instance: object, value: T | Deferred[T]) -> None:
         instance.__dict__[self.slot] = value
-
-
-class GrowingText:
-    """Text that arrives in pieces, joined only when it is read."""
-
-    __slots__ = ("_joined", "_pieces", "length")
-
-    def __init__(self) -> None:
-        self._joined = ""
-        self._pieces: list[str] = []
-        self.length = 0
-
-    def add(self, piece: str) -> None:
-        self._pieces.append(piece)
-        self.length += len(piece)
-
-    def read(self, length: int | None = None) -> str:
-        """The first `length` characters, or all of them."""
-        if self._pieces and (length is None or length > len(self._joined)):
-            self._joined += "".join(self._pieces)
-            self._pieces.clear()
-        return self._joined[:length]

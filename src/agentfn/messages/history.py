@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from agentfn.messages.jsontext import copy_data, decode, to_data, to_text
-from agentfn.messages.marks import MARKS_FIELD, Marks, unmarked
+from agentfn.messages.marks import MARKS_FIELD, Marks
 
 Message = dict[str, Any]
 MessageList = list[Message]
@@ -139,7 +139,7 @@ def repair(history: Sequence[Message]) -> tuple[Message | None, MessageList]:
     for message in history:
         role = message["role"]
         if MARKS_FIELD in message:
-            message = unmarked(message)
+            message = {name: value for name, value in message.items() if name != MARKS_FIELD}
         if role == "user":
             messages.append(message if message.get("content") is not None else {**message, "content": ""})
         elif role == "assistant":

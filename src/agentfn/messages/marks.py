@@ -32,10 +32,6 @@ def marked(message: dict[str, Any], **marks: Unpack[Marks]) -> dict[str, Any]:
     return {**message, MARKS_FIELD: marks_of(message) | marks}
 
 
-def unmarked(message: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in message.items() if name != MARKS_FIELD}
-
-
 def with_answer_withheld(history: list[dict[str, Any]], is_withheld: bool) -> list[dict[str, Any]]:
     """The history with its latest reply marked so, or no longer marked. It is copied only if it changes."""
     place = next((i for i in reversed(range(len(history))) if history[i]["role"] == "assistant"), None)

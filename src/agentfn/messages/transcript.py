@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentfn.messages import steps as st
 from agentfn.messages.content import Part, plural_for, text_of
 from agentfn.messages.deferred import MessagesCopy, StoredHistory
 from agentfn.messages.history import (
@@ -17,26 +18,10 @@ from agentfn.messages.history import (
     tool_message,
 )
 from agentfn.messages.marks import with_answer_withheld
-from agentfn.messages.steps import (
-    CompactionQueued,
-    Counted,
-    Extended,
-    Nested,
-    Paused,
-    Queued,
-    Replaced,
-    Replied,
-    Revised,
-    Spent,
-    Step,
-    ToolAnswered,
-    ToolFinished,
-    ToolStarted,
-    ToolWaiting,
-    TurnEnded,
-    TurnStarted,
-)
 from agentfn.pending import PendingCall
+
+_QueuedStep = st.Extended | st.Replaced | st.TurnStarted
+_AFFECT_REVIEW = (st.Replied, st.TurnStarted, st.TurnEnded, st.Extended, st.Replaced)
 
 
 class Transcript:
@@ -49,20 +34,20 @@ class Transcript:
         """The latest reply's tool calls, until all of them have a result."""
         self.faults: dict[str, str] = {}
         self.started: dict[str, None] = {}
-        self.results: dict[str, ToolFinished] = {}
-        self.waiting: dict[str, ToolWaiting] = {}
+        self.results: dict[str, st.ToolFinished] = {}
+        self.waiting: dict[str, st.ToolWaiting] = {}
         self.nested: dict[str, Transcript] = {}
         """Transcripts of nested agents that have waited, by the id of the unfinished call that runs each."""
         self.verdicts: dict[str, bool | str] = {}
         """Answers to approval requests, by the id of the `PendingCall`."""
-        self.queued: tuple[Extended | Replaced | TurnStarted, ...] = ()
-        self.spent: Spent | None = None
+        self.queued: tuple[_QueuedStep, ...] = ()
+        self.spent: st.Spent | None = None
         """What the unfinished turn had spent at its latest step."""
-        self.pause: Paused | None = None
+        self.pause: st.Paused | None = None
         """The unfinished turn's latest pause."""
         self.replaced: MessageList = []
         """The history as it was before the latest `Replaced` step."""
-        self.turn: TurnStarted | None = None
+        self.turn: st.TurnStarted | None = None
         self.calls_made = 0
         """Tool calls of this turn, before the open batch."""
         self.inner_calls: dict[str, int] = {}
@@ -76,20 +61,20 @@ class Transcript:
         self.snapshot = self.new_snapshot()
         """A copy of the valid history as it stands, for handing out."""
 
-    def apply(self, *steps: Step) -> None:
+    def apply(self, *steps: st.Step) -> None:
         for step in steps:
             self._apply(step)
         self.snapshot = self.new_snapshot()
 
-    def _apply(self, step: Step) -> None:
-        if isinstance(step, Counted) and step.spent is not None:
+    def _apply(self, step: st.Step) -> None:
+        if isinstance(step, st.Counted) and step.spent is not None:
             self.spent = step.spent
-        if self._in_review and isinstance(step, TurnStarted):  # the review was broken off, as by a crash
+        if self._in_review and isinstance(step, st.TurnStarted):  # the review was broken off, as by a crash
             self.settled = with_answer_withheld(self.settled, True)
         match step:
-            case ToolStarted():
+            case st.ToolStarted():
                 self.started[step.call_id] = None
-            case ToolFinished():
+            case st.ToolFinished():
                 self.results[step.call_id] = step
                 self.inner_calls[step.call_id] = step.inner_calls
                 self.waiting.pop(step.call_id, None)
@@ -99,52 +84,52 @@ class Transcript:
                     if takers and self.turn:
                         self.turn = replace(self.turn, handoffs=[*self.turn.handoffs, takers[0]])
                     self._settle()
-            case Replied():
+            case st.Replied():
                 self._settle()
                 self.settled.append(step.message)
                 self.batch, self.faults, self.ended = step.message.get("tool_calls", []), step.faults, None
-            case TurnStarted():
+            case st.TurnStarted():
                 self._settle()
                 self.settled.append(step.message)
                 self.turn, self.calls_made, self.ended, self.queued_summary = step, 0, None, None
                 self.spent = self.pause = None
-            case TurnEnded():
+            case st.TurnEnded():
                 if step.how != "error":  # a failed turn can be resumed
                     self._settle()
                     self.spent = self.pause = None
                 if step.withheld or step.how == "completed":  # a resumed turn may accept the answer after all
                     self.settled = with_answer_withheld(self.settled, step.withheld)
                 self.ended = step.how
-            case Extended():
+            case st.Extended():
                 self._settle()
                 self.settled += step.messages
                 self.ended = None
-            case Replaced():
+            case st.Replaced():
                 self._settle()
                 self.replaced = self.settled
                 self.settled, self.summary, self.ended = list(step.messages), step.summary, None
                 self.turn, self.calls_made, self.queued_summary = step.turn, step.calls_made, None
-            case Revised():
+            case st.Revised():
                 old = self.history()
                 runs = (old[slice(*piece)] if isinstance(piece, tuple) else [piece] for piece in step.pieces)
                 turn = self.turn if step.same_turn else None
-                self._apply(Replaced([*chain.from_iterable(runs)], step.summary, turn, step.calls_made))
-            case CompactionQueued():
+                self._apply(st.Replaced([*chain.from_iterable(runs)], step.summary, turn, step.calls_made))
+            case st.CompactionQueued():
                 self.queued_summary = step.summary
-            case ToolWaiting():
+            case st.ToolWaiting():
                 self.waiting[step.call.tool_call_id] = step
-            case ToolAnswered():
+            case st.ToolAnswered():
                 self.verdicts.setdefault(step.id, step.verdict)
-            case Nested() if step.call_id in self.started and step.call_id not in self.results:
+            case st.Nested() if step.call_id in self.started and step.call_id not in self.results:
                 self.nested.setdefault(step.call_id, Transcript()).apply(*step.steps)
-            case Queued():
+            case st.Queued():
                 self.queued += tuple(step.steps)
-                if any(isinstance(each, TurnStarted) for each in step.steps):
+                if any(isinstance(each, st.TurnStarted) for each in step.steps):
                     self.spent = self.pause = None
-            case Paused():
+            case st.Paused():
                 self.ended, self.spent, self.pause = "paused", step, step
-        if isinstance(step, (Replied, TurnStarted, TurnEnded, Extended, Replaced)):  # a union is slower
-            self._in_review = isinstance(step, Replied) and step.reviewed
+        if isinstance(step, _AFFECT_REVIEW):
+            self._in_review = isinstance(step, st.Replied) and step.reviewed
 
     def history(self) -> MessageList:
         """The valid history, sharing its messages with the transcript."""
@@ -157,9 +142,9 @@ class Transcript:
         return self.calls_made + len(self.batch) + sum(self.inner_calls.values())
 
     @property
-    def latest_turn(self) -> TurnStarted | None:
+    def latest_turn(self) -> st.TurnStarted | None:
         """The newest turn: one that is queued behind the open batch, or else the current one."""
-        return next((step for step in reversed(self.queued) if isinstance(step, TurnStarted)), self.turn)
+        return next((step for step in reversed(self.queued) if isinstance(step, st.TurnStarted)), self.turn)
 
     def waits(self) -> list[PendingCall]:
         """The calls that have waited and have no result yet, in call order, with those of nested agents."""
@@ -176,20 +161,20 @@ class Transcript:
         """The waiting calls that have no answer yet."""
         return [call for call in self.waits() if call.id not in self.verdicts]
 
-    def as_steps(self, only_last_turn: bool = False) -> list[Step]:
+    def as_steps(self, only_last_turn: bool = False) -> list[st.Step]:
         """Steps that lead to this transcript, or that add its last turn to another."""
         messages = self.settled[: -1 if self.batch else None]
-        steps: list[Step] = [Replaced(messages, self.summary, self.turn, self.calls_made)]
+        steps: list[st.Step] = [st.Replaced(messages, self.summary, self.turn, self.calls_made)]
         if only_last_turn and (turn := self.turn):
             own = takewhile(lambda message: message != turn.message, reversed(messages))
-            steps = [turn, Extended([*own][::-1])]
+            steps = [turn, st.Extended([*own][::-1])]
         if self.batch:
-            steps += [Replied(self.settled[-1], self.faults), *map(ToolStarted, self.started)]
+            steps += [st.Replied(self.settled[-1], self.faults), *map(st.ToolStarted, self.started)]
             steps += [*self.results.values(), *self.waiting.values()]
-            steps += [Nested(call_id, inner.as_steps()) for call_id, inner in self.nested.items()]
-            steps += [Queued([*self.queued])] if self.queued else []
+            steps += [st.Nested(call_id, inner.as_steps()) for call_id, inner in self.nested.items()]
+            steps += [st.Queued([*self.queued])] if self.queued else []
         steps += [self.pause] if self.pause else []
-        return [*steps, TurnEnded(self.ended)] if self.ended in ("completed", "aborted") else steps
+        return [*steps, st.TurnEnded(self.ended)] if self.ended in ("completed", "aborted") else steps
 
     @property
     def answer(self) -> str | None:
@@ -230,16 +215,16 @@ def _history_at(
     batch: list[dict[str, Any]],
     faults: dict[str, str],
     started: dict[str, None],
-    results: dict[str, ToolFinished],
-    queued: Iterable[Extended | Replaced | TurnStarted],
+    results: dict[str, st.ToolFinished],
+    queued: Iterable[_QueuedStep],
 ) -> MessageList:
     length, starts, finishes = sizes
     finished = dict(islice(results.items(), finishes))
     history = settled[:length] + _batch_messages(batch, faults, set(islice(started, starts)), finished)
     for step in queued:
-        if isinstance(step, Replaced):
+        if isinstance(step, st.Replaced):
             history = []
-        history += [step.message] if isinstance(step, TurnStarted) else step.messages
+        history += [step.message] if isinstance(step, st.TurnStarted) else step.messages
     return history
 
 
@@ -247,7 +232,7 @@ def _batch_messages(
     batch: list[dict[str, Any]],
     faults: dict[str, str],
     started: Container[str],
-    results: dict[str, ToolFinished],
+    results: dict[str, st.ToolFinished],
 ) -> MessageList:
     messages = []
     images: list[Part] = []

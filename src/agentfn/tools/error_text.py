@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from agentfn.errors import ToolError
-from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import well_formed
 
 MAX_ERROR_CHARACTERS = 20_000
@@ -27,8 +26,3 @@ def describe(error: BaseException, cut: Callable[[str], str] = str) -> str:
 def shortened(text: str) -> str:
     more = len(text) - MAX_ERROR_CHARACTERS
     return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
-
-
-def explanation_of(error: BaseException) -> str:
-    """The result that the model gets for a call that has failed."""
-    return ERROR_PREFIX + describe(error, shortened)

@@ -36,7 +36,7 @@ def directory_for(scope_key: Hashable, reader: str = "host") -> Path:
         while not ((root := _roots.get(place)) and _is_ours(root)):
             remove_abandoned()
             _roots[place] = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-            atexit.register(_remove)
+            atexit.register(remove_files)
             with suppress(FileNotFoundError):  # another process has taken it for abandoned
                 _lock(_roots[place], wait=True)
     (directory := root / reader / digest(repr(scope_key), 24)).mkdir(parents=True, exist_ok=True)
@@ -44,7 +44,7 @@ def directory_for(scope_key: Hashable, reader: str = "host") -> Path:
 
 
 def remove_results(scope_key: Hashable) -> None:
-    _remove(f"*/{digest(repr(scope_key), 24)}")
+    remove_files(f"*/{digest(repr(scope_key), 24)}")
     for directory in _directories(_stored_prefix(scope_key)) if isinstance(scope_key, StoredKey) else ():
         shutil.rmtree(directory, ignore_errors=True)
 
@@ -63,11 +63,8 @@ def _directories(prefix: str) -> list[Path]:
     return [*filter(_is_ours, Path(tempfile.gettempdir()).resolve().glob(f"{prefix}*"))]
 
 
-def remove_reader(reader: str) -> None:
-    _remove(reader)
-
-
-def _remove(pattern: str | None = None) -> None:
+def remove_files(pattern: str | None = None) -> None:
+    """Remove this process's directories: all, or those that match, such as a reader's by its name."""
     for root in [root for (process, _), root in _roots.copy().items() if process == os.getpid()]:
         for directory in root.glob(pattern) if pattern else [root]:
             shutil.rmtree(directory, ignore_errors=True)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
+from io import StringIO
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -13,7 +14,6 @@ from agentfn.errors import BadRequestError, ContextOverflowError, ModelError, Se
 from agentfn.events.types import PartialOutputEvent
 from agentfn.loop.plugin import Draft, Objection, Plugin, TurnHandle
 from agentfn.messages.content import files_in, text_of
-from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import copy_data
 from agentfn.models.reply.think_tags import without_thinking
 
@@ -122,11 +122,11 @@ class TypedAnswer(Plugin):
         self._output.rejected_by.add(self._enforced_on)
         return True
 
-    def text_grew(self, turn: TurnHandle, text: GrowingText, ended: bool) -> None:
-        if not ended and text.length <= self._shown_length * (1 + PARTIAL_GROWTH):
+    def text_grew(self, turn: TurnHandle, text: StringIO, ended: bool) -> None:
+        if not ended and text.tell() <= self._shown_length * (1 + PARTIAL_GROWTH):
             return
-        self._shown_length = text.length
-        so_far, returns = text.read(), self._returns
+        self._shown_length = text.tell()
+        so_far, returns = text.getvalue(), self._returns
         partial = returns.partial(so_far, bool(self._fitted)) if returns else without_thinking(so_far) or None
         if partial is not None and partial != self._shown:
             self._shown = partial

@@ -82,7 +82,7 @@ class ModelCalls:
         turn, recovery, model = self._turn, self._recovery, self._recovery.model
         await turn.gate()
         turn.text = delay = complaint = None
-        if not (turn.spec.call.text_is_final and request.call.stream and self._assembler.text.length):
+        if not (turn.spec.call.text_is_final and request.call.stream and self._assembler.text.tell()):
             complaint = complaint_about(error) if self._complaints < MAX_COMPLAINTS else None
             delay = 0.0 if complaint else recovery.delay_after(error, request)
         event = error_event(error, self._sent, request.call.fields)

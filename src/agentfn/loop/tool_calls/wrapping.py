@@ -19,7 +19,7 @@ from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.call_context import CallContext
-from agentfn.tools.error_text import explanation_of, message_of, shortened
+from agentfn.tools.error_text import describe, message_of, shortened
 from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
 from agentfn.tools.stateful import result_directory
 from agentfn.tools.tool import Tool, run_tool
@@ -114,7 +114,7 @@ def failure_of(error: BaseException, call: TurnCallContext, status: CallStatus =
     """What an error comes to for the model, events and an end user. One that is no `ToolError` is logged."""
     redactor = call.turn.spec.redactor
     clean = redactor.error(error) if redactor else error
-    text = explanation_of(clean)
+    text = ERROR_PREFIX + describe(clean, shortened)
     ending = {"result": text, "success": False, "status": status}
     if not isinstance(error, ToolError):
         log.error("%s: the tool %s has failed", call.agent_name, call.tool_name, exc_info=clean)

@@ -3,13 +3,13 @@
 import json
 import os
 import re
+from io import StringIO
 from typing import Any
 
 import msgspec
 
 from agentfn.errors import RefusalError, ServerError, TooLargeError, TruncatedError
 from agentfn.messages import wire
-from agentfn.messages.deferred import GrowingText
 from agentfn.messages.jsontext import TooDeep, copy_data, decode, encode, to_text
 from agentfn.models.reply.chunks import citation_in, has_news
 from agentfn.models.reply.endings import CUT, error_for, meaning_of
@@ -34,7 +34,7 @@ class CallDraft(msgspec.Struct, eq=False):
 
 class Assembler:
     def __init__(self) -> None:
-        self.text = GrowingText()
+        self.text = StringIO()
         self.usage: wire.LLMUsage | None = None
         self.faults: dict[str, str] = {}
         """Why a call, by id, must not run. `reply()` fills it in."""
@@ -66,7 +66,7 @@ class Assembler:
         choice = chunk.choices[0]
         delta = choice.delta
         if delta.content:
-            self.text.add(delta.content)
+            self.text.write(delta.content)
         if delta.tool_calls:
             for fragment in delta.tool_calls:
                 self.grown[self._add_call(fragment)] = None
@@ -83,7 +83,7 @@ class Assembler:
         return True if delta.content or delta.tool_calls else has_news(chunk)
 
     def check_size(self) -> None:
-        if self.text.length + self._other_size > MAX_REPLY_CHARACTERS:
+        if self.text.tell() + self._other_size > MAX_REPLY_CHARACTERS:
             raise TooLargeError(f"the reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters")
         if self._chunks > MAX_REPLY_CHUNKS:
             raise TooLargeError(f"the reply has more than the limit of {MAX_REPLY_CHUNKS:,} chunks")
@@ -102,7 +102,7 @@ class Assembler:
             block | {name: "".join(pieces) for name, pieces in growing.items()}
             for block, growing in zip(self._details, self._detail_pieces, strict=True)
         ]
-        text = self.text.read()
+        text = self.text.getvalue()
         if (extras := self._extras) is not None:
             extras.citations += [citation_in(note, text) for note in extras.annotations]
             text, extras.answer, extras.annotations = extras.answer or text, None, []

@@ -19,7 +19,7 @@ from agentfn.repl.sandbox.grants import Grants
 from agentfn.repl.sandbox.mounts import Mounts
 from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
 from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
-from agentfn.tools.result_files import directory_for, remove_reader
+from agentfn.tools.result_files import directory_for, remove_files
 
 _HOME, _PRIVATE_DIRECTORY = "/tmp/cell-home", "/tmp/cell-work"
 _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
@@ -147,7 +147,7 @@ class Bubblewrap(Launcher):
         return directory_for(key, self._name)
 
     def close(self) -> None:
-        remove_reader(self._name)
+        remove_files(self._name)
 
 
 def _machines_variables() -> dict[str, str]:

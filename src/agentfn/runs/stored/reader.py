@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from typing import Any, cast
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from agentfn.events.base import ReActEvent, copy_event, list_fields
 from agentfn.events.types import LLMCallStartEvent, LLMChunkArriveEvent, ReactEndEvent
-from agentfn.messages.deferred import Deferred, GrowingText, defer
+from agentfn.messages.deferred import Deferred, defer
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import encode
 from agentfn.messages.wire import LLMStreamChunk
@@ -31,7 +32,7 @@ _decode_chunk = Decoder(LLMStreamChunk).decode
 
 
 class _Reply(Struct):
-    text: GrowingText
+    text: StringIO
     chunks: int = 0
 
 
@@ -52,7 +53,7 @@ class Reader:
         """Each with the number of the event before it."""
         self._carried: dict[str, Any] = {}
         self._shapes: dict[int, tuple[Any, bytes, bool]] = {}
-        self._replies: dict[str, _Reply] = defaultdict(lambda: _Reply(GrowingText()))
+        self._replies: dict[str, _Reply] = defaultdict(lambda: _Reply(StringIO()))
         self._fork_seqs: dict[str | None, int] = {}
 
     def new_history(self) -> Deferred[MessageList]:
@@ -147,8 +148,8 @@ class Reader:
     def _count_chunk(self, event: LLMChunkArriveEvent) -> None:
         if not self._brief:
             reply = self._replies[event.origin.agent_call_id]
-            reply.text.add(event.delta)
-            event.accumulated_content = defer(reply.text.read, reply.text.length)
+            reply.text.write(event.delta)
+            event.accumulated_content = defer(lambda end: reply.text.getvalue()[:end], reply.text.tell())
             event.chunk_index, reply.chunks = reply.chunks, reply.chunks + 1
 
 
