@@ -1,15 +1,7 @@
 """agentfn under the import paths of SimpleLLMFunc."""
 
-from agentfn import (
-    APIKeyPool,
-    OpenAICompatible,
-    OpenAIResponsesCompatible,
-    SelfReference,
-    llm_chat,
-    llm_function,
-    tui,
-)
-from SimpleLLMFunc.llm_decorator import async_llm_function
+from agentfn import APIKeyPool, OpenAICompatible, OpenAIResponsesCompatible, SelfReference, tui
+from SimpleLLMFunc.llm_decorator import async_llm_function, llm_chat, llm_function
 from SimpleLLMFunc.logger import app_log, push_error
 
 # Loading the module `tool` here, once, keeps a later import of it from hiding the decorator.

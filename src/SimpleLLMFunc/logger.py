@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 __all__ = ["app_log", "log_context", "push_error", "push_warning"]
@@ -23,17 +24,10 @@ def log_context(**fields: Any) -> Iterator[None]:
         _fields.set(outer)  # a token would fail if the block is in a generator that another task closes
 
 
-def app_log(message: str, *_: Any, **__: Any) -> None:
-    _write(logging.INFO, message)
+def _write(level: int, message: str, *_: Any, exc_info: bool = False, **__: Any) -> None:
+    _log.log(level, "%s", message, exc_info=exc_info, extra={"log_context": _fields.get({})}, stacklevel=2)
 
 
-def push_warning(message: str, *_: Any, **__: Any) -> None:
-    _write(logging.WARNING, message)
-
-
-def push_error(message: str, *_: Any, exc_info: bool = False, **__: Any) -> None:
-    _write(logging.ERROR, message, exc_info)
-
-
-def _write(level: int, message: str, exc_info: bool = False) -> None:
-    _log.log(level, "%s", message, exc_info=exc_info, extra={"log_context": _fields.get({})}, stacklevel=3)
+app_log = partial(_write, logging.INFO)
+push_warning = partial(_write, logging.WARNING)
+push_error = partial(_write, logging.ERROR)

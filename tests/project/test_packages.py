@@ -90,6 +90,10 @@ def test_importing_does_nothing_and_loads_nothing_heavy(tmp_path):
 USER_CODE = """
 from typing import assert_type
 from agentfn import AbortSignal, MessageList, ReactOutput, is_response_yield, llm_chat, llm_function, tool
+from agentfn import CustomEvent
+from SimpleLLMFunc.hooks import EventYield, ReactEndEvent
+from SimpleLLMFunc.hooks.events import ToolCallEndEvent
+from SimpleLLMFunc.hooks.stream import ReactEnded  # wrong
 
 @tool(timeout=1)
 def add(a: int) -> int: return a

@@ -1,0 +1,34 @@
+"""The names of this package that users import, from agentfn or by the paths of SimpleLLMFunc."""
+
+from agentfn.events.base import EventOrigin as EventOrigin
+from agentfn.events.base import ReActEvent as ReActEvent
+from agentfn.events.base import ReActEventType as ReActEventType
+from agentfn.events.outputs import EventYield as EventYield
+from agentfn.events.outputs import ReactOutput as ReactOutput
+from agentfn.events.outputs import ResponseYield as ResponseYield
+from agentfn.events.outputs import events_only as events_only
+from agentfn.events.outputs import filter_events as filter_events
+from agentfn.events.outputs import is_event_yield as is_event_yield
+from agentfn.events.outputs import is_response_yield as is_response_yield
+from agentfn.events.outputs import responses_only as responses_only
+from agentfn.events.types import CustomEvent as CustomEvent
+from agentfn.events.types import HandoffEvent as HandoffEvent
+from agentfn.events.types import LLMCallEndEvent as LLMCallEndEvent
+from agentfn.events.types import LLMCallErrorEvent as LLMCallErrorEvent
+from agentfn.events.types import LLMCallStartEvent as LLMCallStartEvent
+from agentfn.events.types import LLMChunkArriveEvent as LLMChunkArriveEvent
+from agentfn.events.types import PartialOutputEvent as PartialOutputEvent
+from agentfn.events.types import ProviderToolEvent as ProviderToolEvent
+from agentfn.events.types import ReactEndEvent as ReactEndEvent
+from agentfn.events.types import ReactIterationEndEvent as ReactIterationEndEvent
+from agentfn.events.types import ReactIterationStartEvent as ReactIterationStartEvent
+from agentfn.events.types import ReactStartEvent as ReactStartEvent
+from agentfn.events.types import ToolApprovalRequestEvent as ToolApprovalRequestEvent
+from agentfn.events.types import ToolCallArgumentsDeltaEvent as ToolCallArgumentsDeltaEvent
+from agentfn.events.types import ToolCallEndEvent as ToolCallEndEvent
+from agentfn.events.types import ToolCallErrorEvent as ToolCallErrorEvent
+from agentfn.events.types import ToolCallResult as ToolCallResult
+from agentfn.events.types import ToolCallsBatchEndEvent as ToolCallsBatchEndEvent
+from agentfn.events.types import ToolCallsBatchStartEvent as ToolCallsBatchStartEvent
+from agentfn.events.types import ToolCallStartEvent as ToolCallStartEvent
+from agentfn.events.types import UserMessageEvent as UserMessageEvent
