@@ -12,7 +12,6 @@ from typing_extensions import TypeVar
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
-from agentfn.blocking import iterate_blocking
 from agentfn.errors import ConfigError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
@@ -24,6 +23,7 @@ from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
 from agentfn.tools.tool import Tool, checked_tool_name, mark_of, with_function
 from agentfn.tools.toolkit import tool_for
+from agentfn.user_code import iterate_blocking
 
 P = ParamSpec("P")
 Out = TypeVar("Out", covariant=True)

@@ -11,11 +11,11 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.mapping import TypedMap
 from agentfn.agents.options import CallKeywords, ChatOptions, HandoffTarget
 from agentfn.agents.return_modes import in_mode
-from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ToolError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, ResponseYield, final
 from agentfn.messages.history import MessageList, adopt
+from agentfn.user_code import run_blocking
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

@@ -13,7 +13,6 @@ from agentfn.agents.inheriting import InheritingSpec
 from agentfn.agents.memory import OneCall
 from agentfn.agents.options import FUNCTION_OPTIONS, AllFunctionOptions, FunctionOptions
 from agentfn.agents.prompt import argument_lines, field_names, fill, with_files
-from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, aborted
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import Outputs, final
@@ -26,6 +25,7 @@ from agentfn.messages.steps import TurnStarted
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.context import Context
 from agentfn.tools.toolkit import Toolkit
+from agentfn.user_code import run_blocking
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

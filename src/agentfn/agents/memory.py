@@ -12,7 +12,7 @@ from agentfn.loop.call_context import refuse_strays
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.steps import Extended
-from agentfn.tools.stateful import owners_in
+from agentfn.tools.toolkit import owners_in
 from agentfn.user_code import in_thread
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """From a docstring and a call's arguments to the prompt and the user's message."""
 
-import copy
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,7 +11,6 @@ from agentfn.messages.content import Attachment, Part, UserChatMessage
 from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.tools.annotations import declared_type
 from agentfn.tools.results import argument_text
-from agentfn.tools.stateful import MemoryGuidance
 from agentfn.tools.tool import Tool
 from agentfn.tools.toolkit import OuterTool, Toolkit
 
@@ -58,12 +56,9 @@ def fill(template: str, params: Mapping[str, Any], owner: str) -> str:
 
 
 def _guidance(tool: Tool, has_memory: bool) -> list[str]:
-    if isinstance(builder := tool.prompt_injection_builder, MemoryGuidance):
-        tool = copy.copy(tool)
-        tool.prompt_injection_builder = lambda: builder.build(has_memory)
     if isinstance(tool, OuterTool):  # a third party may have written its inner tools' descriptions
-        return [_PROMPT_TAG.sub("&lt;", line) for line in tool.guidance()]
-    return tool.guidance()
+        return [_PROMPT_TAG.sub("&lt;", line) for line in tool.guidance(has_memory)]
+    return tool.guidance(has_memory)
 
 
 def system_prompt(instructions: str, toolkit: Toolkit, has_memory: bool) -> Prompt:

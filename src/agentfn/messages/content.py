@@ -1,22 +1,16 @@
 """Text, images and files, as parts of a message."""
 
-import codecs
-import math
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from agentfn.messages.documents import AUDIO_FORMATS, Audio, Document, data_url
-from agentfn.messages.file_contents import media_type_of, text_in
-from agentfn.messages.jsontext import copy_data, to_data, to_text
+from agentfn.messages.file_contents import SHORT_BYTES, is_surely_text, media_type_of, text_in
 
 MAX_IMAGE_BYTES = 20 * 2**20
-SHORT_BYTES = 256
-"""Bytes up to this length may be a key or a digest that only starts like some file."""
 
 Detail = Literal["auto", "low", "high"]
 Part = dict[str, Any]
@@ -124,71 +118,16 @@ class UserChatMessage:
         return cls([_part(item) for item in parts])
 
 
-_SCALAR = str | int | float | None
-
-
-def without_files(value: Any, files: list[Part], on_bytes: Callable[[bytes], Any]) -> Any:
-    """The value with each attachment moved to `files`, and its number left in its place.
-
-    Bytes become the file or text that they hold, or else what `on_bytes` gives.
-    Named tuples keep their names, and keys that JSON cannot have become text.
-    """
-
-    def moved(part: Part) -> str:
-        files.append(copy_data(part))
-        return f"[{FILE_KINDS.get(part['type'], 'file')} {len(files)}]"
-
-    def visit(value: Any) -> Any:
-        if isinstance(value, float) and math.isinf(value):  # as null, it would read as a missing value
-            return "Infinity" if value > 0 else "-Infinity"
-        if isinstance(value, _SCALAR):
-            return value
-        if isinstance(value, dict):
-            keyed = {key if type(key) is str else _key_text(key): visit(item) for key, item in value.items()}
-            return keyed if len(keyed) == len(value) else visit([*value.items()])
-        if isinstance(value, list | tuple | set | frozenset):
-            return visit(value._asdict()) if hasattr(value, "_asdict") else [*map(visit, value)]
-        if isinstance(value, Text):
-            return value.content
-        if isinstance(value, Attachment):
-            return moved(value.part())
-        if isinstance(value, UserChatMessage):
-            return " ".join(part["text"] if part["type"] == "text" else moved(part) for part in value.content)
-        if is_dataclass(value) and not isinstance(value, type):
-            return {f.name: visit(getattr(value, f.name)) for f in fields(value) if hasattr(value, f.name)}
-        if hasattr(type(value), "model_dump"):
-            before, own = len(files), visit(getattr(value, "__dict__", {}))
-            return own if len(files) > before else value  # without files, the model serialises itself
-        if isinstance(value, bytes | bytearray | memoryview):
-            held = _held_in(bytes(value))
-            return on_bytes(held) if isinstance(held, bytes) else visit(held)
-        return value
-
-    return visit(value)
-
-
-def _held_in(data: bytes) -> Attachment | str | bytes:
+def held_in(data: bytes) -> Attachment | str | bytes:
     """The file or the text that bytes hold. Others, such as a digest, stay bytes."""
     if data.startswith(b"%PDF-"):
         return Document(data)
     with suppress(ValueError):
-        if _is_surely_text(data, text := text_in(data)):
+        if is_surely_text(data, text := text_in(data)):
             return text
     if (kind := media_type_of(data)) in (*IMAGE_TYPES, "image/apng"):
         return ImgUrl(image_url(data, "the image"))
     return Audio(data) if kind in AUDIO_FORMATS and len(data) > SHORT_BYTES else data
-
-
-def _is_surely_text(data: bytes, text: str) -> bool:
-    """A few random bytes are valid in some older encoding, so for those that alone shows nothing."""
-    if data.endswith(text.encode()) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return True
-    is_mostly_ascii = 4 * len(text.encode("ascii", "ignore")) > 3 * len(text)
-    return "".join(text.split()).isprintable() and (is_mostly_ascii or len(data) > SHORT_BYTES)
-
-
-def _key_text(key: Any) -> str:
-    return to_text(to_data(key))
 
 
 def files_in(content: Any) -> list[Part]:

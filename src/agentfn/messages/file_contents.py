@@ -1,9 +1,12 @@
 """What a file's bytes are: their type, and their text. The libraries are imported at first use."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
 
+SHORT_BYTES = 256
+"""Bytes up to this length may be a key or a digest that only starts like some file."""
 _STRAY_SHARE = 1 / 20
 _UTF_8 = "utf-8-sig"
 _WORD_BEYOND_ASCII = rb"(?<![0-9@-\xff])(?=[0-9@-\x7f]*+[\x80-\xff])[0-9@-\xff]{4,}"
@@ -42,6 +45,14 @@ def _first_match(patterns: dict[str, bytes], data: bytes) -> str | None:
 def text_in(data: bytes) -> str:
     """The text, in whichever common encoding it was saved. A ValueError means that it is not text."""
     return _without_nuls(data.decode(_encoding_of(data)))
+
+
+def is_surely_text(data: bytes, text: str) -> bool:
+    """A few random bytes are valid in some older encoding, so for those that alone shows nothing."""
+    if data.endswith(text.encode()) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    is_mostly_ascii = 4 * len(text.encode("ascii", "ignore")) > 3 * len(text)
+    return "".join(text.split()).isprintable() and (is_mostly_ascii or len(data) > SHORT_BYTES)
 
 
 def _without_nuls(text: str) -> str:

@@ -3,11 +3,12 @@
 import asyncio
 import random
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from agentfn.errors import AgentError, ConfigError, ModelError, RefusalError, TruncatedError
 from agentfn.messages.history import MessageList
@@ -18,7 +19,6 @@ from agentfn.models.reply.assemble import Assembler
 from agentfn.models.reply.chunks import has_news
 from agentfn.models.secrets import holds_credential, secrets_in
 from agentfn.models.settings import check_not_ours
-from agentfn.switch import Switch
 
 MAX_RETRY_AFTER = 120.0
 MAX_BACKOFF = 30.0
@@ -230,6 +230,36 @@ class Attempts:
     def turn_to(self, model: Model) -> None:
         if model is not self.model:
             self.model, self._failures = model, 0
+
+
+class Switch(Generic[T]):
+    """A setting that `with` blocks change for the whole process.
+
+    Blocks may overlap in any order. Code inside one sees that one's value, and other code the latest.
+    """
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+        self._open: dict[object, T] = {}
+        self._entered: ContextVar[tuple[object, ...]] = ContextVar("switch", default=())
+
+    @property
+    def value(self) -> T:
+        if not (blocks := self._open and self._open.copy()):
+            return self._default
+        own = [block for block in self._entered.get() if block in blocks]
+        return blocks[(own or [*blocks])[-1]]
+
+    @contextmanager
+    def set_to(self, value: T) -> Iterator[None]:
+        block = object()
+        self._open[block] = value
+        # No token to reset: a fixture may leave its block in another context than it entered it in.
+        self._entered.set((*(each for each in self._entered.get() if each in self._open), block))
+        try:
+            yield
+        finally:
+            del self._open[block]
 
 
 class Switches:

@@ -129,8 +129,8 @@ class CellTools:
 class CodeTool(OuterTool):
     """`execute_code`, where cells have tools."""
 
-    def guidance(self) -> list[str]:
-        return [*super().guidance(), *CellTools(self.inner).prompt_lines()]
+    def guidance(self, has_memory: bool | None = None) -> list[str]:
+        return [*super().guidance(has_memory), *CellTools(self.inner).prompt_lines()]
 
 
 async def offered_tools(toolkit: Toolkit, owner: object, call_context: CallContext) -> CellTools:

@@ -24,8 +24,8 @@ from agentfn.repl.protocol import Finished
 from agentfn.repl.sandbox.settings import Sandbox, with_advice
 from agentfn.tools.call_context import CallContext, running_call
 from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
-from agentfn.tools.stateful import KeepsState, MemoryGuidance
 from agentfn.tools.tool import Tool
+from agentfn.tools.toolkit import KeepsState
 
 MODEL_OUTPUT_BYTES = 20_000
 
@@ -108,7 +108,7 @@ class PyRepl(KeepsState):
             "Run Python code in a persistent interpreter, and get its output.",
             self._execute_code,
             _PRACTICES,
-            MemoryGuidance(self._guidance),
+            self._guidance,
         )
         if isinstance(execute, CodeTool):
             execute.inner = self._tools
@@ -190,8 +190,8 @@ class PyRepl(KeepsState):
 
         return Bubblewrap(sandbox, self._directory, self._env, self._has_tools)
 
-    def _guidance(self, has_memory: bool | None) -> str:
-        practices = []
+    def _guidance(self, about: dict[str, Any]) -> str:
+        practices, has_memory = [], about.get("has_memory")
         with suppress(ConfigError):  # each cell fails with it, and the turn's other tools still work
             practices = self._pool(self._sandbox_for(_call_of(None))).launcher.practices()
         return "\n".join([*(f"- {each}" for each in practices), *self._runtime.prompt_lines(has_memory)])

@@ -19,7 +19,7 @@ from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_me
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.storage.runs.watch import Watcher
-from agentfn.tools.stateful import owners_in
+from agentfn.tools.toolkit import owners_in
 
 
 class ServedCall:

@@ -4,6 +4,7 @@ A stored conversation may go on in another process, so its directory stands apar
 """
 
 import atexit
+import logging
 import os
 import shutil
 import sys
@@ -12,15 +13,42 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agentfn.messages.content import start_of
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import decode, encode
-from agentfn.tools.call_context import StoredKey
+from agentfn.tools.call_context import Scope, StoredKey
+from agentfn.tools.toolkit import Toolkit, owners_in
 from agentfn.user_code import process_lock
+
+LONG_RESULT_TOKENS = 20_000
+KEPT_TOKENS = 4_000
+
+log = logging.getLogger("agentfn")
 
 _PREFIX, _STORED = "agentfn-files-", "agentfn-stored-"
 
 _roots: dict[tuple[int, str], Path] = {}
 """By process id and temporary directory. The exit of a forked process deletes none of its parent's files."""
+
+
+def spill_to_file(text: str, toolkit: Toolkit, scope: Scope | None) -> str:
+    """Save a long result to a file that only its owner can read, and give its start with the path."""
+    path, key = None, scope and scope.key
+    if scope:
+        scope.when_gone(remove_results)
+    try:
+        asked_for = (owner.directory_for_results(key) for owner in owners_in(toolkit))
+        directory = next(filter(None, asked_for), None) or directory_for(key)
+        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory)
+        with open(descriptor, "wb") as file:
+            file.write(text.encode())
+        fate = f"is in the file {path} "
+    except OSError as error:
+        if path is not None:
+            os.unlink(path)
+        log.warning("a tool's long result could not be saved: %s", error)
+        fate = f"could not be saved to a file: {error.strerror}."
+    return f"{start_of(text, KEPT_TOKENS)}\n\n[Cut short. The whole result, {len(text)} characters, {fate}]"
 
 
 def directory_for(scope_key: Hashable, reader: str = "host") -> Path:

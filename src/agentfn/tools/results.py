@@ -1,42 +1,28 @@
 """What a tool returned or an agent was given, as the model gets it."""
 
-import ast
 import inspect
-import logging
-import os
-import tempfile
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
-from contextlib import suppress
-from pathlib import Path
+import math
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sized
+from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
 import msgspec
 
 from agentfn.errors import ToolError
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
-from agentfn.messages.content import (
-    SHORT_BYTES,
-    Attachment,
-    Part,
-    Text,
-    UserChatMessage,
-    plural_for,
-    start_of,
-    without_files,
-)
-from agentfn.messages.file_contents import media_type_of
-from agentfn.messages.jsontext import copy_data, encode, to_text
+from agentfn.messages.content import FILE_KINDS, Attachment, Part, Text, UserChatMessage, held_in, plural_for
+from agentfn.messages.file_contents import SHORT_BYTES, media_type_of
+from agentfn.messages.jsontext import copy_data, to_data, to_json, to_text
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.lookalikes import with_class_names
 from agentfn.values import NoJSONForm, builtin_form
 
-LONG_RESULT_TOKENS = 20_000
-KEPT_TOKENS = 4_000
 MAX_ITEMS = 100_000
 MAX_ITEM_CHARACTERS = 32 * 2**20
 """This and MAX_ITEMS limit the total that one value's iterators may yield, because one may be endless."""
 
-log = logging.getLogger("agentfn")
+_SCALAR = str | int | float | None
+_SENT_AS_TEXT = str | bytes | Text | UserChatMessage | Attachment
 
 
 class Result(NamedTuple):
@@ -49,37 +35,25 @@ class Result(NamedTuple):
     """Whether `text` is the JSON of a value, as opposed to text that the tool returned."""
 
 
-class ValueReader:
-    """Makes JSON data of a user's value, and moves its attachments to `files`.
+class _Reader:
+    """Makes JSON data of a user's value, and moves its attachments to `files`. It raises `NoJSONForm`.
 
     Args:
-        on_bytes: Gives what stands for bytes that are neither text nor an attachment.
-        on_opaque: Gives what stands for an object that has no JSON form.
         declared: The value's annotation.
+        is_argument: The bytes of a file that no model reads are refused, and not sent as base64.
     """
 
-    def __init__(
-        self,
-        files: list[Part],
-        on_bytes: Callable[[bytes], Any],
-        on_opaque: Callable[[NoJSONForm], Any],
-        declared: Any = Any,
-    ) -> None:
-        self.used_up, self._declared = False, declared
-        self._files, self._on_bytes, self._on_opaque = files, on_bytes, on_opaque
+    def __init__(self, files: list[Part], declared: Any = Any, is_argument: bool = False) -> None:
+        self._files, self._declared, self._is_argument = files, declared, is_argument
         self._items = self._characters = 0
+        self.used_up = False
 
     def data(self, value: Any) -> Any:
         try:
-            plain = without_files(value, self._files, self._on_bytes)
-            data = msgspec.to_builtins(plain, enc_hook=self._foreign, str_keys=True)
+            data = msgspec.to_builtins(self._plain(value), enc_hook=self._foreign, str_keys=True)
             return with_class_names(data, value, self._declared)
         except RecursionError:
-            # `str` shows self-containing built-in types in full, so use it if the result is a literal.
-            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-                ast.literal_eval(text := str(value))
-                return text
-            return self._on_opaque(NoJSONForm(value, " because it contains itself or is nested too deeply"))
+            raise NoJSONForm(value, " because it contains itself or is nested too deeply") from None
 
     def count(self, item: Any) -> Any:
         """Count one item from an iterator against the limits, and return it."""
@@ -92,14 +66,47 @@ class ValueReader:
             )
         return item
 
+    def _plain(self, value: Any) -> Any:
+        """The value with a number in the place of each attachment, and only text as keys."""
+        plain = self._plain
+        if isinstance(value, float) and math.isinf(value):  # as null, it would read as a missing value
+            return "Infinity" if value > 0 else "-Infinity"
+        if isinstance(value, _SCALAR):
+            return value
+        if isinstance(value, dict):
+            keyed = {k if type(k) is str else to_text(to_data(k)): plain(item) for k, item in value.items()}
+            return keyed if len(keyed) == len(value) else plain([*value.items()])
+        if isinstance(value, list | tuple | set | frozenset):
+            return plain(value._asdict()) if hasattr(value, "_asdict") else [*map(plain, value)]
+        if isinstance(value, Text):
+            return value.content
+        if isinstance(value, Attachment):
+            return self._moved(value.part())
+        if isinstance(value, UserChatMessage):
+            return " ".join(p["text"] if p["type"] == "text" else self._moved(p) for p in value.content)
+        if is_dataclass(value) and not isinstance(value, type):
+            return {f.name: plain(getattr(value, f.name)) for f in fields(value) if hasattr(value, f.name)}
+        if hasattr(type(value), "model_dump"):
+            before, own = len(self._files), plain(getattr(value, "__dict__", {}))
+            return own if len(self._files) > before else value  # without files, the model serialises itself
+        return self._bytes(bytes(value)) if isinstance(value, bytes | bytearray | memoryview) else value
+
+    def _moved(self, part: Part) -> str:
+        self._files.append(copy_data(part))
+        return f"[{FILE_KINDS.get(part['type'], 'file')} {len(self._files)}]"
+
+    def _bytes(self, data: bytes) -> Any:
+        if not isinstance(held := held_in(data), bytes):
+            return self._plain(held)
+        if self._is_argument and len(data) > SHORT_BYTES and (kind := media_type_of(data)):
+            raise TypeError(f"an argument holds a file that no model can read: it is {kind}")
+        return data
+
     def _foreign(self, value: Any) -> Any:
-        try:
-            return without_files(builtin_form(value, self._take), self._files, self._on_bytes)
-        except NoJSONForm as error:
-            if inspect.iscoroutine(value):
-                value.close()
-                return self._on_opaque(NoJSONForm(value, "; an await is missing"))
-            return self._on_opaque(error)
+        if inspect.iscoroutine(value):
+            value.close()
+            raise NoJSONForm(value, "; an await is missing")
+        return self._plain(builtin_form(value, self._take))
 
     def _take(self, items: Iterable[Any]) -> list[Any]:
         if isinstance(items, Sized) and not isinstance(items, Iterator):
@@ -108,28 +115,13 @@ class ValueReader:
         return [self.data(self.count(item)) for item in items]  # now, as the next item may change it
 
 
-def as_text(value: Any, data: Any) -> str:
-    """A value's `data` as text: unchanged for text and attachments, and JSON for anything else."""
-    is_text = isinstance(value, str | bytes | Text | UserChatMessage | Attachment)
-    return to_text(data) if is_text else encode(data).decode()
-
-
 def argument_text(value: Any, files: list[Part], declared: Any) -> str:
     """An agent's argument as text. Its attachments are moved to `files`."""
-
-    def unless_a_file(data: bytes) -> bytes:
-        if (kind := media_type_of(data)) and len(data) > SHORT_BYTES:
-            raise TypeError(f"an argument holds a file that no model can read: it is {kind}")
-        return data
-
-    def refuse(error: NoJSONForm) -> None:
-        raise TypeError(f"an argument holds {error}. What only tools need goes in the option deps.")
-
-    return as_text(value, ValueReader(files, unless_a_file, refuse, declared).data(value))
-
-
-def _refuse(error: NoJSONForm) -> None:
-    raise ToolError(f"the tool ran, but its result cannot be shown: it holds {error}.")
+    try:
+        data = _Reader(files, declared, is_argument=True).data(value)
+    except NoJSONForm as error:
+        raise TypeError(f"an argument holds {error}. What only tools need goes in the option deps.") from None
+    return to_text(data) if isinstance(value, _SENT_AS_TEXT) else to_json(data)
 
 
 def read_result(value: Any, declared: Any = Any) -> Result:
@@ -137,22 +129,25 @@ def read_result(value: Any, declared: Any = Any) -> Result:
     if isinstance(value, str):
         return Result(value, to_text(value), [])
     files: list[Part] = []
-    reader = ValueReader(files, bytes, _refuse, declared)
-    data = reader.data(value)
+    reader = _Reader(files, declared)
+    try:
+        data = reader.data(value)
+    except NoJSONForm as error:
+        raise ToolError(f"the tool ran, but its result cannot be shown: it holds {error}.") from None
     if files and isinstance(value, Attachment | list | tuple):
         parts = value if isinstance(value, list | tuple) else [value]
         texts = [part for part in parts if isinstance(part, str)]
         groups = [p if isinstance(p, list | tuple) else [p] for p in parts if not isinstance(p, str)]
         if all(isinstance(item, Attachment) for group in groups for item in group):
             return Result(value, to_text("\n".join(texts) or f"The {plural_for(files)} follow."), files)
-    text = as_text(value, data)
-    is_json = not isinstance(value, bytes | Text | UserChatMessage | Attachment)
+    is_json = not isinstance(value, _SENT_AS_TEXT)
+    text = to_json(data) if is_json else to_text(data)
     return Result(data if reader.used_up else value, text, files, reader.used_up, is_json)
 
 
 async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> Any:
     """The items of an async iterator or, if it is an agent's turn, the answer."""
-    items, count, is_turn = [], ValueReader([], bytes, _refuse).count, False
+    items, count, is_turn = [], _Reader([]).count, False
 
     async def outputs() -> AsyncIterator[Any]:
         nonlocal is_turn
@@ -166,19 +161,3 @@ async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> An
     # Forwarded from the start, because a turn learns whose child it is before it gives its first item.
     answer = await call_context.forward(outputs())
     return answer if is_turn else items
-
-
-def spill_to_file(text: str, directory: Callable[[], Path]) -> str:
-    """Save a long result to a file that only its owner can read, and give its start with the path."""
-    path = None
-    try:
-        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory())
-        with open(descriptor, "wb") as file:
-            file.write(text.encode())
-        fate = f"is in the file {path} "
-    except OSError as error:
-        if path is not None:
-            os.unlink(path)
-        log.warning("a tool's long result could not be saved: %s", error)
-        fate = f"could not be saved to a file: {error.strerror}."
-    return f"{start_of(text, KEPT_TOKENS)}\n\n[Cut short. The whole result, {len(text)} characters, {fate}]"

@@ -164,12 +164,12 @@ class Tool:
     def read_result(self, value: Any) -> Result:
         return read_result(value, Any if isinstance(value, str) else self._result_type)
 
-    def guidance(self) -> list[str]:
-        """This tool's lines in the system prompt."""
+    def guidance(self, has_memory: bool | None = None) -> list[str]:
+        """This tool's lines in the system prompt. `has_memory` is None outside a turn."""
         lines = [f"- {practice}" for practice in self.best_practices]
         if builder := self.prompt_injection_builder:
-            about = ({"tool_name": self.name},) if inspect.signature(builder).parameters else ()
-            lines += filter(None, [builder(*about)])
+            about = {"tool_name": self.name, "has_memory": has_memory}
+            lines += filter(None, [builder(about) if inspect.signature(builder).parameters else builder()])
         return lines
 
     @property

@@ -5,8 +5,9 @@ import copy
 import inspect
 import operator
 import warnings
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from functools import cached_property, partial, singledispatch
+from pathlib import Path
 from typing import Any
 
 from agentfn.errors import ConfigError
@@ -44,6 +45,20 @@ class OuterTool(Tool):
         for_turn = copy.copy(self)
         for_turn.inner = await self.inner.offered(context)
         return for_turn
+
+
+class KeepsState:
+    """An object whose methods are tools, and whose state a resumed turn has lost."""
+
+    def adopt_store(self, reference: Any) -> None:
+        """Called with the memory store of an agent that has these tools."""
+
+    def prepare_to_serve(self) -> None:
+        """Called before web users get these tools. Raises a ConfigError if that cannot be made safe."""
+
+    def directory_for_results(self, scope_key: Hashable) -> Path | None:
+        """Where a long result must be saved, if these tools cannot read a file just anywhere."""
+        return None
 
 
 class _Joined(list[Any]):
@@ -177,6 +192,11 @@ class Toolkit:
                     names.add(name)
                     tools.append(latest.by_name[name])
         return Toolkit(tools)
+
+
+def owners_in(toolkit: Toolkit) -> list[KeepsState]:
+    owners = (getattr(tool.func, "__self__", None) for tool in toolkit.by_name.values())
+    return [owner for owner in owners if isinstance(owner, KeepsState)]
 
 
 def toolkit_of(given: Any, option: str = "toolkit") -> Toolkit:

@@ -20,8 +20,8 @@ from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.error_text import describe, message_of, shortened
-from agentfn.tools.results import LONG_RESULT_TOKENS, Result, spill_to_file
-from agentfn.tools.stateful import result_directory
+from agentfn.tools.result_files import LONG_RESULT_TOKENS, spill_to_file
+from agentfn.tools.results import Result
 from agentfn.tools.tool import Tool, run_tool
 from agentfn.user_code import call_user_function, cancel_and_wait
 
@@ -70,8 +70,7 @@ def sendable(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Result:
         result = redactor.result(result)
     to_file = tool.too_long_to_file or turn.spec.options["too_long_to_file"]
     if to_file and not is_inner and estimate_tokens(result.text) > LONG_RESULT_TOKENS:
-        directory = partial(result_directory, turn.toolkit, turn.scope)
-        return result._replace(text=spill_to_file(result.text, directory))
+        return result._replace(text=spill_to_file(result.text, turn.toolkit, turn.scope))
     return result
 
 

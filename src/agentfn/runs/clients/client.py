@@ -15,7 +15,6 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
 from agentfn.agents.memory import lease_for, store_or_default
 from agentfn.agents.options import CHAT_OPTIONS
-from agentfn.blocking import run_blocking
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
@@ -41,6 +40,7 @@ from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.call_context import CallContext, running_call
+from agentfn.user_code import run_blocking
 
 MAX_RUN_ID_LENGTH = 200
 _READERS_KEYWORDS = ("_abort_signal", "_approve")
