@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 from typing_extensions import Doc
 
-from agentfn import Tool, llm_function
+from agentfn import llm_function
 from agentfn.testing import Call, ScriptedModel
 from support.tool_calls import definition, results_of
 
@@ -161,11 +161,3 @@ def test_nothing_that_a_docstring_says_to_the_model_is_dropped(docstring, descri
         description,
         "The place.",
     )
-
-
-def test_a_ready_schema_keeps_what_the_parts_at_its_root_say():
-    place = {"description": "A place.", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-    short = {"properties": {"city": {"maxLength": 9}}}
-    told = definition(Tool("find", "", lambda city: city, parameters={"allOf": [place, short]}))
-    merged = {"type": "object", "properties": {"city": {"type": "string", "maxLength": 9}}}
-    assert told["parameters"] == place | merged

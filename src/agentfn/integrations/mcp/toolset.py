@@ -24,7 +24,7 @@ from agentfn.messages.history import legal_tool_name
 from agentfn.messages.jsontext import decode, to_text
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.parameters import EMITTER_PARAM
-from agentfn.tools.schemas.tool_schema import as_meant
+from agentfn.tools.schemas.foreign import as_meant
 from agentfn.tools.tool import ApprovalRule, Tool
 from agentfn.tools.toolkit import LiveTool, Offer
 
