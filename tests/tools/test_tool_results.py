@@ -201,12 +201,6 @@ def looped():
     return report
 
 
-def containing_itself():
-    items = []
-    items.append(items)
-    return items
-
-
 def failing():
     yield 1
     raise OSError("the disk has gone")
@@ -235,7 +229,6 @@ REFUSED = {
     "lazy array": (LazyArray, "type LazyArray"),
     "forgotten await": (lambda: [asyncio.sleep(0)], "await is missing"),
     "loop": (looped, "contains itself"),
-    "list in itself": (containing_itself, "type list, .* contains itself"),
     "endless": (itertools.count, "limit of 100,000 items"),
     "endless and large": (lambda: itertools.repeat("x" * 2**20), "33,554,432 characters"),
     "endless and async": (endless, "limit of 100,000 items"),

@@ -169,6 +169,12 @@ async def test_a_batch_runs_concurrently_and_keeps_its_order():
     assert await results_of([meet], *(Call("meet", n=n) for n in range(50))) == [str(n) for n in range(50)]
 
 
+def containing_itself():
+    items = []
+    items.append(items)
+    return items
+
+
 @pytest.mark.parametrize(
     ("value", "text"),
     [
@@ -179,6 +185,7 @@ async def test_a_batch_runs_concurrently_and_keeps_its_order():
         (["x\ud83d"], '["x\ufffd"]'),
         (range(2), '"range(0, 2)"'),
         (("a", []), '["a",[]]'),
+        (containing_itself(), '"[[...]]"'),
     ],
 )
 async def test_results(value, text):

@@ -99,7 +99,7 @@ async def equipped(
     agent: ChatAgent[..., Any], model: Model | None, args: argparse.Namespace, stack: AsyncExitStack
 ) -> ChatAgent[..., Any]:
     """The agent with the model and tools that the options name. `stack` closes the tools."""
-    tools = spec_of(agent).toolkit.entries
+    tools = [*spec_of(agent).toolkit.entries]
     if args.code:
         tools += _coding_tools(args.sandbox, stack)
     served: list[Tool] = []

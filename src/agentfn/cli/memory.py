@@ -58,9 +58,8 @@ def _overview(args: argparse.Namespace) -> None:
     rows = [("KEY", "MESSAGES", "EXPERIENCES", "LAST USED")]
     for key, _, experiences, used in store_of(reference).keys().result():
         date = time.strftime("%Y-%m-%d %H:%M", time.localtime(used)) if used else "unknown"
-        rows.append(
-            (_on_one_line(key), f"{len(reference.snapshot_history(key)):,}", f"{experiences:,}", date)
-        )
+        messages = reference.snapshot_history(key)
+        rows.append((_on_one_line(key), f"{len(messages):,}", f"{experiences:,}", date))
     if len(rows) == 1:
         print(f"Nothing is stored in {printable(store_of(reference).database.location)}.")
         return

@@ -55,10 +55,9 @@ def drop(conversation: StoredKey) -> None:
 
 
 def _watch() -> None:
-    while True:
+    time.sleep(CHECK_SECONDS)
+    while _drop_deleted():
         time.sleep(CHECK_SECONDS)
-        if not _drop_deleted():
-            return
 
 
 def _drop_deleted() -> bool:

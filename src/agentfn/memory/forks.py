@@ -14,11 +14,10 @@ from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndE
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.loop.plugin import TurnHandle
-from agentfn.memory.lease import Scratch
+from agentfn.memory.lease import Lease, Scratch
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
 from agentfn.messages.steps import EndedFork
-from agentfn.storage.keys import Experience
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32
@@ -57,14 +56,12 @@ class _Fork:
 class Forks:
     """The forks of one turn."""
 
-    def __init__(self, respawn: Respawn) -> None:
-        self._respawn = respawn
+    def __init__(self, respawn: Respawn, hold: Lease | Scratch) -> None:
+        self._respawn, self._hold = respawn, hold
         self._forks: dict[str, _Fork] = {}
 
-    def spawn(
-        self, caller: TurnCallContext, message: Any, arguments: dict[str, Any], experiences: list[Experience]
-    ) -> dict[str, Any]:
-        turn, key = caller.turn, caller.memory_key
+    async def spawn(self, caller: TurnCallContext, message: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+        turn, key, experiences = caller.turn, caller.memory_key, await self._hold.experiences()
         if refused := [name for name in arguments if name.startswith("_")]:
             raise ValueError(f"a fork takes no keyword that starts with an underscore: {', '.join(refused)}")
         if turn.origin.fork_depth >= MAX_FORK_DEPTH:

@@ -10,12 +10,12 @@ from weakref import WeakValueDictionary
 
 from agentfn.errors import ConfigError, KeyBusyError, StoreError, paused
 from agentfn.memory import belongings
-from agentfn.memory.revisions import for_storing
+from agentfn.memory.revisions import for_storing, steps_toward
 from agentfn.memory.summaries.recaps import compacted
 from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.marks import CONVERSATION_KEY, marks_of
-from agentfn.messages.steps import CompactionQueued, Extended, Replaced, Step
+from agentfn.messages.steps import CompactionQueued, Replaced, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
 from agentfn.storage import deleting
@@ -51,13 +51,6 @@ def unpaused(key: str, steps: list[Step]) -> Transcript:
     if pending := (transcript := replayed(steps)).pending:
         raise paused(key, pending)
     return transcript
-
-
-def steps_toward(stored: MessageList, wanted: MessageList) -> list[Extended | Replaced]:
-    """The steps that turn `stored` into `wanted`. If it only adds messages, only those are written."""
-    if wanted[: len(stored)] != stored:
-        return [Replaced(wanted)]
-    return [Extended(wanted[len(stored) :])] if len(wanted) > len(stored) else []
 
 
 class SelfReference:

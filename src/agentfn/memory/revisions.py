@@ -2,7 +2,7 @@
 
 from agentfn.messages.history import Message, MessageList
 from agentfn.messages.jsontext import encode, encode_sorted
-from agentfn.messages.steps import Replaced, Revised, Step
+from agentfn.messages.steps import Extended, Replaced, Revised, Step
 
 LEAST_SAVED_BYTES = 2000
 
@@ -30,3 +30,10 @@ def _pieces(before: MessageList, after: MessageList) -> list[Message | tuple[int
         else:
             pieces.append(message)
     return pieces
+
+
+def steps_toward(stored: MessageList, wanted: MessageList) -> list[Extended | Replaced]:
+    """The steps that turn `stored` into `wanted`. If it only adds messages, only those are written."""
+    if wanted[: len(stored)] != stored:
+        return [Replaced(wanted)]
+    return [Extended(wanted[len(stored) :])] if len(wanted) > len(stored) else []

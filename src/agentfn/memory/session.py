@@ -1,19 +1,18 @@
-"""`SelfRefSession`: the plugin that joins one turn to its memory key."""
+"""`SelfRefSession`, the plugin that joins one turn to its memory key, and its stand-in outside turns."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from agentfn.errors import ConfigError, paused
-from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.belongings import watch, when_deleted
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
-from agentfn.memory.reference import SelfReference, steps_toward, store_of
-from agentfn.memory.revisions import for_storing
+from agentfn.memory.reference import SelfReference, store_of, unpaused
+from agentfn.memory.revisions import for_storing, steps_toward
 from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
 from agentfn.messages import steps as st
@@ -24,8 +23,9 @@ from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import check_verdict
+from agentfn.storage.databases.database import completed
 from agentfn.storage.keys import Experience, needs_sync
-from agentfn.storage.replays import LEAST_STEPS
+from agentfn.storage.replays import LEAST_STEPS, replayed
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 
 
@@ -45,7 +45,7 @@ class SelfRefSession(Plugin):
         self.reference = reference
         self.key = hold.place[1]
         self._hold = hold
-        self._forks = Forks(respawn)
+        self.forks = Forks(respawn, hold)
         self._history_given = history_given
         self._recaps = recaps or Recaps(0)
         self._recall = recall
@@ -57,7 +57,7 @@ class SelfRefSession(Plugin):
         self._on_end: set[Cleanup] = set()
 
     async def inspect(self) -> dict[str, Any]:
-        return inspection(self.key, self._turn.transcript, await self._hold.experiences())
+        return _inspection(self.key, self._turn.transcript, await self._hold.experiences())
 
     async def remember(self, text: str) -> Experience:
         return await self._hold.remember(self._redacted(text))
@@ -67,7 +67,7 @@ class SelfRefSession(Plugin):
 
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
-        check_summary(summary, self._turn.spec.model.context_window)
+        _check_summary(summary, self._turn.spec.model.context_window)
         await self._turn.record(st.CompactionQueued(self._redacted(summary)))
 
     def _redacted(self, text: str) -> str:
@@ -189,16 +189,16 @@ class SelfRefSession(Plugin):
         return [stored, st.Extended([], recaps)] if recaps else [stored]
 
     async def before_pause(self) -> None:
-        await self._forks.wait()
+        await self.forks.wait()
 
     def save(self, pause: st.Paused) -> None:
-        pause.forks = self._forks.save(self._turn.spec.redactor)
+        pause.forks = self.forks.save(self._turn.spec.redactor)
 
     def restore(self, pause: st.Paused) -> None:
-        self._forks.restore(pause.forks)
+        self.forks.restore(pause.forks)
 
     async def finish(self) -> None:
-        await self._forks.stop()
+        await self.forks.stop()
         if not (self._opened or self._history_given):  # a hook has ended the turn, or has been stopped
             self._turn.transcript.apply(*await self._hold.peek())
 
@@ -222,7 +222,7 @@ def _defused(text: str) -> str:
     return text.replace("</experience", "<\\/experience").replace("\n", "\n  ")
 
 
-def inspection(key: str, transcript: Transcript, experiences: list[Experience]) -> dict[str, Any]:
+def _inspection(key: str, transcript: Transcript, experiences: list[Experience]) -> dict[str, Any]:
     return {
         "active_key": key,
         "experiences": experiences,
@@ -232,7 +232,7 @@ def inspection(key: str, transcript: Transcript, experiences: list[Experience]) 
     }
 
 
-def check_summary(summary: str, context_window: int | None) -> None:
+def _check_summary(summary: str, context_window: int | None) -> None:
     longest = (context_window or 100_000) // 3
     if not 0 < estimate_tokens(summary) <= longest:
         raise ValueError(f"the summary must hold something, and at most about {longest} tokens")
@@ -242,13 +242,34 @@ def session_of(turn: TurnHandle) -> SelfRefSession | None:
     return next((p for p in turn.plugins if isinstance(p, SelfRefSession)), None)
 
 
-async def spawn_fork(
-    session: SelfRefSession, caller: TurnCallContext, message: Any, arguments: dict[str, Any]
-) -> dict[str, Any]:
-    return session._forks.spawn(caller, message, arguments, await session._hold.experiences())
+class BoundKey:
+    """For a cell that the host runs outside any turn: the one key on which it has called `bind_history`."""
 
+    def __init__(self, reference: SelfReference) -> None:
+        keys = reference._bound_keys.copy()
+        if len(keys) != 1:
+            raise ConfigError(
+                "runtime.selfref works only in a turn with memory (a self_reference_key), or after "
+                f"bind_history() on exactly one key of the REPL's SelfReference, which has bound {len(keys)}"
+            )
+        self._key, self._store = keys.pop(), store_of(reference)
 
-async def gather_forks(
-    session: SelfRefSession, wanted: Any, include_history: bool
-) -> dict[str, dict[str, Any]]:
-    return await session._forks.gather(wanted, include_history)
+    async def inspect(self) -> dict[str, Any]:
+        transcript = replayed(await completed(self._store.steps(self._key)))
+        return _inspection(self._key, transcript, await completed(self._store.experiences(self._key)))
+
+    async def remember(self, text: str) -> Experience:
+        return await completed(self._store.remember(self._key, text))
+
+    async def forget(self, experience_id: str) -> bool:
+        return await completed(self._store.forget(self._key, experience_id))
+
+    async def compact(self, summary: str) -> None:
+        """Queue a summary for `SelfReference.commit_pending_compaction`."""
+        _check_summary(summary, None)
+
+        def queue(steps: list[Step]) -> list[Step]:
+            unpaused(self._key, steps)
+            return [st.CompactionQueued(summary)]
+
+        await completed(self._store.rewrite(self._key, queue))

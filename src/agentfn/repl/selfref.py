@@ -4,8 +4,7 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.memory.bound_key import BoundKey
-from agentfn.memory.session import SelfRefSession, gather_forks, session_of, spawn_fork
+from agentfn.memory.session import BoundKey, SelfRefSession, session_of
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
 from agentfn.tools.call_context import running_call
 from agentfn.tools.context import call_context_of
@@ -96,14 +95,14 @@ async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> 
     """Start a copy of yourself on a task, and get its handle at once."""
     session, call_context = _session(ctx), call_context_of(ctx)
     assert isinstance(call_context, TurnCallContext)
-    return await spawn_fork(session, call_context, message, agent_kwargs)
+    return await session.forks.spawn(call_context, message, agent_kwargs)
 
 
 async def gather_all(
     ctx: PrimitiveContext, fork_ids: Any = None, *, include_history: bool = False
 ) -> dict[str, Any]:
     """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
-    return await gather_forks(_session(ctx), fork_ids, include_history)
+    return await _session(ctx).forks.gather(fork_ids, include_history)
 
 
 async def guide(ctx: PrimitiveContext) -> str:

@@ -1,8 +1,10 @@
 """What a tool returned or an agent was given, as the model gets it."""
 
+import ast
 import inspect
 import math
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sized
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
@@ -53,6 +55,10 @@ class _Reader:
             data = msgspec.to_builtins(self._plain(value), enc_hook=self._foreign, str_keys=True)
             return with_class_names(data, value, self._declared)
         except RecursionError:
+            # `str` shows self-containing built-in types in full, so use it if the result is a literal.
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+                ast.literal_eval(text := str(value))
+                return text
             raise NoJSONForm(value, " because it contains itself or is nested too deeply") from None
 
     def count(self, item: Any) -> Any:

@@ -27,11 +27,10 @@ from agentfn.runs.attempts.journal import Journal, root_origin
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.stand_ins import RunLease, RunMailbox
 from agentfn.runs.attempts.unattended import abort_superseded, log
-from agentfn.runs.stored.answers import read_answer
 from agentfn.runs.stored.likeness import hook_name
 from agentfn.runs.stored.log import Runs, persistently
 from agentfn.runs.stored.records import Piece
-from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.runs.stored.stored_call import StoredCall, read_answer
 from agentfn.storage.runs import attempt_writes
 from agentfn.storage.runs.attempt_writes import Ending
 from agentfn.storage.runs.state import RunLost, State, is_final

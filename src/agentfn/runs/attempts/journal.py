@@ -2,8 +2,11 @@
 
 import asyncio
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from agentfn.events.base import EventOrigin, ReActEvent
 from agentfn.events.outcome import Outcome, Stop
@@ -11,7 +14,6 @@ from agentfn.events.types import LLMCallStartEvent, ReactStartEvent, UserMessage
 from agentfn.messages.content import text_of
 from agentfn.messages.deferred import defer
 from agentfn.messages.steps import Extended, Step, TurnEnded
-from agentfn.runs.attempts.batching import batcher_for
 from agentfn.runs.attempts.progress import History, Progress
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import Reader
@@ -24,6 +26,8 @@ from agentfn.storage.runs.state import RunLost, State
 
 LOCAL_BATCH_SECONDS, TEMPORAL_BATCH_SECONDS = 0.01, 0.05
 """How long an event which reports no step, such as a chunk, waits for others."""
+FIRST_PIECE_SECONDS = 0.002
+"""How long the first piece of a reply waits, in case the whole reply is right behind it."""
 BATCH_EVENTS = 1024
 """With this many unstored, the turn waits for the store."""
 
@@ -43,7 +47,7 @@ class Journal:
         self.runs, self.holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
         batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
-        self._batcher, self._is_batched = batcher_for(runs, batch_seconds), False
+        self._batcher, self._is_batched = _batcher_for(runs, batch_seconds), False
         self._awaits_reply = self._reports_steps = False
         self._opened = time.perf_counter()
 
@@ -190,3 +194,84 @@ class Journal:
 
 def root_origin(run_id: str, request: StoredCall) -> EventOrigin:
     return EventOrigin(session_id=run_id, agent_call_id=(request.start.run_id or "")[:16])
+
+
+class _Batcher:
+    """The commit that a process's runs share for events that report no step, such as replies' pieces."""
+
+    def __init__(self, log: Runs, least_seconds: float) -> None:
+        self.streaming: set[Journal] = set()
+        self._log, self._least_seconds, self._loop = log, least_seconds, asyncio.get_running_loop()
+        self._waiting: dict[Journal, None] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._line: deque[asyncio.Future[None]] = deque()
+
+    @property
+    def _seconds(self) -> float:
+        """Each batch costs a write to every client, so more streams get longer ones."""
+        streams = len(self.streaming)
+        return max(self._least_seconds, min(streams * 0.0015, 0.03), min(streams * 0.001, 0.2))
+
+    def add(self, journal: Journal, is_urgent: bool = False) -> None:
+        """Have a run's events stored with the next batch."""
+        self._waiting[journal] = None
+        due = self._loop.time() + (FIRST_PIECE_SECONDS if is_urgent else self._seconds)
+        if self._timer is None or due < self._timer.when():
+            self._stop_timer()
+            self._timer = self._loop.call_at(due, self._commit)
+
+    def remove(self, journal: Journal) -> None:
+        self.streaming.discard(journal)
+        self._waiting.pop(journal, None)
+        if not self._waiting:
+            self._stop_timer()
+
+    async def make_way(self) -> None:
+        """Let a few runs go on in each round of the event loop.
+
+        Replies that end together would otherwise hold up every stream's text, for all the work that follows.
+        """
+        self._line.append(waiter := self._loop.create_future())
+        if len(self._line) == 1:
+            self._loop.call_soon(self._let_some_go)
+        await waiter
+
+    def _let_some_go(self) -> None:
+        for _ in range(1 + len(self._line) // 16):
+            if not (waiter := self._line.popleft()).done():
+                waiter.set_result(None)
+        if self._line:
+            self._loop.call_soon(self._let_some_go)
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
+    def _commit(self) -> None:
+        waiting, self._waiting, self._timer = self._waiting, {}, None
+        lanes: dict[int, dict[Journal, Write]] = defaultdict(dict)
+        for each in waiting:
+            if each.latest and not each.latest.done():  # so a slow store gets fewer, larger writes
+                self.add(each)
+            elif write := each.batch():
+                lanes[self._log.store.database.lane_of(each.run_id)][each] = write
+        for writes in lanes.values():
+            written = attempt_writes.append(self._log, [*writes.values()])
+            for each in writes:
+                each.latest = written
+            written.add_done_callback(partial(self._report_failures, [*writes]))
+
+    def _report_failures(self, journals: list[Journal], written: Written) -> None:
+        stored = {} if written.exception() else written.result()
+        for each in journals:
+            if each.run_id not in stored and not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(each.batch_failed.set)
+
+
+_batchers: WeakValueDictionary[tuple[object, object], _Batcher] = WeakValueDictionary()
+
+
+def _batcher_for(log: Runs, least_seconds: float) -> _Batcher:
+    """The one for this event loop and store. It lasts as long as a run uses it."""
+    return _batchers.setdefault((asyncio.get_running_loop(), log.store), _Batcher(log, least_seconds))

@@ -29,10 +29,9 @@ from agentfn.runs.clients.answering import answer_run, checked_questions
 from agentfn.runs.clients.driver import Driver
 from agentfn.runs.clients.following import Following, Opening, Respond
 from agentfn.runs.stored import stored_call
-from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import end_in
-from agentfn.runs.stored.stored_call import StoredCall, request_for
+from agentfn.runs.stored.stored_call import StoredCall, redacted_answer, request_for, stored_answer
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import hold_key
 from agentfn.storage.runs import client_writes

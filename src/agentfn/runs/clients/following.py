@@ -19,9 +19,9 @@ from agentfn.pending import LATER
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run
 from agentfn.runs.clients.driver import Driver
-from agentfn.runs.stored.answers import stored_answer
 from agentfn.runs.stored.log import Runs, persistently
 from agentfn.runs.stored.reader import Reader
+from agentfn.runs.stored.stored_call import stored_answer
 from agentfn.storage.runs.state import State
 from agentfn.storage.runs.watch import Watcher
 from agentfn.user_code import call_user_function

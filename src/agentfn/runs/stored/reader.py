@@ -4,9 +4,9 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from io import StringIO
+from itertools import count
 from typing import Any, cast
 
-from msgspec import Struct
 from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
@@ -31,11 +31,6 @@ _decode_records = Decoder(list[Record]).decode
 _decode_chunk = Decoder(LLMStreamChunk).decode
 
 
-class _Reply(Struct):
-    text: StringIO
-    chunks: int = 0
-
-
 class Reader:
     """Reads a run's events in order, from the first.
 
@@ -53,7 +48,8 @@ class Reader:
         """Each with the number of the event before it."""
         self._carried: dict[str, Any] = {}
         self._shapes: dict[int, tuple[Any, bytes, bool]] = {}
-        self._replies: dict[str, _Reply] = defaultdict(lambda: _Reply(StringIO()))
+        self._replies = defaultdict[str, tuple[StringIO, Iterator[int]]](lambda: (StringIO(), count()))
+        """For each agent, the text of its reply so far, and the numbers for the further chunks."""
         self._fork_seqs: dict[str | None, int] = {}
 
     def new_history(self) -> Deferred[MessageList]:
@@ -147,10 +143,10 @@ class Reader:
 
     def _count_chunk(self, event: LLMChunkArriveEvent) -> None:
         if not self._brief:
-            reply = self._replies[event.origin.agent_call_id]
-            reply.text.write(event.delta)
-            event.accumulated_content = defer(lambda end: reply.text.getvalue()[:end], reply.text.tell())
-            event.chunk_index, reply.chunks = reply.chunks, reply.chunks + 1
+            text, numbers = self._replies[event.origin.agent_call_id]
+            text.write(event.delta)
+            event.accumulated_content = defer(lambda end: text.getvalue()[:end], text.tell())
+            event.chunk_index = next(numbers)
 
 
 def _can_join(look: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""From the spec of a call to what is stored of it, for whichever process runs it."""
+"""What is stored of a call and of the answers that it gets, for whichever process runs it."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.prompt import user_content
-from agentfn.errors import ConfigError
+from agentfn.errors import ConfigError, ToolError, refused
 from agentfn.loop.controls.hooks import having, screened
 from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.loop.controls.redaction import Redactor
@@ -20,10 +20,11 @@ from agentfn.messages.history import Message, MessageList, digest
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
-from agentfn.runs.stored.answers import redacted_answer, stored_answer
 from agentfn.runs.stored.likeness import hook_name
+from agentfn.storage.runs.state import NOT_YET
 from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.context import Context
+from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool
 
 Setup = Callable[[Any], Any]
@@ -182,3 +183,39 @@ async def screen(request: StoredCall, spec: ChatSpec) -> StoredCall:
         },
         unscreened=digest(to_json(_clean(given, spec)), 4),
     )
+
+
+def stored_answer(answer: Any) -> Any:
+    """An answer as JSON data. This is a stored format."""
+    if answer is LATER:
+        return NOT_YET
+    if isinstance(answer, bool | str):
+        return answer
+    if isinstance(answer, ToolError) and answer.refusal_reason is not None:
+        return {"refused": answer.refusal_reason}
+    if isinstance(answer, Exception):
+        text = str(answer) if isinstance(answer, ToolError) else f"{type(answer).__name__}: {answer}"
+        return {"error": text}
+    result = read_result(answer)
+    return {"value": to_data(result.value), "text": result.text, "files": result.files}
+
+
+def redacted_answer(stored: Any, redactor: Redactor | None) -> Any:
+    if redactor is None or isinstance(stored, bool):
+        return stored
+    if isinstance(stored, str):
+        return redactor.text(stored)
+    if "error" in stored or "refused" in stored:
+        return {kind: redactor.text(text) for kind, text in stored.items()}
+    result = redactor.result(Result(**stored))
+    return {"value": redactor.data(stored["value"]), "text": result.text, "files": result.files}
+
+
+def read_answer(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    if stored == NOT_YET:
+        return LATER
+    if "refused" in stored:
+        return refused(stored["refused"])
+    return ToolError(stored["error"]) if "error" in stored else Result(**stored)

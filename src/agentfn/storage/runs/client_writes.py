@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -37,10 +38,9 @@ async def create(
             raise _Unwanted
         return state_from(rows[0])
 
-    try:
+    with suppress(_Unwanted):
         return await log.order(run_id, work, admit)
-    except _Unwanted:
-        return None
+    return None
 
 
 async def abort(log: RunLog, run_id: str, reason: str) -> None:
@@ -90,7 +90,6 @@ async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) 
                     log.store.append_within(query, state.key, holder, ToolAnswered(call.id, new[call.id]))
         return [*new], bool(state.pending)
 
-    try:
+    with suppress(_Unwanted):
         return await log.order(run_id, work, admit)
-    except _Unwanted:
-        return [], False
+    return [], False

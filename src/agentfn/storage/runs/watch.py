@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -169,16 +169,12 @@ class Watch:
 
 def _wake(watchers: list[Watcher]) -> None:
     """Wake watchers from any thread, with one call into each event loop."""
-
-    def wake(own: Iterable[Watcher]) -> None:
-        for watcher in own:
-            if watcher.waiting and not watcher.waiting.done():
-                watcher.waiting.set_result(None)
-
     for loop in {watcher.loop for watcher in watchers}:
         own = [watcher for watcher in watchers if watcher.loop is loop]
         if loop is running_loop():
-            wake(own)
+            for watcher in own:
+                if watcher.waiting and not watcher.waiting.done():
+                    watcher.waiting.set_result(None)
         else:
             with suppress(RuntimeError):  # the loop is closed
-                loop.call_soon_threadsafe(wake, own)
+                loop.call_soon_threadsafe(_wake, own)

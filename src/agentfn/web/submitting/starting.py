@@ -13,8 +13,7 @@ from agentfn.errors import refused
 from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import encode
 from agentfn.runs.served import ServedRuns, typed_content
-from agentfn.runs.stored.answers import stored_answer
-from agentfn.runs.stored.stored_call import StoredCall
+from agentfn.runs.stored.stored_call import StoredCall, stored_answer
 from agentfn.storage.threads import Thread, ThreadChanged, TurnRow
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.errors import Refused
