@@ -117,7 +117,7 @@ class _Attempt:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            self._journal.stop_batching()
+            self._journal.close()
             await self._lease.leave()
 
     async def _work(self) -> BaseException | None:

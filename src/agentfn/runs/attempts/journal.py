@@ -69,16 +69,21 @@ class Journal:
 
     def take_over(self) -> None:
         """Close what the last attempt left open and this one will not go on with."""
+        self._batcher.journals.add(self)
         if root := self.progress.root:
             self._put(self.progress.close_nested())
             self._put(root.close_model_call(will_retry=True))
             self._put(root.close_finished_work(self.history))
 
     async def make_way(self) -> None:
-        """Call before an event that may end a reply. The pieces so far do not wait for the line."""
-        if self.steps and self in self._batcher.streaming and len(self._batcher.streaming) > 1:
-            self._batcher.add(self, is_urgent=True)
-            await self._batcher.make_way()
+        """Call before adding an event. Runs that reach a step together take turns, behind all text."""
+        batcher = self._batcher
+        if self.steps and not self._reports_steps and len(batcher.journals) > 1:
+            batcher.add(self, is_urgent=True)
+            await batcher.wait_in_line()
+            if not (idle := self.runs.store.database.caught_up(self.run_id)).done():
+                await completed(idle)  # or the steps would pile up there, in front of the text
+                await batcher.wait_in_line()
 
     def add(self, event: ReActEvent, history: History) -> None:
         self.history, root = history, self.progress.root
@@ -169,9 +174,9 @@ class Journal:
         closing += [] if error else [TurnEnded("aborted")]
         await self.commit(Ending(error, closing=closing if root else ()))
 
-    def stop_batching(self) -> None:
-        self._is_batched = False
+    def close(self) -> None:
         self._batcher.remove(self)
+        self._batcher.journals.discard(self)
 
     def _put(self, events: list[ReActEvent]) -> None:
         for event in events:
@@ -179,7 +184,8 @@ class Journal:
             self._writer.add(event, self.history)
 
     async def _send(self, steps: list[Step], ending: Ending | None = None) -> State:
-        self.stop_batching()
+        self._is_batched = False
+        self._batcher.remove(self)
         sent = self._writer.sent
         events = Events(sent, sent) if self._reports_steps else self._writer.take()
         writes = [Write(self.run_id, self.holder, events, self.seconds, steps, ending)]
@@ -200,7 +206,7 @@ class _Batcher:
     """The commit that a process's runs share for events that report no step, such as replies' pieces."""
 
     def __init__(self, log: Runs, least_seconds: float) -> None:
-        self.streaming: set[Journal] = set()
+        self.journals, self.streaming = set[Journal](), set[Journal]()
         self._log, self._least_seconds, self._loop = log, least_seconds, asyncio.get_running_loop()
         self._waiting: dict[Journal, None] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -226,11 +232,8 @@ class _Batcher:
         if not self._waiting:
             self._stop_timer()
 
-    async def make_way(self) -> None:
-        """Let a few runs go on in each round of the event loop.
-
-        Replies that end together would otherwise hold up every stream's text, for all the work that follows.
-        """
+    async def wait_in_line(self) -> None:
+        """Let only a few runs go on in each round of the event loop, since text waits for several rounds."""
         self._line.append(waiter := self._loop.create_future())
         if len(self._line) == 1:
             self._loop.call_soon(self._let_some_go)

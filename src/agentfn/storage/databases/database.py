@@ -36,6 +36,10 @@ class Database(ABC):
         """`work` may have run by the time that this returns. It may also be rolled back and run again."""
         return self._lane(key).submit(partial(self._transact, work, writes))
 
+    def caught_up(self, key: str) -> Future[None]:
+        """Done once a transaction for this key would not have to wait for the earlier ones."""
+        return self._lane(key).submit(lambda: None)
+
     def glance(self, work: Callable[[Query], T]) -> Future[T]:
         """Read, without keeping a connection that `disconnect` has given back."""
         return self.submit("", work, writes=False)

@@ -27,8 +27,10 @@ MIGRATION_SECONDS = 600
 """How long a process waits for another that is migrating the store."""
 CHECKED_BYTES = 64 * 2**20
 """A file up to this size is checked whole when it is opened; damage in a larger one shows when it is read."""
-LOG_BYTES = 4 * 2**20
+LOG_BYTES = 8 * 2**20
 """A longer write-ahead log is copied into the file and begun again, before the next write."""
+CALM_LOG_BYTES, CALM_SECONDS = 3 * 2**20, 0.015
+"""Writers wait for that copying. So it comes at this length already, if writes are this far apart."""
 QUICK_ROWS, QUICK_SECONDS = 1000, 0.025
 """A transaction leaves the event loop at a statement that gives so many rows, or after so long."""
 
@@ -48,7 +50,7 @@ class SQLite(Database):
         named_files.update([path] if path else [])
         self.location = str(path or f":memory:{os.urandom(4).hex()}")
         self._slot = Slot(self, "file" if path else "memory")
-        self._checked = False
+        self._checked, self._written_at = False, 0.0
         self._commits = self._synced_commits = 0
 
     def _transact(self, work: Callable[[Query], T], writes: bool, syncs: bool = False) -> T:
@@ -61,7 +63,7 @@ class SQLite(Database):
                         return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
                     self._slot.connection = self._open()
                 with _patient(connection := self._slot.connection, syncs):
-                    if writes and self._log_bytes() > LOG_BYTES:
+                    if writes and self._log_bytes() > CALM_LOG_BYTES:
                         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
                     result = _in_transaction(connection, work, writes)
                 self._commits += writes
@@ -86,9 +88,11 @@ class SQLite(Database):
             if self._slot.connection is None:
                 raise NeedsThread
             result = _in_transaction(self._slot.connection, checked, writes, is_quick=True)
-            self._commits += writes
-            if writes and self._log_bytes() > LOG_BYTES:  # copy it now, when no write is waiting for that
-                self.submit("", _rewrite_a_page)
+            if writes:
+                is_calm = (now := time.monotonic()) - self._written_at > CALM_SECONDS
+                self._written_at, self._commits = now, self._commits + 1
+                if self._log_bytes() > (CALM_LOG_BYTES if is_calm else LOG_BYTES):
+                    self.submit("", _rewrite_a_page)
             return result
         except sqlite3.Error:  # the file is locked, or a value is big; any other error will come again
             raise NeedsThread from None
@@ -107,7 +111,6 @@ class SQLite(Database):
     def _sync(self, commits: int) -> None:
         """One sync covers the whole log, so those that were asked for before it find nothing to do."""
         if commits > self._synced_commits:
-            leave_event_loop()
             self._transact(_rewrite_a_page, True, syncs=True)
             self._synced_commits = self._commits
 
@@ -172,6 +175,7 @@ class SQLite(Database):
 
 def _rewrite_a_page(query: Query) -> None:
     """SQLite syncs a commit, or begins its log again, only if a page has changed."""
+    leave_event_loop()
     query("UPDATE agentfn_schema SET rowid = rowid")
 
 
@@ -186,7 +190,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA wal_autocheckpoint = 0")  # it would run in a commit, maybe on an event loop
-    connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+    connection.execute(f"PRAGMA journal_size_limit = {CALM_LOG_BYTES}")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
 
 
