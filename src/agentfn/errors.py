@@ -156,6 +156,12 @@ def paused(key: str | None, pending: list[PendingCall]) -> PausedError:
     )
 
 
+def check_count(name: str, value: object, most: int | None = None) -> None:
+    if type(value) is not int or not 1 <= value <= (most or value):
+        allowed = f"from 1 to {most}" if most else "of at least 1"
+        raise ConfigError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
 def error_to_data(error: BaseException) -> dict[str, Any]:
     data: dict[str, Any] = {"type": type(error).__name__, "message": str(error)}
     if isinstance(error, ModelError):

@@ -77,6 +77,21 @@ async def test_own_agents_with_setup_and_a_token_from_the_environment(server):
 
 
 @pytest.mark.slow
+async def test_each_agent_gets_the_command_s_tools_once(server):
+    Path("mine.py").write_text(
+        "from agentfn import *\n"
+        "@llm_chat('local')\n"
+        "def helper(text): 'Help.'\n"
+        "@llm_chat('local')\n"
+        "def other(text): 'Help too.'\n"
+    )
+    server.script("Hello.")
+    async with command(server, "mine.py:helper", "mine.py:other", "--code", agent="other") as client:
+        assert texts(await client.say("Hi.")) == ["Hi.", "Hello."]
+    assert [tool["function"]["name"] for tool in server.requests[0].body["tools"]].count("execute_code") == 1
+
+
+@pytest.mark.slow
 async def test_an_approval_and_a_running_turn_outlast_a_killed_server(server):
     cell = call("execute_code", code="print(6 * 7)")
     server.script(cell, Say("A void start", stop_after=2, then=HANG), "Whole.", "It is 42.", cell, "Unasked.")

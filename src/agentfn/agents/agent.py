@@ -12,7 +12,7 @@ from typing_extensions import TypeVar
 from agentfn.agents.inbox import Inbox
 from agentfn.agents.mapping import keywords_for, map_in_order
 from agentfn.agents.spec import AgentSpec, Shared
-from agentfn.errors import ConfigError
+from agentfn.errors import check_count
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
@@ -151,8 +151,7 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
         With several parameters left to fill, a tuple gives them by position and a dict by name.
         With memory, each turn starts from the same stored conversation, and none changes it.
         """
-        if type(concurrency) is not int or concurrency < 1:
-            raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
+        check_count("concurrency", concurrency)
         if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable | AsyncIterable):
             raise TypeError(f"map takes an iterable of inputs, not {type(inputs).__name__}")
         open_names = [name for name in self._parameters if name not in kwargs]

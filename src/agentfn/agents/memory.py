@@ -116,7 +116,7 @@ def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn
     compactor = Compactor(auto_compact is not False, recaps)
     history_given = call.history is not None
     session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
-    return [session, compactor, *resumption]
+    return [session.forks, session, compactor, *resumption]
 
 
 class _Resumption(Plugin):

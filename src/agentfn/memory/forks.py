@@ -13,11 +13,11 @@ from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.redaction import Redactor
-from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.memory.lease import Lease, Scratch
 from agentfn.messages.history import MessageList, tool_message
 from agentfn.messages.jsontext import to_data
-from agentfn.messages.steps import EndedFork
+from agentfn.messages.steps import EndedFork, Paused
 
 MAX_FORK_DEPTH = 3
 MAX_FORKS = 32
@@ -53,7 +53,7 @@ class _Fork:
         return EndedFork(result, history)
 
 
-class Forks:
+class Forks(Plugin):
     """The forks of one turn."""
 
     def __init__(self, respawn: Respawn, hold: Lease | Scratch) -> None:
@@ -108,17 +108,20 @@ class Forks:
             for fork in forks
         }
 
-    async def wait(self) -> None:
+    async def enter(self, turn: TurnHandle) -> None:
+        self._turn = turn
+
+    async def before_pause(self) -> None:
         await _ended(self._forks.values())
 
-    async def stop(self) -> None:
+    def save(self, pause: Paused) -> None:
+        pause.forks = [fork.saved(self._turn.spec.redactor) for fork in self._forks.values()]
+
+    def restore(self, pause: Paused) -> None:
+        self._forks = {fork.result["fork_id"]: _Fork(fork.result, fork.history) for fork in pause.forks}
+
+    async def finish(self) -> None:
         await _ended(fork for fork in self._forks.values() if fork.task and fork.task.cancel())
-
-    def save(self, redactor: Redactor | None) -> list[EndedFork]:
-        return [fork.saved(redactor) for fork in self._forks.values()]
-
-    def restore(self, saved: list[EndedFork]) -> None:
-        self._forks = {fork.result["fork_id"]: _Fork(fork.result, fork.history) for fork in saved}
 
 
 async def _ended(forks: Iterable[_Fork]) -> None:

@@ -37,7 +37,6 @@ class Lease:
     def __init__(self, reference: SelfReference, key: str, holder: str | None = None) -> None:
         self.place = (f"{os.getpid()} {reference._store.database.location}", key)
         self.reference, self._store = reference, reference._store
-        self._wait_timeout = reference._wait_timeout
         self._key, self.token = key, ""
         self._holder = holder or os.urandom(12).hex()
         self._first_in_line: Future[None] = Future()
@@ -52,7 +51,7 @@ class Lease:
     async def acquire(self, turn: TurnHandle) -> Replay:
         """Wait for the key, and give its steps."""
         self._loop, self._last_running = asyncio.get_running_loop(), time.monotonic()
-        deadline = time.monotonic() + self._wait_timeout
+        deadline = time.monotonic() + self.reference._wait_timeout
         with process_lock("lines"):
             if any(lease in _enclosing.get() for lease in _lines.get(self.place, ())):
                 raise self._deadlock()
@@ -161,9 +160,8 @@ class Lease:
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
-            raise KeyBusyError(
-                f"another turn held the memory key {self._key!r} for all of {self._wait_timeout:g} s"
-            )
+            waited = self.reference._wait_timeout
+            raise KeyBusyError(f"another turn held the memory key {self._key!r} for all of {waited:g} s")
         return left
 
     def _deadlock(self) -> KeyBusyError:

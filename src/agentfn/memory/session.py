@@ -160,7 +160,7 @@ class SelfRefSession(Plugin):
         if turn.start:
             later.append(turn.start)
             if transcript.pause:  # the new turn drops the pause, but a call that waits may gather its forks
-                self.restore(transcript.pause)
+                self.forks.restore(transcript.pause)
         turn.start = None  # it is resumed instead
         return [st.Queued(later)] if later else []
 
@@ -188,17 +188,7 @@ class SelfRefSession(Plugin):
         recaps = self._recaps.all() if stored is step or step.summary else []
         return [stored, st.Extended([], recaps)] if recaps else [stored]
 
-    async def before_pause(self) -> None:
-        await self.forks.wait()
-
-    def save(self, pause: st.Paused) -> None:
-        pause.forks = self.forks.save(self._turn.spec.redactor)
-
-    def restore(self, pause: st.Paused) -> None:
-        self.forks.restore(pause.forks)
-
     async def finish(self) -> None:
-        await self.forks.stop()
         if not (self._opened or self._history_given):  # a hook has ended the turn, or has been stopped
             self._turn.transcript.apply(*await self._hold.peek())
 

@@ -18,7 +18,7 @@ from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
 from agentfn.tools.context import ToolEventEmitter, call_context_of
-from agentfn.tools.error_text import describe, message_of
+from agentfn.tools.results import describe, message_of
 from agentfn.user_code import cancel_and_wait
 
 START_TIMEOUT = 60.0

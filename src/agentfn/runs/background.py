@@ -9,13 +9,13 @@ from typing import Self, TypeVar
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
-from agentfn.errors import AgentError, StoreError
+from agentfn.errors import AgentError, StoreError, check_count
 from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, keep_runs
-from agentfn.runs.clients.client import RunClient, check_attempts
+from agentfn.runs.clients.client import RunClient
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
 from agentfn.storage.renewer import Held
@@ -50,7 +50,7 @@ class BackgroundAgent(RunClient[Y]):
         drain_seconds: float = 5,
         keep_seconds: float = 86_400,
     ) -> None:
-        check_attempts(max_attempts)
+        check_count("max_attempts", max_attempts, most=1000)
         check_times(drain_seconds, keep_seconds)
         served = AgentWithSetup(agent, setup)
         if store is None:
@@ -123,14 +123,11 @@ class _Runner:
 
     async def _adopt(self, run_id: str | None = None) -> None:
         adopted = await self._runs.adopt(self._name, run_id)
-        own = self._live_runs() if adopted else set()  # a busy store may have delayed their renewal
+        # A busy store may have delayed the renewal of our own runs. A closed loop's tasks will never end.
+        own = {run for task, run in self._tasks.copy().items() if not task.get_loop().is_closed()}
         for orphan, wakes in adopted:
             if (orphan, wakes) not in own:
                 self._spawn(orphan, wakes)
-
-    def _live_runs(self) -> set[tuple[str, int]]:
-        """The runs whose tasks can still run. A program may close a loop without ending its tasks."""
-        return {run for task, run in self._tasks.copy().items() if not task.get_loop().is_closed()}
 
     def _spawn(self, run_id: str, wakes: int) -> None:
         loop = asyncio.get_running_loop()

@@ -18,7 +18,6 @@ from agentfn.runs.clients.following import news
 from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_message
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
-from agentfn.storage.runs.watch import Watcher
 from agentfn.tools.toolkit import owners_in
 
 
@@ -56,7 +55,7 @@ def typed_content(request: StoredCall) -> Any:
 class ServedRuns:
     def __init__(self, client: RunClient[Any]) -> None:
         self.client, self.log, self.spec = client, client._run_log, client._spec
-        self.answer, self.send = client._answer_run, client._steer
+        self.answer, self.send, self.driver = client._answer_run, client._steer, client._driver
         self.signature = inspect.signature(client._agent)
         self.reads_client_data = client._served.setup is not None or not isinstance(client, BackgroundAgent)
         """Whether a `setup`, here or perhaps on a worker, gets what else a client has sent."""
@@ -68,19 +67,16 @@ class ServedRuns:
         agent = await self.client._agent_for(run_data)
         if client_data and (redactor := spec_of(agent).redactor):
             run_data["client"] = redactor.data(client_data)
-        await self.client._driver.connect()
+        await self.driver.connect()
         return ServedCall(agent, key, run_data)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
         return await asyncio.shield(self.client._start_run(run_id, request, spec, admit))
 
-    async def news(self, watcher: Watcher, known: State) -> State:
-        return await news(watcher, self.client._driver, known)
-
     async def until_ended(self, run_id: str) -> None:
         with self.log.watch.watching(state := await self.log.state(run_id)) as watcher:
             while not state.finished:
-                state = await self.news(watcher, state)
+                state = await news(watcher, self.driver, state)
 
 
 def _prepare_tools(first: Spec) -> None:

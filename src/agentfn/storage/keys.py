@@ -104,7 +104,9 @@ class Store:
         self.replays = Replays()
 
     def disconnect(self) -> None:
-        self.replays.clear()  # or the store would still be asked whether they have been deleted
+        self.replays.drop(
+            *self.replays.tokens()
+        )  # or the store would still be asked whether they have been deleted
         self.database.disconnect()
 
     def keys(self) -> Future[list[Sequence[Any]]]:

@@ -63,13 +63,10 @@ class Replays:
     def tokens(self) -> dict[str, str]:
         return {key: replay.token for key, replay in self._by_key.copy().items()}
 
-    def drop(self, key: str) -> None:
+    def drop(self, *keys: str) -> None:
         with process_lock("replays"):
-            self._drop(key)
-
-    def clear(self) -> None:
-        with process_lock("replays"):
-            self._by_key, self._bytes = {}, 0
+            for key in keys:
+                self._drop(key)
 
     def keep(self, key: str, replay: Replay) -> None:
         if len(replay.steps) < LEAST_STEPS or replay.stored_bytes > MAX_BYTES:

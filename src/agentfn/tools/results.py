@@ -1,9 +1,9 @@
-"""What a tool returned or an agent was given, as the model gets it."""
+"""What a tool returned or raised, or an agent was given, as the model gets it."""
 
 import ast
 import inspect
 import math
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sized
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
@@ -14,11 +14,12 @@ from agentfn.errors import ToolError
 from agentfn.events.outputs import EventYield, ResponseYield, closing_stream
 from agentfn.messages.content import FILE_KINDS, Attachment, Part, Text, UserChatMessage, held_in, plural_for
 from agentfn.messages.file_contents import SHORT_BYTES, media_type_of
-from agentfn.messages.jsontext import copy_data, to_data, to_json, to_text
+from agentfn.messages.jsontext import copy_data, to_data, to_json, to_text, well_formed
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.lookalikes import with_class_names
 from agentfn.values import NoJSONForm, builtin_form
 
+MAX_ERROR_CHARACTERS = 20_000
 MAX_ITEMS = 100_000
 MAX_ITEM_CHARACTERS = 32 * 2**20
 """This and MAX_ITEMS limit the total that one value's iterators may yield, because one may be endless."""
@@ -167,3 +168,23 @@ async def collected(stream: AsyncIterable[Any], call_context: CallContext) -> An
     # Forwarded from the start, because a turn learns whose child it is before it gives its first item.
     answer = await call_context.forward(outputs())
     return answer if is_turn else items
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return well_formed(str(error))
+    except Exception:  # a broken __str__
+        return ""
+
+
+def describe(error: BaseException, cut: Callable[[str], str] = str) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(describe(each, cut) for each in error.exceptions)
+    if isinstance(error, ToolError):
+        return cut(message_of(error))
+    return ": ".join(filter(None, (type(error).__name__, cut(message_of(error)))))
+
+
+def shortened(text: str) -> str:
+    more = len(text) - MAX_ERROR_CHARACTERS
+    return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from agentfn.agents.chat import ChatAgent
-from agentfn.errors import ConfigError, KeyBusyError, StoreError
+from agentfn.errors import ConfigError, KeyBusyError, StoreError, check_count
 from agentfn.memory.reference import SelfReference
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.clients.client import RunClient
@@ -90,9 +90,8 @@ class App:
         if not callable(authenticate):
             given = type(authenticate).__name__
             raise TypeError(f"authenticate must be a function of the request, not {given}")
-        for name, limit in {"max_runs": max_runs, "max_request_bytes": max_request_bytes}.items():
-            if type(limit) is not int or limit < 1:
-                raise ConfigError(f"{name} must be a whole number of at least 1, not {limit!r}")
+        check_count("max_runs", max_runs)
+        check_count("max_request_bytes", max_request_bytes)
         reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
         clients = [a if isinstance(a, RunClient) else BackgroundAgent(a, reference, setup) for a in agents]
         own = [client for client in clients if isinstance(client, BackgroundAgent) and client not in agents]

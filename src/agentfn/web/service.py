@@ -13,6 +13,7 @@ from msgspec.json import decode
 from agentfn.errors import ConfigError, KeyBusyError, error_from_data
 from agentfn.memory.reference import delete_conversation
 from agentfn.runs.clients.client import RunClient
+from agentfn.runs.clients.following import news
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.reader import Reader
 from agentfn.runs.stored.stored_call import StoredCall
@@ -172,7 +173,7 @@ class RunReading(Reading):
                     yield self._folder.fold(await reader.more(state.last_seq, watcher))
                 if not state.is_running:
                     break
-                state = await self._runs.news(watcher, state)
+                state = await news(watcher, self._runs.driver, state)
         if state.finished:
             await self._store()
         elif state.error and self._awaits_more and self.view.seq == seq:  # its setup failed after an answer

@@ -6,12 +6,12 @@ from temporalio.client import Client
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.errors import ConfigError
+from agentfn.errors import ConfigError, check_count
 from agentfn.integrations.temporal.driver import Temporal, TemporalDriver, shared_runs
 from agentfn.loop.controls.hooks import having
 from agentfn.pending import LATER
 from agentfn.runs.attempts.setup import AgentWithSetup
-from agentfn.runs.clients.client import RunClient, check_attempts
+from agentfn.runs.clients.client import RunClient
 
 Y = TypeVar("Y")
 
@@ -44,7 +44,7 @@ class RemoteAgent(RunClient[Y]):
     ) -> None:
         if not 1 <= heartbeat_timeout <= 30:  # a failover must fit into the lease on the memory key
             raise ConfigError(f"heartbeat_timeout must be 1 to 30 seconds, not {heartbeat_timeout!r}")
-        check_attempts(max_attempts)
+        check_count("max_attempts", max_attempts, most=1000)
         served = AgentWithSetup(agent)
         _check_travels(served.spec)
         runs = shared_runs(memory)

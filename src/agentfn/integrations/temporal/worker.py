@@ -16,7 +16,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from agentfn.agents.chat import ChatAgent
-from agentfn.errors import ConfigError
+from agentfn.errors import ConfigError, check_count
 from agentfn.integrations.temporal import workflow
 from agentfn.integrations.temporal.driver import NoWorkflow, Temporal, TemporalDriver, shared_runs
 from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_failure
@@ -54,8 +54,7 @@ async def serve(
     names = [each.name for each in served]
     if not names or len(set(names)) < len(names):
         raise ConfigError(f"a worker needs agents with different names, not {names}")
-    if type(concurrency) is not int or concurrency < 1:
-        raise ConfigError(f"concurrency must be a whole number of at least 1, not {concurrency!r}")
+    check_count("concurrency", concurrency)
     check_times(drain_seconds, keep_seconds)
     # The SDK warns of an activity that ends just as it is cancelled. As an error, that hangs the shutdown.
     warnings.filterwarnings("ignore", "Cannot find activity to cancel", module="temporalio")

@@ -12,8 +12,7 @@ from agentfn.messages.documents import data_url, document_text
 from agentfn.messages.history import NOTES_FIELD, REASONING_FIELDS, SOURCE_FIELD, Message
 from agentfn.messages.jsontext import decode, to_data, to_json, to_text
 from agentfn.messages.marks import MARKS_FIELD
-from agentfn.tools.error_text import describe
-from agentfn.tools.results import Result
+from agentfn.tools.results import Result, describe
 
 _ESCAPE = re.compile(r"((?:\x1b|\\x1b|\\u001b)\[[0-9;]*[A-Za-z]|\\[nrt]|\\x[0-9a-f]{2}|\\u[0-9a-fA-F]{4})")
 """A terminal's colour code, or an escape in JSON or a repr. Its end seems to belong to the word after it."""

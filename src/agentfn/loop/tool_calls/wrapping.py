@@ -19,9 +19,8 @@ from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.call_context import CallContext
-from agentfn.tools.error_text import describe, message_of, shortened
 from agentfn.tools.result_files import LONG_RESULT_TOKENS, spill_to_file
-from agentfn.tools.results import Result
+from agentfn.tools.results import Result, describe, message_of, shortened
 from agentfn.tools.tool import Tool, run_tool
 from agentfn.user_code import call_user_function, cancel_and_wait
 

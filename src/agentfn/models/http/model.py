@@ -204,10 +204,8 @@ class HTTPModel(Model):
                 pool._release(key)
         # Report the key that can be used again soonest.
         failure = min(failures.values(), key=lambda error: (not error.retryable, error.retry_after or 0))
-        if (
-            not failure.retryable
-            and (rest := min(map(pool._rest_left, pool._read_keys()))) <= MAX_RETRY_AFTER
-        ):
+        rest = min(map(pool._rest_left, pool._read_keys()))
+        if not failure.retryable and rest <= MAX_RETRY_AFTER:
             raise RateLimitError(
                 f"the other keys are rate-limited, and one failed: {failure}", retry_after=rest
             )

@@ -44,9 +44,7 @@ class HandOver(Exception):
 
 def check_times(drain_seconds: float, keep_seconds: float) -> None:
     if not (0 <= drain_seconds <= 86_400 and keep_seconds >= 1):
-        raise ConfigError(
-            "the time to drain must be 0 to 86400 seconds, and the time to keep runs at least 1"
-        )
+        raise ConfigError("the time to drain must be 0 to 86400 s, and the time to keep runs at least 1 s")
 
 
 def log_failure(run_id: str, error: BaseException) -> None:

@@ -79,7 +79,8 @@ class Journal:
         """Call before adding an event. Runs that reach a step together take turns, behind all text."""
         batcher = self._batcher
         if self.steps and not self._reports_steps and len(batcher.journals) > 1:
-            batcher.add(self, is_urgent=True)
+            if self in batcher.streaming:
+                batcher.add(self, is_urgent=True)
             await batcher.wait_in_line()
             if not (idle := self.runs.store.database.caught_up(self.run_id)).done():
                 await completed(idle)  # or the steps would pile up there, in front of the text
@@ -223,14 +224,13 @@ class _Batcher:
         self._waiting[journal] = None
         due = self._loop.time() + (FIRST_PIECE_SECONDS if is_urgent else self._seconds)
         if self._timer is None or due < self._timer.when():
-            self._stop_timer()
+            if self._timer is not None:
+                self._timer.cancel()
             self._timer = self._loop.call_at(due, self._commit)
 
     def remove(self, journal: Journal) -> None:
         self.streaming.discard(journal)
         self._waiting.pop(journal, None)
-        if not self._waiting:
-            self._stop_timer()
 
     async def wait_in_line(self) -> None:
         """Let only a few runs go on in each round of the event loop, since text waits for several rounds."""
@@ -245,11 +245,6 @@ class _Batcher:
                 waiter.set_result(None)
         if self._line:
             self._loop.call_soon(self._let_some_go)
-
-    def _stop_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
 
     def _commit(self) -> None:
         waiting, self._waiting, self._timer = self._waiting, {}, None

@@ -248,11 +248,6 @@ def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
     return spec.child(within.parent, within.outer.marker.conversation_id)
 
 
-def check_attempts(max_attempts: int) -> None:
-    if type(max_attempts) is not int or not 1 <= max_attempts <= 1000:
-        raise ConfigError(f"max_attempts must be a whole number from 1 to 1000, not {max_attempts!r}")
-
-
 def _checked(run_id: object) -> str:
     if not (isinstance(run_id, str) and 0 < len(run_id) <= MAX_RUN_ID_LENGTH and run_id.isprintable()):
         raise ConfigError(f"a run id is 1 to {MAX_RUN_ID_LENGTH} printable characters, not {run_id!r:.80}")

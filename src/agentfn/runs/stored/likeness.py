@@ -43,12 +43,8 @@ def _outline(value: Any, depth: int) -> str:
     if type(value) in (str, bytes, int, float, bool, type(None)):
         return repr(value)
     if isinstance(value, type):
-        module = inspect.getmodule(value)
-        if (
-            value.__module__ != "builtins"
-            and module
-            and getattr(module, value.__qualname__, None) is not value
-        ):
+        module = None if value.__module__ == "builtins" else inspect.getmodule(value)
+        if module and getattr(module, value.__qualname__, None) is not value:
             raise TypeError("a class that is made at run time may hold anything")
         return value.__qualname__
     if not depth:
@@ -80,8 +76,6 @@ def _parts(value: Any) -> list[Any]:
         case CodeType():
             return [value.co_code, *value.co_names, *value.co_consts]
     state = value.__reduce_ex__(4)  # what `copy` and `pickle` take for the whole of an object
-    return (
-        [state]
-        if isinstance(state, str)
-        else [[*each] if isinstance(each, Iterator) else each for each in state]
-    )
+    if isinstance(state, str):
+        return [state]
+    return [[*each] if isinstance(each, Iterator) else each for each in state]

@@ -93,10 +93,8 @@ class ListWriter:
         ranges: list[list[Any]] = []
         following, fields = len(known), Fields()
         for item in items[kept:]:
-            if (
-                following < len(known)
-                and (_without(known[following], fields) if fields else known[following]) == item
-            ):
+            expected = known[following] if following < len(known) else None
+            if (_without(expected, fields) if fields else expected) == item:
                 number = following
             else:
                 number, found = self._find(item, following, fields)

@@ -65,6 +65,9 @@ class _Stretch(Struct):
     pieces: list[int] = []
     shapes: dict[int, dict[str, Any]] = {}
 
+    def record(self) -> Record:
+        return Record(text="".join(self.texts), pieces=self.pieces, shapes=self.shapes)
+
 
 Unsent = list[Raw | _Stretch]
 
@@ -192,11 +195,4 @@ def _pieces_in(records: Unsent) -> int:
 
 
 def _as_json(records: Unsent) -> bytes:
-    return encode(
-        [
-            Record(text="".join(each.texts), pieces=each.pieces, shapes=each.shapes)
-            if type(each) is _Stretch
-            else each
-            for each in records
-        ]
-    )
+    return encode([each.record() if type(each) is _Stretch else each for each in records])

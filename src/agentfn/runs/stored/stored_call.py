@@ -109,9 +109,8 @@ class StoredCall(Struct, omit_defaults=True):
 def check_keywords(spec: ChatSpec, has_approver: bool, has_reader: bool) -> None:
     if spec.call.mailbox is not None:
         raise TypeError("a run takes no Inbox, because it may move to another process: use send(run_id, ...)")
-    if not has_reader and (
-        spec.options["abort_signal"] or (has_approver and spec.options["approve"] is not LATER)
-    ):
+    asks_reader = has_approver and spec.options["approve"] is not LATER
+    if not has_reader and (asks_reader or spec.options["abort_signal"]):
         raise TypeError("start() does not stay to abort or approve: give those keywords to attach()")
 
 

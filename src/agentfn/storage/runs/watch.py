@@ -39,7 +39,7 @@ class Watcher:
     """Follows one run for one task. With `only_orders`, as for an attempt, new events are no change."""
 
     def __init__(self, state: State, only_orders: bool, read: ReadStates) -> None:
-        self.run_id, self.state, self.only_orders, self._read = state.id, state, only_orders, read
+        self.state, self.only_orders, self._read = state, only_orders, read
         self.is_stale = False
         """A write has changed the run in a way that only a read can tell."""
         self.loop, self.quiet_at = asyncio.get_running_loop(), math.inf
@@ -49,7 +49,7 @@ class Watcher:
     async def changed(self, known: State, quiet_seconds: float = math.inf) -> State:
         """A state other than `known`, or after `quiet_seconds` that one itself."""
         self.quiet_at = time.monotonic() + quiet_seconds
-        while self.is_stale or not self.differs(self.state, known):
+        while True:
             self.waiting = self.loop.create_future()  # before looking, so that no news falls in between
             if self.is_stale:
                 await self._refresh()
@@ -58,14 +58,13 @@ class Watcher:
             if time.monotonic() > self.quiet_at:
                 return known
             await self.waiting
-        return self.state
 
     async def _refresh(self) -> None:
         self.is_stale, before = False, self.state
         try:
-            state = (await completed(self._read([self.run_id]))).get(self.run_id)
+            state = (await completed(self._read([self.state.id]))).get(self.state.id)
             if state is None or state.token != before.token or state.last_seq < before.last_seq:
-                raise UnknownRun(self.run_id)
+                raise UnknownRun(self.state.id)
         except BaseException:
             self.is_stale = True
             raise
@@ -153,15 +152,15 @@ class Watch:
                     return
             waiting = [each for each in watchers if each.waiting and not each.waiting.done()]
             orders_are_due = not self._is_local or number % LOCAL_POLLS == 0
-            due = [w for w in waiting if (orders_are_due if w.only_orders else not self.is_here(w.run_id))]
+            due = [w for w in waiting if (orders_are_due if w.only_orders else not self.is_here(w.state.id))]
             try:
-                states = self._read([each.run_id for each in due]).result() if due else {}
+                states = self._read([each.state.id for each in due]).result() if due else {}
             except Exception:  # each watcher then reads for itself, and gets the error if it lasts
                 states = {}
             woken = [each for each in waiting if time.monotonic() > each.quiet_at]
             with process_lock("watch"):
                 for each in due:
-                    state = states.get(each.run_id)
+                    state = states.get(each.state.id)
                     if (state is None or each.differs(state, each.state)) and each.hear(state):
                         woken.append(each)
             _wake(woken)

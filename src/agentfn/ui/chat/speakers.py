@@ -133,10 +133,8 @@ class WrapperSpeaker(Speaker):
         self._takes_signal = takes(wrapper, ABORT_SIGNAL_PARAM)
         if _wants_approver(wrapper) and self._keywords.get("_approve") in (None, LATER):
             self._keywords["_approve"], self.person_approves = approve, True
-        self._use_history, self.has_memory = (
-            use_history,
-            self._keywords.get("_self_reference_key") is not None,
-        )
+        self._use_history = use_history
+        self.has_memory = self._keywords.get("_self_reference_key") is not None
         name = self._history_parameter or ""
         self._needs_list = name in declared and declared[name].default is inspect.Parameter.empty
         if self._needs_list:
