@@ -88,7 +88,7 @@ async def test_each_agent_gets_the_command_s_tools_once(server):
     server.script("Hello.")
     async with command(server, "mine.py:helper", "mine.py:other", "--code", agent="other") as client:
         assert texts(await client.say("Hi.")) == ["Hi.", "Hello."]
-    assert [tool["function"]["name"] for tool in server.requests[0].body["tools"]].count("execute_code") == 1
+    assert [tool["function"]["name"] for tool in server.requests[0].json["tools"]].count("execute_code") == 1
 
 
 @pytest.mark.slow

@@ -208,9 +208,9 @@ def test_a_later_version_needs_only_its_table_and_its_column_declared(store, mon
     keys = open_store(store)
     monkeypatch.setitem(TABLES, "agentfn_keys", TABLES["agentfn_keys"] + ", user_id TEXT")
     monkeypatch.setitem(TABLES, "agentfn_later", "key TEXT PRIMARY KEY")
-    monkeypatch.setitem(upgrading.MIGRATIONS, 5, None)
+    monkeypatch.setitem(upgrading.MIGRATIONS, later := upgrading.VERSION + 1, None)
     for module in ("migrations.upgrading", "databases.sqlite", "databases.postgres"):
-        monkeypatch.setattr(f"agentfn.storage.{module}.VERSION", 5)
+        monkeypatch.setattr(f"agentfn.storage.{module}.VERSION", later)
     assert open_store(store) == keys
     assert sql(store, "SELECT DISTINCT user_id FROM agentfn_keys LEFT JOIN agentfn_later USING (key)") == [
         (None,)

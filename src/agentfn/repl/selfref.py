@@ -65,11 +65,11 @@ async def compact(
     """Replace the transcript with this summary, after the current tool calls."""
     session = _context(ctx)
     sections = {
-        "Goal": _section("goal", goal),
-        "Instruction": _section("instruction", instruction),
+        "Goal": _section("goal", goal, mark=""),
+        "Instruction": _section("instruction", instruction, mark=""),
         "Discoveries": _section("discoveries", discoveries),
         "Completed": _section("completed", completed),
-        "Current status": _section("current_status", current_status),
+        "Current status": _section("current_status", current_status, mark=""),
         "Likely next work": _section("likely_next_work", likely_next_work),
         "Relevant files and directories": _section("relevant_files_directories", relevant_files_directories),
     }
@@ -80,8 +80,8 @@ async def compact(
     return {"status": "queued", "summary": summary, "assistant_message": summary}
 
 
-def _section(name: str, value: Any) -> str:
-    return value.strip() if isinstance(value, str) else "\n".join(f"- {item}" for item in _texts(name, value))
+def _section(name: str, value: Any, mark: str = "- ") -> str:
+    return "\n".join(mark + item for item in _texts(name, value)).strip()
 
 
 def _texts(name: str, value: Any) -> list[str]:
