@@ -115,38 +115,31 @@ def test_openais_key_does_not_go_to_a_base_url(server):
 
 
 @pytest.mark.parametrize(
-    ("args", "words"),
+    ("args", "status", "words"),
     [
-        ("--model gpt-4o", "provider/model"),
-        ("--model openai/gpt-4o", "OPENAI_API_KEY"),
-        ("--model local/none.gguf", "no model file at"),
-        ("--base-url http://127.0.0.1/v1", "--model"),
-        ("--provider-file none.json", "none.json: No such file"),
-        ("--mcp-config none.json", "none.json"),
-        ("--agent broken.py", "file.py:name"),
-        ("--agent none.py:a", "no file none.py"),
-        ("--agent broken.py:a", "broken.py:2: ZeroDivisionError"),
-        ("--agent json.py:x", "x is not an @llm_chat agent. Its agents: a"),
-        ("--agent json.py:a", "missing a required argument: 'other'"),
-        ("--tui", "needs a terminal"),
+        ("--nonsense", 2, "--nonsense"),
+        ("--json --tui", 2, "not allowed with"),
+        ("--model gpt-4o", 1, "provider/model"),
+        ("--model openai/gpt-4o", 1, "OPENAI_API_KEY"),
+        ("--model local/none.gguf", 1, "no model file at"),
+        ("--base-url http://127.0.0.1/v1", 1, "--model"),
+        ("--provider-file none.json", 1, "none.json: No such file"),
+        ("--mcp-config none.json", 1, "none.json"),
+        ("--agent broken.py", 1, "file.py:name"),
+        ("--agent none.py:a", 1, "no file none.py"),
+        ("--agent broken.py:a", 1, "broken.py:2: ZeroDivisionError"),
+        ("--agent json.py:x", 1, "x is not an @llm_chat agent. Its agents: a"),
+        ("--agent json.py:a", 1, "missing a required argument: 'other'"),
+        ("--tui", 1, "needs a terminal"),
     ],
 )
 @pytest.mark.slow
-def test_a_mistake_is_one_line_that_names_it(args, words):
+def test_a_mistake_is_one_line_that_names_it(args, status, words):
     Path("broken.py").write_text("\n1 / 0")
     Path("json.py").write_text("import agentfn\nx = 1\n@agentfn.llm_chat('local')\ndef a(text, other): ...")
     done = agentfn("chat", *args.split(), "Hi", PYTHONSAFEPATH="1", HF_HUB_OFFLINE="1")
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert words in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("args", "words"), [("--nonsense", "--nonsense"), ("--json --tui", "not allowed with")]
-)
-def test_a_command_line_that_cannot_be_parsed_gets_the_usage(args, words):
-    done = agentfn("chat", *args.split(), "Hi")
-    usage, problem = done.stderr.splitlines()
-    assert (done.returncode, done.stdout, usage[:6], words in problem) == (2, "", "usage:", True)
 
 
 def test_a_model_by_name_uses_the_usual_variables(server):

@@ -430,6 +430,23 @@ async def test_pruning_goes_on_past_a_linked_store_that_fails_and_comes_back_to_
         await eventually(lambda: b"xyzzy" not in world.everything())
 
 
+async def test_pruning_does_not_come_back_to_memory_that_a_later_run_has_gone_on_with(world, caplog):
+    runs = BackgroundAgent(world.agent, world.memory)
+    first = await runs.run("abroad one")
+    sql(world.store, "UPDATE agentfn_runs SET touched = 1")
+    sql(world.other, "ALTER TABLE agentfn_runs RENAME TO away")
+    async with runs:
+        await eventually(lambda: "other.db is damaged" in caplog.text)
+    sql(world.other, "ALTER TABLE away RENAME TO agentfn_runs")
+    await runs.run("abroad two", first.messages)
+    await runs.run("say three", _run_id="due")
+    sql(world.store, "UPDATE agentfn_runs SET touched = 1 WHERE id = 'due'")
+    async with runs:
+        await eventually(lambda: len(sql(world.store, "SELECT 1 FROM agentfn_runs")) == 1)
+    (key,) = (other := SelfReference(world.other)).list_history_keys()
+    assert [m["content"] for m in other.snapshot_history(key)[::2]] == ["one", "two"]
+
+
 async def test_a_typed_function_comes_back_to_a_helper_s_store_that_has_failed(world, caplog):
     def fail():
         sql(world.other, "ALTER TABLE agentfn_runs RENAME TO away")
@@ -448,7 +465,7 @@ async def test_a_typed_function_comes_back_to_a_helper_s_store_that_has_failed(w
 
 
 async def test_the_memory_of_a_run_that_a_typed_function_has_started_is_pruned_with_it(world):
-    diary = BackgroundAgent(make_agent(world.model, self_reference=world.memory))
+    diary = BackgroundAgent(make_agent(world.model, self_reference=world.memory), keep_seconds=1)
 
     async def note():
         await diary.run("say xyzzy")
@@ -457,7 +474,7 @@ async def test_the_memory_of_a_run_that_a_typed_function_has_started_is_pruned_w
     async def ask() -> str: ...
 
     await ask()
-    assert sql(world.store, "UPDATE agentfn_runs SET touched = 1 RETURNING 1")
+    assert b"xyzzy" in world.everything()
     async with diary, asyncio.timeout(10):
         await eventually(lambda: b"xyzzy" not in world.everything())
 

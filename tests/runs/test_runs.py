@@ -248,10 +248,11 @@ async def test_a_request_for_approval_reaches_its_client_although_its_first_writ
 
 @pytest.mark.contract
 async def test_abort_from_another_machine(site):
-    stopped = asyncio.Event()
+    began, stopped = asyncio.Event(), asyncio.Event()
 
     async def slow():
         try:
+            began.set()
             await asyncio.Future()
         finally:
             stopped.set()
@@ -261,6 +262,7 @@ async def test_abort_from_another_machine(site):
     async for output in remote("go", _abort_signal=signal):
         outputs.append(output)
         if outputs.types[-1] == "tool_call_start":
+            await began.wait()
             signal.abort("enough")
     assert (outputs.end.extra["abort_reason"], stopped.is_set()) == ("enough", True)
     assert "outcome is unknown" in outputs.results[0]

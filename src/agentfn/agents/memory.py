@@ -87,9 +87,11 @@ def _delete(reference: "SelfReference", key: str) -> None:
     from agentfn.storage.deleting import left_over
 
     store = store_of(reference)
+    earlier = left_over(store, RETRIED_DELETIONS).result()
+    keys = [link for link in earlier if not link[0]]  # the call must not wait for an unreachable store
     # Rebuilding the file after each of many calls would hold up its other writers.
     with store.database.deleting(rebuilds=False):
-        delete_unwanted(reference, [*left_over(store, RETRIED_DELETIONS).result(), ("", key)], math.inf)
+        delete_unwanted(reference, [*keys, ("", key)], math.inf)
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:

@@ -5,14 +5,21 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from agentfn.cli import memory, serve, worker
 from agentfn.cli.chat import command as chat
 from agentfn.cli.process import INTERRUPTED, report
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report(f"{message} (see {self.prog} --help)")
+        self.exit(2)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="agentfn", description="LLM agents as typed Python functions.")
+    parser = _Parser(prog="agentfn", description="LLM agents as typed Python functions.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
     for command in (chat, serve, memory, worker):

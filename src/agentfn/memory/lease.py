@@ -83,9 +83,6 @@ class Lease:
         self.token = replay.token
         return replay
 
-    async def read_token(self) -> None:
-        self.token = await completed(self._store.token(self._key))
-
     def stop_renewing(self) -> None:
         """Stop renewing without freeing the key. `release` then only leaves this process's queue."""
         self._asked = False
@@ -185,19 +182,17 @@ async def linked(parents: Store, parent: str, name: str, store: Store, key: str 
 class DerivedLease(Lease):
     """For a child, which has a key of its own in each conversation that it works for."""
 
+    is_located = False
+
     def __init__(
         self, reference: SelfReference, agent_name: str, parents: SelfReference, parents_key: str
     ) -> None:
         super().__init__(reference, agent_name)
         self._agent_name, self._parents_store, self._parents_key = agent_name, parents._store, parents_key
 
-    @property
-    def is_located(self) -> bool:
-        return self._key != self._agent_name
-
     async def locate(self) -> None:
         self._key = await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
-        self.place = self.place[0], self._key
+        self.place, self.is_located = (self.place[0], self._key), True
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         replay = await super().acquire(turn)

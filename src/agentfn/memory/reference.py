@@ -196,20 +196,21 @@ def _delete_linked(store: Store, place: str, key: str, keep_seconds: float | Non
     return existed
 
 
-def delete_unwanted(reference: SelfReference, keys: Iterable[Sequence[str]], keep_seconds: float) -> None:
-    """Delete keys that nobody can continue, each given after its place. Those that stay are `left_over`."""
-    store = reference._store
+def delete_unwanted(reference: SelfReference, keys: Iterable[Sequence[str]], keep_seconds: float) -> bool:
+    """Delete keys that nobody can continue, or leave them `left_over`. True if this store has lost any."""
+    store, has_deleted = reference._store, False
     for place, key in keys:
         try:
             if place:
                 _delete_linked(store, place, key, keep_seconds)
             else:
-                delete_conversation(reference, key, keep_seconds)
+                has_deleted |= delete_conversation(reference, key, keep_seconds)
         except StoreError as error:
             if not isinstance(error, KeyBusyError):
                 log.warning("a deletion has failed, and will be tried again: %s", error)
             if not place:
                 deleting.link(store, deleting.NOBODY, "", f" {key}", "", key).result()
+    return has_deleted
 
 
 def link_helpers(reference: SelfReference, key: str, history: MessageList) -> None:

@@ -79,7 +79,8 @@ class SelfRefSession(Plugin):
         await self._hold.locate()
         self.key = self._hold.place[1]
         if isinstance(self._hold, Lease) and having("on_message", turn.spec.hooks):
-            await self._hold.read_token()  # those hooks come before the lease, and may run a cell or an agent
+            # Those hooks come before the lease, and may run a cell or an agent.
+            self._hold.token = await completed(store_of(self.reference).token(self.key))
         self._set_scope()
 
     def _set_scope(self) -> None:
@@ -87,9 +88,8 @@ class SelfRefSession(Plugin):
         if isinstance(hold, Lease):
             store = store_of(self.reference)
             key = StoredKey(store.database.location, self.key, hold.token)
-            self._scope = Scope(
-                key, partial(when_deleted, store, key), on_end if hold.ends_with_turn else None
-            )
+            when_gone = partial(when_deleted, store, key)
+            self._scope = Scope(key, when_gone, on_end if hold.ends_with_turn else None)
         else:
             self._scope = Scope(hold.place, on_end.add)
         self._turn.use_memory(self.key, self.reference._instance_id, self._scope)
@@ -111,11 +111,9 @@ class SelfRefSession(Plugin):
         if replay.token and len(stored) >= LEAST_STEPS:
             watch(store_of(self.reference))
         if replay.first_step and transcript.settled:
-            last = replay.first_step + len(stored) - 1
-            location = store_of(self.reference).database.location
-            transcript.stored = StoredHistory(
-                location, self.key, replay.token, replay.first_step, last, [*transcript.settled]
-            )
+            first, last = replay.first_step, replay.first_step + len(stored) - 1
+            location, messages = store_of(self.reference).database.location, [*transcript.settled]
+            transcript.stored = StoredHistory(location, self.key, replay.token, first, last, messages)
         for recap in next((s.recaps for s in reversed(stored) if type(s) is st.Extended and s.recaps), ()):
             self._recaps.add(recap)
         answers, start, latest = turn.spec.answers, turn.start, transcript.latest_turn

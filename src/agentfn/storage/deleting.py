@@ -127,7 +127,9 @@ def due_runs(store: Store, agents: list[str], keep_seconds: float, after: str) -
 
 def left_over(store: Store, most: int) -> Future[list[Sequence[str]]]:
     """The places and keys of some of `NOBODY`'s links. They are picked at random, as some stay for long."""
-    statement = "SELECT store, key FROM agentfn_links WHERE parent = ? ORDER BY random() LIMIT ?"
+    # A key in another store may have got a new parent, since a history can be continued after its run.
+    statement = """SELECT store, key FROM agentfn_links l WHERE parent = ? AND (store = '' OR NOT EXISTS
+        (SELECT 1 FROM agentfn_links WHERE key = l.key AND parent <> l.parent)) ORDER BY random() LIMIT ?"""
     return store.database.submit("", lambda query: query(statement, NOBODY, most), writes=False)
 
 

@@ -1,9 +1,15 @@
 """Testing agents without a key."""
 
-from agentfn.testing.recording import Recording as Recording
-from agentfn.testing.recording import RecordingMismatch as RecordingMismatch
-from agentfn.testing.scripted import Call as Call
-from agentfn.testing.scripted import Reply as Reply
-from agentfn.testing.scripted import ScriptedModel as ScriptedModel
-from agentfn.testing.switches import block_real_models as block_real_models
-from agentfn.testing.switches import use_model as use_model
+from agentfn.testing.recording import Recording, RecordingMismatch
+from agentfn.testing.scripted import Call, Reply, ScriptedModel
+from agentfn.testing.switches import block_real_models, use_model
+
+__all__ = [
+    "Call",
+    "Recording",
+    "RecordingMismatch",
+    "Reply",
+    "ScriptedModel",
+    "block_real_models",
+    "use_model",
+]

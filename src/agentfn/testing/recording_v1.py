@@ -56,9 +56,9 @@ def _without_notice(message: Message) -> Message | None:
     """Remove the REPL_LOST notice, which has moved from the system prompt to a message of its own."""
     if message.get("content") == REPL_LOST:
         return None
-    if message.get("role") != "system":
+    if message.get("role") != "system" or not isinstance(message.get("content"), str):
         return message
-    prompt = str(message.get("content")).replace(f"\n\n{REPL_LOST}", "")
+    prompt = message["content"].replace(f"\n\n{REPL_LOST}", "")
     return message | {"content": prompt.removeprefix(f"{REPL_LOST}\n\n")}
 
 

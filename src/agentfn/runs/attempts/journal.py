@@ -47,8 +47,9 @@ class Journal:
         self.runs, self.holder = runs, state.holder
         self._writer = Writer(runs.store.database.location, stored.lists, stored.seq, stored.last_piece_time)
         batch_seconds = LOCAL_BATCH_SECONDS if runs.lease_seconds else TEMPORAL_BATCH_SECONDS
-        self._batcher, self._is_batched = _batcher_for(runs, batch_seconds), False
-        self._awaits_reply = self._reports_steps = False
+        place = asyncio.get_running_loop(), runs.store
+        self._batcher = _batchers.setdefault(place, _Batcher(runs, batch_seconds))
+        self._is_batched = self._awaits_reply = self._reports_steps = False
         self._opened = time.perf_counter()
 
     @property
@@ -129,15 +130,11 @@ class Journal:
         while await self.batch_failed.wait():
             self.batch_failed.clear()
             if self._shared:
-                await self._send([])
+                await self.send([])
 
     async def commit(self, ending: Ending | None = None) -> None:
         steps, self.steps, self._reports_steps = self.steps, [], False
-        self.messages_sent = (await self._send(steps, ending)).messages_sent
-
-    async def commit_alone(self, step: Step) -> None:
-        """Store a step that no event reports."""
-        await self._send([step])
+        self.messages_sent = (await self.send(steps, ending)).messages_sent
 
     async def refuse_steering(self, unless_more_than: int | None = None) -> int:
         self.messages_sent = await attempt_writes.refuse_steering(
@@ -184,7 +181,8 @@ class Journal:
             self.progress.see(event)
             self._writer.add(event, self.history)
 
-    async def _send(self, steps: list[Step], ending: Ending | None = None) -> State:
+    async def send(self, steps: list[Step], ending: Ending | None = None) -> State:
+        """Store these steps. Unlike `commit`, it leaves alone those that wait for their events."""
         self._is_batched = False
         self._batcher.remove(self)
         sent = self._writer.sent
@@ -213,16 +211,12 @@ class _Batcher:
         self._timer: asyncio.TimerHandle | None = None
         self._line: deque[asyncio.Future[None]] = deque()
 
-    @property
-    def _seconds(self) -> float:
-        """Each batch costs a write to every client, so more streams get longer ones."""
-        streams = len(self.streaming)
-        return max(self._least_seconds, min(streams * 0.0015, 0.03), min(streams * 0.001, 0.2))
-
     def add(self, journal: Journal, is_urgent: bool = False) -> None:
         """Have a run's events stored with the next batch."""
         self._waiting[journal] = None
-        due = self._loop.time() + (FIRST_PIECE_SECONDS if is_urgent else self._seconds)
+        streams = len(self.streaming)  # each batch costs a write to every client, so more get longer ones
+        seconds = max(self._least_seconds, min(streams * 0.0015, 0.03), min(streams * 0.001, 0.2))
+        due = self._loop.time() + (FIRST_PIECE_SECONDS if is_urgent else seconds)
         if self._timer is None or due < self._timer.when():
             if self._timer is not None:
                 self._timer.cancel()
@@ -268,8 +262,4 @@ class _Batcher:
 
 
 _batchers: WeakValueDictionary[tuple[object, object], _Batcher] = WeakValueDictionary()
-
-
-def _batcher_for(log: Runs, least_seconds: float) -> _Batcher:
-    """The one for this event loop and store. It lasts as long as a run uses it."""
-    return _batchers.setdefault((asyncio.get_running_loop(), log.store), _Batcher(log, least_seconds))
+"""By event loop and store. Each lasts as long as a run uses it."""

@@ -41,9 +41,9 @@ class RunLease(Lease):
         if isinstance(step, ToolStarted):  # the tool may run only once this is stored
             assert self.turn is not None
             await self.turn.channel.taken()
-            await self._journal.commit_alone(step)
+            await self._journal.send([step])
         elif isinstance(step, ToolWaiting | Nested):  # no event of this turn reports them
-            await self._journal.commit_alone(step)
+            await self._journal.send([step])
         else:  # the turn's next step waits for its consumer, which stores this one first
             self._journal.steps.append(step)
 

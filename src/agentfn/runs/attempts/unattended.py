@@ -46,17 +46,18 @@ async def abort_superseded(runs: Runs, *, agent: str = "", key: str = "") -> Non
 
 async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
     def delete(run_ids: list[str], keys: list[Sequence[str]], keys_stay: float) -> None:
-        with runs.store.database.deleting(rebuilds=bool(keys)):
+        with runs.store.database.deleting(rebuilds=False):
             deleting.prune_runs(runs.store, run_ids, keep_seconds).result()
-            delete_unwanted(runs.reference, keys, keys_stay)
+            if delete_unwanted(runs.reference, keys, keys_stay):
+                runs.store.database.wipe()
 
-    left, after = await completed(deleting.left_over(runs.store, 10_000)), ""
+    if left := await completed(deleting.left_over(runs.store, 10_000)):
+        await in_thread(partial(delete, [], left, math.inf))  # their runs may be another agent's to prune
+    after = ""
     while due := await completed(deleting.due_runs(runs.store, agents, keep_seconds, after)):
         own_keys: list[Sequence[str]] = [("", key) for _, key in due if key.startswith(OWN_KEY)]
         await in_thread(partial(delete, [run_id for run_id, _ in due], own_keys, keep_seconds))
         after = due[-1][0]
-    if left:  # their runs may be another agent's, which keeps them for longer
-        await in_thread(partial(delete, [], left, math.inf))
     for agent in agents:
         await abort_superseded(runs, agent=agent)
 

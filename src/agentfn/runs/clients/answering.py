@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Awaitable, Callable, Container, Iterable
 from typing import Any
 
 from agentfn.errors import ConfigError, KeyBusyError
@@ -10,7 +10,6 @@ from agentfn.events.base import ReActEvent
 from agentfn.events.types import ReactEndEvent, ToolApprovalRequestEvent, ToolCallEndEvent
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import check_verdict
-from agentfn.runs.clients.driver import Driver
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import Reader
 from agentfn.storage.runs import client_writes
@@ -91,7 +90,7 @@ async def checked_questions(runs: Runs, state: State, answers: dict[str, Any]) -
 
 async def answer_run(
     runs: Runs,
-    driver: Driver,
+    launch: Callable[[State, bool], Awaitable[None]],
     run_id: str,
     stored: dict[str, Any],
     questions: Questions | None = None,
@@ -121,5 +120,5 @@ async def answer_run(
                 raise
             await asyncio.sleep(min(0.01 + waited / 4, 0.2))
     if (state := await runs.state(run_id)).is_running:
-        await driver.launch(state, is_woken)
+        await launch(state, is_woken)
     return taken

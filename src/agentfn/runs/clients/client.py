@@ -26,8 +26,7 @@ from agentfn.memory.reference import SelfReference, store_of
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
-from agentfn.runs.clients.driver import Driver
-from agentfn.runs.clients.following import Following, Opening, Respond
+from agentfn.runs.clients.following import Driver, Following, Opening, Respond
 from agentfn.runs.stored import stored_call
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import end_in
@@ -133,7 +132,8 @@ class RunClient(Generic[Y]):
         redactor = (await self._spec_with(await self._run_log.request_field(run_id, "run_data"))).redactor
         stored = {each: redacted_answer(stored_answer(answer), redactor) for each, answer in checked.items()}
         await self._driver.connect()
-        return await asyncio.shield(answer_run(self._run_log, self._driver, run_id, stored, questions, admit))
+        answering = answer_run(self._run_log, self._driver.launch, run_id, stored, questions, admit)
+        return await asyncio.shield(answering)
 
     async def _clean_reason(self, run_id: str, reason: str) -> str:
         """A reason to abort or to refuse, redacted. Both must work even if `setup` fails."""

@@ -4,6 +4,7 @@ import asyncio
 import copy
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from agentfn.errors import error_from_data
 from agentfn.events.base import ReActEvent
@@ -18,7 +19,6 @@ from agentfn.messages.wire import copy_usage
 from agentfn.pending import LATER
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run
-from agentfn.runs.clients.driver import Driver
 from agentfn.runs.stored.log import Runs, persistently
 from agentfn.runs.stored.reader import Reader
 from agentfn.runs.stored.stored_call import stored_answer
@@ -28,6 +28,22 @@ from agentfn.user_code import call_user_function
 
 Opening = Callable[[], Awaitable[State]]
 Respond = Callable[[Outcome], object]
+
+
+class Driver(Protocol):
+    """What differs between running a run in this process and running it on Temporal."""
+
+    quiet_seconds: float
+    """After this long without news, a reader calls `look_after`."""
+
+    async def connect(self) -> None:
+        """Fail now if no run could be launched, so that none is left behind."""
+
+    async def launch(self, state: State, is_new: bool) -> None:
+        """Start making attempts at a run. Unless `is_new`, another caller has already stored or woken it."""
+
+    async def look_after(self, state: State) -> None:
+        """Make sure that a run which has been silent is still being worked on."""
 
 
 @dataclass
@@ -114,7 +130,7 @@ class Following:
             answer: object = verdict if verdict is LATER else verdict is True
             if isinstance(verdict, str):
                 answer = await self._clean_reason(self._run_id, verdict)
-            await answer_run(self._runs, self._driver, self._run_id, {call_id: stored_answer(answer)})
+            await answer_run(self._runs, self._driver.launch, self._run_id, {call_id: stored_answer(answer)})
 
         await persistently(write)  # in a lasting outage, the reader fails and cancels this
 

@@ -88,11 +88,7 @@ class Postgres(Database):
             query("SET LOCAL synchronous_commit = on")
             query("SELECT pg_logical_emit_message(true, 'agentfn', '')")
 
-        if self._server.commits_lazily:
-            return self.submit(key, work)
-        needless: Future[None] = Future()
-        needless.set_result(None)
-        return needless
+        return self.submit(key, work) if self._server.commits_lazily else self.caught_up(key)
 
     def disconnect(self) -> None:
         for (process, _), lane in self._lanes.copy().items():

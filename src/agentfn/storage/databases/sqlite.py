@@ -63,7 +63,9 @@ class SQLite(Database):
                         return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
                     self._slot.connection = self._open()
                 with _patient(connection := self._slot.connection, syncs):
-                    if writes and self._log_bytes() > CALM_LOG_BYTES:
+                    if writes and self._log_bytes() > (
+                        CALM_LOG_BYTES if work is _rewrite_a_page else LOG_BYTES
+                    ):
                         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
                     result = _in_transaction(connection, work, writes)
                 self._commits += writes
@@ -77,7 +79,7 @@ class SQLite(Database):
         """Run `work` on an event loop, unless it is big, or would wait for a lock or for the disk."""
 
         def checked(query: Query) -> T:
-            # The write that begins a log syncs its header. No process begins one again until it is too long.
+            # The write that begins a log syncs its header. Whoever copies a shorter log makes that write.
             if writes and self._path and not 0 < self._log_bytes() <= LOG_BYTES:
                 raise NeedsThread
             return work(query)

@@ -135,12 +135,16 @@ class WrapperSpeaker(Speaker):
             self._keywords["_approve"], self.person_approves = approve, True
         self._use_history = use_history
         self.has_memory = self._keywords.get("_self_reference_key") is not None
-        name = self._history_parameter or ""
-        self._needs_list = name in declared and declared[name].default is inspect.Parameter.empty
+        named = (p for p in declared.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        required = [each.name for each in named if each.default is each.empty]
+        self._needs_list = (name := self._history_parameter or "") in required
         if self._needs_list:
             self._keywords.setdefault(name, None if self.has_memory else [])
-        if inspect.isasyncgenfunction(wrapper):  # calling it runs none of its code, and checks the arguments
-            wrapper(**self._keywords_for("", AbortSignal()))
+        keywords = self._keywords_for("", AbortSignal())
+        if untaken := [name for name in keywords if not takes(wrapper, name)]:
+            raise TypeError(f"{self.name}() has no parameter {untaken[0]} to pass on to its agent")
+        if missing := [name for name in required if name not in keywords]:
+            raise TypeError(f"{self.name}() is missing the argument {missing[0]}")
 
     async def run(self, turn: Turn) -> None:
         outputs, began = self._wrapper(**self._keywords_for(turn.message, turn.signal)), time.monotonic()
