@@ -53,6 +53,8 @@ async def test_all_that_waits_fails_in_time_and_then_connects_anew(proxy):
         )
     assert {type(failure) for failure in failures} == {StoreError}
     proxy.silences_new_ones = False
+    # The two seconds count from the last time-out, and a lease's renewal may still be waiting for one.
+    await asyncio.gather(*(in_time(memory.has_history, str(n)) for n in range(40)), return_exceptions=True)
     await asyncio.sleep(2)
     assert (await asyncio.wait_for(agent.run("hi", _self_reference_key="1"), HANGS)).response == "ok"
 
