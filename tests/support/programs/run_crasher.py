@@ -25,7 +25,8 @@ def verdict_on(label):
 
 def background(store, report):
     agent = make_errands(lambda label: report("ran", label))
-    return BackgroundAgent(agent, SelfReference(store, lease_seconds=0.1))
+    # A slow run may meet every kill before its next pause, and would then be ended for them.
+    return BackgroundAgent(agent, SelfReference(store, lease_seconds=0.1), max_attempts=1000)
 
 
 async def follow(runs, run_id, seq, report):
