@@ -1,8 +1,9 @@
 """Whatever happens at whichever event, a turn that pauses keeps its promises, alone and as a run."""
 
+import asyncio
 import itertools
 import random
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 
@@ -139,7 +140,8 @@ class Story:
             if result and result.status == "paused" and await background.status(run_id) != "paused":
                 result = None  # the abort has come after this reader's stream had its end
         for task in other_tasks():  # an attempt is still closing when its last event is read
-            await task
+            with suppress(asyncio.CancelledError):  # it cancels its helper tasks
+                await task
         self.check(result)
         assert await background.status(run_id) == result.status
         return self
