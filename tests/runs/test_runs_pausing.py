@@ -20,6 +20,7 @@ from agentfn import (
     ToolError,
     UserMessageEvent,
     llm_chat,
+    with_event_observer,
 )
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import PNG, Outputs, add, collect, eventually, image, other_tasks
@@ -380,3 +381,28 @@ async def test_a_paused_run_is_ended_and_pruned_once_its_turn_is_gone(site, eras
     await eventually(lambda: site.count("runs") == 1)
     await remote.answer(site.id + "b", all_given(stays, True))
     assert (await collect(remote.attach(site.id + "b"))).results == ["erased"] * 2
+
+
+@pytest.mark.parametrize("site_kind", ["background sqlite"])  # where it takes a known number of rounds
+async def test_a_worker_that_is_stopped_at_any_moment_of_a_pause_leaves_the_key_free(site, erase):
+    async def stop(rounds):
+        for _ in range(rounds):
+            await asyncio.sleep(0)
+        await site.stop_workers()
+
+    async def observe(event):
+        if event.event_type == "react_end" and not stopping.done():
+            stopping.set_result(asyncio.create_task(stop(rounds)))
+
+    site.define(by_round(ERASE, "ok", "Bye"), erase, approve=LATER)
+    site.agent = with_event_observer(observe)(site.agent)
+    for rounds in range(20):
+        stopping, key = asyncio.Future(), f"{site.id}-{rounds}"
+        await (await site.serve()).start("go", _run_id=key, _self_reference_key=key)
+        await (await stopping)
+        remote = await site.serve()
+        (call,) = (await collect(remote.attach(key))).end.pending
+        await remote.answer(key, {call.id: True})
+        assert (await collect(remote.attach(key))).text == "ok"
+        async with asyncio.timeout(30):  # a key that is still held would be waited for much longer
+            assert (await collect(remote("Thanks", _self_reference_key=key))).text == "Bye"

@@ -105,18 +105,19 @@ class _Attempt:
         self._answers = await runs.answers(state)
         self._journal = await Journal.open(runs, state)
         self._lease = RunLease(self._journal, state.key, inherited)
-        tasks = [
-            *map(asyncio.create_task, (self._work(), self._take_orders(orders), self._journal.mend_batches()))
-        ]
+        jobs = self._work(), self._take_orders(orders), self._journal.mend_batches()
+        tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             return next(task for task in tasks if task in done).result()
         finally:
             for task in tasks:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-            self._journal.close()
-            await self._lease.leave()
+            try:
+                await asyncio.gather(*tasks, return_exceptions=True)
+            finally:  # also if the worker is stopped just now, or later turns on the key would wait
+                self._journal.close()
+                await self._lease.leave()
 
     async def _work(self) -> BaseException | None:
         journal, request = self._journal, self._request

@@ -79,9 +79,9 @@ class Following:
             unsent = self._signal.is_aborted and not (aborting.done() or state.finished)
             for task in tasks:
                 task.cancel()
-            await asyncio.wait(tasks)
             if unsent:  # the caller aborted and left at once
                 await self._abort()
+            await asyncio.wait(tasks)
         if state.error is not None:
             error = error_from_data(state.error)
             error.messages = reader.new_history().get()
