@@ -181,7 +181,8 @@ def test_an_interrupted_download_leaves_no_broken_cache(hub, tiny, tmp_path, how
 def test_an_abort_ends_a_turn_that_waits_for_a_download(hub, tiny):
     hub.repositories[QWEN], hub.stalls = {"m.gguf": tiny[1]}, True
     program = """
-import sys, threading
+import atexit, sys, threading, time
+atexit.register(lambda: (print("Exiting", flush=True), time.sleep(0.5)))
 from agentfn import AbortSignal, llm_chat
 stop = AbortSignal()
 threading.Thread(target=lambda: (sys.stdin.read(), stop.abort())).start()
@@ -190,7 +191,11 @@ print(llm_chat("local")(lambda message: None).run_sync("Hi", _abort_signal=stop)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
         assert hub.stalled.wait(60)
-        assert process.communicate() == (b"[{'role': 'user', 'content': 'Hi'}]\n", b"")
+        process.stdin.close()
+        assert process.stdout.readline() == b"[{'role': 'user', 'content': 'Hi'}]\n"
+        assert process.stdout.readline() == b"Exiting\n"
+        hub.closing.set()  # the download breaks off while the program exits
+        assert process.stderr.read() == b""
     assert process.returncode == 0
 
 

@@ -1,5 +1,6 @@
 """From the name of a Hugging Face repository to a GGUF file in the cache."""
 
+import atexit
 import logging
 import re
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ _CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-\w+(\.\w+)?-Instruct")
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
 
 log = logging.getLogger("agentfn")
+# At exit the hub's client closes its connections, and a download that nobody waits for would complain.
+atexit.register(logging.getLogger("huggingface_hub").setLevel, logging.CRITICAL)
 
 
 def fetch_default() -> Path:
