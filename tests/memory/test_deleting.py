@@ -10,7 +10,7 @@ import sys
 import tempfile
 import textwrap
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -623,3 +623,98 @@ def test_deleting_works_on_a_full_disk(tmp_path):
     command = [*small_disk, "--chdir", tmp_path, sys.executable, "-c", textwrap.dedent(program)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stderr, done.stdout) == ("", "True True 1 True True 1 ['kept'] 5\n")
+
+
+HELD_CALL = """
+import sys
+from agentfn import SelfReference, llm_chat, llm_function
+from agentfn.testing import Call, ScriptedModel
+
+def hold():
+    print("holding", flush=True)
+    sys.stdin.readline()
+
+def recall(request):
+    return " ".join(message["content"] for message in request.messages if message["role"] == "user")
+
+@llm_chat(ScriptedModel(recall), self_reference=SelfReference(sys.argv[1], lease_seconds=float(sys.argv[3])))
+async def helper(message: str): ...
+
+def answer(request):
+    return request.messages[-1]["content"]
+
+calls = Call("helper", message=sys.argv[2]), Call("hold"), Call("helper", message="again")
+
+@llm_function(ScriptedModel(*calls, answer), [helper, hold])
+def ask() -> str: ...
+
+print(ask())
+"""
+
+
+@contextmanager
+def held_call(store, canary, lease_seconds=8):
+    """A process whose typed function has told its helper the canary, and waits for a line to ask it again."""
+    command = [sys.executable, "-c", HELD_CALL, store, canary, str(lease_seconds)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "holding\n"
+        yield process
+
+
+async def by_a_later_call(world):
+    @llm_function(ScriptedModel(Call("helper", message="Hi"), "ok"), world.tools)
+    async def ask() -> str: ...
+
+    await ask()
+
+
+async def by_pruning(world):
+    await (runs := BackgroundAgent(world.agent, world.memory)).run("say Hi")
+    sql(world.store, "UPDATE agentfn_runs SET touched = 1")
+    async with runs:
+        await eventually(lambda: not sql(world.store, "SELECT 1 FROM agentfn_runs"))
+
+
+@pytest.mark.parametrize("clean_up", [by_a_later_call, by_pruning])
+async def test_a_killed_typed_function_s_helper_is_deleted_and_a_living_one_s_is_not(world, clean_up):
+    with held_call(world.store, "plugh", lease_seconds=4) as living:
+        ((first_lease,),) = sql(world.store, "SELECT max(expires) FROM agentfn_keys")
+        with held_call(world.store, "xyzzy", lease_seconds=1) as killed:
+            killed.kill()
+        assert b"xyzzy" in world.everything()
+        await asyncio.sleep(max(first_lease - time.time(), 1) + 0.1)
+        await clean_up(world)
+        assert b"xyzzy" not in world.everything()
+        assert living.communicate("\n")[0] == "plugh again\n"
+    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_a_typed_function_that_was_taken_for_dead_is_told_that_its_helper_has_forgotten(world):
+    with held_call(world.store, "xyzzy", lease_seconds=600) as frozen:
+        sql(world.store, "UPDATE agentfn_keys SET expires = 1")
+        await by_a_later_call(world)
+        assert "has been deleted" in frozen.communicate("\n")[0]
+    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+
+
+async def test_a_helper_that_begins_after_its_typed_function_has_ended_is_deleted_too(world):
+    helper = make_agent(world.model, self_reference=SelfReference(world.store, lease_seconds=0.2))
+    is_over, late = asyncio.Event(), []
+
+    async def note():
+        await is_over.wait()
+        await helper.run("say xyzzy")
+
+    async def note_later():
+        late.append(asyncio.create_task(note()))
+
+    @llm_function(ScriptedModel(Call("note_later"), "ok"), [note_later])
+    async def ask() -> str: ...
+
+    await ask()
+    is_over.set()
+    await late[0]
+    assert b"xyzzy" in world.everything()
+    async with asyncio.timeout(20):
+        while b"xyzzy" in world.everything():
+            await by_a_later_call(world)

@@ -1,8 +1,7 @@
 """The plugins for a chat agent's memory options. Memory is imported only if it is used."""
 
-import math
+import asyncio
 from contextvars import ContextVar
-from functools import partial
 from typing import TYPE_CHECKING
 
 from agentfn.agents.spec import AgentSpec
@@ -17,22 +16,20 @@ from agentfn.user_code import in_thread
 
 if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
-    from agentfn.memory.lease import DerivedLease, Lease
+    from agentfn.memory.lease import Lease, OneCallLease
     from agentfn.memory.reference import SelfReference
 
 RECAPS_OF_AN_AGENT = 1000
 """How many summaries an agent without memory keeps in the process, for all its conversations."""
 RECAPS_OF_A_KEY = 2
 """A key keeps two summaries: one of a history that the caller gave, and one of a stopped compaction."""
-RETRIED_DELETIONS = 4
-"""How many earlier calls' helpers, which were busy or out of reach, a call tries again to delete."""
 
 REPL_LOST = (
     "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
     "from before the interruption are gone.\n</resumed>"
 )
 
-_helpers: ContextVar[list["DerivedLease"] | None] = ContextVar("helpers", default=None)
+_one_call: ContextVar["OneCall | None"] = ContextVar("one_call", default=None)
 
 
 def store_or_default(reference: "SelfReference | None") -> "SelfReference":
@@ -50,7 +47,7 @@ def give_store_to_tools(spec: AgentSpec) -> None:
 
 def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     """A lease on the key or, for a child that has not been given its key, on one that is derived from it."""
-    from agentfn.memory.lease import DerivedLease, Lease
+    from agentfn.memory.lease import DerivedLease, Lease, OneCallLease
 
     if spec.key_is_users:
         return Lease(reference, key)
@@ -61,37 +58,29 @@ def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
     owners = store_or_default(owner.parent.store) if owner.parent else reference
     if Lease(owners, owner.key).place == (own := Lease(reference, key)).place:
         return own  # it asks for the very conversation that it runs in, which the lease refuses
-    derived = DerivedLease(reference, key, owners, owner.key)
-    if owner.parent is None and (helpers := _helpers.get()) is not None:
-        helpers.append(derived)
-    return derived
+    if owner.parent is None and (call := _one_call.get()):
+        return OneCallLease(reference, key, owner.key, call.helpers, call.is_over)
+    return DerivedLease(reference, key, owners, owner.key)
 
 
 class OneCall(Plugin):
     """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
 
     def __init__(self) -> None:
-        self._helpers: list[DerivedLease] = []
+        self.helpers: list[OneCallLease] = []
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def is_over(self) -> bool:
+        return (loop := self._loop) is None or loop.is_closed()
 
     async def enter(self, turn: TurnHandle) -> None:
-        _helpers.set(self._helpers)
+        self._loop = asyncio.get_running_loop()
+        _one_call.set(self)
 
     async def close(self) -> None:
-        used = {lease.place[1]: lease.reference for lease in self._helpers if lease.is_located}
-        for key, reference in used.items():
-            await in_thread(partial(_delete, reference, key))
-
-
-def _delete(reference: "SelfReference", key: str) -> None:
-    from agentfn.memory.reference import delete_unwanted, store_of
-    from agentfn.storage.deleting import left_over
-
-    store = store_of(reference)
-    earlier = left_over(store, RETRIED_DELETIONS).result()
-    keys = [link for link in earlier if not link[0]]  # the call must not wait for an unreachable store
-    # Rebuilding the file after each of many calls would hold up its other writers.
-    with store.database.deleting(rebuilds=False):
-        delete_unwanted(reference, [*keys, ("", key)], math.inf)
+        used, self.helpers[:], self._loop = {each.place: each for each in self.helpers}, [], None
+        for lease in used.values():
+            await in_thread(lease.delete)
 
 
 def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn") -> list[Plugin]:

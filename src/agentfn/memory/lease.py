@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
+import math
 import os
 import random
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,11 +14,11 @@ from functools import partial
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
-from agentfn.memory.reference import SelfReference
+from agentfn.memory.reference import SelfReference, delete_unwanted
 from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
-from agentfn.storage.deleting import link
+from agentfn.storage.deleting import disown, left_over, link
 from agentfn.storage.keys import Experience, Store, checked_experience
 from agentfn.storage.renewer import Held
 from agentfn.storage.replays import Replay
@@ -24,6 +26,8 @@ from agentfn.user_code import process_lock
 
 PAUSED_LEASES = 8
 """How many lease lengths a turn keeps its key for while its event loop is not running."""
+RETRIED_DELETIONS = 4
+"""How many of the keys that are `left_over` a typed function's call deletes beside its own."""
 
 _lines: dict[tuple[str, str], list["Lease"]] = {}
 """This process's turns on each store and key, in order of arrival. Only the first asks the database."""
@@ -168,9 +172,9 @@ class Lease:
         )
 
 
-async def linked(parents: Store, parent: str, name: str, store: Store, key: str | None = None) -> str:
+async def linked(parents: Store, parent: str, name: str, store: Store, key: str = "", token: str = "") -> str:
     """Have a key in `store` deleted with the conversation `parent`. Without a `key`, derive one."""
-    place, token = parents.database.location, ""
+    place = parents.database.location
     for lease in _enclosing.get():
         if (lease._store.database.location, lease._key) == (place, parent):
             token = lease.token
@@ -182,7 +186,7 @@ async def linked(parents: Store, parent: str, name: str, store: Store, key: str 
 class DerivedLease(Lease):
     """For a child, which has a key of its own in each conversation that it works for."""
 
-    is_located = False
+    _parents_token, is_located = "", False
 
     def __init__(
         self, reference: SelfReference, agent_name: str, parents: SelfReference, parents_key: str
@@ -191,13 +195,16 @@ class DerivedLease(Lease):
         self._agent_name, self._parents_store, self._parents_key = agent_name, parents._store, parents_key
 
     async def locate(self) -> None:
-        self._key = await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
+        self._key = await self._link()
         self.place, self.is_located = (self.place[0], self._key), True
+
+    async def _link(self) -> str:
+        parents, token = self._parents_store, self._parents_token
+        return await linked(parents, self._parents_key, self._agent_name, self._store, token=token)
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         replay = await super().acquire(turn)
-        # Raises if the conversation has been deleted meanwhile. From here on, the lease prevents that.
-        await linked(self._parents_store, self._parents_key, self._agent_name, self._store)
+        await self._link()  # raises if the conversation is gone; from here on, the lease prevents that
         return replay
 
     async def peek(self) -> list[Step]:
@@ -208,6 +215,32 @@ class DerivedLease(Lease):
         shared = await completed(self._store.experiences(self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()
+
+
+class OneCallLease(DerivedLease):
+    """For a typed function's child. The call holds its own key too, so that others can tell if it dies."""
+
+    def __init__(
+        self, memory: SelfReference, name: str, key: str, used: "list[OneCallLease]", over: Callable[[], bool]
+    ) -> None:
+        super().__init__(memory, name, memory, key)
+        self._used, self._held = used, Held(over, key)
+
+    async def locate(self) -> None:
+        token = next((each._parents_token for each in self._used if each.place[0] == self.place[0]), "")
+        self._parents_token = await completed(disown(self._store, self._parents_key, token))
+        self._store.renewer.add(self._parents_key, self._held)
+        await super().locate()
+        self._used.append(self)
+
+    def delete(self) -> None:
+        store, calls_key = self._store, self._parents_key
+        store.release(calls_key, calls_key).result()
+        # Only this store's keys, since the call must not wait for a store that is out of reach.
+        keys = [key for place, key in left_over(store, RETRIED_DELETIONS).result() if not place]
+        with store.database.deleting(rebuilds=False):  # a rebuild after each call would hold up other writers
+            own_first = dict.fromkeys([self._key, calls_key, *keys])
+            delete_unwanted(self.reference, [("", key) for key in own_first], math.inf)
 
 
 class Scratch:

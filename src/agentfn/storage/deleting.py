@@ -19,7 +19,7 @@ _AT_WORK = f"{RUNNING} AND (expires = 0 OR expires >= NOW) AND (holder <> '' OR 
 """The condition for a run that a live process has, or that waits for one and has not been aborted."""
 _IS_KEPT = "(NOT finished OR kept OR touched >= NOW - ?)"
 NOBODY = ""
-"""The parent of the keys that nobody can continue, and that could not be deleted at the first try."""
+"""The parent of the keys that nobody can continue. Any process may delete those that are not held."""
 
 
 class Erased(NamedTuple):
@@ -129,7 +129,8 @@ def left_over(store: Store, most: int) -> Future[list[Sequence[str]]]:
     """The places and keys of some of `NOBODY`'s links. They are picked at random, as some stay for long."""
     # A key in another store may have got a new parent, since a history can be continued after its run.
     statement = """SELECT store, key FROM agentfn_links l WHERE parent = ? AND (store = '' OR NOT EXISTS
-        (SELECT 1 FROM agentfn_links WHERE key = l.key AND parent <> l.parent)) ORDER BY random() LIMIT ?"""
+        (SELECT 1 FROM agentfn_links WHERE key = l.key AND parent <> l.parent)) AND NOT EXISTS
+        (SELECT 1 FROM agentfn_keys WHERE key = l.key AND expires > NOW) ORDER BY random() LIMIT ?"""
     return store.database.submit("", lambda query: query(statement, NOBODY, most), writes=False)
 
 
@@ -153,7 +154,7 @@ def hold_key(key: str, token: str, query: Query) -> None:
         raise LeaseLostError("the conversation in which this agent runs has been deleted")
 
 
-def link(store: Store, parent: str, token: str, name: str, place: str, key: str | None) -> Future[str]:
+def link(store: Store, parent: str, token: str, name: str, place: str, key: str) -> Future[str]:
     """Have a key in the store at `place` deleted with `parent`.
 
     Without a `key` it gives that of the nested agent `name`, which is random so that no user can claim it.
@@ -165,6 +166,18 @@ def link(store: Store, parent: str, token: str, name: str, place: str, key: str 
         return _link(query, parent, name, new, other)
 
     return store.database.submit(parent, work)
+
+
+def disown(store: Store, key: str, token: str) -> Future[str]:
+    """Take the key's lease, under its own name, and leave it to `NOBODY` after that. Gives its token."""
+
+    def work(query: Query) -> str:
+        hold_key(key, token, query)
+        store.take_within(query, key, key)
+        _link(query, NOBODY, f" {key}", key, "")
+        return str(query("SELECT token FROM agentfn_keys WHERE key = ?", key)[0][0])
+
+    return store.database.submit(key, work)
 
 
 def _link(query: Query, parent: str, name: str, key: str, place: str) -> str:

@@ -104,9 +104,7 @@ class Store:
         self.replays = Replays()
 
     def disconnect(self) -> None:
-        self.replays.drop(
-            *self.replays.tokens()
-        )  # or the store would still be asked whether they have been deleted
+        self.replays.drop(*self.replays.tokens())  # or the store would still be polled for their deletion
         self.database.disconnect()
 
     def keys(self) -> Future[list[Sequence[Any]]]:
