@@ -22,7 +22,7 @@ _locks: dict[tuple[int, str], threading.Lock] = {}
 
 def process_lock(name: str) -> threading.Lock:
     """A lock by name. A forked child gets a new one, since the thread that held its parent's is gone."""
-    return _locks.setdefault((os.getpid(), name), threading.Lock())
+    return _locks.get(key := (os.getpid(), name)) or _locks.setdefault(key, threading.Lock())
 
 
 async def call_user_function(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from io import StringIO
-from typing import Any, ClassVar, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypedDict
 
 from agentfn.events.base import EventOrigin, LazyCost, ReActEvent, ReActEventType
 from agentfn.events.notices import NOTICE_NAMES, Notice, TurnNotice, notice_in
@@ -77,9 +77,8 @@ class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE
     chunk_index: int
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
-    # The source of `accumulated_content`. These are unannotated so that they are not dataclass fields.
-    _text = StringIO()
-    _length = 0
+    if TYPE_CHECKING:  # the source of `accumulated_content`; real class attributes would slow each chunk
+        _text, _length = StringIO(), 0
 
     @property
     def delta(self) -> str:

@@ -115,10 +115,8 @@ class Turn:
         self.pass_on(event)
 
     def stamp(self, event: ReActEvent, origin: EventOrigin) -> None:
-        event.trace_id = self.trace_id
-        event.func_name = self.spec.name
-        event.iteration = self.iteration
-        event.origin = origin
+        event.trace_id, event.func_name = self.trace_id, self.spec.options["name"]
+        event.iteration, event.origin = self.iteration, origin
 
     def common_fields(self) -> CommonFields:
         """The time and what `stamp` sets, for the events of chunks that have arrived together."""

@@ -65,7 +65,7 @@ def for_model(
     A reply's notes on what its provider rejected apply to everything before it. `pending` holds
     such notes for the reply that is now being requested.
     """
-    if not pending and set[str]().union(*messages) <= _SAME_FOR_EVERY_MODEL:
+    if not pending and len(_SAME_FOR_EVERY_MODEL.union(*messages)) == len(_SAME_FOR_EVERY_MODEL):
         return list(messages)
     rejected_files = set(pending.get("without_files", ())) if pending else set()
     plain_replies = pending.get("without_reasoning", 0) if pending else 0

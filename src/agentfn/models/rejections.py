@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agentfn import errors
 from agentfn.events.notices import LeftOut
@@ -85,24 +85,25 @@ class _Search(Struct, eq=False):
         self.leave_out(guess, error)
 
 
-class Omissions:
+class Omissions(Struct, eq=False):
     """What one call of one model leaves out. Only what a successful attempt left out is remembered."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._files, self._tools, self._messages = _Search(), _Search(), _Search()
-        self._labels: dict[str, str] = {}
-        """By digest, a file's kind or a tool's name."""
-        self._known_tools: dict[str, str] = {}
-        self._unanswered: list[str] = []
-        self._plain_replies = 0
-        self._reasoning_error = ""
-        self._suspects: Iterator[tuple[tuple[str, ...], int]] | None = None
-        """Guesses for `without_the_past`: the files to leave out, and how many replies to send plain."""
+    model: Model
+    _files: _Search = field(default_factory=_Search)
+    _tools: _Search = field(default_factory=_Search)
+    _messages: _Search = field(default_factory=_Search)
+    _labels: dict[str, str] = {}
+    """By digest, a file's kind or a tool's name."""
+    _known_tools: dict[str, str] = {}
+    _unanswered: list[str] = []
+    _plain_replies: int = 0
+    _reasoning_error: str = ""
+    _suspects: Iterator[tuple[tuple[str, ...], int]] | None = None
+    """Guesses for `without_the_past`: the files to leave out, and how many replies to send plain."""
 
     @property
     def notes(self) -> ReplyNotes:
-        notes = ReplyNotes()
+        notes: ReplyNotes = {}
         if self._files.reasons:
             notes["without_files"] = list(self._files.reasons)
         if self._messages.reasons and self._unanswered:

@@ -19,6 +19,7 @@ Path = tuple[str | int, ...]
 
 _LONG_WHOLE_PART = re.compile(r"\d{16}\.|\de\+")
 """Finds a float so large that it may not be the whole number that was written."""
+_dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Invalid(ValueError):
@@ -152,7 +153,7 @@ class _Reading:
 
 
 def _as_json(data: Any) -> str:
-    return well_formed(json.dumps(data, ensure_ascii=False, default=str))
+    return well_formed(_dumps(data))
 
 
 def _checked(validate: Callable[[], Any], path: Path) -> Any:

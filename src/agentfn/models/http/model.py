@@ -157,18 +157,18 @@ class HTTPModel(Model):
         return self._request(call).part_named_by(error)
 
     async def attempt_reply(self, call: ModelCall) -> Batches:
-        from agentfn.models.http import transport  # aiohttp is slow to import, and tests may never need it
+        from agentfn.models.http.transport import Timeouts, get_json, post  # aiohttp is slow to import
 
         Switches.check_real_call(self)
         if self._provider.window_path and self.context_window:
             self._check_fits(call)
         request = self._request(call)
         urls, route = self._endpoints
-        timeouts = transport.Timeouts(*self._timeouts)
+        timeouts = Timeouts(*self._timeouts)
         if request.timeout is not ...:
             # As in the OpenAI SDK: a number limits each wait, None lifts the limits, an httpx.Timeout works.
             read = getattr(request.timeout, "read", request.timeout)
-            timeouts = transport.Timeouts(getattr(request.timeout, "connect", request.timeout), read, read)
+            timeouts = Timeouts(getattr(request.timeout, "connect", request.timeout), read, read)
         pool = self.api_key_pool
         failures: dict[str, ModelError] = {}
         while (key := pool._acquire(failures)) is not None:
@@ -178,7 +178,7 @@ class HTTPModel(Model):
                 if self._bucket is not None:
                     await self._bucket.take()
                 headers = self._auth_headers(protocol, key) | request.headers
-                reply = transport.post(url, headers, encode(request.body), route, timeouts, protocol.reader())
+                reply = post(url, headers, encode(request.body), route, timeouts, protocol.reader())
                 async with aclosing(reply):
                     async for batch in reply:
                         if not begun:
@@ -186,7 +186,7 @@ class HTTPModel(Model):
                             self._learn_from(request)
                         yield batch
                 if (path := self._provider.window_path) and not self.context_window:
-                    self._learn_window(await transport.get_json(url.with_path(path), headers, route))
+                    self._learn_window(await get_json(url.with_path(path), headers, route))
                     self._check_fits(call)
                 return
             except ModelError as raised:

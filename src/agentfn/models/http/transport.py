@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -38,6 +39,7 @@ WRITE_BYTES = 2**20
 
 _BOM = b"\xef\xbb\xbf"
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError)
+_connect_limit = lru_cache(maxsize=16)(aiohttp.ClientTimeout)
 
 
 class Timeouts(Struct):
@@ -195,7 +197,7 @@ async def _open(
     url: URL, headers: dict[str, str], body: bytes, route: dict[str, Any], timeouts: Timeouts, deadline: float
 ) -> aiohttp.ClientResponse:
     session = await connections.session()
-    limit = aiohttp.ClientTimeout(connect=timeouts.connect)
+    limit = _connect_limit(connect=timeouts.connect)
     payload = _Body(body, content_type="application/json")
     try:
         async with asyncio.timeout(None) as timeout:
@@ -244,9 +246,9 @@ class _Body(aiohttp.Payload):
         return str(self._value, encoding, errors)
 
     async def write(self, writer: AbstractStreamWriter) -> None:
-        if self.size > LARGE_BODY_BYTES:
+        if (size := len(self._value)) > LARGE_BODY_BYTES:
             writer.send_headers()
-        for start in range(0, self.size, WRITE_BYTES):
+        for start in range(0, size, WRITE_BYTES):
             await writer.write(self._value[start : start + WRITE_BYTES])
 
 

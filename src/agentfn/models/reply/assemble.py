@@ -32,27 +32,26 @@ class CallDraft(msgspec.Struct, eq=False):
     extra_content: Any = None
 
 
-class Assembler:
-    def __init__(self) -> None:
-        self.text = StringIO()
-        self.usage: wire.LLMUsage | None = None
-        self.faults: dict[str, str] = {}
-        """Why a call, by id, must not run. `reply()` fills it in."""
-        self.drafts: dict[str, CallDraft] = {}
-        self.grown: dict[CallDraft, None] = {}
-        """The calls with new argument text. The loop clears this once it has reported the text."""
-        self.tool_steps: list[wire.ProviderToolStep] = []
-        """Steps of the provider's own tools. The loop clears this once it has reported them."""
-        self._extras: wire.Extras | None = None
-        self._by_index: dict[int | None, CallDraft] = {}
-        self._other_text: dict[str, list[str]] = {}
-        self._details: list[dict[str, Any]] = []
-        self._detail_pieces: list[dict[str, list[str]]] = []
-        self._finish_reason: str | None = None
-        self._logprobs: dict[str, list[Any]] = {}
-        self._head: tuple[str, str, int, str | None] | None = None
-        self._other_size = 0
-        self._chunks = 0
+class Assembler(msgspec.Struct, eq=False):
+    text: StringIO = msgspec.field(default_factory=StringIO)
+    usage: wire.LLMUsage | None = None
+    faults: dict[str, str] = {}
+    """Why a call, by id, must not run. `reply()` fills it in."""
+    drafts: dict[str, CallDraft] = {}
+    grown: dict[CallDraft, None] = {}
+    """The calls with new argument text. The loop clears this once it has reported the text."""
+    tool_steps: list[wire.ProviderToolStep] = []
+    """Steps of the provider's own tools. The loop clears this once it has reported them."""
+    _extras: wire.Extras | None = None
+    _by_index: dict[int | None, CallDraft] = {}
+    _other_text: dict[str, list[str]] = {}
+    _details: list[dict[str, Any]] = []
+    _detail_pieces: list[dict[str, list[str]]] = []
+    _finish_reason: str | None = None
+    _logprobs: dict[str, list[Any]] = {}
+    _head: tuple[str, str, int, str | None] | None = None
+    _other_size: int = 0
+    _chunks: int = 0
 
     def add(self, chunk: wire.LLMStreamChunk) -> bool:
         """Add a chunk to the reply, and return `has_news(chunk)`."""

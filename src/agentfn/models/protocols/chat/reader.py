@@ -1,6 +1,7 @@
 """Reading replies in OpenAI's Chat Completions protocol."""
 
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from agentfn.models.reply.think_tags import ThinkTags
 
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
 _decode_chunk = msgspec.json.Decoder(wire.LLMStreamChunk).decode
+_extra_content = attrgetter("extra_content")
 
 
 class ChatReader(Reader):
@@ -41,12 +43,10 @@ class ChatReader(Reader):
             return chunk if chunk.usage else super().event(data)
         choice = chunk.choices[0]
         delta = choice.delta
-        has_more = delta.reasoning_details or delta.annotations or delta.executed_tools
-        if has_more or choice.usage or choice.error or choice.logprobs:
+        if delta.reasoning_details or delta.annotations or delta.executed_tools or choice.logprobs:
             return super().event(data)
-        for call in delta.tool_calls or ():
-            if call.extra_content:
-                return super().event(data)
+        if choice.usage or choice.error or (delta.tool_calls and any(map(_extra_content, delta.tool_calls))):
+            return super().event(data)
         if choice.finish_reason:
             # Servers put usage in many places.
             if meaning_of(choice.finish_reason) == FAILED or b"_tokens" in data or b'"citations"' in data:
