@@ -60,9 +60,7 @@ def is_secret_directory(path: Path) -> bool:
 
 def files_of_stores() -> set[Path]:
     """The files that this program's SQLite stores have, or may come to have."""
-    return {
-        Path(f"{store}{suffix}") for store in store_files() for suffix in ("", "-wal", "-shm", "-journal")
-    }
+    return {Path(f"{store}{end}") for store in store_files() for end in ("", "-wal", "-shm", "-journal")}
 
 
 def programs_secrets() -> set[Path]:

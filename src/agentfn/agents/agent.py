@@ -204,11 +204,9 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
             for p in self._parameters.values()
             if p.name not in hidden and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         ]
-        emitter = inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY)
+        shown.append(inspect.Parameter(EMITTER_PARAM, inspect.Parameter.KEYWORD_ONLY))
         form.__name__, form.__doc__ = self.__name__, docstring
-        vars(form)["__signature__"] = inspect.Signature(
-            [*shown, emitter], return_annotation=self._answer_type()
-        )
+        vars(form)["__signature__"] = inspect.Signature(shown, return_annotation=self._answer_type())
         return form
 
     def __repr__(self) -> str:

@@ -78,7 +78,8 @@ class LLMChunkArriveEvent(ReActEvent, event_type=ReActEventType.LLM_CHUNK_ARRIVE
 
     _derived: ClassVar[tuple[str, ...]] = ("accumulated_content",)
     if TYPE_CHECKING:  # the source of `accumulated_content`; real class attributes would slow each chunk
-        _text, _length = StringIO(), 0
+        _text = StringIO()
+        _length = 0
 
     @property
     def delta(self) -> str:

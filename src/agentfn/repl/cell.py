@@ -52,9 +52,7 @@ class Output:
         if redactor and self.size == len(head):
             return Output(redactor.text(head.decode(errors="replace")).encode()).text(limit)
         if redactor:
-            ends = (
-                end.decode(errors="replace") for end in (head[:MAX_OUTPUT_BYTES], tail[MAX_OUTPUT_BYTES:])
-            )
+            ends = (e.decode(errors="replace") for e in (head[:MAX_OUTPUT_BYTES], tail[MAX_OUTPUT_BYTES:]))
             head, tail = map(str.encode, _redacted_ends(redactor, *ends))
         head, tail = head[: limit // 2], tail[-limit // 2 :]
         gap = f"\n[... {self.size - len(head) - len(tail):,} bytes left out ...]\n".encode()

@@ -124,9 +124,8 @@ class Threads:
 
     async def has_message(self, turn: TurnRow, last_step: int) -> bool:
         """Whether the turn's steps, which end at `last_step`, have put its message into the history."""
-        for (token,) in await self._runs.rows(
-            turn.key, "SELECT token FROM agentfn_keys WHERE key = ?", turn.key
-        ):
+        statement = "SELECT token FROM agentfn_keys WHERE key = ?"
+        for (token,) in await self._runs.rows(turn.key, statement, turn.key):
             first, store = turn.steps_before + 1, self._runs.store
             steps = await completed(store.steps_between(turn.key, token, first, last_step))
             queued = (each for step in steps if isinstance(step, Queued) for each in step.steps)

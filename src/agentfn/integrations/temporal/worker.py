@@ -120,9 +120,7 @@ class _Service:
         try:
             # Retries come as a second activity, whose `max_attempts` leaves out the first attempt.
             async with minding_deaths(self.runs, job.run_id, job.wakes, job.max_attempts, must_leave):
-                ended_in = await attempt(
-                    served, self.runs, job.run_id, job.wakes, started, is_last, must_leave
-                )
+                ending = await attempt(served, self.runs, job.run_id, job.wakes, started, is_last, must_leave)
         except UnknownRun:
             reason = "the worker's store does not hold the run; is it the client's?"
             return _failure(reason, non_retryable=True)
@@ -131,7 +129,7 @@ class _Service:
         except Exception as error:
             log_failure(job.run_id, error)
             return _failure(type(error).__name__, non_retryable=is_last)
-        return None if ended_in is None else _failure(ended_in, non_retryable=True)
+        return None if ending is None else _failure(ending, non_retryable=True)
 
     async def sweep(self, agents: list[str], keep_seconds: float) -> None:
         for agent in agents:

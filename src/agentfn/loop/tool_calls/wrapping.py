@@ -40,9 +40,8 @@ async def through_hooks(turn: Turn, hooks: Sequence[Hooks], use: ToolUse, tool: 
         nonlocal latest
         if depth < len(hooks):
             own = dataclasses.replace(use, arguments=copied(untouched))
-            return await call_user_function(
-                hooks[depth].around_tool, context, own, partial(inward, depth + 1)
-            )
+            go_on = partial(inward, depth + 1)
+            return await call_user_function(hooks[depth].around_tool, context, own, go_on)
         try:
             latest = await run(unused.pop() if unused else copied(untouched))
         except Exception as error:

@@ -80,9 +80,8 @@ class _Rewriter(ast.NodeTransformer):
                     ast.copy_location(ast.Call(function, each, node.keywords), node)
                     for each in (args, node.args)
                 )
-                return ast.copy_location(
-                    ast.IfExp(_through(is_asyncios, node.func), for_asyncio, plain), node
-                )
+                choice = ast.IfExp(_through(is_asyncios, node.func), for_asyncio, plain)
+                return ast.copy_location(choice, node)
         return node
 
 

@@ -124,26 +124,20 @@ class AgentProgress:
         closing: list[ReActEvent] = []
         if (batch := self.batch) and len(self.results) == batch.batch_size:
             totals = ev.batch_totals([self.results[call.id] for call in batch.tool_calls])
-            closing.append(
-                _beside(batch, ev.ToolCallsBatchEndEvent, **totals, total_execution_time=_age(batch))
-            )
+            closing += [_beside(batch, ev.ToolCallsBatchEndEvent, **totals, total_execution_time=_age(batch))]
         if (began := self.iteration) and (closing or self.iteration_done):
             totals = {"iteration_time": _age(began), "tool_calls_count": len(self.results)}
             # Feedback shows that an answer was rejected. Without any, the resumed turn has yet to review it.
             answer = "rejected" if not self.results and history.get()[-1]["role"] == "user" else None
-            closing.append(
-                _beside(began, ev.ReactIterationEndEvent, messages=history, answer=answer, **totals)
-            )
+            closing += [_beside(began, ev.ReactIterationEndEvent, messages=history, answer=answer, **totals)]
         return closing
 
     def close_model_call(self, will_retry: bool) -> list[ReActEvent]:
         if (call := self.model_call) is None:
             return []
         problem = _problem(ModelConnectionError("the worker was lost during this model call"))
-        request = {"messages": call.messages, "llm_kwargs": call.llm_kwargs}
-        return [
-            _beside(call, ev.LLMCallErrorEvent, **problem, **request, will_retry=will_retry, failover=True)
-        ]
+        about = {"messages": call.messages, "llm_kwargs": call.llm_kwargs, **problem}
+        return [_beside(call, ev.LLMCallErrorEvent, **about, will_retry=will_retry, failover=True)]
 
     def close(self, history: History, ended: Outcome, seconds: float) -> list[ReActEvent]:
         """End a turn that nobody will go on with."""

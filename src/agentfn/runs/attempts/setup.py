@@ -28,11 +28,8 @@ class AgentWithSetup:
         options = await call_user_function(self.setup, run_data) if self.setup else None
         if not isinstance(options, Mapping | None):
             raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
-        given = dict(options or {})
-        if fixed := [
-            name for name, each in CHAT_OPTIONS.by_name.items() if name in given and not each.in_setup
-        ]:
-            names = ", ".join(sorted(fixed))
+        given, known = dict(options or {}), CHAT_OPTIONS.by_name
+        if names := ", ".join(sorted(name for name in given if name in known and not known[name].in_setup)):
             raise ConfigError(f"setup cannot give {names}, on which the run and its readers depend")
         agent = self.agent.using(**given) if given else self.agent
         for each in spec_of(agent).hooks if "hooks" in given else ():

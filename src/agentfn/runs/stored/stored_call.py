@@ -177,9 +177,7 @@ async def screen(request: StoredCall, spec: ChatSpec) -> StoredCall:
     return replace(
         request,
         start=replace(request.start, message=steering.message),
-        arguments={
-            name: each for name, each in arguments.items() if text_of(user_content({"": each})) in text
-        },
+        arguments={name: arg for name, arg in arguments.items() if text_of(user_content({"": arg})) in text},
         unscreened=digest(to_json(_clean(given, spec)), 4),
     )
 

@@ -63,9 +63,8 @@ class SQLite(Database):
                         return work(lambda *_: [])  # nothing is stored yet, and reading creates no file
                     self._slot.connection = self._open()
                 with _patient(connection := self._slot.connection, syncs):
-                    if writes and self._log_bytes() > (
-                        CALM_LOG_BYTES if work is _rewrite_a_page else LOG_BYTES
-                    ):
+                    longest_log = CALM_LOG_BYTES if work is _rewrite_a_page else LOG_BYTES
+                    if writes and self._log_bytes() > longest_log:
                         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
                     result = _in_transaction(connection, work, writes)
                 self._commits += writes

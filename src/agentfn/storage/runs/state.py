@@ -62,9 +62,8 @@ def state_from(columns: Sequence[Any]) -> State:
 
 def states_of(query: Query, run_ids: list[str], lock: bool = False) -> dict[str, State]:
     # Rows are always locked in this order, so that two transactions never wait for each other.
-    statement = (
-        f"SELECT {STATE_COLUMNS} FROM agentfn_runs WHERE id = ANY(?){' ORDER BY id FOR UPDATE' * lock}"
-    )
+    locking = " ORDER BY id FOR UPDATE" if lock else ""
+    statement = f"SELECT {STATE_COLUMNS} FROM agentfn_runs WHERE id = ANY(?){locking}"
     return {state.id: state for state in map(state_from, query(statement, run_ids))}
 
 

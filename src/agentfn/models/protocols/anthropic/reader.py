@@ -184,9 +184,8 @@ class AnthropicReader(Reader):
         # The top-level counts leave out the iterations that compact or that ask another model.
         iterations = dicts_in(self._usage.get("iterations")) or [self._usage]
         taken, cached, written, given = (_total(iterations, name) for name in _COUNTS)
-        hour = _total(
-            [as_dict(each.get("cache_creation")) for each in iterations], "ephemeral_1h_input_tokens"
-        )
+        writes = [as_dict(each.get("cache_creation")) for each in iterations]
+        hour = _total(writes, "ephemeral_1h_input_tokens")
         thinking = as_dict(self._usage.get("output_tokens_details")).get("thinking_tokens")
         # Anthropic counts cached tokens apart from the input; OpenAI, and so this library, within it.
         prompt = (taken or 0) + (cached or 0) + (written or 0) or taken
