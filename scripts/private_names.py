@@ -36,7 +36,8 @@ def defined_in(tree: ast.AST) -> set[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and is_self(node.value):
             names.add(node.attr)
-        for member in node.body if isinstance(node, ast.ClassDef) else ():
+        body = node.body if isinstance(node, ast.ClassDef) else []
+        for member in [*body, *(each for block in body if isinstance(block, ast.If) for each in block.body)]:
             match member:
                 case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
                     names.add(name)
