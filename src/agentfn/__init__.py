@@ -9,8 +9,10 @@ from agentfn.agents.agent import with_event_observer as with_event_observer
 from agentfn.agents.decorators import llm_chat as llm_chat
 from agentfn.agents.decorators import llm_function as llm_function
 from agentfn.agents.inbox import Inbox as Inbox
+from agentfn.agents.quota import Quota as Quota
 from agentfn.errors import Aborted as Aborted
 from agentfn.errors import AgentError as AgentError
+from agentfn.errors import AlreadyDecidedError as AlreadyDecidedError
 from agentfn.errors import AuthenticationError as AuthenticationError
 from agentfn.errors import BadRequestError as BadRequestError
 from agentfn.errors import ConfigError as ConfigError
@@ -57,6 +59,8 @@ from agentfn.models.compatible import load_models as load_models
 from agentfn.models.http.keys import APIKeyPool as APIKeyPool
 from agentfn.models.named import Fallback as Fallback
 from agentfn.pending import LATER as LATER
+from agentfn.pending import Decision as Decision
+from agentfn.pending import DeferredCall as DeferredCall
 from agentfn.pending import PendingCall as PendingCall
 from agentfn.tools.context import Context as Context
 from agentfn.tools.context import ToolEventEmitter as ToolEventEmitter

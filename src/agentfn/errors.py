@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from agentfn.pending import PendingCall
+from agentfn.pending import Decision, PendingCall
 
 
 class AgentError(Exception):
@@ -46,6 +46,19 @@ class PausedError(AgentError):
     def __init__(self, message: str = "", *, pending: Iterable[PendingCall] = ()) -> None:
         super().__init__(message)
         self.pending = copy.deepcopy([*pending])
+
+
+class AlreadyDecidedError(AgentError):
+    """A call that needs somebody else's approval has had its answer, which is `decision`."""
+
+    def __init__(self, message: str = "", *, decision: Decision | None = None) -> None:
+        verdict = "approved" if decision and decision.approved else "refused"
+        super().__init__(message or f"the call has already been {verdict}")
+        self.decision = decision
+
+
+class OverLimit(AgentError):
+    """A user or a thread has too much under way to take more."""
 
 
 class StoreError(AgentError):

@@ -1,6 +1,7 @@
-"""A tool call that a paused turn waits for, and the approver's word that pauses it."""
+"""Tool calls that wait: for the answer that resumes their turn, or for somebody else's decision."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum
 from typing import Any, Final, Literal
 
@@ -39,3 +40,28 @@ def check_verdict(call_id: str, answer: object) -> None:
             f"the call {call_id} waits for approval, so its answer is True, False or a reason to refuse, "
             f"not {type(answer).__name__}"
         )
+
+
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str
+    decided_by: str | None
+    """None once that user has been erased."""
+    decided_at: datetime
+
+
+@dataclass(frozen=True)
+class DeferredCall:
+    """A call to a tool with `approved_by`, which waits for somebody other than its user."""
+
+    id: str
+    tool_name: str
+    arguments: dict[str, Any]
+    """Validated, as JSON data. An approved call runs with exactly these."""
+    user_id: str | None
+    role: str
+    agent_name: str
+    """The agent whose conversation it belongs to, even if a helper has made the call."""
+    asked_at: datetime
+    decision: Decision | None = None

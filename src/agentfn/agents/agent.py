@@ -15,10 +15,11 @@ from agentfn.agents.spec import AgentSpec, Shared
 from agentfn.errors import check_count
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import observed
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.abort import ABORT_SIGNAL_PARAM, AbortSignal
 from agentfn.loop.controls.options import Approver
 from agentfn.tools.annotations import declared_type, resolve_annotation
-from agentfn.tools.context import ToolEventEmitter
+from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.docstrings import read_docstring
 from agentfn.tools.parameters import EMITTER_PARAM
 from agentfn.tools.tool import Tool, checked_tool_name, mark_of, with_function
@@ -173,14 +174,16 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
     def _as_tool(self, entry: "functools.partial[Any]") -> Tool:
         """This agent as a tool of another. The model does not see the arguments that `entry` binds."""
         kwargs = dict(entry.keywords)
-        self._spec.for_call(keywords := self._take_keywords(kwargs))
+        as_called = self._spec.for_call(keywords := self._take_keywords(kwargs))
         fixed = self._signature.bind_partial(*self._bound, *entry.args, **kwargs).arguments
 
         async def nested(event_emitter: ToolEventEmitter, **given: Any) -> Any:
             given |= fixed
             arguments = {name: given[name] for name in self._parameters if name in given}
             # The first step is made later, in `child`, once the parent's template values are known.
-            spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True)
+            caller = call_context_of(event_emitter)
+            way = caller.way if isinstance(caller, TurnCallContext) else None
+            spec = self._spec.for_call(keywords).called(arguments).with_call(is_tool=True, way=way)
             outcomes: list[Outcome] = []
             await event_emitter.forward(spec.outputs(outcomes.append))
             return self._answer_as_tool(spec, outcomes[0])
@@ -192,6 +195,7 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
         marked = mark_of(entry)
         tool = with_function(marked, form) if marked else Tool(own["__name__"], read_docstring(form)[0], form)
         tool.run = nested  # type: ignore[method-assign]
+        tool.nested = as_called
         return tool
 
     def _form_without(self, hidden: frozenset[str], docstring: str | None) -> Callable[..., Any]:

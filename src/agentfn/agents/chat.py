@@ -90,6 +90,17 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
             raise TypeError(f"{self.__name__} has no memory, so resume() needs a history")
         return in_mode(spec.with_call(history=None if history is None else adopt(history)))
 
+    async def decide(
+        self, call_id: str, approved: bool, *, by: str | int, reason: str = ""
+    ) -> ResponseYield[R] | None:
+        """Answer a call that needs somebody else's approval, run it if approved, and tell its conversation.
+
+        It gives that turn's result, or None if a server or a worker takes the turn.
+        """
+        from agentfn.agents.deferred.deciding import decide_here
+
+        return await decide_here(self._spec.for_call({}), call_id, approved, by, reason)
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return in_mode(self._spec_for(args, kwargs))
 

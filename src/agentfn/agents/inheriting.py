@@ -7,34 +7,61 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from agentfn.agents.prompt import field_names
-from agentfn.agents.spec import AgentSpec, Owner, Params
+from agentfn.agents.spec import AgentSpec, Owner
+from agentfn.errors import ConfigError
 from agentfn.loop.controls.hooks import joined
+from agentfn.loop.detours.handoffs import transfer_name
+from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Spec
-from agentfn.messages.marks import CONVERSATION_KEY
+from agentfn.messages.marks import conversation_key
 from agentfn.messages.steps import TurnStarted
 
 
 class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
-    @property
-    def params_for_children(self) -> Params:
-        return self.call.params_for_children or self.options["template_params"] or {}
+    def metered(self) -> Self:
+        if self.toolkit.roles and not (self.key_name or self.call.owner):
+            raise ConfigError(
+                f"{self.name} has a tool with approved_by, so it needs a conversation that the decision can "
+                "reach. Use an @llm_chat agent with memory, as with self_reference=..."
+            )
+        if not (self.options["user_id"] or self.options["quota"]):
+            return self
+        from agentfn.agents.for_user import meter_for  # storage is imported only if it is used
+
+        return self.with_call(meter=meter_for(self))
+
+    def all_plugins(self) -> list[Plugin]:
+        if not self.options["user_id"]:
+            return self.plugins()
+        from agentfn.agents.for_user import ForUser
+
+        return [ForUser(), *self.plugins()]
 
     def child(self, parent: Spec, conversation_id: Callable[[], str | None]) -> Self:
         assert isinstance(parent, InheritingSpec)
 
         def owner() -> Owner:
-            if parent.call.owner and not parent.key_is_users:
+            if parent.call.owner and not parent.key_is_given:
                 return parent.call.owner()
             if known := conversation_id():
-                return Owner(CONVERSATION_KEY + known)
+                return Owner(conversation_key(known, parent.user_id))
             assert parent.memory_key is not None
             return Owner(parent.memory_key, parent)
 
         own, inherited, given = self.options, parent.options, parent.params_for_children
-        has_own_copies = self.key_is_users or parent.call.copies is None
-        spec = self.with_options(deps=inherited["deps"] if own["deps"] is UNSET else own["deps"])
+        spec = self.with_options(
+            **{name: inherited[name] for name in ("deps", "user_id") if own[name] is UNSET}
+        )
+        is_same_user = spec.user_id == parent.user_id
+        if spec.key_name and not is_same_user:  # its memory is no part of the parent's conversation
+            spec = replace(spec, key_is_given=True)
+        has_own_copies = spec.key_is_given or parent.call.copies is None
         return spec.with_call(
-            is_served=parent.call.is_served,
+            asks_user=parent.call.asks_user,
+            within_user=parent.has_user,
+            is_same_user=is_same_user,
+            meter=parent.call.meter,
+            way=spec._way_from(parent, is_same_user),
             outer_hooks=parent.all_hooks,
             outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
             callers_approver=self.call.callers_approver or parent.call.callers_approver,
@@ -44,6 +71,13 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             owner=owner,
             copies=self.call.copies if has_own_copies else parent.call.copies,
         ).begun()
+
+    def _way_from(self, parent: Spec, is_same_user: bool) -> tuple[str, ...] | None:
+        own, outer = self.call.way, parent.call.way
+        if self.call.is_tool:
+            return None if own is None or outer is None or not is_same_user else (*outer, *own)
+        is_fork = self.call.lease is not None
+        return own if is_fork or (self.key_name and self.key_is_given) else None
 
     def once_ended(self) -> Self:
         spec = self.for_hooks().with_options(deps=UNSET, approve=None, template_params=None)
@@ -67,8 +101,10 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             too_long_to_file=own["too_long_to_file"] or theirs["too_long_to_file"],
             instructions=theirs["instructions"],
             template_params=theirs["template_params"],
-        )
+            quota=theirs["quota"],  # the meter keeps the earlier one too
+        ).metered()
         return replace(spec, docstring=target.docstring).with_call(
+            way=None if self.call.way is None else (*self.call.way, transfer_name(target)),
             outer_approvers=self.approvers,
             template_params=None,
             inherited_params=self.params,

@@ -2,7 +2,10 @@
 
 import asyncio
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec import UNSET
 
 from agentfn.agents.spec import AgentSpec
 from agentfn.events.base import ReActEvent
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from agentfn.memory.forks import Respawn
     from agentfn.memory.lease import Lease, OneCallLease
     from agentfn.memory.reference import SelfReference
+    from agentfn.memory.users.account import Account
+    from agentfn.storage.users.news import Setting
 
 RECAPS_OF_AN_AGENT = 1000
 """How many summaries an agent without memory keeps in the process, for all its conversations."""
@@ -45,22 +50,39 @@ def give_store_to_tools(spec: AgentSpec) -> None:
             owner.adopt_store(store_or_default(spec.store))
 
 
-def lease_for(spec: AgentSpec, reference: "SelfReference", key: str) -> "Lease":
+def account_in(reference: "SelfReference", spec: AgentSpec) -> "Account | None":
+    """That of the spec's user, if it has one."""
+    if spec.call.meter is None:
+        return None
+    from agentfn.memory.conversations import store_of
+    from agentfn.memory.users.account import Accounts
+
+    assert isinstance(spec.call.meter, Accounts)
+    return spec.call.meter.find(spec.user_id, store_of(reference))
+
+
+def lease_for(spec: AgentSpec, reference: "SelfReference") -> "Lease":
     """A lease on the key or, for a child that has not been given its key, on one that is derived from it."""
     from agentfn.memory.lease import DerivedLease, Lease, OneCallLease
+    from agentfn.storage.keys import full_key
 
-    if spec.key_is_users:
+    name = spec.key_name or ""
+    key = spec.call.key or full_key(spec.user_id, name)
+    if spec.key_is_given:
         return Lease(reference, key)
     if spec.call.owner is None:
-        refuse_strays(f"the memory of {spec.name}", "give the agent its key with using()")
+        if spec.user_id is None:
+            refuse_strays(f"the memory of {spec.name}", "give the agent its user or its key with using()")
         return Lease(reference, key)
     owner = spec.call.owner()
     owners = store_or_default(owner.parent.store) if owner.parent else reference
     if Lease(owners, owner.key).place == (own := Lease(reference, key)).place:
         return own  # it asks for the very conversation that it runs in, which the lease refuses
     if owner.parent is None and (call := _one_call.get()):
-        return OneCallLease(reference, key, owner.key, call.helpers, call.is_over)
-    return DerivedLease(reference, key, owners, owner.key)
+        return OneCallLease(reference, name, owner.key, call.helpers, call.is_over)
+    derived = DerivedLease(reference, name, owners, owner.key)
+    derived.parents_account = account_in(owners, owner.parent) if owner.parent else None
+    return derived
 
 
 class OneCall(Plugin):
@@ -96,18 +118,29 @@ def memory_plugins(spec: AgentSpec, auto_compact: bool | None, respawn: "Respawn
     if key is None:
         spec.shared.recaps = spec.shared.recaps or Recaps(RECAPS_OF_AN_AGENT)
         return [Compactor(True, spec.shared.recaps), *resumption]
-    from agentfn.memory.lease import Copy
+    from agentfn.memory.lease import Copy, Lease
     from agentfn.memory.session import SelfRefSession
 
     reference, lease = store_or_default(spec.store), call.lease
-    if lease is None:
-        lease = lease_for(spec, reference, key)
-        lease = lease if call.copies is None else Copy(lease, call.copies)
+    if isinstance(lease := lease or lease_for(spec, reference), Lease):
+        lease.account, lease.agent = account_in(reference, spec), (call.handed_by or spec).name
+        lease = lease if call.lease or call.copies is None else Copy(lease, call.copies)
     recaps = Recaps(RECAPS_OF_A_KEY)
     compactor = Compactor(auto_compact is not False, recaps)
     history_given = call.history is not None
-    session = SelfRefSession(reference, lease, respawn, history_given, recaps, compactor.recall)
+    session = SelfRefSession(
+        reference, lease, respawn, history_given, partial(_setting, spec), recaps, compactor.recall
+    )
     return [session.forks, session, compactor, *resumption]
+
+
+def _setting(spec: AgentSpec) -> "Setting":
+    from agentfn.storage.users.news import Setting
+
+    first = spec.call.handed_by or spec
+    assert isinstance(first, AgentSpec)
+    shared, deps = spec._clean(first.params_for_children), first.options["deps"]
+    return Setting(spec.call.run_data, None, shared, deps is not UNSET and deps is not None)
 
 
 class _Resumption(Plugin):

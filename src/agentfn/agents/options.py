@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from agentfn.agents.answers.typed_answer import OutputMode
 from agentfn.agents.inbox import Inbox
+from agentfn.agents.quota import Quota
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.declaring import Declared, Option, list_of, wrong
 from agentfn.loop.controls.options import Approver, TurnOptions
@@ -83,6 +84,8 @@ class Options(TurnOptions, total=False):
     """Whether the provider enforces a typed answer: always ("schema"), never ("prompt") or where it can."""
     self_reference_key: Annotated[str | None, Option(None, "text", _key)]
     """The conversation in the memory store. By default it is the agent's name."""
+    quota: Annotated[Quota | None, Option(None, "a Quota")]
+    """What the user may spend in an hour, a day or a month."""
     inbox: Annotated[Inbox | None, Option(None, "an Inbox", in_setup=False)]
     """Messages that steer the turn while it is under way."""
 

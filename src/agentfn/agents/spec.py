@@ -21,6 +21,7 @@ from agentfn.models.base import Switches
 from agentfn.tools.context import Context
 from agentfn.tools.toolkit import Toolkit
 from agentfn.user_code import call_user_function
+from agentfn.user_ids import users_key
 
 if TYPE_CHECKING:
     from agentfn.memory.lease import Copies, Lease, Scratch
@@ -67,6 +68,12 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     """For a turn of `map`, which reads memory but does not change it."""
     lease: "Lease | Scratch | None" = None
     """The lease of a fork or a stored run, which takes the place of the usual one on the key."""
+    key: str | None = None
+    """The memory key in full, if the store has named it."""
+    is_same_user: bool = False
+    """It is a child that works for its parent's user."""
+    run_data: Any = None
+    """What the `setup` of a stored run has got."""
 
 
 class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
@@ -80,7 +87,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     """The decorated function, for its annotations."""
     output: OutputType | None = None
     observers: tuple[Callable[[Any], Any], ...] = ()
-    key_is_users: bool = False
+    key_is_given: bool = False
     """The memory key is from `using` or a call. Unlike a decorator's, it is never derived."""
     set_by_using: frozenset[str] = frozenset()
     """The options that have been set since the decorator."""
@@ -89,7 +96,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     @classmethod
     def decorated(cls, given: Mapping[str, Any]) -> Self:
         spec = cls(options=cls.OPTIONS.defaults, shared=Shared()).using(given)
-        return replace(spec, key_is_users=False, set_by_using=frozenset()).with_call(callers_approver=None)
+        return replace(spec, key_is_given=False, set_by_using=frozenset()).with_call(callers_approver=None)
 
     def using(self, given: Mapping[str, Any]) -> Self:
         """A copy with a user's options, which are checked here."""
@@ -123,7 +130,7 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         if "inbox" in changes:
             spec = spec.with_call(mailbox=changes["inbox"] and changes["inbox"]._mailbox)
         if "self_reference_key" in changes:
-            spec = replace(spec, key_is_users=changes["self_reference_key"] is not None)
+            spec = replace(spec, key_is_given=changes["self_reference_key"] is not None)
         return spec
 
     @property
@@ -131,9 +138,14 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         return self.options.get("self_reference")  # type: ignore[return-value]  # only a chat agent has it
 
     @property
-    def memory_key(self) -> str | None:
-        """The conversation's key, or None without memory. A nested agent may get a derived one instead."""
+    def key_name(self) -> str | None:
+        """The memory key as the options give it, or None without memory."""
         return self.options["self_reference_key"] or (self.name if self.store else None)
+
+    @property
+    def memory_key(self) -> str | None:
+        """The conversation's key in its store. A nested agent may get a derived one instead."""
+        return self.call.key or ((name := self.key_name) and users_key(self.user_id, name))
 
     @property
     def template(self) -> str:
@@ -145,6 +157,10 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
     def params(self) -> dict[str, Any]:
         call, own = self.call, self.options["template_params"] or {}
         return {**call.inherited_params, **own, **(call.template_params or {})}
+
+    @property
+    def params_for_children(self) -> Params:
+        return self.call.params_for_children or self.options["template_params"] or {}
 
     @property
     def _has_own_params(self) -> bool:
@@ -194,10 +210,13 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
 
     def outputs(self, respond: Callable[[Outcome], Any] | None = None) -> Outputs:
         """The one way to start a turn. It gives the events and then the answer, whatever the return mode."""
-        outputs = stream_turn(self, type(self).plugins, respond or self.answer)
+        outputs = stream_turn(self, type(self).all_plugins, respond or self.answer)
         for observer in self.observers:
             outputs = observed(outputs, observer)
         return outputs
+
+    def all_plugins(self) -> list[Plugin]:
+        raise NotImplementedError
 
     def plugins(self) -> list[Plugin]:
         raise NotImplementedError

@@ -62,7 +62,10 @@ def run(args: argparse.Namespace) -> None:
             if args.yes:
                 ready = [agent.using(approve=lambda call: True) for agent in ready]
             origins = [origin, *args.origin]
-            served = app(*ready, authenticate=authenticate, setup=setup, page=True, origins=origins)
+            # Its one user cannot approve their own calls, so those are left to a program with the same store.
+            served = app(
+                *ready, authenticate=authenticate, roles=lambda _: (), setup=setup, page=True, origins=origins
+            )
             await stack.enter_async_context(served.lifespan())
             # A browser sends nothing after the # to any server, so the token is in no log.
             link = f"{origin}/#token={quote(token, safe='')}"

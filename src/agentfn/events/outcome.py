@@ -1,6 +1,7 @@
 """How a turn has ended."""
 
 from copy import deepcopy
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -13,10 +14,11 @@ from agentfn.pending import PendingCall
 
 
 class Stop(Struct, frozen=True):
-    """Why a turn was stopped for good: an abort, or reaching the field of `Limits` that `limit` names."""
+    """Why a turn was stopped for good: an abort, or the quota or field of `Limits` that `limit` names."""
 
     limit: str | None = None
     reason: str = ""
+    quota_renews: datetime | None = None
 
 
 class Outcome(Struct, kw_only=True):
@@ -58,6 +60,7 @@ class Outcome(Struct, kw_only=True):
         fields: dict[str, Any] = {"limit": self.limit, "pending": [*map(deepcopy, self.pending)]}
         if (stop := self.stop) is not None:
             fields |= {"aborted": True, "abort_reason": stop.reason, "limit": stop.limit or self.limit}
+            fields["quota_renews"] = stop.quota_renews
         if self.error is not None:
             fields |= {"error_message": str(self.error), "error_type": type(self.error).__name__}
         return fields
@@ -65,4 +68,5 @@ class Outcome(Struct, kw_only=True):
     def read(self, end: ReactEndEvent) -> None:
         """Take the ending from an event, all but the error."""
         self.limit, self.pending = end.limit if end.limit in ANSWER_LIMITS else None, deepcopy(end.pending)
-        self.stop = Stop(None if self.limit else end.limit, end.abort_reason) if end.aborted else None
+        stop = Stop(None if self.limit else end.limit, end.abort_reason, end.quota_renews)
+        self.stop = stop if end.aborted else None

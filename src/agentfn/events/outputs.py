@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeGuard, overload
 
@@ -36,6 +37,8 @@ class _Ending:
     """The agent that gave the answer."""
     cost = LazyCost()
     """`usage` in US dollars, or None if any call's price is unknown."""
+    quota_renews: datetime | None = None
+    """Set if the user's quota has ended the turn."""
 
     @cached_property
     def citations(self) -> list[Citation]:
@@ -68,6 +71,8 @@ def result_of(response: Any, outcome: Outcome) -> ResponseYield:
     result = ResponseYield(response, outcome.history)
     result.status, result.agent_name = outcome.status, outcome.agent_name
     result.usage, result.cost = outcome.usage, outcome.cost
+    if outcome.stop:
+        result.quota_renews = outcome.stop.quota_renews
     if outcome.pending:
         result.pending = copy.deepcopy(outcome.pending)
     distinct = {tuple(each.values()): each.copy() for each in outcome.citations}

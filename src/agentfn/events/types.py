@@ -231,6 +231,8 @@ class ToolCallEndEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_END):
     shown_error: str = ""
     """What an end user may see of a failure: the words of a `ToolError`, and nothing of any other error."""
     refusal_reason: str = ""
+    is_private: bool = False
+    """The result is for the model alone, and an end user must not be shown it."""
 
     def for_batch(self) -> ToolCallResult:
         return ToolCallResult(
@@ -301,13 +303,14 @@ class ReactEndEvent(ReActEvent, event_type=ReActEventType.REACT_END):
     """An abort or a spent budget has stopped the turn."""
     abort_reason: str = ""
     limit: str | None = None
-    """The field of `Limits` that is spent, or one of `ANSWER_LIMITS`."""
+    """The field of `Limits` that is spent, "quota", or one of `ANSWER_LIMITS`."""
+    quota_renews: datetime | None = None
     error_message: str | None = None
     error_type: str | None = None
     pending: list[PendingCall] = field(default_factory=list)
 
     _in_extra: ClassVar[dict[str, str]] = {"error": "error_message"} | {
-        name: name for name in ("aborted", "abort_reason", "limit", "error_type", "pending")
+        name: name for name in ("aborted", "abort_reason", "limit", "quota_renews", "error_type", "pending")
     }
 
     @property

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from msgspec import UNSET
@@ -19,6 +20,7 @@ from agentfn.events.types import STREAMED_EVENTS, CustomEvent
 from agentfn.loop.plugin import TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
+from agentfn.messages.deferred import value_of
 from agentfn.messages.history import MessageList, digest
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.marks import marks_of
@@ -47,8 +49,8 @@ class Nesting:
 
 nesting: ContextVar[Nesting | None] = ContextVar("nesting", default=None)
 """Set around the reading of an inner turn, which may be behind any number of a user's wrappers."""
-_served: dict["asyncio.Task[None]", int] = {}
-"""The web users' turns that are under way, each with the thread of its event loop."""
+_users_turns: dict["asyncio.Task[None]", int] = {}
+"""The users' turns that are under way, each with the thread of its event loop."""
 
 
 class TurnCallContext(CallContext):
@@ -67,7 +69,7 @@ class TurnCallContext(CallContext):
         self.deps = None if spec.options["deps"] is UNSET else spec.options["deps"]
         self.agent_name, self.memory_key = spec.name, turn.memory_key
         self.tool_name, self.tool_call_id = tool_name, tool_call_id
-        self.is_served = spec.call.is_served
+        self.user_id, self.has_user = spec.user_id, spec.has_user
         self.redactor = spec.redactor
         self._reply = turn.transcript.settled[-1] if turn.transcript.batch else {}
         self._iteration = turn.iteration
@@ -95,6 +97,14 @@ class TurnCallContext(CallContext):
 
     def usage(self) -> LLMUsage | None:
         return copy_usage(self._turn.budget.usage)
+
+    def cost(self) -> Decimal | None:
+        return value_of(self._turn.budget.cost)
+
+    @property
+    def way(self) -> tuple[str, ...]:
+        """The tool's name, after that of the tool whose cell has called it."""
+        return (*(self.outer.way if self.outer else ()), str(self.tool_name))
 
     def idempotency_key(self) -> str:
         if self.tool_call_id is None:
@@ -211,16 +221,16 @@ def hook_context(turn: Turn, tool_name: str | None = None, tool_call_id: str | N
     return context_at(HookCallContext(turn, tool_name, tool_call_id))
 
 
-def note_served(task: "asyncio.Task[None]") -> None:
-    _served[task] = threading.get_ident()
-    task.add_done_callback(_served.pop)
+def note_users_turn(task: "asyncio.Task[None]") -> None:
+    _users_turns[task] = threading.get_ident()
+    task.add_done_callback(_users_turns.pop)
 
 
 def refuse_strays(shared: str, remedy: str) -> None:
-    """Call this before using what belongs to no user. It raises if a web user's tool may own this thread."""
-    loops = {thread for task, thread in _served.copy().items() if task.get_loop().is_running()}
+    """Call this before using what belongs to no user. It raises if a user's tool may own this thread."""
+    loops = {thread for task, thread in _users_turns.copy().items() if task.get_loop().is_running()}
     if loops and threading.get_ident() not in (threading.main_thread().ident, *loops):
         raise ConfigError(
-            f"this thread does not know whose turn it works for, so web users would share {shared}. "
+            f"this thread does not know whose turn it works for, so users would share {shared}. "
             f"In a tool, start the thread with asyncio.to_thread. Elsewhere, {remedy}."
         )

@@ -11,7 +11,8 @@ from agentfn.messages.content import text_of
 from agentfn.messages.from_history import files_by_call, turn_start_in
 from agentfn.messages.history import MessageList, digest
 from agentfn.messages.marks import MARKS_FIELD, marked, marks_of
-from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Spent, Step
+from agentfn.messages.news import without_news_tag
+from agentfn.messages.steps import Extended, Queued, Replaced, Replied, Spent, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.tools.parameters import context_names
 from agentfn.tools.toolkit import Toolkit
@@ -63,6 +64,8 @@ class Marker:
             calls = step.message.get("tool_calls", ())
             if any(_may_need_its_key_again(call, spec, toolkit) for call in calls):
                 step.message = marked(step.message, reply=os.urandom(16).hex())
+        elif isinstance(step, TurnStarted):
+            step.message = without_news_tag(step.message)
         elif isinstance(step, Queued):
             for each in step.steps:
                 self.mark(each, spec, toolkit)

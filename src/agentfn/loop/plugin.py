@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from agentfn.errors import ModelError
 from agentfn.events.base import EventOrigin, ReActEvent
+from agentfn.events.outcome import Stop
 from agentfn.loop.channel import Channel
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import Paused, Step, TurnStarted
+from agentfn.messages.steps import AskedCall, Paused, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
@@ -42,6 +43,7 @@ class TurnHandle(Protocol):
         """The model's latest reply."""
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None: ...
+    def stop(self, cause: Stop | None = None) -> None: ...
     def emit(self, event: ReActEvent) -> None: ...
     async def record(self, step: Step) -> None: ...
     async def gate(self) -> None:
@@ -106,6 +108,10 @@ class Plugin:
 
         It also gets the events of compaction's model calls, which the consumer does not.
         """
+
+    async def defer(self, call: AskedCall) -> str | None:
+        """Keep a call of this turn or of a child until somebody else has decided, and give its id."""
+        return None
 
     async def before_pause(self) -> None:
         """Let work end that the pause would cut off. An abort or a limit cancels this."""

@@ -1,12 +1,14 @@
 """`Spec`: everything that one turn is to do. That is an agent's options, and one call of it."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Awaitable, Callable
+from decimal import Decimal
+from typing import Any, Protocol, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
+from agentfn.events.outcome import Stop
 from agentfn.loop.controls.hooks import Hooks, having, joined
 from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.controls.options import Approver, TurnOptions
@@ -52,6 +54,16 @@ class Earlier(Struct, frozen=True):
     """By call id, the arguments of each call of the open batch as an approver has been shown them."""
 
 
+class Meter(Protocol):
+    """Counts model calls toward the users for whom a turn and those around it work."""
+
+    @property
+    def limits_cost(self) -> bool: ...
+    async def used_up(self) -> Stop | None: ...
+    def charge(self, tokens: int, cost: Decimal | None) -> Callable[[], Awaitable[None]]:
+        """Starts the write at once, so that an abort cannot lose it, and gives a way to wait for it."""
+
+
 class Call(Struct, frozen=True, kw_only=True, eq=False):
     """What belongs to one call of an agent, and not to the agent."""
 
@@ -76,8 +88,15 @@ class Call(Struct, frozen=True, kw_only=True, eq=False):
     """False if nobody could resume the turn."""
     screened_by: tuple[Hooks, ...] = ()
     """The hooks whose `on_message` has already seen `start`, in another process."""
-    is_served: bool = False
-    """The turn, or one around it, is a web user's. A call that needs approval and has no approver pauses."""
+    asks_user: bool = False
+    """A call that needs approval and has no approver pauses, as in a web thread."""
+    within_user: bool = False
+    """A turn around this one works for a user, whether or not this one does."""
+    meter: Meter | None = None
+    way: tuple[str, ...] | None = ()
+    """The tools that lead to this agent from its conversation's. None if a later turn could not find it."""
+    approved: str = ""
+    """The id of the deferred call that this turn is there to run."""
     text_is_final: bool = False
     """Streamed text goes out as the response, so a reply that breaks off cannot be retried."""
     stand_in: Model | None = None
@@ -114,6 +133,14 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         return self.options["answers"]  # type: ignore[return-value]
 
     @property
+    def user_id(self) -> str | None:
+        return self.options["user_id"] or None  # type: ignore[return-value]
+
+    @property
+    def has_user(self) -> bool:
+        return self.call.within_user or bool(self.options["user_id"])
+
+    @property
     def all_hooks(self) -> tuple[Hooks, ...]:
         return joined(outer, self.hooks) if (outer := self.call.outer_hooks) else self.hooks
 
@@ -146,6 +173,10 @@ class Spec(Struct, frozen=True, kw_only=True, eq=False):
         Args:
             conversation_id: Gives the id of the parent's conversation, if that has no memory key.
         """
+        raise NotImplementedError
+
+    def metered(self) -> Self:
+        """A copy whose `meter` has the agent's user and quota. It raises if either lacks what it needs."""
         raise NotImplementedError
 
     def for_hooks(self) -> Self:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, result_of
-from agentfn.loop.call_context import note_served
+from agentfn.loop.call_context import note_users_turn
 from agentfn.loop.detours.children import hand_over, link, nested, stop_hooks_turn
 from agentfn.loop.detours.guardrails import redacted
 from agentfn.loop.detours.pausing import Waiting, continue_run
@@ -26,7 +26,7 @@ async def stream_turn(
 ) -> Outputs:
     """Run a turn: every event, then a response with what `respond` makes of the outcome."""
     spec, within = nested(spec)
-    spec = redacted(spec)
+    spec = redacted(spec.metered())
     turn = Turn(spec, [*plugins_for(spec), *[make() for make in standing_plugins]])
     if spec.call.mailbox is not None:
         spec.call.mailbox.open()
@@ -39,8 +39,8 @@ async def stream_turn(
     first_reader = channel.consumer = asyncio.current_task()
     task = turn.loop.create_task(run_turn(turn), name=f"agentfn {spec.name}")
     task.add_done_callback(lambda _: channel.wake_reader())
-    if spec.call.is_served:
-        note_served(task)
+    if spec.has_user:
+        note_users_turn(task)
     if spec.options["abort_signal"] is not None:
         signal._listen(turn.stop)
     turn.budget.watch_clock(turn.stop)

@@ -27,6 +27,7 @@ from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.steps import Counted, Replied, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
+from agentfn.models.base import Model
 from agentfn.tools.call_context import CallContext, Scope
 from agentfn.tools.toolkit import Toolkit
 
@@ -68,7 +69,7 @@ class Turn:
         self.channel, self.loop = Channel(), asyncio.get_running_loop()
         self.signal = spec.options["abort_signal"] or _NEVER
         self.stopped = False
-        self._limit: str | None = None
+        self._cause: Stop | None = None
         self.interruptible: asyncio.Task[None] | None = None
         """The turn's task, for as long as it is at work and not cleaning up."""
 
@@ -100,11 +101,15 @@ class Turn:
             await plugin.record(step)
 
     async def spend_model_call(self) -> None:
-        """Count a call toward the budget, or stop the turn if that is spent."""
-        if limit := self.budget.spent():
+        """Count a call toward the budget, or stop the turn if that or its user's quota is spent."""
+        meter = self.spec.call.meter
+        if limit := self.budget.spent() or (meter and await meter.used_up()):
             self.stop(limit)
             await self.gate()
         self.budget.count_calls()
+
+    def check_price(self, model: Model) -> None:
+        self.budget.check_price(model, bool((meter := self.spec.call.meter) and meter.limits_cost))
 
     def emit(self, event: ReActEvent, origin: EventOrigin | None = None) -> None:
         """Send one of this turn's events."""
@@ -142,16 +147,16 @@ class Turn:
     @property
     def cause(self) -> Stop | None:
         """What has stopped this turn, or one around it, for good. None if its consumer has merely left."""
-        if self._limit or self.signal.is_aborted:
+        if self.signal.is_aborted:
             reason, redactor = self.signal.reason, self.spec.redactor
-            return Stop(self._limit, redactor.text(reason) if redactor else reason)
-        return self.outer.cause if self.outer else None
+            return replace(self._cause or Stop(), reason=redactor.text(reason) if redactor else reason)
+        return self._cause or (self.outer.cause if self.outer else None)
 
-    def stop(self, limit: str | None = None) -> None:
-        """Interrupt the work, and take back the undelivered events that this makes void."""
+    def stop(self, cause: Stop | str | None = None) -> None:
+        """Interrupt the work, and take back the undelivered events that are now void. Text names a limit."""
         if self.stopped:
             return
-        self.stopped, self._limit = True, limit
+        self.stopped, self._cause = True, Stop(cause) if isinstance(cause, str) else cause
         if self.interruptible is not None:
             self.interruptible.cancel()
         for inner in self.inner:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -18,20 +19,49 @@ MAX_CONVERSATIONS = 10_000
 """Beyond this many, those that have been idle for longest lose what is kept for them."""
 
 _kept: dict[StoredKey, set[Cleanup]] = {}
+_turns: dict[StoredKey, set[Callable[[], object]]] = {}
+"""By user, the functions that stop their turns in this process."""
 _stores: WeakSet[Store] = WeakSet()
 _searched: set[str] = set()
 """The stores whose long results this process has taken over from earlier ones."""
 _watcher: threading.Thread | None = None
 
 
-def when_deleted(store: Store, conversation: StoredKey, cleanup: Cleanup) -> None:
-    if conversation.location not in _searched:  # another machine may have deleted some meanwhile
+def when_deleted(store: Store | None, conversation: StoredKey, cleanup: Cleanup) -> None:
+    """The key may also be a user's, who has no `store` if their agent has none."""
+    if store and conversation.location not in _searched:  # another machine may have deleted some meanwhile
         _searched.add(conversation.location)
         for each in stored_with_results(conversation.location):
             when_deleted(store, each, remove_results)
     with process_lock("belongings"):
         _kept[conversation] = _kept.pop(conversation, set()) | {cleanup}
-    watch(store)
+        idlest = next(iter(_kept)) if len(_kept) > MAX_CONVERSATIONS else None
+        cleanups = {*_kept.pop(idlest), remove_results} if idlest else ()
+    for each_cleanup in cleanups:
+        each_cleanup(idlest)
+    if store:
+        watch(store)
+
+
+def storeless(user: str) -> StoredKey:
+    """Stands for a user in turns that have no store. Only an erasure in this process reaches those."""
+    return StoredKey(":memory:", user, "")
+
+
+def stop_when_erased(store: Store | None, user: StoredKey, stop: Callable[[], object]) -> Callable[[], None]:
+    """Gives the function to call once the turn has ended."""
+
+    def forget() -> None:
+        with process_lock("belongings"):
+            if not (others := _turns.pop(user, set()) - {stop}):
+                return
+            _turns[user] = others
+
+    with process_lock("belongings"):
+        _turns.setdefault(user, set()).add(stop)
+    if store:
+        watch(store)
+    return forget
 
 
 def watch(store: Store) -> None:
@@ -46,7 +76,9 @@ def watch(store: Store) -> None:
 
 def drop(conversation: StoredKey) -> None:
     with process_lock("belongings"):
-        cleanups, stores = _kept.pop(conversation, ()), [*_stores]
+        cleanups, stops, stores = _kept.pop(conversation, ()), _turns.pop(conversation, ()), [*_stores]
+    for stop in stops:
+        stop()
     for store in stores:
         if store.database.location == conversation.location:
             store.replays.drop(conversation.key)
@@ -65,7 +97,7 @@ def _drop_deleted() -> bool:
     global _watcher
     by_store: dict[Store, list[StoredKey]] = {}
     with process_lock("belongings"):
-        gone, watched = [*_kept][:-MAX_CONVERSATIONS], [*_kept]
+        gone, watched = list[StoredKey](), [*_kept, *_turns]
         stores = {store.database.location: store for store in _stores}
         for store in _stores:
             watched += [StoredKey(store.database.location, *each) for each in store.replays.tokens().items()]

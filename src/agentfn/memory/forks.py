@@ -77,7 +77,7 @@ class Forks(Plugin):
             if call_id is not None and call_id not in turn.transcript.results:
                 text = _FORKED if call_id == caller.tool_call_id else _ELSEWHERE
                 history[position] = tool_message(call_id, text)
-        outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences))
+        outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences, self._hold))
         if turn.budget.count_fork() > MAX_FORKS:
             raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
 

@@ -14,12 +14,15 @@ from functools import partial
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
-from agentfn.memory.reference import SelfReference, delete_unwanted
+from agentfn.memory.deleting import delete_unwanted
+from agentfn.memory.reference import SelfReference
+from agentfn.memory.users.account import Account
 from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import disown, left_over, link
 from agentfn.storage.keys import Experience, Store, checked_experience
+from agentfn.storage.owners import Ownership
 from agentfn.storage.renewer import Held
 from agentfn.storage.replays import Replay
 from agentfn.user_code import process_lock
@@ -48,6 +51,13 @@ class Lease:
         self._turn: TurnHandle | None = None
         self._appended: Future[None] | None = None
         self._ending: Future[None] | None = None
+        self.account: Account | None = None
+        self.agent = ""
+        """These two are set if the key is a user's."""
+
+    @property
+    def owner(self) -> Ownership | None:
+        return self.account.ownership("" if self.ends_with_turn else self.agent) if self.account else None
 
     async def locate(self) -> None:
         """Work out `place`, for a subclass that must ask the store for it."""
@@ -73,7 +83,7 @@ class Lease:
             if ahead is not None and turn.channel.would_wait_for_ever(ahead.channel):
                 raise self._deadlock()
         self._asked = True
-        ask = partial(self._store.acquire, self._key, self._holder, self._abandoned)
+        ask = partial(self._store.acquire, self._key, self._holder, self._abandoned, self.owner)
         while (replay := await completed(ask())) is None:
             await asyncio.sleep(min(self._time_left(deadline), random.uniform(0.005, 0.1)))
         self._granted, self.token = True, replay.token
@@ -83,7 +93,7 @@ class Lease:
         """`acquire`, where the store already names this holder. It does not queue behind waiting turns."""
         self._store.renewer.add(self._holder, Held(asyncio.get_running_loop().is_closed, self._key))
         _enclosing.set((*_enclosing.get(), self))
-        replay = await completed(self._store.replay(self._key))
+        replay = await completed(self._store.replay(self._key, self.owner))
         self.token = replay.token
         return replay
 
@@ -140,6 +150,8 @@ class Lease:
                     line[0]._first_in_line.set_result(None)
 
     async def append(self, step: Step) -> None:
+        if self.account and self.account.is_erased and self._turn and self._turn.stopping:
+            return  # the turn ends as aborted, and has nowhere to note that
         appended = self._appended = self._store.append(self._key, self._holder, step, self._appended)
         if isinstance(step, TurnEnded):  # `release` comes next, and waits for both writes at once
             self._ending = appended
@@ -151,13 +163,13 @@ class Lease:
         await completed(self._store.database.sync(self._key))
 
     async def experiences(self) -> list[Experience]:
-        return await completed(self._store.experiences(self._key))
+        return await completed(self._store.experiences(self._key, self.owner))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.remember(self._key, text, self._holder))
+        return await completed(self._store.remember(self._key, text, self._holder, self.owner))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.forget(self._key, experience_id, self._holder))
+        return await completed(self._store.forget(self._key, experience_id, self._holder, self.owner))
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
@@ -172,7 +184,15 @@ class Lease:
         )
 
 
-async def linked(parents: Store, parent: str, name: str, store: Store, key: str = "", token: str = "") -> str:
+async def linked(
+    parents: Store,
+    parent: str,
+    name: str,
+    store: Store,
+    key: str = "",
+    token: str = "",
+    owner: Ownership | None = None,
+) -> str:
     """Have a key in `store` deleted with the conversation `parent`. Without a `key`, derive one."""
     place = parents.database.location
     for lease in _enclosing.get():
@@ -180,13 +200,14 @@ async def linked(parents: Store, parent: str, name: str, store: Store, key: str 
             token = lease.token
         if lease.ends_with_turn and parent.startswith(CONVERSATION_KEY):  # it is pruned with that run
             await completed(link(lease._store, lease._key, lease.token, f"{place} {parent}", place, parent))
-    return await completed(link(parents, parent, token, name, store.database.location, key))
+    return await completed(link(parents, parent, token, name, store.database.location, key, owner))
 
 
 class DerivedLease(Lease):
     """For a child, which has a key of its own in each conversation that it works for."""
 
     _parents_token, is_located = "", False
+    parents_account: Account | None = None
 
     def __init__(
         self, reference: SelfReference, agent_name: str, parents: SelfReference, parents_key: str
@@ -200,7 +221,8 @@ class DerivedLease(Lease):
 
     async def _link(self) -> str:
         parents, token = self._parents_store, self._parents_token
-        return await linked(parents, self._parents_key, self._agent_name, self._store, token=token)
+        owner = self.parents_account.ownership("") if self.parents_account else None
+        return await linked(parents, self._parents_key, self._agent_name, self._store, "", token, owner)
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         replay = await super().acquire(turn)
@@ -240,7 +262,7 @@ class OneCallLease(DerivedLease):
         keys = [key for place, key in left_over(store, RETRIED_DELETIONS).result() if not place]
         with store.database.deleting(rebuilds=False):  # a rebuild after each call would hold up other writers
             own_first = dict.fromkeys([self._key, calls_key, *keys])
-            delete_unwanted(self.reference, [("", key) for key in own_first], math.inf)
+            delete_unwanted(store, [("", key) for key in own_first], math.inf)
 
 
 class Scratch:
@@ -248,8 +270,10 @@ class Scratch:
 
     ends_with_turn = True
 
-    def __init__(self, key: str, experiences: list[Experience]) -> None:
+    def __init__(self, key: str, experiences: list[Experience], copied: "Lease | Scratch") -> None:
         self.place = (os.urandom(8).hex(), key)
+        self.lease: Lease = copied if isinstance(copied, Lease) else copied.lease
+        """On the stored conversation that this is a copy of."""
         self._start_from(experiences)
 
     def _start_from(self, experiences: list[Experience]) -> None:
@@ -297,15 +321,15 @@ class Copy(Scratch):
     """In place of a lease, for a turn of `map`: it starts from what the key holds, and stores nothing."""
 
     def __init__(self, lease: Lease, copies: Copies) -> None:
-        super().__init__(lease.place[1], [])
-        self._lease, self._copies = lease, copies
+        super().__init__(lease.place[1], [], lease)
+        self._copies = copies
 
     async def locate(self) -> None:
-        await self._lease.locate()
-        self.place = self.place[0], self._lease.place[1]
+        await self.lease.locate()
+        self.place = self.place[0], self.lease.place[1]
 
     async def acquire(self, turn: TurnHandle) -> Replay:
-        lease = self._lease
+        lease = self.lease
         if lease.place not in self._copies:
             self._copies.setdefault(lease.place, (await lease.steps(), await lease.experiences()))
         steps, experiences = self._copies[lease.place]

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from agentfn.errors import ConfigError, paused
+from agentfn.errors import ConfigError, ToolError, paused
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.detours.handoffs import resumed_spec
-from agentfn.loop.plugin import Draft, Plugin, TurnHandle
+from agentfn.loop.plugin import Draft, TurnHandle
 from agentfn.memory.belongings import watch, when_deleted
+from agentfn.memory.conversations import store_of, unpaused
 from agentfn.memory.forks import Forks, Respawn
 from agentfn.memory.lease import Lease, Scratch
-from agentfn.memory.reference import SelfReference, store_of, unpaused
+from agentfn.memory.reference import SelfReference
 from agentfn.memory.revisions import for_storing, steps_toward
+from agentfn.memory.searching import Passage, search
 from agentfn.memory.summaries.recaps import Recaps
 from agentfn.memory.summaries.sizing import RunningSize
+from agentfn.memory.toolset import Recall
 from agentfn.messages import steps as st
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.deferred import StoredHistory
@@ -26,10 +29,12 @@ from agentfn.pending import check_verdict
 from agentfn.storage.databases.database import completed
 from agentfn.storage.keys import Experience, needs_sync
 from agentfn.storage.replays import LEAST_STEPS, replayed
+from agentfn.storage.users import approvals
+from agentfn.storage.users.news import Setting
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 
 
-class SelfRefSession(Plugin):
+class SelfRefSession(Recall):
     """One turn's handle on its key. In a cell, `runtime.selfref` calls it."""
 
     def __init__(
@@ -38,6 +43,7 @@ class SelfRefSession(Plugin):
         hold: Lease | Scratch,
         respawn: Respawn,
         history_given: bool,
+        setting: Callable[[], Setting],
         recaps: Recaps | None = None,
         recall: Callable[[MessageList], MessageList] = list,
     ) -> None:
@@ -46,7 +52,7 @@ class SelfRefSession(Plugin):
         self.key = hold.place[1]
         self._hold = hold
         self.forks = Forks(respawn, hold)
-        self._history_given = history_given
+        self._history_given, self._setting = history_given, setting
         self._recaps = recaps or Recaps(0)
         self._recall = recall
         self._stored: list[Step] = []
@@ -65,6 +71,33 @@ class SelfRefSession(Plugin):
     async def forget(self, experience_id: str) -> bool:
         return await self._hold.forget(experience_id)
 
+    @property
+    def is_lasting(self) -> bool:
+        return not (isinstance(self._hold, Lease) and self._hold.ends_with_turn)
+
+    async def search(self, query: str) -> list[Passage]:
+        lease, start = (
+            self._hold if isinstance(self._hold, Lease) else self._hold.lease,
+            self._turn.transcript.turn,
+        )
+        return await search(
+            store_of(self.reference), lease.place[1], lease.owner, query, start.message if start else None
+        )
+
+    async def defer(self, call: st.AskedCall) -> str | None:
+        turn, hold = self._turn, self._hold
+        if turn.spec.call.is_tool or type(hold) is Scratch:  # the conversation is that of a turn around it
+            return None
+        if not (isinstance(hold, Lease) and self.is_lasting):
+            raise ToolError("this call needs approval, and no later turn could hear of it. It was not run.")
+        setting, start = self._setting(), turn.transcript.turn
+        setting.template_params = start.template_params if start else None
+        about = (turn.spec.call.handed_by or turn.spec).name, turn.spec.user_id or ""
+        asked = approvals.ask(
+            store_of(self.reference), self.key, hold.token, *about, approvals.Request(call, setting)
+        )
+        return await completed(asked)
+
     async def compact(self, summary: str) -> None:
         """Have a summary replace the transcript when the tool batch has ended."""
         _check_summary(summary, self._turn.spec.model.context_window)
@@ -80,7 +113,7 @@ class SelfRefSession(Plugin):
         self.key = self._hold.place[1]
         if isinstance(self._hold, Lease) and having("on_message", turn.spec.hooks):
             # Those hooks come before the lease, and may run a cell or an agent.
-            self._hold.token = await completed(store_of(self.reference).token(self.key))
+            self._hold.token = await completed(store_of(self.reference).token(self.key, self._hold.owner))
         self._set_scope()
 
     def _set_scope(self) -> None:
@@ -234,7 +267,7 @@ class BoundKey:
     """For a cell that the host runs outside any turn: the one key on which it has called `bind_history`."""
 
     def __init__(self, reference: SelfReference) -> None:
-        keys = reference._bound_keys.copy()
+        keys = store_of(reference).bound_keys.copy()
         if len(keys) != 1:
             raise ConfigError(
                 "runtime.selfref works only in a turn with memory (a self_reference_key), or after "

@@ -1,11 +1,12 @@
 """What a history must say about itself, so that a caller can keep it in place of a store."""
 
+import hashlib
 from typing import Any, TypedDict, Unpack
 
 MARKS_FIELD = "agentfn"
 """The field of a message that holds its `Marks`. No model gets it."""
 CONVERSATION_KEY = "conversation/"
-"""With the mark `conversation`, it makes the key from which those of nested agents are derived."""
+"""Starts the key from which those of nested agents are derived, if their parent has no memory."""
 
 
 class Marks(TypedDict, total=False):
@@ -19,8 +20,17 @@ class Marks(TypedDict, total=False):
     """On a message that hides the turn's hand-offs from a later reader: the agents that it has passed to."""
     withheld: bool
     """On feedback to the model, and on an answer that its turn never accepted. No person is shown either."""
+    news: bool
+    """On a message with the role "user" that the application has sent, and not the user."""
     spent: dict[str, Any]
     """On a reply with calls, in a turn that has limits and no memory: the turn's `Spent`."""
+
+
+def conversation_key(conversation_id: str, user: str | None) -> str:
+    """Under another user, the same history leads to other helpers' memory."""
+    if user is not None:
+        conversation_id = hashlib.sha256(f"{conversation_id} {user}".encode()).hexdigest()[:32]
+    return CONVERSATION_KEY + conversation_id
 
 
 def marks_of(message: dict[str, Any]) -> Marks:

@@ -103,7 +103,7 @@ class CellTools:
             result = await InnerCall(call_context, tool, by_position | kwargs).result()
         else:
             arguments = tool.validate(by_position | kwargs)
-            if await needs_approval(tool.requires_approval, arguments):
+            if await needs_approval(tool, arguments):
                 raise ToolError("this call needs approval, and outside a turn there is nobody to ask.")
             result = await run_in_time(tool, arguments, _OutsideTurn(emitter, tool))
         if result.files:

@@ -35,7 +35,7 @@ _PRACTICES = (
     "Open matplotlib figures come back as images.",
 )
 _NO_SANDBOX_TO_SERVE = (
-    "a PyRepl that web users reach needs a sandbox, or else sandbox=False, which lets their cells do "
+    "a PyRepl that users reach needs a sandbox, or else sandbox=False, which lets their cells do "
     "whatever this program can. There is none: {}"
 )
 
@@ -52,7 +52,7 @@ class PyRepl(KeepsState):
             almost none of the host's.
         max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
         sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
-            cells of web users' turns are confined, and can only read the working directory. Once the REPL is
+            cells of users' turns are confined, and can only read the working directory. Once the REPL is
             served, so are those outside any turn.
         tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
     """
@@ -161,9 +161,9 @@ class PyRepl(KeepsState):
         return None
 
     def _sandbox_for(self, call_context: CallContext) -> Sandbox | None:
-        # A call that knows no turn may come from a thread that a web user's tool has started.
-        is_served = call_context.is_served if isinstance(call_context, TurnCallContext) else self._is_served
-        return self._served_sandbox if is_served else self._sandbox
+        # A call that knows no turn may come from a thread that a user's tool has started.
+        has_user = call_context.has_user if isinstance(call_context, TurnCallContext) else self._is_served
+        return self._served_sandbox if has_user else self._sandbox
 
     def _pool(self, sandbox: Sandbox | None) -> Pool:
         """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""

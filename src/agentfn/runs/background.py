@@ -5,17 +5,20 @@ import contextvars
 import itertools
 import os
 from contextlib import suppress
+from functools import partial
 from typing import Self, TypeVar
 
 from agentfn.agents.chat import ChatAgent
 from agentfn.agents.memory import store_or_default
 from agentfn.errors import AgentError, StoreError, check_count
-from agentfn.memory.reference import SelfReference, store_of
+from agentfn.memory.conversations import store_of
+from agentfn.memory.reference import SelfReference
 from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_failure
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, keep_runs
 from agentfn.runs.clients.client import RunClient
+from agentfn.runs.clients.couriers import Courier, start_news_run
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
 from agentfn.storage.renewer import Held
@@ -29,7 +32,8 @@ Y = TypeVar("Y")
 class BackgroundAgent(RunClient[Y]):
     """Called like `agent`, with the further keywords `_run_id` and `_run_data`.
 
-    Inside `async with`, it also takes up the runs that a dead process has left, and prunes ended ones.
+    Inside `async with`, it also takes up the runs that a dead process has left, runs approved calls,
+    and prunes ended runs.
 
     Args:
         store: For the runs, and for the agent's memory: a SQLite path, a `postgresql://` URL or a
@@ -79,6 +83,10 @@ class _Runner:
         """For each task, its run's id and `wakes`."""
         self._keeper: asyncio.Task[None] | None = None
         self._leaving = False
+        self._courier = Courier(served, runs, partial(start_news_run, served, runs, self))
+
+    def note_decision(self) -> None:
+        self._courier.wake()
 
     async def connect(self) -> None:
         pass
@@ -99,6 +107,7 @@ class _Runner:
         await self._adopt()
         keeping = keep_runs(self._runs, [self._name], keep_seconds, self._adopt, self.quiet_seconds)
         self._keeper = asyncio.create_task(keeping)
+        self._courier.open()
 
     async def close(self, drain_seconds: float) -> None:
         """Leave each run before its next model call, for the next process to take up."""
@@ -110,7 +119,8 @@ class _Runner:
 
         keeper.cancel()
         try:
-            await asyncio.wait([keeper, *own_tasks()], timeout=drain_seconds)
+            draining = asyncio.wait([keeper, *own_tasks()], timeout=drain_seconds)
+            await asyncio.gather(draining, self._courier.close(drain_seconds))
         finally:
             try:
                 while tasks := own_tasks():
@@ -122,7 +132,7 @@ class _Runner:
                 self._runs.store.disconnect()
 
     async def _adopt(self, run_id: str | None = None) -> None:
-        adopted = await self._runs.adopt(self._name, run_id)
+        adopted = await self._runs.adopt(self._name, self._served.spec.user_id or "", run_id)
         # A busy store may have delayed the renewal of our own runs. A closed loop's tasks will never end.
         own = {run for task, run in self._tasks.copy().items() if not task.get_loop().is_closed()}
         for orphan, wakes in adopted:

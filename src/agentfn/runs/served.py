@@ -56,6 +56,7 @@ class ServedRuns:
     def __init__(self, client: RunClient[Any]) -> None:
         self.client, self.log, self.spec = client, client._run_log, client._spec
         self.answer, self.send, self.driver = client._answer_run, client._steer, client._driver
+        self.served = client._served
         self.signature = inspect.signature(client._agent)
         self.reads_client_data = client._served.setup is not None or not isinstance(client, BackgroundAgent)
         """Whether a `setup`, here or perhaps on a worker, gets what else a client has sent."""
@@ -64,7 +65,7 @@ class ServedRuns:
 
     async def set_up(self, key: str, user: str, client_data: dict[str, Any]) -> ServedCall:
         run_data: dict[str, Any] = {"user": user, **({"client": client_data} if client_data else {})}
-        agent = await self.client._agent_for(run_data)
+        agent = await self.client._agent_for(run_data, user)
         if client_data and (redactor := spec_of(agent).redactor):
             run_data["client"] = redactor.data(client_data)
         await self.driver.connect()
@@ -73,16 +74,26 @@ class ServedRuns:
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
         return await asyncio.shield(self.client._start_run(run_id, request, spec, admit))
 
-    async def until_ended(self, run_id: str) -> None:
+    async def until_ended(self, run_id: str, or_paused: bool = False) -> None:
         with self.log.watch.watching(state := await self.log.state(run_id)) as watcher:
-            while not state.finished:
+            while not (state.finished or (or_paused and state.pending)):
                 state = await news(watcher, self.driver, state)
+
+
+def roles_needed(first: Spec) -> set[str]:
+    return {role for spec in _reached_from(first, with_nested=True) for role in spec.toolkit.roles}
+
+
+def _reached_from(first: Spec, with_nested: bool = False) -> list[Spec]:
+    specs = [first]
+    for spec in specs:  # grows while it is walked
+        nested = [tool.nested for tool in spec.toolkit.by_name.values() if with_nested and tool.nested]
+        specs += [each for each in (*spec.handoffs, *nested) if all(each.name != seen.name for seen in specs)]
+    return specs
 
 
 def _prepare_tools(first: Spec) -> None:
     """Fail now, and not in a user's turn, if this agent or one that it hands off to has an unsafe tool."""
-    specs = [first]
-    for spec in specs:  # grows while it is walked
-        specs += [target for target in spec.handoffs if all(target.name != seen.name for seen in specs)]
+    for spec in _reached_from(first):
         for owner in owners_in(spec.toolkit):
             owner.prepare_to_serve()

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from agentfn.errors import LeaseLostError
 from agentfn.messages.jsontext import to_json
-from agentfn.messages.marks import CONVERSATION_KEY
-from agentfn.storage.keys import Store, key_busy
+from agentfn.messages.marks import conversation_key
+from agentfn.storage.keys import Store, key_busy, lock_key
+from agentfn.storage.owners import Ownership
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.schema import OWN_KEY, RUNNING, TABLES
 from agentfn.storage.texts import drop_unused
-from agentfn.storage.threads import lock_user
 
 _AT_WORK = f"{RUNNING} AND (expires = 0 OR expires >= NOW) AND (holder <> '' OR abort_reason = 'null')"
 """The condition for a run that a live process has, or that waits for one and has not been aborted."""
@@ -41,43 +41,50 @@ def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
     def work(query: Query) -> Erased:
         leave_event_loop()
         # Every writer locks rows in this order: a user, turns, runs by their ids, keys.
-        users = [user for (user,) in query("SELECT owner FROM agentfn_web_threads WHERE key = ?", key)]
-        for user in users:
-            lock_user(query, user)
+        for (user,) in query("SELECT owner FROM agentfn_web_threads WHERE key = ?", key):
+            query("SELECT 1 FROM agentfn_users WHERE id = ? FOR UPDATE", user)
             query("SELECT 1 FROM agentfn_web_turns WHERE key = ? FOR UPDATE", key)
-        keys, elsewhere = found = _family(query, key, keep_seconds is None)
+        keys, elsewhere = found = family(query, [key], keep_seconds is None)
         statement = f"SELECT id, {in_use} FROM agentfn_runs WHERE key = ANY(?) ORDER BY id FOR UPDATE"
         runs, tokens = query(statement, *values, keys), {}
         for each in keys:
             if any(row[1] for row in runs) or not (taken := store.take_within(query, each, "deleting")):
                 raise busy
             tokens[each] = taken[1]
-        is_same, existed = found == _family(query, key, keep_seconds is None), _holds(query, keys)
-        _delete_runs(query, [row[0] for row in runs])
-        _delete(query, "key", keys)
-        query("DELETE FROM agentfn_links WHERE parent = ANY(?) OR key = ANY(?)", keys, keys)
-        if not is_same or query("SELECT 1 FROM agentfn_runs WHERE key = ANY(?)", keys):  # begun meanwhile
+        is_same, existed = found == family(query, [key], keep_seconds is None), _holds(query, keys)
+        if not is_same or delete_keys(query, keys) > len(runs):  # a run has begun meanwhile
             raise busy
-        # Named so that a second try finds them, and a new conversation of this key does not.
-        for place, each in elsewhere:
-            _link(query, key if keep_seconds is None else NOBODY, f"{place} {each}", each, place)
-        statement = """DELETE FROM agentfn_web_users AS u WHERE id = ANY(?)
-            AND NOT EXISTS (SELECT 1 FROM agentfn_web_threads WHERE owner = u.id)"""
-        query(statement, users)
+        keep_links(query, key if keep_seconds is None else NOBODY, elsewhere)
         return Erased(existed, tokens, elsewhere)
 
     return store.database.submit(key, work)
 
 
-def _family(query: Query, key: str, with_shared: bool) -> tuple[list[str], list[Sequence[str]]]:
-    """The key with those linked to it at any depth, and the links that lead to other stores."""
-    keys, elsewhere, parents = set[str](), set[Sequence[str]](), {key}
+def delete_keys(query: Query, keys: list[str]) -> int:
+    """Gives how many runs have gone with them."""
+    query("DELETE FROM agentfn_links WHERE parent = ANY(?) OR key = ANY(?)", keys, keys)
+    _delete(query, "key", keys)
+    run_ids = [run_id for (run_id,) in query("SELECT id FROM agentfn_runs WHERE key = ANY(?)", keys)]
+    _delete_runs(query, run_ids)
+    return len(run_ids)
+
+
+def keep_links(query: Query, parent: str, elsewhere: Sequence[Sequence[str]]) -> None:
+    """The links are named so that a second try finds them, and a new conversation of the key does not."""
+    for place, key in elsewhere:
+        _link(query, parent, f"{place} {key}", key, place)
+
+
+def family(query: Query, roots: list[str], with_shared: bool) -> tuple[list[str], list[Sequence[str]]]:
+    """These keys with those linked to them at any depth, and the links that lead to other stores."""
+    keys, elsewhere, parents = set[str](), set[Sequence[str]](), {*roots}
     linked = """SELECT store, key FROM agentfn_links l WHERE parent = ANY(?)
         AND (? OR NOT EXISTS (SELECT 1 FROM agentfn_links WHERE key = l.key AND parent <> l.parent))"""
     if with_shared:  # a history that began without a key has its id, under which its helpers' memory is
-        marked = "SELECT step FROM agentfn_steps WHERE key = ? AND step LIKE ?"
-        for (step,) in query(marked, key, '%"conversation":"%'):
-            parents.update(CONVERSATION_KEY + id for id in re.findall(r'"conversation":"(\w{32})"', step))
+        marked = "SELECT step, owner FROM agentfn_steps JOIN agentfn_keys USING (key)"
+        for step, user in query(f"{marked} WHERE key = ANY(?) AND step LIKE ?", roots, '%"conversation":"%'):
+            for known in re.findall(r'"conversation":"(\w{32})"', step):
+                parents |= {conversation_key(known, None), conversation_key(known, user or None)}
     while parents:
         keys |= parents
         links = query(linked, [*parents], with_shared)
@@ -105,7 +112,7 @@ def _delete_runs(query: Query, run_ids: list[str]) -> None:
 
 def exists(store: Store, key: str) -> Future[bool]:
     def work(query: Query) -> bool:
-        keys, elsewhere = _family(query, key, True)
+        keys, elsewhere = family(query, [key], True)
         return bool(elsewhere) or _holds(query, keys)
 
     return store.database.submit(key, work, writes=False)
@@ -115,7 +122,7 @@ def abort_runs(store: Store, key: str, reason: str) -> Future[object]:
     """Tell the running runs of a conversation to stop, also those that its turns have started."""
     statement = f"""UPDATE agentfn_runs SET abort_reason = ? WHERE id IN (SELECT id FROM agentfn_runs
         WHERE key = ANY(?) AND {RUNNING} AND abort_reason = 'null' ORDER BY id FOR UPDATE)"""
-    return store.database.submit(key, lambda q: q(statement, to_json(reason), _family(q, key, True)[0]))
+    return store.database.submit(key, lambda q: q(statement, to_json(reason), family(q, [key], True)[0]))
 
 
 def due_runs(store: Store, agents: list[str], keep_seconds: float, after: str) -> Future[list[Sequence[Any]]]:
@@ -154,13 +161,17 @@ def hold_key(key: str, token: str, query: Query) -> None:
         raise LeaseLostError("the conversation in which this agent runs has been deleted")
 
 
-def link(store: Store, parent: str, token: str, name: str, place: str, key: str) -> Future[str]:
+def link(
+    store: Store, parent: str, token: str, name: str, place: str, key: str, owner: Ownership | None = None
+) -> Future[str]:
     """Have a key in the store at `place` deleted with `parent`.
 
     Without a `key` it gives that of the nested agent `name`, which is random so that no user can claim it.
     """
 
     def work(query: Query) -> str:
+        if owner and not token:  # erasing its owner finds the link only by the key's row
+            lock_key(query, parent, owner)
         hold_key(parent, token, query)
         new, other = key or f"{name[:64]}/{os.urandom(12).hex()}", place * (place != store.database.location)
         return _link(query, parent, name, new, other)
@@ -192,5 +203,7 @@ def unlink(store: Store, place: str, key: str) -> Future[object]:
 
 
 def tokens_in(store: Store, keys: list[str]) -> Future[set[str]]:
-    statement = "SELECT token FROM agentfn_keys WHERE key = ANY(?)"
-    return store.database.glance(lambda query: {token for (token,) in query(statement, keys)})
+    """The tokens of the keys and the users that have these names."""
+    statement = """SELECT token FROM agentfn_keys WHERE key = ANY(?)
+        UNION ALL SELECT token FROM agentfn_users WHERE id = ANY(?)"""
+    return store.database.glance(lambda query: {token for (token,) in query(statement, keys, keys)})

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from agentfn.errors import ConfigError, KeyBusyError, LeaseLostError, StoreError
+from agentfn.errors import AgentError, ConfigError, KeyBusyError, LeaseLostError, StoreError
 from agentfn.messages.jsontext import encode, well_formed
 from agentfn.messages.steps import (
     Extended,
@@ -23,16 +23,23 @@ from agentfn.messages.steps import (
 )
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.sqlite import SQLite
+from agentfn.storage.owners import Ownership, hold_user, lock_user
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.renewer import Held, Renewer
 from agentfn.storage.replays import Replay, Replays
 from agentfn.storage.texts import packed, unpacked
+from agentfn.user_ids import parts_of, users_key
 
+LEASE_SECONDS = 8
 MAX_KEY_LENGTH = 512
 MAX_EXPERIENCE_LENGTH = 4000
 MAX_EXPERIENCES = 1000
 
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder = ?"
+
+_KEEP_OWNER = """token = coalesce(nullif(k.token, ''), excluded.token),
+    owner = coalesce(nullif(k.owner, ''), excluded.owner),
+    agent = coalesce(nullif(k.agent, ''), excluded.agent)"""
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
 _decode_text = msgspec.json.Decoder(str).decode
@@ -43,6 +50,11 @@ class Experience(TypedDict):
     text: str
 
 
+class NewsGone(AgentError):
+    def __init__(self) -> None:
+        super().__init__("another turn has taken up this news, or its conversation has been deleted")
+
+
 def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, Experience | None]:
     """The text as it is stored, and the experience that already has it."""
     if not (isinstance(text, str) and 0 < len(text.strip()) <= MAX_EXPERIENCE_LENGTH):
@@ -50,7 +62,7 @@ def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, 
     text = well_formed(text.strip())
     same = next((experience for experience in known if experience["text"] == text), None)
     if same is None and len(known) >= MAX_EXPERIENCES:
-        raise ValueError(f"a key holds at most {MAX_EXPERIENCES} experiences; forget one first")
+        raise ValueError(f"there may be at most {MAX_EXPERIENCES} experiences; forget one first")
     return text, same
 
 
@@ -59,6 +71,13 @@ def check_key(key: str) -> str:
     if not (is_storable and 0 < len(key) <= MAX_KEY_LENGTH):
         raise ConfigError(f"a memory key is text of 1 to {MAX_KEY_LENGTH} characters, not {key!r:.80}")
     return key
+
+
+def full_key(user: str | None, key: str) -> str:
+    """`users_key`, checked."""
+    if len(full := users_key(user, check_key(key))) > MAX_KEY_LENGTH:
+        raise ConfigError(f"with its user's id, a memory key has at most {MAX_KEY_LENGTH} characters")
+    return full
 
 
 def _lease_lost(key: str) -> LeaseLostError:
@@ -102,22 +121,35 @@ class Store:
         self.lease_seconds = lease_seconds
         self.renewer = Renewer(self.database, lease_seconds)
         self.replays = Replays()
+        self.bound_keys: set[str] = set()
+        """The keys on which this process has called `bind_history`."""
 
     def disconnect(self) -> None:
         self.replays.drop(*self.replays.tokens())  # or the store would still be polled for their deletion
         self.database.disconnect()
 
-    def keys(self) -> Future[list[Sequence[Any]]]:
+    def keys(self, user: str | None = None) -> Future[list[Sequence[Any]]]:
         """Each key that holds something, its counts of steps and experiences, and when it was last in use.
 
         That is in Unix time, or 0 if unknown, and the latest comes last. A lease ends when it is given back.
         """
-        statement = """SELECT key, last_step, (SELECT count(*) FROM agentfn_experiences WHERE key = k.key),
-            CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys k ORDER BY 4"""
-        return self.database.submit("", lambda q: [k for k in q(statement) if k[1] or k[2]], writes=False)
+        whose, values = ("", ()) if user is None else ("WHERE owner = ? AND owner <> ''", (user,))
+        statement = f"""SELECT key, last_step, (SELECT count(*) FROM agentfn_experiences WHERE key = k.key),
+            CASE WHEN expires < NOW THEN expires ELSE NOW END FROM agentfn_keys k {whose} ORDER BY 4"""
+        return self.database.submit(
+            "", lambda q: [k for k in q(statement, *values) if k[1] or k[2]], writes=False
+        )
 
     def steps(self, key: str, earlier: bool = False) -> Future[list[Step]]:
         return self.database.submit(key, lambda query: self._steps(query, key, earlier), writes=False)
+
+    def texts_of(self, keys: list[str]) -> Future[list[list[Step]]]:
+        """All the steps that each key has had, without their files."""
+
+        def work(query: Query) -> list[list[Step]]:
+            return [self._steps(query, key, earlier=True, files=False) for key in keys]
+
+        return self.database.submit(keys[0], work, writes=False)
 
     def steps_between(self, key: str, token: str, first: int, last: int) -> Future[list[Step]]:
         """The steps with these numbers, or none if the key that had this token has been deleted."""
@@ -130,11 +162,14 @@ class Store:
 
         return self.database.submit(key, work, writes=False)
 
-    def acquire(self, key: str, holder: str, abandoned: Callable[[], bool]) -> Future[Replay | None]:
+    def acquire(
+        self, key: str, holder: str, abandoned: Callable[[], bool], owner: Ownership | None = None
+    ) -> Future[Replay | None]:
         """Take the lease and give the current steps, or None if the key is held."""
 
         def work(query: Query) -> Replay | None:
-            if not (taken := self.take_within(query, key, holder)):
+            hold_user(query, owner)
+            if not (taken := self.take_within(query, key, holder, owner)):
                 return None
             replay = self._replay(query, key, *taken)
             self.renewer.add(holder, Held(abandoned, key))
@@ -142,12 +177,14 @@ class Store:
 
         return self.database.submit(key, work)
 
-    def replay(self, key: str) -> Future[Replay]:
+    def replay(self, key: str, owner: Ownership | None = None) -> Future[Replay]:
         """The current steps, for a caller that has the lease already."""
-        return self.database.submit(key, lambda query: self._replay(query, key, *_locked(query, key)[:2]))
+        return self.database.submit(
+            key, lambda query: self._replay(query, key, *lock_key(query, key, owner)[:2])
+        )
 
-    def token(self, key: str) -> Future[str]:
-        return self.database.submit(key, lambda query: str(_locked(query, key)[1]))
+    def token(self, key: str, owner: Ownership | None = None) -> Future[str]:
+        return self.database.submit(key, lambda query: str(lock_key(query, key, owner)[1]))
 
     def release(self, key: str, holder: str) -> Future[list[Sequence[Any]]]:
         released = self.database.submit(key, lambda query: query(_LET_GO, key, holder))
@@ -177,37 +214,64 @@ class Store:
 
         return self.database.submit(key, work)
 
-    def experiences(self, key: str) -> Future[list[Experience]]:
-        return self.database.submit(key, lambda query: self._experiences(query, key), writes=False)
+    def experiences(self, key: str, owner: Ownership | None = None) -> Future[list[Experience]]:
+        """The key's experiences, with those of its user's other conversations with the same agent."""
 
-    def remember(self, key: str, text: str, holder: str | None = None) -> Future[Experience]:
+        def work(query: Query) -> list[Experience]:
+            return self.experiences_within(query, key, _sharing(query, key, owner))
+
+        return self.database.submit(key, work, writes=False)
+
+    def remember(
+        self, key: str, text: str, holder: str | None = None, owner: Ownership | None = None
+    ) -> Future[Experience]:
         def work(query: Query) -> Experience:
-            number = _locked(query, key, holder)[2] + 1
-            stored, same = checked_experience(text, self._experiences(query, key))
+            if sharing := _sharing(query, key, owner):
+                lock_user(query, sharing.user, sharing.token)
+            number = lock_key(query, key, owner, holder)[2] + 1
+            stored, same = checked_experience(text, self.experiences_within(query, key, sharing))
             if same is not None:
                 return same
+            if sharing:  # an id must be unique in all of the user's conversations
+                ((made,),) = query("SELECT experiences_made FROM agentfn_users WHERE id = ?", sharing.user)
+                number = max(number, made + 1)
+                query("UPDATE agentfn_users SET experiences_made = ? WHERE id = ?", number, sharing.user)
             query("UPDATE agentfn_keys SET experiences_made = ? WHERE key = ?", number, key)
-            query("INSERT INTO agentfn_experiences VALUES (?, ?, ?)", key, number, encode(stored).decode())
+            values = (
+                key,
+                number,
+                encode(stored).decode(),
+                *((sharing.user, sharing.agent) if sharing else ("", "")),
+            )
+            query("INSERT INTO agentfn_experiences VALUES (?, ?, ?, ?, ?)", *values)
             return Experience(id=f"exp_{number}", text=stored)
 
         return self.database.submit(key, work)
 
-    def forget(self, key: str, experience_id: str, holder: str | None = None) -> Future[bool]:
+    def forget(
+        self, key: str, experience_id: str, holder: str | None = None, owner: Ownership | None = None
+    ) -> Future[bool]:
         def work(query: Query) -> bool:
             if holder is not None:
-                _locked(query, key, holder)
-            statement = "DELETE FROM agentfn_experiences WHERE key = ? AND 'exp_' || number = ? RETURNING key"
-            return str(experience_id).isprintable() and bool(query(statement, key, str(experience_id)))
+                lock_key(query, key, owner, holder)
+            reach, values = _within_reach(key, _sharing(query, key, owner))
+            statement = (
+                f"DELETE FROM agentfn_experiences WHERE {reach} AND 'exp_' || number = ? RETURNING key"
+            )
+            return str(experience_id).isprintable() and bool(query(statement, *values, str(experience_id)))
 
         return self.database.submit(key, work)
 
-    def take_within(self, query: Query, key: str, holder: str) -> Sequence[Any]:
+    def take_within(
+        self, query: Query, key: str, holder: str, owner: Ownership | None = None
+    ) -> Sequence[Any]:
         """Take the lease and give `first_step` and `token`, or () if the key is held. Nothing renews it."""
-        statement = """INSERT INTO agentfn_keys AS k (key, holder, expires, token) VALUES (?, ?, NOW + ?, ?)
+        statement = f"""INSERT INTO agentfn_keys AS k (key, holder, expires, token, owner, agent)
+            VALUES (?, ?, NOW + ?, ?, ?, ?)
             ON CONFLICT (key) DO UPDATE SET holder = excluded.holder, expires = excluded.expires,
-                token = coalesce(nullif(k.token, ''), excluded.token)
+                {_KEEP_OWNER}
             WHERE k.holder IS NULL OR k.expires < NOW RETURNING first_step, token"""
-        return next(iter(query(statement, key, holder, self.lease_seconds, os.urandom(12).hex())), ())
+        return next(iter(query(statement, key, holder, self.lease_seconds, *_new_row(key, owner))), ())
 
     def append_within(self, query: Query, key: str, holder: str, step: Step) -> None:
         """`append`, in a transaction that is under way."""
@@ -217,14 +281,18 @@ class Store:
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], packed(query, key, encode(step)))
+        is_news = type(step) is TurnStarted and step.news
+        if is_news and not query("DELETE FROM agentfn_news WHERE id = ? RETURNING id", is_news):
+            raise NewsGone
 
     def steps_within(self, query: Query, key: str) -> list[Step]:
         """`steps` without their files, in a transaction. Nobody else can add one until that ends."""
         query("SELECT 1 FROM agentfn_keys WHERE key = ? FOR UPDATE", key)
         return self._steps(query, key, files=False)
 
-    def _experiences(self, query: Query, key: str) -> list[Experience]:
-        rows = query("SELECT number, json FROM agentfn_experiences WHERE key = ? ORDER BY number", key)
+    def experiences_within(self, query: Query, key: str, sharing: Ownership | None) -> list[Experience]:
+        reach, values = _within_reach(key, sharing)
+        rows = query(f"SELECT number, json FROM agentfn_experiences WHERE {reach} ORDER BY number", *values)
         return [Experience(id=f"exp_{n}", text=self.database.decoded(_decode_text, t)) for n, t in rows]
 
     def _steps(self, query: Query, key: str, earlier: bool = False, files: bool = True) -> list[Step]:
@@ -254,12 +322,33 @@ class Store:
         return [str(row[0]) for row in rows]
 
 
-def _locked(query: Query, key: str, holder: str | None = None) -> Sequence[Any]:
+def _new_row(key: str, owner: Ownership | None) -> tuple[str, str, str]:
+    """A key's token, owner and agent, for a row that lacks them."""
+    return os.urandom(12).hex(), *((owner.user, owner.agent) if owner else (parts_of(key)[0], ""))
+
+
+def _sharing(query: Query, key: str, owner: Ownership | None) -> Ownership | None:
+    """The user and the agent whose experiences the key shares, if it shares any."""
+    if owner is None:  # the host names only a key
+        user, agent = parts_of(key)
+        for known in query("SELECT owner, agent FROM agentfn_keys WHERE key = ? AND agent <> ''", key):
+            user, agent = known
+        owner = Ownership(user, "", agent)
+    return owner if owner.agent else None
+
+
+def _within_reach(key: str, sharing: Ownership | None) -> tuple[str, list[str]]:
+    if sharing is None:
+        return "key = ?", [key]
+    return "(key = ? OR (owner = ? AND owner <> '' AND agent = ?))", [key, sharing.user, sharing.agent]
+
+
+def lock_key(query: Query, key: str, owner: Ownership | None, holder: str | None = None) -> Sequence[Any]:
     """Lock the key's row, which is made if need be, and give `first_step`, `token` and `experiences_made`."""
-    statement = """INSERT INTO agentfn_keys AS k (key, expires, token) VALUES (?, NOW, ?) ON CONFLICT (key)
-        DO UPDATE SET token = coalesce(nullif(k.token, ''), excluded.token)
-        RETURNING holder, first_step, token, experiences_made"""
-    ((current, *columns),) = query(statement, key, os.urandom(12).hex())
+    hold_user(query, owner)
+    statement = f"""INSERT INTO agentfn_keys AS k (key, expires, token, owner, agent) VALUES (?, NOW, ?, ?, ?)
+        ON CONFLICT (key) DO UPDATE SET {_KEEP_OWNER} RETURNING holder, first_step, token, experiences_made"""
+    ((current, *columns),) = query(statement, key, *_new_row(key, owner))
     if holder not in (None, current):
         raise _lease_lost(key)
     return columns

@@ -6,14 +6,16 @@ branch that ends in its latest turn.
 
 from typing import Any, NamedTuple
 
-from agentfn.errors import AgentError
-from agentfn.messages.jsontext import encode, to_json
+from agentfn.errors import AgentError, OverLimit
+from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.steps import Queued, TurnStarted
 from agentfn.storage.databases.database import completed
+from agentfn.storage.owners import lock_user
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import RunLog
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed, unpacked
+from agentfn.user_ids import thread_key
 
 THREADS_AT_ONCE = 100
 TITLE_LENGTH = 80
@@ -24,10 +26,6 @@ _COLUMNS = "key, number, parent, run_id, message_ids, request_id, steps_before, 
 _LATEST = "SELECT coalesce(max(number), 0) FROM agentfn_web_turns WHERE key = ?"
 
 Json = str | bytes
-
-
-class OverLimit(AgentError):
-    pass
 
 
 class ThreadChanged(AgentError):
@@ -42,8 +40,11 @@ class Thread(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The thread's memory key. It is JSON, so that no choice of names makes two threads collide."""
-        return f"web:{to_json([*self])}"
+        return thread_key(*self)
+
+    @classmethod
+    def with_key(cls, key: str) -> "Thread":
+        return cls(*decode(key.partition(":")[2]))
 
 
 class TurnRow(NamedTuple):
@@ -68,6 +69,11 @@ class TurnRow(NamedTuple):
         """The last message's id, which the joined message is shown with."""
         return self.message_ids.rpartition("/")[2]
 
+    @property
+    def is_news(self) -> bool:
+        """The application has started the turn, so a client may not know of it."""
+        return self.message_ids == f"{self.run_id}-0"
+
     def holds(self, message_id: str) -> bool:
         return message_id in self.message_ids.split("/")
 
@@ -81,7 +87,7 @@ class Threads:
         statement = f"""SELECT t.id, title, updated, last_run, last_seq,
                 CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
-            WHERE owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
+            WHERE t.owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
         rows = await self._runs.rows(user, statement, user, agent, before)
         names = ("id", "title", "updated", "last_run", "seq", "status")
         return [dict(zip(names, row, strict=True)) for row in rows]
@@ -139,8 +145,8 @@ class Threads:
         """Refuse a user who has too many runs. With a `run_id`, their other requests wait for the commit."""
         if run_id:
             lock_user(query, user)
-        statement = f"""SELECT count(*) FROM agentfn_web_threads JOIN agentfn_runs r ON r.id = last_run
-            WHERE owner = ? AND last_run <> ? AND {RUNNING}"""
+        statement = f"""SELECT count(*) FROM agentfn_web_threads t JOIN agentfn_runs r ON r.id = last_run
+            WHERE t.owner = ? AND last_run <> ? AND {RUNNING}"""
         if query(statement, user, run_id)[0][0] >= self._max_runs:
             raise OverLimit(f"a user has at most {self._max_runs} turns running at once")
 
@@ -193,10 +199,6 @@ def _stored(query: Query, column: str, turns: list[TurnRow]) -> dict[str, Json]:
     statement = f"SELECT run_id, {column} FROM agentfn_web_turns WHERE run_id = ANY(?)"
     rows = query(statement, [turn.run_id for turn in turns]) if turns else []
     return {run_id: unpacked(query, turns[0].key, text) for run_id, text in rows if text}
-
-
-def lock_user(query: Query, user: str) -> None:
-    query("INSERT INTO agentfn_web_users VALUES (?) ON CONFLICT (id) DO UPDATE SET id = excluded.id", user)
 
 
 def _steps_in(query: Query, key: str) -> int:

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterable, Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
+from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
 from agentfn.events.outputs import EventYield, closing_stream
@@ -62,14 +63,15 @@ class CallContext:
     """The context of a call outside any turn, which discards events. The loop subclasses it for turns."""
 
     deps: Any = None
+    user_id: str | None = None
     agent_name = ""
     memory_key: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
     is_inner = False
     """Whether a cell made the call. The result then goes to the cell as data, and not to the model."""
-    is_served = False
-    """Whether the turn, or one around it, is a web user's."""
+    has_user = False
+    """Whether the turn, or one around it, works for a user."""
     redactor: Redacts | None = None
     """The turn's `redact` hooks, for a tool that would cut or split a text before the loop has seen it."""
 
@@ -78,6 +80,9 @@ class CallContext:
 
     def usage(self) -> LLMUsage | None:
         return None
+
+    def cost(self) -> Decimal | None:
+        return Decimal(0)
 
     def idempotency_key(self) -> str:
         return os.urandom(16).hex()

@@ -1,6 +1,7 @@
 """What tools, hooks and prompts see of their turn."""
 
 from collections.abc import AsyncIterable, Iterable
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic
 
@@ -9,6 +10,7 @@ from typing_extensions import TypeVar
 from agentfn.messages.history import MessageList
 from agentfn.messages.wire import LLMUsage
 from agentfn.tools.call_context import CallContext
+from agentfn.user_ids import checked_user
 
 Deps = TypeVar("Deps", default=Any, covariant=True)
 C = TypeVar("C", bound="Context")
@@ -50,6 +52,7 @@ class ToolEventEmitter:
 class Context(ToolEventEmitter, Generic[Deps]):
     """A tool's parameter of this type is hidden from the model. Make one yourself to test a tool."""
 
+    user_id: str | None
     agent_name: str
     memory_key: str | None
     _deps: Deps
@@ -58,6 +61,7 @@ class Context(ToolEventEmitter, Generic[Deps]):
         self,
         deps: Deps = None,  # type: ignore[assignment]
         *,
+        user_id: str | int | None = None,
         agent_name: str = "",
         memory_key: str | None = None,
         tool_call_id: str | None = None,
@@ -65,6 +69,7 @@ class Context(ToolEventEmitter, Generic[Deps]):
         call_context = CallContext()
         call_context.deps, call_context.agent_name = deps, agent_name
         call_context.memory_key, call_context.tool_call_id = memory_key, tool_call_id
+        call_context.user_id = None if user_id is None else checked_user(user_id)
         placed(self, call_context)
 
     @property
@@ -82,6 +87,11 @@ class Context(ToolEventEmitter, Generic[Deps]):
         """The turn's tokens so far."""
         return self._call_context.usage()
 
+    @property
+    def cost(self) -> Decimal | None:
+        """The turn's cost so far in US dollars, or None if a call's price is unknown."""
+        return self._call_context.cost()
+
     def __repr__(self) -> str:
         return f"<Context of {self.agent_name or 'no agent'}>"  # the deps may hold credentials
 
@@ -91,6 +101,7 @@ def placed(context: C, call_context: CallContext) -> C:
     vars(context).update(
         _call_context=call_context,
         _deps=call_context.deps,
+        user_id=call_context.user_id,
         agent_name=call_context.agent_name,
         memory_key=call_context.memory_key,
         tool_name=call_context.tool_name,

@@ -20,6 +20,7 @@ from agentfn.tools.results import Result, collected, read_result
 from agentfn.tools.schemas.plain import Schema, simplify
 from agentfn.tools.schemas.tool_schema import mended
 from agentfn.user_code import call_user_function
+from agentfn.user_ids import checked_role
 
 F = TypeVar("F", bound=Callable[..., Any])
 ApprovalRule = bool | Callable[[dict[str, Any]], Any]
@@ -64,11 +65,19 @@ class Tool:
         too_long_to_file: Save a long result to a file, and give the model its start and the path.
         timeout: Seconds after which the model gets an error in place of the result.
         requires_approval: True, or a predicate on the dict of validated arguments.
+        approved_by: The role of somebody else who must approve a call. The turn goes on meanwhile.
+            A predicate in `requires_approval` narrows this to some calls.
         idempotent: The tool may be run again when a resumed turn finds it under way.
         parameters: A JSON schema to use in place of the signature. Arguments then arrive unvalidated.
         when: A predicate on the `Context`, asked once a turn. Unless it holds, the tool is not offered.
         external: It has no function, because someone else runs it. A call pauses the turn until its answer.
     """
+
+    approved_by: str | None = None
+    is_private = False
+    """Web users are not shown its result."""
+    nested: Any = None
+    """The spec of the agent that the tool runs, if it runs one."""
 
     def __init__(
         self,
@@ -81,6 +90,7 @@ class Tool:
         timeout: float | None = None,
         *,
         requires_approval: ApprovalRule = False,
+        approved_by: str | None = None,
         idempotent: bool = False,
         parameters: Schema | None = None,
         when: Condition | None = None,
@@ -90,6 +100,10 @@ class Tool:
         if external:
             if func is not None or type(self).run is not Tool.run:
                 raise ConfigError(f"the tool {name} is external, so it takes parameters= and no function")
+            if approved_by is not None:
+                raise ConfigError(
+                    f"the tool {name} is external, so it cannot run when somebody else approves"
+                )
             parameters = parameters or {"type": "object", "properties": {}}
         elif func is None and type(self).run is Tool.run:
             raise ConfigError(f"the tool {name} needs a function, or a subclass that overrides run()")
@@ -107,6 +121,7 @@ class Tool:
         self.too_long_to_file = too_long_to_file
         self.timeout = timeout
         self.requires_approval = requires_approval
+        self.approved_by = None if approved_by is None else checked_role(approved_by, "approved_by")
         self.idempotent = idempotent
         self._given_schema = parameters
 
@@ -213,8 +228,9 @@ _PLAIN_RUN = Tool.run
 """The original `Tool.run`. A turn bypasses `run` only if no subclass or test has replaced it."""
 
 
-async def needs_approval(rule: ApprovalRule, arguments: dict[str, Any]) -> bool:
+async def needs_approval(tool: Tool, arguments: dict[str, Any]) -> bool:
     """Whether a call needs approval. A predicate gets a copy of the arguments, so it cannot alter them."""
+    rule = tool.requires_approval or bool(tool.approved_by)
     return bool(await call_user_function(rule, copy_data(arguments)) if callable(rule) else rule)
 
 
@@ -273,6 +289,7 @@ def tool(
     timeout: float | None = None,
     *,
     requires_approval: ApprovalRule = False,
+    approved_by: str | None = None,
     idempotent: bool = False,
     when: Condition | None = None,
 ) -> Callable[[F], F]: ...

@@ -123,6 +123,8 @@ class Toolkit:
         """Definitions of the tools in `by_name`."""
         self.shared_guidance: dict[str, list[str]] = {}
         """Each shared guidance text, with the names of the tools that it is about."""
+        self.roles: set[str] = set()
+        """Those whose approval a tool needs, or one that its cells call."""
         self._growing = {id(offer): offer for offer in _offers_in(given_as)}
         self.offers = dict(self._growing)
         """The offers that the tools came from, by `id()`."""
@@ -144,6 +146,9 @@ class Toolkit:
             warnings.warn(f"{error}. The tool is left out.", stacklevel=5)
             return
         self.by_name[tool.name] = tool
+        self.roles.update(
+            filter(None, [tool.approved_by]), tool.inner.roles if isinstance(tool, OuterTool) else ()
+        )
         if isinstance(tool, LiveTool) and tool.shared_guidance:
             self.shared_guidance.setdefault(tool.shared_guidance, []).append(tool.name)
 

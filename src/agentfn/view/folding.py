@@ -54,9 +54,9 @@ class Folder:
     _is_stored = True
     """A stored view keeps costs and tools' output, and cuts the results of a cell's calls."""
 
-    def __init__(self, run_id: str, message_id: str, typed: Any, message: Message, opening: Opening) -> None:
-        """`typed` is the user's share of `message`, which may also hold other parameters and context."""
-        self.view = TurnView(run_id=run_id, parts=[*opening.carried, user_part(message_id, typed)])
+    def __init__(self, run_id: str, first: Part, message: Message, opening: Opening) -> None:
+        """`first` is what a person sees of `message`, which may hold other parameters, context or news."""
+        self.view = TurnView(run_id=run_id, parts=[*opening.carried, first])
         self._stored_text = text_of(message["content"])
         carried = [part for part in opening.carried if part.status in OPEN]
         self._message, self._opening = self.view.parts[-1], opening
@@ -95,7 +95,8 @@ class Folder:
             case ev.ReactStartEvent():
                 self.view.status = "running"
                 # Hooks from a worker's `setup` may have rewritten the message since it was stored.
-                if event.origin.event_seq == 1 and event.user_task_prompt not in ("", self._stored_text):
+                is_users = event.origin.event_seq == 1 and self._message.kind == "user"
+                if is_users and event.user_task_prompt not in ("", self._stored_text):
                     yield updates.rewritten(self._message, self._stored_text, event.user_task_prompt)
             case ev.UserMessageEvent():
                 self.view.parts.append(part := user_part(self._new_id(), event.message["content"]))
@@ -279,7 +280,10 @@ class Folder:
         for part in agent.parts.values() if agent.pane else self.view.parts:
             if part.status in OPEN:
                 yield advanced(part, event, "stopped", is_own_event=False)
-        if limit := event.limit:
+        if renews := event.quota_renews:
+            text = f"The quota is used up. It renews on {renews:%Y-%m-%d at %H:%M} UTC."
+            yield Added(self._add(agent, "note", name="quota", text=text, renews=renews))
+        elif limit := event.limit:
             text = CUT_OFF if limit == "max_tokens" else f"The limit on {limit} was reached."
             yield self._note(agent, limit, text)
         if agent.pane is None:

@@ -1,5 +1,6 @@
 """A turn as a person sees it: a flat list of parts, and the changes by which that list grows."""
 
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, to_builtins
@@ -41,6 +42,8 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     files: list[File] = []
     citations: list[Citation] = []
     error: str = ""
+    renews: datetime | None = None
+    """For the note that the user's quota is used up."""
 
     call_id: str = ""
     """The provider's id of a tool call, which unlike `id` may repeat."""

@@ -12,7 +12,7 @@ from agentfn.messages.marks import with_answer_withheld
 from agentfn.messages.wire import LLMUsage
 from agentfn.view.folding import Agent, Folder
 from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
-from agentfn.view.updates import changed, finished
+from agentfn.view.updates import changed, finished, user_part
 
 INPUT_REQUEST = "kernel_input_request"
 
@@ -39,7 +39,7 @@ class TerminalFolder(Folder):
     _is_stored = False
 
     def __init__(self, content: Any) -> None:
-        super().__init__("turn", "message", content, {"content": content}, Opening())
+        super().__init__("turn", user_part("message", content), {"content": content}, Opening())
         self._speaker = Agent()
         """The author of `OwnWords`."""
 

@@ -13,6 +13,7 @@ from agentfn.messages.jsontext import to_data, to_text
 from agentfn.view.parts import OPEN, Changed, File, Grew, Part
 
 TOOL_FAILED = "The tool has failed."
+PRIVATE = "The result is not shown."
 INNER_RESULT_CHARACTERS = 2000
 """The most that is shown of the result of a cell's tool call. A cell may make hundreds, with bulk data."""
 
@@ -127,16 +128,18 @@ def left_out(notice: LeftOut) -> str:
     return f"Left out of the request: {what}. The reason: {notice.reason}"
 
 
-def call_ended(part: Part, event: ev.ToolCallEndEvent, cuts_inner_result: bool) -> Changed:
+def call_ended(part: Part, event: ev.ToolCallEndEvent, is_stored: bool) -> Changed:
     if event.status != "done":
         status = event.status if event.status in ("failed", "refused") else "stopped"
         told = event.text.removeprefix(ERROR_PREFIX)
         details = {"error": told, "refusal": event.refusal_reason}
         return advanced(part, event, status, details, error=event.shown_error or TOOL_FAILED)
+    if event.is_private and is_stored:
+        return advanced(part, event, "done", result=PRIVATE)
     if event.files:
         return advanced(part, event, "done", result=event.text, files=shown_files(event.files))
     result = event.result
-    is_bulk = cuts_inner_result and event.parent_tool_call_id
+    is_bulk = is_stored and event.parent_tool_call_id
     if is_bulk and len(text := to_text(result)) > INNER_RESULT_CHARACTERS:
         result = f"{text[:INNER_RESULT_CHARACTERS]} [... {len(text):,} characters in all]"
     return advanced(part, event, "done", result=result)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +18,28 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from agentfn.agents.chat import ChatAgent
-from agentfn.errors import ConfigError, KeyBusyError, StoreError, check_count
+from agentfn.agents.chat import ChatAgent, spec_of
+from agentfn.errors import ConfigError, KeyBusyError, OverLimit, StoreError, check_count
 from agentfn.memory.reference import SelfReference
+from agentfn.messages.news import news_message
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.clients.client import RunClient
+from agentfn.runs.clients.couriers import Courier
+from agentfn.runs.served import roles_needed
 from agentfn.runs.stored.stored_call import Setup
+from agentfn.storage.databases.database import completed
 from agentfn.storage.runs.state import UnknownRun
-from agentfn.storage.threads import OverLimit, ThreadChanged
+from agentfn.storage.threads import Thread, ThreadChanged
+from agentfn.storage.users import news
 from agentfn.user_code import call_user_function
-from agentfn.web import routes
+from agentfn.user_ids import checked_user
+from agentfn.web import approvals, routes
 from agentfn.web.bodies import Bodies
 from agentfn.web.errors import Refused, not_found
 from agentfn.web.http import HEADERS, Visit, json_response, log
 from agentfn.web.protocols import ag_ui, ai_sdk
-from agentfn.web.service import Service
+from agentfn.web.service import Service, is_id
+from agentfn.web.submitting.starting import start_from_news
 
 Handler = Callable[[Visit], Awaitable[Response | None]]
 """None stands for a 204."""
@@ -50,7 +58,10 @@ _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "runs/{run}/send", routes.send),
     ("POST", "runs/{run}/answer", routes.answer),
     ("POST", "runs/{run}/abort", routes.abort_run),
+    ("GET", "approvals", approvals.list_approvals),
+    ("POST", "approvals/{call}", approvals.decide),
 ]
+MAX_NEWS_LENGTH = 100_000
 _ORIGIN = re.compile(r"https?://([^/\s]+)")
 _PORT = re.compile(r":\d*$")
 _PAGE = Path(__file__).with_name("page")
@@ -68,6 +79,7 @@ class App:
     Args:
         agents: `@llm_chat` agents. A `RemoteAgent` or `BackgroundAgent` keeps its own store and setup.
         authenticate: A sync or async function from Starlette's request to a user's id, or None for a 401.
+        roles: A sync or async function from a user's id to their roles, for tools with `approved_by`.
         store: For threads, runs and memory, as `BackgroundAgent` takes it.
         setup: A sync or async function from `{"user": id}`, and any `"client"` data, to options for `using`.
         page: Add the developer's page, and show each user the prompts and errors of their own threads.
@@ -80,6 +92,7 @@ class App:
         self,
         *agents: ChatAgent[..., Any] | RunClient[Any],
         authenticate: Callable[[Request], Any],
+        roles: Callable[[str], Any] | None = None,
         store: str | os.PathLike[str] | SelfReference | None = None,
         setup: Setup | None = None,
         page: bool = False,
@@ -90,6 +103,8 @@ class App:
         if not callable(authenticate):
             given = type(authenticate).__name__
             raise TypeError(f"authenticate must be a function of the request, not {given}")
+        if not (roles is None or callable(roles)):
+            raise TypeError(f"roles must be a function of a user's id, not {type(roles).__name__}")
         check_count("max_runs", max_runs)
         check_count("max_request_bytes", max_request_bytes)
         reference = store if isinstance(store, SelfReference | None) else SelfReference(store)
@@ -104,7 +119,16 @@ class App:
         if not names or len(set(names)) < len(names):
             raise ConfigError(f"an app needs agents with different names, not {names}")
         self._services = {client.__name__: Service(client, max_runs, with_details=page) for client in clients}
-        self._own, self._authenticate = own, authenticate
+        for name, service in self._services.items():
+            if service.runs.spec.user_id is not None:
+                raise ConfigError(f"{name} has a user_id, but a served agent gets its user from authenticate")
+            if roles is None and (needed := roles_needed(service.runs.spec)):
+                raise ConfigError(f"a tool of {name} needs approval by {min(needed)!r}: give the app roles=")
+        self._couriers = {
+            name: Courier(each.runs.served, each.runs.log, partial(start_from_news, each), in_threads=True)
+            for name, each in self._services.items()
+        }
+        self._own, self._authenticate, self._roles = own, authenticate, roles
         self._origins, self._bodies = _Origins(origins, checks_host=page), Bodies(max_request_bytes)
         self._keeper: asyncio.Task[None] | None = None
         self._is_open: asyncio.Future[None]
@@ -121,6 +145,31 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._starlette(scope, receive, send)
+
+    async def notify(
+        self, agent: ChatAgent[..., Any] | RunClient[Any] | str, user_id: str | int, thread: str, text: str
+    ) -> None:
+        """Start a turn in a user's thread, after any that is under way. The model reads `text` as news."""
+        name, user = (
+            agent if isinstance(agent, str) else getattr(agent, "__name__", ""),
+            checked_user(user_id),
+        )
+        if (service := self._services.get(name)) is None:
+            raise ConfigError(f"this app serves {', '.join(self._services)}, and no agent {name!r:.80}")
+        if not (isinstance(text, str) and text.strip() and len(text) <= MAX_NEWS_LENGTH):
+            raise ConfigError(f"news is text of 1 to {MAX_NEWS_LENGTH:,} characters")
+        if not (isinstance(thread, str) and is_id(thread)):
+            raise ConfigError(f"{thread!r:.80} is not a thread's id")
+        await self._open()
+        setting, key = news.Setting({"user": user}), Thread(name, user, thread).key
+        if redactor := spec_of((await service.runs.served.for_run(setting.run_data, user))[0]).redactor:
+            text = redactor.text(text)
+        told = news.News(news_message(text), "News has come from the application.", setting)
+        if not await completed(
+            news.post(service.runs.log.store, name, news.Waiting(news.new_id(), key, user, told))
+        ):
+            raise ConfigError(f"the user {user!r} has no thread {thread!r} with {name}")
+        await self._couriers[name].deliver_now(key)
 
     @asynccontextmanager
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
@@ -149,6 +198,9 @@ class App:
                     await service.runs.log.check()
                 for agent in self._own:
                     await stack.enter_async_context(agent)
+                for courier in self._couriers.values():
+                    courier.open()
+                    stack.push_async_callback(courier.close, 0)
             except Exception as error:
                 is_open.set_exception(error)
                 return
@@ -159,9 +211,7 @@ class App:
         self._origins.check(request)
         if (user := await call_user_function(self._authenticate, request)) is None:
             raise HTTPException(401, "the request is not authenticated", {"WWW-Authenticate": "Bearer"})
-        if type(user) is not int and not (isinstance(user, str) and user and user.isprintable()):
-            raise TypeError(f"authenticate must give a user's id or None, not this {type(user).__name__}")
-        return str(user)
+        return checked_user(user, "the user's id that authenticate gives")
 
     def _guarded(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -175,7 +225,9 @@ class App:
             await self._open()
             try:
                 with self._bodies.allowance(user) as take_memory:
-                    response = await handler(Visit(request, user, service, self._bodies, take_memory))
+                    response = await handler(
+                        Visit(request, user, service, self._bodies, take_memory, self._roles)
+                    )
             except ClientDisconnect:
                 raise Refused(400, "the request has broken off") from None
             return response or Response(status_code=204, headers=HEADERS)

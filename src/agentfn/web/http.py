@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from asyncio import FIRST_COMPLETED
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -15,7 +15,8 @@ from starlette.types import Receive, Scope, Send
 from agentfn.errors import AgentError
 from agentfn.messages.jsontext import encode
 from agentfn.storage.threads import Thread
-from agentfn.user_code import cancel_and_wait
+from agentfn.user_code import call_user_function, cancel_and_wait
+from agentfn.user_ids import checked_role
 from agentfn.web.bodies import Bodies
 from agentfn.web.errors import validated
 from agentfn.web.service import Service
@@ -39,11 +40,18 @@ class Visit:
     service: Service
     bodies: Bodies
     take_memory: Callable[[int], None]
+    roles_of: Callable[[str], Any] | None
 
     @property
     def thread(self) -> Thread:
         """The thread that the URL's path names."""
         return self.service.thread(self.user, self.request.path_params["thread"], "thread")
+
+    async def roles(self) -> list[str]:
+        given = await call_user_function(self.roles_of, self.user) if self.roles_of else None
+        if isinstance(given, str | Mapping) or not isinstance(given, Iterable | None):
+            raise TypeError(f"roles must give a list or a set of roles, not {type(given).__name__}")
+        return sorted({checked_role(each, "each of a user's roles") for each in given or ()})
 
     async def body(self, kind: type[T]) -> T:
         return validated(kind, await self.bodies.read(self.request, self.take_memory), "")

@@ -185,7 +185,7 @@ async def _turn_data(visit: Visit, view: TurnView) -> dict[str, Any]:
     """A view as JSON data, with the steering messages that the turn has not read yet."""
     data = as_data(view, visit.service.with_details)
     if view.status == "running":
-        taken = sum(part.kind == "user" for part in view.parts) - 1
+        taken = sum(part.kind == "user" and part.id.startswith(view.run_id) for part in view.parts)
         queued = await visit.service.runs.log.steering_messages(view.run_id, taken)
         data["queued"] = [text_of(steering.message["content"]) for steering in queued]
     return data

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.json import decode
 
 from agentfn.errors import ConfigError, KeyBusyError, error_from_data
-from agentfn.memory.reference import delete_conversation
+from agentfn.memory.deleting import delete_conversation
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.clients.following import news
 from agentfn.runs.served import ServedRuns, typed_content
@@ -22,7 +22,8 @@ from agentfn.storage.runs.state import State
 from agentfn.storage.threads import Json, Thread, Threads, TurnRow
 from agentfn.user_code import in_thread
 from agentfn.view.folding import Folder
-from agentfn.view.parts import Change, Opening, TurnView, joined
+from agentfn.view.parts import Change, Opening, Part, TurnView, joined
+from agentfn.view.updates import user_part
 from agentfn.web.errors import Refused, bad_field, not_found
 
 MAX_ID_LENGTH = 128
@@ -116,7 +117,7 @@ class Service:
     async def delete(self, thread: Thread) -> None:
         def delete() -> bool:
             with self.runs.log.store.database.deleting():
-                return delete_conversation(self.runs.log.reference, thread.key, abort_reason=_DELETED)
+                return delete_conversation(self.runs.log.store, thread.key, abort_reason=_DELETED)
 
         await self.turns(thread)
         deadline = time.monotonic() + ABORT_SECONDS
@@ -146,7 +147,9 @@ class RunReading(Reading):
     def __init__(
         self, service: Service, turn: TurnRow, call: StoredCall, opening: Opening, run: State
     ) -> None:
-        self._folder = Folder(turn.run_id, turn.message_id, typed_content(call), call.start.message, opening)
+        first = Part(id=turn.message_id, kind="note", name="news", text=call.note)
+        first = first if turn.is_news else user_part(turn.message_id, typed_content(call))
+        self._folder = Folder(turn.run_id, first, call.start.message, opening)
         super().__init__(turn, self._folder.view)
         self._runs, self._threads, self._state = service.runs, service.threads, run
         self._reader = Reader(self._runs.log, run, brief=True)

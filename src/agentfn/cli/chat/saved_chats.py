@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from agentfn.cli.process import describe, report
 from agentfn.errors import AgentError, ConfigError
-from agentfn.memory.reference import default_reference, link_helpers, store_of
+from agentfn.memory.conversations import store_of
+from agentfn.memory.deleting import link_helpers
+from agentfn.memory.reference import default_reference
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.view.earlier import shown_messages
 
@@ -66,7 +68,7 @@ class SavedChats:
             self._start_anew()
         reference.replace_history(self._key, history)
         self._stored = reference.snapshot_history(self._key)
-        link_helpers(reference, self._key, history)
+        link_helpers(store_of(reference), self._key, history)
 
     def _keys(self) -> list[str]:
         """This agent's chat keys, from the least to the most recently used."""

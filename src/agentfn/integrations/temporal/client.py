@@ -17,6 +17,7 @@ Y = TypeVar("Y")
 
 _CLIENTS_OPTIONS = {
     *("name", "self_reference", "self_reference_key", "template_params", "answers"),  # stored with the run
+    "user_id",
     *("return_mode", "enable_event", "abort_signal", "inbox"),  # for the reader
 }
 _WORKERS_METHODS = ("redact", "before_model", "around_tool", "review")

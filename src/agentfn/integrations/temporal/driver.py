@@ -63,6 +63,9 @@ class TemporalDriver:
     async def connect(self) -> None:
         await self.temporal.client()
 
+    def note_decision(self) -> None:
+        """Workers find it in the store."""
+
     async def launch(self, state: State, is_new: bool) -> None:
         """Start the workflow, even for an existing run: whoever stored or woke it may have died first."""
         try:

@@ -23,6 +23,7 @@ from agentfn.runs.attempts.attempt import HandOver, attempt, check_times, log_fa
 from agentfn.runs.attempts.deaths import minding_deaths
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import end_unattended, keep_runs, log
+from agentfn.runs.clients.couriers import Courier, start_news_run
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.stored_call import Setup
 from agentfn.storage.runs.state import UnknownRun
@@ -76,17 +77,26 @@ async def serve(
         )
         for each in served
     ]
+    couriers = [
+        Courier(
+            each, runs, partial(start_news_run, each, runs, TemporalDriver(runs, service.temporal, each.name))
+        )
+        for each in served
+    ]
     async with AsyncExitStack() as stack:
         stack.callback(runs.store.database.disconnect)
         for worker in workers:
             await stack.enter_async_context(worker)
+        for courier in couriers:
+            courier.open()
         log.info("serving %s", ", ".join(names))
         try:
             await keep_runs(runs, names, keep_seconds, partial(service.sweep, names, keep_seconds), math.inf)
         finally:
             log.info("draining")
             service.leave_from = time.monotonic() + drain_seconds / 2
-            await asyncio.gather(*(worker.shutdown() for worker in workers))
+            closing = (courier.close(drain_seconds) for courier in couriers)
+            await asyncio.gather(*(worker.shutdown() for worker in workers), *closing)
 
 
 class _Service:

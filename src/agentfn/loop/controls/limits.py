@@ -83,10 +83,12 @@ class Budget:
                     return "cost"
         return None
 
-    def check_price(self, model: Model) -> None:
-        if self._limits_cost and (unpriced := [m for m in model.chain if not m.call_tariff.is_known]):
+    def check_price(self, model: Model, has_cost_quota: bool) -> None:
+        chain = model.chain if self._limits_cost or has_cost_quota else ()
+        if unpriced := [each for each in chain if not each.call_tariff.is_known]:
             raise ConfigError(
-                f"Limits(cost=...) needs the price of {unpriced[0].model_name}. Give the model "
+                f"{'Limits' if self._limits_cost else 'Quota'}(cost=...) needs the price of "
+                f"{unpriced[0].model_name}. Give the model "
                 "prices={'input': ..., 'output': ...}, or install agentfn's 'prices' extra if that lists it."
             )
 

@@ -15,6 +15,7 @@ from agentfn.models.named import resolve_model
 from agentfn.models.settings import checked_fields
 from agentfn.pending import LATER
 from agentfn.tools.toolkit import Toolkit, toolkit_of
+from agentfn.user_ids import checked_user
 
 Approver = Callable[[Any], Any]
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -25,6 +26,10 @@ def _name(name: str) -> str:
     if not (0 < len(name) <= 64 and f"_{name}".replace("-", "_").isidentifier()):
         raise TypeError(f"name must be 1 to 64 letters, digits, _ and -, not {name!r:.80}")
     return name
+
+
+def _user(user: Any) -> str | None:
+    return None if user is None else checked_user(user)
 
 
 def _hooks(given: Any) -> tuple[Hooks, ...]:
@@ -59,6 +64,8 @@ class TurnOptions(TypedDict, total=False):
     """How often an answer that is invalid, or that a hook rejects, goes back to the model."""
     deps: Annotated[Any, Option(msgspec.UNSET)]
     """Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored."""
+    user_id: Annotated[str | int | None, Option(msgspec.UNSET, read=_user)]
+    """Whom the turn works for. Its memory is that user's own. None keeps a child from inheriting a user."""
     hooks: Annotated[Iterable[Hooks] | None, Option((), read=_hooks)]
     """The first is the outermost."""
     limits: Annotated[Limits | None, Option(None, "a Limits")]

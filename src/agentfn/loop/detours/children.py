@@ -44,7 +44,7 @@ def link(turn: Turn, within: Nesting) -> None:
         turn.trace_id, turn.origin = outer.trace_id, replace(outer.origin, **own | within.origin)
         outer.inner[turn] = turn.loop.create_future()
     elif spec.options["approve"] is None:  # the person who would answer would never be asked
-        pausing.is_possible &= not (spec.approvers or spec.call.is_served)
+        pausing.is_possible &= not (spec.approvers or spec.call.asks_user)
 
 
 async def count_reply(turn: Turn) -> None:
@@ -78,7 +78,8 @@ def hand_over(turn: Turn, within: Nesting, last_given: ReActEvent | None) -> Non
 
 async def stop_hooks_turn(turn: Turn) -> None:
     """A hook must not take an unfinished answer for a verdict, so a spent limit ends its own turn too."""
-    if turn.outer and turn.outcome.stop and (limit := turn.outer.budget.spent()):
+    stop = turn.outcome.stop
+    if turn.outer and stop and (limit := stop if stop.quota_renews else turn.outer.budget.spent()):
         turn.outer.loop.call_soon_threadsafe(turn.outer.stop, limit)
         await asyncio.sleep(0)
 

@@ -19,12 +19,17 @@ from agentfn.tools.call_context import running_call
 from agentfn.tools.tool import Tool
 
 
+def transfer_name(target: Spec) -> str:
+    return legal_tool_name(f"transfer_to_{target.name}")
+
+
 class Transfer(Tool):
     def __init__(self, target: Spec) -> None:
-        name = legal_tool_name(f"transfer_to_{target.name}")
         summary = target.docstring.partition("\n\n")[0]
         about = f"Hand the conversation over to the agent {target.name}. {summary}".strip()
-        super().__init__(name, about, idempotent=True, parameters={"type": "object", "properties": {}})
+        super().__init__(
+            transfer_name(target), about, idempotent=True, parameters={"type": "object", "properties": {}}
+        )
         self.target = target
         self.result = f"{TRANSFERRED}{target.name}."
 

@@ -11,6 +11,7 @@ from agentfn.loop.detours.guardrails import admitted
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import is_paused
 from agentfn.messages.jsontext import copy_data
+from agentfn.messages.news import without_news_tag
 from agentfn.messages.steps import Extended, Queued
 
 
@@ -50,7 +51,7 @@ class Steering(Struct):
             return False
         hooks = [h for h in having("on_message", turn.spec.hooks) if not mailbox.has_seen(h, steering)]
         try:
-            message = await admitted(turn, hooks, steering.message)
+            message = without_news_tag(await admitted(turn, hooks, steering.message))
         except Exception as error:
             if not is_last:
                 raise

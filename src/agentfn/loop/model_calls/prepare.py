@@ -66,7 +66,7 @@ async def prepare_request(
         chosen = await model_after_hooks(turn, request)
         messages, tools, draft.fields = request.messages, request.tools or None, request.fields
         withheld = toolkit.by_name.keys() - {tool["function"]["name"] for tool in request.tools}
-    turn.budget.check_price(chosen)
+    turn.check_price(chosen)
     omissions = omissions_for(chosen)
 
     draft.model, draft.tools = omissions.model, omissions.usable(tools)

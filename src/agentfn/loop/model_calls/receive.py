@@ -1,5 +1,7 @@
 """Reading one attempt's reply as it streams, and sending its events."""
 
+import asyncio
+import sys
 import time
 from contextlib import aclosing
 
@@ -7,6 +9,7 @@ import msgspec
 
 from agentfn.events.types import CommonFields, ProviderToolEvent, ToolCallArgumentsDeltaEvent, chunk_event
 from agentfn.loop.controls.limits import Budget
+from agentfn.loop.detours.metering import charge
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import Cost, LLMResponse
@@ -19,7 +22,7 @@ async def receive(
     turn: Turn, model: Model, call: ModelCall, assembler: Assembler, *tallies: Budget
 ) -> tuple[LLMResponse, Cost, float]:
     """One attempt's reply, its cost and its seconds. A failed attempt's usage is counted too."""
-    began, reply = time.perf_counter(), None
+    began, reply, charged = time.perf_counter(), None, None
     try:
         reply = await _read(turn, model, call, assembler)
     finally:
@@ -27,7 +30,15 @@ async def receive(
             cost = model.call_tariff.cost(assembler.usage)
             for budget in (turn.budget, *tallies):
                 budget.count_usage(assembler.usage, cost)
-    return reply, cost, time.perf_counter() - began
+        meter = turn.spec.call.meter
+        if meter and (
+            reply is not None or assembler.has_begun or isinstance(sys.exception(), asyncio.CancelledError)
+        ):
+            charged = charge(meter, model, call, assembler)
+    seconds = time.perf_counter() - began
+    if charged:
+        await charged()
+    return reply, cost, seconds
 
 
 async def _read(turn: Turn, model: Model, call: ModelCall, assembler: Assembler) -> LLMResponse:

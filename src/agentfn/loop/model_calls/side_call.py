@@ -63,7 +63,7 @@ async def summarise(turn: Turn, messages: MessageList, fields: dict[str, Any], t
         chosen = await model_after_hooks(turn, request)
     except Exception as error:
         raise HookFailed(error) from None
-    turn.budget.check_price(chosen)
+    turn.check_price(chosen)
     attempts = Attempts(chosen.chain)
     await turn.spend_model_call()
     turn.model_calls += 1

@@ -12,6 +12,7 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.tool_calls.deferring import deferred
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import decode, encode_sorted, to_json
@@ -46,14 +47,19 @@ class Question(Struct):
             shown = earlier.shown.get(self.call_id)
         return self.tool.read_arguments(text) if shown is None else _as_approved(self.tool, text, shown)
 
-    async def get_approval(self, arguments: Arguments) -> None:
-        """Return if the call may run. Otherwise raise its refusal, or `Waiting`."""
-        turn, rule = self.turn, self.tool.requires_approval
+    async def get_approval(self, text: str, arguments: Arguments) -> None:
+        """Return if the call may run. Otherwise raise its refusal, `Waiting` or `AwaitsApproval`."""
+        turn, tool, role = self.turn, self.tool, self.tool.approved_by
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
         if waited := turn.transcript.waiting.get(self.call_id):
             verdict = waited.call.kind == "external" or turn.pausing.answers[waited.call.id]
-        elif not (rule and await needs_approval(rule, copied(arguments))):
+            is_cleared = waited.call.kind == "external" or waited.call.id == turn.spec.call.approved
+            if is_cleared or not (role and await needs_approval(tool, copied(arguments))):
+                role = None  # otherwise the user has answered before the tool came to need somebody else
+        elif not ((role or tool.requires_approval) and await needs_approval(tool, copied(arguments))):
             return
+        elif role:
+            verdict = True
         else:
             with self.call_context.clock_stopped():  # so that a cell does not time out meanwhile
                 verdict = await self._ask_approver(arguments)
@@ -62,6 +68,8 @@ class Question(Struct):
         if verdict is not True:
             raise refused(verdict if isinstance(verdict, str) else "")
         await turn.gate()
+        if role:
+            raise await deferred(turn, self.call_context, role, text, tool.arguments_as_data(arguments))
 
     def external_result(self, arguments: Arguments) -> Result:
         waited = self.turn.transcript.waiting.get(self.call_id)
@@ -77,7 +85,7 @@ class Question(Struct):
         if self.call_context.is_inner and turn.spec.redactor:  # a cell has made these of what it can read
             event.arguments = turn.spec.redactor.data(event.arguments)
         turn.emit(event, self.call_context.origin)
-        if not (turn.spec.approvers or turn.spec.call.is_served):
+        if not (turn.spec.approvers or turn.spec.call.asks_user):
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
         must_wait, person_agrees = not turn.spec.approvers, False

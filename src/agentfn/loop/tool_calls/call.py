@@ -14,6 +14,7 @@ from agentfn.loop.detours import pausing
 from agentfn.loop.detours.children import wait_for_children
 from agentfn.loop.detours.handoffs import Transfer
 from agentfn.loop.tool_calls.approval import Arguments, Question
+from agentfn.loop.tool_calls.deferring import AwaitsApproval
 from agentfn.loop.tool_calls.wrapping import Failure, caught, failure_of, run_in_time, sendable, through_hooks
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
@@ -131,7 +132,9 @@ class RunningCall:
         self._announce()
         done: Any = None
         admitted, error = await caught(self._admit())
-        if error is None and not self._halted():
+        if isinstance(error, AwaitsApproval):
+            done, error = Result(str(error), str(error), []), None
+        elif error is None and not self._halted():
             self._ran = True
             # If a power cut lost the reply, the model would make the call anew, with a new idempotency key.
             has_key = "reply" in marks_of(turn.transcript.settled[-1])
@@ -183,7 +186,7 @@ class RunningCall:
             raise self._cut_short()
         arguments, ahead = question.read_arguments(self._arguments), self._join_queue()
         if not goes_on:
-            await question.get_approval(arguments)
+            await question.get_approval(self._arguments, arguments)
         if ahead:
             await asyncio.wait([task for _, task in ahead])
             if any(call.waits for call, _ in ahead):
@@ -243,6 +246,7 @@ class RunningCall:
         else:  # the model gets none of the attachments of a cell's call
             files = [] if self.context.is_inner else copy_data(done.files)
             ending = {"result": ev.snapshot_of(done.value), "success": True, "files": files}
+            ending["is_private"] = bool(self._named_tool and self._named_tool.is_private)
         end = ev.ToolCallEndEvent(**self.about(), **ending, text=done.text, execution_time=seconds)
         self.ended = end.for_batch()
         self._turn.emit(end, self.context.origin)

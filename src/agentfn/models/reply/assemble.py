@@ -10,6 +10,7 @@ import msgspec
 
 from agentfn.errors import RefusalError, ServerError, TooLargeError, TruncatedError
 from agentfn.messages import wire
+from agentfn.messages.content import estimate_tokens
 from agentfn.messages.jsontext import TooDeep, copy_data, decode, encode, to_text
 from agentfn.models.reply.chunks import citation_in, has_news
 from agentfn.models.reply.endings import CUT, error_for, meaning_of
@@ -80,6 +81,14 @@ class Assembler(msgspec.Struct, eq=False):
             for name, items in choice.logprobs.items():
                 self._logprobs.setdefault(name, []).extend(items if isinstance(items, list) else ())
         return True if delta.content or delta.tool_calls else has_news(chunk)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the model has been at work, so that its provider charges for the call."""
+        return bool(self.usage or self.text.tell() or self._other_size)
+
+    def estimated_tokens(self) -> int:
+        return estimate_tokens(self.text.getvalue()) + self._other_size // 4
 
     def check_size(self) -> None:
         if self.text.tell() + self._other_size > MAX_REPLY_CHARACTERS:

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from msgspec.json import decode
-from msgspec.structs import replace
 
 from agentfn.agents.chat import spec_of
 from agentfn.agents.chat_spec import ChatSpec
@@ -22,6 +21,7 @@ from agentfn.loop.controls.abort import AbortSignal
 from agentfn.loop.controls.hooks import having
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.plugin import TurnHandle
+from agentfn.memory.users.account import Account, Accounts
 from agentfn.pending import LATER
 from agentfn.runs.attempts.journal import Journal, root_origin
 from agentfn.runs.attempts.setup import AgentWithSetup
@@ -36,6 +36,7 @@ from agentfn.storage.runs.attempt_writes import Ending
 from agentfn.storage.runs.state import RunLost, State, is_final
 from agentfn.storage.runs.watch import Watcher
 from agentfn.storage.schema import OWN_KEY
+from agentfn.user_ids import users_key
 
 
 class HandOver(Exception):
@@ -67,10 +68,10 @@ async def attempt(
     """
     while True:
         holder = os.urandom(12).hex()
-        state, json, inherited = await attempt_writes.claim(runs, run_id, holder, wakes, started)
+        state, json, inherited, users_token = await attempt_writes.claim(runs, run_id, holder, wakes, started)
         if not json:
             return state.error["type"] if state.error else None
-        one = _Attempt(served, runs, state, decode(json, type=StoredCall), is_last, must_leave)
+        one = _Attempt(served, runs, state, decode(json, type=StoredCall), users_token, is_last, must_leave)
         del json  # it may hold files, which the request has too
         try:
             with runs.watch.watching(state, only_orders=True, may_lag=True) as orders:
@@ -92,6 +93,7 @@ class _Attempt:
     _runs: Runs
     _state: State
     _request: StoredCall
+    _users_token: str
     _is_last: bool
     _must_leave: Callable[[], bool]
     _signal: AbortSignal = field(default_factory=AbortSignal)
@@ -203,13 +205,14 @@ class _Attempt:
     async def _spec(self, request: StoredCall) -> ChatSpec:
         progress, verdicts = self._journal.progress, self._answers
         has_begun = progress.root is not None
-        agent, options = await self._served.for_run(request.run_data)
-        if options.get("self_reference_key") not in (None, request.key) and not request.in_thread:
+        agent, options = await self._served.for_run(request.run_data, user := self._state.user or None)
+        key = options.get("self_reference_key")
+        if key is not None and users_key(user, key) != request.key and not request.in_thread:
             raise ConfigError("setup gives another memory key than the run has; give the key to the call")
         own, has_memory = spec_of(agent), not request.key.startswith(OWN_KEY)
         screened_by = [h for h in having("on_message", own.hooks) if hook_name(h) in request.screened_by]
         answers = request.answers | {call_id: verdicts.get(call_id) for call_id in progress.pending}
-        spec = replace(own, key_is_users=request.key_is_users).with_options(
+        spec = own.with_options(
             self_reference=self._runs.reference,
             self_reference_key=request.key,
             auto_compact=own.options["auto_compact"] if has_memory else bool(own.options["auto_compact"]),
@@ -223,14 +226,24 @@ class _Attempt:
             history=request.history,
             arguments=request.arguments,
             params_for_children={**own.params_for_children, **request.shared_params},
-            screened_by=own.hooks if has_begun else tuple(screened_by),
+            screened_by=own.hooks if has_begun or request.start.news else tuple(screened_by),
             lease=self._lease,
-            is_served=request.in_thread or request.is_served,
+            key=request.key,
+            run_data=request.run_data,
+            asks_user=request.in_thread or request.is_served,
+            within_user=request.within_user or request.is_served,
+            meter=self._meter(request),
             client_tools=tuple(each.as_tool() for each in request.client_tools),
             mailbox=RunMailbox(self._journal, self._lease, self._may_heal),
         )
         spec.values()  # raises if this process's template has a field that the client's had not
-        return spec.for_call({})
+        return spec.for_call({}).metered()
+
+    def _meter(self, request: StoredCall) -> Accounts | None:
+        if not self._state.user:
+            return None
+        account = Account(self._runs.store, self._state.user, self._users_token)
+        return Accounts((account,), tuple((account, allowance) for allowance in request.quotas))
 
     def _approver(self, request: StoredCall, from_setup: Approver | None) -> Approver | None:
         if from_setup and not request.has_approver:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.errors import ConfigError
@@ -23,15 +25,22 @@ class AgentWithSetup:
         self.name, self.spec, self.setup = agent.__name__, spec_of(agent), setup
         self._origin = fingerprint(setup) if setup else ""
 
-    async def for_run(self, run_data: Any) -> tuple[ChatAgent[..., Any], dict[str, Any]]:
-        """The agent as a run has it, and the options that `setup` has given."""
+    async def for_run(
+        self, run_data: Any, user: str | UnsetType | None
+    ) -> tuple[ChatAgent[..., Any], dict[str, Any]]:
+        """The agent as a run has it, and the options from `setup`, which may fill an unset `user`."""
         options = await call_user_function(self.setup, run_data) if self.setup else None
         if not isinstance(options, Mapping | None):
             raise TypeError(f"setup must give a dict of options for using(), not {type(options).__name__}")
         given, known = dict(options or {}), CHAT_OPTIONS.by_name
         if names := ", ".join(sorted(name for name in given if name in known and not known[name].in_setup)):
             raise ConfigError(f"setup cannot give {names}, on which the run and its readers depend")
-        agent = self.agent.using(**given) if given else self.agent
+        options = given if user is UNSET or user == self.spec.user_id else {"user_id": user} | given
+        agent = self.agent.using(**options) if options else self.agent
+        if user is not UNSET and spec_of(agent).user_id != user:
+            raise ConfigError(
+                "setup gives another user_id than the run has; give it to the client, with using()"
+            )
         for each in spec_of(agent).hooks if "hooks" in given else ():
             if not any(each is own for own in self.spec.hooks):
                 hook_name(each, self._origin)  # one setup gives a run the same hooks each time

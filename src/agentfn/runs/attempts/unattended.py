@@ -10,7 +10,7 @@ from functools import partial
 
 from agentfn.errors import AgentError
 from agentfn.events.outcome import Stop
-from agentfn.memory.reference import delete_unwanted
+from agentfn.memory.deleting import delete_unwanted
 from agentfn.runs.attempts.journal import Journal
 from agentfn.runs.stored.log import Runs
 from agentfn.storage import deleting
@@ -48,7 +48,7 @@ async def prune(runs: Runs, agents: list[str], keep_seconds: float) -> None:
     def delete(run_ids: list[str], keys: list[Sequence[str]], keys_stay: float) -> None:
         with runs.store.database.deleting(rebuilds=False):
             deleting.prune_runs(runs.store, run_ids, keep_seconds).result()
-            if delete_unwanted(runs.reference, keys, keys_stay):
+            if delete_unwanted(runs.store, keys, keys_stay):
                 runs.store.database.wipe()
 
     if left := await completed(deleting.left_over(runs.store, 10_000)):

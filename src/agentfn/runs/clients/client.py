@@ -1,19 +1,26 @@
 """The interface that `BackgroundAgent` and `RemoteAgent` share."""
 
 import asyncio
+import copy
 import os
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from inspect import signature
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.deferred.approved import check_deps
+from agentfn.agents.deferred.deciding import find_call, store_decision
+from agentfn.agents.for_user import accounts_of
 from agentfn.agents.inbox import user_message
-from agentfn.agents.memory import lease_for, store_or_default
+from agentfn.agents.memory import account_in, lease_for, store_or_default
 from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome
@@ -21,11 +28,16 @@ from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.abort import AbortSignal
+from agentfn.memory.conversations import store_of
 from agentfn.memory.lease import DerivedLease, linked
-from agentfn.memory.reference import SelfReference, store_of
+from agentfn.memory.reference import SelfReference
+from agentfn.messages.history import digest
+from agentfn.messages.jsontext import to_json
+from agentfn.pending import Decision
 from agentfn.runs.attempts.setup import AgentWithSetup
 from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
+from agentfn.runs.clients.couriers import nudge_couriers
 from agentfn.runs.clients.following import Driver, Following, Opening, Respond
 from agentfn.runs.stored import stored_call
 from agentfn.runs.stored.log import Runs
@@ -33,9 +45,10 @@ from agentfn.runs.stored.reader import end_in
 from agentfn.runs.stored.stored_call import StoredCall, redacted_answer, request_for, stored_answer
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import hold_key
+from agentfn.storage.owners import Ownership
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
-from agentfn.storage.runs.state import State
+from agentfn.storage.runs.state import State, UnknownRun
 from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.call_context import CallContext, running_call
 from agentfn.user_code import run_blocking
@@ -55,18 +68,26 @@ class RunClient(Generic[Y]):
         self._run_log, self._driver, self._kind = runs, driver, kind
         self.__name__ = served.name
 
+    def using(self, *, user_id: str | int | None) -> Self:
+        """A client for one user. Its runs and their ids are that user's own, and it reaches no others."""
+        twin, served = copy.copy(self), copy.copy(self._served)
+        twin._agent = served.agent = self._agent.using(user_id=user_id)
+        twin._served, twin._spec = served, spec_of(served.agent)
+        served.spec = twin._spec
+        return twin
+
     def __call__(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> AsyncGenerator[Y, None]:
-        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
-        return self._in_mode(run_id, kwargs, opening, after=0)
+        opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
+        return self._in_mode(kwargs, opening, after=0)
 
     async def run(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> ResponseYield:
         """Run a turn to its end or its pause, and give the answer with its history and status."""
-        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
-        return await final(self._outputs(run_id, kwargs, opening, self._spec.answer))
+        opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
+        return await final(self._outputs(kwargs, opening, self._spec.answer))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
         """`run`, blocking."""
@@ -76,9 +97,8 @@ class RunClient(Generic[Y]):
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> str:
         """Start a turn without reading it, and give its run id."""
-        run_id, opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=False)
-        await opening()
-        return run_id
+        state = await self._prepare(args, kwargs, _run_id, _run_data, has_reader=False)()
+        return _run_id if _run_id and state.user == (self._user or "") else state.id
 
     def attach(self, run_id: str, after: int = 0, **keywords: Any) -> AsyncGenerator[Y, None]:
         """A run's outputs from after the event whose `event_seq` is `after`, also if it has ended."""
@@ -93,11 +113,12 @@ class RunClient(Generic[Y]):
                 raise ConfigError(f"the run {run_id!r} has no event {after}; its latest is {state.last_seq}")
             return state
 
-        return self._in_mode(_checked(run_id), keywords, opening, after)
+        _checked(run_id)
+        return self._in_mode(keywords, opening, after)
 
     async def abort(self, run_id: str, reason: str = "") -> None:
         """Stop a run for good, also a paused one. It does not wait for a running one to end."""
-        await self._state(run_id)
+        run_id = (await self._state(run_id)).id
         await abort_run(self._run_log, run_id, await self._clean_reason(run_id, reason))
 
     async def send(self, run_id: str, message: Any) -> bool:
@@ -107,6 +128,21 @@ class RunClient(Generic[Y]):
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> list[str]:
         """Answer calls by their ids, and give the ids of those that still waited. A paused run goes on."""
         return await self._answer_run(run_id, answers, admit=None)
+
+    async def decide(self, call_id: str, approved: bool, *, by: str | int, reason: str = "") -> Decision:
+        """Answer a call that needs somebody else's approval. The rest happens in the background."""
+        approval = await find_call(self._run_log.store, self.__name__, call_id, self._spec.user_id)
+        setting = approval.request.setting
+        # `setup` comes before anything is stored, so that the call still waits if it raises.
+        spec = spec_of(await self._agent_for(setting.run_data, approval.shown.user_id))
+        if self._kind == "background":  # a worker has deps of its own
+            check_deps(spec, setting)
+        decision = await store_decision(
+            self._run_log.store, approval, approved, by, reason, spec.redactor, True
+        )
+        self._driver.note_decision()
+        nudge_couriers(self.__name__)
+        return decision
 
     async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
         state = await self._state(run_id)
@@ -118,10 +154,10 @@ class RunClient(Generic[Y]):
         message = user_message(message)
         if not (state := await self._state(run_id)).is_running:
             return False
-        spec = await self._spec_with(await self._run_log.request_field(run_id, "run_data"))
+        spec = await self._spec_of(state)
         key = None if state.key.startswith(OWN_KEY) else state.key
         steering = await stored_call.screened_message(message, spec, key)
-        return await client_writes.send(self._run_log, run_id, steering, admit)
+        return await client_writes.send(self._run_log, state.id, steering, admit)
 
     async def _answer_run(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)
@@ -129,36 +165,50 @@ class RunClient(Generic[Y]):
         if state.finished:
             return []
         # `setup` comes before anything is stored, so that the calls still wait if it raises.
-        redactor = (await self._spec_with(await self._run_log.request_field(run_id, "run_data"))).redactor
+        redactor = (await self._spec_of(state)).redactor
         stored = {each: redacted_answer(stored_answer(answer), redactor) for each, answer in checked.items()}
         await self._driver.connect()
-        answering = answer_run(self._run_log, self._driver.launch, run_id, stored, questions, admit)
+        answering = answer_run(self._run_log, self._driver.launch, state.id, stored, questions, admit)
         return await asyncio.shield(answering)
 
     async def _clean_reason(self, run_id: str, reason: str) -> str:
         """A reason to abort or to refuse, redacted. Both must work even if `setup` fails."""
         if not reason:
             return ""
-        run_data = await self._run_log.request_field(run_id, "run_data")
+        state = await self._run_log.state(run_id)
         try:
-            redactor = (await self._spec_with(run_data)).redactor
+            redactor = (await self._spec_of(state)).redactor
         except Exception:
             return "its reason is withheld, because setup has failed"
         return redactor.text(str(reason)) if redactor else reason
 
+    @property
+    def _user(self) -> str | None:
+        """The client's own, or else that of the turn in which it is used."""
+        own: object = self._spec.options["user_id"]
+        caller = running_call.get() if own is UNSET else None
+        return caller.user_id if caller else self._spec.user_id
+
     async def _state(self, run_id: str) -> State:
-        return await self._run_log.state(_checked(run_id), self.__name__)
+        if (user := self._user) is None:
+            return await self._run_log.state(_checked(run_id), self.__name__)
+        for stored in (_stored_id(_checked(run_id), user), run_id):
+            with suppress(UnknownRun):
+                if (await self._run_log.state(stored)).user == user:
+                    return await self._run_log.state(stored, self.__name__)
+        raise UnknownRun(run_id)
 
-    async def _agent_for(self, run_data: Any) -> ChatAgent[..., Y]:
-        return (await self._served.for_run(run_data))[0]
+    async def _agent_for(self, run_data: Any, user: Any) -> ChatAgent[..., Y]:
+        return (await self._served.for_run(run_data, user))[0]
 
-    async def _spec_with(self, run_data: Any) -> ChatSpec:
-        return _as_child(spec_of(await self._agent_for(run_data)), running_call.get())
+    async def _spec_of(self, run: State) -> ChatSpec:
+        agent = await self._agent_for(await self._run_log.request_field(run.id, "run_data"), run.user or None)
+        return _as_child(spec_of(agent), running_call.get())
 
     def _prepare(
         self, args: tuple[Any, ...], kwargs: Keywords, given: str | None, run_data: Any, has_reader: bool
-    ) -> tuple[str, Opening]:
-        run_id = _checked(os.urandom(16).hex() if given is None else given)
+    ) -> Opening:
+        chosen = None if given is None else _checked(given)
         run_data = stored_call.checked_run_data(run_data)
         caller, has_approver = running_call.get(), kwargs.get("_approve") is not None
 
@@ -177,11 +227,16 @@ class RunClient(Generic[Y]):
         known = None if self._served.setup else spec_from(self._agent)
 
         async def opening() -> State:
-            spec = as_given = known or spec_from(await self._agent_for(run_data))
-            lease = spec.memory_key and lease_for(spec, self._run_log.reference, spec.memory_key)
-            if isinstance(lease, DerivedLease):
+            spec = as_given = known or spec_from(
+                await self._agent_for(run_data, self._spec.options["user_id"])
+            )
+            if user := spec.user_id:
+                spec = spec.with_call(meter=accounts_of(spec).with_account(user, self._run_log.store))
+            spec.metered()  # raises here what the worker would
+            if isinstance(lease := spec.key_name and lease_for(spec, self._run_log.reference), DerivedLease):
                 await lease.locate()
-                spec = spec.using({"self_reference_key": lease.place[1]})
+                spec = replace(spec, key_is_given=True).with_call(key=lease.place[1])
+            run_id = os.urandom(16).hex() if chosen is None else _stored_id(chosen, user)
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
             request = await stored_call.screen(request, spec)
@@ -189,30 +244,34 @@ class RunClient(Generic[Y]):
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
             return await asyncio.shield(self._start_run(run_id, request, spec, admit))
 
-        return run_id, opening
+        return opening
 
     async def _start_run(self, run_id: str, call: StoredCall, spec: ChatSpec, admit: Admit | None) -> State:
         request = call.redacted(spec.redactor) if spec.redactor else call
-        created = await client_writes.create(
-            self._run_log, run_id, call.agent, call.key, call.in_thread, request, admit
-        )
-        state, is_new = created or await self._state(run_id), created is not None
+        if (account := account_in(self._run_log.reference, spec)) and account.first:
+            await account.open()
+        agent = "" if call.key.startswith(OWN_KEY) else call.agent
+        owner = Ownership(user, account.token if account else "", agent) if (user := spec.user_id) else None
+        created = await client_writes.create(self._run_log, run_id, call.row, request, owner, admit)
+        state, is_new = created or await self._run_log.state(run_id, self.__name__), created is not None
+        if state.user != (user or ""):
+            raise ConfigError(f"the run {run_id!r} is another user's; give this call an id of its own")
         if not is_new:
             (await self._run_log.request(run_id)).check_is_same(run_id, request)
         if (signal := spec.options["abort_signal"]) and signal.is_aborted:
-            await self.abort(run_id, signal.reason)
+            await abort_run(self._run_log, run_id, await self._clean_reason(run_id, signal.reason))
         elif state.is_running:
             await self._driver.launch(state, is_new)
         return state
 
-    def _in_mode(self, run_id: str, given: Keywords, opening: Opening, after: int) -> AsyncGenerator[Y, None]:
+    def _in_mode(self, given: Keywords, opening: Opening, after: int) -> AsyncGenerator[Y, None]:
         spec = self._spec
-        outputs = self._outputs(run_id, given, opening, return_modes.last_response(spec))
+        outputs = self._outputs(given, opening, return_modes.last_response(spec))
         if return_modes.gives_pieces(spec):
             return return_modes.shaped(spec, _never_doubled(_after(return_modes.native(outputs), after)))
         return return_modes.shaped(spec, _after(outputs, after))
 
-    def _outputs(self, run_id: str, keywords: Keywords, opening: Opening, respond: Respond) -> Outputs:
+    def _outputs(self, keywords: Keywords, opening: Opening, respond: Respond) -> Outputs:
         def with_value(outcome: Outcome) -> Any:
             spec = self._spec
             if spec.output and outcome.has_value:  # the attempt has already validated this text
@@ -222,7 +281,7 @@ class RunClient(Generic[Y]):
 
         own = {name: keywords.get(name) for name in _READERS_KEYWORDS}
         signal = self._spec.for_call(own).options["abort_signal"] or AbortSignal()
-        reading = Following(self._run_log, self._driver, run_id, signal, own["_approve"], self._clean_reason)
+        reading = Following(self._run_log, self._driver, signal, own["_approve"], self._clean_reason)
         return reading.outputs(opening, with_value)
 
     def __repr__(self) -> str:
@@ -231,12 +290,12 @@ class RunClient(Generic[Y]):
 
 async def _link_run(spec: ChatSpec, reference: SelfReference, key: str) -> Admit | None:
     """Have a run deleted with the conversation that has started it. Gives a check that it exists."""
-    if spec.call.owner is None or (spec.memory_key and spec.key_is_users):
+    if spec.call.owner is None or (spec.key_name and spec.key_is_given):
         return None
     owner, store = spec.call.owner(), store_of(reference)
     owners = store_of(store_or_default(owner.parent.store)) if owner.parent else store
     token = await completed(store.token(key))  # a deletion that follows the link voids it, in any store
-    await linked(owners, owner.key, spec.memory_key or key, store, key)
+    await linked(owners, owner.key, spec.key_name or key, store, key)
     return partial(hold_key, key, token)
 
 
@@ -246,6 +305,11 @@ def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
         return spec
     within = caller.nesting(is_shown=False)
     return spec.child(within.parent, within.outer.marker.conversation_id)
+
+
+def _stored_id(chosen: str, user: str | None) -> str:
+    """A digest, because the id goes into Temporal's history, from which a user cannot be erased."""
+    return chosen if user is None else digest(to_json([user, chosen]), 32)
 
 
 def _checked(run_id: object) -> str:

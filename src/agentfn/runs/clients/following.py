@@ -45,15 +45,19 @@ class Driver(Protocol):
     async def look_after(self, state: State) -> None:
         """Make sure that a run which has been silent is still being worked on."""
 
+    def note_decision(self) -> None:
+        """A deferred call has been decided, so it or its news may be due."""
+
 
 @dataclass
 class Following:
     _runs: Runs
     _driver: Driver
-    _run_id: str
     _signal: AbortSignal
     _approve: Approver | None
     _clean_reason: Callable[[str, str], Awaitable[str]]
+    _run_id: str = ""
+    """As the store has it, which is known once the run has been opened."""
     _outcome: Outcome = field(default_factory=lambda: Outcome(agent_name=""))
     _requests: dict[tuple[str, str], ToolApprovalRequestEvent] = field(default_factory=dict)
     """The approval requests of the calls that have not ended."""
@@ -62,6 +66,7 @@ class Following:
     async def outputs(self, opening: Opening, respond: Respond) -> Outputs:
         """Every event up to the run's end or its pause, then what `respond` makes of the outcome."""
         reader = Reader(self._runs, state := await opening())
+        self._run_id = state.id
         aborting = asyncio.create_task(self._pass_abort_on())
         try:
             with self._runs.watch.watching(state) as watcher:

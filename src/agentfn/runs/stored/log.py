@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from agentfn.errors import StoreError
 from agentfn.loop.controls.mailbox import SteeringMessage
-from agentfn.memory.reference import SelfReference, store_of
+from agentfn.memory.conversations import store_of
+from agentfn.memory.reference import SelfReference
 from agentfn.messages.steps import PAUSE_STEPS, Queued, ToolFinished, ToolStarted
 from agentfn.runs.stored.stored_call import StoredCall
 from agentfn.storage.databases.database import completed

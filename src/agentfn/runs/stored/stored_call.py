@@ -10,17 +10,20 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
+from agentfn.agents.for_user import accounts_of
 from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError, ToolError, refused
 from agentfn.loop.controls.hooks import having, screened
 from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.loop.controls.redaction import Redactor
+from agentfn.memory.users.account import Allowance
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message, MessageList, digest
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
 from agentfn.runs.stored.likeness import hook_name
+from agentfn.storage.runs.client_writes import NewRun
 from agentfn.storage.runs.state import NOT_YET
 from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.context import Context
@@ -53,8 +56,6 @@ class StoredCall(Struct, omit_defaults=True):
     """The call's arguments, which forks inherit."""
     too_long_to_file: bool
     client_approves: bool
-    key_is_users: bool = False
-    """The key came from the call or from `using`, so nested agents derive theirs from it."""
     shared_params: dict[str, str] = {}
     """The template values that nested agents get."""
     screened_by: list[str] = []
@@ -74,7 +75,17 @@ class StoredCall(Struct, omit_defaults=True):
     from_step: int | None = None
     """For an edit, in place of `history`: how many of its key's steps the turn starts from."""
     is_served: bool = False
-    """The run was started inside a web user's turn."""
+    """The run was started inside a web user's turn, so a call that has no approver pauses it."""
+    within_user: bool = False
+    """The run was started inside any user's turn."""
+    quotas: list[Allowance] = []
+    """Those of the turn that has started it."""
+    note: str = ""
+    """If news has started the run, what the user sees in its place."""
+
+    @property
+    def row(self) -> NewRun:
+        return NewRun(self.agent, self.key, self.in_thread, int(bool(self.start.news)))
 
     def redacted(self, redactor: Redactor) -> "StoredCall":
         """A copy without what must not be stored. The message and the template's values are clean already."""
@@ -118,10 +129,10 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
     key, token = spec.memory_key, os.urandom(16).hex()
     if key is not None and key.startswith(OWN_KEY):
         raise ConfigError(f"memory keys that start with {OWN_KEY!r} are reserved")
-    if key is not None and run_data is not None and not spec.key_is_users:
+    if key is not None and run_data is not None and not (spec.key_is_given or spec.user_id):
         raise ConfigError(
             f"{spec.name} has memory, and runs with different _run_data would all share the key {key!r}. "
-            "Give the call a _self_reference_key, such as the user's id."
+            "Give the run its user, with runs.using(user_id=...), or give the call a _self_reference_key."
         )
     approver = spec.options["approve"]
     assert spec.call.start is not None
@@ -133,13 +144,14 @@ def request_for(spec: ChatSpec, run_data: Any, has_approver: bool, has_reader: b
         arguments={name: to_data(value) for name, value in spec.call.arguments.items()},
         too_long_to_file=spec.options["too_long_to_file"],
         client_approves=has_approver if has_reader else approver is None,
-        key_is_users=spec.key_is_users,
         shared_params={str(name): str(value) for name, value in spec.params_for_children.items()},
         has_approver=has_approver,
         pauses=approver is LATER,
         answers={call_id: stored_answer(answer) for call_id, answer in spec.answers.items()},
         run_data=run_data,
-        is_served=spec.call.is_served,
+        is_served=spec.call.asks_user,
+        within_user=spec.call.within_user,
+        quotas=[allowance for account, allowance in accounts_of(spec).quotas if account.user == spec.user_id],
     )
 
 
@@ -156,7 +168,9 @@ async def screened_message(message: Message, spec: ChatSpec, key: str | None) ->
     hooks = having("on_message", spec.hooks)
     deps = spec.options["deps"]
     names = [*map(hook_name, hooks)]  # before their work can change them
-    context = Context(None if deps is UNSET else deps, agent_name=spec.name, memory_key=key)
+    context = Context(
+        None if deps is UNSET else deps, user_id=spec.user_id, agent_name=spec.name, memory_key=key
+    )
     message = await screened(hooks, context, _clean(message, spec))
     return SteeringMessage(_clean(message, spec) if hooks else message, names)
 

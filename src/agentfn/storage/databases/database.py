@@ -80,6 +80,9 @@ class Database(ABC):
         """
         self.sync("").result()
 
+    def wait_until_wiped(self, seconds: float) -> None:  # noqa: B027
+        """Wait for what `wipe` has left to another process."""
+
 
 async def completed(pending: Future[T]) -> T:
     """Wait for a transaction. A cancellation ends the wait, never the transaction."""

@@ -16,7 +16,7 @@ from agentfn.errors import StoreError
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.eager_lane import EagerLane
 from agentfn.storage.databases.slots import Slot
-from agentfn.storage.databases.wiping import reserve_room, wipe, wipe_later
+from agentfn.storage.databases.wiping import reserve_room, wait_for_wiping, wipe, wipe_later
 from agentfn.storage.migrations.upgrading import VERSION, stored_version, upgrade
 from agentfn.storage.query import BIG_BYTES, NeedsThread, Query, leave_event_loop
 from agentfn.user_code import running_loop
@@ -131,6 +131,10 @@ class SQLite(Database):
                     return
             wipe_later(self._path)
             super().wipe()
+
+    def wait_until_wiped(self, seconds: float) -> None:
+        if self._path is not None:
+            wait_for_wiping(self._path, seconds)
 
     def _open(self) -> sqlite3.Connection:
         size = 0

@@ -21,8 +21,8 @@ from typing import BinaryIO
 RESERVE_BYTES = 32 * 2**20
 REBUILT_BYTES = 32 * 2**20
 """A larger file is not rebuilt, because that would keep its writers waiting for too long."""
-_LEAF_PAGES = 0x0A, 0x0D
-"""The first byte of a page that holds an index's entries or a table's rows, in SQLite's file format."""
+_HEADER_BYTES = {0x02: 12, 0x0A: 8, 0x0D: 8}
+"""By the first byte of a page that holds an index's entries or a table's rows, in SQLite's file format."""
 
 _waiting: dict[Path, "subprocess.Popen[bytes]"] = {}
 _reserves: dict[tuple[int, int], tuple[int, int]] = {}
@@ -76,14 +76,18 @@ def _wipe_in_place(path: Path) -> bool:
 
 
 def _leftover(file: BinaryIO, at: int, size: int) -> range | None:
-    """The bytes between a leaf page's index of rows and its rows, unless they are all zero."""
+    """The bytes between a page's index of rows and its rows, unless they are all zero."""
     file.seek(at)
     page = file.read(size)
-    # Any other page starts otherwise, as long as the file has fewer than 2**27 pages.
-    if len(page) < size or page[0] not in _LEAF_PAGES:
+    # Any other page starts with a page's number, whose first byte gets this high only in a vast file.
+    if (
+        len(page) < size
+        or page[0] not in _HEADER_BYTES
+        or os.fstat(file.fileno()).st_size >= size * page[0] << 24
+    ):
         return None
     _, _, rows, end = struct.unpack_from(">BHHH", page)
-    start, end = 8 + 2 * rows, min(end or size, size)
+    start, end = _HEADER_BYTES[page[0]] + 2 * rows, min(end or size, size)
     return range(at + start, at + end) if page[start:end].strip(b"\0") else None
 
 
@@ -94,6 +98,12 @@ def wipe_later(path: Path) -> None:
     command, none = [sys.executable, "-I", "-S", __file__, str(path)], subprocess.DEVNULL
     _waiting[path] = subprocess.Popen(command, stdin=none, stdout=none, stderr=none, start_new_session=True)
     threading.Thread(target=_waiting[path].wait, name="agentfn-wiping", daemon=True).start()
+
+
+def wait_for_wiping(path: Path, seconds: float) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        if wiping := _waiting.get(path):
+            wiping.wait(seconds)
 
 
 def reserve_room(path: Path | None, is_held: bool = True) -> None:

@@ -5,10 +5,15 @@ from collections.abc import Callable
 
 from agentfn.errors import StoreError
 from agentfn.storage.migrations.version_4 import merge_schemas
+from agentfn.storage.migrations.version_6 import give_threads_to_users
 from agentfn.storage.query import Query
 from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
-MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {4: merge_schemas, 5: None}
+MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {
+    4: merge_schemas,
+    5: None,
+    6: give_threads_to_users,
+}
 """What each version does to rows once the tables are current. It gets the earlier tables' names."""
 VERSION = max(MIGRATIONS)
 

@@ -13,7 +13,6 @@ from agentfn.messages.history import CANCELLED, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_json, to_text
 from agentfn.messages.wire import PAUSED
 from agentfn.storage.query import Query
-from agentfn.storage.schema import OWN_KEY
 
 _REFUSED = "Error: the user refused this call, and it was not run."
 _STOPPED = {CANCELLED: "cancelled", INTERRUPTED: "interrupted"}
@@ -33,36 +32,33 @@ def merge_schemas(query: Query, before: set[str], location: str) -> None:
             query(f"DROP TABLE {tables[0]}")
     if "agentfn_web_threads" in before:
         query("ALTER TABLE agentfn_web_threads DROP COLUMN is_deleted")
-    if has_messages := "agentfn_run_letters" in before:  # since version 2 of runs
+    if "agentfn_run_letters" in before:  # since version 2 of runs
         query("INSERT INTO agentfn_run_messages SELECT * FROM agentfn_run_letters")
         query("DROP TABLE agentfn_run_letters")
-    for run_id, finished in _rows(query, "id, finished FROM agentfn_runs WHERE id", ""):
+    for (run_id,) in in_pages(query, "id FROM agentfn_runs WHERE id", ""):
         with suppress(ValueError, LookupError):  # a damaged run stays as it is, and holds up no other
-            if (new_ids := _rewrite_events(query, run_id)) or not (has_messages or finished):
-                _rewrite_first_version(query, run_id, new_ids)
+            if new_ids := _rewrite_events(query, run_id):
+                _rename_verdicts(query, run_id, new_ids)
 
 
-def _rows(query: Query, selection: str, *values: Any) -> Iterator[Any]:
+def in_pages(query: Query, selection: str, *values: Any) -> Iterator[Any]:
     """Reads a few rows at a time. `selection` ends in its first column, and the last value is below all."""
     while rows := query(f"SELECT {selection} > ? ORDER BY 1 LIMIT 20", *values):
         yield from rows
         values = *values[:-1], rows[-1][0]
 
 
-def _rewrite_first_version(query: Query, run_id: str, new_ids: dict[str, str]) -> None:
-    ((call, verdicts),) = query("SELECT stored_call, verdicts FROM agentfn_runs WHERE id = ?", run_id)
-    call, verdicts = decode(call), {new_ids.get(name, name): each for name, each in decode(verdicts).items()}
-    # Version 1 did not say who chose the key. Taking it for a user's keeps helpers' memories apart.
-    call["key_is_users"] = not call["key"].startswith(OWN_KEY) and call["key"] != call["agent"]
-    statement = "UPDATE agentfn_runs SET stored_call = ?, verdicts = ? WHERE id = ?"
-    query(statement, to_json(call), to_json(verdicts), run_id)
+def _rename_verdicts(query: Query, run_id: str, new_ids: dict[str, str]) -> None:
+    ((verdicts,),) = query("SELECT verdicts FROM agentfn_runs WHERE id = ?", run_id)
+    verdicts = {new_ids.get(name, name): each for name, each in decode(verdicts).items()}
+    query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(verdicts), run_id)
 
 
 def _rewrite_events(query: Query, run_id: str) -> dict[str, str]:
     """Gives the new ids of the requests for approval that version 1 of runs knew by their events' numbers."""
     items, replies, changed, new_ids = list[Any](), dict[str, Any](), dict[int, Any](), dict[str, str]()
     where = "WHERE run_id = ? AND last_seq"
-    for last, json in _rows(query, f"last_seq, json FROM agentfn_run_events {where}", run_id, 0):
+    for last, json in in_pages(query, f"last_seq, json FROM agentfn_run_events {where}", run_id, 0):
         for record in (records := decode(json)):
             items += record.get("new", ())
             event, origin = record["event"], record["event"]["origin"]

@@ -55,6 +55,7 @@ class Claim(NamedTuple):
     """Empty if the run is not there to be had."""
     has_key: bool = False
     """The new holder has inherited the memory key from an earlier attempt."""
+    users_token: str = ""
 
 
 async def ask_clients(log: RunLog, run_id: str, call_id: str) -> None:
@@ -82,7 +83,8 @@ async def claim(log: RunLog, run_id: str, holder: str, wakes: int, started: floa
         earlier = state.holder or reserved_for(run_id)
         passed = query(statement, holder, log.store.lease_seconds, state.key, earlier)
         claimed = state._replace(holder=holder, open_attempts=state.open_attempts + 1)
-        return Claim(claimed, unpacked(query, state.key, rows[0][0]), bool(passed))
+        tokens = query("SELECT token FROM agentfn_users WHERE id = ?", state.user) if state.user else [[""]]
+        return Claim(claimed, unpacked(query, state.key, rows[0][0]), bool(passed), tokens[0][0])
 
     return await log.order(run_id, work)
 

@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentfn.errors import KeyBusyError
 from agentfn.messages.jsontext import encode, to_json
 from agentfn.messages.steps import ToolAnswered
 from agentfn.messages.transcript import Transcript
+from agentfn.storage.keys import lock_key
+from agentfn.storage.owners import Ownership, hold_user
 from agentfn.storage.query import Query
 from agentfn.storage.runs.log import Admit, RunLog, batches_of
 from agentfn.storage.runs.state import STATE_COLUMNS, State, reserved_for, state_from, state_of, whole_answers
@@ -21,21 +23,35 @@ Choose = Callable[[State, Transcript, Callable[[int], list[Batch]]], dict[str, A
 """Gives the answers that count, from a run's state, its open turn, and a way to read its later events."""
 
 
+class NewRun(NamedTuple):
+    agent: str
+    key: str
+    kept: bool
+    wakes: int
+    """1 if no client would launch the run again after a crash. A sweep then does, as for a woken run."""
+
+
 class _Unwanted(Exception):
     """Rolls a transaction back."""
 
 
 async def create(
-    log: RunLog, run_id: str, agent: str, key: str, kept: bool, call: object, admit: Admit | None
+    log: RunLog, run_id: str, row: NewRun, call: object, owner: Ownership | None, admit: Admit | None
 ) -> State | None:
     """Store a run and give its state, unless there is one with this id."""
 
     def work(query: Query) -> State:
-        statement = f"""INSERT INTO agentfn_runs (id, token, agent, key, kept, stored_call, touched, expires)
-            VALUES (?, ?, ?, ?, ?, ?, NOW, {log.expiry}) ON CONFLICT DO NOTHING RETURNING {STATE_COLUMNS}"""
-        json = packed(query, key, encode(call), run_id)
-        if not (rows := query(statement, run_id, os.urandom(12).hex(), agent, key, kept, json)):
+        hold_user(query, owner)
+        statement = f"""INSERT INTO agentfn_runs (id, token, owner, agent, key, kept, wakes, stored_call,
+            touched, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?, NOW, {log.expiry})
+            ON CONFLICT DO NOTHING RETURNING {STATE_COLUMNS}"""
+        json = packed(query, row.key, encode(call), run_id)
+        if not (
+            rows := query(statement, run_id, os.urandom(12).hex(), owner.user if owner else "", *row, json)
+        ):
             raise _Unwanted
+        if owner:  # erasing the user finds the run by its key's row
+            lock_key(query, row.key, owner)
         return state_from(rows[0])
 
     with suppress(_Unwanted):

@@ -89,8 +89,8 @@ class RunLog:
 
     async def paused_on_used_keys(self, agent: str, key: str) -> list[str]:
         """The paused runs, of the agent or on the key, whose keys have changed since."""
-        statement = f"""SELECT id FROM agentfn_runs LEFT JOIN agentfn_keys USING (key)
-            WHERE {"key" if key else "agent"} = ? AND pending <> '[]'
+        statement = f"""SELECT id FROM agentfn_runs r LEFT JOIN agentfn_keys USING (key)
+            WHERE {"key" if key else "r.agent"} = ? AND pending <> '[]'
             AND coalesce(last_step, 0) <> paused_step"""
         return [run_id for (run_id,) in await self.rows("", statement, key or agent)]
 
@@ -98,10 +98,10 @@ class RunLog:
         """Have another process adopt the run without waiting for its lease."""
         await self.write(run_id, "UPDATE agentfn_runs SET expires = 1 WHERE id = ? AND expires > 0", run_id)
 
-    async def adopt(self, agent: str, run_id: str | None = None) -> list[Any]:
-        """Take over one run, or all, if their process has died. It gives the id and `wakes` of each."""
+    async def adopt(self, agent: str, user: str, run_id: str | None = None) -> list[Any]:
+        """Take over one run or all, whose process has died, and give ids and `wakes`. `user` may be empty."""
         orphans = f"agent = ? AND {RUNNING} AND expires > 0 AND expires < NOW{' AND id = ?' * bool(run_id)}"
-        values = [agent, *filter(None, [run_id])]
+        orphans, values = f"{orphans} AND ? IN (owner, '')", [agent, *filter(None, [run_id]), user]
         if not await self.rows("", f"SELECT id FROM agentfn_runs WHERE {orphans} LIMIT 1", *values):
             return []
         statement = f"""UPDATE agentfn_runs SET expires = {self.expiry}, claimed = 0

@@ -31,6 +31,8 @@ class State(NamedTuple):
     token: str
     agent: str
     key: str
+    user: str
+    """Empty if the run has none."""
     holder: str
     wakes: int
     """How often an answer has ended a pause."""
@@ -52,8 +54,8 @@ class State(NamedTuple):
         return not (self.finished or self.pending)
 
 
-STATE_COLUMNS = """last_seq, id, token, agent, key, holder, wakes, messages_sent, open_attempts, lone_attempt,
-    finished, '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""
+STATE_COLUMNS = """last_seq, id, token, agent, key, owner, holder, wakes, messages_sent, open_attempts,
+    lone_attempt, finished, '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""
 
 
 def state_from(columns: Sequence[Any]) -> State:

@@ -172,6 +172,7 @@ export class Conversation {
         h("div.bubble", {}, h("p", {}, text || "A file")),
       );
     const paid = [usage && `${count(usage.total_tokens)} tokens`, cost && dollars(cost)].filter(Boolean);
+    const isUsers = turn.parts[0]?.name !== "news";
     const tools = [
       button("Inspect", () => this.host.inspect(turn)),
       !isRunning &&
@@ -181,7 +182,7 @@ export class Conversation {
             .map((part) => part.text)
             .join("\n\n"),
         ),
-      !isRunning && isLatest && button("Try again", () => this.host.retry(turn)),
+      !isRunning && isLatest && isUsers && button("Try again", () => this.host.retry(turn)),
       !isRunning && h("span.muted", {}, paid.join(" · ")),
     ];
     refill(

@@ -29,7 +29,7 @@ _VERDICT_SCHEMA = {
 async def run_agent(visit: Visit) -> Response:
     given, service = await visit.body(RunInput), visit.service
     thread = (submission := submission_of(visit, given)).thread  # the stream must not keep the whole body
-    effect, turn, after, started = await submit(service, submission)
+    effect, turn, after, started, missed = await submit(service, submission)
     reading = started or await service.reading(turn, None if effect == "known" else after)
     has_results = {m.tool_call_id for m in given.messages if m.role == "tool" and m.tool_call_id}
     encoder = _Encoder(reading.view, service.with_details, has_results)
@@ -44,7 +44,7 @@ async def run_agent(visit: Visit) -> Response:
 
     async def stream() -> AsyncGenerator[bytes, None]:
         yield frames({"type": "RUN_STARTED", **ids, "protocolVersion": "1.0"})
-        if effect == "known":
+        if effect == "known" or missed:
             yield await snapshot()
             for note in (part for part in reading.view.parts if part.kind == "note" and not part.pane):
                 yield frames(*encoder.events(Added(note)))

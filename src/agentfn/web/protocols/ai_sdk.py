@@ -1,6 +1,6 @@
 """The AI SDK's UI message stream. A turn is one assistant message, whose id is that of its run."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -25,12 +25,13 @@ _BROKE_OFF = "The reply broke off, and this call was not run."
 
 async def chat(visit: Visit) -> Response:
     given = submission_of(visit, await visit.body(dict[str, Any]))
-    effect, turn, after, reading = await submit(visit.service, given)
+    effect, turn, after, reading, missed = await submit(visit.service, given)
     if effect == "known" and given.ends_with_message:
         return await _stream(visit, await visit.service.reading(turn), is_replay=True)
     if effect == "known" and not after:
         raise Refused(409, "the request has no new message, and no answer that a call still waits for")
-    return await _stream(visit, reading or await visit.service.reading(turn, after), is_replay=False)
+    news = messages_of(await visit.service.views([*missed]), visit.service.with_details)
+    return await _stream(visit, reading or await visit.service.reading(turn, after), False, news)
 
 
 async def resume(visit: Visit) -> Response | None:
@@ -43,13 +44,13 @@ async def resume(visit: Visit) -> Response | None:
     return None
 
 
-async def _stream(visit: Visit, reading: Reading, is_replay: bool) -> Response:
+async def _stream(visit: Visit, reading: Reading, is_replay: bool, news: Sequence[Any] = ()) -> Response:
     threads, encoder = visit.service.threads, _Encoder(reading.view, visit.service.with_details, is_replay)
     if not reading.turn.is_cut_off:
         await threads.set_cut_off(reading.turn, True)
 
     async def stream() -> AsyncGenerator[bytes, None]:
-        yield frames(*encoder.start())
+        yield frames(*encoder.start(), *([_transient("news", {"messages": news})] if news else ()))
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
                 yield b"".join(frames(*encoder.chunks(change)) for change in changes)
@@ -235,8 +236,9 @@ def _agent(pane: Part, view: TurnView) -> Chunk:
 
 
 def _data_part(part: Part) -> Chunk:
+    renews = {"renews": part.renews} if part.renews else {}
     name = "user-message" if part.kind == "user" else part.kind
-    return {"type": f"data-{name}", "id": part.id, "data": {"text": part.text}}
+    return {"type": f"data-{name}", "id": part.id, "data": {"text": part.text, **renews}}
 
 
 def _sources(part: Part) -> Chunks:
@@ -253,8 +255,11 @@ def messages_of(turns: list[TurnView], with_details: bool) -> list[Any]:
     messages: list[Any] = []
     for turn in turns:
         asked, *parts = turn.parts
-        text = [{"type": "text", "text": asked.text}] if asked.text else []
-        messages.append({"id": asked.id, "role": "user", "parts": [*map(_file, asked.files), *text]})
+        if asked.kind == "user":
+            text = [{"type": "text", "text": asked.text}] if asked.text else []
+            messages.append({"id": asked.id, "role": "user", "parts": [*map(_file, asked.files), *text]})
+        else:  # news has started the turn
+            parts = turn.parts
         if shown := [each for part in parts for each in _ui_parts(part, turn, with_details)]:
             messages.append({"id": turn.run_id, "role": "assistant", "parts": shown})
     return messages

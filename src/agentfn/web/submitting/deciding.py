@@ -1,21 +1,27 @@
 """Decides whether a client's request starts a turn, answers a paused one, or brings nothing new."""
 
+import asyncio
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from agentfn.errors import OverLimit
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, digest
 from agentfn.messages.jsontext import to_text
 from agentfn.storage.runs.state import is_final
-from agentfn.storage.threads import OverLimit, ThreadChanged, TurnRow
+from agentfn.storage.threads import ThreadChanged, TurnRow
 from agentfn.view.parts import Part, TurnView
 from agentfn.view.updates import user_part
 from agentfn.web.errors import Refused, bad_field
 from agentfn.web.inline_files import joined_content
 from agentfn.web.service import Reading, Service, is_id
-from agentfn.web.submitting.starting import NewTurn, start
+from agentfn.web.submitting.starting import NewTurn, TurnRunning, start
 from agentfn.web.submitting.submission import Content, Submission
 
+NEWS_SECONDS = 60
+"""How long a new message waits for turns that news has started, of which its client could not know."""
 _OWN_ID = re.compile(r"([0-9a-f]{32})(-\d+[rt]?)?")
 """Matches the id of a message that the server has made, which begins with its run's id."""
 
@@ -27,9 +33,29 @@ class Effect(NamedTuple):
     """The number of the turn's last event that the client is known to have."""
     reading: Reading | None = None
     """Of a turn that has been started, so that the request need not read back what it has stored."""
+    missed: Sequence[TurnRow] = ()
+    """The turns that news has started before this one, and that the client does not have."""
 
 
 async def submit(service: Service, given: Submission) -> Effect:
+    deadline, waited_for = time.monotonic() + NEWS_SECONDS, ""
+    while True:
+        try:
+            return await _submit(service, given)
+        except (TurnRunning, ThreadChanged):
+            latest = (await service.threads.look_up(given.thread, []))[1][-1:]
+            if (
+                not (latest and latest[0].is_news)
+                or latest[0].run_id == waited_for
+                or time.monotonic() > deadline
+            ):
+                raise
+        with suppress(TimeoutError):
+            ending = service.runs.until_ended(waited_for := latest[0].run_id, or_paused=True)
+            await asyncio.wait_for(ending, deadline - time.monotonic())
+
+
+async def _submit(service: Service, given: Submission) -> Effect:
     message_id, named = given.message_id, [each.id for _, each in given.asked if is_id(each.id)]
     runs = [made[1] for made in map(_OWN_ID.fullmatch, named) if made]
     _, turns, view = standing = await service.standing(given.thread, named + runs)
@@ -48,7 +74,8 @@ async def submit(service: Service, given: Submission) -> Effect:
     is_first = given.is_whole_history and sum(m.role == "user" for _, m in given.asked) == len(contents)
     edited = own or next((turn for turn in reversed(turns) if turn.holds(ids[0])), None)
     parent = edited.parent if edited else found.number if found else 0 if is_first else standing.length
-    digests = "".join(_digests(given, contents))
+    missed = [] if edited or parent == standing.length else await _news_after(service, given, parent)
+    parent, digests = missed[-1].number if missed else parent, "".join(_digests(given, contents))
     new = NewTurn("/".join(ids), contents, digests, parent, {} if edited else answers)
     try:
         reading = await start(service, given, new, standing)
@@ -57,7 +84,17 @@ async def submit(service: Service, given: Submission) -> Effect:
         if ran := await _turn_that_ran(service, given, contents, later):
             return Effect("known", ran)
         raise
-    return Effect("started", reading.turn, 0, reading)
+    return Effect("started", reading.turn, 0, reading, missed)
+
+
+async def _news_after(service: Service, given: Submission, parent: int) -> list[TurnRow]:
+    """A new message follows these turns even if its client lacks them, or the model would lose them."""
+    chain, reached = list[TurnRow](), {parent}
+    for turn in await service.threads.turns(given.thread, parent + 1):
+        if turn.is_news and turn.parent in reached:
+            chain = [*(each for each in chain if each.number <= turn.parent), turn]
+            reached.add(turn.number)
+    return chain
 
 
 def _finder(turns: list[TurnRow]) -> Callable[[str], TurnRow | None]:

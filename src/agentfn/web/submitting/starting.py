@@ -12,9 +12,13 @@ from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
 from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import encode
+from agentfn.messages.news import without_news_tag
+from agentfn.runs.clients.couriers import news_call
 from agentfn.runs.served import ServedRuns, typed_content
 from agentfn.runs.stored.stored_call import StoredCall, stored_answer
+from agentfn.storage.query import Query
 from agentfn.storage.threads import Thread, ThreadChanged, TurnRow
+from agentfn.storage.users import news
 from agentfn.view.parts import OPEN, Opening, Part, TurnView, joined
 from agentfn.web.errors import Refused
 from agentfn.web.inline_files import file_at, joined_content
@@ -24,6 +28,11 @@ from agentfn.web.submitting.submission import Content, Submission, check_names, 
 MAX_CLIENT_BYTES = 2**20
 """The most that a request may bring for `setup`, since each turn stores it."""
 NOT_ANSWERED = "they have sent a new message instead."
+
+
+class TurnRunning(Refused):
+    def __init__(self) -> None:
+        super().__init__(409, "a turn is running in this thread; wait for it, steer it or abort it")
 
 
 class NewTurn(NamedTuple):
@@ -48,7 +57,7 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
     thread, threads, runs = given.thread, service.threads, service.runs
     steps, turns, latest = standing
     if latest and latest.status == "running":
-        raise Refused(409, "a turn is running in this thread; wait for it, steer it or abort it")
+        raise TurnRunning
     request, spec = await _request(runs, given, new.contents)
     check_names(given.tools, spec)
     paused = latest if latest and latest.status == "paused" and new.parent == standing.length else None
@@ -62,9 +71,7 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
             steps = (await threads.look_up(thread, []))[0]
     parent, request.from_step, unheard, carried = await _base_after(service, thread, standing, new.parent)
     request.client_tools = [*given.tools]
-    if unheard:
-        message = request.start.message
-        message["content"] = joined_content([*map(_pieces_of, unheard), message["content"]])
+    _put_before(request, unheard)
     if paused:
         carried = [part for part in paused.parts if part.status in OPEN]
         answers = {name: new.answers.get(name, _refusal(part)) for name, part in paused.waiting.items()}
@@ -72,13 +79,48 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
         needed = {part.name for part in carried} - {tool.name for tool in given.tools}
         earlier = await runs.log.request(paused.run_id)
         request.client_tools += [tool for tool in earlier.client_tools if tool.name in needed]
-    external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
-    opening = Opening([*carried], [*external, *(tool.name for tool in request.client_tools)])
+    opening = _opening(request, spec, carried)
     ids = os.urandom(16).hex(), new.message_ids, new.digests
     row = TurnRow(thread.key, standing.length + 1, parent, *ids, steps, given.may_be_cut_off)
     add = partial(threads.add, thread, row, opening, text_of(typed_content(request)))
     state = await runs.start(row.run_id, request, spec, add)
     return RunReading(service, row, request, opening, state)
+
+
+async def start_from_news(service: Service, waiting: news.Waiting) -> None:
+    """Unlike a user's message, news refuses no call that waits, and so starts no turn in a paused thread."""
+    thread = Thread.with_key(waiting.key)
+    steps, _, latest = standing = await service.standing(thread, [])
+    if latest is None or latest.status in ("running", "paused"):
+        raise ThreadChanged
+    request, spec = await news_call(service.runs.served, service.runs.log, waiting)
+    parent, request.from_step, unheard, carried = await _base_after(
+        service, thread, standing, standing.length
+    )
+    _put_before(request, unheard)
+    request.in_thread, run_id = True, os.urandom(16).hex()
+    # It counts as cut off, so that an AI SDK client which resumes gets it.
+    row = TurnRow(thread.key, standing.length + 1, parent, run_id, f"{run_id}-0", "", steps, is_cut_off=True)
+
+    def admit(query: Query) -> None:
+        service.threads.add(thread, row, _opening(request, spec, carried), request.note, query)
+        news.claim(waiting, query)
+
+    await service.runs.driver.connect()
+    await service.runs.start(run_id, request, spec, admit)
+
+
+def _put_before(request: StoredCall, unheard: Sequence[Part]) -> None:
+    if unheard:
+        message, earlier = request.start.message, joined_content([*map(_pieces_of, unheard)])
+        message["content"] = joined_content(
+            [without_news_tag({"content": earlier})["content"], message["content"]]
+        )
+
+
+def _opening(request: StoredCall, spec: ChatSpec, carried: Sequence[Part]) -> Opening:
+    external = [name for name, tool in spec.toolkit.by_name.items() if tool.external]
+    return Opening([*carried], [*external, *(tool.name for tool in request.client_tools)])
 
 
 async def _request(

@@ -1,0 +1,135 @@
+"""`UserMemory`: what a program may do with one user's share of a store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from agentfn.errors import ConfigError
+from agentfn.memory import belongings
+from agentfn.memory.conversations import Conversations, transcripts_of
+from agentfn.memory.deleting import drop_belongings, store_at
+from agentfn.messages.jsontext import decode, encode
+from agentfn.storage import deleting
+from agentfn.storage.keys import Store, check_key, full_key
+from agentfn.storage.users import holdings, ledger
+from agentfn.tools.call_context import StoredKey
+from agentfn.tools.result_files import remove_abandoned
+from agentfn.user_ids import short_key
+
+EXPORT_VERSION = 1
+WIPE_SECONDS = 10
+"""How long `erase` waits for a large SQLite file to be wiped, or for a reader to get out of the way."""
+
+
+@dataclass(frozen=True)
+class Spending:
+    tokens: int
+    cost: Decimal | None
+    """In US dollars. None if the price of a call was unknown."""
+
+
+class UserMemory(Conversations):
+    """Its methods take the keys that this user's turns were given, and reach no other user's."""
+
+    def __init__(self, store: Store, user: str) -> None:
+        self._store, self._user = store, user
+
+    def _full(self, key: str) -> str:
+        is_stored_so = holdings.owns(self._store, self._user, check_key(key)).result()  # as a helper's key is
+        return key if is_stored_so else full_key(self._user, key)
+
+    def _listed(self) -> list[tuple[Any, ...]]:
+        return [(short_key(key), *rest) for key, *rest in self._store.keys(self._user).result()]
+
+    def spent(self, since: datetime | date | None = None) -> Spending:
+        """What the user's model calls have taken, from a moment on or ever. A date begins in UTC."""
+        if not isinstance(since, date | None):
+            raise TypeError(f"since must be a datetime, a date or None, not {type(since).__name__}")
+        if not isinstance(since, datetime):
+            since = datetime.combine(since or date.min, time(), UTC)
+        if since.utcoffset() is None:
+            raise ConfigError("since needs a time zone, as in datetime(2027, 1, 1, tzinfo=UTC)")
+        totals = ledger.spent_since(self._store, self._user, since).result()
+        return Spending(totals.tokens, None if totals.unpriced else totals.cost)
+
+    def export(self) -> dict[str, Any]:
+        """All that is stored for the user, as JSON data."""
+        data: dict[str, Any] = {
+            "agentfn_user_export": EXPORT_VERSION,
+            "user_id": self._user,
+            "conversations": [],
+        }
+        for store, keys in self._stores():
+            held = holdings.read(store, self._user, keys).result()
+            data["conversations"] += filter(None, (_exported(store, each) for each in held.conversations))
+            data["approvals"] = data.get("approvals", []) + held.asked
+            # The calls themselves are other users'.
+            decisions = [{"id": c.id, "tool_name": c.tool_name, "decision": c.decision} for c in held.decided]
+            data["decisions"] = data.get("decisions", []) + decisions
+            calls = [
+                {"at": c.time, "tokens": c.tokens, "cost": None if c.unpriced else c.cost}
+                for c in held.model_calls
+            ]
+            data.setdefault("model_calls", calls)  # a helper's store counts some of the same calls
+        exported: dict[str, Any] = decode(encode(data))
+        return exported
+
+    def erase(self) -> bool:
+        """Stop the user's turns, and remove all that is stored for them. Say whether there was any."""
+        # This store comes last, so that a second call still finds one that has been out of reach.
+        stores, existed = self._stores()[::-1], False
+        belongings.drop(belongings.storeless(self._user))
+        for store, keys in stores:
+            existed |= self._erase_in(store, keys)
+        remove_abandoned()
+        return existed
+
+    def _erase_in(self, store: Store, keys: list[str]) -> bool:
+        with store.database.deleting():
+            (existed, tokens, elsewhere), token = holdings.erase(store, self._user, keys).result()
+            belongings.drop(StoredKey(store.database.location, self._user, token))
+            drop_belongings(store, tokens)
+            for place, key in elsewhere:
+                other = store_at(place)
+                if other and key and deleting.exists(other, key).result():  # a turn has just linked it
+                    self._erase_in(other, [key])
+                deleting.unlink(store, place, key).result()
+        store.database.wait_until_wiped(WIPE_SECONDS)
+        return existed
+
+    def _stores(self) -> list[tuple[Store, list[str]]]:
+        """This store and those of the user's helpers, each with the keys that are linked there."""
+        stores: dict[str, tuple[Store, list[str]]] = {self._store.database.location: (self._store, [])}
+        links: list[Sequence[str]] = holdings.other_stores(self._store, self._user, []).result()
+        for place, key in links:  # grows while it is walked
+            if (is_new := place not in stores) and (store := store_at(place)):
+                stores[place] = store, []
+            if place in stores and (is_new or key):
+                stores[place][1].extend(filter(None, [key]))
+                further = holdings.other_stores(stores[place][0], self._user, [key] if key else []).result()
+                links += [link for link in further if link not in links]
+        return [*stores.values()]
+
+    def __repr__(self) -> str:
+        return f"SelfReference({self._store.database.location!r}).user({self._user!r})"
+
+
+def _exported(store: Store, held: holdings.Conversation) -> dict[str, Any] | None:
+    *earlier, current = [*transcripts_of(store.steps(held.key, earlier=True).result())] or [[]]
+    if not (earlier or current or held.experiences or held.runs or held.title is not None):
+        return None
+    runs = [
+        {"id": run_id, "message": call["start"]["message"], "run_data": call.get("run_data")}
+        | {"steering_messages": [each["message"] for each in steering]}
+        for run_id, call, steering in held.runs
+    ]
+    about = {
+        "key": short_key(held.key),
+        "agent": held.agent,
+        "title": held.title,
+        "experiences": held.experiences,
+    }
+    news = [each["message"] for each in held.news]
+    return about | {"messages": current, "earlier_transcripts": earlier, "runs": runs, "waiting_news": news}
