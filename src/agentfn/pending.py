@@ -65,3 +65,16 @@ class DeferredCall:
     """The agent whose conversation it belongs to, even if a helper has made the call."""
     asked_at: datetime
     decision: Decision | None = None
+
+
+@dataclass(frozen=True)
+class AskedCall:
+    """What it takes to run a deferred call later. This is a stored format."""
+
+    way: list[str]
+    """The tools that lead from the conversation's agent to the call's own, which is the last."""
+    role: str
+    text: str
+    """The arguments as the model wrote them."""
+    arguments: dict[str, Any]
+    """The arguments as they are shown: validated, with their defaults."""

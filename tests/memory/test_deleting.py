@@ -1,17 +1,14 @@
 """Every way to delete a conversation removes all of it, and nothing else."""
 
 import asyncio
-import base64
 import os
 import random
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import textwrap
 import time
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -24,156 +21,21 @@ from agentfn import (
     SelfReference,
     StoreError,
     Tool,
-    llm_chat,
     llm_function,
-    tool,
 )
 from agentfn.cli import main
 from agentfn.cli.chat.saved_chats import SavedChats
 from agentfn.memory import belongings
 from agentfn.storage.databases import wiping
 from agentfn.storage.runs import client_writes
-from agentfn.testing import Call, Reply, ScriptedModel
-from support.helpers import PNG, collect, eventually, image, make_agent, run_python
-from support.rigs.stage import Served, app_of, client_of, text_in
+from agentfn.testing import Call, ScriptedModel
+from support.helpers import collect, eventually, make_agent, run_python
 from support.sizes import sized
 from support.stores import sql
+from support.world import NESTING, VERBS, World, conversations_in, files_in, holds, rows_of, talk
 
 THREAD = 'web:["desk","bob","t"]'
-
-
-@pytest.fixture(autouse=True)
-def temp(request, tmp_path, monkeypatch):
-    if "store" in request.fixturenames:  # its server needs the real temporary directory
-        request.getfixturevalue("store")
-    (directory := tmp_path / "temp").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(directory))
-    monkeypatch.setenv("TMPDIR", str(directory))
-    return directory
-
-
-def rows_of(store):
-    catalog = "SELECT name FROM sqlite_master WHERE type = 'table'"
-    if "://" in store:
-        catalog = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
-    return {name: sorted(sql(store, f"SELECT * FROM {name}"), key=repr) for (name,) in sql(store, catalog)}
-
-
-def files_in(directory):
-    """Read by another process, because closing a SQLite file here would drop this one's locks on it."""
-    paths = [path for path in Path(directory).rglob("*") if path.is_file()]
-    return subprocess.run(["cat", "/dev/null", *paths], capture_output=True).stdout
-
-
-def holds(data, canary):
-    shifted = (base64.b64encode(b"." * shift + canary.encode())[4:-4] for shift in range(3))
-    return any(form in data for form in (canary.encode(), *shifted))
-
-
-def by_verb(request):
-    """The user says a verb and a canary. The tool of that name gets the canary, and any other is echoed."""
-    if request.messages[-1]["role"] == "tool":
-        return Reply("Done.")
-    verb, _, canary = text_in(request.messages[-1]).partition(" ")
-    if verb == "cell":
-        return Call("execute_code", code=canary)
-    if verb == "fork":
-        code = f"s = runtime.selfref; s.fork.spawn('dump {canary}'); s.fork.gather_all(); s.context.remember"
-        return Call("execute_code", code=f"{code}('{canary}')")
-    if verb in [each["function"]["name"] for each in request.tools or ()]:
-        return Call(verb, message=canary)
-    return Reply(f"{canary} " * 60, reasoning=canary)
-
-
-class World:
-    """An agent that puts what it is told in each place that there is."""
-
-    def __init__(self, store, tmp_path, repl):
-        self.store, self.directory, self.other = store, tmp_path, str(tmp_path / "other.db")
-        self.memory, self.model = SelfReference(store), ScriptedModel(by_verb)
-        self.holding, self.is_released = False, False
-
-        def agent(name, *tools, **options):
-            return llm_chat(self.model, tools, name=name, stream=True, **options)(lambda message: None)
-
-        @tool(too_long_to_file=True)
-        def dump(message: str):
-            return "filler " * 15_000 + message
-
-        @tool(requires_approval=True)
-        def pause(message: str): ...
-
-        def draw(message: str):
-            return image(PNG + message.encode() * 60)
-
-        async def hold(message: str):
-            self.holding = True
-            await eventually(lambda: self.is_released)
-
-        async def deep(message: str):
-            await middle.run(f"inner {message}")
-
-        async def keyless_run(message: str):
-            await job.run(f"helper {message}")
-
-        async def run_with_memory(message: str):
-            await diary.run(f"abroad {message}")
-
-        async def held_run(message: str):
-            self.held = await job.start(f"hold {message}")
-
-        own = {"self_reference": self.memory}
-        helper, inner = agent("helper", dump, **own), agent("inner", **own)
-        abroad, middle = (
-            agent("abroad", self_reference=SelfReference(self.other)),
-            agent("middle", inner, **own),
-        )
-        self.job = job = BackgroundAgent(agent("job", helper, hold), self.memory)
-        diary = BackgroundAgent(agent("diary", abroad, **own), self.memory)
-        self.tools = [dump, pause, draw, hold, deep, helper, abroad, keyless_run, run_with_memory, held_run]
-
-        async def desk(message, history=None): ...
-
-        self.agent = llm_chat(self.model, [*self.tools, *repl.toolset], stream=True)(desk)
-
-    def everything(self):
-        values = (value for rows in rows_of(self.store).values() for row in rows for value in row)
-        return files_in(self.directory) + b"".join(v if type(v) is bytes else str(v).encode() for v in values)
-
-    def contents(self):
-        files = sorted(path for path in (self.directory / "temp").rglob("*") if path.is_file())
-        return rows_of(self.store), rows_of(self.other), files
-
-
-@pytest.fixture
-def world(store, tmp_path, new_repl, monkeypatch):
-    monkeypatch.setenv("AGENTFN_MEMORY", store)
-    return World(store, tmp_path, new_repl())
-
-
-@pytest.fixture
-async def bob(world):
-    served = Served(lambda: app_of(world.agent, store=world.memory)).start()
-    try:
-        async with client_of(served, "bob") as client:
-            yield client
-    finally:
-        world.is_released = True
-        await asyncio.to_thread(served.stop)
-
-
-NESTING = ["helper", "abroad", "deep"]
-VERBS = ["say", "dump", "draw", "fork", *NESTING, "keyless_run", "run_with_memory"]
-
-
-async def talk(client, thread, said):
-    for number, (verb, canary) in enumerate(said):
-        more = {"message_id": f"m{number - (verb == 'edit')}"}
-        if verb == "attach":
-            data = base64.b64encode(PNG + canary.encode() * 60).decode()
-            more["files"], canary = [{"url": f"data:image/png;base64,{data}"}], "this"
-        turn = await client.say(f"{verb} {canary}", thread, **more)
-        assert turn["status"] == ("paused" if verb == "pause" else "completed")
+pytestmark = pytest.mark.usefixtures("temp")
 
 
 async def thread_by_route(world, bob, said):
@@ -281,7 +143,7 @@ async def test_a_running_run_refuses_a_deletion_and_the_route_stops_it(world, bo
     assert (await bob.ask("DELETE", "threads/t")).status == 204
     with pytest.raises(AgentError, match="deleted"):
         await world.job.status(world.held)
-    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+    assert [*conversations_in(world.store)] == ["agentfn_schema"]
 
 
 async def test_deletions_that_race_messages_and_readers_leave_nothing(world, bob):
@@ -301,7 +163,7 @@ async def test_deletions_that_race_messages_and_readers_leave_nothing(world, bob
         assert {answer.status for answer in answers} <= {200, 204, 404, 409, 410}
         await bob.ask("DELETE", "threads/t")
         assert b"xyzzy" not in world.everything()
-        assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+        assert [*conversations_in(world.store)] == ["agentfn_schema"]
 
 
 async def test_a_helper_that_outlasts_its_turn_writes_nothing_after_the_deletion(store):
@@ -363,7 +225,7 @@ async def test_a_run_is_not_started_for_a_conversation_that_has_just_been_delete
         assert [name for name, rows in rows_of(each).items() if rows] == ["agentfn_schema"]
 
 
-async def test_a_steering_message_that_comes_too_late_leaves_no_row_of_its_user(world, bob, monkeypatch):
+async def test_a_steering_message_that_comes_too_late_leaves_no_row(world, bob, monkeypatch):
     run_id = (await bob.ask("POST", "runs", {"thread": "t", "text": "hold xyzzy"})).json["run_id"]
     await eventually(lambda: world.holding)
     is_sending, is_deleted = [], []
@@ -373,7 +235,7 @@ async def test_a_steering_message_that_comes_too_late_leaves_no_row_of_its_user(
     is_deleted.append(await bob.ask("DELETE", "threads/t"))
     answer = await sending
     assert answer.json == {"sent": False}
-    assert [name for name, rows in rows_of(world.store).items() if rows] == ["agentfn_schema"]
+    assert [*conversations_in(world.store)] == ["agentfn_schema"]
 
 
 async def test_a_store_is_wiped_although_a_linked_one_cannot_be_used(tmp_path):

@@ -104,7 +104,7 @@ async def test_a_thread_that_has_lost_its_turn_cannot_use_what_web_users_would_s
             return str(error)
 
     answer = await served_answer(make_agent(calling(Call("executor")), executor), tmp_path)
-    assert ("noted" if use == "shared helper" else "web users would share") in answer
+    assert ("noted" if use == "shared helper" else "users would share") in answer
     assert await asyncio.get_running_loop().run_in_executor(None, work)  # no user's turn is under way
 
 

@@ -14,10 +14,11 @@ from agentfn.loop.controls.limits import Budget
 from agentfn.loop.spec import Prompt, Spec
 from agentfn.messages.content import Part
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import AskedCall, Paused, Step, TurnStarted
+from agentfn.messages.steps import Paused, Step, TurnStarted
 from agentfn.messages.transcript import Transcript
 from agentfn.messages.wire import LLMResponse
 from agentfn.models.base import Model
+from agentfn.pending import AskedCall
 from agentfn.tools.call_context import Scope
 from agentfn.tools.toolkit import Toolkit
 

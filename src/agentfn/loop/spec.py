@@ -1,15 +1,14 @@
 """`Spec`: everything that one turn is to do. That is an agent's options, and one call of it."""
 
-from collections.abc import Awaitable, Callable
-from decimal import Decimal
-from typing import Any, Protocol, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.events.base import EventOrigin
-from agentfn.events.outcome import Stop
 from agentfn.loop.controls.hooks import Hooks, having, joined
+from agentfn.loop.controls.limits import Meter
 from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.controls.options import Approver, TurnOptions
 from agentfn.loop.controls.redaction import Redactor
@@ -52,16 +51,6 @@ class Earlier(Struct, frozen=True):
     spent: Spent | None = None
     shown: dict[str, dict[str, Any]] = {}
     """By call id, the arguments of each call of the open batch as an approver has been shown them."""
-
-
-class Meter(Protocol):
-    """Counts model calls toward the users for whom a turn and those around it work."""
-
-    @property
-    def limits_cost(self) -> bool: ...
-    async def used_up(self) -> Stop | None: ...
-    def charge(self, tokens: int, cost: Decimal | None) -> Callable[[], Awaitable[None]]:
-        """Starts the write at once, so that an abort cannot lose it, and gives a way to wait for it."""
 
 
 class Call(Struct, frozen=True, kw_only=True, eq=False):

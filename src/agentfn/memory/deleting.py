@@ -13,6 +13,7 @@ from agentfn.storage import deleting
 from agentfn.storage.keys import LEASE_SECONDS, Store
 from agentfn.tools.call_context import StoredKey
 from agentfn.tools.result_files import remove_abandoned
+from agentfn.user_ids import parts_of, users_key
 
 open_stores: WeakValueDictionary[str, Store] = WeakValueDictionary()
 """By location. A location has no password, so it may not be enough to reopen a store."""
@@ -55,6 +56,8 @@ def delete_conversation(
             existed |= _delete_linked(store, place, derived, keep_seconds, abort_reason)
     except BaseException:
         store.database.wipe()  # this store's rows are gone all the same
+        if user := parts_of(key)[0]:  # the links that stay name the user, whose erasure must find them
+            deleting.link(store, users_key(user, ""), "", f" {key}", "", key).result()
         raise
     if keep_seconds is None:
         remove_abandoned()

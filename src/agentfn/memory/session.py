@@ -25,7 +25,7 @@ from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
-from agentfn.pending import check_verdict
+from agentfn.pending import AskedCall, check_verdict
 from agentfn.storage.databases.database import completed
 from agentfn.storage.keys import Experience, needs_sync
 from agentfn.storage.replays import LEAST_STEPS, replayed
@@ -84,7 +84,7 @@ class SelfRefSession(Recall):
             store_of(self.reference), lease.place[1], lease.owner, query, start.message if start else None
         )
 
-    async def defer(self, call: st.AskedCall) -> str | None:
+    async def defer(self, call: AskedCall) -> str | None:
         turn, hold = self._turn, self._hold
         if turn.spec.call.is_tool or type(hold) is Scratch:  # the conversation is that of a turn around it
             return None

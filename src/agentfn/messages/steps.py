@@ -23,18 +23,6 @@ class TurnStarted(Struct, tag="turn", omit_defaults=True, gc=False):
     """If the message is news from the application, the id under which it has waited in the store."""
 
 
-class AskedCall(Struct):
-    """A call that somebody else must approve. It is no step, and is stored beside the conversation."""
-
-    way: list[str]
-    """The tools that lead from the conversation's agent to the call's own, which is the last."""
-    role: str
-    text: str
-    """The arguments as the model wrote them."""
-    arguments: dict[str, Any]
-    """The arguments as they are shown: validated, with their defaults."""
-
-
 class Spent(Struct, omit_defaults=True, gc=False):
     """What a turn and its children have spent so far."""
 

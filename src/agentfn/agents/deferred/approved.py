@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.for_user import accounts_of
-from agentfn.errors import ConfigError, StoreError
+from agentfn.errors import ConfigError, StoreError, aborted
 from agentfn.events.outputs import final
 from agentfn.loop.detours.handoffs import transfer_name
 from agentfn.loop.plugin import TurnHandle
@@ -88,6 +88,8 @@ async def carry_out(spec: ChatSpec, reference: SelfReference, approval: Approval
             lease = _CallLease(reference, approval, carrying, has_started=starts > 0)
             spec = spec.with_call(lease=lease, approved=call.id, may_pause=False, mailbox=None)
             await final(spec.outputs(lambda _: None))
+            if not lease.has_result:
+                raise aborted(spec.name, f"the approved call {call.id} has no result yet", [])
     finally:
         with suppress(StoreError):  # the lease will run out by itself
             await completed(carrying.release())
@@ -116,7 +118,7 @@ class _CallLease(Lease):
     ) -> None:
         super().__init__(reference, approval.key)
         self._approval, self._carrying, self._has_started = approval, carrying, has_started
-        self._is_start_stored = False
+        self._is_start_stored = self.has_result = False
 
     async def acquire(self, turn: TurnHandle) -> Replay:
         self._stop, store, key = turn.stop, store_of(self.reference), self.place[1]
@@ -150,6 +152,7 @@ class _CallLease(Lease):
             await completed(self._carrying.start())
         elif isinstance(step, st.ToolFinished):
             await completed(self._carrying.finish(_result(self._approval, step.content, step.images)))
+            self.has_result = True
             self._stop()
 
     async def remember(self, text: str) -> Experience:

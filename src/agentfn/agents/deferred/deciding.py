@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 from msgspec.structs import replace
@@ -99,12 +100,19 @@ async def decide_here(
             raise
     if needs_setup:
         return None
+    # In an empty context, as the conversation is no child of a turn in which a manager's tool decides.
+    return await asyncio.create_task(_finish(spec, reference, approval, approved), context=Context())
+
+
+async def _finish(
+    spec: ChatSpec, reference: SelfReference, approval: Approval, approved: bool
+) -> ResponseYield | None:
     while approved:
         with suppress(KeyBusyError):  # the other process will finish, or else its lease will run out
             await carry_out(spec, reference, approval)
             break
         await asyncio.sleep(0.1)
-    if waiting := await completed(news.read(store, call_id)):
+    if waiting := await completed(news.read(store_of(reference), approval.shown.id)):
         with suppress(NewsGone):
             return await final(with_news(spec, reference, waiting, approval.users_token).outputs())
     return None

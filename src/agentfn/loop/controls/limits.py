@@ -2,11 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Protocol
 
 from agentfn.errors import ConfigError
+from agentfn.events.outcome import Stop
 from agentfn.messages.deferred import defer, value_of
 from agentfn.messages.steps import Spent
 from agentfn.messages.wire import Cost, LLMUsage, copy_usage
@@ -29,6 +31,16 @@ class Limits:
         for name, value in vars(self).items():
             if value is not None and not is_amount(value):
                 raise ConfigError(f"Limits.{name} must be a number of at least 0 or None, not {value!r}")
+
+
+class Meter(Protocol):
+    """Counts model calls toward the users for whom a turn and those around it work."""
+
+    @property
+    def limits_cost(self) -> bool: ...
+    async def used_up(self) -> Stop | None: ...
+    def charge(self, tokens: int, cost: Decimal | None) -> Callable[[], Awaitable[None]]:
+        """Starts the write at once, so that an abort cannot lose it, and gives a way to wait for it."""
 
 
 class Budget:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from agentfn.loop.spec import Meter
+from agentfn.loop.controls.limits import Meter
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import value_of
 from agentfn.messages.history import calls_as_text

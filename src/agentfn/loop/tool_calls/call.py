@@ -133,7 +133,7 @@ class RunningCall:
         done: Any = None
         admitted, error = await caught(self._admit())
         if isinstance(error, AwaitsApproval):
-            done, error = Result(str(error), str(error), []), None
+            done, error = Result(error.shown, str(error), []), None
         elif error is None and not self._halted():
             self._ran = True
             # If a power cut lost the reply, the model would make the call anew, with a new idempotency key.

@@ -5,11 +5,18 @@ from typing import Any
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.turn import Turn
-from agentfn.messages.steps import AskedCall
+from agentfn.pending import AskedCall
 
 
 class AwaitsApproval(ToolError):
     """For a model this is the call's result. A cell gets an error, as it has no value to go on with."""
+
+    def __init__(self, role: str, call_id: str) -> None:
+        self.shown = f"This call has not run yet. It awaits approval by: {role}."
+        super().__init__(
+            f"{self.shown} The decision on this request, {call_id}, will come later, as news from the "
+            "application. Do not make the call again."
+        )
 
 
 async def deferred(
@@ -22,10 +29,7 @@ async def deferred(
     while holder is not None and (way := turn.spec.call.way) is not None:
         for plugin in holder.plugins:
             if call_id := await plugin.defer(AskedCall([*way, *call.way], role, text, arguments)):
-                return AwaitsApproval(
-                    f"This call has not run yet. It awaits approval by: {role} (request {call_id}). The "
-                    "decision will come later, as news from the application. Do not make the call again."
-                )
+                return AwaitsApproval(role, call_id)
         holder = holder.outer
     return ToolError(
         f"this call needs approval by: {role}, and cannot wait for it here. Only an agent with memory can "

@@ -93,7 +93,7 @@ class UserMemory(Conversations):
             drop_belongings(store, tokens)
             for place, key in elsewhere:
                 other = store_at(place)
-                if other and key and deleting.exists(other, key).result():  # a turn has just linked it
+                if other and deleting.exists(other, key).result():  # a turn has just linked it
                     self._erase_in(other, [key])
                 deleting.unlink(store, place, key).result()
         store.database.wait_until_wiped(WIPE_SECONDS)

@@ -70,6 +70,8 @@ class RunClient(Generic[Y]):
 
     def using(self, *, user_id: str | int | None) -> Self:
         """A client for one user. Its runs and their ids are that user's own, and it reaches no others."""
+        if self._spec.user_id is not None:
+            raise ConfigError(f"this client of {self.__name__} is one user's already")
         twin, served = copy.copy(self), copy.copy(self._served)
         twin._agent = served.agent = self._agent.using(user_id=user_id)
         twin._served, twin._spec = served, spec_of(served.agent)

@@ -17,8 +17,7 @@ from msgspec.json import decode
 from agentfn.errors import AlreadyDecidedError, KeyBusyError, LeaseLostError, ToolError
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import encode, encode_sorted, to_json
-from agentfn.messages.steps import AskedCall
-from agentfn.pending import Decision, DeferredCall
+from agentfn.pending import AskedCall, Decision, DeferredCall
 from agentfn.storage.deleting import hold_key
 from agentfn.storage.keys import Store
 from agentfn.storage.query import Query

@@ -112,7 +112,7 @@ def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]
         token = "".join(
             each for (each,) in query("SELECT token FROM agentfn_users WHERE id = ? FOR UPDATE", user)
         )
-        tokens, elsewhere = dict[str, str](), list[Sequence[str]]()
+        tokens: dict[str, str] = {}
         # Once a key is locked nothing more can be linked to it, but something may have been just before.
         while True:
             keys, links = _keys_of(query, user, [*more, *tokens])
@@ -124,10 +124,10 @@ def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]
                 "SELECT key, token FROM agentfn_keys WHERE key = ANY(?) ORDER BY key FOR UPDATE", keys
             )
             tokens = dict.fromkeys(keys, "") | {row[0]: row[1] for row in rows}
-        elsewhere += links
+        elsewhere = [link for link in links if link[1]]
         existed = any(tokens.values()) or bool(token)
         delete_keys(query, keys)
-        keep_links(query, NOBODY, [(place, key) for place, key in links if key])
+        keep_links(query, NOBODY, elsewhere)
         query("DELETE FROM agentfn_ledger WHERE owner = ?", user)
         statement = "UPDATE agentfn_approvals SET decided_by = '' WHERE decided_by = ? AND decided_by <> ''"
         existed |= bool(query(f"{statement} RETURNING id", user))
