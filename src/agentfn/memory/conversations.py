@@ -12,7 +12,13 @@ from agentfn.messages.history import MessageList, adopt, copy_messages
 from agentfn.messages.steps import CompactionQueued, Replaced, Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import PendingCall
-from agentfn.storage.keys import Experience, Store, check_key
+from agentfn.storage.experiences import (
+    Experience,
+    experiences_of,
+    forget,
+    remember,
+)
+from agentfn.storage.keys import Store, check_key
 from agentfn.storage.replays import replayed
 
 
@@ -98,16 +104,16 @@ class Conversations:
         return committed[-1] if committed else None
 
     def list_context_experiences(self, key: str) -> list[Experience]:
-        return self._store.experiences(self._full(key)).result()
+        return experiences_of(self._store, self._full(key)).result()
 
     def remember_experience(self, key: str, text: str) -> Experience:
         """Store a lesson for the key's system prompt. A duplicate gives the existing one."""
-        return self._store.remember(self._full(key), text).result()
+        return remember(self._store, self._full(key), text).result()
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
         """Remove an experience, and say whether it existed."""
         with self._store.database.deleting():
-            return self._store.forget(self._full(key), experience_id).result()
+            return forget(self._store, self._full(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
         """Remove all of a conversation, with its runs and its nested agents'. Say whether there was any."""

@@ -21,7 +21,14 @@ from agentfn.messages.marks import CONVERSATION_KEY
 from agentfn.messages.steps import Step, TurnEnded
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import disown, left_over, link
-from agentfn.storage.keys import Experience, Store, checked_experience
+from agentfn.storage.experiences import (
+    Experience,
+    checked_experience,
+    experiences_of,
+    forget,
+    remember,
+)
+from agentfn.storage.keys import Store
 from agentfn.storage.owners import Ownership
 from agentfn.storage.renewer import Held
 from agentfn.storage.replays import Replay
@@ -163,13 +170,13 @@ class Lease:
         await completed(self._store.database.sync(self._key))
 
     async def experiences(self) -> list[Experience]:
-        return await completed(self._store.experiences(self._key, self.owner))
+        return await completed(experiences_of(self._store, self._key, self.owner))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.remember(self._key, text, self._holder, self.owner))
+        return await completed(remember(self._store, self._key, text, self._holder, self.owner))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.forget(self._key, experience_id, self._holder, self.owner))
+        return await completed(forget(self._store, self._key, experience_id, self._holder, self.owner))
 
     def _time_left(self, deadline: float) -> float:
         if (left := deadline - time.monotonic()) <= 0:
@@ -234,7 +241,7 @@ class DerivedLease(Lease):
 
     async def experiences(self) -> list[Experience]:
         """This key's experiences, after the agent's shared ones, whose ids `forget` cannot match."""
-        shared = await completed(self._store.experiences(self._agent_name))
+        shared = await completed(experiences_of(self._store, self._agent_name))
         renamed = [Experience(id=f"shared_{each['id']}", text=each["text"]) for each in shared]
         return renamed + await super().experiences()
 

@@ -27,7 +27,13 @@ from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import AskedCall, check_verdict
 from agentfn.storage.databases.database import completed
-from agentfn.storage.keys import Experience, needs_sync
+from agentfn.storage.experiences import (
+    Experience,
+    experiences_of,
+    forget,
+    remember,
+)
+from agentfn.storage.keys import needs_sync
 from agentfn.storage.replays import LEAST_STEPS, replayed
 from agentfn.storage.users import approvals
 from agentfn.storage.users.news import Setting
@@ -277,13 +283,13 @@ class BoundKey:
 
     async def inspect(self) -> dict[str, Any]:
         transcript = replayed(await completed(self._store.steps(self._key)))
-        return _inspection(self._key, transcript, await completed(self._store.experiences(self._key)))
+        return _inspection(self._key, transcript, await completed(experiences_of(self._store, self._key)))
 
     async def remember(self, text: str) -> Experience:
-        return await completed(self._store.remember(self._key, text))
+        return await completed(remember(self._store, self._key, text))
 
     async def forget(self, experience_id: str) -> bool:
-        return await completed(self._store.forget(self._key, experience_id))
+        return await completed(forget(self._store, self._key, experience_id))
 
     async def compact(self, summary: str) -> None:
         """Queue a summary for `SelfReference.commit_pending_compaction`."""

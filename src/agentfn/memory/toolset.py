@@ -6,7 +6,7 @@ from agentfn.errors import ConfigError, ToolError
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.plugin import Plugin
 from agentfn.memory.searching import Passage
-from agentfn.storage.keys import Experience
+from agentfn.storage.experiences import Experience
 from agentfn.tools.context import Context, call_context_of
 from agentfn.tools.tool import Tool, tool_from
 

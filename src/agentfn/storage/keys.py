@@ -1,11 +1,11 @@
-"""A store's memory keys: their leases, steps and experiences. Each operation is one transaction."""
+"""A store's memory keys: their leases and steps. Each operation is one transaction."""
 
 import os
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 
@@ -23,7 +23,7 @@ from agentfn.messages.steps import (
 )
 from agentfn.storage.databases.database import Database
 from agentfn.storage.databases.sqlite import SQLite
-from agentfn.storage.owners import Ownership, hold_user, lock_user
+from agentfn.storage.owners import Ownership, hold_user
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.renewer import Held, Renewer
 from agentfn.storage.replays import Replay, Replays
@@ -32,8 +32,6 @@ from agentfn.user_ids import parts_of, users_key
 
 LEASE_SECONDS = 8
 MAX_KEY_LENGTH = 512
-MAX_EXPERIENCE_LENGTH = 4000
-MAX_EXPERIENCES = 1000
 
 _LET_GO = "UPDATE agentfn_keys SET holder = NULL, expires = NOW WHERE key = ? AND holder = ?"
 
@@ -42,28 +40,11 @@ _KEEP_OWNER = """token = coalesce(nullif(k.token, ''), excluded.token),
     agent = coalesce(nullif(k.agent, ''), excluded.agent)"""
 
 _decode_steps = msgspec.json.Decoder(list[Step]).decode
-_decode_text = msgspec.json.Decoder(str).decode
-
-
-class Experience(TypedDict):
-    id: str
-    text: str
 
 
 class NewsGone(AgentError):
     def __init__(self) -> None:
         super().__init__("another turn has taken up this news, or its conversation has been deleted")
-
-
-def checked_experience(text: object, known: Sequence[Experience]) -> tuple[str, Experience | None]:
-    """The text as it is stored, and the experience that already has it."""
-    if not (isinstance(text, str) and 0 < len(text.strip()) <= MAX_EXPERIENCE_LENGTH):
-        raise ValueError(f"an experience is text of 1 to {MAX_EXPERIENCE_LENGTH} characters")
-    text = well_formed(text.strip())
-    same = next((experience for experience in known if experience["text"] == text), None)
-    if same is None and len(known) >= MAX_EXPERIENCES:
-        raise ValueError(f"there may be at most {MAX_EXPERIENCES} experiences; forget one first")
-    return text, same
 
 
 def check_key(key: str) -> str:
@@ -214,54 +195,6 @@ class Store:
 
         return self.database.submit(key, work)
 
-    def experiences(self, key: str, owner: Ownership | None = None) -> Future[list[Experience]]:
-        """The key's experiences, with those of its user's other conversations with the same agent."""
-
-        def work(query: Query) -> list[Experience]:
-            return self.experiences_within(query, key, _sharing(query, key, owner))
-
-        return self.database.submit(key, work, writes=False)
-
-    def remember(
-        self, key: str, text: str, holder: str | None = None, owner: Ownership | None = None
-    ) -> Future[Experience]:
-        def work(query: Query) -> Experience:
-            if sharing := _sharing(query, key, owner):
-                lock_user(query, sharing.user, sharing.token)
-            number = lock_key(query, key, owner, holder)[2] + 1
-            stored, same = checked_experience(text, self.experiences_within(query, key, sharing))
-            if same is not None:
-                return same
-            if sharing:  # an id must be unique in all of the user's conversations
-                ((made,),) = query("SELECT experiences_made FROM agentfn_users WHERE id = ?", sharing.user)
-                number = max(number, made + 1)
-                query("UPDATE agentfn_users SET experiences_made = ? WHERE id = ?", number, sharing.user)
-            query("UPDATE agentfn_keys SET experiences_made = ? WHERE key = ?", number, key)
-            values = (
-                key,
-                number,
-                encode(stored).decode(),
-                *((sharing.user, sharing.agent) if sharing else ("", "")),
-            )
-            query("INSERT INTO agentfn_experiences VALUES (?, ?, ?, ?, ?)", *values)
-            return Experience(id=f"exp_{number}", text=stored)
-
-        return self.database.submit(key, work)
-
-    def forget(
-        self, key: str, experience_id: str, holder: str | None = None, owner: Ownership | None = None
-    ) -> Future[bool]:
-        def work(query: Query) -> bool:
-            if holder is not None:
-                lock_key(query, key, owner, holder)
-            reach, values = _within_reach(key, _sharing(query, key, owner))
-            statement = (
-                f"DELETE FROM agentfn_experiences WHERE {reach} AND 'exp_' || number = ? RETURNING key"
-            )
-            return str(experience_id).isprintable() and bool(query(statement, *values, str(experience_id)))
-
-        return self.database.submit(key, work)
-
     def take_within(
         self, query: Query, key: str, holder: str, owner: Ownership | None = None
     ) -> Sequence[Any]:
@@ -289,11 +222,6 @@ class Store:
         """`steps` without their files, in a transaction. Nobody else can add one until that ends."""
         query("SELECT 1 FROM agentfn_keys WHERE key = ? FOR UPDATE", key)
         return self._steps(query, key, files=False)
-
-    def experiences_within(self, query: Query, key: str, sharing: Ownership | None) -> list[Experience]:
-        reach, values = _within_reach(key, sharing)
-        rows = query(f"SELECT number, json FROM agentfn_experiences WHERE {reach} ORDER BY number", *values)
-        return [Experience(id=f"exp_{n}", text=self.database.decoded(_decode_text, t)) for n, t in rows]
 
     def _steps(self, query: Query, key: str, earlier: bool = False, files: bool = True) -> list[Step]:
         json = _as_list(query, key, self._rows(query, key, earlier), files)
@@ -325,22 +253,6 @@ class Store:
 def _new_row(key: str, owner: Ownership | None) -> tuple[str, str, str]:
     """A key's token, owner and agent, for a row that lacks them."""
     return os.urandom(12).hex(), *((owner.user, owner.agent) if owner else (parts_of(key)[0], ""))
-
-
-def _sharing(query: Query, key: str, owner: Ownership | None) -> Ownership | None:
-    """The user and the agent whose experiences the key shares, if it shares any."""
-    if owner is None:  # the host names only a key
-        user, agent = parts_of(key)
-        for known in query("SELECT owner, agent FROM agentfn_keys WHERE key = ? AND agent <> ''", key):
-            user, agent = known
-        owner = Ownership(user, "", agent)
-    return owner if owner.agent else None
-
-
-def _within_reach(key: str, sharing: Ownership | None) -> tuple[str, list[str]]:
-    if sharing is None:
-        return "key = ?", [key]
-    return "(key = ? OR (owner = ? AND owner <> '' AND agent = ?))", [key, sharing.user, sharing.agent]
 
 
 def lock_key(query: Query, key: str, owner: Ownership | None, holder: str | None = None) -> Sequence[Any]:

@@ -17,6 +17,7 @@ from agentfn import (
     ConfigError,
     Context,
     LLMChunkArriveEvent,
+    LLMUsage,
     Quota,
     ReactEndEvent,
     SelfReference,
@@ -161,6 +162,16 @@ async def test_a_call_that_is_aborted_or_breaks_off_is_estimated_and_one_that_is
             model=ScriptedModel(Reply(text, error=ServerError()), max_retries=1), user_id="cy"
         ).run("go")
     assert memory.user("cy").spent().tokens > 400
+
+
+async def test_where_only_replies_name_a_price_a_broken_one_costs_what_the_last_did(memory):
+    replies = Reply("ok", usage=LLMUsage(900, 100, 1000, cost=0.5)), Reply("word " * 400, error=ServerError())
+    agent = make_agent(ScriptedModel(*replies), self_reference=memory, user_id="ann")
+    await agent.run("go")
+    with pytest.raises(ServerError):
+        await agent.run("on")
+    spent = memory.user("ann").spent()
+    assert spent.tokens > 1400 and spent.cost == spent.tokens * Decimal("0.0005")
 
 
 async def test_ctx_cost_is_the_turn_s_so_far():

@@ -23,7 +23,11 @@ from agentfn.messages.marks import marked
 from agentfn.messages.news import news_message
 from agentfn.pending import DeferredCall, PendingCall
 from agentfn.storage.databases.database import completed
-from agentfn.storage.keys import Experience
+from agentfn.storage.experiences import (
+    Experience,
+    forget,
+    remember,
+)
 from agentfn.storage.replays import Replay, replayed
 from agentfn.storage.users.approvals import Approval, Carrying
 from agentfn.storage.users.news import News, Setting
@@ -156,9 +160,9 @@ class _CallLease(Lease):
             self._stop()
 
     async def remember(self, text: str) -> Experience:
-        return await completed(store_of(self.reference).remember(self.place[1], text, None, self.owner))
+        return await completed(remember(store_of(self.reference), self.place[1], text, None, self.owner))
 
     async def forget(self, experience_id: str) -> bool:
         return await completed(
-            store_of(self.reference).forget(self.place[1], experience_id, None, self.owner)
+            forget(store_of(self.reference), self.place[1], experience_id, None, self.owner)
         )

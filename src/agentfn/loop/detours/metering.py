@@ -1,6 +1,8 @@
 """Charges a turn's model calls to its user."""
 
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
+from weakref import WeakKeyDictionary
 
 from agentfn.loop.controls.limits import Meter
 from agentfn.messages.content import estimate_tokens, text_of
@@ -11,6 +13,9 @@ from agentfn.messages.wire import LLMUsage
 from agentfn.models.base import Model, ModelCall
 from agentfn.models.reply.assemble import Assembler
 
+_rates: WeakKeyDictionary[Model, Decimal] = WeakKeyDictionary()
+"""What a token cost in each model's latest call, for a provider that names a price only with the usage."""
+
 
 def charge(meter: Meter, model: Model, call: ModelCall, reply: Assembler) -> Callable[[], Awaitable[None]]:
     """A call without usage is estimated, or a user could abort each reply near its end and pay nothing."""
@@ -18,4 +23,9 @@ def charge(meter: Meter, model: Model, call: ModelCall, reply: Assembler) -> Cal
         texts = (text_of(each.get("content")) + "".join(calls_as_text(each)) for each in call.messages)
         read, written = estimate_tokens("".join(texts) + to_text(call.tools or "")), reply.estimated_tokens()
         usage = LLMUsage(read, written, read + written)
-    return meter.charge(usage.total_tokens, value_of(model.call_tariff.cost(usage)))
+    cost, tokens = value_of(model.call_tariff.cost(usage)), usage.total_tokens
+    if cost is None and model in _rates:
+        cost = round(_rates[model] * tokens, 12)
+    elif cost is not None and tokens and usage.cost is not None:
+        _rates[model] = cost / tokens
+    return meter.charge(tokens, cost)

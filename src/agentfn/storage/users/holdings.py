@@ -8,7 +8,11 @@ from msgspec.json import decode
 
 from agentfn.pending import DeferredCall
 from agentfn.storage.deleting import NOBODY, Erased, delete_keys, family, keep_links
-from agentfn.storage.keys import Experience, Store
+from agentfn.storage.experiences import (
+    Experience,
+    experiences_within,
+)
+from agentfn.storage.keys import Store
 from agentfn.storage.owners import Ownership, hold_user, lock_user
 from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.texts import unpacked
@@ -88,7 +92,7 @@ def read(store: Store, user: str, more: list[str]) -> Future[Holdings]:
             )
         ]
         news = data("SELECT json FROM agentfn_news WHERE key = ? ORDER BY place")
-        return Conversation(key, agent, title, store.experiences_within(query, key, None), news, runs)
+        return Conversation(key, agent, title, experiences_within(store, query, key, None), news, runs)
 
     def work(query: Query) -> Holdings:
         leave_event_loop()
