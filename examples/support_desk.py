@@ -6,35 +6,31 @@ uvicorn --app-dir examples support_desk:api
 
 import os
 import re
-from dataclasses import dataclass
 
 from fastapi import FastAPI, Request
 
-from agentfn import Context, Hooks, ToolError, llm_chat, tool, web
+from agentfn import Context, Hooks, Quota, SelfReference, ToolError, llm_chat, tool, web
 
 ORDERS = {7: {"customer": "ann", "item": "a kettle", "state": "packed"}}
-SESSIONS = {"ann-token": "ann", "bob-token": "bob"}  # stands in for your own login
+SESSIONS = {"ann-token": "ann", "bob-token": "bob", "meg-token": "meg"}  # stands in for your own login
+ROLES = {"meg": ["manager"]}
+memory = SelfReference()
 
 
-@dataclass
-class Customer:
-    name: str
-
-
-def order_status(order: int, ctx: Context[Customer]) -> str:
+def order_status(order: int, ctx: Context) -> str:
     """Look up an order by its number."""
     found = ORDERS.get(order)
-    if found is None or found["customer"] != ctx.deps.name:
+    if found is None or found["customer"] != ctx.user_id:
         raise ToolError(f"You have no order {order}.")
     return f"Order {order}, {found['item']}, is {found['state']}."
 
 
-@tool(requires_approval=True)
-def cancel_order(order: int, ctx: Context[Customer]) -> str:
-    """Cancel an order."""
+@tool(approved_by="manager")
+def refund(order: int, ctx: Context) -> str:
+    """Refund an order."""
     order_status(order, ctx)  # it must be this customer's
-    ORDERS[order]["state"] = "cancelled"
-    return f"Order {order} is cancelled."
+    ORDERS[order]["state"] = "refunded"
+    return f"Order {order} is refunded."
 
 
 class HideCards(Hooks):
@@ -44,7 +40,9 @@ class HideCards(Hooks):
 
 @llm_chat(
     os.environ.get("AGENTFN_MODEL", "local"),
-    toolkit=[order_status, cancel_order],
+    toolkit=[order_status, refund, *memory.toolset],
+    self_reference=memory,
+    quota=Quota(tokens=500_000, per="month"),
     hooks=[HideCards()],
     stream=True,
 )
@@ -56,10 +54,6 @@ def logged_in(request: Request) -> str | None:
     return SESSIONS.get(request.headers.get("authorization", "").removeprefix("Bearer "))
 
 
-def for_user(run_data: dict) -> dict:
-    return {"deps": Customer(run_data["user"])}
-
-
-desk = web.app(support, authenticate=logged_in, setup=for_user, page="DESK_PAGE" in os.environ)
+desk = web.app(support, authenticate=logged_in, roles=ROLES.get, page="DESK_PAGE" in os.environ)
 api = FastAPI(lifespan=desk.lifespan)
 api.mount("/desk", desk)
