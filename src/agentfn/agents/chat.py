@@ -116,10 +116,8 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None]], HandoffTarget, Generic[P, Y, 
         return self._spec.options["output_type"] or Any
 
     def _answer_as_tool(self, spec: ChatSpec, outcome: Outcome) -> Any:
-        if outcome.stop and (limit := outcome.stop.limit):
-            raise ToolError(
-                f"{spec.name} stopped unfinished: the limit on {limit} is spent. {outcome.text}".strip()
-            )
+        if outcome.stop and outcome.stop.limit:
+            raise ToolError(f"{spec.name} stopped unfinished: {outcome.stop.why}. {outcome.text}".strip())
         if outcome.limit == "max_tokens":
             raise ToolError(f"{spec.name}'s answer was cut off by the token limit. So far: {outcome.text}")
         return outcome.text if outcome.stop else spec.answer(outcome)

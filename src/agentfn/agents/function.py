@@ -115,8 +115,7 @@ class FunctionSpec(InheritingSpec, frozen=True, kw_only=True, eq=False):
     def answer(self, outcome: Outcome) -> Any:
         if (stop := outcome.stop) is None:
             return outcome.value
-        reason = f"the limit on {stop.limit} is spent" if stop.limit else stop.reason
-        raise aborted(self.name, reason, value_of(outcome.history))
+        raise aborted(self.name, stop.why, value_of(outcome.history))
 
     def plugins(self) -> list[Plugin]:
         assert self.output is not None

@@ -20,6 +20,12 @@ class Stop(Struct, frozen=True):
     reason: str = ""
     quota_renews: datetime | None = None
 
+    @property
+    def why(self) -> str:
+        if self.quota_renews:
+            return f"the user's quota is used up until {self.quota_renews:%Y-%m-%d %H:%M} UTC"
+        return f"the limit on {self.limit} is spent" if self.limit else self.reason
+
 
 class Outcome(Struct, kw_only=True):
     agent_name: str

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from agentfn.errors import Aborted, TruncatedError
+from agentfn.events.outcome import Stop
 from agentfn.events.outputs import EventYield, Outputs
 from agentfn.events.types import LLMCallEndEvent, LLMChunkArriveEvent, ReactEndEvent
 from agentfn.loop.call_context import TurnCallContext
@@ -162,7 +163,7 @@ async def _with_stream_events(fork: _Fork, call_context: TurnCallContext, output
                 elif isinstance(event, ReactEndEvent):
                     fork.history = event.final_messages
                     if event.limit and event.aborted:
-                        raise Aborted(f"the limit on {event.limit} is spent")
+                        raise Aborted(Stop(event.limit, quota_renews=event.quota_renews).why)
                     if event.limit == "max_tokens":
                         raise TruncatedError(
                             f"the token limit cut the answer off. So far: {event.final_response}"

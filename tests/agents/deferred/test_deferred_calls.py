@@ -208,12 +208,12 @@ async def test_a_call_runs_with_the_arguments_that_were_shown_or_not_at_all():
     call = await shop.ask(agent=deployed(int))
     await deployed(int).decide(call.id, True, by="meg")
     assert done == [(7, call.arguments["amount"])]
-    for changed, words in [
-        (deployed(bool), "Error: "),
-        (shop.with_tools(), "there is no tool named 'refund'"),
-    ]:
-        await changed.decide((await shop.ask(agent=deployed(int))).id, True, by="meg")
-        assert words in shop.news[-1] and len(done) == 1
+    call = await shop.ask(agent=deployed(int))
+    for without_it in (shop.with_tools(), BackgroundAgent(shop.with_tools())):
+        with pytest.raises(ConfigError, match="has no tool refund now"):
+            await without_it.decide(call.id, True, by="meg")
+    await deployed(bool).decide(call.id, True, by="meg")
+    assert "Error: " in shop.news[-1] and len(done) == 1
 
 
 async def test_the_user_s_own_answer_does_not_do_once_the_tool_needs_somebody_else():
@@ -371,7 +371,10 @@ KILLED = """
             os.kill(os.getpid(), signal.SIGKILL)
         return True
 
-    @tool(approved_by="manager", idempotent=idempotent == "True", when=lambda ctx: not ctx.messages[2:] or reach("start"))
+    def when(ctx):
+        return not ctx.messages[2:] or reach("start")
+
+    @tool(approved_by="manager", idempotent=idempotent == "True", when=when)
     def refund(order: int, ctx: Context):
         print(ctx.idempotency_key, flush=True)
         return reach("tool") and "refunded"
@@ -427,9 +430,9 @@ async def test_workers_run_the_call_with_its_user_s_setup_and_report_it_in_a_run
     await runs.decide(refused.id, False, by="meg", reason="Too late.")
     with pytest.raises(AlreadyDecidedError):
         await runs.decide(approved.id, True, by="meg")
-    await eventually(lambda: not shop.memory.unfinished_approvals())
     assert "Order 7 is refunded." in (await collect(runs.using(user_id="ann").attach(approved.id))).text
     assert "Too late." in (await collect(runs.attach(refused.id))).text
+    await eventually(lambda: not shop.memory.unfinished_approvals())
     assert sorted((each[0], *each[2:4]) for each in shop.done) == [(n, "ann", "deps of ann") for n in (7, 9)]
     assert len(news_in(shop.memory.user("ann").snapshot_history("chat"))) == 3
 

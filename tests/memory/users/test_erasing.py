@@ -160,7 +160,8 @@ async def test_a_plain_turn_in_another_process_is_stopped(store):
             await asyncio.Future()
 
         memory = SelfReference(sys.argv[1])
-        agent = llm_chat(ScriptedModel(Call("hang")), [hang], name="desk", self_reference=memory)(lambda m: None)
+        model = ScriptedModel(Call("hang"))
+        agent = llm_chat(model, [hang], name="desk", self_reference=memory)(lambda m: None)
         print(agent.using(user_id="bob").run_sync("xyzzy").status)
     """
     command = [sys.executable, "-c", textwrap.dedent(program), store]

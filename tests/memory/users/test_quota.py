@@ -121,7 +121,7 @@ async def test_a_helper_s_and_a_hand_off_target_s_own_quotas_hold_too(memory):
     helper = make_agent(model := always(ADD), add, name="helper", quota=TWO_CALLS, max_tool_calls=9)
     agent = make_agent(priced(Call("helper", message="go"), "ok"), helper, self_reference=memory)
     result = await agent.using(user_id="ann").run("go")
-    assert "the limit on quota is spent" in result.messages[2]["content"]
+    assert "the user's quota is used up until" in result.messages[2]["content"]
     assert (result.status, len(model.requests), calls_of(memory)) == ("completed", 1, 3)
     agent = agent.using(model=priced(Call("transfer_to_helper")), handoffs=[helper], user_id="bob")
     assert ((await agent.run("go")).status, calls_of(memory, "bob")) == ("limit", 2)
@@ -190,7 +190,7 @@ async def test_a_typed_function_names_its_store(memory):
     async def ask() -> str: ...
 
     assert await ask() == "ok"
-    with pytest.raises(Aborted, match="the limit on quota is spent"):
+    with pytest.raises(Aborted, match=r"quota is used up until \d{4}-\d\d-01 00:00 UTC"):
         await ask()
 
 
@@ -249,13 +249,14 @@ SPENDER = """
 
     def reply(request):
         usage = LLMUsage(tokens := rng.randint(500, 1000), 0, tokens)
-        calls = [Call("helper", message="go")] if request.tools and request.messages[-1]["role"] == "user" else []
+        is_first = request.tools and request.messages[-1]["role"] == "user"
+        calls = [Call("helper", message="go")] if is_first else []
         return Reply("ok", calls, usage=usage, delay=0.01)
 
     model = ScriptedModel(reply, prices={"input": 1.1, "output": 0})
     helper = llm_chat(model, name="helper")(lambda message: None)
-    quota, memory = Quota(cost=0.1), SelfReference(store)
-    agent = llm_chat(model, [helper], name="desk", self_reference=memory, quota=quota, user_id="ann")(lambda message: None)
+    options = {"quota": Quota(cost=0.1), "self_reference": SelfReference(store), "user_id": "ann"}
+    agent = llm_chat(model, [helper], name="desk", **options)(lambda message: None)
 
     async def spend(key):
         while True:

@@ -64,13 +64,24 @@ def check_deps(spec: ChatSpec, setting: Setting) -> None:
         )
 
 
+def check_tool(spec: ChatSpec, approval: Approval) -> None:
+    """An approval is not used up on an agent that cannot run the call. An MCP server may yet offer it."""
+    user = spec.with_options(user_id=approval.shown.user_id, quota=None)
+    toolkit, name = _owner_of_tool(user, approval.request.call.way).toolkit, approval.shown.tool_name
+    if not (name in toolkit.by_name or toolkit.offers):
+        raise ConfigError(
+            f"{spec.name} has no tool {name} now, so the call cannot be approved. Decide with the agent as "
+            "it was when the call was made, or refuse the call."
+        )
+
+
 def described(call: DeferredCall) -> str:
     return f"The call {call.tool_name}({to_json(call.arguments)}), request {call.id},"
 
 
 def _result(approval: Approval, text: str, files: list[Part]) -> News:
     call = approval.shown
-    told = f"{described(call)} has been approved by: {call.role}, and has now been made. Its result:\n{text}"
+    told = f"{described(call)} has been approved by: {call.role}. This has come of it:\n{text}"
     return News(
         news_message(told, files), f"The request for {call.tool_name} was approved.", approval.request.setting
     )

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.deferred.approved import carry_out, check_deps, described, in_conversation
+from agentfn.agents.deferred.approved import carry_out, check_deps, check_tool, described, in_conversation
 from agentfn.errors import AlreadyDecidedError, ConfigError, KeyBusyError
 from agentfn.events.outputs import ResponseYield, final
 from agentfn.loop.controls.redaction import Redactor
@@ -91,6 +91,8 @@ async def decide_here(
     needs_setup = is_thread(approval.key) or setting.run_data is not None  # only that knows the user's deps
     if not needs_setup:
         check_deps(spec, setting)
+        if approved is True and approval.shown.decision is None:
+            check_tool(spec, approval)
     try:
         await store_decision(store, approval, approved, by, reason, spec.redactor, for_workers=needs_setup)
     except AlreadyDecidedError as error:

@@ -16,7 +16,7 @@ from agentfn.agents import return_modes
 from agentfn.agents.answers.typed_answer import value_in
 from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
-from agentfn.agents.deferred.approved import check_deps
+from agentfn.agents.deferred.approved import check_deps, check_tool
 from agentfn.agents.deferred.deciding import find_call, store_decision
 from agentfn.agents.for_user import accounts_of
 from agentfn.agents.inbox import user_message
@@ -50,6 +50,7 @@ from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State, UnknownRun
 from agentfn.storage.schema import OWN_KEY
+from agentfn.storage.users import approvals
 from agentfn.tools.call_context import CallContext, running_call
 from agentfn.user_code import run_blocking
 
@@ -110,7 +111,7 @@ class RunClient(Generic[Y]):
             raise ConfigError(f"after must be an event_seq, a whole number of at least 0, not {after!r}")
 
         async def opening() -> State:
-            state = await self._state(run_id)
+            state = await self._state_once_there(run_id)
             if after > state.last_seq:
                 raise ConfigError(f"the run {run_id!r} has no event {after}; its latest is {state.last_seq}")
             return state
@@ -137,8 +138,10 @@ class RunClient(Generic[Y]):
         setting = approval.request.setting
         # `setup` comes before anything is stored, so that the call still waits if it raises.
         spec = spec_of(await self._agent_for(setting.run_data, approval.shown.user_id))
-        if self._kind == "background":  # a worker has deps of its own
+        if self._kind == "background":  # a worker has deps and tools of its own
             check_deps(spec, setting)
+            if approved is True and approval.shown.decision is None:
+                check_tool(spec, approval)
         decision = await store_decision(
             self._run_log.store, approval, approved, by, reason, spec.redactor, True
         )
@@ -199,6 +202,15 @@ class RunClient(Generic[Y]):
                 if (await self._run_log.state(stored)).user == user:
                     return await self._run_log.state(stored, self.__name__)
         raise UnknownRun(run_id)
+
+    async def _state_once_there(self, run_id: str) -> State:
+        """The run that reports a deferred call has that call's id, and may be yet to come."""
+        while True:
+            with suppress(UnknownRun):
+                return await self._state(run_id)
+            if not await completed(approvals.is_unfinished(self._run_log.store, run_id)):
+                return await self._state(run_id)
+            await asyncio.sleep(0.1)
 
     async def _agent_for(self, run_data: Any, user: Any) -> ChatAgent[..., Y]:
         return (await self._served.for_run(run_data, user))[0]
