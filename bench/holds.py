@@ -1,18 +1,22 @@
 """The limits that agentfn alone is held to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from statistics import median, quantiles
 from typing import Any
 
 from bench import browsers
 from bench.compare import LONG_REPLY, PACED, SAMPLE_SECONDS
-from bench.processes import Worker
+from bench.processes import Failed, Worker
 from bench.script import Script
 
 MAX_GROWTH = 12
 MAX_STREAM_BYTES = 150_000
 MAX_DELAY_SECONDS = 0.05
+MAX_COST_OF_OTHERS = 2
+FILLING_SECONDS = 1200
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,53 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Users:
+    """What the other users of a store cost one of them, and what a user's own text costs a search."""
+
+    name: str
+    database: str
+    users: tuple[int, int] = (100, 100_000)
+    own_messages: tuple[int, ...] = (100, 10_000, 100_000)
+    calls: int = 40
+    """Of each kind, in each store and round."""
+
+    def measure(self, worker: Worker, rounds: int) -> list[Figure]:
+        figures, (few, many) = [], self.users
+        with _new_stores(self.database) as new_store:
+            sizes = {"users": self.users, "rounds": rounds, "calls": self.calls}
+            locations = [new_store(), new_store()]
+            paths = worker.run("users.among_others", FILLING_SECONDS, locations=locations, **sizes)
+            for path, times in paths.items():
+                title, ratio = f"{path} on {self.database}", median(large / small for small, large in times)
+                figures += [
+                    Figure(f"{title}, {few:,} to {many:,} users", ratio, "x", MAX_COST_OF_OTHERS),
+                    Figure(f"{title}, {many:,} users", median(large for _, large in times), "s"),
+                ]
+            for size in self.own_messages:
+                times = worker.run("users.own_text", location=new_store(), messages=size, rounds=rounds)
+                title = f"Searching a user's own {size:,} messages on {self.database}"
+                figures.append(Figure(title, median(times), "s"))
+        return figures
+
+
+@contextmanager
+def _new_stores(database: str) -> Iterator[Callable[[], str]]:
+    """Gives the locations of empty stores: files in the worker's directory, or a private server's URLs."""
+    if database == "SQLite":
+        numbers = count()
+        yield lambda: f"users-{next(numbers)}.db"
+        return
+    from tests.support.rigs.postgres import Postgres
+
+    with ExitStack() as stack:
+        try:
+            server = stack.enter_context(Postgres())
+        except AssertionError as missing:
+            raise Failed(str(missing)) from None
+        yield server.new_database
+
+
+@dataclass(frozen=True)
 class Sampled:
     name: str
     title: str
@@ -178,4 +229,6 @@ HOLDS = (
     Sampled("repl_cell", "A warm REPL cell", 1000, 0.002),
     Sampled("repl_start", "A REPL's start and first cell", 7, None),
     Sampled("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
+    Users("users-sqlite", "SQLite"),
+    Users("users-postgres", "PostgreSQL"),
 )

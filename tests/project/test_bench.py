@@ -12,7 +12,7 @@ sys.path.append(str(ROOT))
 from bench import chart
 from bench.compare import WORKLOADS, Comparison, compare
 from bench.counts import COUNTS, Counts
-from bench.holds import HOLDS, Crowd, Delay, Figure, Growth, Sampled, Stored
+from bench.holds import HOLDS, Crowd, Delay, Figure, Growth, Sampled, Stored, Users
 from bench.libraries import AGENTFN, FLOOR, LIBRARIES, Library
 from bench.meter import metering
 from bench.probes import Probes
@@ -26,6 +26,7 @@ pytestmark = pytest.mark.slow
 NAMED = {each.name: each for each in (*WORKLOADS, *COUNTS)}
 TURN = NAMED["turn"]
 AGNO, OPENAI_AGENTS, PYDANTIC_AI = LIBRARIES[2:5]
+QUICK_HOLDS = [hold for hold in HOLDS if hold.name != "users-postgres"]  # that one starts a server
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +97,9 @@ def test_tokens_are_counted_on_the_local_model(rig):
 
 
 @pytest.mark.parametrize(
-    "hold", [pytest.param(h, marks=[pytest.mark.live] * ("sandbox" in h.name)) for h in HOLDS], ids=named
+    "hold",
+    [pytest.param(h, marks=[pytest.mark.live] * ("sandbox" in h.name)) for h in QUICK_HOLDS],
+    ids=named,
 )
 @pytest.mark.long
 def test_each_limit_is_measured(worker, hold):
@@ -111,6 +114,9 @@ def test_each_limit_is_measured(worker, hold):
         case Stored():
             figures = replace(hold, turns=min(hold.turns, 2), chunks=3).measure(worker, 1)
             assert figures[1].value > 20 * hold.file_bytes
+        case Users():
+            figures = replace(hold, users=(60, 70), own_messages=(200,), calls=2).measure(worker, 1)
+            assert [figure.limit for figure in figures] == [2, None] * 5 + [None]
         case Sampled():
             fewer = {"turns": 3} if "turns" in hold.options else {}
             figures = replace(hold, samples=2, options=hold.options | fewer).measure(worker, 1)
