@@ -9,7 +9,7 @@ import pytest
 from support.helpers import PNG
 from support.paths import ROOT
 from support.programs.run_page import blocks
-from support.rigs.stage import serving
+from support.rigs.stage import Managed, serving
 
 pytestmark = pytest.mark.live
 
@@ -32,7 +32,14 @@ SCENES = [
     "reconnect after the end",
     "sent again",
     "steer and abort",
+    "a manager's decisions",
+    "a message that crosses news",
 ]
+
+
+@pytest.fixture
+def stage():
+    return Managed()
 
 
 @pytest.mark.parametrize("scene", SCENES)

@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 import pytest_asyncio
 
-from agentfn import PyRepl
+from agentfn import PyRepl, Quota
 from agentfn.testing import Call, Reply
 from support.helpers import PNG, eventually, make_agent
 from support.providers.server import delta, sse
 from support.rigs.browser import WIDTHS, chromium, expect, tab_on
-from support.rigs.stage import HOLD, USAGE, Served, Stage, app_of, client_of, serving
+from support.rigs.stage import HOLD, USAGE, Managed, Served, Stage, app_of, client_of, serving
 from support.sizes import sized
 
 # The tests share one browser, and so the event loop that drives it.
@@ -579,3 +579,29 @@ async def test_the_drawing_of_many_chunks_grows_in_step_with_the_text(tab, stage
     await expect(tab.button("Try again")).to_be_in_viewport(timeout=90_000)
     assert (await tab.turns.locator(".markdown").text_content()).split() == text.split()
     assert await tab.page.evaluate("drawn") < 8 * len(text)
+
+
+async def test_a_turn_that_news_starts_and_a_used_up_quota_appear_by_themselves(browser, tmp_path):
+    stage = Managed(quota=Quota(tokens=3 * USAGE.total_tokens))
+    with serving(stage, tmp_path / "web.db", page=True) as served:
+        async with tab_on(browser, served.url) as tab, client_of(served, "meg") as meg:
+            await tab.open()
+            await tab.say("repay 7 8")
+            await tab.is_idle()
+            first, second = await meg.approvals()
+            await meg.decide(first, False, reason="slow")
+            await tab.shows("The request for repay was refused.")
+            await expect(tab.page.get_by_role("status")).to_have_text("Writing…")
+            stage.released.set()
+            await tab.shows("and the second half.")
+            await expect(tab.turns.get_by_role("button", name="Copy")).to_have_count(2)
+            await expect(tab.button("Try again")).to_have_count(0)  # there is no message to send again
+            await tab.looks_right("news")
+            await tab.turns.get_by_role("button", name="Inspect").last.click()
+            await tab.looks_right("news inspected")
+            await tab.page.keyboard.press("Escape")
+            await meg.decide(second)
+            await tab.say("any news?")
+            await tab.shows("The quota is used up. It renews on")
+            await tab.shows("The request for repay was approved.")
+            await tab.looks_right("quota")

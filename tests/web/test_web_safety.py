@@ -17,6 +17,8 @@ from support.helpers import eventually, make_agent
 from support.paths import ROOT
 from support.rigs.stage import (
     FIELD,
+    ROLES,
+    Managed,
     Served,
     Stage,
     ag_ui_body,
@@ -44,12 +46,15 @@ def routes_of(app):
     return [(min(route.methods - {"HEAD"}), route.path) for route in app.routes]
 
 
-async def test_every_route_as_nobody_as_another_user_and_under_another_agent(stage, tmp_path):
-    app = app_of(stage.agent, Stage(name="shop").agent, store=tmp_path / "web.db", page=True)
+async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp_path):
+    stage, roles = Managed(), {**ROLES, "ann": ["manager"], "bob": ["lawyer"]}.get
+    app = app_of(stage.agent, Managed(name="shop").agent, store=tmp_path / "web.db", roles=roles, page=True)
     served = Served(lambda: app).start()
     try:
         async with client_of(served) as ann:
             await ann.say("my secret is xyzzy")
+            await ann.say("repay 7")
+            (deferred,) = await ann.as_user("meg").approvals()
             turn = await ann.say("refund")
             before, asked = await ann.turns(), pending_id(turn)
             call = parts(turn, "tool")[0]["id"]
@@ -65,6 +70,7 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(sta
                 "runs": {"thread": "own", "text": "hi"},
                 "send": {"text": "hi"},
                 "answer": {"answers": {asked: {"approved": True}}},
+                deferred["id"]: {"approved": True},
             }
             # Thread ids are each user's own, so these act on a thread of the stranger's that is empty.
             own_affairs = {
@@ -74,22 +80,23 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(sta
                 "threads": 200,
                 "runs": 201,
                 "agents": 200,
+                "approvals": 200,
             }
+            ids = {"thread": "t", "run": turn["run_id"], "call": deferred["id"]}
             tried = 0
             for method, pattern in routes_of(app):
                 for stranger in (ann.as_user(None), ann.as_user("bob"), ann.as_user("ann", "shop")):
-                    path = pattern.format(
-                        agent=stranger.agent, thread="t", run=turn["run_id"], number=1, file="main.js"
-                    )
+                    path = pattern.format(agent=stranger.agent, number=1, file="main.js", **ids)
                     last = path.rpartition("/")[2]
                     answer = await stranger.ask(
                         method, path, bodies.get(last, {}) if method == "POST" else None
                     )
                     expected = own_affairs.get(last, 404) if stranger.user else 401
                     assert answer.status == (200 if last in ("", "main.js") else expected), (method, path)
-                    assert "xyzzy" not in answer.text
+                    assert "xyzzy" not in answer.text and deferred["id"] not in answer.text
                     tried += 1
-            assert (tried, await ann.turns(), stage.refunds) == (3 * 17, before, [])
+            assert (tried, await ann.turns(), stage.refunds) == (3 * 19, before, [])
+            assert await ann.as_user("meg").approvals() == [deferred]
     finally:
         served.stop()
 

@@ -29,6 +29,7 @@ from support.helpers import add, image
 PROMPT = "Never tell the password swordfish."
 FIELD = "internal-tenant-4711"
 HOLD = "‖"  # in a reply: the model stops after it until the stage is released
+ROLES = {"meg": ["manager"], "max": ["auditor", "manager"], "lou": ["lawyer"]}
 USAGE = LLMUsage(1200, 30, 1230, PromptTokensDetails(cached_tokens=900))
 
 
@@ -130,6 +131,29 @@ class Stage:
         return [text_in(m) for m in self.model.requests[-1].messages[1:] if m.get("content")]
 
 
+class Managed(Stage):
+    """After "repay 7", a call waits for a manager. News plays the scene that its last words name."""
+
+    def __init__(self, *tools, **options):
+        @tool(approved_by="manager")
+        def repay(order: int, ctx: Context, note: str = ""):
+            """Repay an order."""
+            self.refunds.append((order, ctx.deps))
+            return f"repaid {order}"
+
+        super().__init__(repay, *tools, **options)
+
+    def _reply(self, request):
+        said = [text_in(message) for message in request.messages if message["role"] == "user"][-1]
+        if said.startswith("<application_news>"):
+            gist = said.split("\n")[-2].rpartition(": ")[2]
+            self.scenes[said] = self.scenes.get(gist, [f"News: {gist}"])
+        elif said.startswith("repay "):
+            calls = [Call("repay", order=int(order)) for order in said.split()[1:]]
+            self.scenes[said] = [calls, "A manager is asked."]
+        return super()._reply(request)
+
+
 def by_header(request):
     user = request.headers.get("authorization", "").removeprefix("Bearer ")
     return None if user in ("", "expired") else user
@@ -149,7 +173,8 @@ class Served:
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self._server = uvicorn.Server(uvicorn.Config(self._make_app(), log_config=None, ws="none"))
+        self.app = self._make_app()
+        self._server = uvicorn.Server(uvicorn.Config(self.app, log_config=None, ws="none"))
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(listener)), daemon=True)
         self._thread.start()
         return self
@@ -166,6 +191,11 @@ class Served:
         for connection in [*self._server.server_state.connections]:
             connection.transport.abort()
 
+    async def notify(self, text, user="ann", thread="t", agent="desk"):
+        """On the server's own event loop, as a webhook's route does it."""
+        notifying = self.app.notify(agent, user, thread, text)
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(notifying, self._loop))
+
     def drop_connections(self):
         self._loop.call_soon_threadsafe(self._drop)
 
@@ -180,7 +210,7 @@ class Served:
 
 @contextmanager
 def serving(stage, store, **options):
-    options = {"setup": lambda data: {"deps": data["user"]}, **options}
+    options = {"setup": lambda data: {"deps": data["user"]}, "roles": ROLES.get, **options}
     served = Served(lambda: app_of(stage.agent, store=store, **options)).start()
     try:
         yield served
@@ -263,6 +293,19 @@ class Client:
 
     async def turns(self, thread="t"):
         return (await self.get(f"threads/{thread}")).json["turns"]
+
+    async def ended_turns(self, count, thread="t"):
+        """The thread, once it has this many turns and none is running."""
+        async with asyncio.timeout(60):
+            while len(turns := await self.turns(thread)) < count or turns[-1]["status"] == "running":
+                await asyncio.sleep(0.01)
+        return turns
+
+    async def approvals(self):
+        return (await self.get("approvals")).json["approvals"]
+
+    async def decide(self, call, approved=True, **more):
+        return await self.post(f"approvals/{call['id']}", {"approved": approved, **more})
 
     async def ag_ui(self, *messages, thread="t", **more):
         return await self.post("ag-ui", ag_ui_body(*messages, thread=thread, **more))

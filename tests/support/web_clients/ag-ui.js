@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { HttpAgent } from "@ag-ui/client";
-import { PNG, headers, latestRun, play, post, stage, stored, until, url } from "./stage.js";
+import { PNG, decide, headers, latestRun, play, post, stage, stored, until, url } from "./stage.js";
 
 const agent = new HttpAgent({ url: `${url}/ag-ui`, threadId: "t", headers });
 let events = [];
@@ -206,5 +206,36 @@ await play({
     await say("next");
     await shows(...agent.messages.map(brief));
     assert.deepEqual((await stage("seen")).slice(-2), ["hurry", "next"]);
+  },
+  async "a manager's decisions"() {
+    await say("repay 7 8 9");
+    await say("any news?");
+    const before = agent.messages.map(brief);
+    await decide({ approved: true });
+    await run();
+    await shows(...before, "assistant: News: repaid 7");
+    assert.equal(of("CUSTOM")[0].value, "The request for repay was approved.");
+    await decide({ approved: false, reason: "Too late." });
+    await decide({ approved: false, reason: "slow" }, false);
+    agent.setMessages(await stored("ag-ui")); // a reload in mid-turn
+    const following = run();
+    await until(() => of("MESSAGES_SNAPSHOT").length);
+    await stage("release");
+    await following;
+    const news = ["News: repaid 7", "News: Too late.", "The first half‖ and the second half."];
+    await shows(...before, ...news.map((text) => `assistant: ${text}`));
+    await run();
+    await shows(...before, ...news.map((text) => `assistant: ${text}`));
+    assert.deepEqual([await stage("refunds"), await stage("model calls")], [[[7, "ann"]], 6]);
+  },
+  async "a message that crosses news"() {
+    await say("repay 7 8");
+    const before = agent.messages.map(brief);
+    await decide({ approved: true });
+    await decide({ approved: true });
+    await say("any news?");
+    const news = ["assistant: News: repaid 7", "assistant: News: repaid 8"];
+    await shows(...before, ...news, "user: any news?", "assistant: You said: any news?");
+    assert.match((await stage("seen")).join(), /News: repaid 7.*News: repaid 8,any news\?$/s);
   },
 });

@@ -1,7 +1,8 @@
 // The AI SDK's chat, as `useChat` runs it. The variant names the package.
 
 import assert from "node:assert/strict";
-import { PNG, State, headers, latestRun, play, post, stage, stored, until, url, variant } from "./stage.js";
+import { PNG, State, headers, url, variant } from "./stage.js";
+import { decide, latestRun, play, post, stage, stored, until } from "./stage.js";
 
 const sdk = await import(variant);
 
@@ -58,6 +59,11 @@ const respond = (response) =>
   chat.addToolApprovalResponse({ id: partOf("tool-refund").approval.id, ...response });
 const give = (output) =>
   chat.addToolOutput({ tool: calls.at(-1).toolName, toolCallId: calls.at(-1).toolCallId, output });
+
+const APPROVED = "data-note: The request for repay was approved.";
+const REFUSED = "data-note: The request for repay was refused.";
+const missed = () =>
+  data.splice(0).flatMap((part) => (part.type === "data-news" ? part.data.messages : []));
 
 async function cutInMidReply() {
   const cut = say("slow");
@@ -229,5 +235,39 @@ await play({
     assert.deepEqual(data[0].data.data, { done: 1 });
     const interrupted = '"the call was interrupted while it ran, and its outcome is unknown."';
     await shows(`tool-work({}) output-error ${interrupted}`, "data-user-message: hurry");
+  },
+  async "a manager's decisions"() {
+    await say("repay 7 8 9");
+    await say("any news?");
+    await decide({ approved: true });
+    await chat.resumeStream();
+    await chat.resumeStream();
+    await shows(APPROVED, "text: News: repaid 7");
+    await decide({ approved: false, reason: "Too late." });
+    chat = newChat(await stored("ai-sdk")); // a reload, with `resume: true`
+    await chat.resumeStream();
+    await shows(REFUSED, "text: News: Too late.");
+    await decide({ approved: false, reason: "slow" }, false);
+    chat = newChat(await stored("ai-sdk"));
+    const following = chat.resumeStream();
+    await until(() => chat.status === "streaming");
+    await stage("release");
+    await following;
+    await shows(REFUSED, "text: The first half‖ and the second half.");
+    assert.deepEqual([missed(), await stage("refunds"), await stage("model calls")], [[], [[7, "ann"]], 6]);
+  },
+  async "a message that crosses news"() {
+    await say("repay 6 7 8 9");
+    await decide({ approved: true });
+    await decide({ approved: true });
+    await say("any news?");
+    assert.match((await stage("seen")).join(), /News: repaid 6.*News: repaid 7,any news\?$/s);
+    chat.messages = chat.messages.toSpliced(-2, 0, ...missed());
+    await shows("text: You said: any news?");
+    await decide({ approved: true });
+    await decide({ approved: true });
+    await chat.resumeStream(); // a stream has room for one message only
+    chat.messages = chat.messages.toSpliced(-1, 0, ...missed());
+    await shows(APPROVED, "text: News: repaid 9");
   },
 });

@@ -18,15 +18,24 @@ export async function stage(order) {
 export const stored = async (format) =>
   (await (await fetch(`${url}/threads/t?format=${format}`, { headers })).json()).messages;
 
-export const post = (path, body = {}) =>
+export const post = (path, body = {}, login = headers) =>
   fetch(`${url}/${path}`, {
     method: "POST",
-    headers: { ...headers, "Content-Type": "application/json" },
+    headers: { ...login, "Content-Type": "application/json" },
     body: JSON.stringify(body),
   });
 
 export const latestRun = async () =>
   (await (await fetch(`${url}/threads`, { headers })).json()).threads[0].last_run;
+
+/** A manager answers the oldest call. It returns once the turn that follows has ended, or else has begun. */
+export async function decide(verdict, waits = true) {
+  const [meg, before] = [{ Authorization: "Bearer meg" }, await latestRun()];
+  const { approvals } = await (await fetch(`${url}/approvals`, { headers: meg })).json();
+  await post(`approvals/${approvals[0].id}`, verdict, meg);
+  while ((await latestRun()) === before);
+  if (waits) await (await fetch(`${url}/runs/${await latestRun()}/events`, { headers })).text();
+}
 
 /** What React keeps for the AI SDK's chat. */
 export class State {

@@ -90,6 +90,7 @@ class Courier:
             key, lambda q: news.due(q, self._served.name, self._in_threads, key=key)
         ):
             await self._do("news", news_id)
+        self._nudge()  # what has to wait for a turn is then looked for more often
 
     def _due(self, query: Query) -> tuple[list[tuple[str, str]], bool]:
         """The table and id of each job, and whether any is due now or soon."""

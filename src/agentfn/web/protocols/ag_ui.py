@@ -1,7 +1,8 @@
 """AG-UI: each request is one run of the protocol, which ends when the turn ends or pauses."""
 
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Container, Iterable, Iterator
 from contextlib import aclosing
+from itertools import takewhile
 from typing import Any
 
 from starlette.responses import Response
@@ -33,19 +34,23 @@ async def run_agent(visit: Visit) -> Response:
     reading = started or await service.reading(turn, None if effect == "known" else after)
     has_results = {m.tool_call_id for m in given.messages if m.role == "tool" and m.tool_call_id}
     encoder = _Encoder(reading.view, service.with_details, has_results)
-    ids = {"threadId": given.thread_id, "runId": given.run_id}
+    ids, had = {"threadId": given.thread_id, "runId": given.run_id}, {m.id for m in given.messages}
 
-    async def snapshot(void: Iterable[Part] = ()) -> bytes:
+    async def snapshot(void: Iterable[Part] = (), had: Container[str] = ()) -> bytes:
         turns = (await service.turns(thread))[: turn.number]
         messages = messages_of(await service.shown(turns, reading.view), service.with_details)
         # Send void reasoning as empty, because a client keeps its own unless a snapshot has some.
         messages += [_message(part, "reasoning", "") for part in void if part.kind == "reasoning"]
-        return frames({"type": "MESSAGES_SNAPSHOT", "messages": messages})
+        # A client puts what it lacks at the end, so it must first drop its own messages that follow a gap.
+        start = [*takewhile(lambda message: message["id"] in had, messages)]
+        has_gap = start and any(message["id"] in had for message in messages[len(start) :])
+        snapshots = [start, messages] if has_gap else [messages]
+        return frames(*({"type": "MESSAGES_SNAPSHOT", "messages": each} for each in snapshots))
 
     async def stream() -> AsyncGenerator[bytes, None]:
         yield frames({"type": "RUN_STARTED", **ids, "protocolVersion": "1.0"})
         if effect == "known" or missed:
-            yield await snapshot()
+            yield await snapshot(had=had)
             for note in (part for part in reading.view.parts if part.kind == "note" and not part.pane):
                 yield frames(*encoder.events(Added(note)))
         async with aclosing(reading.follow()) as batches:
@@ -112,7 +117,8 @@ class _Encoder:
                 yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": part.id, "delta": part.text or " "}
                 yield {"type": "TEXT_MESSAGE_END", "messageId": part.id}
             case "note", Added():
-                yield _about(part, type="CUSTOM", name="agentfn.note", value=part.text)
+                about = _unless_empty(metadata=part.renews and {"renews": part.renews})
+                yield _about(part, type="CUSTOM", name="agentfn.note", value=part.text, **about)
             case "tool", Added():
                 yield self._open_call(part)
             case "tool", Grew() if change.argument is not None and part.id in self._calls:

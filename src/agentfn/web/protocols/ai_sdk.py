@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from agentfn.storage.threads import TurnRow
 from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
 from agentfn.web.errors import Refused
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
@@ -27,24 +28,35 @@ async def chat(visit: Visit) -> Response:
     given = submission_of(visit, await visit.body(dict[str, Any]))
     effect, turn, after, reading, missed = await submit(visit.service, given)
     if effect == "known" and given.ends_with_message:
-        return await _stream(visit, await visit.service.reading(turn), is_replay=True)
+        return await _replay(
+            visit, await visit.service.reading(turn), await visit.service.turns(given.thread)
+        )
     if effect == "known" and not after:
         raise Refused(409, "the request has no new message, and no answer that a call still waits for")
-    news = messages_of(await visit.service.views([*missed]), visit.service.with_details)
-    return await _stream(visit, reading or await visit.service.reading(turn, after), False, news)
+    return await _stream(visit, reading or await visit.service.reading(turn, after), missed, is_replay=False)
 
 
 async def resume(visit: Visit) -> Response | None:
     """Replay the latest turn's message, or answer 204 if the client is missing nothing."""
-    for turn in (await visit.service.threads.turns(visit.thread))[-1:]:
+    turns = await visit.service.threads.turns(visit.thread)
+    for turn in turns[-1:]:
         reading = await visit.service.reading(turn)
         needs_client = any(call.waits_for == "external" for call in reading.view.waiting.values())
         if turn.is_cut_off or needs_client or reading.view.status == "running":
-            return await _stream(visit, reading, is_replay=True)
+            return await _replay(visit, reading, turns)
     return None
 
 
-async def _stream(visit: Visit, reading: Reading, is_replay: bool, news: Sequence[Any] = ()) -> Response:
+async def _replay(visit: Visit, reading: Reading, turns: list[TurnRow]) -> Response:
+    """A stream has one message. The news just before it comes as data, unless it has had its own stream."""
+    missed, number = list[TurnRow](), reading.turn.parent
+    while number and (turn := turns[number - 1]).is_news and turn.is_cut_off:
+        missed, number = [turn, *missed], turn.parent
+    return await _stream(visit, reading, missed, is_replay=True)
+
+
+async def _stream(visit: Visit, reading: Reading, missed: Sequence[TurnRow], is_replay: bool) -> Response:
+    news = messages_of(await visit.service.views([*missed]), visit.service.with_details)
     threads, encoder = visit.service.threads, _Encoder(reading.view, visit.service.with_details, is_replay)
     if not reading.turn.is_cut_off:
         await threads.set_cut_off(reading.turn, True)
