@@ -69,7 +69,7 @@ class ForUser(Plugin):
                 else belongings.storeless(spec.user_id)
             )
             self._when_ended.append(belongings.stop_when_erased(store, key, partial(stop, account)))
-        if not spec.call.is_same_user:  # a memory key takes its place, if the turn has one
+        if not (spec.call.is_same_user and turn.scope):  # a memory key takes its place, if the turn has one
             turn.scope = Scope(key, partial(belongings.when_deleted, store, key))
 
     async def close(self) -> None:

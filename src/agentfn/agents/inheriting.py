@@ -48,10 +48,11 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             assert parent.memory_key is not None
             return Owner(parent.memory_key, parent)
 
-        own, inherited, given = self.options, parent.options, parent.params_for_children
-        spec = self.with_options(
-            **{name: inherited[name] for name in ("deps", "user_id") if own[name] is UNSET}
-        )
+        own, inherited = self.options, parent.options
+        # One user's deps and template values must not reach an agent that works for another.
+        is_another_s = bool(parent.user_id and self.user_id and self.user_id != parent.user_id)
+        unset = {name: inherited[name] for name in ("deps", "user_id") if own[name] is UNSET}
+        spec, given = (self, {}) if is_another_s else (self.with_options(**unset), parent.params_for_children)
         is_same_user = spec.user_id == parent.user_id
         if spec.key_name and not is_same_user:  # its memory is no part of the parent's conversation
             spec = replace(spec, key_is_given=True)
@@ -60,7 +61,7 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
             asks_user=parent.call.asks_user,
             within_user=parent.has_user,
             is_same_user=is_same_user,
-            meter=parent.call.meter,
+            meter=None if is_another_s and parent.call.has_ended else parent.call.meter,
             way=spec._way_from(parent, is_same_user),
             outer_hooks=parent.all_hooks,
             outer_approvers=parent.approvers if own["approve"] in (None, inherited["approve"]) else (),
@@ -81,7 +82,7 @@ class InheritingSpec(AgentSpec, frozen=True, kw_only=True, eq=False):
 
     def once_ended(self) -> Self:
         spec = self.for_hooks().with_options(deps=UNSET, approve=None, template_params=None)
-        return spec.with_call(outer_approvers=(), params_for_children=None)
+        return spec.with_call(outer_approvers=(), params_for_children=None, has_ended=True)
 
     def handed_to(self, target: Spec) -> Self:
         first = self.call.handed_by or self

@@ -140,7 +140,8 @@ def _setting(spec: AgentSpec) -> "Setting":
     first = spec.call.handed_by or spec
     assert isinstance(first, AgentSpec)
     shared, deps = spec._clean(first.params_for_children), first.options["deps"]
-    return Setting(spec.call.run_data, None, shared, deps is not UNSET and deps is not None)
+    is_given = "deps" in first.set_by_using or first.call.owner is not None
+    return Setting(spec.call.run_data, None, shared, deps is not UNSET and deps is not None and is_given)
 
 
 class _Resumption(Plugin):

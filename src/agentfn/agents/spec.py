@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.agents.answers.typed_answer import OutputType
+from agentfn.agents.beside import BesideTurn
 from agentfn.agents.options import CallKeywords, Options, in_own_terms
 from agentfn.agents.prompt import field_names, fill, system_prompt, template_values, warn_of_unfilled
 from agentfn.events.outcome import Outcome
@@ -72,6 +73,8 @@ class AgentCall(Call, frozen=True, kw_only=True, eq=False):
     """The memory key in full, if the store has named it."""
     is_same_user: bool = False
     """It is a child that works for its parent's user."""
+    has_ended: bool = False
+    """The turn is over, and this spec is only the parent of what it has left running."""
     run_data: Any = None
     """What the `setup` of a stored run has got."""
 
@@ -212,6 +215,8 @@ class AgentSpec(Spec, frozen=True, kw_only=True, eq=False):
         """The one way to start a turn. It gives the events and then the answer, whatever the return mode."""
         outputs = stream_turn(self, type(self).all_plugins, respond or self.answer)
         for observer in self.observers:
+            if self.user_id:
+                observer = BesideTurn(self, self.memory_key, bool(self.key_name)).around(observer)
             outputs = observed(outputs, observer)
         return outputs
 

@@ -149,6 +149,9 @@ class TurnCallContext(CallContext):
         parent = self._spec.once_ended() if self._turn.channel.ended else self._spec
         return Nesting(self._turn, parent, self._differences, self._cell, is_shown)
 
+    def adopt(self, spec: Spec) -> Spec:
+        return spec.child(self.nesting(is_shown=False).parent, self._turn.marker.conversation_id)
+
     async def forward(self, stream: AsyncIterable[Any]) -> str:
         token = nesting.set(self.nesting(is_shown=True))
         try:

@@ -6,14 +6,14 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentfn.events.base import EventOrigin
+from agentfn.loop.controls.earlier import Earlier
 from agentfn.loop.controls.hooks import Hooks, having, joined
 from agentfn.loop.controls.limits import Meter
 from agentfn.loop.controls.mailbox import Mailbox
 from agentfn.loop.controls.options import Approver, TurnOptions
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.messages.history import MessageList
-from agentfn.messages.steps import Spent, TurnStarted
+from agentfn.messages.steps import TurnStarted
 from agentfn.models.base import Model
 from agentfn.tools.context import Context
 from agentfn.tools.tool import Tool
@@ -38,19 +38,6 @@ class Prompt(Struct):
         has_our_words = self.tool_guidance or self.experience or self.answer_format or self.wraps_instructions
         after = (self.experience, self.notice, self.answer_format, self.principles if has_our_words else "")
         return "\n\n".join(filter(None, (self.tool_guidance, given, *after)))
-
-
-class Earlier(Struct, frozen=True):
-    """The ids that a turn has in a stored run, and what the run's earlier attempts have spent."""
-
-    trace_id: str
-    origin: EventOrigin
-    iterations: int = 0
-    model_calls: int = 0
-    tool_calls: int = 0
-    spent: Spent | None = None
-    shown: dict[str, dict[str, Any]] = {}
-    """By call id, the arguments of each call of the open batch as an approver has been shown them."""
 
 
 class Call(Struct, frozen=True, kw_only=True, eq=False):

@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from weakref import WeakSet
 
 from agentfn.errors import StoreError
 from agentfn.storage.deleting import tokens_in
 from agentfn.storage.keys import Store
-from agentfn.tools.call_context import Cleanup, StoredKey
+from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 from agentfn.tools.result_files import remove_results, stored_with_results
 from agentfn.user_code import process_lock
 
@@ -46,6 +47,10 @@ def when_deleted(store: Store | None, conversation: StoredKey, cleanup: Cleanup)
 def storeless(user: str) -> StoredKey:
     """Stands for a user in turns that have no store. Only an erasure in this process reaches those."""
     return StoredKey(":memory:", user, "")
+
+
+def storeless_scope(user: str) -> Scope:
+    return Scope(storeless(user), partial(when_deleted, None, storeless(user)))
 
 
 def stop_when_erased(store: Store | None, user: StoredKey, stop: Callable[[], object]) -> Callable[[], None]:

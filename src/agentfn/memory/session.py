@@ -170,9 +170,17 @@ class SelfRefSession(Recall):
         elif self._history_given:
             same_turn = transcript.turn if transcript.turn and transcript.turn.message in given else None
             steps += steps_of(given, same_turn)
+        if turn.start and not (turn.start.news or transcript.waits()):
+            steps += await self._news_left_over()
         self._held = True  # set only now, so that a refused call leaves the key unchanged
         for step in steps:
             await turn.record(step)
+
+    async def _news_left_over(self) -> list[st.Extended]:
+        spec = self._turn.spec
+        if not (isinstance(self._hold, Lease) and (spec.toolkit.roles or spec.handoffs)):
+            return []
+        return await completed(approvals.left_to_next_turn(store_of(self.reference), self.key))
 
     async def _verdicts(self) -> list[Step]:
         """The steps for the answers to approvals. An external call's answer is stored as its result."""

@@ -85,6 +85,8 @@ class Extended(Struct, tag="extended", omit_defaults=True):
     messages: MessageList
     recaps: list[Recap] = []
     """If not empty, these recaps replace those of earlier steps."""
+    news: str | None = None
+    """As in `TurnStarted`."""
 
 
 class CompactionQueued(Struct, tag="compaction_queued"):

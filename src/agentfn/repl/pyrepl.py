@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext, refuse_strays
+from agentfn.memory.belongings import storeless_scope
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, selfref
@@ -162,8 +163,8 @@ class PyRepl(KeepsState):
 
     def _sandbox_for(self, call_context: CallContext) -> Sandbox | None:
         # A call that knows no turn may come from a thread that a user's tool has started.
-        has_user = call_context.has_user if isinstance(call_context, TurnCallContext) else self._is_served
-        return self._served_sandbox if has_user else self._sandbox
+        is_unknown = self._is_served and not isinstance(call_context, TurnCallContext)
+        return self._served_sandbox if call_context.has_user or is_unknown else self._sandbox
 
     def _pool(self, sandbox: Sandbox | None) -> Pool:
         """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""
@@ -228,6 +229,8 @@ class PyRepl(KeepsState):
         emitter, sandbox = emitter or context_at(call_context), self._sandbox_for(call_context)
         tools = await offered_tools(self._tools, self, call_context_of(emitter))
         scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
+        if scope is None and call_context.user_id:
+            scope = storeless_scope(call_context.user_id)
         if scope is None:
             refuse_strays("one interpreter", "run the cell on the server's event loop")
         interpreter = self._pool(sandbox).submit(cell, scope)

@@ -10,12 +10,14 @@ from agentfn.agents.chat import ChatAgent, spec_of, spec_of_call
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.inbox import user_message
 from agentfn.loop.spec import Spec
+from agentfn.memory.reference import SelfReference
 from agentfn.messages.content import Part, UserChatMessage
 from agentfn.messages.history import Message
 from agentfn.runs.background import BackgroundAgent
 from agentfn.runs.clients.client import RunClient
 from agentfn.runs.clients.following import news
-from agentfn.runs.stored.stored_call import StoredCall, request_for, screened_message
+from agentfn.runs.clients.screening import screened_message
+from agentfn.runs.stored.stored_call import StoredCall, request_for
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.tools.toolkit import owners_in
@@ -24,13 +26,14 @@ from agentfn.tools.toolkit import owners_in
 class ServedCall:
     """A thread's turn before it is stored, with the agent as `setup` has made it."""
 
-    def __init__(self, agent: ChatAgent[..., Any], key: str, run_data: Any) -> None:
+    def __init__(self, agent: ChatAgent[..., Any], reference: SelfReference, key: str, run_data: Any) -> None:
         self._agent, self._spec, self._key, self._run_data = agent, spec_of(agent), key, run_data
+        self._reference = reference
         self._screened_by: list[str] = []
 
     async def screened(self, content: str | UserChatMessage) -> Message:
         """A user message with this content, once the hooks have passed it."""
-        steering = await screened_message(user_message(content), self._spec, self._key)
+        steering = await screened_message(user_message(content), self._spec, self._reference, self._key)
         self._screened_by = steering.screened_by
         return steering.message
 
@@ -69,7 +72,7 @@ class ServedRuns:
         if client_data and (redactor := spec_of(agent).redactor):
             run_data["client"] = redactor.data(client_data)
         await self.driver.connect()
-        return ServedCall(agent, key, run_data)
+        return ServedCall(agent, self.log.reference, key, run_data)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
         return await asyncio.shield(self.client._start_run(run_id, request, spec, admit))

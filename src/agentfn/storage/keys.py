@@ -214,7 +214,7 @@ class Store:
         if not (rows := query(statement, key, holder)):
             raise _lease_lost(key)
         query("INSERT INTO agentfn_steps VALUES (?, ?, ?)", key, rows[0][0], packed(query, key, encode(step)))
-        is_news = type(step) is TurnStarted and step.news
+        is_news = isinstance(step, TurnStarted | Extended) and step.news
         if is_news and not query("DELETE FROM agentfn_news WHERE id = ? RETURNING id", is_news):
             raise NewsGone
 

@@ -1,4 +1,7 @@
-"""A user's row. It serves as a lock, and its token keeps a turn from writing once its user is erased."""
+"""A user's row. Its token keeps a turn from writing once its user is erased.
+
+The row is also a lock, which a transaction takes before any other. `lock_user` comes before the others.
+"""
 
 import os
 from typing import NamedTuple
@@ -36,11 +39,18 @@ def lock_user(query: Query, user: str, token: str = "") -> str:
     return str(query(statement, user, os.urandom(12).hex())[0][0])
 
 
+def share_user(query: Query, user: str) -> str:
+    """Keep an erasure, but no other turn, waiting for this transaction. Gives the token, if any."""
+    rows = query("SELECT token FROM agentfn_users WHERE id = ? FOR KEY SHARE", user) if user else []
+    return str(rows[0][0]) if rows else ""
+
+
 def hold_user(query: Query, owner: Ownership | None) -> None:
-    """Raise if the user has been erased. An erasure, but no other turn, waits for this transaction."""
-    if owner and not owner.token:
-        lock_user(query, owner.user)
-    elif owner and not query(
-        "SELECT 1 FROM agentfn_users WHERE id = ? AND token = ? FOR KEY SHARE", *owner[:2]
-    ):
+    """`share_user`, which raises if the user has been erased since the token was read."""
+    if owner is None:
+        return
+    token = share_user(query, owner.user)
+    if owner.token and token != owner.token:
         raise UserErased
+    if not token:
+        lock_user(query, owner.user)

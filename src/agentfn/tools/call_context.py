@@ -109,6 +109,10 @@ class CallContext:
     async def relay(self, output: EventYield) -> None:
         """Put an event of another turn into this one's stream."""
 
+    def adopt(self, spec: Any) -> Any:
+        """The spec of an agent that is called here."""
+        return spec
+
     def caller(self) -> Caller:
         return Caller((None,), object())
 

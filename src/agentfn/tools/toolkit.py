@@ -124,7 +124,7 @@ class Toolkit:
         self.shared_guidance: dict[str, list[str]] = {}
         """Each shared guidance text, with the names of the tools that it is about."""
         self.roles: set[str] = set()
-        """Those whose approval a tool needs, or one that its cells call."""
+        """Those whose approval a tool needs, or one that its cells call or its agent has."""
         self._growing = {id(offer): offer for offer in _offers_in(given_as)}
         self.offers = dict(self._growing)
         """The offers that the tools came from, by `id()`."""
@@ -146,9 +146,8 @@ class Toolkit:
             warnings.warn(f"{error}. The tool is left out.", stacklevel=5)
             return
         self.by_name[tool.name] = tool
-        self.roles.update(
-            filter(None, [tool.approved_by]), tool.inner.roles if isinstance(tool, OuterTool) else ()
-        )
+        inner = tool.inner if isinstance(tool, OuterTool) else tool.nested and tool.nested.toolkit
+        self.roles.update(filter(None, [tool.approved_by]), inner.roles if inner else ())
         if isinstance(tool, LiveTool) and tool.shared_guidance:
             self.shared_guidance.setdefault(tool.shared_guidance, []).append(tool.name)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import random
 import signal
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -16,6 +17,7 @@ from agentfn import (
     Context,
     Inbox,
     KeyBusyError,
+    LLMCallStartEvent,
     PausedError,
     Quota,
     SelfReference,
@@ -27,6 +29,7 @@ from agentfn import (
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import PNG, collect, eventually, image, make_agent, run_python
 from support.scenes import hook, system_of
+from support.sizes import sized
 from support.stores import sql
 
 
@@ -296,6 +299,81 @@ async def test_an_approved_call_runs_past_the_quota():
     assert (result.status, len(shop.done), len(shop.news)) == ("limit", 1, 1)
 
 
+async def test_agents_in_an_approved_call_are_counted_and_not_stopped_by_the_quota():
+    shop = Shop()
+
+    @llm_function(ScriptedModel("a receipt"), quota=Quota(tokens=1))
+    async def write() -> str: ...
+
+    @tool(approved_by="manager")
+    async def refund(order: int):
+        return await write()
+
+    agent = shop.with_tools(refund, quota=Quota(tokens=1))
+    await agent.decide((await shop.ask(agent=agent)).id, True, by="meg")
+    assert "a receipt" in shop.news[0] and len(shop.memory.user("ann").export()["model_calls"]) == 2
+
+
+async def test_equal_calls_of_two_helpers_are_two_calls():
+    shop = Shop()
+    agent = shop.with_tools(*(shop.with_tools(shop.refund, name=name, deps=name) for name in ("eu", "us")))
+    for call in [await shop.ask(f"{name} refund 7", agent) for name in ("eu", "us")]:
+        await agent.decide(call.id, True, by="meg")
+    assert [each[3] for each in shop.done] == ["eu", "us"]
+
+
+async def test_the_decorator_s_deps_do_not_stand_in_for_the_user_s():
+    shop = Shop()
+    agent = shop.with_tools(shop.refund, deps="the default")
+    with pytest.raises(ConfigError, match="made with deps"):
+        await agent.decide((await shop.ask(agent=agent, deps="Ann's")).id, True, by="meg")
+    await agent.decide((await shop.ask("refund 8", agent)).id, True, by="meg")
+    assert [each[3] for each in shop.done] == ["the default"]
+
+
+async def test_a_caller_who_gives_up_does_not_cut_the_tool_off():
+    shop, running, release = Shop(), asyncio.Event(), asyncio.Event()
+
+    @tool(approved_by="manager")
+    async def refund(order: int):
+        running.set()
+        await release.wait()
+        return "whole"
+
+    call = await shop.ask(agent=(agent := shop.with_tools(refund)))
+    deciding = asyncio.create_task(agent.decide(call.id, True, by="meg"))
+    await running.wait()
+    deciding.cancel()
+    await asyncio.wait([deciding])
+    release.set()
+    await agent.decide(call.id, True, by="meg")
+    assert ["whole" in each for each in shop.news] == [True]
+
+
+async def test_an_approved_call_may_erase_its_user():
+    shop = Shop()
+
+    @tool(approved_by="manager")
+    def refund(order: int, ctx: Context):
+        shop.memory.user(ctx.user_id).erase()
+
+    agent = shop.with_tools(refund)
+    assert await agent.decide((await shop.ask(agent=agent)).id, True, by="meg") is None
+    assert not shop.memory.user("ann").erase()
+
+
+async def test_deciding_while_reading_that_conversation_does_not_hang_and_the_next_turn_has_the_news():
+    shop = Shop()
+    call, ann = await shop.ask(), shop.agent.using(user_id="ann")
+    async for output in ann("any news?"):
+        if isinstance(getattr(output, "event", None), LLMCallStartEvent):
+            with pytest.raises(KeyBusyError, match="would wait for it forever"):
+                await shop.agent.decide(call.id, True, by="meg")
+    history = (await ann.run("and now?")).messages
+    assert news_in(history) == [history[-3]["content"]] and len(shop.done) == 1
+    assert len(news_in((await ann.run("again")).messages)) == 1 and shop.memory.unfinished_approvals() == []
+
+
 async def test_a_manager_s_tool_may_decide_and_passes_nothing_on():
     shop = Shop()
 
@@ -310,7 +388,8 @@ async def test_a_manager_s_tool_may_decide_and_passes_nothing_on():
     assert shop.memory.user("meg").spent().tokens == result.usage.total_tokens
 
 
-async def test_in_a_paused_conversation_the_call_runs_and_its_news_waits(erase):
+@pytest.mark.parametrize("then", ["decide", "message"])
+async def test_in_a_paused_conversation_the_call_runs_and_its_news_waits(erase, then):
     shop = Shop()
     agent = shop.with_tools(shop.refund, erase, approve=LATER, user_id="ann")
     call = await shop.ask(agent=agent)
@@ -319,7 +398,7 @@ async def test_in_a_paused_conversation_the_call_runs_and_its_news_waits(erase):
         await agent.decide(call.id, True, by="meg")
     assert (len(shop.done), [each.id for each in shop.memory.unfinished_approvals()]) == (1, [call.id])
     await collect(agent.resume(_answers={paused.id: True}))
-    await agent.decide(call.id, True, by="meg")
+    await (agent.decide(call.id, True, by="meg") if then == "decide" else agent.run("any news?"))
     assert (len(shop.done), len(shop.news), erase.done) == (1, 1, ["home"])
 
 
@@ -453,3 +532,26 @@ async def test_a_background_agent_that_is_not_open_finishes_what_it_decides_and_
     await runs.decide(shop.memory.approvals()[0].id, True, by="meg")
     await eventually(lambda: shop.news and not sql(store, "SELECT 1 FROM agentfn_runs WHERE NOT finished"))
     assert (shop.done, len(shop.news)) == ([(*REFUND, "Ann's", "assistant")], 1)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+async def test_news_that_races_a_message_and_a_call_that_races_an_erasure_meet_no_deadlock(store, caplog):
+    shop, rng = Shop(store), random.Random(0)
+
+    async def with_message(runs, user, call):
+        await runs.decide(call.id, False, by="meg")
+        await asyncio.sleep(rng.uniform(0, 0.015))
+        assert (await runs.using(user_id=user).run("any news?")).status == "completed"
+
+    async def with_erasure(runs, user, call):
+        deciding = asyncio.create_task(shop.agent.decide(call.id, True, by="meg"))
+        await eventually(lambda: shop.done and shop.done[-1][2] == user)
+        await asyncio.to_thread(SelfReference(store).user(user).erase)
+        await deciding
+
+    async with BackgroundAgent(shop.agent) as runs:
+        for number in range(sized(10, 200)):
+            await shop.agent.using(user_id=(user := str(number))).run("refund 7")
+            await (with_message, with_erasure)[number % 2](runs, user, shop.memory.approvals()[-1])
+    assert "deadlock" not in caplog.text

@@ -86,7 +86,7 @@ async def test_erasing_leaves_neither_texts_nor_the_id_and_takes_nothing_else(wo
     assert [verb for verb, canary in [*said, ("id", BOB)] if holds(data, canary)] == []
     after = world.contents(), rows_of(world.store), rows_of(world.other)
     assert repr(after) == repr(before).replace(BOB, "")
-    assert memory.user("ann").export() == json.loads(json.dumps(ann_s).replace(f'"{BOB}"', "null"))
+    assert memory.user("ann").export() == ann_s and BOB not in str(ann_s)
     assert not memory.user(BOB).erase()
     assert (await bob.as_user(BOB).get("threads")).json["threads"] == []
     assert (await bob.as_user(BOB).say("say hello"))["status"] == "completed"
@@ -238,6 +238,16 @@ def test_a_file_that_is_too_large_to_rebuild_is_wiped_before_erase_returns(tmp_p
         memory.user(user).erase()
     data = files_in(folder)
     assert [user for user in users if user.encode() not in data] == [user for user in users if user in gone]
+
+
+async def test_an_export_has_template_values_and_a_decider_s_reason_goes_with_them():
+    memory = SelfReference(":memory:")
+    agent = make_agent(ScriptedModel(by_verb), refund, self_reference=memory, instructions="At {address}.")
+    await agent.using(user_id="ann", template_params={"address": "Elm Street"}).run("refund it")
+    await agent.decide(memory.approvals()[0].id, True, by="meg", reason="She is my cousin.")
+    assert memory.user("ann").export()["conversations"][0]["template_values"] == [{"address": "Elm Street"}]
+    assert "my cousin" in str(memory.user("meg").export()) and memory.user("meg").erase()
+    assert "my cousin" not in str(memory.user("ann").export())
 
 
 async def test_the_command_takes_a_user(tmp_path, monkeypatch, capsys):

@@ -127,6 +127,37 @@ async def test_a_helper_s_and_a_hand_off_target_s_own_quotas_hold_too(memory):
     assert ((await agent.run("go")).status, calls_of(memory, "bob")) == ("limit", 2)
 
 
+@pytest.mark.parametrize("typed", [True, False])
+async def test_a_judge_in_a_run_s_client_is_counted_and_its_unfinished_verdict_lets_nothing_through(
+    memory, typed
+):
+    model = always("ok")
+
+    @llm_function(model)
+    async def judge(message: str) -> str: ...
+
+    async def on_message(ctx, message):
+        await (judge if typed else make_agent(model).run)(message["content"])
+
+    agent = make_agent(model, quota=TWO_CALLS, self_reference=memory, hooks=[hook(on_message=on_message)])
+    runs = BackgroundAgent(agent).using(user_id="ann")
+    results = [await runs.run(text) for text in ("one", "unjudged", "unjudged")]
+    assert [each.status for each in results] == ["completed", "limit", "limit"]
+    assert (len(model.requests), calls_of(memory)) == (2, 2) and "unjudged" not in str(results[-1].messages)
+
+
+@pytest.mark.parametrize("way", ["another store", "no user"])
+async def test_a_run_that_would_escape_the_quota_is_refused(memory, way):
+    runs = BackgroundAgent(make_agent(model := always("ok")), memory if way == "no user" else ":memory:")
+
+    async def run():
+        await (runs.using(user_id=None) if way == "no user" else runs).run("go")
+
+    agent = make_agent(priced(Call("run"), "ok"), run, self_reference=memory, user_id="ann", quota=TWO_CALLS)
+    assert "would escape this turn's quota" in (await agent.run("go")).messages[2]["content"]
+    assert model.requests == []
+
+
 async def test_summaries_are_counted(memory):
     model = ScriptedModel(lambda _: Reply("ok", usage=USAGE), prices=PRICES, context_window=2000)
     long = [{"role": role, "content": "word " * 300} for role in ("user", "assistant") * 6]

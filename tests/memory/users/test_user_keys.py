@@ -1,5 +1,6 @@
 """Under a user, keys, interpreters, result files and run ids are that user's own."""
 
+import asyncio
 import re
 from functools import partial
 
@@ -14,10 +15,11 @@ from agentfn import (
     llm_chat,
     llm_function,
     tool,
+    with_event_observer,
 )
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
-from support.scenes import hook
+from support.scenes import hook, system_of
 from support.stores import echo, said
 
 
@@ -150,6 +152,56 @@ async def test_a_helper_s_memory_is_shared_only_on_purpose(options, ann_s_next, 
     await agent.using(user_id="ann").run("one")
     assert (await agent.using(user_id="ann", self_reference_key="b").run("two")).response == ann_s_next
     assert (await agent.using(user_id="bob").run("three")).response == bob_s
+
+
+@pytest.mark.parametrize("place", ["hook of a run", "hook of a keyless run", "observer", "keyless observer"])
+async def test_an_agent_that_is_called_beside_a_turn_works_for_its_user(place):
+    memory = SelfReference(":memory:")
+    judge = make_agent(model := ScriptedModel(heard), self_reference=memory, name="judge")
+
+    async def on_message(ctx, message):
+        await judge.run(message["content"])
+
+    async def observe(event):
+        if text := getattr(event, "user_task_prompt", ""):
+            await judge.run(text)
+
+    agent = make_agent(ScriptedModel(echo), self_reference=None if "keyless" in place else memory)
+    if "hook" in place:
+        agent = BackgroundAgent(agent.using(hooks=[hook(on_message=on_message)]), memory)
+    else:
+        agent = with_event_observer(observe)(agent)
+    for user in ("ann", "bob"):
+        await agent.using(user_id=user).run(f"{user}'s secret")
+    assert [heard(request) for request in model.requests] == ["ann's secret", "bob's secret"]
+    assert len(memory.user("ann").export()["model_calls"]) == 2 - (place == "keyless observer")
+    memory.user("ann").erase()
+    assert "ann's" not in str([*map(memory.snapshot_history, memory.list_history_keys())])
+
+
+async def test_a_child_for_another_user_has_none_of_the_first_one_s_and_later_costs_them_nothing():
+    memory, queue, tasks = SelfReference(":memory:"), asyncio.Queue(), []
+
+    def deps(ctx: Context):
+        return f"{ctx.user_id} {ctx.deps}"
+
+    inner = make_agent(model := calling(lambda _: Call("deps")), deps, instructions="{name}", name="inner")
+    bob = inner.using(user_id="bob", self_reference=memory)
+
+    async def later():
+        await queue.get()
+        return (await bob.run("go")).response
+
+    async def act():
+        tasks.append(asyncio.create_task(later()))
+        return (await bob.run("go")).response
+
+    agent = make_agent(calling(lambda _: Call("act")), act, self_reference=memory)
+    ann = agent.using(user_id="ann", deps="Ann's", template_params={"name": "Ann"})
+    assert (await ann.run("go")).response == "bob None" and "Ann" not in system_of(model.requests[0])
+    memory.user("ann").erase()
+    queue.put_nowait(None)
+    assert await tasks[0] == "bob None" and memory.user("ann").spent().tokens == 0
 
 
 async def test_another_user_s_history_does_not_lead_to_their_helper_s_memory():

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
@@ -15,6 +14,7 @@ from agentfn.loop.plugin import TurnHandle
 from agentfn.memory.conversations import store_of
 from agentfn.memory.lease import Lease
 from agentfn.memory.reference import SelfReference
+from agentfn.memory.users.account import Accounts
 from agentfn.messages import steps as st
 from agentfn.messages.content import Part
 from agentfn.messages.history import INTERRUPTED
@@ -57,9 +57,9 @@ def in_conversation(
 
 
 def check_deps(spec: ChatSpec, setting: Setting) -> None:
-    if setting.had_deps and spec.options["deps"] is UNSET:
+    if setting.had_deps and "deps" not in spec.set_by_using:
         raise ConfigError(
-            f"the call was made with deps, which are never stored, and {spec.name} has none now. "
+            f"the call was made with deps, which are never stored, and {spec.name} has not been given any. "
             "Give it those of the call's user, with using(deps=...) or through setup."
         )
 
@@ -92,6 +92,9 @@ async def carry_out(spec: ChatSpec, reference: SelfReference, approval: Approval
     call, setting = approval.shown, approval.request.setting
     check_deps(spec, setting)
     spec = in_conversation(spec, reference, approval.key, call.user_id or "", setting, approval.users_token)
+    spec = (
+        spec.with_call(meter=Accounts(accounts_of(spec).accounts, is_exempt=True)) if call.user_id else spec
+    )
     spec = _owner_of_tool(spec.metered(), approval.request.call.way).with_options(
         instructions="", max_tool_calls=None
     )

@@ -9,7 +9,14 @@ from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.deferred.approved import carry_out, check_deps, check_tool, described, in_conversation
-from agentfn.errors import AlreadyDecidedError, ConfigError, KeyBusyError
+from agentfn.errors import (
+    Aborted,
+    AlreadyDecidedError,
+    ConfigError,
+    KeyBusyError,
+    LeaseLostError,
+    PausedError,
+)
 from agentfn.events.outputs import ResponseYield, final
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.memory.conversations import store_of
@@ -22,9 +29,13 @@ from agentfn.storage.keys import NewsGone, Store
 from agentfn.storage.users import approvals, news
 from agentfn.storage.users.approvals import Approval
 from agentfn.storage.users.news import News, Waiting
+from agentfn.tools.call_context import running_call
 from agentfn.user_ids import checked_user, is_thread
 
 MAX_REASON_LENGTH = 4000
+
+_running: set[asyncio.Task[None]] = set()
+"""The event loop itself keeps no reference to a task."""
 
 
 class UnknownCall(ConfigError):
@@ -102,19 +113,40 @@ async def decide_here(
             raise
     if needs_setup:
         return None
-    # In an empty context, as the conversation is no child of a turn in which a manager's tool decides.
-    return await asyncio.create_task(_finish(spec, reference, approval, approved), context=Context())
+    try:
+        if approved:
+            # Shielded, as a caller who gives up must not cut the tool off. In an empty context, so that the
+            # call is no child of a turn in which a manager's tool decides.
+            work = asyncio.create_task(_run_call(spec, reference, approval), context=Context())
+            _running.add(work)
+            work.add_done_callback(_running.discard)
+            await asyncio.shield(work)
+        return await _report(spec, reference, approval)
+    except (Aborted, LeaseLostError):
+        if await completed(approvals.read(store, call_id)):
+            raise
+        return None  # its user has been erased, perhaps by the call itself
 
 
-async def _finish(
-    spec: ChatSpec, reference: SelfReference, approval: Approval, approved: bool
-) -> ResponseYield | None:
-    while approved:
+async def _run_call(spec: ChatSpec, reference: SelfReference, approval: Approval) -> None:
+    while True:
         with suppress(KeyBusyError):  # the other process will finish, or else its lease will run out
-            await carry_out(spec, reference, approval)
-            break
+            return await carry_out(spec, reference, approval)
         await asyncio.sleep(0.1)
-    if waiting := await completed(news.read(store_of(reference), approval.shown.id)):
-        with suppress(NewsGone):
-            return await final(with_news(spec, reference, waiting, approval.users_token).outputs())
-    return None
+
+
+async def _report(spec: ChatSpec, reference: SelfReference, approval: Approval) -> ResponseYield | None:
+    store, call_id = store_of(reference), approval.shown.id
+    if (waiting := await completed(news.read(store, call_id))) is None:
+        return None
+    # This stays in the caller's task, where waiting for a turn that it is reading is noticed.
+    outside = running_call.set(None)
+    try:
+        return await final(with_news(spec, reference, waiting, approval.users_token).outputs())
+    except NewsGone:
+        return None
+    except (PausedError, KeyBusyError, asyncio.CancelledError):
+        await completed(approvals.leave_to_next_turn(store, call_id))
+        raise
+    finally:
+        running_call.reset(outside)

@@ -9,11 +9,10 @@ from agentfn.errors import ToolError, paused
 from agentfn.events.base import ReActEvent
 from agentfn.loop.call_context import Nesting, TurnCallContext, nesting
 from agentfn.loop.controls.limits import Budget
+from agentfn.loop.detours.metering import tokens_in
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
-from agentfn.messages.content import estimate_tokens, text_of
-from agentfn.messages.history import calls_as_text
 from agentfn.messages.steps import Nested, Step, ToolStarted, ToolWaiting
 from agentfn.tools.call_context import running_call
 from agentfn.user_code import CLEANUP_GRACE
@@ -21,9 +20,11 @@ from agentfn.user_code import CLEANUP_GRACE
 
 def nested(spec: Spec) -> tuple[Spec, Nesting | None]:
     """If a turn that begins here is a child, its spec as that, and what it runs in."""
-    within = nesting.get()
-    if within is None and isinstance(caller := running_call.get(), TurnCallContext):
+    within, caller = nesting.get(), running_call.get()
+    if within is None and isinstance(caller, TurnCallContext):
         within = caller.nesting(is_shown=False)
+    elif within is None and caller is not None:
+        spec = caller.adopt(spec)
     if within is not None:
         spec = spec.child(within.parent, within.outer.marker.conversation_id)
         if spec.call.is_tool and within.origin["tool_call_id"] in within.outer.transcript.nested:
@@ -50,8 +51,7 @@ def link(turn: Turn, within: Nesting) -> None:
 async def count_reply(turn: Turn) -> None:
     """Estimate the tokens of a reply without usage, and have the turns around this one store the total."""
     if turn.reply and turn.reply.usage is None:
-        texts = (text_of(m.get("content")) + "".join(calls_as_text(m)) for m in turn.transcript.settled)
-        turn.budget.count_unreported(lambda: estimate_tokens(turn.prompt.render() + "".join(texts)))
+        turn.budget.count_unreported(lambda: tokens_in(turn.transcript.settled, turn.prompt.render()))
     # A crash would lose a child's own steps, so each parent's call notes the spending again.
     while (outer := turn.outer) and outer.loop is turn.loop:
         running = outer.transcript.started.keys() - outer.transcript.results.keys()

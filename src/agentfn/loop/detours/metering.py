@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from agentfn.loop.controls.limits import Meter
 from agentfn.messages.content import estimate_tokens, text_of
 from agentfn.messages.deferred import value_of
-from agentfn.messages.history import calls_as_text
+from agentfn.messages.history import MessageList, calls_as_text
 from agentfn.messages.jsontext import to_text
 from agentfn.messages.wire import LLMUsage
 from agentfn.models.base import Model, ModelCall
@@ -17,11 +17,15 @@ _rates: WeakKeyDictionary[Model, Decimal] = WeakKeyDictionary()
 """What a token cost in each model's latest call, for a provider that names a price only with the usage."""
 
 
+def tokens_in(messages: MessageList, more: str) -> int:
+    texts = (text_of(each.get("content")) + "".join(calls_as_text(each)) for each in messages)
+    return estimate_tokens(more + "".join(texts))
+
+
 def charge(meter: Meter, model: Model, call: ModelCall, reply: Assembler) -> Callable[[], Awaitable[None]]:
     """A call without usage is estimated, or a user could abort each reply near its end and pay nothing."""
     if (usage := reply.usage) is None:
-        texts = (text_of(each.get("content")) + "".join(calls_as_text(each)) for each in call.messages)
-        read, written = estimate_tokens("".join(texts) + to_text(call.tools or "")), reply.estimated_tokens()
+        read, written = tokens_in(call.messages, to_text(call.tools or "")), reply.estimated_tokens()
         usage = LLMUsage(read, written, read + written)
     cost, tokens = value_of(model.call_tariff.cost(usage)), usage.total_tokens
     if cost is None and model in _rates:

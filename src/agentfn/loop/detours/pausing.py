@@ -6,8 +6,8 @@ from msgspec.structs import asdict
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import HookCallContext, TurnCallContext
+from agentfn.loop.controls.earlier import Earlier
 from agentfn.loop.detours.handoffs import resumed_spec
-from agentfn.loop.spec import Earlier
 from agentfn.loop.turn import Turn
 from agentfn.messages.steps import Paused
 from agentfn.pending import PendingCall

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
@@ -68,6 +68,8 @@ class Accounts:
 
     accounts: tuple[Account, ...] = ()
     quotas: tuple[tuple[Account, Allowance], ...] = ()
+    is_exempt: bool = False
+    """The calls are counted, but no quota stops them, since somebody has approved what they are part of."""
 
     def find(self, user: str | None, store: Store | None = None) -> Account | None:
         """The user's account in this store, or else their first."""
@@ -79,10 +81,11 @@ class Accounts:
     def with_account(self, user: str, store: Store, token: str = "") -> "Accounts":
         if self.find(user, store):
             return self
-        return Accounts((*self.accounts, Account(store, user, token, self.find(user))), self.quotas)
+        return replace(self, accounts=(*self.accounts, Account(store, user, token, self.find(user))))
 
     def with_quota(self, account: Account, allowance: Allowance) -> "Accounts":
-        return Accounts(self.accounts, (*dict.fromkeys([*self.quotas, (account, allowance)]),))
+        quotas = () if self.is_exempt else (*dict.fromkeys([*self.quotas, (account, allowance)]),)
+        return replace(self, quotas=quotas)
 
     @property
     def limits_cost(self) -> bool:

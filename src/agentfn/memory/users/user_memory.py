@@ -8,9 +8,9 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.memory import belongings
-from agentfn.memory.conversations import Conversations, transcripts_of
+from agentfn.memory.conversations import Conversations
 from agentfn.memory.deleting import drop_belongings, store_at
-from agentfn.messages.jsontext import decode, encode
+from agentfn.memory.users.exporting import export
 from agentfn.storage import deleting
 from agentfn.storage.keys import Store, check_key, full_key
 from agentfn.storage.users import holdings, ledger
@@ -18,7 +18,6 @@ from agentfn.tools.call_context import StoredKey
 from agentfn.tools.result_files import remove_abandoned
 from agentfn.user_ids import short_key
 
-EXPORT_VERSION = 1
 WIPE_SECONDS = 10
 """How long `erase` waits for a large SQLite file to be wiped, or for a reader to get out of the way."""
 
@@ -56,25 +55,7 @@ class UserMemory(Conversations):
 
     def export(self) -> dict[str, Any]:
         """All that is stored for the user, as JSON data."""
-        data: dict[str, Any] = {
-            "agentfn_user_export": EXPORT_VERSION,
-            "user_id": self._user,
-            "conversations": [],
-        }
-        for store, keys in self._stores():
-            held = holdings.read(store, self._user, keys).result()
-            data["conversations"] += filter(None, (_exported(store, each) for each in held.conversations))
-            data["approvals"] = data.get("approvals", []) + held.asked
-            # The calls themselves are other users'.
-            decisions = [{"id": c.id, "tool_name": c.tool_name, "decision": c.decision} for c in held.decided]
-            data["decisions"] = data.get("decisions", []) + decisions
-            calls = [
-                {"at": c.time, "tokens": c.tokens, "cost": None if c.unpriced else c.cost}
-                for c in held.model_calls
-            ]
-            data.setdefault("model_calls", calls)  # a helper's store counts some of the same calls
-        exported: dict[str, Any] = decode(encode(data))
-        return exported
+        return export(self._user, self._stores())
 
     def erase(self) -> bool:
         """Stop the user's turns, and remove all that is stored for them. Say whether there was any."""
@@ -114,22 +95,3 @@ class UserMemory(Conversations):
 
     def __repr__(self) -> str:
         return f"SelfReference({self._store.database.location!r}).user({self._user!r})"
-
-
-def _exported(store: Store, held: holdings.Conversation) -> dict[str, Any] | None:
-    *earlier, current = [*transcripts_of(store.steps(held.key, earlier=True).result())] or [[]]
-    if not (earlier or current or held.experiences or held.runs or held.title is not None):
-        return None
-    runs = [
-        {"id": run_id, "message": call["start"]["message"], "run_data": call.get("run_data")}
-        | {"steering_messages": [each["message"] for each in steering]}
-        for run_id, call, steering in held.runs
-    ]
-    about = {
-        "key": short_key(held.key),
-        "agent": held.agent,
-        "title": held.title,
-        "experiences": held.experiences,
-    }
-    news = [each["message"] for each in held.news]
-    return about | {"messages": current, "earlier_transcripts": earlier, "runs": runs, "waiting_news": news}

@@ -8,8 +8,8 @@ from agentfn.events import types as ev
 from agentfn.events.base import EventOrigin, ReActEvent, now
 from agentfn.events.notices import CompactionEnded
 from agentfn.events.outcome import Outcome, Stop
+from agentfn.loop.controls.earlier import Earlier
 from agentfn.loop.controls.limits import Budget
-from agentfn.loop.spec import Earlier
 from agentfn.messages.deferred import Deferred, defer, value_of
 from agentfn.messages.history import ERROR_PREFIX, INTERRUPTED, MessageList
 from agentfn.messages.jsontext import copy_data

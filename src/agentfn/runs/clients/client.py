@@ -26,7 +26,6 @@ from agentfn.errors import ConfigError, ModelConnectionError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
-from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.abort import AbortSignal
 from agentfn.memory.conversations import store_of
 from agentfn.memory.lease import DerivedLease, linked
@@ -39,6 +38,7 @@ from agentfn.runs.attempts.unattended import abort_run
 from agentfn.runs.clients.answering import answer_run, checked_questions
 from agentfn.runs.clients.couriers import nudge_couriers
 from agentfn.runs.clients.following import Driver, Following, Opening, Respond
+from agentfn.runs.clients.screening import screen, screened_message
 from agentfn.runs.stored import stored_call
 from agentfn.runs.stored.log import Runs
 from agentfn.runs.stored.reader import end_in
@@ -160,8 +160,7 @@ class RunClient(Generic[Y]):
         if not (state := await self._state(run_id)).is_running:
             return False
         spec = await self._spec_of(state)
-        key = None if state.key.startswith(OWN_KEY) else state.key
-        steering = await stored_call.screened_message(message, spec, key)
+        steering = await screened_message(message, spec, self._run_log.reference, state.key)
         return await client_writes.send(self._run_log, state.id, steering, admit)
 
     async def _answer_run(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None) -> list[str]:
@@ -199,8 +198,7 @@ class RunClient(Generic[Y]):
             return await self._run_log.state(_checked(run_id), self.__name__)
         for stored in (_stored_id(_checked(run_id), user), run_id):
             with suppress(UnknownRun):
-                if (await self._run_log.state(stored)).user == user:
-                    return await self._run_log.state(stored, self.__name__)
+                return await self._run_log.state(stored, self.__name__, user)
         raise UnknownRun(run_id)
 
     async def _state_once_there(self, run_id: str) -> State:
@@ -246,6 +244,7 @@ class RunClient(Generic[Y]):
             )
             if user := spec.user_id:
                 spec = spec.with_call(meter=accounts_of(spec).with_account(user, self._run_log.store))
+            _check_quotas_hold(spec, self._run_log)
             spec.metered()  # raises here what the worker would
             if isinstance(lease := spec.key_name and lease_for(spec, self._run_log.reference), DerivedLease):
                 await lease.locate()
@@ -253,7 +252,7 @@ class RunClient(Generic[Y]):
             run_id = os.urandom(16).hex() if chosen is None else _stored_id(chosen, user)
             request = request_for(spec, run_data, has_approver, has_reader)
             await self._driver.connect()
-            request = await stored_call.screen(request, spec)
+            request = await screen(request, spec, self._run_log.reference)
             admit = await _link_run(as_given, self._run_log.reference, request.key)
             # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
             return await asyncio.shield(self._start_run(run_id, request, spec, admit))
@@ -315,10 +314,19 @@ async def _link_run(spec: ChatSpec, reference: SelfReference, key: str) -> Admit
 
 def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
     """A run outlives the turn that starts it, so it inherits only what keeps users apart."""
-    if not isinstance(caller, TurnCallContext):
-        return spec
-    within = caller.nesting(is_shown=False)
-    return spec.child(within.parent, within.outer.marker.conversation_id)
+    child: ChatSpec = caller.adopt(spec) if caller else spec
+    return child
+
+
+def _check_quotas_hold(spec: ChatSpec, runs: Runs) -> None:
+    """A run is counted only for its own user in its own store, and must not be a way round a quota."""
+    meter = accounts_of(spec)
+    own = [account for account, _ in meter.quotas if spec.user_id in (None, account.user)]
+    if any(account is not meter.find(spec.user_id, runs.store) for account in own):
+        raise ConfigError(
+            f"a run of {spec.name} would escape this turn's quota. Start it for a user, and in the "
+            "store in which that is counted."
+        )
 
 
 def _stored_id(chosen: str, user: str | None) -> str:

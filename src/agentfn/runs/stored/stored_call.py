@@ -6,27 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.for_user import accounts_of
-from agentfn.agents.prompt import user_content
 from agentfn.errors import ConfigError, ToolError, refused
-from agentfn.loop.controls.hooks import having, screened
-from agentfn.loop.controls.mailbox import SteeringMessage
 from agentfn.loop.controls.redaction import Redactor
 from agentfn.memory.users.account import Allowance
-from agentfn.messages.content import text_of
-from agentfn.messages.history import Message, MessageList, digest
+from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.messages.steps import TurnStarted
 from agentfn.pending import LATER
-from agentfn.runs.stored.likeness import hook_name
 from agentfn.storage.runs.client_writes import NewRun
 from agentfn.storage.runs.state import NOT_YET
 from agentfn.storage.schema import OWN_KEY
-from agentfn.tools.context import Context
 from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool
 
@@ -161,39 +155,6 @@ def checked_run_data(run_data: Any) -> Any:
         return decode(json.dumps(run_data, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"_run_data must be JSON data: {error}") from None
-
-
-async def screened_message(message: Message, spec: ChatSpec, key: str | None) -> SteeringMessage:
-    """Redact and run the `on_message` hooks here, because a message is stored before any attempt sees it."""
-    hooks = having("on_message", spec.hooks)
-    deps = spec.options["deps"]
-    names = [*map(hook_name, hooks)]  # before their work can change them
-    context = Context(
-        None if deps is UNSET else deps, user_id=spec.user_id, agent_name=spec.name, memory_key=key
-    )
-    message = await screened(hooks, context, _clean(message, spec))
-    return SteeringMessage(_clean(message, spec) if hooks else message, names)
-
-
-def _clean(message: Message, spec: ChatSpec) -> Message:
-    return redactor.message(message) if (redactor := spec.redactor) else message
-
-
-async def screen(request: StoredCall, spec: ChatSpec) -> StoredCall:
-    given = request.start.message
-    steering = await screened_message(given, spec, spec.memory_key)
-    request = replace(request, screened_by=steering.screened_by)
-    if steering.message == given:
-        return request
-    # An argument that is no longer in the message holds what a hook has taken out.
-    text, redactor = text_of(steering.message["content"]), spec.redactor
-    arguments = {name: redactor.data(each) if redactor else each for name, each in request.arguments.items()}
-    return replace(
-        request,
-        start=replace(request.start, message=steering.message),
-        arguments={name: arg for name, arg in arguments.items() if text_of(user_content({"": arg})) in text},
-        unscreened=digest(to_json(_clean(given, spec)), 4),
-    )
 
 
 def stored_answer(answer: Any) -> Any:

@@ -42,8 +42,10 @@ class RunLog:
         """Fail now if the store cannot be used."""
         await completed(self.submit("", lambda query: None))
 
-    async def state(self, run_id: str, agent: str | None = None) -> State:
+    async def state(self, run_id: str, agent: str | None = None, user: str | None = None) -> State:
         state = await self.read(run_id, lambda query: state_of(query, run_id))
+        if user not in (None, state.user):
+            raise UnknownRun(run_id)
         if agent not in (None, state.agent):
             raise ConfigError(f"the run {run_id!r} belongs to the agent {state.agent}, not to {agent}")
         return state

@@ -17,9 +17,11 @@ from msgspec.json import decode
 from agentfn.errors import AlreadyDecidedError, KeyBusyError, LeaseLostError, ToolError
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import encode, encode_sorted, to_json
+from agentfn.messages.steps import Extended
 from agentfn.pending import AskedCall, Decision, DeferredCall
 from agentfn.storage.deleting import hold_key
 from agentfn.storage.keys import Store
+from agentfn.storage.owners import share_user
 from agentfn.storage.query import Query
 from agentfn.storage.renewer import Held
 from agentfn.storage.texts import packed, unpacked
@@ -77,7 +79,7 @@ def matching(query: Query, condition: str, *values: Any) -> list[Approval]:
 def ask(store: Store, key: str, token: str, agent: str, user: str, request: Request) -> Future[str]:
     """Gives the call's id. One that is made again before its decision is reported gets the same."""
     call = request.call
-    likeness = digest(encode_sorted([call.way[-1], call.role, call.arguments]).decode(), 32)
+    likeness = digest(encode_sorted([call.way, call.role, call.arguments]).decode(), 32)
 
     def work(query: Query) -> str:
         hold_key(key, token, query)
@@ -166,6 +168,27 @@ def decide(
     return store.database.submit(key, work)
 
 
+def leave_to_next_turn(store: Store, call_id: str) -> Future[object]:
+    """For news with which a plain program could not start a turn."""
+    statement = "UPDATE agentfn_news SET tries = 1 WHERE id = ? AND due IS NULL"
+    return store.database.submit(call_id, lambda query: query(statement, call_id))
+
+
+def left_to_next_turn(store: Store, key: str) -> Future[list[Extended]]:
+    """The steps that add such news to the conversation."""
+
+    def work(query: Query) -> list[Extended]:
+        statement = (
+            "SELECT id, json FROM agentfn_news WHERE key = ? AND due IS NULL AND tries > 0 ORDER BY place"
+        )
+        rows = query(statement, key)
+        return [
+            Extended([decode(unpacked(query, key, json), type=News).message], news=id) for id, json in rows
+        ]
+
+    return store.database.submit(key, work, writes=False)
+
+
 def due(query: Query, agent: str, user: str) -> list[str]:
     """The ids of some approved calls that are left to workers, and that no live process is running."""
     statement = f"""SELECT id FROM agentfn_approvals a WHERE state = 'approved' AND agent = ? AND due <= NOW
@@ -190,7 +213,7 @@ class Carrying:
         """Gives how often the tool has been started, or None if the call is done or gone."""
 
         def work(query: Query) -> int | None:
-            lock_conversation(query, self._key)
+            self._lock(query)
             statement = "SELECT starts FROM agentfn_approvals WHERE id = ? AND state = 'approved'"
             if not (rows := query(statement, self._call.id)):
                 return None
@@ -205,7 +228,7 @@ class Carrying:
 
     def start(self) -> Future[None]:
         def work(query: Query) -> None:
-            lock_conversation(query, self._key)
+            self._lock(query)
             statement = """UPDATE agentfn_approvals SET starts = starts + 1
                 WHERE id = ? AND state = 'approved'
                 AND EXISTS (SELECT 1 FROM agentfn_keys WHERE key = ? AND holder = ?) RETURNING id"""
@@ -218,7 +241,7 @@ class Carrying:
         call = self._call
 
         def work(query: Query) -> None:
-            lock_conversation(query, self._key)
+            self._lock(query)
             statement = "UPDATE agentfn_approvals SET state = 'done' WHERE id = ? AND state = 'approved'"
             for (due,) in query(f"{statement} RETURNING due", call.id):
                 waiting = Waiting(call.id, self._key, call.user_id or "", result)
@@ -229,12 +252,16 @@ class Carrying:
 
     def release(self) -> Future[None]:
         def work(query: Query) -> None:
-            lock_conversation(query, self._key)
+            self._lock(query)
             self._let_go(query, "holder = ?", self._holder)
 
         released = self._store.database.submit(self._key, work)
         released.add_done_callback(lambda _: self._store.renewer.remove(self._holder))
         return released
+
+    def _lock(self, query: Query) -> None:
+        share_user(query, self._call.user_id or "")  # an erasure takes the two keys in the other order
+        lock_conversation(query, self._key)
 
     def _let_go(self, query: Query, condition: str, *values: str) -> None:
         if query(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.json import decode
 
+from agentfn.messages.jsontext import to_json
 from agentfn.pending import DeferredCall
 from agentfn.storage.deleting import NOBODY, Erased, delete_keys, family, keep_links
 from agentfn.storage.experiences import (
@@ -133,8 +134,9 @@ def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]
         delete_keys(query, keys)
         keep_links(query, NOBODY, elsewhere)
         query("DELETE FROM agentfn_ledger WHERE owner = ?", user)
-        statement = "UPDATE agentfn_approvals SET decided_by = '' WHERE decided_by = ? AND decided_by <> ''"
-        existed |= bool(query(f"{statement} RETURNING id", user))
+        statement = """UPDATE agentfn_approvals SET decided_by = '', reason = ?
+            WHERE decided_by = ? AND decided_by <> '' RETURNING id"""
+        existed |= bool(query(statement, to_json(""), user))
         query("DELETE FROM agentfn_users WHERE id = ?", user)
         return Erased(existed, {key: each for key, each in tokens.items() if each}, elsewhere), token
 
