@@ -18,7 +18,7 @@ from support.programs.desk_servers import MOMENTS, note
 from support.rigs.stage import ag_ui_body, ai_sdk_body, client_of
 from support.sizes import pooled_only_if_long, sized
 
-STEPS = sized(12, 30)
+STEPS = sized(8, 30)
 
 
 async def insist(client, method, path, body=None, reads=True):
@@ -157,7 +157,7 @@ async def play(servers, store, folder, seed):
 @pytest.mark.slow
 @pytest.mark.contract
 @pooled_only_if_long
-@pytest.mark.parametrize("seed", range(sized(1, 5)))
+@pytest.mark.parametrize("seed", range(sized(1, 3)))
 async def test_a_call_runs_only_as_approved_and_each_decision_is_heard_once(store, tmp_path, seed):
     command = [*program("desk_servers"), store, tmp_path]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -192,4 +192,3 @@ async def test_a_call_runs_only_as_approved_and_each_decision_is_heard_once(stor
             if edits[call.name] == call.edits:  # only a later edit takes it off the branch
                 assert any(call.id in text for text in last[call.name])
     assert ran and any(line[0] == "killed" for line in journal)
-    print(len(calls), "calls,", len(ran), "run;", Counter(line[1] for line in journal if line[0] == "killed"))

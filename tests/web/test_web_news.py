@@ -183,3 +183,30 @@ async def test_news_waits_while_its_user_has_too_many_turns_or_setup_fails(stage
             stage.released.set()
             assert texts((await ann.ended_turns(2))[-1]) == ["News: shipped"]
     assert "will be tried again: OSError('the shop is down')" in caplog.text
+
+
+@pytest.mark.parametrize("scene", ["fail", "add"])
+async def test_ag_ui_fetches_news_also_if_it_has_no_reply_to_its_last_message(ann, served, stage, scene):
+    await ann.ag_ui(scene)
+    await served.notify("shipped")
+    turns = await ann.ended_turns(2)
+    (*_, last) = (await ann.ag_ui(scene)).events[1]["messages"]
+    assert (last["content"], await ann.turns()) == ("News: shipped", turns)
+
+
+async def test_a_message_follows_news_that_has_taken_a_failed_turn_off_the_branch(stage, tmp_path):
+    faults = []
+
+    def setup(data):
+        if faults and (fault := faults.pop()):
+            raise fault
+
+    with serving(stage, tmp_path / "web.db", setup=setup) as served:
+        async with client_of(served) as ann:
+            await ann.ag_ui("hi")
+            faults += [ConfigError("the shop is closed"), None]  # once the turn is stored
+            assert (await ann.ag_ui("hi", REPLY, "lost")).types[-1] == "RUN_ERROR"
+            await served.notify("shipped")
+            assert texts(*await ann.ended_turns(2))[2:] == ["News: shipped"]
+            await ann.ag_ui("hi", REPLY, "lost", "and?")
+    assert stage.seen[-2:] == ["News: shipped", "and?"]

@@ -91,7 +91,8 @@ async def _news_after(service: Service, given: Submission, parent: int) -> list[
     """A new message follows these turns even if its client lacks them, or the model would lose them."""
     chain, reached = list[TurnRow](), {parent}
     for turn in await service.threads.turns(given.thread, parent + 1):
-        if turn.is_news and turn.parent in reached:
+        # News goes on from the turn before it, or from an earlier one if that has failed before it began.
+        if turn.is_news and reached & {turn.parent, turn.number - 1}:
             chain = [*(each for each in chain if each.number <= turn.parent), turn]
             reached.add(turn.number)
     return chain
@@ -129,6 +130,10 @@ async def _turn_that_ran(
     as_shown = user_part(message_id, joined_content([getattr(each, "content", each) for each in contents]))
     if not (as_shown in view.parts or (own.message_id == message_id and own.request_id[:8] == of_message)):
         return None
+    if given.runs_again is None and turns[-1].is_news:
+        news = await _news_after(service, given, own.number)
+        if news and news[-1].number >= turns[-1].number:  # the client may have come for it
+            return news[-1]
     is_harmless = own.message_id == message_id and not any(part.kind == "tool" for part in view.parts)
     runs_again = is_harmless if given.runs_again is None else given.runs_again
     return None if runs_again and view.status != "running" else own
