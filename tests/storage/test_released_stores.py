@@ -14,11 +14,12 @@ from support.helpers import collect
 from support.paths import FORMATS
 from support.rigs.stage import Served, app_of, client_of, pending_id, texts
 from support.sizes import pooled_only_if_long
-from support.stored_desk import PICTURE, load, make_desk, setup, shown_events, shown_keys
+from support.stored_desk import PICTURE, load, make_desk, make_office, setup, shown_events, shown_keys
 from support.stores import sql
+from support.world import files_in, rows_of
 
 pytestmark = pytest.mark.contract
-WITH_THREADS = ["64d5651", "4", "5"]
+WITH_THREADS = ["64d5651", "4", "5", "6"]
 RELEASES = ["ee9cc86", *WITH_THREADS]
 
 
@@ -133,3 +134,60 @@ def test_deleting_leaves_nothing_of_the_rows_that_the_migration_has_rewritten(op
         opened.memory.delete(key)
     stored = b"".join(file.read_bytes() for file in Path(opened.store).parent.iterdir())
     assert PICTURE[100:140].encode() not in stored
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", WITH_THREADS)
+def test_threads_are_their_users_with_their_helpers_and_runs(opened):
+    ann, keys = opened.memory.user("ann"), opened.expected["keys"]
+    threads = [key for key in keys if key.startswith('web:["desk","ann"')]
+    (helper,) = set(ann.list_history_keys()).difference(threads)
+    assert helper.startswith("clerk/") and len(threads) > 4
+    assert [ann.snapshot_history(key) for key in (*threads, helper)] == [
+        keys[key][1] for key in (*threads, helper)
+    ]
+    assert sql(opened.store, "SELECT DISTINCT owner FROM agentfn_runs ORDER BY 1") == [
+        ("",),
+        ("ann",),
+        ("bob",),
+    ]
+    assert ann.erase()
+    assert shown_keys(opened.memory) == {key: keys[key] for key in keys.keys() - {*threads, helper}}
+    left = (
+        str(rows_of(opened.store)).encode() if "://" in opened.store else files_in(Path(opened.store).parent)
+    )
+    assert b'"ann"' not in left and b"'ann'" not in left and b"Be quick." not in left
+
+
+@pooled_only_if_long
+def test_the_experiences_of_a_user_s_threads_become_the_user_s(store):
+    load("store-64d5651", store)
+    for user, thread, number in [
+        ("ann", "t", 1),
+        ("ann", "t", 2),
+        ("ann", "work", 1),
+        ("bob", "reviewed", 1),
+    ]:
+        key = f'web:["desk","{user}","{thread}"]'
+        sql(store, f"""INSERT INTO agentfn_experiences VALUES ('{key}', {number}, '"{thread} {number}"')""")
+        sql(store, f"UPDATE agentfn_keys SET last_experience = {number} WHERE key = '{key}'")
+    ann = SelfReference(store).user("ann")
+    ann.remember_experience("desk", "new")
+    assert [
+        (each["id"], each["text"]) for each in ann.list_context_experiences('web:["desk","ann","slow"]')
+    ] == [*(("exp_1", "t 1"), ("exp_2", "t 2"), ("exp_3", "work 1"), ("exp_4", "new"))]
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", ["6"])
+async def test_a_user_s_spending_calls_and_news_read_as_they_did_and_go_on(opened):
+    memory = opened.memory
+    assert {user: memory.user(user).export() for user in ("cy", "meg")} == opened.expected["users"]
+    office, log = make_office(memory)
+    (paused,) = memory.user("cy").pending("office")
+    await collect(office.using(user_id="cy").resume(_answers={paused.id: "signed"}))
+    for call in memory.unfinished_approvals() + memory.approvals():
+        assert (
+            "A receipt." in (await office.decide(call.id, True, by="meg")).messages[-2]["content"][0]["text"]
+        )
+    assert log == [3]

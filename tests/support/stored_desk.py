@@ -92,6 +92,23 @@ def make_desk(memory, holds=False):
     return desk, log
 
 
+def make_office(memory):
+    """For stores from version 6 on. Its `log` has the orders that it has refunded."""
+    log = []
+
+    @tool(approved_by="manager")
+    def refund(order: int):
+        log.append(order)
+        return "A receipt.", ImgUrl(PICTURE)
+
+    def reply(request):
+        said = request.messages[-1]["content"]
+        return Call("refund", order=int(said)) if str(said).isdigit() else "Noted."
+
+    model = ScriptedModel(reply, prices={"input": 1, "output": 2})
+    return llm_chat(model, [refund], name="office", self_reference=memory)(lambda message: None), log
+
+
 def setup(run_data):
     """Bob's answers are reviewed."""
     from agentfn import Hooks

@@ -1,6 +1,6 @@
 """Writes a store for `tests/formats/`, and what the release that runs this shows of it.
 
-PYTHONPATH=tests python -m support.programs.write_store store-5
+PYTHONPATH=tests python -m support.programs.write_store store-6
 """
 
 import asyncio
@@ -11,12 +11,13 @@ import signal
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 
-from agentfn import BackgroundAgent, SelfReference
+from agentfn import BackgroundAgent, PausedError, SelfReference, Tool
+from agentfn.testing import Call, ScriptedModel
 from support.paths import FORMATS
 from support.rigs.stage import Served, app_of, client_of, pending_id
-from support.stored_desk import PICTURE, make_desk, setup, shown_events, shown_keys
+from support.stored_desk import PICTURE, make_desk, make_office, setup, shown_events, shown_keys
 from support.stores import sql
 
 
@@ -27,6 +28,21 @@ async def write_memory(desk, memory):
     memory.remember_experience("notes", "Ann's name is Ann.")
     await desk.run("faults", _self_reference_key="notes")
     assert len(memory.list_transcripts("notes")) > 1
+
+
+async def write_users(memory):
+    """Cy has a call that is reported, one whose news waits for a pause, and one that is open."""
+    office = make_office(memory)[0].using(user_id="cy")
+    memory.user("cy").remember_experience("office", "Cy likes tea.")
+    for order in "123":
+        await office.run(order)
+    first, second, _ = memory.approvals()
+    await office.decide(first.id, False, by="meg", reason="Too late.")
+    await office.using(model=ScriptedModel(Call("sign")), toolkit=[Tool("sign", "", external=True)]).run(
+        "Sign."
+    )
+    with suppress(PausedError):
+        await office.decide(second.id, True, by="meg")
 
 
 async def until(condition):
@@ -41,6 +57,7 @@ def serve(desk, memory):
 async def write(store):
     desk, log = make_desk(memory := SelfReference(store), holds=True)
     await write_memory(desk, memory)
+    await write_users(memory)
     async with client_of(serve(desk, memory)) as ann:
         await ann.say("add", message_id="first")
         await ann.say("replaced", message_id="second")
@@ -89,6 +106,7 @@ async def shown(store):
     sql(store, "UPDATE agentfn_runs SET expires = 9e9")  # so that no run goes on
     desk, _ = make_desk(memory := SelfReference(store))
     found = {"keys": shown_keys(memory), "fields": {}, "runs": {}, "threads": {}}
+    found["users"] = {user: memory.user(user).export() for user in ("cy", "meg")}
     for run_id, count in sql(store, "SELECT id, last_seq FROM agentfn_runs"):
         found["runs"][run_id] = await shown_events(
             BackgroundAgent(desk, memory), run_id, count, found["fields"]
