@@ -12,6 +12,7 @@ from agentfn.errors import OverLimit
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import encode
 from agentfn.storage.keys import NewsGone, Store
+from agentfn.storage.owners import share_user
 from agentfn.storage.query import Query
 from agentfn.storage.texts import packed, unpacked
 from agentfn.user_ids import is_thread
@@ -113,7 +114,7 @@ def any_to_come(query: Query, agent: str, in_threads: bool, user: str) -> bool:
 
 def claim(waiting: Waiting, query: Query) -> None:
     """Runs in the transaction that creates a run for the news. If that run never begins, it is due again."""
-    query("SELECT 1 FROM agentfn_users WHERE id = ? FOR KEY SHARE", waiting.user)
+    share_user(query, waiting.user)
     lock_conversation(query, waiting.key)
     if not query(f"SELECT 1 FROM agentfn_news n WHERE id = ? AND {_IS_FREE}", waiting.id):
         raise NewsGone
