@@ -1,6 +1,7 @@
 """Large stores. Real turns write the rows of one user, and SQL copies them. It runs in agentfn's process."""
 
 import sqlite3
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -93,6 +94,12 @@ async def with_one_user(location: str, messages: int) -> agentfn.SelfReference:
         rows = _taken_out(sql, "agentfn_keys", "agentfn_steps")
         _copy(sql, rows, messages // MESSAGES_OF_A_LONG_CONVERSATION)
     return memory
+
+
+def read_into_cache(location: str) -> None:
+    """The system may have dropped idle pages of a SQLite file, and then the disk would be what is timed."""
+    if "://" not in location:  # in another process, since closing the file here would drop SQLite's locks
+        subprocess.run(["cat", location], stdout=subprocess.DEVNULL, check=True)
 
 
 def _variants(approval: Row) -> Iterator[Row]:

@@ -22,7 +22,7 @@ from bench.script import WrongResult
 from bench.stores import AGENT, DECIDER, OPEN, QUERY, ROLES, Filled, complaint, user_id
 
 STRIDE = 7919
-"""A prime. Calls go through the users in steps of this, so a large store's caches seldom have the next."""
+"""A prime. Calls go through the users in steps of this, so SQLite's own cache seldom has the next."""
 
 
 async def _quota(filled: Filled, number: int) -> float:
@@ -101,6 +101,8 @@ async def among_others(
     both = [await stores.with_users(*each) for each in zip(locations, users, strict=True)]
     numbers, medians = count(0, STRIDE), {title: [] for title in PATHS}
     for _ in range(rounds + 1):  # the first warms up
+        for location in locations:
+            stores.read_into_cache(location)
         for title, path in PATHS.items():
             times = {filled: [] for filled in both}
             for call in range(calls):
