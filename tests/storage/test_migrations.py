@@ -64,7 +64,10 @@ def schema_of(store):
 
 
 def contents(store):
-    return select(store, [*schema_statements(store), *(f"SELECT * FROM {table}" for table in TABLES)])
+    columns = dict.fromkeys(TABLES, "*")
+    columns["agentfn_users"] = "id, length(token), experiences_made"  # the token is random
+    rows = [f"SELECT {names} FROM {table}" for table, names in columns.items()]
+    return select(store, [*schema_statements(store), *rows])
 
 
 def migrated(store):

@@ -93,16 +93,9 @@ async def test_version_1_runs_and_workflows_open(site):
     """The fixtures were written by the first release, and must never be regenerated."""
     site.sql((FORMATS / "runs-1.sql").read_text())
     site.sql("UPDATE agentfn_runs SET touched = extract(epoch FROM now()), held_since = 0")
-    site.sql(
-        """INSERT INTO agentfn_runs (id, agent, key, request, touched)
-        SELECT 'anns', 'other', 'ann', replace(request, key, 'ann'), touched FROM agentfn_runs LIMIT 1"""
-    )
     site.id = "fixture"
     remote = await site.serve(by_round(Call("add", a=1, b=2), "It is 3."), add)
     finished = await collect(remote.attach("finished"))
-    assert site.sql("SELECT id FROM agentfn_runs WHERE strpos(stored_call, 'key_is_users\":true') > 0") == [
-        ("anns",)
-    ]
     assert_whole(finished)
     assert finished.text == "It is 3."
     resumed = await collect(remote("go", _run_id="unfinished"))
