@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from agentfn import ConfigError, SelfReference
+from agentfn import ConfigError, SelfReference, Tool, llm_chat
+from agentfn.testing import Call, ScriptedModel
 from support.helpers import eventually, make_agent
 from support.rigs.stage import (
     ROLES,
@@ -156,6 +157,23 @@ async def test_pages_leave_out_no_call_and_none_of_one_s_own_takes_a_place(ann, 
     assert (sorted(call["arguments"]["order"] for call in calls), rest["has_more"]) == ([*range(102)], False)
     assert [call["user_id"] for call in calls] == ["ann"] * 51 + ["bob"] * 51
     assert (await meg.get(f"approvals?after={calls[0]['id']}")).json["has_more"] is False
+
+
+@pytest.mark.contract
+async def test_each_list_has_the_calls_of_its_own_agent_and_roles_in_their_order(ann, meg, store):
+    memory, ours = SelfReference(store), await asked(ann)
+    others = [("e", "manager"), ("desk", "owner"), ("c", "auditor"), ("e", "Zoë's"), ("c", "manager")]
+    for name, role in others:
+
+        async def agent(message): ...
+
+        agent.__name__, pay = name, Tool("pay", "Pay.", lambda: "paid", approved_by=role)
+        agent = llm_chat(ScriptedModel(Call("pay"), "Asked."), [pay], self_reference=memory)(agent)
+        await agent.using(user_id="bob").run("pay")
+    assert await meg.approvals() == [ours]
+    assert [(call.agent_name, call.role) for call in memory.approvals()] == [("desk", "manager"), *others]
+    assert [call.agent_name for call in memory.approvals("manager")] == ["desk", "e", "c"]
+    assert memory.approvals("nobody") == []
 
 
 async def test_what_roles_may_give(stage, tmp_path, caplog):

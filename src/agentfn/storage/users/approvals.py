@@ -6,7 +6,7 @@ transaction that makes it done stores its news, under the same id.
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -109,22 +109,31 @@ def page(
     store: Store, roles: list[str] | None, after: str, agent: str = "", but_user: str = ""
 ) -> Future[list[DeferredCall]]:
     """The oldest open calls after the id `after`, and one more if another page follows."""
-    given = {"agent = ?": agent, "owner <> ?": but_user}
-    condition = " AND ".join(["state = 'open' AND id > ?", *(part for part in given if given[part])])
-    values, limit = [after, *filter(None, given.values())], f"ORDER BY id LIMIT {PAGE + 1}"
 
     def work(query: Query) -> list[DeferredCall]:
-        statement = f"SELECT id FROM agentfn_approvals WHERE {condition}"
-        if roles is None:
-            rows = query(f"{statement} {limit}", *values)
-        else:  # role by role, since only then does the index give them in order
-            rows = [
-                row for role in roles for row in query(f"{statement} AND role = ? {limit}", *values, role)
-            ]
-        ids = sorted(call_id for (call_id,) in rows)[: PAGE + 1]
+        wanted = _open_roles(query) if roles is None else roles
+        found = (call_id for role in wanted for call_id in _oldest(query, agent, role, after, but_user))
+        ids = sorted(found)[: PAGE + 1]
         return [each.shown for each in matching(query, "id = ANY(?) ORDER BY id", ids)] if ids else []
 
     return store.database.submit(after, work, writes=False)
+
+
+def _open_roles(query: Query) -> Iterator[str]:
+    """Each is one look into an index, where DISTINCT would read every open call."""
+    statement, role = "SELECT min(role) FROM agentfn_approvals WHERE state = 'open' AND role > ?", ""
+    while role := query(statement, role)[0][0]:
+        yield role
+
+
+def _oldest(query: Query, agent: str, role: str, after: str, but_user: str) -> list[str]:
+    """Reads on from a place in an index. Given `role = ?`, PostgreSQL would read all calls by their ids."""
+    columns, group = ("agent, role", [agent, role]) if agent else ("role", [role])
+    statement = f"""SELECT id, {columns} FROM agentfn_approvals
+        WHERE state = 'open' AND ({columns}, id) > ({"?, " * len(group)}?) AND (owner = '' OR owner <> ?)
+        ORDER BY {columns}, id LIMIT {PAGE + 1}"""
+    rows = query(statement, *group, after, but_user)
+    return [call_id for call_id, *its_group in rows if its_group == group]
 
 
 def unfinished(store: Store) -> Future[list[DeferredCall]]:
