@@ -157,8 +157,7 @@ def _delete(args: argparse.Namespace) -> int:
 
 def _erase(args: argparse.Namespace) -> int:
     user = _user(args)
-    held = f"{len(user.list_history_keys()):,} conversations"
-    if not _agrees(args, f"Erase the user {args.user}, with {held}, for good?"):
+    if not _agrees(args, f"Erase the user {args.user}, with all their conversations, for good?"):
         return 1
     if not user.erase():
         raise ConfigError(f"nothing is stored {_place(args, user)}")
