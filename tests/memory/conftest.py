@@ -18,9 +18,11 @@ def temp(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def world(store, tmp_path, new_repl, monkeypatch):
+def world(request, store, tmp_path, new_repl, monkeypatch):
     monkeypatch.setenv("AGENTFN_MEMORY", store)
-    return World(store, tmp_path, new_repl())
+    # Users' cells are sandboxed by default, and only live tests can count on bubblewrap.
+    repl = new_repl() if request.node.get_closest_marker("live") else new_repl(sandbox=False)
+    return World(store, tmp_path, repl)
 
 
 @pytest.fixture

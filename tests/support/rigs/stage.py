@@ -170,10 +170,10 @@ class Served:
         self._make_app, self.port, self._thread = make_app, 0, None
 
     def start(self):
+        self.app = self._make_app()  # first, so that its error leaves no socket open
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self.app = self._make_app()
         self._server = uvicorn.Server(uvicorn.Config(self.app, log_config=None, ws="none"))
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(listener)), daemon=True)
         self._thread.start()
