@@ -11,9 +11,10 @@ from contextlib import closing
 
 import pytest
 
-from agentfn import AgentError, BackgroundAgent, Context, SelfReference, StoreError, tool
+from agentfn import AgentError, BackgroundAgent, Context, Quota, SelfReference, StoreError, tool
 from agentfn.cli import main
 from agentfn.storage.databases import wiping
+from agentfn.storage.users import holdings
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, eventually, make_agent
 from support.stores import echo, sql
@@ -210,6 +211,46 @@ async def test_an_erasure_at_any_moment_of_a_turn_leaves_nothing(world):
         await asyncio.sleep(0.05)
         left = str([rows_of(world.store), rows_of(world.other)])
         assert BOB not in left and "xyzzy" not in left, verb
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+async def test_a_turn_that_reaches_another_store_after_the_erasure_leaves_nothing(
+    world, monkeypatch, is_back
+):
+    token_of, abroad = holdings.token_of, SelfReference(world.other).user(BOB)
+    new = [{"role": "user", "content": "I am back."}] if is_back else []
+
+    def after_erasure(store, user):
+        if store.database.location == world.other:
+            world.memory.user(BOB).erase()
+            if new:
+                abroad.replace_history("new", new)
+        return token_of(store, user)
+
+    monkeypatch.setattr(holdings, "token_of", after_erasure)
+    agent = world.agent.using(self_reference=world.memory, user_id=BOB)
+    await asyncio.gather(agent.run("abroad xyzzyxyzzy"), return_exceptions=True)
+    await eventually(lambda: is_back or not holds(world.everything(), BOB))
+    assert BOB not in str(rows_of(world.store)) and not holds(world.everything(), "xyzzyxyzzy")
+    assert [each["messages"] for each in abroad.export()["conversations"]] == [new] * is_back
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+async def test_a_store_that_a_turn_reaches_during_the_erasure_is_erased_too(world, monkeypatch, is_known):
+    erase, loop = holdings.erase, asyncio.get_running_loop()
+    agent = world.agent.using(self_reference=world.memory, user_id=BOB)
+    counted_abroad = agent.using(quota=Quota(tokens=10**6, store=SelfReference(world.other)))
+    await (counted_abroad if is_known else agent).run("say hello")
+
+    def after_a_turn(store, user, keys):
+        if store.database.location != world.other:
+            asyncio.run_coroutine_threadsafe(counted_abroad.run("say more"), loop).result()
+            assert BOB in str(rows_of(world.other))
+        return erase(store, user, keys)
+
+    monkeypatch.setattr(holdings, "erase", after_a_turn)
+    assert await asyncio.to_thread(world.memory.user(BOB).erase)
+    assert not holds(world.everything(), BOB)
 
 
 async def test_a_store_that_is_out_of_reach_is_an_error_and_a_second_call_finishes(world):

@@ -1,5 +1,6 @@
 """A user's standing in a store, which a turn shares with its children, and the quotas that they keep."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -56,10 +57,22 @@ class Account:
             return
         if first := self.first:
             await first.open()
-            await completed(
-                holdings.note_other_store(first.store, first.ownership(""), self.store.database.location)
-            )
-        self.token = await completed(holdings.token_of(self.store, self.user))
+            self.token = await asyncio.to_thread(self._open_after, first)  # no abort can cut that in half
+        else:
+            self.token = await completed(holdings.token_of(self.store, self.user))
+
+    def _open_after(self, first: "Account") -> str:
+        """No transaction spans two stores, so an erasure may pass just before the user's row is made."""
+        note = first.store, first.ownership(""), self.store.database.location
+        holdings.note_other_store(*note).result()
+        token = holdings.token_of(self.store, self.user).result()
+        try:
+            holdings.note_other_store(*note).result()
+        except UserErased:
+            with self.store.database.deleting():
+                holdings.drop_if_empty(self.store, self.user).result()
+            raise
+        return token
 
 
 @dataclass(frozen=True)

@@ -62,21 +62,24 @@ class UserMemory(Conversations):
         # This store comes last, so that a second call still finds one that has been out of reach.
         stores, existed = self._stores()[::-1], False
         belongings.drop(belongings.storeless(self._user))
-        for store, keys in stores:
-            existed |= self._erase_in(store, keys)
+        for store, keys in stores:  # grows while it is walked
+            existed |= self._erase_in(store, keys, stores)
         remove_abandoned()
         return existed
 
-    def _erase_in(self, store: Store, keys: list[str]) -> bool:
+    def _erase_in(self, store: Store, keys: list[str], later: list[tuple[Store, list[str]]]) -> bool:
         with store.database.deleting():
             (existed, tokens, elsewhere), token = holdings.erase(store, self._user, keys).result()
             belongings.drop(StoredKey(store.database.location, self._user, token))
             drop_belongings(store, tokens)
             for place, key in elsewhere:
                 other = store_at(place)
-                if other and deleting.exists(other, key).result():  # a turn has just linked it
-                    self._erase_in(other, [key])
-                deleting.unlink(store, place, key).result()
+                if key:
+                    if other and deleting.exists(other, key).result():  # a turn has just linked it
+                        self._erase_in(other, [key], later)
+                    deleting.unlink(store, place, key).result()
+                elif other and deleting.tokens_in(other, [self._user]).result():  # a turn has just been there
+                    later.append((other, []))
         store.database.wait_until_wiped(WIPE_SECONDS)
         return existed
 

@@ -57,6 +57,18 @@ def note_other_store(store: Store, owner: Ownership, place: str) -> Future[None]
     return store.database.submit(owner.user, work)
 
 
+def drop_if_empty(store: Store, user: str) -> Future[None]:
+    """Remove the user's row, unless the store holds something of theirs."""
+
+    def work(query: Query) -> None:
+        query("SELECT 1 FROM agentfn_users WHERE id = ? FOR UPDATE", user)
+        has_spent = query("SELECT 1 FROM agentfn_ledger WHERE owner = ? LIMIT 1", user)
+        if not has_spent and _keys_of(query, user, []) == ([users_key(user, "")], []):
+            query("DELETE FROM agentfn_users WHERE id = ?", user)
+
+    return store.database.submit(user, work)
+
+
 def owns(store: Store, user: str, key: str) -> Future[bool]:
     statement = "SELECT 1 FROM agentfn_keys WHERE key = ? AND owner = ?"
     return store.database.submit(key, lambda query: bool(query(statement, key, user)), writes=False)
@@ -110,7 +122,10 @@ def read(store: Store, user: str, more: list[str]) -> Future[Holdings]:
 
 
 def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]]:
-    """Remove the user's rows and the keys `more`, whoever is using them. It also gives the user's token."""
+    """Remove the user's rows and the keys `more`, whoever is using them. It also gives the user's token.
+
+    The links that name only a store are given too, but are not kept.
+    """
 
     def work(query: Query) -> tuple[Erased, str]:
         leave_event_loop()
@@ -129,15 +144,14 @@ def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]
                 "SELECT key, token FROM agentfn_keys WHERE key = ANY(?) ORDER BY key FOR UPDATE", keys
             )
             tokens = dict.fromkeys(keys, "") | {row[0]: row[1] for row in rows}
-        elsewhere = [link for link in links if link[1]]
         existed = any(tokens.values()) or bool(token)
         delete_keys(query, keys)
-        keep_links(query, NOBODY, elsewhere)
+        keep_links(query, NOBODY, [link for link in links if link[1]])
         query("DELETE FROM agentfn_ledger WHERE owner = ?", user)
         statement = """UPDATE agentfn_approvals SET decided_by = '', reason = ?
             WHERE decided_by = ? AND decided_by <> '' RETURNING id"""
         existed |= bool(query(statement, to_json(""), user))
         query("DELETE FROM agentfn_users WHERE id = ?", user)
-        return Erased(existed, {key: each for key, each in tokens.items() if each}, elsewhere), token
+        return Erased(existed, {key: each for key, each in tokens.items() if each}, links), token
 
     return store.database.submit(user, work)
