@@ -9,11 +9,13 @@ import sys
 import textwrap
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from agentfn import AgentError, BackgroundAgent, Context, Quota, SelfReference, StoreError, tool
 from agentfn.cli import main
 from agentfn.storage.databases import wiping
+from agentfn.storage.runs import client_writes
 from agentfn.storage.users import holdings
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, eventually, make_agent
@@ -251,6 +253,26 @@ async def test_a_store_that_a_turn_reaches_during_the_erasure_is_erased_too(worl
     monkeypatch.setattr(holdings, "erase", after_a_turn)
     assert await asyncio.to_thread(world.memory.user(BOB).erase)
     assert not holds(world.everything(), BOB)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+@pytest.mark.parametrize("verb", ["keyless_run", "run_with_memory"])
+async def test_a_new_run_that_waits_for_an_erasure_holds_no_key_that_it_needs(world, monkeypatch, verb):
+    create, free = client_writes.create, []
+
+    async def behind_an_erasure(log, run_id, row, *rest):
+        with psycopg.connect(world.store) as erasure:
+            erasure.execute("SELECT 1 FROM agentfn_users FOR UPDATE")
+            creating = asyncio.create_task(create(log, run_id, row, *rest))
+            await eventually(lambda: sql(world.store, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            statement = "SELECT 1 FROM agentfn_keys WHERE key = %s FOR UPDATE SKIP LOCKED"
+            free.extend(erasure.execute(statement, [row.key]))
+        return await creating
+
+    monkeypatch.setattr(client_writes, "create", behind_an_erasure)
+    await world.agent.using(self_reference=world.memory, user_id=BOB).run(f"{verb} xyzzy")
+    assert free == [(1,)]
 
 
 async def test_a_store_that_is_out_of_reach_is_an_error_and_a_second_call_finishes(world):

@@ -5,7 +5,6 @@ import copy
 import os
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from functools import partial
 from inspect import signature
 from typing import Any, Generic, Literal, Self, TypeVar
 
@@ -45,7 +44,8 @@ from agentfn.runs.stored.reader import end_in
 from agentfn.runs.stored.stored_call import StoredCall, redacted_answer, request_for, stored_answer
 from agentfn.storage.databases.database import completed
 from agentfn.storage.deleting import hold_key
-from agentfn.storage.owners import Ownership
+from agentfn.storage.owners import Ownership, share_user
+from agentfn.storage.query import Query
 from agentfn.storage.runs import client_writes
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State, UnknownRun
@@ -309,7 +309,12 @@ async def _link_run(spec: ChatSpec, reference: SelfReference, key: str) -> Admit
     owners = store_of(store_or_default(owner.parent.store)) if owner.parent else store
     token = await completed(store.token(key))  # a deletion that follows the link voids it, in any store
     await linked(owners, owner.key, spec.key_name or key, store, key)
-    return partial(hold_key, key, token)
+
+    def admit(query: Query) -> None:
+        share_user(query, spec.user_id or "")  # an erasure also locks the user before the key
+        hold_key(key, token, query)
+
+    return admit
 
 
 def _as_child(spec: ChatSpec, caller: CallContext | None) -> ChatSpec:
