@@ -57,7 +57,8 @@ class Account:
             return
         if first := self.first:
             await first.open()
-            self.token = await asyncio.to_thread(self._open_after, first)  # no abort can cut that in half
+            # An executor's thread, so that neither an abort nor the program's exit cuts the work in half.
+            self.token = await asyncio.to_thread(self._open_after, first)
         else:
             self.token = await completed(holdings.token_of(self.store, self.user))
 
@@ -67,7 +68,7 @@ class Account:
         holdings.note_other_store(*note).result()
         token = holdings.token_of(self.store, self.user).result()
         try:
-            holdings.note_other_store(*note).result()
+            holdings.note_other_store(*note).result()  # if the user is still there, an erasure sees the row
         except UserErased:
             with self.store.database.deleting():
                 holdings.drop_if_empty(self.store, self.user).result()
