@@ -219,7 +219,8 @@ async def test_an_erasure_at_any_moment_of_a_turn_leaves_nothing(world):
 async def test_a_turn_that_reaches_another_store_after_the_erasure_leaves_nothing(
     world, monkeypatch, is_back
 ):
-    token_of, abroad = holdings.token_of, SelfReference(world.other).user(BOB)
+    token_of, drop_if_empty, tidied = holdings.token_of, holdings.drop_if_empty, []
+    abroad = SelfReference(world.other).user(BOB)
     new = [{"role": "user", "content": "I am back."}] if is_back else []
 
     def after_erasure(store, user):
@@ -229,9 +230,15 @@ async def test_a_turn_that_reaches_another_store_after_the_erasure_leaves_nothin
                 abroad.replace_history("new", new)
         return token_of(store, user)
 
+    def tidy(store, user):
+        tidied.append(drop_if_empty(store, user))
+        return tidied[0]
+
     monkeypatch.setattr(holdings, "token_of", after_erasure)
+    monkeypatch.setattr(holdings, "drop_if_empty", tidy)
     agent = world.agent.using(self_reference=world.memory, user_id=BOB)
     await asyncio.gather(agent.run("abroad xyzzyxyzzy"), return_exceptions=True)
+    await eventually(lambda: tidied and tidied[0].done())  # the aborted turn may end before `erase()` does
     await eventually(lambda: is_back or not holds(world.everything(), BOB))
     assert BOB not in str(rows_of(world.store)) and not holds(world.everything(), "xyzzyxyzzy")
     assert [each["messages"] for each in abroad.export()["conversations"]] == [new] * is_back
