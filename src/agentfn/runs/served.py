@@ -1,6 +1,5 @@
 """What a server needs of a `BackgroundAgent` or a `RemoteAgent`, beyond their public interface."""
 
-import asyncio
 import inspect
 from typing import Any
 
@@ -75,7 +74,7 @@ class ServedRuns:
         return ServedCall(agent, self.log.reference, key, run_data)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
-        return await asyncio.shield(self.client._start_run(run_id, request, spec, admit))
+        return await self.client._start_run(run_id, request, spec, admit)
 
     async def until_ended(self, run_id: str, or_paused: bool = False) -> None:
         with self.log.watch.watching(state := await self.log.state(run_id)) as watcher:

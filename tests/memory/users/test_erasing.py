@@ -1,12 +1,14 @@
 """Exporting a user gives all of them, and erasing leaves nothing of them and takes nothing else."""
 
 import asyncio
+import gc
 import json
 import random
 import sqlite3
 import subprocess
 import sys
 import textwrap
+import weakref
 from contextlib import closing
 
 import psycopg
@@ -259,6 +261,32 @@ async def test_a_store_that_a_turn_reaches_during_the_erasure_is_erased_too(worl
 
     monkeypatch.setattr(holdings, "erase", after_a_turn)
     assert await asyncio.to_thread(world.memory.user(BOB).erase)
+    assert not holds(world.everything(), BOB)
+
+
+async def test_a_run_that_an_erasure_refuses_is_not_logged_as_a_fault(world, monkeypatch, caplog):
+    create, starting, stopped = client_writes.create, [], asyncio.Event()
+
+    async def after_erasure(*arguments):
+        starting.append(weakref.ref(asyncio.current_task()))
+        await stopped.wait()
+        return await create(*arguments)
+
+    monkeypatch.setattr(client_writes, "create", after_erasure)
+    agent = world.agent.using(self_reference=world.memory, user_id=BOB)
+    turn = asyncio.create_task(agent.run("keyless_run xyzzy"))
+    await eventually(lambda: starting)
+    await asyncio.to_thread(world.memory.user(BOB).erase)
+    assert (await turn).status == "aborted"
+    stopped.set()
+    del turn
+
+    def is_collected():  # asyncio logs a task's unread error at that moment
+        gc.collect()
+        return starting[0]() is None
+
+    await eventually(is_collected)
+    assert [each.getMessage() for each in caplog.records if each.name == "asyncio"] == []
     assert not holds(world.everything(), BOB)
 
 

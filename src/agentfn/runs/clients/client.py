@@ -21,7 +21,7 @@ from agentfn.agents.for_user import accounts_of
 from agentfn.agents.inbox import user_message
 from agentfn.agents.memory import account_in, lease_for, store_or_default
 from agentfn.agents.options import CHAT_OPTIONS
-from agentfn.errors import ConfigError, ModelConnectionError
+from agentfn.errors import ConfigError, LeaseLostError, ModelConnectionError
 from agentfn.events.outcome import Outcome
 from agentfn.events.outputs import EventYield, Outputs, ResponseYield, final
 from agentfn.events.types import LLMCallErrorEvent, LLMCallStartEvent, LLMChunkArriveEvent, Status
@@ -254,12 +254,23 @@ class RunClient(Generic[Y]):
             await self._driver.connect()
             request = await screen(request, spec, self._run_log.reference)
             admit = await _link_run(as_given, self._run_log.reference, request.key)
-            # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
-            return await asyncio.shield(self._start_run(run_id, request, spec, admit))
+            return await self._start_run(run_id, request, spec, admit)
 
         return opening
 
     async def _start_run(self, run_id: str, call: StoredCall, spec: ChatSpec, admit: Admit | None) -> State:
+        async def start() -> State | LeaseLostError:
+            try:
+                return await self._launch(run_id, call, spec, admit)
+            except LeaseLostError as error:
+                return error  # a deletion also cancels the caller, and asyncio would log this as unread
+
+        # Shielded, so that a caller who is cancelled leaves no run that nobody has launched.
+        if isinstance(started := await asyncio.shield(start()), LeaseLostError):
+            raise started
+        return started
+
+    async def _launch(self, run_id: str, call: StoredCall, spec: ChatSpec, admit: Admit | None) -> State:
         request = call.redacted(spec.redactor) if spec.redactor else call
         if (account := account_in(self._run_log.reference, spec)) and account.first:
             await account.open()
