@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import tempfile
 from contextlib import ExitStack, closing
 
 import pytest
@@ -17,6 +18,9 @@ from support.sizes import LONG, is_long, repeated_on
 # Without cached bytecode, each of the tests' many processes would spend a second compiling its imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+
+# Read before a test can redirect it: the shared PostgreSQL starts inside whichever test needs it first.
+SYSTEM_TEMP = tempfile.gettempdir()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -67,7 +71,7 @@ def hosts(server, monkeypatch):
 def postgres():
     from support.rigs.postgres import Postgres
 
-    with Postgres() as running:
+    with Postgres(SYSTEM_TEMP) as running:
         yield running
 
 

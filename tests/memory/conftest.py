@@ -8,9 +8,7 @@ from support.world import World
 
 
 @pytest.fixture
-def temp(request, tmp_path, monkeypatch):
-    if "store" in request.fixturenames:  # its server needs the real temporary directory
-        request.getfixturevalue("store")
+def temp(tmp_path, monkeypatch):
     (directory := tmp_path / "temp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(directory))
     monkeypatch.setenv("TMPDIR", str(directory))

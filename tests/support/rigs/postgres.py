@@ -39,11 +39,14 @@ def wait_until(condition, process):
 
 
 class Postgres:
+    def __init__(self, parent=None):
+        self._parent = parent
+
     def __enter__(self):
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         assert found, "PostgreSQL is not installed; `make servers` installs it"
         self._bin = Path(found).parent
-        self.home = Path(tempfile.mkdtemp(prefix="agentfn-postgres-"))
+        self.home = Path(tempfile.mkdtemp(prefix="agentfn-postgres-", dir=self._parent))
         self.user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
         self._names = itertools.count()
         (self.home / "password").write_text(PASSWORD)
