@@ -24,7 +24,7 @@ from agentfn.models.http import connections
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.clock import skip_ahead
 from support.helpers import Outputs, add, collect, eventually, make_agent, other_tasks, run_python
-from support.providers.server import HANG, Raw, Say, call, error
+from support.providers.server import HANG, Raw, Say, call, delta, error, sse
 
 
 def busy_turn(server, api):
@@ -266,13 +266,18 @@ async def test_a_slow_consumer_counts_toward_no_time_out(server):
         await event_emitter.emit_batch(("line", number) for number in range(600))
         return "done"
 
-    server.script(call("chatty"), Say("x" * 3000, piece=1))
-    outputs, paused = Outputs(), set()
+    async def note_sent():
+        sent.append(True)
+
+    outputs, paused, sent, pieces = Outputs(), set(), [], [delta(content="x")] * 600
+    server.script(call("chatty"), sse(*pieces, note_sent, *pieces * 4))
     async for output in make_agent(server.model(idle_timeout=30, max_retries=1), chatty)("go"):
         outputs.append(output)
         kind = is_event_yield(output) and (output.event.event_type, output.event.iteration)
         if kind in {("custom_event", 1), ("llm_chunk_arrive", 2)} - paused:
             paused.add(kind)
+            # Until the server has sent more than the turn buffers, the turn would be waiting for the server.
+            await eventually(lambda: sent or len(paused) == 1)
             await skip_ahead(60)
     assert (outputs.results, len(outputs.text), len(paused)) == (["done"], 3000, 2)
 
