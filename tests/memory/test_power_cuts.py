@@ -52,7 +52,7 @@ def test_a_deletion_outlasts_a_power_cut(cuts):
 def test_calls_that_start_together_share_a_sync_and_idempotent_ones_need_none(cuts):
     # An idempotency key is only as lasting as the reply that it comes from.
     counts = json.loads((cuts / "syncs").read_text())
-    assert [counts[name] for name in ("one", "twenty", "idempotent", "keyed")] == [1, 1, 0, 1]
+    assert [counts[name] for name in ("one", "twenty", "at once", "idempotent", "keyed")] == [1, 1, 1, 0, 1]
 
 
 def test_an_event_loop_never_waits_for_a_sync(cuts):

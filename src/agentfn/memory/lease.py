@@ -167,7 +167,9 @@ class Lease:
 
     async def sync(self) -> None:
         await asyncio.sleep(0)  # the other calls of the batch store their starts, and share the sync
-        await completed(self._store.database.sync(self._key))
+        synced = self._store.database.sync(self._key)
+        await asyncio.sleep(0)  # the batch asks before a result is stored, which would need another sync
+        await completed(synced)
 
     async def experiences(self) -> list[Experience]:
         return await completed(experiences_of(self._store, self._key, self.owner))

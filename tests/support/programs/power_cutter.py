@@ -2,19 +2,21 @@
 
 import asyncio
 import ctypes
-import gc
 import json
 import shutil
 import sqlite3
 from pathlib import Path
+from unittest.mock import patch
 
 from agentfn import LATER, BackgroundAgent, Context, SelfReference, tool
+from agentfn.storage.databases.sqlite import SQLite
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, make_agent
 from support.stores import rows
 
 syncs = ctypes.c_int.in_dll(ctypes.CDLL(None), "syncs")
 main_thread_syncs = ctypes.c_int.in_dll(ctypes.CDLL(None), "main_thread_syncs")
+kept_open = []  # a store syncs its files when it is collected, which would count for the next one
 
 
 def cut_power(name: str):
@@ -24,7 +26,7 @@ def cut_power(name: str):
 
 
 def agent_on(name, reply, *tools, **options):
-    memory = SelfReference(f"{name}.db")
+    kept_open.append(memory := SelfReference(f"{name}.db"))
     memory.remember_experience("other", "The file is open, and its log has begun.")
     model = ScriptedModel(reply, "done")
     return make_agent(model, *tools, self_reference=memory, self_reference_key="k", **options), memory
@@ -45,10 +47,21 @@ async def syncs_for(name, calls, function=note, **options):
     return syncs.value - before
 
 
+async def syncs_that_end_at_once():
+    """As on a busy machine, where the store's thread may finish before the event loop goes on."""
+    sync = SQLite.sync
+
+    def at_once(database, key):
+        (pending := sync(database, key)).result()
+        return pending
+
+    with patch.object(SQLite, "sync", at_once):
+        return await syncs_for("at once", 20)
+
+
 async def syncs_on_the_loop():
     """While the log fills up and begins again, and after another connection has emptied it."""
     agent = make_agent(ScriptedModel(lambda _: "done"), self_reference=SelfReference("busy.db"))
-    gc.collect()  # the other stores sync their files when they close
     before = main_thread_syncs.value
     for _ in range(150):
         await agent.run("go")
@@ -79,6 +92,7 @@ async def main():
     counts = {
         "one": await syncs_for("one", 1),
         "twenty": await syncs_for("twenty", 20),
+        "at once": await syncs_that_end_at_once(),
         "idempotent": await syncs_for("idempotent", 1, idempotent=True),
         "keyed": await syncs_for("keyed", 1, note_by_key, idempotent=True),
         "on the loop": await syncs_on_the_loop(),
