@@ -34,6 +34,19 @@ class PendingCall:
     agent_name: str
 
 
+@dataclass(frozen=True)
+class StoppedCode:
+    """Code, such as a REPL cell, that has stopped because a call of its own waits. A stored format."""
+
+    call_id: str
+    """That of the call which runs the code."""
+    inner_calls: int
+    arguments: str
+    """Those of the waiting call, as the code gave them."""
+    report: str = ""
+    """What the model is to be told of the code's work so far."""
+
+
 def check_verdict(call_id: str, answer: object) -> None:
     if not isinstance(answer, bool | str):
         raise TypeError(

@@ -133,7 +133,7 @@ async def test_the_model_is_told_that_the_repl_is_gone():
     agent = make_agent(model, *PyRepl().toolset)
     await collect(agent.resume([{"role": "user", "content": "go"}]))
     await agent.run("go")
-    assert ["variables and any running forks" in r.messages[0]["content"] for r in model.requests] == [
+    assert ["The REPL's variables are gone" in r.messages[0]["content"] for r in model.requests] == [
         True,
         False,
     ]

@@ -127,7 +127,7 @@ async def test_forks_run_beside_their_parent(lab):
         "said one\ntone: warm",
     )
     assert (failed["status"], failed["error_message"]) == ("error", "QuotaError: no credit")
-    assert "False exp_2" in coded["response"]
+    assert "True exp_2" in coded["response"]
     assert [m["role"] for m in with_history[first_id]["history"]] == [
         "user",
         "assistant",

@@ -29,7 +29,7 @@ def coder(repl, *calls, **options):
 
 async def results(repl, *calls, key=None, history=None):
     memory = {"self_reference": repl.get_runtime_backend("selfref"), "self_reference_key": key} if key else {}
-    return (await collect(coder(repl, *calls, **memory)("go", history or []))).results
+    return (await collect(coder(repl, *calls, **memory)("go", history))).results[-len(calls) :]
 
 
 async def test_what_the_model_is_told(repl):
@@ -65,7 +65,7 @@ plt.figure(figsize=(100, 1)); plt.plot([2, 1])
     [images] = [message["content"] for message in outputs.history if isinstance(message["content"], list)]
     pngs = [base64.b64decode(part["image_url"]["url"].split(",")[1]) for part in images[1:]]
     assert [(png[1:4], int.from_bytes(png[16:20])) for png in pngs] == [(b"PNG", 640), (b"PNG", 2000)]
-    assert len((await repl.execute("plt.Figure()"))["images"]) == 1
+    assert len((await repl.execute("import matplotlib.pyplot as plt; plt.Figure()"))["images"]) == 1
     many = await repl.execute("for _ in range(9): plt.figure(figsize=(1, 1))")
     assert (len(many["images"]), many["stderr"]) == (8, "[Only the first 8 figures are shown.]\n")
 
@@ -80,7 +80,7 @@ async def test_an_abort_interrupts_the_cell_and_keeps_the_variables(repl):
             signal.abort()
     assert outputs.end.extra["aborted"]
     assert other_tasks() == set()
-    assert await results(repl, cell("x")) == ["value:\n1"]
+    assert (await results(repl, cell("x"), history=outputs.history))[-1] == "value:\n1"
 
 
 async def test_a_slow_consumer_does_not_time_a_cell_out(repl, tmp_path):
@@ -111,12 +111,14 @@ async def test_each_memory_key_has_its_own_variables(repl, with_memory):
     for key in ("ann", "bob", None):
         await results(repl, cell(f"me = {key!r}"), key=key)
     await results(repl, Call("reset_repl"), key="bob")
-    assert await results(repl, cell("me"), key="ann") == ["value:\n'ann'"]
-    assert await results(repl, cell("'me' in dir()"), key="bob") == ["value:\nFalse"]
-    assert (await repl.execute("me is None"))["return_value"] == "True"
+    assert (await results(repl, cell("me"), key="ann"))[0].endswith("value:\n'ann'")
+    assert (await results(repl, cell("'me' in dir()"), key="bob"))[0].endswith("value:\nFalse")
+    assert (await repl.execute("'me' in dir()"))["return_value"] == "False"
 
 
-async def test_the_longest_idle_interpreter_is_closed_and_its_model_told(repl, with_memory):
+async def test_the_longest_idle_interpreter_is_closed_and_its_model_told(new_repl, sandbox):
+    repl = new_repl(max_interpreters=2, sandbox=sandbox, state_mb=0)
+    await coder(repl, self_reference=SelfReference(":memory:")).run("go")
     for key in ("ann", "bob", "ann", "cy"):
         await results(repl, cell("x = 1"), key=key)
     assert await results(repl, cell("x"), key="ann") == ["value:\n1"]
@@ -156,7 +158,7 @@ print(*(fork["response"] for fork in runtime.selfref.fork.gather_all(forks).valu
         last = request.messages[-1]
         if last["role"] == "tool":
             return last["content"].split()[-1]
-        return cell(parent if last["content"] == "go" else f"{NAMING}'x' in dir() or name_of(os.getppid())")
+        return cell(parent if last["content"] == "go" else f"{NAMING}x and name_of(os.getppid())")
 
     agent = make_agent(ScriptedModel(reply), *repl.toolset, self_reference=SelfReference(":memory:"))
     [printed] = (await collect(agent("go"))).results
@@ -246,9 +248,9 @@ async def test_a_running_handler_is_cancelled(repl, shop, how):
         signal.abort()
     else:
         await skip_ahead(61)
-    await turn
+    history = (await turn).messages
     assert (log, other_tasks()) == (["began", "cancelled"], set())
-    assert (await repl.execute("runtime.shop.echo(x)"))["return_value"] == "1"
+    assert await results(repl, cell("runtime.shop.echo(x)"), history=history) == ["value:\n1"]
 
 
 async def test_the_prompt_names_the_packs_in_the_same_bytes(repl, shop):

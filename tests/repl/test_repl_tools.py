@@ -256,13 +256,12 @@ async def test_a_signature_shows_the_result_as_the_cell_gets_it_or_not_at_all(ne
     assert found["stdout"] == f"- tools.get(){shown}: Get it.\n"
 
 
-async def test_neither_a_cell_nor_an_agent_in_it_can_pause(coder, erase):
+async def test_an_agent_in_a_cell_cannot_pause(coder, erase):
     helper = make_agent(ScriptedModel(Call("erase", path="a"), lambda r: r.messages[-1]["content"]), erase)
     memory = SelfReference(":memory:")
-    agent = coder([erase, helper], "tools.erase('a')", "tools.assistant('go')", approve=LATER)
+    agent = coder([helper], "tools.assistant('go')", approve=LATER)
     result = await agent.using(self_reference=memory).run("go")
-    direct, nested = (message["content"] for message in result.messages if message["role"] == "tool")
-    assert ("a cell cannot pause" in direct, "cannot pause" in nested) == (True, True)
+    assert "cannot pause" in result.messages[2]["content"]
     assert (result.status, erase.done) == ("completed", [])
 
 
@@ -337,7 +336,8 @@ async def test_a_call_under_way_is_stopped_and_its_events_end_before_the_cells(c
     await eventually(lambda: not other_tasks())
     assert (log, ends(outputs)[-2:]) == (["began", "cancelled"], [("work", False), ("execute_code", False)])
     assert outputs.types.count("tool_call_start") == outputs.types.count("tool_call_end")
-    assert (await coder.repl.execute("x"))["success"] == (how != "close")
+    again = make_agent(ScriptedModel(cell("x"), "done"), *coder.repl.toolset)
+    assert ((await collect(again("go", outputs.history))).results[-1] == "value:\n1") == (how != "close")
 
 
 async def test_a_slow_consumer_holds_the_calls_back_and_does_not_time_the_cell_out(coder):

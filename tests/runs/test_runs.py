@@ -307,23 +307,23 @@ async def test_a_request_for_approval_outlives_its_client_and_its_worker(site, e
     assert (erase.done, len(outputs.of(ToolApprovalRequestEvent))) == (["home"], 1)
 
 
-async def test_the_model_is_told_that_repl_variables_and_forks_are_gone(site):
+async def test_the_model_is_told_that_forks_are_gone_and_which_variables_are_back(site):
     def reply(request):
         if request.messages[-1]["content"] == "hang":
             return Reply("Starting", chunk_delay=600)
-        cells = ["x = 1; runtime.selfref.fork.spawn('hang'); runtime.selfref.fork.gather_all()", "x"]
+        cells = ["x = 1", "runtime.selfref.fork.spawn('hang'); runtime.selfref.fork.gather_all()", "x"]
         done = sum(message["role"] == "tool" for message in request.messages)
-        return Call("execute_code", code=cells[done]) if done < 2 else "ok"
+        return Call("execute_code", code=cells[done]) if done < 3 else "ok"
 
     remote = await site.serve(model := ScriptedModel(reply), *PyRepl().toolset)
-    outputs = await until("llm_call_start", remote("go", _run_id=site.id), count=2)
+    outputs = await until("llm_call_start", remote("go", _run_id=site.id), count=3)
     await site.stop_workers()
     await site.serve()
     await collect(remote.attach(site.id, after=len(outputs)), outputs)
-    assert ("outcome is unknown" in outputs.results[0], "NameError" in outputs.results[1]) == (True, True)
+    assert ("outcome is unknown" in outputs.results[1], outputs.results[2][-8:]) == (True, "value:\n1")
     system, *_, result, notice, _, _ = model.requests[-1].messages
     assert (system, result["role"], notice["role"]) == (model.requests[0].messages[0], "tool", "user")
-    assert "variables and any running forks" in notice["content"]
+    assert "running forks from before the interruption are gone. The REPL has its saved" in notice["content"]
     assert [e.origin.is_root for e in outputs.events if e.event_type == "react_end"] == [False, True]
 
 

@@ -98,16 +98,16 @@ async def test_a_nested_agent_keeps_its_pane_across_a_pause(ann, stage):
     assert not any("status" in part for part in turn["parts"])
 
 
-async def test_a_cells_calls_are_shown_and_cannot_pause(tmp_path, new_repl, erase):
-    stage = Stage(*new_repl(tools=[erase, add], sandbox=False).toolset)
-    stage.scenes["cell"] = [Call("execute_code", code="print(tools.add(1, 2)); tools.erase('a')"), "Done."]
+async def test_a_cells_calls_are_shown(tmp_path, new_repl):
+    stage = Stage(*new_repl(tools=[add], sandbox=False).toolset)
+    stage.scenes["cell"] = [Call("execute_code", code="print(tools.add(1, 2))"), "Done."]
     with serving(stage, tmp_path / "web.db") as served:
         async with client_of(served) as ann:
             answer = await ann.ag_ui("cell")
             (turn,) = await ann.turns()
-    cell, added, erased = parts(turn, "tool")
-    assert (cell["text"], added["result"], "a cell cannot pause" in erased["error"]) == ("3\n", 3, True)
-    assert answer.types.count("TOOL_CALL_START") == answer.types.count("TOOL_CALL_RESULT") == 3
+    cell, added = parts(turn, "tool")
+    assert (cell["text"], added["result"]) == ("3\n", 3)
+    assert answer.types.count("TOOL_CALL_START") == answer.types.count("TOOL_CALL_RESULT") == 2
 
 
 async def test_a_cell_shows_a_user_neither_a_tools_raw_error_nor_its_bulk_data(tmp_path, new_repl):

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from agentfn.agents.spec import AgentSpec
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import ReactStartEvent
-from agentfn.loop.call_context import refuse_strays
+from agentfn.loop.call_context import OnlyTurn, refuse_strays
 from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.steps import Extended
@@ -29,9 +29,8 @@ RECAPS_OF_AN_AGENT = 1000
 RECAPS_OF_A_KEY = 2
 """A key keeps two summaries: one of a history that the caller gave, and one of a stopped compaction."""
 
-REPL_LOST = (
-    "<resumed>\nThis turn was interrupted and has been resumed. The REPL's variables and any running forks "
-    "from before the interruption are gone.\n</resumed>"
+RESUMED = (
+    "This turn was interrupted and has been resumed. Any running forks from before the interruption are gone."
 )
 
 _one_call: ContextVar["OneCall | None"] = ContextVar("one_call", default=None)
@@ -85,7 +84,7 @@ def lease_for(spec: AgentSpec, reference: "SelfReference") -> "Lease":
     return derived
 
 
-class OneCall(Plugin):
+class OneCall(OnlyTurn):
     """Deletes the memory of a typed function's nested agents after its call, which nothing can continue."""
 
     def __init__(self) -> None:
@@ -153,7 +152,7 @@ class _Resumption(Plugin):
 
     def __init__(self, from_history: bool) -> None:
         self._from_history = from_history
-        self._told = self._in_prompt = False
+        self._told, self._in_prompt = False, ""
 
     async def enter(self, turn: TurnHandle) -> None:
         self._transcript = turn.transcript
@@ -161,17 +160,20 @@ class _Resumption(Plugin):
             turn.transcript.apply(*steps_of(turn.transcript.settled))
 
     def observe(self, event: ReActEvent) -> None:
-        # After a pause the variables are still there, or else the next cell's result reports their loss.
+        # After a pause the variables are there, or else the next cell's result reports their loss.
         if isinstance(event, ReactStartEvent) and self._transcript.ended == "paused":
             self._told = not ((pause := self._transcript.pause) and pause.had_forks)
 
     async def prepare(self, turn: TurnHandle, draft: Draft) -> None:
-        if turn.start is None and not self._told and owners_in(turn.toolkit):
-            history, notice = turn.transcript.settled, {"role": "user", "content": REPL_LOST}
+        if turn.start is None and not self._told and (owners := owners_in(turn.toolkit)):
+            states = [await owner.after_interruption() for owner in dict.fromkeys(owners)]
+            text = f"<resumed>\n{' '.join(filter(None, [RESUMED, *states]))}\n</resumed>"
+            text = redactor.text(text) if (redactor := turn.spec.redactor) else text
+            history, notice = turn.transcript.settled, {"role": "user", "content": text}
             # After a reply, a new system prompt would void that reply's reasoning and cache.
-            self._in_prompt = not any(message["role"] == "assistant" for message in history)
+            self._in_prompt = "" if any(message["role"] == "assistant" for message in history) else text
             if not self._in_prompt and history[-1] != notice:
                 await turn.record(Extended([notice]))
         self._told = True
         if self._in_prompt:
-            draft.prompt.notice = REPL_LOST
+            draft.prompt.notice = self._in_prompt

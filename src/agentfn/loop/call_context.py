@@ -17,7 +17,7 @@ from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
-from agentfn.loop.plugin import TurnHandle
+from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
 from agentfn.messages.deferred import value_of
@@ -53,6 +53,27 @@ _users_turns: dict["asyncio.Task[None]", int] = {}
 """The users' turns that are under way, each with the thread of its event loop."""
 
 
+class Conversation:
+    """The conversation that a call works for. A child without a memory key works for its parent's."""
+
+    def __init__(self, turn: Turn) -> None:
+        while turn.outer is not None and turn.scope is turn.outer.scope:
+            turn = turn.outer
+        self.turn: TurnHandle = turn
+        self._turn = turn
+
+    def id(self) -> str | None:
+        """None if it has a memory key. Otherwise its history carries the id from now on."""
+        return self._turn.marker.conversation_id()
+
+    def is_aborted(self) -> bool:
+        return (cause := self._turn.cause) is not None and cause.limit is None
+
+
+class OnlyTurn(Plugin):
+    """A plugin of a turn that no later one can continue."""
+
+
 class TurnCallContext(CallContext):
     """Sends events into a turn's stream until `open` is cleared, when its call has ended."""
 
@@ -77,6 +98,8 @@ class TurnCallContext(CallContext):
         self.outer, self.is_inner = outer, outer is not None
         self.has_hidden_error = False
         """One of this call's inner calls has failed with an error that end users must not see."""
+        self.may_stop = False
+        """This call runs code that can stop for an inner call which must wait. The first such clears it."""
         self._cell = outer or turn.cell
         self.closers: set[Callable[[], None]] = set()
         """Functions that end the events of this call's inner calls, which must not outlast it."""
@@ -91,6 +114,9 @@ class TurnCallContext(CallContext):
     def for_fork(self, **origin: Any) -> "TurnCallContext":
         """A context that stays open after this call has ended."""
         return TurnCallContext(self._turn, self.tool_name, self.tool_call_id, **origin)
+
+    def conversation(self) -> Conversation:
+        return Conversation(self._turn)
 
     def messages(self) -> MessageList:
         return self._turn.transcript.new_snapshot().get()

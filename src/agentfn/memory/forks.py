@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
@@ -61,7 +61,14 @@ class Forks(Plugin):
         self._respawn, self._hold = respawn, hold
         self._forks: dict[str, _Fork] = {}
 
-    async def spawn(self, caller: TurnCallContext, message: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def spawn(
+        self,
+        caller: TurnCallContext,
+        message: Any,
+        arguments: dict[str, Any],
+        copy_state: Callable[[], Awaitable[dict[object, Any]]],
+    ) -> dict[str, Any]:
+        """`copy_state` gives what the fork's tools inherit. It is called only if the fork may start."""
         turn, key, experiences = caller.turn, caller.memory_key, await self._hold.experiences()
         if refused := [name for name in arguments if name.startswith("_")]:
             raise ValueError(f"a fork takes no keyword that starts with an underscore: {', '.join(refused)}")
@@ -78,9 +85,11 @@ class Forks(Plugin):
             if call_id is not None and call_id not in turn.transcript.results:
                 text = _FORKED if call_id == caller.tool_call_id else _ELSEWHERE
                 history[position] = tool_message(call_id, text)
-        outputs = self._respawn(turn, message, arguments, history, Scratch(own_key, experiences, self._hold))
+        scratch = Scratch(own_key, experiences, self._hold)
+        outputs = self._respawn(turn, message, arguments, history, scratch)
         if turn.budget.count_fork() > MAX_FORKS:
             raise ValueError(f"a turn starts at most {MAX_FORKS} forks; do this task yourself")
+        scratch.inherited = await copy_state()
 
         lineage = {"fork_id": fork_id, "parent_fork_id": turn.origin.fork_id, "depth": depth}
         handle: dict[str, Any] = {**lineage, **keys, "status": "running"}

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from typing import Any
 
 from agentfn.errors import KeyBusyError, StoreError
 from agentfn.loop.plugin import TurnHandle
@@ -283,6 +284,8 @@ class Scratch:
         self.place = (os.urandom(8).hex(), key)
         self.lease: Lease = copied if isinstance(copied, Lease) else copied.lease
         """On the stored conversation that this is a copy of."""
+        self.inherited: dict[object, Any] = {}
+        """What the fork's tools start from, each under a key of its own."""
         self._start_from(experiences)
 
     def _start_from(self, experiences: list[Experience]) -> None:
@@ -299,9 +302,12 @@ class Scratch:
     peek = steps
 
     async def release(self) -> None:
+        self.inherited = {}
+
+    async def sync(self) -> None:
         pass
 
-    locate = sync = release
+    locate = sync
 
     async def append(self, step: Step) -> None:
         pass

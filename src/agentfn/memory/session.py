@@ -11,7 +11,7 @@ from agentfn.loop.plugin import Draft, TurnHandle
 from agentfn.memory.belongings import watch, when_deleted
 from agentfn.memory.conversations import store_of, unpaused
 from agentfn.memory.forks import Forks, Respawn
-from agentfn.memory.lease import Lease, Scratch
+from agentfn.memory.lease import Copy, Lease, Scratch
 from agentfn.memory.reference import SelfReference
 from agentfn.memory.revisions import for_storing, steps_toward
 from agentfn.memory.searching import Passage, search
@@ -23,6 +23,7 @@ from agentfn.messages.content import estimate_tokens
 from agentfn.messages.deferred import StoredHistory
 from agentfn.messages.from_history import steps_of
 from agentfn.messages.history import MessageList, copy_messages
+from agentfn.messages.marks import conversation_key
 from agentfn.messages.steps import Step
 from agentfn.messages.transcript import Transcript
 from agentfn.pending import AskedCall, check_verdict
@@ -35,6 +36,7 @@ from agentfn.storage.experiences import (
 )
 from agentfn.storage.keys import needs_sync
 from agentfn.storage.replays import LEAST_STEPS, replayed
+from agentfn.storage.states import StoredState
 from agentfn.storage.users import approvals
 from agentfn.storage.users.news import Setting
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
@@ -89,6 +91,21 @@ class SelfRefSession(Recall):
         return await search(
             store_of(self.reference), lease.place[1], lease.owner, query, start.message if start else None
         )
+
+    def stored_state(self, name: str, conversation_id: Callable[[], str | None]) -> StoredState | None:
+        """Where a REPL of this conversation is saved. A fork and a turn of `map` have no such place."""
+        hold, store = self._hold, store_of(self.reference)
+        if not isinstance(hold, Lease):
+            return None
+        known = conversation_id() if hold.ends_with_turn else None
+        shared_key = known and conversation_key(known, self._turn.spec.user_id)
+        return StoredState(store, self.key, hold.token, name, shared_key)
+
+    def inherited(self, key: object, name: str) -> Any:
+        """What a fork has been given under `key`, or the state called `name` that a turn of `map` reads."""
+        if isinstance(self._hold, Copy):
+            return StoredState(store_of(self.reference), self.key, "", name)
+        return self._hold.inherited.get(key) if isinstance(self._hold, Scratch) else None
 
     async def defer(self, call: AskedCall) -> str | None:
         turn, hold = self._turn, self._hold

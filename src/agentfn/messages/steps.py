@@ -8,7 +8,7 @@ from msgspec import Struct
 from agentfn.messages.content import Part
 from agentfn.messages.history import Message, MessageList
 from agentfn.messages.wire import LLMUsage
-from agentfn.pending import PendingCall
+from agentfn.pending import PendingCall, StoppedCode
 
 
 # Memory stores hold these steps as JSON: their tags and fields are a stored format.
@@ -121,8 +121,9 @@ class TurnEnded(Struct, tag="ended", omit_defaults=True, gc=False):
     """The latest answer was to be reviewed, and has not been accepted."""
 
 
-class ToolWaiting(Struct, tag="tool_waiting"):
+class ToolWaiting(Struct, tag="tool_waiting", omit_defaults=True):
     call: PendingCall
+    stopped: StoppedCode | None = None
 
 
 class ToolAnswered(Struct, tag="tool_answered"):

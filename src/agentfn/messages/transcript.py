@@ -117,7 +117,7 @@ class Transcript:
             case st.CompactionQueued():
                 self.queued_summary = step.summary
             case st.ToolWaiting():
-                self.waiting[step.call.tool_call_id] = step
+                self.waiting[step.stopped.call_id if step.stopped else step.call.tool_call_id] = step
             case st.ToolAnswered():
                 self.verdicts.setdefault(step.id, step.verdict)
             case st.Nested() if step.call_id in self.started and step.call_id not in self.results:

@@ -5,8 +5,11 @@ import base64
 import codecs
 import time
 from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -15,16 +18,17 @@ from agentfn.messages.content import ImgUrl
 from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, InputRequest, Message
 from agentfn.repl.repl_worker.cells import CUT, KEPT_AT_EACH_END
+from agentfn.repl.state.copies import Beginning
+from agentfn.repl.state.notices import Standing
+from agentfn.repl.state.visit import Visit
+from agentfn.storage.databases.database import completed
+from agentfn.storage.states import Claim
 from agentfn.tools.call_context import Redacts
 
 MAX_OUTPUT_BYTES = 2**20
 _MARGIN = 2**13
 """What is dropped beside a cut that came before the hook. Half a value may lie there, unrecognised."""
 _STREAMS = ("stdout", "stderr")
-_VARIABLES_GONE = "[This cell ran in a new interpreter. The variables and imports of earlier cells are gone.]"
-
-Origin = Literal["used", "new", "replacement"]
-"""Whether a cell's interpreter holds the earlier variables, has just begun, or stands in for a lost one."""
 
 
 class Printed(NamedTuple):
@@ -60,13 +64,29 @@ class Output:
 
 
 class Cell:
-    def __init__(self, code: str | None, redactor: Redacts | None = None) -> None:
+    def __init__(self, code: str | None, redactor: Redacts | None = None, value: str | None = None) -> None:
         self.code = code
         """None stands for a reset, which waits its turn like any cell."""
+        self.value = value
+        """JSON for a new variable. `code` is then the name to give it, unless that is taken."""
         self.redactor = redactor
+        self.mark = ""
+        """Identifies a model's cell in its history."""
+        self.is_noted = False
+        """That history is the conversation's own, so the state notes the mark."""
+        self.check: Callable[[Standing], str] | None = None
+        """Gives a reason not to run the cell on the variables that its interpreter has."""
+        self.is_private = False
+        """No state that it has had a part in may be stored."""
+        self.beginnings: list[Beginning] = []
+        """What a new interpreter starts from, if its conversation has no variables of its own."""
+        self.visit: Visit | None = None
+        self.claim: Future[Claim] | None = None
+        self.saved: Future[None] | None = None
         self.output = {stream: Output() for stream in _STREAMS}
         self.process: Process | None = None
-        self.origin: Origin = "used"
+        self.standing = Standing()
+        self.notice = ""
         self.started: float | None = None
         self.seconds = 0.0
         self.finished: Finished | None = None
@@ -118,6 +138,10 @@ class Cell:
         with suppress(RuntimeError):  # the caller's loop has closed
             self._loop.call_soon_threadsafe(self.has_news.set)
 
+    async def until_saved(self) -> None:
+        if self.saved:
+            await completed(self.saved)
+
     def take(self) -> Printed | Message:
         """The next piece of news, with adjacent output of one stream joined."""
         first = self.news.popleft()
@@ -131,7 +155,7 @@ class Cell:
 
     def as_dict(self, finished: Finished) -> dict[str, Any]:
         value, failure = self._ending(finished)
-        notice = f"{_VARIABLES_GONE}\n" if self.origin == "replacement" else ""
+        notice = self.notice and f"{self.notice}\n"
         return {
             "success": failure is None,
             "stdout": self.output["stdout"].text(redactor=self.redactor),
@@ -145,27 +169,28 @@ class Cell:
 
     def for_model(self, finished: Finished, limit: int) -> str | tuple[str, list[ImgUrl]]:
         """The cell's result for the model, with each part cut to `limit` bytes. A failure is raised."""
-
-        def capped(text: str, limit: int = limit) -> str:
-            return Output(text.encode()).text(limit, self.redactor)
-
         value, failure = self._ending(finished)
-        parts = [_VARIABLES_GONE] if self.origin == "replacement" else []
-        for name, output in self.output.items():
-            if output.size:
-                parts.append(f"{name}:\n{output.text(limit, self.redactor).rstrip()}")
+        parts, capped = self.printed(limit), partial(self.capped, limit=limit)
         if failure:
             parts = [capped(_headline(failure)), *parts, capped(failure.traceback)]
             if finished.images:
                 parts.append("[The figures of a failed cell are not shown.]")
             # The loop keeps 20,000 characters of an error, which must include the traceback at the end.
-            raise ToolError(capped("\n\n".join(filter(None, parts)), 18_000))
+            raise ToolError(self.capped("\n\n".join(filter(None, parts)), 18_000))
         if value is not None:
             parts.append(f"value:\n{capped(value)}")
         text = "\n\n".join(parts)
         if finished.images:
             return text or "The cell's figures follow.", [ImgUrl(url) for url in _data_urls(finished)]
         return text or "The cell ran, and printed nothing."
+
+    def printed(self, limit: int) -> list[str]:
+        """The notice and the output, as parts of a result for the model."""
+        streams = [(name, each.text(limit, self.redactor)) for name, each in self.output.items() if each.size]
+        return [*filter(None, [self.notice]), *(f"{name}:\n{text.rstrip()}" for name, text in streams)]
+
+    def capped(self, text: str, limit: int) -> str:
+        return Output(text.encode()).text(limit, self.redactor)
 
     def _ending(self, finished: Finished) -> tuple[str | None, Failure | None]:
         value, failure, cut = finished.value, finished.failure, self._safely_cut

@@ -10,12 +10,13 @@ from weakref import WeakKeyDictionary
 
 from agentfn.errors import ConfigError, ToolError
 from agentfn.loop.call_context import TurnCallContext
-from agentfn.loop.tool_calls.inner_call import InnerCall
+from agentfn.loop.tool_calls.inner_call import new_call
 from agentfn.loop.tool_calls.wrapping import run_in_time
 from agentfn.messages.jsontext import decode, to_text
 from agentfn.tools.annotations import resolve_annotation
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
+from agentfn.tools.results import Result
 from agentfn.tools.schemas.plain import simplify
 from agentfn.tools.tool import Tool, needs_approval
 from agentfn.tools.toolkit import LiveTool, OuterTool, Toolkit, toolkit_of
@@ -100,15 +101,18 @@ class CellTools:
         if len(by_position) < len(args) or by_position.keys() & kwargs.keys():
             raise TypeError(f"these arguments do not fit {_signature(name, tool)}")
         if isinstance(call_context := call_context_of(emitter), TurnCallContext):
-            result = await InnerCall(call_context, tool, by_position | kwargs).result()
+            result = await new_call(call_context, tool, by_position | kwargs).result()
         else:
             arguments = tool.validate(by_position | kwargs)
             if await needs_approval(tool, arguments):
                 raise ToolError("this call needs approval, and outside a turn there is nobody to ask.")
             result = await run_in_time(tool, arguments, _OutsideTurn(emitter, tool))
-        if result.files:
-            return {"text": result.text, "files": result.files}
-        return decode(result.text) if result.is_json else result.text
+        return as_data(result)
+
+    def find(self, tool_name: str) -> tuple[str, Tool | None]:
+        """What follows `tools.` for the tool of this name, and the tool if it is still there."""
+        found = ((name, tool) for name, tool in self._tools.items() if tool.name == tool_name)
+        return next(found, (_as_attribute(tool_name), None))
 
     def _described(self, names: list[str]) -> list[str]:
         lines: list[str] = []
@@ -124,6 +128,12 @@ class CellTools:
             if isinstance(tool, LiveTool) and tool.shared_guidance:
                 shared[tool.shared_guidance] = None
         return [*lines, *shared]
+
+
+def as_data(result: Result) -> Any:
+    if result.files:
+        return {"text": result.text, "files": result.files}
+    return decode(result.text) if result.is_json else result.text
 
 
 class CodeTool(OuterTool):

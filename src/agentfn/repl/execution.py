@@ -6,22 +6,27 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import msgspec
 
 from agentfn.errors import ToolError
+from agentfn.loop.detours.pausing import Waiting
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
 from agentfn.repl.cell_tools import CellTools
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
+from agentfn.repl.state.copies import Beginning, Copies
+from agentfn.repl.stopping import CallLog
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.results import describe, message_of
-from agentfn.user_code import cancel_and_wait
+from agentfn.user_code import cancel_and_wait, in_thread
 
 START_TIMEOUT = 60.0
+_CUT_OFF = {"error": "RuntimeError", "message": "or was cut off, with an unknown outcome"}
 
 _input_requests: dict[str, Future[str | None]] = {}
 _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", default=())
@@ -39,6 +44,18 @@ def submit_input(request_id: str, value: str | None) -> bool:
     return True
 
 
+def waiting_interpreters() -> list[Interpreter]:
+    """Those whose running cell waits for the current tool or primitive."""
+    return [each._interpreter for each in _waiting.get() if not each._cell.finished]
+
+
+async def copy_of_caller() -> dict[object, Beginning]:
+    """In a primitive: the variables of the cell that has called it, as they are now, under its `Runtime`."""
+    caller = _waiting.get()[-1]
+    assert caller._cell.process is not None
+    return {caller._runtime: await in_thread(partial(caller._copies.take, caller._cell.process))}
+
+
 @dataclass(eq=False)
 class Execution:
     _cell: Cell
@@ -49,6 +66,7 @@ class Execution:
     _has_audience: bool
     _timeout: float
     _input_timeout: float
+    _copy_limit: int
 
     def __post_init__(self) -> None:
         self._call_context = call_context_of(self._emitter)
@@ -58,11 +76,16 @@ class Execution:
         self._timed_out = ""
         self._fatal: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        self._asking: set[asyncio.Task[None]] = set()
+        self._copies = Copies("parent", self._copy_limit)
+        self.calls = CallLog()
+        self.waiting: Waiting | None = None
+        """Raised by the call for which the cell was stopped."""
 
     async def run(self) -> Finished:
         cell = self._cell
         try:
-            if any(e._interpreter is self._interpreter and not e._cell.finished for e in _waiting.get()):
+            if self._interpreter in waiting_interpreters():
                 raise ToolError(
                     "this interpreter is running the cell that has called you, so it cannot run yours."
                 )
@@ -72,17 +95,27 @@ class Execution:
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
                         self._deadline = self._call_context.clock() + self._timeout
-                    case InputRequest() | PrimitiveCall() as request if not self._timed_out:
+                    case InputRequest() | PrimitiveCall() as request if not (self._timed_out or self.waiting):
                         # In a task of its own, since a cell's threads may ask several things at once.
                         self._tasks.add(task := asyncio.create_task(self._answer(request)))
                         task.add_done_callback(self._tasks.discard)
                     case Finished() as finished:
+                        await self._let_calls_end()
                         return self._explained(finished)
         finally:
             if cell.finished is None:
                 cell.abandoned = True
                 self._interpreter.interrupt(cell)
             await cancel_and_wait(self._tasks)
+
+    async def _let_calls_end(self) -> None:
+        """A stopped cell's other calls go on, since cancelling them would leave their outcome unknown."""
+        for task in self._asking if self.waiting else ():
+            task.cancel()
+        for task in [*self._tasks] if self.waiting and not self._timed_out else ():
+            await self._call_context.finishes_within(task, (self._deadline or 0) - self._call_context.clock())
+        if self.waiting and self._fatal:
+            raise self._fatal
 
     async def _next(self) -> object:
         cell = self._cell
@@ -128,15 +161,22 @@ class Execution:
         assert task and process
         try:
             work = self._ask(request.prompt) if isinstance(request, InputRequest) else self._call(request)
-            process.answer(request.id, {"value": to_json(to_data(await work))})
+            answer = {"value": to_json(to_data(await work))}
         except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
-            if not task.cancelling():
-                process.answer(request.id, _as_builtin(error))
+            answer = _CUT_OFF if task.cancelling() else _as_builtin(error)
         except (GeneratorExit, KeyboardInterrupt):
             raise
+        except Waiting as waiting:
+            self.waiting = waiting
+            return self._interpreter.stop(self._cell)
         except BaseException as error:  # this ends the turn, as it would from a direct call
             self._fatal = error
-            self._cell.has_news.set()
+            return self._cell.has_news.set()
+        if isinstance(request, ToolCall):
+            self.calls.add(request.name, request.arguments, answer, is_unseen=self.waiting is not None)
+        if not (answer is _CUT_OFF or self.waiting):
+            process.answer(request.id, answer)
+        return None
 
     async def _call(self, call: PrimitiveCall) -> Any:
         args, kwargs = msgspec.convert(decode(call.arguments), tuple[list[Any], dict[str, Any]])
@@ -153,6 +193,7 @@ class Execution:
         if not self._inputs:
             self._asked_at = self._call_context.clock()
         self._inputs += 1
+        self._asking.add(task := cast("asyncio.Task[None]", asyncio.current_task()))
         try:
             await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
             if not await self._call_context.finishes_within(answer, self._input_timeout):
@@ -163,6 +204,7 @@ class Execution:
         finally:
             _input_requests.pop(request_id, None)
             pending.cancel()
+            self._asking.discard(task)
             self._inputs -= 1
             if not self._inputs and self._deadline is not None:
                 self._deadline += self._call_context.clock() - self._asked_at

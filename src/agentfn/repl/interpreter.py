@@ -1,54 +1,70 @@
-"""A REPL's interpreters, and which of them a cell runs in."""
+"""One set of variables: a queue of cells, and a process that is replaced when it is lost."""
 
-import os
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
 
-from agentfn.repl.cell import Cell, Origin, Output
+from agentfn.repl.cell import Cell, Output
 from agentfn.repl.launching import Launcher
 from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, Message, Started
-from agentfn.tools.call_context import Scope
-from agentfn.tools.result_files import remove_results
+from agentfn.repl.state.copies import Beginning, Copies
+from agentfn.repl.state.keeper import Keeper
+from agentfn.repl.state.notices import Standing
+from agentfn.repl.state.transfer import TransferFailed, give_state
+from agentfn.storage.states import DamagedState
 
 INTERRUPT_GRACE = 2.0
 """Seconds that an interrupted cell gets before its process group is killed."""
+_RESTORED = "The next cell gets the variables as they were last saved, before this one."
 
 
 @dataclass(eq=False)
 class Interpreter:
-    """One set of variables: a queue of cells, and a process that is replaced when it is lost.
+    """Safe from any thread. Only `copy` waits for the child.
 
-    Safe from any thread. No method waits for the child.
+    Whatever blocks, such as loading or saving a state, is a *chore*. It has a thread, and cells wait for it.
     """
 
     _launcher: Launcher
     _key: Hashable
     _after_cell: Callable[[], None]
-    """Called, with no lock held, once the child has ended a cell or has itself ended."""
-    _origin: Origin
+    """Called, with no lock held, once the child has ended a cell or a chore, or has itself ended."""
+    _keeper: Keeper
+    _has_lost: bool = False
 
     def __post_init__(self) -> None:
         self.last_used = time.monotonic()
-        self._is_surveying = False
+        self._has_chore = False
         self._lock = threading.RLock()  # the garbage collector may call close() at any point
         self._process: Process | None = None
+        self._standing = Standing()
         self._running: Cell | None = None
         self._queue: deque[Cell] = deque()
         self._killer: threading.Timer | None = None
         self._between_cells: dict[str, Output] = {}
+        self._copy: Future[Beginning | None] | None = None
+        """The copy that new conversations start from, until the next cell."""
+        self._make_copy: Callable[[], None] | None = None
 
     @property
     def idle(self) -> bool:
         with self._lock:
-            return self._running is None and not self._queue
+            return self._running is None and not (self._queue or self._has_chore)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process is not None
 
     def submit(self, cell: Cell) -> None:
         with self._lock:
+            if cell.visit and (self._keeper.limit or cell.code is None):
+                cell.claim = cell.visit.claim_for(self._keeper)
             self._queue.append(cell)
             self._advance()
 
@@ -64,6 +80,32 @@ class Interpreter:
                 self._killer = threading.Timer(INTERRUPT_GRACE, self._kill_if_running, (cell,))
                 self._killer.daemon = True
                 self._killer.start()
+
+    def stop(self, cell: Cell) -> None:
+        """End the cell where it is, because one of its calls must wait."""
+        with self._lock:
+            if cell is self._running and self._process:
+                self._process.stop_cell()
+
+    def copy(self, limit: int, at_once: bool) -> Beginning | None:
+        """The variables for a new conversation. Unless `at_once`, a cell that is running ends first."""
+        copy: Future[Beginning | None] = Future()
+
+        def make() -> None:
+            try:
+                copy.set_result(Copies("host", limit).take(process) if (process := self._process) else None)
+            except BaseException as error:
+                copy.set_exception(error)
+
+        if at_once:
+            make()
+            return copy.result()
+        with self._lock:
+            if self._copy is None and not (self._process is None and self.idle):
+                self._copy, self._make_copy = copy, make
+                self._advance()
+            wanted = self._copy
+        return wanted.result() if wanted else None
 
     def close(self) -> Process | None:
         """Fail the cells and kill the process. Gives the process, so that the caller can wait for it."""
@@ -95,9 +137,18 @@ class Interpreter:
             if not isinstance(message, Finished):
                 cell.tell(message)
                 return
-            if not cell.abandoned:  # else the next cell must still report the new interpreter
-                self._origin = "used"
+            if cell.abandoned and self._standing.is_new:  # the next cell must still report the new process
+                self._standing.unreported += (cell.mark,)
+            else:
+                self._standing = Standing()
+            if cell.is_noted:
+                self._keeper.note_cell(cell.mark)
+            if self._keeper.saves and cell.visit:
+                cell.visit.wait_for(saved := Future[None]())
+                cell.saved, self._has_chore = saved, True
             self._finish(cell, message)
+            if cell.saved:
+                self._do(partial(self._save, process, cell.saved))
         self._after_cell()
 
     def on_exit(self, process: Process, how: str) -> None:
@@ -106,46 +157,120 @@ class Interpreter:
                 self._lose_process(how)
         self._after_cell()
 
-    def _advance(self, surveyed: Cell | None = None) -> None:
-        while self._running is None and self._queue and not self._is_surveying:
-            survey, cell = self._launcher.survey, self._queue[0]
-            if survey and cell.code is not None and cell is not surveyed:
-                name, args = "agentfn repl survey", (survey, cell)
-                threading.Thread(target=self._survey_for, args=args, name=name, daemon=True).start()
-                self._is_surveying = True
-                return
+    def _advance(self, prepared: Cell | None = None) -> None:
+        while self._running is None and not self._has_chore and (self._queue or self._make_copy):
+            if self._make_copy:
+                make, self._make_copy = self._make_copy, None
+                return self._do(make)
+            if (cell := self._queue[0]) is not prepared and not self._is_ready_for(cell):
+                return self._do(partial(self._prepare, cell), cell)
             self._queue.popleft()
+            self._copy = None
             if cell.code is None:
-                self._signal(signal.SIGKILL)
-                self._process, self._origin = None, "new"
                 cell.finish(Finished())
-                continue
-            if self._process and (reason := self._process.child.outdated(before_cell=True)):
-                self._lose_process(reason)
-            try:
-                self._process = self._process or Process(self, self._launcher, self._key)
-            except OSError as error:
-                cell.finish(_failed(f"The interpreter could not start: {error}"))
-                continue
-            self._running, cell.process, cell.origin = cell, self._process, self._origin
-            cell.begin_with(self._between_cells)
-            self._between_cells = {}
-            self._process.run(cell.code)
-            cell.wake()  # so that its time-out starts
+            elif self._process is None:
+                cell.begin_with(self._take_output())
+                cell.finish(_failed("The interpreter ended before the cell could run."))
+            else:
+                self._run(cell, cell.code, self._process)
+        return None
 
-    def _survey_for(self, survey: Callable[[], None], cell: Cell) -> None:
-        """The cell keeps its place in the queue meanwhile, where it can still be interrupted."""
-        try:
-            survey()
-        except Exception as error:
+    def _run(self, cell: Cell, code: str, process: Process) -> None:
+        cell.standing = replace(self._standing, cells=self._keeper.cells)
+        if cell.visit and cell.visit.is_first_cell():
+            cell.standing.may_be_newer = True
+            cell.standing.may_be_older = bool(cell.claim and not self._keeper.has_had(cell.claim.result()))
+        if cell.check and (refusal := cell.check(cell.standing)):
+            cell.finish(_failed(refusal))
+            return
+        self._keeper.is_private |= cell.is_private
+        self._running, cell.process = cell, process
+        cell.begin_with(self._take_output())
+        process.run(code, cell.value)
+        cell.wake()  # so that its time-out starts
+
+    def _take_output(self) -> dict[str, Output]:
+        output, self._between_cells = self._between_cells, {}
+        return output
+
+    def _is_ready_for(self, cell: Cell) -> bool:
+        if self._process is None or self._launcher.survey or cell.code is None:
+            return False
+        claim = cell.claim
+        return claim is None or (claim.done() and not claim.exception() and self._is_current(cell))
+
+    def _is_current(self, cell: Cell) -> bool:
+        """False if another interpreter has saved the conversation's state since."""
+        return cell.claim is None or self._keeper.is_current(cell.claim.result())
+
+    def _do(self, chore: Callable[[], None], cell: Cell | None = None) -> None:
+        """A `cell` that the chore prepares for keeps its place in the queue, and can still be interrupted."""
+
+        def work() -> None:
+            try:
+                chore()
+            except Exception as error:
+                with self._lock:
+                    if cell and cell in self._queue:
+                        self._queue.remove(cell)
+                        cell.finish(_failed(f"The interpreter could not start the cell: {error}"))
             with self._lock:
-                if cell in self._queue:
-                    self._queue.remove(cell)
-                    cell.finish(_failed(f"The cell could not start: {error}"))
+                self._has_chore = False
+                self._advance(cell)
+            self._after_cell()
+
+        self._has_chore = True
+        threading.Thread(target=work, name="agentfn repl chore", daemon=True).start()
+
+    def _save(self, process: Process, saved: Future[None]) -> None:
+        try:
+            self._keeper.save(process)
+        finally:
+            saved.set_result(None)
+
+    def _prepare(self, cell: Cell) -> None:
+        is_current = self._is_current(cell)
+        if cell.code is None:
+            self._keeper.reset()
+            return self._drop_process(has_lost=False)
+        if self._launcher.survey:
+            self._launcher.survey()
         with self._lock:
-            self._is_surveying = False
-            self._advance(cell)
-        self._after_cell()
+            if self._process and not is_current:
+                self._drop_process(has_lost=True)
+            elif self._process and (reason := self._process.child.outdated(before_cell=True)):
+                self._lose_process(reason)
+        return None if self._process else self._start(cell)
+
+    def _start(self, cell: Cell) -> None:
+        """Start a process from the best state that loads. A process in which one has failed is replaced."""
+        standing = Standing(is_new=True, has_lost=self._has_lost)
+        for beginning in (*self._keeper.beginnings(), *cell.beginnings):
+            try:
+                if (snapshot := beginning()) is None:
+                    continue
+                state = snapshot.state
+                if (process := self._new_process(cell, standing)) is not None:
+                    failed = give_state(process, state, snapshot.contents(state.pieces))
+                    standing.source, standing.left_out = snapshot.source, state.left_out | failed
+                    self._keeper.cells = tuple(state.cells)
+                return
+            except BaseException as error:
+                self._drop_process(standing.has_lost)
+                if isinstance(error, DamagedState):  # or a later save would count on its pieces
+                    self._keeper.remove_saved()
+                elif not isinstance(error, TransferFailed):  # the store may be back for the next cell
+                    raise
+                standing.problem = (
+                    standing.problem or f"The variables to start from could not be loaded: {error}."
+                )
+        self._new_process(cell, standing)
+
+    def _new_process(self, cell: Cell, standing: Standing) -> Process | None:
+        with self._lock:
+            if cell in self._queue:  # else the interpreter may have been closed
+                self._process, self._standing = Process(self, self._launcher, self._key), standing
+            return self._process
 
     def _finish(self, cell: Cell, finished: Finished) -> None:
         if self._killer is not None:
@@ -160,83 +285,24 @@ class Interpreter:
             if cell is self._running:
                 self._lose_process("did not respond to the interrupt and was killed")
 
+    def _drop_process(self, has_lost: bool) -> None:
+        with self._lock:
+            self._signal(signal.SIGKILL)
+            self._process, self._has_lost = None, has_lost
+            self._copy = self._copy if self._make_copy else None
+
     def _lose_process(self, how: str) -> None:
-        self._signal(signal.SIGKILL)
-        self._process, self._origin = None, "replacement"
+        self._drop_process(has_lost=True)
         if (cell := self._running) is not None:
             cell.lost_variables = True
-            self._finish(cell, _failed(f"The interpreter {how}. All its variables are gone."))
+            fate = _RESTORED if self._keeper.saves else "All its variables are gone."
+            self._finish(cell, _failed(f"The interpreter {how}. {fate}"))
         else:  # there is no cell to fail, so the next one's output says why
             self._between_cells.setdefault("stderr", Output()).write(f"[The interpreter {how}.]\n".encode())
 
     def _signal(self, number: signal.Signals) -> None:
         if self._process is not None:
             self._process.signal_group(number)
-
-
-class Pool:
-    """The shared interpreter, and one for each scope."""
-
-    def __init__(self, launcher: Launcher, limit: int) -> None:
-        self.launcher = launcher
-        self._limit = limit
-        self._pid, self._lock = os.getpid(), threading.RLock()
-        self._empty()
-
-    def _own_lock(self) -> "threading.RLock":
-        """After os.fork(), start with an empty pool, because the interpreters belong to the parent."""
-        if self._pid != os.getpid():
-            self._pid, self._lock = os.getpid(), threading.RLock()
-            self._empty()
-        return self._lock
-
-    def _empty(self) -> None:
-        self._shared = Interpreter(self.launcher, None, self._after_cell, "new")
-        self._scoped: dict[Hashable, Interpreter] = {}
-        self._evicted: set[Hashable] = set()
-
-    def submit(self, cell: Cell, scope: Scope | None) -> Interpreter:
-        with self._own_lock():
-            if scope is not None and scope.key not in self._scoped:
-                origin: Origin = "replacement" if scope.key in self._evicted else "new"
-                self._scoped[scope.key] = Interpreter(self.launcher, scope.key, self._after_cell, origin)
-            interpreter = self._shared if scope is None else self._scoped[scope.key]
-            interpreter.submit(cell)
-            self._evict(len(self._scoped) - self._limit, sparing=interpreter)
-        if scope is not None:
-            (scope.when_gone if scope.on_run_end is None else scope.on_run_end.add)(self._end)
-            scope.when_gone(remove_results)  # a sandbox has their directory from its start
-        return interpreter
-
-    def close(self, wait: bool) -> None:
-        with self._own_lock():
-            interpreters = [self._shared, *self._scoped.values()]
-            self._empty()
-            killed = [interpreter.close() for interpreter in interpreters]
-            self.launcher.close()
-        for process in killed:
-            if wait and process is not None:
-                process.wait()
-
-    def _end(self, key: Hashable) -> None:
-        with self._own_lock():
-            self._evicted.discard(key)
-            if interpreter := self._scoped.pop(key, None):
-                interpreter.close()
-
-    def _after_cell(self) -> None:
-        """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""
-        with self._lock:
-            self._evict(sum(interpreter.idle for interpreter in self._scoped.values()) - self._limit)
-
-    def _evict(self, excess: int, sparing: Interpreter | None = None) -> None:
-        """Close the longest idle interpreters. Busy ones may exceed the limit, or forks could deadlock."""
-        if excess <= 0:
-            return
-        idle = [key for key, other in self._scoped.items() if other.idle and other is not sparing]
-        for key in sorted(idle, key=lambda key: self._scoped[key].last_used)[:excess]:
-            self._end(key)
-            self._evicted.add(key)
 
 
 def _failed(message: str) -> Finished:

@@ -29,6 +29,8 @@ class Child:
 
     check_intervals: tuple[float, float] | None = None
     """Seconds from one check to the next: in a cell, and between cells."""
+    is_saving = False
+    """It may have a forked copy of itself, which pickles its variables."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self.process = process
@@ -55,15 +57,17 @@ class Launcher:
 
     survey: Callable[[], None] | None = None
     """Slow work before each cell, in a thread of its own. `start` and `Child.outdated` go by its findings."""
+    private_directory: str | None = None
+    """In a sandbox, where the files are that belong to an interpreter's state."""
 
     def __init__(self, directory: str | None, env: Mapping[str, str], has_tools: bool) -> None:
         self.directory, self.has_tools = directory, has_tools
         self.env = {**_SETTINGS, **env}
 
-    def start_worker(self, control: int, lifeline: int, key: Hashable) -> Child:
-        """Start a worker, given its ends of the control channel and of the lifeline."""
-        arguments = map(str, (control, lifeline, int(self.has_tools)))
-        return self.start([sys.executable, "-P", "-c", _BOOTSTRAP, *arguments], (control, lifeline), key)
+    def start_worker(self, lines: Sequence[int], key: Hashable) -> Child:
+        """Start a worker, given its ends of the control channel, the lifeline and the line for transfers."""
+        arguments = map(str, (*lines, int(self.has_tools)))
+        return self.start([sys.executable, "-P", "-c", _BOOTSTRAP, *arguments], lines, key)
 
     def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
         """The child may be killed when the calling thread ends."""

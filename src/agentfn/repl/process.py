@@ -6,9 +6,9 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -35,6 +35,9 @@ class Process:
         self._traffic = Traffic()
         self._outbox: SimpleQueue[tuple[bytes, int | None] | None] = SimpleQueue()
         self._killed_for: str | None = None
+        self._private_directory, self._transferring = launcher.private_directory, threading.Lock()
+        self.is_killed = False
+        self.is_sandboxed = launcher.private_directory is not None
         started: Future[None] = Future()
         # A sandbox dies with the thread that started it, so the long-lived reader thread starts it.
         self._reader = threading.Thread(
@@ -43,14 +46,32 @@ class Process:
         self._reader.start()
         started.result()
 
-    def run(self, code: str) -> None:
+    def run(self, code: str, value: str | None) -> None:
         self._traffic.cell_sent()
-        self._send({"code": code}, None)
+        self._send({"code": code, "value": value}, None)
+
+    def stop_cell(self) -> None:
+        """Unlike SIGINT, this spares the cell's subprocesses, and no `except` clause catches it."""
+        self._send({"stop": True}, None)
+
+    @contextmanager
+    def transfer(self, order: str, request: dict[str, Any]) -> Iterator[socket.socket]:
+        """Have the worker save or load a state, over the socket that this gives."""
+        with self._transferring, ExitStack() as ours:
+            self.child.is_saving = order == "save"
+            ours.callback(setattr, self.child, "is_saving", False)
+            with ExitStack() as theirs:
+                line, their_line = _connection(ours, theirs)
+                with suppress(OSError):  # if it has died, the socket reads as closed
+                    socket.send_fds(self._handover, [b"."], [their_line])
+                    self._send({order: request | {"files": self._private_directory}}, None)
+            yield line
 
     def answer(self, number: int, answer: dict[str, str]) -> None:
         self._send({"id": number, **answer}, number)
 
     def signal_group(self, number: signal.Signals) -> None:
+        self.is_killed |= number == signal.SIGKILL
         if self.child.process.returncode is None:  # until it is reaped, no other group can have its id
             with suppress(OSError):
                 os.killpg(self.child.process.pid, number)
@@ -74,7 +95,9 @@ class Process:
                 with ExitStack() as theirs:
                     self._control, their_control = _connection(ours, theirs)
                     self._lifeline, their_lifeline = _connection(ours, theirs)
-                    self.child = launcher.start_worker(their_control, their_lifeline, key)
+                    self._handover, their_handover = _connection(ours, theirs)
+                    self._handover.setblocking(False)  # a worker may never take what it is handed
+                    self.child = launcher.start_worker((their_control, their_lifeline, their_handover), key)
             except BaseException as error:
                 started.set_exception(error)
                 return

@@ -1,28 +1,28 @@
 """`PyRepl`: the public face of the REPL."""
 
+import math
 import os
-import sys
-import weakref
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from agentfn.errors import ConfigError
-from agentfn.loop.call_context import TurnCallContext, refuse_strays
-from agentfn.memory.belongings import storeless_scope
+from agentfn.errors import ConfigError, ToolError
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.messages.content import ImgUrl
-from agentfn.messages.transcript import Transcript
 from agentfn.repl import execution, selfref
 from agentfn.repl.cell import MAX_OUTPUT_BYTES, Cell
 from agentfn.repl.cell_tools import CodeTool, checked_toolkit, offered_tools
-from agentfn.repl.interpreter import Pool
-from agentfn.repl.launching import Launcher
+from agentfn.repl.model_cell import ModelCell
 from agentfn.repl.packs import Guidance, PrimitivePack, Runtime
+from agentfn.repl.pools import Pools, Settings
 from agentfn.repl.protocol import Finished
 from agentfn.repl.sandbox.settings import Sandbox, with_advice
+from agentfn.repl.state import notices
+from agentfn.repl.state.notices import History
 from agentfn.tools.call_context import CallContext, running_call
 from agentfn.tools.context import ToolEventEmitter, call_context_of, context_at
 from agentfn.tools.tool import Tool
@@ -34,10 +34,6 @@ _PRACTICES = (
     "Variables, imports and functions stay from cell to cell. Top-level await works.",
     "You see what a cell prints and the value of its last expression. Long output is cut in the middle.",
     "Open matplotlib figures come back as images.",
-)
-_NO_SANDBOX_TO_SERVE = (
-    "a PyRepl that users reach needs a sandbox, or else sandbox=False, which lets their cells do "
-    "whatever this program can. There is none: {}"
 )
 
 
@@ -51,11 +47,15 @@ class PyRepl(KeepsState):
             a private one.
         env: Variables for the child, on top of those of the host's that do not look secret. A sandbox has
             almost none of the host's.
-        max_interpreters: For memory keys and forks. Past it, the longest idle one is closed.
+        max_interpreters: For conversations and forks. Past it, the longest idle one is closed.
         sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
             cells of users' turns are confined, and can only read the working directory. Once the REPL is
             served, so are those outside any turn.
         tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
+        shared: One interpreter for `execute` and for all turns without a memory key or a user. Otherwise
+            each conversation has its own, which starts with a copy of the variables that `execute` has set.
+        state_mb: The most of a conversation's variables and private files that is saved with its memory.
+            By default 256, or 0 under a `redact` hook.
     """
 
     def __init__(
@@ -68,9 +68,15 @@ class PyRepl(KeepsState):
         max_interpreters: int = 32,
         sandbox: bool | Sandbox | None = None,
         tools: Iterable[Any] | None = None,
+        shared: bool = False,
+        state_mb: float | None = None,
     ) -> None:
         if not isinstance(sandbox, bool | Sandbox | None):
             raise TypeError(f"sandbox must be True, False or a Sandbox, not {type(sandbox).__name__}")
+        if not isinstance(shared, bool):
+            raise TypeError(f"shared must be True or False, not {type(shared).__name__}")
+        if not (state_mb is None or (type(state_mb) in (int, float) and 0 <= state_mb < math.inf)):
+            raise ConfigError(f"state_mb must be a number from 0 up, not {state_mb!r:.80}")
         if os.name != "posix" and not sandbox:
             raise ConfigError("PyRepl needs POSIX process groups: use Linux, macOS or WSL")
         _check_positive(
@@ -89,16 +95,11 @@ class PyRepl(KeepsState):
         self.execution_timeout_seconds = execution_timeout_seconds
         self.input_idle_timeout_seconds = input_idle_timeout_seconds
         self._tools, self._has_tools = checked_toolkit(tools), tools is not None
-        self._sandbox = Sandbox() if sandbox is True else sandbox or None
-        # All users share the working directory, so what one wrote there the others could read.
-        self._served_sandbox = (
-            Sandbox(read=[directory] if directory else []) if sandbox is None else self._sandbox
+        self._settings = Settings(
+            directory, dict(env or {}), self._has_tools, max_interpreters, sandbox, shared, state_mb
         )
-        self._is_served = False
-        self._directory, self._env, self._max_interpreters = directory, dict(env or {}), max_interpreters
-        self._pools: dict[Sandbox | None, Pool] = {}
-        self._pool(self._sandbox)  # a sandbox that cannot be had is reported now
         self._runtime = Runtime()
+        self._pools = Pools(self._settings, self, self._runtime)
         self.install_pack(selfref.new_pack())
 
     @property
@@ -123,16 +124,16 @@ class PyRepl(KeepsState):
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
         cell = Cell(code, _call_of(event_emitter).redactor)
-        return cell.as_dict(await self._run(cell, timeout_seconds, event_emitter))
+        finished, _ = await self._run(cell, timeout=timeout_seconds, emitter=event_emitter)
+        return cell.as_dict(finished)
 
     async def reset(self) -> None:
         """Clear the interpreter that `execute` would use, after the cells that are waiting for it."""
         await self._reset_repl()
 
     def close(self) -> None:
-        """Kill every interpreter and its subprocesses. A later cell starts a new one."""
-        for pool in [*self._pools.values()]:
-            pool.close(wait=True)
+        """Kill every interpreter and its subprocesses. What has been saved stays, for a later cell's."""
+        self._pools.close()
 
     submit_input = staticmethod(execution.submit_input)
 
@@ -153,48 +154,31 @@ class PyRepl(KeepsState):
         self._runtime.packs["selfref"].backend = reference
 
     def prepare_to_serve(self) -> None:
-        self._pool(self._served_sandbox)
-        self._is_served = True
+        self._pools.prepare_to_serve()
 
-    def directory_for_results(self, scope_key: Hashable) -> Path | None:
-        with suppress(ConfigError):  # no cell can run, so none needs to read the file
-            return self._pool(self._sandbox_for(_call_of(None))).launcher.result_directory(scope_key)
-        return None
-
-    def _sandbox_for(self, call_context: CallContext) -> Sandbox | None:
-        # A call that knows no turn may come from a thread that a user's tool has started.
-        is_unknown = self._is_served and not isinstance(call_context, TurnCallContext)
-        return self._served_sandbox if call_context.has_user or is_unknown else self._sandbox
-
-    def _pool(self, sandbox: Sandbox | None) -> Pool:
-        """The interpreters with this sandbox, or the plain ones. A ConfigError says why there are none."""
-        if sandbox not in self._pools:
-            try:
-                launcher = self._launcher_for(sandbox)
-            except ConfigError as error:
-                if sandbox is self._sandbox:
-                    raise
-                raise ConfigError(_NO_SANDBOX_TO_SERVE.format(error)) from None
-            pool = self._pools.setdefault(sandbox, Pool(launcher, self._max_interpreters))
-            weakref.finalize(self, pool.close, wait=False)
-        return self._pools[sandbox]
-
-    def _launcher_for(self, sandbox: Sandbox | None) -> Launcher:
-        if sandbox is None:
-            return Launcher(self._directory, self._env, self._has_tools)
-        if sys.platform != "linux":
-            raise ConfigError(
-                "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
-                "and install bubblewrap there."
+    async def after_interruption(self) -> str:
+        call_context, interpreter = _call_of(None), None
+        assert isinstance(call_context, TurnCallContext)
+        with suppress(ConfigError):
+            interpreter = self._pools.pool_for(call_context).interpreter(
+                self._pools.place_of(call_context).key
             )
-        from agentfn.repl.sandbox.bubblewrap import Bubblewrap
+        is_alive = interpreter is not None and interpreter.is_alive
+        is_unsaved = is_alive and self._settings.is_private(call_context)
+        state = None if is_unsaved else await self._pools.saved_state(call_context)
+        return notices.after_interruption(state, is_alive, self._history(call_context))
 
-        return Bubblewrap(sandbox, self._directory, self._env, self._has_tools)
+    def directory_for_results(self) -> Path | None:
+        call_context = _call_of(None)
+        with suppress(ConfigError):  # no cell can run, so none needs to read the file
+            if self._pools.sandbox_for(call_context):
+                return self._pools.pool_for(call_context).result_directory(self._pools.place_of(call_context))
+        return None
 
     def _guidance(self, about: dict[str, Any]) -> str:
         practices, has_memory = [], about.get("has_memory")
         with suppress(ConfigError):  # each cell fails with it, and the turn's other tools still work
-            practices = self._pool(self._sandbox_for(_call_of(None))).launcher.practices()
+            practices = self._pools.pool_for(_call_of(None)).launcher.practices()
         return "\n".join([*(f"- {each}" for each in practices), *self._runtime.prompt_lines(has_memory)])
 
     async def _execute_code(
@@ -206,41 +190,58 @@ class PyRepl(KeepsState):
             code: Python source.
             timeout_seconds: Interrupt the cell after this long. Leave it out for the default.
         """
-        call_context, limit = _call_of(event_emitter), MODEL_OUTPUT_BYTES
-        cell = Cell(code, call_context.redactor)
-        finished = await self._run(cell, timeout_seconds, event_emitter)
-        if isinstance(call_context, TurnCallContext):
-            turn = call_context.turn
-            if cell.origin == "new" and _has_run_cells(turn.transcript):
-                cell.origin = "replacement"  # after a restart, a failover or a fork
-            if turn.spec.options["too_long_to_file"]:
-                limit = MAX_OUTPUT_BYTES
-        return cell.for_model(finished, limit)
+        call_context = _call_of(event_emitter)
+        run = partial(self._run, timeout=timeout_seconds, emitter=event_emitter)
+        if not isinstance(call_context, TurnCallContext):
+            cell = Cell(code)
+            return cell.for_model((await run(cell))[0], MODEL_OUTPUT_BYTES)
+        limit = MAX_OUTPUT_BYTES if call_context.turn.spec.options["too_long_to_file"] else MODEL_OUTPUT_BYTES
+        tools = partial(offered_tools, self._tools, self, call_context)
+        return await ModelCell(call_context, self._history(call_context), run, limit).result(code, tools)
 
     async def _reset_repl(self, event_emitter: ToolEventEmitter | None = None) -> str:
-        await self._run(Cell(None), None, event_emitter)
+        finished, _ = await self._run(Cell(None), emitter=event_emitter)
+        if finished.failure:
+            raise ToolError(f"the interpreter was not reset. {finished.failure.message}")
         return "The interpreter was reset. All its variables are gone."
 
-    async def _run(self, cell: Cell, timeout: float | None, emitter: ToolEventEmitter | None) -> Finished:
+    def _history(self, call_context: TurnCallContext) -> History:
+        turn, place = call_context.turn, self._pools.place_of(call_context)
+        names = [name for name, tool in turn.toolkit.by_name.items() if tool.func == self._execute_code]
+        is_states = place.key is not None and call_context.conversation().turn is turn
+        return History(turn.transcript, names, is_states)
+
+    async def _run(
+        self,
+        cell: Cell,
+        history: History | None = None,
+        *,
+        timeout: float | None = None,
+        emitter: ToolEventEmitter | None,
+    ) -> tuple[Finished, execution.Execution]:
         timeout = self.execution_timeout_seconds if timeout is None else timeout
         _check_positive(timeout_seconds=timeout)
-        input_timeout = self.input_idle_timeout_seconds
+        timeouts = timeout, self.input_idle_timeout_seconds
         call_context, has_audience = _call_of(emitter), emitter is not None
-        emitter, sandbox = emitter or context_at(call_context), self._sandbox_for(call_context)
+        emitter, sandbox = emitter or context_at(call_context), self._pools.sandbox_for(call_context)
         tools = await offered_tools(self._tools, self, call_context_of(emitter))
-        scope = call_context.turn.scope if isinstance(call_context, TurnCallContext) else None
-        if scope is None and call_context.user_id:
-            scope = storeless_scope(call_context.user_id)
-        if scope is None:
-            refuse_strays("one interpreter", "run the cell on the server's event loop")
-        interpreter = self._pool(sandbox).submit(cell, scope)
-        finished = await execution.Execution(
-            cell, interpreter, self._runtime, tools, emitter, has_audience, timeout, input_timeout
-        ).run()
+        interpreter = self._pools.submit(cell, call_context)
+        run = execution.Execution(
+            cell,
+            interpreter,
+            self._runtime,
+            tools,
+            emitter,
+            has_audience,
+            *timeouts,
+            self._settings.copy_bytes,
+        )
+        finished = await run.run()
+        cell.notice = notices.notice_for(cell.standing, history)
         if sandbox and finished.failure:
             stderr = cell.output["stderr"].text(2000)
-            return replace(finished, failure=with_advice(finished.failure, stderr, sandbox))
-        return finished
+            finished = replace(finished, failure=with_advice(finished.failure, stderr, sandbox))
+        return finished, run
 
 
 def _call_of(emitter: ToolEventEmitter | None) -> CallContext:
@@ -253,9 +254,3 @@ def _check_positive(**numbers: float) -> None:
     for name, number in numbers.items():
         if not (isinstance(number, int | float) and number > 0):
             raise ConfigError(f"{name} must be a number above zero, not {number!r}")
-
-
-def _has_run_cells(transcript: Transcript) -> bool:
-    calls = [call for message in transcript.settled[:-1] for call in message.get("tool_calls") or ()]
-    calls += [call for call in transcript.batch if call["id"] in transcript.results]
-    return any(call["function"].get("name") == "execute_code" for call in calls)

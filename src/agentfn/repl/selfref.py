@@ -5,6 +5,7 @@ from typing import Any
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.memory.session import BoundKey, SelfRefSession, session_of
+from agentfn.repl.execution import copy_of_caller
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
 from agentfn.tools.call_context import running_call
 from agentfn.tools.context import call_context_of
@@ -14,8 +15,9 @@ remember() is for a lesson that will matter in later conversations: one sentence
 It shows in your system prompt with its id; forget() one that turns out wrong.
 compact() is for a milestone. The transcript is replaced after this batch of tool calls, so put \
 everything that you still need in the summary. REPL variables stay.
-fork.spawn() is for tasks that do not depend on each other. A fork sees this conversation but has an empty \
-REPL of its own, so say in its message what to do and what to report. Spawn them all, then print \
+fork.spawn() is for tasks that do not depend on each other. A fork sees this conversation, and has a \
+copy of your variables as they are at that call. Its changes stay with it, so say in its message what to do \
+and what to report. Spawn them all, then print \
 fork.gather_all(). A fork that you have not gathered is stopped when you give your answer."""
 
 
@@ -95,7 +97,7 @@ async def spawn(ctx: PrimitiveContext, /, message: Any, **agent_kwargs: Any) -> 
     """Start a copy of yourself on a task, and get its handle at once."""
     session, call_context = _session(ctx), call_context_of(ctx)
     assert isinstance(call_context, TurnCallContext)
-    return await session.forks.spawn(call_context, message, agent_kwargs)
+    return await session.forks.spawn(call_context, message, agent_kwargs, copy_of_caller)
 
 
 async def gather_all(

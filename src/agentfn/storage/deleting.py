@@ -72,7 +72,7 @@ def delete_keys(query: Query, keys: list[str]) -> int:
 def keep_links(query: Query, parent: str, elsewhere: Sequence[Sequence[str]]) -> None:
     """The links are named so that a second try finds them, and a new conversation of the key does not."""
     for place, key in elsewhere:
-        _link(query, parent, f"{place} {key}", key, place)
+        link_within(query, parent, f"{place} {key}", key, place)
 
 
 def family(query: Query, roots: list[str], with_shared: bool) -> tuple[list[str], list[Sequence[str]]]:
@@ -174,7 +174,7 @@ def link(
             lock_key(query, parent, owner)
         hold_key(parent, token, query)
         new, other = key or f"{name[:64]}/{os.urandom(12).hex()}", place * (place != store.database.location)
-        return _link(query, parent, name, new, other)
+        return link_within(query, parent, name, new, other)
 
     return store.database.submit(parent, work)
 
@@ -185,13 +185,13 @@ def disown(store: Store, key: str, token: str) -> Future[str]:
     def work(query: Query) -> str:
         hold_key(key, token, query)
         store.take_within(query, key, key)
-        _link(query, NOBODY, f" {key}", key, "")
+        link_within(query, NOBODY, f" {key}", key, "")
         return str(query("SELECT token FROM agentfn_keys WHERE key = ?", key)[0][0])
 
     return store.database.submit(key, work)
 
 
-def _link(query: Query, parent: str, name: str, key: str, place: str) -> str:
+def link_within(query: Query, parent: str, name: str, key: str, place: str) -> str:
     statement = """INSERT INTO agentfn_links VALUES (?, ?, ?, ?)
         ON CONFLICT (parent, agent) DO UPDATE SET store = excluded.store RETURNING key"""
     return str(query(statement, parent, name, key, place)[0][0])

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from agentfn.agents.memory import REPL_LOST
 from agentfn.agents.prompt import PRINCIPLES
 from agentfn.messages.history import Message
 from agentfn.messages.jsontext import encode
@@ -18,6 +17,8 @@ from agentfn.models.secrets import shown_fields
 from agentfn.tools.schemas.tool_schema import mended
 
 Request = dict[str, Any]
+
+_NOTICE = r"<resumed>\nThis turn was interrupted[^\n]*\n</resumed>"
 
 
 def migrate(requests: Iterable[Request]) -> Callable[[Request], Request]:
@@ -53,13 +54,15 @@ def _without_principles(messages: list[Message]) -> list[Message]:
 
 
 def _without_notice(message: Message) -> Message | None:
-    """Remove the REPL_LOST notice, which has moved from the system prompt to a message of its own."""
-    if message.get("content") == REPL_LOST:
-        return None
-    if message.get("role") != "system" or not isinstance(message.get("content"), str):
+    """Remove a resumed turn's notice, which has other words now, and has left the system prompt."""
+    if not isinstance(content := message.get("content"), str):
         return message
-    prompt = message["content"].replace(f"\n\n{REPL_LOST}", "")
-    return message | {"content": prompt.removeprefix(f"{REPL_LOST}\n\n")}
+    if re.fullmatch(_NOTICE, content):
+        return None
+    is_prompt = message.get("role") == "system"
+    return (
+        message | {"content": re.sub(f"\n\n{_NOTICE}|^{_NOTICE}\n\n", "", content)} if is_prompt else message
+    )
 
 
 def _has_unresolved_references(schema: dict[str, Any]) -> bool:

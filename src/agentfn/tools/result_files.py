@@ -37,7 +37,7 @@ def spill_to_file(text: str, toolkit: Toolkit, scope: Scope | None) -> str:
     if scope:
         scope.when_gone(remove_results)
     try:
-        asked_for = (owner.directory_for_results(key) for owner in owners_in(toolkit))
+        asked_for = (owner.directory_for_results() for owner in owners_in(toolkit))
         directory = next(filter(None, asked_for), None) or directory_for(key)
         descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory)
         with open(descriptor, "wb") as file:

@@ -5,7 +5,7 @@ import copy
 import inspect
 import operator
 import warnings
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, partial, singledispatch
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,7 @@ class OuterTool(Tool):
 
 
 class KeepsState:
-    """An object whose methods are tools, and whose state a resumed turn has lost."""
+    """An object whose methods are tools, and whose state a resumed turn may have lost."""
 
     def adopt_store(self, reference: Any) -> None:
         """Called with the memory store of an agent that has these tools."""
@@ -56,7 +56,11 @@ class KeepsState:
     def prepare_to_serve(self) -> None:
         """Called before web users get these tools. Raises a ConfigError if that cannot be made safe."""
 
-    def directory_for_results(self, scope_key: Hashable) -> Path | None:
+    async def after_interruption(self) -> str:
+        """Called in a turn that has been resumed. Gives what its model must know of the state."""
+        return ""
+
+    def directory_for_results(self) -> Path | None:
         """Where a long result must be saved, if these tools cannot read a file just anywhere."""
         return None
 

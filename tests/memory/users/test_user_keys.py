@@ -3,6 +3,7 @@
 import asyncio
 import re
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -222,20 +223,18 @@ async def test_without_memory_a_user_has_an_interpreter_and_files_of_their_own_u
 
     agent = make_agent(calling(call), dump, *new_repl(sandbox=False).toolset)
 
-    async def ask(user, text):
-        return (await agent.using(user_id=user).run(text)).response
+    history = (await agent.using(user_id="ann").run("x = 41")).messages
 
-    await ask("ann", "x = 41")
+    async def ask(user, text):
+        return (await agent.using(user_id=user).run(text, history)).response
+
     assert "42" in await ask("ann", "x + 1")
     assert "NameError" in await ask("bob", "x") and "NameError" in await ask(None, "x")
     paths = [re.search(r"file (\S+)/\S+ \]", await ask(user, "dump"))[1] for user in ("ann", "bob")]
     assert paths[0] != paths[1]
     SelfReference(":memory:").user("ann").erase()
     assert "NameError" in await ask("ann", "x")
-    assert [await ask(None, f"import os; os.path.exists({path!r})") for path in paths] == [
-        "value:\nFalse",
-        "value:\nTrue",
-    ]
+    assert [Path(path).exists() for path in paths] == [False, True]
 
 
 @pytest.mark.live

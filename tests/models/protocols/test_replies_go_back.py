@@ -258,7 +258,7 @@ async def test_claude_keeps_its_thinking_when_a_resumed_turn_has_lost_its_repl(s
         await agent.run("go")
     outputs = await collect(agent.resume())
     assert (thoughts(server.requests[-1]), outputs.left_out) == (["before"], [])
-    assert "variables and any running forks" in str(server.sent["messages"][-1])
+    assert "variables are gone" in str(server.sent["messages"][-1])
 
 
 async def test_claude_s_thinking_comes_back_when_the_beginning_does(server, hosts):

@@ -10,9 +10,10 @@ from agentfn.loop.controls.earlier import Earlier
 from agentfn.loop.detours.handoffs import resumed_spec
 from agentfn.loop.turn import Turn
 from agentfn.messages.steps import Paused
-from agentfn.pending import PendingCall
+from agentfn.pending import PendingCall, StoppedCode
 from agentfn.tools.call_context import running_call
-from agentfn.tools.tool import Memo, OrderedTool
+from agentfn.tools.tool import Memo, OrderedTool, Tool
+from agentfn.tools.toolkit import OuterTool
 
 
 class Waiting(BaseException):
@@ -20,10 +21,11 @@ class Waiting(BaseException):
 
     Args:
         call: None if the call waits for others: those of its nested agent, or those ahead of it.
+        stopped: Set if `call` is not in the batch, but was made by the code that one there runs.
     """
 
-    def __init__(self, call: PendingCall | None = None) -> None:
-        self.call = call
+    def __init__(self, call: PendingCall | None = None, stopped: StoppedCode | None = None) -> None:
+        self.call, self.stopped = call, stopped
 
 
 def needs_memory(agent_name: str) -> ConfigError:
@@ -41,6 +43,14 @@ def still_waits(turn: Turn, call_id: str) -> bool:
     else:
         waits = [transcript.waiting[call_id].call] if call_id in transcript.waiting else []
     return bool(waits) and not any(each.id in turn.pausing.answers for each in waits)
+
+
+def goes_on(turn: Turn, call_id: str, tool: Tool) -> bool:
+    """Whether this call has waited halfway, for a call of its agent or its code, and is not begun again."""
+    waited = turn.transcript.waiting.get(call_id)
+    return call_id in turn.transcript.nested or bool(
+        waited and waited.stopped and isinstance(tool, OuterTool)
+    )
 
 
 def waiting_in(error: BaseException) -> Waiting | None:

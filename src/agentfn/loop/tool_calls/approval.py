@@ -16,6 +16,7 @@ from agentfn.loop.tool_calls.deferring import deferred
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import decode, encode_sorted, to_json
+from agentfn.messages.steps import ToolWaiting
 from agentfn.pending import LATER, PendingCall
 from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool, needs_approval
@@ -33,15 +34,21 @@ class Question(Struct):
     call_id: str
 
     @property
+    def waited(self) -> ToolWaiting | None:
+        """The step by which this call has waited, if any. An inner call's is filed under its outer call."""
+        outer = self.call_context.outer
+        step = self.turn.transcript.waiting.get(str(outer.tool_call_id) if outer else self.call_id)
+        return step if step and step.call.tool_call_id == self.call_id else None
+
+    @property
     def is_external(self) -> bool:
         """A call that waits for an external result stays external, even if the tool now has a function."""
-        waited = self.turn.transcript.waiting.get(self.call_id)
-        return self.tool.external or (waited is not None and waited.call.kind == "external")
+        return self.tool.external or (self.waited is not None and self.waited.call.kind == "external")
 
     def read_arguments(self, text: str) -> Arguments:
         """Validate the arguments. Those that an approver was shown before the turn was resumed stay so."""
         turn, shown = self.turn, None
-        if (waited := turn.transcript.waiting.get(self.call_id)) is not None:
+        if (waited := self.waited) is not None:
             shown = waited.call.arguments if waited.call.kind == "approval" else None
         elif (earlier := turn.spec.call.earlier) and turn.model_calls == earlier.model_calls:
             shown = earlier.shown.get(self.call_id)
@@ -51,7 +58,7 @@ class Question(Struct):
         """Return if the call may run. Otherwise raise its refusal, `Waiting` or `AwaitsApproval`."""
         turn, tool, role = self.turn, self.tool, self.tool.approved_by
         # A verdict counts even if the tool, as it is deployed now, would no longer ask for one.
-        if waited := turn.transcript.waiting.get(self.call_id):
+        if waited := self.waited:
             verdict = waited.call.kind == "external" or turn.pausing.answers[waited.call.id]
             is_cleared = waited.call.kind == "external" or waited.call.id == turn.spec.call.approved
             if is_cleared or not (role and await needs_approval(tool, copied(arguments))):
@@ -72,8 +79,7 @@ class Question(Struct):
             raise await deferred(turn, self.call_context, role, text, tool.arguments_as_data(arguments))
 
     def external_result(self, arguments: Arguments) -> Result:
-        waited = self.turn.transcript.waiting.get(self.call_id)
-        if waited is None or waited.call.kind != "external":
+        if (waited := self.waited) is None or waited.call.kind != "external":
             raise self._wait("external", arguments, "this tool is run by somebody else")
         if isinstance(answer := self.turn.pausing.answers[waited.call.id], Exception):
             raise answer
@@ -120,11 +126,17 @@ class Question(Struct):
         return digest(f"{turn.trace_id} {agent_call_id} {turn.iteration} {kind} {self.call_id}", 24)
 
     def _wait(self, kind: Kind, arguments: Arguments, need: str) -> BaseException:
-        if self.call_context.is_inner or not self.turn.pausing.is_possible:
-            other_turn = "a fork, a turn of map, or an agent that a tool runs,"
-            who = "a cell" if self.call_context.is_inner else other_turn
+        turn, outer = self.turn, self.call_context.outer
+        if not turn.pausing.is_possible:
+            who = "a fork, a turn of map, or an agent that a tool runs,"
             return ToolError(f"{need}, and {who} cannot pause for that. It was not run.")
         data = self.tool.arguments_as_data(arguments)
+        if outer is not None:
+            if not (outer.may_stop and (turn.memory_key or turn.spec.call.is_tool)):
+                return ToolError(f"{need}, and this cell cannot pause for that. It was not run.")
+            if turn.spec.redactor and turn.spec.redactor.data(data) != data:
+                return ToolError(f"{need}, and its arguments may not be stored. It was not run.")
+            outer.may_stop = False
         pending = PendingCall(self._id(kind), kind, self.tool.name, self.call_id, data, self.turn.spec.name)
         return Waiting(pending)
 

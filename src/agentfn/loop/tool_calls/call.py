@@ -146,7 +146,7 @@ class RunningCall:
             return  # the batch closes the events of a stopped call
         if error is not None and (waiting := pausing.waiting_in(error)):
             if waiting.call is not None:
-                await turn.record(ToolWaiting(waiting.call))
+                await turn.record(ToolWaiting(waiting.call, waiting.stopped))
             self.waits = True
             return
         if error is None:
@@ -181,7 +181,7 @@ class RunningCall:
             tools = ", ".join(self._turn.toolkit.by_name) or "none"
             raise ToolError(f"there is no tool named {self._name!r}. The tools are: {tools}.")
         question = self._question = Question(self._turn, self.context, tool, self._id)
-        goes_on = self._id in self._turn.transcript.nested
+        goes_on = pausing.goes_on(self._turn, self._id, tool)
         if self._ran and not (tool.idempotent or goes_on or question.is_external):
             raise self._cut_short()
         arguments, ahead = question.read_arguments(self._arguments), self._join_queue()

@@ -1,5 +1,7 @@
 """All that is stored for a user, as JSON data. This is a stored format."""
 
+import base64
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +10,12 @@ from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.steps import Queued, Step, TurnStarted
 from agentfn.pending import DeferredCall
 from agentfn.storage.keys import Store
+from agentfn.storage.states import DamagedState, StoredState, states_of
 from agentfn.storage.users import holdings, ledger
 from agentfn.user_ids import short_key
 
 EXPORT_VERSION = 1
+_READS_OF_A_STATE = 3
 
 
 def export(user: str, stores: list[tuple[Store, list[str]]]) -> dict[str, Any]:
@@ -48,7 +52,8 @@ def _model_call(call: ledger.Totals) -> dict[str, Any]:
 
 def _conversation(store: Store, held: holdings.Conversation) -> dict[str, Any] | None:
     steps = store.steps(held.key, earlier=True).result()
-    if not (steps or held.experiences or held.runs or held.title is not None):
+    states = [*filter(None, map(_state, states_of(store, held.key).result()))]
+    if not (steps or states or held.experiences or held.runs or held.title is not None):
         return None
     *earlier, current = [*transcripts_of(steps)] or [[]]
     return {
@@ -61,7 +66,20 @@ def _conversation(store: Store, held: holdings.Conversation) -> dict[str, Any] |
         "template_values": _template_values(steps),
         "runs": [_run(*each) for each in held.runs],
         "waiting_news": [each["message"] for each in held.news],
-    }
+    } | ({"repl_states": states} if states else {})
+
+
+def _state(stored: StoredState) -> dict[str, Any] | None:
+    """Its data is given as it is stored, since the host never unpickles."""
+    for _ in range(_READS_OF_A_STATE):
+        with suppress(DamagedState):  # a turn may have saved a newer one meanwhile
+            if (state := stored.read().result()[1]) is None:
+                return None
+            return {
+                "variables": state.names,
+                "data": base64.b64encode(b"".join(stored.contents(state.pieces))).decode(),
+            }
+    return {"variables": [], "data": None}
 
 
 def _template_values(steps: list[Step]) -> list[dict[str, str]]:

@@ -1,11 +1,15 @@
 """Running one cell, and describing how it ended."""
 
 import ast
+import builtins
 import fcntl
 import gc
 import io
+import itertools
+import json
 import linecache
 import os
+import re
 import resource
 import signal
 import stat
@@ -18,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 from .awaiting import with_host_calls_awaitable
 from .figures import Figures
-from .host import Host
+from .host import Host, Stopped
 
 if TYPE_CHECKING:
     import asyncio
@@ -29,6 +33,8 @@ CUT, KEPT_AT_EACH_END = " [...] ", MAX_TEXT // 4
 _CO_COROUTINE = 0x80  # inspect has it, but is slow to import
 _NOT_THE_USERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+_STOPPED = "__Stopped__"
+_PYTHONS_OWN = {"__annotations__", "__builtins__", "__doc__", "__warningregistry__"}
 _IN_PLACE_OF = {
     "time": "take time.perf_counter() before and after the code",
     "timeit": "write timeit.timeit(lambda: ..., number=100)",
@@ -42,10 +48,17 @@ _IN_PLACE_OF = {
 """What to write in place of IPython's magics, which cells do not have."""
 
 
+class _StoppedNow(Stopped, KeyboardInterrupt):
+    """For the main thread. asyncio lets only a KeyboardInterrupt out of its loop."""
+
+
 class CellRunner:
     def __init__(self, host: Host, namespace: dict[str, Any]) -> None:
         self._host = host
-        self._namespace = namespace
+        self.namespace = namespace
+        self._built_in, self._first_path = namespace.copy(), sys.path.copy()
+        self._first_directory = _directory()
+        vars(builtins)[_STOPPED] = Stopped
         self._figures = Figures()
         self._count = 0
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -54,15 +67,37 @@ class CellRunner:
         self._memory_in_cell = resource.getrlimit(resource.RLIMIT_DATA)
         self._memory_between = (self._memory_in_cell[1], self._memory_in_cell[1])
 
-    def run(self, source: str) -> dict[str, Any]:
-        self._count += 1
+    def variables(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in self.namespace.copy().items()
+            if type(name) is str and self._built_in.get(name, self) is not value and name not in _PYTHONS_OWN
+        }
+
+    def surroundings(self) -> dict[str, Any]:
+        """What cells have changed beside their variables, as far as those may need it to load."""
+        directory = None if (now := _directory()) == self._first_directory else now
+        added = [(place, str(entry)) for place, entry in enumerate(sys.path) if entry not in self._first_path]
+        return {"cells": self._count, "directory": directory, "path": added}
+
+    def restore_surroundings(self, saved: dict[str, Any]) -> None:
+        self._count = saved["cells"]
+        for place, entry in saved["path"]:
+            sys.path.insert(place, entry)
+        if saved["directory"]:
+            os.chdir(saved["directory"])
+
+    def run(self, source: str, given: str | None = None) -> dict[str, Any]:
+        """With JSON that is `given`, `source` is a name for it. The value is then the name that was free."""
+        self._count += given is None
         filename = f"<cell {self._count}>"
         finished: dict[str, Any] = {"type": "Finished"}
         signal.signal(signal.SIGINT, self._interrupt)  # an earlier cell may have replaced it
         try:
             try:
                 self._host.start_listening()
-                value = self._evaluate(source.removeprefix("\ufeff"), filename)
+                source = source.removeprefix("\ufeff")
+                value = self._evaluate(source, filename) if given is None else self._set(source, given)
                 finished["value"] = None if value is None else _shortened(repr(value))
                 self._figures.capture(value)
             finally:
@@ -98,7 +133,13 @@ class CellRunner:
     def _interrupt(self, *_: object) -> None:
         if self._host.listening:
             self._host.stop_listening()
-            raise KeyboardInterrupt
+            raise _StoppedNow if self._host.is_stopped else KeyboardInterrupt
+
+    def _set(self, name: str, given: str) -> str:
+        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+        name = next(each for each in names if each not in self.namespace)
+        self.namespace[name] = json.loads(given)
+        return name
 
     def _evaluate(self, source: str, filename: str) -> Any:
         def compiled(code: Any, mode: str, flags: int = 0) -> Any:
@@ -113,17 +154,19 @@ class CellRunner:
             raise
         if "await" in source or "asyncio" in source:
             tree = with_host_calls_awaitable(tree)
+        if "tools" in self._built_in and "except" in source:
+            _let_stops_pass(tree)
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         # Both are compiled first, so that a cell with a syntax error does nothing.
         parts = [compiled(tree, "exec"), *([compiled(ast.Expression(last), "eval")] if last else [])]
         self._limit_memory(self._memory_in_cell)
         if any(map(_awaits, parts)):
             return self._await(self._evaluate_in_loop(parts))
-        return [eval(part, self._namespace) for part in parts][-1]  # outside a loop, so asyncio.run works
+        return [eval(part, self.namespace) for part in parts][-1]  # outside a loop, so asyncio.run works
 
     async def _evaluate_in_loop(self, parts: list[CodeType]) -> Any:
         for part in parts:
-            result = eval(part, self._namespace)
+            result = eval(part, self.namespace)
             value = await result if _awaits(part) else result
         return value
 
@@ -142,6 +185,21 @@ class CellRunner:
                 except asyncio.CancelledError as cancelled:
                     error.__traceback__ = cancelled.__traceback__
             raise
+
+
+def _directory() -> str | None:
+    with suppress(OSError):  # it has been deleted
+        return os.getcwd()
+    return None
+
+
+def _let_stops_pass(tree: ast.Module) -> None:
+    """Keep a handler that catches everything from going on with a cell that the host has stopped."""
+    for node in ast.walk(tree):
+        caught = [ast.dump(each.type or ast.Name("BaseException")) for each in getattr(node, "handlers", ())]
+        if isinstance(node, ast.Try) and re.search("BaseException|KeyboardInterrupt", "".join(caught)):
+            passing = ast.ExceptHandler(ast.Name(_STOPPED, ast.Load()), None, [ast.Raise(None, None)])
+            node.handlers.insert(0, ast.fix_missing_locations(ast.copy_location(passing, node.handlers[0])))
 
 
 def _awaits(code: CodeType) -> bool:

@@ -15,11 +15,19 @@ MAX_OPEN_REQUESTS = 1024
 """The most requests to the host at once. Further threads wait for their turn."""
 
 
+class Stopped(BaseException):
+    """Ends a thread of a cell that the host has stopped, because one of its calls must wait."""
+
+
 class Host:
     """Threads do the reading and writing, so an interrupt never cuts a message in half."""
 
     def __init__(self, descriptor: int) -> None:
-        self.cells: SimpleQueue[str] = SimpleQueue()
+        self.orders: SimpleQueue[dict[str, Any]] = SimpleQueue()
+        """What the main thread is to do: run a cell, set a variable, or load a state."""
+        self.save: Callable[[dict[str, Any]], None] = lambda order: None
+        """Runs on the reading thread, so that a cell can be saved while it waits for the host."""
+        self.is_stopped = False
         self.pid = os.getpid()
         self.listening = False
         """The host answers only while a cell runs."""
@@ -29,6 +37,8 @@ class Host:
         self._waiting: dict[int, SimpleQueue[dict[str, Any]]] = {}
         self._numbers = itertools.count()
         self._room = threading.Semaphore(MAX_OPEN_REQUESTS)
+
+    def start(self) -> None:
         for work in (self._read, self._write):
             threading.Thread(target=self._run_or_exit, args=(work,), daemon=True).start()
 
@@ -53,6 +63,8 @@ class Host:
         number = next(self._numbers)
         answer = self._waiting[number] = SimpleQueue()
         try:
+            if self.is_stopped:
+                raise Stopped
             if not self.listening or os.getpid() != self.pid:
                 raise RuntimeError(
                     "tools, runtime and input() work only while a cell runs, and in its own process"
@@ -64,6 +76,8 @@ class Host:
         finally:
             del self._waiting[number]
         if "error" in reply:
+            if self.is_stopped:
+                raise Stopped
             raise getattr(builtins, reply["error"])(reply["message"])
         return json.loads(reply["value"])
 
@@ -77,10 +91,17 @@ class Host:
     def _read(self) -> None:
         with open(self._descriptor, "rb", closefd=False) as lines:
             for message in map(json.loads, lines):
-                if "code" in message:
-                    self.cells.put(message["code"])
-                elif answer := self._waiting.get(message["id"]):
-                    answer.put(message)
+                if "id" in message:
+                    if answer := self._waiting.get(message["id"]):
+                        answer.put(message)
+                elif "save" in message:
+                    self.save(message["save"])
+                elif "stop" in message:
+                    self.is_stopped = True
+                    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+                else:
+                    self.is_stopped = False
+                    self.orders.put(message)
 
     def _write(self) -> None:
         with open(self._descriptor, "wb", closefd=False) as lines:

@@ -11,20 +11,23 @@ from typing import NoReturn
 
 from .cells import CellRunner
 from .host import Host, Remote
+from .transfers import Transfers
 
 
 def main() -> NoReturn:
     sys.path.pop()  # remove the entry that was added to import this package
-    control, lifeline, has_tools = map(int, sys.argv[1:])
+    control, lifeline, states, has_tools = map(int, sys.argv[1:])
     sys.argv = [""]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     host_pid = os.getppid()
     if worker_pid := os.fork():
         os.close(control)
+        os.close(states)
         _keep(worker_pid, host_pid, lifeline)
     os.close(lifeline)
     os.set_inheritable(control, False)
+    os.set_inheritable(states, False)
 
     host = Host(control)
     # The line to the host runs on threads, so Python 3.12 and later would blame every cell that forks.
@@ -36,8 +39,15 @@ def main() -> NoReturn:
     vars(builtins).update(input=host.input, exit=sys.exit, quit=sys.exit)  # site's exit() closes stdin
     _add_working_directory()
     runner = CellRunner(host, namespace)
+    transfers = Transfers(states, runner, host)
+    host.save = transfers.save
+    host.start()
     while True:
-        host.send(runner.run(host.cells.get()))
+        order = host.orders.get()
+        if "load" in order:
+            transfers.load(order["load"])
+        else:
+            host.send(runner.run(order["code"], order["value"]))
 
 
 def _add_working_directory() -> None:

@@ -50,6 +50,7 @@ _ALLOW_NAMESPACES = (
 
 class Bubblewrap(Launcher):
     _seen_to_work: ClassVar[set[str]] = set()
+    private_directory = "/tmp"
 
     def __init__(
         self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str], has_tools: bool

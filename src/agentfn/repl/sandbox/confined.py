@@ -81,15 +81,15 @@ class Confined(Child):
 
     def excess(self) -> str | None:
         """Count what it uses in all. The kernel's limits hold for each process alone, and not for root."""
-        sandbox = self._sandbox
+        sandbox, copies = self._sandbox, int(self.is_saving)
         with suppress(FileNotFoundError, ProcessLookupError):  # the sandbox is ending
             if root := self._root():
-                if (threads := _threads_in(root, self._most_threads)) is None:
+                if (threads := _threads_in(root, self._most_threads + copies)) is None:
                     return (
                         f"was stopped, because the sandbox allows {sandbox.processes} processes and threads. "
                         "Use fewer at once"
                     )
-                if _uses_more_memory(root, threads, self._most_memory):
+                if _uses_more_memory(root, threads, self._most_memory * (1 + copies)):
                     return (
                         f"was stopped, because the sandbox allows {sandbox.memory_mb} MB of memory for all "
                         "its processes together. Use fewer, or work on the data in pieces"

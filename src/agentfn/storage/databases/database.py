@@ -48,6 +48,10 @@ class Database(ABC):
     def sync(self, key: str) -> Future[None]:
         """Make the transactions that have ended by now outlast a power cut."""
 
+    def has_room(self, size: int) -> bool:
+        """Whether so many bytes can be added and leave room for conversations, as far as we can tell."""
+        return True
+
     def decoded(self, decode: Callable[[Any], T], stored: object) -> T:
         try:
             return decode(stored)

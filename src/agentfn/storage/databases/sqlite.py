@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,8 @@ LOG_BYTES = 8 * 2**20
 """A longer write-ahead log is copied into the file and begun again, before the next write."""
 CALM_LOG_BYTES, CALM_SECONDS = 3 * 2**20, 0.015
 """Writers wait for that copying. So it comes at this length already, if writes are this far apart."""
+SPARE_BYTES = 4 * LOG_BYTES
+"""What a REPL's state leaves free on the disk: for the log, for what that holds, and for conversations."""
 QUICK_ROWS, QUICK_SECONDS = 1000, 0.025
 """A transaction leaves the event loop at a statement that gives so many rows, or after so long."""
 
@@ -106,6 +109,14 @@ class SQLite(Database):
         except OSError:
             return 0
 
+    def has_room(self, size: int) -> bool:
+        if self._path is None or (room := _room_beside(self._path)) >= size + SPARE_BYTES:
+            return True
+        # The file does not shrink, so the pages of a removed state are free too, though not for the log.
+        statement = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        ((unused,),) = self.submit("", lambda query: query(statement), writes=False).result()
+        return bool(room >= SPARE_BYTES / 2 and room + unused >= size + SPARE_BYTES)
+
     def sync(self, key: str) -> Future[None]:
         return self._lane(key).submit(partial(self._sync, self._commits))
 
@@ -176,6 +187,13 @@ class SQLite(Database):
         reserve_room(self._path)
         self._checked = True
         return connection
+
+
+def _room_beside(path: Path) -> int:
+    import resource  # only POSIX has it, and only the REPL needs it
+
+    free, longest = shutil.disk_usage(path.parent).free, resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    return free if longest == resource.RLIM_INFINITY else min(free, longest - path.stat().st_size)
 
 
 def _rewrite_a_page(query: Query) -> None:

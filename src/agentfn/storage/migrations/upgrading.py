@@ -13,6 +13,7 @@ MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {
     4: merge_schemas,
     5: None,
     6: give_threads_to_users,
+    7: None,
 }
 """What each version does to rows once the tables are current. It gets the earlier tables' names."""
 VERSION = max(MIGRATIONS)

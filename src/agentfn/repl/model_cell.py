@@ -1,0 +1,71 @@
+"""A cell that a model runs in a turn: its place in the history, and its stop for a call that must wait."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.tool_calls.inner_call import WaitedCall
+from agentfn.messages.content import ImgUrl
+from agentfn.messages.jsontext import to_json, to_text
+from agentfn.messages.steps import ToolWaiting
+from agentfn.repl.cell import Cell
+from agentfn.repl.cell_tools import CellTools, as_data
+from agentfn.repl.execution import Execution
+from agentfn.repl.protocol import Finished
+from agentfn.repl.state import notices
+from agentfn.repl.state.notices import History
+from agentfn.repl.stopping import report_on
+from agentfn.tools.results import describe
+
+
+@dataclass
+class ModelCell:
+    _call_context: TurnCallContext
+    _history: History
+    _run: Callable[[Cell, History], Awaitable[tuple[Finished, Execution]]]
+    _limit: int
+    """In bytes, for each part of the result."""
+
+    async def result(
+        self, code: str, tools: Callable[[], Awaitable[CellTools]]
+    ) -> str | tuple[str, list[ImgUrl]]:
+        call_context, history = self._call_context, self._history
+        transcript, call_id = call_context.turn.transcript, str(call_context.tool_call_id)
+        if (waited := transcript.waiting.get(call_id)) and waited.stopped:
+            return await self._go_on(waited, await tools())
+        cell = Cell(code, call_context.redactor)
+        # It is missing if another tool or a cell has called this one. Resuming would run that one again.
+        if (call := history.in_batch(call_id)) is not None:
+            call_context.may_stop, cell.mark, cell.is_noted = True, notices.mark_of(call), history.is_states
+            if history.is_states and call_context.caller().resumed:
+                cell.check = partial(notices.objection, history)
+        finished, run = await self._run(cell, history)
+        if not (run.waiting and (stopped := run.waiting.stopped)):
+            return cell.for_model(finished, self._limit)
+        await cell.until_saved()
+        report = report_on(cell, finished, run.calls, self._limit)
+        stopped = replace(stopped, inner_calls=transcript.inner_calls[call_id], report=report)
+        raise Waiting(run.waiting.call, stopped)
+
+    async def _go_on(self, waited: ToolWaiting, tools: CellTools) -> str:
+        """Run the call that has got its answer, and none of the cell."""
+        assert waited.stopped is not None
+        report, (name, tool) = waited.stopped.report, tools.find(waited.call.tool_name)
+        try:
+            value = as_data(await WaitedCall(self._call_context, tool, waited).result())
+        except Exception as error:
+            return f"{report}\n\nThe call to tools.{name} gave no result: {describe(error)}"
+        return f"{report}\n\n{await self._kept(name, value)}"
+
+    async def _kept(self, name: str, value: Any) -> str:
+        cell = Cell(f"{name}_result", self._call_context.redactor, to_json(value))
+        finished, _ = await self._run(cell, replace(self._history, also=self._call_context.tool_call_id))
+        await cell.until_saved()
+        holder = f"The variable {finished.value}"
+        if finished.failure:
+            holder = f"{finished.failure.message} So no variable"
+        told = f"The call to tools.{name} was approved, and has run. {holder} holds its result:"
+        return "\n".join([*filter(None, [cell.notice]), told, cell.capped(to_text(value), self._limit)])

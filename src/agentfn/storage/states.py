@@ -1,0 +1,161 @@
+"""A REPL's saved state in a conversation: a description, and the pieces of data that it lists.
+
+To the store the pieces are only bytes. The interpreter that has claimed a state last is its only writer.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agentfn.errors import LeaseLostError, StoreError
+from agentfn.storage.deleting import hold_key, link_within
+from agentfn.storage.keys import Store, lock_key
+from agentfn.storage.query import Query, leave_event_loop
+
+_DELETED_AT_ONCE = 8
+"""SQLite logs what it deletes, so deleting a large state at once would hold up others and fill the disk."""
+_READ_AT_ONCE = 4
+_OURS = "key = ? AND name = ?"
+
+
+class State(msgspec.Struct, omit_defaults=True):
+    """This is a stored format."""
+
+    pieces: list[str] = []
+    """Their names, in order."""
+    names: list[str] = []
+    left_out: dict[str, str] = {}
+    """The variables and files that it lacks, each with the reason."""
+    is_sandboxed: bool = False
+    cells: list[str] = []
+    """Marks of the latest cells that have led to it."""
+
+
+class Claim(NamedTuple):
+    writer: str
+    """Who had the claim before."""
+    version: str
+    """Begins with the writer that has saved the state. Empty if none ever has."""
+
+
+class DamagedState(Exception):
+    def __init__(self) -> None:
+        super().__init__("they are damaged")
+
+
+class StoredState:
+    """One REPL's state under a memory key. Methods that give no future block.
+
+    Args:
+        name: Tells apart the REPLs of one conversation.
+        shared_key: For a run's own key: that of the conversation, which its runs share and are pruned with.
+    """
+
+    def __init__(self, store: Store, key: str, token: str, name: str, shared_key: str | None = None) -> None:
+        self._database, self._parent, self._token = store.database, key, token
+        self._key, self._name = shared_key or key, name
+
+    def claim(self, writer: str) -> Future[Claim]:
+        def work(query: Query) -> Claim:
+            hold_key(self._parent, self._token, query)
+            if self._key != self._parent:
+                lock_key(query, self._key, None)
+                link_within(query, self._parent, f"{self._database.location} {self._key}", self._key, "")
+            statement = f"SELECT writer, version FROM agentfn_states WHERE {_OURS} FOR UPDATE"
+            before = Claim(*next(iter(query(statement, self._key, self._name)), ("", "")))
+            if before.writer != writer:
+                statement = """INSERT INTO agentfn_states (key, name, writer) VALUES (?, ?, ?)
+                    ON CONFLICT (key, name) DO UPDATE SET writer = excluded.writer"""
+                query(statement, self._key, self._name, writer)
+            return before
+
+        return self._database.submit(self._parent, work)
+
+    def read(self) -> Future[tuple[str, State | None]]:
+        """The version and the state. It raises `DamagedState`."""
+
+        def work(query: Query) -> tuple[str, State | None]:
+            rows = query(f"SELECT version, json FROM agentfn_states WHERE {_OURS}", self._key, self._name)
+            return (rows[0][0], _decoded(rows[0][1])) if rows else ("", None)
+
+        return self._database.submit(self._parent, work, writes=False)
+
+    def sizes(self) -> dict[str, int]:
+        """Those of the stored pieces, by name."""
+        statement = f"SELECT piece, length(data) FROM agentfn_state_pieces WHERE {_OURS}"
+        return {row[0]: row[1] for row in self._read(statement)}
+
+    def contents(self, pieces: list[str]) -> Iterator[bytes]:
+        statement = f"SELECT piece, checksum, data FROM agentfn_state_pieces WHERE {_OURS} AND piece = ANY(?)"
+        batches = [pieces[at : at + _READ_AT_ONCE] for at in range(0, len(pieces), _READ_AT_ONCE)]
+        for batch in batches:
+            found = {piece: rest for piece, *rest in self._read(statement, batch)}
+            for checksum, data in (found.get(piece, (None, None)) for piece in batch):
+                if not isinstance(data, bytes) or zlib.crc32(data) != checksum:
+                    raise DamagedState
+                yield data
+
+    def write(self, writer: str, pieces: dict[str, bytes], saved: tuple[str, State | None] | None) -> None:
+        """Add pieces. If a version and a state are given as `saved`, they then replace the earlier ones."""
+        size = sum(map(len, pieces.values()))
+        if size and not self._database.has_room(size):
+            raise StoreError(f"the disk of the memory store {self._database.location} is nearly full")
+        rows = [(self._key, self._name, piece, zlib.crc32(data), data) for piece, data in pieces.items()]
+
+        def work(query: Query) -> None:
+            self._check_claim(query, writer)
+            for row in rows:
+                query("INSERT INTO agentfn_state_pieces VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", *row)
+            if saved:
+                statement = f"UPDATE agentfn_states SET version = ?, json = ? WHERE {_OURS}"
+                query(statement, saved[0], msgspec.json.encode(saved[1]).decode(), self._key, self._name)
+
+        self._database.submit(self._parent, work).result()
+
+    def remove(self, writer: str, pieces: dict[str, int]) -> None:
+        """Remove the pieces with these names and sizes."""
+        statement = f"DELETE FROM agentfn_state_pieces WHERE {_OURS} AND piece = ANY(?)"
+        names = [*pieces]
+
+        def work(query: Query) -> None:
+            if max(map(pieces.__getitem__, batch)) > 2**16:
+                leave_event_loop()
+            self._check_claim(query, writer)
+            query(statement, self._key, self._name, batch)
+
+        for at in range(0, len(names), _DELETED_AT_ONCE):
+            batch = names[at : at + _DELETED_AT_ONCE]
+            self._database.submit(self._parent, work).result()
+
+    def wipe(self) -> None:
+        """Get what has been removed out of the store's files."""
+        self._database.wipe(rebuilds=False)
+
+    def _check_claim(self, query: Query, writer: str) -> None:
+        statement = f"SELECT 1 FROM agentfn_states WHERE {_OURS} AND writer = ? FOR UPDATE"
+        if not query(statement, self._key, self._name, writer):
+            raise LeaseLostError("the conversation has been deleted, or has gone on in another interpreter")
+
+    def _read(self, statement: str, *values: Any) -> list[Sequence[Any]]:
+        def work(query: Query) -> list[Sequence[Any]]:
+            return query(statement, self._key, self._name, *values)
+
+        return self._database.submit(self._parent, work, writes=False).result()
+
+
+def states_of(store: Store, key: str) -> Future[list[StoredState]]:
+    def work(query: Query) -> list[StoredState]:
+        rows = query("SELECT name FROM agentfn_states WHERE key = ? ORDER BY name", key)
+        return [StoredState(store, key, "", name) for (name,) in rows]
+
+    return store.database.submit(key, work, writes=False)
+
+
+def _decoded(json: Any) -> State | None:
+    try:
+        return msgspec.json.decode(json, type=State | None)
+    except (ValueError, TypeError):
+        raise DamagedState from None
