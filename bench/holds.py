@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from statistics import median, quantiles
 from typing import Any
@@ -17,6 +18,11 @@ MAX_STREAM_BYTES = 150_000
 MAX_DELAY_SECONDS = 0.05
 MAX_COST_OF_OTHERS = 2
 FILLING_SECONDS = 1200
+MAX_NOISE = 1.2
+THINKING = 0.05
+"""Seconds from a cell to the next. A real model takes longer."""
+
+_store_numbers = count()
 
 
 @dataclass(frozen=True)
@@ -154,12 +160,50 @@ class Users:
         return figures
 
 
+@dataclass(frozen=True)
+class States:
+    """What saving a REPL's state costs a cell, and what a large one costs to restore and to copy."""
+
+    name: str
+    database: str
+    megabytes: int = 100
+    cells: int = 50
+
+    def measure(self, worker: Worker, rounds: int) -> list[Figure]:
+        on, frame = f"on {self.database}", f"a DataFrame of {self.megabytes} MB"
+        with _new_stores(self.database) as new_store:
+            run = partial(worker.run, location=new_store())
+            sizes = self.megabytes // 5, self.megabytes // 5, self.megabytes  # the first warms up
+            _, small, large = (run("states.peak_memory", megabytes=size) for size in sizes)
+            cell = partial(run, "states.warm_cell", cells=self.cells)
+            cells = [(cell(thinking=THINKING), cell(thinking=THINKING, state_mb=0)) for _ in range(rounds)]
+            at_once = median(cell(thinking=0) for _ in range(rounds))
+            pairs = run("states.frames", FILLING_SECONDS, megabytes=self.megabytes, rounds=rounds)
+
+        def of_full(name: str) -> float:
+            return float(median(full[name] for _, full in pairs))
+
+        def in_round_trips(name: str) -> float:
+            return (of_full(name) - median(empty[name] for empty, _ in pairs)) / of_full("round trip")
+
+        return [
+            Figure(f"A warm cell {on}, saved over unsaved", median(a / b for a, b in cells), "x", MAX_NOISE),
+            Figure(f"A warm cell {on}, saved", median(saved for saved, _ in cells), "s"),
+            Figure(f"A warm cell {on}, right after another", at_once, "s"),
+            Figure(f"A cell beside {frame} {on}: stored bytes", of_full("stored"), "B", 100_000),
+            Figure(f"A cell beside {frame} {on}: its turn, with the save", of_full("turn"), "s"),
+            Figure(f"Restoring {frame} {on}, in pickle round trips", in_round_trips("restore"), "x", 2),
+            Figure(f"Restoring {frame} {on}, with Python's start and pandas", of_full("restore"), "s"),
+            Figure(f"Forking with {frame} {on}, in pickle round trips", in_round_trips("fork"), "x", 2),
+            Figure(f"The host's memory {on}, with 5 times the state", large / small, "x", MAX_NOISE),
+        ]
+
+
 @contextmanager
 def _new_stores(database: str) -> Iterator[Callable[[], str]]:
     """Gives the locations of empty stores: files in the worker's directory, or a private server's URLs."""
     if database == "SQLite":
-        numbers = count()
-        yield lambda: f"users-{next(numbers)}.db"
+        yield lambda: f"store-{next(_store_numbers)}.db"
         return
     from tests.support.rigs.postgres import Postgres
 
@@ -229,6 +273,8 @@ HOLDS = (
     Sampled("repl_cell", "A warm REPL cell", 1000, 0.002),
     Sampled("repl_start", "A REPL's start and first cell", 7, None),
     Sampled("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
+    States("state-sqlite", "SQLite"),
+    States("state-postgres", "PostgreSQL"),
     Users("users-sqlite", "SQLite"),
     Users("users-postgres", "PostgreSQL"),
 )

@@ -61,7 +61,7 @@ class Library:
 
     def install(self) -> None:
         """Make its environment, with the latest releases, unless it has one."""
-        requirements = ("--editable", f"{ROOT}[web,postgres]") if self == AGENTFN else self.packages
+        requirements = ("--editable", f"{ROOT}[web,postgres]", "pandas") if self == AGENTFN else self.packages
         if self.commit:
             address = ROOT.as_uri().replace("file://", "file://localhost")  # an older pip needs a host
             requirements = (f"agentfn[web] @ git+{address}@{self.commit}",)

@@ -12,7 +12,7 @@ sys.path.append(str(ROOT))
 from bench import chart
 from bench.compare import WORKLOADS, Comparison, compare
 from bench.counts import COUNTS, Counts
-from bench.holds import HOLDS, Crowd, Delay, Figure, Growth, Sampled, Stored, Users
+from bench.holds import HOLDS, Crowd, Delay, Figure, Growth, Sampled, States, Stored, Users
 from bench.libraries import AGENTFN, FLOOR, LIBRARIES, Library
 from bench.meter import metering
 from bench.probes import Probes
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 NAMED = {each.name: each for each in (*WORKLOADS, *COUNTS)}
 TURN = NAMED["turn"]
 AGNO, OPENAI_AGENTS, PYDANTIC_AI = LIBRARIES[2:5]
-QUICK_HOLDS = [hold for hold in HOLDS if hold.name != "users-postgres"]  # that one starts a server
+QUICK_HOLDS = [hold for hold in HOLDS if "postgres" not in hold.name]  # those start a server
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +117,9 @@ def test_each_limit_is_measured(worker, hold):
         case Users():
             figures = replace(hold, users=(60, 70), own_messages=(200,), calls=2).measure(worker, 1)
             assert [figure.limit for figure in figures] == [2, None] * 5 + [None]
+        case States():
+            figures = replace(hold, megabytes=5, cells=10).measure(worker, 1)
+            assert 0 < figures[3].value < figures[3].limit
         case Sampled():
             fewer = {"turns": 3} if "turns" in hold.options else {}
             figures = replace(hold, samples=2, options=hold.options | fewer).measure(worker, 1)

@@ -1,9 +1,18 @@
 """An agent that runs its message as a cell, and answers with the cell's result."""
 
+import pytest
+
 from agentfn import SelfReference
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import make_agent
 from support.stores import sql
+
+# Each store and each kind of interpreter once, for tests that take long.
+on_two_rigs = pytest.mark.parametrize(
+    ("store", "sandbox"),
+    [("sqlite", "plain"), pytest.param("postgres", "sandboxed", marks=pytest.mark.live)],
+    indirect=True,
+)
 
 
 def obey(request):

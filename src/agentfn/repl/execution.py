@@ -173,7 +173,7 @@ class Execution:
             self._fatal = error
             return self._cell.has_news.set()
         if isinstance(request, ToolCall):
-            self.calls.add(request.name, request.arguments, answer, is_unseen=self.waiting is not None)
+            self.calls.add(request, answer, is_unseen=self.waiting is not None)
         if not (answer is _CUT_OFF or self.waiting):
             process.answer(request.id, answer)
         return None

@@ -64,7 +64,7 @@ class ModelCell:
         cell = Cell(f"{name}_result", self._call_context.redactor, to_json(value))
         finished, _ = await self._run(cell, replace(self._history, also=self._call_context.tool_call_id))
         await cell.until_saved()
-        holder = f"The variable {finished.value}"
+        holder = "The variable " + str(finished.value).strip("'")  # a cell's value is a repr
         if finished.failure:
             holder = f"{finished.failure.message} So no variable"
         told = f"The call to tools.{name} was approved, and has run. {holder} holds its result:"

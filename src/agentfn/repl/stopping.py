@@ -1,21 +1,24 @@
 """What a model is told of a cell that has stopped, because one of its calls must wait for approval."""
 
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from agentfn.messages.jsontext import decode
 from agentfn.repl.cell import Cell
-from agentfn.repl.protocol import Finished
+from agentfn.repl.protocol import Finished, ToolCall
 
 MOST_LISTED = 20
-_SHORT_BYTES = 200
+_SHOWN_ARGUMENTS = 200
 _UNSEEN_BYTES = 2000
 
 
 class _Made(NamedTuple):
     name: str
     arguments: str
-    ending: str
-    is_unseen: bool
+    """The JSON of `[args, kwargs]`. Empty if it is long, since a cut could split what a hook would hide."""
+    has_returned: bool
+    unseen: str | None
+    """Its result or its error, if the cell had stopped by then."""
 
 
 class CallLog:
@@ -25,23 +28,30 @@ class CallLog:
         self._latest: deque[_Made] = deque(maxlen=MOST_LISTED)
         self._count = 0
 
-    def add(self, name: str, given: Any, answer: dict[str, str], is_unseen: bool) -> None:
-        """`given` is the JSON of `[args, kwargs]`. An answer `is_unseen` if the cell had stopped by then."""
-        told = answer.get("value", answer.get("message", "")) if is_unseen else ""
-        ending = ("returned " if "value" in answer else "failed ") + told
+    def add(self, call: ToolCall, answer: dict[str, str], is_unseen: bool) -> None:
+        arguments = call.arguments if len(call.arguments) <= _SHOWN_ARGUMENTS else ""
+        unseen = answer.get("value", answer.get("message")) if is_unseen else None
+        self._latest.append(_Made(call.name[:80], arguments, "value" in answer, unseen))
         self._count += 1
-        self._latest.append(_Made(name, given if len(given) <= _SHORT_BYTES else "...", ending, is_unseen))
 
-    def text(self, cell: Cell) -> str:
-        lines = [
-            f"- tools.{name} with {arguments}: {cell.capped(ending.strip(), _UNSEEN_BYTES)}"
-            + " (the cell had stopped by then)" * is_unseen
-            for name, arguments, ending, is_unseen in self._latest
-        ]
+    def lines(self, cell: Cell) -> list[str]:
         last = f" The last {MOST_LISTED}:" if self._count > MOST_LISTED else ""
-        return "\n".join(
-            [f"The cell's other tool calls, {self._count} in all, have ended.{last}", *lines]
-        ) * bool(lines)
+        lines = (
+            [f"The cell's other tool calls, {self._count} in all, have ended.{last}"] if self._count else []
+        )
+        for name, arguments, has_returned, unseen in self._latest:
+            line = f"- tools.{name}({_as_code(arguments, cell)}) {'returned' if has_returned else 'failed'}"
+            more = f" {cell.capped(unseen, _UNSEEN_BYTES)} (the cell had stopped by then)" if unseen else ""
+            lines.append(line + more)
+        return lines
+
+
+def _as_code(arguments: str, cell: Cell) -> str:
+    try:
+        args, kwargs = cell.redactor.data(decode(arguments)) if cell.redactor else decode(arguments)
+        return ", ".join([*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())])
+    except (ValueError, TypeError, AttributeError):
+        return "..."
 
 
 def report_on(cell: Cell, finished: Finished, calls: CallLog, limit: int) -> str:
@@ -52,13 +62,13 @@ def report_on(cell: Cell, finished: Finished, calls: CallLog, limit: int) -> str
     elif finished.failure is None:
         place = "The cell had reached its end when a call from one of its threads needed approval."
     else:
-        at = (
-            f" in line {number}: `{lines[number - 1].strip()}`" if number and 0 < number <= len(lines) else ""
-        )
+        is_known = number and 0 < number <= len(lines)
+        at = f" in line {number}: `{lines[number - 1].strip()}`" if number and is_known else ""
         place = (
             f"The cell stopped for a call that needed approval{at}. That statement was not completed, and "
             "the rest has not run. Go on from there in a new cell, without repeating what has run."
         )
-    parts = [cell.capped(place, limit), *cell.printed(limit), calls.text(cell)]
-    report = "\n\n".join(filter(None, [*parts, "[Its figures are not shown.]" * bool(finished.images)]))
+    figures = "[Its figures are not shown.]" if finished.images else ""
+    parts = [cell.capped(place, limit), *cell.printed(limit), "\n".join(calls.lines(cell)), figures]
+    report = "\n\n".join(filter(None, parts))
     return cell.redactor.text(report) if cell.redactor else report

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from agentfn import Sandbox
-from support.cells import ask, coder, stored_pieces, value
+from support.cells import ask, coder, on_two_rigs, stored_pieces, value
 
 
 @pytest.fixture
@@ -24,7 +24,8 @@ from pydantic import BaseModel, field_validator
 
 array = np.arange(200_000).reshape(-1, 2)
 column = array[:, 1]
-frame = pd.DataFrame({"day": pd.date_range("2026-01-01", periods=3, tz="UTC"), "shop": list("aba"), "n": [1, 2, 3]})
+days = pd.date_range("2026-01-01", periods=3, tz="UTC")
+frame = pd.DataFrame({"day": days, "shop": list("aba"), "n": [1, 2, 3]})
 grouped = frame.groupby("shop")
 wide = pl.DataFrame({f"c{n}": range(20_000) for n in range(30)})
 polar = pl.concat([wide, wide.filter(pl.col("c0") < 5)], rechunk=False)
@@ -45,7 +46,7 @@ item = Item(price=3, parts=[{"price": 99}])
 """
 
 
-@pytest.mark.contract
+@on_two_rigs
 async def test_the_values_of_libraries_come_back(worker):
     await ask(worker(), LIBRARIES)
     code = """
@@ -117,7 +118,7 @@ CHECKS = [
 ]
 
 
-@pytest.mark.contract
+@on_two_rigs
 async def test_functions_classes_and_shared_objects_come_back_again_and_again(worker):
     await ask(worker(), PYTHON)
     await ask(worker(), "1")
@@ -144,7 +145,7 @@ after = {"before": before}
 """
 
 
-@pytest.mark.contract
+@on_two_rigs
 async def test_a_value_that_cannot_be_saved_costs_only_its_own_name(worker, monkeypatch):
     monkeypatch.setattr("agentfn.repl.state.transfer.PATIENCE_SECONDS", 1.5)
     await ask(first := worker(), ODD)
@@ -180,7 +181,7 @@ async def test_what_is_past_state_mb_is_left_out(worker, store):
     assert sum(stored_pieces(store).values()) < 2**20
 
 
-@pytest.mark.contract
+@on_two_rigs
 async def test_an_unchanged_large_value_is_not_written_again_and_only_the_latest_is_kept(worker, store):
     code = """
 import numpy as np, pandas as pd
@@ -234,8 +235,9 @@ Path('helper.py').write_text('class Box: size = 2'); import helper; box = helper
 """
     await ask(coder(new_repl(sandbox=Sandbox(write=[granted])), store), code)
     (granted / "hosts.txt").write_text("new")
-    code = f"""(Path('link/data.bin').read_bytes() == bytes(range(256)) * 9000, os.popen('/tmp/run.sh').read(),
-    os.path.getmtime('/tmp/run.sh'), Path('empty').read_text(), box.size, open('{granted}/hosts.txt').read())"""
+    code = f"""(Path('link/data.bin').read_bytes() == bytes(range(256)) * 9000,
+    os.popen('/tmp/run.sh').read(), os.path.getmtime('/tmp/run.sh'), Path('empty').read_text(), box.size,
+    open('{granted}/hosts.txt').read())"""
     answer = await ask(coder(new_repl(sandbox=Sandbox(write=[granted])), store), code)
     assert answer.endswith(repr((True, "hi\n", 5.0, "", 2, "new")))
     assert [*left_out(answer)] == ["/tmp/cell-work/pipe"]

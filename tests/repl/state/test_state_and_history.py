@@ -10,12 +10,15 @@ import pytest
 
 from agentfn import AbortSignal, CustomEvent, Hooks, SelfReference, events_only
 from agentfn.testing import Call, ScriptedModel
-from support.cells import ask, coder, obey, stored_pieces, value
+from support.cells import ask, coder, obey, on_two_rigs, stored_pieces, value
 from support.helpers import collect, eventually, make_agent
 from support.paths import program
 from support.sizes import pooled_only_if_long, sized
 from support.stores import sql
 from support.world import files_in, rows_of
+
+# The agent of a `site` leaves its template unfilled.
+pytestmark = pytest.mark.filterwarnings("ignore:the docstring of .* has {who}")
 
 CANARY = "x = 'cana' + 'ry' * 20"
 
@@ -175,13 +178,8 @@ async def test_the_state_of_runs_without_a_key_is_pruned_with_the_last_of_them(s
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.contract
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("store", "sandbox"),
-    [("sqlite", "plain"), pytest.param("postgres", "sandboxed", marks=pytest.mark.live)],
-    indirect=True,
-)
+@on_two_rigs
 async def test_a_job_of_50_cells_goes_on_after_kills_at_random_moments(store, sandbox, tmp_path):
     (work := tmp_path / "work").mkdir()
     command = [*program("cell_killer"), store, work, str(sandbox), str(sized(12, 60))]

@@ -109,7 +109,7 @@ async def test_the_turns_of_map_start_from_the_keys_variables_and_store_none(rep
     agent = coder(repl, store)
     await ask(agent, "seen = []")
     before = stored_pieces(store)
-    results = await agent.map([f"seen.append({n}); seen" for n in range(2)])
+    results = [each async for each in agent.map([f"seen.append({n}); seen" for n in range(2)])]
     assert [result.response.rpartition("\n")[2] for result in results] == ["[0]", "[1]"]
     assert (stored_pieces(store), await value(agent, "seen")) == (before, "[]")
 
@@ -148,7 +148,7 @@ async def test_a_fork_has_a_copy_of_the_private_files_in_a_sandbox_of_its_own(ne
     code = """
 from pathlib import Path
 Path('notes.txt').write_text('parent')
-runtime.selfref.fork.spawn("with open('notes.txt', 'a') as f: f.write(' fork')\\nPath('notes.txt').read_text()")
+runtime.selfref.fork.spawn("Path('notes.txt').open('a').write(' fork'); Path('notes.txt').read_text()")
 [*runtime.selfref.fork.gather_all().values()][0]['response'], Path('notes.txt').read_text()
 """
     assert await value(coder(new_repl(sandbox=True), ":memory:"), code) == repr(

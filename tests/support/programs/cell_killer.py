@@ -28,7 +28,8 @@ tools.note({attempt!r})
 time.sleep(0.005)
 bulk = bytes([{step}]) * 700_000
 """
-CHECK = "# check {step}\nprint([*globals().get('steps', [])], globals().get('bulk', [-1])[-1], 'expected', {step})"
+CHECK = """# check {step}
+print([*globals().get('steps', [])], globals().get('bulk', [-1])[-1], 'expected', {step})"""
 
 
 def note(attempt: str):

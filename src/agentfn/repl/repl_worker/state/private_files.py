@@ -4,17 +4,19 @@ import json
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from .pieces import DATA, FILE, PIECE_BYTES, Pieces
 
 
 def paths_in(root: str) -> Iterator[str]:
-    """Each directory comes before its content. What is mounted there is the host's, and is left out."""
+    """Each directory comes before its content. Caches are left out, and so is what the host has mounted."""
     device, cache = os.stat(root).st_dev, os.path.expanduser("~/.cache")
     for directory, inner, files in os.walk(root):
         paths = (os.path.join(directory, name) for name in sorted(inner + files))
-        own = [path for path in paths if path != cache and os.lstat(path).st_dev == device]
+        kept = (path for path in paths if path != cache and not path.endswith("/__pycache__"))
+        own = [path for path in kept if os.lstat(path).st_dev == device]
         inner[:] = sorted({*inner} & {*map(os.path.basename, own)})
         yield from own
 
@@ -42,6 +44,8 @@ def restore_file(about: dict[str, Any], content: Iterable[bytes | bytearray], ro
         return
     if root is None or os.stat(os.path.dirname(path)).st_dev != os.stat(root).st_dev:
         raise ValueError("its place is no longer private")
+    with suppress(FileNotFoundError):  # a module may have made the file as it was imported
+        os.unlink(path)
     if stat.S_ISDIR(mode):
         os.mkdir(path, stat.S_IMODE(mode) | 0o700)
     elif stat.S_ISLNK(mode):

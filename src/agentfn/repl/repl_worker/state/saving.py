@@ -1,6 +1,5 @@
 """Sends the host a state. A value's own pickling code runs in a forked copy, where it may hang or crash."""
 
-import gc
 import json
 import linecache
 import os
@@ -14,10 +13,11 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from ..cells import CellRunner
 from . import private_files
+from .forking import in_copy
 from .pickling import NotInert, Pickler, Session
 from .pieces import SENT, VARIABLE, Pieces, TooLarge, report_of
 
@@ -78,8 +78,7 @@ class Saver:
         ours, theirs = os.pipe()
         with open(ours, "rb", 0) as pipe:
             try:
-                if not (pid := os.fork()):
-                    self._be_copy(request, send, theirs)
+                pid = in_copy(partial(self._write_and_tell, request, send, theirs))
             finally:
                 os.close(theirs)
             try:
@@ -118,25 +117,19 @@ class Saver:
         self._hopeless[name] = _look_of(variables[name]), reason
         return True
 
-    def _be_copy(self, request: dict[str, Any], send: Callable[[bytes, Any], None], pipe: int) -> NoReturn:
-        try:
-            gc.disable()  # a finalizer would run a second time here, and may delete a file
-            for output in (1, 2):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), output)
-            with open(pipe, "w", 1) as lines:
+    def _write_and_tell(self, request: dict[str, Any], send: Callable[[bytes, Any], None], pipe: int) -> None:
+        with open(pipe, "w", 1) as lines:
 
-                def tell(**news: Any) -> None:
-                    lines.write(f"{json.dumps(news)}\n")
+            def tell(**news: Any) -> None:
+                lines.write(f"{json.dumps(news)}\n")
 
-                def send_and_tell(digest: bytes, piece: Any) -> None:
-                    tell(is_sending=True)
-                    send(digest, piece)
-                    tell(is_sending=False)
+            def send_and_tell(digest: bytes, piece: Any) -> None:
+                tell(is_sending=True)
+                send(digest, piece)
+                tell(is_sending=False)
 
-                pieces = Pieces(request["limit"], send_and_tell)
-                tell(report=self._write(pieces, request["files"], only_inert=False, tell=tell))
-        finally:
-            os._exit(0)
+            pieces = Pieces(request["limit"], send_and_tell)
+            tell(report=self._write(pieces, request["files"], only_inert=False, tell=tell))
 
     def _write(
         self, pieces: Pieces, files: str | None, only_inert: bool, tell: Callable[..., None]
