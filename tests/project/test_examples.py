@@ -1,6 +1,7 @@
 """The examples about the core run."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from support.example_programs import EXAMPLES, environment, run_example
 from support.programs.run_page import blocks
 from support.providers.server import HANG, Say, call
 from support.rigs.terminal import CTRL_C
+from support.stores import sql
 
 
 def test_wrappers(server, tmp_path, monkeypatch):
@@ -76,16 +78,39 @@ def test_an_example_that_needs_more_says_what(name, tmp_path):
 
 
 @pytest.mark.live
-def test_csv_analyst(server, tmp_path):
+def test_csv_analyst_goes_on_after_a_kill_and_splits_its_work_over_forks(server, tmp_path):
     (data := tmp_path / "sales.csv").write_bytes("\ufeffmonth,sold\r\nJan,3\r\nFeb,9\r\n".encode())
+    command = [sys.executable, EXAMPLES / "csv_analyst.py", "sales.csv"]
+    options = {"cwd": tmp_path, "env": environment(server) | {"BROWSER": "true"}, "text": True}
+
+    def ask(*question):
+        done = subprocess.run([*command, *question], capture_output=True, **options)
+        assert done.stderr == ""
+        return done.stdout
+
     code = (
         f"import pandas; sold = pandas.read_csv('{data}', index_col='month').sold; sold.plot(); sold.idxmax()"
     )
     server.script(call("execute_code", code=code), "February.")
-    command = [sys.executable, EXAMPLES / "csv_analyst.py", "sales.csv", "Which month sold most?"]
-    env = environment(server) | {"BROWSER": "true"}
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("February.\nSaved chart-1.png\n", "")
+    assert ask("Which month sold most?") == "Saved chart-1.png\nFebruary.\n"
     system, _, _, result, _ = server.sent["messages"]
     assert ("['month', 'sold']" in system["content"], result["content"].endswith("'Feb'")) == (True, True)
     assert (tmp_path / "chart-1.png").read_bytes()[1:4] == b"PNG"
+
+    data.write_text("month,sold\n")  # from here on, only the variables have the numbers
+    server.script(lambda _: killed.kill() or "Too late.")
+    with subprocess.Popen([*command, "And the sum and the least?"], **options) as killed:
+        assert killed.wait() == -signal.SIGKILL
+    sql(str(tmp_path / ".agentfn/memory.db"), "UPDATE agentfn_keys SET expires = 0")  # as 8 s later
+
+    def reply(request):
+        last = request.json["messages"][-1]
+        if last["role"] == "tool":
+            return last["content"].rpartition("\n")[2]
+        if last["content"] in ("sum", "min"):
+            return call("execute_code", code=f"int(sold.{last['content']}())")
+        split = "f = runtime.selfref.fork; f.spawn('sum'); f.spawn('min')"
+        return call("execute_code", code=f"{split}; [each['response'] for each in f.gather_all().values()]")
+
+    server.script(reply)
+    assert ask() == "['12', '3']\n"

@@ -261,18 +261,16 @@ async def test_another_keys_files(new_repl, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("is_sandboxed", [True, False])
-async def test_a_parents_files_from_a_fork(new_repl, work, monkeypatch, is_sandboxed):
+async def test_a_forks_files_from_its_parent(new_repl, work, monkeypatch, is_sandboxed):
     monkeypatch.chdir(work)
     fork = "runtime.selfref.fork"
-    parent = (
-        f"open('mine', 'w').close(); {fork}.spawn('look'); [*{fork}.gather_all().values()][0]['response']"
-    )
+    parent = f"{fork}.spawn('make'); {fork}.gather_all(); import os; os.listdir()"
 
     def reply(request):
         last = request.messages[-1]
         if last["role"] == "tool":
             return last["content"]
-        return Call("execute_code", code=parent if last["content"] == "go" else "import os; os.listdir()")
+        return Call("execute_code", code=parent if last["content"] == "go" else "open('mine', 'w').close()")
 
     tools = new_repl(sandbox=is_sandboxed).toolset
     answer = await make_agent(ScriptedModel(reply), *tools, self_reference=SelfReference(":memory:")).run(

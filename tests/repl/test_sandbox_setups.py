@@ -203,7 +203,7 @@ async def test_it_makes_no_file_where_cells_cannot_write_and_needs_no_current_di
 @live
 def test_the_manuals_example(tmp_path):
     page = tmp_path / "page.md"
-    shown = (ROOT / "docs/repl.md").read_text().split("## The sandbox")[1].split("\n## ")[0]
+    shown = (ROOT / "docs/guides/repl.md").read_text().split("## The sandbox")[1].split("\n## ")[0]
     page.write_text(shown.replace("<!-- live -->\n", ""))
     assert ("```python" in shown, faults_of(page, tmp_path)) == (True, "")
 

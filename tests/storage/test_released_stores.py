@@ -5,6 +5,7 @@ had neither threads nor pauses, so its runs are Temporal's, and "paused" is one 
 """
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,12 +15,21 @@ from support.helpers import collect
 from support.paths import FORMATS
 from support.rigs.stage import Served, app_of, client_of, pending_id, texts
 from support.sizes import pooled_only_if_long
-from support.stored_desk import PICTURE, load, make_desk, make_office, setup, shown_events, shown_keys
+from support.stored_desk import (
+    PICTURE,
+    load,
+    make_coder,
+    make_desk,
+    make_office,
+    setup,
+    shown_events,
+    shown_keys,
+)
 from support.stores import sql
 from support.world import files_in, rows_of
 
 pytestmark = pytest.mark.contract
-WITH_THREADS = ["64d5651", "4", "5", "6"]
+WITH_THREADS = ["64d5651", "4", "5", "6", "7"]
 RELEASES = ["ee9cc86", *WITH_THREADS]
 
 
@@ -179,7 +189,7 @@ def test_the_experiences_of_a_user_s_threads_become_the_user_s(store):
 
 
 @pooled_only_if_long
-@pytest.mark.parametrize("release", ["6"])
+@pytest.mark.parametrize("release", ["6", "7"])
 async def test_a_user_s_spending_calls_and_news_read_as_they_did_and_go_on(opened):
     memory = opened.memory
     assert {user: memory.user(user).export() for user in ("cy", "meg")} == opened.expected["users"]
@@ -191,3 +201,17 @@ async def test_a_user_s_spending_calls_and_news_read_as_they_did_and_go_on(opene
             "A receipt." in (await office.decide(call.id, True, by="meg")).messages[-2]["content"][0]["text"]
         )
     assert log == [3]
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", ["7"])
+async def test_a_stopped_cell_goes_on_with_its_saved_variables(opened):
+    coder, log = make_coder(opened.memory)
+    (call,) = opened.memory.pending("coder")
+    result = (await collect(coder.resume(_answers={call.id: True}))).text
+    assert (log, "stdout:\nso far" in result, "numbers (this generator" in result) == ([7], True, True)
+    answer = await coder.run(
+        "row is rows[0], json.dumps(row), len(rows[1]), refund_result, 'f' in dir() and f()"
+    )
+    function = {"n": 1} if sys.version_info[:2] == (3, 11) else False  # the Python that has compiled it
+    assert answer.response.endswith(repr((True, '{"n": 1}', 9000, {"refunded": 7}, function)))

@@ -120,6 +120,24 @@ def setup(run_data):
     return {"hooks": [Guardrail()]} if run_data == {"user": "bob"} else {}
 
 
+def make_coder(memory):
+    """It runs its message as a cell."""
+    from agentfn import LATER, PyRepl
+    from support.cells import obey
+
+    log = []
+
+    @tool(requires_approval=True)
+    def refund(order: int):
+        log.append(order)
+        return {"refunded": order}
+
+    @llm_chat(ScriptedModel(obey), PyRepl(tools=[refund]).toolset, self_reference=memory, approve=LATER)
+    async def coder(message): ...
+
+    return coder, log
+
+
 def load(name, store):
     run_script((FORMATS / f"{name}.sql").read_text(), store)
 

@@ -45,7 +45,7 @@ def delete_conversation(
         abort_reason: With one, the runs that cause a `KeyBusyError` are told to stop.
     """
     try:
-        existed, tokens, elsewhere = deleting.erase(store, key, keep_seconds).result()
+        existed, tokens, elsewhere = deleting.erase(store, key, keep_seconds)
     except KeyBusyError:
         if abort_reason:
             deleting.abort_runs(store, key, abort_reason).result()

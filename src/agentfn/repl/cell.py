@@ -20,7 +20,7 @@ from agentfn.repl.protocol import Failure, Finished, InputRequest, Message
 from agentfn.repl.repl_worker.cells import CUT, KEPT_AT_EACH_END
 from agentfn.repl.state.copies import Beginning
 from agentfn.repl.state.notices import Standing
-from agentfn.repl.state.visit import Visit
+from agentfn.repl.state.visit import Save, Visit
 from agentfn.storage.databases.database import completed
 from agentfn.storage.states import Claim
 from agentfn.tools.call_context import Redacts
@@ -82,7 +82,7 @@ class Cell:
         """What a new interpreter starts from, if its conversation has no variables of its own."""
         self.visit: Visit | None = None
         self.claim: Future[Claim] | None = None
-        self.saved: Future[None] | None = None
+        self.save: Save | None = None
         self.output = {stream: Output() for stream in _STREAMS}
         self.process: Process | None = None
         self.standing = Standing()
@@ -139,8 +139,8 @@ class Cell:
             self._loop.call_soon_threadsafe(self.has_news.set)
 
     async def until_saved(self) -> None:
-        if self.saved:
-            await completed(self.saved)
+        if self.save:
+            await completed(self.save.begin())
 
     def take(self) -> Printed | Message:
         """The next piece of news, with adjacent output of one stream joined."""

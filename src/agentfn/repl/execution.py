@@ -19,13 +19,16 @@ from agentfn.repl.cell_tools import CellTools
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.packs import Runtime
 from agentfn.repl.protocol import Failure, Finished, InputRequest, PrimitiveCall, Started, ToolCall
-from agentfn.repl.state.copies import Beginning, Copies
+from agentfn.repl.state.copies import Beginning, Copies, Snapshot
+from agentfn.repl.state.transfer import TransferFailed
 from agentfn.repl.stopping import CallLog
 from agentfn.tools.context import ToolEventEmitter, call_context_of
 from agentfn.tools.results import describe, message_of
 from agentfn.user_code import cancel_and_wait, in_thread
 
 START_TIMEOUT = 60.0
+_HEAD_START = 0.01
+"""Seconds in which a result goes to the model before the save begins, since both need the GIL."""
 _CUT_OFF = {"error": "RuntimeError", "message": "or was cut off, with an unknown outcome"}
 
 _input_requests: dict[str, Future[str | None]] = {}
@@ -53,7 +56,12 @@ async def copy_of_caller() -> dict[object, Beginning]:
     """In a primitive: the variables of the cell that has called it, as they are now, under its `Runtime`."""
     caller = _waiting.get()[-1]
     assert caller._cell.process is not None
-    return {caller._runtime: await in_thread(partial(caller._copies.take, caller._cell.process))}
+    copy: Future[Snapshot] = Future()
+    try:
+        copy.set_result(await in_thread(partial(caller._copies.take, caller._cell.process)))
+    except TransferFailed as error:  # the fork starts all the same, and its model is told
+        copy.set_exception(error)
+    return {caller._runtime: copy.result}
 
 
 @dataclass(eq=False)
@@ -106,6 +114,8 @@ class Execution:
             if cell.finished is None:
                 cell.abandoned = True
                 self._interpreter.interrupt(cell)
+            if cell.save:
+                asyncio.get_running_loop().call_later(_HEAD_START, cell.save.begin)
             await cancel_and_wait(self._tasks)
 
     async def _let_calls_end(self) -> None:

@@ -6,17 +6,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace
 
 from agentfn.repl.cell import Cell, Output
 from agentfn.repl.launching import Launcher
 from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, Message, Started
-from agentfn.repl.state.copies import Beginning, Copies
+from agentfn.repl.state.copies import Copies, Snapshot
 from agentfn.repl.state.keeper import Keeper
 from agentfn.repl.state.notices import Standing
 from agentfn.repl.state.transfer import TransferFailed, give_state
+from agentfn.repl.state.visit import Save, Visit
 from agentfn.storage.states import DamagedState
 
 INTERRUPT_GRACE = 2.0
@@ -48,14 +51,21 @@ class Interpreter:
         self._queue: deque[Cell] = deque()
         self._killer: threading.Timer | None = None
         self._between_cells: dict[str, Output] = {}
-        self._copy: Future[Beginning | None] | None = None
+        self._copy: Future[Snapshot | None] | None = None
         """The copy that new conversations start from, until the next cell."""
         self._make_copy: Callable[[], None] | None = None
+        self._save: Save | None = None
+        self._visit: Visit | None = None
 
     @property
     def idle(self) -> bool:
         with self._lock:
             return self._running is None and not (self._queue or self._has_chore)
+
+    @property
+    def can_close(self) -> bool:
+        """A turn that is under way, such as a fork's, must not lose variables that have not been saved."""
+        return self.idle and (self._keeper.saves or self._visit is None or self._visit.is_over)
 
     @property
     def is_alive(self) -> bool:
@@ -66,6 +76,9 @@ class Interpreter:
             if cell.visit and (self._keeper.limit or cell.code is None):
                 cell.claim = cell.visit.claim_for(self._keeper)
             self._queue.append(cell)
+            self._visit = cell.visit
+            if self._save:
+                self._save.begin()
             self._advance()
 
     def interrupt(self, cell: Cell) -> None:
@@ -73,6 +86,8 @@ class Interpreter:
         with self._lock:
             if cell in self._queue:
                 self._queue.remove(cell)
+            elif cell.save:  # it has just ended
+                cell.save.begin()
             elif cell is self._running and not cell.interrupted:
                 cell.interrupted = True
                 if cell.started is not None:
@@ -87,14 +102,15 @@ class Interpreter:
             if cell is self._running and self._process:
                 self._process.stop_cell()
 
-    def copy(self, limit: int, at_once: bool) -> Beginning | None:
+    def copy(self, limit: int, at_once: bool) -> Snapshot | None:
         """The variables for a new conversation. Unless `at_once`, a cell that is running ends first."""
-        copy: Future[Beginning | None] = Future()
+        copy: Future[Snapshot | None] = Future()
 
         def make() -> None:
             try:
                 copy.set_result(Copies("host", limit).take(process) if (process := self._process) else None)
             except BaseException as error:
+                self._copy = None if self._copy is copy else self._copy  # the next conversation tries again
                 copy.set_exception(error)
 
         if at_once:
@@ -144,11 +160,11 @@ class Interpreter:
             if cell.is_noted:
                 self._keeper.note_cell(cell.mark)
             if self._keeper.saves and cell.visit:
-                cell.visit.wait_for(saved := Future[None]())
-                cell.saved, self._has_chore = saved, True
+                cell.save = cell.visit.latest_save = self._save = Save(partial(self._start_saving, process))
+                self._has_chore = True
             self._finish(cell, message)
-            if cell.saved:
-                self._do(partial(self._save, process, cell.saved))
+            if cell.save and (cell.abandoned or self._queue):
+                cell.save.begin()
         self._after_cell()
 
     def on_exit(self, process: Process, how: str) -> None:
@@ -222,11 +238,14 @@ class Interpreter:
         self._has_chore = True
         threading.Thread(target=work, name="agentfn repl chore", daemon=True).start()
 
-    def _save(self, process: Process, saved: Future[None]) -> None:
-        try:
-            self._keeper.save(process)
-        finally:
-            saved.set_result(None)
+    def _start_saving(self, process: Process, done: Future[None]) -> None:
+        def save() -> None:
+            try:
+                self._keeper.save(process)
+            finally:
+                done.set_result(None)
+
+        self._do(save)
 
     def _prepare(self, cell: Cell) -> None:
         is_current = self._is_current(cell)

@@ -3,13 +3,12 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
 from agentfn.loop.tool_calls.inner_call import WaitedCall
 from agentfn.messages.content import ImgUrl
-from agentfn.messages.jsontext import to_json, to_text
+from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import ToolWaiting
 from agentfn.repl.cell import Cell
 from agentfn.repl.cell_tools import CellTools, as_data
@@ -18,7 +17,7 @@ from agentfn.repl.protocol import Finished
 from agentfn.repl.state import notices
 from agentfn.repl.state.notices import History
 from agentfn.repl.stopping import report_on
-from agentfn.tools.results import describe
+from agentfn.tools.results import Result, describe
 
 
 @dataclass
@@ -55,17 +54,17 @@ class ModelCell:
         assert waited.stopped is not None
         report, (name, tool) = waited.stopped.report, tools.find(waited.call.tool_name)
         try:
-            value = as_data(await WaitedCall(self._call_context, tool, waited).result())
+            result = await WaitedCall(self._call_context, tool, waited).result()
         except Exception as error:
             return f"{report}\n\nThe call to tools.{name} gave no result: {describe(error)}"
-        return f"{report}\n\n{await self._kept(name, value)}"
+        return f"{report}\n\n{await self._kept(name, result)}"
 
-    async def _kept(self, name: str, value: Any) -> str:
-        cell = Cell(f"{name}_result", self._call_context.redactor, to_json(value))
+    async def _kept(self, name: str, result: Result) -> str:
+        cell = Cell(f"{name}_result", self._call_context.redactor, to_json(as_data(result)))
         finished, _ = await self._run(cell, replace(self._history, also=self._call_context.tool_call_id))
         await cell.until_saved()
         holder = "The variable " + str(finished.value).strip("'")  # a cell's value is a repr
         if finished.failure:
             holder = f"{finished.failure.message} So no variable"
         told = f"The call to tools.{name} was approved, and has run. {holder} holds its result:"
-        return "\n".join([*filter(None, [cell.notice]), told, cell.capped(to_text(value), self._limit)])
+        return "\n".join([*filter(None, [cell.notice]), told, cell.capped(result.text, self._limit)])

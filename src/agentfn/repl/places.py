@@ -35,8 +35,9 @@ def place_of(call_context: CallContext, is_shared: bool) -> Place:
     conversation = call_context.conversation()
     if (own := conversation.turn.scope) and session_of(conversation.turn):
         return Place(own.key, own, conversation)
-    if is_shared and not (own or call_context.has_user):
+    if own is None:  # a user's cell could get here from a thread, and would escape the sandbox
         refuse_strays("one interpreter", "run the cell on the server's event loop")
+    if is_shared and not (own or call_context.has_user):
         return Place(None, None, conversation)
     return Place(Keyless(own and own.key, conversation.id()), own, conversation)
 

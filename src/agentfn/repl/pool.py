@@ -31,7 +31,7 @@ class Pool:
         return self._lock
 
     def _empty(self) -> None:
-        self._hosts = Interpreter(self.launcher, None, self._after_cell, Keeper())
+        self._hosts = Interpreter(self.launcher, None, self.close_excess, Keeper())
         self._open: dict[Hashable, Interpreter] = {}
         self._known: dict[Hashable, bool] = {}
         """The latest conversations' keys, and whether each has had an interpreter."""
@@ -45,7 +45,7 @@ class Pool:
         with self._own_lock():
             if (interpreter := self.interpreter(place.key)) is None:
                 has_lost = self._known.get(place.key, False)
-                interpreter = Interpreter(self.launcher, place.key, self._after_cell, new_keeper(), has_lost)
+                interpreter = Interpreter(self.launcher, place.key, self.close_excess, new_keeper(), has_lost)
                 self._open[place.key] = interpreter
             interpreter.submit(cell)
             self._evict(len(self._open) - self._limit, sparing=interpreter)
@@ -88,7 +88,7 @@ class Pool:
                 interpreter.close()
 
     def _forget(self, key: Hashable) -> None:
-        del self._known[key]
+        self._known.pop(key, None)
         if isinstance(key, Keyless):
             remove_results(key)
 
@@ -99,15 +99,15 @@ class Pool:
                     self.end(key)
                     self._forget(key)
 
-    def _after_cell(self) -> None:
+    def close_excess(self) -> None:
         """Evict, counting only idle interpreters. Else in a burst each would be closed as its cell ends."""
-        with self._lock:
-            self._evict(sum(interpreter.idle for interpreter in self._open.values()) - self._limit)
+        with self._own_lock():
+            self._evict(sum(interpreter.can_close for interpreter in self._open.values()) - self._limit)
 
     def _evict(self, excess: int, sparing: Interpreter | None = None) -> None:
         """Close the longest idle interpreters. Busy ones may exceed the limit, or forks could deadlock."""
         if excess <= 0:
             return
-        idle = [key for key, other in self._open.items() if other.idle and other is not sparing]
+        idle = [key for key, other in self._open.items() if other.can_close and other is not sparing]
         for key in sorted(idle, key=lambda key: self._open[key].last_used)[:excess]:
             self._open.pop(key).close()

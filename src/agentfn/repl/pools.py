@@ -101,12 +101,14 @@ class Pools:
             if cell.code is None and place.key is None:  # or the next cell would start from this one
                 host.submit(Cell(None))
             elif not self._settings.shared:
-                cell.beginnings.append(partial(self._copy_of, host, host in waiting_interpreters()))
+                cell.beginnings.append(
+                    partial(host.copy, self._settings.copy_bytes, host in waiting_interpreters())
+                )
         cell.is_private = self._settings.is_private(call_context)
         if place.conversation and place.key is not None:
             cell.visit = self._visit(place.conversation, call_context)
-            if any(isinstance(plugin, OnlyTurn) for plugin in place.conversation.turn.plugins):
-                cell.visit.on_close[pool] = partial(pool.end, place.key)
+            is_last = any(isinstance(plugin, OnlyTurn) for plugin in place.conversation.turn.plugins)
+            cell.visit.on_close[pool] = partial(pool.end, place.key) if is_last else pool.close_excess
         return pool.submit(cell, place, partial(self._new_keeper, place.conversation, call_context))
 
     async def saved_state(self, call_context: TurnCallContext) -> State | None:
@@ -116,10 +118,6 @@ class Pools:
             if stored and self._settings.state_bytes and (state := (await completed(stored.read()))[1]):
                 return state if self.sandbox_for(call_context) or not state.is_sandboxed else None
         return None
-
-    def _copy_of(self, host: Interpreter, at_once: bool) -> Snapshot | None:
-        copy = host.copy(self._settings.copy_bytes, at_once)
-        return copy() if copy else None
 
     def _visit(self, conversation: Conversation, call_context: CallContext) -> Visit:
         plugins = conversation.turn.plugins

@@ -60,7 +60,7 @@ def report_on(cell: Cell, finished: Finished, calls: CallLog, limit: int) -> str
     if cell.lost_variables and finished.failure:
         place = f"The cell was stopped for a call that needed approval. {finished.failure.message}"
     elif finished.failure is None:
-        place = "The cell had reached its end when a call from one of its threads needed approval."
+        place = "A call needed approval, so the cell did not get its result. It has run to its end even so."
     else:
         is_known = number and 0 < number <= len(lines)
         at = f" in line {number}: `{lines[number - 1].strip()}`" if number and is_known else ""

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from agentfn.errors import LeaseLostError
 from agentfn.messages.jsontext import to_json
@@ -20,6 +21,10 @@ _AT_WORK = f"{RUNNING} AND (expires = 0 OR expires >= NOW) AND (holder <> '' OR 
 _IS_KEPT = "(NOT finished OR kept OR touched >= NOW - ?)"
 NOBODY = ""
 """The parent of the keys that nobody can continue. Any process may delete those that are not held."""
+PIECES_AT_ONCE = 8
+_MOST_STATE_BYTES = 4 * 2**20
+
+T = TypeVar("T")
 
 
 class Erased(NamedTuple):
@@ -30,7 +35,35 @@ class Erased(NamedTuple):
     """A store's location and a key, for each linked key in another store. The links stay until `unlink`."""
 
 
-def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
+class _LargeStates(Exception):
+    """Rolls a deletion back. Its argument is the keys."""
+
+
+def in_small_steps(store: Store, lane: str, deletion: Callable[[Query], T]) -> T:
+    """Run a deletion, which blocks. If it would go through, large REPL states go first, in batches.
+
+    SQLite logs all that it deletes, so one transaction would hold up other writers and could fill the disk.
+    """
+    claimed = "SELECT 1 FROM agentfn_states WHERE key = p.key AND name = p.name AND writer <> ''"
+    some_pieces = f"""DELETE FROM agentfn_state_pieces WHERE (key, name, piece) IN (SELECT key, name, piece
+        FROM agentfn_state_pieces p WHERE key = ANY(?) AND NOT EXISTS ({claimed}) LIMIT {PIECES_AT_ONCE})
+        RETURNING key"""
+    disown = "UPDATE agentfn_states SET writer = '', version = 'deleted', json = 'null' WHERE key = ANY(?)"
+
+    def run(statement: str, keys: list[str], query: Query) -> object:
+        leave_event_loop()
+        return query(statement, keys)
+
+    while True:
+        try:
+            return store.database.submit(lane, deletion).result()
+        except _LargeStates as large:
+            store.database.submit(lane, partial(run, disown, *large.args)).result()
+            while store.database.submit(lane, partial(run, some_pieces, *large.args)).result():
+                pass
+
+
+def erase(store: Store, key: str, keep_seconds: float | None) -> Erased:
     """Remove all that a store has of a conversation, or else nothing, with a `KeyBusyError`.
 
     With `keep_seconds` nobody has asked for it, so it also gives way to a run that is not due for pruning.
@@ -57,11 +90,14 @@ def erase(store: Store, key: str, keep_seconds: float | None) -> Future[Erased]:
         keep_links(query, key if keep_seconds is None else NOBODY, elsewhere)
         return Erased(existed, tokens, elsewhere)
 
-    return store.database.submit(key, work)
+    return in_small_steps(store, key, work)
 
 
 def delete_keys(query: Query, keys: list[str]) -> int:
-    """Gives how many runs have gone with them."""
+    """Gives how many runs have gone with them. The transaction must be one of `in_small_steps`."""
+    statement = "SELECT coalesce(sum(length(data)), 0) FROM agentfn_state_pieces WHERE key = ANY(?)"
+    if query(statement, keys)[0][0] > _MOST_STATE_BYTES:
+        raise _LargeStates(keys)
     query("DELETE FROM agentfn_links WHERE parent = ANY(?) OR key = ANY(?)", keys, keys)
     _delete(query, "key", keys)
     run_ids = [run_id for (run_id,) in query("SELECT id FROM agentfn_runs WHERE key = ANY(?)", keys)]

@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentfn.errors import LeaseLostError, StoreError
-from agentfn.storage.deleting import hold_key, link_within
+from agentfn.storage.deleting import PIECES_AT_ONCE, hold_key, link_within
 from agentfn.storage.keys import Store, lock_key
 from agentfn.storage.query import Query, leave_event_loop
 
-_DELETED_AT_ONCE = 8
-"""SQLite logs what it deletes, so deleting a large state at once would hold up others and fill the disk."""
 _READ_AT_ONCE = 4
 _OURS = "key = ? AND name = ?"
 
@@ -86,13 +84,17 @@ class StoredState:
     def sizes(self) -> dict[str, int]:
         """Those of the stored pieces, by name."""
         statement = f"SELECT piece, length(data) FROM agentfn_state_pieces WHERE {_OURS}"
-        return {row[0]: row[1] for row in self._read(statement)}
+        return {row[0]: row[1] for row in self._read(statement).result()}
 
     def contents(self, pieces: list[str]) -> Iterator[bytes]:
         statement = f"SELECT piece, checksum, data FROM agentfn_state_pieces WHERE {_OURS} AND piece = ANY(?)"
         batches = [pieces[at : at + _READ_AT_ONCE] for at in range(0, len(pieces), _READ_AT_ONCE)]
+        reads = (self._read(statement, batch) for batch in batches)
+        coming = next(reads, None)
         for batch in batches:
-            found = {piece: rest for piece, *rest in self._read(statement, batch)}
+            read, coming = coming, next(reads, None)  # the next read is under way while this one is used
+            assert read is not None
+            found = {piece: rest for piece, *rest in read.result()}
             for checksum, data in (found.get(piece, (None, None)) for piece in batch):
                 if not isinstance(data, bytes) or zlib.crc32(data) != checksum:
                     raise DamagedState
@@ -116,7 +118,7 @@ class StoredState:
         self._database.submit(self._parent, work).result()
 
     def remove(self, writer: str, pieces: dict[str, int]) -> None:
-        """Remove the pieces with these names and sizes."""
+        """Remove the pieces with these names and sizes, a few in each transaction."""
         statement = f"DELETE FROM agentfn_state_pieces WHERE {_OURS} AND piece = ANY(?)"
         names = [*pieces]
 
@@ -126,8 +128,8 @@ class StoredState:
             self._check_claim(query, writer)
             query(statement, self._key, self._name, batch)
 
-        for at in range(0, len(names), _DELETED_AT_ONCE):
-            batch = names[at : at + _DELETED_AT_ONCE]
+        for at in range(0, len(names), PIECES_AT_ONCE):
+            batch = names[at : at + PIECES_AT_ONCE]
             self._database.submit(self._parent, work).result()
 
     def wipe(self) -> None:
@@ -139,11 +141,11 @@ class StoredState:
         if not query(statement, self._key, self._name, writer):
             raise LeaseLostError("the conversation has been deleted, or has gone on in another interpreter")
 
-    def _read(self, statement: str, *values: Any) -> list[Sequence[Any]]:
+    def _read(self, statement: str, *values: Any) -> Future[list[Sequence[Any]]]:
         def work(query: Query) -> list[Sequence[Any]]:
             return query(statement, self._key, self._name, *values)
 
-        return self._database.submit(self._parent, work, writes=False).result()
+        return self._database.submit(self._parent, work, writes=False)
 
 
 def states_of(store: Store, key: str) -> Future[list[StoredState]]:

@@ -181,6 +181,12 @@ async def test_what_is_past_state_mb_is_left_out(worker, store):
     assert sum(stored_pieces(store).values()) < 2**20
 
 
+async def test_a_vast_mapped_file_is_left_out_without_being_read(worker, tmp_path):
+    code = "import numpy; small, vast = 1, numpy.memmap('vast', mode='w+', shape=2**33)"
+    await ask(worker(working_directory=tmp_path, sandbox=False), code)
+    assert left_out(await ask(worker(sandbox=False), "small")) == {"vast": "too large"}
+
+
 @on_two_rigs
 async def test_an_unchanged_large_value_is_not_written_again_and_only_the_latest_is_kept(worker, store):
     code = """
@@ -194,9 +200,10 @@ rows = [{"n": n} for n in range(100_000)]
         "a = [{}, 'x']; row = rows[5]",
         "import json; a = np.ones(3); row = rows[99]",
         "frame.x.sum()",
+        "'after a restart'",
     ]:
         before = stored_pieces(store)
-        await ask(agent, cell)
+        await ask(agent := worker() if "restart" in cell else agent, cell)
         after = stored_pieces(store)
         assert sum(after[name] for name in after.keys() - before.keys()) < 100_000 < sum(after.values()) / 20
     await ask(agent, "del frame, rows")

@@ -120,10 +120,13 @@ async def test_nothing_of_a_state_stays_once_it_is_removed(new_repl, store, tmp_
     def is_stored():
         return b"canaryry" in (str(rows_of(store)).encode() if "://" in store else files_in(tmp_path))
 
-    await ask(agent, CANARY)
+    await ask(agent, f"{CANARY}; import os; large = os.urandom(5 << 20)")
     assert is_stored()
     (exported,) = ann.export()["conversations"][0]["repl_states"]
-    assert (exported["variables"], b"canaryry" in base64.b64decode(exported["data"])) == (["x"], True)
+    assert (exported["variables"], b"canaryry" in base64.b64decode(exported["data"])) == (
+        ["x", "os", "large"],
+        True,
+    )
     if way == "reset":
         await ask(agent, "reset")
     else:

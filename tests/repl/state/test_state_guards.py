@@ -192,3 +192,29 @@ def test_a_full_disk_costs_only_the_variables(tmp_path, limit):
     _, live, restored = json.loads(done.stdout)
     assert live == f"value:\n{60 << 20}"
     assert ("older than this history" in restored, restored[-1]) == (True, "1")
+
+
+DELETING = """
+import asyncio, shutil, sys
+sys.path.insert(0, sys.argv[2])
+from agentfn import PyRepl, SelfReference
+from support.cells import ask, coder, stored_pieces
+
+store = sys.argv[1]
+asyncio.run(ask(coder(PyRepl(sandbox=False), store, user_id="ann"), "import os; big = os.urandom(60 << 20)"))
+ann = SelfReference(store).user("ann")
+assert ann.has_history("assistant") and sum(stored_pieces(store).values()) > 60 << 20
+with open(f"{store}.filler", "wb") as filler:
+    filler.write(bytes(shutil.disk_usage(store).free))
+assert ann.erase() if sys.argv[3] == "erase" else ann.delete("assistant")
+assert stored_pieces(store) == {}
+"""
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("way", ["delete", "erase"])
+def test_a_large_state_can_be_deleted_on_a_full_disk(tmp_path, way):
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(160 << 20), "--tmpfs", tmp_path]
+    command = [sys.executable, "-c", DELETING, tmp_path / "memory.db", ROOT / "tests", way]
+    done = subprocess.run([*small_disk, *command], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,5 +1,6 @@
 """An interpreter belongs to a conversation, which starts with a copy of the host's variables."""
 
+import ast
 import asyncio
 import json
 
@@ -141,6 +142,24 @@ mine = None
 """
     expected = [f"value:\n{ {'shared': [n]} }" for n in range(32)], {"shared": []}
     assert await value(coder(repl, ":memory:"), code) == repr(expected)
+
+
+async def test_a_turn_that_is_under_way_keeps_its_unsaved_interpreter_past_the_limit(new_repl):
+    repl, arrived = new_repl(max_interpreters=1), asyncio.Barrier(3)
+
+    async def meet():
+        await arrived.wait()
+
+    async def turn(number):
+        cells = [
+            Call("execute_code", code=code) for code in (f"{NAMING}x = {number}", "x, name_of(os.getppid())")
+        ]
+        model = ScriptedModel(cells[0], Call("meet"), cells[1], obey)
+        return ast.literal_eval(await value(make_agent(model, *repl.toolset, meet), "go"))
+
+    numbers, keepers = zip(*await asyncio.gather(*map(turn, range(3))), strict=True)
+    assert numbers == (0, 1, 2)
+    await eventually(lambda: sum(map(alive, keepers)) == 1)
 
 
 @pytest.mark.live

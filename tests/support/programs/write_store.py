@@ -1,6 +1,6 @@
 """Writes a store for `tests/formats/`, and what the release that runs this shows of it.
 
-PYTHONPATH=tests python -m support.programs.write_store store-6
+PYTHONPATH=tests python -m support.programs.write_store store-7
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from agentfn import BackgroundAgent, PausedError, SelfReference, Tool
 from agentfn.testing import Call, ScriptedModel
 from support.paths import FORMATS
 from support.rigs.stage import Served, app_of, client_of, pending_id
-from support.stored_desk import PICTURE, make_desk, make_office, setup, shown_events, shown_keys
+from support.stored_desk import PICTURE, make_coder, make_desk, make_office, setup, shown_events, shown_keys
 from support.stores import sql
 
 
@@ -45,6 +45,13 @@ async def write_users(memory):
         await office.decide(second.id, True, by="meg")
 
 
+async def write_cells(memory):
+    """A cell has stopped for an approval, with data that any Python can load."""
+    coder, _ = make_coder(memory)
+    code = "rows = [{'n': 1}, b'x' * 9000]; row = rows[0]; import json\nnumbers = (n for n in rows)\n"
+    assert (await coder.run(f"{code}def f(): return row\nprint('so far'); tools.refund(7)")).pending
+
+
 async def until(condition):
     while not condition():
         await asyncio.sleep(0.05)
@@ -58,6 +65,7 @@ async def write(store):
     desk, log = make_desk(memory := SelfReference(store), holds=True)
     await write_memory(desk, memory)
     await write_users(memory)
+    await write_cells(memory)
     async with client_of(serve(desk, memory)) as ann:
         await ann.say("add", message_id="first")
         await ann.say("replaced", message_id="second")

@@ -12,7 +12,7 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.detours.pausing import Waiting
-from agentfn.loop.tool_calls.deferring import deferred
+from agentfn.loop.tool_calls.deferring import deferred, may_store
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import decode, encode_sorted, to_json
@@ -71,7 +71,7 @@ class Question(Struct):
             with self.call_context.clock_stopped():  # so that a cell does not time out meanwhile
                 verdict = await self._ask_approver(arguments)
         if verdict is LATER:
-            raise self._wait("approval", arguments, "this call needs approval that can only come later")
+            raise self._wait("approval", arguments, "this call needs approval that can only come later", text)
         if verdict is not True:
             raise refused(verdict if isinstance(verdict, str) else "")
         await turn.gate()
@@ -125,7 +125,7 @@ class Question(Struct):
         turn, agent_call_id = self.turn, self.turn.origin.agent_call_id
         return digest(f"{turn.trace_id} {agent_call_id} {turn.iteration} {kind} {self.call_id}", 24)
 
-    def _wait(self, kind: Kind, arguments: Arguments, need: str) -> BaseException:
+    def _wait(self, kind: Kind, arguments: Arguments, need: str, text: str = "{}") -> BaseException:
         turn, outer = self.turn, self.call_context.outer
         if not turn.pausing.is_possible:
             who = "a fork, a turn of map, or an agent that a tool runs,"
@@ -134,7 +134,7 @@ class Question(Struct):
         if outer is not None:
             if not (outer.may_stop and (turn.memory_key or turn.spec.call.is_tool)):
                 return ToolError(f"{need}, and this cell cannot pause for that. It was not run.")
-            if turn.spec.redactor and turn.spec.redactor.data(data) != data:
+            if not may_store(self.call_context, text, data):
                 return ToolError(f"{need}, and its arguments may not be stored. It was not run.")
             outer.may_stop = False
         pending = PendingCall(self._id(kind), kind, self.tool.name, self.call_id, data, self.turn.spec.name)

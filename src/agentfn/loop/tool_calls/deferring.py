@@ -5,6 +5,7 @@ from typing import Any
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.turn import Turn
+from agentfn.messages.jsontext import decode
 from agentfn.pending import AskedCall
 
 
@@ -19,11 +20,19 @@ class AwaitsApproval(ToolError):
         )
 
 
+def may_store(call: TurnCallContext, text: str, arguments: dict[str, Any]) -> bool:
+    """False if a cell has put something into the arguments that a `redact` hook hides."""
+    if not (call.is_inner and call.redactor):
+        return True
+    both = [decode(text), arguments]  # validation may have dropped some of the text
+    return bool(call.redactor.data(both) == both)
+
+
 async def deferred(
     turn: Turn, call: TurnCallContext, role: str, text: str, arguments: dict[str, Any]
 ) -> ToolError:
     """Store the call, and give what its caller is told."""
-    if call.is_inner and turn.spec.redactor and turn.spec.redactor.data(arguments) != arguments:
+    if not may_store(call, text, arguments):
         return ToolError("this call needs approval, and its arguments may not be stored. It was not run.")
     holder: Turn | None = turn
     while holder is not None and (way := turn.spec.call.way) is not None:

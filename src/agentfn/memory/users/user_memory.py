@@ -69,7 +69,7 @@ class UserMemory(Conversations):
 
     def _erase_in(self, store: Store, keys: list[str], later: list[tuple[Store, list[str]]]) -> bool:
         with store.database.deleting():
-            (existed, tokens, elsewhere), token = holdings.erase(store, self._user, keys).result()
+            (existed, tokens, elsewhere), token = holdings.erase(store, self._user, keys)
             belongings.drop(StoredKey(store.database.location, self._user, token))
             drop_belongings(store, tokens)
             for place, key in elsewhere:

@@ -56,6 +56,9 @@ class Host:
 
     def stop_listening(self) -> None:
         self.listening = False
+        self._fail_requests()
+
+    def _fail_requests(self) -> None:
         for answer in list(self._waiting.values()):
             answer.put({"error": "RuntimeError", "message": "the cell ended before the host had answered"})
 
@@ -99,6 +102,7 @@ class Host:
                 elif "stop" in message:
                     self.is_stopped = True
                     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+                    self._fail_requests()  # the cell may have a handler of its own for the signal
                 else:
                     self.is_stopped = False
                     self.orders.put(message)

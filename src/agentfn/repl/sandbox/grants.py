@@ -84,7 +84,7 @@ class Grants:
                 warnings.warn(
                     f"Sandbox.write names {path}, from which this program imports modules, so cells can have "
                     "code run outside the sandbox.",
-                    stacklevel=7,
+                    stacklevel=8,
                 )
             elif access_in(self.access, path) == "write" and not any(map(path.is_relative_to, chosen)):
                 self.named[path] = "read"

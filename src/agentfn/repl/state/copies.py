@@ -40,15 +40,15 @@ class Copies:
         self._file: int | None = None
         self._end, self._lock = 0, threading.Lock()
 
-    def take(self, process: Process) -> Beginning:
+    def take(self, process: Process) -> Snapshot:
         with self._lock:
             try:
                 state = take_state(process, self._limit, self._sizes, self._put)
             except (TransferFailed, OSError) as error:
                 log.warning("a REPL's variables could not be copied: %s", error)
                 self._sizes = {name: self._sizes[name] for name in self._places}
-                return _failed
-        return lambda: Snapshot(self._source, state, self._contents)
+                raise TransferFailed("no copy of them could be made") from None
+        return Snapshot(self._source, state, self._contents)
 
     def _put(self, name: str, data: bytes) -> None:
         if shutil.disk_usage(tempfile.gettempdir()).free < SPARE_BYTES:  # a store may be on the same disk
@@ -66,7 +66,3 @@ class Copies:
         for name in pieces:
             assert self._file is not None
             yield os.pread(self._file, self._sizes[name], self._places[name])
-
-
-def _failed() -> Snapshot:
-    raise TransferFailed("no copy of them could be made")

@@ -60,7 +60,7 @@ class Keeper:
 
     def beginnings(self) -> Iterator[Beginning]:
         """What a new process may start from, the best first."""
-        self.cells, self.is_private = (), False
+        self.cells, self.is_private, self._sizes = (), False, None
         yield from [self._saved] if self._stored and self.limit else ()
         yield from [self._inherited] if self._inherited else ()
 

@@ -1,9 +1,11 @@
 """What a model is told when its interpreter's variables are not simply those that its cells have left."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct
 
 from agentfn.messages.content import text_of
 from agentfn.messages.history import ERROR_PREFIX, digest
@@ -24,8 +26,7 @@ _STARTS_WITH = {
 _MOST_NAMED = 40
 
 
-@dataclass
-class Standing:
+class Standing(Struct):
     """What an interpreter held when a cell began."""
 
     is_new: bool = False
@@ -37,7 +38,7 @@ class Standing:
     source: Source | None = None
     problem: str = ""
     """Why it has not started from a better source."""
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = {}
     cells: tuple[str, ...] = ()
     may_be_older: bool = False
     may_be_newer: bool = False

@@ -158,5 +158,6 @@ def _finish(connection: Connection, work: Callable[[Query], T]) -> T:
 
 def _query(connection: Connection, statement: str, *values: Any) -> list[Any]:
     statement = statement.replace("?", "%s").replace("NOW", "extract(epoch FROM clock_timestamp())")
-    cursor = connection.execute(statement, values or None)
+    # Bytes are in columns named `data`. As text they would come in hexadecimal, which takes twice as long.
+    cursor = connection.execute(statement, values or None, binary=" data FROM " in statement)
     return cursor.fetchall() if cursor.description else []

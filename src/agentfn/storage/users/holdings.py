@@ -8,7 +8,7 @@ from msgspec.json import decode
 
 from agentfn.messages.jsontext import to_json
 from agentfn.pending import DeferredCall
-from agentfn.storage.deleting import NOBODY, Erased, delete_keys, family, keep_links
+from agentfn.storage.deleting import NOBODY, Erased, delete_keys, family, in_small_steps, keep_links
 from agentfn.storage.experiences import (
     Experience,
     experiences_within,
@@ -121,7 +121,7 @@ def read(store: Store, user: str, more: list[str]) -> Future[Holdings]:
     return store.database.submit(user, work, writes=False)
 
 
-def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]]:
+def erase(store: Store, user: str, more: list[str]) -> tuple[Erased, str]:
     """Remove the user's rows and the keys `more`, whoever is using them. It also gives the user's token.
 
     The links that name only a store are given too, but are not kept.
@@ -154,4 +154,4 @@ def erase(store: Store, user: str, more: list[str]) -> Future[tuple[Erased, str]
         query("DELETE FROM agentfn_users WHERE id = ?", user)
         return Erased(existed, {key: each for key, each in tokens.items() if each}, links), token
 
-    return store.database.submit(user, work)
+    return in_small_steps(store, user, work)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import signal
 import sys
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 
-def in_copy(work: Callable[[], None]) -> int:
+def in_copy(work: Callable[[], None], more_memory: int) -> int:
     """Gives the id of a forked process that does `work`, in silence, and exits."""
     pids: list[int] = []
 
@@ -17,7 +18,7 @@ def in_copy(work: Callable[[], None]) -> int:
         if not pids:
             pids.append(os.fork())
             if pids == [0]:
-                _be_copy(work)
+                _be_copy(work, more_memory)
         return given
 
     # Polars pickles on its thread pool, which a copy lacks. A thread of that pool does the work itself, so
@@ -30,12 +31,19 @@ def in_copy(work: Callable[[], None]) -> int:
     return pids[0]
 
 
-def _be_copy(work: Callable[[], None]) -> None:
+def _be_copy(work: Callable[[], None], more_memory: int) -> None:
     try:
         gc.disable()  # a finalizer would run a second time here, and may delete a file
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         for output in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), output)
+        # Some values, such as a mapped file, are copied whole before they give their first byte.
+        with (
+            suppress(OSError, ValueError),
+            open("/proc/self/statm") as pages,
+        ):  # or a sandbox's limit is lower
+            most = int(pages.read().split()[5]) * resource.getpagesize() + more_memory
+            resource.setrlimit(resource.RLIMIT_DATA, (most, resource.getrlimit(resource.RLIMIT_DATA)[1]))
         work()
     finally:
         os._exit(0)

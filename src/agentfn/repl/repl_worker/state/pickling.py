@@ -11,9 +11,10 @@ import marshal
 import pickle
 import sys
 import types
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import cloudpickle
 
@@ -189,7 +190,11 @@ def restored_module(name: str, submodules: list[str]) -> types.ModuleType:
 
 class Unpickler(pickle.Unpickler):
     def __init__(
-        self, data: io.BytesIO, buffers: list[Any], known: dict[str, Any], loaded: "dict[str, Unpickler]"
+        self,
+        data: BinaryIO,
+        buffers: Iterable[Any],
+        known: dict[str, Any],
+        loaded: "dict[str, Unpickler]",
     ) -> None:
         super().__init__(data, buffers=buffers)
         self._known, self._loaded = known, loaded

@@ -8,7 +8,7 @@ import json
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 PIECE_BYTES = 2**19
 SMALL_BYTES = 2**13
@@ -59,6 +59,7 @@ class Pieces:
         view = data.raw() if hasattr(data, "raw") else memoryview(data)
         self.check_room(RECORD.size + len(view))
         self._size += RECORD.size + len(view)
+        self._latest = RECORD.size + len(view)
         self._rest += RECORD.pack(kind, len(view))
         if len(view) > PIECE_BYTES:  # cut from its own start, so that a change before it moves none of it
             self._own += map(self._sent, (self._rest, *_cut(view)))
@@ -70,11 +71,13 @@ class Pieces:
             del self._rest[:PIECE_BYTES]
 
     def end(self) -> None:
+        # A pickle ends with small things, such as a table's column names, which may differ after a restore.
+        last = max(len(self._rest) - self._latest, 0)
         self.add(END, b"")
         self._room -= self._size
         if self._size >= SMALL_BYTES:
             self.flush()
-            self.names += [*self._own, *map(self._sent, _cut(self._rest))]
+            self.names += [*self._own, *map(self._sent, filter(None, (self._rest[:last], self._rest[last:])))]
             return
         self._small += self._rest
         # The cut depends on the entry and not on its place, so that a new entry changes only one piece.
@@ -98,14 +101,3 @@ def _cut(data: Any) -> Iterator[Any]:
 
 def report_of(data: object) -> bytes:
     return SENT.pack(LAST, len(text := json.dumps(data).encode())) + text
-
-
-def records_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytearray]]:
-    while True:
-        kind, size = RECORD.unpack(stream.read(RECORD.size))
-        if kind == CLOSE:
-            return
-        data = bytearray(size)
-        if stream.readinto(data) != size:  # type: ignore[attr-defined]
-            raise EOFError("the state is cut short")
-        yield kind, data

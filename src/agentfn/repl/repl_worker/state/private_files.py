@@ -16,9 +16,15 @@ def paths_in(root: str) -> Iterator[str]:
     for directory, inner, files in os.walk(root):
         paths = (os.path.join(directory, name) for name in sorted(inner + files))
         kept = (path for path in paths if path != cache and not path.endswith("/__pycache__"))
-        own = [path for path in kept if os.lstat(path).st_dev == device]
+        own = [path for path in kept if _device_of(path) == device]
         inner[:] = sorted({*inner} & {*map(os.path.basename, own)})
         yield from own
+
+
+def _device_of(path: str) -> int | None:
+    with suppress(OSError):  # a process that a cell has left running may have removed it
+        return os.lstat(path).st_dev
+    return None
 
 
 def save_file(path: str, pieces: Pieces) -> None:

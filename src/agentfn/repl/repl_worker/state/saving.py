@@ -78,7 +78,9 @@ class Saver:
         ours, theirs = os.pipe()
         with open(ours, "rb", 0) as pipe:
             try:
-                pid = in_copy(partial(self._write_and_tell, request, send, theirs))
+                pid = in_copy(
+                    partial(self._write_and_tell, request, send, theirs), 8 * request["limit"] + 2**29
+                )
             finally:
                 os.close(theirs)
             try:
