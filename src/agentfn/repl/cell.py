@@ -26,6 +26,8 @@ from agentfn.storage.states import Claim
 from agentfn.tools.call_context import Redacts
 
 MAX_OUTPUT_BYTES = 2**20
+ERROR_BYTES = 18_000
+"""The loop keeps 20,000 characters of an error, which must include the traceback at the end."""
 _MARGIN = 2**13
 """What is dropped beside a cut that came before the hook. Half a value may lie there, unrecognised."""
 _STREAMS = ("stdout", "stderr")
@@ -175,8 +177,7 @@ class Cell:
             parts = [capped(_headline(failure)), *parts, capped(failure.traceback)]
             if finished.images:
                 parts.append("[The figures of a failed cell are not shown.]")
-            # The loop keeps 20,000 characters of an error, which must include the traceback at the end.
-            raise ToolError(self.capped("\n\n".join(filter(None, parts)), 18_000))
+            raise ToolError(self.capped("\n\n".join(filter(None, parts)), ERROR_BYTES))
         if value is not None:
             parts.append(f"value:\n{capped(value)}")
         text = "\n\n".join(parts)

@@ -174,6 +174,8 @@ class Execution:
             answer = {"value": to_json(to_data(await work))}
         except (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup) as error:
             answer = _CUT_OFF if task.cancelling() else _as_builtin(error)
+            if self.waiting and not (answer is _CUT_OFF or isinstance(error, ToolError)):
+                answer["message"] = type(error).__name__  # end users see a stopped cell's report
         except (GeneratorExit, KeyboardInterrupt):
             raise
         except Waiting as waiting:

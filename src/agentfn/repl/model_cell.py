@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from agentfn.errors import ToolError
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
 from agentfn.loop.tool_calls.inner_call import WaitedCall
 from agentfn.messages.content import ImgUrl
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.steps import ToolWaiting
-from agentfn.repl.cell import Cell
+from agentfn.repl.cell import ERROR_BYTES, Cell, Output
 from agentfn.repl.cell_tools import CellTools, as_data
 from agentfn.repl.execution import Execution
 from agentfn.repl.protocol import Finished
@@ -56,7 +57,11 @@ class ModelCell:
         try:
             result = await WaitedCall(self._call_context, tool, waited).result()
         except Exception as error:
-            return f"{report}\n\nThe call to tools.{name} gave no result: {describe(error)}"
+            # As the cell's own error, since only that is kept from end users if it quotes a hidden one.
+            report = Output(report.encode()).text(ERROR_BYTES // 2)
+            raise ToolError(
+                f"{report}\n\nThe call to tools.{name} gave no result: {describe(error)}"
+            ) from None
         return f"{report}\n\n{await self._kept(name, result)}"
 
     async def _kept(self, name: str, result: Result) -> str:

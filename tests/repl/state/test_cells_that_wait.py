@@ -280,3 +280,31 @@ async def test_on_the_web_a_cells_call_is_approved_after_a_restart(store, sandbo
     cell, _, erased, last = parts(turn, "tool")
     assert (turn["status"], erased["result"], erase.done) == ("completed", "erased", ["a"])
     assert ("erase_result" in cell["result"], last["result"]) == (True, "value:\n(1, 'erased')")
+
+
+@pytest.mark.parametrize("way", ["approved", "new message", "abort"])
+async def test_a_web_user_sees_no_raw_error_and_can_leave_the_call(tmp_path, new_repl, way):
+    ran = []
+
+    @tool(requires_approval=True)
+    def jam():
+        ran.append(1)
+        raise OSError("/srv/secret/printer is jammed")
+
+    stage = Stage(*new_repl(tools=[jam], sandbox=False).toolset)
+    stage.scenes["cell"] = [Call("execute_code", code="x = 1; tools.jam()"), "Sorry."]
+    stage.scenes["x"] = [Call("execute_code", code="x"), "Done."]
+    with serving(stage, tmp_path / "web.db") as served:
+        async with client_of(served) as ann:
+            turn = await ann.say("cell")
+            if way != "new message":
+                answers = {"answers": {pending_id(turn): {"approved": True}}} if way == "approved" else {}
+                await ann.post(f"runs/{turn['run_id']}/{'answer' if answers else 'abort'}", answers)
+                await ann.settled(turn["run_id"])
+            await ann.say("x")
+            turns = await ann.turns()
+    assert ("/srv/secret" in str(turns), "/srv/secret" in str(stage.seen)) == (False, way == "approved")
+    assert (len(ran), parts(turns[-1], "tool")[-1]["result"]) == (way == "approved", "value:\n1")
+    assert {part.get("status") for turn in turns for part in parts(turn, "tool")}.isdisjoint(
+        {"paused", "waiting"}
+    )
