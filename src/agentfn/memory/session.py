@@ -36,7 +36,7 @@ from agentfn.storage.experiences import (
 )
 from agentfn.storage.keys import needs_sync
 from agentfn.storage.replays import LEAST_STEPS, replayed
-from agentfn.storage.states import StoredState
+from agentfn.storage.states import StateNames, StoredState
 from agentfn.storage.users import approvals
 from agentfn.storage.users.news import Setting
 from agentfn.tools.call_context import Cleanup, Scope, StoredKey
@@ -92,19 +92,21 @@ class SelfRefSession(Recall):
             store_of(self.reference), lease.place[1], lease.owner, query, start.message if start else None
         )
 
-    def stored_state(self, name: str, conversation_id: Callable[[], str | None]) -> StoredState | None:
+    def stored_state(
+        self, names: StateNames, conversation_id: Callable[[], str | None]
+    ) -> StoredState | None:
         """Where a REPL of this conversation is saved. A fork and a turn of `map` have no such place."""
         hold, store = self._hold, store_of(self.reference)
         if not isinstance(hold, Lease):
             return None
         known = conversation_id() if hold.ends_with_turn else None
         shared_key = known and conversation_key(known, self._turn.spec.user_id)
-        return StoredState(store, self.key, hold.token, name, shared_key)
+        return StoredState(store, self.key, hold.token, names, shared_key)
 
-    def inherited(self, key: object, name: str) -> Any:
-        """What a fork has been given under `key`, or the state called `name` that a turn of `map` reads."""
+    def inherited(self, key: object, names: StateNames) -> Any:
+        """What a fork has been given under `key`, or the state of these `names` for a turn of `map`."""
         if isinstance(self._hold, Copy):
-            return StoredState(store_of(self.reference), self.key, "", name)
+            return StoredState(store_of(self.reference), self.key, "", names)
         return self._hold.inherited.get(key) if isinstance(self._hold, Scratch) else None
 
     async def defer(self, call: AskedCall) -> str | None:

@@ -5,7 +5,7 @@ import base64
 import codecs
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -74,6 +74,8 @@ class Cell:
         self.redactor = redactor
         self.mark = ""
         """Identifies a model's cell in its history."""
+        self.reply: Hashable = None
+        """Identifies the model's reply that has written it."""
         self.is_noted = False
         """That history is the conversation's own, so the state notes the mark."""
         self.check: Callable[[Standing], str] | None = None

@@ -17,7 +17,7 @@ from agentfn.repl.process import Process
 from agentfn.repl.protocol import Failure, Finished, Message, Started
 from agentfn.repl.state.copies import Copies, Snapshot
 from agentfn.repl.state.keeper import Keeper
-from agentfn.repl.state.notices import Standing
+from agentfn.repl.state.notices import AFTER_A_STOP, Standing
 from agentfn.repl.state.transfer import TransferFailed, give_state
 from agentfn.repl.state.visit import Save, Visit
 from agentfn.storage.states import DamagedState
@@ -97,10 +97,13 @@ class Interpreter:
                 self._killer.start()
 
     def stop(self, cell: Cell) -> None:
-        """End the cell where it is, because one of its calls must wait."""
+        """End the cell where it is, because one of its calls must wait, and drop its reply's later ones."""
         with self._lock:
             if cell is self._running and self._process:
                 self._process.stop_cell()
+                for later in [each for each in self._queue if each.reply == cell.reply]:
+                    self._queue.remove(later)
+                    later.finish(_failed(AFTER_A_STOP))
 
     def copy(self, limit: int, at_once: bool) -> Snapshot | None:
         """The variables for a new conversation. Unless `at_once`, a cell that is running ends first."""

@@ -40,7 +40,10 @@ class ModelCell:
         # It is missing if another tool or a cell has called this one. Resuming would run that one again.
         if (call := history.in_batch(call_id)) is not None:
             call_context.may_stop, cell.mark, cell.is_noted = True, notices.mark_of(call), history.is_states
-            if history.is_states and call_context.caller().resumed:
+            cell.reply = (caller := call_context.caller()).reply
+            if any(each.stopped for each in transcript.waiting.values()):
+                raise ToolError(notices.AFTER_A_STOP)
+            if history.is_states and caller.resumed:
                 cell.check = partial(notices.objection, history)
         finished, run = await self._run(cell, history)
         if not (run.waiting and (stopped := run.waiting.stopped)):

@@ -7,8 +7,9 @@ from agentfn.loop.call_context import Conversation, TurnCallContext, refuse_stra
 from agentfn.loop.spec import Spec
 from agentfn.memory.belongings import storeless_scope
 from agentfn.memory.session import session_of
+from agentfn.storage.states import StateNames
 from agentfn.tools.call_context import CallContext, Scope
-from agentfn.tools.toolkit import OuterTool, Toolkit, owners_in
+from agentfn.tools.toolkit import OuterTool, owners_in
 
 
 class Keyless(NamedTuple):
@@ -42,23 +43,29 @@ def place_of(call_context: CallContext, is_shared: bool) -> Place:
     return Place(Keyless(own and own.key, conversation.id()), own, conversation)
 
 
-def state_name(owner: object, conversation: Conversation, agent_name: str) -> str:
-    """Tells a REPL from the conversation's others in any process: by its place among its agent's tools."""
+def state_names(owner: object, conversation: Conversation, agent_name: str) -> StateNames:
+    """What tells a REPL from the conversation's others in any process: the agents that have it."""
     spec = conversation.turn.spec
-    owners = [*dict.fromkeys(_owners_from(spec.call.handed_by or spec, set()))]
-    return str(owners.index(owner)) if owner in owners else f"of {agent_name}"
+    first = spec.call.handed_by or spec
+    holders: dict[str, object] = {}
+    for name, each in _holders_from(first, set()):
+        while holders.setdefault(name, each) is not each:  # two agents have one name
+            name += "+"
+    own = [name for name, each in holders.items() if each is owner] or [f"{agent_name} in a tool"]
+    others = [name for name, each in holders.items() if each is not owner]
+    return StateNames(own, others, f"{first.name} 1" in own)
 
 
-def _owners_from(spec: Spec, seen: set[tuple[str, int]]) -> Iterator[object]:
-    if (identity := (spec.name, id(spec.toolkit))) not in seen:
-        seen.add(identity)
-        yield from _owners_in(spec.toolkit, seen)
-        for target in spec.handoffs:
-            yield from _owners_from(target, seen)
-
-
-def _owners_in(toolkit: Toolkit, seen: set[tuple[str, int]]) -> Iterator[object]:
-    yield from owners_in(toolkit)
-    for tool in toolkit.by_name.values():
-        yield from _owners_in(tool.inner, seen) if isinstance(tool, OuterTool) else ()
-        yield from _owners_from(tool.nested, seen) if tool.nested else ()
+def _holders_from(spec: Spec, seen: set[tuple[str, int]]) -> Iterator[tuple[str, object]]:
+    """The REPLs of an agent and of those that it can reach, each under its agent's name and its number."""
+    if (identity := (spec.name, id(spec.toolkit))) in seen:
+        return
+    seen.add(identity)
+    toolkits = [spec.toolkit]
+    for toolkit in toolkits:  # grows while it is walked
+        toolkits += [tool.inner for tool in toolkit.by_name.values() if isinstance(tool, OuterTool)]
+    owners = dict.fromkeys(owner for toolkit in toolkits for owner in owners_in(toolkit))
+    yield from ((f"{spec.name} {number}", owner) for number, owner in enumerate(owners, 1))
+    nested = (tool.nested for toolkit in toolkits for tool in toolkit.by_name.values() if tool.nested)
+    for other in (*spec.handoffs, *nested):
+        yield from _holders_from(other, seen)

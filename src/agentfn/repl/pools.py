@@ -14,7 +14,7 @@ from agentfn.repl.cell import Cell
 from agentfn.repl.execution import waiting_interpreters
 from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.launching import Launcher
-from agentfn.repl.places import Place, place_of, state_name
+from agentfn.repl.places import Place, place_of, state_names
 from agentfn.repl.pool import Pool
 from agentfn.repl.sandbox.settings import Sandbox
 from agentfn.repl.state.copies import Beginning, Snapshot
@@ -125,8 +125,8 @@ class Pools:
         if visit is None:
             session, stored = session_of(conversation.turn), None
             if session is not None:
-                name = state_name(self._owner(), conversation, call_context.agent_name)
-                stored = session.stored_state(name, conversation.id)
+                names = state_names(self._owner(), conversation, call_context.agent_name)
+                stored = session.stored_state(names, conversation.id)
             plugins.append(visit := Visit(self, conversation, stored))
         return visit
 
@@ -134,8 +134,8 @@ class Pools:
         limit = self._settings.state_bytes
         if not (conversation and (session := session_of(conversation.turn))):
             return Keeper()
-        name = state_name(self._owner(), conversation, call_context.agent_name)
-        inherited: Beginning | StoredState | None = session.inherited(self._copies_key, name)
+        names = state_names(self._owner(), conversation, call_context.agent_name)
+        inherited: Beginning | StoredState | None = session.inherited(self._copies_key, names)
         if isinstance(inherited, StoredState):
             inherited = partial(_read_only, inherited) if limit else None
         return Keeper(limit, inherited)

@@ -66,8 +66,9 @@ def report_on(cell: Cell, finished: Finished, calls: CallLog, limit: int) -> str
         at = f" in line {number}: `{lines[number - 1].strip()}`" if number and is_known else ""
         place = (
             f"The cell stopped for a call that needed approval{at}. That statement was not completed, and "
-            "the rest has not run. Go on from there in a new cell, without repeating what has run."
-        )
+            "the rest has not run. Go on from there in a new cell, without repeating what has run. "
+            + finished.failure.message
+        ).rstrip()
     figures = "[Its figures are not shown.]" if finished.images else ""
     parts = [cell.capped(place, limit), *cell.printed(limit), "\n".join(calls.lines(cell)), figures]
     report = "\n\n".join(filter(None, parts))

@@ -31,8 +31,9 @@ TABLES = {
     # A text is kept while it has a use. That of a step or a view has the `run_id` '', and is never pruned.
     "agentfn_text_uses": "key TEXT, name TEXT, run_id TEXT, PRIMARY KEY (key, name, run_id)",
     # A REPL's state, which only `writer` may change. A deletion waits for that here, before the pieces.
-    "agentfn_states": """key TEXT, name TEXT, writer TEXT NOT NULL, version TEXT NOT NULL DEFAULT '',
-        json TEXT NOT NULL DEFAULT 'null', PRIMARY KEY (key, name)""",
+    # `aliases` has a line for each name under which a REPL has claimed it.
+    "agentfn_states": """key TEXT, name TEXT, aliases TEXT NOT NULL, writer TEXT NOT NULL,
+        version TEXT NOT NULL DEFAULT '', json TEXT NOT NULL DEFAULT 'null', PRIMARY KEY (key, name)""",
     "agentfn_state_pieces": """key TEXT, name TEXT, piece TEXT, checksum BIGINT NOT NULL, data BYTEA NOT NULL,
         PRIMARY KEY (key, name, piece)""",
     # Only `holder`, the attempt that was started last, may write. It also names the lease on `key`.

@@ -162,12 +162,31 @@ async def test_a_cell_that_itself_needs_approval_pauses_twice(worker, erase, new
     assert ((await answered(agent, second)).text[-6:], erase.done) == ("erased", ["a"])
 
 
-async def test_two_cells_of_one_reply_wait_together_and_count_toward_the_limit(worker, erase):
-    cells = [Call("execute_code", code=f"tools.erase({path!r})") for path in "ab"]
+async def test_a_later_cell_of_the_reply_does_not_run_and_the_call_counts_toward_the_limit(worker, erase):
+    cells = [Call("execute_code", code=code) for code in ("tools.erase('a')", "tools.erase('b')")]
     model = by_round(cells, Call("execute_code", code="tools.add(1, 1)"), "done")
-    paused = await (agent := worker(max_tool_calls=5).using(model=model)).run("go")
-    outputs = await collect(agent.resume(_answers={call.id: True for call in paused.pending}))
-    assert (sorted(erase.done), "limit of 5 tool calls" in outputs.results[-1]) == (["a", "b"], True)
+    outputs = await answered(agent := worker(max_tool_calls=4).using(model=model), await agent.run("go"))
+    assert "was not run, because the one before it has stopped" in outputs.results[1]
+    assert "gone" not in outputs.results[0]
+    assert (erase.done, "limit of 4 tool calls" in outputs.results[-1]) == (["a"], True)
+
+
+async def test_the_report_names_the_line_of_the_call_and_not_that_of_its_cleanup(worker):
+    code = "try:\n    tools.erase('a')\nfinally:\n    x = 1\n    tools.add(1, 1)"
+    outputs = await answered(agent := worker(), await agent.run(code))
+    assert "in line 2:" in outputs.text and "cleanup was cut short in line 5" in outputs.text
+    assert await ask(agent, "x") == "value:\n1"
+
+
+async def test_the_threads_of_a_stopped_cell_make_no_call_later_but_serve_other_cells(worker):
+    code = """import concurrent.futures as c, threading
+pool, began, go = c.ThreadPoolExecutor(1), threading.Event(), threading.Event()
+def late(): began.set(); go.wait(); return tools.add(1, 1)
+running, queued = pool.submit(late), pool.submit(late)
+began.wait(); tools.erase('a')"""
+    await answered(agent := worker(), await agent.run(code))
+    code = "go.set(); type(running.exception()).__name__, queued.cancelled(), pool.submit(late).result()"
+    assert await value(agent, code) == "('Stopped', True, 2)"
 
 
 async def test_the_cell_of_a_nested_agent_waits(new_repl, store, erase):

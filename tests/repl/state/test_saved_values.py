@@ -6,6 +6,7 @@ import pytest
 
 from agentfn import Sandbox
 from support.cells import ask, coder, on_two_rigs, stored_pieces, value
+from support.world import rows_of
 
 
 @pytest.fixture
@@ -63,7 +64,9 @@ array[0, 0], LIMIT = 7, 20
 
 PYTHON = """
 import collections, dataclasses, enum, functools, random, typing, xml.dom.minidom
+import asyncio, sys
 from random import randint
+from sys import path
 
 @dataclasses.dataclass(frozen=True)
 class Point:
@@ -80,6 +83,19 @@ class Child(Base):
     def name(self): return f"child of {super().name()}"
 class Color(enum.Enum):
     RED = 1
+class Planet(enum.Enum):
+    EARTH = HOME = (5.9, 6.3)
+    def __init__(self, mass, radius): self.mass = mass
+class Rejected(Exception):
+    def __init__(self, row, why): super().__init__(why); self.row = row
+made = []
+class Plugin:
+    def __init_subclass__(cls): made.append(cls.__name__)
+class Noting(type):
+    def __init__(cls, name, *rest): made.append(name)
+class One(Plugin, metaclass=Noting): pass
+def run_now(): return asyncio.run(asyncio.sleep(0, 'ran'))
+rejected = Rejected(1, "why")
 Pair = collections.namedtuple("Pair", "a b")
 
 def counter():
@@ -107,6 +123,10 @@ ring = []; ring.append(ring)
 groups, fork, everything = collections.defaultdict(lambda: [rate]), runtime.selfref.fork, globals()
 """
 CHECKS = [
+    "made == ['One'] * 2 and Noting('Two', (One,), {}) and made[2:] == ['Two'] * 2",
+    "Planet['HOME'] is Planet.EARTH and Planet.HOME.mass == 5.9 and path is sys.path",
+    "(rejected.row, str(rejected), run_now()) == (1, 'why', 'ran')",
+    "dataclasses.make_dataclass('More', [('y', int, 0)], bases=(Point,), frozen=True)(1).tags == []",
     "(set_rate(5), price(2), rate, Point(3).scaled, groups[0]) == (None, 11, 5, 15, [5])",
     "(up(), count()) == (None, 2)",
     "point == Point(3) and dataclasses.asdict(point) == {'x': 3, 'tags': []}",
@@ -165,11 +185,12 @@ async def test_a_value_that_cannot_be_saved_costs_only_its_own_name(worker, monk
     }
 
 
-async def test_a_value_that_has_crashed_is_tried_again_once_it_is_replaced(worker):
+async def test_a_value_that_has_crashed_is_tried_again_once_it_is_replaced_or_named(worker):
     agent = worker()
     await ask(agent, "import os\nclass Odd:\n    def __reduce__(self): os._exit(1)\nx = Odd()")
-    await ask(agent, "x = [1]")
-    assert await value(worker(), "x") == "[1]"
+    await ask(agent, "x = [1]; y = [Odd()]")
+    await ask(agent, "y[0] = 2")
+    assert await value(worker(), "x, y") == "([1], [2])"
 
 
 async def test_what_is_past_state_mb_is_left_out(worker, store):
@@ -199,14 +220,14 @@ rows = [{"n": n} for n in range(100_000)]
     for cell in [
         "a = [{}, 'x']; row = rows[5]",
         "import json; a = np.ones(3); row = rows[99]",
-        "frame.x.sum()",
+        "frame.x.sum(); a0, a1 = frame.head(), frame['name'].array",
         "'after a restart'",
     ]:
         before = stored_pieces(store)
         await ask(agent := worker() if "restart" in cell else agent, cell)
         after = stored_pieces(store)
         assert sum(after[name] for name in after.keys() - before.keys()) < 100_000 < sum(after.values()) / 20
-    await ask(agent, "del frame, rows")
+    await ask(agent, "del frame, rows, a1")
     assert sum(stored_pieces(store).values()) < 100_000
 
 
@@ -222,11 +243,39 @@ async def test_the_directory_and_the_import_path_come_back(worker, tmp_path):
 
 
 async def test_code_from_another_python_is_left_out_and_the_data_stays(worker):
-    code = "import sys; sys.modules['repl_worker.state.pickling'].MAGIC_NUMBER = b'old!'"
+    code = "import sys; sys.modules['repl_worker.state.reducing'].MAGIC_NUMBER = b'old!'"
     await ask(agent := worker(), "data = [1]\ndef f(): pass")
     await ask(agent, code)
     answer = await ask(worker(), "data")
-    assert (left_out(answer), answer[-3:]) == ({"f": "loading it raised ValueError"}, "[1]")
+    assert (left_out(answer), answer[-3:]) == ({"f": "another version of Python has compiled it"}, "[1]")
+
+
+async def test_frames_that_shared_their_arrays_stay_independent(worker):
+    code = """import pandas as pd
+raw = pd.DataFrame({"city": ["Oslo", "Rome"], "n": pd.array([1, 2]), "x": [0.5, 1.5]})
+raw["kind"], raw["twin"] = raw.city.astype("category"), raw["city"]
+made = [raw.dropna(), raw.rename(columns={}), raw.reset_index(), raw[["city", "n", "x", "kind"]]]
+city, indexed, before = raw["city"], raw.set_index("city"), raw.to_dict()"""
+    await ask(worker(), code)
+    code = """for frame in made: frame.loc[0, ["city", "n", "x", "kind"]] = "Bern", 9, 9.0, "Rome"
+city[1] = "Riga"
+is_untouched = raw.to_dict() == before
+raw.loc[0, "city"] = "Graz"
+is_untouched, raw.twin[0], indexed.index[0], made[0].city.tolist()"""
+    assert await value(worker(), code) == "(True, 'Oslo', 'Oslo', ['Bern', 'Rome'])"
+
+
+async def test_the_environment_is_not_stored_with_a_name_for_it(worker, store):
+    await ask(worker(env={"TOKEN": "canary one"}), "from os import environ")
+    assert "canary" not in str(rows_of(store))
+    assert await value(worker(env={"TOKEN": "two"}), "environ['TOKEN']") == "'two'"
+
+
+async def test_a_value_that_cannot_be_loaded_takes_no_older_one_with_it(worker):
+    await ask(agent := worker(), "table = [1]")
+    await ask(agent, "class Odd:\n    def __reduce__(self): return int, (table,)\na = Odd(); b = [a]")
+    answer = await ask(worker(), "table")
+    assert left_out(answer) == {"a": "loading it raised TypeError", "b": "it holds something of a"}
 
 
 @pytest.mark.live

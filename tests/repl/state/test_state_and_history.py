@@ -124,7 +124,7 @@ async def test_nothing_of_a_state_stays_once_it_is_removed(new_repl, store, tmp_
     assert is_stored()
     (exported,) = ann.export()["conversations"][0]["repl_states"]
     assert (exported["variables"], b"canaryry" in base64.b64decode(exported["data"])) == (
-        ["x", "os", "large"],
+        ["os", "x", "large"],
         True,
     )
     if way == "reset":

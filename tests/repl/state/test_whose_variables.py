@@ -131,6 +131,36 @@ async def test_two_repls_of_one_conversation_keep_their_own_states(new_repl, sto
     assert (await value(second, "other x"), await value(second, "x")) == ("'other'", "'own'")
 
 
+@pytest.mark.parametrize("has_one_repl", [False, True])
+async def test_an_agent_finds_its_state_whether_it_is_handed_to_or_called(new_repl, store, has_one_repl):
+    def agents():
+        def reply(request):
+            return Call("transfer_to_billing") if request.messages[-1]["content"] == "bill" else obey(request)
+
+        def bill(request):
+            is_handed = "transferred" in request.messages[-1]["content"]
+            return Call("execute_code", code="invoices = [1]") if is_handed else obey(request)
+
+        repl, key = new_repl(), {"self_reference_key": "ann"}
+        billing = coder(repl, store, name="billing", **key).using(model=ScriptedModel(bill))
+        reception = coder(repl if has_one_repl else new_repl(), store, handoffs=[billing], **key)
+        return reception.using(model=ScriptedModel(reply)), billing
+
+    reception, billing = agents()
+    await ask(reception, "who = 'reception'"), await ask(reception, "bill")
+    for each in (billing, agents()[1]):
+        assert await value(each, "invoices, 'who' in dir()") == repr(([1], has_one_repl))
+    assert await value(agents()[0], "who, 'invoices' in dir()") == repr(("reception", has_one_repl))
+
+
+async def test_another_agent_on_the_key_starts_from_its_state(new_repl, store):
+    await ask(coder(new_repl(), store, self_reference_key="k"), "x = 1")
+    renamed = [coder(new_repl(), store, name="renamed", self_reference_key="k") for _ in range(2)]
+    assert [await value(agent, "x += 1; x") for agent in renamed] == ["2", "3"]
+    await ask(renamed[0], "reset")
+    assert await value(renamed[1], "'x' in dir()") == "False"
+
+
 @pytest.mark.contract
 async def test_32_forks_each_change_their_own_copy(repl):
     code = """

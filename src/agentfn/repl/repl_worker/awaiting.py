@@ -5,7 +5,6 @@ hands it to asyncio. A call in such a place runs in a thread, and data from an e
 """
 
 import ast
-import builtins
 from collections.abc import Callable, Iterable
 from functools import partial
 from threading import get_ident
@@ -20,10 +19,6 @@ _checked: dict[int, object] = {}
 
 
 def with_host_calls_awaitable(tree: ast.Module) -> ast.Module:
-    # In builtins, the helpers are not among the cell's variables.
-    vars(builtins).update(
-        {f"__{each.__name__}__": each for each in (as_async, awaitable, awaitables, is_asyncios, checked)}
-    )
     rewritten: ast.Module = _Rewriter().visit(tree)
     return ast.fix_missing_locations(rewritten)
 
@@ -54,6 +49,10 @@ def is_asyncios(function: object) -> bool:
 
 def checked() -> object:
     return _checked.pop(get_ident())
+
+
+HELPERS = {f"__{each.__name__}__": each for each in (as_async, awaitable, awaitables, is_asyncios, checked)}
+"""What rewritten code calls, by its names for them. Stored functions have those names too."""
 
 
 class _Rewriter(ast.NodeTransformer):

@@ -20,7 +20,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from .awaiting import with_host_calls_awaitable
+from .awaiting import HELPERS, with_host_calls_awaitable
 from .figures import Figures
 from .host import Host, Stopped
 
@@ -58,9 +58,10 @@ class CellRunner:
         self.namespace = namespace
         self._built_in, self._first_path = namespace.copy(), sys.path.copy()
         self._first_directory = _directory()
-        vars(builtins)[_STOPPED] = Stopped
+        # Cells' code calls these, restored functions too. In builtins, they are not among the variables.
+        vars(builtins).update(HELPERS, **{_STOPPED: Stopped})
         self._figures = Figures()
-        self._count = 0
+        self.count = 0
         self._loop: asyncio.AbstractEventLoop | None = None
         # Between cells the soft limit is lifted, so that one which has used it all can be reported, and
         # the next can free it. Both pairs are made now, because by then not even a tuple may fit.
@@ -74,14 +75,19 @@ class CellRunner:
             if type(name) is str and self._built_in.get(name, self) is not value and name not in _PYTHONS_OWN
         }
 
+    def has_named(self, name: str, after: int) -> bool:
+        """Whether the name is in any cell after the one with this number."""
+        cells = (linecache.getlines(f"<cell {number + 1}>") for number in range(after, self.count))
+        return any(re.search(rf"\b{re.escape(name)}\b", "".join(lines)) for lines in cells)
+
     def surroundings(self) -> dict[str, Any]:
         """What cells have changed beside their variables, as far as those may need it to load."""
         directory = None if (now := _directory()) == self._first_directory else now
         added = [(place, str(entry)) for place, entry in enumerate(sys.path) if entry not in self._first_path]
-        return {"cells": self._count, "directory": directory, "path": added}
+        return {"cells": self.count, "directory": directory, "path": added}
 
     def restore_surroundings(self, saved: dict[str, Any]) -> None:
-        self._count = saved["cells"]
+        self.count = saved["cells"]
         for place, entry in saved["path"]:
             sys.path.insert(place, entry)
         if saved["directory"]:
@@ -89,8 +95,8 @@ class CellRunner:
 
     def run(self, source: str, given: str | None = None) -> dict[str, Any]:
         """With JSON that is `given`, `source` is a name for it. The value is then the name that was free."""
-        self._count += given is None
-        filename = f"<cell {self._count}>"
+        self.count += given is None
+        filename = f"<cell {self.count}>"
         finished: dict[str, Any] = {"type": "Finished"}
         signal.signal(signal.SIGINT, self._interrupt)  # an earlier cell may have replaced it
         try:
@@ -105,6 +111,8 @@ class CellRunner:
                 self._host.stop_listening()
         except BaseException as error:
             failure = finished["failure"] = _describe(error, filename)
+            if self._host.is_stopped:
+                _note_the_stop(failure, error, filename)
             report = failure.get("traceback", failure["error_type"])
             self._exit_if_forked(error.code if isinstance(error, SystemExit) else report)
         self._exit_if_forked(None)
@@ -264,6 +272,22 @@ def _describe(error: BaseException, filename: str) -> dict[str, Any]:
         failure["line"] = next((n for n in reversed(lines) if type(n) is int and 0 < n < 2**31), None)
         failure["traceback"] = _shortened("".join(report.format()).rstrip())
     return failure
+
+
+def _note_the_stop(failure: dict[str, Any], error: BaseException, filename: str) -> None:
+    """Give the line at which the cell was stopped. If its cleanup then failed, say where."""
+    chain = [error]
+    while (earlier := chain[-1].__context__) is not None and len(chain) < 100:
+        chain.append(earlier)
+    first = next((each for each in reversed(chain) if isinstance(each, Stopped | BaseExceptionGroup)), None)
+    if first is None:
+        failure["message"] = f"It had ignored the stop, and that line has raised {failure['error_type']}."
+        return
+    last, failure["line"] = failure.get("line"), _describe(first, filename).get("line") or failure.get("line")
+    why = "a stopped cell can call no tool" if isinstance(error, Stopped) else failure["error_type"]
+    failure["message"] = (
+        "" if last == failure["line"] else f"Its cleanup was cut short in line {last}: {why}."
+    )
 
 
 def _users_part(error: BaseException) -> traceback.TracebackException:

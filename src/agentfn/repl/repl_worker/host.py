@@ -10,6 +10,8 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from .stopped_threads import StoppedThreads
+
 MAX_VALUE_BYTES = 16 * 2**20
 MAX_OPEN_REQUESTS = 1024
 """The most requests to the host at once. Further threads wait for their turn."""
@@ -27,7 +29,7 @@ class Host:
         """What the main thread is to do: run a cell, set a variable, or load a state."""
         self.save: Callable[[dict[str, Any]], None] = lambda order: None
         """Runs on the reading thread, so that a cell can be saved while it waits for the host."""
-        self.is_stopped = False
+        self.is_stopped, self._stopped_threads = False, StoppedThreads()
         self.pid = os.getpid()
         self.listening = False
         """The host answers only while a cell runs."""
@@ -66,7 +68,7 @@ class Host:
         number = next(self._numbers)
         answer = self._waiting[number] = SimpleQueue()
         try:
-            if self.is_stopped:
+            if self.is_stopped or self._stopped_threads.has_this_one():
                 raise Stopped
             if not self.listening or os.getpid() != self.pid:
                 raise RuntimeError(
@@ -103,6 +105,7 @@ class Host:
                     self.is_stopped = True
                     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
                     self._fail_requests()  # the cell may have a handler of its own for the signal
+                    self._stopped_threads.add_all()
                 else:
                     self.is_stopped = False
                     self.orders.put(message)

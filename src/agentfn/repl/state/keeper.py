@@ -43,6 +43,8 @@ class Keeper:
         return bool(self._stored and self.limit and not self.is_private)
 
     def claim(self, stored: StoredState) -> Future[Claim]:
+        if self._stored:
+            stored.follow(self._stored)
         self._stored = stored
         return stored.claim(self._writer)
 
@@ -92,7 +94,7 @@ class Keeper:
             if not process.is_killed:
                 log.warning("a REPL's variables could not be saved: %s", error)
             with suppress(StoreError, DamagedState):  # or the next save removes them
-                self._remove_all_but(stored.read().result()[1])
+                self._remove_all_but(stored.read(may_inherit=False).result()[1])
 
     def reset(self) -> None:
         self._inherited = None

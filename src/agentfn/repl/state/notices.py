@@ -17,6 +17,7 @@ from agentfn.storage.states import State
 Call = dict[str, Any]
 
 GONE = "The variables and imports of earlier cells are gone."
+AFTER_A_STOP = "The cell was not run, because the one before it has stopped halfway, for an approval."
 _NEW = "This cell ran in a new interpreter."
 _STARTS_WITH = {
     "parent": "It has the variables that this fork began with, and none from its own cells.",
@@ -73,7 +74,9 @@ class History:
             yield from (call for call in reversed(calls) if call["function"].get("name") in self._tools)
 
     def has_cells(self, besides: Container[str]) -> bool:
-        return any(mark_of(call) not in besides for call in self.latest_first())
+        """Whether there are earlier cells. Those of the same reply have run in this process, if at all."""
+        siblings = {mark_of(call) for call in self._transcript.batch if call["id"] != self.also}
+        return any(mark not in besides and mark not in siblings for mark in map(mark_of, self.latest_first()))
 
     def has_succeeded(self, call: Call) -> bool:
         if not (result := self._transcript.results.get(call["id"])):

@@ -18,7 +18,8 @@ from ..host import Host
 from .pickling import Unpickler
 from .pieces import BUFFER, CLOSE, END, FILE, PIECE_BYTES, RECORD, report_of
 from .private_files import restore_file
-from .saving import SOURCES, SURROUNDINGS
+from .reducing import Unloadable, finish_loading
+from .writing import SOURCES, SURROUNDINGS
 
 Record = tuple[bytes, Any]
 
@@ -51,7 +52,7 @@ def load(line: socket.socket, request: dict[str, Any], runner: CellRunner, host:
     def load_variable(name: str, content: Iterator[Record]) -> None:
         with io.BufferedReader(pickled := _Pickle(content)) as data:
             buffers = (pickled.buffers.popleft() for _ in repeat(None))
-            unpickler = Unpickler(data, buffers, {"globals": runner.namespace, "host": host}, loaded)
+            unpickler = Unpickler(data, buffers, runner.namespace, host, loaded)
             value, loaded[name] = unpickler.load(), unpickler
         if name == SURROUNDINGS:
             runner.restore_surroundings(value)
@@ -70,10 +71,13 @@ def load(line: socket.socket, request: dict[str, Any], runner: CellRunner, host:
             else:
                 load_variable(name, content)
         except BaseException as error:
-            left_out[name] = f"loading it raised {type(error).__name__}"
+            left_out[name] = (
+                str(error) if type(error) is Unloadable else f"loading it raised {type(error).__name__}"
+            )
         for _ in content:
             pass
     loaded.clear()  # the unpicklers refer to each other, and would keep deleted variables alive
+    finish_loading()
     line.sendall(report_of(left_out))
 
 

@@ -1,203 +1,124 @@
 """Pickles each variable by itself, so that it fails, and changes in the store, without the others.
 
 An object that two variables share is pickled with the first, and the second refers to its number there.
-Stored pickles name the functions of this module that begin with `restored`.
 """
 
 import functools
-import importlib
-import io
-import marshal
 import pickle
+import pickletools
 import sys
 import types
-from collections.abc import Iterable
-from contextlib import suppress
-from importlib.util import MAGIC_NUMBER
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, BinaryIO
 
 import cloudpickle
 
-from ..host import Remote
-from .pieces import BUFFER, SMALL_BYTES, Pieces
+from ..host import Host, Remote
+from .pieces import BUFFER, DATA, SMALL_BYTES, Pieces
+from .reducing import Unloadable, is_importable, reduced
 
-_NUMBERS = {type(None), bool, int, float, complex}
+_UNSHARED = {type(None), bool, int, float, complex, pickle.PickleBuffer}
 _TEXTS = {str, bytes}
-_INERT = {*_NUMBERS, *_TEXTS, list, tuple, dict, set, frozenset, range, bytearray}
-_INERT |= {types.FunctionType, types.CodeType, types.CellType, types.ModuleType, Remote}
+_INERT = {*_UNSHARED, *_TEXTS, list, tuple, dict, set, frozenset, range, bytearray}
+_INERT |= {types.FunctionType, types.CodeType, types.CellType, types.ModuleType}
 """Pickling an object of these types runs no code of a cell or a package."""
 _FEW_ITEMS = 16
-_CACHED = type(functools.cache(print))
-_OF_A_FUNCTION = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__")
+
+Reference = tuple[Any, ...] | None
 
 
 class NotInert(BaseException):
     pass
 
 
-class Session(NamedTuple):
-    """What the picklers of one state share."""
+def _live_objects(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Those that each interpreter has of its own, by the names under which pickles refer to them."""
+    return {"globals": namespace, "sys.path": sys.path, "sys.modules": sys.modules}
 
-    namespace: dict[str, Any]
-    only_inert: bool
-    owners: "dict[int, Pickler]"
-    """The pickler that has each object, by the object's id."""
-    filenames: set[str]
-    """Those of the code that has been pickled."""
+
+class Session:
+    """What the picklers of one state share. With `only_inert`, they raise `NotInert` for other types."""
+
+    def __init__(self, namespace: dict[str, Any], only_inert: bool) -> None:
+        self.only_inert = only_inert
+        self.references: dict[int, Reference] = {id(v): (k,) for k, v in _live_objects(namespace).items()}
+        """By an object's id. It is the same tuple each time, so that a pickle has it only once."""
+        self.owners: dict[int, Pickler | None] = dict.fromkeys(self.references)
+        self.exports: dict[type, dict[int, str]] = {}
+        self.filenames: set[str] = set()
+        """Those of the code that has been pickled."""
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, name: str, pieces: Pieces, session: Session) -> None:
-        super().__init__(pieces, 5, buffer_callback=functools.partial(pieces.add, BUFFER))
-        self.name, self._session = name, session
-        self._namespace, self._only_inert, self._owners = session[:3]
-        self._met: dict[int, Pickler] = {}
-        self._references: dict[int, tuple[str, str, int] | None] = {}
+    def __init__(self, name: str, value: object, pieces: Pieces, session: Session) -> None:
+        self._name, self._value, self._session = name, value, session
+        self._write: Callable[[Any], None] = functools.partial(pieces.add, DATA)
+        self.is_whole = False
+        """Set once the variable is in the state, from when on later ones may refer to its objects."""
+        super().__init__(self, 5, buffer_callback=functools.partial(pieces.add, BUFFER))
 
-    def save_variable(self, value: object) -> None:
-        self._value = value
-        self.dump(value)
+    def write(self, data: Any) -> None:
+        self._write(data)
 
-    def offer(self) -> None:
-        """Let later variables refer to this one's objects."""
-        self._owners.update(self._met)
-        self._met = {}
-
-    @functools.cached_property
-    def _numbers(self) -> dict[int, tuple[int, object]]:
-        return self.memo.copy()  # type: ignore[no-any-return]
-
-    def persistent_id(self, value: Any) -> Any:
+    def persistent_id(self, value: Any) -> Reference:
         """This runs for every object, so the commonest leave first."""
         kind = type(value)
-        if kind in _NUMBERS or (kind in _TEXTS and len(value) < SMALL_BYTES and value is not self._value):
+        if kind in _UNSHARED or (kind in _TEXTS and len(value) < SMALL_BYTES and value is not self._value):
             return None
-        if value is self._namespace:
-            return ("globals",)
         if kind is Remote:
             return ("remote", *value._path)
-        if self._only_inert and kind not in _INERT:
+        session = self._session
+        if session.only_inert and kind not in _INERT:
             raise NotInert
-        owner = self._owners.get(identity := id(value))
-        if owner is None:
-            self._met[identity] = self
+        if (owner := session.owners.setdefault(identity := id(value), self)) is self:
             return None
-        if identity not in self._references:  # the same tuple each time, so that it is written only once
-            found = (value is self._value or _has_identity(value)) and owner._numbers.get(identity)
-            self._references[identity] = ("shared", owner.name, found[0]) if found else None
-        return self._references[identity]
+        if owner is not None and not owner.is_whole:  # its variable has been left out
+            session.owners[identity] = self
+        elif owner is None or value is self._value or _has_identity(value):
+            if identity not in session.references and owner is not None:
+                session.references[identity] = owner.reference_to(value)
+            return session.references[identity]
+        return None
+
+    def reference_to(self, value: object) -> Reference:
+        """Pickling an object again gives only its number, which is much quicker than reading `memo`."""
+        again = bytearray()
+        self._write = again.extend
+        self.dump(value)
+        match [(op.name, number) for op, number, _ in pickletools.genops(bytes(again)) if op.name != "FRAME"]:
+            case [_, ("BINGET" | "LONG_BINGET", number), _]:
+                return "shared", self._name, number
+        return None
 
     def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is types.CodeType:
+        if type(value) is types.CodeType:
             self._session.filenames.add(value.co_filename)
-            return restored_code, (MAGIC_NUMBER, marshal.dumps(value))
-        if kind is types.CellType:  # cloudpickle would give each closure its own
-            with suppress(ValueError):
-                return restored_cell, (), (value.cell_contents,), None, None, restored_contents
-            return restored_cell, ()
-        if kind is types.ModuleType and id(sys.modules.get(value.__name__)) == id(value):
-            return restored_module, (value.__name__, _submodules(value))
-        if kind is _CACHED and not _is_importable(value):
-            return restored_cache, (value.__wrapped__, value.cache_parameters())
-        if kind is functools.cached_property:  # it holds a lock in Python 3.11
-            return kind, (value.func,), {"attrname": value.attrname}
-        if kind in (types.MethodType, types.BuiltinMethodType) and (home := _module_that_exports(value)):
-            return getattr, (home, value.__name__)
-        if kind is io.TextIOWrapper and value not in (sys.stdout, sys.stderr):
-            raise TypeError("an open file")  # cloudpickle would read it, and give back a StringIO
-        if kind is types.FunctionType and not _is_importable(value):
-            home = sys.modules.get(value.__globals__.get("__name__"))
-            if getattr(home, "__dict__", None) is value.__globals__:  # cloudpickle would copy the globals
-                return _reduced_function(value, home.__name__)  # type: ignore[union-attr]
-        return super().reducer_override(value)
-
-
-def _is_importable(value: Any) -> bool:
-    found: Any = None if value.__module__ == "__main__" else sys.modules.get(value.__module__)
-    for part in value.__qualname__.split("."):
-        found = getattr(found, part, None)
-    return found is value
+        return reduced(value, super().reducer_override, self._session.exports)
 
 
 def _has_identity(value: Any) -> bool:
     """False for what unrelated variables share by chance. A reference would tie their fates together."""
     kind = type(value)
     if issubclass(kind, type | types.FunctionType):
-        return not _is_importable(value)
+        return not is_importable(value)
     if kind in (tuple, frozenset):
         return len(value) > _FEW_ITEMS
     return kind not in (types.ModuleType, types.BuiltinFunctionType) and kind.__module__ != "numpy.dtypes"
 
 
-def _module_that_exports(method: Any) -> types.ModuleType | None:
-    """As for `random.randint`, whose copy would have a generator of its own, the same in every fork."""
-    home = sys.modules.get(type(method.__self__).__module__)
-    is_exported = home and home.__name__ != "__main__" and vars(home).get(method.__name__) is method
-    return home if is_exported and not isinstance(method.__self__, types.ModuleType) else None
-
-
-def _submodules(module: types.ModuleType) -> list[str]:
-    """`import xml.dom` binds only `xml`, which does not import the rest by itself."""
-    if "__path__" not in vars(module):
-        return []
-    prefix = f"{module.__name__}."
-    return [name for name in [*sys.modules] if name.startswith(prefix) and "._" not in name]
-
-
-def _reduced_function(function: types.FunctionType, module: str) -> tuple[Any, ...]:
-    attributes = {name: getattr(function, name) for name in _OF_A_FUNCTION} | vars(function)
-    with suppress(NameError):  # since Python 3.14, annotations are evaluated only now
-        attributes["__annotations__"] = function.__annotations__
-    parts = function.__code__, module, function.__name__, function.__closure__
-    return restored_function, parts, attributes, None, None, restored_attributes
-
-
-def restored_code(magic: bytes, code: bytes) -> Any:
-    if magic != MAGIC_NUMBER:  # its bytecode would crash the interpreter
-        raise ValueError("it was compiled by another version of Python")
-    return marshal.loads(code)
-
-
-def restored_function(code: types.CodeType, module: str, name: str, closure: Any) -> types.FunctionType:
-    return types.FunctionType(code, vars(importlib.import_module(module)), name, None, closure)
-
-
-def restored_attributes(target: object, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        setattr(target, name, value)
-
-
-def restored_cell() -> types.CellType:
-    return types.CellType()
-
-
-def restored_contents(cell: types.CellType, contents: tuple[object]) -> None:
-    (cell.cell_contents,) = contents
-
-
-def restored_cache(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def restored_module(name: str, submodules: list[str]) -> types.ModuleType:
-    module = importlib.import_module(name)
-    for each in submodules:
-        with suppress(Exception):  # the package may have been upgraded
-            importlib.import_module(each)
-    return module
-
-
 class Unpickler(pickle.Unpickler):
+    """`loaded` has those of the earlier variables, by name."""
+
     def __init__(
         self,
         data: BinaryIO,
         buffers: Iterable[Any],
-        known: dict[str, Any],
+        namespace: dict[str, Any],
+        host: Host,
         loaded: "dict[str, Unpickler]",
     ) -> None:
         super().__init__(data, buffers=buffers)
-        self._known, self._loaded = known, loaded
+        self._live, self._host, self._loaded = _live_objects(namespace), host, loaded
 
     @functools.cached_property
     def _objects(self) -> dict[int, Any]:
@@ -205,8 +126,8 @@ class Unpickler(pickle.Unpickler):
 
     def persistent_load(self, reference: Any) -> Any:
         kind, *path = reference
-        if kind == "shared":
-            if path[0] not in self._loaded:
-                raise ValueError(f"it shares an object with {path[0]}")
-            return self._loaded[path[0]]._objects[path[1]]
-        return Remote(self._known["host"], *path) if kind == "remote" else self._known[kind]
+        if kind != "shared":
+            return Remote(self._host, *path) if kind == "remote" else self._live[kind]
+        if path[0] not in self._loaded:
+            raise Unloadable(f"it holds something of {path[0]}")
+        return self._loaded[path[0]]._objects[path[1]]

@@ -48,9 +48,6 @@ class Pieces:
         self._rest = bytearray()
         self.add(kind, about)
 
-    def write(self, data: Any) -> None:
-        self.add(DATA, data)
-
     def check_room(self, size: int) -> None:
         if self._size + size > self._room:
             raise TooLarge

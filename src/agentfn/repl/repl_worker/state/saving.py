@@ -1,43 +1,43 @@
 """Sends the host a state. A value's own pickling code runs in a forked copy, where it may hang or crash."""
 
 import json
-import linecache
 import os
 import select
 import signal
 import socket
-import sys
 import threading
-import time
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..cells import CellRunner
-from . import private_files
 from .forking import in_copy
-from .pickling import NotInert, Pickler, Session
-from .pieces import SENT, VARIABLE, Pieces, TooLarge, report_of
-
-SURROUNDINGS, SOURCES = "<surroundings>", "<sources>"
-"""Entries that are no variables: what must be in place before those are loaded, and their cells' code."""
-TOO_LARGE = "too large"
+from .pickling import NotInert
+from .pieces import SENT, Pieces, TooLarge, report_of
+from .writing import write_state
 
 _INERT_BYTES = 2**18
 _OWN_THREADS = 3
-_SLOW_SECONDS = 1
-_CONTAINERS = (list, tuple, dict, set, frozenset)
 
 Report = dict[str, Any]
+
+
+class _Hopeless(NamedTuple):
+    reason: str
+    identity: int
+    cells: int
+    """How many had run by then."""
 
 
 class Saver:
     def __init__(self, runner: CellRunner) -> None:
         self._runner = runner
-        self._hopeless: dict[str, tuple[object, str]] = {}
-        """Values that took long to fail, with the reason. They are not tried again until they change."""
+        self._order: dict[str, int] = {}
+        """The variables' names in the order of the last save, each with its value's id."""
+        self._hopeless: dict[str, _Hopeless] = {}
+        """Values that took long to fail. One is tried again when a cell names it, or it is replaced."""
 
     def save(self, line: socket.socket, request: dict[str, Any]) -> None:
         known = {bytes.fromhex(name) for name in request["known"]}
@@ -48,16 +48,26 @@ class Saver:
                 line.sendall(SENT.pack(digest, len(piece)))
                 line.sendall(piece)
 
-        variables = self._runner.variables()
-        self._hopeless = {
-            name: noted
-            for name, noted in self._hopeless.items()
-            if name in variables and noted[0] == _look_of(variables[name])
-        }
+        self._take_stock()
         report = self._at_once(request, send)
         while report is None:
             report = self._in_copy(request, send)
         line.sendall(report_of(report))
+
+    def _take_stock(self) -> None:
+        """A shared object belongs to the first variable that has it, so the older values go first.
+
+        Otherwise a table's pickle would change whenever a name is given to one of its rows.
+        """
+        variables = self._runner.variables()
+        now = {name: id(value) for name, value in variables.items()}
+        older = {name: identity for name, identity in self._order.items() if now.get(name) == identity}
+        self._order = dict(sorted((older | now).items(), key=lambda item: _rank(variables[item[0]])))
+        self._hopeless = {
+            name: noted
+            for name, noted in self._hopeless.items()
+            if now.get(name) == noted.identity and not self._runner.has_named(name, after=noted.cells)
+        }
 
     def _at_once(self, request: dict[str, Any], send: Callable[[bytes, Any], None]) -> Report | None:
         """A little plain data is saved in less time than a fork takes."""
@@ -66,7 +76,7 @@ class Saver:
         held: list[tuple[bytes, bytes]] = []
         pieces = Pieces(min(request["limit"], _INERT_BYTES), lambda name, data: held.append((name, data)))
         try:
-            report = self._write(pieces, request["files"], only_inert=True, tell=lambda **_: None)
+            report = self._write(pieces, request["files"], None)
         except (NotInert, TooLarge):
             return None
         for digest, piece in held:
@@ -113,10 +123,9 @@ class Saver:
         return heard
 
     def _give_up(self, name: str | None, reason: str) -> bool:
-        variables = self._runner.variables()
-        if name not in variables or name in self._hopeless:
+        if name not in self._order or name in self._hopeless:
             return False
-        self._hopeless[name] = _look_of(variables[name]), reason
+        self._hopeless[name] = _Hopeless(reason, self._order[name], self._runner.count)
         return True
 
     def _write_and_tell(self, request: dict[str, Any], send: Callable[[bytes, Any], None], pipe: int) -> None:
@@ -131,73 +140,15 @@ class Saver:
                 tell(is_sending=False)
 
             pieces = Pieces(request["limit"], send_and_tell)
-            tell(report=self._write(pieces, request["files"], only_inert=False, tell=tell))
+            tell(report=self._write(pieces, request["files"], tell))
 
-    def _write(
-        self, pieces: Pieces, files: str | None, only_inert: bool, tell: Callable[..., None]
-    ) -> Report:
-        session = Session(self._runner.namespace, only_inert, {}, set())
-        variables, left_out = (
-            self._runner.variables(),
-            {name: why for name, (_, why) in self._hopeless.items()},
-        )
-
-        def save_variable(name: str, value: object) -> None:
-            pieces.begin(VARIABLE, name.encode())
-            (pickler := Pickler(name, pieces, session)).save_variable(value)
-            pieces.end()
-            pickler.offer()
-
-        def save_file(path: str) -> None:
-            private_files.save_file(path, pieces)
-            pieces.end()
-
-        def entries() -> Iterator[tuple[str, Callable[[], None]]]:
-            # Files come first, because a variable may need a module among them. Large ones come last.
-            paths = [*private_files.paths_in(files)] if files else []
-            modules = [path for path in paths if path.endswith(".py") or os.path.isdir(path)]
-            yield from ((path, partial(save_file, path)) for path in modules)
-            yield SURROUNDINGS, partial(save_variable, SURROUNDINGS, self._runner.surroundings())
-            for name in sorted(variables.keys() - left_out.keys(), key=lambda n: _rank(n, variables[n])):
-                yield name, partial(save_variable, name, variables[name])
-            sources = {
-                name: linecache.cache.get(name) for name in sorted(session.filenames) if name[0] == "<"
-            }
-            yield SOURCES, partial(save_variable, SOURCES, sources)
-            yield from ((path, partial(save_file, path)) for path in sorted({*paths} - {*modules}))
-
-        for name, save in entries():
-            began = time.monotonic()
-            tell(at=name)
-            try:
-                save()
-            except BaseException as error:
-                if only_inert:
-                    raise NotInert from None
-                left_out[name] = _reason(error, variables.get(name))
-                if time.monotonic() - began > _SLOW_SECONDS:
-                    tell(slow_failure=left_out[name])
-        pieces.flush()
-        names = [name for name in variables if name not in left_out]
-        return {"pieces": pieces.names, "names": names, "left_out": left_out}
+    def _write(self, pieces: Pieces, files: str | None, tell: Callable[..., None] | None) -> Report:
+        names = [name for name in self._order if name not in self._hopeless]
+        report = write_state(self._runner, names, files, pieces, tell)
+        report["left_out"] |= {name: noted.reason for name, noted in self._hopeless.items()}
+        return report
 
 
-def _rank(name: str, value: Any) -> tuple[int, int, str]:
-    """Shared objects belong to the first variable that has them, so a row must come after its table.
-
-    Otherwise the table's pickle would change whenever the name is given to another row.
-    """
-    if issubclass(type(value), types.ModuleType | type | types.FunctionType):
-        return 0, 0, name
-    return (2, -len(value), name) if type(value) in _CONTAINERS else (1, 0, name)
-
-
-def _look_of(value: object) -> object:
-    return id(value), id(type(value)), type(value) in _CONTAINERS and sys.getsizeof(value)
-
-
-def _reason(error: BaseException, value: object) -> str:
-    """Never the error's message, which may quote a value."""
-    if isinstance(error, TooLarge | MemoryError):
-        return TOO_LARGE
-    return "it cannot be read" if value is None else f"this {type(value).__name__} cannot be pickled"
+def _rank(value: object) -> int:
+    kinds = (types.ModuleType, type, types.FunctionType, object)
+    return next(rank for rank, kind in enumerate(kinds) if issubclass(type(value), kind))
