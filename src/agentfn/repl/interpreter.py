@@ -20,7 +20,7 @@ from agentfn.repl.state.keeper import Keeper
 from agentfn.repl.state.notices import AFTER_A_STOP, Standing
 from agentfn.repl.state.transfer import TransferFailed, give_state
 from agentfn.repl.state.visit import Save, Visit
-from agentfn.storage.states import DamagedState
+from agentfn.storage.states import Claim, DamagedState
 
 INTERRUPT_GRACE = 2.0
 """Seconds that an interrupted cell gets before its process group is killed."""
@@ -56,6 +56,8 @@ class Interpreter:
         self._make_copy: Callable[[], None] | None = None
         self._save: Save | None = None
         self._visit: Visit | None = None
+        self._checked_claim: Future[Claim] | None = None
+        """A claim tells of the start of its turn, so it says nothing of a process that has started since."""
 
     @property
     def idle(self) -> bool:
@@ -220,7 +222,8 @@ class Interpreter:
 
     def _is_current(self, cell: Cell) -> bool:
         """False if another interpreter has saved the conversation's state since."""
-        return cell.claim is None or self._keeper.is_current(cell.claim.result())
+        claim = cell.claim
+        return claim is None or claim is self._checked_claim or self._keeper.is_current(claim.result())
 
     def _do(self, chore: Callable[[], None], cell: Cell | None = None) -> None:
         """A `cell` that the chore prepares for keeps its place in the queue, and can still be interrupted."""
@@ -262,6 +265,7 @@ class Interpreter:
                 self._drop_process(has_lost=True)
             elif self._process and (reason := self._process.child.outdated(before_cell=True)):
                 self._lose_process(reason)
+            self._checked_claim = cell.claim
         return None if self._process else self._start(cell)
 
     def _start(self, cell: Cell) -> None:

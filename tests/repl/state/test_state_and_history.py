@@ -66,6 +66,13 @@ async def test_a_cell_that_kills_its_interpreter_costs_only_its_own_work(worker)
     assert await ask(agent, "x") == "value:\n1"
 
 
+@pytest.mark.parametrize("loss", [Call("reset_repl"), Call("execute_code", code="import os; os._exit(1)")])
+async def test_an_interpreter_that_is_replaced_in_mid_turn_stays_for_the_rest_of_it(worker, loss):
+    cells = [Call("execute_code", code=code) for code in ("1", "numbers = (n for n in [7])", "next(numbers)")]
+    agent = worker().using(model=ScriptedModel(cells[0], loss, *cells[1:], obey))
+    assert await ask(agent, "go") == "value:\n7"
+
+
 @pytest.mark.parametrize("restarts", [False, True])
 async def test_after_an_edit_the_model_is_told_once_that_the_variables_are_newer(worker, restarts):
     earlier = (await (agent := worker()).run("x = 1")).messages

@@ -64,7 +64,7 @@ def reduced(value: Any, by_default: Callable[[Any], Any], exports: dict[type, di
         *making, (attributes, more), _, _, set_state = by_default(value)
         state = {name: each for name, each in attributes.items() if name not in hooks}, more
         return *making, (set_state, state, hooks), None, None, restored_class
-    if kind.__module__ == "__main__" and kind.__reduce__ in (BaseException.__reduce__,):
+    if kind.__module__ == "__main__" and id(kind.__reduce__) == id(BaseException.__reduce__):
         return restored_error, (kind, value.args), vars(value)  # pickle would call __init__ with the args
     return by_default(value)
 
