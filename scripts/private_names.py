@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-DOCUMENTED = {"_replace", "_fields", "_asdict", "_exit"}
+DOCUMENTED = {"_replace", "_fields", "_asdict", "_exit", "_current_frames"}
 """Public names of the standard library."""
 MARKS = {"_tool": "agentfn.tools"}
 """What a package sets on objects that are not its own."""

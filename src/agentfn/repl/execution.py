@@ -6,7 +6,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import msgspec
@@ -85,10 +85,13 @@ class Execution:
         self._fatal: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._asking: set[asyncio.Task[None]] = set()
-        self._copies = Copies("parent", self._copy_limit)
         self.calls = CallLog()
         self.waiting: Waiting | None = None
         """Raised by the call for which the cell was stopped."""
+
+    @cached_property
+    def _copies(self) -> Copies:
+        return Copies("parent", self._copy_limit)
 
     async def run(self) -> Finished:
         cell = self._cell

@@ -55,7 +55,7 @@ class Interpreter:
         """The copy that new conversations start from, until the next cell."""
         self._make_copy: Callable[[], None] | None = None
         self._save: Save | None = None
-        self._visit: Visit | None = None
+        self.visit: Visit | None = None
         self._checked_claim: Future[Claim] | None = None
         """A claim tells of the start of its turn, so it says nothing of a process that has started since."""
 
@@ -67,7 +67,7 @@ class Interpreter:
     @property
     def can_close(self) -> bool:
         """A turn that is under way, such as a fork's, must not lose variables that have not been saved."""
-        return self.idle and (self._keeper.saves or self._visit is None or self._visit.is_over)
+        return self.idle and (self._keeper.saves or self.visit is None or self.visit.is_over)
 
     @property
     def is_alive(self) -> bool:
@@ -78,7 +78,7 @@ class Interpreter:
             if cell.visit and (self._keeper.limit or cell.code is None):
                 cell.claim = cell.visit.claim_for(self._keeper)
             self._queue.append(cell)
-            self._visit = cell.visit
+            self.visit = cell.visit
             if self._save:
                 self._save.begin()
             self._advance()

@@ -47,9 +47,11 @@ class Pool:
                 has_lost = self._known.get(place.key, False)
                 interpreter = Interpreter(self.launcher, place.key, self.close_excess, new_keeper(), has_lost)
                 self._open[place.key] = interpreter
+            is_noted = cell.visit is not None and cell.visit is interpreter.visit
             interpreter.submit(cell)
             self._evict(len(self._open) - self._limit, sparing=interpreter)
-        self._note(place, has_interpreter=True)
+        if not is_noted:  # once in a turn is enough
+            self._note(place, has_interpreter=True)
         return interpreter
 
     def result_directory(self, place: Place) -> Path | None:

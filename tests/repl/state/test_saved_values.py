@@ -86,6 +86,11 @@ class Color(enum.Enum):
 class Planet(enum.Enum):
     EARTH = HOME = (5.9, 6.3)
     def __init__(self, mass, radius): self.mass = mass
+class Mode(enum.IntFlag):
+    READ, WRITE, BOTH = 1, 2, 3
+class Size(str, enum.Enum):
+    BIG = "big"
+    def shout(self): return self.value.upper()
 class Rejected(Exception):
     def __init__(self, row, why): super().__init__(why); self.row = row
 made = []
@@ -123,6 +128,7 @@ ring = []; ring.append(ring)
 groups, fork, everything = collections.defaultdict(lambda: [rate]), runtime.selfref.fork, globals()
 """
 CHECKS = [
+    "Mode.READ | Mode.WRITE is Mode['BOTH'] and Size('big').shout() == 'BIG' and Size.BIG == 'big'",
     "made == ['One'] * 2 and Noting('Two', (One,), {}) and made[2:] == ['Two'] * 2",
     "Planet['HOME'] is Planet.EARTH and Planet.HOME.mass == 5.9 and path is sys.path",
     "(rejected.row, str(rejected), run_now()) == (1, 'why', 'ran')",

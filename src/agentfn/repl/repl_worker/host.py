@@ -152,18 +152,20 @@ class Remote:
     """Calls into the host, as `runtime.<pack>.<name>(...)` or `tools.<name>(...)`."""
 
     def __init__(self, host: Host, *path: str) -> None:
-        self._host, self._path = host, path
+        self._host, self._dotted = host, path
 
     def __getattr__(self, name: str) -> "Remote":
         if name.startswith("_"):
             raise AttributeError(name)
-        return Remote(self._host, *self._path, name)
+        return Remote(self._host, *self._dotted, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        kind = "ToolCall" if self._path[0] == "tools" else "PrimitiveCall"
+        kind = "ToolCall" if self._dotted[0] == "tools" else "PrimitiveCall"
         arguments = _within_limit(json.dumps([args, kwargs], default=lambda value: _plain(value, kind)))
-        return self._host.ask({"type": kind, "name": ".".join(self._path[1:]), "arguments": arguments})
+        return self._host.ask({"type": kind, "name": ".".join(self._dotted[1:]), "arguments": arguments})
 
     def __repr__(self) -> str:
-        hint = "call one as tools.name(...)" if self._path[0] == "tools" else "see runtime.list_primitives()"
-        return f"<{'.'.join(self._path)}: {hint}>"
+        hint = (
+            "call one as tools.name(...)" if self._dotted[0] == "tools" else "see runtime.list_primitives()"
+        )
+        return f"<{'.'.join(self._dotted)}: {hint}>"

@@ -1,9 +1,8 @@
 """Keeps the threads of a stopped cell from making its calls later, when its model is to make them anew."""
 
+import gc
 import sys
 import threading
-from contextlib import suppress
-from queue import Empty
 from types import FrameType
 
 
@@ -15,24 +14,16 @@ class StoppedThreads:
 
     def add_all(self) -> None:
         """Stop what the other threads have of cells' code, and cancel what waits for a thread of a pool."""
-        pools = sys.modules.get("concurrent.futures.thread")
-        for queue in {*pools._threads_queues.values()} if pools else ():
-            signals = 0
-            with suppress(Empty):
-                while True:
-                    if (work := queue.get_nowait()) is None:
-                        signals += 1  # it tells the threads to end, so it must stay
-                    else:
-                        work.future.cancel()
-            for _ in range(signals):
-                queue.put(None)
+        if futures := sys.modules.get("concurrent.futures"):
+            for future in [each for each in gc.get_objects() if type(each) is futures.Future]:
+                future.cancel()
         running = {thread: _outermost_of_a_cell(frame) for thread, frame in sys._current_frames().items()}
         running.pop(threading.main_thread().ident or 0)
         self._frames = {thread: frame for thread, frame in running.items() if frame}
 
     def has_this_one(self) -> bool:
-        stopped = self._frames.get(threading.get_ident())
-        return stopped is not None and stopped is _outermost_of_a_cell(sys._getframe())
+        stopped = self._frames.get(thread := threading.get_ident())
+        return stopped is not None and stopped is _outermost_of_a_cell(sys._current_frames()[thread])
 
 
 def _outermost_of_a_cell(frame: FrameType | None) -> FrameType | None:

@@ -66,7 +66,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind in _UNSHARED or (kind in _TEXTS and len(value) < SMALL_BYTES and value is not self._value):
             return None
         if kind is Remote:
-            return ("remote", *value._path)
+            return ("remote", *value._dotted)
         session = self._session
         if session.only_inert and kind not in _INERT:
             raise NotInert

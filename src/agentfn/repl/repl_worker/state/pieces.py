@@ -45,7 +45,7 @@ class Pieces:
     def begin(self, kind: bytes, about: bytes) -> None:
         self._about, self._size = about, 0
         self._own: list[str] = []
-        self._rest = bytearray()
+        self._uncut = bytearray()
         self.add(kind, about)
 
     def check_room(self, size: int) -> None:
@@ -57,26 +57,29 @@ class Pieces:
         self.check_room(RECORD.size + len(view))
         self._size += RECORD.size + len(view)
         self._latest = RECORD.size + len(view)
-        self._rest += RECORD.pack(kind, len(view))
+        self._uncut += RECORD.pack(kind, len(view))
         if len(view) > PIECE_BYTES:  # cut from its own start, so that a change before it moves none of it
-            self._own += map(self._sent, (self._rest, *_cut(view)))
-            self._rest = bytearray()
+            self._own += map(self._sent, (self._uncut, *_cut(view)))
+            self._uncut = bytearray()
             return
-        self._rest += view
-        if len(self._rest) >= PIECE_BYTES:
-            self._own.append(self._sent(self._rest[:PIECE_BYTES]))
-            del self._rest[:PIECE_BYTES]
+        self._uncut += view
+        if len(self._uncut) >= PIECE_BYTES:
+            self._own.append(self._sent(self._uncut[:PIECE_BYTES]))
+            del self._uncut[:PIECE_BYTES]
 
     def end(self) -> None:
         # A pickle ends with small things, such as a table's column names, which may differ after a restore.
-        last = max(len(self._rest) - self._latest, 0)
+        last = max(len(self._uncut) - self._latest, 0)
         self.add(END, b"")
         self._room -= self._size
         if self._size >= SMALL_BYTES:
             self.flush()
-            self.names += [*self._own, *map(self._sent, filter(None, (self._rest[:last], self._rest[last:])))]
+            self.names += [
+                *self._own,
+                *map(self._sent, filter(None, (self._uncut[:last], self._uncut[last:]))),
+            ]
             return
-        self._small += self._rest
+        self._small += self._uncut
         # The cut depends on the entry and not on its place, so that a new entry changes only one piece.
         if zlib.crc32(self._about) % 32 == 0 or len(self._small) > PIECE_BYTES - SMALL_BYTES:
             self.flush()

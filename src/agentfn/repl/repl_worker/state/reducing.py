@@ -57,9 +57,7 @@ def reduced(value: Any, by_default: Callable[[Any], Any], exports: dict[type, di
     if (name := exports[kind].get(id(value))) and not issubclass(kind, type):
         return restored_export, (kind.__module__, name)
     if issubclass(kind, enum.EnumType) and not is_importable(value):
-        *making, state, _, _, set_state = by_default(value)
-        members = {name: (each.name, _own_attributes(each)) for name, each in value.__members__.items()}
-        return *making, (set_state, state, members), None, None, restored_enum
+        return _reduced_enum(value, by_default(value))
     if issubclass(kind, type) and value.__module__ == "__main__" and (hooks := _hooks_of(value)):
         *making, (attributes, more), _, _, set_state = by_default(value)
         state = {name: each for name, each in attributes.items() if name not in hooks}, more
@@ -97,8 +95,17 @@ def _hooks_of(kind: type) -> dict[str, Any]:
     return {name: vars(kind)[name] for name in names if name in vars(kind)}
 
 
-def _own_attributes(member: enum.Enum) -> dict[str, Any]:
-    return {name: each for name, each in vars(member).items() if not name.endswith("_")}
+def _reduced_enum(kind: Any, by_default: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With its aliases, and with the attributes that `__init__` has given its members."""
+    make, arguments, (attributes, more), _, _, set_state = by_default
+    values = {name: member.value for name, member in kind.__members__.items()}
+    arguments = tuple(values if type(each) is dict else each for each in arguments)
+    state = {name: each for name, each in attributes.items() if name not in values}, more
+    members = {
+        name: {key: each for key, each in vars(member).items() if not key.endswith("_")}
+        for name, member in kind.__members__.items()
+    }
+    return make, arguments, (set_state, state, members), None, None, restored_enum
 
 
 def _reduced_function(function: types.FunctionType, module: str) -> tuple[Any, ...]:
@@ -148,12 +155,11 @@ def restored_export(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def restored_enum(kind: Any, saved: tuple[Any, Any, dict[str, tuple[str, dict[str, Any]]]]) -> None:
+def restored_enum(kind: Any, saved: tuple[Any, Any, dict[str, dict[str, Any]]]) -> None:
     set_state, state, members = saved
     set_state(kind, state)
-    for alias, (name, attributes) in members.items():
-        kind._member_map_[alias] = member = kind[name]
-        vars(member).update(attributes)
+    for name, attributes in members.items():
+        vars(kind[name]).update(attributes)
 
 
 def restored_class(kind: type, saved: tuple[Any, Any, dict[str, Any]]) -> None:
