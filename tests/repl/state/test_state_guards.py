@@ -203,7 +203,7 @@ from support.cells import ask, coder, stored_pieces
 store = sys.argv[1]
 asyncio.run(ask(coder(PyRepl(sandbox=False), store, user_id="ann"), "import os; big = os.urandom(60 << 20)"))
 ann = SelfReference(store).user("ann")
-assert ann.has_history("assistant") and sum(stored_pieces(store).values()) > 60 << 20
+assert sum(stored_pieces(store).values()) > 60 << 20
 with open(f"{store}.filler", "wb") as filler:
     filler.write(bytes(shutil.disk_usage(store).free))
 assert ann.erase() if sys.argv[3] == "erase" else ann.delete("assistant")

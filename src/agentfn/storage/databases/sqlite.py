@@ -55,6 +55,8 @@ class SQLite(Database):
         self._slot = Slot(self, "file" if path else "memory")
         self._checked, self._written_at = False, 0.0
         self._commits = self._synced_commits = 0
+        self._deletions: list[None] = []
+        """An entry for each that is under way. Opening the file must not take their room back."""
 
     def _transact(self, work: Callable[[Query], T], writes: bool, syncs: bool = False) -> T:
         if running_loop():
@@ -128,11 +130,13 @@ class SQLite(Database):
 
     @contextmanager
     def deleting(self, rebuilds: bool = True) -> Iterator[None]:
+        self._deletions.append(None)
         reserve_room(self._path, is_held=False)
         try:
             yield
             self.wipe(rebuilds)
         finally:
+            self._deletions.pop()
             reserve_room(self._path)
 
     def wipe(self, rebuilds: bool = True) -> None:
@@ -184,7 +188,7 @@ class SQLite(Database):
         except BaseException:
             connection.close()
             raise
-        reserve_room(self._path)
+        reserve_room(self._path, is_held=not self._deletions)
         self._checked = True
         return connection
 
