@@ -20,7 +20,7 @@ def left_out(answer):
 
 
 LIBRARIES = """
-import numpy as np, pandas as pd, polars as pl, matplotlib.pyplot as plt
+import typing, numpy as np, pandas as pd, polars as pl, matplotlib.pyplot as plt
 from pydantic import BaseModel, field_validator
 
 array = np.arange(200_000).reshape(-1, 2)
@@ -42,6 +42,15 @@ class Item(BaseModel):
     @classmethod
     def capped(cls, price): return min(price, LIMIT)
 
+T = typing.TypeVar("T")
+class Box(BaseModel, typing.Generic[T]):
+    content: T
+    inner: "Box[T] | None" = None
+class Shelf(BaseModel):
+    boxes: list[Box[int]]
+
+shelf = Shelf(boxes=[{"content": 1, "inner": {"content": "2"}}])
+scaled = wide.lazy().select(pl.col("c0").max().map_elements(lambda n: LIMIT, return_dtype=pl.Int64))
 LIMIT = 10
 item = Item(price=3, parts=[{"price": 99}])
 """
@@ -59,6 +68,10 @@ array[0, 0], LIMIT = 7, 20
     answer = await ask(agent := worker(), code)
     expected = (19999900007, 199999, {"a": 4, "b": 2}, True, "UTC", (20005, 30), 199990010, True, [1, 5])
     assert (left_out(answer), answer.rpartition("\n")[2]) == ({}, repr((*expected, True, 10, 20)))
+    code = (
+        "isinstance(shelf.boxes[0].inner, Box[int]), Box[int](content='3').content, scaled.collect().item()"
+    )
+    assert await value(agent, code) == "(True, 3, 20)"
     assert (await agent.run("figure")).messages[-2]["content"][1]["type"] == "image_url"
 
 

@@ -4,6 +4,7 @@ An object that two variables share is pickled with the first, and the second ref
 """
 
 import functools
+import io
 import pickle
 import pickletools
 import sys
@@ -94,6 +95,21 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value) is types.CodeType:
             self._session.filenames.add(value.co_filename)
         return reduced(value, super().reducer_override, self._session.exports)
+
+
+class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        return reduced(value, super().reducer_override, {})
+
+
+def take_over_cloudpickle() -> None:
+    """In a forked copy. Polars pickles a query's functions by itself, and would copy their globals."""
+
+    def dumps(value: object, protocol: int = 5, buffer_callback: Any = None) -> bytes:
+        _InnerPickler(file := io.BytesIO(), protocol, buffer_callback).dump(value)
+        return file.getvalue()
+
+    cloudpickle.dumps = dumps
 
 
 def _has_identity(value: Any) -> bool:

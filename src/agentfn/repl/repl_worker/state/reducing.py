@@ -9,6 +9,7 @@ import gc
 import importlib
 import io
 import marshal
+import operator
 import sys
 import types
 from collections.abc import Callable
@@ -56,6 +57,9 @@ def reduced(value: Any, by_default: Callable[[Any], Any], exports: dict[type, di
         exports[kind] = {id(each): name for name, each in names.items() if type(each) is kind}
     if (name := exports[kind].get(id(value))) and not issubclass(kind, type):
         return restored_export, (kind.__module__, name)
+    generic = vars(value).get("__pydantic_generic_metadata__", {}) if issubclass(kind, type) else {}
+    if generic.get("origin") and not generic["parameters"]:  # a copy would not be what Box[int] gives later
+        return operator.getitem, (generic["origin"], generic["args"])
     if issubclass(kind, enum.EnumType) and not is_importable(value):
         return _reduced_enum(value, by_default(value))
     if issubclass(kind, type) and value.__module__ == "__main__" and (hooks := _hooks_of(value)):

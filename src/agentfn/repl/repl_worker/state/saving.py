@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..cells import CellRunner
 from .forking import in_copy
-from .pickling import NotInert
+from .pickling import NotInert, take_over_cloudpickle
 from .pieces import SENT, Pieces, TooLarge, report_of
 from .writing import write_state
 
@@ -129,6 +129,7 @@ class Saver:
         return True
 
     def _write_and_tell(self, request: dict[str, Any], send: Callable[[bytes, Any], None], pipe: int) -> None:
+        take_over_cloudpickle()
         with open(pipe, "w", 1) as lines:
 
             def tell(**news: Any) -> None:
