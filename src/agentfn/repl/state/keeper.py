@@ -14,7 +14,7 @@ from agentfn.repl.state.transfer import TransferFailed, take_state
 from agentfn.storage.states import Claim, DamagedState, State, StoredState
 
 MARKED_CELLS = 100
-_BATCH_BYTES = 2**21
+_BATCH_BYTES, _BATCH_PIECES = 2**21, 256
 
 
 class Keeper:
@@ -77,7 +77,7 @@ class Keeper:
         assert stored is not None
 
         def put(name: str, data: bytes) -> None:
-            if sum(map(len, batch.values())) >= _BATCH_BYTES:
+            if len(batch) == _BATCH_PIECES or sum(map(len, batch.values())) >= _BATCH_BYTES:
                 stored.write(self._writer, batch, None)
                 batch.clear()
             batch[name] = data
