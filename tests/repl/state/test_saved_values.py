@@ -274,14 +274,54 @@ async def test_frames_that_shared_their_arrays_stay_independent(worker):
 raw = pd.DataFrame({"city": ["Oslo", "Rome"], "n": pd.array([1, 2]), "x": [0.5, 1.5]})
 raw["kind"], raw["twin"] = raw.city.astype("category"), raw["city"]
 made = [raw.dropna(), raw.rename(columns={}), raw.reset_index(), raw[["city", "n", "x", "kind"]]]
-city, indexed, before = raw["city"], raw.set_index("city"), raw.to_dict()"""
+city, x, indexed, before = raw["city"], raw["x"], raw.set_index("city"), raw.to_dict()
+made.append(raw.iloc[:1])"""
     await ask(worker(), code)
     code = """for frame in made: frame.loc[0, ["city", "n", "x", "kind"]] = "Bern", 9, 9.0, "Rome"
-city[1] = "Riga"
+city[1], x[1] = "Riga", 0.0
 is_untouched = raw.to_dict() == before
 raw.loc[0, "city"] = "Graz"
 is_untouched, raw.twin[0], indexed.index[0], made[0].city.tolist()"""
     assert await value(worker(), code) == "(True, 'Oslo', 'Oslo', ['Bern', 'Rome'])"
+
+
+VIEWS = """
+import collections, types, numpy as np
+early = None
+grid = np.arange(120_000).reshape(300, 400)
+early, turned, back = grid[0], grid.T, grid[::-1, ::7]
+halves = {"parts": np.split(grid, 2)}
+window = np.lib.stride_tricks.sliding_window_view(grid[0], 3)
+fortran = np.asfortranarray(np.zeros((3, 2))); corner = fortran[1:, 1]
+left, right = (lambda gone: (gone[:6], gone[4:]))(np.zeros(10))
+days, things = np.arange(4).astype("M8[D]"), np.array([1, "a", None], dtype=object)
+table = np.zeros(3, dtype=[("n", ">i4"), ("x", "f8")])
+later, rest, field = days[2:], things[1:], table["n"]
+prices, ordered = {"tea": 3}, collections.OrderedDict(a=1)
+names, pairs, fixed = prices.keys(), ordered.items(), types.MappingProxyType(prices)
+raw = memoryview(bytearray(4))
+"""
+SEEN = [
+    "grid[0, 0] == turned[0, 0] == back[-1, 0] == halves['parts'][0][0, 0] == window[0, 0] == -1",
+    "grid[150, 1] == -2 and not window.flags.writeable and back[0, 1] == 119_607",
+    "fortran.tolist() == [[0, 0], [0, 7], [0, 7]] and right.tolist() == [1, 1, 0, 0, 0, 0]",
+    "str(later[0]) == '2027-01-01' and things.tolist() == [1, 'b', None] and table['n'].tolist() == [5] * 3",
+    "[*names] == [*fixed] == ['tea', 'jam'] and [*pairs] == [('a', 2)]",
+]
+
+
+async def test_a_view_still_shows_its_source(worker):
+    await ask(worker(), VIEWS)
+    assert left_out(await ask(worker(), "1")) == {"raw": "this memoryview cannot be pickled"}
+    code = """early[0], halves['parts'][1][0, 1], corner[:], left[:] = -1, -2, 7, 1
+days[2], rest[0], field[:], prices['jam'], ordered['a'] = '2027-01-01', 'b', 5, 4, 2"""
+    assert await value(worker(), f"{code}\n[bool(each) for each in ({', '.join(SEEN)})]") == repr([True] * 5)
+
+
+async def test_a_sample_of_an_array_that_is_too_large_is_kept(worker, store):
+    await ask(worker(state_mb=1), "import numpy as np; vast = np.arange(10**6); sample = vast[5:8]")
+    answer = await ask(worker(), "sample.tolist()")
+    assert (left_out(answer), answer[-9:]) == ({"vast": "too large"}, "[5, 6, 7]")
 
 
 async def test_the_environment_is_not_stored_with_a_name_for_it(worker, store):

@@ -17,6 +17,7 @@ import cloudpickle
 from ..host import Host, Remote
 from .pieces import BUFFER, DATA, SMALL_BYTES, Pieces
 from .reducing import Unloadable, is_importable, reduced
+from .views import Views
 
 _UNSHARED = {type(None), bool, int, float, complex, pickle.PickleBuffer}
 _TEXTS = {str, bytes}
@@ -46,6 +47,7 @@ class Session:
         """By an object's id. It is the same tuple each time, so that a pickle has it only once."""
         self.owners: dict[int, Pickler | None] = dict.fromkeys(self.references)
         self.exports: dict[type, dict[int, str]] = {}
+        self.views = Views()
         self.filenames: set[str] = set()
         """Those of the code that has been pickled."""
 
@@ -94,7 +96,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is types.CodeType:
             self._session.filenames.add(value.co_filename)
-        return reduced(value, super().reducer_override, self._session.exports)
+        as_view = self._session.views.reduced(value, self._is_pickled)
+        return as_view or reduced(value, super().reducer_override, self._session.exports)
+
+    def _is_pickled(self, value: object) -> bool:
+        owner = self._session.owners.get(id(value))
+        return owner is not None and (owner is self or owner.is_whole)
 
 
 class _InnerPickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -16,6 +16,7 @@ from ..cells import CellRunner
 from .forking import in_copy
 from .pickling import NotInert, take_over_cloudpickle
 from .pieces import SENT, Pieces, TooLarge, report_of
+from .views import is_part_of_array
 from .writing import write_state
 
 _INERT_BYTES = 2**18
@@ -152,4 +153,6 @@ class Saver:
 
 def _rank(value: object) -> int:
     kinds = (types.ModuleType, type, types.FunctionType, object)
+    if is_part_of_array(value):  # after the whole, to which it then refers
+        return len(kinds)
     return next(rank for rank, kind in enumerate(kinds) if issubclass(type(value), kind))
