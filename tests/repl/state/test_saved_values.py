@@ -222,9 +222,18 @@ async def test_what_is_past_state_mb_is_left_out(worker, store):
 
 
 async def test_a_vast_mapped_file_is_left_out_without_being_read(worker, tmp_path):
-    code = "import numpy; small, vast = 1, numpy.memmap('vast', mode='w+', shape=2**33)"
+    code = "import numpy; numpy.memmap('vast', mode='w+', shape=2**33); vast = numpy.memmap('vast', mode='r')"
     await ask(worker(working_directory=tmp_path, sandbox=False), code)
-    assert left_out(await ask(worker(sandbox=False), "small")) == {"vast": "too large"}
+    assert left_out(await ask(worker(sandbox=False), "1")) == {"vast": "too large"}
+
+
+async def test_an_array_that_writes_to_a_file_does_not_come_back_as_a_copy(worker, tmp_path):
+    code = """import numpy
+mapped = numpy.memmap('data', mode='w+', shape=3)
+plain, copied, read = numpy.asarray(mapped)[1:], mapped.copy(), numpy.memmap('data', mode='r')"""
+    await ask(worker(working_directory=tmp_path, sandbox=False), code)
+    answer = await ask(worker(sandbox=False), "len(copied), len(read)")
+    assert ([*left_out(answer)], answer[-6:]) == (["mapped", "plain"], "(3, 3)")
 
 
 @on_two_rigs

@@ -36,9 +36,12 @@ class Views:
             return make, tuple(gc.get_referents(value))
         if type(value) is memoryview:  # it does not say where it begins, and cloudpickle would make it bytes
             raise TypeError("a memoryview")
-        if not _is_array(value) or not value.size:
+        owner = _owner_of(value) if _is_array(value) else None
+        if _writes_to_file(value if owner is None else owner.base):  # writing to a copy would change no file
+            raise TypeError("an open file")
+        if owner is None or not value.size:
             return None
-        source = self._sources.get(id(owner := _owner_of(value)))
+        source = self._sources.get(id(owner))
         if source is None or not is_pickled(source):
             if _can_stand_for(value, owner):
                 self._sources[id(owner)] = value
@@ -59,6 +62,10 @@ def is_part_of_array(value: Any) -> bool:
 
 def _is_array(value: Any) -> bool:
     return type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+
+
+def _writes_to_file(value: Any) -> bool:
+    return type(value) is getattr(sys.modules.get("numpy"), "memmap", None) and value.mode in ("r+", "w+")
 
 
 def _owner_of(array: Any) -> Any:
