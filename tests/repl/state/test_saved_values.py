@@ -327,6 +327,22 @@ days[2], rest[0], field[:], prices['jam'], ordered['a'] = '2027-01-01', 'b', 5, 
     assert await value(worker(), f"{code}\n[bool(each) for each in ({', '.join(SEEN)})]") == repr([True] * 5)
 
 
+async def test_a_subclass_of_an_array_keeps_its_source_and_its_attributes(worker):
+    code = """import numpy as np
+class Lengths(np.ndarray):
+    base = nbytes = property(lambda self: 1 / 0)
+plain = np.arange(4.0); lengths = plain.view(Lengths); lengths.unit = "km"
+owner = Lengths(3); owner[:] = 0; tail = owner[1:]
+masked = np.ma.array(plain, mask=[0, 1, 0, 0], fill_value=-1); part, bare = masked[1:], np.ma.array([])
+records = np.rec.fromrecords([(1, 2.0)], names="n,x"); field = records.n"""
+    await ask(worker(), code)
+    await ask(worker(), "1")
+    code = """lengths[0], part[1], tail[0], field[0] = 9, np.ma.masked, 5, 7
+(masked.filled().tolist(), lengths.unit, type(tail) is Lengths, owner.tolist(), records.n.tolist(),
+ bare.mask is np.ma.nomask)"""
+    assert await value(worker(), code) == "([9.0, -1.0, -1.0, 3.0], 'km', True, [0.0, 5.0, 0.0], [7], True)"
+
+
 async def test_a_sample_of_an_array_that_is_too_large_is_kept(worker, store):
     await ask(worker(state_mb=1), "import numpy as np; vast = np.arange(10**6); sample = vast[5:8]")
     answer = await ask(worker(), "sample.tolist()")
