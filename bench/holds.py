@@ -199,6 +199,25 @@ class States:
         ]
 
 
+@dataclass(frozen=True)
+class Searches:
+    name: str
+    files: int = 50_000
+    samples: int = 31
+
+    def measure(self, worker: Worker, rounds: int) -> list[Figure]:
+        figures = []
+        times = worker.run("searches.beside_git", FILLING_SECONDS, files=self.files, samples=self.samples)
+        for name, (first, *later) in times.items():
+            title, command = f"{name} among {self.files:,} files", "grep" if "grep" in name else "ls-files"
+            figures += [
+                Figure(f"{title}, over `git {command}`", median(ours / git for ours, git in later), "x", 3),
+                Figure(title, median(ours for ours, _ in later), "s"),
+                Figure(f"{title}, a kit's first", first[0], "s"),
+            ]
+        return figures
+
+
 @contextmanager
 def _new_stores(database: str) -> Iterator[Callable[[], str]]:
     """Gives the locations of empty stores: files in the worker's directory, or a private server's URLs."""
@@ -273,6 +292,7 @@ HOLDS = (
     Sampled("repl_cell", "A warm REPL cell", 1000, 0.002),
     Sampled("repl_start", "A REPL's start and first cell", 7, None),
     Sampled("sandbox_start", "A sandboxed start, over a plain one", 21, 2, unit="x"),
+    Searches("searches"),
     States("state-sqlite", "SQLite"),
     States("state-postgres", "PostgreSQL"),
     Users("users-sqlite", "SQLite"),

@@ -69,7 +69,9 @@ from agentfn.tools.tool import Tool as Tool
 from agentfn.tools.tool import tool as tool
 
 if TYPE_CHECKING:
+    from agentfn.coding.coding_toolset import CodingToolset as CodingToolset
     from agentfn.coding.file_toolset import FileToolset as FileToolset
+    from agentfn.coding.skills import Skills as Skills
     from agentfn.integrations.mcp import MCPToolset as MCPToolset
     from agentfn.integrations.otel import instrument as instrument
     from agentfn.memory.reference import SelfReference as SelfReference
@@ -89,6 +91,8 @@ _LAZY = {
     "PyRepl": "agentfn.repl",
     "Sandbox": "agentfn.repl",
     "FileToolset": "agentfn.coding.file_toolset",
+    "CodingToolset": "agentfn.coding.coding_toolset",
+    "Skills": "agentfn.coding.skills",
     "SelfReference": "agentfn.memory.reference",
     "SelfRefSession": "agentfn.memory.session",
     "tui": "agentfn.ui.launcher",

@@ -2,19 +2,21 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agentfn.listings import Listings
 from agentfn.memory.reference import store_files
 from agentfn.models.secrets import settings_files
 from agentfn.storage.databases.sqlite import OWN_DIRECTORY
+from agentfn.unfollowed import without_waiting
 
 _DIRECTORIES = {OWN_DIRECTORY, ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"}
-_NAMES = r"""
-    (?! (.*[._-])? (example|sample|template|dist) ([._-].*)? $ )
+_SAMPLE = r"(.*[._-])? (example|sample|template|dist) ([._-].*)?"
+_NAMES = rf"""
+    (?! {_SAMPLE} $ )
     ( \.env([._-].*)? | \.envrc(\..*)? | \.flaskenv | \.Renviron | \.dev\.vars(\..*)?
     | id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?
     | .*\.(env|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars|tfvars\.json)
@@ -37,7 +39,6 @@ _TELLTALES = {
 _NOT_SEARCHED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 """Installed packages are public and large, and may need the keys that they come with."""
 
-_NO_WAITING = getattr(os, "O_NONBLOCK", 0)
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
 
 
@@ -47,7 +48,7 @@ def _matcher(*names: str) -> Callable[[str], object]:
 
 
 _is_secret_name, _is_data_name = _matcher(_NAMES), _matcher(_DATA)
-_is_suspect_name = _matcher(_NAMES, *_TELLTALES)
+_is_suspect_name, _is_sample_name = _matcher(_NAMES, *_TELLTALES), _matcher(_SAMPLE)
 
 
 def _is_named_secret(path: Path) -> bool:
@@ -56,6 +57,30 @@ def _is_named_secret(path: Path) -> bool:
 
 def is_secret_directory(path: Path) -> bool:
     return path.name in _DIRECTORIES or (path.name[:1] == "." and path.parent == _home())
+
+
+def is_sample(path: Path) -> bool:
+    return bool(_is_sample_name(path.name)) and not may_be_secret(path)
+
+
+def may_be_secret(path: Path) -> bool:
+    return bool(_is_suspect_name(path.name))
+
+
+def holds_secrets(directory: Path) -> bool:
+    """Whether a directory's name makes secrets of files that would not be so elsewhere."""
+    return directory.name in (*_DIRECTORIES, "secrets")
+
+
+def is_secret(path: Path, start: bytes) -> bool:
+    """The rule for a file that need not be on the disk, given its path in the project and its first bytes."""
+    if _is_named_secret(path) or not _DIRECTORIES.isdisjoint(path.parts):
+        return True
+    return _has_telltale(path, start)
+
+
+def _has_telltale(path: Path, start: bytes) -> bool:
+    return any(re.search(sign, start) for name, sign in _TELLTALES.items() if _matcher(name)(path.name))
 
 
 def files_of_stores() -> set[Path]:
@@ -69,7 +94,6 @@ def programs_secrets() -> set[Path]:
 
 
 class _Listing(NamedTuple):
-    changed_at: int
     directories: list[str]
     suspects: list[Path]
 
@@ -79,7 +103,7 @@ class SecretFiles:
 
     def __init__(self, roots: Iterable[Path]) -> None:
         self._roots = [root for root in roots if root.is_dir()]
-        self._listings: dict[str, _Listing] = {}
+        self._listings = Listings(_list)
         self._linked: set[Path] = set()
         """What links with secret names have led to. It stays secret, because a cell could remove a link."""
 
@@ -104,13 +128,8 @@ class SecretFiles:
                 found.update([path] if _holds_secret(path, real) else [])
             elif any(root in real.parents for root in self._roots) and _holds_secret(path, real):
                 self._linked.add(real)
-        # A directory's time may not move for a change that follows another at once.
-        settled = time.time_ns() - 2 * 10**9
-        kept = {name: each for name, each in listings.items() if each.changed_at < settled}
-        if toward:
-            self._listings.update(kept)
-        else:
-            self._listings = kept
+        if not toward:
+            self._listings.keep_only(listings)
         found |= {path for path in [*self._linked] if os.path.realpath(path) == str(path)}
         return found | _hard_links(found, listings)
 
@@ -118,9 +137,7 @@ class SecretFiles:
         directories, way = [*map(str, self._roots)], toward and {*map(str, (toward, *toward.parents))}
         for directory in directories:  # grows while it is walked
             with suppress(OSError):
-                changed_at, listing = os.lstat(directory).st_ctime_ns, self._listings.get(directory)
-                if listing is None or listing.changed_at != changed_at:
-                    listing = _list(directory, changed_at)
+                listing = self._listings.of(directory)
                 directories += way.intersection(listing.directories) if way else listing.directories
                 yield directory, listing
 
@@ -133,10 +150,10 @@ def _can_search(directory: str | Path) -> bool:
     return os.access(directory, os.R_OK | os.X_OK)
 
 
-def _list(directory: str, changed_at: int) -> _Listing:
+def _list(directory: str) -> _Listing:
     if not _can_search(directory):
-        return _Listing(changed_at, [], [Path(directory)])
-    listing, is_git = _Listing(changed_at, [], []), directory.endswith("/.git")
+        return _Listing([], [Path(directory)])
+    listing, is_git = _Listing([], []), directory.endswith("/.git")
     is_secrets = directory.endswith("/secrets")
     with os.scandir(directory) as entries:
         for entry in entries:
@@ -158,13 +175,12 @@ def _holds_secret(path: Path, real: Path) -> bool:
         return not _can_search(real)
     if _is_named_secret(path):
         return True
-    telltales = [sign for name, sign in _TELLTALES.items() if _matcher(name)(path.name)]
-    try:  # a cell may have put a pipe there, which an ordinary open would wait on
-        with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAITING)) as file:
+    try:
+        with open(real, "rb", opener=without_waiting) as file:
             start = file.read(2**16) or b""
     except OSError as error:
         return isinstance(error, PermissionError)
-    return any(re.search(sign, start) for sign in telltales)
+    return _has_telltale(path, start)
 
 
 def _hard_links(secrets: Iterable[Path], directories: Iterable[str]) -> set[Path]:

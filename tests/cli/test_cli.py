@@ -194,7 +194,7 @@ def test_memory_continues_after_a_restart(server):
 WRITES = Say(
     calls=[
         ("execute_code", {"code": "open('cell.txt', 'w').write('x'); input()"}),
-        ("echo_into", {"path": "tool.txt", "content": "y"}),
+        ("write_file", {"path": "tool.txt", "content": "y"}),
         ("read_file", {"path": "notes.txt"}),
     ]
 )

@@ -126,10 +126,10 @@ def test_quiet_prints_the_answer_alone(server):
 
 
 def test_quiet_tells_of_trouble_on_stderr(server):
-    server.script(call("echo_into", path="a", content="b"), "Written.", error(400, "no luck"))
+    server.script(call("write_file", path="a", content="b"), "Written.", error(400, "no luck"))
     done = agentfn(*at(server), "--code", "-q", typed="Write\nAgain\n")
     assert (done.returncode, done.stdout) == (1, "Written.\n")
-    assert "echo_into was refused" in done.stderr and "no luck" in done.stderr
+    assert "write_file was refused" in done.stderr and "no luck" in done.stderr
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from support.command import (
     in_empty_directory,  # noqa: F401
     said,
 )
+from support.kits import is_running
 from support.providers.server import HANG, Say, call, error
 from support.rigs.terminal import CTRL_C, CTRL_D, CTRL_Q, LEFT, UP
 
@@ -237,7 +238,7 @@ def test_approval_shows_each_call_once_and_a_refusal_is_no_failure(server, termi
     cells = [("execute_code", {"code": f"# \x1b[8m\nopen('{name}', 'w').close()"}) for name in "abc"]
     server.script(Say(calls=cells), "Done.")
     screen = terminal("--code", "Go")
-    screen.sees("--sandbox confines cells")
+    screen.sees("--sandbox confines them")
     answers = {"a": "y\r", "b": "\r", "c": "not today\r"}
     for number in (1, 2, 3):
         screen.asks(QUESTION, times=number)
@@ -256,27 +257,50 @@ def test_approval_shows_each_call_once_and_a_refusal_is_no_failure(server, termi
 def test_an_edit_is_a_diff_and_always_holds_for_one_tool(server, terminal, interface):
     Path("calc.py").write_text("".join(f"line {n}\n" for n in range(1, 41)))
 
-    def sed(line):
-        lines = {"start_line": line, "end_line": line}
-        return call("sed", path="calc.py", **lines, pattern_to_be_replaced="line", new_string="LINE")
+    def edit(line):
+        return call("edit_file", path="calc.py", old=f"line {line}", new=f"LINE {line}")
 
-    write = call("echo_into", path="new.txt", content="fresh\n")
-    server.script(call("read_file", path="calc.py"), sed(20), sed(30), write, "Done.")
+    write = call("write_file", path="new.txt", content="fresh\n")
+    server.script(call("read_file", path="calc.py"), edit(20), edit(30), write, "Done.")
     screen = terminal("--code", *interface, "Go")
     hint = "y runs it" if interface else QUESTION
     screen.sees("changes calc.py", "at line 17:", "-line 20", "+LINE 20", hint)
-    assert "pattern_to_be_replaced" not in screen.text
+    assert ("old" in screen.text, screen.text.count("+LINE 20")) == (False, 1)
     screen.type("a\r")
     screen.sees("creates new.txt", "+fresh")
     screen.sees(hint, then="n\r") if interface else screen.asks(QUESTION, "n\r", times=2)
-    screen.sees("Done.", "echo_into  refused" if interface else "← Refused.", without=["failed"])
+    screen.sees("Done.", "write_file  refused" if interface else "← Refused.", without=["failed"])
     assert (Path("calc.py").read_text().count("LINE"), Path("new.txt").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("interface", [(), ("--tui",)], ids=["console", "tui"])
+def test_a_plan_is_a_list_an_edit_a_diff_and_a_commands_output_live(server, terminal, interface):
+    Path("calc.py").write_text("a - b\n")
+    steps = [{"text": "Fix it", "status": "in_progress"}, {"text": "Test it", "status": "pending"}]
+    command = "echo $((6 * 7))nd; until [ -e go ]; do sleep 0.02; done"
+    edit = call("edit_file", path="calc.py", old="-", new="+")
+    server.script(call("update_plan", steps=steps), edit, call("shell", command=command), "Done.")
+    screen = terminal("--code", "--yes", *interface, "Go")
+    screen.sees("42nd")
+    Path("go").touch()
+    screen.sees("Done.", "exit code 0")
+    shown = "[>] Fix it", "[ ] Test it", "-a - b", "+a + b", "42nd", "in_progress"
+    assert [screen.text.count(text) for text in shown] == [1, 1, 1, 1, 1, 0]
+
+
+def test_clearing_the_conversation_ends_its_jobs(server, terminal):
+    server.script(call("shell", command="sleep 876543", background=True), "Started.")
+    screen = terminal("--code", "--yes")
+    screen.at_prompt("Go\r")
+    screen.until(lambda: is_running("^sleep 876543"))
+    screen.at_prompt("/clear\r", after="Started.")
+    screen.until(lambda: not is_running("^sleep 876543"))
 
 
 def test_the_diff_of_a_second_edit_is_of_the_file_after_the_first(server, terminal):
     Path("f").write_text("a\nb\n")
-    sed = {"path": "f", "start_line": 1, "end_line": 1, "pattern_to_be_replaced": "a", "new_string": "KEEP"}
-    edits = Say(calls=[("sed", sed), ("echo_into", {"path": "f", "content": "a\nb\nZ\n"})])
+    edit = {"path": "f", "old": "a", "new": "KEEP"}
+    edits = Say(calls=[("edit_file", edit), ("write_file", {"path": "f", "content": "a\nb\nZ\n"})])
     server.script(call("read_file", path="f"), edits, "Done.")
     screen = terminal("--code", "Go")
     screen.asks(QUESTION, "y\r")
@@ -311,7 +335,7 @@ def test_a_fork_needs_no_memory_reads_as_sentences_and_is_named_when_it_asks(ser
 def test_typing_ahead_approves_nothing_and_ctrl_c_takes_the_question_back(server, terminal):
     def after_typing(request):
         screen.type("y\r")
-        return Say("Let me see.", calls=[("echo_into", {"path": "a", "content": "b"})], pause=0.05)
+        return Say("Let me see.", calls=[("write_file", {"path": "a", "content": "b"})], pause=0.05)
 
     server.script(after_typing, "Fine.")
     screen = terminal("--code")
@@ -333,7 +357,7 @@ def test_a_cells_input_is_answered_in_place(server, terminal):
 
 @pytest.mark.parametrize("interface", [(), ("--tui",)], ids=["console", "tui"])
 def test_after_a_piped_file_the_keyboard_answers(server, terminal, interface):
-    server.script(call("echo_into", path="a", content="b"), "Done.")
+    server.script(call("write_file", path="a", content="b"), "Done.")
     reading, writing = os.pipe()
     os.write(writing, b"y\n")
     os.close(writing)
@@ -347,7 +371,7 @@ def test_after_a_piped_file_the_keyboard_answers(server, terminal, interface):
 
 
 def test_only_the_answers_go_to_a_redirected_stdout(server, terminal):
-    server.script(call("echo_into", path="a", content="b"), "**Done.**")
+    server.script(call("write_file", path="a", content="b"), "**Done.**")
     screen = terminal("--code", "--quiet", stdout=subprocess.PIPE)
     screen.at_prompt("Go\r")
     screen.asks(QUESTION, "y\r")

@@ -10,7 +10,7 @@ import tracemalloc
 import pytest
 
 from agentfn import ConfigError, FileToolset, SelfReference
-from agentfn.coding import file_toolset as files_module
+from agentfn.coding import file_tools as files_module
 from agentfn.coding.workspace import Workspace
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import PNG, collect, make_agent

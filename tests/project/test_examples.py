@@ -1,16 +1,17 @@
 """The examples about the core run."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
+from support.command import COMMAND, at, said
 from support.example_programs import EXAMPLES, environment, run_example
 from support.programs.run_page import blocks
-from support.providers.server import HANG, Say, call
-from support.rigs.terminal import CTRL_C
+from support.providers.server import call
 from support.stores import sql
 
 
@@ -37,38 +38,16 @@ def test_typed_function(server):
     assert "Place(city='Paris'" in run_example("typed_function.py", server)
 
 
+@pytest.mark.live
 def test_coding_agent(server, tmp_path):
-    server.script(
-        call("execute_code", code="6 * 7"), call("echo_into", path="a.txt", content="x"), "It is 42."
-    )
-    command = [sys.executable, EXAMPLES / "coding_agent.py", "Go"]
-    done = subprocess.run(
-        command, input="y\nn\n", cwd=tmp_path, env=environment(server), capture_output=True, text=True
-    )
-    ran, refused = (message["content"] for message in server.sent["messages"] if message["role"] == "tool")
-    assert (done.stderr, "42" in ran, "refused" in refused, (tmp_path / "a.txt").exists()) == (
-        "",
-        True,
-        True,
-        False,
-    )
-
-
-@pytest.mark.parametrize("waits_for", ["the person", "the model"])
-def test_the_coding_agent_on_a_terminal(server, open_terminal, tmp_path, monkeypatch, waits_for):
-    monkeypatch.chdir(tmp_path)
-    last = call("execute_code", code="2") if waits_for == "the person" else Say("", stop_after=0, then=HANG)
-    server.script(call("execute_code", code="# \x1b[8m\nprint('é\\nb')"), last, "One.\nTwo.")
-    command = sys.executable, EXAMPLES / "coding_agent.py", "Go"
-    screen = open_terminal(*command, env=environment(server))
-    screen.asks("Allow? [y/N]", "y\r")
-    screen.until(lambda: len(server.requests) == 2)
-    screen.asks("Allow? [y/N]", times=2) if waits_for == "the person" else screen.sees("gave:")
-    screen.type(CTRL_C)
-    assert screen.exit_status() == 130
-    assert "    # \\x1b[8m\n    print('é\\nb')\n" in screen.text and "    é\n    b\n" in screen.text
-    screen = open_terminal(*command, env=environment(server))
-    assert (screen.exit_status(), screen.lines[-2:]) == (0, ["    One.", "    Two."])
+    shutil.copy(EXAMPLES / "coding_agent.py", tmp_path)
+    write = call("write_file", path="answer.py", content="print(6 * 7)")
+    server.script(write, call("shell", command="python answer.py > out; cat out"), "It is 42.", "Still 42.")
+    for question in ("Go", "Sure?"):
+        command = [*COMMAND, *at(server), "--agent", "coding_agent.py:coder", question]
+        done = subprocess.run(command, input="", cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+    assert said(server, "tool") == ["Wrote 12 bytes to answer.py.", "exit code 0\n\noutput:\n42"]
 
 
 @pytest.mark.parametrize("name", ["coding_agent.py", "csv_analyst.py", "remote_agent.py"])

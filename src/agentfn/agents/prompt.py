@@ -12,7 +12,7 @@ from agentfn.messages.jsontext import copy_data, to_text
 from agentfn.tools.annotations import declared_type
 from agentfn.tools.results import argument_text
 from agentfn.tools.tool import Tool
-from agentfn.tools.toolkit import OuterTool, Toolkit
+from agentfn.tools.toolkit import Toolkit
 
 _FIELD = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 _PROMPT_TAG = re.compile(r"<(?=[\s/]*(?:tool_best_practices|experience|must_principles)\b)", re.IGNORECASE)
@@ -56,7 +56,7 @@ def fill(template: str, params: Mapping[str, Any], owner: str) -> str:
 
 
 def _guidance(tool: Tool, has_memory: bool) -> list[str]:
-    if isinstance(tool, OuterTool):  # a third party may have written its inner tools' descriptions
+    if tool.has_foreign_guidance:
         return [_PROMPT_TAG.sub("&lt;", line) for line in tool.guidance(has_memory)]
     return tool.guidance(has_memory)
 

@@ -2,7 +2,6 @@
 
 import argparse
 import ast
-import copy
 import math
 import operator
 import os
@@ -27,7 +26,11 @@ MAX_LENGTH = 1000
 MAX_DIGITS = 4000
 """The calculator's limits on an expression and on a number."""
 
-_FILE_EDITS = ("sed", "echo_into")
+MAX_CODING_CALLS = 5000
+"""A job on a real project takes hundreds of tool calls."""
+
+_USUAL_CALLS = 200
+_FILE_EDITS = ("edit_file", "write_file")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -39,19 +42,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     place.add_argument("--provider-file", metavar="FILE", help="a provider.json that lists the model")
 
     tools = parser.add_argument_group("tools")
-    tools.add_argument("--code", action="store_true", help="add a Python REPL and file tools; see --sandbox")
-    tools.add_argument("--sandbox", action="store_true", help="confine --code's cells, and run them unasked")
+    tools.add_argument("--code", action="store_true", help="add a Python REPL, a shell and file tools")
+    tools.add_argument(
+        "--sandbox", action="store_true", help="confine cells and commands, and run them unasked"
+    )
     tools.add_argument("--mcp-config", metavar="FILE", help="add the tools of these MCP servers")
     tools.add_argument("--yes", action="store_true", help="approve every tool call without asking")
 
 
 def apply_options(args: argparse.Namespace) -> None:
     if args.sandbox and not args.code:
-        raise ConfigError("--sandbox confines the REPL that --code adds, and no other: give both")
+        raise ConfigError("--sandbox confines only the REPL and the shell that --code adds: give both")
     if args.sandbox and sys.path[0] == os.getcwd() and not sys.flags.safe_path:
         del sys.path[0]  # `python -m` added the working directory, where cells will be able to write
     if args.code and not args.sandbox and sys.stderr.isatty():
-        tell("A cell can do whatever you can. --sandbox confines cells, and runs them unasked.")
+        tell("A cell or a command can do whatever you can. --sandbox confines them, and runs them unasked.")
 
 
 def load_model(args: argparse.Namespace, has_own_agents: bool) -> Model | None:
@@ -86,7 +91,7 @@ def _from_provider_file(path: str, wanted: str | None, usual: str | None) -> Mod
 
 
 def default_assistant(model: Model | None) -> ChatAgent[..., Any]:
-    most_calls = 200 if model else 10  # the default model is small enough to get stuck on a call
+    most_calls = _USUAL_CALLS if model else 10  # the default model is small enough to get stuck on a call
 
     @llm_chat(model or "local", [calculator, clock], most_calls, stream=True, auto_compact=True)
     def assistant(message: str, history: Any = None) -> None:
@@ -102,6 +107,8 @@ async def equipped(
     tools = [*spec_of(agent).toolkit.entries]
     if args.code:
         tools += _coding_tools(args.sandbox, stack)
+        if spec_of(agent).options["max_tool_calls"] == _USUAL_CALLS:
+            agent = agent.using(max_tool_calls=MAX_CODING_CALLS)
     served: list[Tool] = []
     if args.mcp_config is not None:
         from agentfn.integrations.mcp import toolsets_from_config
@@ -113,7 +120,7 @@ async def equipped(
 
 
 def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
-    from agentfn.coding.file_toolset import FileToolset
+    from agentfn.coding.coding_toolset import CodingToolset
     from agentfn.repl import PyRepl
     from agentfn.repl.sandbox.grants import imported_from
 
@@ -121,9 +128,11 @@ def _coding_tools(sandbox: bool, stack: AsyncExitStack) -> list[Tool]:
     if sandbox and Path.cwd() in imported_from():
         print("Cells can only read this directory, because modules are imported from it.", file=sys.stderr)
     stack.callback(repl.close)
-    tools = [copy.copy(tool) for tool in (*repl.toolset, *FileToolset(".").toolset)]
-    for tool in tools:
-        tool.requires_approval = tool.name in _FILE_EDITS or (tool.name == "execute_code" and not sandbox)
+    kit = CodingToolset(".", sandbox)
+    stack.callback(kit.close)
+    for tool in (tools := [*repl.toolset, *kit.toolset]):
+        if tool.name in _FILE_EDITS or (tool.name == "execute_code" and not sandbox):
+            tool.requires_approval = True
     return tools
 
 

@@ -11,13 +11,15 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from re import _parser  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
-    from agentfn.coding.unfollowed import held
+    from agentfn.unfollowed import contents_of, held
 else:  # run as a script: skip importing the package, so as to start quickly
-    sys.path.append(os.path.dirname(__file__))
-    from unfollowed import held
+    sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+    from unfollowed import contents_of, held
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_MATCHES = 200
@@ -33,22 +35,83 @@ def grep(
     root: str, secrets: list[str], pattern: str, path_pattern: str, globs: list[list[str]]
 ) -> tuple[list[Hit], list[str]]:
     """The matching lines, and notes on the search."""
-    expression = re.compile(pattern)
+    re.compile(pattern)
     paths = _select(sorted(_files(root, set(secrets))), path_pattern, globs)
     if not paths:
         return [], [f"No file's path matches {path_pattern}."]
+    by_directory = groupby(map(os.path.split, paths), lambda path: path[0])
+    files = [(directory, [name for _, name in each]) for directory, each in by_directory]
+    hits, searched, skipped, _ = search(root, files, pattern, ignore_case=False, any_text=False)
+    note = f"[Skipped as too large, unreadable or not UTF-8 text: {len(skipped)} file(s).]"
+    return with_notes(hits, searched, [note] * bool(skipped))
+
+
+def with_notes(hits: list[Hit], searched: int, notes: list[str]) -> tuple[list[Hit], list[str]]:
+    if len(hits) > MAX_MATCHES:
+        return hits[:MAX_MATCHES], [f"[These are the first {MAX_MATCHES}. Narrow the search.]"]
+    return hits, notes if hits else [f"No match in {searched} file(s).", *notes]
+
+
+def search(
+    root: str, files: list[tuple[str, list[str]]], pattern: str, ignore_case: bool, any_text: bool
+) -> tuple[list[Hit], int, list[str], list[str]]:
+    """Search some files of each directory. Without `any_text`, only those in UTF-8.
+
+    Gives the hits, the number of files searched, those skipped, and those in an older encoding.
+    """
+    expression = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
+    folds = bool(expression.flags & re.IGNORECASE)
+    needles = [(each.lower() if folds else each).encode() for each in _needles(_parser.parse(pattern))]
     hits: list[Hit] = []
-    skipped = 0
-    for path in paths:
-        if (lines := lines_of(os.path.join(root, path))) is None:
-            skipped += 1
-        for number, line in enumerate(lines or (), 1):
-            if match := expression.search(line):
-                if len(hits) == MAX_MATCHES:
-                    return hits, [f"[These are the first {MAX_MATCHES}. Narrow the search.]"]
-                hits.append((path, number, match.start(), around(line, match.start())))
-    notes = [f"[Skipped as too large, unreadable or not UTF-8 text: {skipped} file(s).]"] if skipped else []
-    return hits, notes if hits else [f"No match in {len(paths) - skipped} file(s).", *notes]
+    searched, skipped, older = 0, list[str](), list[str]()
+    for directory, names in files:
+        start = directory and f"{directory}/"
+        contents = contents_of(os.path.normpath(os.path.join(root, directory)), names, MAX_FILE_BYTES)
+        for name, data in zip(names, contents, strict=True):
+            data = _without_utf_16(data) if data and any_text else data
+            if data is None or b"\0" in data or not ((is_utf_8 := _is_utf_8(data)) or any_text):
+                skipped.append(start + name)
+                continue
+            searched += 1
+            older += [] if is_utf_8 else [start + name]
+            if needles and not any(map((data.lower() if folds else data).__contains__, needles)):
+                continue
+            for number, line in enumerate(_lines(data), 1):
+                if match := expression.search(line):
+                    hits.append((start + name, number, match.start(), around(line, match.start())))
+                    if len(hits) > MAX_MATCHES:
+                        return hits, searched, skipped, older
+    return hits, searched, skipped, older
+
+
+def _needles(parsed: Any) -> list[str]:
+    """Pieces of ASCII of which each match holds one, or none. Most files are passed over by these alone."""
+    choices, run = [], ""
+    for kind, value in [*parsed, (None, parsed)]:
+        if kind is _parser.LITERAL and value < 128:
+            run += chr(value)
+            continue
+        choices.append([run])
+        run = ""
+        if kind is _parser.SUBPATTERN and not value[1]:  # a group without flags of its own
+            choices.append(_needles(value[3]) or [""])
+        elif kind is _parser.BRANCH:
+            choices.append([needle for branch in value[1] for needle in _needles(branch) or [""]])
+    best: list[str] = max(choices, key=lambda needles: min(map(len, needles)))
+    return best if all(best) else []
+
+
+def _is_utf_8(data: bytes) -> bool:
+    return data.isascii() or data.decode(errors="ignore").encode() == data
+
+
+def _without_utf_16(data: bytes) -> bytes:
+    return data.decode("utf-16", "replace").encode() if data.startswith((b"\xff\xfe", b"\xfe\xff")) else data
+
+
+def _lines(data: bytes) -> list[str]:
+    text = with_lf(data.decode("utf-8-sig", "replace"))
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _files(directory: str, secrets: set[str], prefix: str = "") -> Iterator[str]:
@@ -79,11 +142,10 @@ def _select(paths: list[str], path_pattern: str, globs: list[list[str]]) -> list
         return []
 
 
-def lines_of(path: str) -> list[str] | None:
-    with suppress(OSError, UnicodeDecodeError), held(path) as name, open(name, encoding="utf-8-sig") as file:
-        if os.path.getsize(name) <= MAX_FILE_BYTES and "\0" not in (text := file.read()):
-            return text.removesuffix("\n").split("\n") if text else []
-    return None
+def lines_of(path: str) -> list[str]:
+    directory, name = os.path.split(path)
+    (data,) = contents_of(directory, [name], MAX_FILE_BYTES)
+    return _lines(_without_utf_16(data or b""))
 
 
 def around(line: str, position: int) -> str:
@@ -165,9 +227,10 @@ def _main() -> None:
     # Ends this process even if the host is no longer there to kill it.
     faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
     name, *arguments = json.load(sys.stdin)
+    work: dict[str, Any] = {"grep": grep, "search": search, "substitute": substitute}
     answer: dict[str, Any]
     try:
-        answer = {"value": grep(*arguments) if name == "grep" else substitute(*arguments)}
+        answer = {"value": work[name](*arguments)}
     except Exception as error:  # `re` refuses a pattern with many types besides its own
         answer = {"error": f"the regular expression cannot be used: {error}."}
     json.dump(answer, sys.stdout)

@@ -58,7 +58,7 @@ def _overtaken(path: str) -> ToolError:
 
 class Readings:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self._known: OrderedDict[tuple[Hashable, Path], Reading] = OrderedDict()
 
     def note_read(self, caller: Caller, real: Path, data: bytes) -> None:
@@ -83,6 +83,11 @@ class Readings:
             raise ToolError(f"{path} has changed since it was read. Read it again before you change it.")
         return last if same_reply else Reading(last.digest, caller.reply)
 
+    def note_edit(self, caller: Caller, real: Path, before: bytes, after: bytes) -> None:
+        """Record an edit that needed no reading. A caller who knew the file before it still does."""
+        if (last := self._last(caller, real)) and last.digest == _digest(before):
+            self._keep(caller, real, replace(last, digest=_digest(after)))
+
     def within_reply(self, caller: Caller, real: Path) -> Reading:
         """For a preview: what the caller's reply has done to the file so far."""
         last = self._last(caller, real)
@@ -92,7 +97,7 @@ class Readings:
         """The reading of the file that a waiting call names, as JSON data. This is a stored format."""
         path, last = str(arguments.get("path")), None
         with suppress(ToolError, OSError):
-            last = self._last(caller, self._workspace.locate(path))
+            last = self._last(caller, self.workspace.locate(path))
         if last is None:
             return None
         if last.reply != caller.reply:
@@ -106,7 +111,7 @@ class Readings:
         digest = bytes.fromhex(saved["digest"])
         reading = Reading(digest, caller.reply, moves, saved["rewritten"], saved["unseen"])
         with suppress(ToolError, OSError):  # the call itself will say what is wrong with its path
-            self._keep(caller, self._workspace.locate(saved["path"]), reading)
+            self._keep(caller, self.workspace.locate(saved["path"]), reading)
 
     def _last(self, caller: Caller, real: Path) -> Reading | None:
         return next(filter(None, (self._known.get((name, real)) for name in caller.names)), None)

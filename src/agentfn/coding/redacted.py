@@ -22,18 +22,18 @@ def line_redactor(text: str, redactor: Redacts) -> Callable[[str], str]:
 def redacted_hits(root: Path, hits: list[Hit], redactor: Redacts) -> Iterator[Hit]:
     """The hits with their text taken anew, since the search has shortened lines that were not redacted."""
     for path, in_file in groupby(hits, lambda hit: hit[0]):
-        lines = lines_of(str(root / path)) or []
+        lines = lines_of(str(root / path))
         redact = line_redactor("\n".join(lines), redactor)
         for _, number, start, _ in in_file:
             line = "".join(lines[number - 1 : number])  # the file may have shrunk meanwhile
             yield path, number, start, around(redact(line), len(redactor.text(line[:start])))
 
 
-def check_hidden_is_kept(old: str, new: str, path: str, redactor: Redacts) -> None:
+def check_hidden_is_kept(old: str, new: str, redactor: Redacts, path: str, advice: str) -> None:
     if _hidden(old, redactor) - _hidden(new, redactor):
         raise ToolError(
             f"{path} holds values that are hidden from you, and this would overwrite one, so nothing "
-            "changed. Use sed on the text around them. To delete one, give sed an empty new_string."
+            f"changed. {advice}"
         )
 
 

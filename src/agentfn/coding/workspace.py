@@ -9,14 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 from agentfn.coding.matcher import MAX_FILE_BYTES, with_ends_of
-from agentfn.coding.unfollowed import held, name_of
 from agentfn.errors import ConfigError, ToolError
 from agentfn.secret_files import SecretFiles
+from agentfn.unfollowed import held, name_of
 
 _BOM = "\ufeff"
 
 
 class Workspace:
+    _WHY_HIDDEN = "is or is inside a dot-file, and those are off limits."
+
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self.given = Path(os.path.abspath(os.path.expanduser(directory)))
         self.root = self.given.resolve()
@@ -24,16 +26,19 @@ class Workspace:
             raise ConfigError(f"the workspace must be a directory, and {self.given} is not one")
         self.secrets = SecretFiles([self.root])
 
+    def _hides(self, name: str) -> bool:
+        return name.startswith(".")
+
     def locate(self, path: str) -> Path:
-        """Resolve a path, and refuse it if it leads outside the workspace, to a dot-file or to a secret."""
+        """Resolve a path, and refuse it if it leads outside the workspace, to a hidden name or a secret."""
         if "\0" in path:
             raise ToolError("a path cannot hold a NUL character.")
         real = Path(os.path.realpath(self.root / path))
         # At a symlink loop, realpath returns the rest unresolved, so check for links that remain.
         if not real.is_relative_to(self.root) or any(step.is_symlink() for step in (real, *real.parents)):
             raise ToolError(f"{path} is outside the workspace.")
-        if any(part.startswith(".") for part in real.relative_to(self.root).parts):
-            raise ToolError(f"{path} is or is inside a dot-file, and those are off limits.")
+        if any(map(self._hides, real.relative_to(self.root).parts)):
+            raise ToolError(f"{path} {self._WHY_HIDDEN}")
         if self.secrets.cover(real):
             raise ToolError(f"{path} is a file for keys or other secrets, and those are off limits.")
         if os.path.basename(path) in ("", ".", "..") and not real.is_dir():  # realpath drops these endings
@@ -47,7 +52,7 @@ class Workspace:
             with held(real, is_directory=True) as directory:
                 secrets = self.secrets.find(real)
                 entries = (p for p in Path(directory).iterdir() if real / p.name not in secrets)
-                names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if p.name[0] != ".")
+                names = sorted(f"{p.name}{'/' * p.is_dir()}" for p in entries if not self._hides(p.name))
             listing = ", ".join(names[:200]) + (", ..." if len(names) > 200 else "")
             raise ToolError(f"{path} is a directory. It holds: {listing or 'nothing'}")
         if not real.is_file():  # opening a pipe or a device might never return
@@ -59,16 +64,30 @@ class TextFile:
     """A file's text without its byte-order mark, as one string: a list of lines takes far more memory."""
 
     def __init__(self, real: Path, name: str) -> None:
-        self.data = read_bytes(real, name)
+        self.data, self.name = read_bytes(real, name), name
+        self._encoding, text = self._decoded()
+        self.mark = _BOM if text.startswith(_BOM) else ""
+        self.text = text.removeprefix(_BOM)
+        self.line_count = count_lines(self.text)
+
+    def _decoded(self) -> tuple[str, str]:
         try:
             text = self.data.decode()
         except UnicodeDecodeError as error:
-            raise ToolError(f"{name} is not UTF-8 text: see the byte at offset {error.start}.") from None
+            raise ToolError(f"{self.name} is not UTF-8 text: see the byte at offset {error.start}.") from None
         if "\0" in text:
-            raise ToolError(f"{name} is not UTF-8 text: it holds NUL bytes.")
-        self._mark = _BOM if text.startswith(_BOM) else ""
-        self.text = text.removeprefix(_BOM)
-        self.line_count = count_lines(self.text)
+            raise ToolError(f"{self.name} is not UTF-8 text: it holds NUL bytes.")
+        return "utf-8", text
+
+    def encoded(self, text: str) -> bytes:
+        """A new text for the file, with its byte-order mark and in its encoding."""
+        try:
+            return (self.mark + text).encode(self._encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise ToolError(
+                f"{self.name} is saved in {self._encoding}, which has no {error.object[error.start]!r}, "
+                "so nothing changed. Write that character as an escape, or convert the file first."
+            ) from None
 
     @property
     def usual_end(self) -> str:
@@ -78,21 +97,25 @@ class TextFile:
 
     def lines(self, span: slice) -> Iterator[str]:
         """Some lines, each with its own end."""
-        return islice(io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", newline=""), span.start, span.stop)
+        lines = io.TextIOWrapper(io.BytesIO(self.data), self._encoding, "surrogateescape", newline="")
+        lines.read(len(self.mark))
+        return islice(lines, span.start, span.stop)
 
     def around(self, span: slice) -> tuple[str, str, str]:
         """All that comes before some lines, those lines, and all that follows."""
         lengths = map(len, self.lines(slice(span.stop)))
         start = sum(islice(lengths, span.start))
         stop = start + sum(lengths)
-        return self._mark + self.text[:start], self.text[start:stop], self.text[stop:]
+        return self.mark + self.text[:start], self.text[start:stop], self.text[stop:]
 
     def rewritten(self, text: str) -> bytes:
         """Encode new text with this file's byte-order mark and line endings."""
-        text = text.removeprefix(self._mark)
-        if "\n" in self.text or "\r" in self.text:
-            text = with_ends_of(self.text, text, self.usual_end)
-        return (self._mark + text).encode()
+        return self.encoded(self.with_own_ends(text))
+
+    def with_own_ends(self, text: str) -> str:
+        text = text.removeprefix(self.mark)
+        has_ends = "\n" in self.text or "\r" in self.text
+        return with_ends_of(self.text, text, self.usual_end) if has_ends else text
 
 
 def read_bytes(real: Path, name: str) -> bytes:

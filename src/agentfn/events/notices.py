@@ -6,9 +6,11 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
+from agentfn.messages.plan import PlanStep
 from agentfn.messages.wire import LLMUsage
 
 FORK_PREFIX = "selfref_fork_"
+FILE_EDIT, PLAN_UPDATE, SHELL_OUTPUT = "file_edit", "plan_update", "shell_output"
 
 
 class CompactionStarted(Struct):
@@ -46,17 +48,27 @@ class ForkNotice(Struct):
     error_message: str | None = None
 
 
+class FileEdit(Struct):
+    path: str
+    diff: str
+
+
+class PlanUpdate(Struct):
+    steps: list[PlanStep]
+
+
 TurnNotice = CompactionStarted | CompactionEnded | LeftOut
-Notice = TurnNotice | ForkNotice
+Notice = TurnNotice | ForkNotice | FileEdit | PlanUpdate
 
 NOTICE_NAMES = {CompactionStarted: "compaction_start", CompactionEnded: "compaction_end", LeftOut: "left_out"}
 _KINDS = {name: kind for kind, name in NOTICE_NAMES.items()}
+_KINDS_OF_TOOLS: dict[str, Any] = {FILE_EDIT: FileEdit, PLAN_UPDATE: PlanUpdate}
 
 
 def notice_in(name: str, data: Any, is_from_tool: bool) -> Notice | None:
     with suppress(ValidationError):  # a user's own event may have such a name
         if name.startswith(FORK_PREFIX) and isinstance(data, dict):
             return convert(data | {"stage": name.removeprefix(FORK_PREFIX)}, ForkNotice)
-        if name in _KINDS and not is_from_tool:
-            return convert(data, _KINDS[name])  # type: ignore[no-any-return]
+        if kind := (_KINDS_OF_TOOLS if is_from_tool else _KINDS).get(name):
+            return convert(data, kind)  # type: ignore[no-any-return]
     return None

@@ -11,15 +11,15 @@ from agentfn.loop.plugin import Draft, Plugin, TurnHandle
 from agentfn.memory.session import session_of
 from agentfn.memory.summaries.recaps import (
     ACKNOWLEDGED,
-    HEADING,
     OwnHistory,
     Recaps,
     compacted,
     conversation_of,
+    summary_in,
 )
 from agentfn.memory.summaries.sizing import LEAST_ROOM, RunningSize, latest_steps_start, shortened, size
 from agentfn.memory.summaries.summariser import PORTION, NoSummary, Summariser
-from agentfn.messages.content import estimate_tokens, text_of
+from agentfn.messages.content import estimate_tokens
 from agentfn.messages.deferred import value_of
 from agentfn.messages.from_history import unanswered_in
 from agentfn.messages.history import MessageList
@@ -156,11 +156,11 @@ class Compactor(Plugin):
         turn, messages = self._turn.transcript.turn, conversation_of(self._turn.transcript.settled)
         asked = (i for i in reversed(range(len(messages))) if messages[i]["role"] == "user")
         request = next((i for i in asked if not turn or messages[i] == turn.message), len(messages))
-        first = text_of(messages[0].get("content")) if request else ""
-        if not first.startswith(HEADING):
+        summary, plan = summary_in(messages[:request])
+        if not (summary or plan):
             return "", messages, request
         skipped = 2 if messages[1:2] == [ACKNOWLEDGED] else 1
-        return first.removeprefix(HEADING), messages[skipped:], request - skipped
+        return summary, messages[skipped:], request - skipped
 
     async def _store(self, summary: str, kept: MessageList) -> None:
         transcript = self._turn.transcript

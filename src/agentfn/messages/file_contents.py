@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 SHORT_BYTES = 256
 """Bytes up to this length may be a key or a digest that only starts like some file."""
@@ -45,6 +46,17 @@ def _first_match(patterns: dict[str, bytes], data: bytes) -> str | None:
 def text_in(data: bytes) -> str:
     """The text, in whichever common encoding it was saved. A ValueError means that it is not text."""
     return _without_nuls(data.decode(_encoding_of(data)))
+
+
+def editable_text(data: bytes) -> tuple[str, str]:
+    """An encoding and a text that give these very bytes again, with "surrogateescape" for stray ones."""
+    marked = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+    encoding = next((each for each in marked if data.startswith("\ufeff".encode(each))), None)
+    with suppress(UnicodeError):
+        text = data.decode(encoding := encoding or _encoding_of(data).removesuffix("-sig"))
+        if text.encode(encoding) == data:
+            return encoding, text
+    return "utf-8", data.decode(errors="surrogateescape")
 
 
 def is_surely_text(data: bytes, text: str) -> bool:

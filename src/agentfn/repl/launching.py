@@ -46,6 +46,10 @@ class Child:
         """Check if the child has exceeded a resource limit."""
         return None
 
+    def planted(self) -> str | None:
+        """Check, once a cell or a command has ended, if it has left something for git to run. Undo that."""
+        return None
+
     def close(self) -> None:
         """Wait until a process that has been killed has gone."""
         with self.process:

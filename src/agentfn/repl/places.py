@@ -64,7 +64,7 @@ def _holders_from(spec: Spec, seen: set[tuple[str, int]]) -> Iterator[tuple[str,
     toolkits = [spec.toolkit]
     for toolkit in toolkits:  # grows while it is walked
         toolkits += [tool.inner for tool in toolkit.by_name.values() if isinstance(tool, OuterTool)]
-    owners = dict.fromkeys(owner for toolkit in toolkits for owner in owners_in(toolkit))
+    owners = dict.fromkeys(owner for toolkit in toolkits for owner in owners_in(toolkit) if owner.is_saved)
     yield from ((f"{spec.name} {number}", owner) for number, owner in enumerate(owners, 1))
     nested = (tool.nested for toolkit in toolkits for tool in toolkit.by_name.values() if tool.nested)
     for other in (*spec.handoffs, *nested):

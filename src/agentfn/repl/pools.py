@@ -1,6 +1,5 @@
 """All of a REPL's interpreters: which one a cell gets, whether it is sandboxed, and what it starts from."""
 
-import sys
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +15,7 @@ from agentfn.repl.interpreter import Interpreter
 from agentfn.repl.launching import Launcher
 from agentfn.repl.places import Place, place_of, state_names
 from agentfn.repl.pool import Pool
-from agentfn.repl.sandbox.settings import Sandbox
+from agentfn.repl.sandbox.settings import Sandbox, check_system
 from agentfn.repl.state.copies import Beginning, Snapshot
 from agentfn.repl.state.keeper import Keeper
 from agentfn.repl.state.visit import Visit
@@ -156,11 +155,7 @@ class Pools:
         given = self._settings.directory, self._settings.env, self._settings.has_tools
         if sandbox is None:
             return Launcher(*given)
-        if sys.platform != "linux":
-            raise ConfigError(
-                "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
-                "and install bubblewrap there."
-            )
+        check_system()
         from agentfn.repl.sandbox.bubblewrap import Bubblewrap
 
         return Bubblewrap(sandbox, *given)

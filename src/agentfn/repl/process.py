@@ -163,7 +163,7 @@ class Process:
                 if len(unfinished) > MAX_MESSAGE_BYTES:
                     return f"sent the host a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
                 if lifeline in ready:
-                    return _cause_of_death(read(lifeline))
+                    return (not self.is_killed and self.child.planted()) or _cause_of_death(read(lifeline))
                 if interval and time.monotonic() - checked >= interval:
                     checked = time.monotonic()
                     if fault := self.child.excess() or self.child.outdated(before_cell=False):
@@ -175,8 +175,8 @@ class Process:
         if not self._traffic.is_in_order(message, len(line)):
             return _FLOOD
         # The cell that has gone past a limit is the one to fail, however quickly it ends.
-        if isinstance(message, Finished) and (excess := self.child.excess()):
-            return excess
+        if isinstance(message, Finished) and (fault := self.child.excess() or self.child.planted()):
+            return fault
         self._listener.on_message(self, message)
         return None
 

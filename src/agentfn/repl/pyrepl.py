@@ -58,6 +58,8 @@ class PyRepl(KeepsState):
             By default 256, or 0 under a `redact` hook.
     """
 
+    is_saved = True
+
     def __init__(
         self,
         execution_timeout_seconds: float = 600,

@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,22 +33,35 @@ _roots: dict[tuple[int, str], Path] = {}
 
 def spill_to_file(text: str, toolkit: Toolkit, scope: Scope | None) -> str:
     """Save a long result to a file that only its owner can read, and give its start with the path."""
-    path, key = None, scope and scope.key
     if scope:
         scope.when_gone(remove_results)
+    asked_for = (owner.directory_for_results() for owner in owners_in(toolkit))
+    fate = save_result(
+        text.encode(), lambda: next(filter(None, asked_for), None) or directory_for(scope and scope.key)
+    )
+    return f"{start_of(text, KEPT_TOKENS)}\n\n[Cut short. The whole result, {len(text)} characters, {fate}]"
+
+
+def save_result(data: bytes, directory: Callable[[], Path]) -> str:
+    """Gives the end of a sentence, which says where the file is or why there is none."""
+    path = None
     try:
-        asked_for = (owner.directory_for_results() for owner in owners_in(toolkit))
-        directory = next(filter(None, asked_for), None) or directory_for(key)
-        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory)
+        descriptor, path = tempfile.mkstemp(prefix="agentfn-result-", suffix=".txt", dir=directory())
         with open(descriptor, "wb") as file:
-            file.write(text.encode())
-        fate = f"is in the file {path} "
+            file.write(data)
     except OSError as error:
         if path is not None:
             os.unlink(path)
         log.warning("a tool's long result could not be saved: %s", error)
-        fate = f"could not be saved to a file: {error.strerror}."
-    return f"{start_of(text, KEPT_TOKENS)}\n\n[Cut short. The whole result, {len(text)} characters, {fate}]"
+        return f"could not be saved to a file: {error.strerror}."
+    return f"is in the file {path} "
+
+
+def holds_results_of(directory: Path, scope_key: Hashable) -> bool:
+    """Whether a real directory has this conversation's long results, for any reader."""
+    if isinstance(scope_key, StoredKey) and directory in _directories(_stored_prefix(scope_key)):
+        return True
+    return directory.name == digest(repr(scope_key), 24) and directory.parent.parent in _roots.values()
 
 
 def directory_for(scope_key: Hashable, reader: str = "host") -> Path:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial, update_wrapper
 from itertools import takewhile
-from typing import Any, NamedTuple, Protocol, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
 
 from agentfn.errors import ConfigError
 from agentfn.messages.history import TOOL_NAME
@@ -15,6 +15,7 @@ from agentfn.tools.annotations import declared_type
 from agentfn.tools.call_context import CallContext, Caller
 from agentfn.tools.context import Context, context_at
 from agentfn.tools.docstrings import read_docstring
+from agentfn.tools.edits import Edit
 from agentfn.tools.parameters import Parameters, context_names, parameters_of, takes_list
 from agentfn.tools.results import Result, collected, read_result
 from agentfn.tools.schemas.plain import Schema, simplify
@@ -76,6 +77,10 @@ class Tool:
     approved_by: str | None = None
     is_private = False
     """Web users are not shown its result."""
+    has_foreign_guidance = False
+    """Its guidance has text that the program's author has not written, which must not close our tags."""
+    shows_itself = False
+    """It sends a diff or a plan, which a person reads in place of its arguments."""
     nested: Any = None
     """The spec of the agent that the tool runs, if it runs one."""
 
@@ -239,14 +244,6 @@ class Memo(Protocol):
 
     def save(self, caller: Caller, arguments: dict[str, Any]) -> Any: ...
     def restore(self, caller: Caller, saved: Any) -> None: ...
-
-
-class Edit(NamedTuple):
-    """The whole text of a file before and after a call. `before` is None if the call creates it."""
-
-    path: str
-    before: str | None
-    after: str
 
 
 class OrderedTool(Tool):

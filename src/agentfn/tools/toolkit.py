@@ -40,6 +40,7 @@ class OuterTool(Tool):
     """A tool that runs a model's code, which may call the tools of `inner`. Each turn gets a copy."""
 
     inner: "Toolkit"
+    has_foreign_guidance = True  # a third party may have written its inner tools' descriptions
 
     async def offered(self, context: Callable[[], Context]) -> Tool:
         for_turn = copy.copy(self)
@@ -50,6 +51,9 @@ class OuterTool(Tool):
 class KeepsState:
     """An object whose methods are tools, and whose state a resumed turn may have lost."""
 
+    is_saved = False
+    """Its state is stored with a conversation, under a name that counts the agent's objects of this kind."""
+
     def adopt_store(self, reference: Any) -> None:
         """Called with the memory store of an agent that has these tools."""
 
@@ -59,6 +63,9 @@ class KeepsState:
     async def after_interruption(self) -> str:
         """Called in a turn that has been resumed. Gives what its model must know of the state."""
         return ""
+
+    def start_over(self) -> None:
+        """Called when the one person at a terminal leaves their conversation for a new one."""
 
     def directory_for_results(self) -> Path | None:
         """Where a long result must be saved, if these tools cannot read a file just anywhere."""

@@ -1,15 +1,21 @@
 """Makes a model's or a tool's text safe to show, and holds wording shared by the console and the TUI."""
 
+import re
 import time
 from decimal import Decimal
+from typing import NamedTuple
 
 from agentfn.messages.content import label_of
 from agentfn.messages.history import ERROR_PREFIX
+from agentfn.messages.plan import MARKS
 from agentfn.tools.results import read_result
 from agentfn.view.parts import Part
 
 SHOWN_LINES = 8
 SHOWN_CHARACTERS = 600
+
+_DIFF_STYLES = {"+": "green", "-": "red"}
+_STEP_STYLES = {"pending": "", "in_progress": "bold", "done": "dim"}
 
 _C0_AND_DEL = [*range(0x09), *range(0x0B, 0x20), 0x7F]
 _C1 = range(0x80, 0xA0)
@@ -21,6 +27,37 @@ _ESCAPES = {
     code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
     for code in (*_C0_AND_DEL, *_C1, *_BIDI, *_SURROGATES)
 }
+
+
+class Row(NamedTuple):
+    text: str
+    style: str = ""
+    quoted: bool = False
+    """A line of a multi-line value. It is drawn behind a bar, so that it cannot imitate our own text."""
+
+
+def diff_rows(diff: str) -> list[Row]:
+    lines = diff.split("\n")
+    if len(lines) < 3:
+        return []
+    is_new = lines[0] == "--- /dev/null"
+    rows = [Row(f"{'creates' if is_new else 'changes'} {lines[1].removeprefix('+++ ')}")]
+    for line in lines[2:]:
+        if place := re.match(r"@@ -(\d+)", line):
+            rows += [Row(f"at line {place[1]}:", "cyan")] * (place[1] != "0")
+        elif line.startswith("\\"):
+            rows.append(Row("(no line break at the end)", "dim"))
+        else:
+            rows.append(Row(line, _DIFF_STYLES.get(line[:1], ""), quoted=True))
+    return rows
+
+
+def drawn_rows(call: Part) -> list[Row]:
+    """The diff or the plan that a call has sent."""
+    if call.plan is None:
+        return diff_rows(call.diff)
+    steps = ((step["status"], " ".join(step["text"].split())) for step in call.plan)
+    return [Row(f"{MARKS[status]} {text}", _STEP_STYLES[status]) for status, text in steps]
 
 
 def printable(text: str) -> str:

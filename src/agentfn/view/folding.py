@@ -6,7 +6,7 @@ from typing import Any
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.notices import CompactionEnded, CompactionStarted, LeftOut
+from agentfn.events.notices import CompactionEnded, CompactionStarted, FileEdit, LeftOut, PlanUpdate
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
@@ -243,6 +243,10 @@ class Folder:
                 if call and self._is_stored:
                     yield grown(call, updates.as_output(name, event.data))
                 yield Emitted(agent.pane_id, call.id if call else "", name, event.data, event)
+            case FileEdit() if call := agent.calls.get(event.tool_call_id or ""):
+                yield changed(call, diff=notice.diff)
+            case PlanUpdate() if call := agent.calls.get(event.tool_call_id or ""):
+                yield changed(call, plan=notice.steps)
             case CompactionStarted():
                 about = {"name": "compaction", "text": "Summarising the history."}
                 agent.step = self._add(agent, "note", status="running", details=beginning(event), **about)

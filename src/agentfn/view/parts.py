@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct, to_builtins
 
 from agentfn.events.types import CustomEvent
+from agentfn.messages.plan import PlanStep
 from agentfn.messages.wire import Citation
 
 Kind = Literal["user", "step", "reasoning", "text", "tool", "agent", "note"]
@@ -51,6 +52,9 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     """The text of each argument, while the model writes them."""
     arguments: dict[str, Any] | None = None
     result: Any = None
+    diff: str = ""
+    """The change that the call has made to a file, or waits to make."""
+    plan: list[PlanStep] | None = None
     is_external: bool = False
     pending: Pending | None = None
     """The call's latest request for an answer. It is still open only if the status is "waiting"."""
@@ -65,6 +69,13 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     @property
     def waits_for(self) -> Literal["approval", "external"] | None:
         return self.pending.kind if self.pending and self.status == "waiting" else None
+
+    @property
+    def drawing(self) -> tuple[str, dict[str, Any]] | None:
+        """The kind and the data of a call's diff or plan, for a protocol that has no field for them."""
+        if self.plan is not None:
+            return "plan", {"toolCallId": self.id, "steps": self.plan}
+        return ("diff", {"toolCallId": self.id, "diff": self.diff}) if self.diff else None
 
     def shown_error(self, with_details: bool) -> str:
         return str(self.details.get("error", self.error)) if with_details else self.error
@@ -151,6 +162,9 @@ class Emitted(NamedTuple):
     is_for_hooks: bool = False
     """Nothing else draws the event, because a fork's parts or a question show what it says."""
 
+
+DRAWN_FIELDS = (("diff",), ("plan",))
+"""The `fields` of the changes by which a call shows what it does. Its status stays as it is."""
 
 Change = Added | Grew | Changed | Removed | Emitted
 

@@ -100,9 +100,9 @@ def advanced(
 
 
 def printed_in(name: str, data: Any) -> str | None:
-    """The text, if a custom event is a piece of a cell's output."""
+    """The text, if a custom event is a piece of a cell's or a command's output."""
     match name, data:
-        case "kernel_stdout" | "kernel_stderr", {"text": str(text)}:
+        case "kernel_stdout" | "kernel_stderr" | "shell_output", {"text": str(text)}:
             return text
     return None
 

@@ -18,9 +18,10 @@ from agentfn.messages.history import digest
 from agentfn.messages.jsontext import decode, encode_sorted, to_json
 from agentfn.messages.steps import ToolWaiting
 from agentfn.pending import LATER, PendingCall
+from agentfn.tools.edits import show_edit
 from agentfn.tools.results import Result, read_result
-from agentfn.tools.tool import Tool, needs_approval
-from agentfn.user_code import call_user_function
+from agentfn.tools.tool import OrderedTool, Tool, needs_approval
+from agentfn.user_code import call_user_function, in_thread
 
 Arguments = dict[str, Any]
 """Validated only once, so that the tool gets what its approver and its hooks have seen."""
@@ -71,6 +72,7 @@ class Question(Struct):
             with self.call_context.clock_stopped():  # so that a cell does not time out meanwhile
                 verdict = await self._ask_approver(arguments)
         if verdict is LATER:
+            await self._show_edit(arguments)
             raise self._wait("approval", arguments, "this call needs approval that can only come later", text)
         if verdict is not True:
             raise refused(verdict if isinstance(verdict, str) else "")
@@ -84,6 +86,13 @@ class Question(Struct):
         if isinstance(answer := self.turn.pausing.answers[waited.call.id], Exception):
             raise answer
         return answer if isinstance(answer, Result) else read_result(answer)
+
+    async def _show_edit(self, arguments: Arguments) -> None:
+        """Whoever answers later has only the events, and cannot ask the tool what it would change."""
+        if isinstance(tool := self.tool, OrderedTool) and (preview := tool.preview):
+            call = self.call_context
+            with suppress(ToolError):  # the call itself will tell the model what is wrong
+                await in_thread(lambda: show_edit(preview(call.caller(), **arguments), call))
 
     async def _ask_approver(self, arguments: Arguments) -> Any:
         turn = self.turn

@@ -8,6 +8,7 @@ from typing import Any
 from agentfn.messages.content import files_in, text_of
 from agentfn.messages.history import SYSTEM_ROLES, MessageList, calls_as_text, digest
 from agentfn.messages.jsontext import to_text
+from agentfn.messages.plan import latest_plan, split_plan, with_plan
 from agentfn.messages.steps import Recap
 
 HEADING = "The conversation so far was compacted. Its summary:\n\n"
@@ -23,10 +24,17 @@ def conversation_of(history: MessageList) -> MessageList:
     return [message for message in history if message["role"] not in SYSTEM_ROLES]
 
 
+def summary_in(conversation: MessageList) -> tuple[str, str]:
+    """The summary and the plan with which a compacted conversation begins."""
+    first = text_of(conversation[0].get("content")) if conversation else ""
+    return split_plan(first.removeprefix(HEADING)) if first.startswith(HEADING) else ("", "")
+
+
 def compacted(history: MessageList, summary: str, kept: MessageList) -> MessageList:
-    """The history's system message, the summary, and the messages that stay."""
+    """The history's system message, the summary with the model's plan, and the messages that stay."""
     messages = system_of(history)
-    if summary:
+    plan = latest_plan(history, kept) or summary_in(conversation_of(history))[1]
+    if summary := with_plan(summary, plan):
         messages.append({"role": "user", "content": HEADING + summary})
         if kept and kept[0]["role"] == "user":  # some chat templates insist that the roles alternate
             messages.append(ACKNOWLEDGED)

@@ -1,4 +1,4 @@
-"""Starting an interpreter in a sandbox, or saying why this system cannot."""
+"""Starting an interpreter or a command in a sandbox, or saying why this system cannot."""
 
 import os
 import platform
@@ -8,20 +8,26 @@ import sys
 import tempfile
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from agentfn.errors import ConfigError
 from agentfn.repl.launching import Child, Launcher, spawn
-from agentfn.repl.sandbox import git_hooks
+from agentfn.repl.sandbox import git_setup
 from agentfn.repl.sandbox.confined import Confined
-from agentfn.repl.sandbox.grants import Grants
+from agentfn.repl.sandbox.git_guard import GitGuard
+from agentfn.repl.sandbox.grants import Access, Grants, access_in
 from agentfn.repl.sandbox.mounts import Mounts
+from agentfn.repl.sandbox.network import SharedNetwork
 from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
 from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
+from agentfn.repositories.config import users_settings
+from agentfn.repositories.finding import of_work_tree
 from agentfn.tools.result_files import directory_for, remove_files
 
 _HOME, _PRIVATE_DIRECTORY = "/tmp/cell-home", "/tmp/cell-work"
+_READ: Access = "read"
 _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--hostname", "sandbox"),
@@ -29,12 +35,12 @@ _ISOLATION = (
     # With a first process of bubblewrap's own, /proc/1/exe would lead to the host's file, and not read-only.
     "--as-pid-1",
 )
-# SIGINT goes to the whole process group, and must not end bubblewrap.
-_SHELL = ("/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh")
+# SIGINT for a cell goes to the whole process group, and must not end bubblewrap.
+_IGNORING_SIGINT = ("/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh")
 # Root owns the host's /dev/null and the like, and could change their modes from inside.
-_ROOT_SHELL = (
+_FOR_ROOT = (
     *("unshare", "--map-root-user", "--mount", "/bin/sh", "-c"),
-    *('trap "" INT; mount -n -o remount,bind,ro /dev && exec "$@" </dev/null', "sh"),
+    *('mount -n -o remount,bind,ro /dev && exec "$@" </dev/null', "sh"),
 )
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 _LOCALE = re.compile(r"LANG|LANGUAGE|TZ|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)")
@@ -49,11 +55,18 @@ _ALLOW_NAMESPACES = (
 
 
 class Bubblewrap(Launcher):
+    """With `is_project`, it starts the commands of a shell that works on `directory`."""
+
     _seen_to_work: ClassVar[set[str]] = set()
     private_directory = "/tmp"
 
     def __init__(
-        self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str], has_tools: bool
+        self,
+        sandbox: Sandbox,
+        directory: str | None,
+        env: Mapping[str, str],
+        has_tools: bool,
+        is_project: bool = False,
     ) -> None:
         super().__init__(directory, env, has_tools)
         machine, kernel = platform.machine(), platform.release()
@@ -68,9 +81,14 @@ class Bubblewrap(Launcher):
         self._program, self._sandbox, self._name = os.path.abspath(program), sandbox, os.urandom(8).hex()
         own = {"HOME": _HOME, "USER": "sandbox", "PATH": f"{os.path.dirname(sys.executable)}:{_SYSTEM_PATH}"}
         try:
-            self._grants = Grants(sandbox, directory, env)
+            scratch = partial(directory_for, GitGuard, self._name) if is_project else None
+            self._grants = Grants(sandbox, directory, env, scratch)
+            if is_project:  # the user's other programs work too, once their directories are named
+                own["PATH"] = ":".join(dict.fromkeys([*own["PATH"].split(":"), *os.get_exec_path()]))
+            repository = self._grants.directory and of_work_tree(self._grants.directory)
+            self._git_settings = users_settings(repository and repository.directory) if is_project else {}
             self._variables = own | self.env | self._grants.variables
-            self.survey = self._grants.find_secrets
+            self.survey = self._grants.survey
             if self._program not in self._seen_to_work:
                 self._try_out()
         except OSError as error:
@@ -89,9 +107,26 @@ class Bubblewrap(Launcher):
             raise ConfigError(f"no sandbox can be made on this system ({said}). {advice}")
         self._seen_to_work.add(self._program)
 
-    def start(self, command: Sequence[str], descriptors: Sequence[int], key: Hashable) -> Child:
+    def keeps_read_only(self, real: Path) -> bool:
+        """Whether the user's settings or this program's own safety forbid writing a path."""
+        grants = self._grants
+        hosts = (path for path in grants.run_by_host if access_in(grants.access, path) == "write")
+        return access_in(dict.fromkeys(hosts, _READ) | grants.access, real) == "read"
+
+    def shared_network(self) -> SharedNetwork:
+        return SharedNetwork(self._program, _SYSTEM_PATH)
+
+    def start(
+        self,
+        command: Sequence[str],
+        descriptors: Sequence[int],
+        key: Hashable,
+        can_commit: bool = True,
+        network: SharedNetwork | None = None,
+    ) -> Child:
         sandbox, passed, user, group = self._sandbox, [*descriptors], os.geteuid(), os.getegid()
-        mounts = Mounts(self._grants, self.result_directory(key))
+        grants = self._grants
+        mounts = Mounts(grants, self.result_directory(key), can_commit)
         with ExitStack() as theirs, ExitStack() as ours:
 
             def holding(data: bytes) -> str:
@@ -106,14 +141,20 @@ class Bubblewrap(Launcher):
             for our_end, their_end in ((info, their_info), (hold, their_hold)):
                 ours.enter_context(our_end)
                 passed.append(theirs.enter_context(their_end).fileno())
-            can_commit = "write" in self._grants.access.values()
-            variables = _machines_variables() | (git_hooks.VARIABLES if can_commit else {}) | self._variables
+            can_write = "write" in grants.access.values()
+            variables = _machines_variables() | (git_setup.VARIABLES if can_write else {}) | self._variables
+            files = {
+                "/etc/passwd": f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode(),
+                "/etc/group": f"sandbox:x:{group}:\n".encode(),
+                **({} if sandbox.network else {"/etc/hosts": _HOSTS}),
+            }
+            if grants.is_project and grants.directory:
+                files |= git_setup.files_for_git(self._git_settings, mounts.hidden_in(grants.directory))
             options = [
                 *_ISOLATION,
-                *(["--share-net"] if sandbox.network else ["--file", holding(_HOSTS), "/etc/hosts"]),
-                *("--file", holding(f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode()), "/etc/passwd"),
-                *("--file", holding(f"sandbox:x:{group}:\n".encode()), "/etc/group"),
-                *(git_hooks.hook_mounts(holding(git_hooks.SCRIPT)) if can_commit else ()),
+                *(["--share-net"] if sandbox.network or network else ()),
+                *(part for path, data in files.items() for part in ("--file", holding(data), path)),
+                *(git_setup.hook_mounts(holding(git_setup.SCRIPT)) if can_write else ()),
                 *("--info-fd", str(their_info.fileno()), "--block-fd", str(their_hold.fileno())),
                 *("--seccomp", holding(seccomp_filter(platform.machine(), sandbox.network))),
                 *(part for name, value in variables.items() for part in ("--setenv", name, value)),
@@ -122,12 +163,20 @@ class Bubblewrap(Launcher):
                 *(() if self.directory else ("--dir", _PRIVATE_DIRECTORY)),
                 *mounts.arguments(),
                 *(part for path in ("/proc", "/dev", "/") for part in ("--remount-ro", path)),
-                *("--chdir", str(self._grants.directory or _PRIVATE_DIRECTORY)),
+                *("--chdir", str(grants.directory or _PRIVATE_DIRECTORY)),
             ]
             # Options go in a file, because anyone can read a command line, and `env` may hold secrets.
             hidden = holding(b"".join(os.fsencode(option) + b"\0" for option in options))
-            shell = _ROOT_SHELL if user == 0 else _SHELL
-            whole = [*shell, self._program, "--args", hidden, "--", *command]
+            before = [*(() if grants.is_project else _IGNORING_SIGINT), *(network.entry if network else ())]
+            whole = [
+                *before,
+                *(_FOR_ROOT if user == 0 else ()),
+                self._program,
+                "--args",
+                hidden,
+                "--",
+                *command,
+            ]
             child = Confined(spawn(whole, passed, "/", {"PATH": _SYSTEM_PATH}), sandbox, mounts, info, hold)
             ours.pop_all()
         return child

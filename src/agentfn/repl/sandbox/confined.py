@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ RESERVE = 32 * 2**20
 
 _BYTES_OF_A_FILE = 1024
 """About what the kernel keeps for a file in a tmpfs, even an empty one."""
+_ACTIVITY = re.compile(r"(?m)^(?:State|\w*voluntary_ctxt_switches):\t(\w+)")
 _IS_OVER = re.compile(r"State:\tZ.*\nThreads:\t1\n", re.DOTALL)
 
 
@@ -42,6 +44,10 @@ class Confined(Child):
         self._first_process = "/nonexistent"
         self._most_threads = sandbox.processes + OWN_THREADS
         self._most_memory = (sandbox.memory_mb << 20) + RESERVE
+        self._git_lock, self._next_git_check = threading.Lock(), 0.0
+        self._is_working = self._may_have_planted = True
+        self._switches: dict[str, list[str]] = {}
+        self._set_aside: list[Path] = []
 
     def begin(self) -> None:
         if not (info := self._info.read()):
@@ -75,9 +81,52 @@ class Confined(Child):
         return None
 
     def outdated(self, before_cell: bool) -> str | None:
-        if (root := self._root()) and (path := next(self._mounts.outdated(root, before_cell), None)):
+        if not (root := self._root()):
+            return None
+        path = self._check_git(root, before_cell) or next(self._mounts.outdated(root, before_cell), None)
+        if path and not self._set_aside:
             return f"was stopped, because {path.name!r} was made or replaced, and only a new one can guard it"
-        return None
+        return self._about_planted()
+
+    def planted(self) -> str | None:
+        with self._git_lock:
+            self._set_aside += self._mounts.git_watch.set_aside(is_at_rest=True)
+            self._is_working, self._may_have_planted = False, True
+        return self._about_planted()
+
+    def _check_git(self, root: str, before_cell: bool) -> Path | None:
+        """Set aside what the sandbox has left for git to run. Gives a path that the user has made instead."""
+        with self._git_lock:
+            if not before_cell and time.monotonic() < self._next_git_check:
+                return None
+            began, watch, has_run = time.monotonic(), self._mounts.git_watch, self._has_run(root)
+            self._is_working |= before_cell
+            self._may_have_planted = has_run or self._is_working
+            if has_run:
+                self._set_aside += watch.set_aside(is_at_rest=False)
+            # A large tree is searched less often.
+            self._next_git_check = began + 5 * (time.monotonic() - began)
+            return watch.accept_new() if before_cell and not has_run else None
+
+    def _has_run(self, root: str) -> bool:
+        """Whether any thread has run since the last call. The first process only waits for the others."""
+        switches, before = {}, self._switches
+        with suppress(OSError):
+            for pid, threads in (_threads_in(root, self._most_threads * 2) or {}).items():
+                for thread in threads if pid != "1" else ():
+                    status = Path(f"{root}/proc/{pid}/task/{thread}/status").read_text(errors="replace")
+                    switches[thread] = _ACTIVITY.findall(status)
+        self._switches = switches
+        return not switches or switches != before or any("R" in each for each in switches.values())
+
+    def _about_planted(self) -> str | None:
+        if not self._set_aside:
+            return None
+        return (
+            f"was stopped, and {self._set_aside[0]} was renamed, because git would have run something of it "
+            "outside the sandbox. Git's hooks and settings cannot be changed. Use `git -c name=value`, and "
+            "make a repository for a test in /tmp"
+        )
 
     def excess(self) -> str | None:
         """Count what it uses in all. The kernel's limits hold for each process alone, and not for root."""
@@ -105,6 +154,8 @@ class Confined(Child):
         with suppress(OSError):
             while time.monotonic() < deadline and not _IS_OVER.search(status.read_text()):
                 time.sleep(0.001)
+        if self._may_have_planted:
+            self.planted()
 
 
 def _threads_in(root: str, most: int) -> dict[str, list[str]] | None:

@@ -1,13 +1,14 @@
-"""The host's paths that a user has given to a REPL's sandboxes, and those that they need to run."""
+"""The host's paths that a user has given to some sandboxes, and those that they need to run."""
 
 import json
+import logging
 import os
 import site
 import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.machinery import all_suffixes
 from pathlib import Path
@@ -15,10 +16,15 @@ from types import ModuleType
 from typing import Literal
 
 from agentfn.errors import ConfigError
+from agentfn.repl.sandbox.git_guard import GitGuard, GitSurvey
 from agentfn.repl.sandbox.settings import Sandbox
-from agentfn.secret_files import SecretFiles
+from agentfn.repositories.finding import own_directories_outside
+from agentfn.secret_files import SecretFiles, files_of_stores
 
 Access = Literal["read", "write", "hidden"]
+Scratch = Callable[[], Path]
+
+log = logging.getLogger("agentfn")
 
 _OWN_CODE = Path(__file__).parents[2]
 # Not all of /usr or /etc: applications live in /usr/src, and credentials in /etc.
@@ -43,9 +49,17 @@ print(json.dumps([sys.path, [path for each in editable for path in getattr(each,
 
 
 class Grants:
-    """The paths that all sandboxes of one REPL get. Links are resolved now, before a cell can change one."""
+    """The paths that all sandboxes of one REPL or shell get. Links are resolved before any can change one.
 
-    def __init__(self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str]) -> None:
+    Args:
+        scratch: Only for a project that a shell works on, whose dot-files, code and git are all there to be
+            used. Gives a directory of the host's for copies of git's files.
+    """
+
+    def __init__(
+        self, sandbox: Sandbox, directory: str | None, env: Mapping[str, str], scratch: Scratch | None
+    ) -> None:
+        self._scratch, self.is_project = scratch, scratch is not None
         self.links: dict[Path, str] = {}
         self.directory = None if directory is None else self._named("the working directory", Path(directory))
         self.named: dict[Path, Access] = {}
@@ -53,27 +67,46 @@ class Grants:
             for path in getattr(sandbox, access):
                 whole = Path(directory or "", os.path.expanduser(path)).absolute()
                 self.named[self._named(f"Sandbox.{access}", whole)] = access
+        has_git = self.directory and self.is_project and self.named.get(self.directory) != "read"
+        self._git_directories = own_directories_outside(self.directory) if self.directory and has_git else []
         self.variables = _python_variables(env)
         python = _python_paths(self.variables)
         system = [Path("/", name) for name in (*_SYSTEM, *(_NETWORK if sandbox.network else ()))]
         needed = (*system, *python, _OWN_CODE)
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
-        self.run_by_host = [*map(Path.resolve, (*_prefixes(), *_prefix_parts(), _OWN_CODE))]
+        self.run_by_host = run_by_host() + (_program_directories() if self.is_project else [])
         projects = [path.resolve() for path in python if not _is_pythons(path) and path != _OWN_CODE]
         self._secret_files, self._searched_at = SecretFiles({*self.access, *projects}), 0.0
         self.secrets: set[Path] = set()
         """What the latest search has found."""
-        if "write" in self.access.values():
+        writable = [path for path, access in self.access.items() if access == "write"]
+        self.git_guard, self.git = GitGuard(writable), GitSurvey([], set(), {})
+        if writable and not self.is_project:
             self._protect_imports()
 
     @property
     def access(self) -> dict[Path, Access]:
-        return {self.directory: "write", **self.named} if self.directory else dict(self.named)
+        given = filter(None, (self.directory, *self._git_directories))
+        writable: dict[Path, Access] = dict.fromkeys(given, "write")
+        return writable | self.named
 
-    def find_secrets(self) -> None:
-        began, found = time.monotonic(), self._secret_files.find()
-        if began >= self._searched_at:  # another interpreter's search may have overtaken this one
-            self._searched_at, self.secrets = began, found
+    def survey(self) -> None:
+        """Find the secrets and the repositories as they are now."""
+        began, found, git = time.monotonic(), self._secret_files.find(), self.git_guard.survey()
+        for common in {each.common for each in git.repositories}:
+            if self._scratch and access_in(self.access, common) and common not in self.named:
+                git.covers.update(self._covers(common, found, self._scratch()))
+        if began >= self._searched_at:  # another sandbox's search may have overtaken this one
+            self._searched_at, self.secrets, self.git = began, found | git.covers.keys(), git
+
+    def _covers(self, common: Path, secrets: set[Path], scratch: Path) -> dict[Path, Path | None]:
+        if not (common / "objects").is_dir():
+            return {}
+        try:  # a store is not read, because closing it would release SQLite's locks
+            return self.git_guard.covers(common, secrets - files_of_stores(), scratch)
+        except OSError as error:
+            log.warning("%r is hidden, since it cannot be searched for secrets: %s", str(common), error)
+            return {common: None}
 
     def _protect_imports(self) -> None:
         """Make the host's own code read-only, or it could import a cell's module outside the sandbox."""
@@ -124,6 +157,15 @@ def _prefix_parts() -> Iterator[Path]:
     for prefix in _prefixes():
         is_conda = (prefix / "conda-meta").is_dir()  # conda's libraries keep data in the prefix
         yield from (prefix / name for name in (*_OF_A_PREFIX, *(("share", "ssl") if is_conda else ())))
+
+
+def run_by_host() -> list[Path]:
+    return [*map(Path.resolve, (*_prefixes(), *_prefix_parts(), _OWN_CODE))]
+
+
+def _program_directories() -> list[Path]:
+    """The real directories on the PATH. A program that is put there would run in place of git's or ours."""
+    return [Path(entry).resolve() for entry in os.get_exec_path() if os.path.isabs(entry)]
 
 
 def imported_from() -> list[Path]:

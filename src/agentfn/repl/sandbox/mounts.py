@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agentfn.repl.sandbox.git_guard import GitWatch
 from agentfn.repl.sandbox.grants import Access, Grants, access_in
 from agentfn.secret_files import files_of_stores, is_secret_directory, programs_secrets
 
@@ -15,10 +16,11 @@ class Mounts:
 
     Args:
         results: This sandbox's directory for long results. Two levels up are all those of this process.
+        can_commit: False makes git's own directories read-only.
     """
 
-    def __init__(self, grants: Grants, results: Path) -> None:
-        self._grants = grants
+    def __init__(self, grants: Grants, results: Path, can_commit: bool) -> None:
+        self._grants, self._git = grants, grants.git
         self._access = grants.access
         for path in self._access:
             if path.resolve(strict=True) != path:
@@ -29,8 +31,9 @@ class Mounts:
         if grants.directory:
             self._protect_dot_files(grants.directory)
         self._add_software()
-        for path in self._new_secrets(grants.secrets | programs_secrets()):
+        for path in self._new_secrets(grants.secrets | programs_secrets() | self._git.covers.keys()):
             self._hide(path)
+        self._protect_git(can_commit)
         self._add_software()  # some of it may be in a directory that has just been hidden
         self._cover_neighbours()
         if self._shows(results.parents[1]):
@@ -40,6 +43,10 @@ class Mounts:
         self._covers = [path for path, access in self._access.items() if access == "hidden"]
         read_only = [path for path, access in self._access.items() if access == "read"]
         self._guarded = [path for path in read_only if self._access_to(path.parent) == "write"]
+        self.git_watch = GitWatch(grants.git_guard, self._git, lambda path: self._access_to(path) == "write")
+
+    def hidden_in(self, directory: Path) -> list[Path]:
+        return [path.relative_to(directory) for path in self._covers if directory in path.parents]
 
     def arguments(self) -> list[str]:
         """Bubblewrap's mount options. It mounts in order, so each path comes after its parents."""
@@ -49,6 +56,8 @@ class Mounts:
         for path, access in sorted(self._access.items()):
             if access != "hidden":
                 mounts += ["--bind" if access == "write" else "--ro-bind", path, path]
+            elif copy := self._git.covers.get(path):
+                mounts += ["--ro-bind", copy, path]
             elif path.is_dir() and not path.is_symlink():
                 # Closed, and not just empty, or a program such as git would take its files for deleted.
                 mounts += ["--perms", "0111" if path in passages else "0000", "--tmpfs", path]
@@ -84,17 +93,23 @@ class Mounts:
         return self._access_to(path) in ("read", "write")
 
     def _protect_dot_files(self, directory: Path) -> None:
-        """Make the top dot-files read-only, because editors, shells and CI run what they say."""
+        """Make the top dot-files read-only for cells, because editors, shells and CI run what they say."""
         hidden = {directory / ".git"}  # its history has each secret that was ever committed
         for store in self._stores:  # a store that is created later must land in an already hidden directory
             if directory in store.parents[1:] and (top := store.relative_to(directory).parts[0])[0] == ".":
                 hidden.add(directory / top)
                 with suppress(OSError):  # it exists, or nobody can make it
                     (directory / top).mkdir(mode=0o700)
-        for path in directory.glob(".*"):
+        for path in hidden - {directory / ".git"} if self._grants.is_project else directory.glob(".*"):
             real = Path(os.path.realpath(path))  # a link cannot be mounted over, but what it leads to can
             if directory in real.parents and os.path.exists(real):
                 self._access.setdefault(real, "hidden" if path in hidden else "read")
+
+    def _protect_git(self, can_commit: bool) -> None:
+        own = {path for each in self._git.repositories for path in (each.directory, each.common)}
+        for path in sorted(self._git.runnables | (set() if can_commit else own)):
+            if self._access_to(path) == "write" and path not in self._grants.named and os.path.exists(path):
+                self._access[path] = "read"
 
     def _add_software(self) -> None:
         for path in self._grants.run_by_host:  # a cell that could change it would run outside the sandbox

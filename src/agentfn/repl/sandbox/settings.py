@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ _RANGES = {"memory_mb": (64, 2**30), "disk_mb": (1, 2**30), "processes": (1, 2**
 
 @dataclass(frozen=True, kw_only=True)
 class Sandbox:
-    """What the cells of a `PyRepl` may use. The limits hold for each interpreter by itself."""
+    """What a REPL's cells or a shell's commands may use. The limits are for each interpreter or command."""
 
     read: Sequence[str | os.PathLike[str]] = ()
     """Files and directories. A relative path starts from the REPL's `working_directory`, if it has one."""
@@ -43,6 +44,15 @@ class Sandbox:
                 raise ConfigError(
                     f"Sandbox.{name} must be a whole number from {least} to {most:,}, not {value!r:.80}"
                 )
+
+
+def check_system() -> None:
+    """Call this before importing the code that starts a sandbox."""
+    if sys.platform != "linux":
+        raise ConfigError(
+            "the sandbox needs Linux. Run the program in WSL 2 or in a Linux virtual machine, "
+            "and install bubblewrap there."
+        )
 
 
 def with_advice(failure: Failure, stderr: str, sandbox: Sandbox) -> Failure:

@@ -1,41 +1,28 @@
 """What a turn asks of a person: to approve a call, or to answer a cell's `input()`."""
 
 import asyncio
-import difflib
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentfn.errors import ToolError
 from agentfn.events.base import ReActEvent
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent
 from agentfn.messages.jsontext import to_text
 from agentfn.tools.call_context import Caller, reply_id
-from agentfn.tools.tool import Edit, OrderedTool, Tool
+from agentfn.tools.edits import Edit, diff_of
+from agentfn.tools.tool import OrderedTool, Tool
 from agentfn.ui.chat.speakers import Speaker
-from agentfn.ui.text import clipped
+from agentfn.ui.text import Row, clipped, diff_rows
 from agentfn.user_code import in_thread
 from agentfn.view.parts import OPEN, Changed, Emitted, Part
 from agentfn.view.terminal import INPUT_REQUEST, Shown, TerminalFolder
 
 AgentAndTool = tuple[str, str]
 
-MAX_DIFFED_LINES = 10_000
-"""A comparison can take quadratic time, so a larger change is shown as the call's arguments."""
-
-_CONTEXT = 3
 _EDIT_SECONDS = 5
 _ALWAYS = ("a", "always")
 _VERDICTS = dict.fromkeys(("y", "yes", *_ALWAYS), True) | dict.fromkeys(("n", "no", ""), False)
-_DIFF_STYLES = {"+": "green", "-": "red"}
-
-
-class Row(NamedTuple):
-    text: str
-    style: str = ""
-    quoted: bool = False
-    """A line of a multi-line value. It is drawn behind a bar, so that it cannot imitate our own text."""
 
 
 class Person:
@@ -96,6 +83,9 @@ class Questions:
         is_free = _tool_key(call) in self._always or (tool is not None and not tool.requires_approval)
         return self._person.is_present and self._speaker.person_approves and not is_free
 
+    def shows_itself(self, call: Part) -> bool:
+        return bool((tool := self._tool_of(call)) and tool.shows_itself)
+
     async def verdict(self, request: ToolApprovalRequestEvent) -> bool | str:
         """Yes, no, or a reason to refuse."""
         if not self._person.is_present:
@@ -148,7 +138,7 @@ class Questions:
         agent = request.origin.agent_call_id
         caller = Caller((agent,), reply_id(agent, request.iteration))
         with suppress(ToolError):  # the call itself will tell the model what is wrong
-            return [*await in_thread(lambda: _diff_rows(preview(caller, **request.arguments)))]
+            return diff_rows(await in_thread(lambda: diff_of(preview(caller, **request.arguments))))
         return []
 
 
@@ -169,29 +159,3 @@ def _argument_rows(arguments: dict[str, Any]) -> list[Row]:
         else:
             rows += [Row(f"{name}:"), *(Row(line, quoted=True) for line in lines)]
     return rows
-
-
-def _diff_rows(edit: Edit) -> list[Row]:
-    """The edit as a diff. Empty if it changes nothing, or too much to compare."""
-    before, after = (re.findall(r".*\n|.+", text) for text in (edit.before or "", edit.after))
-    skipped = max(_same_at_start(before, after) - _CONTEXT, 0)
-    before, after = before[skipped:], after[skipped:]
-    if (same_at_end := _same_at_start(before[::-1], after[::-1]) - _CONTEXT) > 0:
-        before, after = before[:-same_at_end], after[:-same_at_end]
-    if before == after or max(len(before), len(after)) > MAX_DIFFED_LINES:
-        return []
-    rows = [Row(f"{'creates' if edit.before is None else 'changes'} {edit.path}")]
-    ends_differ = edit.before and edit.before.endswith("\n") != edit.after.endswith("\n")
-    for line in [*difflib.unified_diff(before, after, n=_CONTEXT)][2:]:
-        if not line.startswith("@"):
-            rows.append(Row(line.removesuffix("\n").removesuffix("\r"), _DIFF_STYLES.get(line[0], ""), True))
-            if not line.endswith("\n") and ends_differ:
-                rows.append(Row("(no line break at the end)", "dim"))
-        elif edit.before:
-            rows.append(Row(f"at line {int(re.findall(r'[0-9]+', line)[0]) + skipped}:", "cyan"))
-    return rows
-
-
-def _same_at_start(first: list[str], second: list[str]) -> int:
-    differences = (number for number, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))

@@ -23,6 +23,7 @@ from agentfn.messages.wire import chunk_of
 from agentfn.models.base import Model
 from agentfn.pending import LATER
 from agentfn.tools.tool import Tool
+from agentfn.tools.toolkit import owners_in
 from agentfn.view.terminal import OwnWords, TerminalFolder
 
 Wrapper = Callable[..., AsyncIterable[Any]]
@@ -111,6 +112,8 @@ class AgentSpeaker(Speaker):
                 await asyncio.to_thread(store.replace_history, key, [])
             except PausedError:
                 raise ConfigError("the last turn is paused. Send a message to end it, then clear.") from None
+        for owner in dict.fromkeys(owners_in(spec_of(self._agent).toolkit)):
+            await asyncio.to_thread(owner.start_over)
         self.history = None
         self._give_next_turn(None)
 

@@ -103,7 +103,9 @@ class TerminalPrinter(LinePrinter):
     def _must_rest(self) -> bool:
         calls = self._calls.values()
         has_own_approver = any(c.needs_approval and not self._chat.questions.may_ask(c.part) for c in calls)
-        may_run = self._calls_are_due or any(call.part.name != "execute_code" for call in calls)
+        may_run = self._calls_are_due or any(
+            call.part.name not in ("execute_code", "shell", "shell_job") for call in calls
+        )
         return self._tools_use_terminal and (has_own_approver or may_run)
 
     def _status(self) -> list[Line]:
@@ -140,19 +142,24 @@ class TerminalPrinter(LinePrinter):
     def _announce(self, call_id: str) -> None:
         if (call := self._calls.get(call_id)) is None or call.is_shown:
             return
-        arguments, indent = call.part.arguments or {}, self._indent_of(call.part)
+        arguments, indent = self._arguments_of(call.part), self._indent_of(call.part)
         if any(isinstance(value, str) and "\n" in value.strip() for value in arguments.values()):
             self._line(call.part.name, "cyan", f"{indent}→ ")
             for name, value in arguments.items():
                 text = clipped(to_text(value).strip("\n"))
                 self._line(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}", "cyan", f"{indent}  ")
         else:
-            self._line(call_text(call.part), "cyan", f"{indent}→ ")
+            self._line(call_text(call.part.name, arguments), "cyan", f"{indent}→ ")
         call.is_shown, self._last_call = True, call_id
+
+    def _show_output(self, call_id: str, event_name: str, text: str) -> None:
+        """It is among the redrawn lines."""
 
     def _show_result(self, call: Part) -> None:
         self._announce(call.id)
         shown, (text, style) = self._calls.pop(call.id), result_line(call)
+        if self._show_rows(call):
+            return
         output, text = shown.take_output(), shown.shown_output.rest_of(text)
         if call.name == "execute_code":
             text = text.removeprefix("value:\n")

@@ -7,19 +7,23 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
+from typing import Any
 
 from rich.console import Console
 
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.chat.conversation import HELP, Conversation, command_in
-from agentfn.ui.chat.questions import Person, Row
-from agentfn.ui.text import clipped, dollars, note_line, printable, result_line, source_lines
-from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
+from agentfn.ui.chat.questions import Person
+from agentfn.ui.drawing.blocks import ShownOutput
+from agentfn.ui.text import Row, clipped, dollars, drawn_rows, note_line, printable, result_line, source_lines
+from agentfn.view.parts import DRAWN_FIELDS, OPEN, Added, Changed, Emitted, Grew, Part, Removed
 from agentfn.view.terminal import Ended, Shown
 from agentfn.view.updates import printed_in
 
 ANSWER, REASONING = "", "dim italic"
 """The Rich styles of streamed answers and of streamed reasoning."""
+
+SHOWN_ROWS = 60
 
 _PASTE_SECONDS = 0.02
 
@@ -38,6 +42,8 @@ class Printer(Person):
         self.is_present = sys.stdin.isatty() and sys.stderr.isatty()
         self.command: str | None = None
         """A command, such as /exit, that was typed as an answer and has stopped the turn."""
+        self._latest_diffs: dict[str, list[Row]] = {}
+        """By call, the rows that its question has shown."""
 
     def turn(self) -> AbstractContextManager[None]:
         """Entered for the duration of each turn."""
@@ -55,6 +61,7 @@ class Printer(Person):
         for text, style, quoted in rows:
             lead = "  | " if quoted else "  "
             lines += screen.wrapped(text, style, lead, lead)
+        self._latest_diffs[call.id] = rows
         with self._held(call):
             screen.print(lines)
             return await self._answer_to("Run it? [y/N, a for always, or a reason to refuse] ")
@@ -115,6 +122,9 @@ class LinePrinter(Printer):
         self._answers: dict[str, str] = {}
         """The latest text in each pane."""
         self._running: set[str] = set()
+        self._printed: dict[str, ShownOutput] = {}
+        """The commands whose output has been printed as it came."""
+        self._latest_diffs.clear()
         self._tells_retry = self._console.is_terminal
         """A pipe is told only that text which it has had is void."""
         try:
@@ -148,10 +158,14 @@ class LinePrinter(Printer):
                 self._write(text, ANSWER)
             case Grew(Part(pane="", kind="reasoning"), text) if self._console.is_terminal:
                 self._write(text, REASONING)
+            case Changed(fields=fields) if fields in DRAWN_FIELDS:
+                pass  # drawn with the result
             case Added(part) | Changed(part):
                 self._show_part(part, isinstance(change, Added))
             case Removed(parts) if not parts[0].pane:
                 self._tells_retry |= any(part.kind == "text" for part in parts)
+            case Emitted(_, tool, "shell_output" as name, data) if printed := printed_in(name, data):
+                self._show_output(tool, name, printed)
             case Emitted(pane, _, name, data) if printed_in(name, data) is None:  # the result has the output
                 if not change.is_for_hooks:
                     details = "" if data is None else " " + clipped(to_text(data), 200)
@@ -194,13 +208,37 @@ class LinePrinter(Printer):
             self._line(f"{name} {news}: {clipped(text, 200)}", "dim", "  ")
 
     def _show_call(self, call: Part) -> None:
-        self._line(call_text(call), "cyan", f"{self._indent_of(call)}→ ")
+        self._line(call_text(call.name, self._arguments_of(call)), "cyan", f"{self._indent_of(call)}→ ")
         self._last_call = call.id
 
+    def _arguments_of(self, call: Part) -> dict[str, Any]:
+        arguments = call.arguments or {}
+        if self._chat.questions.shows_itself(call):
+            return {name: value for name, value in arguments.items() if name == "path"}
+        return arguments
+
+    def _show_output(self, call_id: str, event_name: str, text: str) -> None:
+        self._printed.setdefault(call_id, ShownOutput()).add(event_name, text)
+        self._write(text, "dim")
+        self._last_call = call_id
+
     def _show_result(self, call: Part) -> None:
-        text, style = result_line(call)
-        name = f"{call.name}: " * (call.id != self._last_call)
-        self._line(name + clipped(text), style, f"{self._indent_of(call)}← ")
+        if not self._show_rows(call):
+            text, style = result_line(call)
+            text = printed.rest_of(text) if (printed := self._printed.pop(call.id, None)) else text
+            name = f"{call.name}: " * (call.id != self._last_call)
+            self._line(name + clipped(text), style, f"{self._indent_of(call)}← ")
+
+    def _show_rows(self, call: Part) -> bool:
+        """Print a call's diff or plan, unless it has none, or its question has just shown the same."""
+        rows, indent = drawn_rows(call), self._indent_of(call)
+        if call.status != "done" or not rows or rows == self._latest_diffs.pop(call.id, None):
+            return False
+        if call.plan is None and len(rows) > SHOWN_ROWS:
+            rows[SHOWN_ROWS:] = [Row(f"… ({len(rows) - SHOWN_ROWS:,} more lines)", "dim")]
+        for text, style, quoted in rows:
+            self._line(text, style, f"{indent}  {'| ' * quoted}")
+        return True
 
     def _indent_of(self, call: Part) -> str:
         return self._indents[call.pane] + "  " * ("cell" in call.details)
@@ -232,6 +270,6 @@ class LinePrinter(Printer):
             self._open_style = None
 
 
-def call_text(call: Part) -> str:
-    arguments = (f"{name}={to_text([value])[1:-1]}" for name, value in (call.arguments or {}).items())
-    return f"{call.name}({clipped(', '.join(arguments))})"
+def call_text(tool_name: str, arguments: dict[str, Any]) -> str:
+    pairs = (f"{name}={to_text([value])[1:-1]}" for name, value in arguments.items())
+    return f"{tool_name}({clipped(', '.join(pairs))})"

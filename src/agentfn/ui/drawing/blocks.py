@@ -10,12 +10,14 @@ from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_text
 from agentfn.ui.drawing.flow import Flow, Frame, Line, MarkdownFlow
 from agentfn.ui.rendering import ToolEventRenderUpdate, ToolRenderSnapshot
-from agentfn.ui.text import clipped, note_line, printable, with_labels
+from agentfn.ui.text import Row, clipped, note_line, printable, with_labels
 from agentfn.view.parts import Part
 
 FOLDED_LINES = 4
+FOLDED_ROWS = 14
 KEPT_OUTPUT = 200_000
 """Characters of a tool's live output, and of its result, that a card keeps."""
+_MORE = [Segment("… Ctrl+O shows more", Style(dim=True))]
 _ANCHOR = 200
 """Characters kept from each end of a stream, to find it in a result that may have lost its middle."""
 
@@ -63,7 +65,7 @@ class ShownOutput:
 
     def add(self, event_name: str, text: str | None) -> None:
         if text:
-            stream = event_name.removeprefix("kernel_")
+            stream = event_name.rpartition("_")[2]
             start, end = self._ends.get(stream, ("", ""))
             self._ends[stream] = (start + text)[:_ANCHOR], (end + text)[-_ANCHOR:]
 
@@ -91,6 +93,8 @@ class ToolCard(Block):
         self.status, self._colour = "writing", "yellow"
         self._arguments: dict[str, Any] = {}
         self._shown_arguments: dict[str | None, Flow] = {}
+        self._rows: list[Row] = []
+        self._folded_rows = 0
         self._result = Flow()
         self._hook_state: dict[str, Any] = {}
         self.shown_output = ShownOutput()
@@ -106,6 +110,12 @@ class ToolCard(Block):
         self.status, self._arguments, self._shown_arguments = "running", arguments, {}
         for name, value in arguments.items():
             self.extend(to_text(value), name)
+
+    def show(self, rows: list[Row], is_plan: bool) -> None:
+        """Draw a diff or a plan in place of the arguments. A plan is never folded."""
+        if rows:
+            self._rows, self._shown_arguments = rows, {}
+            self._folded_rows = len(rows) if is_plan else FOLDED_ROWS
 
     def snapshot(self) -> ToolRenderSnapshot:
         return ToolRenderSnapshot(
@@ -132,6 +142,12 @@ class ToolCard(Block):
         )
         flows = [*(() if self.is_in_question else self._shown_arguments.values()), self.flow]
         body = [line for flow in flows for line in self._part(flow, frame, width - 2)]
+        rows = self._rows if self.unfolded else self._rows[: self._folded_rows]
+        if rows:
+            body += frame.draw(
+                Text("\n").join(Text(printable(row.text), row.style) for row in rows), width - 2
+            )
+        body += [_MORE] * (len(rows) < len(self._rows))
         body += behind("  ", self._colour, self._part(self._result, frame, width - 4), "→ ")
         return frame.draw(heading, width) + behind("│ ", self._colour, body)
 
@@ -140,4 +156,4 @@ class ToolCard(Block):
         lines = flow.lines(frame, width, None if self.unfolded else FOLDED_LINES + 2)
         if self.unfolded or len(lines) <= FOLDED_LINES + 1:
             return lines
-        return [[Segment("… Ctrl+O shows more", Style(dim=True))], *lines[-FOLDED_LINES:]]
+        return [_MORE, *lines[-FOLDED_LINES:]]

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from rich.text import Text
 from textual.widget import Widget
 
-from agentfn.ui.chat.questions import Person, Row
+from agentfn.ui.chat.questions import Person
 from agentfn.ui.drawing.blocks import Block, Reasoning, ToolCard, passage_of
 from agentfn.ui.drawing.flow import Flow
 from agentfn.ui.rendering import Hook, ToolEventRenderUpdate
-from agentfn.ui.text import note_line, printable, result_line, source_lines
+from agentfn.ui.text import Row, drawn_rows, note_line, printable, result_line, source_lines
 from agentfn.ui.tui.widgets import Pane, Prompt
-from agentfn.view.parts import OPEN, Added, Changed, Emitted, Grew, Part, Removed
+from agentfn.view.parts import DRAWN_FIELDS, OPEN, Added, Changed, Emitted, Grew, Part, Removed
 from agentfn.view.terminal import Ended, Shown
 from agentfn.view.updates import as_output, printed_in
 
@@ -38,6 +38,10 @@ class Feed(Person):
                 self._places[part.pane][0].changed(self._blocks[part.id])
             case Added(part):
                 self._add(part)
+            case Changed(part, fields) if fields in DRAWN_FIELDS:
+                if card := self._cards.get(part.id):
+                    card.show(drawn_rows(part), is_plan=part.plan is not None)
+                    self._places[part.pane][0].changed(card)
             case Changed(part):
                 self._change(part)
             case Removed(parts):
@@ -153,6 +157,7 @@ def _ending(call: Part) -> tuple[str, str, str]:
     if call.status == "refused":
         return "refused", colour, call.details["refusal"]
     seconds = call.details["ended"] - call.details["began"]
+    text = "" if call.status == "done" and drawn_rows(call) else text
     return f"{call.status} {'in' if call.status == 'done' else 'after'} {seconds:.2f} s", colour, text
 
 

@@ -16,10 +16,9 @@ from textual.strip import Strip
 from textual.widgets import Static, TextArea
 
 from agentfn.ui.chat.conversation import command_in
-from agentfn.ui.chat.questions import Row
 from agentfn.ui.drawing.blocks import Block
 from agentfn.ui.drawing.flow import Frame, Line
-from agentfn.ui.text import printable
+from agentfn.ui.text import Row, printable
 
 FRAME_INTERVAL = 1 / 20
 FRAME_BUDGET = 0.02

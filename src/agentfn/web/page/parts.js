@@ -109,12 +109,30 @@ function question(part, actions) {
   return h("form.question", { onsubmit }, fields, problem);
 }
 
+const LINE_KINDS = { "+": "added", "-": "removed", "@": "place" };
+const STEPS = { pending: ["○", "To do"], in_progress: ["◐", "In progress"], done: ["●", "Done"] };
+
+/** A call's plan or its diff, if it has one. */
+function drawingOf({ plan, diff }) {
+  const step = ({ text, status }) =>
+    h(`li.${status}`, {}, h("span", { role: "img", ariaLabel: STEPS[status][1] }, STEPS[status][0]), text);
+  if (plan) return h("ol.plan", { ariaLabel: "Plan" }, plan.map(step));
+  const line = (text) => h(`div.${LINE_KINDS[text[0]] ?? "same"}`, {}, visible(text));
+  const [, path, ...lines] = (diff ?? "").split("\n");
+  return diff && h("div.diff", { tabIndex: 0 }, h("div.path", {}, visible(path.slice(4))), lines.map(line));
+}
+
+/** A command's result repeats the output that the card has shown as it came. */
+const withoutOutput = (result, output) =>
+  output?.trim() ? result.replace(`\n\noutput:\n${output.trimEnd()}`, "") : result;
+
 function tool(part, actions) {
   const [badge, gist, given] = [h("span.badge"), h("span.gist"), h("dl.arguments")];
   const [outcome, asked, panes, files] = [h("div.outcome"), h("div"), h("div.panes"), h("div")];
   const [output, drafts] = [new GrowingText("div.output"), new Map()];
   const summary = h("summary", {}, h("code", {}, part.name), gist, badge);
-  const card = h("details.card.tool", {}, summary, given, output.element, outcome, asked);
+  const above = h("div", {}, given);
+  const card = h("details.card.tool", {}, summary, above, output.element, outcome, asked);
   let drawn;
   let isUsers = false; // once the user has opened or closed it, it stays so
   summary.onclick = () => (isUsers = true);
@@ -122,7 +140,9 @@ function tool(part, actions) {
   function drawStatus(status) {
     drawBadge(badge, part);
     card.dataset.status = status;
-    if (!isUsers || status === "waiting") card.open = status !== "done" || Boolean(part.text);
+    const drawing = drawingOf(part);
+    if (!isUsers || status === "waiting") card.open = status !== "done" || Boolean(part.text || drawing);
+    if (drawing) fill(above, drawing, part.diff && h("details.raw", {}, h("summary", {}, "Arguments"), given));
     if (part.arguments) {
       const rows = Object.entries(part.arguments).map(([name, value]) => [visible(name), asText(value)]);
       fill(given, ...rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, longText(value))]));
@@ -132,7 +152,8 @@ function tool(part, actions) {
     }
     const shown =
       status === "done" ? part.result : !isOpen(part) && (errorOf(part) || "The call was not run.");
-    fill(outcome, (status === "done" ? shown != null : shown) && longText(asText(shown)));
+    const hasOutcome = status === "done" ? shown != null && !drawing : shown;
+    fill(outcome, hasOutcome && longText(withoutOutput(asText(shown), part.text)));
     fill(asked, status === "waiting" && question(part, actions));
     fill(files, filesOf(part));
   }
@@ -149,7 +170,7 @@ function tool(part, actions) {
       output.show(part.text, visible);
       output.element.scrollTop = output.element.scrollHeight;
     }
-    const state = [statusOf(part), part.pending?.id, part.files?.length].join();
+    const state = [statusOf(part), part.pending?.id, part.files?.length, part.diff, part.plan?.length].join();
     if (state !== drawn) drawStatus(statusOf(part));
     drawn = state;
   }

@@ -10,7 +10,19 @@ from starlette.responses import Response
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_json, to_text
-from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
+from agentfn.view.parts import (
+    DRAWN_FIELDS,
+    OPEN,
+    Added,
+    Change,
+    Changed,
+    Emitted,
+    File,
+    Grew,
+    Part,
+    Removed,
+    TurnView,
+)
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
 from agentfn.web.protocols.arguments import ArgumentText
@@ -123,6 +135,9 @@ class _Encoder:
                 yield self._open_call(part)
             case "tool", Grew() if change.argument is not None and part.id in self._calls:
                 yield _about_call(part, "ARGS", delta=self._calls[part.id][1].add(change))
+            case "tool", Changed() if change.fields in DRAWN_FIELDS:
+                for activity in _activities(part):
+                    yield _about(part, type="ACTIVITY_SNAPSHOT", messageId=f"{part.id}a", **activity)
             case "tool", Changed() if part.status == "running":
                 self._started.append(part)
             case "tool", Changed() if "status" in change.fields:
@@ -226,6 +241,12 @@ def _message(part: Part, role: str, content: Any) -> Data:
     return _about(part, id=part.id, role=role, content=content)
 
 
+def _activities(call: Part) -> list[Data]:
+    return [
+        {"activityType": f"agentfn.{kind}", "content": data} for kind, data in filter(None, [call.drawing])
+    ]
+
+
 def _content(text: str, files: list[File]) -> Any:
     parts: list[Data] = [{"type": "text", "text": text}] if text else []
     for file in files:
@@ -262,4 +283,7 @@ def messages_of(turns: list[TurnView], with_details: bool) -> list[Data]:
             if part.status not in OPEN:
                 result = {"toolCallId": part.id, "content": _result(part, with_details)}
                 messages.append(_about(part, id=f"{part.id}t", role="tool", **result))
+            messages += [
+                _about(part, id=f"{part.id}a", role="activity", **each) for each in _activities(part)
+            ]
     return messages

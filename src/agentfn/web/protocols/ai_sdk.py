@@ -7,7 +7,19 @@ from typing import Any
 from starlette.responses import Response
 
 from agentfn.storage.threads import TurnRow
-from agentfn.view.parts import OPEN, Added, Change, Changed, Emitted, File, Grew, Part, Removed, TurnView
+from agentfn.view.parts import (
+    DRAWN_FIELDS,
+    OPEN,
+    Added,
+    Change,
+    Changed,
+    Emitted,
+    File,
+    Grew,
+    Part,
+    Removed,
+    TurnView,
+)
 from agentfn.web.errors import Refused
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ai_sdk_input import submission_of
@@ -179,6 +191,8 @@ class _Encoder:
             yield from map(_file, part.files)
         elif part.status != "writing" and not part.is_external:
             yield from self._input(part)
+        if isinstance(change, Added) or (isinstance(change, Changed) and change.fields in DRAWN_FIELDS):
+            yield from _drawing(part)
 
     def _input(self, part: Part, is_clients: bool = False) -> Chunks:
         """Send a call's arguments. That makes a client run its own tool, so those wait for the pause."""
@@ -241,6 +255,11 @@ def _file(file: File) -> Chunk:
     return {"type": "file", "mediaType": file.media_type, "url": file.url, **name}
 
 
+def _drawing(call: Part) -> Chunks:
+    if drawing := call.drawing:
+        yield {"type": f"data-{drawing[0]}", "id": call.id, "data": drawing[1]}
+
+
 def _agent(pane: Part, view: TurnView) -> Chunk:
     texts = (part.text for part in reversed(view.parts) if part.pane == pane.id and part.kind == "text")
     data = {"name": pane.name, "status": pane.status, "toolCallId": pane.started_by, "text": next(texts, "")}
@@ -282,6 +301,7 @@ def _ui_parts(part: Part, turn: TurnView, with_details: bool) -> Chunks:
         about = _call(part, turn)
         about |= {"type": f"tool-{about.pop('toolName')}", "input": part.arguments or {}}
         yield {**about, "providerExecuted": part.waits_for != "external", **_state(part, with_details)}
+        yield from _drawing(part)
         yield from map(_file, part.files)
     elif part.kind == "agent":
         yield _agent(part, turn)

@@ -1,0 +1,1 @@
+from support.kits import coder, root  # noqa: F401
