@@ -230,7 +230,7 @@ def test_all_of_it_holds_for_an_ordinary_user_too():
     with tempfile.TemporaryDirectory() as home:
         shutil.chown(home, 65534, 65534)
         suites = [*ROOT.glob("tests/repl/test_sandbox_*.py"), *ROOT.glob("tests/repl/test_repl*.py")]
-        suites.append(ROOT / "tests/coding/test_secret_files.py")
+        suites += [ROOT / "tests/coding/test_secret_files.py", ROOT / "tests/coding/kit"]
         command = [sys.executable, "-m", "pytest", "-q", "-m", "live", "-p", "no:cacheprovider", *suites]
         env = {"PATH": "/usr/bin:/bin", "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8"}
         env["LONG_TESTS"] = os.environ.get("LONG_TESTS", "")

@@ -9,7 +9,7 @@ import pytest
 from support.helpers import PNG
 from support.paths import ROOT
 from support.programs.run_page import blocks
-from support.rigs.stage import Managed, serving
+from support.rigs.stage import Managed, coding_scene, serving
 
 pytestmark = pytest.mark.live
 
@@ -24,6 +24,7 @@ SCENES = [
     "nested approval",
     "client's tool",
     "approval and client's tool",
+    "coding",
     "attachment",
     "edit",
     "retry",
@@ -38,8 +39,11 @@ SCENES = [
 
 
 @pytest.fixture
-def stage():
-    return Managed()
+def stage(tmp_path):
+    tools, scene = coding_scene(tmp_path / "shop")
+    (tmp_path / "shop/go").touch()
+    (stage := Managed(*tools)).scenes["code"] = scene
+    return stage
 
 
 @pytest.mark.parametrize("scene", SCENES)

@@ -13,7 +13,7 @@ from agentfn.testing import Call, Reply
 from support.helpers import PNG, eventually, make_agent
 from support.providers.server import delta, sse
 from support.rigs.browser import WIDTHS, chromium, expect, tab_on
-from support.rigs.stage import HOLD, USAGE, Managed, Served, Stage, app_of, client_of, serving
+from support.rigs.stage import HOLD, USAGE, Managed, Served, Stage, app_of, client_of, coding_scene, serving
 from support.sizes import sized
 
 # The tests share one browser, and so the event loop that drives it.
@@ -213,6 +213,30 @@ async def test_a_call_s_arguments_and_output_appear_live_and_outlast_a_reload(ta
     gate.touch()
     await tab.shows("Two are late.")
     await expect(tab.turns.locator(".output")).to_have_text("reading the orders 2 are late")
+
+
+async def test_a_plan_is_a_list_an_edit_a_diff_and_a_command_s_output_live(browser, tmp_path):
+    tools, scene = coding_scene(tmp_path / "shop")
+    (stage := Stage(*tools)).scenes["Fix it."] = scene
+    with serving(stage, tmp_path / "web.db", page=True) as served:
+        async with tab_on(browser, served.url) as tab:
+            await tab.open()
+            await tab.say("Fix it.")
+            await tab.shows("Paused until you answer.")
+            await expect(tab.turns.locator(".diff .added")).to_have_text("+    return x[0] * (1 + TAX)")
+            await tab.looks_right("an edit that waits")
+            await tab.button("Approve").click()
+            await tab.shows("3 passed")
+            (tmp_path / "shop/go").touch()
+            for _ in range(2):
+                await tab.shows("It is fixed.")
+                await expect(tab.turns.locator(".plan li")).to_contain_text(
+                    ["<i>it</i>", "Fix the", "Run the"]
+                )
+                await expect(tab.turns.locator(".diff .removed")).to_have_text("-    return x[0] * (1 - TAX)")
+                await expect(tab.turns.locator(".outcome").last).to_have_text("exit code 0")
+                await tab.looks_right("coding")
+                await tab.page.reload()
 
 
 async def test_forks_and_nested_agents_have_panes_and_a_place_on_the_timeline(tab, stage):

@@ -11,8 +11,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
-from re import _parser  # type: ignore[attr-defined]
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
@@ -29,6 +28,9 @@ Hit = tuple[str, int, int, str]
 """A file's path, a line's number, where the match starts in the line, and the text around that."""
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_TOKEN = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|\((?:\?:?)?|.")
+"""One part of a regular expression: an escape, a set, a count, the start of a group, or a character."""
+_TEXT = re.compile(r"(?a)\\[ -/:-@[-`{-~]|[\w !-#%-',/:->@`~-]")
 
 
 def grep(
@@ -61,7 +63,7 @@ def search(
     """
     expression = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
     folds = bool(expression.flags & re.IGNORECASE)
-    needles = [(each.lower() if folds else each).encode() for each in _needles(_parser.parse(pattern))]
+    needles = [each.lower() if folds else each for each in _needles(expression)]
     hits: list[Hit] = []
     searched, skipped, older = 0, list[str](), list[str]()
     for directory, names in files:
@@ -84,21 +86,37 @@ def search(
     return hits, searched, skipped, older
 
 
-def _needles(parsed: Any) -> list[str]:
+def _needles(expression: re.Pattern[str]) -> list[bytes]:
     """Pieces of ASCII of which each match holds one, or none. Most files are passed over by these alone."""
-    choices, run = [], ""
-    for kind, value in [*parsed, (None, parsed)]:
-        if kind is _parser.LITERAL and value < 128:
-            run += chr(value)
-            continue
-        choices.append([run])
-        run = ""
-        if kind is _parser.SUBPATTERN and not value[1]:  # a group without flags of its own
-            choices.append(_needles(value[3]) or [""])
-        elif kind is _parser.BRANCH:
-            choices.append([needle for branch in value[1] for needle in _needles(branch) or [""]])
-    best: list[str] = max(choices, key=lambda needles: min(map(len, needles)))
-    return best if all(best) else []
+    if expression.flags & re.VERBOSE or re.search(r"\\[xuUN0-9]|\(\?[-a-zA-Z]*[x#]", expression.pattern):
+        return []  # characters that look like text are none
+    needles = _in_group(iter(_TOKEN.findall(expression.pattern)))
+    return [each.encode() for each in needles] if all(needles) else []
+
+
+def _in_group(tokens: Iterator[str]) -> list[str]:
+    """Read to the end of a group, and give the longest needles of each alternative. "" stands for none."""
+    needles: list[str] = []
+    choices, is_text = [[""]], False
+    for token in chain(tokens, ")"):
+        was_text, is_text = is_text, False
+        if token in ("|", ")"):
+            needles += max(choices, key=lambda each: min(map(len, each)))
+            if token == ")":
+                break
+            choices = [[""]]
+        elif token[0] == "(":
+            inner = _in_group(tokens)
+            choices.append(inner if token in ("(", "(?:") else [""])
+        elif token[0] in "?*{":  # what came before it may be missing
+            choices[-1] = [choices[-1][0][:-1] if was_text else ""]
+            choices.append([""])
+        elif _TEXT.fullmatch(token):
+            choices += [] if was_text else [[""]]
+            choices[-1], is_text = [choices[-1][0] + token[-1]], True
+        else:
+            choices.append([""])
+    return needles
 
 
 def _is_utf_8(data: bytes) -> bool:

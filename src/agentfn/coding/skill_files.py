@@ -67,7 +67,7 @@ def _strict_yaml(text: str) -> Any:
     try:
         for event in yaml.parse(text):
             if any(getattr(event, name, None) for name in ("flow_style", "anchor", "tag")):
-                raise yaml.MarkedYAMLError(None, None, "quote this, or write it plainly", event.start_mark)
+                raise ValueError("its YAML has a value that starts with [, {, &, * or !, and needs quotes")
         top = yaml.compose(text, yaml.BaseLoader)
         return top and value_of(top)
     except (yaml.YAMLError, RecursionError) as error:

@@ -1,7 +1,9 @@
 """Where git would find a repository."""
 
+import math
 import os
 import stat
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import NamedTuple
 from agentfn.listings import Listings
 from agentfn.repositories.config import small_file
 from agentfn.unfollowed import held
+
+_RECENT_SECONDS = 0.01
 
 
 class Repository(NamedTuple):
@@ -76,10 +80,15 @@ class Repositories:
     def __init__(self, roots: Iterable[Path]) -> None:
         self._roots = [root for root in roots if root.is_dir()]
         self._listings = Listings(_list)
+        self._latest = -math.inf, list[Repository]()
 
-    def find(self) -> list[Repository]:
-        outer = (each for root in self._roots for each in around(root.parent))
-        return [*dict.fromkeys((*outer, *self._inner()))]
+    def find(self, may_be_recent: bool = False) -> list[Repository]:
+        """With `may_be_recent`, a search that has only just ended is not done again."""
+        if not (may_be_recent and time.monotonic() - (latest := self._latest)[0] < _RECENT_SECONDS):
+            outer = (each for root in self._roots for each in around(root.parent))
+            found = [*dict.fromkeys((*outer, *self._inner()))]
+            latest = self._latest = time.monotonic(), found
+        return latest[1]
 
     def _inner(self) -> Iterator[Repository]:
         directories = [*map(str, self._roots)]

@@ -2,9 +2,11 @@
 
 import random
 import re
+from contextlib import suppress
 
 import pytest
 
+from agentfn.coding import matcher
 from agentfn.testing import Call
 from support.kits import repository, sh, write
 
@@ -145,6 +147,34 @@ async def test_grep_finds_the_lines_that_python_does(root, coder, pattern):
     write(root, {"a": "\ufeff" + "\r\n".join(lines)})
     expected = [f"a:{number}: {line}" for number, line in enumerate(lines, 1) if re.search(pattern, line)]
     assert expected and (await coder()(grep(pattern))).split("\n") == expected
+
+
+def test_no_shortcut_of_grep_loses_a_match(root):
+    rng, checked = random.Random(0), 0
+    parts = [
+        *"abAB|()?*+.^$ -",
+        "(?:",
+        "(?=",
+        "(?!",
+        "(?i)",
+        "(?i:",
+        "[ab]",
+        "[^a]",
+        "{0}",
+        "{1,2}",
+        "{",
+        "}",
+    ]
+    parts += [r"\(", r"\b", r"\x61", r"\1", "(?P<a>", "(?#", "(?x)", "[]|(]", "ab", "ba", "é", ")?", ")", "|"]
+    lines = {f"{n:02}": "".join(rng.choices("aabbAB( -{é", k=rng.randrange(1, 6))) for n in range(40)}
+    write(root, lines)
+    while checked < 1500:
+        pattern = "".join(rng.choices(parts, k=rng.randrange(1, 8)))
+        with suppress(re.error, FutureWarning):
+            expected = [name for name, line in lines.items() if re.search(pattern, line)]
+            hits, *_ = matcher.search(str(root), [("", [*lines])], pattern, False, True)
+            assert [hit[0] for hit in hits] == expected, pattern
+            checked += 1
 
 
 async def test_a_search_that_several_processes_share_is_whole_and_in_order(root, coder):

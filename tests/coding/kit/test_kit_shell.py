@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
-from agentfn import CodingToolset, ConfigError, Hooks, SelfReference, llm_function, web
+from agentfn import CodingToolset, ConfigError, Hooks, PyRepl, SelfReference, llm_function, web
 from agentfn.testing import Call, ScriptedModel
 from support.helpers import collect, eventually, make_agent
 from support.kits import SANDBOXES, Coder, edit, is_running, put, shell, write
@@ -153,6 +154,20 @@ async def test_a_job_ends_with_its_conversation(coder, sandbox, forever, end):
             "erase": memory.user("ann").erase,
             "close": use.kit.close,
         }[end]()
+    await eventually(lambda: not is_running(forever))
+
+
+async def test_a_forks_job_ends_with_it_and_a_repl_keeps_its_state_beside_the_kit(coder, forever):
+    memory, kit = SelfReference(":memory:"), coder().kit
+    spawn = "runtime.selfref.fork.spawn('Serve.'); runtime.selfref.fork.gather_all(); kept"
+    for tools, replies in [
+        ([], [Call("execute_code", code="kept = 42"), "ok"]),
+        (kit.toolset, [Call("execute_code", code=spawn), shell(forever, background=True), "Served.", "ok"]),
+    ]:
+        with closing(PyRepl()) as repl:
+            model, options = ScriptedModel(*replies), {"self_reference": memory, "approve": lambda call: True}
+            outputs = await collect(make_agent(model, *tools, *repl.toolset, **options)("go"))
+    assert outputs.results[-1].endswith("value:\n42") and "is running" in str(model.requests[2].messages[-1])
     await eventually(lambda: not is_running(forever))
 
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from agentfn import (
     AuthenticationError,
+    CodingToolset,
     Context,
     LLMUsage,
     ModelConnectionError,
@@ -129,6 +130,21 @@ class Stage:
     def seen(self):
         """The latest request's conversation, as text."""
         return [text_in(m) for m in self.model.requests[-1].messages[1:] if m.get("content")]
+
+
+def coding_scene(root):
+    """A kit's tools, and a scene for them. Its edit needs approval, and its command waits for a file `go`."""
+    root.mkdir()
+    (root / "prices.py").write_text("def total(x):\n    # <b>with</b> tax\n    return x[0] * (1 - TAX)\n")
+    for each in (tools := CodingToolset(root, sandbox=False).toolset):
+        each.requires_approval = each.name == "edit_file"
+    steps = {"Read <i>it</i>": "done", "Fix the total": "in_progress", "Run the tests": "pending"}
+    return tools, [
+        Call("update_plan", steps=[{"text": text, "status": status} for text, status in steps.items()]),
+        Call("edit_file", path="prices.py", old="1 - TAX", new="1 + TAX"),
+        Call("shell", command="echo $((1 + 2)) passed; until [ -e go ]; do sleep 0.02; done"),
+        "It is fixed.",
+    ]
 
 
 class Managed(Stage):

@@ -76,6 +76,18 @@ await play({
     await shows("user: refund", REFUND, 'tool: {"refunded":7}', "assistant: That is settled.");
     assert.deepEqual(await stage("refunds"), [[7, "ann"]]);
   },
+  async coding() {
+    const drawn = (messages) => messages.filter((each) => each.role === "activity");
+    await say("code");
+    assert.match(drawn(agent.messages)[1].content.diff, /^\+ +return x\[0\] \* \(1 \+ TAX\)$/m);
+    await run({ resume: answer({ approved: true }) });
+    assert.equal(of("CUSTOM").find((each) => each.name === "shell_output").value.text, "3 passed\n");
+    await say("thanks");
+    const [plan, diff, ...more] = drawn(agent.messages);
+    assert.deepEqual([plan.content.steps[1].text, diff.activityType, more], ["Fix the total", "agentfn.diff", []]);
+    assert.deepEqual(drawn(await stored("ag-ui")), [plan, diff]);
+    await shows(...agent.messages.map(brief));
+  },
   async refusal() {
     await say("refund");
     await run({ resume: answer({ approved: false, reason: "Too late." }) });

@@ -107,6 +107,17 @@ await play({
     await shows(`${REFUND} output-available {"refunded":7}`, "text: That is settled.");
     assert.deepEqual(await stage("refunds"), [[7, "ann"]]);
   },
+  async coding() {
+    const drawn = (message) => message.parts.filter((each) => /^data-(plan|diff)/.test(each.type));
+    await say("code");
+    assert.match(partOf("data-diff").data.diff, /^\+ +return x\[0\] \* \(1 \+ TAX\)$/m);
+    await chat.addToolApprovalResponse({ id: partOf("tool-edit_file").approval.id, approved: true });
+    await ends("It is fixed.");
+    assert.equal(data.find((each) => each.data.name === "shell_output").data.data.text, "3 passed\n");
+    const [plan, diff, ...more] = drawn(chat.lastMessage);
+    assert.deepEqual([plan.data.steps[1].text, more], ["Fix the total", []]);
+    assert.deepEqual(drawn((await stored("ai-sdk")).at(-1)), [plan, diff]);
+  },
   async refusal() {
     await say("refund");
     await respond({ approved: false, reason: "Too late." });

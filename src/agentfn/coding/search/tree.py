@@ -10,6 +10,7 @@ from agentfn.coding.search.ignore_files import IgnoreFile
 from agentfn.listings import Listings
 from agentfn.repositories.finding import around
 from agentfn.secret_files import is_secret_directory
+from agentfn.storage.databases.sqlite import OWN_DIRECTORY
 from agentfn.unfollowed import held
 
 Rules = tuple[tuple[str, IgnoreFile], ...]
@@ -100,7 +101,7 @@ def _entries_of(directory: str) -> _Entries:
     with held(directory, is_directory=True) as opened, os.scandir(opened) as found:
         for entry in sorted(found, key=lambda entry: entry.name):
             name = entry.name
-            if name.lower() == ".git":
+            if name.lower() in (".git", OWN_DIRECTORY):
                 continue
             if entry.is_symlink() or (name[0] == "." and is_secret_directory(Path(directory, name))):
                 entries.closed.append(name)

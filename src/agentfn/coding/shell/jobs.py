@@ -28,9 +28,6 @@ class Jobs:
     in_foreground: set[Command] = field(default_factory=set)
     network: "SharedNetwork | None" = None
 
-    def running(self) -> list[str]:
-        return [name for name, command in self.by_id.items() if not command.ended.done()]
-
 
 class AllJobs:
     def __init__(self) -> None:

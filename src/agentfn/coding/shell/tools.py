@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import weakref
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ from agentfn.coding.shell.import_guard import guard_imports
 from agentfn.coding.shell.jobs import AllJobs, Jobs
 from agentfn.coding.shell.output import advice_on, follow, for_model
 from agentfn.errors import ConfigError, ToolError
+from agentfn.messages.history import digest
 from agentfn.repl.launching import Launcher
 from agentfn.repl.places import Place, place_of
 from agentfn.repl.sandbox.settings import Sandbox, check_system
@@ -35,6 +35,7 @@ MAX_COMMAND_BYTES = 100_000
 """Linux takes no longer argument than 128 KiB."""
 
 _FIRST_LOOK = 0.5
+_AS_ASKED = "was stopped, as you asked"
 _UNATTENDED = {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _NO_SANDBOX_TO_SERVE = (
     "a CodingToolset that users reach needs a sandbox, or else sandbox=False, which lets them approve "
@@ -134,8 +135,9 @@ class Shell(KeepsState):
             raise
         finally:
             jobs.in_foreground.discard(running)
-        jobs.by_id[name := os.urandom(3).hex()] = running
-        return await self._report(jobs, name, call, place)
+        # Not random, so that a recording replays. Not a count, which would begin again after a restart.
+        jobs.by_id[name := digest(f"{call.tool_call_id} {command} {[*jobs.by_id]}", 6)] = running
+        return await self._report(running, name, call, place)
 
     async def shell_job(
         self,
@@ -157,7 +159,7 @@ class Shell(KeepsState):
         if stop:
             command.stop(_AS_ASKED)
         await follow(command, call, None if stop else wait_seconds)
-        return await self._report(jobs, job, call, place)
+        return await self._report(command, job, call, place)
 
     async def _make_room(self, jobs: Jobs) -> None:
         if len(jobs.by_id) >= MAX_JOBS:
@@ -176,10 +178,12 @@ class Shell(KeepsState):
         # While a job runs, so does the user's own git, whose changes must not be taken for the job's.
         return partial(self._confining.start, key=place.key, can_commit=not is_job, network=jobs.network)
 
-    async def _report(self, jobs: Jobs, name: str, call: CallContext, place: Place) -> str:
-        command = jobs.by_id[name]
-        is_over = command.ended.done()
-        data = command.take(whole_lines=not is_over)
+    async def _report(self, command: Command, name: str, call: CallContext, place: Place) -> str:
+        jobs, is_over = self._jobs.of(place), command.ended.done()
+        if is_over:
+            jobs.by_id.pop(name, None)
+            jobs.network = jobs.network if jobs.by_id else None
+        data = command.take(whole_lines=not is_over and call.redactor is not None)
         parts: list[str] = await in_thread(
             partial(for_model, data, call.redactor, partial(self._results, place))
         )
@@ -187,8 +191,6 @@ class Shell(KeepsState):
             is_apart = self.is_sandboxed and not (jobs.network or self._sandbox.network)
             apart = " Other commands cannot reach its ports." * is_apart
             return "\n\n".join([f"Job {name} is running. shell_job reads or stops it.{apart}", *parts])
-        jobs.by_id.pop(name, None)
-        jobs.network = jobs.network if jobs.by_id else None
         code, reason = command.ended.result()
         if code and parts and self.is_sandboxed:
             parts += advice_on(parts[-1], self._sandbox)
@@ -196,9 +198,6 @@ class Shell(KeepsState):
         if reason not in (None, _AS_ASKED):
             raise ToolError(result)
         return result
-
-
-_AS_ASKED = "was stopped, as you asked"
 
 
 def _place(call: CallContext) -> Place:

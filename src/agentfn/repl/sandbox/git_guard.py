@@ -67,7 +67,7 @@ class GitWatch:
 
     def accept_new(self) -> Path | None:
         """For a sandbox that has been idle: what is new is the user's. Gives one such path, if any."""
-        new = {_real(path) for each in self._guard.repositories.find() for path in self._new(each, True)}
+        new = {_real(path) for each in self._guard.repositories.find(True) for path in self._new(each, True)}
         self._known |= new
         return min(new, default=None)
 
@@ -80,7 +80,7 @@ class GitWatch:
         renamed: list[Path] = []
         for _ in range(100):  # one rename may uncover another
             count = len(renamed)
-            for repository in self._guard.repositories.find():
+            for repository in self._guard.repositories.find(may_be_recent=not (is_at_rest or renamed)):
                 if path := next(self._new(repository, is_at_rest), None):
                     is_new = repository not in self._repositories and self._can_write(repository.sign)
                     with suppress(OSError):  # it has gone meanwhile

@@ -280,10 +280,10 @@ def messages_of(turns: list[TurnView], with_details: bool) -> list[Data]:
             function = {"name": part.name, "arguments": to_json(part.arguments or {})}
             call = {"id": part.id, "type": "function", "function": function}
             reply.setdefault("toolCalls", []).append(call)
-            if part.status not in OPEN:
-                result = {"toolCallId": part.id, "content": _result(part, with_details)}
-                messages.append(_about(part, id=f"{part.id}t", role="tool", **result))
             messages += [
                 _about(part, id=f"{part.id}a", role="activity", **each) for each in _activities(part)
             ]
+            if part.status not in OPEN:
+                result = {"toolCallId": part.id, "content": _result(part, with_details)}
+                messages.append(_about(part, id=f"{part.id}t", role="tool", **result))
     return messages
