@@ -106,6 +106,8 @@ class SecretFiles:
         self._listings = Listings(_list)
         self._linked: set[Path] = set()
         """What links with secret names have led to. It stays secret, because a cell could remove a link."""
+        self.links: dict[Path, str] = {}
+        """Those links with their text, as the latest whole search has found them."""
 
     def cover(self, real: Path) -> bool:
         """Whether a real path is secret or in a secret directory, or would be if it were made."""
@@ -122,14 +124,17 @@ class SecretFiles:
             toward: Look only into this real path and the directories above it.
         """
         listings = dict(self._walk(toward))
-        found = programs_secrets()
+        found, links = programs_secrets(), {}
         for path in (path for listing in listings.values() for path in listing.suspects):
             if (real := Path(os.path.realpath(path))) == path:
                 found.update([path] if _holds_secret(path, real) else [])
             elif any(root in real.parents for root in self._roots) and _holds_secret(path, real):
                 self._linked.add(real)
+                with suppress(OSError):
+                    links[path] = os.readlink(path)
         if not toward:
             self._listings.keep_only(listings)
+            self.links = links
         found |= {path for path in [*self._linked] if os.path.realpath(path) == str(path)}
         return found | _hard_links(found, listings)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from agentfn import SelfReference
-from support.command import COMMAND, agentfn, chat, said
+from support.command import COMMAND, agentfn, at, chat, said
 from support.command import in_empty_directory as in_empty_directory
 from support.helpers import eventually
 from support.kits import is_running, repository, sh
+from support.paths import ROOT
 from support.providers.server import Say, call
 
 MODULES = 74
@@ -93,6 +94,14 @@ async def test_a_job_of_300_steps_survives_compactions_and_a_kill(server, tmp_pa
     whole = "[x] {}\n[>] {}\n[ ] {}".format(*STEPS)
     assert len(plans) == 301 and all(each.startswith(whole) for each in plans[3:])
     assert whole in SelfReference(root / ".agentfn/memory.db").snapshot_history("job")[0]["content"]
+
+
+def test_code_names_a_tool_that_the_agent_has_already(server):
+    done = agentfn(*at(server), "--agent", f"{ROOT}/examples/coding_agent.py:coder", "--code", "Go")
+    assert (done.returncode, "--code adds a tool named read_file, which coder has" in done.stderr) == (
+        1,
+        True,
+    )
 
 
 def test_a_pipe_is_shown_the_plan_the_diff_and_the_output_once(server):

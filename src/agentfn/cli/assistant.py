@@ -106,7 +106,12 @@ async def equipped(
     """The agent with the model and tools that the options name. `stack` closes the tools."""
     tools = [*spec_of(agent).toolkit.entries]
     if args.code:
-        tools += _coding_tools(args.sandbox, stack)
+        added = _coding_tools(args.sandbox, stack)
+        if both := [tool.name for tool in added if tool.name in spec_of(agent).toolkit.by_name]:
+            raise ConfigError(
+                f"--code adds a tool named {both[0]}, which {agent.__name__} has: leave one out"
+            )
+        tools += added
         if spec_of(agent).options["max_tool_calls"] == _USUAL_CALLS:
             agent = agent.using(max_tool_calls=MAX_CODING_CALLS)
     served: list[Tool] = []

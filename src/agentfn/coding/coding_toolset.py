@@ -13,6 +13,7 @@ from agentfn.coding.readings import Readings
 from agentfn.coding.redacted import check_hidden_is_kept
 from agentfn.coding.search.tools import Searching
 from agentfn.coding.shell.tools import Shell
+from agentfn.coding.shown_edits import ShownEdits
 from agentfn.coding.skills import Skills, usual_directories
 from agentfn.coding.workspace import read_bytes, write_atomically
 from agentfn.errors import ToolError
@@ -60,7 +61,7 @@ class CodingToolset:
         )
         self._shell = Shell(project.root, sandbox, [each for each in outside if each != project.root])
         self._readings, self._instructions = Readings(project), Instructions(project)
-        self._searching = Searching(project, self._home_of)
+        self._searching, self._shown = Searching(project, self._home_of), ShownEdits()
 
     @property
     def toolset(self) -> list[Tool]:
@@ -70,6 +71,7 @@ class CodingToolset:
         read = ordered_tool(self._read_file, readings, best_practices=_PATHS)
         read.prompt_injection_builder, read.has_foreign_guidance = self._instructions.for_prompt, True
         edit = ordered_tool(self._edit_file, readings, self._preview_edit)
+        edit.memo = self._shown
         write = ordered_tool(self._write_file, readings, self._preview_write)
         run = ordered_tool(shell.shell, readings, idempotent=False, best_practices=shell.practices())
         run.requires_approval = not shell.is_sandboxed
@@ -134,7 +136,8 @@ class CodingToolset:
         real, call = self._writable(self._project.file(path), path), call_context_of(event_emitter)
         with lock_for(real):
             file = ProjectFile(real, path)
-            text, where = replaced(file, old, new, replace_all, call.redactor)
+            text, count, line = replaced(file, old, new, replace_all, call.redactor)
+            self._shown.check(call.caller(), path, old, count)
             if call.redactor and new:
                 check_hidden_is_kept(file.text, text, call.redactor, path, _AROUND_HIDDEN)
             data = file.encoded(text)
@@ -142,6 +145,7 @@ class CodingToolset:
                 raise ToolError(f"another program has just changed {path}, so nothing changed. Try again.")
             write_atomically(real, data)
             self._readings.note_edit(call.caller(), real, file.data, data)
+        where = f"at line {line}" if count == 1 else f"in {count:,} places, from line {line} on"
         return self._done(Edit(path, file.text, text), real, call, f"Changed {path} {where}.")
 
     @os_errors_explained()
@@ -163,7 +167,9 @@ class CodingToolset:
     @os_errors_explained()
     def _preview_edit(self, caller: Caller, path: str, old: str, new: str, replace_all: bool = False) -> Edit:
         file = ProjectFile(self._writable(self._project.file(path), path), path)
-        return Edit(path, file.text, replaced(file, old, new, replace_all, None)[0])
+        text, count, _ = replaced(file, old, new, replace_all, None)
+        self._shown.note(caller, path, old, count)
+        return Edit(path, file.text, text)
 
     @os_errors_explained()
     def _preview_write(self, caller: Caller, path: str, content: str) -> Edit:

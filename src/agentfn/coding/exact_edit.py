@@ -21,8 +21,11 @@ _COMPARED_LINES = 20_000
 
 def replaced(
     file: TextFile, old: str, new: str, replace_all: bool, redactor: Redacts | None
-) -> tuple[str, str]:
-    """The file's new text, and where it has changed. Any line end in `old` matches any in the file."""
+) -> tuple[str, int, int]:
+    """The file's new text, the number of places, and the line of the first.
+
+    Any line end in `old` matches any in the file.
+    """
     text, old, new = with_lf(file.text), with_lf(old), with_lf(new)
     if not old:
         raise ToolError(
@@ -52,9 +55,7 @@ def replaced(
         begin, end = (offset + bisect_left(pairs, offset) for offset in (start, start + len(old)))
         pieces += [file.text[position:begin], with_ends_of(file.text[begin:end], new, usual)]
         position = end
-    first = text.count("\n", 0, starts[0]) + 1
-    where = f"at line {first}" if len(starts) == 1 else f"in {len(starts):,} places, from line {first} on"
-    return "".join(pieces) + file.text[position:], where
+    return "".join(pieces) + file.text[position:], len(starts), text.count("\n", 0, starts[0]) + 1
 
 
 def _places(text: str, old: str, step: int) -> Iterator[int]:

@@ -1,5 +1,6 @@
 """A project's AGENTS.md files: the root's for the prompt, and each deeper one when it is first needed."""
 
+import os
 import threading
 from collections.abc import Hashable
 from pathlib import Path
@@ -46,7 +47,7 @@ class Instructions:
         return new
 
     def _block(self, directory: Path, call: CallContext) -> str | None:
-        if not (directory / NAME).is_file():
+        if not os.path.isfile(directory / NAME):
             return None
         path = (directory / NAME).relative_to(self._project.root).as_posix()
         try:

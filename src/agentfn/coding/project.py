@@ -1,18 +1,23 @@
 """A workspace whose dot-files are ordinary files, and whose texts may be in any encoding."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 
 from agentfn.coding.matcher import MAX_FILE_BYTES
 from agentfn.coding.workspace import TextFile, Workspace
 from agentfn.errors import ToolError
 from agentfn.messages.file_contents import editable_text, media_type_of
-from agentfn.repositories.finding import around, makes_repository
+from agentfn.repositories.finding import Repositories, makes_repository
 from agentfn.repositories.runnables import runnables
 
 
 class Project(Workspace):
     _WHY_HIDDEN = "is or is inside .git. Use git in the shell."
+
+    @cached_property
+    def _repositories(self) -> Repositories:
+        return Repositories([self.root])
 
     def _hides(self, name: str) -> bool:
         return name.lower().rstrip(". ") in (".git", "git~1")  # as macOS and Windows read a name
@@ -24,7 +29,11 @@ class Project(Workspace):
             names = {name.lower() for name in os.listdir(step.parent)} if step.parent.is_dir() else set()
             if makes_repository(names | {step.name.lower()}):
                 raise ToolError(f"{path} would be a part of a bare repository. Use git in the shell.")
-        guarded = (path for each in around(real.parent) for path in (each.common, *runnables(each)))
+        guarded = (
+            path
+            for each in self._repositories.find()
+            for path in (each.directory, each.common, *runnables(each))
+        )
         if not {*map(_folded, steps)}.isdisjoint(map(_folded, guarded)):
             raise ToolError(
                 f"git would run or obey {path} outside the sandbox, so it cannot be changed. "

@@ -1,5 +1,6 @@
 """Reading a SKILL.md by the Agent Skills specification, as its validator `skills-ref` does."""
 
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -24,7 +25,7 @@ class Skill(NamedTuple):
 
 
 def skill_file_in(directory: Path) -> str | None:
-    return next((name for name in ("SKILL.md", "skill.md") if (directory / name).exists()), None)
+    return next((name for name in ("SKILL.md", "skill.md") if os.path.exists(directory / name)), None)
 
 
 def read_skill(directory: Path) -> Skill:
@@ -32,6 +33,10 @@ def read_skill(directory: Path) -> Skill:
     if (file := skill_file_in(directory)) is None:
         raise ValueError("it has no SKILL.md")
     folder = Project(directory)
+    if any(
+        step.name == ".git" or os.path.isfile(step / "HEAD") for step in (folder.root, *folder.root.parents)
+    ):
+        raise ValueError("it is in a directory of git's own")
     try:
         text = with_lf(well_formed(ProjectFile(folder.file(file), file).text))
     except (ToolError, OSError) as error:

@@ -14,7 +14,7 @@ from agentfn.tools.tool import Tool, tool_from
 
 
 def usual_directories(root: Path) -> list[Path]:
-    return [path for name in (".agents/skills", ".claude/skills") if (path := root / name).is_dir()]
+    return [path for name in (".agents/skills", ".claude/skills") if os.path.isdir(path := root / name)]
 
 
 class Skills:
@@ -28,7 +28,9 @@ class Skills:
         for given in directories or usual_directories(Path.cwd()):
             if not (directory := Path(os.path.abspath(os.path.expanduser(given)))).is_dir():
                 raise ConfigError(f"skills must be in a directory, and {directory} is not one")
-            inner = (path for path in sorted(directory.iterdir()) if path.is_dir() and path.name[0] != ".")
+            inner = (
+                path for path in sorted(directory.iterdir()) if os.path.isdir(path) and path.name[0] != "."
+            )
             for path in [directory] if skill_file_in(directory) else inner:
                 self._add(path)
 

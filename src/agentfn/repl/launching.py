@@ -83,6 +83,9 @@ class Launcher:
         }
         return Child(spawn(command, descriptors, self.directory, harmless | self.env))
 
+    def tidy_up(self) -> None:
+        """Called after a shell's command that has not ended by itself."""
+
     def practices(self) -> list[str]:
         """What the model should know of the place where its cells run."""
         return []

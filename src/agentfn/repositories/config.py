@@ -14,6 +14,7 @@ from agentfn.unfollowed import without_waiting
 Settings = list[tuple[str, str]]
 
 GIT_SECONDS = 120
+MOST_READ = 2**20
 _INCLUDE = re.compile(r"include(if\..*)?\.path", re.DOTALL)
 _LOGIN = re.compile(rb"(?<=://)(?<!ssh://)[^/\s]+@|^[ \t]*(?i:extraheader|password|smtppass)[ \t]*=.*", re.M)
 
@@ -46,17 +47,19 @@ def small_file(path: Path) -> bytes:
     with suppress(OSError):
         if path.is_file():
             with open(path, "rb", opener=without_waiting) as file:
-                return file.read(2**20) or b""
+                return file.read(MOST_READ) or b""
     return b""
 
 
 def settings_in(file: Path) -> Settings | None:
     """One file's settings, without those of the files that it includes. None if git cannot read it."""
-    return _parsed(data) if (data := small_file(file)) else []
+    return parsed(small_file(file))
 
 
 @lru_cache(256)
-def _parsed(data: bytes) -> Settings | None:
+def parsed(data: bytes) -> Settings | None:
+    if not data or len(data) == MOST_READ:
+        return None if data else []
     with suppress(OSError):
         listed = os.fsdecode(run_git("config", "--file", "-", "--no-includes", "--list", "-z", given=data))
         return [entry.partition("\n")[::2] for entry in listed.split("\0")[:-1]]

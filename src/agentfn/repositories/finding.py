@@ -4,14 +4,18 @@ import math
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agentfn.listings import Listings
 from agentfn.repositories.config import small_file
 from agentfn.unfollowed import held
+
+SET_ASIDE = ".set-aside-"
+DEEPEST = 3000
+"""Bytes of a path. Git can go on by relative paths where the host's absolute ones grow too long."""
 
 _RECENT_SECONDS = 0.01
 
@@ -32,11 +36,24 @@ class Repository(NamedTuple):
         """Where the objects, the configuration and the hooks are, which linked work trees share."""
         return _led_to(self.directory / "commondir", b"") or self.directory
 
+    @property
+    def linked_tree(self) -> Path | None:
+        """For git's directory of a linked work tree, the `.git` that it points back to."""
+        return _led_to(self.directory / "gitdir", b"") if self.directory.parent.name == "worktrees" else None
+
+    def is_plain(self) -> bool:
+        """Whether a short path without links leads to its directory, so that git finds what we have found."""
+        way = (self.sign.name == ".git" and _written_in(self.sign, b"gitdir: ")) or self.sign
+        return len(bytes(way)) < DEEPEST and not any(map(os.path.islink, (self.sign, way, *way.parents)))
+
+
+def _written_in(pointer: Path, prefix: bytes) -> Path | None:
+    written = small_file(pointer).rstrip(b"\r\n").partition(b"\0")[0].removeprefix(prefix)
+    return pointer.parent / os.fsdecode(written) if written else None
+
 
 def _led_to(pointer: Path, prefix: bytes) -> Path | None:
-    if not (written := small_file(pointer).rstrip(b"\r\n").partition(b"\0")[0].removeprefix(prefix)):
-        return None
-    return Path(os.path.realpath(pointer.parent / os.fsdecode(written)))
+    return (way := _written_in(pointer, prefix)) and Path(os.path.realpath(way))
 
 
 def makes_repository(names: Collection[str]) -> bool:
@@ -61,7 +78,7 @@ def own_directories_outside(top: Path) -> list[Path]:
     if repository is None or repository.directory.is_relative_to(top):
         return []
     directory = repository.directory
-    if _led_to(directory / "gitdir", b"") == repository.sign:
+    if repository.linked_tree == repository.sign:
         return [directory, repository.common]
     lines = (line.partition(b"=") for line in small_file(directory / "config").splitlines())
     trees = (os.fsdecode(value.strip()) for name, _, value in lines if name.strip() == b"worktree")
@@ -82,31 +99,54 @@ class Repositories:
         self._listings = Listings(_list)
         self._latest = -math.inf, list[Repository]()
 
-    def find(self, may_be_recent: bool = False) -> list[Repository]:
-        """With `may_be_recent`, a search that has only just ended is not done again."""
+    def find(
+        self, may_be_recent: bool = False, opens: Callable[[Path], bool] | None = None
+    ) -> list[Repository]:
+        """With `may_be_recent`, a search that has only just ended is not done again.
+
+        Args:
+            opens: Whether a closed directory is to be given its owner's rights back, and searched.
+        """
         if not (may_be_recent and time.monotonic() - (latest := self._latest)[0] < _RECENT_SECONDS):
             outer = (each for root in self._roots for each in around(root.parent))
-            found = [*dict.fromkeys((*outer, *self._inner()))]
+            found = [*dict.fromkeys((*outer, *self._inner(opens)))]
             latest = self._latest = time.monotonic(), found
         return latest[1]
 
-    def _inner(self) -> Iterator[Repository]:
+    def _inner(self, opens: Callable[[Path], bool] | None) -> Iterator[Repository]:
         directories = [*map(str, self._roots)]
         for directory in directories:  # grows while it is walked
+            if len(directory) > DEEPEST // 4 and len(os.fsencode(directory)) > DEEPEST:
+                yield Repository(Path(directory), Path(directory))  # it may hold one
+                continue
             with suppress(OSError):
-                listing = self._listings.of(directory)
+                try:
+                    listing = self._listings.of(directory)
+                except PermissionError:
+                    if not (opens and opens(Path(directory))):
+                        continue
+                    with opened_up(Path(directory)):
+                        listing = self._listings.of(directory)
                 directories += listing.directories
                 if listing.has_dot_git and (repository := of_work_tree(Path(directory))):
                     yield repository
-                if listing.is_gits_own:
+                if listing.is_gits_own and not os.path.basename(directory).startswith(f".git{SET_ASIDE}"):
                     yield Repository(Path(directory, "HEAD"), Path(directory))
         self._listings.keep_only(directories)
 
 
+@contextmanager
+def opened_up(directory: Path) -> Iterator[str]:
+    """`held`, for a directory whose owner's rights a sandbox may have taken away."""
+    with held(directory, is_directory=True) as name:
+        if not os.access(name, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(name, os.stat(name).st_mode | stat.S_IRWXU)
+        yield name
+
+
 def _list(directory: str) -> _Listing:
-    if not os.access(directory, os.R_OK) and os.access(directory, os.X_OK):
-        with held(directory, is_directory=True) as name:  # git would enter it, so it must not hide anything
-            os.chmod(name, os.stat(name).st_mode | stat.S_IRUSR)
+    if not os.access(directory, os.R_OK | os.X_OK):
+        raise PermissionError(directory)
     with os.scandir(directory) as found:
         entries = [*found]
     names = {entry.name.lower() for entry in entries}

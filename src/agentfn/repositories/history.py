@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentfn.repositories.config import run_git, settings_in, small_file
+from agentfn.repositories.packs import wipe
 from agentfn.secret_files import holds_secrets, is_sample, is_secret, may_be_secret
 from agentfn.unfollowed import held
 
@@ -35,11 +36,15 @@ class History:
         """The packs and the loose objects that have been read."""
         self._secret: set[str] = set()
         self._samples: set[str] = set()
+        self._naming: set[str] = set()
+        """For each secret object, a tree that gives it its secret name."""
         self._copies: dict[Path, tuple[int, Path | None]] = {}
         """For each pack's index: how many secrets were known when it was searched, and its copy if any."""
 
-    def covers(self, secrets: Iterable[Path]) -> dict[Path, Path | None]:
-        """The files that hold a secret object. A pack comes with a copy in which that object is wiped.
+    def search(self, secrets: Iterable[Path]) -> tuple[dict[Path, Path | None], set[Path]]:
+        """The files that hold a secret object, and those from which a later search must learn of it.
+
+        A pack comes with a copy in which that object is wiped.
 
         Args:
             secrets: The project's secret files as they are now. One may have been staged and then reset.
@@ -56,22 +61,28 @@ class History:
         self._seen.update(loose, (index.name for index in packs))
         self._secret |= {*map(self._id_of, contents.values())} - self._samples
         self._secret.discard(self._id_of(b""))
-        covers: dict[Path, Path | None] = {
-            self._objects / oid[:2] / oid[2:]: None for oid in self._secret & loose
-        }
+        covers: dict[Path, Path | None] = dict.fromkeys(map(self._file_of, self._secret & loose))
+        for index in self._copies.keys() - packs:
+            del self._copies[index]
+            for copy in (self.scratch / index.name, self.scratch / _pack_of(index).name):
+                copy.unlink(missing_ok=True)
         for index in packs if self._secret else ():
             if self._copies.get(index, (0, None))[0] != len(self._secret):
                 self._copies[index] = len(self._secret), self._wiped_copy(index)
-            if copy := self._copies[index][1]:
-                covers |= {index: copy, _pack_of(index): _pack_of(copy)}
-        return covers
+            if wiped := self._copies[index][1]:
+                covers |= {index: wiped, _pack_of(index): _pack_of(wiped)}
+        evidence = {*map(self._file_of, self._naming & loose), *packs, *map(_pack_of, packs)}
+        return covers, evidence if covers else set()
+
+    def _file_of(self, oid: str) -> Path:
+        return self._objects / oid[:2] / oid[2:]
 
     def _read_trees(self, oids: list[str], secret_names: set[str]) -> None:
         kinds = self._git("cat-file", "--batch-check=%(objecttype) %(objectname)", oids=oids) if oids else b""
         trees = [line[5:] for line in kinds.decode().splitlines() if line.startswith("tree ")]
-        entries: set[tuple[bytes, bytes, bytes]] = set()
-        for _, data in self._contents(trees):
-            entries.update(self._entry.findall(data))
+        entries: dict[tuple[bytes, bytes, bytes], str] = {}
+        for tree, data in self._contents(trees):
+            entries |= dict.fromkeys(self._entry.findall(data), tree)
         by_name: dict[tuple[bool, str], list[str]] = {}
         for mode, name, oid in entries:
             by_name.setdefault((mode == b"40000", os.fsdecode(name)), []).append(oid.hex())
@@ -90,6 +101,9 @@ class History:
                 files += [(path, oid) for oid in versions]
         starts = {oid: data[: 2**16] for oid, data in self._contents([oid for _, oid in files])}
         self._secret.update(oid for path, oid in files if is_secret(path, starts.get(oid, b"")))
+        for (mode, name, oid), tree in entries.items() if self._secret else ():
+            if oid.hex() in self._secret or (mode == b"40000" and holds_secrets(Path(os.fsdecode(name)))):
+                self._naming.update([tree, *([oid.hex()] if mode == b"40000" else ())])
 
     def _files_in(self, directory: Path, tree: str) -> Iterator[tuple[Path, str]]:
         with suppress(OSError):  # a partial clone may lack the tree
@@ -119,18 +133,20 @@ class History:
         places = self._places(index)
         if self._secret.isdisjoint(oid for _, oid in places):
             return None
-        with held(_pack_of(index)) as name:
-            draft = Path(shutil.copyfile(name, self.scratch / "draft"))
-        ends = [*(offset for offset, _ in places[1:]), draft.stat().st_size - len(places[0][1]) // 2]
-        with draft.open("r+b") as file:
-            for (start, oid), end in zip(places, ends, strict=True):
-                if oid in self._secret:
-                    file.seek(start)
-                    file.write(bytes(min(max(end - start, 0), ends[-1])))
-        draft.replace(self.scratch / _pack_of(index).name)
-        with held(index) as name:  # a copy too, or a sandbox could change what the next search finds
-            shutil.copyfile(name, draft)
-        return draft.replace(self.scratch / index.name)
+        oids = [oid for _, oid in places]
+        bases = self._git("cat-file", "--batch-check=%(deltabase)", oids=oids).decode().splitlines()
+        broken, deltas = {*self._secret}, dict(zip(oids, bases, strict=True))
+        while more := {oid for oid, base in deltas.items() if base in broken} - broken:
+            broken |= more
+        rescued = dict(self._contents([*(broken - self._secret)]))
+        # The index is copied too, or a sandbox could change what the next search finds.
+        drafts = self.scratch / "index", self.scratch / "pack"
+        for source, draft in zip((index, _pack_of(index)), drafts, strict=True):
+            with held(source) as name:
+                shutil.copyfile(name, draft)
+        wipe(*drafts, places, self._secret, rescued)
+        drafts[1].replace(self.scratch / _pack_of(index).name)
+        return drafts[0].replace(self.scratch / index.name)
 
     def _id_of(self, data: bytes) -> str:
         return hashlib.new(self._hash, b"blob %d\0%b" % (len(data), data)).hexdigest()

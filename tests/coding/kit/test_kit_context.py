@@ -59,6 +59,17 @@ async def test_an_agents_md_that_is_a_link_or_too_long(root, coder):
     assert all("AGENTS.md cannot be read" in each and "canary" not in each for each in use.outputs.results)
 
 
+async def test_links_that_lead_nowhere_or_into_git_do_no_harm(root, coder):
+    write(
+        root, {".git/SKILL.md": skill(), ".git/config": "canary", ".claude/skills/.keep": "", ".agents/a": ""}
+    )
+    (root / ".claude/skills/pdf").symlink_to("../../.git")
+    for name in ("AGENTS.md", ".agents/skills"):
+        (root / name).symlink_to("x" * 300)
+    with pytest.warns(UserWarning, match="a directory of git's own"):
+        assert "no tool named 'load_skill'" in await coder()(Call("load_skill", name="pdf", file="config"))
+
+
 def skill(name="pdf", rest="description: Reads PDFs.", body="Do it."):
     return f"---\nname: {name}\n{rest}\n---\n{body}\n"
 

@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import random
 import re
+from functools import partial
 
 import pytest
 
@@ -198,15 +199,15 @@ async def test_what_a_hook_hides_is_in_no_result_or_diff_and_is_not_overwritten(
     assert "canary" not in to_text([event.to_dict() for event in use.outputs.events])
 
 
+def asking(root, memory, *replies):
+    for tool in (tools := CodingToolset(root, False).toolset):
+        tool.requires_approval = tool.name in ("edit_file", "write_file")
+    return make_agent(ScriptedModel(*replies), *tools, self_reference=memory, approve=LATER)
+
+
 async def test_an_edit_that_waits_shows_its_diff_and_runs_in_another_process(root):
     write(root, {"a.txt": "one\n"})
-    memory = SelfReference(":memory:")
-
-    def agent(*replies):
-        for tool in (tools := CodingToolset(root, False).toolset):
-            tool.requires_approval = tool.name == "write_file"
-        return make_agent(ScriptedModel(*replies), *tools, self_reference=memory, approve=LATER)
-
+    agent = partial(asking, root, SelfReference(":memory:"))
     paused = await collect(agent(read(), put("a.txt", "two\n"))("go"))
     diffs = [each.data["diff"] for each in paused.events if getattr(each, "event_name", "") == "file_edit"]
     assert (diffs, (root / "a.txt").read_text()) == (
@@ -215,6 +216,16 @@ async def test_an_edit_that_waits_shows_its_diff_and_runs_in_another_process(roo
     )
     await collect(agent("done").resume(_answers={paused.end.pending[0].id: True}))
     assert (root / "a.txt").read_text() == "two\n"
+
+
+@pytest.mark.parametrize(("added", "result"), [("user z\n", "z z\nuser z\n"), ("user\n", "y y\nuser\n")])
+async def test_an_approved_replace_all_changes_only_the_places_that_were_shown(root, added, result):
+    write(root, {"a.txt": "z z\n"})
+    memory = SelfReference(":memory:")
+    paused = await collect(asking(root, memory, edit("z", "y", replace_all=True))("go"))
+    write(root, {"a.txt": f"z z\n{added}"})
+    await collect(asking(root, memory, "done").resume(_answers={paused.end.pending[0].id: True}))
+    assert (root / "a.txt").read_text() == result
 
 
 @pytest.mark.parametrize("sandbox", SANDBOXES)

@@ -103,14 +103,15 @@ async def test_a_search_says_what_it_has_left_out_and_how_to_look_there(root, co
         "src/a.js:1: needle",
         "src/b.py:1: needle",
         "[Left out as secret: .env.]",
-        "[Left out by .gitignore: node_modules/, src/run.log. To look there, name one in path.]",
+        "[Left out by .gitignore: node_modules/, src/run.log. "
+        "A search that names such a directory covers it.]",
         "[Not entered, as links, secret or unreadable: .ssh, link.]",
     ]
     assert paths_in(await use(grep("NEEDLE", path="src", glob="*.py", ignore_case=True))) == ["src/b.py"]
     assert await use(grep("needle", path="src/run.log")) == "src/run.log:1: needle"
     assert "first 200. Narrow" in await use(grep("needle", path="node_modules"))
     assert "first 200 of 250, in node_modules/p (250)" in await use(find("node_modules/**/*.js"))
-    assert "node_modules/. To look there" in await use(find("*.js"))
+    assert "node_modules/. A search that names" in await use(find("*.js"))
     for call in (find("../*"), find("/etc/*"), grep("x", path=".."), grep("x", path=".env"), find(".git/*")):
         assert (await use(call)).startswith("Error: ")
 
@@ -187,4 +188,6 @@ async def test_a_search_that_several_processes_share_is_whole_and_in_order(root,
 
 async def test_a_faulty_pattern_is_explained(coder):
     assert "the regular expression cannot be used: missing )" in await coder()(grep("total("))
+    assert "Give one pattern" in await coder()(grep("a", glob="*.py,*.ts"))
+    assert "Each line is matched by itself" in await coder()(grep(r"a\nb"))
     assert "too many alternatives. Use up to 100" in await coder()(find("{1..1000}"))

@@ -66,7 +66,9 @@ async def test_a_command_waits_for_the_edits_before_it(coder, sandbox):
 
 async def test_a_runaway_command_is_stopped_with_all_that_it_started(coder, sandbox, forever):
     use = coder(sandbox)
-    result = await use(shell(f"trap '' TERM; echo so far; {forever} & {forever}", timeout_seconds=1))
+    result = await use(
+        shell(f"trap '' TERM; echo so far; {forever} & timeout 900 {forever}", timeout_seconds=1)
+    )
     assert re.match(r"Error: The command was stopped after 1 s\..*background.*\n\noutput:\nso far", result)
     assert await use(shell(f"{forever} & echo left")) == "exit code 0\n\noutput:\nleft"
     await eventually(lambda: not is_running(forever))

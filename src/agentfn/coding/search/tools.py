@@ -1,6 +1,7 @@
 """The tools `find_files` and `grep`, which say what they have left out."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +48,8 @@ class Searching:
                 counts["/".join(path.split("/")[:depth]) or "."] += len(names)
             places = some_of([f"{path} ({count:,})" for path, count in counts.most_common()], 20)
             lines.append(f"[These are the first {MAX_FOUND} of {total:,}, in {places}. Narrow the pattern.]")
-        return "\n".join(
-            [*(lines or [f"No file matches {pattern}."]), *_left_out(folders, glob, "the pattern")]
-        )
+        notes = _left_out(folders, glob)
+        return "\n".join([*(lines or [f"No {'other ' * bool(notes)}file matches {pattern}."]), *notes])
 
     @os_errors_explained()
     def grep(
@@ -102,7 +102,9 @@ class Searching:
                 names = [name for name in names if folder.path + name not in hidden]
             files += [(folder.path[:-1], names)] if names else []
         notes = [f"[Left out as secret: {some_of(skipped)}.]"] if skipped else []
-        return files, notes + _left_out(folders, glob, "path")
+        if pattern and not files:
+            notes.append("[No file matches glob. Give one pattern, such as *.{py,ts}, and no negation.]")
+        return files, notes + _left_out(folders, glob)
 
     def _glob(self, pattern: str, within: Path) -> tuple[Glob, Path]:
         """The pattern as one from the project's root, and the directory where its search begins."""
@@ -147,10 +149,12 @@ def _search(root: Path, files: Files, pattern: str, ignore_case: bool) -> tuple[
         )
     if older and not pattern.isascii():
         notes.append(f"[Not UTF-8, so only ASCII can be found in: {some_of(older)}. Use read_file.]")
+    if not any(hits) and re.search(r"\n|\\n|\[:[a-z]+:\]", pattern):
+        notes.append("[Each line is matched by itself, and classes are written as \\s or \\d.]")
     return with_notes([*chain(*hits)], sum(searched), notes)
 
 
-def _left_out(folders: list[Folder], glob: Glob, argument: str) -> list[str]:
+def _left_out(folders: list[Folder], glob: Glob) -> list[str]:
     def may_match(path: str) -> bool:
         directory, slash, name = path.rpartition("/")
         return bool(glob.names_in(directory + slash, [name])) if name else glob.enters(path)
@@ -160,7 +164,8 @@ def _left_out(folders: list[Folder], glob: Glob, argument: str) -> list[str]:
     closed = [
         path for folder in folders for path in folder.closed if may_match(path) or may_match(f"{path}/")
     ]
-    notes = [f"[Left out by .gitignore: {some_of(ignored)}. To look there, name one in {argument}.]"] * bool(
-        ignored
-    )
-    return notes + [f"[Not entered, as links, secret or unreadable: {some_of(closed)}.]"] * bool(closed)
+    notes = {
+        "[Left out by .gitignore: {}. A search that names such a directory covers it.]": ignored,
+        "[Not entered, as links, secret or unreadable: {}.]": closed,
+    }
+    return [note.format(some_of(paths)) for note, paths in notes.items() if paths]

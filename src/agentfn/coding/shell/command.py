@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from agentfn.coding.matcher import MAX_FILE_BYTES
-from agentfn.repl.launching import Child
+from agentfn.repl.launching import Child, Launcher
 
 Start = Callable[[Sequence[str], Sequence[int]], Child]
 
@@ -24,7 +24,7 @@ _SURVEY_SECONDS = 1.0
 
 # The command gets no part of stderr, so that pipe closes exactly when this shell ends.
 _RUN = '"$0" -c "$1" 2>&1; exit $?'
-_END_WITH_HOST = "(trap '' TERM; exec >/dev/null 2>&1; read _ </dev/fd/{}; kill -9 0) &"
+_END_WITH_HOST = "(trap '' TERM; exec >/dev/null 2>&1; read _ </dev/fd/{}; pkill -9 -s 0; kill -9 0) &"
 
 
 class Ending(NamedTuple):
@@ -37,15 +37,13 @@ class Command:
     """It starts at once.
 
     Args:
-        survey: Brings what a sandbox goes by up to date. None if there is no sandbox.
+        launcher: The one that `start` belongs to.
         is_job: It runs for long, so secrets that appear meanwhile are looked for.
     """
 
-    def __init__(
-        self, text: str, start: Start, survey: Callable[[], None] | None, seconds: float, is_job: bool
-    ) -> None:
-        self.text, self._start, self._survey, self._seconds = text, start, survey, seconds
-        self._is_job = is_job
+    def __init__(self, text: str, start: Start, launcher: Launcher, seconds: float, is_job: bool) -> None:
+        self.text, self._start, self._seconds, self._is_job = text, start, seconds, is_job
+        self._launcher, self._survey = launcher, launcher.survey
         self._unread, self._lock = bytearray(), threading.Lock()
         self._reason: str | None = None
         self.ended: Future[Ending] = Future()
@@ -90,7 +88,9 @@ class Command:
             stack.callback(_signal, child, signal.SIGKILL)
             child.begin()
             reason = self._attend(child)
-        return Ending(child.process.returncode, child.planted() or reason)
+        if reason := child.planted() or reason:
+            self._launcher.tidy_up()
+        return Ending(child.process.returncode, reason)
 
     def _attend(self, child: Child) -> str | None:
         """Read the output until the command ends, and give the reason if it had to be stopped."""
@@ -100,7 +100,7 @@ class Command:
         stopped_at: float | None = None
         with selectors.DefaultSelector() as selector:
             for pipe in (output, ending):
-                selector.register(pipe, selectors.EVENT_READ)
+                selector.register(pipe, selectors.EVENT_READ, pipe == output)
             while ending in selector.get_map():
                 self._read(selector, 0.05)
                 now = time.monotonic()
@@ -133,8 +133,9 @@ class Command:
         for key, _ in selector.select(seconds):
             if not (data := os.read(key.fd, _READ_SIZE)):
                 selector.unregister(key.fd)
-            with self._lock:
-                self._unread += data
+            if key.data or not self._reason:  # the outer shell's "Terminated" is no part of the output
+                with self._lock:
+                    self._unread += data
         if len(self._unread) > MAX_UNREAD_BYTES:
             self.stop(
                 f"was stopped, because it printed over {MAX_UNREAD_BYTES >> 20} MiB. "
@@ -145,3 +146,8 @@ class Command:
 def _signal(child: Child, number: signal.Signals) -> None:
     with suppress(OSError):  # until the process is reaped, no other group can have its id
         os.killpg(child.process.pid, number)
+    # Programs such as `timeout` make groups of their own, but stay in the session.
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
+        with suppress(OSError):
+            if os.getsid(pid) == child.process.pid and os.getpgid(pid) != child.process.pid:
+                os.kill(pid, number)

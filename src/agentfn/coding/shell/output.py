@@ -51,17 +51,28 @@ def for_model(data: bytes, redactor: Redacts | None, directory: Callable[[], Pat
     return [whole, f"output:\n{first}{gap}{last.rstrip()}"]
 
 
-def advice_on(output: str, sandbox: Sandbox) -> list[str]:
+def advice_on(output: str, has_failed: bool, sandbox: Sandbox) -> list[str]:
     """If a command seems to have met one of the sandbox's rules, what the model can do about it."""
-    advice = {
+    for_git = {  # git's own messages count even after a pipe, which hides the exit code
         r"(?m)^(fatal|error): .*(corrupt|unknown object type|loose object|unable to read|bad object)": (
-            "The repository is not damaged: secret files in its history are hidden. Name the paths you need."
+            "The repository is not damaged. The sandbox hides the objects of secret files, and those kept "
+            "outside the project. Name the paths that you need."
         ),
-        r"unsupported file type|can only add regular files|cannot hash|unable to index file": (
+        r"(?m)^(fatal|error): .*(unsupported file type|only add regular|cannot hash|unable to index)": (
             "Git cannot read a secret file. Name the paths you need, or leave that one out with ':!path'."
         ),
-        r"Permission denied": "The sandbox hides .env files, keys and other secrets.",
-        r"Read-only file system|Device or resource busy": (
+        r"(?m)^error: could not (write|lock) config file": (
+            "Git's settings are read-only, so that part has not been done. Use `git -c name=value`, or tell "
+            "the user what to run."
+        ),
+    }
+    for_failures = {
+        r"Permission denied": "If that is a .env file, a key or another secret, the sandbox hides it.",
+        r"Device or resource busy": (
+            "Secret files, git's hooks and settings, and the directories that hold them cannot be moved or "
+            "removed, even if you have made them. Tell the user what to remove."
+        ),
+        r"Read-only file system": (
             "Only the project and /tmp can be changed, and neither secrets nor git's hooks and settings. "
             "A background job cannot change .git at all."
         ),
@@ -74,4 +85,5 @@ def advice_on(output: str, sandbox: Sandbox) -> list[str]:
             f"The sandbox allows {sandbox.disk_mb} MB in /tmp and in any one file."
         ),
     }
+    advice = for_git | (for_failures if has_failed else {})
     return [f"[{text}]" for sign, text in advice.items() if text and re.search(sign, output)][:1]

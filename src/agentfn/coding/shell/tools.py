@@ -64,6 +64,7 @@ class Shell(KeepsState):
                 self._why_unconfined = str(error)
                 log.warning("each shell command needs approval, because %s", error)
         self._jobs = AllJobs()
+        weakref.finalize(self, (self._confining or self._plain).close)
         weakref.finalize(self, self._jobs.close)
 
     @property
@@ -125,8 +126,8 @@ class Shell(KeepsState):
         if background:
             await self._make_room(jobs)
         seconds = timeout_seconds or (JOB_SECONDS if background else COMMAND_SECONDS)
-        start, survey = self._start(place, jobs, background), (self._confining or self._plain).survey
-        jobs.in_foreground.add(running := Command(command, start, survey, seconds, background))
+        start, launcher = self._start(place, jobs, background), self._confining or self._plain
+        jobs.in_foreground.add(running := Command(command, start, launcher, seconds, background))
         try:
             await follow(running, call, _FIRST_LOOK if background else None)
         except BaseException:
@@ -192,8 +193,8 @@ class Shell(KeepsState):
             apart = " Other commands cannot reach its ports." * is_apart
             return "\n\n".join([f"Job {name} is running. shell_job reads or stops it.{apart}", *parts])
         code, reason = command.ended.result()
-        if code and parts and self.is_sandboxed:
-            parts += advice_on(parts[-1], self._sandbox)
+        if parts and self.is_sandboxed:
+            parts += advice_on(parts[-1], bool(code), self._sandbox)
         result = "\n\n".join([f"The command {reason}." if reason else f"exit code {code}", *parts])
         if reason not in (None, _AS_ASKED):
             raise ToolError(result)

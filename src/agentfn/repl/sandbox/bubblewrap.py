@@ -85,8 +85,14 @@ class Bubblewrap(Launcher):
             self._grants = Grants(sandbox, directory, env, scratch)
             if is_project:  # the user's other programs work too, once their directories are named
                 own["PATH"] = ":".join(dict.fromkeys([*own["PATH"].split(":"), *os.get_exec_path()]))
-            repository = self._grants.directory and of_work_tree(self._grants.directory)
+            top = self._grants.directory if is_project else None
+            self._repository = repository = top and of_work_tree(top)
             self._git_settings = users_settings(repository and repository.directory) if is_project else {}
+            if repository and access_in(self._grants.access, repository.directory) == "write":
+                own["PATH"] = f"{git_setup.WRAPPER_DIRECTORY}:{own['PATH']}"
+            else:
+                self._repository = None
+            self.tidy_up()
             self._variables = own | self.env | self._grants.variables
             self.survey = self._grants.survey
             if self._program not in self._seen_to_work:
@@ -112,6 +118,10 @@ class Bubblewrap(Launcher):
         grants = self._grants
         hosts = (path for path in grants.run_by_host if access_in(grants.access, path) == "write")
         return access_in(dict.fromkeys(hosts, _READ) | grants.access, real) == "read"
+
+    def tidy_up(self) -> None:
+        if self._repository:
+            git_setup.clear_marks(self._repository)
 
     def shared_network(self) -> SharedNetwork:
         return SharedNetwork(self._program, _SYSTEM_PATH)
@@ -141,7 +151,7 @@ class Bubblewrap(Launcher):
             for our_end, their_end in ((info, their_info), (hold, their_hold)):
                 ours.enter_context(our_end)
                 passed.append(theirs.enter_context(their_end).fileno())
-            can_write = "write" in grants.access.values()
+            can_write = mounts.can_write
             variables = _machines_variables() | (git_setup.VARIABLES if can_write else {}) | self._variables
             files = {
                 "/etc/passwd": f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode(),
@@ -150,10 +160,18 @@ class Bubblewrap(Launcher):
             }
             if grants.is_project and grants.directory:
                 files |= git_setup.files_for_git(self._git_settings, mounts.hidden_in(grants.directory))
+            programs = {}
+            if self._repository:
+                programs[f"{git_setup.WRAPPER_DIRECTORY}/git"] = git_setup.wrapper_for(self._repository)
             options = [
                 *_ISOLATION,
                 *(["--share-net"] if sandbox.network or network else ()),
                 *(part for path, data in files.items() for part in ("--file", holding(data), path)),
+                *(
+                    part
+                    for path, data in programs.items()
+                    for part in ("--perms", "0555", "--file", holding(data), path)
+                ),
                 *(git_setup.hook_mounts(holding(git_setup.SCRIPT)) if can_write else ()),
                 *("--info-fd", str(their_info.fileno()), "--block-fd", str(their_hold.fileno())),
                 *("--seccomp", holding(seccomp_filter(platform.machine(), sandbox.network))),

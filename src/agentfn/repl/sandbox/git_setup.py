@@ -2,16 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from agentfn.repositories.config import small_file, users_ignore_file
+from agentfn.repositories.config import run_git, small_file, users_ignore_file
+from agentfn.repositories.finding import Repository
 
 _DIRECTORY = "/etc/git-hooks"
 _CARRIED = ("user.name", "user.email", "core.autocrlf", "core.eol", "init.defaultbranch")
 _DEFAULTS = {"user.name": "agentfn", "user.email": "agentfn@localhost"}
 # Maintenance would outlive its command, and could not read the objects that are hidden.
 _FIXED = {"core.excludesfile": "/etc/gitignore", "gc.auto": "0", "maintenance.auto": "false"}
+_FIXED["branch.autosetupmerge"] = "false"  # it would have to write the configuration
 _NAMES = (
     *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-merge-commit", "post-merge"),
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-rebase", "post-rewrite", "post-checkout"),
@@ -40,7 +45,48 @@ The script stands in for each of the repository's own hooks, so it ends by runni
 """
 
 
-def files_for_git(users_settings: Mapping[str, str], hidden: Iterable[Path]) -> dict[str, bytes]:
+WRAPPER_DIRECTORY = "/etc/git-bin"
+_MARKED = "agentfn-skipped"
+_WRAPPER = r"""#!/bin/sh
+PATH=${{PATH%%{directory}:*}}${{PATH#*{directory}:}}
+own="git --literal-pathspecs -c core.hooksPath=/dev/null" top={top} marked={marked}
+if [ -w "${{marked%/*}}" ] && tracked=$(mktemp); then
+    xargs -r0 $own -C "$top" ls-files -vz -- </etc/git-hidden | sed -zn 's/^H //p' >"$tracked"
+    [ ! -s "$tracked" ] || cat "$tracked" >>"$marked"
+    rm -f "$tracked"
+fi 2>/dev/null
+[ -w "$marked" ] || exec git "$@"
+$own -C "$top" update-index --skip-worktree -z --stdin <"$marked" 2>/dev/null
+git "$@"
+code=$?
+(cd "$top" && xargs -r0 $own ls-files -z -- <"$marked" | $own update-index --no-skip-worktree -z --stdin &&
+    rm "$marked") 2>/dev/null
+exit $code
+"""
+"""Git takes a hidden file that is tracked for a changed one, and then cannot stash, rebase or add all.
+
+So such files are marked as skipped while git runs. `_MARKED` lists them, in case it is killed meanwhile.
+"""
+
+
+def wrapper_for(repository: Repository) -> bytes:
+    top, marked = (shlex.quote(str(path)) for path in (repository.top, repository.directory / _MARKED))
+    return os.fsencode(_WRAPPER.format(directory=WRAPPER_DIRECTORY, top=top, marked=marked))
+
+
+def clear_marks(repository: Repository) -> None:
+    """Finish the work of a wrapper that was killed, or the user's git would overlook changed files."""
+    if not (paths := small_file(marked := repository.directory / _MARKED)):
+        return
+    place = {"GIT_DIR": str(repository.directory), "GIT_WORK_TREE": str(repository.top)}
+    git = partial(run_git, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", variables=place)
+    with suppress(OSError):
+        still = set(git("ls-files", "-z").split(b"\0")).intersection(paths.split(b"\0")) - {b""}
+        git("update-index", "--no-skip-worktree", "-z", "--stdin", given=b"\0".join(still))
+        marked.unlink()
+
+
+def files_for_git(users_settings: Mapping[str, str], hidden: list[Path]) -> dict[str, bytes]:
     """Files by their path in the sandbox. `hidden` is relative to the work tree."""
     settings = (
         _DEFAULTS | {name: users_settings[name] for name in _CARRIED if name in users_settings} | _FIXED
@@ -54,7 +100,11 @@ def files_for_git(users_settings: Mapping[str, str], hidden: Iterable[Path]) -> 
         "\n/" + re.sub(r"[^\w/]", r"\\\g<0>", str(path)).replace("\\\n", "?") for path in hidden
     )
     own = small_file(users_ignore_file(users_settings))
-    return {"/etc/gitconfig": os.fsencode(config), "/etc/gitignore": own + os.fsencode(ignored) + b"\n"}
+    return {
+        "/etc/gitconfig": os.fsencode(config),
+        "/etc/gitignore": own + os.fsencode(ignored) + b"\n",
+        "/etc/git-hidden": b"\0".join(map(os.fsencode, hidden)),
+    }
 
 
 def hook_mounts(script: str) -> list[str]:

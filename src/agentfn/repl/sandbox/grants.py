@@ -1,7 +1,6 @@
 """The host's paths that a user has given to some sandboxes, and those that they need to run."""
 
 import json
-import logging
 import os
 import site
 import subprocess
@@ -10,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from glob import glob
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from types import ModuleType
@@ -24,8 +24,6 @@ from agentfn.secret_files import SecretFiles, files_of_stores
 Access = Literal["read", "write", "hidden"]
 Scratch = Callable[[], Path]
 
-log = logging.getLogger("agentfn")
-
 _OWN_CODE = Path(__file__).parents[2]
 # Not all of /usr or /etc: applications live in /usr/src, and credentials in /etc.
 _SYSTEM = """
@@ -33,9 +31,10 @@ _SYSTEM = """
     usr/bin usr/sbin usr/lib usr/lib32 usr/lib64 usr/libexec usr/include usr/share
     usr/local/bin usr/local/lib usr/local/lib64 usr/local/share
     etc/alternatives etc/fonts etc/ld.so.cache etc/localtime etc/matplotlibrc etc/mime.types etc/protocols
+    etc/os-release etc/services etc/java-*/security etc/java-*/*.* etc/maven/m2.conf etc/maven/logging
 """.split()  # noqa: SIM905
 _NETWORK = """
-    etc/hosts etc/resolv.conf etc/nsswitch.conf etc/services
+    etc/hosts etc/resolv.conf etc/nsswitch.conf
     etc/ssl/certs etc/ssl/cert.pem etc/ca-certificates etc/pki/ca-trust etc/pki/tls/certs etc/pki/tls/cert.pem
 """.split()  # noqa: SIM905
 _OF_A_PREFIX = ("bin", "lib", "lib64", "pyvenv.cfg")
@@ -71,7 +70,8 @@ class Grants:
         self._git_directories = own_directories_outside(self.directory) if self.directory and has_git else []
         self.variables = _python_variables(env)
         python = _python_paths(self.variables)
-        system = [Path("/", name) for name in (*_SYSTEM, *(_NETWORK if sandbox.network else ()))]
+        names = (*_SYSTEM, *(_NETWORK if sandbox.network else ()))
+        system = [Path(path) for name in names for path in glob(f"/{name}")]
         needed = (*system, *python, _OWN_CODE)
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
         self.run_by_host = run_by_host() + (_program_directories() if self.is_project else [])
@@ -80,7 +80,7 @@ class Grants:
         self.secrets: set[Path] = set()
         """What the latest search has found."""
         writable = [path for path, access in self.access.items() if access == "write"]
-        self.git_guard, self.git = GitGuard(writable), GitSurvey([], set(), {})
+        self.git_guard, self.git = GitGuard(writable), GitSurvey()
         if writable and not self.is_project:
             self._protect_imports()
 
@@ -93,20 +93,17 @@ class Grants:
     def survey(self) -> None:
         """Find the secrets and the repositories as they are now."""
         began, found, git = time.monotonic(), self._secret_files.find(), self.git_guard.survey()
-        for common in {each.common for each in git.repositories}:
-            if self._scratch and access_in(self.access, common) and common not in self.named:
-                git.covers.update(self._covers(common, found, self._scratch()))
+        # A store is not read, because closing it would release SQLite's locks.
+        files = found - files_of_stores()
+        for own in {path for each in git.named for path in (each.directory, each.common)}:
+            if self._scratch and access_in(self.access, own) and self.named.get(own) != "write":
+                self.git_guard.hide_secrets(git, own, files, self._scratch())
         if began >= self._searched_at:  # another sandbox's search may have overtaken this one
             self._searched_at, self.secrets, self.git = began, found | git.covers.keys(), git
 
-    def _covers(self, common: Path, secrets: set[Path], scratch: Path) -> dict[Path, Path | None]:
-        if not (common / "objects").is_dir():
-            return {}
-        try:  # a store is not read, because closing it would release SQLite's locks
-            return self.git_guard.covers(common, secrets - files_of_stores(), scratch)
-        except OSError as error:
-            log.warning("%r is hidden, since it cannot be searched for secrets: %s", str(common), error)
-            return {common: None}
+    @property
+    def secret_links(self) -> dict[Path, str]:
+        return self._secret_files.links
 
     def _protect_imports(self) -> None:
         """Make the host's own code read-only, or it could import a cell's module outside the sandbox."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentfn.repl.sandbox.git_guard import GitWatch
+from agentfn.repl.sandbox.git_watch import GitWatch
 from agentfn.repl.sandbox.grants import Access, Grants, access_in
+from agentfn.repositories.finding import SET_ASIDE, opened_up
 from agentfn.secret_files import files_of_stores, is_secret_directory, programs_secrets
 
 
@@ -39,14 +40,30 @@ class Mounts:
         if self._shows(results.parents[1]):
             self._access[results.parents[1]] = "hidden"
         self._access[results] = "read"
+        links = grants.secret_links if grants.is_project and can_commit else {}
+        self._links = {link: text for link, text in links.items() if self._is_writable(link)}
         self._pin_parents()
         self._covers = [path for path, access in self._access.items() if access == "hidden"]
         read_only = [path for path, access in self._access.items() if access == "read"]
         self._guarded = [path for path in read_only if self._access_to(path.parent) == "write"]
-        self.git_watch = GitWatch(grants.git_guard, self._git, lambda path: self._access_to(path) == "write")
+        self.can_write = "write" in self._access.values()
+        self.git_watch = GitWatch(grants.git_guard.repositories, self._git, self._is_writable)
+
+    def restore_links(self) -> None:
+        """Put back a link such as `.env`, without which no later program would know its file is secret."""
+        for link, text in self._links.items():
+            with suppress(OSError), opened_up(link.parent) as directory:
+                if os.path.realpath(link) != os.path.realpath(link.parent / text):
+                    with suppress(FileNotFoundError):
+                        os.rename(
+                            f"{directory}/{link.name}",
+                            f"{directory}/{link.name}{SET_ASIDE}{os.urandom(3).hex()}",
+                        )
+                    os.symlink(text, f"{directory}/{link.name}")
 
     def hidden_in(self, directory: Path) -> list[Path]:
-        return [path.relative_to(directory) for path in self._covers if directory in path.parents]
+        inside = (path.relative_to(directory) for path in self._covers if directory in path.parents)
+        return [path for path in inside if ".git" not in path.parts]
 
     def arguments(self) -> list[str]:
         """Bubblewrap's mount options. It mounts in order, so each path comes after its parents."""
@@ -89,6 +106,9 @@ class Mounts:
     def _access_to(self, path: Path) -> Access | None:
         return access_in(self._access, path)
 
+    def _is_writable(self, path: Path) -> bool:
+        return self._access_to(path) == "write"
+
     def _shows(self, path: Path) -> bool:
         return self._access_to(path) in ("read", "write")
 
@@ -106,8 +126,8 @@ class Mounts:
                 self._access.setdefault(real, "hidden" if path in hidden else "read")
 
     def _protect_git(self, can_commit: bool) -> None:
-        own = {path for each in self._git.repositories for path in (each.directory, each.common)}
-        for path in sorted(self._git.runnables | (set() if can_commit else own)):
+        own = {path for each in self._git.named for path in (each.directory, each.common)}
+        for path in sorted(self._git.read_only | (set() if can_commit else own)):
             if self._access_to(path) == "write" and path not in self._grants.named and os.path.exists(path):
                 self._access[path] = "read"
 
@@ -155,7 +175,7 @@ class Mounts:
 
     def _pin_parents(self) -> None:
         """Mount writable parents too, so that a cell cannot rename one and move a protected file away."""
-        for path in [*self._access]:
+        for path in [*self._access, *self._links]:
             for parent in path.parents:
                 if self._access_to(parent) == "write":
                     self._access[parent] = "write"
