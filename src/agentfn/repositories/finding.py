@@ -119,7 +119,8 @@ class Repositories:
             if len(directory) > DEEPEST // 4 and len(os.fsencode(directory)) > DEEPEST:
                 yield Repository(Path(directory), Path(directory))  # it may hold one
                 continue
-            with suppress(OSError):
+            # Any other error is raised: a repository that one search misses would look new to the next.
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 try:
                     listing = self._listings.of(directory)
                 except PermissionError:

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -257,6 +258,7 @@ PLANTS = {
         )
     },
     "a nested hook": (NESTED.format("s"), HOOK.format("s/.git/hooks/pre-commit"), f"cd s; {COMMIT}"),
+    "after a sleep": ("", f"sleep 0.5; {NESTED.format('s')}; git -C s config {MONITOR}", "git status"),
     "git itself": ("mkdir bin", HOOK.format("bin/git"), "git status"),
 }
 
@@ -450,6 +452,36 @@ async def test_git_works_as_usual_beside_tracked_secrets(root, coder):
     write(root, {".git/hooks/pre-commit": "#!/bin/sh\nsleep 600"})
     assert "was stopped after 1 s" in await use(shell(COMMIT, timeout_seconds=1))
     assert sh(root, "git ls-files -v; git status -s; git diff --name-only main") == f"{before}.env.example\n"
+
+
+@live
+@pytest.mark.parametrize("making", ["CodingToolset('.')", "PyRepl(working_directory='.', sandbox=True)"])
+def test_a_programs_first_sandbox_leaves_the_users_repositories_alone(root, making):
+    repository(root, {"a.txt": "one\n"})
+    sh(root, "git config alias.s status; git init -q s; git -C s config alias.s status")
+    command = [sys.executable, "-Pc", f"from agentfn import CodingToolset, PyRepl; {making}.close()"]
+    assert subprocess.run(command, cwd=root, capture_output=True, text=True).stderr == ""
+    assert sh(root, "git s -s; git -C s s -s") == "?? s/\n"
+
+
+@live
+async def test_a_sandbox_that_wakes_up_is_not_blamed_for_what_came_while_it_slept(root, caplog):
+    os.mkfifo(bell := root / "bell")
+    with closing(PyRepl(working_directory=root, sandbox=True)) as repl:
+        await repl.execute("import threading; threading.Thread(target=lambda: open('bell').read()).start()")
+        sh(root, "sleep 1; git init -q s; git -C s config alias.s status; sleep 2")
+        bell.write_text("ring")
+        sh(root, "sleep 1")
+        assert "'config' was made or replaced" in (await repl.execute("1"))["stderr"]
+    assert (sh(root, "git -C s s -s"), caplog.text) == ("", "")
+
+
+@live
+async def test_hooks_behind_a_link_cannot_be_switched_off(root, coder):
+    repository(root, {"hooks/pre-commit": "#!/bin/sh\necho checked"})
+    sh(root, "rm -r .git/hooks; ln -s ../hooks .git/hooks")
+    await coder(True)(shell("rm .git/hooks"))
+    assert sh(root, f"{COMMIT} 2>&1") == "checked\n"
 
 
 @live

@@ -151,7 +151,7 @@ class Bubblewrap(Launcher):
             for our_end, their_end in ((info, their_info), (hold, their_hold)):
                 ours.enter_context(our_end)
                 passed.append(theirs.enter_context(their_end).fileno())
-            can_write = mounts.can_write
+            can_write = "write" in grants.access.values()
             variables = _machines_variables() | (git_setup.VARIABLES if can_write else {}) | self._variables
             files = {
                 "/etc/passwd": f"sandbox:x:{user}:{group}::{_HOME}:/bin/sh\n".encode(),

@@ -12,6 +12,7 @@ from subprocess import Popen
 from typing import IO
 
 from agentfn.repl.launching import Child
+from agentfn.repl.sandbox.git_watch import GitWatch
 from agentfn.repl.sandbox.mounts import Mounts
 from agentfn.repl.sandbox.settings import Sandbox
 
@@ -83,37 +84,40 @@ class Confined(Child):
     def outdated(self, before_cell: bool) -> str | None:
         if not (root := self._root()):
             return None
-        self._check_git(root, before_cell)
-        path = self._mounts.git_watch.users_change or next(self._mounts.outdated(root, before_cell), None)
+        if watch := self._mounts.git_watch:
+            self._check_git(watch, root, before_cell)
+        path = (watch and watch.users_change) or next(self._mounts.outdated(root, before_cell), None)
         if path and not self._set_aside:
             return f"was stopped, because {path.name!r} was made or replaced, and only a new one can guard it"
         return self._about_planted()
 
     def planted(self) -> str | None:
-        if not self._mounts.can_write:
+        if not (watch := self._mounts.git_watch):
             return None
         with self._git_lock:
             # Let the worker fall asleep first, so that what appears later is not taken for this cell's.
             root, is_busy, deadline = self._root(), True, time.monotonic() + 0.01
             while root and (is_busy := self._has_run(root)) and time.monotonic() < deadline:
                 pass
-            self._set_aside += self._mounts.git_watch.set_aside(is_at_rest=True)
+            self._set_aside += watch.set_aside(is_at_rest=True)
             self._mounts.restore_links()
             self._is_working, self._may_have_planted = False, is_busy
         return self._about_planted()
 
-    def _check_git(self, root: str, before_cell: bool) -> None:
+    def _check_git(self, watch: GitWatch, root: str, before_cell: bool) -> None:
         """Set aside what the sandbox has left for git to run. What came while it slept is the user's."""
         with self._git_lock:
-            if not self._mounts.can_write or (not before_cell and time.monotonic() < self._next_git_check):
+            if not before_cell and time.monotonic() < self._next_git_check:
                 return
-            began, watch, has_run = time.monotonic(), self._mounts.git_watch, self._has_run(root)
+            began, now, has_run = time.monotonic(), time.time_ns(), self._has_run(root)
             self._is_working |= before_cell
             self._may_have_planted = has_run or self._is_working
             if has_run:
                 self._set_aside += watch.set_aside(is_at_rest=False)
-            elif before_cell:
-                watch.accept_all()
+            else:
+                watch.note_idle(now)
+                if before_cell:
+                    watch.accept_all()
             self._next_git_check = began + 5 * (
                 time.monotonic() - began
             )  # a large tree is searched less often

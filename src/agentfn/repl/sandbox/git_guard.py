@@ -21,6 +21,7 @@ class GitSurvey:
     named: dict[Repository, set[Path]] = field(default_factory=dict)
     """Each repository's runnables as git names them, also the missing ones. The other paths are real."""
     read_only: set[Path] = field(default_factory=set)
+    links: dict[Path, str] = field(default_factory=dict)
     configs: dict[Path, bytes] = field(default_factory=dict)
     covers: dict[Path, Path | None] = field(default_factory=dict)
     """Git's files that hold a secret, each with the copy that git can work with instead, if it needs one."""
@@ -46,6 +47,8 @@ class GitGuard:
             if (tree := each.linked_tree) and not any(map(tree.is_relative_to, self._roots)):
                 paths.append(each.directory)
             survey.read_only.update(map(real_path, paths))
+            for link in filter(os.path.islink, paths):
+                survey.links[real_path(link.parent) / link.name] = os.readlink(link)
             survey.configs |= {real_path(file): small_file(file) for file in config_files(each)}
         return survey
 

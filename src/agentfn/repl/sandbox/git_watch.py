@@ -11,6 +11,9 @@ from agentfn.repositories.config import small_file
 from agentfn.repositories.finding import DEEPEST, SET_ASIDE, Repositories, Repository, opened_up
 from agentfn.repositories.runnables import config_files, is_harmless, new_risks, runnables, under_way
 
+_CLOCK_TICK = 20_000_000
+"""Nanoseconds by which the time on a file may lag behind the clock."""
+
 log = logging.getLogger("agentfn")
 
 
@@ -20,17 +23,18 @@ class GitWatch:
     def __init__(self, finder: Repositories, known: GitSurvey, can_write: Callable[[Path], bool]) -> None:
         self._finder, self._can_write = finder, can_write
         self._named, self._known, self._configs = dict(known.named), set(known.read_only), dict(known.configs)
+        self._idle_until = 0
         self.users_change: Path | None = None
         """Something that git runs and that the user has made since. The sandbox has no mount for it."""
+
+    def note_idle(self, now: int) -> None:
+        """The sandbox has not run since the last look, up to this time, which is from `time.time_ns`."""
+        self._idle_until = now - _CLOCK_TICK
 
     def accept_all(self) -> None:
         """For a sandbox that has been idle: what is new is the user's."""
         for repository in self._finder.find(may_be_recent=True):
-            new = {real_path(path) for path in self._new(repository, is_at_rest=True)}
-            self._known |= new
-            self._configs |= {real_path(file): small_file(file) for file in config_files(repository)}
-            self._named[repository] = {*runnables(repository)}
-            self.users_change = self.users_change or min(new, default=None)
+            self._accept(repository)
 
     def set_aside(self, is_at_rest: bool) -> list[Path]:
         """Rename what is new, so that git does not find it.
@@ -47,12 +51,30 @@ class GitWatch:
             count = len(renamed)
             for repository in self._finder.find(not (is_at_rest or renamed), opens):
                 with suppress(OSError):  # it has gone meanwhile
+                    if self._is_older_than_its_work(repository):
+                        self._accept(repository)
                     renamed += self._restore_configs(repository)
                     if path := self._culprit(repository, is_at_rest):
                         renamed.append(_rename(path))
             if len(renamed) == count:
                 break
         return renamed
+
+    def _accept(self, repository: Repository) -> None:
+        new = {real_path(path) for path in self._new(repository, is_at_rest=True)}
+        self._known |= new
+        self._configs |= {real_path(file): small_file(file) for file in config_files(repository)}
+        self._named[repository] = {*runnables(repository)}
+        self.users_change = self.users_change or min(new, default=None)
+
+    def _is_older_than_its_work(self, repository: Repository) -> bool:
+        """Whether nothing on the way to a repository's runnables has changed since the sandbox was idle."""
+        if not (self._idle_until and repository.is_plain()):
+            return False
+        paths = (repository.sign, *runnables(repository), *under_way(repository))
+        steps = {step for path in paths for each in (path, real_path(path)) for step in (each, *each.parents)}
+        existing = (step for step in steps if self._can_write(step) and os.path.lexists(step))
+        return all(step.lstat().st_ctime_ns < self._idle_until for step in existing)
 
     def _restore_configs(self, repository: Repository) -> Iterator[Path]:
         """A file loses its mount when the user's git replaces it, and a nested one may have none."""

@@ -80,7 +80,9 @@ class Grants:
         self.secrets: set[Path] = set()
         """What the latest search has found."""
         writable = [path for path, access in self.access.items() if access == "write"]
-        self.git_guard, self.git = GitGuard(writable), GitSurvey()
+        self.git_guard = GitGuard(writable)
+        self.git: GitSurvey | None = None
+        """None until the first search, as for the sandbox that only tries the system out."""
         if writable and not self.is_project:
             self._protect_imports()
 

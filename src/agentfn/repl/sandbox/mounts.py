@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agentfn.repl.sandbox.git_guard import GitSurvey
 from agentfn.repl.sandbox.git_watch import GitWatch
 from agentfn.repl.sandbox.grants import Access, Grants, access_in
 from agentfn.repositories.finding import SET_ASIDE, opened_up
@@ -21,7 +22,8 @@ class Mounts:
     """
 
     def __init__(self, grants: Grants, results: Path, can_commit: bool) -> None:
-        self._grants, self._git = grants, grants.git
+        survey = grants.git
+        self._grants, self._git = grants, survey or GitSurvey()
         self._access = grants.access
         for path in self._access:
             if path.resolve(strict=True) != path:
@@ -40,17 +42,19 @@ class Mounts:
         if self._shows(results.parents[1]):
             self._access[results.parents[1]] = "hidden"
         self._access[results] = "read"
-        links = grants.secret_links if grants.is_project and can_commit else {}
+        links = grants.secret_links | self._git.links if grants.is_project and can_commit else {}
         self._links = {link: text for link, text in links.items() if self._is_writable(link)}
         self._pin_parents()
         self._covers = [path for path, access in self._access.items() if access == "hidden"]
         read_only = [path for path, access in self._access.items() if access == "read"]
         self._guarded = [path for path in read_only if self._access_to(path.parent) == "write"]
-        self.can_write = "write" in self._access.values()
-        self.git_watch = GitWatch(grants.git_guard.repositories, self._git, self._is_writable)
+        self.git_watch = None
+        """Without a survey to compare with, it would take all of the user's repositories for new."""
+        if survey and "write" in self._access.values():
+            self.git_watch = GitWatch(grants.git_guard.repositories, self._git, self._is_writable)
 
     def restore_links(self) -> None:
-        """Put back a link such as `.env`, without which no later program would know its file is secret."""
+        """Put back links such as `.env` and `.git/hooks`, which no mount can protect."""
         for link, text in self._links.items():
             with suppress(OSError), opened_up(link.parent) as directory:
                 if os.path.realpath(link) != os.path.realpath(link.parent / text):
