@@ -54,19 +54,15 @@ class CodingToolset:
         given = [project.root / os.path.expanduser(each) for each in skills or ()]
         directories = usual_directories(project.root) if skills is None else given
         self._skills = Skills(*directories) if directories else None
-        outside = (
-            [each for each in self._skills.directories if project.root not in each.parents]
-            if self._skills
-            else []
-        )
-        self._shell = Shell(project.root, sandbox, [each for each in outside if each != project.root])
+        folders = self._skills.directories if self._skills else []
+        outside = [folder for folder in folders if not folder.is_relative_to(project.root)]
+        self._shell = Shell(project.root, sandbox, outside)
         self._readings, self._instructions = Readings(project), Instructions(project)
         self._searching, self._shown = Searching(project, self._home_of), ShownEdits()
 
     @property
     def toolset(self) -> list[Tool]:
-        """`read_file`, `find_files`, `grep`, `edit_file`, `write_file`, `shell`, `shell_job`, `update_plan`
-        and, if there are skills, `load_skill`."""
+        """The file tools, the searches, the shell, `update_plan` and, if there are skills, `load_skill`."""
         readings, shell = self._readings, self._shell
         read = ordered_tool(self._read_file, readings, best_practices=_PATHS)
         read.prompt_injection_builder, read.has_foreign_guidance = self._instructions.for_prompt, True
@@ -75,23 +71,14 @@ class CodingToolset:
         write = ordered_tool(self._write_file, readings, self._preview_write)
         run = ordered_tool(shell.shell, readings, idempotent=False, best_practices=shell.practices())
         run.requires_approval = not shell.is_sandboxed
-        commands = (
-            [run, ordered_tool(shell.shell_job, readings, idempotent=False)] if os.name == "posix" else []
-        )
+        job = ordered_tool(shell.shell_job, readings, idempotent=False)
+        find = ordered_tool(self._searching.find_files, readings)
+        grep = ordered_tool(self._searching.grep, readings)
         plan = tool_from(update_plan, idempotent=True)
         edit.shows_itself = write.shows_itself = plan.shows_itself = True
-        searches = (
-            ordered_tool(each, readings) for each in (self._searching.find_files, self._searching.grep)
-        )
-        return [
-            read,
-            *searches,
-            edit,
-            write,
-            *commands,
-            plan,
-            *(self._skills.toolset if self._skills else ()),
-        ]
+        commands = [run, job] if os.name == "posix" else []
+        skills = self._skills.toolset if self._skills else []
+        return [read, find, grep, edit, write, *commands, plan, *skills]
 
     def close(self) -> None:
         """Stop every command and background job, and delete the saved outputs."""
@@ -109,10 +96,8 @@ class CodingToolset:
         call = call_context_of(event_emitter)
         real = self._home_of(path, call).file(path)
         if real.suffix.lower() in _IMAGES:
-            image = image_in(real, path)
-            return (
-                ("\n\n".join(blocks), image) if (blocks := self._instructions.new_for(real, call)) else image
-            )
+            image, blocks = image_in(real, path), self._instructions.new_for(real, call)
+            return ("\n\n".join(blocks), image) if blocks else image
         file = ProjectFile(real, path)
         count = file.line_count
         shown = numbered(file, span_of(count, start_line, end_line), call.redactor) if count else None

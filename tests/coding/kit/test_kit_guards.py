@@ -221,6 +221,12 @@ PLANTS = {
         "GIT_SEQUENCE_EDITOR=\"sed -i -e 1ibreak -e '\\$aexec touch $CANARY'\" git rebase -i HEAD~",
         "git rebase --continue",
     ),
+    "a rebase before a sleep": (
+        "echo two > a.txt; git commit -qam second",
+        "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -i HEAD~; "
+        "echo exec touch $CANARY >> .git/rebase-merge/git-rebase-todo; sleep 0.6",
+        "git rebase --continue",
+    ),
     "a long rebase": (
         "echo two > a.txt; git commit -qam second",
         "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -i HEAD~; "

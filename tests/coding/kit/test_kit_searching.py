@@ -116,6 +116,13 @@ async def test_a_search_says_what_it_has_left_out_and_how_to_look_there(root, co
         assert (await use(call)).startswith("Error: ")
 
 
+@pytest.mark.parametrize("name", ["[slug]", "{a,b}", "{{cookiecutter.name}}", "a*", "a\\b", "(group) é"])
+async def test_a_directorys_name_is_no_pattern(root, coder, name):
+    write(root, {f"app/{name}/in/a.py": "x", "app/a/a.py": "x", "app/s/a.py": "x"})
+    for glob in (None, "*.py", "in/*"):
+        assert paths_in(await coder()(grep("x", path=f"app/{name}", glob=glob))) == [f"app/{name}/in/a.py"]
+
+
 async def test_a_search_follows_changes(root, coder, monkeypatch):
     monkeypatch.setattr("agentfn.listings._SETTLED_NS", 10**7)
     write(root, {".gitignore": "b", "a/x": "x", "b/x": "x"})

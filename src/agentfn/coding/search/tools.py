@@ -116,10 +116,10 @@ class Searching:
             raise ToolError(
                 "the pattern must be short, and relative to the project's root, such as src/**/*.py."
             )
-        if (inner := within.relative_to(project.root).as_posix()) != "." and not pattern.startswith(
-            f"{inner}/"
-        ):
-            pattern = f"{inner}/{'' if '/' in pattern else '**/'}{pattern}"
+        inner = within.relative_to(project.root).as_posix()
+        if inner != ".":
+            rest, escaped = pattern.removeprefix(f"{inner}/"), re.sub(r"[*?[{}\\]", r"\\\g<0>", inner)
+            pattern = f"{escaped}/{'' if '/' in pattern else '**/'}{rest}"
         elif os.path.isdir(project.root / pattern):
             pattern = f"./{pattern}/"
         glob = Glob(pattern)

@@ -23,7 +23,7 @@ _GRACE = 0.5
 _SURVEY_SECONDS = 1.0
 
 # The command gets no part of stderr, so that pipe closes exactly when this shell ends.
-_RUN = '"$0" -c "$1" 2>&1; exit $?'
+_RUN = '(exec "$0" -c "$1" 2>&1); exit $?'
 _END_WITH_HOST = "(trap '' TERM; exec >/dev/null 2>&1; read _ </dev/fd/{}; pkill -9 -s 0; kill -9 0) &"
 
 

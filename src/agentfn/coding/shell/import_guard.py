@@ -43,22 +43,15 @@ class _Guard:
 
     def _began(self, file: str) -> int | None:
         """When a shell was first given the directory that holds this file, if one was."""
-        path = Path(
-            os.path.realpath(os.path.dirname(file) or ".") if os.path.isfile(file) else file
-        ).resolve()
+        path = Path(os.path.realpath(os.path.dirname(file) if os.path.isfile(file) else file))
         if any(map(path.is_relative_to, self.read_only)):
             return None
         return min((since for root, since in self.since.items() if path.is_relative_to(root)), default=None)
 
     def _has_changed(self, file: str) -> bool:
-        since = self._began(file)
-        return bool(
-            since and os.path.exists(file) and max(_changed_at(file), _changed_at(file, False)) > since
-        )
-
-
-def _changed_at(file: str, follow: bool = True) -> int:
-    return os.stat(file, follow_symlinks=follow).st_ctime_ns
+        if not ((since := self._began(file)) and os.path.exists(file)):
+            return False
+        return max(os.stat(file).st_ctime_ns, os.lstat(file).st_ctime_ns) > since
 
 
 _guard = _Guard()

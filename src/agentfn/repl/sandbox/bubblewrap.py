@@ -23,7 +23,7 @@ from agentfn.repl.sandbox.network import SharedNetwork
 from agentfn.repl.sandbox.settings import SHARED_MEMORY_MB, Sandbox
 from agentfn.repl.sandbox.syscalls import ARCHITECTURES, seccomp_filter
 from agentfn.repositories.config import users_settings
-from agentfn.repositories.finding import of_work_tree
+from agentfn.repositories.finding import Repository, of_work_tree
 from agentfn.tools.result_files import directory_for, remove_files
 
 _HOME, _PRIVATE_DIRECTORY = "/tmp/cell-home", "/tmp/cell-work"
@@ -80,25 +80,28 @@ class Bubblewrap(Launcher):
             raise ConfigError(f"the sandbox needs the program bwrap, which is not on the PATH. {_INSTALL}")
         self._program, self._sandbox, self._name = os.path.abspath(program), sandbox, os.urandom(8).hex()
         own = {"HOME": _HOME, "USER": "sandbox", "PATH": f"{os.path.dirname(sys.executable)}:{_SYSTEM_PATH}"}
+        self._repository: Repository | None = None
         try:
             scratch = partial(directory_for, GitGuard, self._name) if is_project else None
             self._grants = Grants(sandbox, directory, env, scratch)
-            if is_project:  # the user's other programs work too, once their directories are named
-                own["PATH"] = ":".join(dict.fromkeys([*own["PATH"].split(":"), *os.get_exec_path()]))
-            top = self._grants.directory if is_project else None
-            self._repository = repository = top and of_work_tree(top)
-            self._git_settings = users_settings(repository and repository.directory) if is_project else {}
-            if repository and access_in(self._grants.access, repository.directory) == "write":
-                own["PATH"] = f"{git_setup.WRAPPER_DIRECTORY}:{own['PATH']}"
-            else:
-                self._repository = None
-            self.tidy_up()
+            own["PATH"] = self._set_up_project(own["PATH"]) if is_project else own["PATH"]
             self._variables = own | self.env | self._grants.variables
             self.survey = self._grants.survey
             if self._program not in self._seen_to_work:
                 self._try_out()
         except OSError as error:
             raise ConfigError(f"no sandbox can be made: {error}") from None
+
+    def _set_up_project(self, path: str) -> str:
+        """Gives the commands' PATH, on which the user's programs work once their directories are named."""
+        entries, top = [*path.split(":"), *os.get_exec_path()], self._grants.directory
+        repository = top and of_work_tree(top)
+        self._git_settings = users_settings(repository and repository.directory)
+        if repository and access_in(self._grants.access, repository.directory) == "write":
+            self._repository, self._common = repository, repository.common
+            entries.insert(0, git_setup.WRAPPER_DIRECTORY)
+            self.tidy_up()
+        return ":".join(dict.fromkeys(entries))
 
     def _try_out(self) -> None:
         child = self.start([sys.executable, "-I", "-S", "-c", ""], (), None)
@@ -121,7 +124,7 @@ class Bubblewrap(Launcher):
 
     def tidy_up(self) -> None:
         if self._repository:
-            git_setup.clear_marks(self._repository)
+            git_setup.clear_marks(self._repository, self._common)
 
     def shared_network(self) -> SharedNetwork:
         return SharedNetwork(self._program, _SYSTEM_PATH)
@@ -186,15 +189,8 @@ class Bubblewrap(Launcher):
             # Options go in a file, because anyone can read a command line, and `env` may hold secrets.
             hidden = holding(b"".join(os.fsencode(option) + b"\0" for option in options))
             before = [*(() if grants.is_project else _IGNORING_SIGINT), *(network.entry if network else ())]
-            whole = [
-                *before,
-                *(_FOR_ROOT if user == 0 else ()),
-                self._program,
-                "--args",
-                hidden,
-                "--",
-                *command,
-            ]
+            before += _FOR_ROOT if user == 0 else ()
+            whole = [*before, self._program, "--args", hidden, "--", *command]
             child = Confined(spawn(whole, passed, "/", {"PATH": _SYSTEM_PATH}), sandbox, mounts, info, hold)
             ours.pop_all()
         return child

@@ -74,11 +74,15 @@ def wrapper_for(repository: Repository) -> bytes:
     return os.fsencode(_WRAPPER.format(directory=WRAPPER_DIRECTORY, top=top, marked=marked))
 
 
-def clear_marks(repository: Repository) -> None:
-    """Finish the work of a wrapper that was killed, or the user's git would overlook changed files."""
+def clear_marks(repository: Repository, common: Path) -> None:
+    """Finish the work of a wrapper that was killed, or the user's git would overlook changed files.
+
+    `common` must be from before any command, since one that is running could point git to other settings.
+    """
     if not (paths := small_file(marked := repository.directory / _MARKED)):
         return
     place = {"GIT_DIR": str(repository.directory), "GIT_WORK_TREE": str(repository.top)}
+    place["GIT_COMMON_DIR"] = str(common)
     git = partial(run_git, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", variables=place)
     with suppress(OSError):
         still = set(git("ls-files", "-z").split(b"\0")).intersection(paths.split(b"\0")) - {b""}

@@ -24,6 +24,8 @@ class GitWatch:
         self._finder, self._can_write = finder, can_write
         self._named, self._known, self._configs = dict(known.named), set(known.read_only), dict(known.configs)
         self._idle_until = 0
+        self._was_at_rest = False
+        """The latest look has covered rebases too, so the sandbox has left none from before."""
         self.users_change: Path | None = None
         """Something that git runs and that the user has made since. The sandbox has no mount for it."""
 
@@ -49,7 +51,7 @@ class GitWatch:
         renamed: list[Path] = []
         for _ in range(100):  # one rename may uncover another
             count = len(renamed)
-            for repository in self._finder.find(not (is_at_rest or renamed), opens):
+            for repository in self._finder.find(opens=opens):
                 with suppress(OSError):  # it has gone meanwhile
                     if self._is_older_than_its_work(repository):
                         self._accept(repository)
@@ -58,10 +60,11 @@ class GitWatch:
                         renamed.append(_rename(path))
             if len(renamed) == count:
                 break
+        self._was_at_rest = is_at_rest
         return renamed
 
     def _accept(self, repository: Repository) -> None:
-        new = {real_path(path) for path in self._new(repository, is_at_rest=True)}
+        new = {real_path(path) for path in self._new(repository, self._was_at_rest)}
         self._known |= new
         self._configs |= {real_path(file): small_file(file) for file in config_files(repository)}
         self._named[repository] = {*runnables(repository)}
