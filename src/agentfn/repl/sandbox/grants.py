@@ -31,10 +31,12 @@ _SYSTEM = """
     usr/bin usr/sbin usr/lib usr/lib32 usr/lib64 usr/libexec usr/include usr/share
     usr/local/bin usr/local/lib usr/local/lib64 usr/local/share
     etc/alternatives etc/fonts etc/ld.so.cache etc/localtime etc/matplotlibrc etc/mime.types etc/protocols
+""".split()  # noqa: SIM905
+_BUILD_TOOLS = """
     etc/os-release etc/services etc/java-*/security etc/java-*/*.* etc/maven/m2.conf etc/maven/logging
 """.split()  # noqa: SIM905
 _NETWORK = """
-    etc/hosts etc/resolv.conf etc/nsswitch.conf
+    etc/hosts etc/resolv.conf etc/nsswitch.conf etc/services
     etc/ssl/certs etc/ssl/cert.pem etc/ca-certificates etc/pki/ca-trust etc/pki/tls/certs etc/pki/tls/cert.pem
 """.split()  # noqa: SIM905
 _OF_A_PREFIX = ("bin", "lib", "lib64", "pyvenv.cfg")
@@ -70,7 +72,7 @@ class Grants:
         self._git_directories = own_directories_outside(self.directory) if self.directory and has_git else []
         self.variables = _python_variables(env)
         python = _python_paths(self.variables)
-        names = (*_SYSTEM, *(_NETWORK if sandbox.network else ()))
+        names = (*_SYSTEM, *(_NETWORK if sandbox.network else ()), *(_BUILD_TOOLS if scratch else ()))
         system = [Path(path) for name in names for path in glob(f"/{name}")]
         needed = (*system, *python, _OWN_CODE)
         self.software = sorted({self._followed(path) for path in needed if os.path.exists(path)})
