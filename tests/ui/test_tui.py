@@ -319,6 +319,7 @@ async def test_chinese_wraps_whole_and_control_codes_are_harmless():
         await person.sees("> 你好", r"\x1b]0;x\x07 [red]end")
         for width in (80, 41):
             await person.pilot.resize_terminal(width, 24)
+            await person.until(lambda width=width: cell_len(person.screen.partition("\n")[0]) == width)
             await person.until(lambda: text in re.sub(r"\s", "", person.screen))
             assert {cell_len(line) for line in person.screen.splitlines()} == {width}
 
