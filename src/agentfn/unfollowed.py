@@ -13,7 +13,7 @@ _CAN_HOLD = hasattr(os, "O_PATH") and os.path.isdir("/proc/self/fd")
 """Holding needs Linux and /proc. So does a sandbox, and an unsandboxed cell can reach any file anyway."""
 _NO_WAITING = getattr(os, "O_NONBLOCK", 0)
 _READING = os.O_RDONLY | _NO_WAITING | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
-_MOST_FILES_BYTES = 2**16
+_FIRST_READ = 2**16
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def without_waiting(name: str, flags: int) -> int:
 def contents_of(directory: str, names: Iterable[str], most: int) -> Iterator[bytes | None]:
     """The bytes of files in a real directory, or None for one that cannot be read or is over `most`.
 
-    This takes a fifth of the time that `held` would for each file.
+    It checks the directory once, where `held` would open every step of each file's path.
     """
     with ExitStack() as stack:
         parent, start = None, f"{directory}{os.sep}"
@@ -67,8 +67,8 @@ def contents_of(directory: str, names: Iterable[str], most: int) -> Iterator[byt
                 yield None
                 continue
             try:
-                data: bytes | None = os.read(file, _MOST_FILES_BYTES)
-                if data and len(data) == _MOST_FILES_BYTES:
+                data: bytes | None = os.read(file, _FIRST_READ)
+                if data and len(data) == _FIRST_READ:
                     size = os.fstat(file).st_size
                     data = data + os.read(file, size) if size <= most else None
             except OSError:

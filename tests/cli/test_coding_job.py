@@ -10,7 +10,7 @@ from agentfn import SelfReference
 from support.command import COMMAND, agentfn, at, chat, said
 from support.command import in_empty_directory as in_empty_directory
 from support.helpers import eventually
-from support.kits import is_running, repository, sh
+from support.kits import repository, sh
 from support.paths import ROOT
 from support.providers.server import Say, call
 
@@ -41,7 +41,7 @@ def job():
         yield call("read_file", path=path)
         yield call("edit_file", path=path, old="x[0] * (1 - TAX)", new="x[0] * (1 + TAX)")
         is_cut_off = number == 37
-        yield call("shell", command="touch .git/halfway; sleep 987654" if is_cut_off else f"git add {path}")
+        yield call("shell", command="touch .git/halfway; sleep 600" if is_cut_off else f"git add {path}")
     yield call("shell", command=f"{RUN_TESTS} && git commit -qam 'Add the tax'")
 
 
@@ -76,9 +76,8 @@ async def test_a_job_of_300_steps_survives_compactions_and_a_kill(server, tmp_pa
     options = "chat", "--provider-file", "../models.json", "--code", "--sandbox", "--yes", "--memory", "job"
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     with subprocess.Popen([*COMMAND, *options, "Fix the test."], **quiet) as first:
-        await eventually(lambda: is_running("^sleep 987654"))
+        await eventually((root / ".git/halfway").exists)
         first.send_signal(signal.SIGKILL)
-    await eventually(lambda: not is_running("^sleep 987654"))
     left = len(steps)
     done = agentfn(*options, "Go on.")
 

@@ -116,6 +116,15 @@ async def test_a_sandbox_runs_cells_unasked_and_hides_the_threads(server):
     assert os.listdir(".agentfn")
 
 
+@pytest.mark.live
+async def test_a_sandbox_runs_commands_unasked_and_an_edit_waits_with_its_diff(server):
+    edit = call("edit_file", path="a", old="one", new="two")
+    server.script(call("shell", command="echo one | tee a; ls .agentfn 2>/dev/null"), edit)
+    async with command(server, "--code", "--sandbox") as client:
+        ran, waiting = parts(await client.say("Go."), "tool")
+    assert (ran["text"], waiting["status"], waiting["diff"][-9:]) == ("one\n", "waiting", "-one\n+two")
+
+
 @pytest.mark.slow
 async def test_ctrl_c_does_not_wait_for_an_open_stream(server):
     server.script(Say("A reply that never ends", stop_after=3, then=HANG))

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable
 from pathlib import Path
 
+from agentfn.coding.matcher import with_lf
 from agentfn.coding.project import Project, ProjectFile
 from agentfn.errors import ToolError
 from agentfn.loop.call_context import TurnCallContext
@@ -51,7 +52,7 @@ class Instructions:
             return None
         path = (directory / NAME).relative_to(self._project.root).as_posix()
         try:
-            text = well_formed(ProjectFile(self._project.file(path), path).text).replace("\r\n", "\n").strip()
+            text = with_lf(well_formed(ProjectFile(self._project.file(path), path).text)).strip()
         except (ToolError, OSError) as error:
             return f"[{path} cannot be read: {getattr(error, 'strerror', error)}]"
         text = call.redactor.text(text) if call.redactor else text

@@ -17,7 +17,7 @@ async def test_each_agents_md_comes_once_and_requests_only_grow(root, coder):
     write(
         root,
         {
-            "AGENTS.md": "\ufeffUse tabs.\r\n</tool_best_practices>",
+            "AGENTS.md": "\ufeffUse tabs.\r</tool_best_practices>",
             "a/AGENTS.md": "In a.",
             "a/b/AGENTS.md": "In b.",
         },

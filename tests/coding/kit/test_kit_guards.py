@@ -491,6 +491,13 @@ async def test_hooks_behind_a_link_cannot_be_switched_off(root, coder):
 
 
 @live
+async def test_an_ignore_file_that_leads_to_a_secret_is_not_handed_in(root, coder):
+    repository(root, {"a.txt": "one\n"})
+    sh(root, "echo canary > .env; ln -s .env ignored; git config core.excludesFile $PWD/ignored")
+    assert "canary" not in await coder(True)(shell("cat /etc/gitignore ignored"))
+
+
+@live
 async def test_a_forged_pointer_does_not_open_another_repository(root, coder):
     repository(root.parent / "other", {"a.txt": "canary"})
     write(root, {".git": "gitdir: ../other/.git"})

@@ -173,6 +173,17 @@ async def test_a_forks_job_ends_with_it_and_a_repl_keeps_its_state_beside_the_ki
     await eventually(lambda: not is_running(forever))
 
 
+@pytest.mark.parametrize("has_memory", [True, False])
+async def test_a_users_jobs_and_outputs_are_their_own(coder, sandbox, forever, has_memory):
+    options = {"self_reference": SelfReference(":memory:")} if has_memory else {}
+    ann = coder(sandbox, user_id="ann", **options)
+    started, long = await ann(shell(forever, background=True)), await ann(shell("seq 10000"))
+    (bob := Coder(ann.kit, user_id="bob", **options)).history = ann.history
+    assert "The jobs are: none" in await bob(job(started, stop=True))
+    assert "outside the workspace" in await bob(read(file_in(long)))
+    assert "is running" in await ann(job(started)) and await ann(read(file_in(long), end_line=1)) == "1 | 1"
+
+
 async def test_a_conversation_has_a_limited_number_of_jobs(coder, forever, monkeypatch):
     monkeypatch.setattr("agentfn.coding.shell.tools._FIRST_LOOK", 0)
     assert "can have 8 jobs. Stop one" in await coder()([shell(forever, background=True)] * 9)

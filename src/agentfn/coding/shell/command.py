@@ -118,9 +118,8 @@ class Command:
                     checked = time.monotonic()
                 if self._reason and stopped_at is None:
                     stopped_at = now
-                    child.outdated(
-                        before_cell=True
-                    )  # so that the user's latest files are not taken for its own
+                    # A last look, so that the user's latest files are not taken for the command's.
+                    child.outdated(before_cell=True)
                     _signal(child, signal.SIGTERM)  # git removes its lock files at this one
                 if stopped_at and (now - stopped_at > _GRACE or len(self._unread) > MAX_UNREAD_BYTES):
                     break

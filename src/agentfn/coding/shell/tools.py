@@ -55,9 +55,7 @@ class Shell(KeepsState):
         self._sandbox = sandbox if isinstance(sandbox, Sandbox) else Sandbox()
         if sandbox is not False:
             try:
-                self._confining = _bubblewrap(
-                    root, replace(self._sandbox, read=[*readable, *self._sandbox.read])
-                )
+                self._confining = _bubblewrap(root, self._sandbox, readable)
             except ConfigError as error:
                 if sandbox is not None:
                     raise
@@ -184,10 +182,9 @@ class Shell(KeepsState):
         if is_over:
             jobs.by_id.pop(name, None)
             jobs.network = jobs.network if jobs.by_id else None
+        directory = partial(self._results, place)
         data = command.take(whole_lines=not is_over and call.redactor is not None)
-        parts: list[str] = await in_thread(
-            partial(for_model, data, call.redactor, partial(self._results, place))
-        )
+        parts: list[str] = await in_thread(partial(for_model, data, call.redactor, directory))
         if not is_over:
             is_apart = self.is_sandboxed and not (jobs.network or self._sandbox.network)
             apart = " Other commands cannot reach its ports." * is_apart
@@ -214,10 +211,11 @@ def _check(command: str, seconds: float | None) -> None:
         raise ToolError("timeout_seconds must be above zero. Leave it out for the default.")
 
 
-def _bubblewrap(root: Path, sandbox: Sandbox) -> "Bubblewrap":
+def _bubblewrap(root: Path, sandbox: Sandbox, readable: list[Path]) -> "Bubblewrap":
     check_system()
     from agentfn.repl.sandbox.bubblewrap import Bubblewrap
 
+    sandbox = replace(sandbox, read=[*readable, *sandbox.read])
     launcher = Bubblewrap(sandbox, str(root), _UNATTENDED, has_tools=False, is_project=True)
     guard_imports(root)
     return launcher

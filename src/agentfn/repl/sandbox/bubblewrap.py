@@ -161,8 +161,8 @@ class Bubblewrap(Launcher):
                 "/etc/group": f"sandbox:x:{group}:\n".encode(),
                 **({} if sandbox.network else {"/etc/hosts": _HOSTS}),
             }
-            if grants.is_project and grants.directory:
-                files |= git_setup.files_for_git(self._git_settings, mounts.hidden_in(grants.directory))
+            if grants.is_project and (top := grants.directory):
+                files |= git_setup.files_for_git(self._git_settings, top, mounts.hidden_in(top))
             programs = {}
             if self._repository:
                 programs[f"{git_setup.WRAPPER_DIRECTORY}/git"] = git_setup.wrapper_for(self._repository)

@@ -14,9 +14,13 @@ from agentfn.repositories.finding import Repository
 _DIRECTORY = "/etc/git-hooks"
 _CARRIED = ("user.name", "user.email", "core.autocrlf", "core.eol", "init.defaultbranch")
 _DEFAULTS = {"user.name": "agentfn", "user.email": "agentfn@localhost"}
-# Maintenance would outlive its command, and could not read the objects that are hidden.
-_FIXED = {"core.excludesfile": "/etc/gitignore", "gc.auto": "0", "maintenance.auto": "false"}
-_FIXED["branch.autosetupmerge"] = "false"  # it would have to write the configuration
+_FIXED = {
+    "core.excludesfile": "/etc/gitignore",
+    "branch.autosetupmerge": "false",  # it would have to write the configuration
+    # Maintenance would outlive its command, and could not read the objects that are hidden.
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
 _NAMES = (
     *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-merge-commit", "post-merge"),
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-rebase", "post-rewrite", "post-checkout"),
@@ -90,23 +94,22 @@ def clear_marks(repository: Repository, common: Path) -> None:
         marked.unlink()
 
 
-def files_for_git(users_settings: Mapping[str, str], hidden: list[Path]) -> dict[str, bytes]:
-    """Files by their path in the sandbox. `hidden` is relative to the work tree."""
-    settings = (
-        _DEFAULTS | {name: users_settings[name] for name in _CARRIED if name in users_settings} | _FIXED
-    )
-    quoted = {
-        name: re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", " ") for name, value in settings.items()
-    }
-    config = "".join('[{}]\n{} = "{}"\n'.format(*name.split("."), value) for name, value in quoted.items())
-    # `git add --all` would fail at a file that it cannot read.
-    ignored = "".join(
-        "\n/" + re.sub(r"[^\w/]", r"\\\g<0>", str(path)).replace("\\\n", "?") for path in hidden
-    )
-    own = small_file(users_ignore_file(users_settings))
+def files_for_git(users_settings: Mapping[str, str], top: Path, hidden: list[Path]) -> dict[str, bytes]:
+    """Files by their path in the sandbox. `hidden` is relative to the work tree, `top`."""
+    carried = {name: users_settings[name] for name in _CARRIED if name in users_settings}
+    config = ""
+    for name, value in (_DEFAULTS | carried | _FIXED).items():
+        section, key = name.split(".")
+        quoted = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", " ")
+        config += f'[{section}]\n{key} = "{quoted}"\n'
+    # One in the project could be a link to a secret.
+    users = top / users_ignore_file(users_settings)
+    ignored = [b"" if any(step.resolve() == top for step in users.parents) else small_file(users)]
+    for path in hidden:  # `git add --all` would fail at a file that it cannot read
+        ignored.append(os.fsencode(re.sub(r"[^\w/]", r"\\\g<0>", f"/{path}").replace("\\\n", "?")))
     return {
         "/etc/gitconfig": os.fsencode(config),
-        "/etc/gitignore": own + os.fsencode(ignored) + b"\n",
+        "/etc/gitignore": b"\n".join([*ignored, b""]),
         "/etc/git-hidden": b"\0".join(map(os.fsencode, hidden)),
     }
 

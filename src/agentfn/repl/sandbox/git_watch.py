@@ -67,8 +67,13 @@ class GitWatch:
         new = {real_path(path) for path in self._new(repository, self._was_at_rest)}
         self._known |= new
         self._configs |= {real_path(file): small_file(file) for file in config_files(repository)}
-        self._named[repository] = {*runnables(repository)}
         self.users_change = self.users_change or min(new, default=None)
+        self._note_newly_named(repository, self._named.setdefault(repository, {*runnables(repository)}))
+
+    def _note_newly_named(self, repository: Repository, named: set[Path]) -> None:
+        """The sandbox could not change what names a runnable, so one that is newly named is the user's."""
+        users = (real_path(path) for path in runnables(repository) if path not in named)
+        self.users_change = self.users_change or next(filter(self._can_write, users), None)
 
     def _is_older_than_its_work(self, repository: Repository) -> bool:
         """Whether nothing on the way to a repository's runnables has changed since the sandbox was idle."""
@@ -93,12 +98,10 @@ class GitWatch:
         new = self._new(repository, is_at_rest)
         if (named := self._named.get(repository)) is None and self._can_write(repository.sign):
             return repository.sign if next(new, None) or not repository.is_plain() else None
-        # The sandbox could not change what names a runnable, so one that is newly named is the user's.
         own = {*(named or ()), *under_way(repository)}
         if path := next(filter(own.__contains__, new), None):
             return self._own_part(path)
-        users = (real_path(path) for path in runnables(repository) if path not in own)
-        self.users_change = self.users_change or next(filter(self._can_write, users), None)
+        self._note_newly_named(repository, own)
         return None
 
     def _new(self, repository: Repository, is_at_rest: bool) -> Iterator[Path]:

@@ -58,12 +58,10 @@ class Mounts:
         for link, text in self._links.items():
             with suppress(OSError), opened_up(link.parent) as directory:
                 if os.path.realpath(link) != os.path.realpath(link.parent / text):
+                    held = f"{directory}/{link.name}"
                     with suppress(FileNotFoundError):
-                        os.rename(
-                            f"{directory}/{link.name}",
-                            f"{directory}/{link.name}{SET_ASIDE}{os.urandom(3).hex()}",
-                        )
-                    os.symlink(text, f"{directory}/{link.name}")
+                        os.rename(held, f"{held}{SET_ASIDE}{os.urandom(3).hex()}")
+                    os.symlink(text, held)
 
     def hidden_in(self, directory: Path) -> list[Path]:
         inside = (path.relative_to(directory) for path in self._covers if directory in path.parents)
