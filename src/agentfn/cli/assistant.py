@@ -14,6 +14,7 @@ from typing import Any
 
 from agentfn.agents.chat import ChatAgent, spec_of
 from agentfn.agents.decorators import llm_chat
+from agentfn.agents.options import CHAT_OPTIONS
 from agentfn.cli.process import tell
 from agentfn.errors import ConfigError, ToolError
 from agentfn.models.base import Model
@@ -29,7 +30,7 @@ MAX_DIGITS = 4000
 MAX_CODING_CALLS = 5000
 """A job on a real project takes hundreds of tool calls."""
 
-_USUAL_CALLS = 200
+_USUAL_CALLS = CHAT_OPTIONS.defaults["max_tool_calls"]
 _FILE_EDITS = ("edit_file", "write_file")
 
 

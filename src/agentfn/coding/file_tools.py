@@ -98,10 +98,6 @@ def match(*request: Any) -> Any:
     return answer["value"]
 
 
-def some_of(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
 def hit_lines(root: Path, hits: list[matcher.Hit], redactor: Redacts | None) -> list[str]:
     shown = redacted_hits(root, hits, redactor) if redactor else hits
     return [f"{path}:{number}: {text}" for path, number, _, text in shown]

@@ -31,13 +31,14 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _TOKEN = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|\((?:\?:?)?|.")
 """One part of a regular expression: an escape, a set, a count, the start of a group, or a character."""
 _TEXT = re.compile(r"(?a)\\[ -/:-@[-`{-~]|[\w !-#%-',/:->@`~-]")
+"""A part that stands for one ASCII character, as it is or escaped."""
 
 
 def grep(
     root: str, secrets: list[str], pattern: str, path_pattern: str, globs: list[list[str]]
 ) -> tuple[list[Hit], list[str]]:
     """The matching lines, and notes on the search."""
-    re.compile(pattern)
+    re.compile(pattern)  # a faulty pattern is an error even if no path matches
     paths = _select(sorted(_files(root, set(secrets))), path_pattern, globs)
     if not paths:
         return [], [f"No file's path matches {path_pattern}."]

@@ -10,7 +10,7 @@ _REMEMBERED = 1000
 
 
 class ShownEdits:
-    """A `Memo`. An edit of one place needs none, since it can only ever be the change that was shown."""
+    """A `Memo` of how many places each edit had when it was shown."""
 
     def __init__(self) -> None:
         self._counts: dict[tuple[Any, str], int] = {}

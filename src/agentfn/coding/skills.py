@@ -4,12 +4,13 @@ import os
 import warnings
 from pathlib import Path
 
-from agentfn.coding.file_tools import MAX_READ_CHARACTERS, numbered, os_errors_explained, some_of, span_of
+from agentfn.coding.file_tools import MAX_READ_CHARACTERS, numbered, os_errors_explained, span_of
 from agentfn.coding.project import ProjectFile
 from agentfn.coding.search.tree import Tree
 from agentfn.coding.skill_files import Skill, read_skill, skill_file_in
 from agentfn.errors import ConfigError, ToolError
 from agentfn.tools.context import ToolEventEmitter, call_context_of
+from agentfn.tools.results import some_of
 from agentfn.tools.tool import Tool, tool_from
 
 

@@ -26,7 +26,7 @@ def _program() -> str:
 
 
 def run_git(*arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
-    """Run git outside any repository, so that it obeys no project's files. A failure is an OSError."""
+    """Run git, which obeys no project's files unless `variables` name one. A failure is an OSError."""
     environment = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull, **(variables or {})}
     try:
         return subprocess.run(
@@ -61,9 +61,12 @@ def parsed(data: bytes) -> Settings | None:
     if not data or len(data) == MOST_READ:
         return None if data else []
     with suppress(OSError):
-        listed = os.fsdecode(run_git("config", "--file", "-", "--no-includes", "--list", "-z", given=data))
-        return [entry.partition("\n")[::2] for entry in listed.split("\0")[:-1]]
+        return _entries(run_git("config", "--file", "-", "--no-includes", "--list", "-z", given=data))
     return None
+
+
+def _entries(listed: bytes) -> Settings:
+    return [entry.partition("\n")[::2] for entry in os.fsdecode(listed).split("\0")[:-1]]
 
 
 def with_includes(files: list[Path]) -> Iterator[tuple[Path, Settings]]:
@@ -89,8 +92,7 @@ def users_settings(git_directory: Path | None) -> dict[str, str]:
     variables = {name: os.environ[name] for name in names if name in os.environ}
     variables |= {"GIT_CONFIG_NOSYSTEM": "0", "GIT_DIR": str(git_directory or os.devnull)}
     with suppress(OSError):
-        listed = os.fsdecode(run_git("config", "--list", "-z", variables=variables))
-        return dict(entry.partition("\n")[::2] for entry in listed.split("\0")[:-1])
+        return dict(_entries(run_git("config", "--list", "-z", variables=variables)))
     return {}
 
 

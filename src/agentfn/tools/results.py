@@ -188,3 +188,7 @@ def describe(error: BaseException, cut: Callable[[str], str] = str) -> str:
 def shortened(text: str) -> str:
     more = len(text) - MAX_ERROR_CHARACTERS
     return f"{text[:MAX_ERROR_CHARACTERS]} [... {more} more characters]" if more > 0 else text
+
+
+def some_of(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

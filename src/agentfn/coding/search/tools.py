@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
-from agentfn.coding.file_tools import hit_lines, match, os_errors_explained, some_of
+from agentfn.coding.file_tools import hit_lines, match, os_errors_explained
 from agentfn.coding.matcher import MAX_FILE_BYTES, Hit, with_notes
 from agentfn.coding.project import Project
 from agentfn.coding.search.globs import Glob
@@ -16,6 +16,7 @@ from agentfn.coding.search.tree import Folder, Tree
 from agentfn.errors import ToolError
 from agentfn.tools.call_context import CallContext
 from agentfn.tools.context import ToolEventEmitter, call_context_of
+from agentfn.tools.results import some_of
 
 MAX_FOUND = 200
 

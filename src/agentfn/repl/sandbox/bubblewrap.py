@@ -163,18 +163,12 @@ class Bubblewrap(Launcher):
             }
             if grants.is_project and (top := grants.directory):
                 files |= git_setup.files_for_git(self._git_settings, top, mounts.hidden_in(top))
-            programs = {}
-            if self._repository:
-                programs[f"{git_setup.WRAPPER_DIRECTORY}/git"] = git_setup.wrapper_for(self._repository)
+            wrapper = self._repository and git_setup.wrapper_for(self._repository)
             options = [
                 *_ISOLATION,
                 *(["--share-net"] if sandbox.network or network else ()),
                 *(part for path, data in files.items() for part in ("--file", holding(data), path)),
-                *(
-                    part
-                    for path, data in programs.items()
-                    for part in ("--perms", "0555", "--file", holding(data), path)
-                ),
+                *(git_setup.wrapper_mounts(holding(wrapper)) if wrapper else ()),
                 *(git_setup.hook_mounts(holding(git_setup.SCRIPT)) if can_write else ()),
                 *("--info-fd", str(their_info.fileno()), "--block-fd", str(their_hold.fileno())),
                 *("--seccomp", holding(seccomp_filter(platform.machine(), sandbox.network))),

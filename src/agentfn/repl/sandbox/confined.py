@@ -47,6 +47,7 @@ class Confined(Child):
         self._most_memory = (sandbox.memory_mb << 20) + RESERVE
         self._git_lock, self._next_git_check = threading.Lock(), 0.0
         self._is_working = self._may_have_planted = True
+        self._has_had_last_look = False
         self._switches: dict[str, list[str]] = {}
         self._set_aside: list[Path] = []
 
@@ -92,8 +93,8 @@ class Confined(Child):
         return self._about_planted()
 
     def planted(self) -> str | None:
-        if not (watch := self._mounts.git_watch):
-            return None
+        if self._has_had_last_look or not (watch := self._mounts.git_watch):
+            return self._about_planted()
         with self._git_lock:
             # Let the worker fall asleep first, so that what appears later is not taken for this cell's.
             root, is_busy, deadline = self._root(), True, time.monotonic() + 0.01
@@ -118,9 +119,8 @@ class Confined(Child):
                 watch.note_idle(now)
                 if before_cell:
                     watch.accept_all()
-            self._next_git_check = began + 5 * (
-                time.monotonic() - began
-            )  # a large tree is searched less often
+            # A large tree is searched less often.
+            self._next_git_check = began + 5 * (time.monotonic() - began)
 
     def _has_run(self, root: str) -> bool:
         """Whether any thread has run since the last call. The first process only waits for the others."""
@@ -170,6 +170,7 @@ class Confined(Child):
                 time.sleep(0.001)
         if self._may_have_planted:
             self.planted()
+        self._has_had_last_look = True
 
 
 def _threads_in(root: str, most: int) -> dict[str, list[str]] | None:

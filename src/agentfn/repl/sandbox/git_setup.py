@@ -1,4 +1,4 @@
-"""What git needs in a sandbox: who commits, what to ignore, and a hook that guards read-only files."""
+"""What git needs in a sandbox: who commits, what to ignore, and scripts for hidden and read-only files."""
 
 import os
 import re
@@ -76,6 +76,11 @@ So such files are marked as skipped while git runs. `_MARKED` lists them, in cas
 def wrapper_for(repository: Repository) -> bytes:
     top, marked = (shlex.quote(str(path)) for path in (repository.top, repository.directory / _MARKED))
     return os.fsencode(_WRAPPER.format(directory=WRAPPER_DIRECTORY, top=top, marked=marked))
+
+
+def wrapper_mounts(script: str) -> list[str]:
+    """Bubblewrap's options, given the descriptor of a file that holds what `wrapper_for` gives."""
+    return ["--perms", "0555", "--file", script, f"{WRAPPER_DIRECTORY}/git"]
 
 
 def clear_marks(repository: Repository, common: Path) -> None:

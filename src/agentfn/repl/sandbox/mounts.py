@@ -47,7 +47,7 @@ class Mounts:
         self._pin_parents()
         self._covers = [path for path, access in self._access.items() if access == "hidden"]
         read_only = [path for path, access in self._access.items() if access == "read"]
-        self._guarded = [path for path in read_only if self._access_to(path.parent) == "write"]
+        self._guarded = [path for path in read_only if self._is_writable(path.parent)]
         self.git_watch = None
         """Without a survey to compare with, it would take all of the user's repositories for new."""
         if survey and "write" in self._access.values():
@@ -95,7 +95,7 @@ class Mounts:
             if _is_same(f"{root}{path}", path):
                 yield path
         for path in self._stores.intersection(self._covers):  # a cell could now plant a journal there
-            if self._access_to(path.parent) == "write" and not os.path.lexists(path):
+            if self._is_writable(path.parent) and not os.path.lexists(path):
                 yield path
         for path in self._guarded:
             with suppress(OSError):
@@ -130,12 +130,12 @@ class Mounts:
     def _protect_git(self, can_commit: bool) -> None:
         own = {path for each in self._git.named for path in (each.directory, each.common)}
         for path in sorted(self._git.read_only | (set() if can_commit else own)):
-            if self._access_to(path) == "write" and path not in self._grants.named and os.path.exists(path):
+            if self._is_writable(path) and path not in self._grants.named and os.path.exists(path):
                 self._access[path] = "read"
 
     def _add_software(self) -> None:
         for path in self._grants.run_by_host:  # a cell that could change it would run outside the sandbox
-            if self._access_to(path) == "write" and os.path.exists(path):
+            if self._is_writable(path) and os.path.exists(path):
                 self._access.setdefault(path, "read")
         for path in self._grants.software:
             if not self._shows(path) and os.path.exists(path):
@@ -155,7 +155,7 @@ class Mounts:
         return file in named or (parent in named and (is_secret_directory(parent) or parent.name == ".git"))
 
     def _hide(self, path: Path) -> None:
-        if self._access_to(path) == "write" and path in self._stores:
+        if self._is_writable(path) and path in self._stores:
             with suppress(OSError):  # an empty file is harmless to SQLite, and stops a cell planting one
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         if self._shows(path) and os.path.lexists(path):
@@ -179,7 +179,7 @@ class Mounts:
         """Mount writable parents too, so that a cell cannot rename one and move a protected file away."""
         for path in [*self._access, *self._links]:
             for parent in path.parents:
-                if self._access_to(parent) == "write":
+                if self._is_writable(parent):
                     self._access[parent] = "write"
 
 

@@ -13,6 +13,7 @@ from agentfn.messages.jsontext import decode
 from agentfn.messages.transcript import Transcript
 from agentfn.repl.state.copies import Source
 from agentfn.storage.states import State
+from agentfn.tools.results import some_of
 
 Call = dict[str, Any]
 
@@ -154,18 +155,14 @@ def position(marks: tuple[str, ...], history: History | None) -> Iterator[str]:
     elif last:
         yield f"The variables are as the cell {_shown(last)} left them."
     if later:
-        listed = _some_of([*map(_shown, later)], 5)
+        listed = some_of([*map(_shown, later)], 5)
         yield f"They are older than this history, and lack what these cells did: {listed}."
 
 
 def missing(left_out: dict[str, str]) -> Iterator[str]:
     if left_out:
         listed = [f"{name[:200]} ({reason[:200]})" for name, reason in left_out.items()]
-        yield f"These were left out: {_some_of(listed, _MOST_NAMED)}."
-
-
-def _some_of(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+        yield f"These were left out: {some_of(listed, _MOST_NAMED)}."
 
 
 def _shown(call: Call) -> str:
