@@ -7,13 +7,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 MODULES = ROOT / "tests/support/web_clients/node_modules"
-PAGE = ROOT / "src/agentfn/web/page"
+VENDOR = ROOT / "src/agentfn/web/page/vendor"
 
 _COPIES = {
-    "vendor-markdown-it.js": "markdown-it/dist/browser/markdown-it.esm.min.mjs",
-    "vendor-highlight.js": "@highlightjs/cdn-assets/es/highlight.min.js",
+    "markdown-it.js": "markdown-it/dist/browser/markdown-it.esm.min.mjs",
+    "highlight.js": "@highlightjs/cdn-assets/es/highlight.min.js",
+    "anser.js": "anser/lib/index.js",
 }
-# All but the last are bundled in markdown-it.
+# markdown-it bundles the five that follow it.
 _LICENSED = (
     "markdown-it",
     "entities",
@@ -22,15 +23,18 @@ _LICENSED = (
     "punycode.js",
     "uc.micro",
     "@highlightjs/cdn-assets",
+    "anser",
 )
 
 
 def files() -> dict[str, bytes]:
     licences = (f"{name}\n\n{next((MODULES / name).glob('LICENSE*')).read_text()}" for name in _LICENSED)
     copies = {name: (MODULES / source).read_bytes() for name, source in _COPIES.items()}
-    return copies | {"vendor-licences.txt": f"\n{'-' * 80}\n".join(licences).encode()}
+    # anser comes only as a CommonJS module.
+    copies["anser.js"] = b"const module = {};\n%b\nexport default module.exports;\n" % copies["anser.js"]
+    return copies | {"licences.txt": f"\n{'-' * 80}\n".join(licences).encode()}
 
 
 if __name__ == "__main__":
     for name, data in files().items():
-        (PAGE / name).write_bytes(data)
+        (VENDOR / name).write_bytes(data)

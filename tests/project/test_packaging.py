@@ -84,7 +84,7 @@ def test_the_wheel_has_the_types_and_the_page(wheel):
     with zipfile.ZipFile(wheel) as archive:
         types = {"agentfn/py.typed", "SimpleLLMFunc/py.typed", "agentfn/agents/decorators.pyi"}
         assert types <= set(archive.namelist())
-        page = {f"agentfn/web/page/{file.name}" for file in (ROOT / "src/agentfn/web/page").iterdir()}
+        page = {f"{f.relative_to(ROOT / 'src')}" for f in (ROOT / "src/agentfn/web/page").rglob("*.*")}
         assert "agentfn/web/page/index.html" in page <= set(archive.namelist())
 
 

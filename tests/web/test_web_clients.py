@@ -111,5 +111,5 @@ def test_the_manual_s_javascript_runs(stage, tmp_path):
 
 
 def test_the_page_s_libraries_are_those_of_their_packages():
-    shipped = {file.name: file.read_bytes() for file in page_libraries.PAGE.glob("vendor-*")}
+    shipped = {file.name: file.read_bytes() for file in page_libraries.VENDOR.iterdir()}
     assert shipped == page_libraries.files()

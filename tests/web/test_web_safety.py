@@ -86,7 +86,9 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp
             tried = 0
             for method, pattern in routes_of(app):
                 for stranger in (ann.as_user(None), ann.as_user("bob"), ann.as_user("ann", "shop")):
-                    path = pattern.format(agent=stranger.agent, number=1, file="main.js", **ids)
+                    path = pattern.replace("{file:path}", "main.js").format(
+                        agent=stranger.agent, number=1, **ids
+                    )
                     last = path.rpartition("/")[2]
                     answer = await stranger.ask(
                         method, path, bodies.get(last, {}) if method == "POST" else None

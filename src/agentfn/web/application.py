@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,7 @@ MAX_NEWS_LENGTH = 100_000
 _ORIGIN = re.compile(r"https?://([^/\s]+)")
 _PORT = re.compile(r":\d*$")
 _PAGE = Path(__file__).with_name("page")
+_FILES = "/-/{file:path}"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 # Even if injected text were rendered as markup, this policy lets it run nothing and fetch nothing.
 _PAGE_POLICY = (
@@ -136,8 +137,7 @@ class App:
         table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
         served = [Route(f"/{{agent}}/{path}", self._guarded(run), methods=[how]) for how, path, run in table]
         if page:
-            pages = [Route("/", self._file), Route("/-/agents", self._agents), Route("/-/{file}", self._file)]
-            served = pages + served
+            served[:0] = Route("/", self._file), Route("/-/agents", self._agents), Route(_FILES, self._file)
         failures = HTTPException, UnknownRun, StoreError, OverLimit, ThreadChanged, Exception
         handlers: Any = dict.fromkeys(failures, _failure)
         self._starlette = Starlette(routes=served, exception_handlers=handlers, lifespan=self.lifespan)
@@ -240,16 +240,22 @@ class App:
     async def _agents(self, request: Request) -> Response:
         await self._user(request)
         specs = (service.runs.spec for service in self._services.values())
-        return json_response({"agents": [{"name": s.name, "model": s.model.model_name} for s in specs]})
+        agents = [{"name": spec.name, "model": spec.model.model_name} for spec in specs]
+        return json_response({"agents": agents, "max_request_bytes": self._bodies.max_bytes})
 
     async def _file(self, request: Request) -> Response:
         """Serve the page's files without authentication: they hold no data, and the page asks for a token."""
         self._origins.check(request)
         name = request.path_params.get("file", "index.html")
-        if (file := next((f for f in _PAGE.iterdir() if f.name == name), None)) is None:
+        if (file := _page_files().get(name)) is None:
             raise not_found("file")
         headers = {"Content-Security-Policy": _PAGE_POLICY, "Referrer-Policy": "no-referrer"}
         return FileResponse(file, 200, HEADERS | headers, _MEDIA_TYPES.get(file.suffix, "text/plain"))
+
+
+@cache
+def _page_files() -> dict[str, Path]:
+    return {file.relative_to(_PAGE).as_posix(): file for file in _PAGE.rglob("*.*")}
 
 
 def _failure(request: Request, error: Exception) -> Response:

@@ -27,7 +27,7 @@ _TOO_MANY_VALUES = re.compile(rb"(?:%b){%d}+" % (_UP_TO_NEXT_VALUE, MAX_VALUES +
 
 class Bodies:
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self._held: Counter[str] = Counter()
 
     @contextmanager
@@ -37,7 +37,7 @@ class Bodies:
 
         def take(size: int) -> None:
             nonlocal own
-            if self._held[user] + size > self._max_bytes + SPARE_BYTES:
+            if self._held[user] + size > self.max_bytes + SPARE_BYTES:
                 raise Refused(429, "too many large requests of this user are under way")
             self._held[user] += size
             own += size
@@ -61,16 +61,16 @@ class Bodies:
             raise Refused(400, f"the body is not JSON: {error}") from None
 
     async def _bytes(self, request: Request, take: Callable[[int], None]) -> bytes:
-        too_large = f"a request has at most {self._max_bytes:,} bytes"
+        too_large = f"a request has at most {self.max_bytes:,} bytes"
         stated = request.headers.get("content-length", "")
-        if stated.isdecimal() and float(stated) > self._max_bytes:
+        if stated.isdecimal() and float(stated) > self.max_bytes:
             raise Refused(413, too_large)
         data, now = bytearray(), asyncio.get_running_loop().time
         try:
             async with asyncio.timeout_at(deadline := now() + STALL_SECONDS) as timeout:
                 async for piece in request.stream():
                     data += piece
-                    if len(data) > self._max_bytes:
+                    if len(data) > self.max_bytes:
                         raise Refused(413, too_large)
                     take(len(piece))
                     deadline = min(now() + STALL_SECONDS, deadline + len(piece) / MIN_BYTES_PER_SECOND)

@@ -1,14 +1,22 @@
 """The page in Chromium. With $SCREENSHOTS set to a folder, each state is saved in both themes and widths."""
 
+import io
 import os
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import pytest
 from playwright.async_api import async_playwright, expect
 
 WIDTHS = {"wide": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 720}}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# A module's tests share one browser, and so the event loop that drives it.
+IN_CHROMIUM = [pytest.mark.live, pytest.mark.asyncio(loop_scope="module")]
+AXE = Path(__file__).parents[1] / "web_clients/node_modules/axe-core/axe.min.js"
+SERIOUS_FAULTS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+  .filter(({ impact }) => ["serious", "critical"].includes(impact))
+  .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))"""
 
 expect.set_options(timeout=60_000)
 
@@ -38,18 +46,33 @@ class Tab:
         await expect(self.turns.locator(".turn").last.get_by_role("button", name="Try again")).to_be_visible()
 
     async def looks_right(self, state, on_a_phone=None):
-        """Nothing is wider than the window, in either theme and at either width."""
+        """Nothing overflows, and axe finds no serious fault: wide and light, and on a phone and dark."""
         page, before = self.page, self.page.viewport_size
+        if not await page.evaluate("'axe' in window"):
+            await page.evaluate(AXE.read_text())
         for width, size in WIDTHS.items():
             await page.set_viewport_size(size)
             if on_a_phone and width == "phone":
                 await on_a_phone()
             overflow = "[document.documentElement, scroller].map(e => e.scrollWidth - e.clientWidth)"
             assert await page.evaluate(overflow) == [0, 0], (state, width)
+            await page.emulate_media(color_scheme="light" if width == "wide" else "dark")
+            faults = await page.evaluate(SERIOUS_FAULTS)
+            assert not faults, "\n".join([f"{state}, {width}", *faults])
             for theme in ("dark", "light") if (folder := os.environ.get("SCREENSHOTS")) else ():
                 await page.emulate_media(color_scheme=theme)
                 await page.screenshot(path=Path(folder, f"{state} {width} {theme}.png"))
+        await page.emulate_media(color_scheme="light")
         await page.set_viewport_size(before)
+
+
+def chart():
+    from matplotlib.figure import Figure
+
+    figure, data = Figure((4, 2)), io.BytesIO()
+    figure.subplots().bar(["Mon", "Tue", "Wed"], [3, 7, 5])
+    figure.savefig(data, format="png")
+    return data.getvalue()
 
 
 @asynccontextmanager

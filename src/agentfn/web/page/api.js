@@ -5,6 +5,10 @@ import { byId } from "./dom.js";
 const TOKEN = `agentfn token ${location.pathname}`;
 const SILENCE_MS = 25_000; // the server says something on a stream every ten seconds
 
+/** The server leaves out the status of a part that is done. */
+export const statusOf = (part) => part.status ?? "done";
+export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
+
 export class Offline extends Error {
   message = "The server cannot be reached.";
 }

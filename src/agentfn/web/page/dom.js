@@ -1,5 +1,7 @@
 // Building elements. Children that are strings become text nodes, so they are never read as markup.
 
+const LONGEST_SHOWN = 20_000;
+
 export const byId = (id) => document.getElementById(id);
 
 /** `h("button.quiet", {onclick}, "Stop")`. Children that are false, null or empty are left out. */
@@ -32,6 +34,13 @@ export const visible = (text) =>
     /(?![\t\n\r])[\p{Cc}\p{Cf}]/gu,
     (character) => `\\u{${character.codePointAt(0).toString(16)}}`,
   );
+
+export function longText(text) {
+  const shown = h("pre", { tabIndex: 0 }, visible(text.slice(0, LONGEST_SHOWN)));
+  const onclick = () => fill(shown, visible(text));
+  if (text.length > LONGEST_SHOWN) shown.append(h("button.link", { onclick }, "… show all of it"));
+  return shown;
+}
 
 /** A function that sends an answer, with the controls off meanwhile. A failure turns them on again. */
 export const answering = (send, controls, problem) => async (value) => {

@@ -1,11 +1,11 @@
 // The page: which thread is open, and what joins its pieces.
 
 import { request, tryToken } from "./api.js";
-import { Composer, messageOf } from "./composer.js";
-import { Conversation } from "./conversation.js";
+import { Composer, messageOf } from "./composer/composer.js";
+import { Conversation } from "./thread/conversation.js";
 import { byId, fill, h, randomId } from "./dom.js";
-import { Inspector } from "./inspector.js";
-import { Sidebar, placeOf } from "./sidebar.js";
+import { Inspector } from "./inspector/inspector.js";
+import { Sidebar, placeOf } from "./side/sidebar.js";
 
 const POLL_MS = 2000;
 const NEAR_END = 40;
@@ -193,7 +193,8 @@ byId("stop").onclick = () => {
   byId("message").focus();
   conversation.stop().catch(complain);
 };
-byId("login").onsubmit = () => {
+byId("login").onsubmit = (event) => {
+  event.preventDefault();
   newToken = byId("token").value;
   poll();
 };

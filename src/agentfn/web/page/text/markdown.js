@@ -1,13 +1,13 @@
 // Markdown that grows. Blocks that are complete are drawn once, so a long reply stays cheap.
 
-import MarkdownIt from "./vendor-markdown-it.js";
-import { copyButton, h, remoteImage } from "./dom.js";
+import MarkdownIt from "../vendor/markdown-it.js";
+import { copyButton, h, remoteImage } from "../dom.js";
+import { GrowingText } from "./growing.js";
 
 // With `html` off, markdown-it escapes all markup in the text, and it refuses links that would run script.
 const parser = new MarkdownIt({ html: false, linkify: true });
 const LONG_BLOCK = 6000;
 const LONGEST_HIGHLIGHTED = 20_000;
-const PIECE = 2000;
 
 // An image gets its address only in `dress`, and only if the data is in that address.
 parser.renderer.rules.image = (tokens, index) => {
@@ -42,14 +42,14 @@ function dress(tokens, references) {
     );
     const figure = h("figure.code", {}, caption);
     code.parentNode.replaceWith(figure);
-    figure.append(code.parentNode);
+    figure.append(Object.assign(code.parentNode, { tabIndex: 0 }));
   }
   return template.content;
 }
 
 async function highlight(block) {
   for (const code of block.querySelectorAll("code[class^=language-]")) {
-    const { default: highlighter } = await import("./vendor-highlight.js");
+    const { default: highlighter } = await import("../vendor/highlight.js");
     const [language, text] = [code.className.replace("language-", ""), code.textContent];
     if (highlighter.getLanguage(language) && text.length <= LONGEST_HIGHLIGHTED) {
       code.innerHTML = highlighter.highlight(text, { language }).value;
@@ -63,31 +63,6 @@ const whenSeen = new IntersectionObserver((entries) => {
     highlight(target);
   }
 });
-
-/** Plain text that grows. It is kept in pieces, because a browser lays out a changed block anew. */
-export class GrowingText {
-  constructor(selector) {
-    this.element = h(selector);
-    this.length = 0;
-  }
-
-  /** `text` begins with what it was given before. */
-  show(text, clean = String) {
-    for (let rest = text.slice(this.length); rest;) {
-      if (!this.piece) this.element.append((this.piece = h("div")));
-      // A full piece ends with its line or, if that is far off, with a word.
-      const filled = this.piece.textContent.length;
-      const room = Math.max(PIECE - filled, 0);
-      let cut = rest.slice(room, room + PIECE).indexOf("\n");
-      if (cut < 0 && filled + rest.length > 2 * PIECE) cut = rest.slice(room).search(/[\s。，]/);
-      const taken = cut < 0 ? rest : rest.slice(0, room + cut + 1);
-      this.piece.append(clean(taken));
-      rest = rest.slice(taken.length);
-      if (cut >= 0) this.piece = null;
-    }
-    this.length = text.length;
-  }
-}
 
 export class Markdown {
   constructor() {

@@ -1,8 +1,8 @@
 // The open thread: its turns, and the following of the one that is running.
 
-import { Offline, Refusal, changesOf, request } from "./api.js";
-import { asText, byId, copyButton, count, dollars, h, refill } from "./dom.js";
-import { VIEWS, isOpen, statusOf } from "./parts.js";
+import { Offline, Refusal, changesOf, isOpen, request, statusOf } from "../api.js";
+import { asText, byId, copyButton, count, dollars, h, refill } from "../dom.js";
+import { VIEWS } from "./parts.js";
 
 const TURNS_AT_ONCE = 15;
 const ENDINGS = { aborted: "Stopped.", paused: "Paused until you answer. A new message refuses what waits." };

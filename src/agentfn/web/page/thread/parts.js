@@ -1,8 +1,10 @@
 // How each kind of part is drawn. A view has an `element`, and a `draw` that brings it up to date.
 
-import { answering, asText, fileItem, fill, h, link, seconds, visible } from "./dom.js";
+import { isOpen, statusOf } from "../api.js";
+import { answering, asText, fileItem, fill, h, link, longText, seconds, visible } from "../dom.js";
+import { GrowingText } from "../text/growing.js";
+import { Markdown } from "../text/markdown.js";
 import { formOf } from "./form.js";
-import { GrowingText, Markdown } from "./markdown.js";
 
 const STATUS = {
   writing: "writing",
@@ -15,10 +17,7 @@ const STATUS = {
   refused: "refused",
   stopped: "stopped",
 };
-const LONGEST_SHOWN = 20_000;
 
-export const statusOf = (part) => part.status ?? "done";
-export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
 const errorOf = (part) => part.details?.error ?? part.error;
 const filesOf = (part) =>
   part.files?.length &&
@@ -33,13 +32,6 @@ function drawBadge(badge, part) {
   const status = statusOf(part);
   badge.dataset.status = status;
   badge.textContent = STATUS[status] + (ended && status === "done" ? ` in ${seconds(ended - began)}` : "");
-}
-
-export function longText(text) {
-  const shown = h("pre", { tabIndex: 0 }, visible(text.slice(0, LONGEST_SHOWN)));
-  const onclick = () => fill(shown, visible(text));
-  if (text.length > LONGEST_SHOWN) shown.append(h("button.link", { onclick }, "… show all of it"));
-  return shown;
 }
 
 function user(part, actions) {

@@ -1,8 +1,7 @@
 // One turn's timeline, and the exact request and result of each thing on it.
 
-import { request } from "./api.js";
-import { asText, byId, copyButton, count, dollars, fill, h, seconds } from "./dom.js";
-import { isOpen, longText, statusOf } from "./parts.js";
+import { isOpen, request, statusOf } from "../api.js";
+import { asText, byId, copyButton, count, dollars, fill, h, longText, seconds } from "../dom.js";
 
 const REDRAW_MS = 250;
 const SHORTEST_PAUSE = 1;

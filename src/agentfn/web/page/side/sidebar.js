@@ -1,7 +1,7 @@
 // The list of threads, and the choice of a theme.
 
-import { request } from "./api.js";
-import { byId, fill, h, refill } from "./dom.js";
+import { request } from "../api.js";
+import { byId, fill, h, refill } from "../dom.js";
 
 const THEMES = ["auto", "light", "dark"];
 

@@ -1,6 +1,6 @@
 // The box in which a message is written, with its files.
 
-import { byId, fileItem, fill, h, randomId } from "./dom.js";
+import { byId, fileItem, fill, h, randomId } from "../dom.js";
 
 const asFile = (file) =>
   new Promise((resolve, reject) => {

@@ -1,6 +1,6 @@
 // An MCP server's form, or its link to a page of its own. The server checks the answer in full.
 
-import { answering, h, link, randomId, visible } from "./dom.js";
+import { answering, h, link, randomId, visible } from "../dom.js";
 
 const INPUT_TYPES = { email: "email", uri: "url", date: "date", "date-time": "datetime-local" };
 
