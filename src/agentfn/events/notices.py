@@ -11,6 +11,7 @@ from agentfn.messages.wire import LLMUsage
 
 FORK_PREFIX = "selfref_fork_"
 FILE_EDIT, PLAN_UPDATE, SHELL_OUTPUT = "file_edit", "plan_update", "shell_output"
+INPUT_REQUEST, INPUT_END = "kernel_input_request", "kernel_input_end"
 
 
 class CompactionStarted(Struct):

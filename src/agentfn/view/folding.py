@@ -11,6 +11,7 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
 from agentfn.view import updates
+from agentfn.view.inputs import Inputs
 from agentfn.view.parts import OPEN, Added, Change, Emitted, Kind, Opening, Part, Pending, Removed, TurnView
 from agentfn.view.updates import advanced, beginning, changed, finished, grown, paid, user_part
 
@@ -68,7 +69,7 @@ class Folder:
         self._stored_text = text_of(message["content"])
         carried = [part for part in opening.carried if part.status in OPEN]
         self._message, self._opening = self.view.parts[-1], opening
-        self._count = 0
+        self._count, self._inputs = 0, Inputs()
         self._root = Agent()
         self._agents: dict[str, Agent] = {}
         """The children, by `agent_call_id`."""
@@ -142,6 +143,7 @@ class Folder:
             case ev.ToolApprovalRequestEvent() if event.tool_call_id in agent.calls:
                 yield changed(agent.calls[event.tool_call_id], status="asking", arguments=event.arguments)
             case ev.ToolCallEndEvent() if event.tool_call_id in agent.calls:
+                yield from self._inputs.close(agent.calls[event.tool_call_id])
                 yield updates.call_ended(agent.calls[event.tool_call_id], event, self._is_stored)
             case ev.ReactIterationEndEvent(answer="rejected"):
                 agent.held, agent.validated = [], None
@@ -287,7 +289,9 @@ class Folder:
         match notice := event.notice:
             case None:
                 name, call = str(event.event_name), agent.calls.get(event.tool_call_id or "")
-                if call and self._is_stored:
+                if call and (asked := self._inputs.see(call, event)) is not None:
+                    yield from asked
+                elif call and self._is_stored:
                     yield grown(call, updates.as_output(name, event.data))
                 yield Emitted(agent.pane_id, call.id if call else "", name, event.data, event)
             case FileEdit() if call := agent.calls.get(event.tool_call_id or ""):
@@ -315,6 +319,7 @@ class Folder:
             part.details["pause"] = [self.view.run_id, self.view.seq]
         for part in agent.calls.values():
             if part.status in OPEN and part.status not in ("waiting", "paused"):
+                yield from self._inputs.close(part)
                 yield changed(part, status="paused")
         if agent.pane is None:
             self.view.status = "paused"
@@ -336,6 +341,7 @@ class Folder:
             yield from self._withdraw_value(each)
         for part in agent.parts.values() if agent.pane else self.view.parts:
             if part.status in OPEN:
+                yield from self._inputs.close(part)
                 yield advanced(part, event, "stopped", is_own_event=False)
         if renews := event.quota_renews:
             text = f"The quota is used up. It renews on {renews:%Y-%m-%d at %H:%M} UTC."

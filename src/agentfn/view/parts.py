@@ -30,6 +30,11 @@ class Pending(Struct, omit_defaults=True):
     form: Form | None = None
 
 
+class Ask(Struct):
+    id: str
+    prompt: str
+
+
 class Part(Struct, omit_defaults=True, kw_only=True):
     """This is a stored format. A "step" is one attempt at a model call, and an "agent" is a child's pane."""
 
@@ -64,6 +69,8 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     is_external: bool = False
     pending: Pending | None = None
     """The call's latest request for an answer. It is still open only if the status is "waiting"."""
+    asks: Ask | None = None
+    """The `input()` at which the call's cell waits. If there are several, the earliest."""
 
     started_by: str = ""
     """For an agent, the id of the tool part that started it."""

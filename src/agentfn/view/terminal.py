@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.notices import ForkNotice
+from agentfn.events.notices import INPUT_END, INPUT_REQUEST, ForkNotice
 from agentfn.messages.history import MessageList
 from agentfn.messages.jsontext import to_json
 from agentfn.messages.marks import with_answer_withheld
@@ -14,8 +14,6 @@ from agentfn.messages.wire import LLMUsage
 from agentfn.view.folding import Agent, Folder
 from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
 from agentfn.view.updates import changed, finished, user_part
-
-INPUT_REQUEST = "kernel_input_request"
 
 
 class OwnWords(ev.LLMChunkArriveEvent):
@@ -53,7 +51,7 @@ class TerminalFolder(Folder):
             yield from finished(self._speaker.written.get("text"))
             self._speaker = Agent()
         match event:
-            case ev.CustomEvent() if event.event_name == INPUT_REQUEST or _is_about_fork(event):
+            case ev.CustomEvent() if event.event_name in (INPUT_REQUEST, INPUT_END) or _is_about_fork(event):
                 call = self.call_of(event)
                 yield Emitted(call.pane, call.id, event.event_name, event.data, event, is_for_hooks=True)
             case ev.ToolApprovalRequestEvent() if (call := self.call_of(event)).id:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentfn.errors import ToolError
 from agentfn.events.base import ReActEvent
+from agentfn.events.notices import INPUT_REQUEST
 from agentfn.events.types import CustomEvent, ToolApprovalRequestEvent
 from agentfn.messages.jsontext import to_text
 from agentfn.pending import PendingCall
@@ -19,7 +20,7 @@ from agentfn.ui.chat.speakers import Speaker
 from agentfn.ui.text import Row, clipped, diff_rows
 from agentfn.user_code import in_thread
 from agentfn.view.parts import OPEN, Changed, Emitted, Part
-from agentfn.view.terminal import INPUT_REQUEST, Shown, TerminalFolder
+from agentfn.view.terminal import Shown, TerminalFolder
 
 AgentAndTool = tuple[str, str]
 
