@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
-from agentfn import BackgroundAgent, ConfigError, llm_chat, llm_function
+from agentfn import BackgroundAgent, ConfigError, SelfReference, llm_chat, llm_function
 from agentfn.testing import ScriptedModel
 from support.helpers import eventually, make_agent
 from support.paths import ROOT
@@ -49,11 +49,12 @@ def routes_of(app):
 async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp_path):
     stage, roles = Managed(), {**ROLES, "ann": ["manager"], "bob": ["lawyer"]}.get
     app = app_of(stage.agent, Managed(name="shop").agent, store=tmp_path / "web.db", roles=roles, page=True)
-    served = Served(lambda: app).start()
+    served, memory = Served(lambda: app).start(), SelfReference(tmp_path / "web.db").user("ann")
     try:
         async with client_of(served) as ann:
             await ann.say("my secret is xyzzy")
             await ann.say("repay 7")
+            known = memory.remember_experience("desk", "xyzzy")
             (deferred,) = await ann.as_user("meg").approvals()
             turn = await ann.say("refund")
             before, asked = await ann.turns(), pending_id(turn)
@@ -69,6 +70,7 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp
                 "ai-sdk": ai_sdk_body({"id": turn["run_id"], "role": "assistant", "parts": [approval]}),
                 "runs": {"thread": "own", "text": "hi"},
                 "send": {"text": "hi"},
+                "title": {"title": "mine"},
                 "answer": {"answers": {asked: {"approved": True}}},
                 deferred["id"]: {"approved": True},
             }
@@ -81,8 +83,9 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp
                 "runs": 201,
                 "agents": 200,
                 "approvals": 200,
+                **dict.fromkeys(["search", "experiences", "spending", "count"], 200),
             }
-            ids = {"thread": "t", "run": turn["run_id"], "call": deferred["id"]}
+            ids = {"thread": "t", "run": turn["run_id"], "call": deferred["id"], "experience": known["id"]}
             tried = 0
             for method, pattern in routes_of(app):
                 for stranger in (ann.as_user(None), ann.as_user("bob"), ann.as_user("ann", "shop")):
@@ -90,6 +93,7 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp
                         agent=stranger.agent, number=1, **ids
                     )
                     last = path.rpartition("/")[2]
+                    path += "?q=secret" * (last == "search")
                     answer = await stranger.ask(
                         method, path, bodies.get(last, {}) if method == "POST" else None
                     )
@@ -97,8 +101,9 @@ async def test_every_route_as_nobody_as_another_user_and_under_another_agent(tmp
                     assert answer.status == (200 if last in ("", "main.js") else expected), (method, path)
                     assert "xyzzy" not in answer.text and deferred["id"] not in answer.text
                     tried += 1
-            assert (tried, await ann.turns(), stage.refunds) == (3 * 19, before, [])
+            assert (tried, await ann.turns(), stage.refunds) == (3 * 26, before, [])
             assert await ann.as_user("meg").approvals() == [deferred]
+            assert memory.list_context_experiences("desk") == [known]
     finally:
         served.stop()
 
@@ -167,10 +172,11 @@ async def test_prompts_fields_and_inner_errors_are_shown_only_with_the_page(stag
                 ]
                 run_id = (await ann.turns(scene))[0]["run_id"]
                 paths = [f"threads/{scene}{form}" for form in ("", "?format=ag-ui", "?format=ai-sdk")]
+                paths += ["search?q=swordfish+worked+answer", "spending", "experiences"]
                 paths += ["threads", "/", "/-/agents", f"runs/{run_id}", f"runs/{run_id}/events"]
                 shown += [await ann.get(path) for path in (*paths, f"runs/{run_id}/events/3")]
     everything = "".join(answer.text for answer in shown)
-    for secret in ("swordfish", FIELD, "/srv/secret", "the line is cut", "scripted", "prompt_tokens"):
+    for secret in ("swordfish", FIELD, "/srv/secret", "the line is cut", "scripted", "prompt_tokens", "cost"):
         assert (secret in everything) is page, secret
     assert "The shop is closed." in shown[0].text
     assert ("The tool has failed." in shown[0].text) is not page

@@ -7,6 +7,7 @@ search reads one user's conversations, so it costs the same however many users t
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypedDict
 
 from agentfn.errors import ToolError
@@ -27,12 +28,16 @@ MOST_PASSAGES = 10
 PASSAGE_LENGTH, OVERLAP = 700, 100
 KEYS_AT_ONCE = 10
 """How many conversations one transaction reads. Other turns wait for it."""
+MOST_COMPLETIONS = 20
+EXCERPT_LENGTH, BEFORE_MATCH = 200, 50
 
 # Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean, in which a space does not end each word.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 )
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_LETTER = f"[^\\W_{_UNSPACED}]"
+_WORD = re.compile(f"{_LETTER}+")
 
 
 class Passage(TypedDict):
@@ -42,11 +47,52 @@ class Passage(TypedDict):
     text: str
 
 
+def is_query(query: str) -> bool:
+    return len(query) <= MAX_QUERY_LENGTH and any(map(str.isalnum, query))
+
+
+def passages_in(text: str) -> Iterator[str]:
+    for place in range(0, max(len(text) - OVERLAP, 1), PASSAGE_LENGTH - OVERLAP):
+        yield text[place : place + PASSAGE_LENGTH]
+
+
+class TypedQuery:
+    """A person's query over some passages. Its last word may be unfinished."""
+
+    def __init__(self, query: str, passages: list[str]) -> None:
+        self._passages, self._phrases = passages, _phrases_in(query)
+        if self._phrases and query.endswith(last := self._phrases[-1]) and _WORD.fullmatch(last):
+            longer = re.compile(f"(?<!{_LETTER}){last}{_LETTER}+", re.IGNORECASE)
+            likely = (each for each in passages if last.lower() in each.lower())
+            words = dict.fromkeys(word.lower() for each in likely for word in longer.findall(each))
+            self._phrases += islice(words, MOST_COMPLETIONS)
+
+    def ranked(self) -> list[int]:
+        """The places of the passages that fit, the best first."""
+        if not self._phrases:
+            return []
+        return best_matches(map(_in_words, self._passages), self._phrases, len(self._passages))
+
+    def excerpt(self, passage: str) -> list[str]:
+        """The text around the first match, in pieces. Every second piece is a match."""
+        text, wanted = " ".join(passage.split()), _WORD.findall(" ".join(self._phrases))
+        words = [*{*_WORD.findall(text)}]
+        fitting = best_matches(map(_in_words, words), wanted, len(words)) if wanted else []
+        patterns = [f"(?<!{_LETTER}){words[place]}(?!{_LETTER})" for place in fitting]
+        patterns += [each.replace(" ", "") for each in self._phrases if _UNSPACED_RUN.match(each)]
+        match = re.compile(f"({'|'.join(patterns) or '(?!)'})")
+        start = max(first.start() - BEFORE_MATCH, 0) if (first := match.search(text)) else 0
+        if start and first:  # at a word's beginning
+            start = max(text.find(" ", start, first.start()) + 1, start)
+        end = start + EXCERPT_LENGTH
+        return match.split("…" * bool(start) + text[start:end] + "…" * (end < len(text)))
+
+
 async def search(
     store: Store, key: str, owner: Ownership | None, query: str, asked: Message | None
 ) -> list[Passage]:
     """Covers the key and its owner's other conversations with the agent, but not the message `asked`."""
-    if len(query) > MAX_QUERY_LENGTH or not any(map(str.isalnum, query)):
+    if not is_query(query):
         raise ToolError(f"a query has at least one word, and at most {MAX_QUERY_LENGTH} characters.")
     found: list[Passage] = await in_thread(lambda: _search(store, key, owner, query, asked))
     return found
@@ -61,8 +107,7 @@ def _search(
         some = keys[start : start + KEYS_AT_ONCE]
         for each, steps in zip(some, store.texts_of(some).result(), strict=True):
             for role, text in _said_in(steps, asked if each == key else None):
-                for place in range(0, max(len(text) - OVERLAP, 1), PASSAGE_LENGTH - OVERLAP):
-                    passage = text[place : place + PASSAGE_LENGTH]
+                for passage in passages_in(text):
                     passages.setdefault((role, passage), "this" if each == key else "earlier")
     listed = [*passages.items()]
     best = best_matches((_in_words(text) for (_, text), _ in listed), _phrases_in(query), MOST_PASSAGES)

@@ -114,7 +114,8 @@ TABLES = {
         id TEXT NOT NULL,
         title TEXT NOT NULL,
         last_run TEXT NOT NULL,
-        updated DOUBLE PRECISION NOT NULL""",
+        updated DOUBLE PRECISION NOT NULL,
+        is_renamed BOOLEAN NOT NULL DEFAULT FALSE""",
     # `view` is null until the run has ended and been read. Until then, the run is not pruned.
     "agentfn_web_turns": """key TEXT,
         number INTEGER,

@@ -4,6 +4,7 @@ A thread's turns form a tree, because an edit goes on from an earlier point. The
 branch that ends in its latest turn.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentfn.errors import AgentError, OverLimit
@@ -11,7 +12,7 @@ from agentfn.messages.jsontext import decode, encode
 from agentfn.messages.steps import Queued, TurnStarted
 from agentfn.storage.databases.database import completed
 from agentfn.storage.owners import lock_user
-from agentfn.storage.query import Query
+from agentfn.storage.query import Query, leave_event_loop
 from agentfn.storage.runs.log import RunLog
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed, unpacked
@@ -19,6 +20,8 @@ from agentfn.user_ids import thread_key
 
 THREADS_AT_ONCE = 100
 TITLE_LENGTH = 80
+STAND_INS = {"image": "Image", "audio": "Audio"}
+"""The titles of threads that begin with a file without a name. They give way to the first words."""
 MAX_STEERING_MESSAGES = 100
 """The limit for one turn."""
 
@@ -78,6 +81,12 @@ class TurnRow(NamedTuple):
         return message_id in self.message_ids.split("/")
 
 
+class Heading(NamedTuple):
+    id: str
+    title: str
+    updated: float
+
+
 class Threads:
     def __init__(self, runs: RunLog, max_runs: int) -> None:
         self._runs, self._max_runs = runs, max_runs
@@ -91,6 +100,39 @@ class Threads:
         rows = await self._runs.rows(user, statement, user, agent, before)
         names = ("id", "title", "updated", "last_run", "seq", "sent", "status")
         return [dict(zip(names, row, strict=True)) for row in rows]
+
+    async def latest_turns(self, agent: str, user: str, most: int) -> list[tuple[Heading, TurnRow]]:
+        """The turns of all branches of the user's threads. The latest thread's latest turn comes first."""
+        statement = f"""SELECT id, title, updated, {_COLUMNS}
+            FROM agentfn_web_threads JOIN agentfn_web_turns USING (key)
+            WHERE owner = ? AND agent = ? ORDER BY updated DESC, number DESC LIMIT ?"""
+
+        def work(query: Query) -> list[tuple[Heading, TurnRow]]:
+            leave_event_loop()
+            return [(Heading(*row[:3]), TurnRow(*row[3:])) for row in query(statement, user, agent, most)]
+
+        return await self._runs.read(user, work)
+
+    async def views_without_files(self, turns: Sequence[TurnRow], enough_bytes: int) -> list[Json]:
+        """The views of the first turns, of any threads, until they have this size. A missing one is empty."""
+        statement = "SELECT run_id, view FROM agentfn_web_turns WHERE run_id = ANY(?) AND view IS NOT NULL"
+
+        def work(query: Query) -> list[Json]:
+            leave_event_loop()
+            stored = {row[0]: row[1] for row in query(statement, [turn.run_id for turn in turns])}
+            views, size = list[Json](), 0
+            for turn in turns:
+                views.append(unpacked(query, turn.key, stored.get(turn.run_id, ""), files=False))
+                if (size := size + len(views[-1])) >= enough_bytes:
+                    break
+            return views
+
+        return await self._runs.read(turns[0].key, work)
+
+    async def rename(self, thread: Thread, title: str) -> bool:
+        """Says whether the thread exists. Its place in the list stays."""
+        statement = "UPDATE agentfn_web_threads SET title = ?, is_renamed = TRUE WHERE key = ? RETURNING key"
+        return bool(await self._runs.write(thread.key, statement, title, thread.key))
 
     async def turns(self, thread: Thread, first: int = 1) -> list[TurnRow]:
         statement = f"SELECT {_COLUMNS} FROM agentfn_web_turns WHERE key = ? AND number >= ? ORDER BY number"
@@ -164,7 +206,10 @@ class Threads:
             raise OverLimit(f"a turn takes at most {MAX_STEERING_MESSAGES} steering messages")
 
     def add(self, thread: Thread, turn: TurnRow, opening: object, text: str, query: Query) -> None:
-        """Store a turn, in the transaction that creates its run. Fails if the thread has changed."""
+        """Store a turn, in the transaction that creates its run. Fails if the thread has changed.
+
+        `text` names a thread that the turn begins, or that lacks a name, unless its user has renamed it.
+        """
         self._admit(query, thread.user, turn.run_id)
         in_use = f"""SELECT 1 FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE t.key = ? AND {RUNNING}"""
@@ -173,11 +218,12 @@ class Threads:
             raise ThreadChanged
         statement = "INSERT INTO agentfn_web_turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
         query(statement, *turn[:8], packed(query, turn.key, encode(opening)))
-        title = " ".join(text[:1000].replace("\0", "").split())[:TITLE_LENGTH]
-        statement = f"""INSERT INTO agentfn_web_threads VALUES (?, ?, ?, ?, ?, ?, NOW)
-            ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated
-            {"" if turn.parent else ", title = excluded.title"}"""
-        query(statement, thread.key, *thread, title, turn.run_id)
+        title = " ".join(text.lstrip()[:1000].replace("\0", "").split())[:TITLE_LENGTH]
+        statement = """INSERT INTO agentfn_web_threads AS t VALUES (?, ?, ?, ?, ?, ?, NOW, FALSE)
+            ON CONFLICT (key) DO UPDATE SET last_run = excluded.last_run, updated = excluded.updated,
+            title = CASE WHEN (? OR t.title = ANY(?)) AND NOT t.is_renamed AND excluded.title <> ''
+                THEN excluded.title ELSE t.title END"""
+        query(statement, thread.key, *thread, title, turn.run_id, not turn.parent, ["", *STAND_INS.values()])
 
     async def set_cut_off(self, turn: TurnRow, is_cut_off: bool) -> None:
         statement = "UPDATE agentfn_web_turns SET is_cut_off = ? WHERE run_id = ?"

@@ -34,7 +34,7 @@ from agentfn.storage.threads import Thread, ThreadChanged
 from agentfn.storage.users import news
 from agentfn.user_code import call_user_function
 from agentfn.user_ids import checked_user
-from agentfn.web import approvals, routes
+from agentfn.web import account, approvals, routes, search, titles
 from agentfn.web.bodies import Bodies
 from agentfn.web.errors import Refused, not_found
 from agentfn.web.http import HEADERS, Visit, json_response, log
@@ -53,6 +53,8 @@ _ROUTES: list[tuple[str, str, Handler]] = [
     ("GET", "threads/{thread}", routes.read_thread),
     ("DELETE", "threads/{thread}", routes.delete_thread),
     ("POST", "threads/{thread}/abort", routes.abort_thread),
+    ("POST", "threads/{thread}/title", titles.rename_thread),
+    ("GET", "search", search.search_threads),
     ("POST", "runs", routes.start_run),
     ("GET", "runs/{run}", routes.read_run),
     ("GET", "runs/{run}/events", routes.run_events),
@@ -61,6 +63,15 @@ _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "runs/{run}/abort", routes.abort_run),
     ("GET", "approvals", approvals.list_approvals),
     ("POST", "approvals/{call}", approvals.decide),
+]
+# These exist only with `page=True`. An event and an experience show the prompt, and spending shows costs.
+_PAGE_ROUTES: list[tuple[str, str, Handler]] = [
+    ("GET", "runs/{run}/events/{number}", routes.read_event),
+    ("GET", "experiences", account.list_experiences),
+    ("DELETE", "experiences/{experience}", account.forget_experience),
+    ("GET", "spending", account.read_spending),
+    ("GET", "approvals/count", approvals.count_approvals),
+    ("GET", "approvals/{call}", approvals.read_decision),
 ]
 MAX_NEWS_LENGTH = 100_000
 _ORIGIN = re.compile(r"https?://([^/\s]+)")
@@ -134,7 +145,7 @@ class App:
         self._origins, self._bodies = _Origins(origins, checks_host=page), Bodies(max_request_bytes)
         self._keeper: asyncio.Task[None] | None = None
         self._is_open: asyncio.Future[None]
-        table = [*_ROUTES, ("GET", "runs/{run}/events/{number}", routes.read_event)] if page else _ROUTES
+        table = _ROUTES + _PAGE_ROUTES if page else _ROUTES
         served = [Route(f"/{{agent}}/{path}", self._guarded(run), methods=[how]) for how, path, run in table]
         if page:
             served[:0] = Route("/", self._file), Route("/-/agents", self._agents), Route(_FILES, self._file)

@@ -24,24 +24,46 @@ async def list_approvals(visit: Visit) -> Response:
     return json_response({"approvals": listed, "has_more": len(calls) > approvals.PAGE})
 
 
+async def count_approvals(visit: Visit) -> Response:
+    roles, store = await visit.roles(), visit.service.runs.log.store
+    count = await completed(approvals.count(store, roles, visit.service.name, but_user=visit.user))
+    counted = {"count": min(count, approvals.PAGE), "has_more": count > approvals.PAGE}
+    return json_response({**counted, "has_roles": bool(roles)})
+
+
+async def read_decision(visit: Visit) -> Response:
+    decision = (await _call(visit)).decision
+    return json_response({"decision": decision and vars(decision)})
+
+
 async def decide(visit: Visit) -> Response:
-    service, store = visit.service, visit.service.runs.log.store
+    call, given = await _call(visit), await visit.body(Verdict)
+    if len(reason := given.reason or "") > MAX_REASON_LENGTH:
+        raise bad_field("reason", f"it has at most {MAX_REASON_LENGTH:,} characters")
     try:
-        call = (await find_call(store, service.name, visit.request.path_params["call"])).shown
-        if call.role not in await visit.roles():
-            raise not_found("call")
-        if call.user_id == visit.user:
-            raise Refused(403, "nobody decides their own call")
-        given = await visit.body(Verdict)
-        if len(reason := given.reason or "") > MAX_REASON_LENGTH:
-            raise bad_field("reason", f"it has at most {MAX_REASON_LENGTH:,} characters")
-        decision = await service.runs.client.decide(call.id, given.approved, by=visit.user, reason=reason)
+        decision = await visit.service.runs.client.decide(
+            call.id, given.approved, by=visit.user, reason=reason
+        )
     except UnknownCall:
         raise not_found("call") from None
     except AlreadyDecidedError as error:
         assert error.decision is not None
         return json_response({"error": str(error), **vars(error.decision)}, 409)
     return json_response(vars(decision))
+
+
+async def _call(visit: Visit) -> DeferredCall:
+    """The call that the URL's path names, if it is one for this user to decide."""
+    service, store = visit.service, visit.service.runs.log.store
+    try:
+        call = (await find_call(store, service.name, visit.request.path_params["call"])).shown
+    except UnknownCall:
+        raise not_found("call") from None
+    if call.role not in await visit.roles():
+        raise not_found("call")
+    if call.user_id == visit.user:
+        raise Refused(403, "nobody decides their own call")
+    return call
 
 
 def _call_data(call: DeferredCall) -> dict[str, Any]:

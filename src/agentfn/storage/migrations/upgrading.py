@@ -16,6 +16,7 @@ MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {
     7: None,
     8: None,
     9: None,
+    10: None,
 }
 """What each version does to rows once the tables are current. It gets the earlier tables' names."""
 VERSION = max(MIGRATIONS)

@@ -111,12 +111,23 @@ def page(
     """The oldest open calls after the id `after`, and one more if another page follows."""
 
     def work(query: Query) -> list[DeferredCall]:
-        wanted = _open_roles(query) if roles is None else roles
-        found = (call_id for role in wanted for call_id in _oldest(query, agent, role, after, but_user))
-        ids = sorted(found)[: PAGE + 1]
+        ids = _ids_in_page(query, roles, after, agent, but_user)
         return [each.shown for each in matching(query, "id = ANY(?) ORDER BY id", ids)] if ids else []
 
     return store.database.submit(after, work, writes=False)
+
+
+def count(store: Store, roles: list[str], agent: str, but_user: str) -> Future[int]:
+    """The length of the first `page`. It reads no arguments."""
+    return store.database.submit(
+        but_user, lambda query: len(_ids_in_page(query, roles, "", agent, but_user)), writes=False
+    )
+
+
+def _ids_in_page(query: Query, roles: list[str] | None, after: str, agent: str, but_user: str) -> list[str]:
+    wanted = _open_roles(query) if roles is None else roles
+    found = (call_id for role in wanted for call_id in _oldest(query, agent, role, after, but_user))
+    return sorted(found)[: PAGE + 1]
 
 
 def _open_roles(query: Query) -> Iterator[str]:

@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.errors import refused
 from agentfn.loop.tool_calls.asking import UnfitAnswer, answer_to
-from agentfn.messages.content import text_of
 from agentfn.messages.jsontext import encode
 from agentfn.messages.news import without_news_tag
 from agentfn.runs.clients.couriers import news_call
@@ -26,6 +25,7 @@ from agentfn.web.errors import Refused
 from agentfn.web.inline_files import file_at, joined_content
 from agentfn.web.service import Reading, RunReading, Service, Standing
 from agentfn.web.submitting.submission import Content, Submission, check_names, left_out
+from agentfn.web.titles import title_from
 
 MAX_CLIENT_BYTES = 2**20
 """The most that a request may bring for `setup`, since each turn stores it."""
@@ -86,7 +86,7 @@ async def start(service: Service, given: Submission, new: NewTurn, standing: Sta
     opening = _opening(request, spec, carried)
     ids = os.urandom(16).hex(), new.message_ids, new.digests
     row = TurnRow(thread.key, standing.length + 1, parent, *ids, steps, given.may_be_cut_off)
-    add = partial(threads.add, thread, row, opening, text_of(typed_content(request)))
+    add = partial(threads.add, thread, row, opening, title_from(typed_content(request)))
     state = await runs.start(row.run_id, request, spec, add)
     return RunReading(service, row, request, opening, state)
 
@@ -107,7 +107,7 @@ async def start_from_news(service: Service, waiting: news.Waiting) -> None:
     row = TurnRow(thread.key, standing.length + 1, parent, run_id, f"{run_id}-0", "", steps, is_cut_off=True)
 
     def admit(query: Query) -> None:
-        service.threads.add(thread, row, _opening(request, spec, carried), request.note, query)
+        service.threads.add(thread, row, _opening(request, spec, carried), "", query)
         news.claim(waiting, query)
 
     await service.runs.driver.connect()
