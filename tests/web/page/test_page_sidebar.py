@@ -76,3 +76,80 @@ async def test_the_keyboard_alone_will_do_and_the_theme_is_kept(tab, stage):
     await keyboard.press("Shift+Enter")
     await keyboard.type("two\n")
     await eventually(lambda: stage.seen == ["one\ntwo"])
+
+
+async def test_a_few_keys_reach_any_of_many_threads_rename_and_delete_it(tab, served):
+    page, row = tab.page, tab.page.get_by_role("navigation").get_by_role("link")
+    name = page.get_by_role("textbox", name="Thread's name")
+
+    async def press(*keys):
+        for key in keys:
+            await page.keyboard.press(key)
+
+    async with client_of(served) as ann:
+        for number in range(18):
+            await ann.say(f"topic {number}", f"t{number}")
+        await page.evaluate("location.hash = 'agent=desk&thread=t16'")
+        await tab.shows("You said: topic 16")
+        await expect(row).to_have_count(18)
+        await tab.box.focus()
+        await press("Shift+Tab", "Enter")
+        await expect(row.nth(1)).to_be_focused()
+        await press("Tab", "Enter")
+        await expect(tab.box).to_be_focused()
+        await press("Shift+Tab", "Enter", "End", "ArrowUp", "Enter")
+        await tab.shows("You said: topic 1")
+        await expect(tab.box).to_be_focused()
+        await press("Shift+Tab", "Enter", "F2", "x", "Escape")
+        await expect(row.nth(16)).to_be_focused()
+        await expect(row.nth(16)).to_have_text("topic 1")
+        await press("F2")
+        await name.fill("x" * 201)
+        await press("Enter")
+        await tab.shows("it has at most 200 characters")
+        await name.fill("<b>Tax</b>")
+        await ann.say("more", "t1")  # the row moves to the top while its name is being typed
+        await expect(page.locator("#threads li").first.get_by_role("textbox")).to_be_focused()
+        await page.keyboard.type(" forms\n")
+        await expect(row.first).to_have_text("<b>Tax</b> forms")
+        await expect(row.first).to_be_focused()
+        page.on("dialog", lambda dialog: dialog.accept())
+        await press("ArrowDown", "Delete")
+        await expect(row).to_have_count(17)
+        await expect(row.nth(1)).to_have_text("topic 16")
+        await expect(row.nth(1)).to_be_focused()
+        await press("Home", "ArrowRight")
+        await expect(tab.button("Rename <b>Tax</b> forms")).to_be_focused()
+        await tab.looks_right("threads by keyboard")
+        await row.first.press("Escape")
+        await expect(tab.box).to_be_focused()
+
+
+async def test_a_search_leads_to_the_turn(tab, stage, served):
+    page, panel = tab.page, tab.page.get_by_role("dialog", name="Search")
+    stage.scenes["Can I send the lamp back?"] = ["Yes. We <i>refund</i> lamps within 30 days, 退款很快."]
+    async with client_of(served) as ann:
+        await ann.say("My order is late", "order")
+        turn = await ann.say("Can I send the lamp back?", "order")
+        await ann.say("Which lamp suits a small desk in a dark corner of a room that faces north?", "desk")
+    await page.keyboard.press("Control+k")
+    await page.keyboard.type("zebra")
+    await tab.shows("Nothing found for “zebra”.")
+    await panel.get_by_role("searchbox").fill("lamps")
+    await tab.shows("2 threads found.")
+    await expect(panel.locator("mark")).to_have_text(["lamp", "lamp"])
+    await tab.looks_right("search")
+    await page.keyboard.press("ArrowDown")
+    await expect(panel.get_by_role("link").first).to_be_focused()
+    await page.keyboard.press("Escape")
+    await expect(tab.box).to_be_focused()
+    await page.keyboard.press("Control+k")
+    await panel.get_by_role("searchbox").fill("退款")
+    await expect(panel.get_by_role("link")).to_contain_text(["desk: Yes. We <i>refund</i>"])
+    await expect(panel.get_by_role("link")).to_have_attribute(
+        "href", f"#agent=desk&thread=order&turn={turn['run_id']}"
+    )
+    await panel.get_by_role("searchbox").fill("north")
+    await page.keyboard.press("Enter")  # before its results have come
+    await expect(tab.turns).to_contain_text("You said: Which lamp")
+    await expect(tab.box).to_be_focused()

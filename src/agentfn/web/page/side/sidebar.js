@@ -1,11 +1,16 @@
-// The list of threads, and the choice of a theme.
+// The sidebar: it keeps the list of threads and the panels current, and has the choice of a theme.
 
 import { request } from "../api.js";
-import { byId, fill, h, refill } from "../dom.js";
+import { byId } from "../dom.js";
+import { Memory, Usage } from "./account.js";
+import { Approvals } from "./approvals.js";
+import { Search } from "./search.js";
+import { ThreadList } from "./threads.js";
+
+export { placeOf } from "./threads.js";
 
 const THEMES = ["auto", "light", "dark"];
-
-export const placeOf = (agent, thread) => `#${new URLSearchParams({ agent, thread })}`;
+const NARROW = matchMedia("(width <= 760px)");
 
 function setTheme(theme) {
   localStorage.setItem("agentfn theme", theme);
@@ -19,16 +24,41 @@ export class Sidebar {
   #pages = 1;
   #refreshes = 0;
   #shown = 0;
+  #token;
+  #list;
+  #panels = {
+    approvals: new Approvals(),
+    memory: new Memory(),
+    usage: new Usage(),
+    search: new Search(() => this.#leave()),
+  };
 
   /** `remove(thread)` deletes one. */
   constructor(remove) {
-    this.remove = remove;
+    const { memory, usage, search } = this.#panels;
+    const rename = (thread, title) => this.#rename(thread, title);
+    this.#list = new ThreadList({ remove, rename, opened: () => this.#leave() });
     setTheme(localStorage.getItem("agentfn theme") ?? "auto");
     byId("open-sidebar").onclick = () => this.slide(true);
     byId("close-sidebar").onclick = () => this.slide(false);
-    byId("threads").addEventListener("click", ({ target }) => target.closest("a") && this.slide(false));
-    matchMedia("(width <= 760px)").onchange = () => this.slide(false);
-    byId("older").onclick = () => (this.#pages++, this.refresh(this.agent, this.current));
+    NARROW.onchange = () => this.slide(false);
+    byId("older").onclick = () => (this.#pages++, this.refresh(this.agent, this.current).catch(() => {}));
+    byId("open-memory").onclick = () => this.agent && memory.open(this.agent);
+    byId("open-usage").onclick = () => this.agent && usage.open(this.agent);
+    byId("open-search").onclick = () => this.agent && search.open(this.agent, this.threads);
+    if (/Mac|iP/.test(navigator.platform)) byId("open-search").querySelector("kbd").textContent = "⌘K";
+    byId("skip-to-message").onclick = () => (this.slide(false), byId("message").focus());
+    byId("skip-to-threads").onclick = () => {
+      this.slide(NARROW.matches);
+      if (!this.#list.focus()) byId("new-thread").focus();
+    };
+    addEventListener("keydown", (event) => {
+      // On a keyboard without Latin letters, the key is known by its place.
+      const isK = /^[a-z]$/i.test(event.key) ? /k/i.test(event.key) : event.code === "KeyK";
+      if (!isK || !(event.ctrlKey || event.metaKey) || event.shiftKey || event.altKey) return;
+      event.preventDefault();
+      if (search.isOpen || !document.querySelector("dialog[open]")) byId("open-search").click();
+    });
   }
 
   /** On a narrow screen it covers the conversation. It gives whether anything has changed. */
@@ -40,13 +70,26 @@ export class Sidebar {
     return true;
   }
 
+  /** On a phone, focus in the message box would cover the conversation with a keyboard. */
+  #leave() {
+    if (NARROW.matches) this.slide(false);
+    else byId("message").focus();
+  }
+
+  async #rename(thread, title) {
+    await request([this.agent, "threads", thread.id, "title"], { body: { title } });
+    await this.refresh(this.agent, this.current).catch(() => {});
+  }
+
   async refresh(agent, current) {
-    if (agent !== this.agent) {
-      [this.threads, this.drawn, this.#pages] = [[], null, 1];
-      fill(byId("threads"));
-    }
+    const token = localStorage.getItem(`agentfn token ${location.pathname}`);
+    if (agent !== this.agent || token !== this.#token) this.#startOver(token);
     Object.assign(this, { agent, current });
     const number = ++this.#refreshes;
+    if (!document.hidden) {
+      this.#panels.approvals.count();
+      for (const panel of Object.values(this.#panels)) panel.refresh();
+    }
     let [threads, hasMore] = [[], true];
     for (let page = 0; page < this.#pages && hasMore; page++) {
       const listed = await request([agent, "threads"], {
@@ -54,26 +97,25 @@ export class Sidebar {
       });
       [threads, hasMore] = [[...threads, ...listed.threads], listed.has_more];
     }
-    const state = JSON.stringify([agent, this.current, threads]);
-    if (agent !== this.agent || number < this.#shown) return; // a later answer has overtaken this one
+    const state = JSON.stringify([this.current, threads, hasMore]);
+    if (number < this.#shown) return; // a later request has overtaken this one
     this.#shown = number;
     if (state === this.drawn) return;
     Object.assign(this, { threads, drawn: state });
-    refill(byId("threads"), threads.length ? threads.map(this.#item) : h("li.muted", {}, "No threads yet."));
+    this.#list.show(agent, threads, this.current);
+    const wasAtOlder = document.activeElement === byId("older");
     byId("older").hidden = !hasMore;
+    if (wasAtOlder && !hasMore) byId("threads").lastChild.querySelector("a")?.focus({ preventScroll: true });
   }
 
-  #item = (thread) => {
-    const title = thread.title || "Untitled";
-    const badge = thread.status !== "idle" && h("span.badge", {}, thread.status);
-    if (badge) badge.dataset.status = thread.status === "paused" ? "waiting" : "running";
-    const about = {
-      href: placeOf(this.agent, thread.id),
-      title,
-      ariaCurrent: thread.id === this.current ? "page" : null,
-    };
-    const onclick = () => confirm(`Delete “${title}” and its memory for good?`) && this.remove(thread);
-    const remove = h("button.quiet", { ariaLabel: `Delete ${title}`, onclick }, "×");
-    return h("li", {}, h("a", about, h("span", {}, title), badge), remove);
-  };
+  /** For another agent or, if the token has changed, perhaps for another user. */
+  #startOver(token) {
+    [this.threads, this.drawn, this.#pages, this.#shown] = [[], null, 1, this.#refreshes + 1];
+    this.#list.clear();
+    for (const panel of Object.values(this.#panels)) {
+      panel.close();
+      if (token !== this.#token) panel.reset?.();
+    }
+    this.#token = token;
+  }
 }
