@@ -36,6 +36,10 @@ _waiting: ContextVar[tuple["Execution", ...]] = ContextVar("waiting_cells", defa
 """The cells that wait for the current tool or primitive. A cell queued behind one of them would deadlock."""
 
 
+class Typed(str):
+    """An answer to `input()` that the cell's output repeats, as a terminal does. A program's may be a key."""
+
+
 def submit_input(request_id: str, value: str | None) -> bool:
     """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
     if not isinstance(value, str | None):
@@ -202,7 +206,7 @@ class Execution:
     async def _ask(self, prompt: str) -> str:
         if not self._has_audience:
             raise EOFError("nobody can answer input(), because the cell was run without an event_emitter")
-        request_id = os.urandom(16).hex()
+        request_id = "".join(chr(97 + n % 26) for n in os.urandom(28))  # a `redact` hook may hide digits
         pending = _input_requests[request_id] = Future()
         answer = asyncio.wrap_future(pending)
         if not self._inputs:
@@ -215,7 +219,9 @@ class Execution:
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
             if (line := await answer) is None:
                 raise EOFError("there is nobody to answer input()")
-            return line
+            if isinstance(line, Typed):
+                await self._emitter.emit("kernel_stdout", {"text": f"{prompt}{line}\n"})
+            return str(line)
         finally:
             _input_requests.pop(request_id, None)
             pending.cancel()
@@ -224,6 +230,7 @@ class Execution:
             if not self._inputs and self._deadline is not None:
                 self._deadline += self._call_context.clock() - self._asked_at
                 self._cell.has_news.set()  # the clock runs again
+            self._emitter.emit_sync("kernel_input_end", {"request_id": request_id})
 
 
 def _as_builtin(error: BaseException) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
@@ -15,6 +16,7 @@ from agentfn.messages.content import text_of
 from agentfn.messages.history import digest
 from agentfn.messages.jsontext import to_text
 from agentfn.runs.stored.reader import Reader
+from agentfn.storage.runs.state import UnknownRun
 from agentfn.storage.threads import THREADS_AT_ONCE, TurnRow
 from agentfn.view.parts import Added, Change, Changed, Emitted, Grew, Removed, TurnView, as_data
 from agentfn.web.errors import bad_field, not_found, validated
@@ -26,6 +28,8 @@ from agentfn.web.service import checked_id
 from agentfn.web.submitting.deciding import submit
 from agentfn.web.submitting.submission import MAX_PARTS, ClientMessage, Content, Submission, Verdict
 
+MAX_LINE_LENGTH = 10_000
+"""For an answer to a cell's `input()`."""
 _MESSAGES_OF = {"ag-ui": ag_ui.messages_of, "ai-sdk": ai_sdk.messages_of}
 
 
@@ -37,6 +41,7 @@ class _File(Struct, forbid_unknown_fields=True):
 class _Message(Struct, forbid_unknown_fields=True):
     text: str = ""
     files: Annotated[list[_File], Meta(max_length=MAX_PARTS)] = []
+    request_id: str | None = None
 
     def content(self) -> Content:
         files = [file_at(file.url, file.name, f"files[{n}].url") for n, file in enumerate(self.files)]
@@ -46,7 +51,7 @@ class _Message(Struct, forbid_unknown_fields=True):
 class _Start(_Message, kw_only=True):
     thread: str
     message_id: str | None = None
-    request_id: str | None = None
+    after: str | None = None
 
 
 class _First(ClientMessage):
@@ -68,6 +73,10 @@ class _Result(Struct, forbid_unknown_fields=True):
     error: str | None = None
 
 
+class _Line(Struct, forbid_unknown_fields=True):
+    line: Annotated[str, Meta(max_length=MAX_LINE_LENGTH)] | None
+
+
 async def list_threads(visit: Visit) -> Response:
     try:
         before = float(visit.request.query_params.get("before", "inf"))
@@ -83,10 +92,28 @@ async def read_thread(visit: Visit) -> Response:
     service, form = visit.service, visit.request.query_params.get("format")
     if form not in (None, *_MESSAGES_OF):
         raise bad_field("format", "it must be ag-ui or ai-sdk")
-    views = await service.shown(await service.turns(visit.thread))
+    turns = await service.turns(visit.thread)
+    views = await service.shown(_up_to_end_of(turns, visit.request.query_params.get("turn")))
     if form is not None:
         return json_response({"messages": _MESSAGES_OF[form](views, service.with_details)})
-    return json_response({"turns": [await _turn_data(visit, view) for view in views]})
+    after, branches = defaultdict[int, list[str]](list), {}
+    for turn in turns:
+        after[turn.parent].append(turn.run_id)
+        branches[turn.run_id] = after[turn.parent]
+    shown = [await _turn_data(visit, view) for view in views]
+    shown = [each | {"branches": ids} if (ids := branches[each["run_id"]])[1:] else each for each in shown]
+    return json_response({"turns": shown, "last_run": turns[-1].run_id})
+
+
+def _up_to_end_of(turns: list[TurnRow], run_id: str | None) -> list[TurnRow]:
+    """The turns up to the last one on the latest branch that goes through this run."""
+    reached = set[int]()
+    for turn in turns:
+        if run_id in (None, turn.run_id) or turn.parent in reached:
+            reached.add(turn.number)
+    if not reached:
+        raise bad_field("turn", "no turn of this thread has that run")
+    return turns[: max(reached)]
 
 
 async def delete_thread(visit: Visit) -> None:
@@ -99,13 +126,17 @@ async def abort_thread(visit: Visit) -> None:
 
 async def start_run(visit: Visit) -> Response:
     given = await visit.body(_Start)
-    request_id = "" if given.request_id is None else checked_id(given.request_id, "request_id")
+    request_id = _request_id(given)
     if given.message_id is not None:
         message_id = checked_id(given.message_id, "message_id")
     else:  # a request that is sent again must get the same id
         message_id = digest(to_text(given), 24) if request_id else os.urandom(12).hex()
     thread = visit.service.thread(visit.user, given.thread, "thread")
-    messages = [("text", _First(message_id, "user", given))]
+    messages: list[tuple[str, ClientMessage]] = [("text", _First(message_id, "user", given))]
+    if given.after is not None:  # as a client that sends its whole history names the reply that it follows
+        if (await _turn(visit, given.after)).key != thread.key:
+            raise bad_field("after", "no turn of this thread has that run")
+        messages.insert(0, ("after", ClientMessage(given.after, "assistant")))
     turn = (await submit(visit.service, Submission(thread, messages, bool(request_id), request_id))).turn
     previous = (await visit.service.threads.turns(thread, turn.parent))[0].run_id if turn.parent else None
     return json_response({"run_id": turn.run_id, "message_id": message_id, "previous_run": previous}, 201)
@@ -130,9 +161,15 @@ async def run_events(visit: Visit) -> Response:
     async def stream() -> AsyncGenerator[bytes, None]:
         if not view.seq:
             yield frames([_change_data(Added(part), with_details) for part in view.parts])
+        told, taken = (0, 0), _messages_taken(view)
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
-                if data := [_change_data(change, with_details) for change in changes if is_due(change)]:
+                data = [_change_data(change, with_details) for change in changes if is_due(change)]
+                taken += sum(each["type"] == "add" and each["part"]["kind"] == "user" for each in data)
+                if (counts := (reading.messages_sent, taken)) != told:
+                    told = counts
+                    data.append({"type": "queued", "queued": await _queued(visit, view, taken)})
+                if data:
                     yield b"id: %d\n%b" % (view.seq, frames(data))
         ending = {name: value for name, value in as_data(view, with_details).items() if name != "parts"}
         yield b"id: %d\n%b" % (view.seq, frames([{"type": "end", **ending}]))
@@ -142,27 +179,36 @@ async def run_events(visit: Visit) -> Response:
 
 async def send(visit: Visit) -> Response:
     turn, service = await _turn(visit), visit.service
-    message, admit = (await visit.body(_Message)).content(), partial(service.threads.steer, turn)
-    return json_response({"sent": not turn.has_view and await service.runs.send(turn.run_id, message, admit)})
+    given, admit = await visit.body(_Message), partial(service.threads.steer, turn)
+    message, request = given.content(), _request_id(given) and digest(to_text(given), 32)
+    try:
+        return json_response({"sent": await service.runs.send(turn.run_id, message, admit, request)})
+    except UnknownRun:  # it has ended and been pruned
+        return json_response({"sent": False})
 
 
 async def answer(visit: Visit) -> Response:
     turn = await _turn(visit)
     given, view = await visit.body(_Answers), (await visit.service.reading(turn)).view
     kinds = {part.pending.id: part.pending.kind for part in view.parts if part.pending}
-    answers: dict[str, Any] = {}
+    answers, lines = dict[str, Any](), {}
     for name, value in given.answers.items():
         field = f"answers.{name:.80}"
         if name not in kinds:
-            raise bad_field(field, "no call of this run has that id")
-        if kinds[name] == "approval":
+            if not (isinstance(value, dict) and "line" in value):
+                raise bad_field(field, "no call of this run has that id")
+            lines[name] = validated(_Line, value, field).line
+        elif kinds[name] == "approval":
             answers[name] = validated(Verdict, value, field).answer
         elif kinds[name] == "input":
             answers[name] = value
         else:
             result = validated(_Result, value, field)
             answers[name] = result.result if result.error is None else ToolError(result.error)
-    return json_response({"answered": await visit.service.answer(visit.user, turn, view, answers)})
+    answered = await visit.service.answer(visit.user, turn, view, answers)
+    for name in lines.keys() & {part.asks.id for part in view.parts if part.asks}:
+        answered += [name] * await visit.service.runs.answer_input(turn.run_id, name, lines[name])
+    return json_response({"answered": answered})
 
 
 async def abort_run(visit: Visit) -> None:
@@ -180,8 +226,12 @@ async def read_event(visit: Visit) -> Response:
     return json_response(last.to_dict())
 
 
-async def _turn(visit: Visit) -> TurnRow:
-    run_id, service = visit.request.path_params["run"], visit.service
+def _request_id(given: _Message) -> str:
+    return "" if given.request_id is None else checked_id(given.request_id, "request_id")
+
+
+async def _turn(visit: Visit, given: str | None = None) -> TurnRow:
+    run_id, service = visit.request.path_params.get("run", given), visit.service
     if not (run_id.isalnum() and (turn := await service.threads.turn_of(run_id, service.name, visit.user))):
         raise not_found("run")
     return turn
@@ -191,10 +241,17 @@ async def _turn_data(visit: Visit, view: TurnView) -> dict[str, Any]:
     """A view as JSON data, with the steering messages that the turn has not read yet."""
     data = as_data(view, visit.service.with_details)
     if view.status == "running":
-        taken = sum(part.kind == "user" and part.id.startswith(view.run_id) for part in view.parts)
-        queued = await visit.service.runs.log.steering_messages(view.run_id, taken)
-        data["queued"] = [text_of(steering.message["content"]) for steering in queued]
+        data["queued"] = await _queued(visit, view, _messages_taken(view))
     return data
+
+
+def _messages_taken(view: TurnView) -> int:
+    return sum(part.kind == "user" and part.id.startswith(view.run_id) for part in view.parts)
+
+
+async def _queued(visit: Visit, view: TurnView, taken: int) -> list[str]:
+    queued = await visit.service.runs.log.steering_messages(view.run_id, taken)
+    return [text_of(steering.message["content"]) for steering in queued]
 
 
 def _change_data(change: Change, with_details: bool) -> dict[str, Any]:

@@ -142,6 +142,8 @@ class Reading:
 
     turn: TurnRow
     view: TurnView
+    messages_sent: int = 0
+    """How many steering messages the run has been sent, as far as `follow` has come."""
 
     async def follow(self) -> AsyncGenerator[Iterator[Change], None]:
         """The further changes up to the run's end or its pause, in batches."""
@@ -179,6 +181,9 @@ class RunReading(Reading):
         state = self._state if self._state.is_running else await self._runs.log.state(self.turn.run_id)
         with self._runs.log.watch.watching(state) as watcher:
             while True:
+                if state.messages_sent != self.messages_sent:
+                    self.messages_sent = state.messages_sent
+                    yield iter(())
                 while reader.seq < state.last_seq:
                     yield self._folder.fold(await reader.more(state.last_seq, watcher))
                 if not state.is_running:

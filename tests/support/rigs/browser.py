@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -33,6 +34,16 @@ class Tab:
         await self.page.goto(f"{self.url}/#token={token}")
         await expect(self.box).to_have_attribute("placeholder", "Message desk…")
 
+    @property
+    def thread(self):
+        return parse_qs(urlsplit(self.page.url).fragment)["thread"][0]
+
+    async def twin(self):
+        """Another tab on the same thread."""
+        other = Tab(await self.page.context.new_page(), self.url)
+        await other.page.goto(self.page.url)
+        return other
+
     async def say(self, text):
         await expect(self.page.locator("[aria-busy]")).to_have_count(0)
         await self.box.fill(text)
@@ -40,7 +51,7 @@ class Tab:
 
     async def shows(self, text):
         shown = self.page.get_by_text(text).and_(self.page.locator(":not(#activity)"))
-        await expect(shown.last).to_be_visible()
+        await expect(shown.filter(visible=True).last).to_be_visible()
 
     async def is_idle(self):
         await expect(self.turns.locator(".turn").last.get_by_role("button", name="Try again")).to_be_visible()
@@ -94,8 +105,7 @@ async def tab_on(browser, url):
 
     async with await browser.new_context(viewport=WIDTHS["wide"], reduced_motion="reduce") as context:
         await context.route(lambda address: not address.startswith(f"{url}/"), refuse)
-        page = await context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        yield Tab(page, url)
+        context.on("weberror", lambda each: faults.append(each.error))
+        context.on("console", lambda log: "Content Security Policy" in log.text and faults.append(log.text))
+        yield Tab(await context.new_page(), url)
     assert faults == []

@@ -78,6 +78,8 @@ class Stage:
             self.refunds.append((order, ctx.deps))
             return {"refunded": order}
 
+        self.refund = refund
+
         async def work(ctx: Context):
             await ctx.emit("progress", {"done": 1})
             await self.hold()

@@ -64,6 +64,9 @@ async def test_a_plan_is_a_list_an_edit_a_diff_and_a_command_s_output_live(brows
             await tab.say("Fix it.")
             await tab.shows("Paused until you answer.")
             await expect(tab.turns.locator(".diff .added")).to_have_text("+    return x[0] * (1 + TAX)")
+            await expect(tab.turns.locator(".diff .path")).to_have_text("prices.py +1 −1")
+            await expect(tab.turns.locator(".diff .added")).to_have_attribute("data-line", "3")
+            await expect(pinned := tab.page.locator("#notices summary")).to_contain_text("1 of 3 done · Fix")
             await tab.looks_right("an edit that waits")
             await tab.button("Approve").click()
             await tab.shows("3 passed")
@@ -74,7 +77,8 @@ async def test_a_plan_is_a_list_an_edit_a_diff_and_a_command_s_output_live(brows
                     ["<i>it</i>", "Fix the", "Run the"]
                 )
                 await expect(tab.turns.locator(".diff .removed")).to_have_text("-    return x[0] * (1 - TAX)")
-                await expect(tab.turns.locator(".outcome").last).to_have_text("exit code 0")
+                await expect(tab.turns.locator(".outcome > pre").last).to_have_text("exit code 0")
+                await expect(pinned).to_be_hidden()
                 await tab.looks_right("coding")
                 await tab.page.reload()
 

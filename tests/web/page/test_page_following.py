@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from agentfn import Quota
 from agentfn.testing import Call, Reply
 from support.rigs.browser import IN_CHROMIUM, expect, tab_on
@@ -37,21 +39,27 @@ async def test_waiting_offline_failed_and_locked_states_say_what_is_going_on(tab
     await tab.shows("AuthenticationError: the provider rejects")
     await tab.looks_right("failed")
     await asyncio.to_thread(served.stop)
-    await tab.shows("The page keeps trying")
+    await tab.shows("start agentfn serve again if it has stopped")
     await tab.say("kept")
-    await tab.shows("Not sent: The server cannot be reached.")
+    await expect(problem := tab.page.locator("#problem")).to_have_text("The server cannot be reached.")
     await expect(tab.box).to_have_value("kept")
     await tab.looks_right("offline")
     served.start()
     await expect(tab.page.locator("#offline")).to_be_hidden()
+    await expect(problem).to_be_hidden()
     stage.scenes["fail"] = ["Mended."]
     await tab.button("Try again").click()
     await tab.shows("Mended.")
     await tab.page.evaluate("localStorage.clear()")
     await tab.page.reload()
     await tab.shows("This page needs a token")
+    for wrong in ("expired", "töken"):
+        await tab.page.get_by_label("Token").fill(wrong)
+        await tab.page.keyboard.press("Enter")
+        await tab.shows("The server does not accept that token. Use the link")
+    await expect(tab.page.locator("#offline")).to_be_hidden()
     await tab.looks_right("locked")
-    await tab.page.get_by_label("Token").fill("ann")
+    await tab.page.get_by_label("Token").fill(f"Serving desk at {served.url}/#token=%61nn ")
     await tab.page.keyboard.press("Enter")
     await tab.shows("Mended.")
 
@@ -156,3 +164,68 @@ async def test_a_turn_that_news_starts_and_a_used_up_quota_appear_by_themselves(
             await tab.shows("The quota is used up. It renews on")
             await tab.shows("The request for repay was approved.")
             await tab.looks_right("quota")
+
+
+async def test_two_tabs_show_the_same_and_a_half_typed_reason_is_kept_or_spoken_of(tab, stage):
+    stage.scenes["and refund"] = [[Call("refund", order=n) for n in range(3)], "All done."]
+    await tab.say("work")
+    await tab.shows("Running work…")
+    other = await tab.twin()
+    await other.shows("Running work…")
+    await tab.say("and refund")
+    await expect(other.turns.locator(".queued")).to_have_text("Queuedand refund")
+    stage.released.set()
+    reasons = other.page.get_by_label("Reason to refuse")
+    await reasons.nth(1).fill("too late")
+    await reasons.nth(2).fill("too ea")
+    await tab.button("Approve").first.click()
+    await expect(reasons).to_have_count(2)
+    await other.page.keyboard.type("rly")
+    await other.page.reload()
+    await expect(reasons.first).to_have_value("too late")
+    await tab.button("Approve").first.click()
+    await other.shows("the first answer counts. What you had typed was not sent: “too late”")
+    await other.looks_right("answered elsewhere")
+    await other.button("Refuse").click()
+    for each in (tab, other):
+        await each.is_idle()
+        await expect(each.turns.locator(".outcome").last).to_contain_text("too early")
+        await expect(each.page.locator("#problem")).to_be_hidden()
+    assert await tab.turns.text_content() == await other.turns.text_content()
+
+
+@pytest.mark.parametrize(
+    ("beside", "badges"),
+    [
+        (Call("refund", order=7), ["needs approval"]),
+        (Call("pick", choices=[]), ["needs a result"]),
+        (Call("clerk", message="refund"), ["paused", "paused", "waiting for you"]),
+    ],
+    ids=["approval", "external", "nested"],
+)
+async def test_beside_a_slow_tool_a_call_that_waits_is_not_said_to_run(tab, stage, beside, badges):
+    stage.scenes["go"] = [[beside, Call("work")], "Done."]
+    await tab.say("go")
+    await expect(tab.turns.locator(".badge")).to_have_text([*badges, "running"])
+    await expect(tab.page.get_by_role("status")).to_have_text("Running work…")
+
+
+async def test_an_empty_reply_and_a_server_that_is_down_or_failing_are_spoken_of(tab, stage, served):
+    stage.scenes["hush"] = [Reply(" ", reasoning="Nothing to say.")]
+    await tab.say("hush")
+    await tab.shows("The model's reply was empty. Try again")
+    await tab.looks_right("empty reply")
+    await tab.say("slow")
+    await tab.shows("Writing…")
+    await tab.page.route("**/desk/**", lambda route: route.fulfill(status=502, body="Bad Gateway"))
+    served.drop_connections()
+    await tab.shows("The turn may be going on.")
+    await tab.button("Stop").click()
+    await expect(tab.page.locator("#problem")).to_have_text("The server cannot be reached.")
+    failure = {"error": "the store cannot be used"}
+    await tab.page.route("**/desk/**", lambda route: route.fulfill(status=503, json=failure))
+    await tab.shows("This thread may be out of date. The store cannot be used.")
+    await tab.page.unroute("**/desk/**")
+    stage.released.set()
+    await tab.is_idle()
+    await expect(tab.page.locator(".problem:visible, .banner:visible")).to_have_count(0)

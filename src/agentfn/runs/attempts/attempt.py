@@ -264,6 +264,10 @@ class _Attempt:
             raise RunLost(self._state.id)
         if state.abort_reason is not None:
             self._signal.abort(state.abort_reason)
+        for request_id, line in state.lines.items():
+            from agentfn.repl.execution import Typed, submit_input  # only a run with a REPL has loaded it
+
+            submit_input(request_id, None if line is None else Typed(line))
 
     async def _ask_clients(self, call: ev.ToolApprovalRequestEvent) -> Any:
         async def ask() -> State:

@@ -155,13 +155,13 @@ class RunClient(Generic[Y]):
             return "failed" if state.finished else "running" if state.is_running else "paused"
         return end_in(await self._run_log.batches(state, state.last_seq - 1, files=False)).status
 
-    async def _steer(self, run_id: str, message: Any, admit: Admit | None = None) -> bool:
+    async def _steer(self, run_id: str, message: Any, admit: Admit | None = None, request: str = "") -> bool:
         message = user_message(message)
         if not (state := await self._state(run_id)).is_running:
             return False
         spec = await self._spec_of(state)
         steering = await screened_message(message, spec, self._run_log.reference, state.key)
-        return await client_writes.send(self._run_log, state.id, steering, admit)
+        return await client_writes.send(self._run_log, state.id, steering, admit, request)
 
     async def _answer_run(self, run_id: str, answers: Mapping[str, Any], admit: Admit | None) -> list[str]:
         checked, state = CHAT_OPTIONS.checked("answers", answers), await self._state(run_id)

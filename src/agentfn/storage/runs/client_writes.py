@@ -6,8 +6,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec import to_builtins
+
 from agentfn.errors import KeyBusyError
-from agentfn.messages.jsontext import encode, to_json
+from agentfn.messages.jsontext import decode, encode, to_json
 from agentfn.messages.steps import ToolAnswered
 from agentfn.messages.transcript import Transcript
 from agentfn.storage.keys import lock_key
@@ -18,6 +20,9 @@ from agentfn.storage.runs.state import STATE_COLUMNS, State, reserved_for, state
 from agentfn.storage.runs.watch import Batch
 from agentfn.storage.schema import RUNNING
 from agentfn.storage.texts import packed
+
+LINES_KEPT = 16
+"""Every write of a run reads its row, so the answers to `input()` that have long been passed on leave it."""
 
 Choose = Callable[[State, Transcript, Callable[[int], list[Batch]]], dict[str, Any]]
 """Gives the answers that count, from a run's state, its open turn, and a way to read its later events."""
@@ -64,16 +69,41 @@ async def abort(log: RunLog, run_id: str, reason: str) -> None:
     await log.order(run_id, lambda query: query(statement, to_json(str(reason)), run_id))
 
 
-async def send(log: RunLog, run_id: str, steering: object, admit: Admit | None = None) -> bool:
+async def send(log: RunLog, run_id: str, steering: object, admit: Admit | None, request: str) -> bool:
+    """Store a steering message, unless the same `request` has. That is a digest, or empty."""
+
     def work(query: Query) -> bool:
+        if request and state_of(query, run_id, lock=True) and has_sent(query, run_id, request):
+            return True
         statement = f"""UPDATE agentfn_runs SET messages_sent = messages_sent + 1 WHERE id = ? AND {RUNNING}
             AND takes_messages AND abort_reason = 'null' RETURNING messages_sent, key"""
         for number, key in (rows := query(statement, run_id)):
-            json = packed(query, key, encode(steering), run_id)
+            json = packed(query, key, encode(to_builtins(steering) | {"request": request}), run_id)
             query("INSERT INTO agentfn_run_messages VALUES (?, ?, ?)", run_id, number, json)
         return bool(rows)
 
     return await log.order(run_id, work, admit)
+
+
+def has_sent(query: Query, run_id: str, request: str) -> bool:
+    rows = query("SELECT json FROM agentfn_run_messages WHERE run_id = ?", run_id)
+    return any(decode(json).get("request") == request for (json,) in rows)
+
+
+async def answer_input(log: RunLog, run_id: str, request_id: str, line: str | None) -> bool:
+    """Store the first answer to a cell's `input()`, for the run's attempt to pass on."""
+
+    def work(query: Query) -> bool:
+        state = state_of(query, run_id, lock=True)
+        if not state.is_running or request_id in state.verdicts:
+            return False
+        dropped = [*state.lines][:-LINES_KEPT]
+        verdicts = {name: each for name, each in state.verdicts.items() if name not in dropped}
+        verdicts[request_id] = {"line": line}
+        query("UPDATE agentfn_runs SET verdicts = ? WHERE id = ?", to_json(verdicts), run_id)
+        return True
+
+    return await log.order(run_id, work)
 
 
 async def answer(log: RunLog, run_id: str, choose: Choose, admit: Admit | None) -> tuple[list[str], bool]:

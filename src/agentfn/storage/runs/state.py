@@ -53,6 +53,11 @@ class State(NamedTuple):
     def is_running(self) -> bool:
         return not (self.finished or self.pending)
 
+    @property
+    def lines(self) -> dict[str, str | None]:
+        """The latest answers to cells' `input()`, which are among the verdicts. None ends the input."""
+        return {name: a["line"] for name, a in self.verdicts.items() if isinstance(a, dict) and "line" in a}
+
 
 STATE_COLUMNS = """last_seq, id, token, agent, key, owner, holder, wakes, messages_sent, open_attempts,
     lone_attempt, finished, '[' || error || ',' || abort_reason || ',' || verdicts || ',' || pending || ']'"""

@@ -1,6 +1,6 @@
 // Talking to the server, and knowing whether it is there.
 
-import { byId } from "./dom.js";
+import { byId, showProblem } from "./dom.js";
 
 const TOKEN = `agentfn token ${location.pathname}`;
 const SILENCE_MS = 25_000; // the server says something on a stream every ten seconds
@@ -11,6 +11,7 @@ export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includ
 
 export class Offline extends Error {
   message = "The server cannot be reached.";
+  isPassing = true;
 }
 
 export class Refusal extends Error {
@@ -20,10 +21,34 @@ export class Refusal extends Error {
   }
 }
 
+/** It sends "change" when `isLost` changes. */
+export const connection = Object.assign(new EventTarget(), { isLost: false });
+
+function setLost(isLost) {
+  if (connection.isLost === isLost) return;
+  connection.isLost = isLost;
+  byId("offline").hidden = !isLost;
+  if (!isLost)
+    for (const problem of document.querySelectorAll(".problem.passing")) showProblem(problem, null);
+  connection.dispatchEvent(new Event("change"));
+}
+
+const lost = (signal) => (error) => {
+  if (signal?.aborted) throw error;
+  setLost(true);
+  throw new Offline();
+};
+
 /** A wrong token is not kept, so no link can take the right one away. */
 export async function tryToken(token) {
-  const headers = { Authorization: `Bearer ${token}` };
-  if ((await fetch("-/agents", { headers }).catch(lost())).ok) localStorage.setItem(TOKEN, token);
+  try {
+    await open(["-", "agents"], { token });
+  } catch (error) {
+    if (error.status === 401) return false;
+    throw error;
+  }
+  localStorage.setItem(TOKEN, token);
+  return true;
 }
 
 // JavaScript would round a long number, such as an id in the arguments that a person approves.
@@ -31,9 +56,11 @@ const keepDigits = (_, value, { source } = {}) =>
   typeof value === "number" && /^-?\d{16,}$/.test(source) ? JSON.rawJSON(source) : value;
 const parse = (text) => JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
 
-async function open(path, { body, headers, ...options } = {}) {
-  const token = localStorage.getItem(TOKEN);
-  const response = await fetch(path.map(encodeURIComponent).join("/") + (options.query ?? ""), {
+async function open(path, { body, headers, query = "", signal, token: tried, ...options } = {}) {
+  const token = tried ?? localStorage.getItem(TOKEN);
+  const silence = new AbortController();
+  const timer = !body && setTimeout(() => silence.abort(), SILENCE_MS); // an upload may take longer
+  const response = await fetch(path.map(encodeURIComponent).join("/") + query, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
     headers: {
@@ -41,25 +68,27 @@ async function open(path, { body, headers, ...options } = {}) {
       ...(token && { Authorization: `Bearer ${token}` }),
       ...headers,
     },
+    signal: AbortSignal.any([silence.signal, signal].filter(Boolean)),
     ...options,
-  }).catch(lost(options.signal));
-  byId("offline").hidden = true;
+  }).catch(lost(signal));
+  clearTimeout(timer);
+  const { ok, status } = response;
+  const reason = ok ? null : (await response.json().catch(() => null))?.error;
+  if (!reason && [502, 503, 504].includes(status)) lost()(); // a proxy says that the server is down
+  setLost(false);
   const login = byId("login");
-  if (response.status === 401 && !login.open) login.showModal();
-  if (response.ok && login.open) login.close();
-  if (response.ok) return response;
-  const reason = await response.json().catch(() => ({}));
+  if (status === 401 && !tried && !login.open && token === localStorage.getItem(TOKEN)) login.showModal();
+  if (ok && login.open) login.close();
+  if (ok) return response;
   throw new Refusal(
-    response.status,
-    reason.error ?? `The server has answered with status ${response.status}.`,
+    status,
+    reason ? asSentence(`${reason}`) : `The server has answered with status ${status}.`,
   );
 }
 
-const lost = (signal) => (error) => {
-  if (signal?.aborted) throw error;
-  byId("offline").hidden = false;
-  throw new Offline();
-};
+/** The server's errors begin in lower case, or with the name of a field. */
+const asSentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/[^.!?]$/, "$&.");
 
 /** `path` is a list of segments. A request with a `body` is a POST. */
 export async function request(path, options) {

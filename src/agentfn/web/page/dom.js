@@ -42,13 +42,20 @@ export function longText(text) {
   return shown;
 }
 
+/** Shows an error in a `.problem`, or hides that. One that `isPassing` goes when the server is back. */
+export function showProblem(element, error) {
+  Object.assign(element, { hidden: !error, textContent: error?.message ?? "" });
+  element.classList.toggle("passing", Boolean(error?.isPassing));
+}
+
 /** A function that sends an answer, with the controls off meanwhile. A failure turns them on again. */
 export const answering = (send, controls, problem) => async (value) => {
   controls.disabled = true;
+  showProblem(problem, null);
   try {
     await send(value);
   } catch (error) {
-    Object.assign(problem, { hidden: false, textContent: error.message });
+    showProblem(problem, error);
     controls.disabled = false;
   }
 };

@@ -1,43 +1,35 @@
 // The page: which thread is open, and what joins its pieces.
 
-import { request, tryToken } from "./api.js";
-import { Composer, messageOf } from "./composer/composer.js";
-import { Conversation } from "./thread/conversation.js";
+import { connection, isOpen, request } from "./api.js";
+import { Composer } from "./composer/composer.js";
 import { byId, fill, h, randomId } from "./dom.js";
 import { Inspector } from "./inspector/inspector.js";
+import { checkToken, giveToken, onLogin } from "./login.js";
 import { Sidebar, placeOf } from "./side/sidebar.js";
+import "./steady.js";
+import { Conversation } from "./thread/conversation.js";
+import { drawNotices } from "./thread/notices.js";
+import { scrollToEnd } from "./thread/scrolling.js";
 
 const POLL_MS = 2000;
-const NEAR_END = 40;
 
 let agents = [];
 let conversation = null;
-let isLoaded = false;
-let writes = 0; // while this page starts a turn, what a poll finds may be out of date
-let staysAtEnd = true;
 let shownStatus;
-let newToken = null; // from a link, until the server has been asked
+let routed; // the address of the open thread
 
 const inspector = new Inspector();
-const composer = new Composer(send);
+const composer = new Composer();
 const sidebar = new Sidebar(remove);
-const scroller = byId("scroller");
-const complain = (error) => error.name !== "AbortError" && composer.complain(error.message);
 
-const host = {
-  changed: drawState,
-  edit: (part) => composer.edit(part),
-  complain: (text) => composer.complain(text),
-  inspect: (turn) => inspector.open(conversation.agent, turn),
-  dropped: (turn) => inspector.turn === turn && inspector.close(),
-  retry({ parts: [first, ...others] }) {
-    const isSteered = others.some((part) => part.kind === "user");
-    if (writes || (isSteered && !confirm("Try again, without the messages that have steered this turn?")))
-      return;
-    byId("message").focus();
-    send(messageOf(first), first.id, randomId()).catch(complain);
-  },
-};
+const placeInAddress = () => new URLSearchParams(location.hash.slice(1));
+const draftName = (agent, thread) => `agentfn draft ${location.pathname}${placeOf(agent, thread)}`;
+
+function showAddress({ agent, id, through }) {
+  const hash = placeOf(agent, id) + (through ? `&turn=${encodeURIComponent(through)}` : "");
+  if (hash !== location.hash) history.replaceState(null, "", hash);
+  routed = location.hash;
+}
 
 // A new thread keeps its id until it has a turn, so that its draft can be found again.
 const unsentOf = (agent) => `agentfn new ${location.pathname}${agent}`;
@@ -45,121 +37,102 @@ const newThreadId = (agent) => (sessionStorage[unsentOf(agent)] ??= randomId());
 
 const say = (title, text) => fill(byId("placeholder"), title && [h("h2", {}, title), h("p", {}, text)]);
 
-const placeInAddress = () => new URLSearchParams(location.hash.slice(1));
-
 function startThread(agent = conversation?.agent ?? placeInAddress().get("agent")) {
   location.hash = agent ? placeOf(agent, newThreadId(agent)) : "";
   sidebar.slide(false);
   byId("message").focus();
 }
 
+function open(agent, id, through) {
+  const opened = new Conversation(agent, id, through, {
+    changed() {
+      if (opened.hasTurns && sessionStorage[unsentOf(agent)] === id)
+        sessionStorage.removeItem(unsentOf(agent));
+      if (opened === conversation) drawState();
+    },
+    complain: (error) => error?.name !== "AbortError" && composer.complain(draftName(agent, id), error),
+    edit: (part) => composer.edit(part),
+    inspect: (turn) => inspector.open(agent, turn),
+    dropped: (turn) => inspector.turn === turn && inspector.close(),
+  });
+  composer.turnTo(draftName(agent, id), (message, attempt) => opened.send(message, attempt));
+  return opened;
+}
+
 async function route() {
   const place = placeInAddress();
   if (place.has("token")) {
-    newToken = place.get("token");
-    history.replaceState(
-      null,
-      "",
-      conversation ? placeOf(conversation.agent, conversation.id) : location.pathname,
-    );
+    giveToken(location.hash);
+    if (conversation) showAddress(conversation);
+    else history.replaceState(null, "", location.pathname);
     return poll();
   }
   if (!agents.length) return;
   const agent = agents.find(({ name }) => name === place.get("agent")) ?? agents[0];
-  const thread = place.get("thread") || newThreadId(agent.name);
-  const hash = placeOf(agent.name, thread);
-  if (hash !== location.hash) history.replaceState(null, "", hash);
   byId("agents").value = byId("title").textContent = agent.name;
   byId("model").textContent = agent.model;
-  composer.turnTo(`agentfn draft ${location.pathname}${hash}`);
-  fill(byId("turns"));
-  say("Loading…", "");
   conversation?.close();
   inspector.close();
-  conversation = new Conversation(agent.name, thread, host);
-  [isLoaded, staysAtEnd] = [false, true];
+  fill(byId("turns"));
+  say("Loading…", "");
+  conversation = open(agent.name, place.get("thread") || newThreadId(agent.name), place.get("turn"));
+  showAddress(conversation);
+  drawState();
+  scrollToEnd();
   await catchUp();
 }
 
-/** Loads the open thread, if the list shows that other windows or clients have changed it. */
 async function catchUp() {
   const current = conversation;
-  const stateOf = ({ run_id: runId, seq, status } = {}) =>
-    [runId, status === "running" ? status : seq].join();
-  const known = stateOf(current.latest);
   try {
-    await sidebar.refresh(current.agent, current.id);
-    if (writes || current !== conversation || known !== stateOf(current.latest)) return;
-    const listed = sidebar.threads.find(({ id }) => id === current.id);
-    const mayBeOlder = !listed && !byId("older").hidden;
-    const isFollowed = current.latest?.status === "running" && !current.latest.isDropped && !document.hidden;
-    // The list has no `seq` for a run that has been pruned.
-    const isCurrent = listed
-      ? listed.last_run === current.latest?.run_id &&
-        (isFollowed || [null, current.latest.seq].includes(listed.seq))
-      : mayBeOlder || !current.latest;
-    const isBusyUnseen = document.hidden && listed?.status === "running";
-    if (!isLoaded || !(isCurrent || isBusyUnseen)) await current.load(listed || mayBeOlder);
-    isLoaded = true;
+    await current.catchUp(async () => {
+      await sidebar.refresh(current.agent, current.id);
+      const listed = sidebar.threads.find(({ id }) => id === current.id);
+      return { listed, mayBeOlder: !listed && !byId("older").hidden };
+    });
+    current.trouble = null;
   } catch (error) {
-    if (current === conversation && !isLoaded)
+    current.trouble = error;
+    if (current === conversation && !current.isLoaded)
       say("This thread cannot be loaded", `${error.message} The page keeps trying.`);
   }
   if (current === conversation) drawState();
 }
 
 function drawState() {
-  const status = conversation.latest?.status;
-  const isRunning = status === "running";
-  const unsent = unsentOf(conversation.agent);
-  if (status && sessionStorage[unsent] === conversation.id) sessionStorage.removeItem(unsent);
-  if (isLoaded)
-    say(!status && `Talk to ${conversation.agent}`, "Write a message below. You can paste or drop files.");
-  if (byId("activity").textContent !== conversation.activity)
-    byId("activity").textContent = conversation.activity;
+  const { agent, latest, activity } = conversation;
+  const [status, isRunning] = [latest?.status, latest?.status === "running"];
+  if (conversation.isLoaded)
+    say(!status && `Talk to ${agent}`, "Write a message below. You can paste or drop files.");
+  if (byId("activity").textContent !== activity) byId("activity").textContent = activity;
   byId("stop").hidden = !isRunning && status !== "paused";
   composer.steers = isRunning;
-  byId("message").placeholder = isRunning ? "Steer the running turn…" : `Message ${conversation.agent}…`;
-  document.title = `${status === "paused" ? "Waiting for you · " : ""}${conversation.agent} · agentfn`;
-  if (status !== shownStatus) sidebar.refresh(conversation.agent, conversation.id).catch(() => {});
+  byId("message").placeholder = isRunning ? "Steer the running turn…" : `Message ${agent}…`;
+  const waits = status === "paused" || latest?.parts.some((part) => part.asks && isOpen(part));
+  document.title = `${waits ? "Waiting for you · " : ""}${agent} · agentfn`;
+  drawNotices(conversation);
+  if (location.hash === routed) showAddress(conversation); // or else another thread is about to open
+  if (status !== shownStatus) sidebar.refresh(agent, conversation.id).catch(() => {});
   shownStatus = status;
 }
 
-async function send(message, replaces, requestId) {
-  if (!conversation) throw new Error("The page has not reached the server yet.");
-  const current = conversation;
-  staysAtEnd = true;
-  if (current.latest?.status === "running" && !replaces && (await current.steer(message))) return;
-  writes++;
+async function remove({ id }) {
+  const { agent, host } = conversation;
   try {
-    if (current.latest?.status === "running" && replaces) await current.stop();
-    const body = { ...message, thread: current.id, message_id: replaces ?? requestId, request_id: requestId };
-    const { run_id: runId, previous_run: previous } = await request([current.agent, "runs"], { body });
-    // The message is stored now, so what fails from here on is for the next poll to make up.
-    if (sessionStorage[unsentOf(current.agent)] === current.id)
-      sessionStorage.removeItem(unsentOf(current.agent));
-    if (current === conversation) await current.append(runId, previous).then(drawState, () => {});
-  } finally {
-    writes--;
-  }
-}
-
-async function remove(thread) {
-  try {
-    await request([conversation.agent, "threads", thread.id], { method: "DELETE" });
-    if (thread.id === conversation.id) startThread();
+    await request([agent, "threads", id], { method: "DELETE" });
+    composer.discard(draftName(agent, id));
+    if (id === conversation.id) startThread();
     await catchUp();
   } catch (error) {
-    complain(error);
+    host.complain(error);
   }
 }
 
 async function poll() {
   try {
-    if (newToken) await tryToken(newToken);
-    newToken = null;
+    await checkToken();
     if (agents.length) return await catchUp();
-    ({ agents } = await request(["-", "agents"]));
+    ({ agents, max_request_bytes: composer.maxBytes } = await request(["-", "agents"]));
     fill(
       byId("agents"),
       agents.map(({ name }) => h("option", {}, name)),
@@ -171,40 +144,23 @@ async function poll() {
   }
 }
 
-function scrollToEnd() {
-  staysAtEnd = true;
-  scroller.scrollTop = scroller.scrollHeight;
-}
-
-let lastTop = 0;
-scroller.onscroll = () => {
-  const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
-  if (isAtEnd || scroller.scrollTop < lastTop) staysAtEnd = isAtEnd;
-  lastTop = scroller.scrollTop;
-  byId("to-end").hidden = staysAtEnd;
-};
-const growth = new ResizeObserver(() => staysAtEnd && scrollToEnd());
-for (const element of [byId("turns"), scroller]) growth.observe(element);
-
-byId("to-end").onclick = scrollToEnd;
+onLogin(poll);
+connection.addEventListener("change", () => conversation?.drawSoon());
 byId("new-thread").onclick = () => startThread();
 byId("agents").onchange = ({ target }) => startThread(target.value);
 byId("stop").onclick = () => {
   byId("message").focus();
-  conversation.stop().catch(complain);
-};
-byId("login").onsubmit = (event) => {
-  event.preventDefault();
-  newToken = byId("token").value;
-  poll();
+  conversation.stop().catch(conversation.host.complain);
 };
 document.addEventListener("visibilitychange", poll);
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || event.isComposing || event.repeat || document.querySelector("dialog[open]"))
+    return;
   if (event.altKey && event.code === "KeyN") {
     event.preventDefault();
     startThread();
-  } else if (event.key === "Escape" && !event.isComposing && !byId("login").open) {
+  } else if (event.key === "Escape") {
     if (inspector.turn) inspector.close();
     else if (!sidebar.slide(false) && !composer.cancelEdit() && shownStatus === "running")
       byId("stop").click();

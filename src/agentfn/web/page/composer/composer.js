@@ -1,14 +1,15 @@
 // The box in which a message is written, with its files.
 
-import { byId, fileItem, fill, h, randomId } from "../dom.js";
+import { Offline, connection } from "../api.js";
+import { byId, fileItem, fill, h, refill, showProblem } from "../dom.js";
+import { Attachment } from "./attachments.js";
+import { Draft, isBlank } from "./draft.js";
 
-const asFile = (file) =>
-  new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ url: reader.result, name: file.name, media_type: file.type });
-    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
-    reader.readAsDataURL(file);
-  });
+const IN_DOUBT = "This message may not have arrived. Send it again: it counts only once.";
+const BYTES_AROUND = 2000; // the names and ids in a request
+
+const megabytes = (bytes) => `${Number((bytes / 2 ** 20).toPrecision(3))} MiB`;
+const sizeOf = (files) => files.reduce((sum, file) => sum + file.size, 0);
 
 /** As the server takes a message. */
 export const messageOf = ({ text = "", files = [] }) => ({
@@ -17,33 +18,45 @@ export const messageOf = ({ text = "", files = [] }) => ({
 });
 
 export class Composer {
+  maxBytes = Infinity;
   #box = byId("message");
-  #files = [];
-  #editing = null;
+  #status = h("p.muted", { id: "sending", ariaLive: "polite" });
+  #draft = new Draft(null);
+  #drafts = new Map();
+  #drawnFiles;
   #steers = false;
-  #draftFiles = new Map();
-  #unconfirmed = null; // the latest message that may or may not have arrived
+  #send = () => Promise.reject(new Error("The page has not reached the server yet."));
 
-  /** `send` gets the message, the id of the one that it replaces if there is one, and an id for the request. */
-  constructor(send) {
+  constructor() {
     const form = byId("composer");
+    byId("editing").before(this.#status);
     form.onsubmit = (event) => {
       event.preventDefault();
-      this.#submit(send);
+      this.#submit();
     };
+    this.#box.dir = "auto";
     this.#box.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
-      form.requestSubmit();
+      if (!event.repeat) this.#submit(); // the key may still be down from answering a call
     };
-    this.#box.oninput = () => this.#keep();
+    this.#box.oninput = () => {
+      const draft = this.#draft;
+      draft.written.text = this.#box.value;
+      if (isBlank(draft.written) && !draft.outgoing) draft.attempt = null;
+      this.#changed();
+    };
+    this.#draft.own.text = this.#box.value;
     byId("attach").onclick = () => byId("picker").click();
-    byId("picker").onchange = ({ target }) => this.#attach(target.files).then(() => (target.value = ""));
+    byId("picker").onchange = ({ target }) => {
+      this.#attach([...target.files]);
+      target.value = "";
+    };
     byId("cancel-edit").onclick = () => this.cancelEdit();
     const take = (event, { files, types }) => {
       if (!files.length) return;
       if (event.type === "drop" || !types.includes("text/plain")) event.preventDefault();
-      this.#attach(files);
+      this.#attach([...files]);
     };
     document.addEventListener("paste", (event) => take(event, event.clipboardData));
     document.addEventListener("drop", (event) => take(event, event.dataTransfer));
@@ -54,108 +67,175 @@ export class Composer {
         if (hasFiles) event.preventDefault();
       });
     }
+    connection.addEventListener("change", () => {
+      for (const draft of this.#drafts.values())
+        if (!connection.isLost && draft.problem?.isPassing) draft.problem = null;
+      this.#draw();
+    });
   }
 
-  /** Each thread has a draft of its own, whose text outlasts a reload. */
-  turnTo(place) {
-    if (place === this.place) return;
+  #draftOf(name) {
+    if (!this.#drafts.has(name)) {
+      const draft = new Draft(name);
+      this.#drafts.set(name, draft);
+      for (const each of [draft.own, draft.edit]) if (each) this.#watch(draft, each.files);
+    }
+    return this.#drafts.get(name);
+  }
+
+  /** Shows a thread's draft. `send(message, attempt)` may note in `attempt` how it has sent the message. */
+  turnTo(name, send) {
+    const [early, draft] = [this.#draft, this.#draftOf(name)];
     // What was written while the page was loading goes to the first thread that it opens.
-    const [earlyText, earlyFiles] = this.place ? ["", []] : [this.#box.value, this.#files];
-    this.place = place;
-    this.#showDraft();
-    this.#set(this.#box.value + earlyText, [...this.#files, ...earlyFiles], null);
-    this.complain("");
+    if (!early.name) {
+      draft.written.text += early.own.text;
+      draft.written.files.push(...early.own.files);
+      this.#watch(draft, early.own.files);
+    }
+    [this.#draft, this.#send] = [draft, send];
+    this.#changed();
   }
 
-  edit(part) {
-    this.#set(part.text ?? "", [...(part.files ?? [])], part.id);
+  discard(name) {
+    this.#draftOf(name).discard();
+    this.#draw();
+  }
+
+  /** With null, the thread's problem is over. */
+  complain(name, error) {
+    this.#draftOf(name).problem = error;
+    this.#draw();
+  }
+
+  edit({ id, text = "", files = [] }) {
+    const { edit } = this.#draft;
+    if (edit?.replaces !== id && (!edit || confirm("Give up the edit that you have begun?"))) {
+      this.#draft.edit = { text, files: files.map(Attachment.sent), replaces: id };
+      this.#watch(this.#draft, this.#draft.edit.files);
+      this.#changed();
+    }
     this.#box.focus();
   }
 
   /** False if no message was being edited. */
   cancelEdit() {
-    if (!this.#editing) return false;
-    this.#showDraft();
+    if (!this.#draft.edit) return false;
+    this.#draft.edit = null;
+    this.#changed();
+    this.#box.focus();
     return true;
   }
 
-  #showDraft() {
-    this.#set(sessionStorage.getItem(this.place) ?? "", this.#draftFiles.get(this.place) ?? [], null);
-  }
-
   set steers(isRunning) {
+    if (this.#steers === isRunning) return;
     this.#steers = isRunning;
-    this.#drawButton();
+    this.#draw();
   }
 
-  #drawButton() {
-    byId("send").textContent = this.#editing ? "Replace" : this.#steers ? "Steer" : "Send";
-  }
-
-  complain(text) {
-    Object.assign(byId("problem"), { hidden: !text, textContent: text });
-  }
-
-  async #submit(send) {
-    const [text, files, editing, place] = [this.#box.value, this.#files, this.#editing, this.place];
-    const form = byId("composer");
-    if (form.ariaBusy || !(text.trim() || files.length)) return;
-    form.ariaBusy = "true";
-    this.complain("");
-    if (!this.cancelEdit()) this.#set("", [], null);
-    const message = messageOf({ text, files });
-    const sameness = JSON.stringify([place, editing, message]);
-    if (this.#unconfirmed?.sameness !== sameness) this.#unconfirmed = { sameness, requestId: randomId() };
+  async #submit() {
+    const [draft, send] = [this.#draft, this.#send];
+    if (draft.outgoing || isBlank(draft.written)) return;
+    const earlier = draft.attempt;
+    draft.problem = null;
+    draft.take();
+    this.#changed();
+    const { outgoing, attempt } = draft;
+    const files = [...outgoing.files];
     try {
-      await send(message, editing, this.#unconfirmed.requestId);
-      this.#unconfirmed = null;
+      for (const file of files) if (!(await file.ready)) throw new Error(file.failure);
+      const size = sizeOf(files) + 0.75 * new Blob([JSON.stringify(outgoing.text)]).size;
+      if (size > this.#room) throw new Error(this.#tooLarge("The message", size));
+      await send(messageOf(outgoing), {
+        ...attempt,
+        steered: (runId) => ((attempt.runId = runId), draft.save()),
+      });
+      draft.outgoing = draft.attempt = null;
     } catch (error) {
-      if (place !== this.place) {
-        sessionStorage.setItem(place, text);
-        this.#draftFiles.set(place, files);
-      } else if (editing) this.#set(text, files, editing);
-      else this.#set(text + this.#box.value, [...files, ...this.#files], null);
-      this.complain(
-        `Not sent: ${error.message.replace(/^files\[(\d+)\]\.url/, (_, place) => files[place].name)}`,
-      );
+      draft.giveBack();
+      if (error instanceof Offline || error.status >= 500) draft.problem = error;
+      else {
+        const reason = error.message.replace(
+          /^files\[(\d+)\]\.url/,
+          (_, place) => files[place].name || "A file",
+        );
+        draft.problem = new Error(`Not sent: ${reason}`);
+        if (attempt !== earlier || !error.status) draft.attempt = null;
+      }
     }
-    form.ariaBusy = null;
+    this.#changed(draft);
   }
 
-  async #attach(files) {
-    try {
-      const read = await Promise.all([...files].map(asFile));
-      this.#set(this.#box.value, [...this.#files, ...read], this.#editing);
-    } catch (error) {
-      this.complain(error.message);
+  /** The bytes that a message's files can have. They are sent as base64, which is a third longer. */
+  get #room() {
+    return 0.75 * (this.maxBytes - BYTES_AROUND);
+  }
+
+  #tooLarge = (what, size) =>
+    `${what} has ${megabytes(size)}, and the server takes ${megabytes(this.#room)} in one message. ` +
+    "Send a smaller file or a part of it, or raise the server's max_request_bytes.";
+
+  #attach(picked) {
+    const [draft, refusals] = [this.#draft, []];
+    const { files } = draft.written;
+    for (const file of picked) {
+      const size = file.size + sizeOf(files);
+      const what = file.size > this.#room ? ["It", file.size] : ["With it, the message", size];
+      if (size > this.#room) refusals.push(`${file.name} was not attached. ${this.#tooLarge(...what)}`);
+      else this.#watch(draft, [(files[files.length] = Attachment.picked(file))]);
+    }
+    draft.problem = refusals.length ? new Error(refusals.join("\n")) : null;
+    this.#changed();
+  }
+
+  /** Shows each file once it has been read, or says that it cannot be. */
+  #watch(draft, files) {
+    for (const file of files) {
+      file.ready.then((isRead) => {
+        if (!isRead) {
+          draft.problem = new Error(file.failure);
+          this.#remove(draft, file);
+        }
+        this.#draw();
+      });
     }
   }
 
-  #set(text, files, editing) {
-    [this.#box.value, this.#files, this.#editing] = [text, files, editing];
-    const remove = (file) => () =>
-      this.#set(
-        this.#box.value,
-        files.filter((each) => each !== file),
-        editing,
-      );
-    const button = (file) =>
-      h("button.quiet", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: remove(file) }, "×");
-    fill(
-      byId("attachments"),
-      files.map((file) => fileItem(file, button(file))),
-    );
-    byId("editing").hidden = !editing;
-    this.#drawButton();
-    this.#keep();
+  #remove(draft, file) {
+    for (const each of [draft.own, draft.edit, draft.outgoing])
+      if (each) each.files = each.files.filter((other) => other !== file);
+    this.#changed(draft);
   }
 
-  #keep() {
-    if (!this.#editing) {
-      sessionStorage.setItem(this.place, this.#box.value);
-      this.#draftFiles.set(this.place, this.#files);
-    }
-    this.#box.style.height = "auto";
-    this.#box.style.height = `${this.#box.scrollHeight}px`;
+  #changed(draft = this.#draft) {
+    draft.save();
+    this.#draw();
+  }
+
+  #draw() {
+    const { written, edit, outgoing, attempt, problem } = this.#draft;
+    const box = this.#box;
+    if (box.value !== written.text) box.value = written.text;
+    box.style.height = "auto";
+    box.style.height = `${box.scrollHeight}px`;
+    const item = (file) => {
+      const label = file.name || file.media_type;
+      const onclick = () => ((this.#draft.problem = null), this.#remove(this.#draft, file));
+      const button = h("button.quiet", { type: "button", ariaLabel: `Remove ${label}`, onclick }, "×");
+      const shown = file.url
+        ? fileItem(file, button)
+        : h("li", {}, h("span.chip", {}, `Reading ${label}…`), button);
+      shown.dataset.key = file.key;
+      return shown;
+    };
+    const files = written.files.map(({ key, url }) => [key, Boolean(url)]).join();
+    if (files !== this.#drawnFiles) refill(byId("attachments"), written.files.map(item));
+    this.#drawnFiles = files;
+    const count = outgoing?.files.length;
+    const sending = `Sending your message${count ? ` with ${count} file${count > 1 ? "s" : ""}` : ""}…`;
+    fill(this.#status, outgoing ? sending : attempt && IN_DOUBT);
+    byId("composer").ariaBusy = outgoing ? "true" : null;
+    byId("editing").hidden = !edit;
+    byId("send").textContent = outgoing ? "Sending…" : edit ? "Replace" : this.#steers ? "Steer" : "Send";
+    showProblem(byId("problem"), problem);
   }
 }

@@ -1,199 +1,252 @@
-// The open thread: its turns, and the following of the one that is running.
+// The open thread: keeping it in step with the server, and what a person does in it.
 
-import { Offline, Refusal, changesOf, isOpen, request, statusOf } from "../api.js";
-import { asText, byId, copyButton, count, dollars, h, refill } from "../dom.js";
-import { VIEWS } from "./parts.js";
+import { Offline, Refusal, changesOf, request } from "../api.js";
+import { messageOf } from "../composer/composer.js";
+import { byId, randomId } from "../dom.js";
+import { activityOf, questionBeforeRetry } from "./ending.js";
+import { askedBy, takeTyped } from "./question.js";
+import { scrollTo, scrollToEnd } from "./scrolling.js";
+import { Turns, sleep } from "./turns.js";
 
-const TURNS_AT_ONCE = 15;
-const ENDINGS = { aborted: "Stopped.", paused: "Paused until you answer. A new message refuses what waits." };
+const CANNOT_GO_ON = "The turn could not go on, and the server's log says why. Answer again to retry.";
 
 const unlessMissing = (error) => (error.status === 404 ? null : Promise.reject(error));
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const isUnderWay = (turn) => ["running", "paused"].includes(turn?.status);
 
 export class Conversation {
-  turns = [];
-  #entries = new Map(); // by a part's id: the part, its turn and its view
-  #stale = new Set();
+  isLoaded = false;
+  #lastRun; // of the thread, on whichever branch
   #closed = new AbortController();
   #followed = new Set();
-  #drawn = null; // until the older turns are
+  #loads = 0;
+  #writes = 0; // while this page starts a turn, what a poll finds may be out of date
+  #asked = new Map(); // the tools' names, by the ids of the questions that are shown
+  #answering = new Set();
+  #frame = null;
 
-  /** `host` has `changed()`, `complain(text)` and `edit(part)`, and `retry`, `inspect` and `dropped` for a turn. */
-  constructor(agent, id, host) {
-    Object.assign(this, { agent, id, host });
+  /**
+   * `through` is a run on the branch to show, if that may not be the latest.
+   * `host` has `changed()`, `complain(error)` and `edit(part)`, and `inspect` and `dropped` for a turn.
+   */
+  constructor(agent, id, through, host) {
+    Object.assign(this, { agent, id, through, host });
+    this.turns = new Turns({
+      edit: host.edit,
+      inspect: host.inspect,
+      answer: (id, value) => this.#answer(id, value),
+      retry: (turn) => this.#retry(turn),
+      showBranch: (runId, turn) => this.showBranch(runId, turn),
+    });
   }
 
   get latest() {
-    return this.turns.at(-1);
+    return this.turns.all.at(-1);
+  }
+
+  get hasTurns() {
+    return Boolean(this.#lastRun);
+  }
+
+  get isOnLatestBranch() {
+    return !this.through || !this.isLoaded;
+  }
+
+  get activity() {
+    return this.latest ? activityOf(this.latest) : "";
   }
 
   close() {
     this.#closed.abort();
   }
 
-  /** Brings the turns in line with the server's. Those that have not changed stay as they are drawn. */
-  async load(isStored) {
-    const signal = this.#closed.signal;
-    const stored =
-      isStored && (await request([this.agent, "threads", this.id], { signal }).catch(unlessMissing));
-    const turns = stored?.turns ?? [];
-    await this.#drawn;
+  /** Loads the thread, if `list()` shows that other windows or clients have changed it. */
+  async catchUp(list) {
+    const stateOf = ({ run_id: runId, seq, status } = {}) =>
+      [runId, status === "running" ? status : seq].join();
+    const known = stateOf(this.latest);
+    const { listed, mayBeOlder } = await list();
+    const { latest } = this;
+    if (this.isLoaded && (this.#writes || known !== stateOf(latest))) return;
+    const isFollowed = latest?.status === "running" && !document.hidden;
+    // The list has no `seq` for a run that has been pruned.
+    const isCurrent = listed
+      ? listed.last_run === this.#lastRun &&
+        (this.through || isFollowed || [null, latest?.seq].includes(listed.seq))
+      : mayBeOlder || !latest;
+    const isStale = latest?.isDropped || (listed?.status === "running" && latest?.status === "paused");
+    const isBusyUnseen = document.hidden && listed?.status === "running";
+    if (this.isLoaded && (isBusyUnseen || (isCurrent && !isStale))) return;
+    const sought = !this.isLoaded && this.through;
+    if ((await this.#load(listed || mayBeOlder)) && sought) await this.#reveal(sought);
+  }
+
+  /** Draws the turns that differ from the server's. False if a later load overtakes it. */
+  async #load(isStored) {
+    const [signal, number] = [this.#closed.signal, ++this.#loads];
+    const read = (query) => request([this.agent, "threads", this.id], { query, signal }).catch(unlessMissing);
+    const orLatest = (error) => (error.status === 422 ? read("") : Promise.reject(error));
+    const query = this.through ? `?turn=${encodeURIComponent(this.through)}` : "";
+    const { turns = [], last_run: lastRun } = (isStored && (await read(query).catch(orLatest))) || {};
+    await this.turns.drawn;
     signal.throwIfAborted();
-    const isSame = (turn, other) =>
-      turn?.run_id === other.run_id &&
-      !other.isDropped &&
-      turn.status === other.status &&
-      (turn.status === "running" || turn.seq === other.seq);
-    let same = 0;
-    while (same < this.turns.length && isSame(turns[same], this.turns[same])) same++;
-    for (const turn of this.turns.splice(same)) this.#drop(turn);
-    const [before, added] = [this.latest, turns.slice(same)];
-    this.turns.push(...added);
-    if (before) this.#drawEnding(before);
-    // The latest come first, so that a long thread can be used while the rest is drawn.
-    const drawn = (end) =>
-      added.slice(Math.max(end - TURNS_AT_ONCE, 0), end).map((turn) => this.#drawTurn(turn));
-    byId("turns").append(...drawn(added.length));
-    if (this.latest) this.#follow(this.latest);
-    this.#drawn = (async () => {
-      for (
-        let end = added.length - TURNS_AT_ONCE;
-        end > 0 && (await sleep(0), !signal.aborted);
-        end -= TURNS_AT_ONCE
-      ) {
-        added[end].element.before(...drawn(end));
-      }
-    })();
-  }
-
-  #drop(turn) {
-    turn.isDropped = true;
-    turn.element.remove();
-    for (const part of turn.parts) this.#entries.delete(part.id);
-    this.host.dropped(turn);
-  }
-
-  /** Shows a turn that this page has started, which follows the run `previous`. */
-  async append(runId, previous) {
-    if (previous !== (this.latest?.run_id ?? null) || ["running", "paused"].includes(this.latest?.status)) {
-      return this.load(true);
+    if (number !== this.#loads) return false;
+    const isSame = (turn, shown) => turn?.run_id === shown?.run_id && !shown.isDropped;
+    const isUnchanged = (turn, shown) =>
+      isSame(turn, shown) && turn.status === shown.status && turn.seq === shown.seq;
+    const shown = this.turns.all;
+    let kept = 0;
+    while (kept < shown.length && isUnchanged(turns[kept], shown[kept])) kept++;
+    // The latest turn catches up through its stream, so that what a person is doing in it stays as it is.
+    const goesOn = kept === turns.length - 1 && isUnderWay(shown[kept]) && isSame(turns[kept], shown[kept]);
+    if (goesOn && !document.hidden) kept++;
+    for (const [place, turn] of shown.slice(0, kept).entries()) {
+      if (`${turn.branches}` !== `${turns[place].branches}`)
+        this.turns.drawBranches(turn, turns[place].branches);
     }
-    const turn = await request([this.agent, "runs", runId], { signal: this.#closed.signal });
-    const before = this.latest;
-    if (before?.run_id === runId) return;
-    this.turns.push(turn);
-    if (before) this.#drawEnding(before);
-    byId("turns").append(this.#drawTurn(turn));
-    this.#follow(turn);
+    this.turns.replace(kept, turns.slice(kept), signal).forEach(this.host.dropped);
+    [this.#lastRun, this.isLoaded] = [lastRun, true];
+    if (this.latest?.run_id === lastRun) this.through = null;
+    if (goesOn && !document.hidden) this.#goOn();
+    else if (this.latest) this.#follow(this.latest);
+    this.#changed();
+    return true;
+  }
+
+  /** Shows the branch through a run, or the latest. The switch on the turn `from` stays where it is. */
+  async showBranch(runId, from) {
+    const [top, before] = [from?.switch.getBoundingClientRect().top, this.through];
+    const pressed = from && document.activeElement.ariaLabel;
+    this.through = runId;
+    this.#asked.clear();
+    try {
+      if (!(await this.#load(true))) return;
+    } catch (error) {
+      this.through = before;
+      return this.host.complain(error);
+    }
+    if (!from) return void [scrollToEnd(), byId("message").focus()];
+    const turn = await this.#reveal(runId, top);
+    const buttons = [...(turn?.switch.querySelectorAll("button:enabled") ?? [])];
+    (buttons.find(({ ariaLabel }) => ariaLabel === pressed) ?? buttons[0])?.focus({ preventScroll: true });
+  }
+
+  async #reveal(runId, topOfSwitch) {
+    await this.turns.drawn;
+    const turn = this.turns.all.find((each) => each.run_id === runId);
+    if (turn?.element) scrollTo(topOfSwitch === undefined ? turn.element : turn.switch, topOfSwitch);
+    return turn;
+  }
+
+  /**
+   * Steers the running turn, or starts one. `attempt` has an `id`, the id of the message that it `replaces`,
+   * and the `runId` that it has tried to steer before, which `steered` notes. That is null if it did not.
+   */
+  async send(message, { id, replaces, runId, steered = () => {} }) {
+    const [isRunning, isOpen] = [this.latest?.status === "running", !this.#closed.signal.aborted];
+    const body = { ...message, request_id: id };
+    if (isOpen) scrollToEnd();
+    if (runId === undefined) steered((runId = isRunning && !replaces ? this.latest.run_id : null));
+    if (runId && (await this.#steer(runId, body))) return;
+    steered(null);
+    this.#writes++;
+    try {
+      const after = this.isOnLatestBranch || replaces ? undefined : this.latest.run_id;
+      Object.assign(body, { thread: this.id, message_id: replaces ?? id, after });
+      const start = () => request([this.agent, "runs"], { body });
+      // An edit stops the running turn only once it is known that this is not the edit's own.
+      const started = await start().catch((error) =>
+        error.status === 409 && isRunning && replaces ? this.stop().then(start) : Promise.reject(error),
+      );
+      // The message is stored now, so what fails from here on is for the next poll to make up.
+      this.#lastRun ??= "unknown";
+      this.through = null;
+      await this.#append(started).catch(() => {});
+      this.host.changed();
+    } finally {
+      this.#writes--;
+    }
   }
 
   /** False if the turn has ended meanwhile. */
-  async steer(message) {
-    const turn = this.latest;
-    const taken = () => turn.parts.filter((part) => part.kind === "user").length + (turn.queued?.length ?? 0);
-    const before = taken();
-    const { sent } = await request([this.agent, "runs", turn.run_id, "send"], { body: message });
-    if (sent && taken() === before) (turn.queued ??= []).push(message.text);
-    this.#drawEnding(turn);
-    if (!sent && (await request([this.agent, "runs", turn.run_id])).status === "paused") {
+  async #steer(runId, body) {
+    const { sent } = await request([this.agent, "runs", runId, "send"], { body });
+    if (
+      !sent &&
+      this.latest?.run_id === runId &&
+      (await request([this.agent, "runs", runId])).status === "paused"
+    ) {
       throw new Error("the turn has just paused. Answer it, or send again to refuse what waits.");
     }
     return sent;
   }
 
-  stop() {
-    return request([this.agent, "threads", this.id, "abort"], { body: {} }).then(() => this.#goOn());
+  async #append({ run_id: runId, previous_run: previous }) {
+    const signal = this.#closed.signal;
+    if (previous !== (this.latest?.run_id ?? null) || isUnderWay(this.latest)) return this.#load(true);
+    const number = ++this.#loads;
+    const turn = await request([this.agent, "runs", runId], { signal });
+    await this.turns.drawn;
+    if (number !== this.#loads || signal.aborted) return;
+    this.#lastRun = runId;
+    this.turns.replace(this.turns.all.length, [turn], signal);
+    this.#follow(turn);
+    this.#changed();
   }
 
-  /** What the latest turn is doing, in words. */
-  get activity() {
-    const status = this.latest?.status;
-    if (status !== "running")
-      return status ? (ENDINGS[status] ?? `The turn has ${status === "failed" ? "failed" : "ended"}.`) : "";
-    const part = this.latest.parts.findLast((each) => isOpen(each) && each.kind !== "agent");
-    if (part?.kind === "tool") return `${statusOf(part) === "writing" ? "Calling" : "Running"} ${part.name}…`;
-    const words = {
-      step: "Waiting for the model…",
-      text: "Writing…",
-      value: "Writing…",
-      reasoning: "Reasoning…",
-      note: part?.text,
-    };
-    return words[part?.kind] ?? (this.latest.seq ? "Working…" : "Waiting for the turn to start…");
+  #retry(turn) {
+    const [first, question] = [turn.parts[0], questionBeforeRetry(turn)];
+    if (this.#writes || (question && !confirm(question))) return;
+    byId("message").focus();
+    this.host.complain(null);
+    this.send(messageOf(first), { id: randomId(), replaces: first.id }).catch(this.host.complain);
   }
 
-  #goOn() {
-    if (this.latest.status === "paused") this.latest.status = "running";
-    this.#drawEnding(this.latest);
-    this.#follow(this.latest);
+  async stop() {
+    await request([this.agent, "threads", this.id, "abort"], { body: {} });
+    this.#goOn();
+  }
+
+  async #answer(id, answer) {
+    const body = { answers: { [id]: answer } };
+    this.#answering.add(id);
+    try {
+      const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
+      const typed = takeTyped(id);
+      if (answered.length) this.host.complain(null);
+      else this.#tellOfLoss("That call", typed);
+    } finally {
+      this.#answering.delete(id);
+    }
+    this.#goOn();
+    byId("message").focus();
+  }
+
+  #tellOfLoss(call, typed) {
+    const words = typed.filter((each) => typeof each === "string").map((each) => `“${each}”`);
+    const unsent = words.length ? ` What you had typed was not sent: ${words.join(", ")}` : "";
+    const why = "it has ended, or was answered elsewhere and the first answer counts";
+    this.host.complain(new Error(`${call} no longer waits: ${why}.${unsent}`));
+  }
+
+  /** A question that goes away while the person is answering it does not go without a word. */
+  #changed() {
+    const parts = isUnderWay(this.latest) ? this.latest.parts.filter(askedBy) : [];
+    const asked = new Map(parts.map((part) => [askedBy(part), part.name]));
+    for (const [id, name] of this.#asked) {
+      const typed = asked.has(id) || this.#answering.has(id) ? [] : takeTyped(id);
+      if (typed.length) this.#tellOfLoss(`The call of ${name}`, typed);
+    }
+    this.#asked = asked;
     this.host.changed();
   }
 
-  #actions = {
-    canEdit: (part) => this.#entries.get(part.id).turn.parts[0] === part,
-    edit: (part) => this.host.edit(part),
-    answer: async (id, answer) => {
-      const body = { answers: { [id]: answer } };
-      const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
-      this.host.complain(
-        answered.length ? "" : "That call had been answered elsewhere, and the first answer counts.",
-      );
-      this.#goOn();
-      byId("message").focus();
-    },
-  };
-
-  #drawTurn(turn) {
-    Object.assign(turn, { body: h("div.parts"), ending: h("footer") });
-    for (const part of turn.parts) this.#add(turn, part);
-    this.#drawEnding(turn);
-    return (turn.element = h("article.turn", {}, turn.body, turn.ending));
-  }
-
-  #add(turn, part) {
-    const entry = { part, turn };
-    this.#entries.set(part.id, entry);
-    entry.view = VIEWS[part.kind]?.(part, this.#actions);
-    if (!entry.view) return;
-    const viewOf = (id) => this.#entries.get(id)?.view;
-    (viewOf(part.started_by)?.panes ?? viewOf(part.pane)?.children ?? turn.body).append(entry.view.element);
-    entry.view.draw();
-  }
-
-  #drawEnding(turn) {
-    const { usage, cost, error = turn.error } = turn.details ?? {};
-    const [isRunning, isLatest] = [turn.status === "running", turn === this.latest];
-    const replies = () => turn.parts.filter((part) => ["text", "value"].includes(part.kind) && !part.pane);
-    const button = (label, onclick) => h("button.quiet", { onclick }, label);
-    const queued = (text) =>
-      h(
-        "div.user.queued",
-        {},
-        h("span.muted", {}, "Queued"),
-        h("div.bubble", {}, h("p", {}, text || "A file")),
-      );
-    const paid = [usage && `${count(usage.total_tokens)} tokens`, cost && dollars(cost)].filter(Boolean);
-    const isUsers = turn.parts[0]?.name !== "news";
-    const tools = [
-      button("Inspect", () => this.host.inspect(turn)),
-      !isRunning &&
-        replies().length &&
-        copyButton(() =>
-          replies()
-            .map((part) => (part.kind === "value" ? asText(part.value) : part.text))
-            .join("\n\n"),
-        ),
-      !isRunning && isLatest && isUsers && button("Try again", () => this.host.retry(turn)),
-      !isRunning && h("span.muted", {}, paid.join(" · ")),
-    ];
-    refill(
-      turn.ending,
-      isRunning && (turn.queued ?? []).map(queued),
-      isRunning && h("p.pulse.note", { ariaHidden: "true" }, turn === this.latest && this.activity),
-      turn.status === "failed" && h("p.problem", {}, h("strong", {}, "The turn has failed. "), error),
-      ENDINGS[turn.status] && h("p.note", {}, ENDINGS[turn.status]),
-      h("div.tools", {}, tools),
-    );
+  #goOn() {
+    const turn = this.latest;
+    if (this.#closed.signal.aborted || !turn) return;
+    if (turn.status === "paused") turn.status = "running";
+    this.turns.drawEnding(turn);
+    this.#follow(turn);
+    this.host.changed();
   }
 
   async #follow(turn) {
@@ -202,68 +255,44 @@ export class Conversation {
     if (this.#followed.has(turn)) return void (turn.mustReopen = true);
     this.#followed.add(turn);
     while (turn.status === "running" && !turn.isDropped && !this.#closed.signal.aborted) {
-      // A browser has only six connections to a host, so a tab that is out of sight holds no stream.
-      const hidden = new AbortController();
-      document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
-      const signal = AbortSignal.any([this.#closed.signal, hidden.signal]);
       turn.mustReopen = false;
-      try {
-        for await (const { id, changes } of document.hidden
-          ? []
-          : changesOf(this.agent, turn.run_id, turn.seq, signal)) {
-          if (turn.isDropped) break;
-          for (const change of changes) this.#apply(turn, change);
-          turn.seq = id;
-          this.#drawSoon();
-        }
-      } catch (error) {
-        if ([404, 410].includes(error.status)) turn.isDropped = true; // the next poll loads what is left of it
-        if (!(error instanceof Offline || error instanceof Refusal || signal.aborted)) throw error;
-      } finally {
-        hidden.abort();
-      }
+      // A browser has only six connections to a host, so a tab that is out of sight holds no stream.
+      if (!document.hidden) await this.#read(turn);
       if (turn.mustReopen) turn.status = "running";
       else if (turn.status === "running") await sleep(document.hidden ? 300 : 1000);
     }
     this.#followed.delete(turn);
   }
 
-  #apply(turn, change) {
-    const entry = this.#entries.get(change.id);
-    if (change.type === "add" && !this.#entries.has(change.part.id)) {
-      const home = this.#entries.get(change.part.pane ?? change.part.started_by)?.turn ?? turn;
-      home.parts.push(change.part);
-      this.#add(home, change.part);
-      if (change.part.kind === "user" && turn.queued?.shift() !== undefined) this.#drawEnding(turn);
-    } else if (change.type === "append" && "argument" in change) {
-      const draft = (entry.part.draft = Object.assign(Object.create(null), entry.part.draft));
-      draft[change.argument] = (draft[change.argument] ?? "") + change.text;
-    } else if (change.type === "append") {
-      entry.part.text = (entry.part.text ?? "") + change.text;
-    } else if (change.type === "set") {
-      Object.assign(entry.part, change.fields);
-    } else if (change.type === "remove") {
-      for (const id of change.ids) {
-        const { part, view, turn: home } = this.#entries.get(id);
-        view.element.remove();
-        home.parts = home.parts.filter((each) => each !== part);
-        this.#entries.delete(id);
+  async #read(turn) {
+    const over = new AbortController();
+    document.addEventListener("visibilitychange", () => over.abort(), { signal: over.signal });
+    const signal = AbortSignal.any([this.#closed.signal, over.signal]);
+    try {
+      for await (const { id, changes } of changesOf(this.agent, turn.run_id, turn.seq, signal)) {
+        if (turn.isDropped) break;
+        for (const change of changes) this.turns.apply(turn, change);
+        turn.seq = id;
+        if (changes[0].type === "error") {
+          turn.isDropped = true;
+          if (turn.parts.some(askedBy)) this.host.complain(new Error(CANNOT_GO_ON));
+        }
+        this.drawSoon();
       }
-    } else if (change.type === "end") {
-      Object.assign(turn, change);
-      this.#drawEnding(turn);
+    } catch (error) {
+      if ([404, 410].includes(error.status)) turn.isDropped = true; // the next poll loads what is left of it
+      if (!(error instanceof Offline || error instanceof Refusal || signal.aborted)) throw error;
+    } finally {
+      over.abort();
     }
-    if (entry?.view) this.#stale.add(entry.view);
   }
 
-  #drawSoon() {
-    this.frame ??= requestAnimationFrame(() => {
-      this.frame = null;
-      for (const view of this.#stale) view.draw();
-      this.#stale.clear();
-      const pulse = this.latest.ending.querySelector(".pulse");
-      if (pulse && pulse.textContent !== this.activity) pulse.textContent = this.activity;
-      if (!this.#closed.signal.aborted) this.host.changed();
+  drawSoon() {
+    this.#frame ??= requestAnimationFrame(() => {
+      this.#frame = null;
+      if (this.#closed.signal.aborted) return;
+      this.turns.drawStale();
+      this.#changed();
     });
   }
 }

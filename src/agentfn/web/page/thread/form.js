@@ -19,7 +19,13 @@ function localTime(text) {
 
 /** A field's control, and a function that gives its value, or undefined if it is left empty. */
 function controlOf(field, required) {
-  const choices = field.type === "boolean" ? [[true, "Yes"], [false, "No"]] : choicesOf(field);
+  const choices =
+    field.type === "boolean"
+      ? [
+          [true, "Yes"],
+          [false, "No"],
+        ]
+      : choicesOf(field);
   const hasDefault = field.default !== undefined;
   if (field.type === "array") {
     const isChosen = (value) => field.default?.includes?.(value);
