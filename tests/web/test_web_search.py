@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
+
 from agentfn import Hooks
 from agentfn.testing import Call, Reply
 from agentfn.web import search
 from support.helpers import eventually
 from support.rigs.stage import Managed, Stage, client_of, serving
 from support.rigs.typed import Planner
+from support.sizes import pooled_only_if_long
 
 
 async def ask(client, query):
@@ -24,6 +27,8 @@ async def found(client, query):
     return {each["id"]: [marked(match["excerpt"]) for match in each["matches"]] for each in threads}
 
 
+@pytest.mark.contract
+@pooled_only_if_long
 async def test_it_finds_titles_messages_and_replies_on_all_branches(stage, store):
     long = f"{'Filler text. ' * 200}The Café refunds nothing.{' More filler.' * 200}"
     stage.scenes |= {"policy": [long], "我想申请退款": ["好的。"], "old wording": ["Noted."]}

@@ -2,8 +2,11 @@
 
 import base64
 
+import pytest
+
 from agentfn import Hooks, SelfReference
 from support.rigs.stage import Managed, Stage, client_of, serving
+from support.sizes import pooled_only_if_long
 from support.stored_desk import PICTURE, load
 
 NOTES = {"url": f"data:text/plain;base64,{base64.b64encode(b'Some notes.').decode()}", "name": "notes.txt"}
@@ -13,6 +16,8 @@ async def titles(client):
     return {each["id"]: each["title"] for each in (await client.get("threads")).json["threads"]}
 
 
+@pytest.mark.contract
+@pooled_only_if_long
 async def test_a_given_name_outlasts_an_edit_and_moves_nothing(stage, store):
     with serving(stage, store) as served:
         async with client_of(served) as ann:
@@ -50,6 +55,8 @@ async def test_a_name_is_redacted(tmp_path):
             assert await titles(ann) == {"t": "card ****"}
 
 
+@pytest.mark.contract
+@pooled_only_if_long
 async def test_a_thread_that_begins_with_a_file_gets_its_name_or_the_first_words(store):
     with serving(Managed(), store) as served:
         async with client_of(served) as ann:

@@ -5,8 +5,8 @@ import pytest
 from agentfn import Quota, SelfReference
 from agentfn.storage.users import approvals
 from agentfn.testing import Call, ScriptedModel
-from support.rigs.browser import IN_CHROMIUM, WIDTHS, expect
-from support.rigs.stage import Managed, client_of, serving
+from support.rigs.browser import IN_CHROMIUM, WIDTHS, expect, tab_on
+from support.rigs.stage import ROLES, Managed, Served, app_of, client_of, serving
 
 pytestmark = IN_CHROMIUM
 LONG_NUMBER = 12345678901234567891
@@ -106,11 +106,12 @@ async def test_the_queue_has_pages_and_none_is_asked_for_without_a_role(tab, sta
         await expect(rows).to_have_count(5)
         await expect(tab.button("Show more")).to_be_hidden()
         # A second click that lands on a call's button, as after "Show more", is not for that call.
-        await rows.first.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
+        await expect(approve := rows.first.get_by_role("button", name="Approve")).to_be_enabled()
+        await approve.dispatch_event("click", {"detail": 2})
         await rows.last.get_by_role("button", name="Refuse").click()
         await expect(rows.last).to_contain_text("You refused it")
         assert len(await ann.as_user("meg").approvals()) == 2 and stage.refunds == []
-        await expect(rows.first.get_by_role("button", name="Approve")).to_be_enabled()
+        await expect(approve).to_be_enabled()
         await tab.open("ann")
         await expect(page.get_by_role("button", name="Approvals")).to_have_count(0)
         await expect(rows).to_have_count(0)
@@ -158,3 +159,18 @@ async def test_usage_is_shown_with_a_quota_and_without(tab, stage, served, quota
     await tab.shows("Your quota is used up.")
     await tab.shows("The cost leaves out 1 model call with no known price.")
     await tab.looks_right("usage")
+
+
+async def test_the_queue_has_the_calls_of_all_agents(browser, tmp_path):
+    agents = [Managed(name=name).agent for name in ("desk", "shop")]
+    served = Served(lambda: app_of(*agents, store=tmp_path / "web.db", roles=ROLES.get, page=True)).start()
+    try:
+        async with client_of(served, agent="shop") as ann, tab_on(browser, served.url) as tab:
+            await ann.say("repay 7")
+            await tab.open("meg")
+            await tab.button("Approvals 1").click()
+            await tab.shows("Calls of shop")
+            await tab.button("Approve").click()
+            await ann.ended_turns(2)
+    finally:
+        served.stop()

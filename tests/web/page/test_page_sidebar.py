@@ -133,6 +133,7 @@ async def test_a_search_leads_to_the_turn(tab, stage, served):
         turn = await ann.say("Can I send the lamp back?", "order")
         await ann.say("Which lamp suits a small desk in a dark corner of a room that faces north?", "desk")
     await page.keyboard.press("Control+k")
+    await page.route("**/search?*", lambda route: route.abort(), times=1)
     await page.keyboard.type("zebra")
     await tab.shows("Nothing found for “zebra”.")
     await panel.get_by_role("searchbox").fill("lamps")

@@ -1,8 +1,8 @@
 // What the agent remembers of the user, and what the user has spent.
 
 import { request } from "../api.js";
-import { count, dollars, fill, h, visible } from "../dom.js";
-import { Panel, onFirstClick, problemLine, report, when, write } from "./panel.js";
+import { count, dollars, fill, h, showProblem, visible } from "../dom.js";
+import { Panel, problemLine, when, write } from "./panel.js";
 
 const PERIODS = { month: "This month", day: "Today", hour: "This hour" };
 
@@ -46,10 +46,10 @@ export class Memory extends Panel {
       write(state, "Forgotten");
       if (document.activeElement === button) state.focus({ preventScroll: true });
       element.dataset.outcome = "forgotten";
-      report(problem, null);
+      showProblem(problem, null);
     }
-    const failed = (error) => (error.status === 404 ? strike() : report(problem, error));
-    button.onclick = onFirstClick(() => request(path, { method: "DELETE" }).then(strike, failed));
+    const failed = (error) => (error.status === 404 ? strike() : showProblem(problem, error));
+    button.onclick = () => request(path, { method: "DELETE" }).then(strike, failed);
     return { element, strike };
   }
 }

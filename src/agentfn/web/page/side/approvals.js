@@ -1,8 +1,9 @@
 // Other people's calls that this user may decide, for all agents.
 
 import { request } from "../api.js";
-import { asText, byId, fill, h, longText, visible } from "../dom.js";
-import { Panel, onFirstClick, problemLine, report, when, write } from "./panel.js";
+import { asText, byId, fill, h, longText, showProblem, visible } from "../dom.js";
+import { hold } from "../steady.js";
+import { Panel, problemLine, when, write } from "./panel.js";
 
 const agentNames = () => [...byId("agents").options].map(({ value }) => value);
 
@@ -15,7 +16,7 @@ function argumentsOf(call) {
   return rows.length ? h("dl", {}, rows) : h("p.muted", {}, "It has no arguments.");
 }
 
-/** It keeps its place and its height once it is settled, so that no other call comes under the pointer. */
+/** It keeps its place once it is settled, so that no other call comes under the pointer. */
 class Call {
   isSettled = false;
   #reason = h("input", { ariaLabel: "Reason (optional)", placeholder: "Reason (optional)" });
@@ -24,8 +25,7 @@ class Call {
 
   constructor(agent, call, decided) {
     Object.assign(this, { path: [agent, "approvals", call.id], decided });
-    const button = (kind, label, approved) =>
-      h(kind, { onclick: onFirstClick(() => this.#decide(approved)) }, label);
+    const button = (kind, label, approved) => hold(h(kind, { onclick: () => this.#decide(approved) }, label));
     const buttons = [button("button", "Refuse", false), button("button.primary", "Approve", true)];
     const asker = visible(call.user_id ?? "a program");
     const ariaLabel = `${call.tool_name} for ${asker}, with ${asText(call.arguments).slice(0, 200)}`;
@@ -46,7 +46,7 @@ class Call {
       const decision = await request(this.path, { body: { approved, reason: this.#reason.value } });
       this.#settle(decision, approved ? "You approved it" : "You refused it");
     } catch (error) {
-      report(this.#problem, error);
+      showProblem(this.#problem, error);
       if ([404, 409].includes(error.status)) await this.findOut(true).catch(() => {});
       this.controls.disabled = this.isSettled;
       if (!this.isSettled && document.activeElement === this.#outcome) this.#reason.focus();
@@ -79,7 +79,7 @@ class Call {
     const time = decision && h("span.muted", {}, ` · ${when(decision.decided_at)}`);
     const reason = decision?.reason && h("p", {}, `Reason: ${visible(decision.reason)}`);
     fill(this.#outcome, h("p", {}, h("strong", {}, words), time), reason, lost && h("p.muted", {}, lost));
-    report(this.#problem, null);
+    showProblem(this.#problem, null);
     if (hasFocus) this.#outcome.focus({ preventScroll: true });
   }
 }
@@ -92,8 +92,8 @@ class Queue {
   #shownUntil = ""; // the id at which "Show more" stands
 
   constructor(agent, panel) {
-    Object.assign(this, { agent, panel });
-    const onclick = onFirstClick(() => ((this.#wantsMore = true), panel.refresh()));
+    Object.assign(this, { agent, panel, parent: panel.sections });
+    const onclick = () => ((this.#wantsMore = true), panel.refresh());
     this.more = h("button.more", { hidden: true, onclick }, "Show more");
     this.element = h("section", { hidden: true }, h("h3", {}, `Calls of ${agent}`), this.#list, this.more);
   }
@@ -122,7 +122,7 @@ class Queue {
     }
     if (isAtMore) this.calls.get(added[0]?.id)?.element.querySelector("input").focus({ preventScroll: true });
     // A section that appears goes last, where it moves no other.
-    if (this.element.hidden && this.calls.size) this.panel.body.append(this.element);
+    if (this.element.hidden && this.calls.size) this.parent.append(this.element);
     [this.element.hidden, this.more.hidden] = [!this.calls.size, !hasMore];
     for (const [id, call] of this.calls) if (!waiting.has(id)) await call.findOut();
   }
@@ -147,7 +147,7 @@ export class Approvals extends Panel {
   reset() {
     [this.#queues, this.#hasRoles, this.#shown] = [new Map(), true, ++this.#counts];
     for (const button of this.#buttons) button.hidden = true;
-    fill(this.body, this.#note);
+    fill(this.body, (this.sections = h("div")), this.#note);
   }
 
   open() {

@@ -1,6 +1,6 @@
 // A dialog over the page, and what the dialogs share.
 
-import { h } from "../dom.js";
+import { h, showProblem } from "../dom.js";
 
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
@@ -9,15 +9,7 @@ export function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-export function report(problem, error) {
-  problem.hidden = !error;
-  write(problem, error?.message ?? "");
-}
-
 export const problemLine = () => h("p.problem", { role: "alert", hidden: true });
-
-/** The second click of a double click may land on something that has only just come under the pointer. */
-export const onFirstClick = (act) => (event) => event.detail < 2 && act();
 
 /** The item to which an arrow key, Home or End leads, if it is one of those. */
 export function itemAfter({ key }, items, item) {
@@ -34,14 +26,14 @@ export class Panel {
   #isDue = false;
 
   constructor(title) {
-    const close = h("button.quiet", { title: "Esc", onclick: onFirstClick(() => this.close()) }, "Close");
+    const close = h("button.quiet", { title: "Esc", onclick: () => this.close() }, "Close");
     const bar = h("div.bar", {}, h("h2", {}, title), close);
     this.dialog = h("dialog.panel", { ariaLabel: title }, bar, this.problem, this.body);
     this.dialog.onclose = () => this.isOpen || this.dialog.remove();
     this.dialog.onmousedown = (event) => {
       if (event.target !== this.dialog) return; // it is not on the backdrop
       event.preventDefault();
-      if (event.detail < 2) this.close();
+      if (event.detail < 2) this.close(); // a double click's first click may have opened it
     };
   }
 
@@ -52,7 +44,7 @@ export class Panel {
   open(agent) {
     if (this.isOpen) return;
     this.agent = agent;
-    report(this.problem, null);
+    showProblem(this.problem, null);
     document.body.prepend(this.dialog);
     this.dialog.showModal();
     this.refresh();
@@ -67,7 +59,8 @@ export class Panel {
     this.#isDue = true;
     while (this.#isDue && this.isOpen && !this.#isLoading) {
       [this.#isDue, this.#isLoading] = [false, true];
-      report(this.problem, await this.load().then(() => null, (error) => error));
+      const error = await this.load().catch((failure) => failure);
+      if (this.problem.textContent !== (error?.message ?? "")) showProblem(this.problem, error);
       this.#isLoading = false;
     }
   }

@@ -1,8 +1,8 @@
 // The search of the user's threads.
 
 import { request } from "../api.js";
-import { fill, h } from "../dom.js";
-import { Panel, itemAfter, report, write } from "./panel.js";
+import { fill, h, showProblem } from "../dom.js";
+import { Panel, itemAfter, write } from "./panel.js";
 import { isPlainClick, placeOf, titleOf } from "./threads.js";
 
 const TYPING_MS = 200;
@@ -15,6 +15,7 @@ export class Search extends Panel {
   #asking = new AbortController();
   #answered = Promise.resolve();
   #timer;
+  #wasCutOff = false;
 
   /** `opened()` is told when a result is chosen. */
   constructor(opened) {
@@ -49,11 +50,14 @@ export class Search extends Panel {
     this.#input.value = "";
   }
 
-  /** Results would move under the reader if they were kept current. */
-  refresh() {}
+  /** Only a search that has failed is made again. Results that were kept current would move. */
+  refresh() {
+    if (this.isOpen && this.#wasCutOff) this.#ask();
+  }
 
   #cancel() {
     this.#asking.abort();
+    this.#wasCutOff = false;
     this.#timer = clearTimeout(this.#timer);
   }
 
@@ -63,7 +67,8 @@ export class Search extends Panel {
     this.#answered = this.#search(this.#input.value, signal).catch((error) => {
       if (signal.aborted) return;
       this.#show([], "");
-      report(this.problem, error);
+      showProblem(this.problem, error);
+      this.#wasCutOff = Boolean(error.isPassing);
     });
   }
 
@@ -85,7 +90,7 @@ export class Search extends Panel {
   #show(threads, note) {
     const rowsOf = (thread) =>
       (thread.matches?.length ? thread.matches : [{}]).map((match, place) => this.#row(thread, match, place));
-    report(this.problem, null);
+    showProblem(this.problem, null);
     write(this.#note, note);
     if (this.#list.contains(document.activeElement)) this.#input.focus();
     fill(this.#list, threads.flatMap(rowsOf));

@@ -1,7 +1,7 @@
 // The rows of the list of threads. The list is one stop for Tab, and arrow keys move within it.
 
-import { byId, fill, h } from "../dom.js";
-import { itemAfter, problemLine, report, write } from "./panel.js";
+import { byId, fill, h, showProblem } from "../dom.js";
+import { itemAfter, problemLine, write } from "./panel.js";
 
 export const placeOf = (agent, thread, turn) =>
   `#${new URLSearchParams({ agent, thread, ...(turn && { turn }) })}`;
@@ -58,7 +58,7 @@ class Row {
       if (input.readOnly) return;
       if ([before, ""].includes(input.value.trim())) return end();
       input.readOnly = true;
-      await this.actions.rename(this.thread, input.value).then(end, (error) => report(problem, error));
+      await this.actions.rename(this.thread, input.value).then(end, (error) => showProblem(problem, error));
       input.readOnly = false;
     };
     input.onblur = () => document.hasFocus() && save();
