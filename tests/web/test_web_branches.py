@@ -153,3 +153,23 @@ async def test_an_edit_stores_what_is_new_and_no_copy_of_the_history(ann, stage,
     await ann.say("again", message_id="m")
     assert heard(stage) == [*history, "again"]
     assert stored() - between < between - before + 1000
+
+
+async def test_any_branch_can_be_read_and_go_on(ann, stage):
+    async def branch(run_id):
+        answer = (await ann.get(f"threads/t?turn={run_id}")).json
+        return texts(*answer["turns"])[::2], [turn.get("branches") for turn in answer["turns"]]
+
+    root = (await ann.say("one"))["run_id"]
+    first = (await ann.say("two", message_id="m"))["run_id"]
+    leaf = (await ann.say("three"))["run_id"]
+    second = (await ann.say("deux", message_id="m"))["run_id"]
+    assert await branch(first) == (["one", "two", "three"], [None, [first, second], None])
+    assert await branch(root) == (["one", "deux"], [None, [first, second]])
+    last = await ann.say("four", after=leaf, request_id="r")
+    assert await ann.start("four", after=leaf, request_id="r") == last["run_id"]
+    assert stage.seen[::2] == texts(*await ann.turns())[::2] == ["one", "two", "three", "four"]
+    assert (await ann.get(f"threads/t?turn={second}")).json["last_run"] == last["run_id"]
+    elsewhere = (await ann.say("hi", "other"))["run_id"]
+    assert (await ann.get(f"threads/t?turn={elsewhere}")).json["field"] == "turn"
+    assert (await ann.post("runs", {"thread": "t", "text": "x", "after": elsewhere})).json["field"] == "after"

@@ -18,7 +18,7 @@ from agentfn.runs.clients.client import RunClient
 from agentfn.runs.clients.following import news
 from agentfn.runs.clients.screening import screened_message
 from agentfn.runs.stored.stored_call import StoredCall, request_for
-from agentfn.storage.runs import client_writes
+from agentfn.storage.runs.client_writes import answer_input, has_sent
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.tools.toolkit import owners_in
@@ -105,14 +105,13 @@ class ServedRuns:
 
     async def send(self, run_id: str, message: str | UserChatMessage, admit: Admit, request: str) -> bool:
         """Steer a run. A `request` that comes again finds its message, even if the run has ended since."""
-        if request and await self.log.read(run_id, lambda q: client_writes.has_sent(q, run_id, request)):
-            return True
-        return await self.client._steer(run_id, message, admit, request)
+        is_known = bool(request) and await self.log.read(run_id, lambda q: has_sent(q, run_id, request))
+        return is_known or await self.client._steer(run_id, message, admit, request)
 
     async def answer_input(self, run_id: str, request_id: str, line: str | None) -> bool:
         if line and (redactor := (await self.client._spec_of(await self.log.state(run_id))).redactor):
             line = redactor.text(line)
-        return await client_writes.answer_input(self.log, run_id, request_id, line)
+        return await answer_input(self.log, run_id, request_id, line)
 
     async def until_ended(self, run_id: str, or_paused: bool = False) -> None:
         with self.log.watch.watching(state := await self.log.state(run_id)) as watcher:

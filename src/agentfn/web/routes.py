@@ -230,7 +230,7 @@ def _request_id(given: _Message) -> str:
     return "" if given.request_id is None else checked_id(given.request_id, "request_id")
 
 
-async def _turn(visit: Visit, given: str | None = None) -> TurnRow:
+async def _turn(visit: Visit, given: str = "") -> TurnRow:
     run_id, service = visit.request.path_params.get("run", given), visit.service
     if not (run_id.isalnum() and (turn := await service.threads.turn_of(run_id, service.name, visit.user))):
         raise not_found("run")

@@ -49,6 +49,7 @@ async def test_a_cell_s_output_shows_once_keeps_its_place_and_input_is_answered(
     output, field = tab.turns.locator(".output"), tab.page.get_by_label("Your answer to input()")
     await tab.say("Greet me.")
     await tab.shows("A cell waits for your input.")
+    await expect(field).to_be_focused()
     await tab.page.reload()
     await expect(tab.turns.locator(".prompt")).to_have_text("<b>Name</b>?")
     await expect(output.locator(".ansi-green")).to_be_in_viewport()

@@ -121,7 +121,7 @@ export function tool(part, actions) {
     const values = Object.values(part.arguments ?? {}).map((value) => brief(asText(value)));
     gist.textContent = drawing
       ? drawing.gist
-      : values.join(", ") + (status === "done" && rest ? ` → ${brief(rest)}` : "");
+      : values.filter(Boolean).join(", ") + (status === "done" && rest ? ` → ${brief(rest)}` : "");
     fill(files, filesOf(part));
   }
 

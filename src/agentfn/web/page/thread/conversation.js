@@ -209,6 +209,7 @@ export class Conversation {
   async #answer(id, answer) {
     const body = { answers: { [id]: answer } };
     this.#answering.add(id);
+    byId("message").focus();
     try {
       const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
       const typed = takeTyped(id);
@@ -218,7 +219,6 @@ export class Conversation {
       this.#answering.delete(id);
     }
     this.#goOn();
-    byId("message").focus();
   }
 
   #tellOfLoss(call, typed) {

@@ -1,6 +1,6 @@
 // What a call asks of the person: an approval, a result, a form, or a line for a cell's `input()`.
 
-import { answering, asText, fill, h, visible } from "../dom.js";
+import { answering, asText, byId, fill, h, visible } from "../dom.js";
 import { hold } from "../steady.js";
 import { formOf } from "./form.js";
 
@@ -85,5 +85,8 @@ export function question(part, actions) {
   form.dataset.key = id;
   form.querySelectorAll("button").forEach(hold);
   keepTyped(form, id);
+  // As in a terminal, the next line that is typed answers `input()`, unless a message has been begun.
+  if (part.asks && document.activeElement === byId("message") && !byId("message").value)
+    queueMicrotask(() => form.querySelector("input").focus({ preventScroll: true }));
   return form;
 }
