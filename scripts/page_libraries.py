@@ -3,6 +3,7 @@
 Their versions are pinned in tests/support/web_clients/package.json, and `make web-clients` installs them.
 """
 
+import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -13,6 +14,8 @@ _COPIES = {
     "markdown-it.js": "markdown-it/dist/browser/markdown-it.esm.min.mjs",
     "highlight.js": "@highlightjs/cdn-assets/es/highlight.min.js",
     "anser.js": "anser/lib/index.js",
+    "temml.js": "temml/dist/temml.min.js",
+    "temml.css": "temml/dist/Temml-Local.css",
 }
 # markdown-it bundles the five that follow it.
 _LICENSED = (
@@ -24,6 +27,7 @@ _LICENSED = (
     "uc.micro",
     "@highlightjs/cdn-assets",
     "anser",
+    "temml",
 )
 
 
@@ -32,6 +36,10 @@ def files() -> dict[str, bytes]:
     copies = {name: (MODULES / source).read_bytes() for name, source in _COPIES.items()}
     # anser comes only as a CommonJS module.
     copies["anser.js"] = b"const module = {};\n%b\nexport default module.exports;\n" % copies["anser.js"]
+    # Temml's module is three times the size of its minified script.
+    copies["temml.js"] += b"\nexport default temml;\n"
+    # The page's policy allows no font. Temml's own has only primes and script capitals.
+    copies["temml.css"] = re.sub(rb"(?s)\A.*?@font-face \{.*?\}\s*", b"", copies["temml.css"])
     return copies | {"licences.txt": f"\n{'-' * 80}\n".join(licences).encode()}
 
 

@@ -34,6 +34,51 @@ def late(orders):  # those past their date, in a comment that is long enough to 
 """
 
 
+FORMULAS = r"""The roots of \(ax^2 + bx + c\), where $a_i + b_j > 0$ and $f'(x) = 50%$, are
+
+$$
+x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}
+$$
+
+1. A sum, which costs $5 and not $10:
+   \[
+   \sum_{k=1}^n k^2
+
+   - \int_0^\infty e^{-t} \, dt
+   \]
+2. A matrix, $\begin{pmatrix} 1 & 2 \\ 3 & \boldsymbol{\alpha} \end{pmatrix}$, and a slip, $\frac{1$.
+
+| Name | Formula |
+|---|---|
+| Size | $|x| + \|y\|$ |
+
+$$(a + b)^7 = a^7 + 7a^6b + 21a^5b^2 + 35a^4b^3 + 35a^3b^4 + 21a^2b^5 + 7ab^6 + b^7$$
+"""
+
+LAYOUT = """Roses are red,
+violets are blue.
+
+- [x] Read the **orders**
+- [ ] Refund Ann
+  - by card
+
+| Order | Address | Carrier | Tracking | Warehouse | Department |
+|---|---|---|---|---|---|
+| 7 | Storgata 1<br>Oslo | Posten | 70712345678901234 | Lillehammer | Housewares |
+
+Python هي لغة برمجة سهلة، انظر `print(1)`.
+
+1. שלום עולם!
+2. Hello!
+
+> العلم نور.
+
+| الاسم | العمر |
+|---|---|
+| ليلى | 30 |
+"""
+
+
 async def test_markdown_streams_and_reasoning_is_folded_away(tab, stage):
     await tab.shows("Talk to desk")
     await tab.shows("No threads yet.")
@@ -59,9 +104,16 @@ async def test_markdown_is_the_same_wherever_its_stream_is_cut(tab):
     loose = (
         "- a\n\n- b\n\n  more\n\n1. x\n\n2. y\n\nTitle\n===\n\n    code\n\n    more\r\n\r\n~~~\na\n\nb\n~~~\n"
     )
+    signs = (
+        "10\n- 3\n= 7\n\n- 3\n\n- 4\n\n> 5\n\n> 5\n> a\n\n$$\n\na\n\nb\n\nc\n\n\\[\nnever closed\n\nd\n\ne"
+    )
+    quoted = "See [it][1].\n\na\n\nb\n\n> [1]: https://a.invalid\n"
     differences = await tab.page.evaluate(
         """async (sources) => {
           const { Markdown } = await import("./-/text/markdown.js");
+          const first = new Markdown();
+          first.show("$x$", true);
+          while (!first.element.querySelector("math")) await new Promise(requestAnimationFrame);
           const drawn = (source, step) => {
             const markdown = new Markdown();
             for (let end = step; end < source.length; end += step) markdown.show(source.slice(0, end), false);
@@ -70,9 +122,107 @@ async def test_markdown_is_the_same_wherever_its_stream_is_cut(tab):
           };
           return sources.flatMap((s) => [1, 2, 3, 7, 50].filter((n) => drawn(s, n) !== drawn(s, s.length)));
         }""",
-        [MARKDOWN, loose, "See [it][1].\n\na\n\nb\n\n[1]: https://a.invalid\n", "word " * 2000 + "\n\nend"],
+        [
+            *(MARKDOWN, FORMULAS, LAYOUT, loose, signs, quoted),
+            "See [it][1].\n\na\n\nb\n\n[1]: https://a.invalid\n",
+            "word " * 2000 + "\n\nend",
+        ],
     )
     assert differences == []
+
+
+async def test_formulas_are_set_as_they_stream_by_a_library_that_loads_when_needed(tab, stage):
+    loaded = "performance.getEntriesByType('resource').filter(({ name }) => name.includes('temml')).length"
+    await tab.say("It costs $5 and $10.")
+    await tab.is_idle()
+    assert await tab.page.evaluate(loaded) == 0
+    stage.scenes["Solve it"] = [FORMULAS.replace("4ac}", f"4ac}}{HOLD}")]
+    await tab.say("Solve it")
+    await expect(tab.turns.locator("math")).to_have_count(3)
+    await tab.shows(r"x = \frac{-b")
+    stage.scenes["Again"] = [FORMULAS]
+    stage.released.set()
+    await tab.is_idle()
+    await tab.say("Again")
+    await expect(tab.turns.locator(".turn")).to_have_count(3)
+    await tab.is_idle()
+    reply = tab.turns.locator(".markdown").last
+    await expect(reply.locator("math")).to_have_count(8)
+    await expect(reply.locator("math").nth(2)).to_contain_text("50%")
+    await expect(reply.locator("li math[display=block]")).to_contain_text("∫")
+    await expect(reply.locator("td math")).to_have_text("|x|+‖y‖")
+    await expect(reply).to_contain_text("costs $5 and not $10")
+    await expect(reply).to_contain_text(r"a slip, $\frac{1$.")
+    await tab.looks_right("formulas", on_a_phone=lambda: scrolls_by_keyboard(reply.locator(".formula").last))
+
+
+async def scrolls_by_keyboard(wide):
+    await expect(wide).to_have_attribute("tabindex", "0")
+    await wide.press("ArrowRight")
+    await expect(wide).not_to_have_js_property("scrollLeft", 0)
+
+
+async def test_a_hostile_formula_stays_in_its_box(tab, stage):
+    refused = [
+        r"\def\a#1{\a{#1#1}}\a x",
+        r"\newcommand{\a}{\a\a}\a",
+        r"\href{https://a.invalid}{x}",
+        r"\style{position:fixed}{x}",
+        r"\class{primary}{x}",
+        r"\includegraphics{https://a.invalid/a.png}",
+        r"\eqref{token=bob}",
+        r"\begin{alignat}{999999999}x\end{alignat}",
+        r"\cancelto{1}{" * 30 + "x" + "}" * 30,
+        r"\llap{" * 30 + "x" + "}" * 30,
+        "{" * 2400 + "x" + "}" * 2399,
+        "x+" * 5000 + "x",
+    ]
+    boxed = [
+        r"\rule{9999em}{9999em}",
+        r"\raisebox{-15em}{\colorbox{red}{\rule{15em}{15em}}}",
+        r"\kern-9999em\smash{\rlap{\rule[-19em]{19em}{19em}}}",
+        r"\begin{equation}\label{message}\sideset{_a^b}{}\sum\pmb{x}\end{equation}",
+    ]
+    text = "\n\n".join([*(rf"\({each}\)" for each in refused + boxed[:3]), rf"\[{boxed[3]}\]"])
+    stage.scenes["attack"] = [Reply(text, [Call("refund", order=7)]), "Done."]
+    await tab.say("attack")
+    await expect(tab.turns.locator("math")).to_have_count(len(boxed))
+    await expect(tab.turns.locator(".formula:not(:has(math))")).to_have_text([rf"\({x}\)" for x in refused])
+    await expect(tab.turns.locator(".markdown :is(a, img, [id], [href])")).to_have_count(0)
+    await tab.button("Approve").scroll_into_view_if_needed()
+    escapes = await tab.page.evaluate(
+        """() => {
+          const escapes = [];
+          for (let x = 0; x < innerWidth; x += 16) for (let y = 0; y < innerHeight; y += 16) {
+            const formula = document.elementFromPoint(x, y).closest(".formula:has(math)");
+            const box = formula?.getBoundingClientRect();
+            if (box && (x < box.left - 1 || x > box.right + 1 || y < box.top - 1 || y > box.bottom + 1)) {
+              escapes.push([x, y]);
+            }
+          }
+          return escapes;
+        }"""
+    )
+    assert escapes == []
+    for box in await tab.turns.locator(".formula:has(math)").all():
+        assert (await box.bounding_box())["height"] < tab.page.viewport_size["height"]
+
+
+async def test_lines_tasks_tables_and_directions(tab, stage):
+    stage.scenes["Show me"] = [LAYOUT]
+    await tab.say("Show me")
+    await tab.is_idle()
+    reply = tab.turns.locator(".markdown")
+    assert await reply.locator("p").first.inner_text() == "Roses are red,\nviolets are blue."
+    assert await reply.locator("td").nth(1).inner_text() == "Storgata 1\nOslo"
+    await expect(reply.get_by_role("checkbox", name="Done")).to_be_checked()
+    await expect(reply.get_by_role("checkbox", name="To do")).not_to_be_checked()
+    directions = await reply.locator("> div > *, code").evaluate_all(
+        "(all) => all.map((each) => `${each.localName} ${getComputedStyle(each).direction}`).join(', ')"
+    )
+    assert directions == "p ltr, ul ltr, table ltr, p rtl, code ltr, ol rtl, blockquote rtl, table rtl"
+    await expect(reply.locator("[tabindex]")).to_have_count(0)
+    await tab.looks_right("layout", on_a_phone=lambda: scrolls_by_keyboard(reply.locator("table").first))
 
 
 async def test_text_stays_text(tab, stage):

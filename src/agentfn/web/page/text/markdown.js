@@ -1,27 +1,26 @@
 // Markdown that grows. Blocks that are complete are drawn once, so a long reply stays cheap.
 
-import MarkdownIt from "../vendor/markdown-it.js";
 import { copyButton, h, remoteImage } from "../dom.js";
+import { setFormulas } from "./formulas.js";
 import { GrowingText } from "./growing.js";
+import { parser } from "./parser.js";
 
-// With `html` off, markdown-it escapes all markup in the text, and it refuses links that would run script.
-const parser = new MarkdownIt({ html: false, linkify: true });
 const LONG_BLOCK = 6000;
 const LONGEST_HIGHLIGHTED = 20_000;
 
-// An image gets its address only in `dress`, and only if the data is in that address.
-parser.renderer.rules.image = (tokens, index) => {
-  const [source, name] = [tokens[index].attrGet("src"), tokens[index].content].map(parser.utils.escapeHtml);
-  return `<span data-image="${source}" data-name="${name}"></span>`;
-};
-
-function dress(tokens, references) {
-  const template = document.createElement("template");
-  // The page's policy forbids the style attribute, by which a table's columns are aligned.
-  for (const token of tokens.filter((each) => each.attrGet("style"))) {
-    token.attrs = [["class", token.attrGet("style").replace("text-align:", "align-")]];
+// What is too wide scrolls, and only then is it a stop for the keyboard.
+const whenResized = new ResizeObserver((entries) => {
+  const areWide = entries.map(({ target }) => target.scrollWidth > target.clientWidth + 1);
+  for (const [index, { target }] of entries.entries()) {
+    if (areWide[index]) target.tabIndex = 0;
+    else target.removeAttribute("tabindex");
   }
-  template.innerHTML = parser.renderer.render(tokens, parser.options, references);
+});
+const SCROLLING = "table, .formula";
+
+function dress(tokens) {
+  const template = document.createElement("template");
+  template.innerHTML = parser.renderer.render(tokens, parser.options, {});
   const all = (selector) => template.content.querySelectorAll(selector);
   for (const anchor of all("a")) {
     if (!/^(https?:\/\/|mailto:)/i.test(anchor.getAttribute("href")))
@@ -33,11 +32,10 @@ function dress(tokens, references) {
     place.replaceWith(src.startsWith("data:") ? h("img", { src, alt }) : remoteImage(src, alt));
   }
   for (const code of all("pre > code")) {
-    const language = code.className.replace("language-", "");
     const caption = h(
       "figcaption",
       {},
-      h("span", {}, language),
+      h("span", {}, code.dataset.caption),
       copyButton(() => code.textContent),
     );
     const figure = h("figure.code", {}, caption);
@@ -64,6 +62,21 @@ const whenSeen = new IntersectionObserver((entries) => {
   }
 });
 
+const within = (block, selector) => [
+  ...(block.matches(selector) ? [block] : []),
+  ...block.querySelectorAll(selector),
+];
+
+function finish(block) {
+  setFormulas(within(block, "[data-tex]"));
+  for (const each of within(block, SCROLLING)) whenResized.observe(each);
+}
+
+function discard(block) {
+  for (const each of within(block, SCROLLING)) whenResized.unobserve(each);
+  block.remove();
+}
+
 export class Markdown {
   constructor() {
     this.element = h("div.markdown");
@@ -75,11 +88,13 @@ export class Markdown {
     this.settled = 0; // the characters whose blocks are drawn for good
     this.parsed = 0;
     this.overflow = null;
+    this.firstOfTail = null; // that block as it was drawn
   }
 
   show(source, isWhole) {
+    if (source.length === this.settled) return;
     // A link's definition applies to the text before it too.
-    if (isWhole && this.settled && /^ {0,3}\[[^\]\n]+\]:/m.test(source)) this.restart();
+    if (isWhole && this.settled && /\]:[\s>]*<?(https?|mailto|data):/i.test(source)) this.restart();
     const open = this.parsed - this.settled;
     if (!isWhole && open > LONG_BLOCK && source.length - this.parsed < open / 2) {
       // One long block is parsed again only when it has grown by half, and until then goes on as plain text.
@@ -90,22 +105,24 @@ export class Markdown {
       return this.overflow.show(source.slice(this.parsed));
     }
     const text = source.slice(this.settled);
-    const references = {};
-    const tokens = parser.parse(text, references);
+    const tokens = parser.parse(text, { isWhole });
     const starts = tokens.flatMap((token, index) => (token.level === 0 && token.map ? [index] : []));
     // The last line may yet turn out to belong to the block before it, as the next item of a list does.
     const firstOpen = isWhole ? tokens.length : (starts.at(-2) ?? 0);
     if (firstOpen) {
-      const block = h("div", {}, dress(tokens.slice(0, firstOpen), references));
+      const block = h("div", {}, dress(tokens.slice(0, firstOpen)));
       this.tail.before(block);
+      finish(block);
       if (block.querySelector("code[class]")) whenSeen.observe(block);
       this.settled += isWhole ? text.length : startOfLine(text, tokens[firstOpen].map[0]);
     }
     // A block that has not changed stays, and with it what the user has selected there.
-    const [old, blocks] = [[...this.tail.children], [...dress(tokens.slice(firstOpen), references).children]];
-    const isKept = blocks[0]?.isEqualNode(old[0]);
-    for (const block of old.slice(isKept ? 1 : 0)) block.remove();
-    this.tail.append(...blocks.slice(isKept ? 1 : 0));
+    const blocks = [...dress(tokens.slice(firstOpen)).children];
+    const first = blocks[0]?.outerHTML;
+    const kept = first && first === this.firstOfTail && !this.overflow ? 1 : 0;
+    for (const block of [...this.tail.children].slice(kept)) discard(block);
+    for (const block of blocks.slice(kept)) finish(this.tail.appendChild(block));
+    this.firstOfTail = first;
     this.parsed = source.length;
     this.overflow = null;
   }
