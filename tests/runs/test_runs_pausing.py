@@ -258,7 +258,8 @@ async def test_a_message_that_comes_during_a_failover_is_in_the_model_call_that_
     await site.stop_workers()
     assert await remote.send(site.id, "more")
     outputs = await collect((await site.serve()).attach(site.id))
-    assert outputs.types[2:6] == ["llm_call_start", "llm_call_error", "user_message", "llm_call_start"]
+    lost, retried = ["llm_call_start", "custom_event", "llm_call_error"], ["user_message", "llm_call_start"]
+    assert outputs.types[2:7] == [*lost, *retried]
     assert contents(model.requests[1].messages[1:]) == ["go", "more"]
     assert_whole(outputs)
 

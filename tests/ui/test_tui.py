@@ -74,7 +74,7 @@ async def test_a_card_shows_live_output_then_the_result_and_time():
     async with chat(make_agent(model, work), first_message="go") as person:
         await person.sees("work  1/4 reading", "job: big", "line 8", 'stage: {"n":1}', without=["line 0"])
         release.set()
-        await person.sees('→ {"answer":42}', "missing  failed after", "no tool named", "Finished.")
+        await person.sees('→ {"answer":42}', "missing  failed  ", "no tool named", "Finished.")
         assert re.search(r"work  done in \d+\.\d\d s", person.screen)
         await person.press("ctrl+o", "pageup")
         await person.sees("line 0")

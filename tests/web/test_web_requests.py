@@ -197,7 +197,7 @@ async def test_an_approval_may_be_repeated_for_an_interrupted_call_in_a_releases
         ((stored,),) = rows(tmp_path / "web.db", "SELECT view FROM agentfn_web_turns")
         view = json.loads(stored)
         (call,) = parts(view, "tool")
-        call["details"] = {name: call["details"][name] for name in ("began", "ended", "error", "pause")}
+        call["details"] = {"began": 1.0, "ended": 2.0} | {n: call["details"][n] for n in ("error", "pause")}
         as_released = json.dumps(view).replace("'", "''")
         rows(tmp_path / "web.db", f"UPDATE agentfn_web_turns SET view = '{as_released}'")
         assert [(await answering(ann, "ag-ui", turn, each)).status for each in (True, False)] == [200, 409]

@@ -36,6 +36,8 @@ class ReactStartEvent(ReActEvent, event_type=ReActEventType.REACT_START):
     user_task_prompt: str
     initial_messages: Lazy[MessageList] = Lazy()
     available_tools: Lazy[ToolDefinitionList] = Lazy()
+    preparation_time: float = 0.0
+    """The seconds before this event, for the memory, the `on_message` hooks, the tools and the prompt."""
 
 
 class ReactIterationStartEvent(ReActEvent, event_type=ReActEventType.REACT_ITERATION_START):
@@ -242,6 +244,8 @@ class ToolCallEndEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_END):
     refusal_reason: str = ""
     is_private: bool = False
     """The result is for the model alone, and an end user must not be shown it."""
+    was_run: bool = True
+    """The tool's own function has been called, since the turn was last resumed."""
 
     def for_batch(self) -> ToolCallResult:
         return ToolCallResult(
@@ -257,7 +261,7 @@ class ToolCallEndEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_END):
     def _restore(cls, values: dict[str, Any]) -> ReActEvent:
         if "status" not in values:
             values |= {"status": "done" if values["success"] else "failed", "text": to_text(values["result"])}
-        return cls(**values)
+        return cls(**{"was_run": values["success"], **values})
 
 
 def snapshot_of(result: Any) -> Any:

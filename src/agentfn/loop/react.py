@@ -65,7 +65,7 @@ async def run_turn(turn: Turn) -> None:
 
 async def _begin(turn: Turn) -> None:
     """Open the plugins, record the message and equip the turn. `ReactStartEvent` is sent in any case."""
-    spec, transcript = turn.spec, turn.transcript
+    spec, transcript, began = turn.spec, turn.transcript, time.perf_counter()
     hooks = [each for each in having("on_message", spec.hooks) if each not in spec.call.screened_by]
     # A turn that ends before its hooks have passed the message must neither keep nor show it.
     unrecorded = shown = None if hooks else spec.call.start
@@ -102,6 +102,7 @@ async def _begin(turn: Turn) -> None:
                 user_task_prompt=text_of(shown.message["content"]) if shown else "",
                 initial_messages=transcript.snapshot,
                 available_tools=defer(shown_tools, turn.toolkit.definitions, turn.toolkit.provider_tools),
+                preparation_time=time.perf_counter() - began,
             )
         )
         for event in early:

@@ -4,7 +4,7 @@ import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import AbstractContextManager, aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,6 +39,8 @@ class ModelCall:
     stream: bool
     provider_tools: Definitions = field(default_factory=list)
     """Tools that the provider runs itself, in the provider's own form."""
+    in_line: AbstractContextManager[None] | None = field(default=None, compare=False, repr=False)
+    """Entered for as long as the request waits for the model's rate limit."""
 
     @property
     def all_tools(self) -> Definitions | None:

@@ -109,7 +109,7 @@ def note_line(note: Part) -> tuple[str, str]:
             return f"Trying again: {error}", "yellow"
         case "compaction", {"sizes": [before, after]}:
             return f"Compacted from about {before:,} tokens to {after:,}.", "dim"
-        case "compaction", {"ended": _}:
+        case "compaction", _ if note.status != "running":
             return f"The conversation stays as it is: {note.shown_error(True) or note.status}", "dim"
     is_routine = note.name in ("", "handoff", "compaction")
     return note.shown_error(True) or note.text, "dim" if is_routine else "yellow"

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
+from agentfn.events import notices
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.notices import CompactionEnded, CompactionStarted, FileEdit, LeftOut, PlanUpdate
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
 from agentfn.view import updates
 from agentfn.view.inputs import Inputs
 from agentfn.view.parts import OPEN, Added, Change, Emitted, Kind, Opening, Part, Pending, Removed, TurnView
-from agentfn.view.updates import advanced, beginning, changed, finished, grown, paid, user_part
+from agentfn.view.timeline import Timeline
+from agentfn.view.updates import advanced, changed, finished, grown, paid, user_part
 
 Changes = Iterator[Change]
 
 CUT_OFF = "The answer was cut off, because it reached the limit on max_tokens."
-
-_TIMED = (ev.LLMCallStartEvent, ev.LLMCallEndEvent, ev.LLMCallErrorEvent, ev.ReactEndEvent)
 
 
 @dataclass
@@ -63,13 +63,30 @@ class Folder:
     _is_stored = True
     """A stored view keeps costs and tools' output, and cuts the results of a cell's calls."""
 
-    def __init__(self, run_id: str, first: Part, message: Message, opening: Opening) -> None:
-        """`first` is what a person sees of `message`, which may hold other parameters, context or news."""
-        self.view = TurnView(run_id=run_id, parts=[*opening.carried, first])
+    def __init__(
+        self,
+        run_id: str,
+        first: Part,
+        message: Message,
+        opening: Opening,
+        with_times: bool = False,
+        screening: float = 0,
+    ) -> None:
+        """`first` is what a person sees of `message`, which may hold other parameters, context or news.
+
+        Args:
+            with_times: Also give the changes that are only about times. The view has them in any case.
+            screening: The seconds that the `on_message` hooks took before the run was stored.
+        """
+        earlier = [part for part in opening.carried if part.kind != "wait"]  # their own turn ends those
+        self.view = TurnView(run_id=run_id, parts=[*earlier, first])
+        self._timeline, self._with_times = Timeline(self.view, screening), with_times
+        self._latest = datetime.min
+        """The time of the latest event."""
         self._stored_text = text_of(message["content"])
-        carried = [part for part in opening.carried if part.status in OPEN]
+        carried = [part for part in earlier if part.status in OPEN]
         self._message, self._opening = self.view.parts[-1], opening
-        self._count, self._inputs = 0, Inputs()
+        self._count, self._inputs = 0, Inputs(self._timeline)
         self._root = Agent()
         self._agents: dict[str, Agent] = {}
         """The children, by `agent_call_id`."""
@@ -78,6 +95,7 @@ class Folder:
         panes = {agent.pane_id: agent for agent in (self._root, *self._paused.values())}
         for part in carried:
             panes[part.pane].parts[part.id] = part
+            self._timeline.carry(part)
             if part.kind == "tool":
                 panes[part.pane].calls[part.call_id] = part
 
@@ -88,8 +106,11 @@ class Folder:
             agent = self._root if origin.is_root else self._agents.get(origin.agent_call_id)
             if agent is None:
                 yield from self._begin_child(event) if isinstance(event, ev.ReactStartEvent) else ()
-            elif not agent.is_hidden or isinstance(event, _TIMED):
+            elif not agent.is_hidden or _is_about_time(event):
                 yield from self._see(agent, event)
+            self._latest = event.timestamp
+            if (times := self._timeline.take_changes()) and self._with_times:
+                yield from times
 
     def _see(self, agent: Agent, event: ReActEvent) -> Changes:
         match event:
@@ -111,6 +132,7 @@ class Folder:
                 yield grown(part, event.argcontent_delta, event.argname, event.is_json)
             case ev.ReactStartEvent():
                 self.view.status = "running"
+                self._timeline.begin_turn(event)
                 # Hooks from a worker's `setup` may have rewritten the message since it was stored.
                 is_users = event.origin.event_seq == 1 and self._message.kind == "user"
                 if is_users and event.user_task_prompt not in ("", self._stored_text):
@@ -124,14 +146,20 @@ class Folder:
             case ev.ProviderToolEvent():
                 yield from self._open_call(agent, event.tool_call_id, event.tool_name, by_provider=True)
                 part = agent.calls[event.tool_call_id]
-                yield advanced(part, event, "running" if event.status == "started" else "done", arguments={})
+                if event.status == "started":
+                    self._timeline.begin(part, event, agent.step)
+                    yield advanced(part, "running", arguments={})
+                else:
+                    yield self._ended(part, event, "done", arguments={})
             case ev.LLMCallEndEvent():
                 yield from self._end_reply(agent, event)
             case ev.LLMCallErrorEvent():
                 yield from self._void_reply(agent)
                 error = f"{event.error_type}: {event.error_message}"
                 if agent.step:
-                    yield advanced(agent.step, event, "failed", {"error": error})
+                    yield self._ended(agent.step, event, "failed", {"error": error})
+                if event.will_retry and not event.failover:
+                    self._timeline.begin_wait(agent.pane, event, "retry")
                 if event.will_retry:
                     yield self._note(agent, "retry", "The model call failed, and is tried again.", error)
             case ev.ToolCallStartEvent():
@@ -139,12 +167,17 @@ class Folder:
                 part, cell = agent.calls[event.tool_call_id], agent.calls.get(event.parent_tool_call_id or "")
                 caller = {"agent": event.func_name} | ({"cell": cell.id} if cell else {})
                 arguments = part.arguments or event.arguments  # a resumed call keeps what was approved
-                yield advanced(part, event, "running", caller, arguments=arguments, draft={})
+                self._timeline.begin(part, event, cell)
+                yield advanced(part, "running", caller, arguments=arguments, draft={})
             case ev.ToolApprovalRequestEvent() if event.tool_call_id in agent.calls:
-                yield changed(agent.calls[event.tool_call_id], status="asking", arguments=event.arguments)
+                self._timeline.begin_wait(part := agent.calls[event.tool_call_id], event, "approval")
+                # In a terminal, the question has the arguments with their defaults.
+                shown = event.arguments if self._is_stored else part.arguments
+                yield changed(part, status="asking", arguments=shown)
             case ev.ToolCallEndEvent() if event.tool_call_id in agent.calls:
-                yield from self._inputs.close(agent.calls[event.tool_call_id])
-                yield updates.call_ended(agent.calls[event.tool_call_id], event, self._is_stored)
+                yield from self._inputs.close(part := agent.calls[event.tool_call_id])
+                self._timeline.end(part, event)
+                yield updates.call_ended(part, event, self._is_stored)
             case ev.ReactIterationEndEvent(answer="rejected"):
                 agent.held, agent.validated = [], None
                 if not agent.is_reviewed:  # its reasoning has been shown, and the next reply builds on it
@@ -171,6 +204,12 @@ class Folder:
         self.view.parts.append(part)
         return part
 
+    def _ended(
+        self, part: Part, event: ReActEvent, status: str, more: dict[str, Any] | None = None, **fields: Any
+    ) -> Change:
+        self._timeline.end(part, event)
+        return advanced(part, status, more, **fields)
+
     def _note(self, agent: Agent, name: str, text: str, error: str = "") -> Added:
         details = {"error": error} if error else {}
         return Added(self._add(agent, "note", name=name, text=text, details=details))
@@ -180,15 +219,17 @@ class Folder:
         parent = self._agents.get(origin.parent_agent_call_id or "", self._root)
         call = parent.calls.get(origin.tool_call_id or "")
         if call and (agent := self._paused.pop(call.id, None)) and agent.pane:
-            yield changed(agent.pane, status="running")
+            self._timeline.begin(agent.pane, event, call)
+            yield advanced(agent.pane, "running")
         else:
             is_fork = origin.fork_id != parent.fork_id
             is_hidden = parent.is_hidden or not (call or is_fork)  # a fork may outlast its cell
-            details = beginning(event) | ({"fork": origin.fork_id} if origin.fork_id else {})
+            details = {"fork": origin.fork_id} if origin.fork_id else {}
             about = {"name": event.func_name, "text": "" if is_hidden else event.user_task_prompt}
             links = {"started_by": call.id if call else "", "is_fork": is_fork}
             pane = self._add(parent, "agent", status="running", details=details, **about, **links)
             agent = Agent(pane, origin.fork_id, is_hidden=is_hidden)
+            self._timeline.begin(pane, event, call)
             yield Added(pane)
         self._agents[origin.agent_call_id] = agent
 
@@ -197,8 +238,9 @@ class Folder:
             agent.held = []  # a resumed run has rejected it, with no event
         agent.calls, agent.written, agent.validated = {}, {}, None
         agent.is_reviewed, agent.is_typed = event.reviewed, event.validated
-        agent.reply, details = agent.reply or self._new_id(), beginning(event) | {"model": event.model_name}
+        agent.reply, details = agent.reply or self._new_id(), {"model": event.model_name}
         agent.step = self._add(agent, "step", status="running", reply=agent.reply, details=details)
+        self._timeline.begin(agent.step, event)
         return Added(agent.step)
 
     def _write(self, agent: Agent, kind: Kind, text: str) -> Changes:
@@ -249,8 +291,8 @@ class Folder:
                 yield from self._open_call(agent, call.id, call.function.name)
                 agent.reply = ""
         if agent.step:
-            details = paid(event.usage, event.cost if self._is_stored else None)
-            yield advanced(agent.step, event, "done", details | {"calls": len(event.tool_calls)})
+            details = self._timeline.count(paid(event.usage, event.cost if self._is_stored else None))
+            yield self._ended(agent.step, event, "done", details | {"calls": len(event.tool_calls)})
 
     def _show_held(self, agent: Agent) -> Changes:
         """Write what has not been streamed of the held replies, and finish their parts."""
@@ -294,19 +336,39 @@ class Folder:
                 elif call and self._is_stored:
                     yield grown(call, updates.as_output(name, event.data))
                 yield Emitted(agent.pane_id, call.id if call else "", name, event.data, event)
-            case FileEdit() if call := agent.calls.get(event.tool_call_id or ""):
+            case notices.FileEdit() if call := agent.calls.get(event.tool_call_id or ""):
                 yield changed(call, diff=notice.diff)
-            case PlanUpdate() if call := agent.calls.get(event.tool_call_id or ""):
+            case notices.PlanUpdate() if call := agent.calls.get(event.tool_call_id or ""):
                 yield changed(call, plan=notice.steps)
-            case CompactionStarted():
+            case notices.CompactionStarted():
                 about = {"name": "compaction", "text": "Summarising the history."}
-                agent.step = self._add(agent, "note", status="running", details=beginning(event), **about)
+                agent.step = self._add(agent, "note", status="running", **about)
+                self._timeline.begin(agent.step, event)
                 yield Added(agent.step)
-            case CompactionEnded() if agent.step:
-                yield advanced(agent.step, event, "done", updates.compacted(notice))
-            case LeftOut() if notice.kind != "reasoning":
+            case notices.CompactionEnded() if agent.step:
+                yield self._ended(agent.step, event, "done", self._timeline.count(updates.compacted(notice)))
+            case notices.WaitStarted() | notices.WaitEnded():
+                yield from self._wait(agent, event, notice)
+            case notices.Restarted():
+                self._timeline.restart(event, self._latest.timestamp())
+                for part in (
+                    part for each in (agent, *self._agents.values()) for part in each.calls.values()
+                ):
+                    yield from self._inputs.close(part)
+            case notices.LeftOut() if notice.kind != "reasoning":
                 text = "The model could not take all of the request."
                 yield self._note(agent, "left_out", text, updates.left_out(notice))
+
+    def _wait(
+        self, agent: Agent, event: ev.CustomEvent, notice: notices.WaitStarted | notices.WaitEnded
+    ) -> Changes:
+        if event.tool_call_id is None:
+            is_in_step = agent.step is not None and agent.step.status == "running"
+            self._timeline.see(agent.step if is_in_step else agent.pane, event, notice)
+        elif call := agent.calls.get(event.tool_call_id):
+            self._timeline.see(call, event, notice)
+            if call.status == "asking" and notice == notices.WaitEnded("approval", "", "done"):
+                yield changed(call, status="running")
 
     def _pause(self, agent: Agent, event: ev.ReactEndEvent, details: dict[str, Any]) -> Changes:
         """A child pauses before its parent, so each pending call is taken by the agent that has made it."""
@@ -321,6 +383,8 @@ class Folder:
             if part.status in OPEN and part.status not in ("waiting", "paused"):
                 yield from self._inputs.close(part)
                 yield changed(part, status="paused")
+            self._timeline.pause(part, event)
+        self._timeline.pause(agent.pane, event)
         if agent.pane is None:
             self.view.status = "paused"
             self.view.details |= details
@@ -340,9 +404,10 @@ class Folder:
         for each in [agent] if agent.pane else [agent, *self._agents.values()]:
             yield from self._withdraw_value(each)
         for part in agent.parts.values() if agent.pane else self.view.parts:
-            if part.status in OPEN:
+            if part.status in OPEN and part.kind != "wait":
                 yield from self._inputs.close(part)
-                yield advanced(part, event, "stopped", is_own_event=False)
+                self._timeline.end(part, event, is_own_event=False)
+                yield advanced(part, "stopped")
         if renews := event.quota_renews:
             text = f"The quota is used up. It renews on {renews:%Y-%m-%d at %H:%M} UTC."
             yield Added(self._add(agent, "note", name="quota", text=text, renews=renews))
@@ -352,10 +417,19 @@ class Folder:
         if agent.pane is None:
             self.view.status, self.view.error_type = event.status, event.error_type or ""
             self.view.error = "The turn has failed." if has_failed else ""
+            self._timeline.end_turn(event)
             self.view.details |= details
         else:
             status = "failed" if has_failed else "stopped" if event.aborted else "done"
-            yield advanced(agent.pane, event, status, details, error="The agent has failed." * has_failed)
+            yield self._ended(agent.pane, event, status, details, error="The agent has failed." * has_failed)
+
+
+def _is_about_time(event: ReActEvent) -> bool:
+    if isinstance(event, ev.CustomEvent):
+        return isinstance(event.notice, notices.WaitStarted | notices.WaitEnded)
+    return isinstance(
+        event, ev.LLMCallStartEvent | ev.LLMCallEndEvent | ev.LLMCallErrorEvent | ev.ReactEndEvent
+    )
 
 
 def _is_draft(agent: Agent, reply: ev.LLMCallEndEvent) -> bool:

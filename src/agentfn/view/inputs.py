@@ -3,11 +3,13 @@
 from agentfn.events.notices import INPUT_END, INPUT_REQUEST
 from agentfn.events.types import CustomEvent
 from agentfn.view.parts import Ask, Changed, Part
+from agentfn.view.timeline import Timeline
 from agentfn.view.updates import changed
 
 
 class Inputs:
-    def __init__(self) -> None:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
         self._open: dict[str, dict[str, Ask]] = {}
         """By the id of the call's part, and then of the request."""
 
@@ -16,8 +18,10 @@ class Inputs:
         match event.data:
             case {"request_id": str(name), "prompt": str(prompt)} if event.event_name == INPUT_REQUEST:
                 self._open.setdefault(call.id, {})[name] = Ask(name, prompt)
+                self._timeline.begin_wait(call, event, "input")
             case {"request_id": str(name)} if event.event_name == INPUT_END:
-                self._open.get(call.id, {}).pop(name, None)
+                if self._open.get(call.id, {}).pop(name, None):
+                    self._timeline.end_wait(call, event, "input", "", "done")
             case _:
                 return None
         return self._show_first(call)

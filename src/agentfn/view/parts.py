@@ -10,8 +10,9 @@ from agentfn.forms import Form
 from agentfn.messages.plan import PlanStep
 from agentfn.messages.wire import Citation
 from agentfn.pending import PendingKind
+from agentfn.view.totals import complete_earlier_view
 
-Kind = Literal["user", "step", "reasoning", "text", "value", "tool", "agent", "note"]
+Kind = Literal["user", "step", "reasoning", "text", "value", "tool", "agent", "note", "wait"]
 TurnStatus = Literal["running", "paused", "completed", "aborted", "limit", "failed"]
 
 OPEN = ("writing", "running", "asking", "waiting", "paused")
@@ -36,7 +37,10 @@ class Ask(Struct):
 
 
 class Part(Struct, omit_defaults=True, kw_only=True):
-    """This is a stored format. A "step" is one attempt at a model call, and an "agent" is a child's pane."""
+    """This is a stored format. A "step" is one attempt at a model call, and an "agent" is a child's pane.
+
+    A "wait" is for the developer alone. Its `name` says what is waited for, and its `text` which one.
+    """
 
     id: str
     kind: Kind
@@ -73,7 +77,7 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     """The `input()` at which the call's cell waits. If there are several, the earliest."""
 
     started_by: str = ""
-    """For an agent, the id of the tool part that started it."""
+    """For an agent, the id of the tool part that started it. For a wait, that of the part that waits."""
     is_fork: bool = False
 
     details: dict[str, Any] = {}
@@ -182,8 +186,17 @@ DRAWN_FIELDS = (("diff",), ("plan",))
 Change = Added | Grew | Changed | Removed | Emitted
 
 
+def is_about_times(change: Added | Grew | Changed) -> bool:
+    """Such a change is for the page's inspector, and no protocol has a place for it."""
+    return change.part.kind == "wait" or (isinstance(change, Changed) and change.fields == ("details",))
+
+
 def as_data(shown: Part | TurnView, with_details: bool) -> dict[str, Any]:
     data: dict[str, Any] = to_builtins(shown)
+    if isinstance(shown, TurnView) and not with_details:
+        data["parts"] = [part for part in data["parts"] if part["kind"] != "wait"]
+    elif isinstance(shown, TurnView) and "totals" not in shown.details:
+        complete_earlier_view(data)
     for each in () if with_details else (data, *data.get("parts", ())):
         each.pop("details", None)
     return data

@@ -1,7 +1,9 @@
 """A turn's view for a terminal, whose user is the developer and answers its questions on the spot."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from agentfn.events import types as ev
@@ -12,8 +14,8 @@ from agentfn.messages.jsontext import to_json
 from agentfn.messages.marks import with_answer_withheld
 from agentfn.messages.wire import LLMUsage
 from agentfn.view.folding import Agent, Folder
-from agentfn.view.parts import Change, Emitted, Opening, Part, TurnStatus
-from agentfn.view.updates import changed, finished, user_part
+from agentfn.view.parts import Change, Changed, Emitted, Opening, Part, TurnStatus
+from agentfn.view.updates import finished, user_part
 
 
 class OwnWords(ev.LLMChunkArriveEvent):
@@ -52,10 +54,9 @@ class TerminalFolder(Folder):
             self._speaker = Agent()
         match event:
             case ev.CustomEvent() if event.event_name in (INPUT_REQUEST, INPUT_END) or _is_about_fork(event):
+                deque(self.fold([event]), 0)  # for the call's time
                 call = self.call_of(event)
                 yield Emitted(call.pane, call.id, event.event_name, event.data, event, is_for_hooks=True)
-            case ev.ToolApprovalRequestEvent() if (call := self.call_of(event)).id:
-                yield changed(call, status="asking")  # the question has the arguments with their defaults
             case ev.ReactEndEvent() if event.origin.is_root:
                 yield from self.fold([event])
                 if names := ", ".join(call.tool_name for call in event.pending):
@@ -67,6 +68,9 @@ class TerminalFolder(Folder):
                 pass  # what has scrolled away cannot be taken back, so a value is shown once it is valid
             case _:
                 yield from self.fold([event])
+
+    def fold(self, events: Iterable[ReActEvent]) -> Iterator[Change]:
+        return filterfalse(_is_about_question, super().fold(events))
 
     def _answer(self, end: ev.ReactEndEvent) -> str:
         if value := self._root.written.get("value"):
@@ -91,6 +95,14 @@ class TerminalFolder(Folder):
             return with_answer_withheld(history, True)
         text = self.unfinished_text()
         return [*history, {"role": "assistant", "content": text}] if text else [*history]
+
+
+def _is_about_question(change: Change) -> bool:
+    """A terminal asks for itself, so it is not told that a running call asks or has its answer."""
+    match change:
+        case Changed(Part(kind="tool", status="running"), ("asks",) | ("status",)):
+            return True
+    return False
 
 
 def _is_about_fork(event: ReActEvent) -> bool:

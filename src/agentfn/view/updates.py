@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentfn.events import types as ev
-from agentfn.events.base import ReActEvent
 from agentfn.events.notices import CompactionEnded, LeftOut
 from agentfn.messages.content import files_in, text_of
 from agentfn.messages.documents import split_data_url
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.messages.jsontext import to_data, to_text
-from agentfn.view.parts import OPEN, Changed, File, Grew, Part
+from agentfn.view.parts import Changed, File, Grew, Part
 
 TOOL_FAILED = "The tool has failed."
 PRIVATE = "The result is not shown."
@@ -72,31 +71,9 @@ def rewritten(message: Part, stored: str, now: str) -> Changed:
     return changed(message, text="[A hook has rewritten this message.]")
 
 
-def _place_of(event: ReActEvent) -> list[Any]:
-    """An event's run and number. A call that is answered with a new message has events in two runs."""
-    return [event.origin.session_id, event.origin.event_seq]
-
-
-def beginning(event: ReActEvent) -> dict[str, Any]:
-    return {"began": event.timestamp.timestamp(), "first_event": _place_of(event)}
-
-
-def advanced(
-    part: Part,
-    event: ReActEvent,
-    status: str,
-    more: dict[str, Any] | None = None,
-    is_own_event: bool = True,
-    **fields: Any,
-) -> Changed:
-    """Give a part the status that an event brings, and note the time at which it begins or ends."""
-    details = part.details | (more or {})
-    if status in OPEN:
-        details |= beginning(event)
-    elif "began" in details:
-        details["ended"] = event.timestamp.timestamp()
-        details |= {"last_event": _place_of(event)} if is_own_event else {}
-    return changed(part, status=status, details=details, **fields)
+def advanced(part: Part, status: str, more: dict[str, Any] | None = None, **fields: Any) -> Changed:
+    """Give a part a new status. The change also carries the times that its `details` have got."""
+    return changed(part, status=status, details=part.details | (more or {}), **fields)
 
 
 def printed_in(name: str, data: Any) -> str | None:
@@ -133,13 +110,13 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, is_stored: bool) -> Chang
         status = event.status if event.status in ("failed", "refused") else "stopped"
         told = event.text.removeprefix(ERROR_PREFIX)
         details = {"error": told, "refusal": event.refusal_reason}
-        return advanced(part, event, status, details, error=event.shown_error or TOOL_FAILED)
+        return advanced(part, status, details, error=event.shown_error or TOOL_FAILED)
     if event.is_private and is_stored:
-        return advanced(part, event, "done", result=PRIVATE)
+        return advanced(part, "done", result=PRIVATE)
     if event.files:
-        return advanced(part, event, "done", result=event.text, files=shown_files(event.files))
+        return advanced(part, "done", result=event.text, files=shown_files(event.files))
     result = event.result
     is_bulk = is_stored and event.parent_tool_call_id
     if is_bulk and len(text := to_text(result)) > INNER_RESULT_CHARACTERS:
         result = f"{text[:INNER_RESULT_CHARACTERS]} [... {len(text):,} characters in all]"
-    return advanced(part, event, "done", result=result)
+    return advanced(part, "done", result=result)

@@ -8,6 +8,7 @@ from agentfn.errors import OutputError
 from agentfn.events.types import Verdict
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.controls.hooks import Hooks, having, screened
+from agentfn.loop.detours.waits import for_hook
 from agentfn.loop.plugin import Objection
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
@@ -32,7 +33,10 @@ def redacted(spec: Spec) -> Spec:
 
 async def admitted(turn: Turn, hooks: Sequence[Hooks], message: Message) -> Message:
     """A user's message as it may enter the turn."""
-    message = await screened(hooks, hook_context(turn), message)
+    context = hook_context(turn)
+    for each in hooks:
+        with for_hook(turn, each, "on_message"):
+            message = await screened([each], context, message)
     return redactor.message(message) if (redactor := turn.spec.redactor) else message
 
 
@@ -83,7 +87,8 @@ async def _check(turn: Turn, text: str) -> None:
     if transcript.ended != "completed" and (hooks := having("review", turn.spec.hooks)):
         context = hook_context(turn)
         for each in hooks:
-            verdict = await call_user_function(each.review, context, outcome.value)
+            with for_hook(turn, each, "review"):
+                verdict = await call_user_function(each.review, context, outcome.value)
             if isinstance(verdict, str) and verdict.strip():
                 raise Objection(verdict, verdict)
             if verdict is not None:

@@ -10,6 +10,7 @@ import msgspec
 from agentfn.events.types import CommonFields, ProviderToolEvent, ToolCallArgumentsDeltaEvent, chunk_event
 from agentfn.loop.controls.limits import Budget
 from agentfn.loop.detours.metering import charge
+from agentfn.loop.detours.waits import Wait
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data
 from agentfn.messages.wire import Cost, LLMResponse
@@ -23,6 +24,7 @@ async def receive(
 ) -> tuple[LLMResponse, Cost, float]:
     """One attempt's reply, its cost and its seconds. A failed attempt's usage is counted too."""
     began, reply, charged = time.perf_counter(), None, None
+    call.in_line = Wait(turn, "rate_limit")
     try:
         reply = await _read(turn, model, call, assembler)
     finally:

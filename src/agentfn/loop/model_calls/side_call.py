@@ -9,6 +9,7 @@ from agentfn.events.types import LLMCallEndEvent, LLMCallErrorEvent, LLMCallStar
 from agentfn.loop.call_context import hook_context
 from agentfn.loop.controls.hooks import ModelRequest, having
 from agentfn.loop.controls.limits import Budget
+from agentfn.loop.detours.waits import for_hook
 from agentfn.loop.model_calls.receive import receive
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import text_of
@@ -44,7 +45,8 @@ async def model_after_hooks(turn: Turn, request: ModelRequest) -> Model:
         request.messages, request.tools = copy_messages(request.messages), copy_data(request.tools)
         request.fields, context = copy_data(request.fields), hook_context(turn)
         for each in hooks:
-            given = await call_user_function(each.before_model, context, request)
+            with for_hook(turn, each, "before_model"):
+                given = await call_user_function(each.before_model, context, request)
             if not (given is None or given is request):
                 raise TypeError(f"{type(each).__name__}.before_model must change the request, and give None")
         check_not_ours(request.fields)

@@ -12,6 +12,7 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.detours.pausing import Waiting, waited_by
+from agentfn.loop.detours.waits import Wait, told_outside
 from agentfn.loop.tool_calls.deferring import deferred, may_store
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
@@ -100,7 +101,17 @@ class Question(Struct):
         if not (turn.spec.approvers or turn.spec.call.asks_user):
             raise ToolError("this call needs approval, and there is nobody to ask. It was not run.")
         await turn.gate()
-        must_wait, person_agrees = not turn.spec.approvers, False
+        if all(approve is LATER for approve in turn.spec.approvers):
+            return LATER
+        (wait := Wait(turn, "approval", "", self.tool.name, self.call_id)).begin()
+        with told_outside(turn, "approval", self.tool.name):
+            verdict = await self._ask_each(arguments)
+        if verdict is not LATER:
+            wait.end("done" if verdict is True else "refused")
+        return verdict
+
+    async def _ask_each(self, arguments: Arguments) -> Any:
+        turn, must_wait, person_agrees = self.turn, False, False
         for approve in turn.spec.approvers:  # the tool's own agent's first
             verdict = LATER if approve is LATER else await self._ask(approve, arguments)
             if not (verdict is True or verdict is LATER):

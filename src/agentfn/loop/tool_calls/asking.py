@@ -8,6 +8,7 @@ from agentfn.errors import ConfigError, ToolError
 from agentfn.forms import Form
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.detours.waits import Wait, told_outside
 from agentfn.loop.tool_calls.approval import why_not_wait
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data, to_json
@@ -70,8 +71,9 @@ async def ask(call: CallContext, form: Form, arguments: dict[str, Any], kept: An
     assert isinstance(turn, Turn)
     names = str(call.tool_name), str(call.tool_call_id)
     pending = PendingCall(os.urandom(12).hex(), "input", *names, copy_data(arguments), turn.spec.name, form)
+    wait = Wait(turn, "form", "", *names)
     if asker := turn.spec.options["ask"]:
-        with call.clock_stopped():
+        with call.clock_stopped(), wait, told_outside(turn, "form", names[0]):
             await turn.gate()
             given = await call_user_function(asker, pending)
         if given is not LATER:
@@ -82,6 +84,7 @@ async def ask(call: CallContext, form: Form, arguments: dict[str, Any], kept: An
         return Answer("decline", reason="there is nobody to ask.")
     if obstacle := why_not_wait(turn, call, to_json(arguments), arguments):
         return Answer("decline", reason=f"{obstacle}, so nobody was asked.")
+    wait.begin()  # the turn pauses only once its other calls are over
     raise Waiting(pending, kept=kept)
 
 

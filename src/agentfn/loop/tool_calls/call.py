@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,9 +13,11 @@ from agentfn.loop.controls.hooks import ToolUse, having
 from agentfn.loop.detours import pausing
 from agentfn.loop.detours.children import wait_for_children
 from agentfn.loop.detours.handoffs import Transfer
+from agentfn.loop.detours.waits import Wait
 from agentfn.loop.tool_calls.approval import Arguments, Question
 from agentfn.loop.tool_calls.asking import missing_tool
 from agentfn.loop.tool_calls.deferring import AwaitsApproval
+from agentfn.loop.tool_calls.ordering import Queues, join_queue, wait_behind
 from agentfn.loop.tool_calls.wrapping import Failure, caught, failure_of, run_in_time, sendable, through_hooks
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import CANCELLED, ERROR_PREFIX, INTERRUPTED
@@ -25,11 +27,9 @@ from agentfn.messages.steps import ToolFinished, ToolStarted, ToolWaiting
 from agentfn.messages.wire import Function, ToolCall
 from agentfn.tools.call_context import running_call
 from agentfn.tools.results import Result
-from agentfn.tools.tool import OrderedTool, Tool
+from agentfn.tools.tool import Tool
 from agentfn.user_code import cancel_and_wait
 
-Queues = dict[Hashable, list[tuple[Tool, "RunningCall", "asyncio.Task[Any]"]]]
-"""A batch's calls on each subject, in call order."""
 PAST_LIMIT = "the limit of {} tool calls is reached; this one did not run."
 
 
@@ -128,7 +128,7 @@ class RunningCall:
         turn = self._turn
         if turn.start is None and pausing.still_waits(turn, self._id):
             self.waits = True
-            self._join_queue()
+            join_queue(self._queues, self._named_tool, self)
             return
         self._announce()
         done: Any = None
@@ -184,23 +184,12 @@ class RunningCall:
         goes_on = pausing.goes_on(self._turn, self._id, tool) or self.context.answered is not None
         if self._ran and not (tool.idempotent or goes_on or question.is_external):
             raise self._cut_short()
-        arguments, ahead = question.read_arguments(self._arguments), self._join_queue()
+        arguments, ahead = question.read_arguments(self._arguments), join_queue(self._queues, tool, self)
         if not goes_on:
             await question.get_approval(self._arguments, arguments)
         if ahead:
-            await asyncio.wait([task for _, task in ahead])
-            if any(call.waits for call, _ in ahead):
-                raise pausing.Waiting
+            await wait_behind(ahead, Wait(self._turn, "queue", "", self._name, self._id))
         return tool, arguments
-
-    def _join_queue(self) -> "list[tuple[RunningCall, asyncio.Task[Any]]]":
-        """Give the calls that must end first. Tasks start in order, so call this before any suspension."""
-        if not (isinstance(tool := self._named_tool, OrderedTool) and (task := asyncio.current_task())):
-            return []
-        queue = self._queues.setdefault(tool.subject, [])
-        ahead = [(call, its) for other, call, its in queue if not (tool.idempotent and other.idempotent)]
-        queue.append((tool, self, task))
-        return ahead
 
     async def _execute(self, tool: Tool, arguments: Arguments) -> Result:
         turn, outer = self._turn, self.context.outer
@@ -247,6 +236,7 @@ class RunningCall:
             files = [] if self.context.is_inner else copy_data(done.files)
             ending = {"result": ev.snapshot_of(done.value), "success": True, "files": files}
             ending["is_private"] = bool(self._named_tool and self._named_tool.is_private)
+        ending["was_run"] = self._tool_ran and not self._question.is_external
         end = ev.ToolCallEndEvent(**self.about(), **ending, text=done.text, execution_time=seconds)
         self.ended = end.for_batch()
         self._turn.emit(end, self.context.origin)

@@ -13,12 +13,14 @@ from agentfn.errors import ToolError
 from agentfn.events.types import CallStatus, ToolCallErrorEvent
 from agentfn.loop.call_context import TurnCallContext, hook_context
 from agentfn.loop.controls.hooks import Hooks, ToolUse
-from agentfn.loop.detours.pausing import Waiting
+from agentfn.loop.detours.pausing import Waiting, waiting_in
+from agentfn.loop.detours.waits import for_hook
 from agentfn.loop.tool_calls.approval import Arguments, copied
 from agentfn.loop.turn import Turn
 from agentfn.messages.content import estimate_tokens
 from agentfn.messages.history import ERROR_PREFIX
 from agentfn.tools.call_context import CallContext
+from agentfn.tools.context import Context
 from agentfn.tools.result_files import LONG_RESULT_TOKENS, spill_to_file
 from agentfn.tools.results import Result, describe, message_of, shortened
 from agentfn.tools.tool import Tool, run_tool
@@ -40,8 +42,7 @@ async def through_hooks(turn: Turn, hooks: Sequence[Hooks], use: ToolUse, tool: 
         nonlocal latest
         if depth < len(hooks):
             own = dataclasses.replace(use, arguments=copied(untouched))
-            go_on = partial(inward, depth + 1)
-            return await call_user_function(hooks[depth].around_tool, context, own, go_on)
+            return await _around(turn, hooks[depth], context, own, partial(inward, depth + 1))
         try:
             latest = await run(unused.pop() if unused else copied(untouched))
         except Exception as error:
@@ -60,6 +61,34 @@ async def through_hooks(turn: Turn, hooks: Sequence[Hooks], use: ToolUse, tool: 
     if latest is not None and latest.used_up and value is latest.value:
         return result._replace(files=latest.files)
     return result
+
+
+async def _around(
+    turn: Turn, hook: Hooks, ctx: Context, use: ToolUse, run: Callable[[], Awaitable[Any]]
+) -> Any:
+    """Call one hook. The call waits for it whenever none of its runs is under way."""
+    wait, runs, is_over = for_hook(turn, hook, "around_tool", use), 0, False
+
+    async def go_on() -> Any:
+        nonlocal runs
+        runs += 1
+        wait.end()
+        goes_back = True
+        try:
+            return await run()
+        except BaseException as error:  # a call that waits or is stopped only passes through the hook
+            goes_back = not (turn.stopping or waiting_in(error))
+            raise
+        finally:
+            runs -= 1
+            if goes_back and not (runs or is_over):
+                wait.begin()
+
+    try:
+        with wait:
+            return await call_user_function(hook.around_tool, ctx, use, go_on)
+    finally:
+        is_over = True
 
 
 def sendable(turn: Turn, tool: Tool, result: Result, is_inner: bool) -> Result:

@@ -215,7 +215,7 @@ class HTTPModel(Model):
             try:
                 if limit is not None:
                     tally = Tally(request.body, self._provider.rate_count) if self._counts_tokens else None
-                    booking = await limit.take(tally)
+                    booking = await limit.take(tally, call.in_line)
                 sent = key if isinstance(key, str) else (token := await key.get(rejected.get(key)))
                 headers = self._auth_headers(protocol, sent) | request.headers
                 reply = post(url, headers, encode(request.body), route, timeouts, protocol.reader())

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 
 from agentfn.models.http.allowances import Booking, TokenAllowance, TokenBucket
@@ -41,12 +41,15 @@ class RateLimit:
         self._lock = threading.Lock()
         self.used_at = time.monotonic()
 
-    async def take(self, tally: Tally | None) -> Booking | None:
+    async def take(
+        self, tally: Tally | None, in_line: AbstractContextManager[None] | None = None
+    ) -> Booking | None:
         """Wait until a request may go. If it has a tally, its booking must be settled."""
         now = time.monotonic()
         waiter = _Waiter(asyncio.get_running_loop(), now)
         tokens = self._tokens
-        try:
+        with ExitStack() as stack:
+            stack.callback(self._leave, waiter)
             while True:
                 with self._lock:
                     self._line[waiter] = None
@@ -59,6 +62,9 @@ class RateLimit:
                         return tokens.book(tally, now) if tokens and tally else None
                     waiter.looks_at = min(due, now + RECHECK_SECONDS) if is_first and tokens else due
                     waiter.is_first.clear()
+                if in_line:
+                    stack.enter_context(in_line)
+                    in_line = None
                 if is_first:
                     await asyncio.sleep(waiter.looks_at - now)
                     now = max(time.monotonic(), waiter.looks_at)  # a timer may fire a little early
@@ -67,8 +73,6 @@ class RateLimit:
                         async with asyncio.timeout(STALL_SECONDS):
                             await waiter.is_first.wait()
                     now = time.monotonic()
-        finally:
-            self._leave(waiter)
 
     def settle(self, booking: Booking) -> None:
         assert self._tokens is not None

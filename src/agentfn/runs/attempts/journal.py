@@ -72,6 +72,7 @@ class Journal:
         """Close what the last attempt left open and this one will not go on with."""
         self._batcher.journals.add(self)
         if root := self.progress.root:
+            self._put(self.progress.restart())
             self._put(self.progress.close_nested())
             self._put(root.close_model_call(will_retry=True))
             self._put(root.close_finished_work(self.history))
@@ -153,6 +154,8 @@ class Journal:
             "func_name": (root.name or root.start.func_name) if root else request.agent,
             "origin": root.start.origin if root else root_origin(self.run_id, request),
         }
+        if self not in self._batcher.journals:  # it has not taken over
+            self._put(self.progress.restart())
         if root is None:
             self.history = defer(list, [*(request.history or []), request.start.message])
         if root is None or root.is_paused:

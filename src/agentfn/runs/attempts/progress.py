@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from agentfn.errors import ModelConnectionError, ToolError
 from agentfn.events import types as ev
 from agentfn.events.base import EventOrigin, ReActEvent, now
-from agentfn.events.notices import CompactionEnded
+from agentfn.events.notices import CompactionEnded, Restarted
 from agentfn.events.outcome import Outcome, Stop
 from agentfn.loop.controls.earlier import Earlier
 from agentfn.loop.controls.limits import Budget
@@ -167,7 +167,8 @@ class AgentProgress:
             about["execution_time"] = _age(call)
             closing.append(_beside(call, ev.ToolCallErrorEvent, **about, **problem))
             about |= {"result": INTERRUPTED, "text": INTERRUPTED, "shown_error": problem["error_message"]}
-            closing.append(_beside(call, ev.ToolCallEndEvent, **about, success=False, status="interrupted"))
+            about |= {"success": False, "status": "interrupted", "was_run": False}
+            closing.append(_beside(call, ev.ToolCallEndEvent, **about))
         return closing
 
 
@@ -219,6 +220,13 @@ class Progress:
         counts = (root.iterations - bool(root.iteration), root.model_calls, root.tool_calls)
         spent = Spent(self.model_calls, self.seconds, root.spent.usage, value_of(root.spent.cost))
         return Earlier(trace_id, origin, *counts, spent, copy_data(root.approvals))
+
+    def restart(self) -> list[ReActEvent]:
+        """The first event of whoever takes up a run that was left in the middle of its work."""
+        if (root := self.root) is None or root.is_paused:
+            return []
+        notice = ev.notice_event(Restarted())
+        return [_beside(root.iteration or root.start, ev.CustomEvent, event_name=notice.event_name, data={})]
 
     def close_nested(self) -> list[ReActEvent]:
         """Closing events for forks and nested agents, which die with their process. Innermost first."""

@@ -55,6 +55,8 @@ class StoredCall(Struct, omit_defaults=True):
     """The template values that nested agents get."""
     screened_by: list[str] = []
     """The names of the hooks whose `on_message` the client has run."""
+    screening_seconds: float = 0.0
+    """How long those took, for a thread's turn. They ran before there was a run to have events."""
     has_approver: bool = False
     """The call has named its own approver, which takes precedence over one from `setup`."""
     pauses: bool = False

@@ -159,13 +159,14 @@ class Feed(Person):
 
 def _ending(call: Part) -> tuple[str, str, str]:
     """The status, the colour and the result of a call's card."""
-    if "began" not in call.details:
+    if "first_event" not in call.details:
         return "not run", "red", ""
     text, colour = result_line(call)
     if call.status == "refused":
         return "refused", colour, call.details["refusal"]
-    seconds = call.details["ended"] - call.details["began"]
     text = "" if call.status == "done" and drawn_rows(call) else text
+    if (seconds := call.details.get("seconds")) is None:
+        return call.status, colour, text
     return f"{call.status} {'in' if call.status == 'done' else 'after'} {seconds:.2f} s", colour, text
 
 

@@ -22,6 +22,7 @@ from agentfn.view.parts import (
     Part,
     Removed,
     TurnView,
+    is_about_times,
 )
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
 from agentfn.web.protocols.ag_ui_input import RunInput, submission_of
@@ -119,7 +120,7 @@ class _Encoder:
                 yield from self._enter(pane)
                 about = _unless_empty(metadata=tool and {"toolCallId": tool}, subagentRunId=pane)
                 yield {"type": "CUSTOM", "name": name, "value": data, **about}
-            case _ if change.part.kind != "step":
+            case _ if change.part.kind != "step" and not is_about_times(change):
                 yield from self._enter(change.part.pane)
                 yield from self._about_part(change)
 
@@ -243,7 +244,8 @@ class _Encoder:
 
 def _answer_of(view: TurnView, is_function: bool) -> Data:
     """The run's `result`: its value, or the text that a typed function gives. The protocol has no null."""
-    own = (part for part in reversed(view.parts) if not part.pane and part.kind not in ("note", "reasoning"))
+    asides = "note", "reasoning", "wait"
+    own = (part for part in reversed(view.parts) if not part.pane and part.kind not in asides)
     if (
         view.status not in ("completed", "limit")
         or (last := next(own, None)) is None

@@ -19,6 +19,7 @@ from agentfn.view.parts import (
     Part,
     Removed,
     TurnView,
+    is_about_times,
 )
 from agentfn.web.errors import Refused
 from agentfn.web.http import STREAM_FAILED, EventStream, Visit, frames
@@ -123,6 +124,8 @@ class _Encoder:
                 yield from self._void(parts)
             case Emitted(_, tool, name, data):
                 yield _transient("event", {"name": name, "data": data, "toolCallId": tool or None})
+            case _ if is_about_times(change):
+                pass
             case _ if change.part.kind == "tool":
                 if change.part.id.startswith(self._view.run_id):  # a carried call is in the previous message
                     yield from self._about_call(change)
@@ -347,7 +350,7 @@ def _ui_parts(part: Part, turn: TurnView, with_details: bool) -> Chunks:
         yield from map(_file, part.files)
     elif part.kind == "agent":
         yield _agent(part, turn)
-    elif part.pane:
+    elif part.pane or part.kind == "wait":
         return
     elif part.kind in ("text", "reasoning"):
         yield {"type": part.kind, "text": part.text, "state": "streaming" if part.status in OPEN else "done"}

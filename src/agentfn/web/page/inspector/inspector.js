@@ -1,92 +1,66 @@
-// One turn's timeline, and the exact request and result of each thing on it.
+// One turn's totals and timeline. The server has worked out every figure.
 
-import { isOpen, request, statusOf } from "../api.js";
-import { asText, byId, copyButton, count, dollars, fill, h, longText, seconds } from "../dom.js";
+import { isOpen, statusOf } from "../api.js";
+import { byId, count, dollars, fill, h, seconds } from "../dom.js";
+import { Exact } from "./exact.js";
+import { labelOf } from "./labels.js";
 
 const REDRAW_MS = 250;
-const SHORTEST_PAUSE = 1;
-const KINDS = { step: "Model", tool: "Tool", agent: "Agent", note: "Summary" };
+const SHORTEST_WAIT = 0.005;
+const STATUS = { asking: "needs approval" };
 
-const cached = (usage) => usage?.prompt_tokens_details?.cached_tokens ?? 0;
-const kindOf = (part) => (part.is_fork ? "Fork" : KINDS[part.kind]);
-
-function tokens(usage) {
-  const hits = cached(usage) ? ` (${count(cached(usage))} cached)` : "";
-  return `${count(usage.prompt_tokens)} in${hits}, ${count(usage.completion_tokens)} out`;
+function tokens({ prompt_tokens: input, completion_tokens: output, prompt_tokens_details: more }) {
+  const hits = more?.cached_tokens ? ` (${count(more.cached_tokens)} cached)` : "";
+  return `${count(input)} in${hits}, ${count(output)} out`;
 }
 
-function section(title, data) {
-  const heading = h(
-    "h3",
-    {},
-    title,
-    copyButton(() => asText(data)),
+/** A turn has its totals once it is loaded or over. In between, they come with its rows. */
+const totalsOf = (turn) =>
+  turn.parts.reduce(
+    (latest, { details }) => (details?.totals?.seq > (latest.seq ?? 0) ? details.totals : latest),
+    turn.details?.totals ?? {},
   );
-  const messages = data?.messages ?? data?.choices?.map((choice) => choice.message);
-  if (!Array.isArray(messages) || !messages.every((message) => message?.role))
-    return [heading, longText(asText(data))];
-  const fold = (summary, text, open) => {
-    const folded = h("details", { open }, h("summary", {}, summary));
-    folded.ontoggle = () => folded.children.length < 2 && folded.append(longText(text));
-    return folded;
+
+function figures(totals, isRunning) {
+  const { tokens_in: input = 0, tokens_cached: hits = 0, tokens_out: output = 0 } = totals;
+  const unknown = isRunning ? "none yet" : "not recorded";
+  return {
+    Time: totals.seconds == null ? unknown : `${isRunning ? "over " : ""}${seconds(totals.seconds)}`,
+    "Model calls": count(totals.model_calls ?? 0),
+    Cost: totals.cost == null ? "unknown" : dollars(totals.cost),
+    "Tokens in": count(input),
+    "Cache hits": hits ? `${count(hits)} (${Math.round((100 * hits) / input)}%)` : "0",
+    "Tokens out": count(output),
   };
-  const rows = messages.map(({ role, content, tool_calls: calls }, place) => {
-    const called = (calls ?? []).map(({ function: call }) => `${call.name}(${call.arguments})`);
-    const text = [content && asText(content), ...called].filter(Boolean).join("\n");
-    return fold(`${role}: ${text.slice(0, 100)}`, text, place === messages.length - 1);
-  });
-  return [heading, ...rows, fold(`The whole ${title.toLowerCase()}, as JSON`, asText(data), false)];
 }
 
-/** What a part was asked, and what it gave. */
-function exactly(part, first, last) {
-  if (part.kind === "step") {
-    const asked = {
-      model: first.model_name,
-      messages: first.messages,
-      tools: first.tools,
-      ...first.llm_kwargs,
-    };
-    return [asked, last && (last.response ?? last.error)];
-  }
-  if (part.kind === "tool")
-    return [first.arguments ?? first.data, last && ("result" in last ? last.result : last.data)];
-  if (part.kind === "agent")
-    return [first.initial_messages, last && (last.extra.error ?? last.final_response)];
-  return [first.data, last?.data];
+function remarkOn(totals, isRunning) {
+  if (totals.seconds == null)
+    return !isRunning && "An earlier version has recorded this turn, and only its model calls have times.";
+  return totals.waited > 0 && `Time leaves out ${seconds(totals.waited)} of only waiting for answers.`;
 }
 
-/** Gives the seconds from the turn's start to a time. A pause would dwarf all else, so it does not count. */
-function clockOf(parts, now) {
-  const work = parts.filter((part) => part.kind !== "agent").map((part) => part.details);
-  work.sort((one, other) => one.began - other.began);
-  const pauses = [];
-  let reached = work[0]?.began;
-  for (const { began, ended = now } of work) {
-    if (began - reached > SHORTEST_PAUSE) pauses.push([reached, began]);
-    reached = Math.max(reached, ended);
-  }
-  const paused = (time) =>
-    pauses.reduce((sum, [from, to]) => sum + Math.max(Math.min(time, to) - from, 0), 0);
-  return (time) => Math.max(time - work[0]?.began - paused(time), 0) || 0;
-}
+const setText = (element, text) => element.textContent !== text && (element.textContent = text);
 
 export class Inspector {
-  #rows = new Map();
+  #rows = new Map(); // by a part's id
+  #exact = new Exact(byId("exact"));
+  #remark = h("p.muted");
+  #hint = h("p.muted", {}, "Choose a row to see more of it. Waits of under 5 ms are left out.");
 
   constructor() {
     byId("close-inspector").onclick = () => this.close();
-    setInterval(
-      () => this.turn && (this.turn.status === "running" || this.wasRunning) && this.#draw(),
-      REDRAW_MS,
-    );
+    byId("totals").after(this.#remark);
+    byId("timeline").after(this.#hint);
+    byId("timeline").onkeydown = (event) => this.#move(event);
+    setInterval(() => this.turn && this.#draw(), REDRAW_MS);
   }
 
   open(agent, turn) {
-    Object.assign(this, { agent, turn, chosen: null, opener: document.activeElement });
+    Object.assign(this, { agent, turn, opener: document.activeElement, totals: null, current: null });
+    this.#choose(null);
     this.#rows.clear();
     fill(byId("timeline"));
-    fill(byId("exact"), h("p.muted", {}, "Choose a row to see its exact request and result."));
     byId("inspector").hidden = false;
     this.#draw();
     byId("close-inspector").focus();
@@ -96,87 +70,110 @@ export class Inspector {
     if (!this.turn) return;
     byId("inspector").hidden = true;
     this.turn = null;
-    (this.opener.isConnected ? this.opener : byId("message")).focus();
+    this.#choose(null);
+    (this.opener.isConnected ? this.opener : byId("message")).focus({ preventScroll: true });
   }
 
   #draw() {
-    this.wasRunning = this.turn.status === "running";
-    const timed = this.turn.parts.filter((part) => part.details?.began);
-    const latest = Math.max(...timed.map(({ details }) => details.ended ?? details.began));
-    const now = this.wasRunning ? Math.max(Date.now() / 1000, latest) : latest;
-    const clock = clockOf(timed, now);
-    for (const part of timed) this.#drawRow(part, clock, now);
-
-    const calls = timed
-      .filter((part) => part.kind !== "agent" && part.details.usage)
-      .map((part) => part.details);
-    const sum = (figure) => calls.reduce((total, each) => total + Number(figure(each)), 0);
-    const input = sum(({ usage }) => usage.prompt_tokens);
-    const hits = sum(({ usage }) => cached(usage));
-    const totals = {
-      Time: timed.length ? seconds(clock(now)) : "none yet",
-      "Model calls": count(timed.filter((part) => part.kind === "step").length),
-      Cost: calls.length && calls.every(({ cost }) => cost) ? dollars(sum(({ cost }) => cost)) : "unknown",
-      "Tokens in": count(input),
-      "Cache hits": input ? `${count(hits)} (${Math.round((100 * hits) / input)}%)` : "0",
-      "Tokens out": count(sum(({ usage }) => usage.completion_tokens)),
-    };
-    const pair = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-    fill(byId("totals"), Object.entries(totals).map(pair));
+    const [totals, isRunning] = [totalsOf(this.turn), this.turn.status === "running"];
+    if (totals !== this.totals || isRunning !== this.wasRunning) {
+      Object.assign(this, { totals, wasRunning: isRunning });
+      const pair = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+      fill(byId("totals"), Object.entries(figures(totals, isRunning)).map(pair));
+      fill(this.#remark, remarkOn(totals, isRunning));
+      byId("timeline").style.setProperty("--whole", totals.seconds || 1);
+    }
+    const isBrief = (part) => part.kind === "wait" && part.details.seconds < SHORTEST_WAIT;
+    const timed = this.turn.parts.filter((part) => part.details?.first_event);
+    const start = timed.findIndex((part) => part.kind === "wait" && part.name === "screening") + 1;
+    const parts = timed.toSpliced(start, 0, ...this.#preparing()).filter((part) => !isBrief(part));
+    const ids = new Set(parts.map((part) => part.id));
+    for (const [id, row] of this.#rows) if (!ids.has(id)) this.#remove(row);
+    for (const part of parts) this.#drawRow(this.#rows.get(part.id) ?? this.#add(part));
+    if (!this.current) this.#makeCurrent(this.#rows.values().next().value);
+    if (this.chosen) this.#exact.show(this.agent, this.chosen.part);
   }
 
-  #drawRow(part, clock, now) {
-    if (!this.#rows.has(part)) {
-      const [facts, span] = [h("span.muted"), h("span.span")];
-      const name = h("span.name", {}, h("span.kind", {}, kindOf(part)), part.details.model ?? part.name);
-      const button = h(
-        "button",
-        { onclick: () => this.#choose(part) },
-        name,
-        facts,
-        h("span.track", {}, span),
-      );
-      const pane = [...this.#rows].find(([each]) => each.id === part.pane)?.[1];
-      const item = h("li", {}, button, h("ol"));
-      (pane?.item.lastChild ?? byId("timeline")).append(item);
-      span.dataset.kind = part.kind;
-      this.#rows.set(part, { item, button, facts, span });
-    }
-    const { facts, span } = this.#rows.get(part);
-    const { usage, cost } = part.details;
-    const [began, ended] = [part.details.began, part.details.ended ?? now].map(clock);
-    const [status, whole] = [statusOf(part), clock(now) || 1];
-    const said = [
-      status !== "done" && status,
-      seconds(ended - began),
-      usage && tokens(usage),
-      cost && dollars(cost),
-    ];
-    facts.textContent = said.filter(Boolean).join(" · ");
+  /** The row for the time before the turn's first event. */
+  #preparing() {
+    if (!this.totals.preparing) return [];
+    const [at, until, seconds] = this.totals.preparing;
+    const details = { at, until, seconds, first_event: [this.turn.run_id, 1] };
+    return [{ id: "", kind: "wait", name: "preparing", details }];
+  }
+
+  #add(part) {
+    const { kind, name, tone } = labelOf(part);
+    const row = { part, time: h("span.time"), facts: h("span.facts.muted"), span: h("span.span") };
+    row.track = h("span.track", {}, row.span);
+    row.button = h(
+      "button.row",
+      { tabIndex: -1, ariaExpanded: "false", onclick: () => this.#choose(this.chosen === row ? null : row) },
+      h("span.name", { title: name }, h("span.kind", {}, kind), " ", name),
+      row.time,
+      row.facts,
+      row.track,
+    );
+    row.item = h("li", {}, row.button, (row.inner = h("ol")));
+    row.item.dataset.key = part.id;
+    row.span.dataset.tone = tone;
+    const outer = this.#rows.get(part.details.cell ?? part.started_by) ?? this.#rows.get(part.pane);
+    (outer?.inner ?? byId("timeline")).append(row.item);
+    this.#rows.set(part.id, row);
+    return row;
+  }
+
+  #remove(row) {
+    if (row === this.chosen) this.#choose(null);
+    if (row === this.current) this.current = null;
+    row.item.remove();
+    this.#rows.delete(row.part.id);
+  }
+
+  #drawRow(row) {
+    const { part, time, facts, track, span } = row;
+    const status = part.asks ? "waiting" : statusOf(part);
+    if (row.details === part.details && row.status === status) return;
+    Object.assign(row, { details: part.details, status });
+    const { at, until, usage, cost, first_event: first } = part.details;
+    const isHere = first[0] === this.turn.run_id;
+    const state = part.kind === "wait" && isOpen(part) ? "waiting" : (STATUS[status] ?? status);
+    const taken = part.details.seconds != null && seconds(part.details.seconds);
+    setText(time, [status !== "done" && state, taken].filter(Boolean).join(" · "));
+    const said = [!isHere && "during another turn", usage && tokens(usage), cost && dollars(cost)];
+    setText(facts, said.filter(Boolean).join(" · "));
+    track.hidden = !isHere || at == null;
     span.dataset.status = status;
-    span.style.marginLeft = `min(${(100 * began) / whole}%, 100% - 3px)`;
-    span.style.width = `${(100 * (ended - began)) / whole}%`;
+    span.style.setProperty("--at", at ?? 0);
+    span.style.setProperty("--until", until ?? "var(--whole)");
   }
 
-  async #choose(part) {
-    this.chosen = part;
-    for (const [each, { button }] of this.#rows) button.ariaCurrent = each === part ? "true" : null;
-    const event = (place) => place && request([this.agent, "runs", place[0], "events", place[1]]);
-    let shown;
-    try {
-      const [first, last] = await Promise.all([part.details.first_event, part.details.last_event].map(event));
-      const [asked, result] = exactly(part, first, last);
-      const without = h(
-        "p.muted",
-        {},
-        isOpen(part) ? "It has no result yet." : "It was stopped without a result.",
-      );
-      shown = [section("Request", asked), last ? section("Result", result) : without];
-    } catch (error) {
-      shown = [h("p.problem", {}, error.message)];
-    }
-    if (this.chosen !== part) return;
-    fill(byId("exact"), ...shown);
-    byId("exact").firstChild.scrollIntoView({ block: "nearest" });
+  /** The rows are one stop for Tab, and the arrow keys move among them. */
+  #move(event) {
+    const buttons = [...byId("timeline").querySelectorAll("button.row")];
+    const place = buttons.indexOf(event.target);
+    const next = { ArrowUp: place - 1, ArrowDown: place + 1, Home: 0, End: buttons.length - 1 }[event.key];
+    if (place < 0 || next === undefined) return;
+    event.preventDefault();
+    if (!buttons[next]) return;
+    this.#makeCurrent(this.#rows.get(buttons[next].parentElement.dataset.key));
+    buttons[next].focus();
+  }
+
+  #makeCurrent(row) {
+    if (this.current) this.current.button.tabIndex = -1;
+    if ((this.current = row)) row.button.tabIndex = 0;
+  }
+
+  #choose(row) {
+    if (this.chosen) this.chosen.button.ariaExpanded = "false";
+    this.chosen = row;
+    this.#exact.clear();
+    (row?.button ?? this.#hint).after(this.#exact.element);
+    if (!row) return;
+    row.button.ariaExpanded = "true";
+    row.button.scrollIntoView({ block: "nearest" });
+    this.#makeCurrent(row);
+    this.#exact.show(this.agent, row.part);
   }
 }

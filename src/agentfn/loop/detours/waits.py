@@ -1,0 +1,76 @@
+"""Says when a turn or a call waits for something other than a model or a tool, so that it can be timed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from agentfn.events.notices import WaitEnded, WaitEnding, WaitReason, WaitStarted
+from agentfn.events.types import CustomEvent, notice_event
+from agentfn.loop.controls.hooks import ToolUse
+from agentfn.loop.turn import Turn
+
+
+@dataclass
+class Wait:
+    """As a context manager, it lasts for the block."""
+
+    turn: Turn
+    reason: WaitReason
+    name: str = ""
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+    is_open: bool = False
+
+    def begin(self) -> None:
+        if not self.is_open:
+            self.is_open = True
+            self._send(WaitStarted(self.reason, self.name))
+
+    def end(self, status: WaitEnding = "done") -> None:
+        if self.is_open:
+            self.is_open = False
+            self._send(WaitEnded(self.reason, self.name, status))
+
+    def __enter__(self) -> None:
+        self.begin()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.end("done" if error is None else "failed" if isinstance(error, Exception) else "stopped")
+
+    def _send(self, notice: WaitStarted | WaitEnded) -> None:
+        event = notice_event(notice)
+        event.tool_name, event.tool_call_id = self.tool_name, self.tool_call_id
+        self._emit(event)
+
+    def _emit(self, event: CustomEvent) -> None:
+        turn, call = self.turn, {"tool_name": self.tool_name, "tool_call_id": self.tool_call_id}
+        if not turn.channel.ended:
+            turn.emit(event, replace(turn.origin, **call) if self.tool_call_id else None)
+
+
+class _OuterWait(Wait):
+    def _emit(self, event: CustomEvent) -> None:
+        with suppress(
+            RuntimeError
+        ):  # an agent that a sync tool calls has its own loop, which may last longer
+            self.turn.loop.call_soon_threadsafe(super()._emit, event)
+
+
+def for_hook(turn: Turn, hook: object, method: str, use: ToolUse | None = None) -> Wait:
+    name = f"{type(hook).__name__}.{method}"
+    return Wait(turn, "hook", name, use.tool_name, use.tool_call_id) if use else Wait(turn, "hook", name)
+
+
+@contextmanager
+def told_outside(turn: Turn, reason: WaitReason, tool_name: str) -> Iterator[None]:
+    """An agent that a tool merely awaits keeps its events, so that tool's call is said to wait for it."""
+    while turn.outer and not turn.origin.is_root:
+        turn = turn.outer
+    if not (turn.outer and turn.outer_call_id):
+        yield
+        return
+    wait = _OuterWait(turn.outer, reason, tool_name, None, turn.outer_call_id)
+    with wait, told_outside(turn.outer, reason, tool_name):
+        yield
