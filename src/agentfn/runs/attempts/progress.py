@@ -225,8 +225,10 @@ class Progress:
         """The first event of whoever takes up a run that was left in the middle of its work."""
         if (root := self.root) is None or root.is_paused:
             return []
-        notice = ev.notice_event(Restarted())
-        return [_beside(root.iteration or root.start, ev.CustomEvent, event_name=notice.event_name, data={})]
+        event = ev.notice_event(Restarted())
+        event.trace_id, event.origin = root.start.trace_id, root.start.origin
+        event.func_name, event.iteration = root.name or root.start.func_name, root.iterations
+        return [event]
 
     def close_nested(self) -> list[ReActEvent]:
         """Closing events for forks and nested agents, which die with their process. Innermost first."""
