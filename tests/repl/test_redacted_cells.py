@@ -47,7 +47,7 @@ async def test_the_start_of_a_line_comes_before_a_question(new_repl):
     async for output in make_agent(ScriptedModel(call, "ok"), *new_repl().toolset, hooks=[Hide()])("go"):
         if isinstance(event := getattr(output, "event", None), CustomEvent):
             seen.append(event.data.get("text") or PyRepl.submit_input(event.data["request_id"], ""))
-    assert seen == ["Name", True]
+    assert seen == ["Name", True, False]  # the last event says that the cell no longer waits
 
 
 @pytest.mark.parametrize(

@@ -173,8 +173,7 @@ async def test_hooks_stand_around_each_call_and_its_context_is_its_own(coder):
         return 3
 
     outputs = await collect(coder([price], "tools.price('tea')", hooks=[Doubling()])("go"))
-    [event] = [each for each in outputs.of(CustomEvent) if not each.event_name.startswith("wait_")]
-    outer, start = outputs.of(ToolCallStartEvent)
+    [event], (outer, start) = outputs.of(CustomEvent), outputs.of(ToolCallStartEvent)
     assert (outputs.results, seen[1:]) == (["value:\n6"], [("price", {"item": "tea"}, outer.tool_call_id)])
     assert (event.data, event.tool_call_id) == ("price", start.tool_call_id)
 

@@ -14,11 +14,12 @@ import pytest
 from agentfn import BackgroundAgent, ReactIterationEndEvent, SelfReference, ToolCallEndEvent
 from support.helpers import collect
 from support.paths import FORMATS
-from support.rigs.stage import Served, app_of, client_of, pending_id, texts
+from support.rigs.stage import Served, app_of, client_of, parts, pending_id, texts
 from support.rigs.typed import TRIP, Planner
 from support.sizes import pooled_only_if_long
 from support.stored_desk import (
     PICTURE,
+    STEERING,
     hotel_clerk,
     load,
     make_coder,
@@ -33,7 +34,7 @@ from support.stores import sql
 from support.world import files_in, rows_of
 
 pytestmark = pytest.mark.contract
-WITH_THREADS = ["64d5651", "4", "5", "6", "7", "8", "9"]
+WITH_THREADS = ["64d5651", "4", "5", "6", "7", "8", "9", "10"]
 RELEASES = ["ee9cc86", *WITH_THREADS]
 
 
@@ -119,7 +120,11 @@ async def test_paused_and_killed_runs_go_on_to_their_ends(opened, release):
 async def test_threads_show_as_they_did_and_go_on(opened, ann):
     for name, turns in opened.expected["threads"].items():
         user, thread = name.split()
-        assert await ann.as_user(user).turns(thread) == turns
+        shown = await ann.as_user(user).turns(thread)
+        if name == "ann t":  # its edit is a branch, which releases before version 10 did not say
+            replaced, _ = turns[1].setdefault("branches", shown[1]["branches"])
+            assert "replaced" in texts(*await ann.turns(f"t?turn={replaced}"))
+        assert shown == turns
         for form in ("ag-ui", "ai-sdk"):
             answer = await ann.as_user(user).get(f"threads/{thread}?format={form}")
             assert all(json.dumps(text) in json.dumps(answer.json) for text in texts(*turns))
@@ -193,7 +198,7 @@ def test_the_experiences_of_a_user_s_threads_become_the_user_s(store):
 
 
 @pooled_only_if_long
-@pytest.mark.parametrize("release", ["6", "7", "8", "9"])
+@pytest.mark.parametrize("release", ["6", "7", "8", "9", "10"])
 async def test_a_user_s_spending_calls_and_news_read_as_they_did_and_go_on(opened):
     memory = opened.memory
     assert {user: memory.user(user).export() for user in ("cy", "meg")} == opened.expected["users"]
@@ -208,7 +213,7 @@ async def test_a_user_s_spending_calls_and_news_read_as_they_did_and_go_on(opene
 
 
 @pooled_only_if_long
-@pytest.mark.parametrize("release", ["7", "8", "9"])
+@pytest.mark.parametrize("release", ["7", "8", "9", "10"])
 async def test_a_stopped_cell_goes_on_with_its_saved_variables(opened):
     coder, log = make_coder(opened.memory)
     (call,) = opened.memory.pending("coder")
@@ -222,7 +227,7 @@ async def test_a_stopped_cell_goes_on_with_its_saved_variables(opened):
 
 
 @pooled_only_if_long
-@pytest.mark.parametrize("release", ["8", "9"])
+@pytest.mark.parametrize("release", ["8", "9", "10"])
 async def test_a_call_goes_on_with_the_form_that_was_answered_before(opened, tmp_path):
     asked = []
     async with hotel_clerk(opened.memory, tmp_path) as clerk:
@@ -233,13 +238,29 @@ async def test_a_call_goes_on_with_the_form_that_was_answered_before(opened, tmp
 
 
 @pooled_only_if_long
-@pytest.mark.parametrize("release", ["9"])
+@pytest.mark.parametrize("release", ["9", "10"])
 async def test_a_job_knows_its_rows_again_and_does_only_the_one_that_had_failed(opened):
     job, model = sorting_job(opened.memory)
     rows = await collect(job)
     assert [(row.value, row.from_store) for row in rows] == [({"世界": "bug"}, n < 3) for n in range(4)]
     assert (len(model.requests), all(row.cost > Decimal(0) for row in rows)) == (1, True)
     assert json.loads(sql(opened.store, "SELECT spent FROM agentfn_jobs")[0][0])["model_calls"] == 4
+
+
+@pooled_only_if_long
+@pytest.mark.parametrize("release", ["10"])
+async def test_a_thread_keeps_its_name_its_times_and_what_has_steered_it(opened, ann):
+    assert (await ann.post(f"runs/{opened.run_on('work')}/send", STEERING)).json == {"sent": True}
+    assert (await ann.turns("work"))[0]["queued"] == ["Be quick."]
+    await ann.say("edited", message_id="first")
+    assert (await ann.get("threads")).json["threads"][0]["title"] == "Sums"
+    served = Served(lambda: app_of(opened.runs, page=True)).start()
+    async with client_of(served) as developer:
+        (turn,) = await developer.turns("refused")
+    served.stop()
+    (wait,) = parts(turn, "wait")
+    assert (wait["name"], wait["status"], wait["details"]["seconds"] > 0) == ("approval", "refused", True)
+    assert 0 < turn["details"]["totals"]["preparing"][2] < turn["details"]["totals"]["seconds"]
 
 
 @pooled_only_if_long

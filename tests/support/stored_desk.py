@@ -16,6 +16,7 @@ from agentfn.testing import Call, Reply, ScriptedModel
 from support.paths import FORMATS
 from support.stores import sql
 
+STEERING = {"text": "Be quick.", "request_id": "once"}
 PICTURE = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n" + b"canary" * 130).decode()
 SCENES = {
     "add": [Reply("Let me see.", [Call("add", a=2, b=3)], reasoning="A sum."), "It is 5, 世界."],

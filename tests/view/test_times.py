@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from agentfn import LATER, Context, CustomEvent, RateLimitError, ToolError, tool
+from agentfn import LATER, Context, RateLimitError, ToolError, WaitEvent, tool
 from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import add, collect, eventually, make_agent
 from support.mcp_helpers import Hotel, hotel_desk
@@ -123,6 +123,18 @@ async def test_on_message_counts_whether_it_ran_before_the_turn_was_stored_or_in
     (hooked,), (pane,) = waits(turn), parts(turn, "agent")
     assert (hooked["text"], hooked["pane"]) == ("Mine.on_message", pane["id"])
     assert NAP <= time_of(hooked) <= time_of(pane)
+
+
+async def test_a_turn_s_time_begins_when_its_message_arrives(stage, tmp_path):
+    async def setup(run_data):  # for the request, and again for the run
+        await nap()
+        return {}
+
+    with serving(stage, tmp_path / "web.db", page=True, setup=setup) as served:
+        async with client_of(served) as ann:
+            turn = await ann.say("hi")
+    assert 2 * NAP <= totals(turn)["preparing"][2] <= parts(turn, "step")[0]["details"]["at"] + 1e-5
+    assert totals(turn)["waited"] == 0
 
 
 @pytest.mark.parametrize("ending", ["failed", "stopped"])
@@ -303,8 +315,8 @@ async def test_a_function_that_fills_in_a_form_is_waited_for(tmp_path):
 
     async with Hotel(tmp_path).stdio() as hotel:
         agent = make_agent(ScriptedModel(Call("book", city="Oslo"), "No."), *hotel.toolset, ask=decline)
-        start, end = (await collect(agent("go"))).of(CustomEvent)
-    assert (start.data["waits_for"], end.data["status"], end.tool_name) == ("form", "done", "book")
+        start, end = (await collect(agent("go"))).of(WaitEvent)
+    assert (start.waits_for, end.status, end.tool_name) == ("form", "done", "book")
     assert (end.timestamp - start.timestamp).total_seconds() >= NAP
 
 
@@ -387,9 +399,8 @@ async def test_a_view_of_an_earlier_version_has_only_the_times_of_its_model_call
 async def test_only_a_turn_that_waits_has_events_for_that():
     async def names(**options):
         agent = make_agent(ScriptedModel(Call("add", a=1, b=2), Reply("3")), add, **options)
-        return [(each.event_name, each.data) for each in (await collect(agent("go"))).of(CustomEvent)]
+        return [(e.waits_for, e.name, e.status) for e in (await collect(agent("go"))).of(WaitEvent)]
 
     assert await names() == []
-    wait = {"waits_for": "hook", "name": "Mine.review"}
     hooked = await names(hooks=[hook(review=lambda *_: None)])
-    assert hooked == [("wait_start", wait), ("wait_end", wait | {"status": "done"})]
+    assert hooked == [("hook", "Mine.review", "started"), ("hook", "Mine.review", "done")]

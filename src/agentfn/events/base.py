@@ -37,6 +37,7 @@ class ReActEventType(StrEnum):
     HANDOFF = auto()
     USER_MESSAGE = auto()
     VALIDATED_OUTPUT = auto()
+    WAIT = auto()
 
 
 class EventOrigin(msgspec.Struct, frozen=True, gc=False):

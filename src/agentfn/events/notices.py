@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
@@ -58,41 +58,21 @@ class PlanUpdate(Struct):
     steps: list[PlanStep]
 
 
-WaitReason = Literal["hook", "rate_limit", "queue", "approval", "form"]
-WaitEnding = Literal["done", "failed", "refused", "stopped"]
-
-
-class WaitStarted(Struct):
-    """The turn, or the event's tool call, waits for something other than a model or a tool."""
-
-    waits_for: WaitReason
-    name: str
-
-
-class WaitEnded(Struct):
-    waits_for: WaitReason
-    name: str
-    status: WaitEnding
-
-
 class Restarted(Struct, forbid_unknown_fields=True):
     """The attempt that sent a run's last event has not finished the run, and another has it now."""
 
 
-TurnNotice = CompactionStarted | CompactionEnded | LeftOut | WaitStarted | WaitEnded | Restarted
+TurnNotice = CompactionStarted | CompactionEnded | LeftOut | Restarted
 Notice = TurnNotice | ForkNotice | FileEdit | PlanUpdate
 
 NOTICE_NAMES = {
     CompactionStarted: "compaction_start",
     CompactionEnded: "compaction_end",
     LeftOut: "left_out",
-    WaitStarted: "wait_start",
-    WaitEnded: "wait_end",
     Restarted: "run_restart",
 }
 _KINDS = {name: kind for kind, name in NOTICE_NAMES.items()}
 _KINDS_OF_TOOLS: dict[str, Any] = {FILE_EDIT: FileEdit, PLAN_UPDATE: PlanUpdate}
-_KINDS_OF_TOOLS |= {NOTICE_NAMES[kind]: kind for kind in (WaitStarted, WaitEnded)}
 
 
 def notice_in(name: str, data: Any, is_from_tool: bool) -> Notice | None:

@@ -33,3 +33,4 @@ from agentfn.events.types import ToolCallsBatchStartEvent as ToolCallsBatchStart
 from agentfn.events.types import ToolCallStartEvent as ToolCallStartEvent
 from agentfn.events.types import UserMessageEvent as UserMessageEvent
 from agentfn.events.types import ValidatedOutputEvent as ValidatedOutputEvent
+from agentfn.events.waits import WaitEvent as WaitEvent

@@ -1,6 +1,7 @@
 """What a server needs of a `BackgroundAgent` or a `RemoteAgent`, beyond their public interface."""
 
 import inspect
+import time
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,21 +23,26 @@ from agentfn.storage.runs.client_writes import answer_input, has_sent
 from agentfn.storage.runs.log import Admit
 from agentfn.storage.runs.state import State
 from agentfn.tools.toolkit import owners_in
+from agentfn.view.timeline import Arrival
 from agentfn.view.updates import rewritten, user_part
 
 
 class ServedCall:
     """A thread's turn before it is stored, with the agent as `setup` has made it."""
 
-    def __init__(self, agent: ChatAgent[..., Any], reference: SelfReference, key: str, run_data: Any) -> None:
+    def __init__(
+        self, agent: ChatAgent[..., Any], reference: SelfReference, key: str, run_data: Any, arrival: Arrival
+    ) -> None:
         self._agent, self._spec, self._key, self._run_data = agent, spec_of(agent), key, run_data
-        self._reference = reference
+        self._reference, self._arrival = reference, arrival
         self._screened_by: list[str] = []
 
     async def screened(self, content: str | UserChatMessage) -> Message:
         """A user message with this content, once the hooks have passed it."""
+        began = time.perf_counter()
         steering = await screened_message(user_message(content), self._spec, self._reference, self._key)
         self._screened_by = steering.screened_by
+        self._arrival.screening += time.perf_counter() - began if steering.screened_by else 0
         return steering.message
 
     def request(self, screened: str | list[Part]) -> tuple[StoredCall, ChatSpec]:
@@ -47,7 +53,7 @@ class ServedCall:
             arguments[self._spec.history_parameter] = None
         spec = spec_of_call(self._agent, (), arguments)
         request = request_for(spec, self._run_data, has_approver=False, has_reader=True)
-        return replace(request, in_thread=True, screened_by=self._screened_by), spec
+        return replace(request, in_thread=True, screened_by=self._screened_by, arrival=self._arrival), spec
 
     async def function_request(
         self, arguments: dict[str, Any], typed: str | list[Part]
@@ -62,7 +68,7 @@ class ServedCall:
         shown = _left_of(typed, unredacted.message["content"], message["content"])
         request.start = replace(request.start, message=message)
         request.arguments = {"message": {"content": shown}}
-        return replace(request, in_thread=True, screened_by=self._screened_by), spec
+        return replace(request, in_thread=True, screened_by=self._screened_by, arrival=self._arrival), spec
 
 
 def _left_of(typed: str | list[Part], whole: Any, screened: Any) -> str | list[Part]:
@@ -94,11 +100,12 @@ class ServedRuns:
 
     async def set_up(self, key: str, user: str, client_data: dict[str, Any]) -> ServedCall:
         run_data: dict[str, Any] = {"user": user, **({"client": client_data} if client_data else {})}
+        arrival = Arrival(time.time())
         agent = await self.client._agent_for(run_data, user)
         if client_data and (redactor := spec_of(agent).redactor):
             run_data["client"] = redactor.data(client_data)
         await self.driver.connect()
-        return ServedCall(agent, self.log.reference, key, run_data)
+        return ServedCall(agent, self.log.reference, key, run_data, arrival)
 
     async def start(self, run_id: str, request: StoredCall, spec: ChatSpec, admit: Admit) -> State:
         return await self.client._start_run(run_id, request, spec, admit)

@@ -93,12 +93,12 @@ class Threads:
 
     async def listed(self, agent: str, user: str, before: float) -> list[dict[str, Any]]:
         """The user's threads that were last written to before this time, the latest first."""
-        statement = f"""SELECT t.id, title, updated, last_run, last_seq, messages_sent,
+        statement = f"""SELECT t.id, title, updated, last_run, last_seq,
                 CASE WHEN {RUNNING} THEN 'running' WHEN NOT finished THEN 'paused' ELSE 'idle' END
             FROM agentfn_web_threads t LEFT JOIN agentfn_runs r ON r.id = last_run
             WHERE t.owner = ? AND t.agent = ? AND updated < ? ORDER BY updated DESC LIMIT {THREADS_AT_ONCE}"""
         rows = await self._runs.rows(user, statement, user, agent, before)
-        names = ("id", "title", "updated", "last_run", "seq", "sent", "status")
+        names = ("id", "title", "updated", "last_run", "seq", "status")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     async def latest_turns(self, agent: str, user: str, most: int) -> list[tuple[Heading, TurnRow]]:

@@ -8,18 +8,21 @@ from typing import Any
 from agentfn.events import notices
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
+from agentfn.events.waits import WaitEvent
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message
 from agentfn.messages.wire import PAUSED
 from agentfn.view import updates
 from agentfn.view.inputs import Inputs
 from agentfn.view.parts import OPEN, Added, Change, Emitted, Kind, Opening, Part, Pending, Removed, TurnView
-from agentfn.view.timeline import Timeline
+from agentfn.view.timeline import Arrival, Timeline
 from agentfn.view.updates import advanced, changed, finished, grown, paid, user_part
 
 Changes = Iterator[Change]
 
 CUT_OFF = "The answer was cut off, because it reached the limit on max_tokens."
+
+_TIMED = (ev.LLMCallStartEvent, ev.LLMCallEndEvent, ev.LLMCallErrorEvent, ev.ReactEndEvent, WaitEvent)
 
 
 @dataclass
@@ -70,17 +73,16 @@ class Folder:
         message: Message,
         opening: Opening,
         with_times: bool = False,
-        screening: float = 0,
+        arrival: Arrival | None = None,
     ) -> None:
         """`first` is what a person sees of `message`, which may hold other parameters, context or news.
 
         Args:
             with_times: Also give the changes that are only about times. The view has them in any case.
-            screening: The seconds that the `on_message` hooks took before the run was stored.
         """
         earlier = [part for part in opening.carried if part.kind != "wait"]  # their own turn ends those
         self.view = TurnView(run_id=run_id, parts=[*earlier, first])
-        self._timeline, self._with_times = Timeline(self.view, screening), with_times
+        self._timeline, self._with_times = Timeline(self.view, arrival), with_times
         self._latest = datetime.min
         """The time of the latest event."""
         self._stored_text = text_of(message["content"])
@@ -106,7 +108,7 @@ class Folder:
             agent = self._root if origin.is_root else self._agents.get(origin.agent_call_id)
             if agent is None:
                 yield from self._begin_child(event) if isinstance(event, ev.ReactStartEvent) else ()
-            elif not agent.is_hidden or _is_about_time(event):
+            elif not agent.is_hidden or isinstance(event, _TIMED):
                 yield from self._see(agent, event)
             self._latest = event.timestamp
             if (times := self._timeline.take_changes()) and self._with_times:
@@ -186,6 +188,8 @@ class Folder:
             case ev.ReactIterationEndEvent() if event.answer or not agent.held:
                 yield from self._show_held(agent)
                 agent.reply = ""
+            case WaitEvent():
+                yield from self._wait(agent, event)
             case ev.HandoffEvent():
                 yield self._note(agent, "handoff", f"{event.to_agent} takes over.")
             case ev.CustomEvent():
@@ -347,27 +351,22 @@ class Folder:
                 yield Added(agent.step)
             case notices.CompactionEnded() if agent.step:
                 yield self._ended(agent.step, event, "done", self._timeline.count(updates.compacted(notice)))
-            case notices.WaitStarted() | notices.WaitEnded():
-                yield from self._wait(agent, event, notice)
             case notices.Restarted():
                 self._timeline.restart(event, self._latest.timestamp())
-                for part in (
-                    part for each in (agent, *self._agents.values()) for part in each.calls.values()
-                ):
-                    yield from self._inputs.close(part)
+                for each in (agent, *self._agents.values()):
+                    for call in each.calls.values():
+                        yield from self._inputs.close(call)
             case notices.LeftOut() if notice.kind != "reasoning":
                 text = "The model could not take all of the request."
                 yield self._note(agent, "left_out", text, updates.left_out(notice))
 
-    def _wait(
-        self, agent: Agent, event: ev.CustomEvent, notice: notices.WaitStarted | notices.WaitEnded
-    ) -> Changes:
+    def _wait(self, agent: Agent, event: WaitEvent) -> Changes:
         if event.tool_call_id is None:
             is_in_step = agent.step is not None and agent.step.status == "running"
-            self._timeline.see(agent.step if is_in_step else agent.pane, event, notice)
+            self._timeline.see(agent.step if is_in_step else agent.pane, event)
         elif call := agent.calls.get(event.tool_call_id):
-            self._timeline.see(call, event, notice)
-            if call.status == "asking" and notice == notices.WaitEnded("approval", "", "done"):
+            self._timeline.see(call, event)
+            if (call.status, event.waits_for, event.name, event.status) == ("asking", "approval", "", "done"):
                 yield changed(call, status="running")
 
     def _pause(self, agent: Agent, event: ev.ReactEndEvent, details: dict[str, Any]) -> Changes:
@@ -422,14 +421,6 @@ class Folder:
         else:
             status = "failed" if has_failed else "stopped" if event.aborted else "done"
             yield self._ended(agent.pane, event, status, details, error="The agent has failed." * has_failed)
-
-
-def _is_about_time(event: ReActEvent) -> bool:
-    if isinstance(event, ev.CustomEvent):
-        return isinstance(event.notice, notices.WaitStarted | notices.WaitEnded)
-    return isinstance(
-        event, ev.LLMCallStartEvent | ev.LLMCallEndEvent | ev.LLMCallErrorEvent | ev.ReactEndEvent
-    )
 
 
 def _is_draft(agent: Agent, reply: ev.LLMCallEndEvent) -> bool:

@@ -11,12 +11,12 @@ A timed part has these `details`:
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
-from agentfn.events.notices import WaitEnded, WaitStarted
+from agentfn.events.waits import WaitEvent
 from agentfn.view.parts import Added, Change, Changed, Part, TurnView
 from agentfn.view.stopwatch import Stopwatch
 from agentfn.view.totals import Totals
@@ -27,6 +27,15 @@ _RETRY = ("retry", "")
 
 WaitKey = tuple[str, str]
 """What is waited for, and its name."""
+
+
+class Arrival(Struct):
+    """What came before a served turn was stored. This is a stored format."""
+
+    time: float
+    """When its message reached the server, in seconds since the epoch."""
+    screening: float = 0
+    """The seconds that the `on_message` hooks took there."""
 
 
 @dataclass(eq=False)
@@ -47,10 +56,9 @@ class _Row:
 class Timeline:
     """It writes into the `details` of the parts that it is given. `take_changes` has all else."""
 
-    def __init__(self, view: TurnView, screening: float) -> None:
-        """`screening` is how long the `on_message` hooks took before the run was stored."""
-        self._view, self._screening = view, screening
-        self._root = _Row(Part(id="", kind="agent"), Stopwatch(worked=screening))
+    def __init__(self, view: TurnView, arrival: Arrival | None) -> None:
+        self._view, self._arrival = view, arrival
+        self._root = _Row(Part(id="", kind="agent"), Stopwatch())
         self._rows = {"": self._root}
         """Those that are open, by their parts' ids. Waits are only in their owners'."""
         self._totals, self._began, self._count = Totals(), 0.0, 0
@@ -81,11 +89,14 @@ class Timeline:
     def begin_turn(self, event: ev.ReactStartEvent) -> None:
         time = _time(event) - event.preparation_time
         if not self._began:
-            self._began = time - self._screening
-            ready = self._screening + event.preparation_time
-            self._totals.preparing = self._screening, ready, event.preparation_time
-            if self._screening:
-                about = {"at": 0, "until": self._screening, "seconds": self._screening}
+            arrival = self._arrival or Arrival(time)
+            screening = arrival.screening
+            self._began = min(arrival.time, time - screening)  # a worker's clock may be behind
+            self._root.watch.worked = time - self._began
+            ready = _time(event) - self._began
+            self._totals.preparing = screening, ready, ready - screening
+            if screening:
+                about = {"at": 0, "until": screening, "seconds": screening}
                 self._add_wait(self._root, "screening", "on_message", event, "done", about)
         self._root.watch.start(time)
         self._sum_up(_time(event))
@@ -189,11 +200,11 @@ class Timeline:
                 del row.waits[reason, name]
             self._sum_up(_time(event))
 
-    def see(self, owner: Part | None, event: ReActEvent, notice: WaitStarted | WaitEnded) -> None:
-        if isinstance(notice, WaitStarted):
-            self.begin_wait(owner, event, notice.waits_for, notice.name)
+    def see(self, owner: Part | None, event: WaitEvent) -> None:
+        if event.status == "started":
+            self.begin_wait(owner, event, event.waits_for, event.name)
         else:
-            self.end_wait(owner, event, notice.waits_for, notice.name, notice.status)
+            self.end_wait(owner, event, event.waits_for, event.name, event.status)
 
     def restart(self, event: ReActEvent, latest: float) -> None:
         """Nothing is known of the time since the `latest` event. A call that is run again is timed anew."""

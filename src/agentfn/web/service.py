@@ -158,7 +158,8 @@ class RunReading(Reading):
     ) -> None:
         first = Part(id=turn.message_id, kind="note", name="news", text=call.note)
         first = first if turn.is_news else user_part(turn.message_id, typed_content(call))
-        self._folder = Folder(turn.run_id, first, call.start.message, opening)
+        times = service.with_details, call.arrival
+        self._folder = Folder(turn.run_id, first, call.start.message, opening, *times)
         super().__init__(turn, self._folder.view)
         self._runs, self._threads, self._state = service.runs, service.threads, run
         self._reader = Reader(self._runs.log, run, brief=True)

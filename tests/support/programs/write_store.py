@@ -24,6 +24,7 @@ from support.rigs.stage import Served, app_of, client_of, pending_id
 from support.rigs.typed import Planner
 from support.stored_desk import (
     PICTURE,
+    STEERING,
     hotel_clerk,
     make_coder,
     make_desk,
@@ -98,6 +99,7 @@ async def write(store):
         async with BackgroundAgent(desk, memory) as background:
             await until(lambda: not sql(store, "SELECT 1 FROM agentfn_runs"))
             await background.run("add", _run_id="ended")
+        await ann.post("threads/t/title", {"title": "Sums"})
         await ann.say("long", "long")
         await ann.say("QUJD" * 300, "long")  # it is stored as bytes, like a file
         paused = await ann.say("refund", "refused")
@@ -110,7 +112,7 @@ async def write(store):
         await ann.start("slow", "slow")
         working = await ann.start("work", "work")
         await until(lambda: log.count("held") == 2)
-        await ann.post(f"runs/{working}/send", {"text": "Be quick."})
+        await ann.post(f"runs/{working}/send", STEERING)
         await asyncio.sleep(1)
         os.kill(os.getpid(), signal.SIGKILL)
 

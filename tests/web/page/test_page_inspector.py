@@ -92,6 +92,7 @@ async def test_waits_and_hooks_are_rows_while_the_turn_runs(browser, tmp_path):
                 await asyncio.sleep(0.2)
                 await tab.button("Approve").click()
                 await expect(row(tab, "Mine.review").locator(".time")).to_have_text("waiting")
+                await expect(tab.page.get_by_role("status")).to_have_text("Running Mine.review…")
                 total = tab.page.locator("#totals dd").first
                 await expect(total).to_contain_text("over")
                 await asyncio.sleep(0.2)

@@ -128,6 +128,7 @@ async def test_a_user_sees_and_removes_what_is_remembered(tab, tmp_path):
     ]
     _, kept, cat = [ann.remember_experience("desk", text) for text in facts]
     await poll(tab)
+    tab.page.on("dialog", lambda dialog: dialog.accept())
     await tab.button("Forget: Likes <b>tea</b>.").dblclick(delay=60)
     await expect(rows.first).to_contain_text("Forgotten")
     assert ann.list_context_experiences("desk") == [kept, cat]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from agentfn.events.notices import WaitEnded, WaitEnding, WaitReason, WaitStarted
-from agentfn.events.types import CustomEvent, notice_event
+from agentfn.events.waits import WaitEvent, WaitReason, WaitStatus
 from agentfn.loop.controls.hooks import ToolUse
 from agentfn.loop.turn import Turn
 
@@ -26,12 +25,12 @@ class Wait:
     def begin(self) -> None:
         if not self.is_open:
             self.is_open = True
-            self._send(WaitStarted(self.reason, self.name))
+            self._send("started")
 
-    def end(self, status: WaitEnding = "done") -> None:
+    def end(self, status: WaitStatus = "done") -> None:
         if self.is_open:
             self.is_open = False
-            self._send(WaitEnded(self.reason, self.name, status))
+            self._send(status)
 
     def __enter__(self) -> None:
         self.begin()
@@ -39,22 +38,21 @@ class Wait:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.end("done" if error is None else "failed" if isinstance(error, Exception) else "stopped")
 
-    def _send(self, notice: WaitStarted | WaitEnded) -> None:
-        event = notice_event(notice)
+    def _send(self, status: WaitStatus) -> None:
+        event = WaitEvent(waits_for=self.reason, name=self.name, status=status)
         event.tool_name, event.tool_call_id = self.tool_name, self.tool_call_id
         self._emit(event)
 
-    def _emit(self, event: CustomEvent) -> None:
+    def _emit(self, event: WaitEvent) -> None:
         turn, call = self.turn, {"tool_name": self.tool_name, "tool_call_id": self.tool_call_id}
         if not turn.channel.ended:
             turn.emit(event, replace(turn.origin, **call) if self.tool_call_id else None)
 
 
 class _OuterWait(Wait):
-    def _emit(self, event: CustomEvent) -> None:
-        with suppress(
-            RuntimeError
-        ):  # an agent that a sync tool calls has its own loop, which may last longer
+    def _emit(self, event: WaitEvent) -> None:
+        # An agent that a sync tool calls has its own event loop, which may outlast the outer turn's.
+        with suppress(RuntimeError):
             self.turn.loop.call_soon_threadsafe(super()._emit, event)
 
 

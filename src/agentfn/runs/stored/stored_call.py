@@ -24,6 +24,7 @@ from agentfn.storage.runs.state import NOT_YET
 from agentfn.storage.schema import OWN_KEY
 from agentfn.tools.results import Result, read_result
 from agentfn.tools.tool import Tool
+from agentfn.view.timeline import Arrival
 
 Setup = Callable[[Any], Any]
 
@@ -55,8 +56,8 @@ class StoredCall(Struct, omit_defaults=True):
     """The template values that nested agents get."""
     screened_by: list[str] = []
     """The names of the hooks whose `on_message` the client has run."""
-    screening_seconds: float = 0.0
-    """How long those took, for a thread's turn. They ran before there was a run to have events."""
+    arrival: Arrival | None = None
+    """For a thread's turn, the times from before there was a run to have events."""
     has_approver: bool = False
     """The call has named its own approver, which takes precedence over one from `setup`."""
     pauses: bool = False

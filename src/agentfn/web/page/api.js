@@ -9,6 +9,8 @@ const SILENCE_MS = 25_000; // the server says something on a stream every ten se
 export const statusOf = (part) => part.status ?? "done";
 export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
 
+export const storedToken = () => localStorage.getItem(TOKEN);
+
 export class Offline extends Error {
   message = "The server cannot be reached.";
   isPassing = true;
@@ -57,7 +59,7 @@ const keepDigits = (_, value, { source } = {}) =>
 const parse = (text) => JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
 
 async function open(path, { body, headers, query = "", signal, token: tried, ...options } = {}) {
-  const token = tried ?? localStorage.getItem(TOKEN);
+  const token = tried ?? storedToken();
   const silence = new AbortController();
   const timer = !body && setTimeout(() => silence.abort(), SILENCE_MS); // an upload may take longer
   const response = await fetch(path.map(encodeURIComponent).join("/") + query, {
@@ -77,7 +79,7 @@ async function open(path, { body, headers, query = "", signal, token: tried, ...
   if (!reason && [502, 503, 504].includes(status)) lost()(); // a proxy says that the server is down
   setLost(false);
   const login = byId("login");
-  if (status === 401 && !tried && !login.open && token === localStorage.getItem(TOKEN)) login.showModal();
+  if (status === 401 && !tried && !login.open && token === storedToken()) login.showModal();
   if (ok && login.open) login.close();
   if (ok) return response;
   throw new Refusal(

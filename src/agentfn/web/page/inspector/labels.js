@@ -7,7 +7,8 @@ const WAITS = {
   preparing: [
     "Start",
     "getting ready",
-    "The turn opens its memory, runs any remaining on_message hooks, and gets its tools and its prompt.",
+    "From the message's arrival until the turn's first event: setup, the wait for a worker, " +
+      "any on_message hooks there, and getting the memory, the tools and the prompt.",
   ],
   screening: ["Hook", "", "The on_message hooks ran when the message arrived, before the turn was stored."],
   hook: ["Hook", "", "The hook's own time. An around_tool hook has a row before its tool, and one after."],

@@ -49,7 +49,8 @@ export class Memory extends Panel {
       showProblem(problem, null);
     }
     const failed = (error) => (error.status === 404 ? strike() : showProblem(problem, error));
-    button.onclick = () => request(path, { method: "DELETE" }).then(strike, failed);
+    const isSure = () => confirm(`Forget “${text.slice(0, 200)}” for good?`);
+    button.onclick = () => isSure() && request(path, { method: "DELETE" }).then(strike, failed);
     return { element, strike };
   }
 }

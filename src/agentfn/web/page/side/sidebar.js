@@ -1,6 +1,6 @@
 // The sidebar: it keeps the list of threads and the panels current, and has the choice of a theme.
 
-import { request } from "../api.js";
+import { request, storedToken } from "../api.js";
 import { byId } from "../dom.js";
 import { Memory, Usage } from "./account.js";
 import { Approvals } from "./approvals.js";
@@ -82,7 +82,7 @@ export class Sidebar {
   }
 
   async refresh(agent, current) {
-    const token = localStorage.getItem(`agentfn token ${location.pathname}`);
+    const token = storedToken();
     if (agent !== this.agent || token !== this.#token) this.#startOver(token);
     Object.assign(this, { agent, current });
     const number = ++this.#refreshes;

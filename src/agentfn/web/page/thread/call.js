@@ -8,6 +8,14 @@ import { drawingOf } from "./drawings.js";
 import { askedBy, question } from "./question.js";
 
 const STATUS = { asking: "needs approval", waiting: "waiting for you" };
+const HOLDS = {
+  agent: "paused",
+  approval: "needs approval",
+  external: "needs a result",
+  form: "needs an answer",
+  hook: "in a hook",
+  queue: "queued",
+};
 const MOST_CALLS_SHOWN = 6;
 const NOT_STREAMED = "[... further output is not streamed ...]";
 // The parts of a cell's or a command's result. A cell's value or its traceback follows its output.
@@ -24,16 +32,20 @@ export const filesOf = ({ files }) =>
     files.map((file) => fileItem(file)),
   );
 
-/** Whether a call is at work, and not waiting for somebody. An external one starts only to wait. */
-export const isAtWork = (part) => statusOf(part) === "running" && !part.asks && !part.is_external;
+/** What keeps a running part from its work, in words. Its `holds` are its open waits and paused agents. */
+export function hindranceOf(part) {
+  const [hold] = part.holds ?? [];
+  if (hold) return HOLDS[hold.kind === "wait" ? hold.name : "agent"] ?? "waiting";
+  return part.is_external && HOLDS.external; // it starts only to wait
+}
 
 export function drawBadge(badge, part) {
   const status = part.asks ? "waiting" : statusOf(part);
+  const hindrance = status === "running" && part.kind === "tool" && hindranceOf(part);
   const time =
     status === "done" && part.details?.seconds != null ? ` in ${seconds(part.details.seconds)}` : "";
   badge.dataset.status = status;
-  badge.textContent =
-    status === "running" && !isAtWork(part) ? "needs a result" : (STATUS[status] ?? status) + time;
+  badge.textContent = hindrance || (STATUS[status] ?? status) + time;
 }
 
 /** What a result says besides the output that the card has shown as it came. */

@@ -1,12 +1,27 @@
 // What stands under a turn: how it is getting on or has ended, and what can be done with it.
 
-import { connection, statusOf } from "../api.js";
+import { connection } from "../api.js";
 import { asText, copyButton, count, dollars, h, refill } from "../dom.js";
-import { isAtWork } from "./call.js";
+import { hindranceOf } from "./call.js";
 
 const ENDINGS = { aborted: "Stopped.", paused: "Paused until you answer. A new message refuses what waits." };
-const WORK = { step: "Waiting for the model…", text: "Writing…", value: "Writing…", reasoning: "Reasoning…" };
+const WORK = {
+  step: "Waiting for the model…",
+  text: "Writing…",
+  value: "Writing…",
+  reasoning: "Reasoning…",
+  retry: "Waiting to try the model again…",
+  rate_limit: "Waiting for the rate limit…",
+};
 const EMPTY = "The model's reply was empty. Try again, or put your message another way.";
+
+/** What a part is doing, in words, if it is at work. */
+function workOf(part) {
+  if (part?.status === "writing") return part.kind === "tool" ? `Calling ${part.name}…` : WORK[part.kind];
+  if (part?.status !== "running" || hindranceOf(part)) return "";
+  if (part.kind === "wait") return part.name === "hook" ? `Running ${part.text}…` : WORK[part.name];
+  return { tool: `Running ${part.name}…`, note: part.text }[part.kind] ?? WORK[part.kind];
+}
 
 /** What a turn is doing, in words. */
 export function activityOf({ status, parts, seq }) {
@@ -14,16 +29,9 @@ export function activityOf({ status, parts, seq }) {
     return ENDINGS[status] ?? `The turn has ${status === "failed" ? "failed" : "ended"}.`;
   if (connection.isLost) return "The turn may be going on. Waiting for the server…";
   if (parts.some((part) => part.asks)) return "A cell waits for your input.";
-  const isWork = (part) => part.kind in WORK || part.kind === "tool" || part.kind === "note";
-  const part = parts.findLast((each) => isWork(each) && (statusOf(each) === "writing" || isAtWork(each)));
-  if (part?.kind === "tool") return `${statusOf(part) === "writing" ? "Calling" : "Running"} ${part.name}…`;
-  const asking = parts.findLast((each) => each.status === "asking");
-  if (part) return WORK[part.kind] ?? part.text;
-  return asking
-    ? `Waiting for the approval of ${asking.name}…`
-    : seq
-      ? "Working…"
-      : "Waiting for the turn to start…";
+  const asking = parts.findLast((part) => part.status === "asking");
+  const idle = asking ? `Waiting for the approval of ${asking.name}…` : "Working…";
+  return seq ? workOf(parts.findLast(workOf)) || idle : "Waiting for the turn to start…";
 }
 
 const isReply = (part) =>

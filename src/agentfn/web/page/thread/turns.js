@@ -88,7 +88,7 @@ export class Turns {
     const entry = { part, turn };
     this.#entries.set(part.id, entry);
     entry.view = VIEWS[part.kind]?.(part, this.actions);
-    if (!entry.view) return;
+    if (!entry.view) return this.#changed(entry);
     entry.view.element.dataset.key = part.id;
     (this.#viewOf(part.started_by)?.panes ?? this.#viewOf(part.pane)?.children ?? turn.body).append(
       entry.view.element,
@@ -97,6 +97,14 @@ export class Turns {
   }
 
   #changed({ part, view }) {
+    const owner = this.#entries.get(part.started_by);
+    if (owner) {
+      const holds = (owner.part.holds ??= new Set());
+      if (part.status === (part.kind === "wait" ? "running" : "paused")) holds.add(part);
+      else holds.delete(part);
+      if (owner.view) this.#stale.add(owner.view);
+    }
+    if (!view) return;
     this.#stale.add(view);
     const inner = this.#viewOf(part.details?.cell)?.inner; // a call names its cell once it has started
     if (!inner) return;
@@ -129,7 +137,7 @@ export class Turns {
       Object.assign(turn, change);
       this.drawEnding(turn);
     }
-    if (entry?.view && change.type !== "custom") this.#changed(entry);
+    if (entry && change.type !== "custom") this.#changed(entry);
   }
 
   drawStale() {
