@@ -313,7 +313,7 @@ def test_a_reader_that_leaves_ends_it_quietly(server):
 
 
 def test_the_help_in_the_manual_is_current():
-    page = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/page.md").read_text()
+    page = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/reference/page.md").read_text()
     shown = re.findall(r"(?ms)^\$ agentfn ([\w ]*--help)\n(.*?)^```", page)
     assert len(shown) >= 3
     for command, text in shown:

@@ -93,7 +93,7 @@ def test_a_client_fills_in_an_mcp_server_s_forms(tmp_path, client):
 
 
 def test_the_manual_s_javascript_runs(stage, tmp_path):
-    ag_ui, ai_sdk = (code for *_, language, code in blocks(ROOT / "docs/web.md") if language == "js")
+    ag_ui, ai_sdk = (code for *_, language, code in blocks(ROOT / "docs/guides/web.md") if language == "js")
     without_react = """
         import * as sdk from "ai";
         import { State } from "./stage.js";

@@ -32,7 +32,7 @@ from support.rigs.stage import (
     texts,
 )
 
-MANUAL = ROOT / "docs/web.md"
+MANUAL = ROOT / "docs/reference/web.md"
 JSON = {"Content-Type": "application/json"}
 
 

@@ -106,6 +106,8 @@ async def test_a_double_click_approves_no_second_call(tab, stage):
     mouse, (x, y) = tab.page.mouse, await centre_of(tab.button("Approve"))
     await mouse.click(x, y)
     await expect(tab.turns.locator(".call")).to_have_count(2)
+    await tab.is_idle()
+    await centre_of(tab.button("Approve"))  # it has come to rest
     await move_under(tab, tab.button("Approve"), x, y)
     await expect(tab.button("Approve")).to_be_enabled()
     await mouse.down(click_count=2)

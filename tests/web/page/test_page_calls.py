@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from contextlib import closing
 
-from agentfn.testing import Call
+from agentfn import PyRepl
+from agentfn.testing import Call, Reply
 from support.mcp_helpers import Hotel, hotel_desk
 from support.rigs.browser import IN_CHROMIUM, expect, tab_on
-from support.rigs.stage import HOLD, Stage, client_of, coding_scene, serving
+from support.rigs.stage import HOLD, USAGE, Stage, client_of, coding_scene, serving
 from support.rigs.typed import Planner
 
 pytestmark = IN_CHROMIUM
@@ -161,3 +163,30 @@ async def test_an_mcp_server_s_forms(browser, tmp_path):
             await tab.looks_right("form with a link")
             await tab.button("Decline").click()
             await tab.shows("the user has declined.")
+
+
+async def test_a_whole_turn_as_the_readme_shows_it(browser, tmp_path):
+    async def orders(month: str):
+        """List the orders of a month."""
+        await asyncio.sleep(0.2)
+        return [120, 80, 200]
+
+    tools, (_, edit, *_) = coding_scene(tmp_path / "shop")
+    (tmp_path / "shop/prices.py").write_text("def total(prices):\n    return sum(prices) * (1 - TAX)\n")
+    code = 'net = sum(tools.orders("May"))\nprint(f"net {net}, billed {net * 0.75}")'
+    answer = r"`total` took the tax **off**. It now gives $(1 + t) \sum_i p_i$, so May is 400*1.25 = 500."
+    replies = [([Call("execute_code", code=code)], 0.3), ([edit], 0.2)]
+    with closing(PyRepl(sandbox=False, tools=[orders])) as repl:
+        stage = Stage(*tools, *repl.toolset)
+        scene = [Reply(calls=calls, usage=USAGE, delay=delay) for calls, delay in replies]
+        stage.scenes["Why is May's total too low?"] = [*scene, Reply(answer, usage=USAGE, delay=0.3)]
+        with serving(stage, tmp_path / "web.db", page=True) as served:
+            async with tab_on(browser, served.url) as tab:
+                await tab.open()
+                await tab.say("Why is May's total too low?")
+                await tab.button("Approve").click()
+                await tab.is_idle()
+                await expect(tab.turns.locator("math")).to_be_visible()
+                await expect(tab.turns.locator(".output")).to_have_text("net 400, billed 300.0")
+                await tab.button("Inspect").click()
+                await tab.looks_right("showcase")

@@ -240,7 +240,7 @@ async def test_text_stays_text(tab, stage):
     await tab.is_idle()
     await tab.turns.get_by_text("Reasoning").click()
     await tab.button("Inspect").click()
-    await tab.page.locator("#timeline button").first.click()
+    await tab.page.locator("#timeline button").filter(has_text="Model").first.click()
     await expect(tab.page.locator("#exact")).to_contain_text("<script>")
     await tab.shows("Image not loaded: tracker")
     await expect(tab.turns.locator(".arguments")).to_contain_text("\\u{202e} reversed\\u{e0041}")

@@ -59,8 +59,8 @@ async def test_the_keyboard_alone_will_do_and_the_theme_is_kept(tab, stage):
     await tab.is_idle()
     await expect(tab.box).to_be_focused()
     await tab_to("Inspect")
-    await keyboard.press("Tab")
-    await keyboard.press("Enter")
+    for key in ("Tab", "End", "Enter"):
+        await keyboard.press(key)
     await tab.shows("user: refund")
     await keyboard.press("Escape")
     await expect(tab.button("Inspect")).to_be_focused()
