@@ -246,6 +246,8 @@ class ToolCallEndEvent(_CallEvent, event_type=ReActEventType.TOOL_CALL_END):
     """The result is for the model alone, and an end user must not be shown it."""
     was_run: bool = True
     """The tool's own function has been called, since the turn was last resumed."""
+    is_deferred: bool = False
+    """The call awaits approval by somebody else, and its result only says so."""
 
     def for_batch(self) -> ToolCallResult:
         return ToolCallResult(

@@ -111,6 +111,8 @@ def call_ended(part: Part, event: ev.ToolCallEndEvent, is_stored: bool) -> Chang
         told = event.text.removeprefix(ERROR_PREFIX)
         details = {"error": told, "refusal": event.refusal_reason}
         return advanced(part, status, details, error=event.shown_error or TOOL_FAILED)
+    if event.is_deferred:
+        return advanced(part, "done", {"is_deferred": True}, result=event.result)
     if event.is_private and is_stored:
         return advanced(part, "done", result=PRIVATE)
     if event.files:

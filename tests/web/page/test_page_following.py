@@ -147,6 +147,7 @@ async def test_a_turn_that_news_starts_and_a_used_up_quota_appear_by_themselves(
             await tab.open()
             await tab.say("repay 7 8")
             await tab.is_idle()
+            await expect(tab.turns.locator(".badge")).to_have_text(["sent for approval"] * 2)
             first, second = await meg.approvals()
             await meg.decide(first, False, reason="slow")
             await tab.shows("The request for repay was refused.")

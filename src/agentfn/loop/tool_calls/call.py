@@ -109,7 +109,7 @@ class RunningCall:
         self._if_it_fails: ev.CallStatus = "failed"
         self.context = TurnCallContext(turn, self._name, self._id, outer)
         self.ended: ev.ToolCallResult | None = None
-        self.waits = False
+        self.waits = self._is_deferred = False
         pausing.restore_call(turn, self.context)
 
     def as_tool_call(self) -> ToolCall:
@@ -134,7 +134,7 @@ class RunningCall:
         done: Any = None
         admitted, error = await caught(self._admit())
         if isinstance(error, AwaitsApproval):
-            done, error = Result(error.shown, str(error), []), None
+            done, error, self._is_deferred = Result(error.shown, str(error), []), None, True
         elif error is None and not self._halted():
             self._ran = True
             # If a power cut lost the reply, the model would make the call anew, with a new idempotency key.
@@ -237,6 +237,7 @@ class RunningCall:
             ending = {"result": ev.snapshot_of(done.value), "success": True, "files": files}
             ending["is_private"] = bool(self._named_tool and self._named_tool.is_private)
         ending["was_run"] = self._tool_ran and not self._question.is_external
+        ending["is_deferred"] = self._is_deferred
         end = ev.ToolCallEndEvent(**self.about(), **ending, text=done.text, execution_time=seconds)
         self.ended = end.for_batch()
         self._turn.emit(end, self.context.origin)

@@ -5,7 +5,7 @@ import { byId, fileItem, fill, h, refill, showProblem } from "../dom.js";
 import { Attachment } from "./attachments.js";
 import { Draft, isBlank } from "./draft.js";
 
-const IN_DOUBT = "This message may not have arrived. Send it again: it counts only once.";
+const IN_DOUBT = "This message may not have arrived. If it is not above, send it again: it counts only once.";
 const BYTES_AROUND = 2000; // the names and ids in a request
 
 const megabytes = (bytes) => `${Number((bytes / 2 ** 20).toPrecision(3))} MiB`;

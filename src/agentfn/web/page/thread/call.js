@@ -7,7 +7,7 @@ import { Terminal } from "../text/terminal.js";
 import { drawingOf } from "./drawings.js";
 import { askedBy, question } from "./question.js";
 
-const STATUS = { asking: "needs approval", waiting: "waiting for you" };
+const STATUS = { asking: "needs approval", waiting: "waiting for you", deferred: "sent for approval" };
 const HOLDS = {
   agent: "paused",
   approval: "needs approval",
@@ -40,7 +40,7 @@ export function hindranceOf(part) {
 }
 
 export function drawBadge(badge, part) {
-  const status = part.asks ? "waiting" : statusOf(part);
+  const status = part.asks ? "waiting" : part.details?.is_deferred ? "deferred" : statusOf(part);
   const hindrance = status === "running" && part.kind === "tool" && hindranceOf(part);
   const time =
     status === "done" && part.details?.seconds != null ? ` in ${seconds(part.details.seconds)}` : "";
