@@ -9,11 +9,12 @@ import time
 
 import pytest
 
-from agentfn import ConfigError, PyRepl, ToolEventEmitter
+from agentfn import ConfigError, CustomEvent, PyRepl, ToolEventEmitter
 from agentfn.repl import interpreter, protocol
+from agentfn.testing import Call, ScriptedModel
 from support.cell_processes import NAMING, alive, host_pid
 from support.clock import skip_ahead
-from support.helpers import eventually, other_tasks, run_python
+from support.helpers import collect, eventually, make_agent, other_tasks, run_python
 
 STUCK_IN_C = "sum(range(10**14))"
 
@@ -418,3 +419,10 @@ async def test_what_a_cell_wrote_to_a_file_that_it_left_open_outlasts_the_interp
     await repl.execute("rows.writerow('a'); 1 / 0")
     repl.close()
     assert [(tmp_path / name).read_text() for name in ("a.csv", "b")] == ["a\n", "b"]
+
+
+async def test_stdout_and_stderr_keep_their_order(new_repl):
+    code = "import sys\nfor n in range(10): print(n, file=(sys.stdout, sys.stderr)[n % 2])"
+    agent = make_agent(ScriptedModel(Call("execute_code", code=code), "ok"), *new_repl().toolset)
+    events = (await collect(agent("go"))).of(CustomEvent)
+    assert "".join(event.data["text"] for event in events).split() == [*"0123456789"]

@@ -12,7 +12,17 @@ from agentfn.testing import Call, Reply, ScriptedModel
 from support.helpers import add, collect, eventually, make_agent
 from support.mcp_helpers import Hotel, hotel_desk
 from support.paths import FORMATS
-from support.rigs.stage import Served, Stage, app_of, client_of, coding_scene, parts, pending_id, serving
+from support.rigs.stage import (
+    USAGE,
+    Served,
+    Stage,
+    app_of,
+    client_of,
+    coding_scene,
+    parts,
+    pending_id,
+    serving,
+)
 from support.scenes import hook
 
 NAP = 0.15
@@ -377,10 +387,11 @@ async def test_waits_are_in_no_protocol_and_without_the_page_in_no_route(visit):
         return [(await ann.get(path)).text for path in paths], [each.text for each in (*streams, *loaded)]
 
     for page in (True, False):
-        async with visit(Stage(hooks=[hook(review=lambda *_: None)], approve=lambda _: True), page) as ann:
+        hooks = [hook(review=nap, before_model=lambda *_: None)]  # the quick one's rows are removed again
+        async with visit(Stage(hooks=hooks, approve=lambda _: True), page) as ann:
             own, protocols = await texts_of(ann)
         assert [("Mine.review" in text, '"totals"' in text) for text in own] == [(page, page)] * 3
-        assert not any(word in text for word in ("Mine.", "wait", "-w1") for text in protocols)
+        assert not any(word in text for word in ("Mine.", "wait", "-w1", "SNAPSHOT", "reset-step") for text in protocols)
 
 
 async def test_a_view_of_an_earlier_version_has_only_the_times_of_its_model_calls(visit, tmp_path):
@@ -404,3 +415,55 @@ async def test_only_a_turn_that_waits_has_events_for_that():
     assert await names() == []
     hooked = await names(hooks=[hook(review=lambda *_: None)])
     assert hooked == [("hook", "Mine.review", "started"), ("hook", "Mine.review", "done")]
+
+
+async def test_the_totals_have_an_agent_that_a_tool_awaits_and_no_quick_hook_keeps_a_row(visit):
+    helper = make_agent(ScriptedModel(Reply("x", usage=USAGE), prices={"input": 2, "output": 8}))
+
+    async def tidy():
+        return (await helper.run("Tidy up.")).response
+
+    async def quick(*_): ...
+
+    (stage := Stage(tidy, hooks=[hook(review=quick)])).scenes["go"] = [Call("tidy"), "Done."]
+    async with visit(stage) as ann:
+        turn = await ann.say("go")
+    assert (totals(turn)["tokens_in"], totals(turn)["cost"]) == (3600, turn["details"]["cost"])
+    assert all(time_of(wait) >= 0.005 for wait in waits(turn))
+
+
+async def test_work_beside_an_approver_is_work(visit, new_repl, erase):
+    helper = make_agent(ScriptedModel(Call("erase", path="a"), "Gone."), erase, approve=slowly_yes)
+    worker = make_agent(ScriptedModel(Reply("x", delay=NAP + 0.01)))
+
+    async def both():
+        await asyncio.gather(helper.run("a"), worker.run("b"))
+
+    stage = Stage(both, *new_repl(sandbox=False).toolset, approve=slowly_yes)
+    spawn = "import time; runtime.selfref.fork.spawn('refund'); "
+    cells = [f"{spawn}time.sleep({2 * NAP})", f"{spawn}runtime.selfref.fork.gather_all()"]
+    stage.scenes["both"] = [Call("both"), "Done."]
+    stage.scenes |= {code: [Call("execute_code", code=code), "Done."] for code in cells}
+    async with visit(stage) as ann:
+        awaiting, sleeping, gathering = [await ann.say(text) for text in ("both", *cells)]
+    assert time_of(call(awaiting, "both")) >= NAP
+    assert time_of(call(sleeping, "execute_code")) >= 2 * NAP
+    assert totals(gathering)["waited"] > 0
+
+
+async def test_a_cell_behind_one_that_awaits_approval_has_none_of_that_time(visit, new_repl):
+    stage = Stage(*new_repl(sandbox=False, tools=[Stage().refund]).toolset, approve=slowly_yes)
+    stage.scenes["go"] = [[Call("execute_code", code=code) for code in ("tools.refund(7)", "1")], "Done."]
+    async with visit(stage) as ann:
+        turn = await ann.say("go")
+    (queued,), second = waits(turn, "queue"), parts(turn, "tool")[1]
+    assert (queued["started_by"], min(time_of(queued), totals(turn)["waited"]) >= NAP) == (second["id"], True)
+
+
+async def test_a_run_s_own_retry_is_no_restart_and_a_refusal_is_no_approval(visit):
+    stage, replies = Stage(), iter([RateLimitError("slow down"), Call("refund", order=7)])
+    stage.model.max_retries, stage.scenes["go"] = 0, [lambda: next(replies), "Done."]
+    async with visit(stage) as ann:
+        turn = await answer(ann, await ann.say("go"), {"approved": False})
+    rows = [(wait["name"], wait.get("status"), time_of(wait) > 0) for wait in waits(turn)]
+    assert rows == [("retry", None, True), ("approval", "refused", True)]

@@ -36,7 +36,7 @@ async def test_a_steering_request_that_comes_again_counts_once_and_every_stream_
 
 class HideDigits(Hooks):
     def redact(self, text):
-        return re.sub(r"\d{4}", "####", text)
+        return re.sub(r"\d{4}|\w{24,}", "####", text)
 
 
 async def test_input_is_answered_through_the_store_once_redacted_and_only_by_its_own_run(store):

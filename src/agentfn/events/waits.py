@@ -4,7 +4,7 @@ from typing import Literal
 
 from agentfn.events.base import ReActEvent, ReActEventType
 
-WaitReason = Literal["hook", "rate_limit", "queue", "approval", "form"]
+WaitReason = Literal["hook", "rate_limit", "queue", "approval", "form", "forks"]
 WaitStatus = Literal["started", "done", "failed", "refused", "stopped"]
 
 

@@ -17,6 +17,8 @@ from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
+from agentfn.events.waits import WaitReason
+from agentfn.loop.detours.waits import Wait
 from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
@@ -142,7 +144,7 @@ class TurnCallContext(CallContext):
         return copy_data(self.redactor.data(data) if self.redactor else data)
 
     async def emit(self, event_name: str, data: Any = None) -> None:
-        self._send(event_name, self._for_event(data))
+        self.send(event_name, self._for_event(data))
         if self._turn.channel.full:
             await self.wait_for_consumer()
         else:
@@ -151,12 +153,12 @@ class TurnCallContext(CallContext):
     def emit_sync(self, event_name: str, data: Any = None) -> None:
         data = self._for_event(data)
         if threading.get_ident() == self._thread:
-            self._send(event_name, data)
+            self.send(event_name, data)
             return
         sent = threading.Event()
 
         def send() -> None:
-            self._send(event_name, data)
+            self.send(event_name, data)
             if self.open and self._turn.channel.full:
                 self._loop.create_task(self.wait_for_consumer()).add_done_callback(lambda _: sent.set())
             else:
@@ -184,12 +186,16 @@ class TurnCallContext(CallContext):
         finally:
             nesting.reset(token)
 
-    def _send(self, event_name: str, data: Any) -> None:
+    def send(self, event_name: str, data: Any) -> None:
+        """`emit`, for data that needs no redacting and no copy. Call it on the turn's event loop."""
         if self.open and not self._turn.channel.ended:
             event = CustomEvent(
                 event_name=event_name, data=data, tool_name=self.tool_name, tool_call_id=self.tool_call_id
             )
             self._turn.emit(event, self.origin)
+
+    def wait(self, reason: WaitReason) -> Wait:
+        return Wait(self._turn, reason, "", self.tool_name, self.tool_call_id)
 
     async def relay(self, output: EventYield) -> None:
         if not self.open or self._turn.channel.ended:

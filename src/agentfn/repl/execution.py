@@ -12,6 +12,8 @@ from typing import Any, cast
 import msgspec
 
 from agentfn.errors import ToolError
+from agentfn.events.notices import INPUT_END, INPUT_REQUEST
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
@@ -98,14 +100,19 @@ class Execution:
         return Copies("parent", self._copy_limit)
 
     async def run(self) -> Finished:
-        cell = self._cell
+        cell, call, queued = self._cell, self._call_context, None
         try:
             if self._interpreter in waiting_interpreters():
                 raise ToolError(
                     "this interpreter is running the cell that has called you, so it cannot run yours."
                 )
+            if isinstance(call, TurnCallContext) and self._interpreter.is_behind_its_reply(cell):
+                (queued := call.wait("queue")).begin()
             while True:
-                match await self._next():
+                news = await self._next()
+                if queued:
+                    queued.end()
+                match news:
                     case Printed(stream, text) if self._has_audience:
                         await self._emitter.emit(f"kernel_{stream}", {"text": text})
                     case Started():
@@ -206,7 +213,7 @@ class Execution:
     async def _ask(self, prompt: str) -> str:
         if not self._has_audience:
             raise EOFError("nobody can answer input(), because the cell was run without an event_emitter")
-        request_id = "".join(chr(97 + n % 26) for n in os.urandom(28))  # a `redact` hook may hide digits
+        request_id = os.urandom(16).hex()
         pending = _input_requests[request_id] = Future()
         answer = asyncio.wrap_future(pending)
         if not self._inputs:
@@ -214,7 +221,7 @@ class Execution:
         self._inputs += 1
         self._asking.add(task := cast("asyncio.Task[None]", asyncio.current_task()))
         try:
-            await self._emitter.emit("kernel_input_request", {"request_id": request_id, "prompt": prompt})
+            self._tell(INPUT_REQUEST, request_id, prompt=prompt)
             if not await self._call_context.finishes_within(answer, self._input_timeout):
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
             if (line := await answer) is None:
@@ -230,7 +237,15 @@ class Execution:
             if not self._inputs and self._deadline is not None:
                 self._deadline += self._call_context.clock() - self._asked_at
                 self._cell.has_news.set()  # the clock runs again
-            self._emitter.emit_sync("kernel_input_end", {"request_id": request_id})
+            self._tell(INPUT_END, request_id)
+
+    def _tell(self, name: str, request_id: str, **texts: str) -> None:
+        """A `redact` hook might take the id for a secret, and then nobody could answer."""
+        if isinstance(call := self._call_context, TurnCallContext):
+            clean = call.redactor.data(texts) if call.redactor else texts
+            call.send(name, {"request_id": request_id, **clean})
+        else:
+            self._emitter.emit_sync(name, {"request_id": request_id, **texts})
 
 
 def _as_builtin(error: BaseException) -> dict[str, str]:

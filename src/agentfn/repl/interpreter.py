@@ -73,6 +73,12 @@ class Interpreter:
     def is_alive(self) -> bool:
         return self._process is not None
 
+    def is_behind_its_reply(self, cell: Cell) -> bool:
+        """Whether the cell waits for an earlier one that the same reply has written."""
+        with self._lock:
+            cells = [each for each in (self._running, *self._queue) if each and each.reply == cell.reply]
+            return cell.reply is not None and cell in cells[1:]
+
     def submit(self, cell: Cell) -> None:
         with self._lock:
             if cell.visit and (self._keeper.limit or cell.code is None):

@@ -104,7 +104,10 @@ async def gather_all(
     ctx: PrimitiveContext, fork_ids: Any = None, *, include_history: bool = False
 ) -> dict[str, Any]:
     """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
-    return await _session(ctx).forks.gather(fork_ids, include_history)
+    session, call_context = _session(ctx), call_context_of(ctx)
+    assert isinstance(call_context, TurnCallContext)
+    with call_context.wait("forks"):
+        return await session.forks.gather(fork_ids, include_history)
 
 
 async def guide(ctx: PrimitiveContext) -> str:

@@ -196,6 +196,8 @@ class Folder:
                 yield from self._custom(agent, event)
             case ev.ReactEndEvent():
                 details = paid(event.total_token_usage, event.total_cost if self._is_stored else None)
+                if agent is self._root:
+                    self._timeline.settle(details)
                 yield from (self._pause if event.pending else self._end)(agent, event, details)
 
     def _new_id(self) -> str:

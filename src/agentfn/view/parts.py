@@ -186,9 +186,12 @@ DRAWN_FIELDS = (("diff",), ("plan",))
 Change = Added | Grew | Changed | Removed | Emitted
 
 
-def is_about_times(change: Added | Grew | Changed) -> bool:
+def is_about_times(change: Change) -> bool:
     """Such a change is for the page's inspector, and no protocol has a place for it."""
-    return change.part.kind == "wait" or (isinstance(change, Changed) and change.fields == ("details",))
+    match change:
+        case Added(part) | Changed(part) | Removed([part]) if part.kind == "wait":
+            return True
+    return isinstance(change, Changed) and change.fields == ("details",)
 
 
 def as_data(shown: Part | TurnView, with_details: bool) -> dict[str, Any]:

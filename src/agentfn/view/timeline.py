@@ -12,15 +12,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct, to_builtins
-from msgspec.structs import replace
 
 from agentfn.events import types as ev
 from agentfn.events.base import ReActEvent
 from agentfn.events.waits import WaitEvent
-from agentfn.view.parts import Added, Change, Changed, Part, TurnView
+from agentfn.view.parts import Added, Change, Changed, Part, Removed, TurnView
 from agentfn.view.stopwatch import Stopwatch
 from agentfn.view.totals import Totals
 
+SHORTEST_HOOK = 0.005
+"""In seconds. A quicker hook keeps no row, since there are several for each call."""
 _IDLE = ("approval", "form", "input", "external", "queue")
 _PENDING = {"approval": "approval", "input": "form", "external": "external"}
 _RETRY = ("retry", "")
@@ -46,6 +47,8 @@ class _Row:
     """Those that are open, the earliest first."""
     panes: list[Part] = field(default_factory=list)
     """A call's nested agents."""
+    answered: list[Part] = field(default_factory=list)
+    """The approval that has resumed the call. Only the call's end says whether it was refused."""
     has_run: bool = False
     """The call has run before a pause, of which its end event knows nothing."""
     is_lost: bool = False
@@ -63,18 +66,9 @@ class Timeline:
         """Those that are open, by their parts' ids. Waits are only in their owners'."""
         self._totals, self._began, self._count = Totals(), 0.0, 0
         self._changes: list[Change] = []
-        self._has_news = False
-        self._latest_own: Part | None = None
-        """The outermost agent's latest model call or wait, which only the inspector shows."""
 
     def take_changes(self) -> list[Change]:
-        """A stream has no change for a turn's own details, so the totals go with those of a recent row."""
-        if not self._has_news:
-            return []
-        changes, self._changes, self._has_news = self._changes, [], False
-        if row := self._latest_own:
-            details = row.details | {"totals": self._view.details["totals"]}
-            changes.append(Changed(replace(row, details=details), ("details",)))
+        changes, self._changes = self._changes, []
         return changes
 
     def carry(self, part: Part) -> None:
@@ -108,17 +102,16 @@ class Timeline:
         self._end_waits(agent, event, "done", _RETRY)
         if (row := self._rows.get(part.id)) is None:
             outer = self._rows.get(within.id, agent) if within else agent
-            is_beside = part.is_fork and outer is not agent  # a fork may outlast its cell
-            watch = Stopwatch((outer.watch, agent.watch) if is_beside else (outer.watch,))
+            watch = Stopwatch((agent.watch if part.is_fork else outer.watch,))  # a fork runs beside its cell
             # An earlier version has begun it in another turn.
             row = self._rows[part.id] = _Row(part, watch, is_lost="first_event" in part.details)
             outer.panes += [part] * (part.kind == "agent" and not part.is_fork and outer is not agent)
             if part.kind == "step":
                 self._totals.model_calls += 1
-                self._latest_own = self._latest_own if part.pane else part
             if not row.is_lost:
                 _note(part, at=self._clock(time), first_event=_place_of(event))
         else:
+            row.answered = [wait.part for wait in row.waits.get(("approval", ""), ())]
             self._end_waits(row, event, "done")
             if not row.is_carried:
                 _note(part, until=None)
@@ -143,6 +136,9 @@ class Timeline:
         watch.stop(time)
         is_refused = isinstance(event, ev.ToolCallEndEvent) and event.status == "refused"
         self._end_waits(row, event, "refused" if is_refused else "stopped")
+        for answered in row.answered if is_refused else ():
+            answered.status = "refused"
+            self._changes.append(Changed(answered, ("status",)))
         self._end_waits(self._root, event, "done", ("earlier", part.id))
         seconds = round(watch.worked, 6) if has_run and not row.is_lost else None
         _note(part, seconds=seconds, worked=None, last_event=_place_of(event) if is_own_event else None)
@@ -158,6 +154,10 @@ class Timeline:
     def count(self, paid: dict[str, Any]) -> dict[str, Any]:
         self._totals.count(paid)
         return paid
+
+    def settle(self, paid: dict[str, Any]) -> None:
+        """The turn's own sums also have the agents that a tool has merely awaited, and failed attempts."""
+        self._totals.start_over(paid)
 
     def pause(self, part: Part | None, event: ReActEvent) -> None:
         """None stands for the turn itself."""
@@ -201,13 +201,27 @@ class Timeline:
             self._sum_up(_time(event))
 
     def see(self, owner: Part | None, event: WaitEvent) -> None:
-        if event.status == "started":
+        if event.waits_for == "forks":
+            self._gather(owner, event)
+        elif event.status == "started":
             self.begin_wait(owner, event, event.waits_for, event.name)
         else:
             self.end_wait(owner, event, event.waits_for, event.name, event.status)
 
+    def _gather(self, cell: Part | None, event: WaitEvent) -> None:
+        """While a cell waits for its agent's forks, it works when they do."""
+        if cell is None or (row := self._rows.get(cell.id)) is None:
+            return
+        for fork in self._rows.values():
+            if fork.part.is_fork and fork.part.pane == cell.pane:
+                fork.watch.stop(_time(event))
+                fork.watch.outer = fork.watch.outer[:1] + (row.watch,) * (event.status == "started")
+                fork.watch.start(_time(event))
+
     def restart(self, event: ReActEvent, latest: float) -> None:
         """Nothing is known of the time since the `latest` event. A call that is run again is timed anew."""
+        if _RETRY in self._root.waits:  # the run has left its attempt on purpose, to wait before the next
+            return
         time, at = _time(event), self._clock(latest)
         for row in self._rows.values():
             for key in [key for key in row.waits if key[0] != "earlier" and key != ("approval", "")]:
@@ -234,7 +248,6 @@ class Timeline:
         is_agent = owner.part.kind == "agent"
         part.pane, part.started_by = (owner.part.id, "") if is_agent else (owner.part.pane, owner.part.id)
         self._view.parts.append(part)
-        self._latest_own = part if owner is self._root else self._latest_own
         self._changes.append(Added(part))
         return part
 
@@ -259,16 +272,21 @@ class Timeline:
         _note(
             wait.part, until=self._clock(time), seconds=None if wait.is_lost else round(wait.watch.worked, 6)
         )
-        self._changes.append(Changed(wait.part, ("status", "details")))
+        if wait.part.name == "hook" and status == "done" and wait.watch.worked < SHORTEST_HOOK:
+            parts = self._view.parts
+            del parts[next(n for n in range(-1, -len(parts) - 1, -1) if parts[n] is wait.part)]
+            self._changes.append(Removed([wait.part]))
+        else:
+            self._changes.append(Changed(wait.part, ("status", "details")))
 
     def _clock(self, time: float) -> float:
         return round(self._root.watch.read(time), 6)
 
     def _sum_up(self, time: float) -> None:
         totals = self._totals
-        totals.seq, totals.seconds = self._view.seq, self._clock(time)
+        totals.seconds = self._clock(time)
         totals.waited = round(max(time - self._began - totals.seconds, 0), 4)
-        self._view.details["totals"], self._has_news = to_builtins(totals), True
+        self._view.details["totals"] = to_builtins(totals)
 
 
 def _time(event: ReActEvent) -> float:

@@ -9,8 +9,6 @@ from msgspec import Struct, to_builtins
 class Totals(Struct):
     """This is a stored format. A view has it in its `details`."""
 
-    seq: int = 0
-    """The number of the latest event that has changed it."""
     seconds: float | None = None
     """Up to the latest row's start or end, and without `waited`."""
     waited: float = 0.0
@@ -23,6 +21,12 @@ class Totals(Struct):
     tokens_out: int = 0
     cost: Decimal | None = None
     lacks_price: bool = False
+
+    def start_over(self, paid: dict[str, Any]) -> None:
+        if paid.get("usage"):
+            self.tokens_in = self.tokens_cached = self.tokens_out = 0
+            self.cost, self.lacks_price = None, False
+            self.count(paid)
 
     def count(self, paid: dict[str, Any]) -> None:
         """Add the details of a model call or a summary."""

@@ -249,10 +249,10 @@ class App:
         return endpoint
 
     async def _agents(self, request: Request) -> Response:
-        await self._user(request)
+        user = await self._user(request)
         specs = (service.runs.spec for service in self._services.values())
         agents = [{"name": spec.name, "model": spec.model.model_name} for spec in specs]
-        return json_response({"agents": agents, "max_request_bytes": self._bodies.max_bytes})
+        return json_response({"agents": agents, "user": user, "max_request_bytes": self._bodies.max_bytes})
 
     async def _file(self, request: Request) -> Response:
         """Serve the page's files without authentication: they hold no data, and the page asks for a token."""

@@ -161,7 +161,7 @@ async def run_events(visit: Visit) -> Response:
     async def stream() -> AsyncGenerator[bytes, None]:
         if not view.seq:
             yield frames([_change_data(Added(part), with_details) for part in view.parts])
-        told, taken = (0, 0), _messages_taken(view)
+        told, taken, totals = (0, 0), _messages_taken(view), view.details.get("totals")
         async with aclosing(reading.follow()) as batches:
             async for changes in batches:
                 data = [_change_data(change, with_details) for change in changes if is_due(change)]
@@ -169,6 +169,8 @@ async def run_events(visit: Visit) -> Response:
                 if (counts := (reading.messages_sent, taken)) != told:
                     told = counts
                     data.append({"type": "queued", "queued": await _queued(visit, view, taken)})
+                if with_details and totals is not view.details.get("totals"):
+                    data.append({"type": "totals", "totals": (totals := view.details["totals"])})
                 if data:
                     yield b"id: %d\n%b" % (view.seq, frames(data))
         ending = {name: value for name, value in as_data(view, with_details).items() if name != "parts"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentfn.testing import Call
+from agentfn.testing import Call, Reply
 from support.rigs.browser import IN_CHROMIUM, expect
 
 pytestmark = IN_CHROMIUM
@@ -115,3 +115,31 @@ async def test_a_double_click_approves_no_second_call(tab, stage):
     await tab.button("Refuse").click()
     await tab.shows("Done.")
     assert stage.refunds == [(1, "ann")]
+
+
+async def test_the_switch_and_an_opened_fold_stay_in_place_and_a_busy_branch_is_spoken_of(tab, stage):
+    stage.scenes["long"] = [Reply("line\n\n" * 5, reasoning="thought\n" * 80)]
+    for count in (1, 2):
+        await tab.say("long")
+        await expect(tab.turns.locator(".turn")).to_have_count(count)
+        await tab.is_idle()
+    fold = tab.turns.get_by_text("Reasoning").last
+    before = await fold.bounding_box()
+    await fold.click()
+    await expect(tab.button("Jump to the latest")).to_be_visible()
+    assert await fold.bounding_box() == before
+    await tab.button("Edit").last.click()
+    await tab.say("slow")
+    await tab.shows("The first half")
+    for name, shown in ("Previous", "1 / 2"), ("Next", "2 / 2"), ("Previous", "1 / 2"):
+        before = await centre_of(tab.button(f"{name} branch"))
+        await tab.button(f"{name} branch").click()
+        await tab.shows(shown)
+        box = await tab.button(f"{name} branch").bounding_box()
+        assert box["y"] + box["height"] / 2 == pytest.approx(before[1], abs=1)
+    await tab.shows("A turn is running on the latest one.")
+    await tab.say("more")
+    await tab.shows("Not sent: A turn is running in this thread")
+    stage.released.set()
+    await tab.shows("A message goes on from here.")
+    await expect(tab.page.locator("#problem")).to_be_hidden()

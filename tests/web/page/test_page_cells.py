@@ -56,15 +56,18 @@ async def test_a_cell_s_output_shows_once_keeps_its_place_and_input_is_answered(
     await tab.looks_right("input")
     await output.evaluate("(e) => (e.scrollTop = 100)")
     await field.fill("Ada")
+    await field.press("Escape")
     await field.press("Enter")
+    await expect(tab.box).not_to_be_focused()
     await expect(output).to_contain_text("Hello, Ada")
     assert await output.evaluate("(e) => e.scrollTop") == 100
     await tab.button("End the input").click()
     await tab.shows("Greeted.")
+    await expect(tab.box).to_be_focused()
     for _ in range(2):
         await expect(tab.turns.locator(".outcome > pre")).to_have_text("value: 'ADA'")
         lines = (await output.text_content()).splitlines()
-        assert sorted(lines[:-3]) == sorted([*(f"row {n}" for n in range(3000)), "100%", "ready"])
+        assert lines[:-3] == [*(f"row {n}" for n in range(3000)), "100%", "ready"]
         assert lines[-3:] == ["<b>Name</b>? Ada", "Hello, Ada", "no more"]
         await tab.page.reload()
     await tab.turns.get_by_text("The result, as the model got it").click()
@@ -77,6 +80,15 @@ async def test_a_failed_cell_shows_its_error_and_its_output_once(tab, stage):
     await tab.is_idle()
     card = await tab.turns.locator(".tool").inner_text()
     assert (card.count("so far"), card.count("Traceback"), "stdout" in card) == (1, 1, False)
+
+
+async def test_output_that_is_too_long_to_be_streamed_shows_its_end_and_the_value(tab, stage):
+    code = "for n in range(11_000): print(f'{n:<99}')\n6 * 7"
+    stage.scenes["go"] = [Call("execute_code", code=code), "Done."]
+    await tab.say("go")
+    await tab.is_idle()
+    rest = (await tab.turns.locator(".outcome > pre").text_content()).split()
+    assert rest == ["The", "output", "ends", "with:", *map(str, range(10_990, 11_000)), "value:", "42"]
 
 
 async def test_a_cell_s_calls_are_under_it_and_fold_away_when_they_are_many(browser, tmp_path):

@@ -81,6 +81,8 @@ MARKED_UP = {
     "**Yes**/**No**, (*so.*) **.env** **src/**": "strong Yes; strong No; em so.; strong .env; strong src/",
     "**A**pple walk**ed** **2*3*4** **x**2 + 1**": "strong A; strong ed; strong 2*3*4; strong x**2 + 1",
     "这是**“重点”**。用**Python**写*斜体*字": "strong “重点”; strong Python; em 斜体",
+    "**Step 1**Install, 使用**Redis**Cluster": "strong Step 1; strong Redis",
+    "1. a\n1. b\n   1. c\n1. d": "1. a; 2. b\n\n\nc; 1. c; 3. d",
     "**注意：**共**3**个": "strong 注意：; strong 3",
     "\\[2x\\]\nor $$ 2x - 3 $$": "tex 2x; tex  2x - 3 ",
     "これは**「重要」**です。**굵게**는": "strong 「重要」; strong 굵게",

@@ -185,7 +185,7 @@ async def test_two_tabs_show_the_same_and_a_half_typed_reason_is_kept_or_spoken_
     await other.page.reload()
     await expect(reasons.first).to_have_value("too late")
     await tab.button("Approve").first.click()
-    await other.shows("the first answer counts. What you had typed was not sent: “too late”")
+    await other.shows("The call of refund no longer waits. What you had typed was not sent: “too late”")
     await other.looks_right("answered elsewhere")
     await other.button("Refuse").click()
     for each in (tab, other):

@@ -74,10 +74,12 @@ async def test_a_message_whose_response_is_lost_or_that_comes_too_late_does_no_h
         await route.continue_()
 
     await tab.page.route("**/runs", lose_the_response, times=1)
+    await tab.page.route("**/threads", lambda route: route.abort())  # so that no poll finds it
     await tab.say("once")
     await tab.shows("may not have arrived")
-    await tab.is_idle()
     await tab.box.press("Enter")
+    await tab.is_idle()
+    await tab.page.unroute("**/threads")
     await expect(tab.box).to_have_value("")
     stage.scenes["late"] = [Reply(f"Wait{HOLD}", [Call("refund", order=7)])]
     await expect(tab.page.locator("#problem")).to_be_hidden()
@@ -160,14 +162,15 @@ async def test_a_steering_message_that_is_sent_again_counts_once(tab, stage, is_
     assert stage.seen == ["work", "worked", "and hurry", "You said: and hurry", "and hurry"]
 
 
-async def test_a_message_or_an_edit_that_is_sent_again_neither_steers_nor_stops_its_own_turn(tab, stage):
+async def test_a_message_in_doubt_leaves_the_box_and_an_edit_that_is_sent_again_stops_nothing(tab, stage):
     for text, shown in ("slow", "The first half"), ("work", "Running work…"):
         stage.released.clear()
         await tab.page.route("**/runs", lose_the_response, times=1)
         await tab.say(text)
         await tab.shows(shown)
-        await expect(tab.box).to_have_value(text)
-        await tab.box.press("Enter")
+        if text == "work":  # an edit has the id of its message, so the page cannot see that it has arrived
+            await expect(tab.box).to_have_value(text)
+            await tab.box.press("Enter")
         await expect(tab.page.locator("#sending")).to_be_empty()
         stage.released.set()
         await tab.is_idle()
@@ -271,3 +274,40 @@ async def test_a_file_that_is_too_large_is_refused_before_it_is_read(tab, stage,
     await tab.shows("b.pdf was not attached. With it, the message has 26 MiB")
     assert await tab.page.evaluate("read") == ["a.pdf"]
     await tab.looks_right("too large")
+
+
+async def test_what_is_typed_during_a_sending_is_not_joined_to_it_or_to_its_thread(tab, stage):
+    held = []
+    await tab.page.route("**/runs", lambda route: held.append(route), times=1)
+    await tab.say("work")
+    await eventually(lambda: held)
+    first = tab.thread
+    await tab.button("New thread").click()
+    await expect(tab.button("Send")).to_be_visible()
+    assert tab.thread != first
+    await held.pop().fallback()
+    await tab.page.get_by_role("link", name="work").click()
+    await tab.shows("Running work…")
+    await tab.page.route("**/send", lambda route: held.append(route), times=1)
+    await tab.say("pay Bob")
+    await tab.box.fill("thanks")
+    await eventually(lambda: held)
+    await lose_the_response(held.pop())
+    await tab.shows("“pay Bob” may not have arrived.")
+    await tab.looks_right("set aside")
+    await tab.button("Send it again").click()
+    await expect(tab.page.locator("#sending")).to_be_empty()
+    await tab.box.press("Enter")
+    await expect(tab.turns.locator(".queued p")).to_have_text(["pay Bob", "thanks"])
+
+
+async def test_escape_asks_before_it_drops_an_edit_and_another_user_gets_no_draft(tab):
+    await tab.say("one")
+    await tab.is_idle()
+    await tab.button("Edit").click()
+    await tab.box.fill("rewritten")
+    await tab.box.press("Escape")  # the question is dismissed
+    await expect(tab.box).to_have_value("rewritten")
+    for user, draft in ("bob", ""), ("ann", "rewritten"):
+        await tab.page.evaluate(f"location.hash = 'token={user}'")
+        await expect(tab.box).to_have_value(draft)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agentfn.events.waits import WaitEvent, WaitReason, WaitStatus
 from agentfn.loop.controls.hooks import ToolUse
+from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Turn
 
 
@@ -61,12 +62,24 @@ def for_hook(turn: Turn, hook: object, method: str, use: ToolUse | None = None) 
     return Wait(turn, "hook", name, use.tool_name, use.tool_call_id) if use else Wait(turn, "hook", name)
 
 
+class Awaited(Plugin):
+    """Counts a turn among those that a call awaits, for as long as it runs."""
+
+    def __init__(self, outer: Turn, call_id: str | None) -> None:
+        self._counts, self._call_id = outer.awaited, call_id
+        self._counts[call_id] = self._counts.get(call_id, 0) + 1
+
+    async def close(self) -> None:
+        self._counts[self._call_id] -= 1
+
+
 @contextmanager
 def told_outside(turn: Turn, reason: WaitReason, tool_name: str) -> Iterator[None]:
     """An agent that a tool merely awaits keeps its events, so that tool's call is said to wait for it."""
     while turn.outer and not turn.origin.is_root:
         turn = turn.outer
-    if not (turn.outer and turn.outer_call_id):
+    # If the call awaits another agent too, it may be at work.
+    if not (turn.outer and turn.outer_call_id) or turn.outer.awaited.get(turn.outer_call_id, 0) > 1:
         yield
         return
     wait = _OuterWait(turn.outer, reason, tool_name, None, turn.outer_call_id)

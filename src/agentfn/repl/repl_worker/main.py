@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from .cells import CellRunner
 from .host import Host, Remote
+from .printing import keep_order
 from .transfers import Transfers
 
 
@@ -37,6 +38,7 @@ def main() -> NoReturn:
     if has_tools:
         namespace["tools"] = Remote(host, "tools")
     vars(builtins).update(input=host.input, exit=sys.exit, quit=sys.exit)  # site's exit() closes stdin
+    keep_order()
     _add_working_directory()
     runner = CellRunner(host, namespace)
     transfers = Transfers(states, runner, host)

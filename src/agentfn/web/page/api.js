@@ -9,6 +9,8 @@ const SILENCE_MS = 25_000; // the server says something on a stream every ten se
 export const statusOf = (part) => part.status ?? "done";
 export const isOpen = (part) => !["done", "failed", "refused", "stopped"].includes(statusOf(part));
 
+export const isUnderWay = (turn) => ["running", "paused"].includes(turn?.status);
+
 export const storedToken = () => localStorage.getItem(TOKEN);
 
 export class Offline extends Error {

@@ -12,9 +12,12 @@ export function h(selector, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export const nameOf = (control) => control.hash || control.ariaLabel || control.textContent;
+
 /** `fill`, for an element in which the keyboard may be. It stays on the control of the same name. */
 export function refill(element, ...children) {
-  const nameOf = (control) => control.hash || control.ariaLabel || control.textContent;
   const focused = element.contains(document.activeElement) && nameOf(document.activeElement);
   fill(element, ...children);
   const same = [...element.querySelectorAll("a, button")].find((control) => nameOf(control) === focused);

@@ -1,8 +1,8 @@
 // The page: which thread is open, and what joins its pieces.
 
-import { connection, isOpen, request } from "./api.js";
+import { connection, isOpen, request, storedToken } from "./api.js";
 import { Composer } from "./composer/composer.js";
-import { byId, fill, h, randomId } from "./dom.js";
+import { byId, fill, h, randomId, sleep } from "./dom.js";
 import { Inspector } from "./inspector/inspector.js";
 import { checkToken, giveToken, onLogin } from "./login.js";
 import { Sidebar, placeOf } from "./side/sidebar.js";
@@ -13,7 +13,8 @@ import { scrollToEnd } from "./thread/scrolling.js";
 
 const POLL_MS = 2000;
 
-let agents = [];
+let [agents, user, token] = [[]]; // those that the server has given for this token
+let wasBusy = false;
 let conversation = null;
 let shownStatus;
 let routed; // the address of the open thread
@@ -23,7 +24,7 @@ const composer = new Composer();
 const sidebar = new Sidebar(remove);
 
 const placeInAddress = () => new URLSearchParams(location.hash.slice(1));
-const draftName = (agent, thread) => `agentfn draft ${location.pathname}${placeOf(agent, thread)}`;
+const draftName = (agent, thread) => `agentfn draft ${location.pathname} ${user} ${placeOf(agent, thread)}`;
 
 function showAddress({ agent, id, through }) {
   const hash = placeOf(agent, id) + (through ? `&turn=${encodeURIComponent(through)}` : "");
@@ -32,13 +33,21 @@ function showAddress({ agent, id, through }) {
 }
 
 // A new thread keeps its id until it has a turn, so that its draft can be found again.
-const unsentOf = (agent) => `agentfn new ${location.pathname}${agent}`;
-const newThreadId = (agent) => (sessionStorage[unsentOf(agent)] ??= randomId());
+const unsentName = (agent) => `agentfn new ${location.pathname} ${user} ${agent}`;
+const unsentOf = (agent) => JSON.parse(sessionStorage.getItem(unsentName(agent))) ?? [];
+const setUnsent = (agent, ids) => sessionStorage.setItem(unsentName(agent), JSON.stringify(ids));
+
+function newThreadId(agent) {
+  const ids = unsentOf(agent);
+  const id = ids.find((each) => !composer.isSending(draftName(agent, each))) ?? randomId();
+  if (!ids.includes(id)) setUnsent(agent, [...ids, id]);
+  return id;
+}
 
 const say = (title, text) => fill(byId("placeholder"), title && [h("h2", {}, title), h("p", {}, text)]);
 
 function startThread(agent = conversation?.agent ?? placeInAddress().get("agent")) {
-  location.hash = agent ? placeOf(agent, newThreadId(agent)) : "";
+  location.hash = agent ? placeOf(agent, agents.length ? newThreadId(agent) : "") : "";
   sidebar.slide(false);
   byId("message").focus();
 }
@@ -46,8 +55,11 @@ function startThread(agent = conversation?.agent ?? placeInAddress().get("agent"
 function open(agent, id, through) {
   const opened = new Conversation(agent, id, through, {
     changed() {
-      if (opened.hasTurns && sessionStorage[unsentOf(agent)] === id)
-        sessionStorage.removeItem(unsentOf(agent));
+      if (opened.hasTurns && unsentOf(agent).includes(id))
+        setUnsent(
+          agent,
+          unsentOf(agent).filter((each) => each !== id),
+        );
       if (opened === conversation) drawState();
     },
     complain: (error) => error?.name !== "AbortError" && composer.complain(draftName(agent, id), error),
@@ -111,6 +123,9 @@ function drawState() {
   const waits = status === "paused" || latest?.parts.some((part) => part.asks && isOpen(part));
   document.title = `${waits ? "Waiting for you · " : ""}${agent} · agentfn`;
   drawNotices(conversation);
+  const isBusy = isRunning || conversation.listedStatus === "running";
+  composer.settle((id) => conversation.has(id), wasBusy && !isBusy);
+  wasBusy = isBusy;
   if (location.hash === routed) showAddress(conversation); // or else another thread is about to open
   if (status !== shownStatus) sidebar.refresh(agent, conversation.id).catch(() => {});
   shownStatus = status;
@@ -131,8 +146,10 @@ async function remove({ id }) {
 async function poll() {
   try {
     await checkToken();
-    if (agents.length) return await catchUp();
-    ({ agents, max_request_bytes: composer.maxBytes } = await request(["-", "agents"]));
+    if (agents.length && token === storedToken()) return await catchUp();
+    const asked = storedToken();
+    ({ agents, user, max_request_bytes: composer.maxBytes } = await request(["-", "agents"]));
+    token = asked;
     fill(
       byId("agents"),
       agents.map(({ name }) => h("option", {}, name)),
@@ -160,7 +177,7 @@ addEventListener("keydown", (event) => {
   if (event.altKey && event.code === "KeyN") {
     event.preventDefault();
     startThread();
-  } else if (event.key === "Escape") {
+  } else if (event.key === "Escape" && !event.target.closest(".question")) {
     if (inspector.turn) inspector.close();
     else if (!sidebar.slide(false) && !composer.cancelEdit() && shownStatus === "running")
       byId("stop").click();
@@ -169,6 +186,6 @@ addEventListener("keydown", (event) => {
 
 await (location.hash.includes("token=") ? route() : poll());
 for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  await sleep(POLL_MS);
   await poll();
 }

@@ -1,21 +1,18 @@
 // Nothing acts because it has moved under the pointer. Such a control takes no click for a moment.
 
+import { nameOf } from "./dom.js";
+
 const MOMENT_MS = 500;
 const SAME_PLACE = 10; // pixels
 
 const controlOf = ({ target }) => target.closest?.("a, button, summary") ?? null;
 
 /** A control that is drawn again keeps its name. Two of one label differ in the `data-key` around them. */
-const nameOf = (control) =>
-  control &&
-  [
-    control.closest("[data-key]")?.dataset.key,
-    control.hash || control.ariaLabel || control.textContent,
-  ].join();
+const fullNameOf = (control) => control && `${control.closest("[data-key]")?.dataset.key} ${nameOf(control)}`;
 
 const sightOf = (event) => {
   const control = controlOf(event);
-  return { control, name: nameOf(control), x: event.clientX, y: event.clientY, time: event.timeStamp };
+  return { control, name: fullNameOf(control), x: event.clientX, y: event.clientY, time: event.timeStamp };
 };
 const isOther = (now, before) => now.control && now.control !== before.control && now.name !== before.name;
 const distance = (one, other) => Math.hypot(one.x - other.x, one.y - other.y);
@@ -43,7 +40,7 @@ addEventListener(
     if (!event.detail) return; // from the keyboard
     const now = sightOf(event);
     const isSecond =
-      event.detail > 1 || (now.time - clicked.time < MOMENT_MS && distance(now, clicked) < SAME_PLACE);
+      event.detail === 2 || (now.time - clicked.time < MOMENT_MS && distance(now, clicked) < SAME_PLACE);
     if (now.control?.ariaDisabled || (isSecond && isOther(now, clicked))) {
       event.preventDefault();
       event.stopPropagation();

@@ -76,7 +76,7 @@ async def run_agent(visit: Visit) -> Response:
                 written = []
                 for change in changes:
                     written.append(frames(*encoder.events(change)))
-                    if isinstance(change, Removed):
+                    if isinstance(change, Removed) and not is_about_times(change):
                         written.append(await snapshot(change.parts))
                 yield b"".join(written) + frames(*encoder.held_back())
         yield frames(*encoder.end(ids, service.arguments is not None))
@@ -109,6 +109,8 @@ class _Encoder:
         match change:
             case Grew(part, text) if part.id in self._texts and not part.pane:  # most of a stream
                 yield {"type": _TEXT_EVENTS[part.kind], "messageId": part.id, "delta": text}
+            case _ if is_about_times(change):
+                pass
             case Removed(parts):
                 for part in parts:
                     yield from self._close_text(part)
@@ -120,7 +122,7 @@ class _Encoder:
                 yield from self._enter(pane)
                 about = _unless_empty(metadata=tool and {"toolCallId": tool}, subagentRunId=pane)
                 yield {"type": "CUSTOM", "name": name, "value": data, **about}
-            case _ if change.part.kind != "step" and not is_about_times(change):
+            case _ if change.part.kind != "step":
                 yield from self._enter(change.part.pane)
                 yield from self._about_part(change)
 

@@ -120,12 +120,12 @@ class _Encoder:
 
     def chunks(self, change: Change) -> Chunks:
         match change:
+            case _ if is_about_times(change):
+                pass
             case Removed(parts):
                 yield from self._void(parts)
             case Emitted(_, tool, name, data):
                 yield _transient("event", {"name": name, "data": data, "toolCallId": tool or None})
-            case _ if is_about_times(change):
-                pass
             case _ if change.part.kind == "tool":
                 if change.part.id.startswith(self._view.run_id):  # a carried call is in the previous message
                     yield from self._about_call(change)

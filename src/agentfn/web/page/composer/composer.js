@@ -3,7 +3,7 @@
 import { Offline, connection } from "../api.js";
 import { byId, fileItem, fill, h, refill, showProblem } from "../dom.js";
 import { Attachment } from "./attachments.js";
-import { Draft, isBlank } from "./draft.js";
+import { Draft, contentOf, isBlank, isInDoubt } from "./draft.js";
 
 const IN_DOUBT = "This message may not have arrived. If it is not above, send it again: it counts only once.";
 const BYTES_AROUND = 2000; // the names and ids in a request
@@ -20,10 +20,11 @@ export const messageOf = ({ text = "", files = [] }) => ({
 export class Composer {
   maxBytes = Infinity;
   #box = byId("message");
-  #status = h("p.muted", { id: "sending", ariaLive: "polite" });
+  #status = h("div.muted", { id: "sending", ariaLive: "polite" });
   #draft = new Draft(null);
   #drafts = new Map();
   #drawnFiles;
+  #drawnStatus;
   #steers = false;
   #send = () => Promise.reject(new Error("The page has not reached the server yet."));
 
@@ -43,7 +44,7 @@ export class Composer {
     this.#box.oninput = () => {
       const draft = this.#draft;
       draft.written.text = this.#box.value;
-      if (isBlank(draft.written) && !draft.outgoing) draft.attempt = null;
+      if (isBlank(draft.written)) draft.written.attempt = null;
       this.#changed();
     };
     this.#draft.own.text = this.#box.value;
@@ -78,7 +79,7 @@ export class Composer {
     if (!this.#drafts.has(name)) {
       const draft = new Draft(name);
       this.#drafts.set(name, draft);
-      for (const each of [draft.own, draft.edit]) if (each) this.#watch(draft, each.files);
+      this.#watch(draft, draft.files);
     }
     return this.#drafts.get(name);
   }
@@ -107,11 +108,32 @@ export class Composer {
     this.#draw();
   }
 
-  edit({ id, text = "", files = [] }) {
+  isSending(name) {
+    return Boolean(this.#draftOf(name).outgoing);
+  }
+
+  /** Takes out the messages in doubt that the open thread `has`, and a refusal that was about its turn. */
+  settle(has, hasTurnEnded) {
+    const draft = this.#draft;
+    const arrived = [draft.own, ...draft.aside].filter(
+      (each) => each.attempt && isInDoubt(each) && has(each.attempt.id),
+    );
+    const isOver = hasTurnEnded && draft.problem?.status === 409;
+    for (const message of arrived) draft.remove(message);
+    if (isOver) draft.problem = null;
+    if (isOver || arrived.length) this.#changed();
+  }
+
+  #mayDropEdit() {
     const { edit } = this.#draft;
-    if (edit?.replaces !== id && (!edit || confirm("Give up the edit that you have begun?"))) {
-      this.#draft.edit = { text, files: files.map(Attachment.sent), replaces: id };
-      this.#watch(this.#draft, this.#draft.edit.files);
+    return !edit || edit.original === contentOf(edit) || confirm("Give up the edit that you have begun?");
+  }
+
+  edit({ id, text = "", files = [] }) {
+    if (this.#draft.edit?.replaces !== id && this.#mayDropEdit()) {
+      const edit = { text, files: files.map(Attachment.sent), replaces: id };
+      this.#draft.edit = { ...edit, original: contentOf(edit) };
+      this.#watch(this.#draft, edit.files);
       this.#changed();
     }
     this.#box.focus();
@@ -120,7 +142,7 @@ export class Composer {
   /** False if no message was being edited. */
   cancelEdit() {
     if (!this.#draft.edit) return false;
-    this.#draft.edit = null;
+    if (this.#mayDropEdit()) this.#draft.edit = null;
     this.#changed();
     this.#box.focus();
     return true;
@@ -132,14 +154,14 @@ export class Composer {
     this.#draw();
   }
 
-  async #submit() {
+  async #submit(outgoing = this.#draft.written) {
     const [draft, send] = [this.#draft, this.#send];
-    if (draft.outgoing || isBlank(draft.written)) return;
-    const earlier = draft.attempt;
+    if (draft.outgoing || isBlank(outgoing)) return;
+    const isAgain = isInDoubt(outgoing);
     draft.problem = null;
-    draft.take();
+    draft.take(outgoing);
     this.#changed();
-    const { outgoing, attempt } = draft;
+    const { attempt, replaces } = outgoing;
     const files = [...outgoing.files];
     try {
       for (const file of files) if (!(await file.ready)) throw new Error(file.failure);
@@ -147,20 +169,21 @@ export class Composer {
       if (size > this.#room) throw new Error(this.#tooLarge("The message", size));
       await send(messageOf(outgoing), {
         ...attempt,
+        replaces,
         steered: (runId) => ((attempt.runId = runId), draft.save()),
       });
-      draft.outgoing = draft.attempt = null;
+      draft.outgoing = null;
     } catch (error) {
-      draft.giveBack();
       if (error instanceof Offline || error.status >= 500) draft.problem = error;
       else {
         const reason = error.message.replace(
           /^files\[(\d+)\]\.url/,
           (_, place) => files[place].name || "A file",
         );
-        draft.problem = new Error(`Not sent: ${reason}`);
-        if (attempt !== earlier || !error.status) draft.attempt = null;
+        draft.problem = Object.assign(new Error(`Not sent: ${reason}`), { status: error.status });
+        if (!(isAgain && error.status)) outgoing.attempt = null;
       }
+      draft.giveBack();
     }
     this.#changed(draft);
   }
@@ -201,8 +224,7 @@ export class Composer {
   }
 
   #remove(draft, file) {
-    for (const each of [draft.own, draft.edit, draft.outgoing])
-      if (each) each.files = each.files.filter((other) => other !== file);
+    for (const each of draft.messages) each.files = each.files.filter((other) => other !== file);
     this.#changed(draft);
   }
 
@@ -211,8 +233,16 @@ export class Composer {
     this.#draw();
   }
 
+  #asideLine = (message) => {
+    const gist = message.text.slice(0, 60) || message.files.map(({ name }) => name).join(", ");
+    const button = (label, onclick) => h("button.link", { type: "button", onclick }, label);
+    const again = button("Send it again", () => this.#submit(message));
+    const discard = button("Discard it", () => (this.#draft.remove(message), this.#changed()));
+    return h("p", {}, `“${gist}” may not have arrived. `, again, " ", discard);
+  };
+
   #draw() {
-    const { written, edit, outgoing, attempt, problem } = this.#draft;
+    const { written, edit, outgoing, aside, problem } = this.#draft;
     const box = this.#box;
     if (box.value !== written.text) box.value = written.text;
     box.style.height = "auto";
@@ -232,7 +262,11 @@ export class Composer {
     this.#drawnFiles = files;
     const count = outgoing?.files.length;
     const sending = `Sending your message${count ? ` with ${count} file${count > 1 ? "s" : ""}` : ""}…`;
-    fill(this.#status, outgoing ? sending : attempt && IN_DOUBT);
+    const line = outgoing ? sending : written.attempt && isInDoubt(written) && IN_DOUBT;
+    const status = JSON.stringify([line, aside.map(({ attempt }) => attempt.id)]);
+    if (status !== this.#drawnStatus)
+      refill(this.#status, aside.map(this.#asideLine), line && h("p", {}, line));
+    this.#drawnStatus = status;
     byId("composer").ariaBusy = outgoing ? "true" : null;
     byId("editing").hidden = !edit;
     byId("send").textContent = outgoing ? "Sending…" : edit ? "Replace" : this.#steers ? "Steer" : "Send";

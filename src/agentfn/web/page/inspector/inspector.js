@@ -7,19 +7,13 @@ import { labelOf } from "./labels.js";
 
 const REDRAW_MS = 250;
 const SHORTEST_WAIT = 0.005;
+const NO_TOTALS = {};
 const STATUS = { asking: "needs approval" };
 
 function tokens({ prompt_tokens: input, completion_tokens: output, prompt_tokens_details: more }) {
   const hits = more?.cached_tokens ? ` (${count(more.cached_tokens)} cached)` : "";
   return `${count(input)} in${hits}, ${count(output)} out`;
 }
-
-/** A turn has its totals once it is loaded or over. In between, they come with its rows. */
-const totalsOf = (turn) =>
-  turn.parts.reduce(
-    (latest, { details }) => (details?.totals?.seq > (latest.seq ?? 0) ? details.totals : latest),
-    turn.details?.totals ?? {},
-  );
 
 function figures(totals, isRunning) {
   const { tokens_in: input = 0, tokens_cached: hits = 0, tokens_out: output = 0 } = totals;
@@ -75,7 +69,7 @@ export class Inspector {
   }
 
   #draw() {
-    const [totals, isRunning] = [totalsOf(this.turn), this.turn.status === "running"];
+    const [totals, isRunning] = [this.turn.details?.totals ?? NO_TOTALS, this.turn.status === "running"];
     if (totals !== this.totals || isRunning !== this.wasRunning) {
       Object.assign(this, { totals, wasRunning: isRunning });
       const pair = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));

@@ -20,7 +20,7 @@ class Row {
     this.actions = actions;
     const about = { href: placeOf(agent, id), tabIndex: -1, ariaKeyShortcuts: "F2 Delete" };
     this.link = h("a", about, this.#title, this.#badge);
-    this.link.onclick = (event) => isPlainClick(event) && actions.opened();
+    this.link.addEventListener("click", (event) => isPlainClick(event) && actions.opened());
     this.buttons = [
       h("button.quiet", { tabIndex: -1, title: "Rename (F2)", onclick: () => this.rename() }, "✎"),
       h("button.quiet", { tabIndex: -1, title: "Delete (Del)", onclick: () => this.remove() }, "×"),

@@ -57,17 +57,27 @@ function noteDefinitions(reference, state, start, end) {
   return false;
 }
 
+/** Items keep their own numbers, unless each is a 1, which is Markdown's way to ask for a count. */
+function number(items) {
+  const isCounted = items.every(({ info }) => info === "1");
+  for (const [place, item] of items.entries()) {
+    const shown = isCounted ? `${place + 1}` : item.info;
+    item.attrSet("value", shown);
+    item.attrSet("data-number", shown + item.markup);
+    if (shown.length > 2) item.attrJoin("class", "long-number");
+  }
+}
+
 function markItems({ tokens, Token }) {
+  const lists = []; // the items of the numbered list that is open at each level
   for (const [index, token] of tokens.entries()) {
     // A paragraph keeps its line breaks and has a direction, so a tight list needs it too.
     if (token.hidden && token.nesting > 0) token.attrSet("class", "tight");
     token.hidden = false;
+    if (token.type === "ordered_list_open") lists[token.level + 1] = [];
+    if (token.type === "ordered_list_close") number(lists[token.level + 1]);
     if (token.type !== "list_item_open") continue;
-    if (token.info) {
-      token.attrSet("value", token.info);
-      token.attrSet("data-number", token.info + token.markup);
-      if (token.info.length > 2) token.attrSet("class", "long-number");
-    }
+    if (token.info) lists[token.level].push(token);
     const text = tokens[index + 1].type === "paragraph_open" && tokens[index + 2];
     const task = text && TASK.exec(text.content);
     if (!task) continue;

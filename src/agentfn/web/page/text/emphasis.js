@@ -23,7 +23,7 @@ const RULES = {
 };
 // Bold may begin or end a word, as in `walk**ed**` and `**A**pple`.
 const OPENS_IN_WORD = /\p{L}{2}§\p{L}+\*\*(?![\p{L}\p{N}(])/u;
-const CLOSES_IN_WORD = /(^|[\s(])\*\*\p{L}+§\p{L}/u;
+const CLOSES_IN_WORD = /(^|[\s(])\*\*\p{L}+§\p{L}|(^|[\s\p{sc=Han}])\*\*\p{Lu}[\p{L}\p{N} ]*§\p{L}{2}/u;
 
 /** Some marks can be told from emphasis only as a pair. `§` stands for each of the two. */
 const NOT_A_PAIR = {

@@ -17,7 +17,7 @@ const HAS_BACKSLASHES = /\\[\p{L}\p{N}\\]|\\\.[\p{L}*+]|(^|\W)([A-Za-z]:|\.\.?|~
 const HAS_QUERY = /[?=/]/;
 // HTML has 2,000 more names, among them those of `&sum;` and `&num;`, which are C.
 const ENTITY =
-  /(?<!= ?)&(#\w{1,7}|amp|lt|gt|quot|apos|(nb|en|em|thin)sp|[mn]dash|hellip|copy|times|[lr]arr);/y;
+  /(?<!= ?)&(#\w{1,7}|amp|[lg][te]|quot|apos|(nb|en|em|thin)sp|[mn]dash|hellip|copy|times|[lr]arr|deg|euro);/y;
 // An index, as in `rows[1]`, and the label of a link's definition.
 const NOT_A_LINK = /(?<=[\w\])])\[(?![^[\]]*\]\()|(?<=^ {0,3})\[(?=[^[\]]*\]:)/my;
 

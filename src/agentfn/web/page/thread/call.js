@@ -1,7 +1,7 @@
 // A tool call's card, with the calls and the agents that it has started under it.
 
 import { isOpen, statusOf } from "../api.js";
-import { asText, count, fileItem, fill, h, longText, seconds, visible } from "../dom.js";
+import { asText, byId, count, fileItem, fill, h, longText, seconds, visible } from "../dom.js";
 import { GrowingText } from "../text/growing.js";
 import { Terminal } from "../text/terminal.js";
 import { drawingOf } from "./drawings.js";
@@ -17,6 +17,7 @@ const HOLDS = {
   queue: "queued",
 };
 const MOST_CALLS_SHOWN = 6;
+const LAST_LINES = 10;
 const NOT_STREAMED = "[... further output is not streamed ...]";
 // The parts of a cell's or a command's result. A cell's value or its traceback follows its output.
 const OUTPUT = /(?:^|\n\n)(?:stdout|stderr|output):\n/;
@@ -50,12 +51,16 @@ export function drawBadge(badge, part) {
 
 /** What a result says besides the output that the card has shown as it came. */
 function besidesOutput(result, output) {
-  const start = output && !output.includes(NOT_STREAMED) && OUTPUT.exec(result);
+  const start = output && OUTPUT.exec(result);
   if (!start || !output.includes(result.slice(start.index + start[0].length).match(/^.{0,20}/)[0]))
     return result;
   const ends = AFTER_OUTPUT.map((mark) => result.indexOf(mark, start.index)).filter((place) => place >= 0);
   const end = ends.find((place) => !output.includes(result.slice(place + 2, place + 200))) ?? result.length;
-  return (result.slice(0, start.index) + result.slice(end)).trim();
+  const lines = output.includes(NOT_STREAMED) ? result.slice(start.index, end).split("\n") : [];
+  const last = lines.length
+    ? `\n\nThe output ends with:\n${lines.slice(-LAST_LINES).join("\n").slice(-4000)}`
+    : "";
+  return (result.slice(0, start.index) + last + result.slice(end)).trim();
 }
 
 const printed = (text) =>
@@ -64,7 +69,7 @@ const printed = (text) =>
 /** A fold that is filled when it is first opened. */
 function folded(title, content) {
   const fold = h("details.raw", {}, h("summary", {}, title));
-  fold.ontoggle = () => fold.children.length < 2 && fold.append(content());
+  fold.firstChild.addEventListener("click", () => fold.append(content()), { once: true });
   return fold;
 }
 
@@ -106,6 +111,7 @@ export function tool(part, actions) {
     outcome,
     asked,
   );
+  const element = h("div.call", { tabIndex: -1 }, card, files, panes);
   const suggest = suggesting(card);
   let output, inner, drawing;
   const drawn = {};
@@ -150,7 +156,11 @@ export function tool(part, actions) {
     const [status, id] = [statusOf(part), askedBy(part)];
     const changes = [hasChanged("arguments", part.arguments), hasChanged("drawing", part.diff ?? part.plan)];
     if (changes.includes(true)) drawArguments();
-    if (hasChanged("question", id)) fill(asked, id && question(part, actions));
+    if (document.activeElement === element && !isOpen(part)) byId("message").focus();
+    if (hasChanged("question", id)) {
+      if (asked.contains(document.activeElement)) element.focus({ preventScroll: true });
+      fill(asked, id && question(part, actions));
+    }
     if (hasChanged("state", [status, id].join()) || changes.includes(true)) {
       card.dataset.status = id ? "waiting" : status;
       drawOutcome(status);
@@ -160,7 +170,7 @@ export function tool(part, actions) {
   }
 
   return {
-    element: h("div.call", {}, card, files, panes),
+    element,
     panes,
     draw,
     /** For a cell: the view of its calls. */

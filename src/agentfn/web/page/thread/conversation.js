@@ -1,27 +1,28 @@
 // The open thread: keeping it in step with the server, and what a person does in it.
 
-import { Offline, Refusal, changesOf, request } from "../api.js";
+import { Offline, Refusal, changesOf, isUnderWay, request } from "../api.js";
 import { messageOf } from "../composer/composer.js";
-import { byId, randomId } from "../dom.js";
+import { byId, randomId, sleep } from "../dom.js";
 import { activityOf, questionBeforeRetry } from "./ending.js";
 import { askedBy, takeTyped } from "./question.js";
-import { scrollTo, scrollToEnd } from "./scrolling.js";
-import { Turns, sleep } from "./turns.js";
+import { keepRoom, scrollTo, scrollToEnd } from "./scrolling.js";
+import { Turns } from "./turns.js";
 
 const CANNOT_GO_ON = "The turn could not go on, and the server's log says why. Answer again to retry.";
 
 const unlessMissing = (error) => (error.status === 404 ? null : Promise.reject(error));
-const isUnderWay = (turn) => ["running", "paused"].includes(turn?.status);
 
 export class Conversation {
   isLoaded = false;
+  listedStatus; // of the thread, on whichever branch
   #lastRun; // of the thread, on whichever branch
   #closed = new AbortController();
   #followed = new Set();
   #loads = 0;
   #writes = 0; // while this page starts a turn, what a poll finds may be out of date
-  #asked = new Map(); // the tools' names, by the ids of the questions that are shown
+  #asked = new Map(); // the calls, by the ids of the questions that they show
   #answering = new Set();
+  #unconfirmed = new Set(); // the questions whose answers may have arrived
   #frame = null;
 
   /**
@@ -55,6 +56,11 @@ export class Conversation {
     return this.latest ? activityOf(this.latest) : "";
   }
 
+  /** Whether the thread has the message with this id. */
+  has(id) {
+    return this.turns.all.some(({ parts }) => parts[0].id === id);
+  }
+
   close() {
     this.#closed.abort();
   }
@@ -66,6 +72,7 @@ export class Conversation {
     const known = stateOf(this.latest);
     const { listed, mayBeOlder } = await list();
     const { latest } = this;
+    this.listedStatus = listed?.status;
     if (this.isLoaded && (this.#writes || known !== stateOf(latest))) return;
     const isFollowed = latest?.status === "running" && !document.hidden;
     // The list has no `seq` for a run that has been pruned.
@@ -118,6 +125,7 @@ export class Conversation {
     const pressed = from && document.activeElement.ariaLabel;
     this.through = runId;
     this.#asked.clear();
+    if (from) keepRoom();
     try {
       if (!(await this.#load(true))) return;
     } catch (error) {
@@ -142,9 +150,9 @@ export class Conversation {
    * and the `runId` that it has tried to steer before, which `steered` notes. That is null if it did not.
    */
   async send(message, { id, replaces, runId, steered = () => {} }) {
-    const [isRunning, isOpen] = [this.latest?.status === "running", !this.#closed.signal.aborted];
+    const isRunning = this.latest?.status === "running";
     const body = { ...message, request_id: id };
-    if (isOpen) scrollToEnd();
+    if (!this.#closed.signal.aborted) scrollToEnd();
     if (runId === undefined) steered((runId = isRunning && !replaces ? this.latest.run_id : null));
     if (runId && (await this.#steer(runId, body))) return;
     steered(null);
@@ -209,32 +217,35 @@ export class Conversation {
   async #answer(id, answer) {
     const body = { answers: { [id]: answer } };
     this.#answering.add(id);
-    byId("message").focus();
     try {
       const { answered } = await request([this.agent, "runs", this.latest.run_id, "answer"], { body });
       const typed = takeTyped(id);
       if (answered.length) this.host.complain(null);
-      else this.#tellOfLoss("That call", typed);
+      else this.#tellOfLoss("That call had ended or been answered, and the first answer counts.", typed);
+    } catch (error) {
+      if (error instanceof Offline) this.#unconfirmed.add(id);
+      throw error;
     } finally {
       this.#answering.delete(id);
     }
     this.#goOn();
   }
 
-  #tellOfLoss(call, typed) {
+  #tellOfLoss(what, typed) {
     const words = typed.filter((each) => typeof each === "string").map((each) => `“${each}”`);
     const unsent = words.length ? ` What you had typed was not sent: ${words.join(", ")}` : "";
-    const why = "it has ended, or was answered elsewhere and the first answer counts";
-    this.host.complain(new Error(`${call} no longer waits: ${why}.${unsent}`));
+    this.host.complain(new Error(what + unsent));
   }
 
   /** A question that goes away while the person is answering it does not go without a word. */
   #changed() {
     const parts = isUnderWay(this.latest) ? this.latest.parts.filter(askedBy) : [];
-    const asked = new Map(parts.map((part) => [askedBy(part), part.name]));
-    for (const [id, name] of this.#asked) {
+    const asked = new Map(parts.map((part) => [askedBy(part), part]));
+    for (const [id, { name }] of this.#asked) {
       const typed = asked.has(id) || this.#answering.has(id) ? [] : takeTyped(id);
-      if (typed.length) this.#tellOfLoss(`The call of ${name}`, typed);
+      if (!typed.length) continue;
+      if (!this.#unconfirmed.has(id)) this.#tellOfLoss(`The call of ${name} no longer waits.`, typed);
+      else this.host.complain(new Error(`The call of ${name} has its answer, which may be yours.`));
     }
     this.#asked = asked;
     this.host.changed();

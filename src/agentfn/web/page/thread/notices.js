@@ -1,13 +1,18 @@
 // What stays in view above the message box: the plan under way, and where the thread stands.
 
-import { Offline } from "../api.js";
+import { Offline, isUnderWay } from "../api.js";
 import { byId, fill, h } from "../dom.js";
 import { planList, progressOf } from "./drawings.js";
+
+const ON_EARLIER_BRANCH = {
+  running: "A turn is running on the latest one.",
+  paused: "A turn waits for you on the latest one, and a message from here stops it.",
+};
 
 const [progress, steps] = [h("summary"), h("div")];
 const plan = h("details.card.pinned", { hidden: true }, progress, steps);
 const toLatest = h("button.link", { type: "button" }, "Show the latest");
-const branch = h("p", { hidden: true }, "This is an earlier branch. A message goes on from here. ", toLatest);
+const branch = h("p", { hidden: true }, " ", toLatest);
 const trouble = h("p.problem", { hidden: true });
 byId("notices").append(trouble, branch, plan);
 
@@ -16,6 +21,9 @@ let drawnPlan;
 export function drawNotices(conversation) {
   const { latest, trouble: error, isLoaded } = conversation;
   branch.hidden = conversation.isOnLatestBranch;
+  const standing = ON_EARLIER_BRANCH[conversation.listedStatus] ?? "A message goes on from here.";
+  if (branch.firstChild.data !== `This is an earlier branch. ${standing} `)
+    branch.firstChild.data = `This is an earlier branch. ${standing} `;
   toLatest.onclick = () => conversation.showBranch(null);
   // The banner speaks of a lost connection, and the dialog of a token.
   trouble.hidden = !(isLoaded && error) || error instanceof Offline || error.status === 401;
@@ -24,8 +32,7 @@ export function drawNotices(conversation) {
     : `This thread may be out of date. ${error.message} The page keeps trying.`;
   if (trouble.textContent !== words) trouble.textContent = words;
 
-  const isUnderWay = ["running", "paused"].includes(latest?.status);
-  const current = isUnderWay && latest.parts.findLast((part) => part.plan && !part.pane)?.plan;
+  const current = isUnderWay(latest) && latest.parts.findLast((part) => part.plan && !part.pane)?.plan;
   if (current === drawnPlan) return;
   drawnPlan = current;
   plan.hidden = !current?.length;

@@ -49,6 +49,7 @@ function value(part) {
 function reasoning(part) {
   const [summary, body] = [h("summary"), new GrowingText("div.plain")];
   const element = h("details.reasoning", { ontoggle: draw }, summary, body.element);
+  summary.onclick = () => body.show(part.text ?? ""); // in the frame in which it opens
   function draw() {
     summary.textContent = isOpen(part) ? "Reasoning…" : "Reasoning";
     if (element.open) body.show(part.text ?? "");

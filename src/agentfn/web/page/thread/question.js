@@ -79,14 +79,26 @@ function formFor(part, send) {
   );
 }
 
+/**
+ * After an answer, the keyboard goes to the next question. What is typed ahead for a cell must not reach the
+ * model, so after an `input()` it rests on the call until that asks again or ends.
+ */
+function moveOn(form, part) {
+  const next = [...byId("turns").querySelectorAll(".question")].find(
+    (each) => each !== form && each.querySelector("fieldset:enabled"),
+  );
+  const place = next?.querySelector(".prompt + input") ?? next ?? (part.asks && form.closest(".call"));
+  (place || byId("message")).focus({ preventScroll: true });
+}
+
 export function question(part, actions) {
   const id = askedBy(part);
-  const form = formFor(part, (value) => actions.answer(id, value));
-  form.dataset.key = id;
+  const form = formFor(part, (value) => (moveOn(form, part), actions.answer(id, value)));
+  [form.dataset.key, form.tabIndex] = [id, -1];
   form.querySelectorAll("button").forEach(hold);
   keepTyped(form, id);
   // As in a terminal, the next line that is typed answers `input()`, unless a message has been begun.
-  if (part.asks && document.activeElement === byId("message") && !byId("message").value)
-    queueMicrotask(() => form.querySelector("input").focus({ preventScroll: true }));
+  const isFree = () => document.activeElement.matches(".call, #message") && !document.activeElement.value;
+  if (part.asks) queueMicrotask(() => isFree() && form.querySelector("input").focus({ preventScroll: true }));
   return form;
 }

@@ -1,12 +1,10 @@
 // The turns on the screen, and the changes that a run's stream makes to them.
 
-import { byId, h, refill } from "../dom.js";
+import { byId, h, refill, sleep } from "../dom.js";
 import { activityOf, drawEnding } from "./ending.js";
 import { VIEWS } from "./parts.js";
 
 const TURNS_AT_ONCE = 15;
-
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Turns {
   all = [];
@@ -54,7 +52,7 @@ export class Turns {
     if (!turn.switch) {
       turn.switch = h("div.branches", { role: "group", ariaLabel: "Branches" });
       turn.switch.dataset.key = branches[0];
-      turn.body.firstChild.after(turn.switch);
+      turn.body.prepend(turn.switch); // above what differs, so it stays in place
     }
     const place = branches.indexOf(turn.run_id);
     const button = (ariaLabel, sign, runId) =>
@@ -130,9 +128,12 @@ export class Turns {
       for (const id of change.ids) {
         const { part, view, turn: home } = this.#entries.get(id);
         view?.element.remove();
-        home.parts = home.parts.filter((each) => each !== part);
+        home.parts.splice(home.parts.lastIndexOf(part), 1);
+        this.#changed({ part: Object.assign(part, { status: "removed" }) });
         this.#entries.delete(id);
       }
+    } else if (change.type === "totals") {
+      turn.details = { ...turn.details, totals: change.totals };
     } else if (change.type === "end" || change.type === "queued") {
       Object.assign(turn, change);
       this.drawEnding(turn);
