@@ -391,7 +391,9 @@ async def test_waits_are_in_no_protocol_and_without_the_page_in_no_route(visit):
         async with visit(Stage(hooks=hooks, approve=lambda _: True), page) as ann:
             own, protocols = await texts_of(ann)
         assert [("Mine.review" in text, '"totals"' in text) for text in own] == [(page, page)] * 3
-        assert not any(word in text for word in ("Mine.", "wait", "-w1", "SNAPSHOT", "reset-step") for text in protocols)
+        assert not any(
+            word in text for word in ("Mine.", "wait", "-w1", "SNAPSHOT", "reset-step") for text in protocols
+        )
 
 
 async def test_a_view_of_an_earlier_version_has_only_the_times_of_its_model_calls(visit, tmp_path):

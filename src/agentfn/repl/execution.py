@@ -221,7 +221,7 @@ class Execution:
         self._inputs += 1
         self._asking.add(task := cast("asyncio.Task[None]", asyncio.current_task()))
         try:
-            self._tell(INPUT_REQUEST, request_id, prompt=prompt)
+            await self._tell(INPUT_REQUEST, request_id, prompt=prompt)
             if not await self._call_context.finishes_within(answer, self._input_timeout):
                 self._time_out(f"input() timed out: nobody answered within {self._input_timeout:g} s.")
             if (line := await answer) is None:
@@ -237,15 +237,15 @@ class Execution:
             if not self._inputs and self._deadline is not None:
                 self._deadline += self._call_context.clock() - self._asked_at
                 self._cell.has_news.set()  # the clock runs again
-            self._tell(INPUT_END, request_id)
+            await self._tell(INPUT_END, request_id)
 
-    def _tell(self, name: str, request_id: str, **texts: str) -> None:
-        """A `redact` hook might take the id for a secret, and then nobody could answer."""
+    async def _tell(self, name: str, request_id: str, **texts: str) -> None:
+        """In a turn, a `redact` hook might take the id for a secret, and then nobody could answer."""
         if isinstance(call := self._call_context, TurnCallContext):
             clean = call.redactor.data(texts) if call.redactor else texts
             call.send(name, {"request_id": request_id, **clean})
         else:
-            self._emitter.emit_sync(name, {"request_id": request_id, **texts})
+            await self._emitter.emit(name, {"request_id": request_id, **texts})
 
 
 def _as_builtin(error: BaseException) -> dict[str, str]:
