@@ -156,6 +156,7 @@ export class Composer {
 
   async #submit(outgoing = this.#draft.written) {
     const [draft, send] = [this.#draft, this.#send];
+    draft.written.text = this.#box.value; // a browser's extension may have set it without an event
     if (draft.outgoing || isBlank(outgoing)) return;
     const isAgain = isInDoubt(outgoing);
     draft.problem = null;
