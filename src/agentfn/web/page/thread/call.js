@@ -111,7 +111,7 @@ export function tool(part, actions) {
     outcome,
     asked,
   );
-  const element = h("div.call", { tabIndex: -1 }, card, files, panes);
+  const element = h("div.call", {}, card, files, panes);
   const suggest = suggesting(card);
   let output, inner, drawing;
   const drawn = {};
@@ -158,6 +158,7 @@ export function tool(part, actions) {
     if (changes.includes(true)) drawArguments();
     if (document.activeElement === element && !isOpen(part)) byId("message").focus();
     if (hasChanged("question", id)) {
+      if (id) element.tabIndex = -1; // the keyboard rests there when a question goes
       if (asked.contains(document.activeElement)) element.focus({ preventScroll: true });
       fill(asked, id && question(part, actions));
     }
