@@ -17,8 +17,6 @@ from agentfn.errors import ConfigError
 from agentfn.events.base import ReActEvent, copy_event
 from agentfn.events.outputs import EventYield
 from agentfn.events.types import STREAMED_EVENTS, CustomEvent
-from agentfn.events.waits import WaitReason
-from agentfn.loop.detours.waits import Wait
 from agentfn.loop.plugin import Plugin, TurnHandle
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
@@ -193,9 +191,6 @@ class TurnCallContext(CallContext):
                 event_name=event_name, data=data, tool_name=self.tool_name, tool_call_id=self.tool_call_id
             )
             self._turn.emit(event, self.origin)
-
-    def wait(self, reason: WaitReason) -> Wait:
-        return Wait(self._turn, reason, "", self.tool_name, self.tool_call_id)
 
     async def relay(self, output: EventYield) -> None:
         if not self.open or self._turn.channel.ended:

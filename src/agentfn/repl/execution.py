@@ -14,6 +14,7 @@ import msgspec
 from agentfn.errors import ToolError
 from agentfn.events.notices import INPUT_END, INPUT_REQUEST
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.detours import waits
 from agentfn.loop.detours.pausing import Waiting
 from agentfn.messages.jsontext import decode, to_data, to_json
 from agentfn.repl.cell import Cell, Printed
@@ -107,7 +108,7 @@ class Execution:
                     "this interpreter is running the cell that has called you, so it cannot run yours."
                 )
             if isinstance(call, TurnCallContext) and self._interpreter.is_behind_its_reply(cell):
-                (queued := call.wait("queue")).begin()
+                (queued := waits.of_call(call, "queue")).begin()
             while True:
                 news = await self._next()
                 if queued:

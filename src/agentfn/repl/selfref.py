@@ -4,6 +4,7 @@ from typing import Any
 
 from agentfn.errors import ConfigError
 from agentfn.loop.call_context import TurnCallContext
+from agentfn.loop.detours import waits
 from agentfn.memory.session import BoundKey, SelfRefSession, session_of
 from agentfn.repl.execution import copy_of_caller
 from agentfn.repl.packs import PrimitiveContext, PrimitivePack
@@ -106,7 +107,7 @@ async def gather_all(
     """Wait for forks. Gives {fork_id: {"status", "response", "error_message", ...}}."""
     session, call_context = _session(ctx), call_context_of(ctx)
     assert isinstance(call_context, TurnCallContext)
-    with call_context.wait("forks"):
+    with waits.of_call(call_context, "forks"):
         return await session.forks.gather(fork_ids, include_history)
 
 

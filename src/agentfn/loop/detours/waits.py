@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from agentfn.events.waits import WaitEvent, WaitReason, WaitStatus
+from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.hooks import ToolUse
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.turn import Turn
@@ -55,6 +56,11 @@ class _OuterWait(Wait):
         # An agent that a sync tool calls has its own event loop, which may outlast the outer turn's.
         with suppress(RuntimeError):
             self.turn.loop.call_soon_threadsafe(super()._emit, event)
+
+
+def of_call(call: TurnCallContext, reason: WaitReason) -> Wait:
+    assert isinstance(call.turn, Turn)
+    return Wait(call.turn, reason, "", call.tool_name, call.tool_call_id)
 
 
 def for_hook(turn: Turn, hook: object, method: str, use: ToolUse | None = None) -> Wait:

@@ -8,7 +8,7 @@ from agentfn.errors import ConfigError, ToolError
 from agentfn.forms import Form
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
-from agentfn.loop.detours.waits import Wait, told_outside
+from agentfn.loop.detours.waits import of_call, told_outside
 from agentfn.loop.tool_calls.approval import why_not_wait
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data, to_json
@@ -71,7 +71,7 @@ async def ask(call: CallContext, form: Form, arguments: dict[str, Any], kept: An
     assert isinstance(turn, Turn)
     names = str(call.tool_name), str(call.tool_call_id)
     pending = PendingCall(os.urandom(12).hex(), "input", *names, copy_data(arguments), turn.spec.name, form)
-    wait = Wait(turn, "form", "", *names)
+    wait = of_call(call, "form")
     if asker := turn.spec.options["ask"]:
         with call.clock_stopped(), wait, told_outside(turn, "form", names[0]):
             await turn.gate()
