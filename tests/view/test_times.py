@@ -238,17 +238,43 @@ async def test_the_turns_clock_runs_while_another_call_works(visit):
     assert fit_in(elapsed(turn), *waits(turn), call(turn, "refund"))
 
 
-async def test_a_tool_that_merely_awaits_an_agent_has_none_of_its_approvers_time(visit, erase):
-    helper = make_agent(ScriptedModel(Call("erase", path="a"), "Gone."), erase, approve=slowly_yes)
+@pytest.mark.parametrize("how", ["one", "two", "threads", "nested", "deeper", "cell", "fork"])
+async def test_a_tool_that_merely_awaits_agents_has_none_of_their_approvers_time(visit, erase, new_repl, how):
+    count, asked = 2 if how in ("two", "threads") else 1, []
+
+    async def when_all_ask(request):
+        asked.append(request)
+        await eventually(lambda: len(asked) == count)
+        return await slowly_yes(request)
+
+    def agent(first, *tools, then=()):
+        return make_agent(ScriptedModel(first, *then, "Gone."), *tools, approve=when_all_ask)
+
+    def eraser():
+        return agent(Call("erase", path="a"), erase)
+
+    async def deeper():
+        await eraser().run("Erase it.")
 
     async def tidy():
-        return (await helper.run("Tidy up.")).response
+        repl = new_repl(sandbox=False, tools=[erase]).toolset if how in ("cell", "fork") else ()
+        fork = "runtime.selfref.fork.spawn('a'); runtime.selfref.fork.gather_all()"
+        helper = {
+            "nested": lambda: agent(Call("assistant", message="a"), eraser()),
+            "deeper": lambda: agent(Call("deeper"), deeper),
+            "cell": lambda: agent(Call("execute_code", code="tools.erase('a')"), *repl),
+            "fork": lambda: agent(
+                Call("execute_code", code=fork), erase, *repl, then=[Call("erase", path="a"), "Gone."]
+            ),
+        }.get(how, eraser)
+        turns = [helper().run("Tidy up.") for _ in range(count)]
+        await asyncio.gather(*(asyncio.to_thread(asyncio.run, t) if how == "threads" else t for t in turns))
 
     (stage := Stage(tidy)).scenes["go"] = [Call("tidy"), "Done."]
     async with visit(stage) as ann:
         turn = await ann.say("go")
-    (wait,) = waits(turn, "approval")
-    assert (erase.done, wait["text"], totals(turn)["waited"] >= NAP) == (["a"], "erase", True)
+    assert (erase.done, {wait["text"] for wait in waits(turn, "approval")}) == (["a"] * count, {"erase"})
+    assert totals(turn)["waited"] >= NAP
     assert time_of(call(turn, "tidy")) <= totals(turn)["seconds"]
 
 
@@ -441,14 +467,20 @@ async def test_work_beside_an_approver_is_work(visit, new_repl, erase):
     async def both():
         await asyncio.gather(helper.run("a"), worker.run("b"))
 
-    stage = Stage(both, *new_repl(sandbox=False).toolset, approve=slowly_yes)
+    async def busy():
+        model = ScriptedModel([Call("erase", path="b"), Call("doze")], "Gone.")
+        doze = tool(name="doze")(lambda: time.sleep(NAP + 0.01))
+        await make_agent(model, erase, doze, approve=slowly_yes).run("c")
+
+    stage = Stage(both, busy, *new_repl(sandbox=False).toolset, approve=slowly_yes)
     spawn = "import time; runtime.selfref.fork.spawn('refund'); "
     cells = [f"{spawn}time.sleep({2 * NAP})", f"{spawn}runtime.selfref.fork.gather_all()"]
-    stage.scenes["both"] = [Call("both"), "Done."]
+    stage.scenes |= {name: [Call(name), "Done."] for name in ("both", "busy")}
     stage.scenes |= {code: [Call("execute_code", code=code), "Done."] for code in cells}
     async with visit(stage) as ann:
-        awaiting, sleeping, gathering = [await ann.say(text) for text in ("both", *cells)]
-    assert time_of(call(awaiting, "both")) >= NAP
+        two, one, sleeping, gathering = [await ann.say(text) for text in ("both", "busy", *cells)]
+    assert time_of(call(two, "both")) >= NAP
+    assert time_of(call(one, "busy")) >= NAP
     assert time_of(call(sleeping, "execute_code")) >= 2 * NAP
     assert totals(gathering)["waited"] > 0
 

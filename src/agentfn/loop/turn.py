@@ -79,8 +79,8 @@ class Turn:
         """These three are a child's, and come from its `Nesting`."""
         self.inner: dict[Turn, asyncio.Future[None]] = {}
         """The running forks and nested turns. Each future is done when this stream has all their events."""
-        self.awaited: dict[str | None, int] = {}
-        """How many agents each call is merely awaiting."""
+        self.awaited: dict[str, Plugin] = {}
+        """By a call's id, what watches the agents that it merely awaits."""
 
     def use_memory(self, key: str, store_id: str, scope: Scope) -> None:
         self.memory_key, self.scope = key, scope

@@ -9,8 +9,8 @@ from agentfn.errors import ToolError, paused
 from agentfn.events.base import ReActEvent
 from agentfn.loop.call_context import Nesting, TurnCallContext, nesting
 from agentfn.loop.controls.limits import Budget
+from agentfn.loop.detours.awaiting import watch_if_awaited
 from agentfn.loop.detours.metering import tokens_in
-from agentfn.loop.detours.waits import Awaited
 from agentfn.loop.plugin import Plugin
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
@@ -45,10 +45,9 @@ def link(turn: Turn, within: Nesting) -> None:
         own = {"agent_call_id": turn.origin.agent_call_id, "parent_agent_call_id": outer.origin.agent_call_id}
         turn.trace_id, turn.origin = outer.trace_id, replace(outer.origin, **own | within.origin)
         outer.inner[turn] = turn.loop.create_future()
-        return
-    turn.plugins.insert(0, Awaited(outer, turn.outer_call_id))
-    if spec.options["approve"] is None:  # the person who would answer would never be asked
+    elif spec.options["approve"] is None:  # the person who would answer would never be asked
         pausing.is_possible &= not (spec.approvers or spec.call.asks_user)
+    watch_if_awaited(turn, within)
 
 
 async def count_reply(turn: Turn) -> None:

@@ -12,7 +12,7 @@ from agentfn.events.types import ToolApprovalRequestEvent
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.controls.options import Approver
 from agentfn.loop.detours.pausing import Waiting, waited_by
-from agentfn.loop.detours.waits import Wait, told_outside
+from agentfn.loop.detours.waits import Wait
 from agentfn.loop.tool_calls.deferring import deferred, may_store
 from agentfn.loop.turn import Turn
 from agentfn.messages.history import digest
@@ -104,9 +104,7 @@ class Question(Struct):
         if all(approve is LATER for approve in turn.spec.approvers):
             return LATER
         (wait := Wait(turn, "approval", "", self.tool.name, self.call_id)).begin()
-        with told_outside(turn, "approval", self.tool.name):
-            verdict = await self._ask_each(arguments)
-        if verdict is not LATER:
+        if (verdict := await self._ask_each(arguments)) is not LATER:
             wait.end("done" if verdict is True else "refused")
         return verdict
 

@@ -8,7 +8,7 @@ from agentfn.errors import ConfigError, ToolError
 from agentfn.forms import Form
 from agentfn.loop.call_context import TurnCallContext
 from agentfn.loop.detours.pausing import Waiting
-from agentfn.loop.detours.waits import of_call, told_outside
+from agentfn.loop.detours.waits import of_call
 from agentfn.loop.tool_calls.approval import why_not_wait
 from agentfn.loop.turn import Turn
 from agentfn.messages.jsontext import copy_data, to_json
@@ -73,7 +73,7 @@ async def ask(call: CallContext, form: Form, arguments: dict[str, Any], kept: An
     pending = PendingCall(os.urandom(12).hex(), "input", *names, copy_data(arguments), turn.spec.name, form)
     wait = of_call(call, "form")
     if asker := turn.spec.options["ask"]:
-        with call.clock_stopped(), wait, told_outside(turn, "form", names[0]):
+        with call.clock_stopped(), wait:
             await turn.gate()
             given = await call_user_function(asker, pending)
         if given is not LATER:
