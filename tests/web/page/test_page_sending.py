@@ -12,6 +12,11 @@ from support.rigs.stage import HOLD
 from support.sizes import sized
 
 pytestmark = IN_CHROMIUM
+SLOW_READS = """() => {
+  const [read, gate] = [FileReader.prototype.readAsDataURL, Promise.withResolvers()];
+  FileReader.prototype.readAsDataURL = function (file) { gate.promise.then(() => read.call(this, file)) };
+  window.finishReading = gate.resolve;
+}"""
 
 
 async def test_files_by_paste_drop_and_picker_and_a_tool_s_image(tab, stage):
@@ -180,18 +185,13 @@ async def test_a_message_in_doubt_leaves_the_box_and_an_edit_that_is_sent_again_
 
 
 async def test_send_waits_for_a_file_and_each_thread_has_its_own_draft_state_and_error(tab, stage):
-    slow_reads = """() => {
-      const [read, gate] = [FileReader.prototype.readAsDataURL, Promise.withResolvers()];
-      FileReader.prototype.readAsDataURL = function (file) { gate.promise.then(() => read.call(this, file)) };
-      window.finishReading = gate.resolve;
-    }"""
     threads, files = tab.page.get_by_role("navigation"), tab.page.locator("#attachments li")
     for name in ("one", "two", "three"):
         await tab.button("New thread").click()
         await tab.shows("Talk to desk")
         await tab.say(name)
         await tab.is_idle()
-    await tab.page.evaluate(slow_reads)
+    await tab.page.evaluate(SLOW_READS)
     photo = {"name": "photo.png", "mimeType": "image/png", "buffer": PNG + bytes(sized(2**20, 8 * 2**20))}
     for name, file in ("one", photo), ("two", text_file("a.zip", b"PK\0")):
         await threads.get_by_role("link", name=name).click()
@@ -258,6 +258,20 @@ async def test_a_draft_s_files_and_an_edit_outlast_a_reload_and_another_thread(t
     await tab.page.evaluate("indexedDB.deleteDatabase('agentfn drafts'); 0")
     await tab.page.reload()
     await tab.shows("gone.txt could not be kept in this draft. Attach it again.")
+
+
+async def test_the_browser_asks_before_a_reload_that_would_lose_a_file(tab):
+    await tab.box.click()  # a browser asks only on a page that has been used
+    await tab.page.evaluate(SLOW_READS)
+    await tab.page.locator("#picker").set_input_files(text_file("slow.txt"))
+    async with tab.page.expect_event("dialog") as question:
+        await tab.page.evaluate("setTimeout(() => location.reload())")
+    assert (await question.value).type == "beforeunload"
+    await (await question.value).dismiss()
+    await tab.page.evaluate("finishReading()")
+    await tab.page.wait_for_function("() => dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    await tab.page.reload()
+    await expect(tab.page.locator("#attachments li")).to_have_text(["slow.txt×"])
 
 
 async def test_a_file_that_is_too_large_is_refused_before_it_is_read(tab, stage, tmp_path):

@@ -4,22 +4,30 @@ import { randomId } from "../dom.js";
 
 const KEPT_MS = 7 * 86_400_000; // a tab that is closed leaves its files behind
 
-const settled = (request) =>
-  new Promise((resolve, reject) => {
-    request.addEventListener("success", () => resolve(request.result));
-    request.addEventListener("error", () => reject(request.error));
+const database = new Promise((resolve, reject) => {
+  const opening = indexedDB.open("agentfn drafts");
+  opening.onupgradeneeded = () => opening.result.createObjectStore("files");
+  opening.onsuccess = () => resolve(opening.result);
+  opening.onerror = () => reject(opening.error);
+});
+
+async function stored(ask) {
+  const transaction = (await database).transaction("files", "readwrite");
+  const request = ask(transaction.objectStore("files"));
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result);
+    transaction.onabort = () => reject(transaction.error);
   });
+}
 
-const opening = indexedDB.open("agentfn drafts");
-opening.onupgradeneeded = () => opening.result.createObjectStore("files");
-const database = settled(opening);
-const stored = async (ask) =>
-  settled(ask((await database).transaction("files", "readwrite").objectStore("files")));
+/** What a failed deletion leaves behind goes with the files of closed tabs. */
+const remove = (keys) => void stored((files) => files.delete(keys)).catch(() => {});
 
-// If a write fails, the file is missing after a reload, and the draft then says so.
-const write = (change) => void stored(change).catch(() => {});
+remove(IDBKeyRange.upperBound([Date.now() - KEPT_MS]));
 
-write((files) => files.delete(IDBKeyRange.upperBound([Date.now() - KEPT_MS])));
+// A reload would lose the files that are still being stored, or that the browser has had no room for.
+const unstored = new Set();
+addEventListener("beforeunload", (event) => unstored.size && event.preventDefault());
 
 const dataUrlOf = (file) =>
   new Promise((resolve, reject) => {
@@ -68,12 +76,18 @@ export class Attachment {
   async keep() {
     if (this.isKept) return;
     this.isKept = true;
-    if ((await this.ready) && this.isKept) write((files) => files.put(this.url, this.key));
+    unstored.add(this);
+    if (!((await this.ready) && this.isKept)) return;
+    stored((files) => files.put(this.url, this.key)).then(
+      () => unstored.delete(this),
+      () => {},
+    );
   }
 
   forget() {
     this.isKept = false;
-    write((files) => files.delete(this.key));
+    unstored.delete(this);
+    remove(this.key);
   }
 
   toJSON() {
