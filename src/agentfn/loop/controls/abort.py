@@ -6,19 +6,25 @@ from collections.abc import Callable
 from contextlib import suppress
 
 ABORT_SIGNAL_PARAM = "_abort_signal"
+"""The name of the keyword by which a call takes an `AbortSignal`."""
 
 
 class AbortSignal:
-    """Stops every turn that was given it as `_abort_signal`. It cannot be reset."""
+    """Lets you stop an agent in mid-turn: give it to the call as `_abort_signal`, and then call `abort`.
+
+    A chat agent's turn then ends with the status "aborted", and an `@llm_function` raises `Aborted`.
+    A signal cannot be reset, so make one for each turn.
+    """
 
     def __init__(self) -> None:
         self.is_aborted = False
         self.reason = ""
+        """The reason that `abort` was given."""
         self._listeners: dict[Callable[[], object], asyncio.AbstractEventLoop] = {}
         self._lock = threading.RLock()  # re-entrant, for a signal handler that interrupts its holder
 
     def abort(self, reason: str = "") -> None:
-        """Safe from any thread. Only the first call counts."""
+        """Stop every turn that has this signal. It is safe from any thread. Only the first call counts."""
         with self._lock:
             if self.is_aborted:
                 return
@@ -30,6 +36,7 @@ class AbortSignal:
                 loop.call_soon_threadsafe(listener)
 
     async def wait(self) -> None:
+        """Wait until `abort` has been called."""
         aborted = asyncio.Event()
         self._listen(aborted.set)
         try:

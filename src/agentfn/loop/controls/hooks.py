@@ -4,53 +4,66 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agentfn.messages.history import Message, MessageList, adopt, copy_messages
+from agentfn.messages.history import Message, MessageList
 from agentfn.models.base import LLM_Interface
 from agentfn.tools.context import Context
-from agentfn.user_code import call_user_function
 
 
 @dataclass(slots=True, repr=False)  # the fields may hold credentials
 class ModelRequest:
-    """What `before_model` may change. The turn's history stays as it is."""
+    """A request that is about to go to the model. `Hooks.before_model` may change its fields in place."""
 
     messages: MessageList
     """The request's messages, of which the system prompt is the first."""
     tools: list[dict[str, Any]]
+    """The definitions of the tools on offer, in OpenAI's chat form."""
     fields: dict[str, Any]
+    """The other request fields, such as `max_tokens`."""
     model: LLM_Interface | str
     purpose: Literal["reply", "compaction"] = "reply"
+    """It is "compaction" if the request asks for a summary of a long conversation."""
 
 
 @dataclass(frozen=True)
 class ToolUse:
-    """The tool call that `around_tool` wraps."""
+    """A tool call that is about to run, as `Hooks.around_tool` gets it."""
 
     tool_name: str
     tool_call_id: str
     arguments: dict[str, Any]
-    """Validated, and a copy: changing them does not change the call."""
+    """A copy of the validated arguments. Changing them does not change the call."""
     parent_tool_call_id: str | None = None
-    """If a cell has made the call, the id of the call that runs the cell."""
+    """If code in a `PyRepl` has made the call, this is the id of the call that runs that code."""
 
 
 class Hooks:
-    """Override any of these methods, with a sync or an async one."""
+    """Subclass this to check or change an agent's messages, requests, tool calls and answers.
+
+    Override the methods that you need. All but `redact` may be sync or async.
+
+    ```python
+    class NoPromises(Hooks):
+        def review(self, ctx, answer):
+            return "Promise nothing." if "guarantee" in answer else None
+
+    careful = agent.using(hooks=[NoPromises()])
+    ```
+    """
 
     def redact(self, text: str) -> str:
-        """Give a text that enters a turn as it may be sent, stored and shown. It runs on the event loop."""
+        """Give `text` without its secrets. All text in a turn passes here, on the event loop, so be quick."""
         return text
 
     def on_message(self, ctx: Context, message: Message) -> Message | Awaitable[Message | None] | None:
-        """Give the user's message as it is to be stored, sent and shown. None keeps `message`."""
+        """Check the user's message before it is stored or sent. Give another, None to keep it, or raise."""
         return None
 
     def before_model(self, ctx: Context, request: ModelRequest) -> Awaitable[None] | None:
-        """Change one request in place."""
+        """Change a request in place before it goes to the model. The history stays as it is."""
         return None
 
     async def around_tool(self, ctx: Context, call: ToolUse, run: Callable[[], Awaitable[Any]]) -> Any:
-        """Give the call's result. `await run()` runs the tool, or raises its error."""
+        """Wrap a tool call, and give its result. `await run()` runs the tool, or raises its error."""
         return await run()
 
     def review(self, ctx: Context, answer: Any) -> str | Awaitable[str | None] | None:
@@ -66,16 +79,3 @@ def having(name: str, hooks: Sequence[Hooks]) -> list[Hooks]:
 def joined(outer: Sequence[Hooks], inner: Sequence[Hooks]) -> tuple[Hooks, ...]:
     """Both lists of hooks as one, in which an object that is in both runs once."""
     return (*outer, *(each for each in inner if not any(each is other for other in outer)))
-
-
-async def screened(hooks: Sequence[Hooks], ctx: Context, message: Message) -> Message:
-    for each in hooks:
-        (message,) = copy_messages([message])
-        given = await call_user_function(each.on_message, ctx, message)
-        message = message if given is None else given
-        if not (isinstance(message, dict) and message.get("role") == "user" and "content" in message):
-            raise TypeError(
-                f"{type(each).__name__}.on_message must give None, or a dict with the role 'user' and content"
-            )
-        (message,) = adopt([message])
-    return message

@@ -20,13 +20,20 @@ from agentfn.user_code import process_lock
 
 @dataclass(frozen=True)
 class Limits:
-    """What one turn may spend, its children included, or else a whole job. None is no limit."""
+    """A budget for one turn, given as `limits=`, or for a whole job, given as `budget=`. None is no limit.
+
+    Agents that run inside the turn count too. Once a limit is spent, a chat agent's turn ends with the status
+    "limit", and an `@llm_function` raises `Aborted`.
+    """
 
     tokens: int | None = None
+    """The most input and output tokens. It is checked before each model call, so the last may go over."""
     model_calls: int | None = None
+    """The most model calls. A call and its retries count as one."""
     seconds: float | None = None
+    """The longest that the work may take, without the time for which it is paused."""
     cost: float | Decimal | None = None
-    """In US dollars."""
+    """The most US dollars, checked as `tokens` is. A model with no known price is a `ConfigError`."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

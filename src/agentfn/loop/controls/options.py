@@ -53,13 +53,13 @@ class TurnOptions(TypedDict, total=False):
     fields: Annotated[Mapping[str, Any], Option({}, read=checked_fields)]
     """Request fields, such as `max_tokens`. They are added to those that the agent has."""
     stream: Annotated[bool, Option(False, "True or False")]
-    """Stream the model's replies."""
+    """Send the model's text as events while it is being written."""
     toolkit: Annotated[Iterable[Any] | None, Option(Toolkit(), read=toolkit_of)]
-    """Tools, plain functions, bound methods and other agents."""
+    """The functions, tools and other agents that the model may call."""
     max_tool_calls: Annotated[Count | None, Option(200, "a whole number of at least 0, or None")]
-    """How many single calls one turn may make. None is no limit."""
+    """How many tool calls one turn may make. It is 200 by default, and None is no limit."""
     too_long_to_file: Annotated[bool, Option(False, "True or False")]
-    """Save each long result to a file, and give the model its start and the path."""
+    """Save each long result of a tool to a file, and give the model its start and the path."""
     output_retries: Annotated[Count, Option(2, "a whole number of at least 0")]
     """How often an answer that is invalid, or that a hook rejects, goes back to the model."""
     deps: Annotated[Any, Option(msgspec.UNSET)]
@@ -67,14 +67,14 @@ class TurnOptions(TypedDict, total=False):
     user_id: Annotated[str | int | None, Option(msgspec.UNSET, read=_user)]
     """Whom the turn works for. Its memory is that user's own. None keeps a child from inheriting a user."""
     hooks: Annotated[Iterable[Hooks] | None, Option((), read=_hooks)]
-    """The first is the outermost."""
+    """`Hooks` objects, which check or change messages, requests and answers. The first is the outermost."""
     limits: Annotated[Limits | None, Option(None, "a Limits")]
     """What one turn may spend."""
     approve: Annotated[Approver | None, Option(None, "a function of the pending call")]
-    """Decides on calls to tools that require approval."""
+    """A function that decides on calls which need approval, or `LATER` to pause the turn at them."""
     ask: Annotated[Approver | None, Option(None, "a function of the pending call")]
     """Answers an MCP server's form at once, so that the turn need not pause for it."""
     answers: Annotated[Mapping[str, Any] | None, Option({}, "a dict by call id", _answers, in_setup=False)]
-    """To the calls that a paused turn waits for, by id."""
+    """The answers to the calls that a paused turn waits for, by the `id` of each `PendingCall`."""
     abort_signal: Annotated[AbortSignal | None, Option(None, "an AbortSignal", in_setup=False)]
-    """Stops the turn."""
+    """An `AbortSignal`, whose `abort()` stops the turn."""

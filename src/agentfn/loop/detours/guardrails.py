@@ -7,14 +7,15 @@ from msgspec.structs import replace
 from agentfn.errors import OutputError
 from agentfn.events.types import Verdict
 from agentfn.loop.call_context import hook_context
-from agentfn.loop.controls.hooks import Hooks, having, screened
+from agentfn.loop.controls.hooks import Hooks, having
 from agentfn.loop.detours.waits import for_hook
 from agentfn.loop.plugin import Objection
 from agentfn.loop.spec import Spec
 from agentfn.loop.turn import Turn
-from agentfn.messages.history import NOTES_FIELD, Message
+from agentfn.messages.history import NOTES_FIELD, Message, adopt, copy_messages
 from agentfn.messages.marks import marked
 from agentfn.messages.steps import Extended, Replaced
+from agentfn.tools.context import Context
 from agentfn.user_code import call_user_function
 
 
@@ -29,6 +30,19 @@ def redacted(spec: Spec) -> Spec:
         start=start and replace(start, message=redactor.message(start.message)),
         history=history and [*map(redactor.message, history)],
     )
+
+
+async def screened(hooks: Sequence[Hooks], ctx: Context, message: Message) -> Message:
+    for each in hooks:
+        (message,) = copy_messages([message])
+        given = await call_user_function(each.on_message, ctx, message)
+        message = message if given is None else given
+        if not (isinstance(message, dict) and message.get("role") == "user" and "content" in message):
+            raise TypeError(
+                f"{type(each).__name__}.on_message must give None, or a dict with the role 'user' and content"
+            )
+        (message,) = adopt([message])
+    return message
 
 
 async def admitted(turn: Turn, hooks: Sequence[Hooks], message: Message) -> Message:

@@ -6,8 +6,9 @@ from agentfn.agents.beside import BesideTurn
 from agentfn.agents.chat_spec import ChatSpec
 from agentfn.agents.prompt import user_content
 from agentfn.errors import Aborted
-from agentfn.loop.controls.hooks import having, screened
+from agentfn.loop.controls.hooks import having
 from agentfn.loop.controls.mailbox import SteeringMessage
+from agentfn.loop.detours.guardrails import screened
 from agentfn.memory.reference import SelfReference
 from agentfn.messages.content import text_of
 from agentfn.messages.history import Message, digest
