@@ -5,11 +5,13 @@ cannot yet combine with `Unpack` (PEP 728), so the decorators' signatures must s
 """
 
 import ast
+import inspect
 import re
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import agentfn
@@ -82,6 +84,8 @@ def overloads(
     decorator: Callable[..., Any], kind: type[AgentSpec], forms: list[tuple[str, str]], types: dict[str, str]
 ) -> str:
     text = ""
+    # An editor shows the docstring of the overload that a call matches, and may not look beyond the stub.
+    docstring = indent(f"'''{inspect.getdoc(decorator)}\n'''\n", "    ")
     for keyword, gives in forms:
         selector, options = keyword.partition(":")[0], [*kind.POSITIONAL]
         in_order = options[: options.index(selector)] if selector in options else options
@@ -109,7 +113,7 @@ def overloads(
             if len(lines[-1]) + len(parameter) > 108:
                 lines.append("   ")
             lines[-1] += f" {parameter},"
-        text += "\n".join(["@overload", f"def {decorator.__name__}(", *lines, f") -> {gives}: ...\n"])
+        text += "\n".join(["@overload", f"def {decorator.__name__}(", *lines, f") -> {gives}:", docstring])
     return text
 
 

@@ -42,23 +42,41 @@ class TypedCall(Generic[P, Out]):
     """A ParamSpec cannot be extended with keywords, so each call-time keyword has an overload."""
 
     @overload
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out: ...
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out:
+        """Call the agent with the arguments of the decorated function."""
+
     @overload
-    def __call__(self, *args: Any, _abort_signal: AbortSignal | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _abort_signal: AbortSignal | None, **kwargs: Any) -> Out:
+        """Call the agent with an `AbortSignal`, whose `abort()` stops it."""
+
     @overload
-    def __call__(self, *args: Any, _template_params: Mapping[str, Any] | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _template_params: Mapping[str, Any] | None, **kwargs: Any) -> Out:
+        """Call the agent with values for the `{name}` fields in its docstring."""
+
     @overload
-    def __call__(self, *args: Any, _too_long_to_file: bool, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _too_long_to_file: bool, **kwargs: Any) -> Out:
+        """Call the agent, and have each long result of a tool saved to a file."""
+
     @overload
-    def __call__(self, *args: Any, _self_reference_key: str | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _self_reference_key: str | None, **kwargs: Any) -> Out:
+        """Call the agent in the stored conversation that has this key."""
+
     @overload
-    def __call__(self, *args: Any, _approve: Approver | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _approve: Approver | None, **kwargs: Any) -> Out:
+        """Call the agent with a function that decides on tool calls which need approval."""
+
     @overload
-    def __call__(self, *args: Any, _ask: Approver | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _ask: Approver | None, **kwargs: Any) -> Out:
+        """Call the agent with a function that answers the forms of MCP servers."""
+
     @overload
-    def __call__(self, *args: Any, _answers: Mapping[str, Any] | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _answers: Mapping[str, Any] | None, **kwargs: Any) -> Out:
+        """Call the agent with answers to the calls that its paused turn waits for, by their ids."""
+
     @overload
-    def __call__(self, *args: Any, _inbox: Inbox | None, **kwargs: Any) -> Out: ...
+    def __call__(self, *args: Any, _inbox: Inbox | None, **kwargs: Any) -> Out:
+        """Call the agent with an `Inbox`, by which you send it further messages meanwhile."""
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
         return self._call(args, kwargs)
 
@@ -159,10 +177,10 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
         return_exceptions: bool = False,
         **kwargs: Any,
     ) -> Mapped:
-        """The result for each input, in order. `kwargs` go to every call.
+        """Call the agent for each input, `concurrency` at a time, and yield the results in the inputs' order.
 
-        With several parameters left to fill, a tuple gives them by position and a dict by name.
-        With memory, each turn starts from the same stored conversation, and none changes it.
+        If the agent has several parameters, a tuple gives them by position and a dict by name. `kwargs` go to
+        every call. The first error is raised, unless `return_exceptions` yields it in its result's place.
         """
         from agentfn.agents.jobs.batch import Map
 
@@ -201,12 +219,16 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
         budget: Limits | None = None,
         **kwargs: Any,
     ) -> Any:
-        """A `Row` for each input, as they finish. It takes `inputs` and `kwargs` as `map` does.
+        """Run the agent on many inputs, and yield a `Row` with the value or the error of each as it ends.
 
         Args:
+            inputs: One for each call. For several parameters, each is a tuple or a dict of arguments.
             name: With one, each row is saved, and a later run does only the missing and the failed ones.
-            store: Where the rows are saved. By default it is the default memory store.
-            budget: For the whole job, across its runs. Once it is spent, `JobStopped` is raised.
+            store: Where rows are saved: a SQLite path, a `postgresql://` URL or a `SelfReference`. By default
+                it is the default memory store.
+            concurrency: How many calls run at once.
+            budget: What the whole job may spend, across its runs. Once it is spent, `JobStopped` is raised.
+            **kwargs: Arguments for every call.
         """
         from agentfn.agents.jobs.job import Job
 
@@ -279,7 +301,10 @@ def _nested(agent: Agent[..., Any], entry: Any) -> Tool:
 
 
 def with_event_observer(observer: Callable[[Any], Any]) -> Callable[[F], F]:
-    """Show each of an agent's events to a sync or async function. Its errors are logged, not raised."""
+    """Make a decorator that shows each of an agent's events to `observer`, a sync or async function.
+
+    Put it above `@llm_chat` or `@llm_function`. The observer's errors are logged, not raised.
+    """
 
     def decorate(agent: Any) -> Any:
         if isinstance(agent, Agent):

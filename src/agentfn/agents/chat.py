@@ -27,7 +27,10 @@ HISTORY_PARAMS = ("history", "chat_history")
 
 
 class ChatAgent(Agent[P, AsyncGenerator[Y, None], AsyncGenerator[R, None]], HandoffTarget, Generic[P, Y, R]):
-    """What `@llm_chat` gives. A call is one turn, which yields `Y` and has an answer of type `R`."""
+    """A chat agent, as `@llm_chat` gives it. A call is one turn, which yields events and then the answer.
+
+    Read a call with `async for`, or get only its result from `run` or `run_sync`.
+    """
 
     _spec: ChatSpec
     _hidden_from_tool = HISTORY_PARAMS
@@ -60,13 +63,29 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None], AsyncGenerator[R, None]], Hand
         self, *, enable_event: bool | None, output_type: Any = ..., **options: Unpack[ChatOptions]
     ) -> "ChatAgent[P, Any, Any]": ...
     def using(self, **options: Any) -> Any:
-        """A copy with these options changed. It is cheap enough to make one for each request."""
+        """Give a copy of the agent with other options, as in `agent.using(user_id="ann", deps=database)`.
+
+        It takes `model` and the options of `@llm_chat`. Request fields, such as `max_tokens`, go in `fields`.
+        A copy is cheap enough to make one for each request.
+        """
         return self._using(options)
 
     if TYPE_CHECKING:
         run: TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]
+        """Run one turn to its end, and give the result. It takes the decorated function's arguments.
+
+        The result has the answer as `response`, the history as `messages`, and `status`, `usage` and `cost`.
+        A turn that is aborted, paused or over its budget says so in `status`. One that fails raises.
+        """
         run_sync: TypedCall[P, ResponseYield[R]]
+        """Run one turn as `run` does, but block until it ends. It also works in a notebook."""
         map: ClassVar[TypedMap]  # type: ignore[assignment]  # unlike `job`, it gives whole results
+        """Run a turn for each input, `concurrency` at a time, and yield the results in the inputs' order.
+
+        If the agent has several parameters, a tuple gives them by position and a dict by name. Other keywords
+        go to every call. The first error is raised, unless `return_exceptions` yields it instead.
+        With memory, each turn starts from the same stored conversation, and none changes it.
+        """
 
         @property
         def _as_function(self) -> Callable[P, ResponseYield[R]]: ...
@@ -78,13 +97,17 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None], AsyncGenerator[R, None]], Hand
             return await final(self._spec_for(args, kwargs).outputs())
 
         def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
-            """`run`, blocking. It also works where an event loop is running, as in a notebook."""
+            """Run one turn as `run` does, but block until it ends. It also works in a notebook."""
             return run_blocking(self.run(*args, **kwargs))
 
     def resume(
         self, history: MessageList | None = None, **keywords: Unpack[CallKeywords]
     ) -> AsyncGenerator[Y, None]:
-        """Continue a paused or unfinished turn, from memory or from `history`, with call-time keywords."""
+        """Continue a paused or interrupted turn, and yield its outputs as a call of the agent does.
+
+        The turn comes from the agent's memory, or from `history`. Answer the calls that a paused one waits
+        for by their ids, as in `agent.resume(_answers={call.id: True})`.
+        """
         spec = self._spec.for_call(keywords)
         if history is None and spec.memory_key is None:
             raise TypeError(f"{self.__name__} has no memory, so resume() needs a history")
@@ -93,9 +116,14 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None], AsyncGenerator[R, None]], Hand
     async def decide(
         self, call_id: str, approved: bool, *, by: str | int, reason: str = ""
     ) -> ResponseYield[R] | None:
-        """Answer a call that needs somebody else's approval, run it if approved, and tell its conversation.
+        """Approve or refuse a call to a tool with `approved_by`, and run the turn that tells its user.
 
-        It gives that turn's result, or None if a server or a worker takes the turn.
+        An approved call runs first. This gives that turn's result, or None if a server or a worker takes the
+        turn. It raises `AlreadyDecidedError` if the call has had another answer.
+
+        Args:
+            call_id: The `id` of a `DeferredCall`, as `SelfReference.approvals` lists them.
+            by: The id of the user who decides, who must not be the call's own user.
         """
         from agentfn.agents.deferred.deciding import decide_here
 

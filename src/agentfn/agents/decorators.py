@@ -35,26 +35,72 @@ _ADVICE = {
 
 
 def llm_chat(llm_interface: LLM_Interface | str, *in_order: Any, **keywords: Any) -> Callable[[Any], Any]:
-    """Make a function a conversational agent. Its docstring is the system prompt; its body never runs.
+    '''Make a function a chat agent. Its docstring is the system prompt, and its body never runs.
+
+    ```python
+    @llm_chat("openai/gpt-6-sol", toolkit=[get_weather])
+    async def assistant(message: str, history: list | None = None) -> None:
+        """Help with travel plans."""
+
+    result = await assistant.run("Is it raining in Oslo?")
+    print(result.response)  # result.messages is the history for the next call
+    ```
+
+    A call is one turn: the model answers, and calls tools as it needs to. `run` gives the result, and
+    `async for output in assistant(...)` yields each event on the way. A parameter named `history` or
+    `chat_history` takes the earlier messages, and the others make up the user's message.
+
+    The keywords below are the common options. One that is no option, such as `max_tokens`, is sent to the
+    provider as a request field.
 
     Args:
         llm_interface: A model, or a name such as "openai/gpt-6-sol".
-        **keywords: The options that `using` takes too, such as `toolkit` and `stream`. Any other keyword
-            is a request field, such as `max_tokens`, and must be JSON data.
-    """
+        toolkit: The functions, tools and other agents that the model may call.
+        max_tool_calls: How many tool calls one turn may make. It is 200 by default, and None is no limit.
+        stream: Send the model's text as events while it is being written. It is off by default.
+        output_type: The type of the answer, which is then a validated value in place of text.
+        self_reference: A `SelfReference` that stores the conversation, so that calls need no history.
+        self_reference_key: The conversation's name in that store. By default it is the agent's name.
+        approve: A function that decides on calls which need approval, or `LATER` to pause the turn.
+        handoffs: Other chat agents to which the model may pass the turn.
+        hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
+        limits: The `Limits` on what one turn may spend.
+        deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
+        template_params: The values for `{name}` fields in the docstring.
+    '''
     spec = _spec(ChatSpec, llm_interface, in_order, keywords)
     give_store_to_tools(spec)
     return lambda func: ChatAgent(func, spec)
 
 
 def llm_function(llm_interface: LLM_Interface | str, *in_order: Any, **keywords: Any) -> Callable[[Any], Any]:
-    """Have a model compute a function. The docstring is the task, the return annotation the result's type.
+    '''Have a model compute a function. The docstring is the task, the return annotation the result's type.
+
+    ```python
+    @llm_function("openai/gpt-6-sol")
+    async def keywords(text: str) -> list[str]:
+        """Give the three main keywords of the text."""
+        raise NotImplementedError  # for type checkers: the body never runs
+
+    words = await keywords("Sales of bolts have doubled.")
+    ```
+
+    The return type is anything that Pydantic can validate. A plain `def` gives a blocking function. A call
+    raises `OutputError` if the model gives no valid value, and `Aborted` if it is stopped first.
+
+    The keywords below are the common options. One that is no option, such as `max_tokens`, is sent to the
+    provider as a request field.
 
     Args:
         llm_interface: A model, or a name such as "openai/gpt-6-sol".
-        **keywords: The options that `using` takes too, such as `toolkit` and `output_retries`. Any other
-            keyword is a request field, such as `max_tokens`, and must be JSON data.
-    """
+        toolkit: The functions, tools and other agents that the model may call.
+        max_tool_calls: How many tool calls one call may make. It is 200 by default, and None is no limit.
+        output_retries: How often an invalid answer goes back to the model. It is 2 by default.
+        hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
+        limits: The `Limits` on what one call may spend.
+        deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
+        template_params: The values for `{name}` fields in the docstring.
+    '''
     spec = _spec(FunctionSpec, llm_interface, in_order, keywords)
     return lambda func: FunctionAgent(func, spec)
 

@@ -140,7 +140,7 @@ def _type_name(annotation: Any) -> str:
 
 
 class FunctionAgent(Agent[P, Out, Mapped]):
-    """What `@llm_function` gives."""
+    """A function that a model computes, as `@llm_function` gives it. Call it to get a validated value."""
 
     _spec: FunctionSpec
 
@@ -178,13 +178,17 @@ class FunctionAgent(Agent[P, Out, Mapped]):
         self, *, enable_event: bool, **options: Unpack[FunctionOptions]
     ) -> "FunctionAgent[P, Any, Mapped]": ...
     def using(self, **options: Any) -> Any:
-        """A copy with these options changed. It is cheap enough to make one for each request."""
+        """Give a copy of the function with other options, as in `summarise.using(model="local")`.
+
+        It takes `model` and the options of `@llm_function`. Request fields, such as `max_tokens`, go in
+        `fields`. A copy is cheap enough to make one for each request.
+        """
         twin = self._using(options)
         twin._pass_for_what_it_is()
         return twin
 
     def stream(self, /, *args: Any, **kwargs: Any) -> Outputs:
-        """The call's events, then one `ResponseYield` with the value, the usage and the cost."""
+        """Call the function, and yield its events and then a `ResponseYield` with the value and its cost."""
         spec: FunctionSpec = self._spec_for(args, kwargs)
         return spec.outputs()
 

@@ -8,7 +8,7 @@ from agentfn.messages.history import Message, adopt
 
 
 class Inbox:
-    """Takes messages for a turn that is under way. Give it to the call as `_inbox`."""
+    """Lets you send further messages to a turn that is under way. Give it to the call as `_inbox`."""
 
     def __init__(self) -> None:
         self._mailbox = Mailbox()

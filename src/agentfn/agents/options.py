@@ -75,24 +75,24 @@ class Options(TurnOptions, total=False):
     """What both kinds of agent take."""
 
     llm_interface: Annotated[LLM_Interface | str, Option(None)]
-    """SimpleLLMFunc's name for `model`."""
+    """This is SimpleLLMFunc's name for `model`."""
     instructions: Annotated[Instructions | None, Option(None, "text or a function of the Context")]
-    """Takes the place of the docstring."""
+    """Text, or a function of the `Context` that gives text, to use in place of the docstring."""
     template_params: Annotated[Mapping[str, Any] | None, Option(None, "a dict of values", _copied)]
-    """The values for the docstring's fields, which nested agents get too."""
+    """The values for `{name}` fields in the docstring, which nested agents get too."""
     output_mode: Annotated[OutputMode, Option("auto", "'auto', 'schema' or 'prompt'")]
     """Whether the provider enforces a typed answer: always ("schema"), never ("prompt") or where it can."""
     self_reference_key: Annotated[str | None, Option(None, "text", _key)]
-    """The conversation in the memory store. By default it is the agent's name."""
+    """The conversation's name in the memory store. By default it is the agent's name."""
     quota: Annotated[Quota | None, Option(None, "a Quota")]
     """What the user may spend in an hour, a day or a month."""
     inbox: Annotated[Inbox | None, Option(None, "an Inbox", in_setup=False)]
-    """Messages that steer the turn while it is under way."""
+    """An `Inbox`, by which you send further messages to the turn while it is under way."""
 
 
 class ChatOptions(Options, total=False):
     self_reference: Annotated["SelfReference | None", Option(None, read=_store, in_setup=False)]
-    """The memory store. With it or with a key, memory is on."""
+    """The store that keeps the agent's conversations. With it or with a key, memory is on."""
     auto_compact: Annotated[bool | None, Option(None, "True, False or None")]
     """Summarise when the context window is nearly full. By default that is done if memory is on."""
     handoffs: Annotated[Iterable[Any] | None, Option((), read=_handoffs)]
@@ -105,7 +105,9 @@ class ChatOptions(Options, total=False):
 
 class FunctionOptions(Options, total=False):
     system_prompt_template: Annotated[str | None, Option(None, "text")]
+    """Your own system prompt, with fields such as `{function_description}`."""
     user_prompt_template: Annotated[str | None, Option(None, "text")]
+    """Your own form for the user's message, in which `{parameters}` stands for the arguments."""
 
 
 # These two options change the type of what an agent gives. The overloads of `using` must name them beside
@@ -114,14 +116,14 @@ class FunctionOptions(Options, total=False):
 
 class AllChatOptions(ChatOptions, total=False):
     enable_event: Annotated[bool | None, Option(None, "True, False or None", in_setup=False)]
-    """False gives `(text, history)` tuples."""
+    """With False, a call yields `(text, history)` tuples and no events."""
     output_type: Annotated[Any, Option(None, read=_output_type, in_setup=False)]
     """The final response is a validated value of this type."""
 
 
 class AllFunctionOptions(FunctionOptions, total=False):
     enable_event: Annotated[bool | None, Option(None, "True, False or None", in_setup=False)]
-    """True gives the events."""
+    """With True, a call yields its events and then its result, as `stream` does."""
 
 
 CHAT_OPTIONS, FUNCTION_OPTIONS = Declared(AllChatOptions), Declared(AllFunctionOptions)
@@ -137,6 +139,7 @@ class CallKeywords(TypedDict, total=False):
     _approve: Approver | None
     _ask: Approver | None
     _answers: Mapping[str, Any] | None
+    """The answers to the calls that a paused turn waits for, by the `id` of each `PendingCall`."""
     _inbox: Inbox | None
 
 

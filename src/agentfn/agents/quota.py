@@ -13,11 +13,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Quota:
-    """What each user may spend in a calendar month, a day or an hour, in UTC. None is no limit."""
+    """What each user may spend in a calendar month, a day or an hour, in UTC. Give it as `quota=`.
+
+    Set `cost`, `tokens` or both. The turn needs a `user_id`, and memory or a `store`. Once the quota is used
+    up, a chat agent's turn ends with the status "limit", and an `@llm_function` raises `Aborted`.
+    """
 
     cost: float | Decimal | None = None
-    """In US dollars."""
+    """The most US dollars in one period. None is no limit."""
     tokens: int | None = None
+    """The most input and output tokens in one period. None is no limit."""
     per: Literal["month", "day", "hour"] = "month"
     store: "SelfReference | None" = field(default=None, kw_only=True)
     """Where the spending is counted, for an agent that has no memory."""

@@ -12,12 +12,13 @@ Value = TypeVar("Value", default=Any, covariant=True)
 
 @dataclass(slots=True)
 class Row(Generic[In, Value]):
-    """One input of a job, with its value or else its error."""
+    """What `agent.job` yields for one input: its `value`, or else the `error` that it has failed with."""
 
     index: int
     """The input's place among the inputs, from 0."""
     input: In
     value: Value | None = None
+    """The function's value, or the chat agent's answer. It is None if the row has failed."""
     error: Exception | None = None
     cost: Decimal | None = Decimal(0)
     """What was paid for the row in US dollars, in this run or an earlier one. None if a price is unknown."""
