@@ -15,7 +15,10 @@ _fields: ContextVar[dict[str, Any]] = ContextVar("log_context")
 
 @contextmanager
 def log_context(**fields: Any) -> Iterator[None]:
-    """Inside the block, the records of this module's calls have these fields in `record.log_context`."""
+    """Inside the `with` block, add these fields to what `app_log`, `push_warning` and `push_error` log.
+
+    Each record has them in `record.log_context`.
+    """
     outer = _fields.get({})
     _fields.set(outer | fields)
     try:
@@ -29,5 +32,8 @@ def _write(level: int, message: str, *_: Any, exc_info: bool = False, **__: Any)
 
 
 app_log = partial(_write, logging.INFO)
+"""Log a message at the level INFO, on the standard logger `agentfn.app`."""
 push_warning = partial(_write, logging.WARNING)
+"""Log a message at the level WARNING, on the standard logger `agentfn.app`."""
 push_error = partial(_write, logging.ERROR)
+"""Log a message at the level ERROR, on the standard logger `agentfn.app`. It takes `exc_info=True`."""

@@ -14,3 +14,4 @@ from agentfn.events.types import ToolDefinitionList as ToolDefinitionList
 from agentfn.events.types import ToolResult as ToolResult
 
 HistoryList = MessageList
+"""A conversation's history: a list of OpenAI-style message dicts. It is another name for `MessageList`."""

@@ -12,11 +12,12 @@ from agentfn.pending import Decision, PendingCall
 
 
 class AgentError(Exception):
-    """The base class. When it ends a turn, `messages` is the valid history so far."""
+    """The base class of agentfn's errors. If one ends a turn, its `messages` is the history so far."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(message)
         self.messages: list[dict[str, Any]] = []
+        """The history up to the error, which the next turn can start from. It is empty outside a turn."""
 
 
 class ConfigError(AgentError, ValueError):
@@ -27,6 +28,7 @@ class Aborted(AgentError):
     """An `llm_function`, a `map` or a `job` was stopped before it had a value."""
 
     reason: str = ""
+    """Why it was stopped, such as the text that `AbortSignal.abort` was given."""
 
 
 class JobStopped(AgentError):
@@ -40,17 +42,18 @@ class OutputError(AgentError, ValueError):
     """The model's last reply is not a value of the type asked for, or a hook has rejected it."""
 
     reply: str = ""
+    """The text of the model's last reply."""
 
 
 class ToolError(AgentError):
-    """Raised by a tool to give the model an error in exactly these words."""
+    """Raise this in a tool to give the model an error in exactly your words. The turn goes on."""
 
     refusal_reason: str | None = None
-    """Not None if somebody has refused the call."""
+    """If somebody has refused the call, this is their reason, which may be empty. Otherwise it is None."""
 
 
 class PausedError(AgentError):
-    """A turn on the memory key waits for answers to the calls in `pending`, so no other can start."""
+    """The conversation has a paused turn, so no other can start until the calls in `pending` are answered."""
 
     def __init__(self, message: str = "", *, pending: Iterable[PendingCall] = ()) -> None:
         super().__init__(message)
@@ -75,15 +78,15 @@ class StoreError(AgentError):
 
 
 class KeyBusyError(StoreError):
-    """Another turn holds the memory key."""
+    """Another turn is using the conversation in the memory store."""
 
 
 class LeaseLostError(StoreError):
-    """Another process has taken over the memory key, so this turn may no longer write."""
+    """The turn may store no more, because another process has taken its conversation over or deleted it."""
 
 
 class ModelError(AgentError):
-    """A model call failed."""
+    """A call to a model has failed. The subclasses say why, and `retryable` whether trying again may help."""
 
     retryable: bool = False
     """Whether the same request may succeed later."""
@@ -98,8 +101,11 @@ class ModelError(AgentError):
     ) -> None:
         super().__init__(message)
         self.status = status
+        """The HTTP status of the provider's reply, if there was one."""
         self.code = code
+        """The provider's own code for the error, if it gave one."""
         self.retry_after = retry_after
+        """The seconds that the provider has asked you to wait, if it has."""
 
 
 class BadRequestError(ModelError):
@@ -111,23 +117,23 @@ class ContextOverflowError(BadRequestError):
 
 
 class UnsupportedFileError(BadRequestError, ConfigError):
-    """The model's protocol has no form for a document or for audio, so nothing was sent."""
+    """The model's API cannot take a document or audio that is in the message, so nothing was sent."""
 
 
 class AuthenticationError(ModelError):
-    """The key is wrong, revoked or not allowed to use the model."""
+    """The API key is wrong, revoked or not allowed to use the model."""
 
 
 class SignInError(AuthenticationError, ConfigError):
-    """A key that is a function, or a cloud's sign-in, has given no token."""
+    """No token could be had from a cloud's sign-in, or from the function that was given as the API key."""
 
 
 class QuotaError(ModelError):
-    """The account has no credit left."""
+    """Your account with the provider has no credit left. A user's spent `Quota` does not raise this."""
 
 
 class RateLimitError(ModelError):
-    """Too many requests; `retry_after` is the wait that the provider asked for."""
+    """The provider has had too many requests. `retry_after` is the seconds that it has asked you to wait."""
 
     retryable = True
 
@@ -139,13 +145,13 @@ class ServerError(ModelError):
 
 
 class ModelConnectionError(ModelError):
-    """The connection failed, or the reply broke off."""
+    """The connection to the model has failed, or its reply has broken off."""
 
     retryable = True
 
 
 class ModelTimeoutError(ModelConnectionError):
-    """The connect, first-token or idle time-out ran out."""
+    """The model has taken too long to connect, to send its first token or to send the next one."""
 
 
 class RefusalError(ModelError):
@@ -157,7 +163,7 @@ class TruncatedError(ModelError):
 
 
 class TooLargeError(ModelError):
-    """The reply is past one of the stated limits of size or nesting."""
+    """The model's reply is too large, or too deeply nested, for agentfn to read."""
 
 
 def aborted(agent_name: str, reason: str, messages: list[dict[str, Any]]) -> Aborted:

@@ -97,12 +97,13 @@ class _Schema(Struct):
     required: list[str] = []
 
 
+# Stores hold it as JSON, so its fields are a stored format.
 @dataclass(frozen=True)
 class Form:
-    """A server's request for input. Stores hold it as JSON, so its fields are a stored format."""
+    """What an MCP server asks of the person during a tool call: some values, or a visit to a page."""
 
     server: str
-    """Who asks."""
+    """The name of the server that asks."""
     message: str
     schema: dict[str, Any] | None = None
     """The JSON schema of a flat object, whose values the person is to give."""
@@ -110,12 +111,12 @@ class Form:
     """In place of `schema`, a page that the person is to visit. What they enter there never comes here."""
 
     def fields(self) -> list[tuple[str, Field, bool]]:
-        """Each field's name, its rules and whether it is required. `ValueError` if no form can show one."""
+        """Give each field's name, its rules and whether it is required. A bad schema is a `ValueError`."""
         schema = convert(self.schema or {}, _Schema)
         return [(name, field, name in schema.required) for name, field in schema.properties.items()]
 
     def filled(self, values: dict[str, Any]) -> dict[str, Any]:
-        """The values, with the defaults of the other fields. `ValueError` names one that does not fit."""
+        """Give the values with the other fields' defaults. One that does not fit raises `ValueError`."""
         fields, filled = self.fields(), {}
         if unknown := values.keys() - {name for name, _, _ in fields}:
             raise ValueError(f"the form has no field {min(unknown, key=str)!r:.80}")

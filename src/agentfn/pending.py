@@ -11,6 +11,8 @@ PendingKind = Literal["approval", "external", "input"]
 
 
 class Later(Enum):
+    """The type of `LATER`."""
+
     LATER = "later"
 
     def __call__(self, call: object) -> "Later":
@@ -22,19 +24,29 @@ class Later(Enum):
 
 
 LATER: Final = Later.LATER
+"""Give this as `approve=`, or return it from an approver, to pause the turn at a call that needs approval.
+
+The result then lists the call in `pending`, and `agent.resume(_answers=...)` goes on. The agent needs memory.
+"""
 
 
+# Stores hold it as JSON, so its fields are a stored format.
 @dataclass(frozen=True)
 class PendingCall:
-    """Stores hold it as JSON, so its fields are a stored format."""
+    """A tool call that a paused turn waits for. Answer it with `agent.resume(_answers={call.id: answer})`."""
 
     id: str
     """The id that an answer names. Unlike `tool_call_id`, it never repeats and cannot be guessed."""
     kind: PendingKind
+    """What the call waits for, and so what its answer is.
+
+    For "approval" that is True, False or a reason to refuse. For "external" it is the tool's result, and for
+    "input" the answer to `form`.
+    """
     tool_name: str
     tool_call_id: str
     arguments: dict[str, Any]
-    """Validated, as JSON data."""
+    """The arguments that the tool will get, as JSON data."""
     agent_name: str
     form: Form | None = None
     """What the person is asked, if the kind is "input"."""
@@ -63,10 +75,12 @@ def check_verdict(call_id: str, answer: object) -> None:
 
 @dataclass(frozen=True)
 class Decision:
+    """Somebody's answer to a `DeferredCall`: whether they have approved it, why, and when."""
+
     approved: bool
     reason: str
     decided_by: str | None
-    """None once that user has been erased."""
+    """The id of the user who has decided. It is None once that user has been erased."""
     decided_at: datetime
 
 
@@ -75,15 +89,19 @@ class DeferredCall:
     """A call to a tool with `approved_by`, which waits for somebody other than its user."""
 
     id: str
+    """The id that `agent.decide` takes."""
     tool_name: str
     arguments: dict[str, Any]
-    """Validated, as JSON data. An approved call runs with exactly these."""
+    """The validated arguments as JSON data. An approved call runs with exactly these."""
     user_id: str | None
+    """The user in whose conversation the call was made."""
     role: str
+    """The role of those who may decide, which is the tool's `approved_by`."""
     agent_name: str
     """The agent whose conversation it belongs to, even if a helper has made the call."""
     asked_at: datetime
     decision: Decision | None = None
+    """The answer, or None while the call waits."""
 
 
 @dataclass(frozen=True)

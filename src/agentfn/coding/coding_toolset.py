@@ -32,11 +32,19 @@ _AROUND_HIDDEN = "Use edit_file on the text around them."
 
 
 class CodingToolset:
-    """Files, search, a shell, a plan and skills, for the project in `path`.
+    """The tools of a coding agent: it can search, read and edit one project, run commands and keep a plan.
+
+    ```python
+    kit = CodingToolset("my-project")
+    coder = agent.using(toolkit=kit.toolset)
+    await coder.run("Fix the failing test.")
+    kit.close()
+    ```
 
     Args:
-        sandbox: Confine the shell. By default it is confined if this system can do so. If it is not, each
-            command needs approval.
+        path: The project's directory.
+        sandbox: True or a `Sandbox` confines the shell. By default it is confined if this system can do so.
+            If it is not, each command needs approval.
         skills: Directories of Agent Skills. By default, the project's `.agents/skills` and `.claude/skills`.
     """
 
@@ -62,7 +70,7 @@ class CodingToolset:
 
     @property
     def toolset(self) -> list[Tool]:
-        """The file tools, the searches, the shell, `update_plan` and, if there are skills, `load_skill`."""
+        """The tools for an agent's `toolkit`: files, searches, the shell, a plan and any skills."""
         readings, shell = self._readings, self._shell
         read = ordered_tool(self._read_file, readings, best_practices=_PATHS)
         read.prompt_injection_builder, read.has_foreign_guidance = self._instructions.for_prompt, True

@@ -30,7 +30,10 @@ _AROUND_HIDDEN = "Use sed on the text around them. To delete one, give sed an em
 
 
 class FileToolset:
-    """Tools for the files under `workspace`, which they never leave."""
+    """Tools by which an agent reads, searches and edits the files in the directory `workspace`.
+
+    Give it as `toolkit=FileToolset("notes").toolset`. The tools never leave the directory or touch dot-files.
+    """
 
     def __init__(self, workspace: str | os.PathLike[str]) -> None:
         self._workspace = Workspace(workspace)
@@ -38,7 +41,7 @@ class FileToolset:
 
     @property
     def toolset(self) -> list[Tool]:
-        """`read_file`, `read_image`, `grep`, `sed` and `echo_into`."""
+        """The tools `read_file`, `read_image`, `grep`, `sed` and `echo_into`, for an agent's `toolkit`."""
         return [
             ordered_tool(self._read_file, self._readings, best_practices=_PATHS),
             ordered_tool(self._read_image, self._readings),

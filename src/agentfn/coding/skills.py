@@ -19,9 +19,10 @@ def usual_directories(root: Path) -> list[Path]:
 
 
 class Skills:
-    """The skills in these directories, or else in `.agents/skills` and `.claude/skills`.
+    """Gives an agent Agent Skills: directories with a `SKILL.md`, which the model loads when it needs them.
 
-    A directory may also be one skill. A faulty skill is left out with a warning.
+    Give it as `toolkit=Skills("skills").toolset`. Each of `directories` holds skills or is one, and the
+    default is `.agents/skills` and `.claude/skills`. A faulty skill is left out with a warning.
     """
 
     def __init__(self, *directories: str | os.PathLike[str]) -> None:
@@ -46,12 +47,12 @@ class Skills:
 
     @property
     def directories(self) -> list[Path]:
-        """The real directory of each skill."""
+        """The directory of each skill that was found, with links resolved."""
         return [skill.folder.root for skill in self._by_name.values()]
 
     @property
     def toolset(self) -> list[Tool]:
-        """`load_skill`, if there is any skill."""
+        """A list with the tool `load_skill`, for an agent's `toolkit`. It is empty if there is no skill."""
         lines = [f"{name}: {' '.join(skill.description.split())}" for name, skill in self._by_name.items()]
         tool = tool_from(self._load_skill, "load_skill", best_practices=lines, idempotent=True)
         tool.has_foreign_guidance = True

@@ -16,6 +16,8 @@ from agentfn.messages.wire import LLMStreamChunk
 
 
 class ReActEventType(StrEnum):
+    """The kinds of event, one for each event class. `filter_events` selects events by them."""
+
     REACT_START = auto()
     REACT_ITERATION_START = auto()
     LLM_CALL_START = auto()
@@ -41,18 +43,28 @@ class ReActEventType(StrEnum):
 
 
 class EventOrigin(msgspec.Struct, frozen=True, gc=False):
-    """Where in the tree of agent calls an event comes from."""
+    """Says which agent and which tool call an event comes from, and where it stands in its stream."""
 
     session_id: str = ""
+    """An id that is the same for the whole stream. In a background run it is the run's id."""
     agent_call_id: str = ""
+    """The id of the turn that has sent the event."""
     event_seq: int = 0
+    """The event's number in the whole stream, from 1."""
     parent_agent_call_id: str | None = None
+    """The id of the turn in which the sender is nested, or None for the outermost agent."""
     fork_id: str | None = None
+    """The id of the sender if it is a fork, which is a copy that an agent has started of itself."""
     fork_depth: int = 0
+    """How many forks deep the sender is. It is 0 outside a fork."""
     fork_seq: int | None = None
+    """The event's number within its fork."""
     selfref_instance_id: str | None = None
+    """The id of the `SelfReference` object that the sender uses, if it has memory."""
     memory_key: str | None = None
+    """The key of the sender's conversation, if it has memory."""
     source_memory_key: str | None = None
+    """In a fork, this is the memory key of the turn that has started it."""
     tool_name: str | None = None
     tool_call_id: str | None = None
 
@@ -62,6 +74,7 @@ class EventOrigin(msgspec.Struct, frozen=True, gc=False):
         return self.parent_agent_call_id is None
 
     def as_dict(self) -> dict[str, Any]:
+        """Give the fields as a dict."""
         return msgspec.structs.asdict(self)
 
 
@@ -103,13 +116,21 @@ _CLASSES: dict[ReActEventType, type["ReActEvent"]] = {}
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 @dataclass(kw_only=True, repr=False, eq=False)
 class ReActEvent:
+    """The base class of the events by which a turn reports its work. Tell them apart with `isinstance`."""
+
     event_type: ReActEventType = ReActEventType.CUSTOM_EVENT
     timestamp: datetime = field(default_factory=now)
+    """When the event happened, in UTC."""
     trace_id: str = ""
+    """An id that the events of one turn share."""
     func_name: str = ""
+    """The name of the agent that has sent the event."""
     iteration: int = 0
+    """The number of the iteration, from 1. An iteration is one model call and the tool calls of its reply."""
     origin: EventOrigin = EventOrigin()  # noqa: RUF009  # frozen
+    """Which agent and which tool call the event comes from, and its number in the stream."""
     extra: _Extra = _Extra()
+    """A dict of JSON data with the `origin`, and some of the event's fields once they are set."""
 
     _derived: ClassVar[tuple[str, ...]] = ()
     """Fields that `to_dict` leaves out."""
@@ -123,13 +144,13 @@ class ReActEvent:
             _CLASSES[event_type] = dataclass(kw_only=True, repr=False, eq=False)(cls)
 
     def to_dict(self) -> dict[str, Any]:
-        """The event as JSON-ready data."""
+        """Give the event as JSON data, which `ReActEvent.from_dict` reads back."""
         # The round trip through JSON turns NaN and the infinities into None.
         return msgspec.json.decode(encode(event_data(self)), type=dict[str, Any])
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "ReActEvent":
-        """The event that `to_dict` described. Fields that this version does not know are ignored."""
+        """Make an event from what `to_dict` gave. Fields that this version does not know are ignored."""
         kind = _CLASSES[ReActEventType(data["event_type"])]
         if kind._in_extra and (extra := dict(data.get("extra") or ())):
             typed = {name: extra.pop(key) for key, name in kind._in_extra.items() if key in extra}

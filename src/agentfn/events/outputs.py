@@ -30,15 +30,18 @@ class _Ending:
     """How a turn has ended. As a base class, it adds no dataclass fields and so no cost per chunk."""
 
     status: Status | None = None
-    """None on a response that is not the turn's last."""
+    """How the turn has ended: "completed", "aborted", "paused", or at a "limit".
+
+    Unless it is "completed", the answer may be cut short or missing. Only a turn's last response has it.
+    """
     usage: LLMUsage | None = None
-    """The turn's tokens, with those of its forks, nested agents and compaction."""
+    """The turn's tokens, with those of agents inside it and of summaries. None if the provider gave none."""
     agent_name: str = ""
-    """The agent that gave the answer."""
+    """The name of the agent that gave the answer, which a hand-off changes."""
     cost = LazyCost()
-    """`usage` in US dollars, or None if any call's price is unknown."""
+    """What the turn has cost in US dollars, as a `Decimal`. It is None if any call's price is unknown."""
     quota_renews: datetime | None = None
-    """Set if the user's quota has ended the turn."""
+    """When the user's `Quota` renews, if it has ended the turn."""
 
     @cached_property
     def citations(self) -> list[Citation]:
@@ -47,19 +50,22 @@ class _Ending:
 
     @cached_property
     def pending(self) -> list[PendingCall]:
-        """The calls for which a paused turn waits."""
+        """The tool calls that wait for an answer, if the turn is paused. `agent.resume` takes the answers."""
         return []
 
 
 @dataclass
 class ResponseYield(_Ending, Generic[R]):
-    """A response, with the history so far. It unpacks as `(response, messages)`.
+    """The result of a turn: the answer is `response`, and the history for the next turn is `messages`.
 
-    A turn's last response also says how the turn ended. Equality and `asdict` ignore those attributes.
+    `agent.run` gives one, and a stream ends with one. It also has the turn's `status`, `usage` and `cost`,
+    which equality and `asdict` ignore. It unpacks as `(response, messages)`.
     """
 
     response: R
+    """The answer. It is text, or a validated value if the agent has an `output_type` or a return type."""
     messages: Lazy[MessageList] = Lazy()
+    """The history so far, as OpenAI-style dicts without the system prompt. Give it to the next turn."""
     type: Literal["response"] = "response"
 
     def __iter__(self) -> Iterator[Any]:
@@ -82,11 +88,13 @@ def result_of(response: Any, outcome: Outcome) -> ResponseYield:
 
 @dataclass(init=False)
 class EventYield:
-    """An event, with the outermost agent's last consistent history. It unpacks as `("", messages)`."""
+    """What a turn yields for each `event`, with the history so far. It unpacks as `("", messages)`."""
 
     event: ReActEvent
     origin: EventOrigin
+    """Which agent and which tool call the event comes from, and its number in the stream."""
     messages: Lazy[MessageList] = Lazy("_messages")
+    """The outermost agent's history so far, which a next turn can start from."""
     type: Literal["event"] = "event"
 
     def __init__(
@@ -108,11 +116,12 @@ class EventYield:
         return f"EventYield({self.event!r})"
 
     def respond(self, response: Any) -> ResponseYield:
-        """A response that shares this output's history."""
+        """Make a `ResponseYield` that has this `response` and this output's history."""
         return ResponseYield(response, self._messages)
 
 
 ReactOutput = ResponseYield | EventYield
+"""Anything that a turn yields: an `EventYield` for each event, or a `ResponseYield` with the answer."""
 Outputs = AsyncGenerator[ReactOutput, None]
 
 
@@ -121,10 +130,12 @@ def is_response_yield(output: ResponseYield[T] | EventYield) -> TypeGuard[Respon
 @overload
 def is_response_yield(output: object) -> TypeGuard[ResponseYield]: ...
 def is_response_yield(output: object) -> TypeGuard[ResponseYield]:
+    """Say whether something that a turn has yielded is a `ResponseYield`, and narrow its type if so."""
     return isinstance(output, ResponseYield)
 
 
 def is_event_yield(output: object) -> TypeGuard[EventYield]:
+    """Say whether something that a turn has yielded is an `EventYield`, and narrow its type if so."""
     return isinstance(output, EventYield)
 
 
@@ -155,7 +166,7 @@ async def final(outputs: Outputs) -> ResponseYield:
 
 
 async def responses_only(stream: AsyncIterable[Any]) -> AsyncGenerator[tuple[Any, MessageList], None]:
-    """The `(response, history)` pairs of a turn."""
+    """Yield only the `(response, history)` pairs of a turn, as in `responses_only(agent("Hello"))`."""
     async with closing_stream(stream):
         async for output in stream:
             if not isinstance(output, EventYield):
@@ -164,14 +175,20 @@ async def responses_only(stream: AsyncIterable[Any]) -> AsyncGenerator[tuple[Any
 
 
 def events_only(stream: AsyncIterable[Any], root_only: bool = False) -> AsyncGenerator[ReActEvent, None]:
-    """The events of a turn; with `root_only`, not those of forks and nested agents."""
+    """Yield only the events of a turn, as in `async for event in events_only(agent("Hello"))`.
+
+    With `root_only`, those of forks and nested agents are left out.
+    """
     return filter_events(stream, ReActEventType, root_only)
 
 
 async def filter_events(
     stream: AsyncIterable[Any], event_types: Iterable[ReActEventType], root_only: bool = False
 ) -> AsyncGenerator[ReActEvent, None]:
-    """The events of the given types."""
+    """Yield only those of a turn's events whose `event_type` is among `event_types`.
+
+    With `root_only`, those of forks and nested agents are left out.
+    """
     wanted = frozenset(event_types)
     async with closing_stream(stream):
         async for output in stream:

@@ -59,10 +59,12 @@ _REQUEST_FIELDS = {
 def instrument(
     tracer_provider: trace.TracerProvider | None = None, *, capture_content: bool = False
 ) -> Callable[[], None]:
-    """Trace every turn that starts from now on. A second call replaces the first.
+    """Trace turns, model calls and tool calls with OpenTelemetry, from now on.
+
+    It needs the `otel` extra. A second call replaces the first.
 
     Args:
-        tracer_provider: In place of the application's global one.
+        tracer_provider: The provider to use in place of the application's global one.
         capture_content: Also record messages, tool arguments, results and the text of errors.
 
     Returns:

@@ -56,26 +56,31 @@ class Conversations:
         return jobs.listed(self._store).result()
 
     def list_history_keys(self) -> list[str]:
+        """List the keys of the stored conversations, in sorted order."""
         return sorted(key for key, steps, *_ in self._listed() if steps)
 
     def has_history(self, key: str) -> bool:
+        """Say whether a conversation is stored under this key."""
         return bool(self._store.steps(self._full(key)).result())
 
     def snapshot_history(self, key: str) -> MessageList:
-        """A copy of the key's current transcript, which is empty for an unknown key."""
+        """Give a copy of the messages that are stored under this key. An unknown key has none."""
         return replayed(self._store.steps(self._full(key)).result()).history()
 
     def pending(self, key: str) -> list[PendingCall]:
-        """The calls that the key's turn waits for, if it is paused."""
+        """List the tool calls that this key's turn waits for. The list is empty unless it is paused."""
         return replayed(self._store.steps(self._full(key)).result()).pending
 
     def list_transcripts(self, key: str) -> list[MessageList]:
-        """Each transcript that the key has had, compacted and replaced ones too. The last is the current."""
+        """List each history that this key has had, summarised and replaced ones too. The last is current."""
         steps = self._store.steps(self._full(key), earlier=True).result()
         return [*map(copy_messages, transcripts_of(steps))]
 
     def replace_history(self, key: str, messages: MessageList) -> None:
-        """Make `messages` the key's transcript. No turn may be running or paused on it."""
+        """Make `messages` the history of this key. The earlier one stays in `list_transcripts`.
+
+        It raises `KeyBusyError` while a turn runs on the key, and `PausedError` while one is paused.
+        """
         wanted = adopt(messages)
 
         def change(steps: list[Step]) -> list[Step]:
@@ -86,12 +91,18 @@ class Conversations:
         self._store.rewrite(self._full(key), change).result()
 
     def bind_history(self, key: str, messages: MessageList) -> None:
-        """`replace_history`. If no other key is bound, cells that run outside any turn work on this one."""
+        """Set this key's history as `replace_history` does, and offer the key to `PyRepl.execute`.
+
+        If no other key is bound, `runtime.selfref` works on this one in code that runs outside any turn.
+        """
         self.replace_history(key, messages)
         self._store.bound_keys.add(self._full(key))
 
     def commit_pending_compaction(self, key: str) -> MessageList | None:
-        """Apply the summary that a cell has queued. Gives the new transcript, or None if there was none."""
+        """Replace this key's history with the summary that `runtime.selfref.context.compact` has queued.
+
+        It gives the new history, or None if no summary was waiting. Within a turn, this happens by itself.
+        """
         committed: list[MessageList] = []
 
         def change(steps: list[Step]) -> list[Step]:
@@ -108,19 +119,26 @@ class Conversations:
         return committed[-1] if committed else None
 
     def list_context_experiences(self, key: str) -> list[Experience]:
+        """List the lessons that this key's system prompt has, each as `{"id": ..., "text": ...}`."""
         return experiences_of(self._store, self._full(key)).result()
 
     def remember_experience(self, key: str, text: str) -> Experience:
-        """Store a lesson for the key's system prompt. A duplicate gives the existing one."""
+        """Add a lesson of up to 4,000 characters to this key's system prompt, and give it with its `id`.
+
+        If the same text is there already, that one is given.
+        """
         return remember(self._store, self._full(key), text).result()
 
     def forget_experience(self, key: str, experience_id: str) -> bool:
-        """Remove an experience, and say whether it existed."""
+        """Remove the lesson with this id from the key's system prompt, and say whether it was there."""
         with self._store.database.deleting():
             return forget(self._store, self._full(key), experience_id).result()
 
     def delete(self, key: str) -> bool:
-        """Remove a job, or a conversation with its runs and nested agents. Say whether there was any."""
+        """Delete a conversation with its runs and its nested agents' memory, and say whether there was one.
+
+        It raises `KeyBusyError` while a turn runs on the key. A job's key is `agentfn-job:` and its name.
+        """
         with self._store.database.deleting():
             return delete_conversation(self._store, self._full(key))
 

@@ -34,13 +34,22 @@ def store_files() -> set[Path]:
 
 
 class SelfReference(Conversations):
-    """Transcripts and experiences by key, kept across restarts.
+    """An agent's memory: a store that keeps conversations by key, so that they survive a restart.
+
+    ```python
+    memory = SelfReference("support.db")
+    ann = agent.using(self_reference=memory, self_reference_key="ann")
+    await ann.run("My order is 1042.")
+    await ann.run("Where is it?")  # continues the stored conversation
+    ```
+
+    It also keeps experiences, which are lessons that go into the system prompt. Its methods are not async.
 
     Args:
         store: A SQLite path, a `postgresql://` URL or ":memory:". The default is `$AGENTFN_MEMORY`,
             else `.agentfn/memory.db`.
-        wait_timeout: Seconds that a turn waits for a key that another turn holds.
-        lease_seconds: How long the key of a dead process stays held.
+        wait_timeout: Seconds that a turn waits for a key that another holds, before it raises `KeyBusyError`.
+        lease_seconds: Seconds for which the key of a dead process stays held.
     """
 
     def __init__(
@@ -59,22 +68,25 @@ class SelfReference(Conversations):
 
     @property
     def toolset(self) -> list[Tool]:
-        """`remember`, `forget` and `search_conversations`, which work on the calling turn's memory."""
+        """The tools `remember`, `forget` and `search_conversations`, for an agent that has memory."""
         return memory_tools()
 
     def user(self, user_id: str | int) -> UserMemory:
-        """One user's share of the store."""
+        """Give one user's part of the store: their conversations and spending, to read, export or erase."""
         return UserMemory(self._store, checked_user(user_id))
 
     def approvals(self, role: str | None = None, *, after: str | None = None) -> list[DeferredCall]:
-        """The 100 oldest calls that wait for this role, or for any. For more, give the last id as `after`."""
+        """List the calls to tools with `approved_by` that wait for this role's decision, or for any role's.
+
+        It gives the 100 oldest. For the next ones, give the last one's `id` as `after`.
+        """
         roles = None if role is None else [checked_role(role, "role")]
         if not (after is None or approvals.is_id(after)):
             raise ConfigError(f"after must be the id of a call that needs approval, not {after!r:.80}")
         return approvals.page(self._store, roles, after or "").result()[: approvals.PAGE]
 
     def unfinished_approvals(self) -> list[DeferredCall]:
-        """The calls that are decided, but have yet to run or to be reported in their conversations."""
+        """List the calls that are decided, but have yet to run or to be reported in their conversations."""
         return approvals.unfinished(self._store).result()
 
     def __repr__(self) -> str:

@@ -44,7 +44,10 @@ from agentfn.tools.call_context import Cleanup, Scope, StoredKey
 
 
 class SelfRefSession(Recall):
-    """One turn's handle on its key. In a cell, `runtime.selfref` calls it."""
+    """One turn's access to its memory, which serves `runtime.selfref` in a `PyRepl`.
+
+    agentfn makes one for each turn. To read or change memory from your program, use `SelfReference`.
+    """
 
     def __init__(
         self,
@@ -56,12 +59,13 @@ class SelfRefSession(Recall):
         recaps: Recaps | None = None,
         recall: Callable[[MessageList], MessageList] = list,
     ) -> None:
-        """The key's stored summaries go into `recaps`, and `recall` then shortens the given history."""
+        """agentfn makes one for each turn that has memory. Your program uses `SelfReference` instead."""
         self.reference = reference
         self.key = hold.place[1]
         self._hold = hold
         self.forks = Forks(respawn, hold)
         self._history_given, self._setting = history_given, setting
+        # The key's stored summaries go into `recaps`, and `recall` then shortens the given history.
         self._recaps = recaps or Recaps(0)
         self._recall = recall
         self._stored: list[Step] = []
@@ -72,19 +76,24 @@ class SelfRefSession(Recall):
         self._on_end: set[Cleanup] = set()
 
     async def inspect(self) -> dict[str, Any]:
+        """Give a dict with the conversation's key, experiences, summary and messages."""
         return _inspection(self.key, self._turn.transcript, await self._hold.experiences())
 
     async def remember(self, text: str) -> Experience:
+        """Add a lesson to the system prompt, and give it with its `id`. A duplicate gives the first."""
         return await self._hold.remember(self._redacted(text))
 
     async def forget(self, experience_id: str) -> bool:
+        """Remove the lesson with this id, and say whether it was there."""
         return await self._hold.forget(experience_id)
 
     @property
     def is_lasting(self) -> bool:
+        """Whether the conversation outlasts the turn. That of a run without a memory key does not."""
         return not (isinstance(self._hold, Lease) and self._hold.ends_with_turn)
 
     async def search(self, query: str) -> list[Passage]:
+        """Give the passages of this and earlier conversations that best fit the words of `query`."""
         lease, start = (
             self._hold if isinstance(self._hold, Lease) else self._hold.lease,
             self._turn.transcript.turn,
@@ -125,7 +134,7 @@ class SelfRefSession(Recall):
         return await completed(asked)
 
     async def compact(self, summary: str) -> None:
-        """Have a summary replace the transcript when the tool batch has ended."""
+        """Have `summary` replace the conversation's history once the running tool calls have ended."""
         _check_summary(summary, self._turn.spec.model.context_window)
         await self._turn.record(st.CompactionQueued(self._redacted(summary)))
 

@@ -40,6 +40,8 @@ def image_url(data: bytes, name: object) -> str:
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of text in a message."""
+
     content: str
 
     def __str__(self) -> str:
@@ -52,6 +54,7 @@ class ImgUrl:
 
     url: str
     detail: Detail = "auto"
+    """How closely the model is to look. "low" takes fewer tokens, at providers that know this setting."""
 
     def __post_init__(self) -> None:
         if not re.match(r"https?://|data:", self.url, re.IGNORECASE):
@@ -60,6 +63,7 @@ class ImgUrl:
         self.part()
 
     def part(self) -> Part:
+        """Give the image as an OpenAI-style part of a message's content."""
         return _image_part(self.url, self.detail)
 
     def __repr__(self) -> str:
@@ -67,7 +71,11 @@ class ImgUrl:
 
 
 class ImgPath:
-    """An image file. It is read at once, so a later change to the file does not change the message."""
+    """An image file to show the model. Give it to an agent as an argument, or return it from a tool.
+
+    It is a PNG, JPEG, GIF or WebP of up to 20 MiB. It is read at once, so a missing or unusable file raises
+    here, and a later change to the file does not change the message.
+    """
 
     def __init__(self, path: str | os.PathLike[str], detail: Detail = "auto") -> None:
         self.path = Path(path).expanduser()
@@ -79,6 +87,7 @@ class ImgPath:
         self.part()
 
     def part(self) -> Part:
+        """Give the image as an OpenAI-style part of a message's content."""
         return _image_part(self._url, self.detail)
 
     def __repr__(self) -> str:
@@ -109,10 +118,12 @@ class UserChatMessage:
 
     @classmethod
     def text(cls, text: str) -> "UserChatMessage":
+        """Make a message that holds only text."""
         return cls([_part(text)])
 
     @classmethod
     def multimodal(cls, *parts: str | Text | Attachment) -> "UserChatMessage":
+        """Make a message of text and files, as in `multimodal("What is this?", ImgPath("photo.png"))`."""
         if not parts:
             raise ValueError("a message needs at least one part")
         return cls([_part(item) for item in parts])

@@ -71,7 +71,7 @@ class _File(ABC):
     def _holding(self, data: bytes) -> dict[str, Any]: ...
 
     def part(self) -> dict[str, Any]:
-        """The file as a part of a message's content."""
+        """Give the file as an OpenAI-style part of a message's content."""
         kind = self._part["type"]
         return {"type": kind, kind: dict(self._part[kind])}
 
@@ -80,7 +80,11 @@ class _File(ABC):
 
 
 class Document(_File):
-    """A PDF or text, from a path or bytes, or a PDF at a URL. A file is read at once."""
+    """A PDF or a text file for the model to read. Give it to an agent, or return it from a tool.
+
+    `source` is a path, bytes, or the URL of a PDF. A `str` is never the text itself: for that, write
+    `Document(text.encode())`. A file is read at once, and may have up to 32 MiB.
+    """
 
     def _at_url(self, url: str) -> dict[str, Any]:
         return {"type": "file", "file": {"filename": self._name or "document.pdf", "url": url}}
@@ -101,7 +105,11 @@ class Document(_File):
 
 
 class Audio(_File):
-    """A recording, from a path, bytes or a URL. A file is read at once."""
+    """A recording for the model to hear. Give it to an agent, or return it from a tool.
+
+    `source` is a path, bytes or a URL, of WAV, MP3, AAC, FLAC, Ogg or M4A. A file is read at once, and may
+    have up to 32 MiB.
+    """
 
     def _at_url(self, url: str) -> dict[str, Any]:
         return {"type": "input_audio", "input_audio": {"url": url}}

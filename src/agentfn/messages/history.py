@@ -12,6 +12,7 @@ from agentfn.messages.marks import MARKS_FIELD, Marks
 
 Message = dict[str, Any]
 MessageList = list[Message]
+"""A conversation's history: a list of OpenAI-style dicts, such as `{"role": "user", "content": "Hi"}`."""
 
 CANCELLED = "Error: cancelled. The call never started."
 INTERRUPTED = "Error: the call was interrupted while it ran, and its outcome is unknown."

@@ -21,11 +21,14 @@ def without_none(value: Any) -> Any:
 
 class Wire(msgspec.Struct, gc=False):
     def model_dump(self, *, exclude_none: bool = False, **_: Any) -> dict[str, Any]:
+        """Give the fields as JSON data, as the OpenAI SDK's objects do."""
         data: dict[str, Any] = msgspec.to_builtins(self)
         return without_none(data) if exclude_none else data
 
 
 class PromptTokensDetails(Wire):
+    """Says how many of the input tokens were read from a cache, written to one, or audio."""
+
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     cache_write_1h_tokens: int | None = None
@@ -34,20 +37,24 @@ class PromptTokensDetails(Wire):
 
 
 class CompletionTokensDetails(Wire):
+    """Says how many of the output tokens were reasoning or audio."""
+
     reasoning_tokens: int | None = None
     audio_tokens: int | None = None
 
 
 class LLMUsage(Wire):
-    """Token counts. `prompt_tokens` includes cached ones, `completion_tokens` reasoning ones."""
+    """The tokens that one or more model calls have used. Two of these can be added with `+`."""
 
     prompt_tokens: int = 0
+    """The input tokens, cached ones included."""
     completion_tokens: int = 0
+    """The output tokens, those of reasoning included."""
     total_tokens: int = 0
     prompt_tokens_details: PromptTokensDetails | None = None
     completion_tokens_details: CompletionTokensDetails | None = None
     cost: float | None = None
-    """US dollars, where the provider reports them."""
+    """US dollars, only if the provider reports them. A result's own `cost` also uses known prices."""
 
     def __add__(self, other: "LLMUsage") -> "LLMUsage":
         return LLMUsage(*map(_sum, astuple(self), astuple(other)))
@@ -70,15 +77,21 @@ def _sum(first: Any, second: Any) -> Any:
 
 
 class Function(Wire):
+    """The tool that a `ToolCall` names, with its arguments."""
+
     name: str
     arguments: str
+    """The arguments as JSON text."""
 
 
 class ToolCall(Wire):
+    """A model's request to call a tool. `function` has its `name`, and its `arguments` as JSON text."""
+
     id: str
     function: Function
     type: str = "function"
     extra_content: Any = None
+    """Data that the provider has attached to the call, and wants back with it."""
 
 
 class FunctionDelta(Wire):
@@ -99,9 +112,12 @@ PAUSED = "pause_turn"
 
 
 class Citation(TypedDict):
+    """A source that the model's reply cites, as a dict."""
+
     url: str | None
     title: str | None
     text: str | None
+    """The quoted passage or, if the provider gives none, the part of the answer that the source supports."""
 
 
 class ProviderToolStep(Wire):
@@ -125,6 +141,8 @@ class Extras(Wire, omit_defaults=True):
 
 
 class Delta(Wire):
+    """What one chunk adds to a streamed reply: text, reasoning or pieces of tool calls."""
+
     content: str | None = None
     role: str | None = None
     refusal: str | None = None
@@ -138,6 +156,8 @@ class Delta(Wire):
 
 
 class ChunkChoice(Wire):
+    """Holds a chunk's `delta` and, at the end of the reply, its `finish_reason`."""
+
     delta: Delta = field(default_factory=Delta)
     finish_reason: str | None = None
     index: int = 0
@@ -147,7 +167,7 @@ class ChunkChoice(Wire):
 
 
 class LLMStreamChunk(Wire):
-    """One piece of a streamed reply. `str()` is its text."""
+    """One piece of a model's streamed reply, shaped like the OpenAI SDK's. `str()` gives its text."""
 
     choices: list[ChunkChoice] = []
     usage: LLMUsage | None = None
@@ -172,6 +192,8 @@ def text_chunk(text: str | None) -> LLMStreamChunk:
 
 
 class AssistantMessage(Wire):
+    """What a model has replied: its text as `content`, its reasoning and its tool calls."""
+
     role: str = "assistant"
     content: str | None = None
     refusal: str | None = None
@@ -183,6 +205,8 @@ class AssistantMessage(Wire):
 
 
 class Choice(Wire):
+    """Holds a reply's `message`, and the `finish_reason` that says why it has ended."""
+
     message: AssistantMessage
     finish_reason: str | None = None
     index: int = 0
@@ -190,7 +214,7 @@ class Choice(Wire):
 
 
 class LLMResponse(Wire):
-    """A whole reply. `str()` is its text."""
+    """A model's whole reply, shaped like the OpenAI SDK's. `str()` gives its text."""
 
     choices: list[Choice]
     usage: LLMUsage | None = None

@@ -31,11 +31,13 @@ Batches = AsyncGenerator[list[LLMStreamChunk], None]
 
 @dataclass
 class ModelCall:
-    """One request, in OpenAI's chat form."""
+    """One request to a model, in OpenAI's chat form, as `ScriptedModel.requests` lists them."""
 
     messages: MessageList
+    """The request's messages, of which the system prompt is the first."""
     tools: Definitions | None
     fields: dict[str, Any]
+    """The other request fields, such as `max_tokens`."""
     stream: bool
     provider_tools: Definitions = field(default_factory=list)
     """Tools that the provider runs itself, in the provider's own form."""
@@ -44,6 +46,7 @@ class ModelCall:
 
     @property
     def all_tools(self) -> Definitions | None:
+        """The definitions of your tools, followed by those of the provider's own."""
         return [*(self.tools or ()), *self.provider_tools] or self.tools
 
     def withhold_credentials(self, model: "Model", owner: "Model", written: Mapping[str, Any]) -> list[str]:
@@ -71,40 +74,44 @@ def is_function(definition: dict[str, Any]) -> bool:
 
 
 class LLM_Interface(ABC):
-    """A model. A subclass needs `model_name`, `chat` and `chat_stream`.
+    """The base class of models. To add your own, subclass it with `model_name`, `chat` and `chat_stream`.
 
     The methods may return this library's replies and chunks, the OpenAI SDK's, or dicts of the same shape.
     """
 
     model_name: str
     context_window: int | None = None
+    """How many tokens the model can take, if that is known. Long conversations are summarised to fit it."""
     prices: Prices | None = None
+    """US dollars for a million tokens, such as `{"input": 2, "output": 10}`."""
 
     @abstractmethod
-    async def chat(
-        self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
-    ) -> Any: ...
+    async def chat(self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any) -> Any:
+        """Give the model's whole reply to OpenAI-style `messages`. `kwargs` are the other request fields."""
 
     @abstractmethod
     def chat_stream(
         self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
-    ) -> AsyncIterator[Any]: ...
+    ) -> AsyncIterator[Any]:
+        """Yield the model's reply to OpenAI-style `messages` in chunks. `kwargs` are the other fields."""
 
 
 class Model(LLM_Interface):
-    """A model that makes single attempts, so that the caller can report each one.
+    """One of agentfn's own models. Give it to `@llm_chat` or `@llm_function`, or call `chat` yourself.
 
     Of what it adds to `LLM_Interface`, only `max_retries` and `retry_delay` are for users.
     """
 
     max_retries = 1
+    """How many attempts one model call gets, the first included."""
     retry_delay = 1.0
+    """The seconds before the second attempt. The wait doubles from there."""
     host = ""
     """The host and port that requests go to, if they leave the process."""
 
     @abstractmethod
     def attempt_reply(self, call: ModelCall) -> Batches:
-        """Make one attempt, and yield batches of chunks as they arrive, even if the call does not stream."""
+        """agentfn calls this for one attempt. It yields batches of chunks, even without streaming."""
 
     @property
     def source_name(self) -> str:
@@ -113,15 +120,17 @@ class Model(LLM_Interface):
 
     @property
     def job_identity(self) -> tuple[str, dict[str, Any]]:
-        """What tells this model's answers from another's: its name, and the fields that it always sends."""
+        """The name and the standing request fields by which a job tells this model's answers from others."""
         return self.source_name, {}
 
     @property
     def request_traits(self) -> Traits:
+        """What this model's API accepts, by which agentfn shapes its requests."""
         return Traits()
 
     @property
     def call_tariff(self) -> Tariff:
+        """The prices from which agentfn works out what a call to this model costs."""
         return Tariff(checked_prices(self.prices))
 
     @cached_property
@@ -135,13 +144,16 @@ class Model(LLM_Interface):
 
     @property
     def chain(self) -> Sequence["Model"]:
-        """The models to try, in order."""
+        """The models that a call tries, in order. Only a `Fallback` has more than one."""
         return (self,)
 
     async def chat(
         self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
     ) -> LLMResponse:
-        """One reply, with retries."""
+        """Send OpenAI-style `messages` without an agent, and give the whole reply. No tool is run.
+
+        `kwargs` are request fields, such as `max_tokens`. It raises `ModelError` once the retries are spent.
+        """
         assembler = Assembler()
         async for chunk in self.retried_chunks(messages, tools, kwargs, stream=False):
             assembler.add(chunk)
@@ -154,12 +166,16 @@ class Model(LLM_Interface):
     def chat_stream(
         self, *, messages: MessageList, tools: Definitions | None = None, **kwargs: Any
     ) -> AsyncGenerator[LLMStreamChunk, None]:
-        """One reply in chunks. It is retried only until the first of them has been given."""
+        """Send OpenAI-style `messages` without an agent, and yield the reply in chunks. No tool is run.
+
+        `kwargs` are request fields, such as `max_tokens`. It is retried only until the first chunk has come.
+        """
         return self.retried_chunks(messages, tools, kwargs, stream=True)
 
     async def retried_chunks(
         self, messages: MessageList, tools: Definitions | None, fields: dict[str, Any], stream: bool
     ) -> AsyncGenerator[LLMStreamChunk, None]:
+        """Yield one reply's chunks, with retries. Use `chat` or `chat_stream`, which are built on this."""
         attempts = Attempts(self.chain)
         fields = {name: value for name, value in fields.items() if name != "stream"}
         check_not_ours(fields)

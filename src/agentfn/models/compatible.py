@@ -13,24 +13,34 @@ from agentfn.models.settings import read_json_file
 class _Loadable(HTTPModel):
     @classmethod
     def load_from_json_file(cls, json_path: str | os.PathLike[str]) -> dict[str, dict[str, Self]]:
-        """`{provider: {model_name: model}}` from a provider.json. An entry's `"api"` overrides this class."""
+        """Read the models of a provider.json, and give them as `{provider: {model_name: model}}`.
+
+        Each is of this class, unless its entry names another `"api"`. A faulty file raises `ConfigError`.
+        """
         return _load(json_path, cls)  # type: ignore[return-value]
 
 
 class OpenAICompatible(_Loadable):
-    """A model at `{base_url}/chat/completions`. If the server asks for Responses instead, it gets that."""
+    """A model behind OpenAI's Chat Completions API, at any provider or on a server of your own.
+
+    ```python
+    model = OpenAICompatible("${MY_API_KEY}", "my-model", "https://example.com/v1")
+    ```
+
+    Requests go to `{base_url}/chat/completions`. If the server asks for the Responses API, it gets that.
+    """
 
     _api = "chat"
 
 
 class OpenAIResponsesCompatible(_Loadable):
-    """A model at `{base_url}/responses`."""
+    """A model behind OpenAI's Responses API, whose requests go to `{base_url}/responses`."""
 
     _api = "responses"
 
 
 class AnthropicCompatible(_Loadable):
-    """A model at `{base_url}/v1/messages`. The `/v1` may be part of `base_url` or not."""
+    """A model behind Anthropic's Messages API, at `{base_url}/v1/messages`. `base_url` may end in `/v1`."""
 
     _api = "anthropic"
 
@@ -41,7 +51,12 @@ MODEL_CLASSES: dict[str, type[HTTPModel]] = {
 
 
 def load_models(path: str | os.PathLike[str]) -> dict[str, dict[str, HTTPModel]]:
-    """`{provider: {model_name: model}}` from a provider.json whose entries may use any protocol."""
+    """Read the models of a provider.json, and give them as `{provider: {model_name: model}}`.
+
+    The file is `{provider: [entry, ...]}`. An entry has `model_name`, `api_keys` and `base_url`, and may have
+    other settings of `OpenAICompatible` and an `api`: "chat", "responses" or "anthropic". A faulty file
+    raises `ConfigError`.
+    """
     return _load(path, OpenAICompatible)
 
 

@@ -33,7 +33,9 @@ def resolve_model(model: LLM_Interface | str) -> Model:
 
 
 def named_model(name: str, **settings: Any) -> Model:
-    """The model of a name such as "openai/gpt-6-sol", with other settings than the default ones.
+    """Make the model of a name such as "openai/gpt-6-sol", with other settings than the default ones.
+
+    Without settings, you can give an agent the name itself. An unknown provider raises `ConfigError`.
 
     Args:
         **settings: Those of `OpenAICompatible`, such as `max_retries`. `api_key`, `base_url` and a cloud's
@@ -239,10 +241,10 @@ class _UsersModel(Model):
 
 
 class Fallback(Model):
-    """Asks each model in turn, moving on when one has failed and used up its own retries.
+    """A model that tries several in order, as in `Fallback("openai/gpt-6-sol", "local")`.
 
-    Every model call starts again at the first. A refusal or a cut-off reply is not the provider's
-    failure, and is raised.
+    It moves on when one has failed and used up its own retries, and every model call starts again at the
+    first. A refusal or a cut-off reply is not the provider's failure, and is raised.
     """
 
     def __init__(self, *models: LLM_Interface | str) -> None:

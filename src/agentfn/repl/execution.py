@@ -44,7 +44,10 @@ class Typed(str):
 
 
 def submit_input(request_id: str, value: str | None) -> bool:
-    """Answer a `kernel_input_request`, from any thread. False if the cell no longer waits."""
+    """Answer a cell's `input()`, from any thread. It gives False if the cell no longer waits.
+
+    `request_id` is in the data of the `kernel_input_request` event. None makes `input()` raise `EOFError`.
+    """
     if not isinstance(value, str | None):
         raise TypeError(f"input() gives a str, not {type(value).__name__}")
     try:

@@ -23,9 +23,10 @@ _HEADING = "Code in a cell can call these, without import or await (see runtime.
 
 @dataclass(frozen=True, repr=False)  # a backend may hold credentials
 class PrimitiveContext(Context[Any]):
-    """A handler's first argument: the `Context` of the call that runs the cell, and the pack's backend."""
+    """The first argument of a pack's function: the turn's `Context`, with the pack's `backend`."""
 
     backend: Any
+    """The object that `PyRepl.pack` was given as `backend`."""
     emitter: ToolEventEmitter
     """The running cell's event emitter."""
     _runtime: "Runtime"
@@ -34,7 +35,7 @@ class PrimitiveContext(Context[Any]):
         placed(self, call_context_of(self.emitter))
 
     def get_backend(self, name: str) -> Any:
-        """The backend of any pack of the REPL."""
+        """Give the `backend` of the REPL's pack with this name."""
         return self._runtime.backend_of(name)
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
@@ -80,7 +81,7 @@ class _Primitive:
 
 
 class PrimitivePack:
-    """Primitives that share a name and a backend. `PyRepl.pack` makes one."""
+    """A group of your functions that code in a `PyRepl` can call. `PyRepl.pack` makes one."""
 
     def __init__(self, name: str, backend: Any = None, guidance: Guidance = None) -> None:
         _check_name(name, [name])
@@ -92,7 +93,11 @@ class PrimitivePack:
         self._primitives: dict[str, _Primitive] = {}
 
     def primitive(self, name: str, description: str | None = None) -> Callable[[F], F]:
-        """Add a handler `(ctx, ...)`, sync or async. The name may be dotted."""
+        """Make a decorator that lets cells call a sync or async function as `runtime.<pack>.<name>(...)`.
+
+        The function runs in your program, and gets a `PrimitiveContext` before the cell's arguments. The name
+        may be dotted. The model is told the `description`, or else the docstring.
+        """
         if not isinstance(name, str):
             raise TypeError('a primitive needs a name, as in @pack.primitive("lookup")')
         _check_name(name, name.split("."))

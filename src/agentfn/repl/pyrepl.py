@@ -38,24 +38,32 @@ _PRACTICES = (
 
 
 class PyRepl(KeepsState):
-    """Runs Python in a child process that keeps its variables.
+    """A Python interpreter for an agent. It runs in a child process, and keeps its variables between calls.
+
+    ```python
+    repl = PyRepl(sandbox=True)
+    analyst = agent.using(toolkit=repl.toolset)
+    result = await analyst.run("What is the sum of the first 100 squares?")
+    repl.close()
+    ```
+
+    The code of one call is a cell. Without a sandbox, a cell can do whatever your program can.
 
     Args:
-        execution_timeout_seconds: For a cell that names no time-out of its own.
+        execution_timeout_seconds: How long a cell may run, unless it names a time-out of its own.
         input_idle_timeout_seconds: How long `input()` waits for an answer.
-        working_directory: Where the child starts. By default, the host's at that time, or in a sandbox
-            a private one.
-        env: Variables for the child, on top of those of the host's that do not look secret. A sandbox has
-            almost none of the host's.
-        max_interpreters: For conversations and forks. Past it, the longest idle one is closed.
-        sandbox: Confine the cells. Without one, a cell can do whatever the user can. By default, only the
-            cells of users' turns are confined, and can only read the working directory. Once the REPL is
-            served, so are those outside any turn.
-        tools: What a toolkit takes. A cell calls them as `tools.name(...)`, and they run in the host.
-        shared: One interpreter for `execute` and for all turns without a memory key or a user. Otherwise
+        working_directory: Where cells start. By default it is your program's, or in a sandbox a private one.
+        env: Environment variables, on top of those of your program's that do not look secret. A sandbox has
+            almost none of your program's.
+        max_interpreters: How many may be open, one for each conversation. Past it, the idlest one is closed.
+        sandbox: True or a `Sandbox` confines the cells, on Linux. By default only the cells of turns with a
+            `user_id` are confined, and can only read the working directory. Once the REPL is served on the
+            web, so are those outside any turn.
+        tools: Tools that a cell may call as `tools.name(...)`. They run in your program, outside any sandbox.
+        shared: Use one interpreter for `execute` and all turns without a memory key or a user. Otherwise
             each conversation has its own, which starts with a copy of the variables that `execute` has set.
-        state_mb: The most of a conversation's variables and private files that is saved with its memory.
-            By default 256, or 0 under a `redact` hook.
+        state_mb: How many MB of a conversation's variables and private files are saved with its memory.
+            By default it is 256, or 0 under a `redact` hook.
     """
 
     is_saved = True
@@ -106,7 +114,7 @@ class PyRepl(KeepsState):
 
     @property
     def toolset(self) -> list[Tool]:
-        """`execute_code` and `reset_repl`."""
+        """The tools `execute_code` and `reset_repl`, for an agent's `toolkit`."""
         execute = (CodeTool if self._has_tools else Tool)(
             "execute_code",
             "Run Python code in a persistent interpreter, and get its output.",
@@ -122,7 +130,12 @@ class PyRepl(KeepsState):
     async def execute(
         self, code: str, timeout_seconds: float | None = None, event_emitter: ToolEventEmitter | None = None
     ) -> dict[str, Any]:
-        """Run a cell. An exception in it, a time-out or a crash is a result with `success` false."""
+        """Run Python code yourself, without a model, and give a dict that says what has happened.
+
+        The dict has `success`, `stdout`, `stderr`, `return_value` (the last expression's `repr`), `error`,
+        `error_details`, `execution_time_ms` and `images`. An exception in the code, a time-out or a crash is
+        not raised, but makes `success` false. With an `event_emitter`, the output also comes as events.
+        """
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
         cell = Cell(code, _call_of(event_emitter).redactor)
@@ -130,26 +143,37 @@ class PyRepl(KeepsState):
         return cell.as_dict(finished)
 
     async def reset(self) -> None:
-        """Clear the interpreter that `execute` would use, after the cells that are waiting for it."""
+        """Clear the variables of the interpreter that `execute` uses, once its waiting cells have run."""
         await self._reset_repl()
 
     def close(self) -> None:
-        """Kill every interpreter and its subprocesses. What has been saved stays, for a later cell's."""
+        """End every interpreter and its subprocesses. Variables that have been saved with memory stay."""
         self._pools.close()
 
     submit_input = staticmethod(execution.submit_input)
+    """Answer a cell's `input()`, from any thread. It gives False if the cell no longer waits.
+
+    `request_id` is in the data of the `kernel_input_request` event. None makes `input()` raise `EOFError`.
+    """
 
     def pack(self, name: str, backend: Any = None, guidance: Guidance = None) -> PrimitivePack:
-        """Begin a pack. `guidance`, text or a function asked once a turn, joins the system prompt."""
+        """Make a pack: a group of your functions that cells can call as `runtime.<name>.<function>(...)`.
+
+        Add functions with `@pack.primitive(...)`, and then give the pack to `install_pack`.
+
+        Args:
+            backend: Any object, which the functions read as `ctx.backend`.
+            guidance: Text for the system prompt, or a function that gives it once a turn.
+        """
         return PrimitivePack(name, backend, guidance)
 
     def install_pack(self, pack: PrimitivePack) -> None:
-        """Offer a pack to every later cell, as `runtime.<name>`."""
+        """Let every later cell call a pack's functions, as `runtime.<pack>.<function>(...)`."""
         if self._runtime.packs.setdefault(pack.name, pack) is not pack:
             raise ConfigError(f"a pack named {pack.name} is already installed")
 
     def get_runtime_backend(self, name: str) -> Any:
-        """A pack's backend. That of "selfref" is the REPL's `SelfReference`."""
+        """Give the `backend` of the pack with this name. That of "selfref" is the REPL's `SelfReference`."""
         return self._runtime.backend_of(name)
 
     def adopt_store(self, reference: Any) -> None:

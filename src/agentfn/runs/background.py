@@ -33,15 +33,23 @@ Y = TypeVar("Y", default=Any)
 
 
 class BackgroundAgent(RunClient[Y]):
-    """Called like `agent`, with the further keywords `_run_id` and `_run_data`.
+    """Runs an agent's turns in the background, so that they outlast their reader and survive a restart.
 
-    Inside `async with`, it also takes up the runs that a dead process has left, runs approved calls,
-    and prunes ended runs.
+    ```python
+    async with BackgroundAgent(agent, "runs.db") as runs:
+        run_id = await runs.start("Write the report.")
+        async for output in runs.attach(run_id):
+            print(output)
+    ```
+
+    Such a turn is a run, and its events are stored under its id. Call this object as you would `agent`, with
+    `_run_id` to choose the id and `_run_data` for `setup`. Inside `async with`, it also takes up the runs
+    that a dead process has left, runs approved calls, and prunes ended runs.
 
     Args:
-        store: For the runs, and for the agent's memory: a SQLite path, a `postgresql://` URL or a
+        store: Keeps the runs and the agent's memory: a SQLite path, a `postgresql://` URL or a
             `SelfReference`. The default is the agent's own store, or else the default one.
-        setup: A sync or async function from a run's `_run_data` to options for `agent.using`.
+        setup: A sync or async function from a run's `_run_data` to options for `agent.using`, such as `deps`.
         max_attempts: How often in a row a run is tried, after dead processes and errors that can heal.
         drain_seconds: The longest that a model call or a tool holds up the end of `async with`.
         keep_seconds: How long an ended run and its events are kept.

@@ -19,6 +19,8 @@ _decode_text = msgspec.json.Decoder(str).decode
 
 
 class Experience(TypedDict):
+    """A lesson that an agent has in its system prompt, as a dict with its `id` and `text`."""
+
     id: str
     text: str
 

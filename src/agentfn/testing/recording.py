@@ -34,7 +34,7 @@ _NO_ID = re.compile("(?!)")
 
 
 class RecordingMismatch(AgentError, AssertionError):
-    """A request is not in the recording. The message is a diff against the nearest one that is."""
+    """A test has made a request that its `Recording` lacks. The message has a diff to the nearest one."""
 
 
 class _Exchange(msgspec.Struct, omit_defaults=True):
@@ -46,10 +46,17 @@ class _Exchange(msgspec.Struct, omit_defaults=True):
 
 
 class Recording(Model):
-    """Records `model`'s replies in a JSON file if there is none yet, and replays them if there is.
+    """A model for tests that records a real model's replies in a JSON file, and replays them once it exists.
+
+    ```python
+    with use_model(Recording("openai/gpt-6-sol", "recordings/hours.json")):
+        result = clerk.run_sync("When do you open?")
+    ```
+
+    Tools really run in a replay. A request that was not recorded raises `RecordingMismatch`.
 
     Args:
-        model: May be None for a replay, which never calls it.
+        model: The real model or its name. It may be None for a replay, which never calls it.
         mode: "record" starts the file anew, and "replay" fails without it. The default is
             `$AGENTFN_RECORDING`, else "auto".
     """
@@ -67,6 +74,7 @@ class Recording(Model):
         if chosen not in ("auto", "record", "replay"):
             raise ConfigError(f"a recording's mode is 'auto', 'record' or 'replay', not {chosen!r}")
         self.replaying = chosen == "replay" or (chosen == "auto" and self.path.exists())
+        """Whether the replies come from the file, and not from the real model."""
         self._lock = threading.Lock()
         self._file_begun = False
         self._exchanges: dict[bytes, list[_Exchange]] = {}
@@ -91,7 +99,7 @@ class Recording(Model):
 
     @cached_property
     def call_tariff(self) -> Tariff:
-        """Prices are not recorded, so a replay has them only if it is given the model."""
+        """The real model's prices. They are not recorded, so a replay has them only if it has the model."""
         with suppress(ConfigError):  # a replay needs no address or key
             if self._given is not None:
                 return resolve_model(self._given).call_tariff

@@ -17,7 +17,10 @@ from agentfn.models.prices import Prices, checked_prices
 
 
 class Call:
-    """A tool call: `Call("add", a=1, b=2)`. A second positional string is sent as the raw arguments."""
+    """A tool call for a `ScriptedModel` to make, as in `Call("add", a=1, b=2)`.
+
+    To test broken arguments, give their raw text as a second positional string.
+    """
 
     def __init__(self, name: str, raw_arguments: str | None = None, /, **arguments: Any) -> None:
         self.name = name
@@ -29,6 +32,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
+    """A `ScriptedModel`'s reply that combines text, tool calls, reasoning, delays or an error."""
+
     text: str = ""
     calls: Sequence[Call] = ()
     reasoning: str = ""
@@ -37,20 +42,35 @@ class Reply:
     chunk_delay: float = 0.0
     """Seconds between the chunks of a streamed reply."""
     error: Exception | None = None
-    """Raised in place of the reply's end, so after the text if it is streamed."""
+    """An error to raise in place of the reply's end, so after the text if that is streamed."""
     usage: LLMUsage | None = None
     """The reply's usage. By default it is estimated from the lengths of the texts."""
     finish_reason: str | None = None
+    """Why the reply ends, such as "length" for a cut-off one. By default it is "stop" or "tool_calls"."""
 
 
 Line = str | Call | list[Call] | Reply | Exception
 
 
 class ScriptedModel(Model):
-    """Gives one scripted reply to each request, and rejects a history that a real provider would.
+    """A model for tests, which gives the replies that you list, one for each request. It needs no key.
 
-    A reply is text, a `Call`, a list of calls, a `Reply`, an exception to raise, or a function from the
-    request to one of those. A function in last place answers all remaining requests.
+    ```python
+    with use_model(ScriptedModel(Call("stock", item="bolts"), "Three are left.")) as model:
+        result = clerk.run_sync("Any bolts?")
+    assert result.response == "Three are left."
+    assert model.requests[1].messages[-1]["content"] == "3"  # the tool's result
+    ```
+
+    A request past the script's end raises `AssertionError`, and a history that a real provider would reject
+    raises `BadRequestError`.
+
+    Args:
+        *replies: Each is text, a `Call`, a list of calls, a `Reply`, an exception to raise, or a function
+            from the request to one of those. A function in last place answers all remaining requests.
+        chunk_size: The characters in each piece of a streamed reply.
+        max_retries: Attempts at one model call, the first included.
+        prices: US dollars for a million tokens, such as `{"input": 2, "output": 10}`.
     """
 
     retry_delay = 0.0
@@ -69,7 +89,7 @@ class ScriptedModel(Model):
         self.context_window = context_window
         self.prices = checked_prices(prices)
         self.requests: list[ModelCall] = []
-        """Each has `messages`, `tools`, `fields`, `stream` and `provider_tools`."""
+        """The requests so far. Each has `messages`, `tools`, `fields`, `stream` and `provider_tools`."""
         self._script = deque(replies)
         self._chunk_size = chunk_size
         self._call_numbers = itertools.count(1)

@@ -12,13 +12,19 @@ M = TypeVar("M", bound=LLM_Interface)
 
 @contextmanager
 def use_model(model: M) -> Iterator[M]:
-    """Turns that start inside the block use this model in place of their agent's own."""
+    """Make every agent use this model in place of its own, for turns that start inside the `with` block.
+
+    It holds for the whole process, other threads included. The block gives the model.
+    """
     with Switches.stand_in.set_to(as_model(model)):
         yield model
 
 
 @contextmanager
 def block_real_models(blocked: bool = True) -> Iterator[None]:
-    """Inside the block, a call to a model over HTTP or to a `LocalModel` fails before it is sent."""
+    """Inside the `with` block, a call to a real model raises `ConfigError` before anything is sent.
+
+    That covers models over HTTP and `LocalModel`. `blocked=False` allows them again in an inner block.
+    """
     with Switches.real_calls_blocked.set_to(blocked):
         yield

@@ -17,44 +17,56 @@ C = TypeVar("C", bound="Context")
 
 
 class ToolEventEmitter:
-    """What a tool's `event_emitter` parameter gets.
+    """Lets a tool report its progress as events. A tool gets one in a parameter named `event_emitter`.
 
     An emitter that you make yourself discards the events, so that a tool can be called outside a turn.
     """
 
     tool_name: str | None = None
+    """The name of the tool that is running, or None outside a tool call."""
     tool_call_id: str | None = None
     """The provider's id for the call. Providers use their ids again, so it is no idempotency key."""
     _call_context = CallContext()
 
     @cached_property
     def idempotency_key(self) -> str:
-        """Text that no other call has, and that is the same on each attempt at this one."""
+        """Text that no other tool call has, and that stays the same if this one is run again."""
         return self._call_context.idempotency_key()
 
     async def emit(self, event_name: str, data: Any = None) -> None:
-        """Send a `CustomEvent`. It waits while the consumer is far behind."""
+        """Send a `CustomEvent` to whoever reads the turn. This waits if the reader is far behind."""
         await self._call_context.emit(event_name, data)
 
     def emit_sync(self, event_name: str, data: Any = None) -> None:
-        """`emit`, for sync code."""
+        """Send a `CustomEvent` to whoever reads the turn, from a tool that is not async."""
         self._call_context.emit_sync(event_name, data)
 
     async def emit_batch(self, events: Iterable[tuple[str, Any]]) -> None:
+        """Send a `CustomEvent` for each `(event_name, data)` pair, in order."""
         for event_name, data in events:
             await self.emit(event_name, data)
 
     async def forward(self, stream: AsyncIterable[Any]) -> str:
-        """Run another agent's turn with its events in this stream, and give its final text."""
+        """Run another agent's turn with its events in this turn's stream, and give its final text.
+
+        Write it as `await ctx.forward(other_agent("A question"))`.
+        """
         return await self._call_context.forward(stream)
 
 
 class Context(ToolEventEmitter, Generic[Deps]):
-    """A tool's parameter of this type is hidden from the model. Make one yourself to test a tool."""
+    """What a tool or a hook knows of its turn: the `deps`, the user, the history and the spending so far.
+
+    A tool gets it in a parameter of this type, which the model does not see. `Context[Database]` gives `deps`
+    a type. To test a tool, make one yourself, as in `Context(database, user_id="ann")`.
+    """
 
     user_id: str | None
+    """The id of the user for whom the turn works, as text. It is None if the turn has no user."""
     agent_name: str
+    """The name of the agent that has the turn."""
     memory_key: str | None
+    """The full key under which the conversation is stored, or None if the agent has no memory."""
     _deps: Deps
 
     def __init__(
@@ -74,7 +86,7 @@ class Context(ToolEventEmitter, Generic[Deps]):
 
     @property
     def deps(self) -> Deps:
-        """What `using(deps=...)` was given."""
+        """The object that the agent was given as `deps=`, or None."""
         return self._deps
 
     @property
@@ -84,7 +96,7 @@ class Context(ToolEventEmitter, Generic[Deps]):
 
     @property
     def usage(self) -> LLMUsage | None:
-        """The turn's tokens so far."""
+        """The tokens that the turn has used so far, or None if none have been reported."""
         return self._call_context.usage()
 
     @property

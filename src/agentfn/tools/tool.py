@@ -42,7 +42,7 @@ def checked_tool_name(name: str) -> str:
 
 
 class ProviderTool:
-    """A tool that the provider runs itself, such as its web search.
+    """A tool that the model's provider runs itself, such as its web search. List it in a `toolkit`.
 
     Args:
         definition: The tool as the provider wants it, such as `{"type": "web_search"}`.
@@ -58,11 +58,16 @@ class ProviderTool:
 
 
 class Tool:
-    """Something that a model may call. Give it a function, or subclass it and override `run`.
+    """A tool that a model may call. Give it a function, or subclass it and override `run`.
+
+    Most tools need only a plain function or `@tool`. Use this class for a ready schema or an external tool.
 
     Args:
-        best_practices: Guidance for the system prompt.
-        prompt_injection_builder: Gives more guidance; it may take a dict that names the tool.
+        name: What the model calls it: 1 to 64 of A-Z, a-z, 0-9, _ and -.
+        description: Tells the model what the tool does.
+        func: The sync or async function to run. Its annotations give the schema.
+        best_practices: Lines of advice on the tool, for the system prompt.
+        prompt_injection_builder: A function that gives more such text. It may take a dict with `tool_name`.
         too_long_to_file: Save a long result to a file, and give the model its start and the path.
         timeout: Seconds after which the model gets an error in place of the result.
         requires_approval: True, or a predicate on the dict of validated arguments.
@@ -131,6 +136,7 @@ class Tool:
         self._given_schema = parameters
 
     async def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the tool's function with these arguments, and give its result. Subclasses may override it."""
         return await call_user_function(self._bound(args, kwargs))
 
     def _run_and_read(self, arguments: dict[str, Any]) -> Any:
@@ -152,7 +158,7 @@ class Tool:
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        """The tool's definition for a request, in OpenAI's chat form."""
+        """The tool's name, description and JSON schema as the model gets them, in OpenAI's chat form."""
         if self._given_schema is None:
             parameters = mended(self._parameters.schema)
         else:
@@ -166,26 +172,28 @@ class Tool:
         return {"type": "function", "function": function}
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Give a call's arguments as their annotated types, or raise `ToolError` if they do not fit."""
         if self._given_schema is None:
             return self._parameters.validate(arguments)
         return {name: value for name, value in arguments.items() if name not in self._unlisted}
 
     def read_arguments(self, text: str) -> dict[str, Any]:
-        """The validated arguments of a call, from the JSON that the model wrote."""
+        """Give the validated arguments of a call, from the JSON text that the model wrote."""
         given = decode(text, exact=True)
         return self.validate(given if self._given_schema is None else with_plain_numbers(given))
 
     def arguments_as_data(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Validated arguments as JSON data, from which `validate` makes the same again."""
+        """Turn validated arguments into JSON data, from which `validate` makes the same again."""
         if self._given_schema is None:
             return self._parameters.as_data(arguments)
         return copy_data(arguments)
 
     def read_result(self, value: Any) -> Result:
+        """Turn what the tool has returned into the text and the files that the model gets."""
         return read_result(value, Any if isinstance(value, str) else self._result_type)
 
     def guidance(self, has_memory: bool | None = None) -> list[str]:
-        """This tool's lines in the system prompt. `has_memory` is None outside a turn."""
+        """Give the lines that this tool adds to the system prompt. `has_memory` is None outside a turn."""
         lines = [f"- {practice}" for practice in self.best_practices]
         if builder := self.prompt_injection_builder:
             about = {"tool_name": self.name, "has_memory": has_memory}
@@ -291,7 +299,30 @@ def tool(
     when: Condition | None = None,
 ) -> Callable[[F], F]: ...
 def tool(name: Any = None, description: str | None = None, *args: Any, **options: Any) -> Any:
-    """Mark a function as a tool, with the options of `Tool`. The function stays callable."""
+    '''Mark a function as a tool that a model may call, and give it options. You can still call it yourself.
+
+    ```python
+    @tool(timeout=10, requires_approval=True)
+    async def refund(order: int) -> str:
+        """Refund an order."""
+        return await shop.refund(order)
+    ```
+
+    List it in an agent's `toolkit`, which takes plain functions too. The model sees the docstring and the
+    annotations. If the function raises, the model gets the error and the turn goes on.
+
+    Args:
+        name: What the model calls the tool. By default it is the function's name.
+        description: Tells the model what the tool does, in place of the docstring.
+        best_practices: Lines of advice on the tool, for the system prompt.
+        prompt_injection_builder: A function that gives more such text. It may take a dict with `tool_name`.
+        too_long_to_file: Save a long result to a file, and give the model its start and the path.
+        timeout: Seconds after which the model gets an error in place of the result.
+        requires_approval: A call runs only once approved. It is True, or a predicate on a dict of arguments.
+        approved_by: The role of somebody else who must approve a call. The turn goes on meanwhile.
+        idempotent: The tool may be run again when a resumed turn finds it under way.
+        when: A predicate on the `Context`, asked once a turn. Unless it holds, the tool is not offered.
+    '''
     if callable(name):
         return tool()(name)
 

@@ -55,20 +55,20 @@ class KeepsState:
     """Its state is stored with a conversation, under a name that counts the agent's objects of this kind."""
 
     def adopt_store(self, reference: Any) -> None:
-        """Called with the memory store of an agent that has these tools."""
+        """agentfn calls this with the memory store of an agent that has these tools."""
 
     def prepare_to_serve(self) -> None:
-        """Called before web users get these tools. Raises a ConfigError if that cannot be made safe."""
+        """agentfn calls this before web users get these tools. It raises `ConfigError` if that is unsafe."""
 
     async def after_interruption(self) -> str:
-        """Called in a turn that has been resumed. Gives what its model must know of the state."""
+        """agentfn calls this in a resumed turn, for what the model must be told of these tools' state."""
         return ""
 
     def start_over(self) -> None:
-        """Called when the one person at a terminal leaves their conversation for a new one."""
+        """agentfn calls this when the one person at a terminal leaves their conversation for a new one."""
 
     def directory_for_results(self) -> Path | None:
-        """Where a long result must be saved, if these tools cannot read a file just anywhere."""
+        """agentfn calls this to learn where these tools can read a long result. None means anywhere."""
         return None
 
 

@@ -42,13 +42,14 @@ async def run_tui(
     first_message: str | None = None,
     use_history: bool = True,
 ) -> None:
-    """Chat with an agent, or with an async generator that wraps one, until the person quits.
+    """Open a chat with an agent in the terminal, until the person quits. This is `@tui` for async code.
 
     Args:
-        hooks: As `custom_event_hook` of `@tui`.
+        agent: An `@llm_chat` agent, or an async generator function that wraps one.
+        hooks: Functions that draw a tool's custom events, as `custom_event_hook` of `@tui` does.
         arguments: The agent's parameters other than the message.
         call_options: Call-time keywords, such as `_self_reference_key`.
-        first_message: Sent at once.
+        first_message: A message to send at once.
         use_history: Give each turn the last one's history. An agent with memory continues from that instead.
     """
     app = ChatApp(Conversation(agent, arguments, call_options, use_history), title, hooks, first_message)

@@ -18,14 +18,15 @@ _launched: "WeakKeyDictionary[Callable[..., None], Any]" = WeakKeyDictionary()
 def tui(
     custom_event_hook: Hook | Iterable[Hook] | None = None, title: str | None = None
 ) -> Callable[..., Any]:
-    """Turn an `@llm_chat` agent into a function that opens a terminal UI and returns when it is closed.
+    """Turn an `@llm_chat` agent into a function that opens a chat in the terminal, until the person quits.
 
-    It also takes an async generator that calls an agent and yields its outputs.
-    The function's arguments supply the agent's parameters other than the message.
+    Put it above `@llm_chat`, or above an async generator that calls an agent and yields its outputs. The
+    function's arguments supply the agent's parameters other than the message. It needs the `tui` extra.
 
     Args:
-        custom_event_hook: Functions that draw a tool's custom events. The first to answer wins.
-        title: For the top line; the default is the agent's name.
+        custom_event_hook: Functions that draw a tool's `CustomEvent`s. Each gets the event and a
+            `ToolRenderSnapshot`, and the first to give a `ToolEventRenderUpdate` wins.
+        title: The text of the top line. By default it is the agent's name.
     """
     if isinstance(custom_event_hook, ChatAgent) or is_wrapper(custom_event_hook):  # a bare @tui
         return cast(Callable[..., None], tui()(custom_event_hook))

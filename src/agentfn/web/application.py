@@ -87,18 +87,26 @@ _PAGE_POLICY = (
 
 
 class App:
-    """An ASGI application that serves each agent under its name.
+    """An ASGI application that serves agents over HTTP, to AG-UI and AI SDK front ends or to its own page.
+
+    ```python
+    agents = web.app(support, authenticate=lambda request: user_of(request), page=True)
+    api = FastAPI(lifespan=agents.lifespan)
+    api.mount("/agents", agents)  # /agents/support/ag-ui and /agents/support/ai-sdk
+    ```
+
+    Each agent is served under its name. The server keeps each user's conversations, which are called threads.
 
     Args:
         agents: Chat agents and typed functions. A `RemoteAgent` or `BackgroundAgent` has its store and setup.
         authenticate: A sync or async function from Starlette's request to a user's id, or None for a 401.
         roles: A sync or async function from a user's id to their roles, for tools with `approved_by`.
-        store: For threads, runs and memory, as `BackgroundAgent` takes it.
+        store: Keeps threads, runs and memory: a SQLite path, a `postgresql://` URL or a `SelfReference`.
         setup: A sync or async function from `{"user": id}`, and any `"client"` data, to options for `using`.
-        page: Add the developer's page, and show each user the prompts and errors of their own threads.
+        page: Add a chat page for developers, and show each user the prompts and errors of their own threads.
         origins: Other sites whose pages may send requests, such as "https://example.com".
-        max_runs: Turns that one user may have running at once.
-        max_request_bytes: The size of a request's body.
+        max_runs: How many turns one user may have running at once.
+        max_request_bytes: The largest body that a request may have.
     """
 
     def __init__(
@@ -161,7 +169,11 @@ class App:
     async def notify(
         self, agent: ChatAgent[..., Any] | RunClient[Any] | str, user_id: str | int, thread: str, text: str
     ) -> None:
-        """Start a turn in a user's thread, after any that is under way. The model reads `text` as news."""
+        """Start a turn in a user's thread by telling the agent some news, as that an order has shipped.
+
+        The turn comes after any that is under way. `agent` may be a name, and `thread` is the thread's id.
+        An unknown agent or thread raises `ConfigError`.
+        """
         name, user = (
             agent if isinstance(agent, str) else getattr(agent, "__name__", ""),
             checked_user(user_id),
@@ -187,9 +199,10 @@ class App:
 
     @asynccontextmanager
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
-        """The lifespan for a host application to enter, because a mounted one gets no start or stop events.
+        """Start and stop this application with the one that mounts it: `FastAPI(lifespan=agents.lifespan)`.
 
-        Entering it resumes the runs that a stopped server left, as the first request would.
+        In a lifespan of your own, write `async with agents.lifespan():`. Entering it resumes the runs that a
+        stopped server has left, which would otherwise wait for the first request.
         """
         await self._open()
         try:

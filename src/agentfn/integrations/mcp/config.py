@@ -244,11 +244,15 @@ async def toolsets_from_config(
     approve_changes: bool = False,
     login: bool = False,
 ) -> AsyncIterator[list[Tool]]:
-    """Start every server of an MCP file, such as `.mcp.json` or `.vscode/mcp.json`, and give all their tools.
+    """Start every server of an MCP file, such as `.mcp.json`, and give all their tools for a `toolkit`.
 
-    A name that two servers share, or that is among `taken`, gets its server's name in front.
-    With `approve_changes`, a tool needs approval unless its server marks it as read-only.
-    With `login`, a server that asks for one gets it through this machine's browser, and its tokens are kept.
+    Write `async with toolsets_from_config(".mcp.json") as tools:`. The servers stop when the block ends.
+
+    Args:
+        taken: Names of your other tools. One of these, or one that two servers share, gets its server's name
+            in front.
+        approve_changes: A tool needs approval unless its server marks it as read-only.
+        login: A server that asks for a login gets it through this computer's browser, and tokens are kept.
     """
     servers = _read_config(path, approve_changes, login)
     async with AsyncExitStack() as stack:

@@ -37,21 +37,34 @@ CALL_SECONDS = 600.0
 
 class _Options(TypedDict, total=False):
     prefix: str
+    """Text to put before the name of each tool."""
     only: Iterable[str] | None
+    """The server's names of the only tools to offer. By default all are offered."""
     requires_approval: ApprovalRule
+    """A call runs only once approved. It is True, or a predicate on the dict of arguments."""
     timeout: float | None
+    """The seconds that one call may take, 600 by default."""
     connect_timeout: float | None
+    """The seconds for the server to start and list its tools, 60 by default."""
 
 
 class MCPToolset:
-    """A connection to one MCP server. Make it with `stdio` or `http`, and use it in `async with`.
+    """Gives an agent an MCP server's tools. Make it with `stdio` or `http`, and open it with `async with`.
+
+    ```python
+    async with MCPToolset.stdio("python", "inventory.py") as server:
+        clerk = agent.using(toolkit=server.toolset)
+        result = await clerk.run("How many bolts are left?")
+    ```
+
+    It needs the `mcp` extra. Both `stdio` and `http` take these options.
 
     Args:
-        prefix: Put before the name of each tool.
+        prefix: Text to put before the name of each tool.
         only: The server's names of the only tools to offer.
-        requires_approval: As for `Tool`; it holds for each of the server's tools.
-        timeout: Seconds for one call.
-        connect_timeout: Seconds for the server to start and list its tools.
+        requires_approval: A call runs only once approved. It is True, or a predicate on a dict of arguments.
+        timeout: The seconds that one call may take, 600 by default.
+        connect_timeout: The seconds for the server to start and list its tools, 60 by default.
     """
 
     def __init__(
@@ -86,7 +99,11 @@ class MCPToolset:
         cwd: str | os.PathLike[str] | None = None,
         **options: Unpack[_Options],
     ) -> Self:
-        """A server that runs as a child process. It gets `env` and a few basic variables such as PATH."""
+        """Use the MCP server that `command` starts with `args`. It runs for as long as `async with` lasts.
+
+        It gets `env` and only a few of your environment variables, such as PATH. The options are `prefix`,
+        `only`, `requires_approval`, `timeout` and `connect_timeout`, as `MCPToolset` describes them.
+        """
         parameters = StdioServerParameters(
             command=os.fspath(command),
             args=[os.fspath(arg) for arg in args],
@@ -104,11 +121,15 @@ class MCPToolset:
         auth: httpx2.Auth | TokenFunction | None = None,
         **options: Unpack[_Options],
     ) -> Self:
-        """A server that speaks Streamable HTTP.
+        """Use the MCP server at `url`, over Streamable HTTP. `async with` connects to it.
+
+        The options are `prefix`, `only`, `requires_approval`, `timeout` and `connect_timeout`, as
+        `MCPToolset` describes them.
 
         Args:
-            auth: One of the SDK's logins, such as `BrowserAuth` or `ClientCredentialsAuth`, for all turns.
-                Or a function of the `Context` that gives its user's token. Each then has their own session.
+            headers: Headers for each request, such as `Authorization`.
+            auth: One of the MCP SDK's logins, which is an `httpx2.Auth`, for all turns. Or a function of the
+                `Context` that gives its user's token, so that each user has their own session.
         """
         name, transport = checked_host(url, headers), partial(open_http, url, headers)
         if auth is not None and is_signed(url, headers):
@@ -123,7 +144,10 @@ class MCPToolset:
 
     @property
     def toolset(self) -> list[Tool]:
-        """The server's tools. An agent that gets this list, or a sum with it, also gets those added later."""
+        """The server's tools, for an agent's `toolkit`. Outside `async with`, it raises `ConfigError`.
+
+        An agent that gets this list, or a sum with it, also gets the tools that the server adds later.
+        """
         if not self._connection.is_open:
             raise ConfigError(f"{self!r} is not open: read its toolset inside `async with`")
         offer = self._catalog.offer()

@@ -26,13 +26,22 @@ _WORKERS_METHODS = ("redact", "before_model", "around_tool", "review")
 
 
 class RemoteAgent(RunClient[Y]):
-    """Called like `agent`, with the further keywords `_run_id` and `_run_data`.
+    """Runs an agent's turns on workers on other machines, through Temporal and PostgreSQL.
+
+    ```python
+    runs = RemoteAgent(agent, temporal="localhost:7233", memory="postgresql://localhost/agents")
+    run_id = await runs.start("Write the report.")
+    print(await runs.status(run_id))
+    ```
+
+    Call it as you would `agent`, with `_run_id` to choose the run's id and `_run_data` for the workers'
+    `setup`. Start the workers with `agentfn worker` or `serve`.
 
     Args:
         agent: The chat agent or typed function that the workers serve. Here it calls no model and no tool.
         temporal: Temporal's address, or a connected client.
         memory: The `postgresql://` URL that the workers use.
-        heartbeat_timeout: Seconds of a worker's silence after which its turn goes to another.
+        heartbeat_timeout: Seconds of a worker's silence, from 1 to 30, after which its turn goes to another.
         max_attempts: How often a run may be taken up, after lost workers and errors that can heal.
     """
 

@@ -42,12 +42,12 @@ async def serve(
     keep_seconds: float = 86_400,
     setup: Setup | None = None,
 ) -> None:
-    """Run these agents' turns until cancelled, and then drain.
+    """Be a worker that runs the turns which `RemoteAgent`s start for these agents, until it is cancelled.
 
     Args:
         temporal: Temporal's address, or a connected client.
         memory: The `postgresql://` URL of the store, in place of the agents' own.
-        concurrency: Turns at once, for each agent.
+        concurrency: How many turns of each agent run at once.
         drain_seconds: The longest that running turns hold up the end. Those left go to other workers.
         keep_seconds: How long an ended run and its events are kept.
         setup: A sync or async function from a run's `_run_data` to options for its agent's `using`.

@@ -24,13 +24,18 @@ WIPE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Spending:
+    """What one user's model calls have taken, in tokens and in US dollars."""
+
     tokens: int
     cost: Decimal | None
-    """In US dollars. None if the price of a call was unknown."""
+    """The cost in US dollars. It is None if the price of any call was unknown."""
 
 
 class UserMemory(Conversations):
-    """Its methods take the keys that this user's turns were given, and reach no other user's."""
+    """One user's part of a memory store, as `SelfReference.user` gives it.
+
+    Its methods take the keys that this user's turns were given, and reach no other user's.
+    """
 
     def __init__(self, store: Store, user: str) -> None:
         self._store, self._user = store, user
@@ -46,7 +51,10 @@ class UserMemory(Conversations):
         return [job._replace(key=short_key(job.key)) for job in jobs.listed(self._store, self._user).result()]
 
     def spent(self, since: datetime | date | None = None) -> Spending:
-        """What the user's model calls have taken, from a moment on or ever. A date begins in UTC."""
+        """Give the `tokens` and the `cost` of the user's model calls, since a moment or else ever.
+
+        A `datetime` needs a time zone, and a `date` begins in UTC.
+        """
         if not isinstance(since, date | None):
             raise TypeError(f"since must be a datetime, a date or None, not {type(since).__name__}")
         if not isinstance(since, datetime):
@@ -57,11 +65,11 @@ class UserMemory(Conversations):
         return Spending(totals.tokens, None if totals.unpriced else totals.cost)
 
     def export(self) -> dict[str, Any]:
-        """All that is stored for the user, as JSON data."""
+        """Give all that is stored for the user as JSON data: conversations, jobs, approvals and spending."""
         return export(self._user, self._stores())
 
     def erase(self) -> bool:
-        """Stop the user's turns, and remove all that is stored for them. Say whether there was any."""
+        """Stop the user's turns, delete all that is stored for them, and say whether there was anything."""
         # This store comes last, so that a second call still finds one that has been out of reach.
         stores, existed = self._stores()[::-1], False
         belongings.drop(belongings.storeless(self._user))

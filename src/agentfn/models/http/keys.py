@@ -28,10 +28,12 @@ Key = str | Tokens
 
 
 class APIKeyPool:
-    """Hands out the least busy key that is not resting.
+    """One or more API keys for a model. Each request takes the least busy one that has not just failed.
 
-    A key may be `${ENV_VAR}`, read at first use. It may also be a function, sync or async, that gives a
-    token, or a token and the Unix time at which it expires.
+    Args:
+        api_keys: Each is a key, or `"${ENV_VAR}"`, which is read at first use. It may also be a sync or async
+            function that gives a token, or a token and the Unix time at which it expires.
+        provider_id: The provider's name, such as "openai".
     """
 
     def __init__(self, api_keys: Keys, provider_id: str = "") -> None:

@@ -41,20 +41,7 @@ _Seconds = Annotated[float, Meta(ge=0.001)] | None
 
 
 class HTTPModel(Model):
-    """A model behind an HTTP API.
-
-    Args:
-        max_retries: Attempts at one model call, the first included.
-        retry_delay: Seconds before the second attempt; the wait doubles from there.
-        rate_limit_capacity: The burst of a token bucket of requests.
-        rate_limit_refill_rate: Its requests per second.
-        context_window: Tokens that the model can take; compaction goes by it.
-        api_params: Request fields that a call may override.
-        first_token_timeout: Seconds until the first token, or the whole reply if it comes in one piece.
-        idle_timeout: Seconds between tokens.
-        prices: Dollars for a million tokens, under `input`, `output` and optionally other classes.
-        tokens_per_minute: The provider's limit, for all the keys together. Requests wait to stay under it.
-    """
+    """A model behind an HTTP API. Give it to `@llm_chat` or `@llm_function`, or call `chat` yourself."""
 
     _api: ClassVar[str]
 
@@ -76,6 +63,24 @@ class HTTPModel(Model):
         prices: Prices | None = None,
         tokens_per_minute: Annotated[int, Meta(ge=1, le=10**15)] | None = None,
     ) -> None:
+        """Set up a model at an HTTP address, to give to `@llm_chat` or `@llm_function`. Nothing is sent yet.
+
+        Args:
+            api_key_pool: An API key, which may be written `"${ENV_VAR}"`, a list of keys or an `APIKeyPool`.
+            model_name: The provider's name for the model.
+            base_url: The API's address, such as "https://api.openai.com/v1".
+            max_retries: Attempts at one model call, the first included.
+            retry_delay: Seconds before the second attempt; the wait doubles from there.
+            rate_limit_capacity: How many requests may go out in one burst.
+            rate_limit_refill_rate: How many requests may go out each second, over time.
+            context_window: Tokens that the model can take. Long conversations are summarised to fit it.
+            api_params: Request fields for every call, such as `temperature`, which a call may override.
+            connect_timeout: Seconds to make the connection.
+            first_token_timeout: Seconds until the first token, or the whole reply if it comes in one piece.
+            idle_timeout: Seconds between tokens.
+            prices: US dollars for a million tokens, such as `{"input": 2, "output": 10}`.
+            tokens_per_minute: The provider's limit for all the keys together, which requests wait to keep.
+        """
         check_settings(HTTPModel.__init__, locals(), but=("api_key_pool", "base_url", "prices"))
         try:
             check_not_ours({name: value for name, value in (api_params or {}).items() if name != "tools"})
@@ -117,7 +122,7 @@ class HTTPModel(Model):
 
     @cached_property
     def context_window(self) -> int | None:  # type: ignore[override]
-        """The window in the price table. Only a model that is given by name has no setting that hides it."""
+        """How many tokens the model can take: its setting or, for a named model, the price table's figure."""
         return self._listing.context_window if self._listing else None
 
     @property

@@ -21,14 +21,7 @@ from agentfn.user_code import in_thread
 
 
 class LocalModel(OpenAICompatible):
-    """A model that needs no key. Nothing is downloaded or loaded before the first call.
-
-    Args:
-        source: A GGUF file, or a Hugging Face repository as "owner/name" or "owner/name:Q4_K_M".
-        threads: CPU threads; llama.cpp chooses by default.
-        verbose: Let llama.cpp write its log to stderr.
-        **settings: Those of `OpenAICompatible`, such as `api_params`.
-    """
+    """A model that runs on this computer with llama.cpp, and needs no key. It needs the `local` extra."""
 
     def __init__(
         self,
@@ -39,6 +32,16 @@ class LocalModel(OpenAICompatible):
         verbose: bool = False,
         **settings: Any,
     ) -> None:
+        """Set up a model that runs on this computer. Nothing is downloaded or loaded before its first call.
+
+        Args:
+            source: A GGUF file, or a Hugging Face repository as "owner/name" or "owner/name:Q4_K_M".
+                The default is a small model, which is good for a trial only.
+            context_window: How many tokens of context to allocate.
+            threads: How many CPU threads to use. By default llama.cpp chooses.
+            verbose: Let llama.cpp write its log to stderr.
+            **settings: Those of `OpenAICompatible`, such as `api_params`.
+        """
         check_settings(LocalModel.__init__, locals(), but=("source", "verbose", "settings"))
         self._repository = self._file = None
         if isinstance(source, os.PathLike) or str(source).lower().endswith(".gguf"):
@@ -56,12 +59,12 @@ class LocalModel(OpenAICompatible):
 
     @cached_property
     def base_url(self) -> str:  # type: ignore[override]
-        """The server's address, for any of the three protocols. Reading it starts the server."""
+        """The address of the model's local server. Reading it starts the server."""
         return f"{self.start()._server.listening_address}/v1"
 
     @cached_property
     def path(self) -> Path:
-        """The GGUF file. Reading it downloads the model if need be."""
+        """The path of the model's GGUF file. Reading it downloads the model if need be."""
         if self._file is None:
             Switches.check_real_call(self)
             with needs_extra("local"):
@@ -72,7 +75,7 @@ class LocalModel(OpenAICompatible):
         return self._file
 
     def start(self) -> Self:
-        """Download and load the model now, in this thread, and not at the first call."""
+        """Download and load the model now, and not at its first call. This blocks, and gives the model."""
         Switches.check_real_call(self)
         with self._lock:
             if self._server is None:
@@ -81,7 +84,7 @@ class LocalModel(OpenAICompatible):
         return self
 
     def close(self) -> None:
-        """Stop the server and free its memory. A later call starts it again, at a new address."""
+        """Unload the model and free its memory. A later call loads it again, at a new address."""
         with self._lock:
             atexit.unregister(self.close)
             for name in ("base_url", "_endpoints"):

@@ -17,18 +17,29 @@ _RANGES = {"memory_mb": (64, 2**30), "disk_mb": (1, 2**30), "processes": (1, 2**
 
 @dataclass(frozen=True, kw_only=True)
 class Sandbox:
-    """What a REPL's cells or a shell's commands may use. The limits are for each interpreter or command."""
+    """Says which files, network and resources the code in a `PyRepl` or a `CodingToolset`'s shell may use.
+
+    ```python
+    sandbox = Sandbox(read=["data"], write=["out"], memory_mb=1024)
+    repl = PyRepl(sandbox=sandbox)
+    analyst = agent.using(toolkit=repl.toolset)
+    ```
+
+    It needs Linux and bubblewrap. The limits hold for each interpreter or command.
+    """
 
     read: Sequence[str | os.PathLike[str]] = ()
-    """Files and directories. A relative path starts from the REPL's `working_directory`, if it has one."""
+    """Files and directories that the code may read. A relative path starts from its working directory."""
     write: Sequence[str | os.PathLike[str]] = ()
+    """Files and directories that the code may read and change."""
     network: bool = False
-    """Whether a cell can reach all that the host can, the host's own servers included."""
+    """Whether the code can reach all that your program can, servers on localhost included."""
     memory_mb: int = 2048
+    """The most memory, in MB, that the code's processes may use together."""
     disk_mb: int = 1024
-    """The size of the private `/tmp`, and the most that any one file elsewhere may hold."""
+    """The size in MB of the private `/tmp`, and the most that any one file elsewhere may hold."""
     processes: int = 256
-    """Threads count too."""
+    """The most processes and threads that the code may have at once."""
 
     def __post_init__(self) -> None:
         for name in ("read", "write"):

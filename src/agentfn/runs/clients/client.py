@@ -70,7 +70,7 @@ class RunClient(Generic[Y]):
         self.__name__ = served.name
 
     def using(self, *, user_id: str | int | None) -> Self:
-        """A client for one user. Its runs and their ids are that user's own, and it reaches no others."""
+        """Give a client for one user. Its runs and their ids are that user's own, and it sees no others."""
         if self._spec.user_id is not None:
             raise ConfigError(f"this client of {self.__name__} is one user's already")
         twin, served = copy.copy(self), copy.copy(self._served)
@@ -88,23 +88,34 @@ class RunClient(Generic[Y]):
     async def run(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> ResponseYield:
-        """Run a turn to its end or its pause, and give the answer with its history and status."""
+        """Start a run with the agent's arguments, wait until it ends or pauses, and give its result.
+
+        `_run_id` chooses the run's id, which is otherwise random. `_run_data` is JSON data for `setup`.
+        """
         opening = self._prepare(args, kwargs, _run_id, _run_data, has_reader=True)
         return await final(self._outputs(kwargs, opening, self._spec.answer))
 
     def run_sync(self, /, *args: Any, **kwargs: Any) -> ResponseYield:
-        """`run`, blocking."""
+        """Start a run as `run` does, but block until it ends or pauses, and give its result."""
         return run_blocking(self.run(*args, **kwargs))
 
     async def start(
         self, /, *args: Any, _run_id: str | None = None, _run_data: Any = None, **kwargs: Any
     ) -> str:
-        """Start a turn without reading it, and give its run id."""
+        """Start a run with the agent's arguments, and give its id without waiting for it. `attach` reads it.
+
+        `_run_id` chooses the id, and the same call with the same id starts nothing new. `_run_data` is JSON
+        data for `setup`.
+        """
         state = await self._prepare(args, kwargs, _run_id, _run_data, has_reader=False)()
         return _run_id if _run_id and state.user == (self._user or "") else state.id
 
     def attach(self, run_id: str, after: int = 0, **keywords: Any) -> AsyncGenerator[Y, None]:
-        """A run's outputs from after the event whose `event_seq` is `after`, also if it has ended."""
+        """Yield a run's outputs until it ends or pauses. It works on an ended run too.
+
+        To go on where you left off, give the last `output.origin.event_seq` as `after`. The keywords may be
+        `_abort_signal` and `_approve`. Leaving the loop does not stop the run.
+        """
         if unknown := keywords.keys() - _READERS_KEYWORDS:
             raise TypeError(f"attach() takes _abort_signal and _approve, not {', '.join(sorted(unknown))}")
         if type(after) is not int or after < 0:
@@ -125,15 +136,22 @@ class RunClient(Generic[Y]):
         await abort_run(self._run_log, run_id, await self._clean_reason(run_id, reason))
 
     async def send(self, run_id: str, message: Any) -> bool:
-        """Steer a run, as `Inbox.send` does. It gives False if the run has ended or is paused."""
+        """Add a user message to a run, before its next model call. It gives False if it is paused or over."""
         return await self._steer(run_id, message)
 
     async def answer(self, run_id: str, answers: Mapping[str, Any]) -> list[str]:
-        """Answer calls by their ids, and give the ids of those that still waited. A paused run goes on."""
+        """Answer the calls that a run waits for, as in `{call.id: True}`, so that a paused run goes on.
+
+        It gives the ids of the calls that were still waiting for these answers.
+        """
         return await self._answer_run(run_id, answers, admit=None)
 
     async def decide(self, call_id: str, approved: bool, *, by: str | int, reason: str = "") -> Decision:
-        """Answer a call that needs somebody else's approval. The rest happens in the background."""
+        """Approve or refuse a call to a tool with `approved_by`. The rest happens in the background.
+
+        `call_id` is the `id` of a `DeferredCall`, and `by` that of the user who decides. It gives the stored
+        decision, or raises `AlreadyDecidedError` if there is one already.
+        """
         approval = await find_call(self._run_log.store, self.__name__, call_id, self._spec.user_id)
         setting = approval.request.setting
         # `setup` comes before anything is stored, so that the call still waits if it raises.
@@ -150,6 +168,7 @@ class RunClient(Generic[Y]):
         return decision
 
     async def status(self, run_id: str) -> Status | Literal["running", "failed"]:
+        """Say how a run stands: "running", "paused", "completed", "aborted", "limit" or "failed"."""
         state = await self._state(run_id)
         if state.error is not None or not state.finished:
             return "failed" if state.finished else "running" if state.is_running else "paused"
