@@ -1,1 +1,1 @@
-"""The benchmark: `python -m bench --help`. docs/benchmark.md gives the method."""
+"""The benchmark: `python -m bench --help`. docs/internals/benchmark.md gives the method."""

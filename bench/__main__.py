@@ -40,7 +40,7 @@ def _options() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--profile", choices=[w.name for w in WORKLOADS], help="run agentfn under cProfile")
     mode.add_argument("--against", type=agentfn_at, metavar="COMMIT", help="also run agentfn as it was then")
-    mode.add_argument("--write", action="store_true", help="put a full run in docs/benchmark.md and .svg")
+    mode.add_argument("--write", action="store_true", help="put a full run on the manual's benchmark page")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -107,8 +107,8 @@ def main() -> int:
     if options.write:
         from bench.chart import draw
 
-        report.write(ROOT / "docs/benchmark.md")
-        draw(report.comparisons, report.libraries, ROOT / "docs/benchmark.svg")
+        report.write(ROOT / "docs/internals/benchmark.md")
+        draw(report.comparisons, report.libraries, ROOT / "docs/internals/benchmark.svg")
     if report.failures:
         print(f"The libraries' logs are in {HOME}", file=sys.stderr)
     return 1 if report.failures else 0

@@ -213,7 +213,7 @@ def test_the_page_shows_figures_and_failures_and_only_the_terminal_targets(tmp_p
     )
     assert targets.endswith("| Cached | 80% | at least 90% | | **missed** | Missed: too many")
 
-    page, original = tmp_path / "page.md", (ROOT / "docs/benchmark.md").read_text("utf-8")
+    page, original = tmp_path / "page.md", (ROOT / "docs/internals/benchmark.md").read_text("utf-8")
     page.write_text(original, "utf-8")
     report.write(page)
     text = " ".join(page.read_text("utf-8").split())
