@@ -149,6 +149,7 @@ _OPENAI = Provider(
     rate_count="at_least_max_tokens",
     listed_as="openai",
 )
+# Gemini's thought signatures are sent back for tool calls, but not for plain text.
 _GEMINI: Changes = {
     "schema_beside_tools": False,
     "stand_in_signature": "skip_thought_signature_validator",
@@ -282,7 +283,7 @@ PROVIDERS = {
         on_messages={
             "url_variable": "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
             "url_path": "/anthropic",
-            "schema_mode": False,
+            "schema_mode": False,  # Claude on Mantle does not enforce a JSON schema
         },
     ),
     "vertex": Provider(

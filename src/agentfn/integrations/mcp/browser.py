@@ -34,6 +34,7 @@ class _Logins(FileOAuthStore):
 
 def browser_login(url: str, entry: OAuthEntry) -> BrowserAuth:
     client = None
+    # Without an issuer, the client's secret would go wherever the server points.
     if entry.client_id and entry.issuer:
         note_key(entry.client_secret or "")
         client = RegisteredClient(

@@ -250,6 +250,8 @@ def _tool(server: Server, entry: dict[str, Any], name: str, instructions: str) -
                 "mcp_progress", {"progress": progress, "total": total, "message": message}
             )
 
+        # The call's own context picks the connection, so a tool that one user's turn has listed cannot
+        # carry that user's token into another's.
         connection, auth = await server.connection.connection_for(context_at(call_context))
         caller = Caller(call_context.user_id or call_context.memory_key, auth, report)
         is_own = call_context.function in (call, call_with_emitter)

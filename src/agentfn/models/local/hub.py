@@ -99,6 +99,7 @@ def _failure(repository: str, error: Exception) -> ModelError:
 
 
 def _converted(repository: str) -> Path:
+    """Once this file exists, the download that it was made from is not needed, and may be deleted."""
     return cached_assets_path("agentfn") / f"{repository.partition('/')[2]}-Q8_0.gguf"
 
 
