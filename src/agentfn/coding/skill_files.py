@@ -1,4 +1,7 @@
-"""Reading a SKILL.md by the Agent Skills specification, as its validator `skills-ref` does."""
+"""Reading a SKILL.md by the Agent Skills specification, as its validator `skills-ref` does.
+
+Unlike that program, this accepts a byte-order mark, and ends the YAML only at a line of `---`.
+"""
 
 import os
 import re

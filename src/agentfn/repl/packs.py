@@ -97,6 +97,9 @@ class PrimitivePack:
 
         The function runs in your program, and gets a `PrimitiveContext` before the cell's arguments. The name
         may be dotted. The model is told the `description`, or else the docstring.
+
+        Arguments and results travel as JSON, and are not checked against the annotations. A sync function
+        runs in a thread, which an abort cannot stop.
         """
         if not isinstance(name, str):
             raise TypeError('a primitive needs a name, as in @pack.primitive("lookup")')

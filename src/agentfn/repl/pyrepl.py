@@ -134,7 +134,10 @@ class PyRepl(KeepsState):
 
         The dict has `success`, `stdout`, `stderr`, `return_value` (the last expression's `repr`), `error`,
         `error_details`, `execution_time_ms` and `images`. An exception in the code, a time-out or a crash is
-        not raised, but makes `success` false. With an `event_emitter`, the output also comes as events.
+        not raised, but makes `success` false. `error_details` then has `error_type`, `message`, `line` and
+        `traceback`. The images are PNG data URLs.
+
+        With an `event_emitter`, the output also comes as events. Without one, `input()` raises `EOFError`.
         """
         if not isinstance(code, str):
             raise TypeError(f"code is a str, not {type(code).__name__}")
