@@ -24,6 +24,7 @@ TABLES = {
     "agentfn_experiences": """key TEXT, number BIGINT, json TEXT NOT NULL,
         owner TEXT NOT NULL DEFAULT '', agent TEXT NOT NULL DEFAULT '', PRIMARY KEY (key, number)""",
     # `key`, such as a nested agent's, is deleted with `parent`. `store` is its location, or '' for this one.
+    # A link whose `parent` is '' waits for another try at deleting its key.
     "agentfn_links": """parent TEXT, agent TEXT, key TEXT NOT NULL, store TEXT NOT NULL,
         PRIMARY KEY (parent, agent)""",
     "agentfn_texts": """key TEXT, name TEXT, piece INTEGER, data BYTEA NOT NULL,
@@ -66,6 +67,7 @@ TABLES = {
         lone_attempt INTEGER NOT NULL DEFAULT 0,
         token TEXT NOT NULL DEFAULT '',
         owner TEXT NOT NULL DEFAULT ''""",
+    # A row holds a list of records, and is numbered by its last event.
     "agentfn_run_events": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,
         last_seq BIGINT, json TEXT NOT NULL, PRIMARY KEY (run_id, last_seq)""",
     "agentfn_run_messages": """run_id TEXT REFERENCES agentfn_runs ON DELETE CASCADE,

@@ -3,6 +3,9 @@ r"""Long strings in stored JSON, such as files and replies. A conversation store
 In the JSON, `"\/NAME"` stands for a text, and `"\/NAME:HEADER"` for a file: a string of base64, perhaps
 after the header of a data URL. A file is stored as its bytes. No data can imitate a reference, because
 the encoder never escapes a slash. A name is a digest, and the number of the pieces that are stored.
+
+Decoding loses the escaped slash, so stored JSON must go through `unpacked` before it is decoded and
+written again.
 """
 
 import binascii

@@ -50,6 +50,7 @@ class Part(Struct, omit_defaults=True, kw_only=True):
     text: str = ""
     """For a tool, its output so far. For an agent, its task."""
     name: str = ""
+    """That of a tool or an agent, or what a note is about, such as "news" or "quota"."""
     reply: str = ""
     """The id of the model's reply that this part belongs to. A retried reply keeps its id."""
     files: list[File] = []

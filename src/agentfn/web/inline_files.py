@@ -1,4 +1,8 @@
-"""Files between their inline form on the web and the parts of a message."""
+"""Files between their inline form on the web and the parts of a message.
+
+A URL, a path or a provider's file id is refused, so that no client can make the server or the provider
+fetch something.
+"""
 
 import base64
 from typing import Any

@@ -147,6 +147,7 @@ async def read_run(visit: Visit) -> Response:
 
 
 async def run_events(visit: Visit) -> Response:
+    """Each server-sent event is a JSON list of changes, and its id is the `seq` of the turn after them."""
     turn, with_details = await _turn(visit), visit.service.with_details
     after = visit.request.headers.get("last-event-id", "0")
     last_seq = (await visit.service.runs.log.state(turn.run_id)).last_seq
@@ -180,6 +181,7 @@ async def run_events(visit: Visit) -> Response:
 
 
 async def send(visit: Visit) -> Response:
+    """With a `request_id`, a request that is sent again steers the turn only once."""
     turn, service = await _turn(visit), visit.service
     given, admit = await visit.body(_Message), partial(service.threads.steer, turn)
     message, request = given.content(), _request_id(given) and digest(to_text(given), 32)

@@ -25,7 +25,7 @@ class Job:
     heartbeat_timeout: float
     max_attempts: int
     wakes: int = 0
-    """How often the run had been woken from a pause when this workflow was started."""
+    """How often the run had been woken from a pause when this workflow was started. Version 1 lacks it."""
 
 
 @workflow.defn(name=NAME, sandboxed=False)

@@ -34,7 +34,9 @@ class Spending:
 class UserMemory(Conversations):
     """One user's part of a memory store, as `SelfReference.user` gives it.
 
-    Its methods take the keys that this user's turns were given, and reach no other user's.
+    Its methods take the keys that this user's turns were given, and reach no other user's. A key belongs
+    to the first agent that takes a turn on it. Until then, an experience that is added to it is for the
+    agent of the key's name, and other conversations' searches leave the key out.
     """
 
     def __init__(self, store: Store, user: str) -> None:

@@ -48,8 +48,9 @@ class StoredCall(Struct, omit_defaults=True):
     start: TurnStarted
     """Its `run_id` is random, since the caller's may be used again once the run is pruned."""
     history: MessageList | None
+    """Empty for a typed function."""
     arguments: dict[str, Any]
-    """The call's arguments, which forks inherit."""
+    """The call's arguments, which forks inherit. For a typed function, what its user sees."""
     too_long_to_file: bool
     client_approves: bool
     shared_params: dict[str, str] = {}

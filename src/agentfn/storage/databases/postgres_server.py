@@ -1,6 +1,7 @@
 """Connections to PostgreSQL that tell a slow statement from a connection that has gone silent.
 
-TCP cannot tell, because a proxy or a frozen server still acknowledges what we send.
+TCP cannot tell, because a proxy or a frozen server still acknowledges what we send. So we ask the server
+over a second connection, and a pooler that has no free session for that counts as silent.
 """
 
 import time

@@ -10,12 +10,15 @@ from agentfn.storage.query import Query
 from agentfn.storage.schema import INDEXES, RENAMED, TABLES
 
 MIGRATIONS: dict[int, Callable[[Query, set[str], str], None] | None] = {
-    4: merge_schemas,
-    5: None,
-    6: give_threads_to_users,
-    7: None,
-    8: None,
-    9: None,
+    # Versions 2 and 3 each added kinds of step.
+    4: merge_schemas,  # until then, runs (1 to 6) and threads (1) had versions of their own
+    5: None,  # added a run's token
+    6: give_threads_to_users,  # added users, their spending, deferred calls and news
+    7: None,  # added REPL states, and cells that wait
+    8: None,  # added calls that wait for a form
+    9: None,  # added jobs, typed values in views, partial values as their growth, and runs of typed functions
+    # Version 10 added the mark of a renamed thread, waits and true times in events and views, the digest
+    # of a steering message's request, and answers to `input()`.
     10: None,
 }
 """What each version does to rows once the tables are current. It gets the earlier tables' names."""

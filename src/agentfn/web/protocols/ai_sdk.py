@@ -53,7 +53,10 @@ async def chat(visit: Visit) -> Response:
 
 
 async def resume(visit: Visit) -> Response | None:
-    """Replay the latest turn's message, or answer 204 if the client is missing nothing."""
+    """Replay the latest turn's message, or answer 204 if the client is missing nothing.
+
+    A thread that does not exist gets a 204 too, because with `resume: true` a new chat also asks.
+    """
     turns = await visit.service.threads.turns(visit.thread)
     for turn in turns[-1:]:
         reading = await visit.service.reading(turn)
@@ -119,6 +122,8 @@ class _Encoder:
                 yield from self.chunks(Added(part))
 
     def chunks(self, change: Change) -> Chunks:
+        # A stream cannot change an earlier message, so an approval that a new message has refused looks
+        # open until the client loads the thread again.
         match change:
             case _ if is_about_times(change):
                 pass

@@ -134,6 +134,7 @@ async def _turn_that_ran(
         news = await _news_after(service, given, own.number)
         if news and news[-1].number >= turns[-1].number:  # the client may have come for it
             return news[-1]
+    # AG-UI cannot ask for a new reply, so a new `runId` stands for that, unless it would repeat a tool.
     is_harmless = own.message_id == message_id and not any(part.kind == "tool" for part in view.parts)
     runs_again = is_harmless if given.runs_again is None else given.runs_again
     return None if runs_again and view.status != "running" else own
