@@ -228,6 +228,8 @@ class Agent(TypedCall[P, Out], Generic[P, Out, Mapped]):
                 it is the default memory store.
             concurrency: How many calls run at once.
             budget: What the whole job may spend, across its runs. Once it is spent, `JobStopped` is raised.
+                A call without reported usage counts with an estimate, and a crash can lose the count of
+                one call for each row under way.
             **kwargs: Arguments for every call.
         """
         from agentfn.agents.jobs.job import Job

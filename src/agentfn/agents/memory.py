@@ -146,6 +146,8 @@ def _setting(spec: AgentSpec) -> "Setting":
 class _Resumption(Plugin):
     """Tells the model of a resumed turn what it has lost.
 
+    Steps are not a turn's whole state: its deps, its retries and its running forks were only in the process.
+
     Args:
         from_history: There is no memory, so the steps must be made from the caller's history.
     """

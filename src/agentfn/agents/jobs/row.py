@@ -21,6 +21,9 @@ class Row(Generic[In, Value]):
     """The function's value, or the chat agent's answer. It is None if the row has failed."""
     error: Exception | None = None
     cost: Decimal | None = Decimal(0)
-    """What was paid for the row in US dollars, in this run or an earlier one. None if a price is unknown."""
+    """What was paid for the row in US dollars, in this run or an earlier one. None if a price is unknown.
+
+    Of equal inputs, one has the cost and the others have 0, so that the rows add up to what was paid.
+    """
     from_store: bool = False
     """An earlier run or an equal input has given the answer, so no model was asked now."""

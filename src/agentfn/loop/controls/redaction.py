@@ -1,4 +1,7 @@
-"""The one place where `Hooks.redact` meets text, in whatever that text is held."""
+"""The one place where `Hooks.redact` meets text, in whatever that text is held.
+
+Each way into a turn calls this before it records or sends anything, so no event or store gets the text.
+"""
 
 import re
 import traceback
