@@ -16,7 +16,7 @@ ON_NEWEST := $(addprefix tests/,agents events tools/test_tools.py tools/test_too
 	loop/test_abort.py repl/test_repl.py)
 
 .PHONY: demo test test-live test-model test-lowest test-newest test-long check-providers lint soak bench failover
-.PHONY: install model servers web-clients
+.PHONY: docs install model servers web-clients
 
 demo: $(VENV)/local.installed
 	$(BIN)/agentfn chat "What is 37 * 41 + 6?"
@@ -57,6 +57,11 @@ lint: install
 	$(BIN)/mypy src/agentfn/agents/decorators.py  # the run above reads its stub in its place
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/private_names.py
+
+docs: $(VENV)/dev.installed
+	mkdir -p build/manual
+	ln -sf $(addprefix ../../,README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples) build/manual
+	$(BIN)/mkdocs build
 
 soak: $(VENV)/dev.installed
 	SOAK_TURNS=10000 $(BIN)/pytest -s --timeout 0 tests/loop/test_soak.py

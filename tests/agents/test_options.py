@@ -1,6 +1,5 @@
 """One set of options for the decorators and `using`, and request fields apart from them."""
 
-import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -268,12 +267,6 @@ async def test_a_run_s_setup_cannot_rename_its_agent():
     agent = make_agent(ScriptedModel(), self_reference=SelfReference(":memory:"))
     with pytest.raises(ConfigError, match="setup cannot give name"):
         await BackgroundAgent(agent, setup=lambda data: {"name": "other"}).run("go")
-
-
-def test_the_reference_lists_every_option():
-    page = (ROOT / "docs/reference/options.md").read_text().partition("## For one call")[0]
-    expected = [*COMMON, *OWN[llm_chat], *OWN[llm_function], "model", "llm_interface"]
-    assert sorted(re.findall(r"(?m)^\| `(\w+)` \|", page)) == sorted(expected)
 
 
 def test_the_decorators_signatures_are_those_of_the_declared_options():

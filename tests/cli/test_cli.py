@@ -312,15 +312,6 @@ def test_a_reader_that_leaves_ends_it_quietly(server):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-def test_the_help_in_the_manual_is_current():
-    page = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/reference/page.md").read_text()
-    shown = re.findall(r"(?ms)^\$ agentfn ([\w ]*--help)\n(.*?)^```", page)
-    assert len(shown) >= 3
-    for command, text in shown:
-        printed = agentfn(*command.split(), COLUMNS="100").stdout.replace("-m NAME,", "-m,")  # as from 3.13
-        assert printed.split() == text.split(), command
-
-
 def test_help_loads_nothing_heavy():
     loaded = agentfn("chat", "--help", PYTHONPROFILEIMPORTTIME="1").stderr
     assert "argparse" in loaded

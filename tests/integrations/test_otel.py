@@ -323,7 +323,9 @@ def receiver():
 
 
 def test_the_manuals_langfuse_setup_delivers_spans(receiver):
-    (setup,) = [code for how, _, _, code in blocks(EXAMPLES.parent / "docs/tracing.md") if how == "live"]
+    (setup,) = [
+        code for how, _, _, code in blocks(EXAMPLES.parent / "docs/guides/tracing.md") if how == "live"
+    ]
     turn = (
         "from agentfn import llm_chat, testing\n"
         "llm_chat(testing.ScriptedModel('hi'))(lambda message: None).run_sync('go')"

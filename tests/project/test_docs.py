@@ -8,16 +8,41 @@ import pytest
 
 from support.pages import faults_of
 from support.paths import ROOT
-from support.programs.run_page import matches
+from support.programs.run_page import blocks, matches
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+SANDBOXED = ROOT / "docs/guides/data-analyst.md"
 FENCED = re.compile(r"(?ms)^```.*?^```$")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def for_each(pages):
+    def case(page):
+        marks = [pytest.mark.live] if page == SANDBOXED else []
+        return pytest.param(page, id=str(page.relative_to(ROOT)), marks=marks)
+
+    return pytest.mark.parametrize("page", [case(page) for page in pages])
+
+
+@for_each(page for page in PAGES if blocks(page))
 def test_examples_run(page, tmp_path):
     faults = faults_of(page, tmp_path)
     assert not faults, faults
+
+
+@for_each(sorted(ROOT.glob("docs/guides/*.md")))
+def test_a_guide_has_a_plain_script_and_what_it_prints(page):
+    found = [(language, code) for *_, language, code in blocks(page)]
+    assert {"python", "output"} <= {language for language, _ in found}
+    for language, code in found:
+        if language == "python":
+            compile(code, page, "exec")  # a script cannot await at its top level
+
+
+def test_the_manual_is_short_and_the_readme_leads_to_each_page():
+    assert sum(len(page.read_text().split()) for page in MANUAL) < 36_000
+    readme = MANUAL[0].read_text()
+    assert [page.name for page in MANUAL[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 BREAK_TOOLS = """
@@ -30,9 +55,7 @@ agentfn.Tool.run = run
 """
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search(r"\bCall\(", page.read_text())], ids=lambda page: page.name
-)
+@for_each(page for page in PAGES if re.search(r"<!-- replies: .*\bCall\(", page.read_text()))
 @pytest.mark.long
 def test_a_page_that_calls_tools_fails_when_they_raise(page, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_TOOLS)  # reaches the page's subprocesses too
@@ -83,6 +106,10 @@ FAULTY = {
     "output of nothing": (block("print(1)", "live") + output("1"), "follows no block that runs"),
     "misspelt directive": (block("pass", "reply: 'Hi'"), "mean nothing here: ['reply']"),
     "unused reply": (turn("replies: 'One.', 'Two.'"), "never used: ['Two.']"),
+    "command's unused reply": (
+        block("true", "run", "replies: 'One.'", language="sh"),
+        "never used: ['One.']",
+    ),
     "tool": (turn("replies: Call('jam')"), JAM),
     "unknown tool": (turn("replies: Call('jar')"), "an unexpected error: jar: there is no tool"),
     "nested agent's tool": (turn("replies: Call('inner', message='Go.'), Call('jam')"), JAM),
@@ -143,7 +170,7 @@ def dead_links(page):
             yield link
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each(PAGES)
 def test_links_lead_somewhere(page):
     assert list(dead_links(page)) == []
 

@@ -53,7 +53,7 @@ def test_a_circle_of_imports_and_an_import_of_turn_are_reported(copy):
 
 def test_the_core_can_be_read_in_2500_lines():
     section = (ROOT / "docs/internals/architecture.md").read_text().split("## Reading the core")[1]
-    steps = re.findall(r"^\d+\. .*", section.split("\n## ")[0], re.MULTILINE)
+    steps = re.findall(r"^(?:\d+\. |   ).*", section.split("\n## ")[0], re.MULTILINE)
     names = set(re.findall(r"`([\w/]+\.py)`", "\n".join(steps)))
     assert {"loop/react.py", "loop/model_calls/call.py", "loop/tool_calls/call.py"} <= names
     assert sum(len((ROOT / "src/agentfn" / name).read_text().splitlines()) for name in names) <= 2500

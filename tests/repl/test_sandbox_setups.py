@@ -17,7 +17,6 @@ import agentfn
 from agentfn import ConfigError, PyRepl, Sandbox
 from agentfn.testing import ScriptedModel
 from support.helpers import make_agent, run_python
-from support.pages import faults_of
 from support.paths import ROOT
 
 live = pytest.mark.live
@@ -198,14 +197,6 @@ async def test_it_makes_no_file_where_cells_cannot_write_and_needs_no_current_di
     here.rmdir()
     assert (await repl.execute("x"))["success"]
     assert (await new_repl(sandbox=True).execute("1"))["success"]
-
-
-@live
-def test_the_manuals_example(tmp_path):
-    page = tmp_path / "page.md"
-    shown = (ROOT / "docs/guides/repl.md").read_text().split("## The sandbox")[1].split("\n## ")[0]
-    page.write_text(shown.replace("<!-- live -->\n", ""))
-    assert ("```python" in shown, faults_of(page, tmp_path)) == (True, "")
 
 
 def as_nobody():

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -129,16 +128,15 @@ def test_the_example(temporal, url, server):
     assert printed == "stock({'item': 'bolt'}) -> 120\nThere are 120.\n"
 
 
-def test_the_deployment_page(temporal, url, server, tmp_path):
-    code = {directive: text for directive, _, _, text in blocks(ROOT / "docs/deployment.md")}
+def test_the_guide_to_production(temporal, url, server, tmp_path):
+    code = {directive: text for directive, _, _, text in blocks(ROOT / "docs/guides/production.md")}
     (tmp_path / "support.py").write_text(code["file"])
     server.script(call("refund", order=42), lambda request: request.json["input"][-1]["output"])
-    client = f"import asyncio\nasync def main():\n{textwrap.indent(code['live'], '  ')}asyncio.run(main())"
     variables = os.environ | {"TEMPORAL_ADDRESS": temporal, "AGENTFN_MEMORY": url, "OPENAI_API_KEY": ""}
     file = tmp_path / "support.py"
     with Workers(f"{file}:support", temporal, url, f"--setup={file}:setup", **environment(server)) as workers:
         workers.start()
-        done = run_python(client, cwd=tmp_path, env=variables)
+        done = run_python(code["live"], cwd=tmp_path, env=variables)
     assert (done.stdout, done.stderr) == ("Order 42 is refunded to ann.\n", "")
 
 

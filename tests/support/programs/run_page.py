@@ -6,7 +6,7 @@ talks to a ScriptedModel that says "OK". Comments on the lines above a block cha
     <!-- replies: Call("add", a=1, b=2), "3" -->   the model's script, before the "OK"s; all must be used
     <!-- errors: "add: Too large..." -->           the errors that must happen; any other fails the page
     <!-- file: name -->                            the block, in any language, is saved as that file
-    <!-- run -->                                   the shell block is run
+    <!-- run -->                                   the shell block is run; a server gives it any replies
     <!-- live -->                                  the block needs a real server; a live test runs it
 
 An error is a tool's name and its message. A failed fork is named `fork`, and a failed cell that the
@@ -25,7 +25,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -142,20 +142,33 @@ def compiled(block):
     return compile(block.code, f"<block at line {block.line}>", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
 
 
+def run_commands(code, replies):
+    """Gives how many replies were used. Other processes get them from a server."""
+    from support.providers.server import Say, Server
+
+    with closing(Server()) as server:
+        server.script(
+            *(each if isinstance(each, str) else Say(calls=[(each.name, each.arguments)]) for each in replies)
+        )
+        subprocess.run(["bash", "-ec", code], check=True, env=os.environ | {"OPENAI_BASE_URL": server.url})
+        return len(server.requests)
+
+
 def run(block, stated, runner, take_output):
     """Run one block, and yield what is wrong with it."""
     replies = block.listed("replies")
     model = testing.ScriptedModel(*replies, lambda request: "OK")
+    served = 0
     with watch_errors() as errors, testing.use_model(model):
         try:
             if "run" in block.directives:
-                subprocess.run(["bash", "-ec", block.code], check=True)
+                served = run_commands(block.code, replies)
             elif inspect.iscoroutine(pending := eval(compiled(block), vars(sys.modules["__main__"]))):
                 runner.run(pending)
         except (Exception, SystemExit):
             yield f"it raised:\n{traceback.format_exc()}"
     yield from error_faults(block.listed("errors"), errors)
-    if unused := replies[len(model.requests) :]:
+    if unused := replies[len(model.requests) + served :]:
         yield f"scripted replies were never used: {unused}"
     if not matches(stated, printed := take_output()):
         yield f"it printed:\n{printed}\nbut the page states:\n{stated or 'nothing'}"
@@ -180,7 +193,7 @@ def check(block, before, after, runner, take_output):
 def main(page):
     # A reader's environment is activated, so an example's `python` is the one with the packages.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    sys.path.insert(0, os.getcwd())
+    sys.path[:0] = os.getcwd(), str(Path(__file__).parents[2])
     found = read(page)
     with asyncio.Runner() as runner, testing.block_real_models(), capture_output() as take_output:
         for before, block, after in zip([None, *found], found, [*found[1:], None], strict=False):
