@@ -60,7 +60,8 @@ def assert_defaults(rows, defaults):
 
 
 def test_options():
-    chat, function = CHAT_OPTIONS.defaults, FUNCTION_OPTIONS.defaults
+    chat, function = CHAT_OPTIONS.defaults, dict(FUNCTION_OPTIONS.defaults)
+    del function["self_reference_key"]  # a typed function knows it only to refuse it
     for heading, names in [
         ("For every agent", chat.keys() & function.keys()),
         ("For a chat agent", chat.keys() - function.keys()),
@@ -77,11 +78,12 @@ def test_events():
     for name, kind in events.items():
         fields = {field.name for field in dataclasses.fields(kind)} - common
         properties = {key for key, value in vars(kind).items() if isinstance(value, property)}
-        assert fields <= set(names_in(rows[name][0])) <= fields | properties, name
+        listed = set(re.findall(r"`([a-z_]+)`", rows[name][0]))
+        assert fields <= listed <= fields | properties, name
 
 
 def test_origin():
-    assert table("events", "Origin").keys() == set(agentfn.EventOrigin.__struct_fields__)
+    assert table("events", "Origin").keys() == {*agentfn.EventOrigin.__struct_fields__, "is_root"}
 
 
 def test_errors():
