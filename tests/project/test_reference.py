@@ -49,14 +49,14 @@ def defaults_of(function, *but):
 
 
 def assert_defaults(rows, defaults):
-    """A default is written as code, or in words if it is empty."""
+    """A default is written as code, or in words if it is neither a switch, a number nor text."""
     assert rows.keys() == defaults.keys()
     for name, (stated, *_) in rows.items():
         default = defaults[name]
         if stated.startswith("`"):
             assert eval(stated.strip("`")) == default, name
         else:
-            assert not default and default is not False, f"{name} is {default!r}"
+            assert not isinstance(default, int | float) and not (isinstance(default, str) and default), name
 
 
 def test_options():
