@@ -70,22 +70,24 @@ class ChatAgent(Agent[P, AsyncGenerator[Y, None], AsyncGenerator[R, None]], Hand
         """
         return self._using(options)
 
+    # pyright shows an attribute's docstring only if it is declared outside any `if`.
+    run: TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]
+    """Run one turn to its end, and give the result. It takes the decorated function's arguments.
+
+    The result has the answer as `response`, the history as `messages`, and `status`, `usage` and `cost`.
+    A turn that is aborted, paused or over its budget says so in `status`. One that fails raises.
+    """
+    run_sync: TypedCall[P, ResponseYield[R]]
+    """Run one turn as `run` does, but block until it ends. It also works in a notebook."""
+    map: ClassVar[TypedMap]  # type: ignore[assignment]  # unlike `job`, it gives whole results
+    """Run a turn for each input, `concurrency` at a time, and yield the results in the inputs' order.
+
+    If the agent has several parameters, a tuple gives them by position and a dict by name. Other keywords
+    go to every call. The first error is raised, unless `return_exceptions` yields it instead.
+    With memory, each turn starts from the same stored conversation, and none changes it.
+    """
+
     if TYPE_CHECKING:
-        run: TypedCall[P, Coroutine[Any, Any, ResponseYield[R]]]
-        """Run one turn to its end, and give the result. It takes the decorated function's arguments.
-
-        The result has the answer as `response`, the history as `messages`, and `status`, `usage` and `cost`.
-        A turn that is aborted, paused or over its budget says so in `status`. One that fails raises.
-        """
-        run_sync: TypedCall[P, ResponseYield[R]]
-        """Run one turn as `run` does, but block until it ends. It also works in a notebook."""
-        map: ClassVar[TypedMap]  # type: ignore[assignment]  # unlike `job`, it gives whole results
-        """Run a turn for each input, `concurrency` at a time, and yield the results in the inputs' order.
-
-        If the agent has several parameters, a tuple gives them by position and a dict by name. Other keywords
-        go to every call. The first error is raised, unless `return_exceptions` yields it instead.
-        With memory, each turn starts from the same stored conversation, and none changes it.
-        """
 
         @property
         def _as_function(self) -> Callable[P, ResponseYield[R]]: ...

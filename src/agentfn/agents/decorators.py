@@ -65,6 +65,7 @@ def llm_chat(llm_interface: LLM_Interface | str, *in_order: Any, **keywords: Any
         handoffs: Other chat agents to which the model may pass the turn.
         hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
         limits: The `Limits` on what one turn may spend.
+        user_id: The user for whom the turn works, who has memory of their own. Usually `using` sets it.
         deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
         template_params: The values for `{name}` fields in the docstring.
     '''

@@ -77,6 +77,7 @@ def llm_chat(
         handoffs: Other chat agents to which the model may pass the turn.
         hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
         limits: The `Limits` on what one turn may spend.
+        user_id: The user for whom the turn works, who has memory of their own. Usually `using` sets it.
         deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
         template_params: The values for `{name}` fields in the docstring.
     '''
@@ -126,6 +127,7 @@ def llm_chat(
         handoffs: Other chat agents to which the model may pass the turn.
         hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
         limits: The `Limits` on what one turn may spend.
+        user_id: The user for whom the turn works, who has memory of their own. Usually `using` sets it.
         deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
         template_params: The values for `{name}` fields in the docstring.
     '''
@@ -175,6 +177,7 @@ def llm_chat(
         handoffs: Other chat agents to which the model may pass the turn.
         hooks: `Hooks` objects, which check or change messages, requests, tool calls and answers.
         limits: The `Limits` on what one turn may spend.
+        user_id: The user for whom the turn works, who has memory of their own. Usually `using` sets it.
         deps: Any object, which tools and hooks read as `ctx.deps`. It is never sent or stored.
         template_params: The values for `{name}` fields in the docstring.
     '''

@@ -56,9 +56,8 @@ class PyRepl(KeepsState):
         env: Environment variables, on top of those of your program's that do not look secret. A sandbox has
             almost none of your program's.
         max_interpreters: How many may be open, one for each conversation. Past it, the idlest one is closed.
-        sandbox: True or a `Sandbox` confines the cells, on Linux. By default only the cells of turns with a
-            `user_id` are confined, and can only read the working directory. Once the REPL is served on the
-            web, so are those outside any turn.
+        sandbox: True or a `Sandbox` confines the cells, on Linux. By default, those of turns with a `user_id`
+            are confined and can only read the working directory, as can `execute`'s once the REPL is served.
         tools: Tools that a cell may call as `tools.name(...)`. They run in your program, outside any sandbox.
         shared: Use one interpreter for `execute` and all turns without a memory key or a user. Otherwise
             each conversation has its own, which starts with a copy of the variables that `execute` has set.

@@ -6,6 +6,5 @@ with needs_extra("web"):
     from agentfn.web.application import App
 
 app = App
-"""Serve agents over HTTP, as in `web.app(agent, authenticate=...)`. It makes an `App`, which is ASGI."""
 
 __all__ = ["App", "app"]

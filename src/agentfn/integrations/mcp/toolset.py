@@ -52,7 +52,7 @@ class MCPToolset:
     """Gives an agent an MCP server's tools. Make it with `stdio` or `http`, and open it with `async with`.
 
     ```python
-    async with MCPToolset.stdio("python", "inventory.py") as server:
+    async with MCPToolset.stdio(sys.executable, "inventory.py") as server:
         clerk = agent.using(toolkit=server.toolset)
         result = await clerk.run("How many bolts are left?")
     ```
