@@ -18,6 +18,7 @@ theme:
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
+extra_css: [docs/site.css]
 plugins:
   - search:
       separator: '[\s\-.,()=`"/]+' # so that `agent.using(...)` is found as "using"
