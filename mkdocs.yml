@@ -15,9 +15,6 @@ theme:
   name: material
   font: false # or each page would load fonts from another host
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
-  palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate }
 extra_css: [docs/site.css]
 plugins:
   - search:
