@@ -12,6 +12,7 @@ from support.programs.run_page import blocks, matches
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+WITH_CODE = [page for page in PAGES if blocks(page)]
 SANDBOXED = ROOT / "docs/guides/data-analyst.md"
 FENCED = re.compile(r"(?ms)^```.*?^```$")
 
@@ -24,7 +25,7 @@ def for_each(pages):
     return pytest.mark.parametrize("page", [case(page) for page in pages])
 
 
-@for_each(page for page in PAGES if blocks(page))
+@for_each(WITH_CODE)
 def test_examples_run(page, tmp_path):
     faults = faults_of(page, tmp_path)
     assert not faults, faults
@@ -55,7 +56,7 @@ agentfn.Tool.run = run
 """
 
 
-@for_each(page for page in PAGES if re.search(r"<!-- replies: .*\bCall\(", page.read_text()))
+@for_each(page for page in WITH_CODE if re.search(r"\bCall\(", page.read_text()))
 @pytest.mark.long
 def test_a_page_that_calls_tools_fails_when_they_raise(page, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_TOOLS)  # reaches the page's subprocesses too
